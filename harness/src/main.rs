@@ -1,0 +1,3 @@
+//! The `zediff` command.
+
+fn main() {}

@@ -1,0 +1,152 @@
+//! What a kernel asks of its caller: the types of its parameters, and features of the device.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name, where the module has one.
+    pub name: Option<String>,
+    /// What the host passes. A struct behind a `ByVal` pointer appears as the struct.
+    pub ty: Type,
+}
+
+/// A type as the host sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Type {
+    /// Only a specialization constant can be a bool. It takes one byte.
+    Bool,
+    /// An integer. Kernels do not record signedness.
+    Int {
+        /// 8, 16, 32 or 64.
+        bits: u32,
+    },
+    /// An IEEE 754 float.
+    Float {
+        /// 16, 32 or 64.
+        bits: u32,
+    },
+    /// A vector. One of three elements has the size of four.
+    Vector {
+        /// A scalar type.
+        element: Box<Type>,
+        /// The number of elements.
+        len: u32,
+    },
+    /// An array.
+    Array {
+        /// The type of each element.
+        element: Box<Type>,
+        /// The number of elements.
+        len: u64,
+    },
+    /// A struct.
+    Struct {
+        /// Each member's offset in bytes, and its type.
+        members: Vec<(u64, Type)>,
+        /// The size in bytes, padding included.
+        size: u64,
+    },
+    /// A pointer.
+    Pointer {
+        /// The memory that it points into.
+        space: AddressSpace,
+        /// What it points to; left out for a pointer within a pointee, and for a type with no size.
+        pointee: Option<Box<Type>>,
+        /// 32 or 64.
+        bits: u32,
+    },
+}
+
+impl Type {
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Bool => 1,
+            Self::Int { bits } | Self::Float { bits } | Self::Pointer { bits, .. } => u64::from(bits / 8),
+            Self::Vector { element, len } => element.size() * u64::from(len.next_power_of_two()),
+            Self::Array { element, len } => element.size().saturating_mul(*len),
+            Self::Struct { size, .. } => *size,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => write!(f, "bool"),
+            Self::Int { bits } => write!(f, "i{bits}"),
+            Self::Float { bits } => write!(f, "f{bits}"),
+            Self::Vector { element, len } => write!(f, "{element}x{len}"),
+            Self::Array { element, len } => write!(f, "[{element}; {len}]"),
+            Self::Struct { members, .. } => {
+                let members: Vec<_> = members.iter().map(|(_, ty)| ty.to_string()).collect();
+                write!(f, "struct {{ {} }}", members.join(", "))
+            }
+            Self::Pointer { space, pointee: Some(pointee), .. } => write!(f, "{space} pointer to {pointee}"),
+            Self::Pointer { space, pointee: None, .. } => write!(f, "{space} pointer"),
+        }
+    }
+}
+
+/// A kind of memory, by its name in OpenCL C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressSpace {
+    /// CrossWorkgroup.
+    Global,
+    /// UniformConstant.
+    Constant,
+    /// Workgroup.
+    Local,
+    /// Function.
+    Private,
+    /// Global, local or private.
+    Generic,
+}
+
+impl fmt::Display for AddressSpace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Global => "global",
+            Self::Constant => "constant",
+            Self::Local => "local",
+            Self::Private => "private",
+            Self::Generic => "generic",
+        })
+    }
+}
+
+/// What a kernel needs that not every device has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Needs {
+    /// The module's SPIR-V version, major and minor.
+    pub spirv_version: (u8, u8),
+    /// The module uses 32-bit addresses, which Level Zero does not offer.
+    pub physical32: bool,
+    /// Arithmetic on 16-bit floats.
+    pub f16: bool,
+    /// 64-bit floats.
+    pub f64: bool,
+    /// Atomics on 64-bit integers.
+    pub int64_atomics: bool,
+    /// Atomic addition, minimum or maximum of floats.
+    pub float_atomics: bool,
+    /// The kernel reads the WorkDim built-in.
+    pub work_dim: bool,
+    /// The kernel's results can depend on the size of a sub-group.
+    pub sub_groups: bool,
+    /// The one size of work-group that the kernel accepts.
+    pub group_size: Option<[u32; 3]>,
+    /// The one size of sub-group that the kernel accepts.
+    pub sub_group_size: Option<u32>,
+    /// Bytes of work-group memory in the kernel's own variables.
+    pub local_bytes: u64,
+    /// The SPIR-V extensions that the module declares.
+    pub extensions: Vec<String>,
+}
