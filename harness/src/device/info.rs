@@ -1,0 +1,78 @@
+//! What a device is, and what it offers.
+
+use serde::{Deserialize, Serialize};
+
+/// An open device.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// Accepted by `--device`; free of versions and install paths.
+    pub id: String,
+    /// One line: the kind, the name, whether it is real, emulated or replayed, and the versions.
+    pub description: String,
+    /// What runs the kernels.
+    pub nature: Nature,
+    /// What kernels may ask for.
+    pub capabilities: Capabilities,
+}
+
+/// What runs a device's kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Nature {
+    /// A driver that is not zediff's own.
+    Real,
+    /// zediff's emulator, on machine code that is compiled afresh.
+    Emulated,
+    /// zediff's emulator, on recorded machine code.
+    Replayed,
+}
+
+/// A device's features and limits, as its driver reports them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capabilities {
+    /// The newest SPIR-V version, major and minor.
+    pub spirv_version: (u8, u8),
+    /// Arithmetic on 16-bit floats.
+    pub f16: bool,
+    /// 64-bit floats.
+    pub f64: bool,
+    /// Atomics on 64-bit integers.
+    pub int64_atomics: bool,
+    /// Atomics on floats.
+    pub float_atomics: bool,
+    /// Launches with a global offset.
+    pub global_offset: bool,
+    /// 16-bit denormals may be flushed to zero.
+    pub flushes_f16: bool,
+    /// 32-bit denormals may be flushed to zero.
+    pub flushes_f32: bool,
+    /// The most work-items in a group.
+    pub max_items_per_group: u32,
+    /// The largest group in x, y and z.
+    pub max_group_size: [u32; 3],
+    /// The most groups in x, y and z.
+    pub max_groups: [u32; 3],
+    /// The most work-group memory, in bytes.
+    pub max_local_bytes: u32,
+    /// The largest allocation, in bytes.
+    pub max_buffer_bytes: u64,
+    /// The most bytes in all the arguments of a kernel.
+    pub max_argument_bytes: u32,
+    /// The sizes of sub-group that a kernel may require.
+    pub sub_group_sizes: Vec<u32>,
+}
+
+/// Why a device cannot be opened.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}; {remedy}")]
+pub struct Unavailable {
+    /// What is wrong.
+    pub reason: String,
+    /// What the user can do about it.
+    pub remedy: String,
+}
+
+impl Unavailable {
+    pub(super) fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { reason: reason.into(), remedy: remedy.into() }
+    }
+}

@@ -1,0 +1,152 @@
+//! What `--device` says.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// A device as the user names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceSpec {
+    /// A device of the system's Level Zero loader.
+    LevelZero(Choice),
+    /// A device of the system's OpenCL loader.
+    OpenCl(Choice),
+    /// Intel's compiler, and an emulated Tiger Lake that runs its machine code.
+    Virtual {
+        /// The prefix of an IGC install other than the system's.
+        igc: Option<PathBuf>,
+    },
+    /// The emulated Tiger Lake on recorded machine code: this file's, or else the case's own.
+    Replay(Option<PathBuf>),
+    /// Intel's compiler alone.
+    Compile {
+        /// A GPU by the name that `ocloc` has for it.
+        target: String,
+        /// The prefix of an IGC install other than the system's.
+        igc: Option<PathBuf>,
+    },
+}
+
+impl DeviceSpec {
+    /// What a case is offered to, in order, when the user names no device.
+    pub const DEFAULTS: [Self; 3] = [Self::LevelZero(Choice::First), Self::Virtual { igc: None }, Self::Replay(None)];
+}
+
+/// One of a loader's devices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Choice {
+    /// The first GPU, or failing that the first device.
+    First,
+    /// By its place in the loader's list, from 0.
+    Index(usize),
+    /// By any part of its name, in any letter case.
+    Name(String),
+}
+
+impl Choice {
+    fn parse(text: Option<&str>) -> Self {
+        match text {
+            None | Some("") => Self::First,
+            Some(text) => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+        }
+    }
+}
+
+/// Why a text names no device.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpecError {
+    /// It has none of the known forms.
+    #[error(
+        "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[:tgllp][@DIR], \
+         replay[:FILE] or compile:TARGET[@DIR]"
+    )]
+    Unknown(String),
+    /// `virtual` was asked for another GPU.
+    #[error("the virtual GPU is a Tiger Lake (`virtual:tgllp`); `{0}` is not emulated")]
+    NotEmulated(String),
+}
+
+impl FromStr for DeviceSpec {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        // A name or a file may hold an `@`, and a prefix may hold a `:`, so the order of the two cuts matters.
+        match cut(text, ':') {
+            ("level-zero", choice) => return Ok(Self::LevelZero(Choice::parse(choice))),
+            ("opencl", choice) => return Ok(Self::OpenCl(Choice::parse(choice))),
+            ("replay", file) if file != Some("") => return Ok(Self::Replay(file.map(PathBuf::from))),
+            _ => {}
+        }
+        let (device, prefix) = cut(text, '@');
+        let igc = prefix.map(PathBuf::from);
+        match cut(device, ':') {
+            _ if prefix == Some("") => Err(SpecError::Unknown(text.to_owned())),
+            ("virtual", None | Some("tgllp")) => Ok(Self::Virtual { igc }),
+            ("virtual", Some(target)) => Err(SpecError::NotEmulated(target.to_owned())),
+            ("compile", Some(target)) if !target.is_empty() => Ok(Self::Compile { target: target.to_owned(), igc }),
+            _ => Err(SpecError::Unknown(text.to_owned())),
+        }
+    }
+}
+
+fn cut(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once(separator).map_or((text, None), |(head, tail)| (head, Some(tail)))
+}
+
+impl fmt::Display for DeviceSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = |mark: char, path: &Option<PathBuf>| {
+            path.as_ref().map(|path| format!("{mark}{}", path.display())).unwrap_or_default()
+        };
+        let chosen = |choice: &Choice| match choice {
+            Choice::First => String::new(),
+            Choice::Index(index) => format!(":{index}"),
+            Choice::Name(name) => format!(":{name}"),
+        };
+        match self {
+            Self::LevelZero(choice) => write!(f, "level-zero{}", chosen(choice)),
+            Self::OpenCl(choice) => write!(f, "opencl{}", chosen(choice)),
+            Self::Virtual { igc } => write!(f, "virtual{}", suffix('@', igc)),
+            Self::Replay(file) => write!(f, "replay{}", suffix(':', file)),
+            Self::Compile { target, igc } => write!(f, "compile:{target}{}", suffix('@', igc)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_prints_as_it_was_written() {
+        let forms = [
+            "level-zero",
+            "level-zero:1",
+            "level-zero:Arc @ 2GHz",
+            "opencl:pocl",
+            "virtual",
+            "virtual@/opt/a:b",
+            "replay",
+            "replay:me@home/k.rec",
+            "compile:dg2@/opt/igc",
+        ];
+        for form in forms {
+            assert_eq!(form.parse::<DeviceSpec>().unwrap().to_string(), form);
+        }
+        assert_eq!("virtual:tgllp".parse(), Ok(DeviceSpec::Virtual { igc: None }));
+        assert_eq!("level-zero:1".parse(), Ok(DeviceSpec::LevelZero(Choice::Index(1))));
+    }
+
+    #[test]
+    fn other_texts_are_refused() {
+        for text in ["", "cuda", "compile", "compile:", "virtual@", "replay:", "level-zero@/opt"] {
+            assert_eq!(text.parse::<DeviceSpec>(), Err(SpecError::Unknown(text.to_owned())));
+        }
+        assert_eq!("virtual:dg2".parse::<DeviceSpec>(), Err(SpecError::NotEmulated("dg2".to_owned())));
+    }
+}
