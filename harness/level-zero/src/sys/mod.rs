@@ -1,0 +1,13 @@
+//! The C interface. Names are those of `ze_api.h`, which documents them; a test holds every item to that header.
+//!
+//! A parameter that points to one object is an `Option` of a reference, which has a pointer's layout.
+
+#![allow(non_camel_case_types, non_snake_case, missing_docs)]
+
+mod api;
+#[cfg(test)]
+mod header_test;
+mod types;
+
+pub use api::{Api, Slot, Table};
+pub use types::*;

@@ -1,0 +1,207 @@
+//! Handles, constants and structures.
+
+use std::ffi::{c_char, c_void};
+
+macro_rules! handles {
+    ($($name:ident)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub struct $name(pub usize);
+    )*};
+}
+
+handles! {
+    ze_driver_handle_t ze_device_handle_t ze_context_handle_t ze_command_queue_handle_t ze_command_list_handle_t
+    ze_fence_handle_t ze_event_handle_t ze_module_handle_t ze_module_build_log_handle_t ze_kernel_handle_t
+}
+
+macro_rules! constants {
+    ($($name:ident = $value:expr;)*) => {
+        $(pub const $name: u32 = $value;)*
+        #[cfg(test)]
+        pub(super) const CONSTANTS: &[(&str, u32)] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+constants! {
+    ZE_API_VERSION_1_4 = 0x1_0004;
+    ZE_INIT_FLAG_GPU_ONLY = 1;
+    ZE_INIT_DRIVER_TYPE_FLAG_GPU = 1;
+    ZE_DEVICE_TYPE_GPU = 1;
+    ZE_DEVICE_PROPERTY_FLAG_INTEGRATED = 1;
+    ZE_DEVICE_MODULE_FLAG_FP16 = 1;
+    ZE_DEVICE_MODULE_FLAG_FP64 = 2;
+    ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS = 4;
+    ZE_DEVICE_FP_FLAG_DENORM = 1;
+    ZE_DEVICE_FP_FLAG_INF_NAN = 2;
+    ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST = 4;
+    ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO = 8;
+    ZE_DEVICE_FP_FLAG_ROUND_TO_INF = 16;
+    ZE_DEVICE_FP_FLAG_FMA = 32;
+    ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE = 1;
+    ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY = 2;
+    ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS = 2;
+    ZE_MODULE_FORMAT_IL_SPIRV = 0;
+    ZE_MODULE_FORMAT_NATIVE = 1;
+    ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST = 1;
+    ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 2;
+    ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED = 4;
+    ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES = 0x1;
+    ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES = 0x3;
+    ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES = 0x4;
+    ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES = 0x5;
+    ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES = 0x6;
+    ZE_STRUCTURE_TYPE_CONTEXT_DESC = 0xd;
+    ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC = 0xe;
+    ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC = 0xf;
+    ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC = 0x15;
+    ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC = 0x16;
+    ZE_STRUCTURE_TYPE_MODULE_DESC = 0x1b;
+    ZE_STRUCTURE_TYPE_KERNEL_DESC = 0x1d;
+    ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES = 0x1e;
+    ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC = 0x2_0021;
+}
+
+pub const ZE_GLOBAL_OFFSET_EXP_NAME: &str = "ZE_experimental_global_offset";
+pub const ZE_FLOAT_ATOMICS_EXT_NAME: &str = "ZE_extension_float_atomics";
+
+/// A structure that starts with `stype` and `pNext`. Its `Default` has the right `stype`, and zeros elsewhere.
+pub trait Tagged: Copy + Default {
+    /// Whether `stype` is the one that belongs to this structure.
+    fn is_well_tagged(&self) -> bool;
+}
+
+macro_rules! structures {
+    ($($name:ident $(: $tag:ident)? { $($field:ident: $ty:ty),* $(,)? })*) => {
+        $(structures!(@define $name $($tag)? { $($field: $ty),* });)*
+
+        /// Each structure's name and size, and each field's name, offset and size.
+        #[cfg(test)]
+        pub(super) fn layouts() -> Vec<(&'static str, usize, Vec<(&'static str, usize, usize)>)> {
+            vec![$((
+                stringify!($name),
+                size_of::<$name>(),
+                vec![$((stringify!($field), std::mem::offset_of!($name, $field), size_of::<$ty>())),*],
+            )),*]
+        }
+    };
+    (@define $name:ident { $($field:ident: $ty:ty),* }) => {
+        #[derive(Clone, Copy, Debug)]
+        #[repr(C)]
+        pub struct $name { $(pub $field: $ty),* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                // SAFETY: every field is an integer, an array of integers or a raw pointer.
+                unsafe { std::mem::zeroed() }
+            }
+        }
+    };
+    (@define $name:ident $tag:ident { $($field:ident: $ty:ty),* }) => {
+        #[derive(Clone, Copy, Debug)]
+        #[repr(C)]
+        pub struct $name { pub stype: u32, pub pNext: *mut c_void, $(pub $field: $ty),* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                // SAFETY: every field is an integer, an array of integers or a raw pointer.
+                Self { stype: $tag, ..unsafe { std::mem::zeroed() } }
+            }
+        }
+
+        impl Tagged for $name {
+            fn is_well_tagged(&self) -> bool {
+                self.stype == $tag
+            }
+        }
+    };
+}
+
+structures! {
+    ze_init_driver_type_desc_t: ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC { flags: u32 }
+    ze_driver_properties_t: ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES { uuid: [u8; 16], driverVersion: u32 }
+    ze_driver_extension_properties_t { name: [u8; 256], version: u32 }
+    ze_device_properties_t: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES {
+        r#type: u32,
+        vendorId: u32,
+        deviceId: u32,
+        flags: u32,
+        subdeviceId: u32,
+        coreClockRate: u32,
+        maxMemAllocSize: u64,
+        maxHardwareContexts: u32,
+        maxCommandQueuePriority: u32,
+        numThreadsPerEU: u32,
+        physicalEUSimdWidth: u32,
+        numEUsPerSubslice: u32,
+        numSubslicesPerSlice: u32,
+        numSlices: u32,
+        timerResolution: u64,
+        timestampValidBits: u32,
+        kernelTimestampValidBits: u32,
+        uuid: [u8; 16],
+        name: [u8; 256],
+    }
+    ze_device_compute_properties_t: ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES {
+        maxTotalGroupSize: u32,
+        maxGroupSizeX: u32,
+        maxGroupSizeY: u32,
+        maxGroupSizeZ: u32,
+        maxGroupCountX: u32,
+        maxGroupCountY: u32,
+        maxGroupCountZ: u32,
+        maxSharedLocalMemory: u32,
+        numSubGroupSizes: u32,
+        subGroupSizes: [u32; 8],
+    }
+    ze_device_module_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES {
+        spirvVersionSupported: u32,
+        flags: u32,
+        fp16flags: u32,
+        fp32flags: u32,
+        fp64flags: u32,
+        maxArgumentsSize: u32,
+        printfBufferSize: u32,
+        nativeKernelSupported: [u8; 16],
+    }
+    ze_command_queue_group_properties_t: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES {
+        flags: u32,
+        maxMemoryFillPatternSize: usize,
+        numQueues: u32,
+    }
+    ze_context_desc_t: ZE_STRUCTURE_TYPE_CONTEXT_DESC { flags: u32 }
+    ze_command_queue_desc_t: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC {
+        ordinal: u32,
+        index: u32,
+        flags: u32,
+        mode: u32,
+        priority: u32,
+    }
+    ze_command_list_desc_t: ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC { commandQueueGroupOrdinal: u32, flags: u32 }
+    ze_device_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC { flags: u32, ordinal: u32 }
+    ze_host_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC { flags: u32 }
+    ze_module_constants_t { numConstants: u32, pConstantIds: *const u32, pConstantValues: *const *const c_void }
+    ze_module_desc_t: ZE_STRUCTURE_TYPE_MODULE_DESC {
+        format: u32,
+        inputSize: usize,
+        pInputModule: *const u8,
+        pBuildFlags: *const c_char,
+        pConstants: *const ze_module_constants_t,
+    }
+    ze_kernel_desc_t: ZE_STRUCTURE_TYPE_KERNEL_DESC { flags: u32, pKernelName: *const c_char }
+    ze_kernel_properties_t: ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES {
+        numKernelArgs: u32,
+        requiredGroupSizeX: u32,
+        requiredGroupSizeY: u32,
+        requiredGroupSizeZ: u32,
+        requiredNumSubGroups: u32,
+        requiredSubgroupSize: u32,
+        maxSubgroupSize: u32,
+        maxNumSubgroups: u32,
+        localMemSize: u32,
+        privateMemSize: u32,
+        spillMemSize: u32,
+        uuid: [u8; 32],
+    }
+    ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
+}
