@@ -1,0 +1,295 @@
+//! Integer expressions over the launch, such as `2 * items + 1`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use zediff_reference::Launch;
+
+use super::number;
+use crate::fault::Fault;
+use crate::source::Place;
+
+/// Bounds the depth of the tree, and so of every recursion over it.
+const MAX_TOKENS: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expression {
+    Literal(i128),
+    Quantity(Quantity),
+    Binary(Box<Self>, Operator, Box<Self>),
+}
+
+/// A number that the launch decides: over one axis, or over all three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Quantity {
+    measure: Measure,
+    axis: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Measure {
+    Items,
+    GroupSize,
+    Groups,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ExpressionError {
+    #[error("`{0}` is neither an integer nor a name that an expression may use")]
+    UnknownName(String),
+    #[error("unexpected `{0}` in an expression")]
+    Unexpected(String),
+    #[error("the expression ends too soon")]
+    Unfinished,
+    #[error("an expression may have at most {MAX_TOKENS} parts")]
+    TooLong,
+    #[error("with this launch, `{0}` divides by zero or overflows")]
+    NoValue(Expression),
+}
+
+impl ExpressionError {
+    pub fn at(&self, place: &Place) -> Fault {
+        let fault = Fault::at(place, self);
+        match self {
+            Self::UnknownName(name) => {
+                let names: Vec<_> = Quantity::all().map(|quantity| quantity.to_string()).collect();
+                fault.choose_from(name, names.iter().map(String::as_str))
+            }
+            _ => fault.remedy("use integers, `items`, `groups`, `group_size`, brackets and + - * / %"),
+        }
+    }
+}
+
+impl Quantity {
+    pub const ITEMS: Self = Self { measure: Measure::Items, axis: None };
+
+    /// Every quantity, those that a length most often follows first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let axes = [None, Some(0), Some(1), Some(2)];
+        [Measure::Items, Measure::GroupSize, Measure::Groups]
+            .into_iter()
+            .flat_map(move |measure| axes.map(|axis| Self { measure, axis }))
+    }
+
+    pub fn of(self, launch: &Launch) -> i128 {
+        let along = |axis: usize| {
+            let (groups, size) = (i128::from(launch.groups[axis]), i128::from(launch.group_size[axis]));
+            match self.measure {
+                Measure::Items => groups * size,
+                Measure::GroupSize => size,
+                Measure::Groups => groups,
+            }
+        };
+        self.axis.map_or_else(|| (0..3).map(along).fold(1, i128::saturating_mul), along)
+    }
+
+    pub fn times(self, factor: i128) -> Expression {
+        match factor {
+            1 => Expression::Quantity(self),
+            _ => Expression::Literal(factor).then(Operator::Multiply, Expression::Quantity(self)),
+        }
+    }
+}
+
+impl Operator {
+    const SYMBOLS: [(Self, &str); 5] =
+        [(Self::Add, "+"), (Self::Subtract, "-"), (Self::Multiply, "*"), (Self::Divide, "/"), (Self::Remainder, "%")];
+
+    fn precedence(self) -> u8 {
+        if matches!(self, Self::Add | Self::Subtract) { 1 } else { 2 }
+    }
+
+    fn apply(self, left: i128, right: i128) -> Option<i128> {
+        match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Divide => left.checked_div(right),
+            Self::Remainder => left.checked_rem(right),
+        }
+    }
+}
+
+impl Expression {
+    fn then(self, operator: Operator, right: Self) -> Self {
+        Self::Binary(Box::new(self), operator, Box::new(right))
+    }
+
+    pub fn evaluate(&self, launch: &Launch) -> Result<i128, ExpressionError> {
+        match self {
+            Self::Literal(value) => Ok(*value),
+            Self::Quantity(quantity) => Ok(quantity.of(launch)),
+            Self::Binary(left, operator, right) => operator
+                .apply(left.evaluate(launch)?, right.evaluate(launch)?)
+                .ok_or_else(|| ExpressionError::NoValue(self.clone())),
+        }
+    }
+
+    /// The value as a number of elements, which is `least` or more.
+    pub fn count(&self, launch: &Launch, least: u64, place: &Place) -> Result<u64, Fault> {
+        let value = self.evaluate(launch).map_err(|error| Fault::at(place, error))?;
+        if value < least.into() {
+            return Err(Fault::at(place, format!("this is {value} elements")).remedy(format!("give {least} or more")));
+        }
+        Ok(u64::try_from(value).unwrap_or(u64::MAX))
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, least_precedence: u8) -> fmt::Result {
+        match self {
+            Self::Literal(value) => write!(f, "{value}"),
+            Self::Quantity(quantity) => write!(f, "{quantity}"),
+            Self::Binary(_, operator, _) if operator.precedence() < least_precedence => write!(f, "({self})"),
+            Self::Binary(left, operator, right) => {
+                left.write(f, operator.precedence())?;
+                write!(f, " {} ", Operator::SYMBOLS[*operator as usize].1)?;
+                right.write(f, operator.precedence() + 1)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, 0)
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let measure = match self.measure {
+            Measure::Items => "items",
+            Measure::GroupSize => "group_size",
+            Measure::Groups => "groups",
+        };
+        write!(f, "{measure}{}", self.axis.map_or("", |axis| ["_x", "_y", "_z"][axis]))
+    }
+}
+
+impl FromStr for Expression {
+    type Err = ExpressionError;
+
+    fn from_str(text: &str) -> Result<Self, ExpressionError> {
+        let mut parser = Parser { rest: text, tokens: 0 };
+        let expression = parser.operations(0)?;
+        parser.peek().map_or(Ok(expression), |extra| Err(ExpressionError::Unexpected(extra.to_owned())))
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    tokens: usize,
+}
+
+fn is_word(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '.')
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self) -> Option<&'a str> {
+        let rest = self.rest.trim_start();
+        let word = rest.find(|character| !is_word(character)).unwrap_or(rest.len());
+        Some(&rest[..word.max(rest.chars().next()?.len_utf8())])
+    }
+
+    fn next(&mut self) -> Result<&'a str, ExpressionError> {
+        let token = self.peek().ok_or(ExpressionError::Unfinished)?;
+        self.rest = &self.rest.trim_start()[token.len()..];
+        self.tokens += 1;
+        if self.tokens > MAX_TOKENS { Err(ExpressionError::TooLong) } else { Ok(token) }
+    }
+
+    /// Operands joined by operators that bind more tightly than `precedence`.
+    fn operations(&mut self, precedence: u8) -> Result<Expression, ExpressionError> {
+        let mut left = self.operand()?;
+        while let Some(&(operator, _)) = Operator::SYMBOLS.iter().find(|(_, symbol)| self.peek() == Some(symbol))
+            && operator.precedence() > precedence
+        {
+            self.next()?;
+            left = left.then(operator, self.operations(operator.precedence())?);
+        }
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Result<Expression, ExpressionError> {
+        match self.next()? {
+            "+" => self.operand(),
+            "-" => Ok(match self.operand()? {
+                Expression::Literal(value) => Expression::Literal(-value),
+                other => Expression::Literal(-1).then(Operator::Multiply, other),
+            }),
+            "(" => match (self.operations(0)?, self.next()?) {
+                (inner, ")") => Ok(inner),
+                (_, other) => Err(ExpressionError::Unexpected(other.to_owned())),
+            },
+            word if word.starts_with(is_word) => number::integer(word)
+                .map(Expression::Literal)
+                .ok()
+                .or_else(|| Quantity::all().find(|quantity| quantity.to_string() == word).map(Expression::Quantity))
+                .ok_or_else(|| ExpressionError::UnknownName(word.to_owned())),
+            other => Err(ExpressionError::Unexpected(other.to_owned())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value(text: &str) -> Result<i128, ExpressionError> {
+        let launch = Launch { groups: [2, 3, 1], group_size: [4, 5, 1], offset: [0; 3], dimensions: 2 };
+        text.parse::<Expression>()?.evaluate(&launch)
+    }
+
+    #[test]
+    fn names_and_precedence() {
+        for (text, expected) in [
+            ("items", 120),
+            ("items_y + groups * group_size_x", 39),
+            ("(items_x + 1) * 2", 18),
+            ("10 - 3 - 2", 5),
+            ("items / 7 % 5", 2),
+            ("-groups_y * 0x10", -48),
+        ] {
+            assert_eq!(value(text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn faults_are_named() {
+        assert_eq!(value("item"), Err(ExpressionError::UnknownName("item".into())));
+        assert_eq!(value("(1 + 2"), Err(ExpressionError::Unfinished));
+        assert_eq!(value("2 items"), Err(ExpressionError::Unexpected("items".into())));
+        assert_eq!(value(&"(".repeat(100_000)), Err(ExpressionError::TooLong));
+        assert!(matches!(value("1 / (groups_z - 1)"), Err(ExpressionError::NoValue(_))));
+    }
+
+    fn expressions() -> impl Strategy<Value = Expression> {
+        let leaves = prop_oneof![
+            (-9..9_i128).prop_map(Expression::Literal),
+            prop::sample::select(Quantity::all().collect::<Vec<_>>()).prop_map(Expression::Quantity),
+        ];
+        leaves.prop_recursive(4, 16, 2, |inner| {
+            (inner.clone(), 0..5_usize, inner).prop_map(|(left, n, right)| left.then(Operator::SYMBOLS[n].0, right))
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_is_written_reads_back(expression in expressions()) {
+            prop_assert_eq!(expression.to_string().parse(), Ok(expression));
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Cases: a kernel, a launch and buffers.
+//!
+//! Everything that zediff runs is a [`Case`]: what the user wrote, each candidate of the shrinker, what a report
+//! holds. A case stays symbolic (lengths are expressions, contents are recipes), so it is cheap to copy and vary.
+
+mod bind;
+mod buffer;
+mod data_file;
+mod element;
+mod expression;
+mod number;
+mod random;
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use zediff_reference::Launch;
+
+pub use buffer::{Buffer, Contents, Expect, Tolerance};
+pub use element::{ElementType, Kind};
+pub use expression::{Expression, Quantity};
+pub use read::CaseFile;
+
+use crate::fault::Rejection;
+use crate::source::{Place, Placed, Source};
+use crate::verdict::Verdict;
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub description: Option<String>,
+    pub links: Vec<String>,
+    pub kernel: KernelSpec,
+    pub args: Placed<Vec<Placed<Arg>>>,
+    pub launch: Placed<Launch>,
+    pub buffers: Vec<Buffer>,
+}
+
+/// Which code runs, and how it is built.
+#[derive(Clone, Debug)]
+pub struct KernelSpec {
+    pub code: Placed<Code>,
+    pub entry: Option<Placed<String>>,
+    pub build_options: String,
+    pub spec_constants: Vec<Placed<SpecConstant>>,
+    pub recording: Option<Placed<Text>>,
+}
+
+/// Everything that decides what the SPIR-V module is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Code {
+    pub language: Language,
+    pub text: Text,
+    /// Where `#include` and `-I` start from.
+    pub folder: PathBuf,
+    pub compile_options: Vec<String>,
+}
+
+/// Something that a case either names or holds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Text {
+    File(PathBuf),
+    Inline(Arc<Source>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    SpirvBinary,
+    SpirvAssembly,
+    LlvmBitcode,
+    LlvmAssembly,
+    OpenClC,
+}
+
+impl Language {
+    const EXTENSIONS: [(&str, Self); 7] = [
+        ("spv", Self::SpirvBinary),
+        ("spvasm", Self::SpirvAssembly),
+        ("spt", Self::SpirvAssembly),
+        ("asm", Self::SpirvAssembly),
+        ("bc", Self::LlvmBitcode),
+        ("ll", Self::LlvmAssembly),
+        ("cl", Self::OpenClC),
+    ];
+
+    /// The keys of `[kernel]` that hold a kernel's text.
+    const INLINE_KEYS: [(&str, Self); 3] =
+        [("spirv", Self::SpirvAssembly), ("llvm", Self::LlvmAssembly), ("opencl", Self::OpenClC)];
+
+    fn of_file(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        Self::EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, language)| language)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SpecConstant {
+    pub id: u32,
+    pub ty: ElementType,
+    pub bits: u64,
+}
+
+/// One argument, or one member of a struct that is passed by value.
+#[derive(Clone, Debug, Hash)]
+pub enum Arg {
+    /// The address of an element of the case's buffer with this index.
+    Buffer {
+        index: usize,
+        offset: Expression,
+    },
+    Null,
+    /// A scalar, or the lanes of a vector or an array.
+    Numbers {
+        ty: ElementType,
+        lanes: Vec<Scalar>,
+    },
+    Local {
+        ty: ElementType,
+        len: Expression,
+    },
+    Struct(Vec<Placed<Arg>>),
+}
+
+#[derive(Clone, Debug, Hash)]
+pub enum Scalar {
+    Bits(u64),
+    /// An integer that follows the launch.
+    Computed(Expression),
+}
+
+/// A verdict that is already understood.
+#[derive(Clone, Debug)]
+pub struct Known {
+    pub verdict: Verdict,
+    pub device: Option<String>,
+    pub link: Option<String>,
+}
+
+impl Known {
+    /// `device` is the description of the device that gave the verdict, if one had a part in it.
+    pub fn covers(&self, verdict: Verdict, device: Option<&str>) -> bool {
+        let describes =
+            |part: &String| device.is_some_and(|device| device.to_lowercase().contains(&part.to_lowercase()));
+        self.verdict == verdict && self.device.as_ref().is_none_or(describes)
+    }
+}
+
+impl Case {
+    /// Every argument that is not a struct, in order, the members of structs included.
+    pub fn leaf_args_mut(&mut self) -> Vec<&mut Arg> {
+        fn leaves(args: &mut [Placed<Arg>]) -> Vec<&mut Arg> {
+            let each = args.iter_mut().map(|arg| match &mut arg.value {
+                Arg::Struct(members) => leaves(members),
+                leaf => vec![leaf],
+            });
+            each.flatten().collect()
+        }
+        leaves(&mut self.args.value)
+    }
+
+    /// The same case with this SPIR-V assembly as its kernel, which then needs no front end.
+    pub fn with_assembly(mut self, assembly: String) -> Self {
+        let code = &mut self.kernel.code.value;
+        code.language = Language::SpirvAssembly;
+        code.text = Text::Inline(Source::new("kernel", assembly));
+        code.compile_options.clear();
+        self
+    }
+}
+
+impl Text {
+    /// `place` is where the case gives it.
+    pub fn read(&self, place: &Place) -> Result<Arc<Source>, Rejection> {
+        match self {
+            Self::File(path) => Source::read(path).map_err(|error| Rejection::unreadable(path, &error, Some(place))),
+            Self::Inline(source) => Ok(Arc::clone(source)),
+        }
+    }
+}

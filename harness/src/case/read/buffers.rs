@@ -1,0 +1,139 @@
+//! The `[buffers.NAME]` tables.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use zediff_reference::Launch;
+
+use super::node::{Node, Table};
+use super::{element_type, existing_file};
+use crate::case::data_file::{self, DataFileError};
+use crate::case::random::Random;
+use crate::case::{Buffer, Contents, ElementType, Expect, Expression, Tolerance};
+use crate::device::Memory;
+use crate::fault::{Fault, Rejection};
+use crate::source::Placed;
+
+const KEYS: [&str; 10] = ["type", "len", "memory", "fill", "data", "iota", "random", "file", "expect", "tolerance"];
+
+pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
+    let tables = node.open_table("[buffers.out]")?.entries();
+    Rejection::gather(tables.map(|(name, node)| buffer(name.value, node.table(&KEYS)?, launch, folder)))
+}
+
+fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Buffer, Rejection> {
+    let ty = table.required("type", "`type = \"i32\"`, or whichever the elements have")?;
+    let ty = element_type(ty.string()?, ty)?;
+    let contents = contents(table, ty, folder)?;
+    let given = match &contents {
+        Contents::Data(data) => Some(data.len() / ty.size()),
+        _ => None,
+    };
+    let len = match given {
+        Some(count) if table.get("len").is_none() => table.node.placed(Expression::Literal(count as i128)),
+        _ => {
+            let node = table.required("len", "`len = \"items\"`, or a number of elements")?;
+            node.placed(node.expression()?)
+        }
+    };
+    let buffer = Buffer {
+        name: name.to_owned(),
+        ty,
+        len,
+        memory: table.optional("memory", memory)?.unwrap_or(Memory::Device),
+        contents,
+        expect: table.optional("expect", |node| expect(node, ty))?,
+        tolerance: table.optional("tolerance", |node| tolerance(node, ty))?,
+    };
+
+    let len = buffer.len(launch)?;
+    match (given, &buffer.expect) {
+        (Some(count), _) if count != len => Err(buffer.count_differs("its contents", count, len).into()),
+        (_, Some(Placed { value: Expect::Each(values), place })) if values.len() != len => {
+            Err(Fault { place: Some(place.clone()), ..buffer.count_differs("`expect`", values.len(), len) }.into())
+        }
+        _ => Ok(buffer),
+    }
+}
+
+fn memory(node: Node) -> Result<Memory, Fault> {
+    let name = node.string()?;
+    let found = Buffer::MEMORIES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
+    found.map(|&(_, memory)| memory).ok_or_else(|| {
+        node.fault(format!("there is no `{name}` memory")).choose_from(name, Buffer::MEMORIES.map(|(name, _)| name))
+    })
+}
+
+fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
+    Ok(match table.one_of(&["fill", "data", "iota", "random", "file"])? {
+        None => Contents::Fill(0),
+        Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
+        Some(("data", node)) => {
+            let items = node.list().ok_or_else(|| node.expected("a list; for one value throughout, use `fill`"))?;
+            let values = items.map(|item| item.bits(ty)).collect::<Result<Vec<_>, _>>()?;
+            Contents::Data(Arc::new(ty.generate(values.len(), |index| values[index])))
+        }
+        Some(("iota", node)) => {
+            let table = node.table(&["start", "step"])?;
+            let (ty, one) = if ty.is_float() { (ElementType::F64, 1_f64.to_bits()) } else { (ty, 1) };
+            let number = |key| table.optional(key, |node| node.bits(ty));
+            Contents::Iota { start: number("start")?.unwrap_or(0), step: number("step")?.unwrap_or(one) }
+        }
+        Some(("random", node)) => Contents::Random(random(node.table(&["seed", "min", "max"])?, ty)?),
+        Some((_, node)) => {
+            let path = existing_file(node, folder)?;
+            Contents::Data(Arc::new(data_file::read(&path, ty).map_err(|error| match error {
+                DataFileError::Io(error) => Rejection::unreadable(&path, &error, Some(&node.place())),
+                error => node.fault(format!("cannot use {}: {error}", path.display())).into(),
+            })?))
+        }
+    })
+}
+
+fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
+    let bound = |key, float, integer| {
+        let default = if ty.is_float() { ty.round(float) } else { ty.wrap(integer) };
+        table.optional(key, |node| node.bits(ty)).map(|bits| bits.unwrap_or(default))
+    };
+    let (min, max) = (bound("min", 0.0, *ty.range().start())?, bound("max", 1.0, *ty.range().end())?);
+    let ordered = if ty.is_float() {
+        ty.float(min).is_finite() && ty.float(max).is_finite() && ty.float(min) <= ty.float(max)
+    } else {
+        // The bounds may be written in the other signedness, so they are ordered as written.
+        let written = |key, default| table.optional(key, Node::integer).map(|value| value.unwrap_or(default));
+        (0..1 << ty.bits()).contains(&(written("max", ty.integer(max))? - written("min", ty.integer(min))?))
+    };
+    if !ordered {
+        let fault = table.node.fault(format!("there is no range of {ty} from {} to {}", ty.show(min), ty.show(max)));
+        return Err(fault.remedy("give a finite `min` and `max`, in that order"));
+    }
+    let seed = table.optional("seed", |node| node.bits(ElementType::U64))?;
+    Ok(Random { seed: seed.unwrap_or(0), min, max })
+}
+
+fn expect(node: Node, ty: ElementType) -> Result<Placed<Expect>, Fault> {
+    let value = |node: Node| if node.value().as_str() == Some("any") { Ok(None) } else { node.bits(ty).map(Some) };
+    Ok(node.placed(match node.list() {
+        Some(items) => Expect::Each(items.map(value).collect::<Result<_, _>>()?),
+        None => Expect::All(value(node)?),
+    }))
+}
+
+fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
+    let table = node.table(&["ulp", "abs", "rel"])?;
+    if !ty.is_float() {
+        return Err(node
+            .fault(format!("a tolerance is for floats, and this buffer holds {ty}"))
+            .remedy("remove it")
+            .into());
+    }
+    let distance = |key| {
+        table.one_of(&["ulp", key])?;
+        let Some(node) = table.get(key) else { return Ok(0.0) };
+        let distance = f64::from_bits(node.bits(ElementType::F64)?);
+        if distance >= 0.0 { Ok(distance) } else { Err(node.fault("this is no distance").remedy("give 0 or more")) }
+    };
+    let (abs, rel) = (distance("abs")?, distance("rel")?);
+    let ulp = table.optional("ulp", |node| node.bounded(0, u64::MAX))?;
+    Ok(ulp.map_or(Tolerance::Distance { abs, rel }, Tolerance::Ulp))
+}

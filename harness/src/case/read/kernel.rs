@@ -1,0 +1,109 @@
+//! The `[kernel]` table, its arguments aside.
+
+use std::path::Path;
+
+use super::node::{Node, Table};
+use super::{element_type, existing_file};
+use crate::case::{Code, ElementType, KernelSpec, Language, SpecConstant, Text};
+use crate::fault::{Fault, Rejection};
+use crate::source::Placed;
+use crate::words;
+
+pub const KEYS: [&str; 13] = [
+    "file",
+    "spirv",
+    "llvm",
+    "opencl",
+    "entry",
+    "args",
+    "compile_options",
+    "build_options",
+    "spec_constants",
+    "recording",
+    "link",
+    "translator",
+    "translator_options",
+];
+
+pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
+    let kernel = KernelSpec {
+        code: code(table, folder)?,
+        entry: table.optional("entry", |node| node.string().map(|name| node.placed(name.to_owned())))?,
+        build_options: table.text("build_options")?.unwrap_or_default(),
+        spec_constants: table.optional("spec_constants", spec_constants)?.unwrap_or_default(),
+        recording: table.optional("recording", |node| recording(node, folder).map(|text| node.placed(text)))?,
+    };
+    table.optional("translator", translator)?;
+    table.refuse(&["link", "translator_options"])?;
+    Ok(kernel)
+}
+
+fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
+    let (key, node) = table.one_of(&["file", "spirv", "llvm", "opencl"])?.ok_or_else(|| {
+        let remedy = "add `file = \"kernel.spv\"`, or the text itself as `spirv`, `llvm` or `opencl`";
+        table.node.fault("the case has no kernel").remedy(remedy)
+    })?;
+    let (language, text, folder) = match Language::INLINE_KEYS.iter().find(|(inline, _)| *inline == key) {
+        Some(&(_, language)) => (language, Text::Inline(node.embedded_source()?), folder.to_owned()),
+        None => {
+            let path = existing_file(node, folder)?;
+            let language = Language::of_file(&path).ok_or_else(|| {
+                let extensions = words::joined(Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}")), " ");
+                node.fault("the file's name does not tell its language")
+                    .remedy(format!("end it in one of {extensions}"))
+            })?;
+            let folder = path.parent().unwrap_or(folder).to_owned();
+            (language, Text::File(path), folder)
+        }
+    };
+    let compile_options = table.optional("compile_options", |node| {
+        shlex::split(node.string()?)
+            .ok_or_else(|| node.fault("a quote is never closed").remedy("quote options as for a shell"))
+    })?;
+    Ok(node.placed(Code { language, text, folder, compile_options: compile_options.unwrap_or_default() }))
+}
+
+fn translator(node: Node) -> Result<(), Rejection> {
+    match node.string()? {
+        "llvm-spirv" => Ok(()),
+        "llc" => Err(Rejection::not_built("`translator = \"llc\"`", Some(&node.place()))),
+        other => Err(node
+            .fault(format!("there is no translator `{other}`"))
+            .choose_from(other, ["llvm-spirv", "llc"])
+            .into()),
+    }
+}
+
+/// A recording is looked for only when it is replayed: other devices have no need of it.
+fn recording(node: Node, folder: &Path) -> Result<Text, Rejection> {
+    if node.value().is_table() {
+        Ok(Text::Inline(node.table(&["text"])?.required("text", "the recording itself")?.embedded_source()?))
+    } else {
+        Ok(Text::File(folder.join(node.string()?)))
+    }
+}
+
+fn spec_constants(node: Node) -> Result<Vec<Placed<SpecConstant>>, Rejection> {
+    Rejection::gather(node.open_table("`{ 1 = { u32 = 42 } }`")?.entries().map(|(key, node)| {
+        let id = key.parse().map_err(|_| {
+            Fault::at(&key.place, format!("`{}` is not a SpecId", key.value))
+                .remedy("use the number in the constant's SpecId decoration")
+        })?;
+        let (ty, bits) = spec_value(node)?;
+        Ok(node.placed(SpecConstant { id, ty, bits }))
+    }))
+}
+
+fn spec_value(node: Node) -> Result<(ElementType, u64), Rejection> {
+    if let Some(truth) = node.value().as_bool() {
+        return Ok((ElementType::U8, truth.into()));
+    }
+    match node.open_table("`{ u32 = 42 }`")?.entries().collect::<Vec<_>>()[..] {
+        [(ref name, value)] if name.value == "bool" && value.value().is_bool() => spec_value(value),
+        [(ref name, value)] => {
+            let ty = element_type(name, node)?;
+            Ok((ty, value.bits(ty)?))
+        }
+        _ => Err(node.fault("a constant has one type and one value").remedy("write it as `{ u32 = 42 }`").into()),
+    }
+}

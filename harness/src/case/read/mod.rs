@@ -1,0 +1,142 @@
+//! From a TOML file to a [`Case`].
+
+mod args;
+mod buffers;
+mod kernel;
+mod node;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use zediff_reference::Launch;
+
+use self::node::{Node, Table};
+use super::{Case, ElementType, Known};
+use crate::fault::{Fault, Rejection};
+use crate::source::Source;
+use crate::verdict::Verdict;
+
+/// What a file says. Its known verdicts stand even if the rest is no valid case.
+pub struct CaseFile {
+    pub known: Vec<Known>,
+    pub case: Result<Case, Rejection>,
+}
+
+impl CaseFile {
+    pub fn read(path: &Path) -> Self {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let is_kernel = super::Language::of_file(path).is_some();
+        let file = match Source::read(path) {
+            Ok(_) if is_kernel => Err(Fault::new("this is a kernel, and not a case")
+                .remedy("write a .toml case that names it as `file` under [kernel], with a launch and buffers")
+                .into()),
+            Ok(source) => Self::parse(&source, folder),
+            Err(error) => Err(Rejection::unreadable(path, &error, None)),
+        };
+        file.unwrap_or_else(|rejection| Self { known: Vec::new(), case: Err(rejection) })
+    }
+
+    /// Paths in the case start from `folder`.
+    pub fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Rejection> {
+        let document = DeTable::parse(&source.text).map_err(|error| {
+            let fault = Fault::new(format!("this is not valid TOML: {}", error.message()));
+            Fault { place: error.span().map(|span| source.at(span)), ..fault }
+        })?;
+        let document = Spanned::new(0..0, DeValue::Table(document.into_inner()));
+        let keys = ["description", "links", "kernel", "launch", "before", "buffers", "known"];
+        let root = Node::new(source, &document).table(&keys)?;
+        let known = Rejection::gather(root.get("known").into_iter().flat_map(Node::one_or_more).map(known))?;
+        Ok(Self { known, case: case(root, folder) })
+    }
+}
+
+fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
+    let kernel = root.required("kernel", "a [kernel] table with `file` and `args`")?.table(&kernel::KEYS)?;
+    let launch_node = root.required("launch", "a [launch] table with `groups` and `group_size`")?;
+    let launch = launch(launch_node)?;
+    let buffers = root.optional("buffers", |node| buffers::read(node, &launch, folder))?.unwrap_or_default();
+    let links = root.get("links").into_iter().flat_map(Node::one_or_more).map(|link| link.string().map(String::from));
+    let case = Case {
+        description: root.text("description")?,
+        links: links.collect::<Result<_, _>>()?,
+        args: match kernel.get("args") {
+            Some(node) => node.placed(args::list(node, &buffers)?),
+            None => kernel.node.placed(Vec::new()),
+        },
+        kernel: kernel::read(kernel, folder)?,
+        launch: launch_node.placed(launch),
+        buffers,
+    };
+    root.refuse(&["before"])?;
+    Ok(case)
+}
+
+fn launch(node: Node) -> Result<Launch, Rejection> {
+    let table = node.table(&["groups", "group_size", "offset"])?;
+    let mut dimensions = 1;
+    let mut extent = |node: Option<Node>, least: u64, most: u64| {
+        let mut extent = [least; 3];
+        let Some(node) = node else { return Ok(extent) };
+        let sides = node.one_or_more();
+        if !(1..=3).contains(&sides.len()) {
+            let fault = node.fault(format!("a launch cannot have {} dimensions", sides.len()));
+            return Err(fault.remedy("give a number, or a list of one to three"));
+        }
+        dimensions = dimensions.max(sides.len() as u32);
+        for (side, node) in extent.iter_mut().zip(sides) {
+            *side = node.bounded(least, most)?;
+        }
+        Ok(extent)
+    };
+    let mut counts = |key, example| {
+        extent(Some(table.required(key, example)?), 1, u32::MAX.into()).map(|sides| sides.map(|side| side as u32))
+    };
+    let (groups, group_size) = (counts("groups", "`groups = 1`")?, counts("group_size", "`group_size = 16`")?);
+    let offset = extent(table.get("offset"), 0, u64::MAX - Launch::MAX_ITEMS)?;
+    let launch = Launch { groups, group_size, offset, dimensions };
+
+    let limits = [
+        ("a group", launch.items_per_group(), Launch::MAX_GROUP_SIZE),
+        ("a launch", launch.items(), Launch::MAX_ITEMS),
+    ];
+    match limits.into_iter().find(|(_, items, limit)| items > limit) {
+        Some((what, items, limit)) => Err(node
+            .fault(format!("{items} work-items pass the limit of {limit} for {what}"))
+            .remedy("use fewer")
+            .is(Verdict::Unsupported)),
+        None => Ok(launch),
+    }
+}
+
+fn known(node: Node) -> Result<Known, Rejection> {
+    let table = node.table(&["verdict", "device", "link"])?;
+    let node = table.required("verdict", "`verdict = \"diverged\"`, or whichever is known")?;
+    let name = node.string()?;
+    let verdict = Verdict::all().find(|verdict| verdict.name() == name).ok_or_else(|| {
+        node.fault(format!("there is no verdict `{name}`")).choose_from(name, Verdict::all().map(Verdict::name))
+    })?;
+    Ok(Known { verdict, device: table.text("device")?, link: table.text("link")? })
+}
+
+fn element_type(name: &str, node: Node) -> Result<ElementType, Rejection> {
+    if ["bf16", "bfloat16"].iter().any(|reserved| name.eq_ignore_ascii_case(reserved)) {
+        return Err(Rejection::not_built("the type `bf16`", Some(&node.place())));
+    }
+    ElementType::from_name(name).ok_or_else(|| {
+        let types = crate::words::joined(ElementType::all(), " ");
+        let remedy = format!("the types are {types}; a vector is stored as its lanes");
+        node.fault(format!("there is no type `{name}`")).remedy(remedy).into()
+    })
+}
+
+/// A file that the case names, and that exists.
+fn existing_file(node: Node, folder: &Path) -> Result<PathBuf, Rejection> {
+    let path = folder.join(node.string()?);
+    let found =
+        path.metadata().and_then(|file| if file.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(()) });
+    found.map_err(|error| Rejection::unreadable(&path, &error, Some(&node.place())))?;
+    Ok(path)
+}

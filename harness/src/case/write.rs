@@ -1,0 +1,217 @@
+//! From a [`Case`] back to TOML, laid out as a person would write it.
+
+use std::sync::Arc;
+
+use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
+
+use super::{Arg, Buffer, Case, Contents, ElementType, Expect, Expression, Language, Scalar, Text, Tolerance, number};
+use crate::fault::Rejection;
+use crate::source::{MAX_FILE_BYTES, Placed, read_at_most};
+use crate::words;
+
+/// Longer contents go to a file of their own.
+const MAX_INLINE_ELEMENTS: usize = 1 << 16;
+const LINE_WIDTH: usize = 100;
+
+/// A case as files for one folder.
+#[derive(Default)]
+pub struct Written {
+    pub toml: String,
+    /// What cannot be text, by the file names that `toml` uses.
+    pub attachments: Vec<(String, Arc<Vec<u8>>)>,
+}
+
+impl Case {
+    /// The case in a form that needs none of the files that it was read from.
+    pub fn write(&self) -> Result<Written, Rejection> {
+        let mut out = Written::default();
+        if let Some(description) = &self.description {
+            out.key("description", description.to_toml_value());
+        }
+        if !self.links.is_empty() {
+            out.key("links", list(self.links.iter().map(ToTomlValue::to_toml_value)));
+        }
+        self.write_launch(&mut out);
+        for (index, buffer) in self.buffers.iter().enumerate() {
+            self.write_buffer(index, buffer, &mut out)?;
+        }
+        self.write_kernel(&mut out)?;
+        Ok(out)
+    }
+
+    fn write_launch(&self, out: &mut Written) {
+        let extent = |sides: [u64; 3]| match &sides[..self.launch.dimensions as usize] {
+            [side] => integer((*side).into()),
+            sides => list(sides.iter().map(|&side| integer(side.into()))),
+        };
+        out.table("launch");
+        out.key("groups", extent(self.launch.groups.map(u64::from)));
+        out.key("group_size", extent(self.launch.group_size.map(u64::from)));
+        if self.launch.offset != [0; 3] {
+            out.key("offset", extent(self.launch.offset));
+        }
+    }
+
+    fn write_buffer(&self, index: usize, buffer: &Buffer, out: &mut Written) -> Result<(), Rejection> {
+        let (ty, len) = (buffer.ty, buffer.len(&self.launch)?);
+        let value = |bits| number::to_toml(ty, bits);
+        out.table(&format!("buffers.{}", buffer.name.to_toml_key()));
+        out.key("type", ty.name().to_toml_value());
+        out.key("len", expression(&buffer.len));
+        if let Some((name, _)) = Buffer::MEMORIES[1..].iter().find(|(_, memory)| *memory == buffer.memory) {
+            out.key("memory", name.to_toml_value());
+        }
+        match buffer.contents {
+            Contents::Fill(bits) => out.key("fill", value(bits)),
+            Contents::Iota { start, step } => {
+                let value = |bits| number::to_toml(if ty.is_float() { ElementType::F64 } else { ty }, bits);
+                out.key("iota", format!("{{ start = {}, step = {} }}", value(start), value(step)));
+            }
+            Contents::Random(random) => {
+                let (min, max) = match (ty.is_float(), ty.integer(random.min) <= ty.integer(random.max)) {
+                    (false, false) => in_other_signedness(ty, random.min, random.max),
+                    _ => (value(random.min), value(random.max)),
+                };
+                out.key("random", format!("{{ seed = {}, min = {min}, max = {max} }}", integer(random.seed.into())));
+            }
+            Contents::Data(_) => {
+                let bytes = buffer.initial_bytes(&self.launch)?;
+                if len <= MAX_INLINE_ELEMENTS {
+                    out.key("data", list((0..len).map(|index| value(ty.get(&bytes, index)))));
+                } else {
+                    out.attach(format!("buffer-{index}.bin"), bytes);
+                }
+            }
+        }
+        let expected = |bits: &Option<u64>| bits.map_or_else(|| "any".to_toml_value(), value);
+        match buffer.expect.as_deref() {
+            Some(Expect::All(bits)) => out.key("expect", expected(bits)),
+            Some(Expect::Each(values)) => out.key("expect", list(values.iter().map(expected))),
+            Some(Expect::Skipping(_)) | None => {}
+        }
+        match buffer.tolerance {
+            Some(Tolerance::Ulp(steps)) => out.key("tolerance", format!("{{ ulp = {} }}", integer(steps.into()))),
+            Some(Tolerance::Distance { abs, rel }) => {
+                out.key("tolerance", format!("{{ abs = {abs:?}, rel = {rel:?} }}"))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn write_kernel(&self, out: &mut Written) -> Result<(), Rejection> {
+        let kernel = &self.kernel;
+        out.table("kernel");
+        if let Some(entry) = &kernel.entry {
+            out.key("entry", entry.to_toml_value());
+        }
+        out.key("args", list(self.args.iter().map(|arg| self.arg_to_toml(arg))));
+        let compile_options = words::shell_line(&kernel.code.compile_options);
+        for (key, options) in [("compile_options", &compile_options), ("build_options", &kernel.build_options)] {
+            if !options.is_empty() {
+                out.key(key, options.to_toml_value());
+            }
+        }
+        if !kernel.spec_constants.is_empty() {
+            let each = kernel.spec_constants.iter().map(|Placed { value: constant, .. }| {
+                format!("{} = {{ {} = {} }}", constant.id, constant.ty, number::to_toml(constant.ty, constant.bits))
+            });
+            out.key("spec_constants", format!("{{ {} }}", words::joined(each, ", ")));
+        }
+
+        let code = &kernel.code;
+        match (&code.text, Language::INLINE_KEYS.iter().find(|(_, language)| *language == code.language)) {
+            (Text::File(path), None) => {
+                let bytes =
+                    read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
+                out.attach(format!("kernel.{}", path.extension().unwrap_or_default().display()), Arc::new(bytes));
+            }
+            (text, key) => out.key(key.map_or("spirv", |(key, _)| key), long_text(&text.read(&code.place)?.text)),
+        }
+        if let Some(recording) = &kernel.recording {
+            out.table("kernel.recording");
+            out.key("text", long_text(&recording.read(&recording.place)?.text));
+        }
+        Ok(())
+    }
+
+    pub fn arg_to_toml(&self, arg: &Arg) -> String {
+        match arg {
+            Arg::Buffer { index, offset } => match (self.buffers[*index].name.to_toml_value(), offset) {
+                (name, Expression::Literal(0)) => name,
+                (name, offset) => format!("{{ buffer = {name}, offset = {} }}", expression(offset)),
+            },
+            Arg::Null => "{ null = true }".to_owned(),
+            Arg::Numbers { ty, lanes } => {
+                let lane = |lane: &Scalar| match lane {
+                    Scalar::Bits(bits) => number::to_toml(*ty, *bits),
+                    Scalar::Computed(computed) => expression(computed),
+                };
+                match &lanes[..] {
+                    [scalar] => format!("{{ {ty} = {} }}", lane(scalar)),
+                    _ => format!("{{ {ty} = [{}] }}", words::joined(lanes.iter().map(lane), ", ")),
+                }
+            }
+            Arg::Local { ty, len } => format!("{{ local = \"{ty}\", len = {} }}", expression(len)),
+            Arg::Struct(members) => {
+                format!("{{ struct = [{}] }}", words::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", "))
+            }
+        }
+    }
+}
+
+impl Written {
+    fn table(&mut self, name: &str) {
+        let gap = if self.toml.is_empty() { "" } else { "\n" };
+        self.toml += &format!("{gap}[{name}]\n");
+    }
+
+    fn key(&mut self, key: &str, value: String) {
+        self.toml += &format!("{key} = {value}\n");
+    }
+
+    fn attach(&mut self, name: String, bytes: Arc<Vec<u8>>) {
+        self.key("file", name.to_toml_value());
+        self.attachments.push((name, bytes));
+    }
+}
+
+/// Bounds that are in order only if the lower one is read as signed, or the upper one as unsigned.
+fn in_other_signedness(ty: ElementType, min: u64, max: u64) -> (String, String) {
+    let min = i128::from(min) - if min > max { 1 << ty.bits() } else { 0 };
+    (integer(min), integer(max.into()))
+}
+
+/// TOML promises no integers beyond those of an i64, so others go in quotes.
+fn integer(value: i128) -> String {
+    if i64::try_from(value).is_ok() { value.to_string() } else { format!("\"{value}\"") }
+}
+
+fn expression(expression: &Expression) -> String {
+    match expression {
+        Expression::Literal(value) => integer(*value),
+        other => format!("\"{other}\""),
+    }
+}
+
+fn long_text(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let builder = TomlStringBuilder::new(&text);
+    builder.as_ml_literal().unwrap_or_else(|| builder.as_ml_basic()).to_toml_value()
+}
+
+/// On one line if that is short, and otherwise on as many filled lines as it takes.
+fn list(items: impl Iterator<Item = String>) -> String {
+    let mut lines = vec![String::new()];
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line = item,
+            Some(line) if line.len() + item.len() < LINE_WIDTH => *line += &format!(", {item}"),
+            _ => lines.push(item),
+        }
+    }
+    match &lines[..] {
+        [line] => format!("[{line}]"),
+        _ => format!("[\n  {},\n]", lines.join(",\n  ")),
+    }
+}

@@ -1,0 +1,108 @@
+//! Why a case did not pass, in words for the user.
+
+use std::path::Path;
+use std::{fmt, io};
+
+use crate::source::Place;
+use crate::verdict::Verdict;
+
+/// One thing that is wrong: what, where, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub message: String,
+    pub place: Option<Place>,
+    pub remedy: Option<String>,
+}
+
+impl Fault {
+    pub fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string(), place: None, remedy: None }
+    }
+
+    pub fn at(place: &Place, message: impl ToString) -> Self {
+        Self { place: Some(place.clone()), ..Self::new(message) }
+    }
+
+    pub fn remedy(self, remedy: impl ToString) -> Self {
+        Self { remedy: Some(remedy.to_string()), ..self }
+    }
+
+    /// The fault as the whole reason for a verdict.
+    pub fn is(self, verdict: Verdict) -> Rejection {
+        Rejection { verdict, faults: vec![self] }
+    }
+
+    /// Suggests the choice that `given` is likely a slip for, or else lists them all.
+    pub fn choose_from<'a>(self, given: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
+        let choices: Vec<&str> = choices.into_iter().collect();
+        let given = given.to_lowercase();
+        let likeness = |choice: &str| strsim::jaro_winkler(&given, &choice.to_lowercase());
+        let nearest = choices.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        match nearest {
+            Some(nearest) if likeness(nearest) > 0.8 => self.remedy(format!("did you mean `{nearest}`?")),
+            Some(_) => self.remedy(format!("choose from {}", crate::words::quoted(choices))),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{}:{}: ", place.source.name, place.line())?;
+        }
+        f.write_str(&self.message)?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, "\nhelp: {remedy}"))
+    }
+}
+
+/// A verdict that ends a case before any outputs are compared, and the faults behind it.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub verdict: Verdict,
+    pub faults: Vec<Fault>,
+}
+
+impl Rejection {
+    /// For a part of the interface that is reserved, and that this release does not have.
+    pub fn not_built(what: impl fmt::Display, place: Option<&Place>) -> Self {
+        let fault = Fault::new(format!("{what} is not supported by this release of zediff"));
+        Fault { place: place.cloned(), ..fault }.is(Verdict::Unsupported)
+    }
+
+    /// `place` is where a case names the file.
+    pub fn unreadable(path: &Path, error: &io::Error, place: Option<&Place>) -> Self {
+        let fault = Fault { place: place.cloned(), ..Fault::new(format!("cannot read {}: {error}", path.display())) };
+        match error.kind() {
+            io::ErrorKind::FileTooLarge => fault.is(Verdict::Unsupported),
+            io::ErrorKind::NotFound if place.is_some() => fault.remedy("a path starts from the case's folder").into(),
+            _ => fault.into(),
+        }
+    }
+
+    /// Every value, or every fault: the user should not have to mend them one run at a time.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let mut values = Vec::new();
+        let mut all: Option<Self> = None;
+        for result in results {
+            match (result, &mut all) {
+                (Ok(value), _) => values.push(value),
+                (Err(first), None) => all = Some(first),
+                (Err(next), Some(all)) => {
+                    if next.verdict.status() > all.verdict.status() {
+                        all.verdict = next.verdict;
+                    }
+                    all.faults.extend(next.faults);
+                }
+            }
+        }
+        all.map_or(Ok(values), Err)
+    }
+}
+
+/// Unless it is said to be something else, a fault is the case's.
+impl From<Fault> for Rejection {
+    fn from(fault: Fault) -> Self {
+        fault.is(Verdict::InvalidCase)
+    }
+}

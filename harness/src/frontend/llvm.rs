@@ -1,0 +1,160 @@
+//! OpenCL C and LLVM IR to SPIR-V, and whose fault it is when that fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zediff_reference::{Module, ReadErrorKind};
+
+use super::tool::{self, Ending, Failure, Tool, ToolKind};
+use crate::case::{Code, Language, Text};
+use crate::fault::{Fault, Rejection};
+use crate::source::{Placed, Source};
+use crate::verdict::Verdict;
+use crate::words;
+
+/// Drivers report 1.2, so that comes first. The translator aborts on code that needs more than it is allowed.
+const SPIRV_VERSIONS: [&str; 2] = ["--spirv-max-version=1.2", "--spirv-max-version=1.4"];
+/// Those that a kernel gets only by asking for their instructions.
+const EXTENSIONS: &str =
+    "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max";
+/// How the translator's refusals begin when the input is valid, and beyond it.
+const TRANSLATOR_LIMITS: [&str; 6] =
+    ["InvalidBitWidth", "RequiresExtension", "RequiresVersion", "Unimplemented", "InvalidFunctionCall", "Unsupported"];
+const MAX_LOG_LINES: usize = 12;
+
+/// Whether this is the translator's own text form, which starts with the magic number in decimal.
+pub fn is_numeric_spirv(text: &str) -> bool {
+    text.trim_start().starts_with("119734787")
+}
+
+pub struct FrontEnd<'a> {
+    pub code: &'a Placed<Code>,
+    pub timeout: Duration,
+}
+
+impl FrontEnd<'_> {
+    pub fn compile_opencl(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+        let (clang, translator) = tool::producer_and_translator(ToolKind::Clang)?;
+        let mut args = vec!["-c", "-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-O2", "-emit-llvm"];
+        args.extend(["-fno-crash-diagnostics", "-Xclang", "-finclude-default-header", "-I."]);
+        // These releases default to opaque pointers, on which their translators abort.
+        if matches!(clang.version, Some(15 | 16)) {
+            args.extend(["-Xclang", "-no-opaque-pointers"]);
+        }
+        args.extend(self.code.compile_options.iter().map(String::as_str));
+        args.extend(["-", "-o", "-"]);
+        self.translate(translator, &self.run_on_text(clang, &args, source)?)
+    }
+
+    pub fn assemble_llvm(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+        if let Some(triple) = source.text.find("target triple = \"spirv") {
+            let place = source.at(triple..triple + "target triple".len());
+            return Err(Rejection::not_built("translation by `llc`, which a `spirv64` triple asks for,", Some(&place)));
+        }
+        let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler)?;
+        self.translate(translator, &self.run_on_text(assembler, &["-", "-o", "-"], source)?)
+    }
+
+    pub fn translate_bitcode(&self, bitcode: &[u8]) -> Result<Module, Rejection> {
+        self.translate(tool::translator()?, bitcode)
+    }
+
+    pub fn assemble_numeric_spirv(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+        let translator = tool::translator()?;
+        // The translator checks this form with assertions, so its death here is no finding.
+        let binary = self.run_on_text(translator, &["--to-binary", "-", "-o", "-"], source).map_err(|rejection| {
+            let verdict =
+                if rejection.verdict == Verdict::Unsupported { rejection.verdict } else { Verdict::InvalidKernel };
+            Rejection { verdict, ..rejection }
+        })?;
+        Module::from_binary(&binary).map_err(|error| super::unreadable_module(error, |_| self.code.place.clone()))
+    }
+
+    fn run_on_text(&self, tool: &Tool, args: &[&str], source: &Arc<Source>) -> Result<Vec<u8>, Rejection> {
+        tool.run(args, source.text.as_bytes(), &self.code.folder, self.timeout).map_err(|failure| {
+            let located: Vec<Fault> = failure.log.lines().filter_map(|line| located_error(line, source)).collect();
+            match failure.ending {
+                Ending::Refused(_) if !located.is_empty() => {
+                    Rejection { verdict: Verdict::InvalidKernel, faults: located }
+                }
+                _ => self.reject(tool, &failure),
+            }
+        })
+    }
+
+    fn translate(&self, translator: &Tool, bitcode: &[u8]) -> Result<Module, Rejection> {
+        let run =
+            |version| translator.run(&[version, EXTENSIONS, "-", "-o", "-"], bitcode, &self.code.folder, self.timeout);
+        let binary = match run(SPIRV_VERSIONS[0]) {
+            Err(Failure { ending: Ending::Refused(_) | Ending::Died(_), .. }) => run(SPIRV_VERSIONS[1]),
+            first => first,
+        };
+        Module::from_binary(&binary.map_err(|failure| self.reject(translator, &failure))?).map_err(|error| {
+            if matches!(error.kind, ReadErrorKind::Malformed) {
+                let message =
+                    format!("{} made a module with no meaning from {}: {error}", translator.name(), self.input());
+                Fault::new(message).is(Verdict::FrontendCrashed)
+            } else {
+                Fault::new(error).is(Verdict::Unsupported)
+            }
+        })
+    }
+
+    fn reject(&self, tool: &Tool, failure: &Failure) -> Rejection {
+        let (name, input, log) = (tool.name(), self.input(), &failure.log);
+        let said = words::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
+        let refusal = Fault::new(format!("{name} refused {input}:{said}"));
+        let without_optimiser = |fault: Fault| match self.code.language {
+            Language::OpenClC => fault.remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`"),
+            _ => fault,
+        };
+        let death = |how: &dyn std::fmt::Display| {
+            let message = format!("{name} died ({how}) on {input}:{said}\nThe command was: {}", failure.command);
+            without_optimiser(Fault::new(message)).is(Verdict::FrontendCrashed)
+        };
+        match &failure.ending {
+            Ending::Prevented(why) => Fault::new(format!("{name} {why}")).is(Verdict::Unsupported),
+            Ending::Died(status) => death(status),
+            // Clang's driver survives its compiler, and says so.
+            Ending::Refused(code) if log.contains("PLEASE submit a bug report") => {
+                death(&format!("exit status: {code}"))
+            }
+            _ if TRANSLATOR_LIMITS.iter().any(|limit| log.starts_with(limit)) => {
+                without_optimiser(refusal).is(Verdict::Unsupported)
+            }
+            _ if log.contains("Producer: ") => {
+                refusal.remedy("install the llvm-spirv of the release that wrote the bitcode").is(Verdict::Unsupported)
+            }
+            _ if log.contains("unknown argument") || log.contains("error: invalid value") => {
+                refusal.remedy("mend `compile_options`").into()
+            }
+            _ if log.contains("addrspacecast") => refusal
+                .remedy("SPIR-V casts only to and from the generic address space: keep the pointer in its own")
+                .is(Verdict::InvalidKernel),
+            _ if log.starts_with("InvalidTargetTriple") => {
+                refusal.remedy("add `target triple = \"spir64-unknown-unknown\"`").is(Verdict::InvalidKernel)
+            }
+            _ => refusal.is(Verdict::InvalidKernel),
+        }
+    }
+
+    fn input(&self) -> String {
+        match &self.code.text {
+            Text::File(path) => path.display().to_string(),
+            Text::Inline(source) => format!("the kernel in {}", source.name),
+        }
+    }
+}
+
+/// The lines of a log that come before any stack trace.
+fn essence(log: &str) -> impl Iterator<Item = &str> {
+    let lines = log.lines().filter(|line| !line.trim().is_empty());
+    lines.take_while(|line| !line.starts_with("PLEASE submit") && !line.starts_with("Stack dump")).take(MAX_LOG_LINES)
+}
+
+/// An error such as `<stdin>:3:14: error: expected ';'`, at its place in the user's file.
+fn located_error(line: &str, source: &Arc<Source>) -> Option<Fault> {
+    let (position, message) = line.split_once("<stdin>:")?.1.split_once("error: ")?;
+    let mut numbers = position.split(':').map_while(|number| number.parse().ok());
+    Some(Fault::at(&source.at_line(numbers.next()?, numbers.next()?), message))
+}

@@ -1,0 +1,97 @@
+//! From a case's kernel, in whichever language, to a SPIR-V module.
+
+mod cache;
+mod llvm;
+mod tool;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use zediff_reference::{Invalid, Kernel, Module, ReadError, ReadErrorKind};
+
+pub use cache::Programs;
+
+use crate::case::{Code, Language, Text};
+use crate::fault::{Fault, Rejection};
+use crate::source::{MAX_FILE_BYTES, Place, Placed, Source, read_at_most};
+use crate::verdict::Verdict;
+
+/// An entry point's name, and the bits of each specialization constant.
+type Specialization = (String, Vec<(u32, u64)>);
+/// Worked out by the first thread that asks, while any others wait.
+type Shared<T> = Arc<OnceLock<Result<T, Rejection>>>;
+
+/// A module, and those of its kernels that cases have asked for.
+pub struct Program {
+    pub module: Module,
+    /// What it was made from, if that was text.
+    pub source: Option<Arc<Source>>,
+    /// `source` is SPIR-V assembly, which the spans of the module's faults point into.
+    pub is_assembled: bool,
+    kernels: Mutex<HashMap<Specialization, Shared<Kernel>>>,
+}
+
+impl Program {
+    /// `timeout` is for each run of a tool.
+    fn load(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
+        let tools = llvm::FrontEnd { code, timeout };
+        let program = |module, source, is_assembled| Self { module, source, is_assembled, kernels: Mutex::default() };
+        if let (Language::SpirvBinary | Language::LlvmBitcode, Text::File(path)) = (code.language, &code.text) {
+            let bytes = read_at_most(path, MAX_FILE_BYTES)
+                .map_err(|error| Rejection::unreadable(path, &error, Some(&code.place)))?;
+            let module = match code.language {
+                Language::LlvmBitcode => tools.translate_bitcode(&bytes)?,
+                _ => Module::from_binary(&bytes).map_err(|error| unreadable_module(error, |_| code.place.clone()))?,
+            };
+            return Ok(program(module, None, false));
+        }
+        let source = code.text.read(&code.place)?;
+        let module = match code.language {
+            Language::OpenClC => tools.compile_opencl(&source)?,
+            Language::LlvmAssembly => tools.assemble_llvm(&source)?,
+            _ if llvm::is_numeric_spirv(&source.text) => tools.assemble_numeric_spirv(&source)?,
+            _ => {
+                let locate = |span: Option<_>| span.map_or_else(|| code.place.clone(), |span| source.at(span));
+                let module = Module::from_assembly(&source.text).map_err(|error| unreadable_module(error, locate))?;
+                return Ok(program(module, Some(source), true));
+            }
+        };
+        Ok(program(module, Some(source), false))
+    }
+
+    /// The kernel, validated and lowered once however many cases run it.
+    pub fn kernel(&self, entry: &str, spec_constants: &[(u32, u64)]) -> Result<Kernel, Rejection> {
+        let slot = Arc::clone(self.kernels.lock().entry((entry.to_owned(), spec_constants.to_vec())).or_default());
+        slot.get_or_init(|| self.module.kernel(entry, spec_constants).map_err(|invalid| self.reject(invalid))).clone()
+    }
+
+    fn reject(&self, invalid: Invalid) -> Rejection {
+        if invalid.violations.is_empty() {
+            return Fault::new(invalid).is(Verdict::Unsupported);
+        }
+        let assembly = self.source.as_ref().filter(|_| self.is_assembled);
+        let faults = invalid.violations.into_iter().map(|violation| Fault {
+            place: assembly.zip(violation.span).map(|(source, span)| source.at(span)),
+            message: violation.message,
+            remedy: violation.remedy,
+        });
+        Rejection { verdict: Verdict::InvalidKernel, faults: faults.collect() }
+    }
+
+    /// The module as text: the user's own, with its comments, where there is one.
+    pub fn assembly(&self) -> String {
+        match &self.source {
+            Some(source) if self.is_assembled => source.text.clone(),
+            _ => self.module.to_assembly(),
+        }
+    }
+}
+
+fn unreadable_module(error: ReadError, locate: impl FnOnce(Option<Range<usize>>) -> Place) -> Rejection {
+    let verdict =
+        if matches!(error.kind, ReadErrorKind::Malformed) { Verdict::InvalidKernel } else { Verdict::Unsupported };
+    Fault::at(&locate(error.span), error.message).is(verdict)
+}

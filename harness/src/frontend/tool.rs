@@ -1,0 +1,175 @@
+//! Finding LLVM's tools, whose names may carry a version, and running them.
+
+use std::cmp::Reverse;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use wait_timeout::ChildExt;
+
+use crate::fault::{Fault, Rejection};
+use crate::verdict::Verdict;
+use crate::words;
+
+/// The release that zediff is tested with, and that Debian 12 ships.
+const SUGGESTED_VERSION: u32 = 15;
+const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+const SIGKILL: i32 = 9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolKind {
+    Clang,
+    Assembler,
+    Translator,
+}
+
+impl ToolKind {
+    const ALL: [Self; 3] = [Self::Clang, Self::Assembler, Self::Translator];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Clang => "clang",
+            Self::Assembler => "llvm-as",
+            Self::Translator => "llvm-spirv",
+        }
+    }
+
+    fn package(self) -> &'static str {
+        if self == Self::Assembler { "llvm" } else { self.name() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Tool {
+    kind: ToolKind,
+    path: PathBuf,
+    /// LLVM's major version.
+    pub version: Option<u32>,
+}
+
+/// In the order of `PATH`, and within a folder the newest first.
+static INSTALLED: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    let in_folder = |folder: PathBuf| {
+        let files = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut tools: Vec<Tool> = files.filter_map(|file| Tool::recognise(&file.path())).collect();
+        tools.sort_by_key(|tool| (Reverse(tool.version), Reverse(tool.path.clone())));
+        tools
+    };
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).flat_map(in_folder).collect()
+});
+
+fn installed(kind: ToolKind) -> impl Iterator<Item = &'static Tool> + Clone {
+    INSTALLED.iter().filter(move |tool| tool.kind == kind)
+}
+
+/// A translator.
+pub fn translator() -> Result<&'static Tool, Rejection> {
+    installed(ToolKind::Translator).next().ok_or_else(|| missing(&[ToolKind::Translator], SUGGESTED_VERSION))
+}
+
+/// A tool that makes bitcode, and a translator that can read it: of the same release, or failing that a later one.
+pub fn producer_and_translator(kind: ToolKind) -> Result<(&'static Tool, &'static Tool), Rejection> {
+    let pairs = installed(ToolKind::Translator).flat_map(|reader| installed(kind).map(move |writer| (writer, reader)));
+    let releases_apart = |(writer, reader): (&Tool, &Tool)| match writer.version.zip(reader.version) {
+        Some((writer, reader)) => reader.checked_sub(writer),
+        None => Some(0),
+    };
+    pairs.filter(|&pair| releases_apart(pair).is_some()).min_by_key(|&pair| releases_apart(pair)).ok_or_else(|| {
+        match installed(ToolKind::Translator).next() {
+            Some(translator) => missing(&[kind], translator.version.unwrap_or(SUGGESTED_VERSION)),
+            None => missing(&[kind, ToolKind::Translator], SUGGESTED_VERSION),
+        }
+    })
+}
+
+fn missing(kinds: &[ToolKind], version: u32) -> Rejection {
+    let names = words::joined(kinds.iter().map(|kind| kind.name()), " and ");
+    let packages = words::joined(kinds.iter().map(|kind| format!("{}-{version}", kind.package())), " ");
+    Fault::new(format!("this kernel needs {names} from one release of LLVM, which PATH does not have"))
+        .remedy(format!("on Debian or Ubuntu, `apt install {packages}`; or give the kernel as SPIR-V"))
+        .is(Verdict::Unsupported)
+}
+
+/// A run of a tool that did not succeed.
+pub struct Failure {
+    pub command: String,
+    pub ending: Ending,
+    /// What it wrote to standard error.
+    pub log: String,
+}
+
+pub enum Ending {
+    /// It said no, with this exit status.
+    Refused(i32),
+    Died(ExitStatus),
+    /// It was stopped or never started, which says nothing against it.
+    Prevented(String),
+}
+
+impl Tool {
+    fn recognise(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?;
+        let (kind, suffix) = ToolKind::ALL.iter().find_map(|&kind| Some((kind, name.strip_prefix(kind.name())?)))?;
+        let version = if suffix.is_empty() { None } else { Some(suffix.strip_prefix('-')?.parse().ok()?) };
+        let tool = Self { kind, path: std::path::absolute(path).ok().filter(|path| path.is_file())?, version };
+        Some(Self { version: version.or_else(|| tool.stated_version()), ..tool })
+    }
+
+    fn stated_version(&self) -> Option<u32> {
+        let output = self.run(&["--version"], &[], Path::new(""), VERSION_TIMEOUT).ok()?;
+        String::from_utf8_lossy(&output).split_once("version ")?.1.split('.').next()?.parse().ok()
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().display().to_string()
+    }
+
+    /// Runs the tool in `folder`, from standard input to standard output.
+    pub fn run(&self, args: &[&str], input: &[u8], folder: &Path, timeout: Duration) -> Result<Vec<u8>, Failure> {
+        let failure = |ending, log: &[u8]| Failure {
+            command: words::shell_line([self.name().as_str()].iter().chain(args)),
+            ending,
+            log: String::from_utf8_lossy(log).trim_end().to_owned(),
+        };
+        let mut command = Command::new(&self.path);
+        command.args(args).current_dir(Path::new(".").join(folder));
+        let (status, output, log) = capture(command, input, timeout)
+            .map_err(|error| failure(Ending::Prevented(format!("could not be run: {error}")), &[]))?;
+        let ending = match status {
+            Some(status) if status.success() => return Ok(output),
+            Some(status) if status.signal() == Some(SIGKILL) => {
+                Ending::Prevented("was killed, perhaps for memory".into())
+            }
+            // A shell script around the tool reports a signal as 128 and its number.
+            Some(status) => status.code().filter(|&code| code < 128).map_or(Ending::Died(status), Ending::Refused),
+            None => Ending::Prevented(format!("did not finish in {timeout:?}; --timeout allows more")),
+        };
+        Err(failure(ending, &log))
+    }
+}
+
+/// The status, unless time ran out, then standard output and standard error. Unlike pipes, files never block.
+fn capture(
+    mut command: Command,
+    input: &[u8],
+    timeout: Duration,
+) -> io::Result<(Option<ExitStatus>, Vec<u8>, Vec<u8>)> {
+    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let status = child.wait_timeout(timeout)?;
+    if status.is_none() {
+        child.kill()?;
+        child.wait()?;
+    }
+    let contents = |mut file: fs::File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok((status, contents(stdout)?, contents(stderr)?))
+}

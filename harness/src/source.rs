@@ -1,0 +1,100 @@
+//! Text that the user wrote, and places in it.
+
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::{self, Read};
+use std::ops::{Deref, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+/// The size of the largest case or kernel file.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Reads a whole file, unless it holds more than `limit` bytes: that is [`io::ErrorKind::FileTooLarge`].
+pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("the limit is {} MiB", limit >> 20));
+    let file = File::open(path)?;
+    let stated = file.metadata()?.len();
+    if stated > limit {
+        return Err(too_large());
+    }
+    // A pipe states no size.
+    let mut bytes = Vec::with_capacity(stated as usize);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// A file's text, or a kernel's text inside a case.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The file, as the user would name it.
+    pub name: String,
+    /// The line of that file on which `text` starts.
+    pub first_line: usize,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> io::Result<Arc<Self>> {
+        let bytes = read_at_most(path, MAX_FILE_BYTES)?;
+        Ok(Self::new(path.display().to_string(), encoding_rs::UTF_8.decode(&bytes).0))
+    }
+
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), first_line: 1, text: text.into() })
+    }
+
+    /// The place of these bytes, widened to whole characters and cut to the text.
+    pub fn at(self: &Arc<Self>, bytes: Range<usize>) -> Place {
+        let len = self.text.len();
+        let is_boundary = |&at: &usize| self.text.is_char_boundary(at);
+        let start = (0..=bytes.start.min(len)).rfind(is_boundary).unwrap_or(0);
+        let end = (bytes.end.max(start)..len).find(is_boundary).unwrap_or(len);
+        Place { source: Arc::clone(self), bytes: start..end }
+    }
+
+    /// The place that a compiler means by a line of `text` and a column, both counted from 1.
+    pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Place {
+        let before: usize = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let start = before + column.saturating_sub(1);
+        self.at(start..start + 1)
+    }
+}
+
+/// A stretch of a [`Source`].
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub bytes: Range<usize>,
+}
+
+impl Place {
+    pub fn line(&self) -> usize {
+        self.source.first_line + self.source.text[..self.bytes.start].matches('\n').count()
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text[self.bytes.clone()]
+    }
+}
+
+/// A value, and where the user wrote it. The place is no part of its identity.
+#[derive(Clone, Debug)]
+pub struct Placed<T> {
+    pub value: T,
+    pub place: Place,
+}
+
+impl<T> Deref for Placed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: Hash> Hash for Placed<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value.hash(state);
+    }
+}
