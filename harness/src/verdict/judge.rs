@@ -1,0 +1,240 @@
+//! The order in which the reference and the device are heard.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zediff_reference::{Diagnosis, DiagnosisKind, Options, Outcome};
+
+use super::trial::{Bound, Trial};
+use super::{Ground, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
+use crate::case::Case;
+use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Stage};
+use crate::fault::{Fault, Rejection};
+use crate::frontend::{Program, Programs};
+use crate::words;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// For one build or launch, and for one run of a front end.
+    pub timeout: Duration,
+    pub step_limit: Option<u64>,
+    /// For one run of the reference.
+    pub threads: usize,
+    /// The global id of the work-item to trace.
+    pub trace: Option<[u64; 3]>,
+}
+
+/// Gives verdicts, to any number of threads at once.
+pub struct Judge {
+    settings: Settings,
+    programs: Programs,
+}
+
+/// Each step of a hearing may end it with a ruling.
+type Step<T> = Result<T, Box<Ruling>>;
+
+impl From<Rejection> for Box<Ruling> {
+    fn from(rejection: Rejection) -> Self {
+        Self::new(rejection.into())
+    }
+}
+
+impl Judge {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, programs: Programs::default() }
+    }
+
+    /// The case's program and entry point, if the kernel is valid and the case fits it.
+    pub fn admit(&self, case: &Case) -> Result<(Arc<Program>, String), Rejection> {
+        self.bind(case).map(|bound| (bound.program, bound.kernel.name().to_owned()))
+    }
+
+    /// The verdict of the reference alone.
+    pub fn check(&self, case: &Case) -> Ruling {
+        self.hear(case, |hearing| hearing.reference(None).map(|()| Ruling::new(Verdict::Pass, Ground::Case)))
+    }
+
+    /// The verdict on a case and a device.
+    pub fn rule(&self, case: &Case, device: &mut dyn Device) -> Ruling {
+        self.hear(case, |hearing| hearing.with_device(device))
+    }
+
+    /// Which work-items wrote the elements that a ruling found wrong. It takes another run of the reference.
+    pub fn map(&self, case: &Case, ruling: &Ruling) -> Option<WorkItemMap> {
+        if ruling.verdict != Verdict::Diverged || ruling.mismatches.is_empty() {
+            return None;
+        }
+        let mut options = self.options(case, None, ruling.remarks.sub_group_size);
+        options.record_writers = true;
+        let outcome = self.bind(case).and_then(Bound::fill).ok()?.run(&options).ok()?;
+        Some(WorkItemMap::new(&case.launch, &ruling.mismatches, |buffer, offset| outcome.writer(buffer, offset)))
+    }
+
+    fn bind<'c>(&self, case: &'c Case) -> Result<Bound<'c>, Rejection> {
+        Bound::new(case, &self.programs, &self.settings)
+    }
+
+    fn hear(&self, case: &Case, steps: impl FnOnce(&mut Hearing) -> Step<Ruling>) -> Ruling {
+        let trial = match self.bind(case).and_then(Bound::fill) {
+            Ok(trial) => trial,
+            Err(rejection) => return rejection.into(),
+        };
+        let mut hearing = Hearing { judge: self, trial, remarks: Remarks::default() };
+        let ruling = steps(&mut hearing).unwrap_or_else(|early| *early);
+        let Hearing { trial, mut remarks, .. } = hearing;
+        let of_run = remarks.reference.iter().flat_map(Outcome::warnings);
+        remarks.warnings.extend(trial.bound.kernel.warnings().iter().chain(of_run).cloned());
+        Ruling { remarks, ..ruling }
+    }
+
+    fn options(&self, case: &Case, device: Option<&DeviceInfo>, sub_group_size: Option<u32>) -> Options {
+        let mut options = Options::default();
+        options.sub_group_size = sub_group_size;
+        options.step_limit = self.settings.step_limit.unwrap_or(options.step_limit);
+        options.threads = self.settings.threads;
+        options.trace = self.settings.trace;
+        if let Some(device) = device {
+            options.float_rules.flushes_f16 = device.capabilities.flushes_f16;
+            options.float_rules.flushes_f32 = device.capabilities.flushes_f32;
+        }
+        let compile_options = words::joined(&case.kernel.code.compile_options, " ");
+        options.float_rules =
+            options.float_rules.with_build_options(&case.kernel.build_options).with_build_options(&compile_options);
+        options
+    }
+}
+
+/// One case on its way to a verdict.
+struct Hearing<'a> {
+    judge: &'a Judge,
+    trial: Trial<'a>,
+    remarks: Remarks,
+}
+
+impl Hearing<'_> {
+    fn with_device(&mut self, device: &mut dyn Device) -> Step<Ruling> {
+        let info = device.info().clone();
+        if info.nature == Nature::Replayed {
+            self.remarks.recording = self.trial.bound.recording()?;
+        }
+        let needs = self.trial.bound.kernel.needs();
+        let device_decides_sub_groups = needs.sub_groups && needs.sub_group_size.is_none();
+        if device_decides_sub_groups {
+            match self.ask(device, Stage::Build) {
+                DeviceOutcome::Built { sub_group_size } => self.remarks.sub_group_size = sub_group_size,
+                other => objection(other)?,
+            }
+        }
+
+        if let Err(ruling) = self.reference(Some(&info)) {
+            // What a driver does to a valid module while building it holds whatever a run would do.
+            objection(self.ask(device, Stage::Build))?;
+            return Err(ruling);
+        }
+
+        match self.ask(device, Stage::Run) {
+            DeviceOutcome::Ran(execution) => {
+                let size = execution.sub_group_size.filter(|_| device_decides_sub_groups);
+                if size.is_some() && size != self.remarks.sub_group_size {
+                    self.remarks.sub_group_size = size;
+                    self.reference(Some(&info))?;
+                }
+                self.compare(&info, &execution)
+            }
+            other => Ok(without_outputs(other)),
+        }
+    }
+
+    /// Runs the reference, and holds it to `expect`.
+    fn reference(&mut self, device: Option<&DeviceInfo>) -> Step<()> {
+        let outcome = self.trial.run(&self.options(device)).map_err(|diagnosis| {
+            self.remarks.trace = diagnosis.trace().to_vec();
+            reject(&diagnosis)
+        })?;
+        self.remarks.trace = outcome.trace().to_vec();
+        let mismatches = compare::with_expect(&self.trial, self.remarks.reference.insert(outcome));
+        if mismatches.is_empty() {
+            return Ok(());
+        }
+        let faults = mismatches.iter().map(|mismatch| {
+            let expect = &self.trial.bound.case.buffers[mismatch.buffer].expect;
+            let fault = Fault::new(format!("the reference differs from `expect` in {mismatch}"));
+            Fault { place: expect.as_ref().map(|expect| expect.place.clone()), ..fault }
+        });
+        Err(Box::new(Ruling { faults: faults.collect(), mismatches, ..Ruling::new(Verdict::Unexpected, Ground::Case) }))
+    }
+
+    fn ask(&mut self, device: &mut dyn Device, stage: Stage) -> DeviceOutcome {
+        let Remarks { recording, reference, .. } = &self.remarks;
+        if device.info().nature == Nature::Replayed && recording.is_none() {
+            return DeviceOutcome::Unsupported("the case has no `recording` to replay".to_owned());
+        }
+        let reference = reference.as_ref().filter(|_| stage == Stage::Run);
+        let attempt = device.run(&self.trial.job(&self.judge.settings, recording.as_ref(), reference));
+        self.remarks.lone_failure = attempt.lone_failure.or(self.remarks.lone_failure.take());
+        attempt.outcome
+    }
+
+    fn compare(&self, device: &DeviceInfo, execution: &Execution) -> Step<Ruling> {
+        let ruling = |verdict| Ruling::new(verdict, Ground::Device(Stage::Run));
+        let Some(outcome) = &self.remarks.reference else { return Ok(ruling(Verdict::NotRun)) };
+        let allowed = || self.trial.allowed(&self.options(Some(device))).map_err(|diagnosis| reject(&diagnosis));
+        let compare::Comparison { wrong, open } = compare::with_device(&self.trial, outcome, execution, allowed)?;
+
+        let buffers = &self.trial.bound.case.buffers;
+        let strays = execution.stray_writes.iter().map(|stray| stray.describe(|index| &buffers[index].name));
+        let differences = wrong.iter().map(|mismatch| format!("the device is wrong in {mismatch}"));
+        let mut faults: Vec<Fault> = differences.chain(strays).map(Fault::new).collect();
+        if !faults.is_empty() {
+            faults.extend(execution.caveats.iter().map(Fault::new));
+            return Ok(Ruling { faults, mismatches: wrong, ..ruling(Verdict::Diverged) });
+        }
+        let verdict = if open.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
+        let (faults, mismatches) = open
+            .into_iter()
+            .map(|(mismatch, why)| {
+                let fault =
+                    Fault::new(format!("the device differs in {mismatch}, which the specification leaves open: {why}"));
+                (fault.remedy("to leave an element out of the comparison, give it as \"any\" in `expect`"), mismatch)
+            })
+            .unzip();
+        Ok(Ruling { faults, mismatches, ..ruling(verdict) })
+    }
+
+    fn options(&self, device: Option<&DeviceInfo>) -> Options {
+        self.judge.options(self.trial.bound.case, device, self.remarks.sub_group_size)
+    }
+}
+
+fn reject(diagnosis: &Diagnosis) -> Rejection {
+    let fault = Fault::new(diagnosis);
+    match diagnosis.kind() {
+        DiagnosisKind::Undefined => fault.is(Verdict::Undefined),
+        DiagnosisKind::InvalidCall => fault.is(Verdict::InvalidCase),
+        DiagnosisKind::StepLimit => fault.remedy("if the kernel does end, raise --step-limit").is(Verdict::Unsupported),
+        _ => fault.is(Verdict::Unsupported),
+    }
+}
+
+/// Ends the hearing if a build is a finding.
+fn objection(outcome: DeviceOutcome) -> Step<()> {
+    let ruling = without_outputs(outcome);
+    if ruling.verdict.status() == Status::Finding { Err(Box::new(ruling)) } else { Ok(()) }
+}
+
+/// The ruling on a job that left nothing to compare.
+fn without_outputs(outcome: DeviceOutcome) -> Ruling {
+    let (verdict, ground, message) = match outcome {
+        DeviceOutcome::Built { .. } | DeviceOutcome::Ran(_) => {
+            return Ruling::new(Verdict::Built, Ground::Device(Stage::Build));
+        }
+        DeviceOutcome::BuildFailed(message) => (Verdict::BuildFailed, Ground::Device(Stage::Build), message),
+        DeviceOutcome::KernelMissing(message) => (Verdict::KernelMissing, Ground::Device(Stage::Build), message),
+        DeviceOutcome::Crashed { during, message } => (Verdict::Crashed, Ground::Device(during), message),
+        DeviceOutcome::Hung { during, message } => (Verdict::Hung, Ground::Device(during), message),
+        DeviceOutcome::OutOfTime(message) => (Verdict::Inconclusive, Ground::Device(Stage::Run), message),
+        DeviceOutcome::NotRun(message) => (Verdict::NotRun, Ground::Device(Stage::Build), message),
+        DeviceOutcome::Unsupported(message) => (Verdict::Unsupported, Ground::Declined, message),
+    };
+    Ruling::new(verdict, ground).because(message)
+}

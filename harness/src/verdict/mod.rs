@@ -1,0 +1,162 @@
+//! From a case and a device to a verdict.
+//!
+//! A verdict against a device needs a valid module, a run that is free of undefined behaviour, and an output for
+//! which the specification leaves no room. `pass` needs a launch that ran.
+
+mod compare;
+mod judge;
+mod pattern;
+mod trial;
+
+use std::fmt;
+
+use zediff_reference::Outcome;
+
+pub use compare::Mismatch;
+pub use judge::{Judge, Settings};
+pub use pattern::{Cell, WorkItemMap};
+
+use crate::device::{Recording, Stage};
+use crate::fault::{Fault, Rejection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Pass,
+    Built,
+    Diverged,
+    BuildFailed,
+    KernelMissing,
+    Crashed,
+    Hung,
+    FrontendCrashed,
+    InvalidCase,
+    InvalidKernel,
+    Undefined,
+    Inconclusive,
+    Unexpected,
+    Unsupported,
+    NotRun,
+}
+
+/// What a verdict means for the run as a whole. Of several, the greatest wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Clean,
+    /// The machine lacks a device, a tool or a feature.
+    Lacking,
+    /// A case, its kernel or the command line is at fault.
+    Faulty,
+    /// The device or its toolchain is at fault.
+    Finding,
+}
+
+impl Verdict {
+    const TABLE: [(Self, &str, Status); 15] = [
+        (Self::Pass, "pass", Status::Clean),
+        (Self::Built, "built", Status::Clean),
+        (Self::Diverged, "diverged", Status::Finding),
+        (Self::BuildFailed, "build-failed", Status::Finding),
+        (Self::KernelMissing, "kernel-missing", Status::Finding),
+        (Self::Crashed, "crashed", Status::Finding),
+        (Self::Hung, "hung", Status::Finding),
+        (Self::FrontendCrashed, "frontend-crashed", Status::Finding),
+        (Self::InvalidCase, "invalid-case", Status::Faulty),
+        (Self::InvalidKernel, "invalid-kernel", Status::Faulty),
+        (Self::Undefined, "undefined", Status::Faulty),
+        (Self::Inconclusive, "inconclusive", Status::Faulty),
+        (Self::Unexpected, "unexpected", Status::Faulty),
+        (Self::Unsupported, "unsupported", Status::Lacking),
+        (Self::NotRun, "not-run", Status::Lacking),
+    ];
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::TABLE.into_iter().map(|(verdict, ..)| verdict)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::TABLE[self as usize].1
+    }
+
+    pub fn status(self) -> Status {
+        Self::TABLE[self as usize].2
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Clean => 0,
+            Self::Finding => 1,
+            Self::Faulty => 2,
+            Self::Lacking => 3,
+        }
+    }
+}
+
+/// What settled a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    /// The case, the front end or the reference: any device would give the same.
+    Case,
+    /// This device cannot run the case, and another might.
+    Declined,
+    /// What the device did at this stage.
+    Device(Stage),
+}
+
+/// A verdict, and the evidence for it.
+pub struct Ruling {
+    pub verdict: Verdict,
+    pub ground: Ground,
+    pub faults: Vec<Fault>,
+    pub mismatches: Vec<Mismatch>,
+    pub remarks: Remarks,
+}
+
+/// What came to light on the way to a verdict, whichever it is.
+#[derive(Default)]
+pub struct Remarks {
+    pub warnings: Vec<String>,
+    pub trace: Vec<String>,
+    /// The reference's run, if it ended well.
+    pub reference: Option<Outcome>,
+    /// The size of sub-group that the device chose, where the kernel can tell.
+    pub sub_group_size: Option<u32>,
+    /// The machine code that was replayed.
+    pub recording: Option<Recording>,
+    /// A crash or a hang that a second try did not repeat.
+    pub lone_failure: Option<String>,
+}
+
+impl Ruling {
+    fn new(verdict: Verdict, ground: Ground) -> Self {
+        Self { verdict, ground, faults: Vec::new(), mismatches: Vec::new(), remarks: Remarks::default() }
+    }
+
+    fn because(mut self, message: impl ToString) -> Self {
+        self.faults.push(Fault::new(message));
+        self
+    }
+}
+
+impl From<Rejection> for Ruling {
+    fn from(Rejection { verdict, faults }: Rejection) -> Self {
+        Self { faults, ..Self::new(verdict, Ground::Case) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_in_the_order_of_the_variants() {
+        assert!(Verdict::all().enumerate().all(|(index, verdict)| verdict as usize == index));
+    }
+}

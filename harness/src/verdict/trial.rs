@@ -1,0 +1,121 @@
+//! A case made concrete: its kernel lowered, its arguments bound, its buffers filled.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Options, Outcome};
+
+use super::Settings;
+use crate::case::{Case, Language, Text};
+use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
+use crate::fault::{Fault, Rejection};
+use crate::frontend::{Program, Programs};
+use crate::words;
+
+/// A case that fits a valid kernel.
+pub struct Bound<'a> {
+    pub case: &'a Case,
+    pub program: Arc<Program>,
+    pub kernel: Kernel,
+    spec_constants: Vec<(u32, u64)>,
+    arguments: Vec<Argument>,
+}
+
+/// A case that is ready to run.
+pub struct Trial<'a> {
+    pub bound: Bound<'a>,
+    /// The initial contents of each buffer.
+    pub inputs: Vec<Arc<Vec<u8>>>,
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(case: &'a Case, programs: &Programs, settings: &Settings) -> Result<Self, Rejection> {
+        let program = programs.load(&case.kernel.code, settings.timeout)?;
+        let entry = case.kernel.entry_point(&program.module)?;
+        let spec_constants = case.kernel.bind_spec_constants(&program.module)?;
+        let kernel = program.kernel(entry, &spec_constants)?;
+        let arguments = case.bind(&kernel)?;
+        Ok(Self { case, program, kernel, spec_constants, arguments })
+    }
+
+    pub fn fill(self) -> Result<Trial<'a>, Rejection> {
+        let inputs = self.case.buffers.iter().map(|buffer| buffer.initial_bytes(&self.case.launch));
+        Ok(Trial { inputs: inputs.collect::<Result<_, _>>()?, bound: self })
+    }
+
+    /// The case's recording, if it has one. It must have been made from this kernel.
+    pub fn recording(&self) -> Result<Option<Recording>, Rejection> {
+        let spec = &self.case.kernel;
+        let Some(named) = &spec.recording else { return Ok(None) };
+        let recording = match &named.value {
+            Text::File(path) => Recording::read(path),
+            Text::Inline(source) => Recording::parse(&source.text, &source.name),
+        };
+        let compile_options = &words::shell_line(&spec.code.compile_options);
+        let provenance = Provenance {
+            spirv: self.program.module.binary(),
+            source: match (spec.code.language, &self.program.source) {
+                (Language::OpenClC, Some(source)) => {
+                    Some(device::Source::OpenCl { text: &source.text, compile_options })
+                }
+                (Language::LlvmAssembly, Some(source)) => Some(device::Source::Llvm { text: &source.text }),
+                _ => None,
+            },
+            build_options: &spec.build_options,
+            spec_constants: &self.spec_constants,
+        };
+        let fitting = recording.and_then(|recording| recording.check(&provenance).map(|()| Some(recording)));
+        fitting.map_err(|error| Fault::at(&named.place, error).into())
+    }
+}
+
+impl Trial<'_> {
+    pub fn run(&self, options: &Options) -> Result<Outcome, Diagnosis> {
+        reference::run(&[self.call()], &self.buffers(), options)
+    }
+
+    pub fn allowed(&self, options: &Options) -> Result<Allowed, Diagnosis> {
+        reference::allowed(&[self.call()], &self.buffers(), options)
+    }
+
+    /// The final contents of a buffer, according to the reference.
+    pub fn output<'o>(&'o self, outcome: &'o Outcome, buffer: usize) -> &'o [u8] {
+        outcome.buffer(buffer).unwrap_or(&self.inputs[buffer])
+    }
+
+    /// With the reference's outcome, a job that runs. Without one it only builds: an undefined kernel is never launched.
+    pub fn job<'j>(
+        &'j self,
+        settings: &Settings,
+        recording: Option<&'j Recording>,
+        reference: Option<&Outcome>,
+    ) -> Job<'j> {
+        let Bound { case, program, kernel, spec_constants, arguments } = &self.bound;
+        let buffers = case.buffers.iter().zip(&self.inputs).filter(|_| reference.is_some());
+        Job {
+            spirv: program.module.binary(),
+            build_options: &case.kernel.build_options,
+            spec_constants: spec_constants.clone(),
+            recording: recording.map(Recording::text),
+            calls: vec![DeviceCall {
+                entry: kernel.name(),
+                needs: Cow::Borrowed(kernel.needs()),
+                launch: *case.launch,
+                arguments: Cow::Borrowed(arguments),
+            }],
+            buffers: buffers.map(|(buffer, bytes)| DeviceBuffer { bytes, memory: buffer.memory }).collect(),
+            stage: if reference.is_some() { Stage::Run } else { Stage::Build },
+            timeout: settings.timeout,
+            reference_steps: reference.map(Outcome::steps),
+        }
+    }
+
+    fn call(&self) -> Call<'_> {
+        Call { kernel: &self.bound.kernel, launch: *self.bound.case.launch, arguments: &self.bound.arguments }
+    }
+
+    fn buffers(&self) -> Vec<reference::Buffer<'_>> {
+        let buffers = self.bound.case.buffers.iter().zip(&self.inputs);
+        buffers.map(|(buffer, bytes)| reference::Buffer { name: &buffer.name, bytes }).collect()
+    }
+}
