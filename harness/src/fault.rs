@@ -6,6 +6,9 @@ use std::{fmt, io};
 use crate::source::Place;
 use crate::verdict::Verdict;
 
+/// A file with more faults than this is of some other kind, and listing them all would only take time.
+const MAX_FAULTS: usize = 100;
+
 /// One thing that is wrong: what, where, and what to do about it.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -93,6 +96,9 @@ impl Rejection {
                         all.verdict = next.verdict;
                     }
                     all.faults.extend(next.faults);
+                    if all.faults.len() >= MAX_FAULTS {
+                        break;
+                    }
                 }
             }
         }

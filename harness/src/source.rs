@@ -76,6 +76,14 @@ impl Place {
     pub fn text(&self) -> &str {
         &self.source.text[self.bytes.clone()]
     }
+
+    /// The line on which it starts, and its own bytes within that line.
+    pub fn in_first_line(&self) -> (&str, Range<usize>) {
+        let (text, Range { start, end }) = (&self.source.text, self.bytes.clone());
+        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+        let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |len| start + len);
+        (&text[line_start..line_end], start - line_start..end.min(line_end) - line_start)
+    }
 }
 
 /// A value, and where the user wrote it. The place is no part of its identity.

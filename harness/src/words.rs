@@ -1,6 +1,9 @@
 //! Small pieces of English that many messages share.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use zediff_reference::Launch;
 
 /// "1 group", "2 groups".
 pub fn counted(count: impl Display, noun: &str) -> String {
@@ -22,4 +25,25 @@ pub fn quoted(names: impl IntoIterator<Item: Display>) -> String {
 pub fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
     joined(words.into_iter().filter_map(|word| quoter.quote(word.as_ref()).map(String::from).ok()), " ")
+}
+
+/// "3", "3 to 7".
+pub fn stretch(run: &RangeInclusive<usize>) -> String {
+    if run.start() == run.end() { run.start().to_string() } else { format!("{} to {}", run.start(), run.end()) }
+}
+
+/// "2 groups of 9", "4 x 2 groups of 8 x 8".
+pub fn launch(launch: &Launch) -> String {
+    let sides = |extent: [u32; 3]| joined(&extent[..launch.dimensions as usize], " x ");
+    format!("{} of {}", counted(sides(launch.groups), "group"), sides(launch.group_size))
+}
+
+/// The text with nothing left in it that a terminal would act on, lines and tabs aside.
+pub fn printable(text: &str) -> String {
+    let shown = |character: char| match character {
+        '\r' => None,
+        '\n' | '\t' => Some(character),
+        _ => Some(if character.is_control() { char::REPLACEMENT_CHARACTER } else { character }),
+    };
+    text.chars().filter_map(shown).collect()
 }

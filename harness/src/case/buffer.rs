@@ -119,6 +119,15 @@ impl Buffer {
         });
     }
 
+    /// A file has no way to skip some elements and be silent on the rest, so the rest get their final contents.
+    pub fn restore_expected_values(&mut self, contents: &[u8]) {
+        if let Some(Expect::Skipping(_)) = self.expect.as_deref() {
+            let value = |index| (!self.skips(index)).then(|| self.ty.get(contents, index));
+            let values = Expect::Each((0..contents.len() / self.ty.size()).map(value).collect());
+            self.expect = self.expect.take().map(|expect| Placed { value: values, ..expect });
+        }
+    }
+
     /// Whether `actual` is as good as `expected`: the same, or within the buffer's tolerance.
     pub fn accepts(&self, expected: u64, actual: u64) -> bool {
         self.ty.same(expected, actual)

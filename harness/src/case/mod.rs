@@ -88,6 +88,11 @@ impl Language {
     const INLINE_KEYS: [(&str, Self); 3] =
         [("spirv", Self::SpirvAssembly), ("llvm", Self::LlvmAssembly), ("opencl", Self::OpenClC)];
 
+    /// Without the dot.
+    pub fn extension(self) -> &'static str {
+        Self::EXTENSIONS.iter().find(|(_, language)| *language == self).map_or("txt", |(extension, _)| extension)
+    }
+
     fn of_file(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
         Self::EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, language)| language)
@@ -164,7 +169,6 @@ impl Case {
         let code = &mut self.kernel.code.value;
         code.language = Language::SpirvAssembly;
         code.text = Text::Inline(Source::new("kernel", assembly));
-        code.compile_options.clear();
         self
     }
 }

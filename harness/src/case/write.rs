@@ -31,12 +31,24 @@ impl Case {
         if !self.links.is_empty() {
             out.key("links", list(self.links.iter().map(ToTomlValue::to_toml_value)));
         }
-        self.write_launch(&mut out);
-        for (index, buffer) in self.buffers.iter().enumerate() {
-            self.write_buffer(index, buffer, &mut out)?;
-        }
-        self.write_kernel(&mut out)?;
+        self.write_outline(&mut out)?;
+        self.write_code(&mut out)?;
         Ok(out)
+    }
+
+    /// The launch, the buffers and the arguments as TOML, without the kernel's code.
+    pub fn outline(&self) -> Result<String, Rejection> {
+        let mut out = Written::default();
+        self.write_outline(&mut out).map(|()| out.toml)
+    }
+
+    fn write_outline(&self, out: &mut Written) -> Result<(), Rejection> {
+        self.write_launch(out);
+        for (index, buffer) in self.buffers.iter().enumerate() {
+            self.write_buffer(index, buffer, out)?;
+        }
+        self.write_call(out);
+        Ok(())
     }
 
     fn write_launch(&self, out: &mut Written) {
@@ -99,7 +111,7 @@ impl Case {
         Ok(())
     }
 
-    fn write_kernel(&self, out: &mut Written) -> Result<(), Rejection> {
+    fn write_call(&self, out: &mut Written) {
         let kernel = &self.kernel;
         out.table("kernel");
         if let Some(entry) = &kernel.entry {
@@ -118,24 +130,26 @@ impl Case {
             });
             out.key("spec_constants", format!("{{ {} }}", words::joined(each, ", ")));
         }
+    }
 
-        let code = &kernel.code;
+    fn write_code(&self, out: &mut Written) -> Result<(), Rejection> {
+        let code = &self.kernel.code;
         match (&code.text, Language::INLINE_KEYS.iter().find(|(_, language)| *language == code.language)) {
             (Text::File(path), None) => {
                 let bytes =
                     read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
-                out.attach(format!("kernel.{}", path.extension().unwrap_or_default().display()), Arc::new(bytes));
+                out.attach(format!("kernel.{}", code.language.extension()), Arc::new(bytes));
             }
             (text, key) => out.key(key.map_or("spirv", |(key, _)| key), long_text(&text.read(&code.place)?.text)),
         }
-        if let Some(recording) = &kernel.recording {
+        if let Some(recording) = &self.kernel.recording {
             out.table("kernel.recording");
             out.key("text", long_text(&recording.read(&recording.place)?.text));
         }
         Ok(())
     }
 
-    pub fn arg_to_toml(&self, arg: &Arg) -> String {
+    fn arg_to_toml(&self, arg: &Arg) -> String {
         match arg {
             Arg::Buffer { index, offset } => match (self.buffers[*index].name.to_toml_value(), offset) {
                 (name, Expression::Literal(0)) => name,

@@ -80,14 +80,6 @@ impl Program {
         });
         Rejection { verdict: Verdict::InvalidKernel, faults: faults.collect() }
     }
-
-    /// The module as text: the user's own, with its comments, where there is one.
-    pub fn assembly(&self) -> String {
-        match &self.source {
-            Some(source) if self.is_assembled => source.text.clone(),
-            _ => self.module.to_assembly(),
-        }
-    }
 }
 
 fn unreadable_module(error: ReadError, locate: impl FnOnce(Option<Range<usize>>) -> Place) -> Rejection {

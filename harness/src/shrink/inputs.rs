@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::search::Search;
 use super::trees::{Smaller, Stretches};
-use crate::case::Expression;
-use crate::case::{Arg, Case, Contents, ElementType, Scalar};
+use crate::case::{Arg, Case, Contents, ElementType, Expression, Scalar};
 
 /// A longer buffer keeps its recipe, which says more to a reader than a list of that many values.
 const MAX_LISTED_ELEMENTS: usize = 1024;

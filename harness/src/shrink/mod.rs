@@ -6,6 +6,8 @@
 mod inputs;
 mod launch;
 mod search;
+#[cfg(test)]
+mod tests;
 mod trees;
 
 use std::time::Duration;

@@ -29,9 +29,9 @@ impl<'a, 'o> Search<'a, 'o> {
         let started = Instant::now();
         let mut best = case.clone();
         best.buffers.iter_mut().for_each(Buffer::forget_expected_values);
-        let (pass, tried) = ("start", HashSet::from([fingerprint(&best)]));
+        let (pass, tried) = ("case", HashSet::from([fingerprint(&best)]));
         let ruling = oracle(&best, Progress { pass, best: &best });
-        fails_alike(original, &ruling).then_some(Self {
+        ruling.fails_like(original).then_some(Self {
             original,
             oracle,
             pass,
@@ -65,7 +65,7 @@ impl<'a, 'o> Search<'a, 'o> {
     }
 
     /// Makes the candidate the best case if it fails as the original does.
-    pub fn offer(&mut self, candidate: Case) -> bool {
+    fn offer(&mut self, candidate: Case) -> bool {
         self.offer_if(candidate, |_| true)
     }
 
@@ -76,7 +76,7 @@ impl<'a, 'o> Search<'a, 'o> {
             return false;
         }
         let ruling = (self.oracle)(&candidate, Progress { pass: self.pass, best: &self.best });
-        let is_kept = fails_alike(self.original, &ruling) && is_better(&ruling);
+        let is_kept = ruling.fails_like(self.original) && is_better(&ruling);
         if is_kept {
             (self.best, self.ruling) = (candidate, ruling);
             self.steps_taken += 1;
@@ -99,19 +99,18 @@ impl<'a, 'o> Search<'a, 'o> {
         }
     }
 
-    pub fn finish(self) -> Shrunk {
+    pub fn finish(mut self) -> Shrunk {
+        for (index, buffer) in self.best.buffers.iter_mut().enumerate() {
+            match self.ruling.remarks.reference.as_ref().and_then(|outcome| outcome.buffer(index)) {
+                Some(written) => buffer.restore_expected_values(written),
+                None => {
+                    buffer.initial_bytes(&self.best.launch).iter().for_each(|it| buffer.restore_expected_values(it))
+                }
+            }
+        }
         let candidates = self.tried.len() - 1;
         Shrunk { case: self.best, ruling: self.ruling, candidates, ran_out_of_time: self.ran_out_of_time }
     }
-}
-
-/// The same verdict at the same stage, from a well-defined run, and in a buffer that was wrong before.
-fn fails_alike(original: &Ruling, candidate: &Ruling) -> bool {
-    let was_wrong = |buffer| original.mismatches.iter().any(|mismatch| mismatch.buffer == buffer);
-    (candidate.verdict, candidate.ground) == (original.verdict, original.ground)
-        && candidate.remarks.reference.is_some()
-        && (original.mismatches.is_empty() && candidate.mismatches.is_empty()
-            || candidate.mismatches.iter().any(|mismatch| was_wrong(mismatch.buffer)))
 }
 
 fn fingerprint(case: &Case) -> u64 {

@@ -44,9 +44,9 @@ impl Judge {
         Self { settings, programs: Programs::default() }
     }
 
-    /// The case's program and entry point, if the kernel is valid and the case fits it.
-    pub fn admit(&self, case: &Case) -> Result<(Arc<Program>, String), Rejection> {
-        self.bind(case).map(|bound| (bound.program, bound.kernel.name().to_owned()))
+    /// The module of the case's kernel.
+    pub fn program(&self, case: &Case) -> Result<Arc<Program>, Rejection> {
+        self.programs.load(&case.kernel.code, self.settings.timeout)
     }
 
     /// The verdict of the reference alone.
@@ -84,6 +84,9 @@ impl Judge {
         let Hearing { trial, mut remarks, .. } = hearing;
         let of_run = remarks.reference.iter().flat_map(Outcome::warnings);
         remarks.warnings.extend(trial.bound.kernel.warnings().iter().chain(of_run).cloned());
+        if let Some(id) = self.settings.trace.filter(|_| remarks.reference.is_some() && remarks.trace.is_empty()) {
+            remarks.warnings.push(format!("the launch has no work-item {} for --trace", words::joined(id, ",")));
+        }
         Ruling { remarks, ..ruling }
     }
 
@@ -119,16 +122,16 @@ impl Hearing<'_> {
         }
         let needs = self.trial.bound.kernel.needs();
         let device_decides_sub_groups = needs.sub_groups && needs.sub_group_size.is_none();
-        if device_decides_sub_groups {
-            match self.ask(device, Stage::Build) {
-                DeviceOutcome::Built { sub_group_size } => self.remarks.sub_group_size = sub_group_size,
-                other => objection(other)?,
-            }
+        if device_decides_sub_groups && let DeviceOutcome::Built { sub_group_size } = self.ask(device, Stage::Build) {
+            self.remarks.sub_group_size = sub_group_size;
         }
 
         if let Err(ruling) = self.reference(Some(&info)) {
-            // What a driver does to a valid module while building it holds whatever a run would do.
-            objection(self.ask(device, Stage::Build))?;
+            // What a driver does to a valid module while building it holds whatever a run would do. But the
+            // reference cannot vouch for a module that it does not support.
+            if matches!(ruling.verdict, Verdict::Undefined | Verdict::Unexpected) {
+                objection(self.ask(device, Stage::Build))?;
+            }
             return Err(ruling);
         }
 
@@ -177,7 +180,11 @@ impl Hearing<'_> {
 
     fn compare(&self, device: &DeviceInfo, execution: &Execution) -> Step<Ruling> {
         let ruling = |verdict| Ruling::new(verdict, Ground::Device(Stage::Run));
-        let Some(outcome) = &self.remarks.reference else { return Ok(ruling(Verdict::NotRun)) };
+        let sizes = self.trial.inputs.iter().map(|buffer| buffer.len());
+        let is_whole = sizes.eq(execution.buffers.iter().map(|buffer| buffer.len()));
+        let Some(outcome) = self.remarks.reference.as_ref().filter(|_| is_whole) else {
+            return Ok(ruling(Verdict::NotRun).because("the device did not return the buffers that it was given"));
+        };
         let allowed = || self.trial.allowed(&self.options(Some(device))).map_err(|diagnosis| reject(&diagnosis));
         let compare::Comparison { wrong, open } = compare::with_device(&self.trial, outcome, execution, allowed)?;
 

@@ -6,10 +6,13 @@
 mod compare;
 mod judge;
 mod pattern;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::fmt;
 
+use serde::{Serialize, Serializer};
 use zediff_reference::Outcome;
 
 pub use compare::Mismatch;
@@ -88,6 +91,12 @@ impl fmt::Display for Verdict {
     }
 }
 
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
 impl Status {
     pub fn exit_code(self) -> u8 {
         match self {
@@ -134,9 +143,25 @@ pub struct Remarks {
     pub lone_failure: Option<String>,
 }
 
+impl Remarks {
+    pub fn all_warnings(&self) -> impl Iterator<Item = String> {
+        let lone = self.lone_failure.iter().map(|failure| format!("once, and not on a second try: {failure}"));
+        self.warnings.iter().cloned().chain(lone)
+    }
+}
+
 impl Ruling {
     fn new(verdict: Verdict, ground: Ground) -> Self {
         Self { verdict, ground, faults: Vec::new(), mismatches: Vec::new(), remarks: Remarks::default() }
+    }
+
+    /// The same verdict at the same stage, from a well-defined run, and in a buffer that was wrong before.
+    pub fn fails_like(&self, original: &Self) -> bool {
+        let was_wrong = |buffer| original.mismatches.iter().any(|mismatch| mismatch.buffer == buffer);
+        (self.verdict, self.ground) == (original.verdict, original.ground)
+            && self.remarks.reference.is_some()
+            && (original.mismatches.is_empty() && self.mismatches.is_empty()
+                || self.mismatches.iter().any(|mismatch| was_wrong(mismatch.buffer)))
     }
 
     fn because(mut self, message: impl ToString) -> Self {
@@ -148,15 +173,5 @@ impl Ruling {
 impl From<Rejection> for Ruling {
     fn from(Rejection { verdict, faults }: Rejection) -> Self {
         Self { faults, ..Self::new(verdict, Ground::Case) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_table_is_in_the_order_of_the_variants() {
-        assert!(Verdict::all().enumerate().all(|(index, verdict)| verdict as usize == index));
     }
 }

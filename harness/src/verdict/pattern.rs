@@ -1,11 +1,9 @@
 //! Which work-items a divergence falls on, and that pattern in words.
 
-use std::ops::RangeInclusive;
-
 use zediff_reference::{Launch, WorkItem};
 
 use super::Mismatch;
-use crate::words;
+use crate::words::{self, stretch};
 
 /// A list with more stretches than this is no pattern to a reader.
 const MAX_RUNS: usize = 4;
@@ -150,10 +148,6 @@ impl<'a> Axis<'a> {
         }
         (runs.len() <= MAX_RUNS).then(|| format!("{noun}s {}", words::joined(runs.iter().map(stretch), ", ")))
     }
-}
-
-fn stretch(run: &RangeInclusive<usize>) -> String {
-    if run.start() == run.end() { run.start().to_string() } else { format!("{} to {}", run.start(), run.end()) }
 }
 
 #[cfg(test)]

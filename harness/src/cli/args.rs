@@ -1,0 +1,138 @@
+//! The command line's grammar and its help.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::device::DeviceSpec;
+
+/// Deadlines are sums of an instant and a duration, which must not overflow.
+const MAX_SECONDS: f64 = 1e9;
+
+const AFTER_HELP: &str = "\
+Examples:
+  zediff cases/early_exit.toml --device replay     a recorded miscompilation; needs nothing installed
+  zediff cases/ --device level-zero --json -       a folder, on this machine's GPU
+  zediff check case.toml --trace 17                the reference alone, following one work-item
+
+Exit status:
+  0  nothing new
+  1  a finding against the device or its toolchain
+  2  a fault in a case, its kernel or the command line
+  3  the machine lacks a device, a tool or a feature";
+
+/// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and reports.
+#[derive(Parser)]
+#[command(name = "zediff", version, after_help = AFTER_HELP)]
+#[command(arg_required_else_help = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+#[command(override_usage = "zediff [OPTIONS] <CASE_OR_FOLDER>...\n       zediff <COMMAND>")]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// A folder stands for every *.toml below it
+    #[arg(value_name = "CASE_OR_FOLDER", required = true)]
+    pub cases: Vec<PathBuf>,
+    /// level-zero[:INDEX_OR_NAME], virtual[@DIR] or replay[:FILE]; may be repeated [default: the first of these that
+    /// can run the case]
+    #[arg(long = "device", value_name = "SPEC")]
+    pub devices: Vec<DeviceSpec>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run cases on the reference alone: validity, undefined behaviour, `expect`
+    Check {
+        /// A folder stands for every *.toml below it
+        #[arg(value_name = "CASE_OR_FOLDER", required = true)]
+        cases: Vec<PathBuf>,
+        /// Print the instructions and values of the work-item with this global id
+        #[arg(long, value_name = "X[,Y,Z]", value_parser = global_id)]
+        trace: Option<[u64; 3]>,
+    },
+    /// List what can run here, and for what cannot, the reason and the remedy
+    Devices,
+    /// Host a driver for another zediff process
+    #[command(hide = true)]
+    Worker,
+    #[command(hide = true)]
+    New(Reserved),
+    #[command(hide = true)]
+    Fuzz(Reserved),
+    #[command(hide = true)]
+    Merge(Reserved),
+}
+
+/// A command that this release does not have.
+#[derive(Args)]
+pub struct Reserved {
+    #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    _arguments: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Write a JSON summary; `-` is standard output, which then holds nothing else
+    #[arg(long, global = true, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// The time for one build or launch
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = timeout)]
+    pub timeout: Duration,
+    /// Use at most N cores in all [default: every core]
+    #[arg(long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The instructions after which the reference gives up on a kernel
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub step_limit: Option<u64>,
+
+    /// Where reports go
+    #[arg(long, global = true, value_name = "DIR", default_value = "reports", help_heading = "Findings")]
+    pub out: PathBuf,
+    /// Compare only
+    #[arg(long, global = true, help_heading = "Findings")]
+    pub no_shrink: bool,
+    /// The budget for shrinking one finding; the best so far is reported
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(help_heading = "Findings")]
+    pub shrink_time: Duration,
+    /// Shrink hangs on real hardware too; each try resets the GPU
+    #[arg(long, global = true, help_heading = "Findings")]
+    pub shrink_hangs: bool,
+
+    #[arg(long, global = true, hide = true)]
+    junit: Option<OsString>,
+    #[arg(long, global = true, hide = true)]
+    shard: Option<OsString>,
+    #[arg(long, global = true, hide = true)]
+    baseline: Option<OsString>,
+}
+
+impl Options {
+    /// An option that was given, and that this release does not have.
+    pub fn reserved(&self) -> Option<&'static str> {
+        let reserved = [("--junit", &self.junit), ("--shard", &self.shard), ("--baseline", &self.baseline)];
+        reserved.into_iter().find_map(|(name, value)| value.as_ref().map(|_| name))
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
+    let seconds = seconds.ok_or("give a number of seconds, such as 30 or 0.5")?;
+    Ok(Duration::from_secs_f64(seconds.min(MAX_SECONDS)))
+}
+
+/// With no time at all, every driver would seem to hang.
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or("give more than 0 seconds")
+}
+
+fn global_id(text: &str) -> Result<[u64; 3], &'static str> {
+    match text.split(',').map(|part| part.trim().parse()).collect::<Result<Vec<u64>, _>>() {
+        Ok(id) if id.len() <= 3 => Ok(std::array::from_fn(|axis| id.get(axis).copied().unwrap_or(0))),
+        _ => Err("give one to three integers with commas between them, such as 17 or 3,4"),
+    }
+}

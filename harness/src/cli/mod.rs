@@ -1,0 +1,39 @@
+//! The command line.
+
+mod args;
+mod cases;
+mod console;
+mod devices;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Command, CommandLine};
+use self::console::{Console, Stream};
+use crate::device;
+use crate::fault::Rejection;
+use crate::report::terminal;
+use crate::suite::Target;
+
+/// Does what this process's arguments ask, and gives its exit status.
+pub fn run() -> ExitCode {
+    let CommandLine { command, cases, devices, options } = CommandLine::parse();
+    let not_built = |what| Err(Rejection::not_built(format!("`{what}`"), None));
+    let status = match (command, options.reserved()) {
+        (_, Some(option)) => not_built(option),
+        (None, _) => cases::run(&cases, Target::for_devices(devices), &options, None),
+        (Some(Command::Check { cases, trace }), _) => cases::run(&cases, vec![Target::Reference], &options, trace),
+        (Some(Command::Devices), _) => Ok(devices::list()),
+        (Some(Command::Worker), _) => return device::worker_main(),
+        (Some(Command::New(_)), _) => not_built("zediff new"),
+        (Some(Command::Fuzz(_)), _) => not_built("zediff fuzz"),
+        (Some(Command::Merge(_)), _) => not_built("zediff merge"),
+    };
+    let status = status.unwrap_or_else(|rejection| {
+        let console = Console::new(Stream::Error);
+        rejection.faults.iter().for_each(|fault| console.print(&terminal::error(fault)));
+        rejection.verdict.status()
+    });
+    status.exit_code().into()
+}

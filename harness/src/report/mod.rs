@@ -1,0 +1,92 @@
+//! Results, and the forms in which they reach people and programs.
+
+pub mod folder;
+mod picture;
+mod summary;
+pub mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use summary::{Summary, SummaryEntry};
+
+use crate::case::{Case, Known, Language};
+use crate::device::DeviceInfo;
+use crate::fault::Fault;
+use crate::source::Source;
+use crate::verdict::{Ruling, Status, WorkItemMap};
+
+/// All that is known of one case on one device.
+pub struct CaseResult {
+    pub path: PathBuf,
+    /// The user named the file, and not a folder above it.
+    pub is_named: bool,
+    pub description: Option<String>,
+    pub device: Option<DeviceInfo>,
+    /// Why the devices that come before this one did not run the case.
+    pub passed_over: Vec<Fault>,
+    pub has_unplayed_recording: bool,
+    pub ruling: Ruling,
+    pub known: Option<Known>,
+    pub finding: Option<Finding>,
+    /// The report's folder, or why there is none.
+    pub report: Option<Result<PathBuf, Fault>>,
+}
+
+/// The evidence that is gathered against a device or its toolchain.
+pub struct Finding {
+    /// What the report holds: the smallest failing case that was found.
+    pub case: Case,
+    /// What the kernel was compiled from, where `case` holds SPIR-V in its place.
+    pub source: Option<(Language, Arc<Source>)>,
+    /// What `--device` takes to run it again, if a device had a part in it.
+    pub device: Option<String>,
+    /// Of the case as given.
+    pub map: Option<WorkItemMap>,
+    pub minimized: Option<Minimized>,
+    pub reproduced: Option<Reproduced>,
+}
+
+/// How shrinking went.
+pub struct Minimized {
+    pub ruling: Ruling,
+    pub instructions: usize,
+    pub candidates: usize,
+    pub ran_out_of_time: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Reproduced {
+    pub runs: usize,
+    pub failed: usize,
+}
+
+impl CaseResult {
+    pub fn new(path: &Path, is_named: bool, ruling: Ruling) -> Self {
+        Self {
+            path: path.to_owned(),
+            is_named,
+            description: None,
+            device: None,
+            passed_over: Vec::new(),
+            has_unplayed_recording: false,
+            ruling,
+            known: None,
+            finding: None,
+            report: None,
+        }
+    }
+
+    /// What it adds to the exit status.
+    pub fn status(&self) -> Status {
+        let of_verdict = if self.known.is_some() { Status::Clean } else { self.ruling.verdict.status() };
+        of_verdict.max(if matches!(self.report, Some(Err(_))) { Status::Faulty } else { Status::Clean })
+    }
+
+    /// Whether the user wants more than a line: they asked for this very case, or it is news.
+    pub fn is_of_interest(&self) -> bool {
+        self.is_named || self.status() != Status::Clean || self.ruling.remarks.lone_failure.is_some()
+    }
+}

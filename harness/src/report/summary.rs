@@ -1,0 +1,106 @@
+//! The JSON summary. Other programs rely on its keys: add to them, and never rename or reinterpret one.
+
+use serde::Serialize;
+
+use super::{CaseResult, Reproduced, folder};
+use crate::verdict::{Status, Verdict, WorkItemMap};
+use crate::words;
+
+const FORMAT: u32 = 1;
+const MAX_INDICES: usize = 1000;
+
+#[derive(Serialize)]
+pub struct Summary {
+    format: u32,
+    pub results: Vec<SummaryEntry>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub struct SummaryEntry {
+    case: String,
+    pub device: Option<String>,
+    device_id: Option<String>,
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub known: bool,
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mismatches: Vec<MismatchEntry>,
+    pattern: Option<String>,
+    /// How the replayed machine code was made.
+    recording: Option<String>,
+    minimized: Option<MinimizedEntry>,
+    reproduced: Option<Reproduced>,
+    report: Option<String>,
+    #[serde(skip)]
+    status: Status,
+}
+
+#[derive(Serialize)]
+struct MismatchEntry {
+    buffer: String,
+    count: usize,
+    indices: Vec<u32>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct MinimizedEntry {
+    groups: [u32; 3],
+    group_size: [u32; 3],
+    instructions: usize,
+    case: Option<String>,
+}
+
+impl Default for Summary {
+    fn default() -> Self {
+        Self { format: FORMAT, results: Vec::new() }
+    }
+}
+
+impl Summary {
+    pub fn status(&self) -> Status {
+        self.results.iter().map(|entry| entry.status).max().unwrap_or(Status::Clean)
+    }
+}
+
+impl SummaryEntry {
+    pub fn of(result: &CaseResult) -> Self {
+        let (ruling, finding) = (&result.ruling, result.finding.as_ref());
+        let report = result.report.as_ref().and_then(|report| report.as_ref().ok());
+        let faults = ruling.faults.iter().chain(result.report.iter().filter_map(|report| report.as_ref().err()));
+        let mismatches = ruling.mismatches.iter().map(|mismatch| MismatchEntry {
+            buffer: mismatch.name.clone(),
+            count: mismatch.indices.len(),
+            indices: mismatch.indices.iter().copied().take(MAX_INDICES).collect(),
+        });
+        let minimized = finding.and_then(|finding| {
+            Some(MinimizedEntry {
+                groups: finding.case.launch.groups,
+                group_size: finding.case.launch.group_size,
+                instructions: finding.minimized.as_ref()?.instructions,
+                case: report.map(|report| report.join(folder::CASE_FILE).display().to_string()),
+            })
+        });
+        let lone_failure = ruling.remarks.lone_failure.as_ref().map(|_| Reproduced { runs: 2, failed: 1 });
+        Self {
+            case: result.path.display().to_string(),
+            device: result.device.as_ref().map(|device| device.description.clone()),
+            device_id: result.device.as_ref().map(|device| device.id.clone()),
+            verdict: ruling.verdict,
+            known: result.known.is_some(),
+            message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),
+            warnings: ruling.remarks.all_warnings().collect(),
+            mismatches: mismatches.collect(),
+            pattern: finding.and_then(|finding| finding.map.as_ref()).map(WorkItemMap::pattern),
+            recording: ruling.remarks.recording.as_ref().map(|recording| recording.origin().to_owned()),
+            minimized,
+            reproduced: finding.and_then(|finding| finding.reproduced).or(lone_failure),
+            report: report.map(|report| report.display().to_string()),
+            status: result.status(),
+        }
+    }
+}

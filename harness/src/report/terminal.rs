@@ -1,0 +1,278 @@
+//! Results as text for people. It is always coloured, and whoever prints it strips what is not wanted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use anstyle::{AnsiColor, Style};
+
+use super::{CaseResult, Finding, Reproduced, Summary, folder, picture};
+use crate::case::ElementType;
+use crate::device::{DeviceInfo, DeviceSpec, Nature, Unavailable};
+use crate::fault::Fault;
+use crate::verdict::{Ground, Mismatch, Status, Verdict};
+use crate::words;
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const CYAN: Style = AnsiColor::Cyan.on_default().bold();
+
+const VERDICT_WIDTH: usize = "frontend-crashed".len();
+const LABEL_WIDTH: usize = "recording".len();
+/// The minimal case is shown, and not only named, if it has no more lines than this.
+const MAX_CASE_LINES: usize = 40;
+
+/// One result: a line, or all there is to say. `program` is how the user calls zediff.
+pub fn result(result: &CaseResult, program: &str) -> String {
+    let mut page = Page::default();
+    page.headline(result);
+    if !result.is_of_interest() && result.ruling.remarks.trace.is_empty() {
+        return page.0;
+    }
+    page.details(result, result.finding.as_ref());
+    match (&result.report, &result.finding) {
+        (Some(Ok(report)), Some(finding)) => {
+            page.gap();
+            page.field("report", report.display());
+            page.rerun(program, &report.join(folder::CASE_FILE).display().to_string(), finding);
+        }
+        (Some(Err(fault)), _) => page.fault(fault),
+        _ => {}
+    }
+    page.gap();
+    page.0
+}
+
+/// A finding in plain text, for its report's folder.
+pub fn story(result: &CaseResult, finding: &Finding) -> String {
+    let mut page = Page::default();
+    page.headline(result);
+    page.details(result, Some(finding));
+    page.gap();
+    page.rerun("zediff", folder::CASE_FILE, finding);
+    anstream::adapter::strip_str(&page.0).to_string()
+}
+
+/// The closing lines of a run of several cases.
+pub fn totals(summary: &Summary) -> String {
+    if summary.results.len() == 1 {
+        return String::new();
+    }
+    let mut counts = BTreeMap::<(Verdict, bool), usize>::new();
+    summary.results.iter().for_each(|entry| *counts.entry((entry.verdict, entry.known)).or_default() += 1);
+    let counts = counts.into_iter().map(|((verdict, known), count)| {
+        painted(style_of(verdict, known), format!("{count} {verdict}{}", if known { " (known)" } else { "" }))
+    });
+    let mut page = Page(format!("\n{} results: {}\n", summary.results.len(), words::joined(counts, ", ")));
+    let devices: BTreeSet<_> = summary.results.iter().filter_map(|entry| entry.device.as_ref()).collect();
+    devices.into_iter().for_each(|device| page.field("device", device));
+    page.0
+}
+
+/// One entry of `zediff devices`.
+pub fn device(spec: &DeviceSpec, found: &Result<DeviceInfo, Unavailable>) -> String {
+    let mut page = Page::default();
+    match found {
+        Ok(info) => {
+            page.0 = format!("{}  {} ({})\n", painted(GREEN, "available  "), painted(BOLD, &info.id), nature(info));
+            page.field("device", &info.description);
+        }
+        Err(why) => {
+            page.0 = format!("{}  {}\n", painted(YELLOW, "unavailable"), painted(BOLD, spec));
+            page.field("reason", &why.reason);
+            page.field("remedy", &why.remedy);
+        }
+    }
+    page.0
+}
+
+/// A fault, with its line of source if it has a place.
+pub fn error(fault: &Fault) -> String {
+    let message = words::printable(&fault.message);
+    let remedy = fault.remedy.as_deref().map(words::printable);
+    let mut group = Group::with_title(Level::ERROR.secondary_title(message));
+    if let Some(place) = &fault.place {
+        let (line, span) = place.in_first_line();
+        let snippet = Snippet::source(line).line_start(place.line()).path(words::printable(&place.source.name));
+        group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
+    }
+    Renderer::styled().render(&[group.elements(remedy.map(|remedy| Level::HELP.message(remedy)))]) + "\n"
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn headline(&mut self, result: &CaseResult) {
+        let (verdict, is_known) = (result.ruling.verdict, result.known.is_some());
+        let by = match (&result.device, result.ruling.ground) {
+            (_, Ground::Case) if verdict == Verdict::Pass => Some("reference only".to_owned()),
+            (Some(device), Ground::Device(_) | Ground::Declined) => Some(format!("{}, {}", device.id, nature(device))),
+            _ => None,
+        };
+        let tags = words::joined(by.into_iter().chain(is_known.then(|| "known".to_owned())), "; ");
+        self.0 += &painted(style_of(verdict, is_known), format!("{verdict:VERDICT_WIDTH$}"));
+        self.0 += &format!(" {}", painted(BOLD, result.path.display().to_string().replace('\n', "\\n")));
+        self.0 += &if tags.is_empty() { "\n".to_owned() } else { format!(" {}\n", painted(DIM, format!("({tags})"))) };
+    }
+
+    fn details(&mut self, result: &CaseResult, finding: Option<&Finding>) {
+        self.circumstances(result);
+        let ruling = &result.ruling;
+        self.listing("trace", ruling.remarks.trace.iter().map(String::as_str));
+        self.listing("printed on the reference", ruling.remarks.reference.iter().flat_map(|run| run.printed().lines()));
+        if !ruling.faults.is_empty() {
+            self.gap();
+        }
+        ruling.faults.iter().for_each(|fault| self.fault(fault));
+        let columns = if ruling.ground == Ground::Case { ["expected", "reference"] } else { ["expected", "actual"] };
+        ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, columns));
+
+        let Some(finding) = finding else { return };
+        if let Some(map) = &finding.map {
+            self.gap();
+            self.field("pattern", map.pattern());
+            self.gap();
+            let wrong = painted(RED, picture::WRONG);
+            picture::draw(map).iter().for_each(|line| self.line(2, &line.replace(picture::WRONG, &wrong)));
+        }
+        self.minimal_case(finding);
+    }
+
+    /// What ran, and on what.
+    fn circumstances(&mut self, result: &CaseResult) {
+        let remarks = &result.ruling.remarks;
+        result.description.iter().for_each(|description| self.field("case", description.trim()));
+        result.known.iter().flat_map(|known| &known.link).for_each(|link| self.field("known", link));
+        if result.ruling.ground != Ground::Case {
+            result.device.iter().for_each(|device| self.field("device", &device.description));
+            remarks.recording.iter().for_each(|recording| self.field("recording", recording.origin()));
+            if result.has_unplayed_recording {
+                self.field("recording", "the case also has recorded machine code, which `--device replay` runs");
+            }
+            result.passed_over.iter().for_each(|why| self.field("skipped", &why.message));
+        }
+        remarks.all_warnings().for_each(|warning| self.field("warning", warning));
+    }
+
+    fn minimal_case(&mut self, finding: &Finding) {
+        self.gap();
+        if let Some(minimized) = &finding.minimized {
+            let tries = words::counted(minimized.candidates, "candidate");
+            let ending = if minimized.ran_out_of_time { ", until --shrink-time ran out" } else { "" };
+            self.field("shrunk", format!("to {}, in {tries}{ending}", words::launch(&finding.case.launch)));
+            minimized.ruling.faults.iter().take(1).for_each(|fault| self.field("", &fault.message));
+        }
+        if let Some(Reproduced { runs, failed }) = finding.reproduced {
+            let flaky = if failed < runs { ": the fault is flaky" } else { "" };
+            self.field("repeats", format!("it failed in {failed} of {runs} more runs{flaky}"));
+        }
+        if finding.minimized.is_some()
+            && let Ok(outline) = finding.case.outline()
+            && outline.lines().count() <= MAX_CASE_LINES
+        {
+            self.gap();
+            outline.lines().for_each(|line| self.line(2, &words::printable(line)));
+        }
+    }
+
+    fn rerun(&mut self, program: &str, case: &str, finding: &Finding) {
+        let command = match &finding.device {
+            Some(device) => vec![program, case, "--device", device],
+            None => vec![program, "check", case],
+        };
+        self.field("rerun", words::shell_line(command));
+    }
+
+    fn fault(&mut self, fault: &Fault) {
+        let text = if fault.place.is_some() { error(fault) } else { words::printable(&fault.to_string()) };
+        text.lines().for_each(|line| self.line(1, line));
+    }
+
+    /// The first few elements that differ, side by side.
+    fn table(&mut self, mismatch: &Mismatch, [left, right]: [&str; 2]) {
+        let ty = mismatch.ty;
+        let has_ranges = mismatch.samples.iter().any(|sample| sample.allowed.is_some());
+        let mut rows = vec![["element", left, right, if has_ranges { "allowed" } else { "" }].map(String::from)];
+        rows.extend(mismatch.samples.iter().map(|sample| {
+            let range = sample.allowed.map(|(least, most)| [least, most].map(|bound| ty.show(ty.round(bound))));
+            let element = format!("{}[{}]", words::printable(&mismatch.name), sample.index);
+            [
+                element,
+                value(ty, sample.expected),
+                value(ty, sample.actual),
+                words::joined(range.iter().flatten(), " to "),
+            ]
+        }));
+        let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max));
+        self.gap();
+        for [element, expected, actual, allowed] in &rows {
+            self.line(2, &format!("{element:a$}  {expected:>b$}  {actual:>c$}  {allowed}"));
+        }
+        if mismatch.indices.len() > mismatch.samples.len() {
+            self.line(2, &format!("and {} more", mismatch.indices.len() - mismatch.samples.len()));
+        }
+    }
+
+    fn listing<'a>(&mut self, title: &str, lines: impl Iterator<Item = &'a str>) {
+        for (index, line) in lines.enumerate() {
+            if index == 0 {
+                self.gap();
+                self.line(1, &painted(CYAN, title));
+            }
+            self.line(2, &words::printable(line));
+        }
+    }
+
+    fn field(&mut self, label: &str, text: impl Display) {
+        for (index, line) in words::printable(&text.to_string()).lines().enumerate() {
+            let label = if index == 0 { label } else { "" };
+            self.line(1, &format!("{}  {line}", painted(CYAN, format!("{label:LABEL_WIDTH$}"))));
+        }
+    }
+
+    fn line(&mut self, depth: usize, text: &str) {
+        self.0 += format!("{}{text}", "  ".repeat(depth)).trim_end();
+        self.0.push('\n');
+    }
+
+    /// One empty line, unless nothing but the headline comes before it.
+    fn gap(&mut self) {
+        if !self.0.ends_with("\n\n") && self.0.lines().nth(1).is_some() {
+            self.0.push('\n');
+        }
+    }
+}
+
+/// Faults in large integers are often plain to see in their bits.
+fn value(ty: ElementType, bits: u64) -> String {
+    let shown = ty.show(bits);
+    if ty.is_float() || ty.integer(bits).abs() < 1 << 16 {
+        return shown;
+    }
+    format!("{shown} (0x{bits:0digits$x})", digits = 2 * ty.size())
+}
+
+fn nature(device: &DeviceInfo) -> &'static str {
+    match device.nature {
+        Nature::Real => "a real driver",
+        Nature::Emulated => "emulated",
+        Nature::Replayed => "recorded machine code on an emulator",
+    }
+}
+
+fn style_of(verdict: Verdict, is_known: bool) -> Style {
+    match verdict.status() {
+        Status::Clean => GREEN,
+        _ if is_known => CYAN,
+        Status::Finding => RED,
+        Status::Faulty | Status::Lacking => YELLOW,
+    }
+}
+
+fn painted(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", words::printable(&text.to_string()))
+}

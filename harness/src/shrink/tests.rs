@@ -1,0 +1,50 @@
+//! Shrinking, against devices whose faults depend on the launch or on the data.
+
+use super::*;
+use crate::device::{DeviceOutcome, Job};
+use crate::testing::{Scripted, copy, copy_case, judge};
+
+const AMPLE: Duration = Duration::from_secs(3600);
+
+/// `store` has the size of a group, the global id and the value to copy, and gives the value that arrives.
+fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, usize, i32) -> i32 + Sync) -> Shrunk {
+    let mut device = Scripted::new(|job: &Job| {
+        DeviceOutcome::Ran(copy(job, |id, value| store(job.calls[0].launch.group_size[0] as usize, id, value)))
+    });
+    let judge = judge();
+    let ruling = judge.rule(case, &mut device);
+    shrink(case, &ruling, budget, &mut |candidate, _| judge.rule(candidate, &mut device)).unwrap()
+}
+
+fn shape(shrunk: &Shrunk) -> (u32, u32) {
+    (shrunk.case.launch.groups[0], shrunk.case.launch.group_size[0])
+}
+
+#[test]
+fn a_fault_in_the_data_shrinks_to_one_work_item_and_the_least_value() {
+    let src = "len = 4096\nrandom = { seed = 3, min = 0, max = 100000 }";
+    let case = copy_case("groups = 64\ngroup_size = 64", "len = 4096", src);
+    let shrunk = shrunk(&case, AMPLE, |_, _, value| if value > 99_000 { 0 } else { value });
+    assert_eq!(shape(&shrunk), (1, 1));
+    assert_eq!(shrunk.ruling.mismatches[0].samples[0].expected, 99_001);
+}
+
+#[test]
+fn a_fault_that_comes_and_goes_with_the_group_size_is_followed_down() {
+    let case = copy_case("groups = 3\ngroup_size = 98", "len = 'items'", "len = 'items'\nfill = 1");
+    assert_eq!(shape(&shrunk(&case, AMPLE, |size, _, value| if size % 49 == 0 { 0 } else { value })), (1, 49));
+}
+
+#[test]
+fn with_no_time_the_best_so_far_is_the_case_itself() {
+    let case = copy_case("groups = 3\ngroup_size = 5", "len = 'items'", "len = 'items'\nfill = 1");
+    let shrunk = shrunk(&case, Duration::ZERO, |_, _, _| 0);
+    assert_eq!((shape(&shrunk), shrunk.ran_out_of_time), ((3, 5), true));
+}
+
+#[test]
+fn an_element_that_may_be_anything_stays_so_in_the_written_case() {
+    let case = copy_case("groups = 1\ngroup_size = 4", "len = 4\nexpect = ['any', 1, 1, 1]", "len = 4\nfill = 1");
+    let outline = shrunk(&case, AMPLE, |_, _, _| 7).case.outline().unwrap();
+    assert!(outline.contains("expect = [\"any\", 0]"), "{outline}");
+}

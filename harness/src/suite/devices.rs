@@ -1,0 +1,82 @@
+//! Open devices, kept from case to case.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::device::{self, Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Unavailable};
+
+/// What each case of a run gets one result for.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    /// The reference alone.
+    Reference,
+    Device(DeviceSpec),
+    /// The first of [`DeviceSpec::DEFAULTS`] that can run the case.
+    FirstAble,
+}
+
+impl Target {
+    pub fn for_devices(specs: Vec<DeviceSpec>) -> Vec<Self> {
+        let mut targets = Vec::new();
+        for target in specs.into_iter().map(Self::Device) {
+            if !targets.contains(&target) {
+                targets.push(target);
+            }
+        }
+        if targets.is_empty() { vec![Self::FirstAble] } else { targets }
+    }
+}
+
+/// Emulators are opened as many times as there are threads at work. Real hardware is opened once, and takes turns.
+#[derive(Default)]
+pub struct Devices {
+    /// Every attempt to open one.
+    opened: Mutex<Vec<(DeviceSpec, Result<Handle, Unavailable>)>>,
+}
+
+/// The use of a device. An emulator is free again when its handle is dropped.
+#[derive(Clone)]
+pub struct Handle {
+    info: DeviceInfo,
+    device: Arc<Mutex<Box<dyn Device>>>,
+}
+
+impl Devices {
+    pub fn take(&self, spec: &DeviceSpec) -> Result<Handle, Unavailable> {
+        let mut opened = self.opened.lock();
+        let is_free = |handle: &Handle| handle.is_real() || Arc::strong_count(&handle.device) == 1;
+        let mut earlier = opened.iter().filter(|(known, _)| known == spec).map(|(_, found)| found);
+        if let Some(found) = earlier.find(|found| found.as_ref().ok().is_none_or(is_free)) {
+            return found.clone();
+        }
+        let found = Handle::open(spec).map(|new| {
+            // One card may answer to several names.
+            let mut others = opened.iter().flat_map(|(_, found)| found);
+            others.find(|other| other.is_real() && other.info == new.info).cloned().unwrap_or(new)
+        });
+        opened.push((spec.clone(), found.clone()));
+        found
+    }
+}
+
+impl Handle {
+    fn open(spec: &DeviceSpec) -> Result<Self, Unavailable> {
+        let device = device::open(spec)?;
+        Ok(Self { info: device.info().clone(), device: Arc::new(Mutex::new(device)) })
+    }
+
+    fn is_real(&self) -> bool {
+        self.info.nature == Nature::Real
+    }
+}
+
+impl Device for Handle {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn run(&mut self, job: &Job) -> Attempt {
+        self.device.lock().run(job)
+    }
+}

@@ -1,0 +1,144 @@
+//! From one case file to its results.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use super::devices::{Devices, Handle, Target};
+use super::follow_up::{FollowUp, Shrinking};
+use super::members::Member;
+use crate::case::{Case, CaseFile, Text};
+use crate::device::{Device, DeviceSpec, Nature};
+use crate::fault::Fault;
+use crate::report::{CaseResult, folder};
+use crate::source::Placed;
+use crate::verdict::{Ground, Judge, Ruling, Status, Verdict};
+
+/// All that the cases of a run have in common.
+pub struct Examiner<'a> {
+    pub judge: Judge,
+    pub devices: Devices,
+    pub targets: Vec<Target>,
+    pub shrinking: Option<Shrinking>,
+    /// Where reports go.
+    pub out: &'a Path,
+    pub show_activity: &'a (dyn Fn(&str) + Sync),
+}
+
+/// A ruling, and the device that was asked for it.
+struct Heard {
+    /// As that device got it.
+    case: Case,
+    ruling: Ruling,
+    device: Option<(DeviceSpec, Handle)>,
+    /// Why each device before it could not run the case.
+    passed_over: Vec<Fault>,
+}
+
+impl Examiner<'_> {
+    /// One result for each target.
+    pub fn examine(&self, member: &Member) -> impl Iterator<Item = CaseResult> {
+        (self.show_activity)(&member.path.display().to_string());
+        let file = CaseFile::read(&member.path);
+        self.targets.iter().enumerate().map(move |(index, target)| {
+            let report_name = match self.targets.len() {
+                1 => member.report_name.clone(),
+                _ => format!("{}.{}", member.report_name, index + 1),
+            };
+            // A bug that one case meets must not cost the results of the others.
+            let result = panic::catch_unwind(AssertUnwindSafe(|| self.result(member, &file, target, &report_name)));
+            result.unwrap_or_else(|_| {
+                let fault = Fault::new("zediff itself failed on this case; standard error says where");
+                let rejection = fault.remedy("please report it, with the case").is(Verdict::Unsupported);
+                CaseResult::new(&member.path, member.is_named, rejection.into())
+            })
+        })
+    }
+
+    fn result(&self, member: &Member, file: &CaseFile, target: &Target, report_name: &str) -> CaseResult {
+        let with_known = |mut result: CaseResult| {
+            let description = result.device.as_ref().map(|device| device.description.as_str());
+            result.known = file.known.iter().find(|known| known.covers(result.ruling.verdict, description)).cloned();
+            result
+        };
+        let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
+        let Heard { case, ruling, mut device, passed_over } = match (&file.case, target) {
+            (Ok(case), Target::Reference) => {
+                Heard { case: case.clone(), ruling: self.judge.check(case), device: None, passed_over: Vec::new() }
+            }
+            (Ok(case), Target::Device(spec)) => self.offer(case, std::slice::from_ref(spec)),
+            (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
+            (Err(rejection), _) => {
+                let device = self.named_device(target).map(|device| device.info().clone());
+                return with_known(CaseResult { device, ..new_result(rejection.clone().into()) });
+            }
+        };
+
+        let info = device.as_ref().map(|(_, device)| device.info().clone());
+        let is_replayed = info.as_ref().is_some_and(|info| info.nature == Nature::Replayed);
+        let mut result = with_known(CaseResult {
+            description: case.description.clone(),
+            has_unplayed_recording: case.kernel.recording.is_some() && info.is_some() && !is_replayed,
+            passed_over,
+            device: info,
+            ..new_result(ruling)
+        });
+        // What a suite already understands is not worth a minute of shrinking every night.
+        if result.ruling.verdict.status() == Status::Finding && result.is_of_interest() {
+            let show_activity =
+                |activity: &str| (self.show_activity)(&format!("{}: {activity}", member.path.display()));
+            let follow_up = FollowUp { judge: &self.judge, shrinking: self.shrinking, show_activity: &show_activity };
+            let finding = follow_up.study(case, &result.ruling, device.as_mut());
+            result.report = Some(folder::write(&self.out.join(report_name), &result, &finding));
+            result.finding = Some(finding);
+        }
+        result
+    }
+
+    fn named_device(&self, target: &Target) -> Option<Handle> {
+        match target {
+            Target::Device(spec) => self.devices.take(&without_recording(spec)).ok(),
+            _ => None,
+        }
+    }
+
+    /// Offers the case to each device in turn, until one has something to say.
+    fn offer(&self, case: &Case, specs: &[DeviceSpec]) -> Heard {
+        let mut case = case.clone();
+        let mut passed_over = Vec::new();
+        let mut last_asked = None;
+        for spec in specs {
+            if let DeviceSpec::Replay(Some(file)) = spec {
+                let place = case.kernel.code.place.clone();
+                case.kernel.recording = Some(Placed { value: Text::File(file.clone()), place });
+            }
+            let spec = without_recording(spec);
+            let about_device = |fault: &Fault| Fault { message: format!("{spec}: {}", fault.message), ..fault.clone() };
+            match self.devices.take(&spec) {
+                Err(why) => passed_over.push(about_device(&Fault::new(why.reason).remedy(why.remedy))),
+                Ok(mut device) => {
+                    let ruling = self.judge.rule(&case, &mut device);
+                    if ruling.ground != Ground::Declined {
+                        return Heard { case, ruling, device: Some((spec, device)), passed_over };
+                    }
+                    passed_over.extend(ruling.faults.iter().map(about_device));
+                    last_asked = Some((ruling, (spec, device)));
+                }
+            }
+        }
+
+        let (ruling, device) = match last_asked {
+            Some((ruling, device)) => (ruling, Some(device).filter(|_| specs.len() == 1)),
+            None => (self.judge.check(&case), None),
+        };
+        if ruling.verdict != Verdict::Pass && ruling.ground != Ground::Declined {
+            return Heard { case, ruling, device, passed_over };
+        }
+        let ruling = Ruling { verdict: Verdict::Unsupported, ground: Ground::Declined, faults: passed_over, ..ruling };
+        Heard { case, ruling, device, passed_over: Vec::new() }
+    }
+}
+
+/// A recording travels with its case, so one `replay` serves for all of them.
+fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
+    if matches!(spec, DeviceSpec::Replay(_)) { DeviceSpec::Replay(None) } else { spec.clone() }
+}

@@ -1,0 +1,13 @@
+//! Running many cases: finding them, choosing their devices, and following up their findings.
+
+mod devices;
+mod examine;
+mod follow_up;
+mod members;
+mod parallel;
+
+pub use devices::{Devices, Target};
+pub use examine::Examiner;
+pub use follow_up::Shrinking;
+pub use members::find_cases;
+pub use parallel::in_parallel;

@@ -1,0 +1,67 @@
+//! Work on many threads, with results in the order of the items.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+
+/// That of a main thread, so that a case behaves alike alone and in a folder.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Calls `deliver` on this thread with each result, as soon as all earlier ones are delivered.
+pub fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> R + Sync,
+    mut deliver: impl FnMut(R),
+) {
+    let next = AtomicUsize::new(0);
+    let take = || {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        items.get(index).map(|item| (index, work(item)))
+    };
+    let (sender, finished) = mpsc::channel();
+    thread::scope(|scope| {
+        for sender in vec![sender; threads] {
+            let worker = move || std::iter::from_fn(take).try_for_each(|result| sender.send(result).ok());
+            // If the system refuses a thread, the others do its share, or failing them this one.
+            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
+        }
+        let (mut waiting, mut due) = (BTreeMap::new(), 0);
+        for (index, result) in finished.into_iter().chain(std::iter::from_fn(take)) {
+            waiting.insert(index, result);
+            while let Some(result) = waiting.remove(&due) {
+                deliver(result);
+                due += 1;
+            }
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_when_the_first_item_finishes_late() {
+        let first_and_last = Barrier::new(2);
+        let work = |&item: &u32| {
+            if item == 0 || item == 9 {
+                first_and_last.wait();
+            }
+            item * 2
+        };
+        let mut results = Vec::new();
+        in_parallel(&Vec::from_iter(0..10), 2, work, |result| results.push(result));
+        assert_eq!(results, [0, 2, 4, 6, 8, 10, 12, 14, 16, 18]);
+    }
+
+    #[test]
+    fn with_no_threads_the_caller_does_the_work() {
+        let mut results = Vec::new();
+        in_parallel(&[1, 2], 0, |item| item + 1, |result| results.push(result));
+        assert_eq!(results, [2, 3]);
+    }
+}

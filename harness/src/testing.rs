@@ -1,0 +1,84 @@
+//! A copying kernel, and a device that runs it with whatever fault a test scripts.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_bytes::ByteBuf;
+use zediff_reference::Argument;
+
+use crate::case::{Case, CaseFile};
+use crate::device::{Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Nature, Stage};
+use crate::source::Source;
+use crate::verdict::{Judge, Settings};
+
+pub fn judge() -> Judge {
+    Judge::new(Settings { timeout: Duration::from_secs(60), step_limit: None, threads: 1, trace: None })
+}
+
+/// Each work-item copies one element from `src` to `dest`. The texts are the keys of those tables.
+pub fn copy_case(launch: &str, dest: &str, src: &str) -> Case {
+    let text = format!(
+        "[kernel]\nfile = 'early_exit.spvasm'\nargs = ['dest', 'src', {{ i64 = 1 }}, {{ i64 = 'items' }}]\n\
+         [launch]\n{launch}\n[buffers.dest]\ntype = 'i32'\n{dest}\n[buffers.src]\ntype = 'i32'\n{src}"
+    );
+    let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/kernels");
+    CaseFile::parse(&Source::new("case.toml", text), &kernels).and_then(|file| file.case).unwrap()
+}
+
+/// What a correct device makes of a [`copy_case`], but for `store`: it has the work-item's global id and the value
+/// to copy, and gives the value that arrives.
+pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
+    let mut buffers: Vec<_> = job.buffers.iter().map(|buffer| ByteBuf::from(buffer.bytes)).collect();
+    let call = &job.calls[0];
+    let [rounds, len] = [2, 3].map(|index| match &call.arguments[index] {
+        Argument::Value { bytes, .. } => u64::from_le_bytes(bytes[..].try_into().unwrap()),
+        other => panic!("{other:?} is no integer"),
+    });
+    let len = len.min(rounds * call.launch.items());
+    for (index, element) in job.buffers[1].bytes.as_chunks().0.iter().enumerate().take(len as usize) {
+        buffers[0][4 * index..][..4].copy_from_slice(&store(index, i32::from_le_bytes(*element)).to_le_bytes());
+    }
+    Execution { buffers, stray_writes: Vec::new(), sub_group_size: None, caveats: Vec::new() }
+}
+
+pub struct Scripted<F> {
+    info: DeviceInfo,
+    script: F,
+    /// The stage of each job that it was given.
+    pub asked: Vec<Stage>,
+}
+
+impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
+    pub fn new(script: F) -> Self {
+        let capabilities = Capabilities {
+            spirv_version: (1, 2),
+            f16: true,
+            f64: true,
+            int64_atomics: true,
+            float_atomics: true,
+            global_offset: true,
+            flushes_f16: false,
+            flushes_f32: false,
+            max_items_per_group: u32::MAX,
+            max_group_size: [u32::MAX; 3],
+            max_groups: [u32::MAX; 3],
+            max_local_bytes: u32::MAX,
+            max_buffer_bytes: u64::MAX,
+            max_argument_bytes: u32::MAX,
+            sub_group_sizes: vec![16],
+        };
+        let (id, description) = ("scripted".to_owned(), "a test's script".to_owned());
+        Self { info: DeviceInfo { id, description, nature: Nature::Emulated, capabilities }, script, asked: Vec::new() }
+    }
+}
+
+impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn run(&mut self, job: &Job) -> Attempt {
+        self.asked.push(job.stage);
+        Attempt { outcome: (self.script)(job), lone_failure: None }
+    }
+}
