@@ -1,0 +1,42 @@
+//! A virtual Tiger Lake: a Level Zero driver that compiles with Intel's compiler and emulates the machine code.
+//! This crate is internal to zediff and promises no stable API.
+//!
+//! ```text
+//! SPIR-V ─► ocloc ─► zebin ─► iga64 ─► Recording ─► Image ─► dispatch ─► threads
+//!                                          ▲
+//!                      a native module ────┘
+//! ```
+//!
+//! Linked in, the driver is reached through [`loader`]; built as a `cdylib`, through the system's loader. What the
+//! standard API cannot say travels through [`extension`]. Whatever is not modelled is refused by name, never guessed.
+
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+#![cfg_attr(not(test), warn(clippy::panic, clippy::unwrap_used, clippy::expect_used))]
+
+mod compiler;
+mod dispatch;
+mod driver;
+mod eu;
+pub mod extension;
+mod image;
+mod isa;
+mod memory;
+mod payload;
+mod recording;
+pub mod spirv;
+mod tool;
+mod zebin;
+mod zeinfo;
+
+pub use driver::loader;
+pub use recording::{Recording, RecordingError, Source};
+
+#[cfg(test)]
+mod testing {
+    use proptest::test_runner::{Config, RngSeed};
+
+    /// The same few hundred cases in every run.
+    pub fn quick() -> Config {
+        Config { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Config::default() }
+    }
+}
