@@ -57,6 +57,13 @@ impl Allocation {
         self.size
     }
 
+    /// Keeps it within the device's reach, for kernels that get its address other than as a pointer argument.
+    pub fn make_resident(&self) -> Result<()> {
+        let (context, device) = self.context.handles();
+        // SAFETY: the handles are valid, and the range is an allocation of this context.
+        unsafe { self.context.api().zeContextMakeMemoryResident(context, device, self.pointer, self.size) }
+    }
+
     /// Its contents. There are none if the host cannot reach them, or if the device may still be writing them.
     pub fn host_bytes(&mut self) -> &mut [u8] {
         if self.kind == MemoryKind::Device || self.context.is_busy() {

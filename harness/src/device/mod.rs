@@ -1,12 +1,33 @@
 //! Devices: whatever builds a module and runs it, to be compared with the reference.
+//!
+//! Drivers crash, hang and call `exit`, so each lives in a worker process, which is this same binary:
+//!
+//! ```text
+//! Supervisor ─► Process ═══ socket ═══► worker_main ─► Backend ─► driver
+//! ```
+//!
+//! A back end only reports what its driver did. The supervisor decides what that counts for.
 
+mod canary;
+mod guard;
 mod info;
 mod job;
+mod level_zero;
+mod limits;
+mod process;
+mod protocol;
+mod recording;
 mod spec;
+mod supervisor;
+mod worker;
+mod workers;
 
 pub use info::{Capabilities, DeviceInfo, Nature, Unavailable};
 pub use job::{Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Stage, StrayWrite};
+pub use recording::{Provenance, Recording, RecordingError, Source};
 pub use spec::{Choice, DeviceSpec, SpecError};
+pub use worker::worker_main;
+pub use workers::Workers;
 
 /// Something that runs jobs, one at a time, and outlives the death of its driver.
 pub trait Device: Send {
@@ -15,4 +36,9 @@ pub trait Device: Send {
 
     /// Builds the job's module, unless it is the last one built, and runs its calls.
     fn run(&mut self, job: &Job) -> Attempt;
+
+    /// The machine code of the last module built, if the device compiles for the emulator and that module is this one.
+    fn record(&mut self, _provenance: &Provenance) -> Option<Recording> {
+        None
+    }
 }

@@ -1,0 +1,103 @@
+//! A trivial kernel that every fresh worker runs first. It unmasks a driver that accepts work and executes nothing,
+//! and an install too broken for its failures to mean anything.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{Builder, Error};
+use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
+use zediff_reference::{Address, Argument, Launch, Needs};
+
+use super::{DeviceBuffer, DeviceCall, DeviceOutcome, Job, Memory, Stage};
+
+const ENTRY: &str = "canary";
+const INPUT: [u8; 4] = 0x1234_5678_u32.to_le_bytes();
+const DOUBLED: [u8; 4] = 0x2468_ACF0_u32.to_le_bytes();
+const UNTOUCHED: [u8; 4] = [0; 4];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Working,
+    /// Every call succeeds, and nothing runs.
+    Inert,
+}
+
+/// `*output = *input + *input`.
+pub struct Canary {
+    spirv: Vec<u8>,
+}
+
+impl Canary {
+    pub fn new() -> Self {
+        let words = module().expect("the canary's instructions are in order");
+        Self { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect() }
+    }
+
+    pub fn job(&self, timeout: Duration) -> Job<'_> {
+        let arguments = (0..2).map(|buffer| Argument::Pointer(Address { buffer, offset: 0 })).collect();
+        Job {
+            spirv: &self.spirv,
+            build_options: "",
+            spec_constants: Vec::new(),
+            recording: None,
+            calls: vec![DeviceCall {
+                entry: ENTRY,
+                needs: Cow::Owned(Needs::default()),
+                launch: Launch::linear(1, 1),
+                arguments,
+            }],
+            // The host sees the output even if copies do nothing, and the input tests that they work.
+            buffers: vec![
+                DeviceBuffer { bytes: &UNTOUCHED, memory: Memory::Host },
+                DeviceBuffer { bytes: &INPUT, memory: Memory::Device },
+            ],
+            stage: Stage::Run,
+            timeout,
+            reference_steps: None,
+        }
+    }
+
+    /// The device's health, or what is wrong with it.
+    pub fn judge(&self, outcome: DeviceOutcome) -> Result<Health, String> {
+        use DeviceOutcome::*;
+        match outcome {
+            Ran(execution) => match &execution.buffers[..] {
+                [output, _] if **output == UNTOUCHED => Ok(Health::Inert),
+                [output, input] if **output == DOUBLED && **input == INPUT && execution.stray_writes.is_empty() => {
+                    Ok(Health::Working)
+                }
+                _ => Err("its result is wrong".to_owned()),
+            },
+            Built { .. } => Err("it was not launched".to_owned()),
+            BuildFailed(message)
+            | KernelMissing(message)
+            | OutOfTime(message)
+            | Unsupported(message)
+            | NotRun(message) => Err(message),
+            Crashed { message, .. } | Hung { message, .. } => Err(message),
+        }
+    }
+}
+
+fn module() -> Result<Vec<u32>, Error> {
+    let mut builder = Builder::new();
+    builder.set_version(1, 0);
+    builder.capability(Capability::Addresses);
+    builder.capability(Capability::Kernel);
+    builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
+    let (void, int) = (builder.type_void(), builder.type_int(32, 0));
+    let pointer = builder.type_pointer(None, StorageClass::CrossWorkgroup, int);
+    let signature = builder.type_function(void, [pointer, pointer]);
+
+    let kernel = builder.begin_function(void, None, FunctionControl::NONE, signature)?;
+    let (output, input) = (builder.function_parameter(pointer)?, builder.function_parameter(pointer)?);
+    builder.begin_block(None)?;
+    let value = builder.load(int, None, input, None, [])?;
+    let doubled = builder.i_add(int, None, value, value)?;
+    builder.store(output, doubled, None, [])?;
+    builder.ret()?;
+    builder.end_function()?;
+    builder.entry_point(ExecutionModel::Kernel, kernel, ENTRY, []);
+    Ok(builder.module().assemble())
+}

@@ -1,0 +1,184 @@
+//! Recorded machine code, and the test that it was made from a case's kernel.
+//!
+//! Replaying another kernel's code would accuse a compiler falsely, so where the test cannot tell, it refuses.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use zediff_virtual_gpu as gpu;
+use zediff_virtual_gpu::spirv::Binary;
+
+const MAX_BYTES: u64 = 256 << 20;
+
+/// Machine code that the device `replay` can run. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Recording(Arc<Contents>);
+
+#[derive(Debug)]
+struct Contents {
+    name: String,
+    text: String,
+    parsed: gpu::Recording,
+}
+
+/// What a case gives a compiler.
+#[derive(Clone, Copy, Debug)]
+pub struct Provenance<'a> {
+    /// The module, as a little-endian binary.
+    pub spirv: &'a [u8],
+    /// What a front end made it from.
+    pub source: Option<Source<'a>>,
+    /// For the driver's compiler.
+    pub build_options: &'a str,
+    /// The bits of each specialization constant, by SpecId.
+    pub spec_constants: &'a [(u32, u64)],
+}
+
+/// The input of a front end.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Source<'a> {
+    /// OpenCL C.
+    OpenCl {
+        /// The program.
+        text: &'a str,
+        /// The front end's options.
+        compile_options: &'a str,
+    },
+    /// LLVM assembly.
+    Llvm {
+        /// The program.
+        text: &'a str,
+    },
+}
+
+/// Why a recording cannot be replayed.
+#[derive(Debug, thiserror::Error)]
+#[error("the recording {name} cannot be used: {fault}")]
+pub struct RecordingError {
+    name: String,
+    fault: Fault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("{0}")]
+    Unreadable(#[from] io::Error),
+    #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("it is neither a zebin nor text")]
+    Unrecognised,
+    #[error("{0}")]
+    Damaged(#[from] gpu::RecordingError),
+    #[error(
+        "it does not hold the SPIR-V that it was made from, so nothing shows that it fits; compile it with its IR kept"
+    )]
+    Anonymous,
+    #[error(
+        "it was made from another kernel, or with other specialization constants; record this one, or run it on `virtual`"
+    )]
+    OtherKernel,
+    #[error("it was built with the options `{recorded}`, and the case has `{wanted}`; make `build_options` the same")]
+    OtherOptions { recorded: String, wanted: String },
+}
+
+impl RecordingError {
+    /// Whether the machine is at fault, and not the recording.
+    pub fn is_missing_tool(&self) -> bool {
+        matches!(self.fault, Fault::Damaged(gpu::RecordingError::NoDisassembler(_)))
+    }
+}
+
+impl Recording {
+    /// Reads zediff's text form, or a zebin.
+    pub fn read(path: &Path) -> Result<Self, RecordingError> {
+        let name = path.display().to_string();
+        let text = read_text(path).map_err(|fault| RecordingError { name: name.clone(), fault })?;
+        Self::parse(&text, &name)
+    }
+
+    /// Reads zediff's text form. Errors call it `name`.
+    pub fn parse(text: &str, name: &str) -> Result<Self, RecordingError> {
+        match gpu::Recording::parse(text).and_then(|parsed| parsed.verify().map(|()| parsed)) {
+            Ok(parsed) => Ok(Self(Arc::new(Contents { name: name.to_owned(), text: text.to_owned(), parsed }))),
+            Err(error) => Err(RecordingError { name: name.to_owned(), fault: error.into() }),
+        }
+    }
+
+    /// What the virtual GPU recorded, with the source added, if it is of this kernel.
+    pub(super) fn of_compilation(text: &str, provenance: &Provenance) -> Option<Self> {
+        let mut parsed = gpu::Recording::parse(text).ok().filter(|parsed| fit(parsed, provenance).is_ok())?;
+        parsed.source = provenance.whole_source();
+        Self::parse(&parsed.to_text().ok()?, "of the last build").ok()
+    }
+
+    /// The text form.
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// What compiled it, in one line.
+    pub fn origin(&self) -> &str {
+        &self.0.parsed.origin
+    }
+
+    /// Checks that it was made from this source or this module, with these options.
+    pub fn check(&self, provenance: &Provenance) -> Result<(), RecordingError> {
+        fit(&self.0.parsed, provenance).map_err(|fault| RecordingError { name: self.0.name.clone(), fault })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, Fault> {
+    // A pipe or a device might never end.
+    match fs::metadata(path)? {
+        file if !file.is_file() => return Err(io::Error::other("it is not a regular file").into()),
+        file if file.len() > MAX_BYTES => return Err(Fault::TooLarge),
+        _ => {}
+    }
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    if gpu::Recording::is_zebin(&bytes) {
+        let origin = format!("the zebin {}", path.file_name().unwrap_or_default().display());
+        return Ok(gpu::Recording::from_zebin(&bytes, origin)?.to_text()?);
+    }
+    String::from_utf8(bytes).map_err(|_| Fault::Unrecognised)
+}
+
+fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Fault> {
+    // A newer front end makes another module from the same source, so the source is enough.
+    if recording.source.is_none() || recording.source != provenance.whole_source() {
+        let recorded = Binary::parse(&recording.spirv).ok_or(Fault::Anonymous)?;
+        let mut wanted = Binary::parse(provenance.spirv).ok_or(Fault::OtherKernel)?;
+        wanted.specialize(|spec_id, _| {
+            provenance.spec_constants.iter().find(|(id, _)| *id == spec_id).map(|(_, bits)| *bits)
+        });
+        if !recorded.is_same_program(&wanted) {
+            return Err(Fault::OtherKernel);
+        }
+    }
+    match &recording.build_options {
+        Some(recorded) if !recorded.split_whitespace().eq(provenance.build_options.split_whitespace()) => {
+            Err(Fault::OtherOptions { recorded: recorded.clone(), wanted: provenance.build_options.to_owned() })
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Provenance<'_> {
+    /// The source with its line endings made alike, where it alone settles what the kernel does.
+    fn whole_source(&self) -> Option<gpu::Source> {
+        let unified = |text: &str| text.trim().lines().flat_map(|line| [line, "\n"]).collect();
+        match self.source.filter(|_| self.spec_constants.is_empty())? {
+            Source::OpenCl { text, compile_options } => {
+                let directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
+                let includes = directives.map(str::trim_start).any(|directive| directive.starts_with("include"))
+                    || ["-include", "-imacros"].iter().any(|option| compile_options.contains(option));
+                (!includes)
+                    .then(|| gpu::Source::OpenCl { compile_options: compile_options.to_owned(), text: unified(text) })
+            }
+            Source::Llvm { text } => Some(gpu::Source::Llvm { text: unified(text) }),
+        }
+    }
+}

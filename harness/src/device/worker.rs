@@ -1,0 +1,92 @@
+//! The worker process: it holds one driver, and runs what the harness sends.
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, panic, thread};
+
+use super::protocol::{self, OWN_FAULT, Reply, Request};
+use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable, level_zero};
+
+/// Tells the harness what the next step is, and how long it may take.
+pub type Announce<'a> = &'a dyn Fn(Stage, Duration);
+
+/// One driver's API.
+pub trait Backend {
+    fn info(&self) -> &DeviceInfo;
+
+    /// The job is within the device's capabilities.
+    fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome;
+
+    /// Whether the driver's state is in doubt, so that the next job needs a fresh process.
+    fn is_spent(&self) -> bool;
+
+    /// The text of a recording of the last module built.
+    fn record(&self) -> Option<String>;
+}
+
+/// The whole of `zediff worker`.
+pub fn worker_main() -> ExitCode {
+    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let Some(socket) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
+        eprintln!("error: `zediff worker` is for zediff's own use");
+        return ExitCode::from(2);
+    };
+    let report_panic = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        leave(OWN_FAULT)
+    }));
+    // Crashes are routine here, and shrinking one would fill the disk with core files.
+    // SAFETY: the structure outlives the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+
+    let (sender, frames) = mpsc::channel();
+    thread::scope(|scope| {
+        // This thread sees the harness go even while the driver hangs, so no worker is left behind.
+        scope.spawn(|| {
+            while protocol::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
+            leave(OWN_FAULT)
+        });
+        let reply = |reply: Reply| protocol::send(&socket, &reply).unwrap_or_else(|_| leave(OWN_FAULT));
+        let mut backend = None;
+        for frame in frames {
+            let Ok(request) = postcard::from_bytes(&frame) else { break };
+            reply(serve(request, &mut backend, &|stage, time| reply(Reply::Step(stage, time))));
+        }
+        leave(OWN_FAULT)
+    })
+}
+
+fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Announce) -> Reply {
+    match (request, backend.as_mut()) {
+        (Request::Count, _) => Reply::Count(level_zero::count()),
+        (Request::Open(spec), _) => Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone())),
+        (Request::Run(job), Some(backend)) => {
+            Reply::Done { outcome: backend.run(&job, announce), spent: backend.is_spent() }
+        }
+        (Request::Run(_), None) => {
+            Reply::Done { outcome: DeviceOutcome::NotRun("no device is open".into()), spent: true }
+        }
+        (Request::Record, backend) => Reply::Recorded(backend.and_then(|backend| backend.record())),
+    }
+}
+
+fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
+    let absent = |what| Unavailable::new(format!("this zediff has no {what}"), "use level-zero, virtual or replay");
+    Ok(Box::new(match spec {
+        DeviceSpec::LevelZero(choice) => level_zero::open_system(choice)?,
+        DeviceSpec::Virtual { igc } => level_zero::open_virtual(igc.as_deref())?,
+        DeviceSpec::Replay(_) => level_zero::open_replay()?,
+        DeviceSpec::OpenCl(_) => return Err(absent("OpenCL back end")),
+        DeviceSpec::Compile { .. } => return Err(absent("device that only compiles")),
+    }))
+}
+
+/// Ends the process without the driver's exit handlers, which may hang.
+fn leave(status: i32) -> ! {
+    // SAFETY: `_exit` may be called at any time.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,51 @@
+//! Opening devices, each in a worker process of its own.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use super::process::{Process, Silence};
+use super::protocol::{Reply, Request};
+use super::supervisor::Supervisor;
+use super::{Choice, Device, DeviceInfo, DeviceSpec, Unavailable};
+
+/// A short timeout is meant for a user's kernels, and must not make a device look broken.
+const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
+
+/// How to start workers.
+#[derive(Clone, Debug)]
+pub struct Workers {
+    program: PathBuf,
+    /// For a driver to start, and for each step of the canary.
+    pub(super) startup_time: Duration,
+}
+
+impl Workers {
+    /// `program worker` must call [`worker_main`](super::worker_main). `timeout` is that of one build or launch.
+    pub fn new(program: PathBuf, timeout: Duration) -> Self {
+        Self { program, startup_time: timeout.max(MIN_STARTUP_TIME) }
+    }
+
+    /// Starts the device's driver, and tries it with the canary.
+    pub fn open(&self, spec: &DeviceSpec) -> Result<Box<dyn Device>, Unavailable> {
+        Ok(Box::new(Supervisor::open(self.clone(), spec.clone())?))
+    }
+
+    /// Each device that could run kernels, with what it is or why it cannot.
+    pub fn survey(&self) -> Vec<(DeviceSpec, Result<DeviceInfo, Unavailable>)> {
+        let choices = match self.start().and_then(|mut process| process.ask(&Request::Count, self.startup_time)) {
+            Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
+            _ => vec![Choice::First],
+        };
+        let specs = choices.into_iter().map(DeviceSpec::LevelZero);
+        let specs = specs.chain([DeviceSpec::Virtual { igc: None }, DeviceSpec::Replay(None)]);
+        specs.map(|spec| (spec.clone(), self.open(&spec).map(|device| device.info().clone()))).collect()
+    }
+
+    pub(super) fn start(&self) -> Result<Process, Silence> {
+        let mut command = Command::new(&self.program);
+        // A driver's cache would hide a change of compiler.
+        command.arg("worker").env("NEO_CACHE_PERSISTENT", "0");
+        Process::start(command)
+    }
+}
