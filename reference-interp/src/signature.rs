@@ -149,4 +149,6 @@ pub struct Needs {
     pub local_bytes: u64,
     /// The SPIR-V extensions that the module declares.
     pub extensions: Vec<String>,
+    /// Functions that the module imports and that nothing here defines. A driver that lacks one cannot link the module.
+    pub imports: Vec<String>,
 }

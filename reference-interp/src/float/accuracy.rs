@@ -1,0 +1,175 @@
+//! How far a device's result may lie from the true one: the tables of the OpenCL SPIR-V Environment Specification for
+//! the full profile, which Level Zero promises too.
+
+use std::f64::consts::PI;
+
+use super::{Format, Interval, Maths, Precision};
+use crate::options::FloatRules;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Accuracy {
+    CorrectlyRounded,
+    Ulps(f64),
+    Absolute(f64),
+    Unbounded,
+}
+
+const REDUCED_ULPS: f64 = 8192.0;
+
+impl Maths {
+    pub(super) fn accuracy(
+        self,
+        precision: Precision,
+        format: Format,
+        rules: &FloatRules,
+        operands: &[Interval],
+    ) -> Accuracy {
+        let n = (if self == Self::Distance { operands.len() / 2 } else { operands.len() }) as f64;
+        match (precision, self) {
+            (Precision::Native, _) => Accuracy::Unbounded,
+            (Precision::Reduced, Self::Length | Self::Distance | Self::Normalize(_))
+                if !squares_fit(format, operands) =>
+            {
+                Accuracy::Unbounded
+            }
+            (Precision::Reduced, Self::Length) => Accuracy::Ulps(REDUCED_ULPS - 0.5 + n),
+            (Precision::Reduced, Self::Distance) => Accuracy::Ulps(REDUCED_ULPS - 0.5 + 2.0 * n),
+            (Precision::Reduced, Self::Normalize(_)) => Accuracy::Ulps(REDUCED_ULPS + n),
+            (Precision::Reduced, _) if !rules.unsafe_maths => Accuracy::Ulps(REDUCED_ULPS),
+            (Precision::Reduced, _) => match self.relaxed(format, operands) {
+                None | Some(Accuracy::Ulps(_)) => Accuracy::Ulps(REDUCED_ULPS),
+                Some(looser) => looser,
+            },
+            (Precision::Full, _) => {
+                let relaxed = self.relaxed(format, operands).filter(|_| rules.unsafe_maths);
+                relaxed.unwrap_or_else(|| self.full(format, rules, n, operands))
+            }
+        }
+    }
+
+    fn full(self, format: Format, rules: &FloatRules, n: f64, operands: &[Interval]) -> Accuracy {
+        use Maths::*;
+        let ulps = |half, single, double| {
+            Accuracy::Ulps(if format == Format::F16 {
+                half
+            } else if format == Format::F32 {
+                single
+            } else {
+                double
+            })
+        };
+        let largest = operands.iter().map(Interval::magnitude).fold(0.0, f64::max);
+        // The specification gives doubles the epsilon of floats.
+        let epsilon = if format == Format::F16 { Format::F16.ulp(1.0) } else { f32::EPSILON.into() };
+        let of_products = |count: f64| match largest * largest * count {
+            bound if bound < format.largest() => Accuracy::Absolute(bound * epsilon + count * format.least_normal()),
+            _ => Accuracy::Unbounded,
+        };
+        match self {
+            Divide | Sqrt if format == Format::F64 || format == Format::F32 && rules.correctly_rounded_divide => {
+                Accuracy::CorrectlyRounded
+            }
+            Divide => ulps(1.0, 2.5, 0.5),
+            Sqrt => ulps(1.5, 3.0, 0.5),
+            Rsqrt => ulps(1.0, 2.0, 2.0),
+            Cbrt | Log1p | Degrees | Radians => Accuracy::Ulps(2.0),
+            Exp | Exp2 | Exp10 | Expm1 | Log | Log2 | Log10 => ulps(2.0, 3.0, 3.0),
+            Sin | Cos | Sinh | Cosh | SinPi | CosPi | Asin | Acos | Asinh | Acosh | Hypot => ulps(2.0, 4.0, 4.0),
+            Atan | Atanh | AtanPi | AsinPi | AcosPi | Tanh => ulps(2.0, 5.0, 5.0),
+            Tan => ulps(2.5, 5.0, 5.0),
+            Atan2 | Atan2Pi | TanPi => ulps(2.0, 6.0, 6.0),
+            Pow | Pown | Powr | Rootn | Erf | Erfc | Tgamma => ulps(4.0, 16.0, 16.0),
+            Length => ulps(0.25 + n / 2.0, 2.75 + n / 2.0, 5.5 + n),
+            Distance => ulps(2.0 * n, 2.5 + 2.0 * n, 5.5 + 2.0 * n),
+            Normalize(_) => ulps(1.0 + n, 2.0 + n, 4.5 + n),
+            Dot => of_products(n - 1.0),
+            Cross(_) => of_products(3.0),
+            // The bound was set for operands near 1; larger ones cannot meet it, as the formula itself rounds.
+            Mix if format == Format::F32
+                && largest < format.largest() / 2.0
+                && operands[2].low >= 0.0
+                && operands[2].high <= 1.0 =>
+            {
+                Accuracy::Absolute((4.0 * format.ulp(largest)).max(1e-3))
+            }
+            SmoothStep if format == Format::F32 && largest < format.largest() / 2.0 => Accuracy::Absolute(1e-5),
+            Mix | SmoothStep | Lgamma => Accuracy::Unbounded,
+            // The tables have no row for OpFMod, which is fmod and an addition.
+            FlooredMod => Accuracy::Absolute(format.ulp(operands[1].magnitude())),
+            Ceil | Floor | Rint | Round | Trunc | Fdim | Fract | Ldexp | Fmax | Fmin | MaxMag | MinMag | Fmod
+            | Remainder | RemquoQuotient | FrexpExponent | FrexpSignificand | Ilogb | Logb | ModfFraction
+            | NextAfter | Sign | LgammaSign => Accuracy::CorrectlyRounded,
+        }
+    }
+
+    /// Under `-cl-unsafe-math-optimizations`, where that differs. A function that may be derived from others by a
+    /// formula with no stated error is unbounded.
+    fn relaxed(self, format: Format, operands: &[Interval]) -> Option<Accuracy> {
+        use Maths::*;
+        let x = &operands[0];
+        let within = |operand: &Interval, low: f64, high: f64| low <= operand.low && operand.high <= high;
+        let moderate = |operand: &Interval| {
+            let (low, high) = (2f64.powi(-62), 2f64.powi(62));
+            within(operand, low, high) || within(operand, -high, -low)
+        };
+        let if_within = |holds, accuracy| if holds { accuracy } else { Accuracy::Unbounded };
+        let coarse = format == Format::F16;
+        Some(match self {
+            Divide => if_within(moderate(&operands[1]) && (moderate(x) || x.magnitude() == 0.0), Accuracy::Ulps(2.5)),
+            Sin | Cos => if_within(within(x, -PI, PI) && !coarse, Accuracy::Absolute(2f64.powi(-11))),
+            SinPi | CosPi => if_within(within(x, -1.0, 1.0) && !coarse, Accuracy::Absolute(2f64.powi(-11))),
+            Exp | Exp2 => Accuracy::Ulps(3.0 + (2.0 * x.magnitude()).floor().min(REDUCED_ULPS)),
+            Log | Log2 | Log10 if x.low <= 2.0 && x.high >= 0.5 => if_within(
+                within(x, 0.25, 4.0) && !coarse,
+                Accuracy::Absolute(2f64.powi(-21) * if within(x, 0.5, 2.0) { 1.0 } else { 2.0 }),
+            ),
+            Acos | AcosPi | Asin | AsinPi | Atan | AtanPi => Accuracy::Ulps(REDUCED_ULPS / 2.0),
+            Pow | Pown | Powr | Rootn => if_within(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
+            Cbrt | Exp10 | Cosh => Accuracy::Ulps(REDUCED_ULPS),
+            Acosh | Asinh | Atanh | Atan2 | Atan2Pi | Expm1 | Log1p | Sinh | Tanh | Tan | TanPi => Accuracy::Unbounded,
+            _ => return None,
+        })
+    }
+
+    /// A bound on the error of the reference's own `f64` result, in its ULPs. `tests/maths.rs` measures it.
+    pub(super) fn own_error(self, operands: usize) -> f64 {
+        match self {
+            Self::Tgamma => 2.0,
+            Self::Length | Self::Distance | Self::Normalize(_) => 2.0 + operands as f64,
+            Self::Degrees | Self::Radians | Self::Rootn => 2.0,
+            _ => 1.0,
+        }
+    }
+
+    /// Whether the specification gives this result exactly, as one of its edge cases.
+    pub(super) fn is_edge_case(self, operands: &[f64], result: f64) -> bool {
+        let is_extreme = |value: f64| value == 0.0 || !value.is_finite();
+        let has_extreme = operands.iter().copied().any(is_extreme);
+        match self {
+            Self::Dot | Self::Cross(_) | Self::Mix | Self::SmoothStep | Self::FlooredMod => false,
+            Self::Length | Self::Distance | Self::Normalize(_) | Self::Degrees | Self::Radians => false,
+            Self::Erfc => operands[0].is_infinite(),
+            Self::SinPi | Self::TanPi | Self::CosPi if is_extreme(result) => (2.0 * operands[0]).fract() == 0.0,
+            Self::Pow | Self::Powr if operands[0] == 1.0 => true,
+            Self::Acos
+            | Self::AcosPi
+            | Self::Acosh
+            | Self::Atanh
+            | Self::Log
+            | Self::Log2
+            | Self::Log10
+            | Self::Log1p
+                if operands[0].abs() == 1.0 =>
+            {
+                is_extreme(result)
+            }
+            _ => has_extreme && (is_extreme(result) || result.abs() == 1.0 && self != Self::Hypot),
+        }
+    }
+}
+
+/// The `fast_*` functions are undefined where the sum of squares overflows or is denormal.
+fn squares_fit(format: Format, operands: &[Interval]) -> bool {
+    let largest = operands.iter().map(Interval::magnitude).fold(0.0, f64::max);
+    (format.least_normal()..format.largest() / 16.0).contains(&(largest * largest))
+}

@@ -1,0 +1,138 @@
+//! The float formats. An `f64` holds every value of each, so all arithmetic is done on those.
+
+use rustc_apfloat::ieee::{BFloat, Double, Half};
+use rustc_apfloat::{Float, FloatConvert};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Format {
+    F16,
+    /// Only converted to and from.
+    BF16,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    Nearest,
+    TowardZero,
+    Up,
+    Down,
+}
+
+impl Format {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::F16 | Self::BF16 => 16,
+            Self::F32 => 32,
+            Self::F64 => 64,
+        }
+    }
+
+    pub fn fraction_bits(self) -> u32 {
+        match self {
+            Self::F16 => 10,
+            Self::BF16 => 7,
+            Self::F32 => 23,
+            Self::F64 => 52,
+        }
+    }
+
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    pub fn infinity_bits(self) -> u64 {
+        self.sign_bit() - (1 << self.fraction_bits())
+    }
+
+    pub fn least_normal(self) -> f64 {
+        self.decode(1 << self.fraction_bits())
+    }
+
+    pub fn largest(self) -> f64 {
+        self.decode(self.infinity_bits() - 1)
+    }
+
+    /// The distance between neighbouring values at this magnitude.
+    #[inline]
+    pub fn ulp(self, value: f64) -> f64 {
+        let magnitude = value.abs().max(self.least_normal()).min(self.largest());
+        f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits()) / (1u64 << self.fraction_bits()) as f64
+    }
+
+    /// The nearest value of this format in that direction.
+    #[inline]
+    pub fn rounded(self, value: f64, rounding: Rounding) -> f64 {
+        self.decode(self.round(value, rounding))
+    }
+
+    #[inline]
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::F16 => half::f16::from_bits(bits as u16).to_f64(),
+            Self::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+        }
+    }
+
+    /// Rounds to nearest. Every NaN becomes the same one, so that no result depends on the host.
+    #[inline]
+    pub fn encode(self, value: f64) -> u64 {
+        // `half` rounds through f32, which is once too often.
+        fn narrow<F: Float>(value: f64) -> u64
+        where
+            Double: FloatConvert<F>,
+        {
+            Double::from_bits(value.to_bits().into()).convert(&mut false).value.to_bits() as u64
+        }
+        match self {
+            _ if value.is_nan() => self.infinity_bits() | 1 << (self.fraction_bits() - 1),
+            Self::F16 => narrow::<Half>(value),
+            Self::BF16 => narrow::<BFloat>(value),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+        }
+    }
+
+    pub fn round(self, value: f64, rounding: Rounding) -> u64 {
+        let nearest = self.encode(value);
+        self.direct(nearest, value.partial_cmp(&self.decode(nearest)), rounding)
+    }
+
+    /// Corrects `nearest`, given how the true value compares with it.
+    pub fn direct(self, nearest: u64, truth: Option<std::cmp::Ordering>, rounding: Rounding) -> u64 {
+        let Some(truth) = truth.filter(|truth| truth.is_ne()) else { return nearest };
+        let negative = nearest & self.sign_bit() != 0;
+        let up = match rounding {
+            Rounding::Nearest => return nearest,
+            Rounding::TowardZero => negative,
+            Rounding::Up => true,
+            Rounding::Down => false,
+        };
+        if up == truth.is_gt() { self.neighbour(nearest, up) } else { nearest }
+    }
+
+    /// The next value above or below. Not for a NaN, nor past an infinity.
+    pub fn neighbour(self, bits: u64, up: bool) -> u64 {
+        let negative = bits & self.sign_bit() != 0;
+        match (bits & !self.sign_bit(), up) {
+            (0, true) => 1,
+            (0, false) => self.sign_bit() | 1,
+            _ if up == negative => bits - 1,
+            _ => bits + 1,
+        }
+    }
+}
+
+impl Rounding {
+    pub fn to_integral(self, value: f64) -> f64 {
+        match self {
+            Self::Nearest => value.round_ties_even(),
+            Self::TowardZero => value.trunc(),
+            Self::Up => value.ceil(),
+            Self::Down => value.floor(),
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The functions of OpenCL.std on floats, computed in `f64` by code that gives the same bits on every host.
+
+use super::Format;
+
+/// A function with two results is two functions here; one with a vector result is one for each component.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Maths {
+    Acos,
+    Acosh,
+    AcosPi,
+    Asin,
+    Asinh,
+    AsinPi,
+    Atan,
+    Atan2,
+    Atan2Pi,
+    Atanh,
+    AtanPi,
+    Cbrt,
+    Ceil,
+    Cos,
+    Cosh,
+    CosPi,
+    Degrees,
+    /// For `half_divide` and `native_divide`.
+    Divide,
+    Erf,
+    Erfc,
+    Exp,
+    Exp10,
+    Exp2,
+    Expm1,
+    Fdim,
+    Floor,
+    Fmax,
+    Fmin,
+    Fmod,
+    /// OpFMod: a remainder with the divisor's sign.
+    FlooredMod,
+    Fract,
+    FrexpExponent,
+    FrexpSignificand,
+    Hypot,
+    Ilogb,
+    Ldexp,
+    Lgamma,
+    LgammaSign,
+    Log,
+    Log10,
+    Log1p,
+    Log2,
+    Logb,
+    MaxMag,
+    MinMag,
+    Mix,
+    ModfFraction,
+    NextAfter,
+    Pow,
+    Pown,
+    Powr,
+    Radians,
+    Remainder,
+    RemquoQuotient,
+    Rint,
+    Rootn,
+    Round,
+    Rsqrt,
+    Sign,
+    Sin,
+    Sinh,
+    SinPi,
+    SmoothStep,
+    Sqrt,
+    Tan,
+    Tanh,
+    TanPi,
+    Tgamma,
+    Trunc,
+    /// The operands are all of one vector, then all of the other.
+    Dot,
+    Distance,
+    Cross(u8),
+    Length,
+    Normalize(u8),
+}
+
+impl Maths {
+    /// Whether that operand is a 32-bit integer.
+    pub fn takes_integer(self, position: usize) -> bool {
+        position == 1 && matches!(self, Self::Ldexp | Self::Pown | Self::Rootn)
+    }
+
+    pub fn gives_integer(self) -> bool {
+        matches!(self, Self::FrexpExponent | Self::Ilogb | Self::LgammaSign | Self::RemquoQuotient)
+    }
+
+    /// The result, not yet rounded to `format`.
+    pub(super) fn evaluate(self, format: Format, operands: &[f64]) -> f64 {
+        let [x, y, z] = [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(0.0));
+        let (left, right) = operands.split_at(operands.len() / 2);
+        match self {
+            Self::Acos => pxfm::f_acos(x),
+            Self::Acosh => pxfm::f_acosh(x),
+            Self::AcosPi => pxfm::f_acospi(x),
+            Self::Asin => pxfm::f_asin(x),
+            Self::Asinh => pxfm::f_asinh(x),
+            Self::AsinPi => pxfm::f_asinpi(x),
+            Self::Atan => pxfm::f_atan(x),
+            Self::Atan2 => pxfm::f_atan2(x, y),
+            Self::Atan2Pi => pxfm::f_atan2pi(x, y),
+            Self::Atanh => pxfm::f_atanh(x),
+            Self::AtanPi => pxfm::f_atanpi(x),
+            Self::Cbrt => pxfm::f_cbrt(x),
+            Self::Ceil => x.ceil(),
+            Self::Cos => pxfm::f_cos(x),
+            Self::Cosh => pxfm::f_cosh(x),
+            Self::CosPi if (x % 1.0).abs() == 0.5 => 0.0,
+            Self::CosPi => pxfm::f_cospi(x),
+            Self::Degrees => x.to_degrees(),
+            Self::Divide => x / y,
+            Self::Erf => pxfm::f_erf(x),
+            Self::Erfc => pxfm::f_erfc(x),
+            Self::Exp => pxfm::f_exp(x),
+            Self::Exp10 => pxfm::f_exp10(x),
+            Self::Exp2 => pxfm::f_exp2(x),
+            Self::Expm1 => pxfm::f_expm1(x),
+            Self::Fdim if x <= y => 0.0,
+            Self::Fdim => x - y,
+            Self::Floor => x.floor(),
+            Self::Fmax => fmax(x, y),
+            Self::Fmin => -fmax(-x, -y),
+            Self::Fmod => libm::fmod(x, y),
+            Self::FlooredMod => match libm::fmod(x, y) {
+                rest if rest != 0.0 && (rest < 0.0) != (y < 0.0) => rest + y,
+                rest => rest.copysign(y),
+            },
+            Self::Fract if x == 0.0 || x.is_infinite() => 0f64.copysign(x),
+            Self::Fract if x.is_nan() => x,
+            Self::Fract => (x - x.floor()).min(format.decode(format.encode(1.0) - 1)),
+            Self::FrexpExponent if !x.is_finite() => 0.0,
+            Self::FrexpExponent => libm::frexp(x).1.into(),
+            Self::FrexpSignificand => libm::frexp(x).0,
+            Self::Hypot => pxfm::f_hypot(x, y),
+            // The values of FP_ILOGB0 and FP_ILOGBNAN in clang's header.
+            Self::Ilogb if x == 0.0 => i32::MIN.into(),
+            Self::Ilogb if !x.is_finite() => i32::MAX.into(),
+            Self::Ilogb => libm::ilogb(x).into(),
+            Self::Ldexp => libm::scalbn(x, y as i32),
+            Self::Lgamma => libm::lgamma(x),
+            Self::LgammaSign if x <= 0.0 && x == x.floor() => 0.0,
+            Self::LgammaSign => libm::lgamma_r(x).1.into(),
+            Self::Log => pxfm::f_log(x),
+            Self::Log10 => pxfm::f_log10(x),
+            Self::Log1p => pxfm::f_log1p(x),
+            Self::Log2 => pxfm::f_log2(x),
+            Self::Logb if x == 0.0 => f64::NEG_INFINITY,
+            Self::Logb if !x.is_finite() => x.abs(),
+            Self::Logb => libm::ilogb(x).into(),
+            Self::MaxMag | Self::MinMag if x.abs() != y.abs() && !x.is_nan() && !y.is_nan() => {
+                if (x.abs() > y.abs()) == (self == Self::MaxMag) { x } else { y }
+            }
+            Self::MaxMag => fmax(x, y),
+            Self::MinMag => -fmax(-x, -y),
+            Self::Mix => (y - x).mul_add(z, x),
+            Self::ModfFraction => libm::modf(x).0,
+            Self::NextAfter => libm::nextafter(x, y),
+            Self::Pow | Self::Pown => pxfm::f_pow(x, y),
+            Self::Powr => powr(x, y),
+            Self::Radians => x.to_radians(),
+            Self::Remainder => libm::remainder(x, y),
+            Self::RemquoQuotient => match libm::remquo(x, y) {
+                (rest, _) if rest.is_nan() => 0.0,
+                (_, quotient) => (quotient % 128).into(),
+            },
+            Self::Rint => x.round_ties_even(),
+            Self::Rootn => rootn(x, y),
+            Self::Round => x.round(),
+            Self::Rsqrt => pxfm::f_rsqrt(x),
+            Self::Sign if x.is_nan() => 0.0,
+            Self::Sign if x == 0.0 => x,
+            Self::Sign => x.signum(),
+            Self::Sin => pxfm::f_sin(x),
+            Self::Sinh => pxfm::f_sinh(x),
+            Self::SinPi if x % 1.0 == 0.0 => 0f64.copysign(x),
+            Self::SinPi => pxfm::f_sinpi(x),
+            Self::SmoothStep => {
+                let t = ((z - x) / (y - x)).clamp(0.0, 1.0);
+                t * t * (3.0 - 2.0 * t)
+            }
+            Self::Sqrt => x.sqrt(),
+            Self::Tan => pxfm::f_tan(x),
+            Self::Tanh => pxfm::f_tanh(x),
+            Self::TanPi if x % 1.0 == 0.0 => 0f64.copysign(if x % 2.0 == 0.0 { x } else { -x }),
+            Self::TanPi if (x % 1.0).abs() == 0.5 => f64::INFINITY.copysign(0.5 - (x.floor() % 2.0).abs()),
+            Self::TanPi => pxfm::f_tanpi(x),
+            Self::Tgamma => pxfm::f_tgamma(x),
+            Self::Trunc => x.trunc(),
+            Self::Dot => left.iter().zip(right).fold(-0.0, |sum, (a, b)| a.mul_add(*b, sum)),
+            Self::Distance => length(left.iter().zip(right).map(|(a, b)| a - b)),
+            Self::Cross(component) => {
+                let [next, last] = [1, 2].map(|step| (usize::from(component) + step) % 3);
+                left[next] * right[last] - left[last] * right[next]
+            }
+            Self::Length => length(operands.iter().copied()),
+            Self::Normalize(component) => normalized(operands, operands[usize::from(component)]),
+        }
+    }
+}
+
+/// Ignores one NaN, and gives `x` for equal operands.
+fn fmax(x: f64, y: f64) -> f64 {
+    if x < y || x.is_nan() { y } else { x }
+}
+
+fn powr(x: f64, y: f64) -> f64 {
+    let indeterminate = (x == 0.0 || x.is_infinite()) && y == 0.0 || x == 1.0 && y.is_infinite();
+    if x < 0.0 || x.is_nan() || y.is_nan() || indeterminate { f64::NAN } else { pxfm::f_pow(x.abs(), y) }
+}
+
+fn rootn(x: f64, n: f64) -> f64 {
+    let odd = n % 2.0 != 0.0;
+    if n == 0.0 || x < 0.0 && !odd {
+        return f64::NAN;
+    }
+    let exponent = 1.0 / n;
+    let mut root = pxfm::f_pow(x.abs(), exponent);
+    if root.is_finite() && root != 0.0 {
+        // What rounding took from the exponent is magnified by the logarithm.
+        let lost = (-exponent).mul_add(n, 1.0) / n;
+        root = root.mul_add(lost * pxfm::f_log(x.abs()), root);
+    }
+    if odd { root.copysign(x) } else { root }
+}
+
+/// Never overflows or underflows on the way.
+fn length(components: impl Iterator<Item = f64> + Clone) -> f64 {
+    if components.clone().any(f64::is_nan) { f64::NAN } else { components.fold(0.0, pxfm::f_hypot) }
+}
+
+fn normalized(vector: &[f64], component: f64) -> f64 {
+    let largest = vector.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+    if vector.iter().any(|x| x.is_nan()) {
+        return f64::NAN;
+    }
+    if largest == 0.0 {
+        return component;
+    }
+    let scaled = |x: f64| match largest.is_infinite() {
+        true => f64::from(u8::from(x.is_infinite())).copysign(x),
+        false => libm::scalbn(x, -libm::ilogb(largest)),
+    };
+    scaled(component) / length(vector.iter().map(|&x| scaled(x)))
+}

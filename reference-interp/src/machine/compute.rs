@@ -1,0 +1,154 @@
+//! Steps that compute a value from others.
+
+use smallvec::SmallVec;
+
+use super::doubt::{Cause, Doubt, Held};
+use super::fault::Use;
+use super::mask::Active;
+use super::{Fault, Machine, Step};
+use crate::float::{FloatOp, Format, Interval, Leeway};
+use crate::integer::{IntOp, all_ones};
+use crate::outcome::Openness;
+use crate::program::{Copy, Pure, Slot, Spoilt, Trap};
+
+impl Machine<'_, '_> {
+    #[inline(always)]
+    pub(super) fn pure(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
+        let registers = &mut self.registers;
+        if from.iter().all(|&slot| registers.uniform(slot).is_some()) {
+            let value = scalar(op, from.iter().map(|&slot| registers.get(slot, 0)));
+            registers.set_uniform(to, value);
+        } else {
+            from.iter().for_each(|&slot| registers.spread(slot));
+            let mut out = registers.take(to);
+            let span = active.span.clone();
+            let row = |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
+            let rows = [row(0), row(1), row(2)];
+            match op {
+                Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
+                Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
+                _ => active.each(|lane| out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]))),
+            }
+            registers.put(to, out);
+        }
+        let raises_doubt = self.explores() && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
+        if raises_doubt || from.iter().any(|&slot| self.registers.is_doubted(slot)) {
+            self.spread_doubts(op, to, from, active);
+        }
+    }
+
+    #[inline(never)]
+    fn spread_doubts(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
+        let doubt = |this: &Self, lane| {
+            this.doubt_of(
+                op,
+                &from.iter().map(|&slot| this.registers.held(slot, lane)).collect::<SmallVec<[Held; 3]>>(),
+            )
+        };
+        if from.iter().all(|&slot| self.registers.is_alike(slot)) {
+            return self.registers.set_uniform_doubt(to, doubt(self, 0));
+        }
+        active.each(|lane| self.registers.set_doubt(to, lane, doubt(self, lane)));
+    }
+
+    /// One lane's result, with its doubt.
+    pub(super) fn combine(&self, op: Pure, a: Held, b: Held) -> Held {
+        (op.scalar(&[a.0, b.0]), self.doubt_of(op, &[a, b]))
+    }
+
+    fn doubt_of(&self, op: Pure, operands: &[Held]) -> Doubt {
+        let doubts = || operands.iter().map(|(_, doubt)| doubt);
+        let all = all_ones(op.result_bits());
+        match op {
+            Pure::Int(IntOp::ToInteger, _) if !self.explores() => operands[0].1,
+            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Doubt::is_none) => Doubt::NONE,
+            Pure::Int(op, bits) => Doubt::through(
+                op,
+                bits,
+                [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or((0, Doubt::NONE))),
+                self.memory,
+            ),
+            Pure::Float(..) if !self.explores() => Doubt::from_operands(all, doubts()),
+            Pure::Float(op, format, freedom) => {
+                let intervals =
+                    operands.iter().enumerate().map(|(position, &held)| interval(op, format, position, held));
+                let Some(intervals) = intervals.collect::<Option<SmallVec<[Interval; 4]>>>() else {
+                    return Doubt::from_operands(
+                        all,
+                        doubts()
+                            .filter(|doubt| !matches!(doubt.cause, Cause::Float(of, _) if of == format))
+                            .chain(doubts()),
+                    );
+                };
+                match op.leeway(format, freedom, &self.task.options.float_rules, &intervals) {
+                    Leeway::None => Doubt::NONE,
+                    Leeway::Within(interval) => {
+                        Doubt { bits: all, cause: Cause::Float(op.result_format(format).unwrap_or(format), interval) }
+                    }
+                    Leeway::Open => Doubt::open(all, Openness::UndecidedFloat),
+                }
+            }
+        }
+    }
+
+    /// The first active lane in which `slot` is not zero.
+    #[inline(always)]
+    fn first_set(&self, slot: Slot, active: &Active) -> Option<usize> {
+        match self.registers.uniform(slot) {
+            Some(value) => (value != 0).then_some(active.span.start),
+            None if self.registers.values(slot)[active.span.clone()].iter().fold(0, |any, value| any | value) == 0 => {
+                None
+            }
+            None => active.lanes().find(|&lane| self.registers.get(slot, lane) != 0),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> Step {
+        if self.explores() || !self.registers.is_doubted(when) && self.first_set(when, active).is_none() {
+            return Ok(());
+        }
+        for lane in active.lanes() {
+            match self.registers.doubt(when, lane).origin() {
+                Some(origin) if trap == Trap::DivisionByZero => {
+                    return self.fail(lane, Fault::Use(Use::Divisor, origin));
+                }
+                None if self.registers.get(when, lane) != 0 => return self.fail(lane, Fault::Trap(trap)),
+                // The result is undefined already, which matters only if it is used.
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn spoil(&mut self, copy: Copy, when: Slot, bits: u64, why: Spoilt, active: &Active) {
+        self.registers.overwrite(copy.to, copy.from, active);
+        if !self.registers.is_doubted(when) && self.first_set(when, active).is_none() {
+            return;
+        }
+        for lane in active.lanes() {
+            let doubt = match self.registers.held(when, lane) {
+                (_, doubt) if !doubt.is_none() => Doubt::from_operands(bits, [&doubt]),
+                (0, _) => continue,
+                _ => Doubt::undefined(bits, self.site, why),
+            };
+            self.registers.set_doubt(copy.to, lane, doubt);
+        }
+    }
+}
+
+#[inline(never)]
+fn scalar(op: Pure, operands: impl Iterator<Item = u64>) -> u64 {
+    op.scalar(&operands.collect::<SmallVec<[u64; 4]>>())
+}
+
+/// What an operand may be; `None` if it is open.
+fn interval(op: FloatOp, format: Format, position: usize, (value, doubt): Held) -> Option<Interval> {
+    match doubt.cause {
+        _ if doubt.is_none() && op.takes_float(position) => Some(Interval::point(format.decode(value))),
+        _ if doubt.is_none() => Some(Interval::point((value as i32).into())),
+        Cause::Float(of, interval) if of == format && op.takes_float(position) => Some(interval),
+        _ => None,
+    }
+}

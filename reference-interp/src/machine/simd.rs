@@ -1,0 +1,40 @@
+//! The choice of vector instructions, made at run time so that one binary serves every processor.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Simd {
+    /// Set only once the processor is known to have all that `with_avx2` enables.
+    avx2: bool,
+}
+
+impl Simd {
+    #[cfg(test)]
+    pub const BASELINE: Self = Self { avx2: false };
+
+    pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        let avx2 = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("popcnt");
+        #[cfg(not(target_arch = "x86_64"))]
+        let avx2 = false;
+        Self { avx2 }
+    }
+
+    /// Runs `work`, of which whatever is inlined is compiled for each instruction set.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+            fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            // SAFETY: `avx2` is set only by `detect`, which has found each of these features.
+            return unsafe { with_avx2(work) };
+        }
+        work()
+    }
+}

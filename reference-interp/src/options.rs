@@ -1,0 +1,74 @@
+//! How a run is made, and what the device is known to do with floats.
+
+/// The settings of a run. Start from the default, and change what you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The size of a sub-group, from 1 to 64, where the kernel requires none.
+    pub sub_group_size: u32,
+    /// The most instructions that one work-group may execute. One that its work-items execute together counts once.
+    pub step_limit: u64,
+    /// The most threads to use. No result depends on it.
+    pub threads: usize,
+    /// Remember which work-item wrote each byte, for [`Outcome::writer`](crate::Outcome::writer).
+    pub record_writers: bool,
+    /// The global id of a work-item whose instructions are listed with their values.
+    pub trace: Option<[u64; 3]>,
+    /// Only for [`allowed`](crate::allowed).
+    pub float_rules: FloatRules,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            sub_group_size: 16,
+            step_limit: 50_000_000,
+            threads: 1,
+            record_writers: false,
+            trace: None,
+            float_rules: FloatRules::default(),
+        }
+    }
+}
+
+/// The liberties with floats that a device and its build options add to those of the specification. By default, none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FloatRules {
+    /// 16-bit denormals may become zero.
+    pub flushes_f16: bool,
+    /// 32-bit denormals may become zero.
+    pub flushes_f32: bool,
+    /// 64-bit denormals may become zero.
+    pub flushes_f64: bool,
+    pub(crate) correctly_rounded_divide: bool,
+    pub(crate) fuses: bool,
+    pub(crate) any_zero: bool,
+    pub(crate) finite_only: bool,
+    pub(crate) unsafe_maths: bool,
+}
+
+impl FloatRules {
+    /// These rules, changed by the `-cl-*` and `-ze-*` options in a driver's command line.
+    #[must_use]
+    pub fn with_build_options(mut self, options: &str) -> Self {
+        for option in options.split_whitespace() {
+            match option.strip_prefix("-cl-").or_else(|| option.strip_prefix("-ze-")).unwrap_or_default() {
+                "denorms-are-zero" => (self.flushes_f16, self.flushes_f32, self.flushes_f64) = (true, true, true),
+                "fp32-correctly-rounded-divide-sqrt" => self.correctly_rounded_divide = true,
+                "mad-enable" => self.fuses = true,
+                "no-signed-zeros" => self.any_zero = true,
+                "finite-math-only" => self.finite_only = true,
+                "unsafe-math-optimizations" => {
+                    self = self.with_build_options("-cl-no-signed-zeros -cl-mad-enable -cl-denorms-are-zero");
+                    self.unsafe_maths = true;
+                }
+                "fast-relaxed-math" => {
+                    self = self.with_build_options("-cl-finite-math-only -cl-unsafe-math-optimizations")
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+}

@@ -1,0 +1,84 @@
+//! SPIR-V as a list of instructions: its binary and text forms, and an index by id.
+//!
+//! rspirv supplies the grammar and the representation. Its own reader panics on truncated input and refuses forms that
+//! clang emits, so both forms are read here, by one walk over the grammar ([`operands`]).
+
+mod assemble;
+mod binary;
+mod disassemble;
+mod enumerants;
+mod index;
+mod lex;
+mod number;
+mod operands;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+pub(crate) use index::{Block, Decorations, EntryPoint, Function, Index};
+pub(crate) use rspirv::dr::{Instruction, Operand};
+use rustc_hash::FxHashMap;
+
+pub(crate) type Id = u32;
+
+/// The specification's universal limit on the bound of ids.
+const MAX_BOUND: u32 = 0x3F_FFFF;
+
+/// The position of an instruction in its module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Site(pub u32);
+
+/// A module that follows the grammar. Nothing else has been checked.
+#[derive(Debug)]
+pub(crate) struct Code {
+    pub version: (u8, u8),
+    pub instructions: Vec<Instruction>,
+    /// Little-endian.
+    pub binary: Vec<u8>,
+    /// For a module read from text, each instruction's place there.
+    spans: Vec<Range<usize>>,
+    /// What each id is called: set by the assembler, or made up on first use.
+    names: OnceLock<FxHashMap<Id, String>>,
+}
+
+impl Code {
+    pub fn at(&self, site: Site) -> &Instruction {
+        &self.instructions[site.0 as usize]
+    }
+
+    pub fn span(&self, site: Site) -> Option<Range<usize>> {
+        self.spans.get(site.0 as usize).cloned()
+    }
+
+    pub fn sites(&self) -> impl Iterator<Item = (Site, &Instruction)> {
+        (0..).map(Site).zip(&self.instructions)
+    }
+}
+
+/// Operands by position, where the grammar has settled their kinds.
+pub(crate) trait Operands {
+    fn id(&self, position: usize) -> Option<Id>;
+    fn literal(&self, position: usize) -> Option<u64>;
+    fn text(&self, position: usize) -> Option<&str>;
+}
+
+impl Operands for [Operand] {
+    fn id(&self, position: usize) -> Option<Id> {
+        self.get(position)?.id_ref_any()
+    }
+
+    fn literal(&self, position: usize) -> Option<u64> {
+        match *self.get(position)? {
+            Operand::LiteralBit32(word) | Operand::LiteralExtInstInteger(word) => Some(word.into()),
+            Operand::LiteralBit64(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    fn text(&self, position: usize) -> Option<&str> {
+        match self.get(position)? {
+            Operand::LiteralString(text) => Some(text),
+            _ => None,
+        }
+    }
+}
