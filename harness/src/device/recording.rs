@@ -182,3 +182,32 @@ impl Provenance<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHIPPED: &str = include_str!("../../../cases/recordings/early_exit.rec");
+
+    #[test]
+    fn the_same_source_fits_whatever_the_front_end_made_of_it() {
+        let spirv = gpu::Recording::parse(SHIPPED).unwrap().spirv;
+        let from = |spirv, text, compile_options| Provenance {
+            spirv,
+            source: Some(Source::OpenCl { text, compile_options }),
+            build_options: "",
+            spec_constants: &[],
+        };
+        let record = |text| Recording::of_compilation(SHIPPED, &from(&spirv, text, "-DN=1")).unwrap();
+        let (recording, newer) = (record("one\ntwo\n"), &spirv[..spirv.len() - 4]);
+        assert!(recording.check(&from(newer, "one\r\ntwo", "-DN=1")).is_ok());
+        assert!(recording.check(&from(newer, "one\nthree\n", "-DN=1")).is_err());
+        assert!(recording.check(&from(newer, "one\ntwo\n", "-DN=2")).is_err());
+        assert!(recording.check(&Provenance { build_options: "-g", ..from(newer, "one\ntwo\n", "-DN=1") }).is_err());
+        assert!(Recording::of_compilation(SHIPPED, &from(newer, "one\ntwo\n", "")).is_none());
+
+        let including = "# include \"may_have_changed.h\"";
+        assert!(record(including).check(&from(&spirv, including, "-DN=1")).is_ok());
+        assert!(record(including).check(&from(newer, including, "-DN=1")).is_err());
+    }
+}
