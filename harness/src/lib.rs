@@ -1,3 +1,25 @@
-//! Differential testing of GPU compilers against a SPIR-V reference interpreter.
+//! Differential testing of GPU compilers: a kernel runs on a device and on a reference interpreter, and a
+//! difference is shrunk and reported.
+//!
+//! ```text
+//! case file ──► Case ──► Module ──┬─► reference ─┐
+//!                                 └─► device ────┴─► Verdict ──► shrink ──► report
+//! ```
+//!
+//! This is the library behind the `zediff` command. To run kernels from Rust, use `zediff-reference`.
 
+mod case;
+mod cli;
 pub mod device;
+mod fault;
+mod frontend;
+mod report;
+mod shrink;
+mod source;
+mod suite;
+#[cfg(test)]
+mod testing;
+mod verdict;
+mod words;
+
+pub use cli::run;

@@ -23,9 +23,12 @@ pub use element::{ElementType, Kind};
 pub use expression::{Expression, Quantity};
 pub use read::CaseFile;
 
-use crate::fault::Rejection;
+use crate::fault::{Fault, Rejection};
 use crate::source::{Place, Placed, Source};
 use crate::verdict::Verdict;
+
+/// The size of all the buffers of a case.
+const MAX_TOTAL_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -162,6 +165,19 @@ impl Case {
             each.flatten().collect()
         }
         leaves(&mut self.args.value)
+    }
+
+    /// The initial contents of every buffer.
+    pub fn inputs(&self) -> Result<Vec<Arc<Vec<u8>>>, Rejection> {
+        let mut total = 0;
+        for buffer in &self.buffers {
+            total += (buffer.len(&self.launch)? * buffer.ty.size()) as u64;
+            if total > MAX_TOTAL_BYTES {
+                let message = format!("the buffers together pass the limit of {} GiB", MAX_TOTAL_BYTES >> 30);
+                return Err(Fault::at(&buffer.len.place, message).remedy("use shorter ones").is(Verdict::Unsupported));
+            }
+        }
+        self.buffers.iter().map(|buffer| buffer.initial_bytes(&self.launch)).collect()
     }
 
     /// The same case with this SPIR-V assembly as its kernel, which then needs no front end.

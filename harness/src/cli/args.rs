@@ -85,7 +85,7 @@ pub struct Options {
     /// Use at most N cores in all [default: every core]
     #[arg(long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-    /// The instructions after which the reference gives up on a kernel
+    /// The instructions of one work-group after which the reference gives up [default: 50 million]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub step_limit: Option<u64>,
 

@@ -31,7 +31,7 @@ pub fn run(
     let shrinking = Shrinking { budget: options.shrink_time, real_hangs: options.shrink_hangs };
     let examiner = Examiner {
         judge: Judge::new(settings),
-        devices: suite::Devices::default(),
+        devices: suite::Devices::new(super::devices::workers(options)?),
         targets,
         shrinking: (!options.no_shrink).then_some(shrinking),
         out: &options.out,

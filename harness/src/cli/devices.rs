@@ -1,14 +1,24 @@
 //! `zediff devices`.
 
-use super::console::{Console, Stream};
-use crate::device;
-use crate::report::terminal;
-use crate::verdict::Status;
+use std::env;
 
-pub fn list() -> Status {
+use super::args::Options;
+use super::console::{Console, Stream};
+use crate::device::Workers;
+use crate::fault::{Fault, Rejection};
+use crate::report::terminal;
+use crate::verdict::{Status, Verdict};
+
+/// Drivers live in copies of this program.
+pub fn workers(options: &Options) -> Result<Workers, Rejection> {
+    let lost = |error| Fault::new(format!("zediff cannot find its own executable: {error}")).is(Verdict::Unsupported);
+    Ok(Workers::new(env::current_exe().map_err(lost)?, options.timeout))
+}
+
+pub fn list(options: &Options) -> Result<Status, Rejection> {
     let console = Console::new(Stream::Output);
-    for (spec, found) in device::survey() {
+    for (spec, found) in workers(options)?.survey() {
         console.print(&terminal::device(&spec, &found));
     }
-    Status::Clean
+    Ok(Status::Clean)
 }

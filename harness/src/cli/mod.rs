@@ -24,7 +24,7 @@ pub fn run() -> ExitCode {
         (_, Some(option)) => not_built(option),
         (None, _) => cases::run(&cases, Target::for_devices(devices), &options, None),
         (Some(Command::Check { cases, trace }), _) => cases::run(&cases, vec![Target::Reference], &options, trace),
-        (Some(Command::Devices), _) => Ok(devices::list()),
+        (Some(Command::Devices), _) => devices::list(&options),
         (Some(Command::Worker), _) => return device::worker_main(),
         (Some(Command::New(_)), _) => not_built("zediff new"),
         (Some(Command::Fuzz(_)), _) => not_built("zediff fuzz"),

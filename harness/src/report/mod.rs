@@ -25,6 +25,8 @@ pub struct CaseResult {
     pub is_named: bool,
     pub description: Option<String>,
     pub device: Option<DeviceInfo>,
+    /// What the user asked for, which tells results apart where it could not be opened.
+    pub wanted_device: Option<String>,
     /// Why the devices that come before this one did not run the case.
     pub passed_over: Vec<Fault>,
     pub has_unplayed_recording: bool,
@@ -70,6 +72,7 @@ impl CaseResult {
             is_named,
             description: None,
             device: None,
+            wanted_device: None,
             passed_over: Vec::new(),
             has_unplayed_recording: false,
             ruling,

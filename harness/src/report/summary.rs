@@ -89,7 +89,7 @@ impl SummaryEntry {
         Self {
             case: result.path.display().to_string(),
             device: result.device.as_ref().map(|device| device.description.clone()),
-            device_id: result.device.as_ref().map(|device| device.id.clone()),
+            device_id: result.device.as_ref().map(|device| &device.id).or(result.wanted_device.as_ref()).cloned(),
             verdict: ruling.verdict,
             known: result.known.is_some(),
             message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::device::{self, Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Unavailable};
+use crate::device::{Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Unavailable, Workers};
 
 /// What each case of a run gets one result for.
 #[derive(Clone, PartialEq)]
@@ -17,6 +17,17 @@ pub enum Target {
 }
 
 impl Target {
+    /// The device that it names, without any path.
+    pub fn device_id(&self) -> Option<String> {
+        let Self::Device(mut spec) = self.clone() else { return None };
+        if let DeviceSpec::Virtual { igc: path } | DeviceSpec::Compile { igc: path, .. } | DeviceSpec::Replay(path) =
+            &mut spec
+        {
+            *path = None;
+        }
+        Some(spec.to_string())
+    }
+
     pub fn for_devices(specs: Vec<DeviceSpec>) -> Vec<Self> {
         let mut targets = Vec::new();
         for target in specs.into_iter().map(Self::Device) {
@@ -29,8 +40,8 @@ impl Target {
 }
 
 /// Emulators are opened as many times as there are threads at work. Real hardware is opened once, and takes turns.
-#[derive(Default)]
 pub struct Devices {
+    workers: Workers,
     /// Every attempt to open one.
     opened: Mutex<Vec<(DeviceSpec, Result<Handle, Unavailable>)>>,
 }
@@ -43,6 +54,10 @@ pub struct Handle {
 }
 
 impl Devices {
+    pub fn new(workers: Workers) -> Self {
+        Self { workers, opened: Mutex::default() }
+    }
+
     pub fn take(&self, spec: &DeviceSpec) -> Result<Handle, Unavailable> {
         let mut opened = self.opened.lock();
         let is_free = |handle: &Handle| handle.is_real() || Arc::strong_count(&handle.device) == 1;
@@ -50,7 +65,7 @@ impl Devices {
         if let Some(found) = earlier.find(|found| found.as_ref().ok().is_none_or(is_free)) {
             return found.clone();
         }
-        let found = Handle::open(spec).map(|new| {
+        let found = self.workers.open(spec).map(Handle::new).map(|new| {
             // One card may answer to several names.
             let mut others = opened.iter().flat_map(|(_, found)| found);
             others.find(|other| other.is_real() && other.info == new.info).cloned().unwrap_or(new)
@@ -61,9 +76,8 @@ impl Devices {
 }
 
 impl Handle {
-    fn open(spec: &DeviceSpec) -> Result<Self, Unavailable> {
-        let device = device::open(spec)?;
-        Ok(Self { info: device.info().clone(), device: Arc::new(Mutex::new(device)) })
+    fn new(device: Box<dyn Device>) -> Self {
+        Self { info: device.info().clone(), device: Arc::new(Mutex::new(device)) }
     }
 
     fn is_real(&self) -> bool {

@@ -46,11 +46,12 @@ impl Examiner<'_> {
             };
             // A bug that one case meets must not cost the results of the others.
             let result = panic::catch_unwind(AssertUnwindSafe(|| self.result(member, &file, target, &report_name)));
-            result.unwrap_or_else(|_| {
+            let result = result.unwrap_or_else(|_| {
                 let fault = Fault::new("zediff itself failed on this case; standard error says where");
                 let rejection = fault.remedy("please report it, with the case").is(Verdict::Unsupported);
                 CaseResult::new(&member.path, member.is_named, rejection.into())
-            })
+            });
+            CaseResult { wanted_device: target.device_id(), ..result }
         })
     }
 

@@ -42,11 +42,14 @@ impl FollowUp<'_> {
         });
 
         let Ok(program) = self.judge.program(&finding.case) else { return finding };
-        // A recording is tied to its kernel's source. Other cases are best reported with no need of a front end.
-        if finding.case.kernel.recording.is_none() && !program.is_assembled {
-            let language = finding.case.kernel.code.language;
-            finding.source = program.source.clone().map(|source| (language, source));
-            finding.case = finding.case.with_assembly(program.module.to_assembly());
+        // A report is best with no need of a front end. But a recording is tied to its kernel's source, and text
+        // may number the ids anew, so it takes a run to know that the fault is still there: too dear for a hang.
+        if finding.case.kernel.recording.is_none() && !program.is_assembled && ruling.verdict != Verdict::Hung {
+            let as_text = finding.case.clone().with_assembly(program.module.to_assembly());
+            if self.judge.rule(&as_text, device).verdict == ruling.verdict {
+                finding.source = program.source.clone().map(|source| (finding.case.kernel.code.language, source));
+                finding.case = as_text;
+            }
         }
 
         let resets_gpu = ruling.verdict == Verdict::Hung && device.info().nature == Nature::Real;

@@ -92,7 +92,7 @@ impl Judge {
 
     fn options(&self, case: &Case, device: Option<&DeviceInfo>, sub_group_size: Option<u32>) -> Options {
         let mut options = Options::default();
-        options.sub_group_size = sub_group_size;
+        options.sub_group_size = sub_group_size.unwrap_or(options.sub_group_size);
         options.step_limit = self.settings.step_limit.unwrap_or(options.step_limit);
         options.threads = self.settings.threads;
         options.trace = self.settings.trace;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Options, Outcome};
 
-use super::Settings;
+use super::{Settings, Verdict};
 use crate::case::{Case, Language, Text};
 use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
 use crate::fault::{Fault, Rejection};
@@ -39,8 +39,7 @@ impl<'a> Bound<'a> {
     }
 
     pub fn fill(self) -> Result<Trial<'a>, Rejection> {
-        let inputs = self.case.buffers.iter().map(|buffer| buffer.initial_bytes(&self.case.launch));
-        Ok(Trial { inputs: inputs.collect::<Result<_, _>>()?, bound: self })
+        Ok(Trial { inputs: self.case.inputs()?, bound: self })
     }
 
     /// The case's recording, if it has one. It must have been made from this kernel.
@@ -65,7 +64,10 @@ impl<'a> Bound<'a> {
             spec_constants: &self.spec_constants,
         };
         let fitting = recording.and_then(|recording| recording.check(&provenance).map(|()| Some(recording)));
-        fitting.map_err(|error| Fault::at(&named.place, error).into())
+        fitting.map_err(|error| {
+            let verdict = if error.is_missing_tool() { Verdict::Unsupported } else { Verdict::InvalidCase };
+            Fault::at(&named.place, error).is(verdict)
+        })
     }
 }
 

@@ -1,0 +1,81 @@
+//! Cases mean what the manual says, however they were saved.
+
+use crate::support::{IDLE, Scratch, assert_result};
+
+fn npy(descr: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
+    let header = format!("{:117}\n", format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}"));
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), elements].concat()
+}
+
+#[test]
+fn each_recipe_gives_its_contents() {
+    let scratch = Scratch::bare();
+    scratch.write("raw.bin", [1, 0, 0, 1]);
+    scratch.write("big endian.npy", npy(">i2", "(2, 1)", &[1, 0, 0xff, 0xfe]));
+    for keys in [
+        "type = 'u8'\nlen = 'groups + 1'\nexpect = [0, 0, 0]",
+        "type = 'Float32'\nlen = 1\nfill = '0x1.8p-3'\nexpect = 0.1875",
+        "type = 'i8'\nlen = 3\niota = { start = 126, step = 1 }\nexpect = [126, 127, -128]",
+        "type = 'half'\nlen = 'group_size'\niota = { start = 1, step = -0.5 }\nexpect = [1, 0.5, 0]",
+        "type = 'u64'\ndata = [-1]\nexpect = '18446744073709551615'",
+        "type = 'u16'\nfile = 'raw.bin'\nexpect = [1, 256]",
+        "type = 'i16'\nfile = 'big endian.npy'\nexpect = [256, -2]",
+        "type = 'f32'\ndata = [1.0000001, nan]\nexpect = [1, -nan]\ntolerance = { ulp = 1 }",
+    ] {
+        assert_result(&scratch.check(format!("{IDLE}[buffers.b]\n{keys}")), "pass", &[]);
+    }
+    let negative_zero = format!("{IDLE}[buffers.b]\ntype = 'f32'\ndata = [-0.0]\nexpect = 0");
+    assert_result(&scratch.check(negative_zero), "unexpected", &[]);
+}
+
+#[test]
+fn a_numpy_file_of_another_type_is_not_reinterpreted() {
+    let scratch = Scratch::bare();
+    scratch.write("doubles.npy", npy("<f8", "(1,)", &[0; 8]));
+    let case = format!("{IDLE}[buffers.b]\ntype = 'f32'\nfile = 'doubles.npy'");
+    assert_result(&scratch.check(case), "invalid-case", &["<f8", "f32"]);
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_result() {
+    let with_bom_and_crlf = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let as_utf_16 = |text: &str| with_bom_and_crlf(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let encodings: [&dyn Fn(&str) -> Vec<u8>; 2] = [&|text| with_bom_and_crlf(text).into_bytes(), &as_utf_16];
+    for encode in encodings {
+        let scratch = Scratch::bare();
+        for file in ["cases/early_exit.toml", "cases/kernels/early_exit.spvasm", "cases/recordings/early_exit.rec"] {
+            scratch.write(file, encode(&scratch.read(file)));
+        }
+        assert_result(&scratch.result(&["cases/early_exit.toml"]), "diverged", &["9 of 100"]);
+    }
+}
+
+#[test]
+fn a_specialization_constant_takes_the_value_of_the_case() {
+    let scratch = Scratch::bare();
+    let kernel = scratch.read("cases/kernels/store_through_address.spvasm").replace("OpConstant", "OpSpecConstant");
+    scratch.write("k.spvasm", kernel.replace("%void = ", "OpDecorate %two SpecId 7\n%void = "));
+    let case = |constants: &str| {
+        format!(
+            "[kernel]\nfile = 'k.spvasm'\nentry = 'pointer'\nargs = ['out']\nspec_constants = {constants}\n\
+             [launch]\ngroups = 1\ngroup_size = 1\n[buffers.out]\ntype = 'i32'\nlen = 1\nexpect = 42"
+        )
+    };
+    assert_result(&scratch.check(case("{ 7 = { u32 = 42 } }")), "pass", &[]);
+    assert_result(&scratch.check(case("{}")), "unexpected", &[]);
+    assert_result(&scratch.check(case("{ 8 = { u32 = 42 } }")), "invalid-case", &["its SpecIds are 7"]);
+    assert_result(&scratch.check(case("{ 7 = { f32 = 42 } }")), "invalid-case", &["is i32"]);
+}
+
+#[test]
+fn reserved_keys_are_unsupported_and_not_ignored() {
+    let scratch = Scratch::bare();
+    for edit in [
+        ("[kernel]", "[kernel]\nlink = ['library.spv']"),
+        ("[kernel]", "[kernel]\ntranslator = 'llc'"),
+        ("[launch]", "[[before]]\nentry = 'init'\n[launch]"),
+        ("\"i32\"", "\"bf16\""),
+    ] {
+        assert_result(&scratch.result(&["check", scratch.edit_early_exit(&[edit])]), "unsupported", &["release"]);
+    }
+}

@@ -1,0 +1,9 @@
+//! The `zediff` command, as users run it.
+
+mod bad_input;
+mod case_format;
+mod command_line;
+mod early_exit;
+mod front_ends;
+mod shipped_cases;
+mod support;

@@ -1,0 +1,46 @@
+//! What zediff says about each public bug report in `cases/`.
+
+use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
+
+fn assert_checked(scratch: &Scratch, name: &str, verdict: &str, mentions: &[&str]) {
+    assert_result(&scratch.result(&["check", &format!("cases/{name}.toml")]), verdict, mentions);
+}
+
+#[test]
+fn an_address_passed_as_an_integer() {
+    let scratch = Scratch::bare();
+    assert_checked(&scratch, "address_as_i64", "pass", &[]);
+    assert_checked(&scratch, "address_as_i32", "invalid-case", &["would be cut"]);
+    assert_checked(&scratch, "address_without_entry", "invalid-case", &["`by_pointer`, `by_i64`, `by_i32`"]);
+    assert_checked(&scratch, "address_of_one_byte", "undefined", &["`out`"]);
+    assert_checked(&scratch, "address_wrong_expectation", "unexpected", &["`expect`"]);
+}
+
+#[test]
+fn an_array_passed_by_value() {
+    for name in ["array_parameter", "array_behind_byval"] {
+        assert_checked(&Scratch::bare(), name, "invalid-kernel", &["array", "vector", "buffer", "struct"]);
+    }
+}
+
+#[test]
+fn hand_built_llvm_ir() {
+    if lacks(&FRONT_ENDS) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let faults = ["_Z13get_global_idj", "addrspace(1)", "ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED"];
+    assert_checked(&scratch, "hand_built_copy", "invalid-kernel", &faults);
+    assert_checked(&scratch, "hand_built_copy_mended", "pass", &[]);
+    assert_checked(&scratch, "private_to_global", "invalid-kernel", &["addrspacecast i32* %slot"]);
+}
+
+#[test]
+fn the_whole_folder_holds_nothing_new() {
+    if lacks(&FRONT_ENDS) || lacks(&IGC) {
+        return;
+    }
+    let run = Scratch::new().run(&["cases", "--device", "virtual"]);
+    assert_eq!(run.status, 0, "{}", run.stdout);
+    insta::assert_snapshot!(run.stdout[..run.stdout.rfind("  device").unwrap()]);
+}

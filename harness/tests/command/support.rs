@@ -1,0 +1,150 @@
+//! Running the binary in a scratch folder.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const FRONT_ENDS: [&str; 3] = ["clang-15", "llvm-as-15", "llvm-spirv-15"];
+pub const IGC: [&str; 2] = ["ocloc", "iga64"];
+
+/// A kernel with no parameters that does nothing, and a launch for it.
+pub const IDLE: &str = "[kernel]
+spirv = '''
+OpCapability Addresses
+OpCapability Kernel
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %idle \"idle\"
+%void = OpTypeVoid
+%signature = OpTypeFunction %void
+%idle = OpFunction %void None %signature
+%start = OpLabel
+OpReturn
+OpFunctionEnd
+'''
+[launch]
+groups = 2
+group_size = 3
+";
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Whether these programs are missing. That is said aloud, and under CI it is a failure.
+pub fn lacks(programs: &[&str]) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_missing = |program: &&&str| !env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    let Some(program) = programs.iter().find(is_missing) else { return false };
+    assert!(env::var_os("CI").is_none(), "{program} is not installed, and CI may not skip");
+    // Unlike `eprintln!`, this gets past the test runner's capture.
+    writeln!(io::stderr(), "skipped {}: no {program}", std::thread::current().name().unwrap_or("a test")).unwrap();
+    true
+}
+
+/// A folder that holds a copy of `cases/`.
+pub struct Scratch {
+    folder: TempDir,
+    search_path: Option<PathBuf>,
+}
+
+pub struct Run {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let scratch = Self { folder: tempfile::tempdir().unwrap(), search_path: None };
+        let files = walkdir::WalkDir::new(repository().join("cases")).into_iter().map(Result::unwrap);
+        for file in files.filter(|entry| entry.file_type().is_file()) {
+            scratch.write(file.path().strip_prefix(repository()).unwrap(), fs::read(file.path()).unwrap());
+        }
+        scratch
+    }
+
+    /// As on a machine with no tools but those in its folder `bin`, and no Level Zero driver.
+    pub fn bare() -> Self {
+        let scratch = Self::new();
+        Self { search_path: Some(scratch.path("bin")), ..scratch }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Writes `cases/edited.toml`: the early-exit case with each text replaced by another.
+    pub fn edit_early_exit(&self, edits: &[(&str, &str)]) -> &'static str {
+        let edit = |text: String, (old, new): &(&str, &str)| {
+            assert!(text.contains(old), "the case has no `{old}`");
+            text.replace(old, new)
+        };
+        self.write("cases/edited.toml", edits.iter().fold(self.read("cases/early_exit.toml"), edit));
+        "cases/edited.toml"
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_zediff"));
+        command.arg0("zediff").args(args).current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE");
+        if let Some(search_path) = &self.search_path {
+            command.env("PATH", search_path).env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
+        }
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    /// The exit status, and the results of the JSON summary.
+    pub fn results(&self, args: &[&str]) -> (i32, Vec<Value>) {
+        let run = self.run(&[args, &["--json", "-"]].concat());
+        let summary: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no JSON: {}", run.stderr));
+        assert_eq!(summary["format"], 1);
+        (run.status, summary["results"].as_array().unwrap().clone())
+    }
+
+    /// The only result of the JSON summary.
+    pub fn result(&self, args: &[&str]) -> Value {
+        let [result] = self.results(args).1.try_into().unwrap();
+        result
+    }
+
+    /// The result of `zediff check` on a case with this text.
+    pub fn check(&self, case: impl AsRef<[u8]>) -> Value {
+        self.write("case.toml", case);
+        self.result(&["check", "case.toml"])
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+/// Holds a result to its verdict, and to what its message must mention.
+#[track_caller]
+pub fn assert_result(result: &Value, verdict: &str, mentions: &[&str]) {
+    assert_eq!(result["verdict"], verdict, "{result:#}");
+    for part in mentions {
+        assert!(result["message"].as_str().unwrap().contains(part), "no `{part}` in {result:#}");
+    }
+}
