@@ -125,7 +125,8 @@ impl FrontEnd<'_> {
             _ if log.contains("Producer: ") => {
                 refusal.remedy("install the llvm-spirv of the release that wrote the bitcode").is(Verdict::Unsupported)
             }
-            _ if log.contains("unknown argument") || log.contains("error: invalid value") => {
+            // Clang signs what it says of its command line, and not what it says of the source.
+            _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
                 refusal.remedy("mend `compile_options`").into()
             }
             _ if log.contains("addrspacecast") => refusal

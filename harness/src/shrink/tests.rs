@@ -6,10 +6,14 @@ use crate::testing::{Scripted, copy, copy_case, judge};
 
 const AMPLE: Duration = Duration::from_secs(3600);
 
-/// `store` has the size of a group, the global id and the value to copy, and gives the value that arrives.
-fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, usize, i32) -> i32 + Sync) -> Shrunk {
+/// `store` has the size of a group and the value to copy, and gives the value that arrives.
+fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 + Sync) -> Shrunk {
     let mut device = Scripted::new(|job: &Job| {
-        DeviceOutcome::Ran(copy(job, |id, value| store(job.calls[0].launch.group_size[0] as usize, id, value)))
+        let size = job.calls[0].launch.group_size[0] as usize;
+        match job.stage {
+            Stage::Build => DeviceOutcome::Built { sub_group_size: None },
+            Stage::Run => DeviceOutcome::Ran(copy(job, |_, value| store(size, value))),
+        }
     });
     let judge = judge();
     let ruling = judge.rule(case, &mut device);
@@ -24,7 +28,7 @@ fn shape(shrunk: &Shrunk) -> (u32, u32) {
 fn a_fault_in_the_data_shrinks_to_one_work_item_and_the_least_value() {
     let src = "len = 4096\nrandom = { seed = 3, min = 0, max = 100000 }";
     let case = copy_case("groups = 64\ngroup_size = 64", "len = 4096", src);
-    let shrunk = shrunk(&case, AMPLE, |_, _, value| if value > 99_000 { 0 } else { value });
+    let shrunk = shrunk(&case, AMPLE, |_, value| if value > 99_000 { 0 } else { value });
     assert_eq!(shape(&shrunk), (1, 1));
     assert_eq!(shrunk.ruling.mismatches[0].samples[0].expected, 99_001);
 }
@@ -32,19 +36,19 @@ fn a_fault_in_the_data_shrinks_to_one_work_item_and_the_least_value() {
 #[test]
 fn a_fault_that_comes_and_goes_with_the_group_size_is_followed_down() {
     let case = copy_case("groups = 3\ngroup_size = 98", "len = 'items'", "len = 'items'\nfill = 1");
-    assert_eq!(shape(&shrunk(&case, AMPLE, |size, _, value| if size % 49 == 0 { 0 } else { value })), (1, 49));
+    assert_eq!(shape(&shrunk(&case, AMPLE, |size, value| if size % 49 == 0 { 0 } else { value })), (1, 49));
 }
 
 #[test]
 fn with_no_time_the_best_so_far_is_the_case_itself() {
     let case = copy_case("groups = 3\ngroup_size = 5", "len = 'items'", "len = 'items'\nfill = 1");
-    let shrunk = shrunk(&case, Duration::ZERO, |_, _, _| 0);
+    let shrunk = shrunk(&case, Duration::ZERO, |_, _| 0);
     assert_eq!((shape(&shrunk), shrunk.ran_out_of_time), ((3, 5), true));
 }
 
 #[test]
 fn an_element_that_may_be_anything_stays_so_in_the_written_case() {
     let case = copy_case("groups = 1\ngroup_size = 4", "len = 4\nexpect = ['any', 1, 1, 1]", "len = 4\nfill = 1");
-    let outline = shrunk(&case, AMPLE, |_, _, _| 7).case.outline().unwrap();
+    let outline = shrunk(&case, AMPLE, |_, _| 7).case.outline().unwrap();
     assert!(outline.contains("expect = [\"any\", 0]"), "{outline}");
 }

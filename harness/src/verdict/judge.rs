@@ -84,9 +84,6 @@ impl Judge {
         let Hearing { trial, mut remarks, .. } = hearing;
         let of_run = remarks.reference.iter().flat_map(Outcome::warnings);
         remarks.warnings.extend(trial.bound.kernel.warnings().iter().chain(of_run).cloned());
-        if let Some(id) = self.settings.trace.filter(|_| remarks.reference.is_some() && remarks.trace.is_empty()) {
-            remarks.warnings.push(format!("the launch has no work-item {} for --trace", words::joined(id, ",")));
-        }
         Ruling { remarks, ..ruling }
     }
 

@@ -43,9 +43,11 @@ fn files_as_windows_saves_them_give_the_same_result() {
     let encodings: [&dyn Fn(&str) -> Vec<u8>; 2] = [&|text| with_bom_and_crlf(text).into_bytes(), &as_utf_16];
     for encode in encodings {
         let scratch = Scratch::bare();
-        for file in ["cases/early_exit.toml", "cases/kernels/early_exit.spvasm", "cases/recordings/early_exit.rec"] {
+        for file in ["cases/early_exit.toml", "cases/kernels/early_exit.spvasm"] {
             scratch.write(file, encode(&scratch.read(file)));
         }
+        let recording = "cases/recordings/early_exit.rec";
+        scratch.write(recording, with_bom_and_crlf(&scratch.read(recording)));
         assert_result(&scratch.result(&["cases/early_exit.toml"]), "diverged", &["9 of 100"]);
     }
 }

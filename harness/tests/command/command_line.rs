@@ -88,7 +88,7 @@ fn check_traces_a_work_item_and_obeys_the_step_limit() {
     let stdout = scratch.run(&["check", "cases/early_exit.toml", "--trace", "17"]).stdout;
     assert!(stdout.lines().any(|line| line.contains("%position =") && line.ends_with("18")), "{stdout}");
     let outside = scratch.result(&["check", "cases/early_exit.toml", "--trace", "100"]);
-    assert!(outside["warnings"].to_string().contains("--trace"), "{outside}");
+    assert_result(&outside, "invalid-case", &["no work-item"]);
 
     let endless = IDLE.replace("OpReturn", "OpBranch %again\n%again = OpLabel\nOpBranch %again");
     scratch.write("endless.toml", endless);
