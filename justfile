@@ -24,9 +24,11 @@ bless:
 lint:
     .ci/lint
 
-# Time the main job and the reference with hyperfine
+# Time the main job, from a small launch and from a large one
 bench:
     cargo build --release
-    hyperfine --shell=none --warmup 2 \
-        'target/release/zediff cases/early_exit.toml --device replay --out target/bench' \
-        'target/release/zediff check cases/early_exit.toml'
+    mkdir -p target/bench
+    sed -e 's/^groups = .*/groups = 1024/' -e 's/^group_size = .*/group_size = 256/' \
+        -e 's#"\(kernels\|recordings\)/#"../../cases/\1/#' cases/early_exit.toml > target/bench/large.toml
+    hyperfine --shell=none --warmup 2 --parameter-list case cases/early_exit.toml,target/bench/large.toml \
+        'target/release/zediff {case} --device replay --out target/bench'

@@ -128,8 +128,8 @@ impl Page {
             self.gap();
         }
         ruling.faults.iter().for_each(|fault| self.fault(fault));
-        let columns = if ruling.ground == Ground::Case { ["expected", "reference"] } else { ["expected", "actual"] };
-        ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, columns));
+        let found_by = if ruling.ground == Ground::Case { "reference" } else { "actual" };
+        ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, found_by));
 
         let Some(finding) = finding else { return };
         if let Some(map) = &finding.map {
@@ -164,14 +164,14 @@ impl Page {
             let tries = words::counted(minimized.candidates, "candidate");
             let ending = if minimized.ran_out_of_time { ", until --shrink-time ran out" } else { "" };
             self.field("shrunk", format!("to {}, in {tries}{ending}", words::launch(&finding.case.launch)));
-            minimized.ruling.faults.iter().take(1).for_each(|fault| self.field("", &fault.message));
         }
         if let Some(Reproduced { runs, failed }) = finding.reproduced {
             let flaky = if failed < runs { ": the fault is flaky" } else { "" };
             self.field("repeats", format!("it failed in {failed} of {runs} more runs{flaky}"));
         }
-        if finding.minimized.is_some()
-            && let Ok(outline) = finding.case.outline()
+        let Some(minimized) = &finding.minimized else { return };
+        minimized.ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, "actual"));
+        if let Ok(outline) = finding.case.outline()
             && outline.lines().count() <= MAX_CASE_LINES
         {
             self.gap();
@@ -192,11 +192,12 @@ impl Page {
         text.lines().for_each(|line| self.line(1, line));
     }
 
-    /// The first few elements that differ, side by side.
-    fn table(&mut self, mismatch: &Mismatch, [left, right]: [&str; 2]) {
+    /// The first few elements that differ: what was expected, and under `heading` what was found.
+    fn table(&mut self, mismatch: &Mismatch, heading: &str) {
         let ty = mismatch.ty;
         let has_ranges = mismatch.samples.iter().any(|sample| sample.allowed.is_some());
-        let mut rows = vec![["element", left, right, if has_ranges { "allowed" } else { "" }].map(String::from)];
+        let mut rows =
+            vec![["element", "expected", heading, if has_ranges { "allowed" } else { "" }].map(String::from)];
         rows.extend(mismatch.samples.iter().map(|sample| {
             let range = sample.allowed.map(|(least, most)| [least, most].map(|bound| ty.show(ty.round(bound))));
             let element = format!("{}[{}]", words::printable(&mismatch.name), sample.index);

@@ -37,6 +37,14 @@ fn a_fault_in_embedded_assembly_has_the_line_of_the_case() {
 }
 
 #[test]
+fn what_pasting_does_to_a_case_is_named() {
+    let scratch = Scratch::bare();
+    assert_result(&scratch.check(IDLE.replace("groups =", "groups\u{a0}=")), "invalid-case", &["U+00A0"]);
+    assert_result(&scratch.check(format!("description = “idle”\n{IDLE}")), "invalid-case", &["U+201C"]);
+    assert_result(&scratch.check(format!("```toml\n{IDLE}```")), "invalid-case", &["Markdown fence"]);
+}
+
+#[test]
 fn what_is_past_a_limit_is_refused() {
     let scratch = Scratch::bare();
     let long_buffer = format!("{IDLE}[buffers.b]\ntype = 'i64'\nlen = '1000000000 * 1000000000'");

@@ -41,16 +41,25 @@ impl CaseFile {
 
     /// Paths in the case start from `folder`.
     pub fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Rejection> {
-        let document = DeTable::parse(&source.text).map_err(|error| {
-            let fault = Fault::new(format!("this is not valid TOML: {}", error.message()));
-            Fault { place: error.span().map(|span| source.at(span)), ..fault }
-        })?;
+        let document = DeTable::parse(&source.text).map_err(|error| syntax_fault(&error, source))?;
         let document = Spanned::new(0..0, DeValue::Table(document.into_inner()));
         let keys = ["description", "links", "kernel", "launch", "before", "buffers", "known"];
         let root = Node::new(source, &document).table(&keys)?;
         let known = Rejection::gather(root.get("known").into_iter().flat_map(Node::one_or_more).map(known))?;
         Ok(Self { known, case: case(root, folder) })
     }
+}
+
+fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
+    let place = error.span().map(|span| source.at(span));
+    let line = place.as_ref().map_or("", |place| place.in_first_line().0);
+    // Text that has been through a web page or a chat looks right, and is not.
+    let is_lookalike = |&mark: &char| !mark.is_ascii() && (mark.is_whitespace() || ('‐'..='‟').contains(&mark));
+    let remedy = match line.chars().find(is_lookalike) {
+        Some(mark) => Some(format!("retype U+{:04X} (`{mark}`) as a plain space, quote or hyphen", u32::from(mark))),
+        None => line.starts_with("```").then(|| "remove the Markdown fence around the case".to_owned()),
+    };
+    Fault { message: format!("this is not valid TOML: {}", error.message()), place, remedy }
 }
 
 fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
