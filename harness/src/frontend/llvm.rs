@@ -61,8 +61,10 @@ impl FrontEnd<'_> {
 
     pub fn assemble_numeric_spirv(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
         let translator = tool::translator()?;
+        // In this mode it does not take `-` for its input.
+        let args = ["--to-binary", "/dev/stdin", "-o", "-"];
         // The translator checks this form with assertions, so its death here is no finding.
-        let binary = self.run_on_text(translator, &["--to-binary", "-", "-o", "-"], source).map_err(|rejection| {
+        let binary = self.run_on_text(translator, &args, source).map_err(|rejection| {
             let verdict =
                 if rejection.verdict == Verdict::Unsupported { rejection.verdict } else { Verdict::InvalidKernel };
             Rejection { verdict, ..rejection }

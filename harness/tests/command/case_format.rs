@@ -39,12 +39,12 @@ fn a_numpy_file_of_another_type_is_not_reinterpreted() {
 #[test]
 fn files_as_windows_saves_them_give_the_same_result() {
     let with_bom_and_crlf = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let as_utf_16 = |text: &str| with_bom_and_crlf(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 2] = [&|text| with_bom_and_crlf(text).into_bytes(), &as_utf_16];
-    for encode in encodings {
+    let as_utf_8: fn(String) -> Vec<u8> = String::into_bytes;
+    let as_utf_16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for encode in [as_utf_8, as_utf_16] {
         let scratch = Scratch::bare();
         for file in ["cases/early_exit.toml", "cases/kernels/early_exit.spvasm"] {
-            scratch.write(file, encode(&scratch.read(file)));
+            scratch.write(file, encode(with_bom_and_crlf(&scratch.read(file))));
         }
         let recording = "cases/recordings/early_exit.rec";
         scratch.write(recording, with_bom_and_crlf(&scratch.read(recording)));

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
-use crate::support::{FRONT_ENDS, Scratch, assert_result, lacks, repository};
+use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks, repository};
 
 fn opencl_case(source: &str, keys: &str) -> String {
     format!(
@@ -43,6 +44,27 @@ fn a_dying_translator_is_reported_and_the_next_case_runs() {
 }
 
 #[test]
+fn a_kernel_runs_in_every_form_that_the_tools_give_it() {
+    if lacks(&FRONT_ENDS) || lacks(&["spirv-dis"]) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let clang = "clang-15 -target spir64 -O2 -emit-llvm -Xclang -no-opaque-pointers cases/kernels/array_in_struct.cl";
+    for (file, maker) in [
+        ("k.ll", &*format!("{clang} -S")),
+        ("k.bc", &format!("{clang} -c")),
+        ("k.spv", "llvm-spirv-15 k.bc"),
+        ("numeric.spt", "llvm-spirv-15 --to-text k.spv"),
+        ("disassembled.spt", "spirv-dis k.spv"),
+    ] {
+        let words: Vec<&str> = maker.split(' ').chain(["-o", file]).collect();
+        assert!(Command::new(words[0]).args(&words[1..]).current_dir(scratch.path("")).status().unwrap().success());
+        let case = scratch.read("cases/array_in_struct.toml").replace("kernels/array_in_struct.cl", file);
+        assert_result(&scratch.check(case), "pass", &[]);
+    }
+}
+
+#[test]
 fn a_syntax_error_points_into_the_case() {
     if lacks(&FRONT_ENDS) {
         return;
@@ -62,6 +84,25 @@ fn options_and_includes_reach_the_compiler() {
     assert_result(&scratch.check(opencl_case(source, "args = ['out']\ncompile_options = '-DN=2'")), "pass", &[]);
     let unknown = opencl_case(source, "args = ['out']\ncompile_options = '-DN=2 --fast'");
     assert_result(&scratch.check(unknown), "invalid-case", &["compile_options"]);
+}
+
+#[test]
+fn the_report_on_an_opencl_kernel_needs_neither_its_headers_nor_a_front_end() {
+    if lacks(&FRONT_ENDS) || lacks(&IGC) {
+        return;
+    }
+    // IGC loses this negation.
+    let scratch = Scratch::new();
+    scratch.write("turn.h", "#define TURN(a, n) rotate(a, -n)\n");
+    let source = "#include \"turn.h\"\nkernel void k(global uint *out, uint a, uint n) { out[0] = TURN(a, n); }";
+    scratch.write("turn.toml", opencl_case(source, "args = ['out', { u32 = 336 }, { u32 = 3 }]"));
+    assert_result(&scratch.result(&["turn.toml", "--device", "virtual"]), "diverged", &[]);
+
+    let reported = scratch.read("reports/turn/case.toml");
+    assert!(reported.contains("args = [\"out\", { u32 = 1 }, { u32 = 1 }]"), "{reported}");
+    assert!(scratch.read("reports/turn/source.cl").contains("TURN(a, n)"));
+    assert_result(&Scratch::bare().check(reported), "pass", &[]);
+    assert_result(&scratch.result(&["reports/turn/case.toml", "--device", "virtual"]), "diverged", &[]);
 }
 
 #[test]

@@ -42,7 +42,8 @@ pub fn lacks(programs: &[&str]) -> bool {
     let Some(program) = programs.iter().find(is_missing) else { return false };
     assert!(env::var_os("CI").is_none(), "{program} is not installed, and CI may not skip");
     // Unlike `eprintln!`, this gets past the test runner's capture.
-    writeln!(io::stderr(), "skipped {}: no {program}", std::thread::current().name().unwrap_or("a test")).unwrap();
+    let notice = format!("skipped {}: no {program}\n", std::thread::current().name().unwrap_or("a test"));
+    io::stderr().write_all(notice.as_bytes()).unwrap();
     true
 }
 
