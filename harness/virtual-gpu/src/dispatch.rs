@@ -37,7 +37,8 @@ pub fn run<'a>(launch: &Launch<'a>, memory: AddressSpace<'a>, limits: Limits, no
     let private = block("private memory", private_bytes * thread_count, layout::MAX_DATA_BYTES)?;
     let local = block("local memory", launch.local_memory().1, MAX_LOCAL_BYTES.into())?;
 
-    let mut spaces = Spaces { bound: launch.binding_table(&memory), local: local.whole(), flat: memory };
+    let mut spaces =
+        Spaces { bound: launch.binding_table(&memory).map_err(unsupported)?, local: local.whole(), flat: memory };
     for (address, block) in [(layout::SCRATCH, &scratch), (layout::PRIVATE, &private)] {
         spaces.flat.map(Mapping { address, surface: block.whole(), resident: true });
     }
@@ -47,7 +48,8 @@ pub fn run<'a>(launch: &Launch<'a>, memory: AddressSpace<'a>, limits: Limits, no
     let slots = (0..thread_count).map(|index| {
         let first = index as u32 * width;
         let channels = width.min(items - first);
-        let payload = launch.registers(first..first + channels, layout::PRIVATE + index * private_bytes)?;
+        let payload =
+            launch.registers(first..first + channels, layout::PRIVATE + index * private_bytes, &spaces.flat)?;
         let scratch = (layout::SCRATCH + index * scratch_bytes) as u32;
         Ok(Slot { thread: Thread::new(&kernel.program), payload, channels, scratch })
     });

@@ -98,8 +98,7 @@ fn parameters(info: &KernelInfo, signature: Option<&Signature>) -> Vec<Parameter
             ArgumentType::ArgByvalue => {
                 let end = piece.source_offset.unwrap_or(0).max(0) as usize + 1;
                 let used = if let Parameter::Value { used, .. } = *parameter { used.max(end) } else { end };
-                // A struct arrives in pieces, and its stated size is that of a pointer to it.
-                let whole = declared.iter().find(|other| other.index == index && piece.source_offset.is_none());
+                let whole = declared.iter().find(|other| other.index == index);
                 Parameter::Value { used, size: whole.and_then(|whole| whole.size()) }
             }
             _ => *parameter,

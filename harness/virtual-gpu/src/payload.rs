@@ -1,12 +1,14 @@
 //! What a driver puts in a thread's registers and binding table before it starts.
 
+use std::ops::Range;
+
 use crate::eu::Fault;
 use crate::image::{Image, Kernel};
 use crate::isa::{File, REGISTER_BYTES};
 use crate::memory::{AddressSpace, Surface};
 use crate::zeinfo::{ArgumentType, PayloadArgument};
 
-/// What Intel's driver assumes where the metadata gives no alignment for a block of local memory.
+/// For a block of local memory whose metadata gives no alignment.
 const LOCAL_ALIGNMENT: u16 = 16;
 
 /// An argument, as the driver was given it.
@@ -53,14 +55,14 @@ impl<'a> Launch<'a> {
     }
 
     /// The registers from r1 of the thread whose work-items are `items`, counted within the group with x fastest.
-    pub fn registers(&self, items: std::ops::Range<u32>, private_base: u64) -> Result<Vec<u8>, Fault> {
+    pub fn registers(&self, items: Range<u32>, private_base: u64, flat: &AddressSpace) -> Result<Vec<u8>, Fault> {
         let mut registers = self.local_ids(items);
         let start = registers.len();
         let (local_starts, _) = self.local_memory();
         for piece in &self.kernel.info.payload_arguments {
             let (offset, size) = (start + usize::from(piece.offset), usize::from(piece.size));
             registers.resize(registers.len().max(offset + size), 0);
-            let value = self.value(piece, &local_starts, private_base)?;
+            let value = self.value(piece, &local_starts, private_base, flat)?;
             registers[offset..offset + size].iter_mut().zip(value).for_each(|(place, byte)| *place = byte);
         }
         if REGISTER_BYTES + registers.len() > File::GENERAL.bytes {
@@ -70,7 +72,7 @@ impl<'a> Launch<'a> {
     }
 
     /// All the x, then all the y, then all the z, as words; each run fills whole registers. r1 is kept even for none.
-    fn local_ids(&self, items: std::ops::Range<u32>) -> Vec<u8> {
+    fn local_ids(&self, items: Range<u32>) -> Vec<u8> {
         let (info, [x, y, z]) = (&self.kernel.info, self.group_size);
         let run = (2 * info.execution_env.simd_size as usize).next_multiple_of(REGISTER_BYTES);
         let mut ids = Vec::new();
@@ -84,7 +86,13 @@ impl<'a> Launch<'a> {
         ids
     }
 
-    fn value(&self, piece: &PayloadArgument, local_starts: &[u64], private_base: u64) -> Result<Vec<u8>, Fault> {
+    fn value(
+        &self,
+        piece: &PayloadArgument,
+        local_starts: &[u64],
+        private_base: u64,
+        flat: &AddressSpace,
+    ) -> Result<Vec<u8>, Fault> {
         let dwords = |values: [u32; 3]| values.into_iter().flat_map(u32::to_le_bytes).collect();
         let qword = |value: u64| value.to_le_bytes().to_vec();
         let global_size = [0, 1, 2].map(|axis| self.groups[axis].wrapping_mul(self.group_size[axis]));
@@ -102,8 +110,9 @@ impl<'a> Launch<'a> {
             (ArgBypointer | BufferAddress | ArgByvalue, Some((_, Argument::Bytes(bytes)))) => {
                 bytes.get(piece.source_offset.unwrap_or(0).max(0) as usize..).unwrap_or_default().to_vec()
             }
-            // A surface starts on a dword, and this is the rest of the address.
-            (BufferOffset, Some((_, argument))) => qword(argument.address().unwrap_or(0) % 4),
+            (BufferOffset, Some((_, argument))) => {
+                qword(argument.address().and_then(|address| flat.find(address)).map_or(0, |(_, offset)| offset))
+            }
             (Other(name), _) => return Err(Fault::Unmodelled(format!("the implicit argument {name}"))),
             (other, _) => return Err(Fault::Unmodelled(format!("this form of the argument {other:?}"))),
         })
@@ -120,17 +129,31 @@ impl<'a> Launch<'a> {
         found.map(|(_, mapping)| (mapping.address, mapping.surface))
     }
 
-    /// Each pointer's surface runs from the dword that it points into to the end of its allocation.
-    pub fn binding_table(&self, flat: &AddressSpace<'a>) -> Vec<(u8, Surface<'a>)> {
-        let info = &self.kernel.info;
-        let pointers = info.binding_table_indices.iter().map(|binding| {
+    /// The surfaces, as Intel's driver sets them up. Where the code adds a `buffer_offset`, a pointer's surface is its
+    /// whole allocation. Otherwise it starts at the pointer.
+    pub fn binding_table(&self, flat: &AddressSpace<'a>) -> Result<Vec<(u8, Surface<'a>)>, Fault> {
+        let pieces = &self.kernel.info.payload_arguments;
+        let pointers = self.kernel.info.binding_table_indices.iter().map(|binding| {
             let address = self.arguments.get(usize::from(binding.arg_index)).and_then(Argument::address);
-            let found = address.and_then(|address| flat.find(address));
-            let surface = found.map(|(mapping, offset)| mapping.surface.part(offset, mapping.surface.size()));
-            (binding.bti_value, surface.unwrap_or_default())
+            let adds_offset = |piece: &PayloadArgument| {
+                piece.arg_type == ArgumentType::BufferOffset && piece.arg_index == Some(binding.arg_index)
+            };
+            let surface = match address.and_then(|address| flat.find(address)) {
+                None => Surface::default(),
+                Some((mapping, _)) if pieces.iter().any(adds_offset) => mapping.surface,
+                Some((mapping, offset)) if offset.is_multiple_of(4) => {
+                    mapping.surface.part(offset, mapping.surface.size())
+                }
+                Some(_) => {
+                    let what =
+                        format!("a surface that does not start on a dword, as argument {} needs", binding.arg_index);
+                    return Err(Fault::Unmodelled(what));
+                }
+            };
+            Ok((binding.bti_value, surface))
         });
-        let data = info.payload_arguments.iter();
-        let data = data.filter_map(|piece| Some((u8::try_from(piece.bti_value?).ok()?, self.data_of(piece)?.1)));
-        pointers.chain(data).collect()
+        let data =
+            pieces.iter().filter_map(|piece| Some((u8::try_from(piece.bti_value?).ok()?, self.data_of(piece)?.1)));
+        pointers.chain(data.map(Ok)).collect()
     }
 }
