@@ -1,0 +1,8 @@
+//! Loaders and drivers, as the command meets them.
+
+mod faulty_drivers;
+mod intel_driver;
+mod loaders;
+mod replay;
+mod support;
+mod virtual_gpu;
