@@ -24,6 +24,12 @@ bless:
 lint:
     .ci/lint
 
+# Fuzz the `reader` or the `assembler`, starting from the modules in any further folders
+fuzz-reader target *seeds:
+    mkdir -p reference-interp/fuzz/corpus/$1
+    target=$1; shift; cargo fuzz run --fuzz-dir reference-interp/fuzz --sanitizer none $target \
+        reference-interp/fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
+
 # Time the main job, from a small launch and from a large one
 bench:
     cargo build --release

@@ -11,8 +11,3 @@ define spir_kernel void @copy(i32 addrspace(1)* %dest, i32 addrspace(1)* %src) {
   store i32 %value, i32 addrspace(1)* %to, align 4
   ret void
 }
-
-; With this, the translator turns the call into SPIR-V's own built-in. Without it the call stays an import, which
-; Intel's compiler supplies.
-!opencl.ocl.version = !{!0}
-!0 = !{i32 1, i32 2}

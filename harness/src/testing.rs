@@ -21,6 +21,11 @@ pub fn copy_case(launch: &str, dest: &str, src: &str) -> Case {
         "[kernel]\nfile = 'early_exit.spvasm'\nargs = ['dest', 'src', {{ i64 = 1 }}, {{ i64 = 'items' }}]\n\
          [launch]\n{launch}\n[buffers.dest]\ntype = 'i32'\n{dest}\n[buffers.src]\ntype = 'i32'\n{src}"
     );
+    case(text)
+}
+
+/// Paths start from the shipped kernels.
+pub fn case(text: String) -> Case {
     let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/kernels");
     CaseFile::parse(&Source::new("case.toml", text), &kernels).and_then(|file| file.case).unwrap()
 }

@@ -16,6 +16,17 @@ pub struct Options {
     pub trace: Option<[u64; 3]>,
     /// Only for [`allowed`](crate::allowed).
     pub float_rules: FloatRules,
+    #[doc(hidden)]
+    pub tuning: Tuning,
+}
+
+/// Choices that change the speed of a run and nothing else. Only for the tests of that: no part of the stable API.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// How many lanes a batch aims at.
+    pub lanes: u64,
+    /// Whether to use the vector instructions that not every processor has.
+    pub vectors: bool,
 }
 
 impl Default for Options {
@@ -27,6 +38,7 @@ impl Default for Options {
             record_writers: false,
             trace: None,
             float_rules: FloatRules::default(),
+            tuning: Tuning { lanes: 256, vectors: true },
         }
     }
 }

@@ -37,20 +37,11 @@ pub struct Call<'a> {
 
 /// Runs the calls in order on the same buffers, with every float operation correctly rounded.
 pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outcome, Diagnosis> {
-    run_tuned(calls, buffers, options, Tuning::default())
-}
-
-pub(crate) fn run_tuned(
-    calls: &[Call],
-    buffers: &[Buffer],
-    options: &Options,
-    tuning: Tuning,
-) -> Result<Outcome, Diagnosis> {
     let traced = calls
         .last()
         .filter(|call| options.trace.is_some() && call.kernel.program().is_ok())
         .map(|call| call.kernel.traced_program());
-    let mut run = Run::new(calls, buffers, options, tuning)?;
+    let mut run = Run::new(calls, buffers, options)?;
     if let Some((program, traced)) = run.programs.last_mut().zip(traced.as_ref()) {
         *program = traced;
     }
@@ -62,26 +53,12 @@ pub(crate) fn run_tuned(
 /// Works out what else a conforming device may give. Only for calls for which [`run`] has given an [`Outcome`].
 pub fn allowed(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Allowed, Diagnosis> {
     let options = &Options { trace: None, record_writers: false, ..options.clone() };
-    let run = Run::new(calls, buffers, options, Tuning::default())?;
+    let run = Run::new(calls, buffers, options)?;
     let mut plans = vec![Plan::default(); calls.len()];
     if run.programs.iter().any(|program| program.effects.synchronises) {
         run.exactly(&mut plans)?;
     }
     run.with_intervals(&plans)
-}
-
-/// Choices that change the speed of a run and nothing else.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tuning {
-    /// How many lanes a batch aims at.
-    pub lanes: u64,
-    pub simd: Simd,
-}
-
-impl Default for Tuning {
-    fn default() -> Self {
-        Self { lanes: 256, simd: Simd::detect() }
-    }
 }
 
 /// What earlier passes have taught about one call. Allocations are named by address.
@@ -97,11 +74,10 @@ struct Run<'a> {
     programs: Vec<&'a Program>,
     buffers: &'a [Buffer<'a>],
     options: &'a Options,
-    tuning: Tuning,
 }
 
 impl<'a> Run<'a> {
-    fn new(calls: &'a [Call], buffers: &'a [Buffer], options: &'a Options, tuning: Tuning) -> Result<Self, Diagnosis> {
+    fn new(calls: &'a [Call], buffers: &'a [Buffer], options: &'a Options) -> Result<Self, Diagnosis> {
         for call in calls {
             check_launch(call, options)?;
             if !call.kernel.shares_variables_with(calls[0].kernel) {
@@ -112,7 +88,7 @@ impl<'a> Run<'a> {
         }
         let programs =
             calls.iter().map(|call| call.kernel.program().map_err(Diagnosis::unsupported)).collect::<Result<_, _>>()?;
-        Ok(Self { calls, programs, buffers, options, tuning })
+        Ok(Self { calls, programs, buffers, options })
     }
 
     /// Puts a call's variables and arguments into memory.
@@ -129,7 +105,7 @@ impl<'a> Run<'a> {
         let absent =
             || Diagnosis::invalid_call("the launch has no work-item with the global id that is to be traced".into());
         let traced = traced.map(|global| launch.number(global).ok_or_else(absent)).transpose()?;
-        let fitting = (self.tuning.lanes / group_size)
+        let fitting = (self.options.tuning.lanes / group_size)
             .min(BATCH_BYTES / Layout::bytes_per_group(program, arguments, group_size).max(1));
         let groups_per_batch = if plan.in_turn || program.effects.order_shows {
             1
@@ -150,7 +126,7 @@ impl<'a> Run<'a> {
             call: number,
             sub_group_size,
             groups_per_batch,
-            simd: self.tuning.simd,
+            simd: Simd::choose(self.options.tuning.vectors),
             traced,
         })
     }

@@ -122,7 +122,7 @@ pub enum DeviceOutcome {
 }
 
 /// What the launches of a job left behind.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
     /// The final contents of each of the job's buffers.
     pub buffers: Vec<serde_bytes::ByteBuf>,

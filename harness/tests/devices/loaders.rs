@@ -9,7 +9,7 @@ fn runs_every_case(zediff: Zediff) {
     assert_eq!(results.expect("early_exit.toml", "pass", "")["device_id"], "level-zero:0");
     results.expect("address_as_i64.toml", "pass", "");
     results.expect("struct_parameter.toml", "kernel-missing", "it lists no kernels");
-    assert_ne!(results.status, 1, "there is a finding that no case knows of: {results:#?}");
+    assert_eq!(results.status, 0, "{results:#?}");
 }
 
 #[test]

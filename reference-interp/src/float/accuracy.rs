@@ -123,15 +123,22 @@ impl Maths {
                 within(x, 0.25, 4.0) && !coarse,
                 Accuracy::Absolute(2f64.powi(-21) * if within(x, 0.5, 2.0) { 1.0 } else { 2.0 }),
             ),
-            Acos | AcosPi | Asin | AsinPi | Atan | AtanPi => Accuracy::Ulps(REDUCED_ULPS / 2.0),
-            Pow | Pown | Powr | Rootn => if_within(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
-            Cbrt | Exp10 | Cosh => Accuracy::Ulps(REDUCED_ULPS),
+            Acos | Asin | Atan => Accuracy::Ulps(REDUCED_ULPS / 2.0),
+            // These may be those times a constant, which can double the error in ULPs, and rounds twice more.
+            AcosPi | AsinPi | AtanPi => Accuracy::Ulps(REDUCED_ULPS + 2.0),
+            // As exp2(y * log2(x)), a power has y times the logarithm's absolute error.
+            Pow | Pown | Powr => {
+                if_within(x.low > 0.0 && operands[1].magnitude() <= 512.0, Accuracy::Ulps(REDUCED_ULPS))
+            }
+            Rootn => if_within(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
+            Cosh => if_within(within(x, -88.0, 88.0), Accuracy::Ulps(REDUCED_ULPS)),
+            Cbrt | Exp10 => Accuracy::Ulps(REDUCED_ULPS),
             Acosh | Asinh | Atanh | Atan2 | Atan2Pi | Expm1 | Log1p | Sinh | Tanh | Tan | TanPi => Accuracy::Unbounded,
             _ => return None,
         })
     }
 
-    /// A bound on the error of the reference's own `f64` result, in its ULPs. `tests/maths.rs` measures it.
+    /// A bound on the error of the reference's own `f64` result, in its ULPs. `tests/suite/maths.rs` measures it.
     pub(super) fn own_error(self, operands: usize) -> f64 {
         match self {
             Self::Tgamma => 2.0,

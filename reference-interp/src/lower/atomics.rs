@@ -21,7 +21,6 @@ impl Lowerer<'_> {
         Ok(Some(match inst.op {
             Spv::ControlBarrier => {
                 let meeting = self.execution_scope(inst, 0)?;
-                self.b.push(Op::Converge(meeting));
                 self.fence(inst, 1, Some(meeting))?
             }
             Spv::MemoryBarrier => self.fence(inst, 0, None)?,
@@ -64,10 +63,16 @@ impl Lowerer<'_> {
 
     fn fence(&mut self, inst: &Inst, first: usize, meeting: Option<Scope>) -> Lowered<Vec<Slot>> {
         let (scope, semantics) = (self.integer(inst, first)?.0, self.integer(inst, first + 1)?.0);
+        self.push_fence(meeting, scope, semantics);
+        Ok(Vec::new())
+    }
+
+    /// With a `meeting`, a barrier.
+    pub(super) fn push_fence(&mut self, meeting: Option<Scope>, scope: Slot, semantics: Slot) {
+        meeting.into_iter().for_each(|meeting| self.b.push(Op::Converge(meeting)));
         self.b.push(Op::Fence { meeting, scope, semantics });
         self.atomics.has_fence = true;
         self.b.program.effects.synchronises |= self.atomics.kind.is_some();
-        Ok(Vec::new())
     }
 
     fn atomic(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {

@@ -7,7 +7,7 @@ use rspirv::spirv::{
 };
 use rustc_hash::FxHashSet;
 
-use super::calls::built_in_named;
+use super::imports::built_in_named;
 use super::operands::Pointer;
 use super::types::{Kind, Ty, Type};
 use super::{Declarations, Findings, Inst, Lowered, Lowerer, Source, Stop, invalid};

@@ -16,6 +16,7 @@ mod findings;
 mod floats;
 mod flow;
 mod groups;
+mod imports;
 mod memory;
 mod operands;
 mod rules;

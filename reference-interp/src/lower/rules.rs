@@ -99,6 +99,7 @@ fn capabilities(instruction: &Instruction) -> &'static [Capability] {
         }
         // Translators use these under the capabilities that they had in earlier revisions, or under none.
         (Op::BitReverse | Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract, _) => &[],
+        (Op::QuantizeToF16, _) => &[],
         (op, _) if op as u32 >= FIRST_EXTENSION_OPCODE => &[],
         _ => instruction.class.capabilities,
     }

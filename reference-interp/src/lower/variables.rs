@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{BuiltIn as Spv, Decoration, Op as SpvOp, StorageClass};
 
-use super::calls::built_in_named;
 use super::declarations::Constant;
+use super::imports::built_in_named;
 use super::operands::Pointer;
 use super::types::{Shape, Type};
 use super::{Inst, Lowered, Lowerer, Stop, invalid};

@@ -134,7 +134,7 @@ impl Machine<'_, '_> {
         match (found, doubt.origin()) {
             (Ok(spot), _) if doubt.is_none() => Ok(Some(spot)),
             _ if self.explores() => {
-                if writes {
+                if writes && !self.open_nearby(access, skip, size, lane) {
                     self.open_targets(access, lane);
                 }
                 Ok(None)
@@ -148,6 +148,24 @@ impl Machine<'_, '_> {
     pub(super) fn why_lost(&self, access: &Access, lane: usize) -> Openness {
         let doubt = self.registers.doubt(access.address, lane);
         self.ghosts.why(lane).filter(|_| doubt.is_none()).unwrap_or(doubt.openness())
+    }
+
+    /// Opens the few bytes that a store through this pointer can reach. Returns false if they are not few.
+    fn open_nearby(&mut self, access: &Access, skip: u64, size: u64, lane: usize) -> bool {
+        const FEW: u64 = 1 << 10;
+        let (pointer, doubt) = self.registers.held(access.address, lane);
+        let (Cause::Within(why), Some(index), 1..FEW) = (doubt.cause, self.memory.nearest(pointer), doubt.bits) else {
+            return false;
+        };
+        let instance = self.instance(&self.memory.allocations[index], lane);
+        let allocation = &mut self.memory.allocations[index];
+        let last = (pointer | doubt.bits) & !(access.alignment - 1);
+        let [from, to] = [pointer & !doubt.bits, last.saturating_add(size)].map(|address| {
+            let offset = address.saturating_add(skip).saturating_sub(allocation.address);
+            instance * allocation.size + offset.min(allocation.size as u64) as usize
+        });
+        self.ghosts.openings += u64::from(allocation.shadow_mut().open(from..to.max(from), why));
+        true
     }
 
     /// Opens all that a store through this pointer may have changed.
@@ -288,6 +306,7 @@ impl Machine<'_, '_> {
             held.1 = Doubt::open(u64::MAX, why);
         } else if self.ghosts.why(lane).is_some() {
             let is_news;
+            held.1.bits &= all_ones(8 * spot.size as u32);
             (held, is_news) = self.weaken(lane, self.fetch(spot, is_pointer), held);
             self.ghosts.openings += u64::from(is_news);
         }

@@ -46,6 +46,9 @@ impl Machine<'_, '_> {
             let source = self.resolve(&copy.source, element.wrapping_mul(source_stride), size, false, lane)?;
             let Some(target) = self.resolve(&copy.target, element.wrapping_mul(target_stride), size, true, lane)?
             else {
+                if count > 1 {
+                    self.open_targets(&copy.target, lane);
+                }
                 return Ok(0);
             };
             let unsure = match source {
@@ -54,9 +57,7 @@ impl Machine<'_, '_> {
             };
             if let Some(why) = unsure {
                 let shadow = self.memory.allocations[target.allocation].shadow_mut();
-                self.ghosts.openings +=
-                    u64::from(target.bytes().any(|offset| !matches!(shadow.note(offset), Some(Note::Open(_)))));
-                shadow.fill(target.bytes(), Note::Open(why));
+                self.ghosts.openings += u64::from(shadow.open(target.bytes(), why));
             } else if let Some(source) = source {
                 self.screen_one(source, Touch::Read, Scope::Item, lane)?;
                 let from = &self.memory.allocations[source.allocation];

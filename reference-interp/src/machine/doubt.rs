@@ -3,7 +3,7 @@
 //! The exact run knows one kind of doubt: undefined bits. The interval run adds what a device may legally do otherwise.
 
 use crate::float::{Format, Interval};
-use crate::integer::{IntOp, all_ones};
+use crate::integer::{IntOp, all_ones, signed};
 use crate::outcome::Openness;
 use crate::program::Spoilt;
 use crate::spirv::Site;
@@ -23,7 +23,7 @@ pub(crate) enum Cause {
     Open(Openness),
     /// An integer that is an address: its bits are the device's choice, but it names a known place.
     Address,
-    /// A pointer to an open place in a known allocation.
+    /// A pointer to an open place in a known allocation, and within the reach of its bits in doubt.
     Within(Openness),
     Float(Format, Interval),
 }
@@ -90,12 +90,13 @@ impl Doubt {
     /// The doubt of a value that may be either of two, as something open decides.
     pub fn either((a, of_a): Held, (b, of_b): Held, why: Openness, places: &impl Places) -> Self {
         let is_placed = |doubt: Self| doubt.is_none() || matches!(doubt.cause, Cause::Within(_));
+        let bits = a ^ b | of_a.bits | of_b.bits;
         if a == b && (of_a == of_b || of_a.is_none() && of_b.is_none()) {
             of_a
         } else if is_placed(of_a) && is_placed(of_b) && places.share_allocation(a, b) {
-            Self { bits: u64::MAX, cause: Cause::Within(why) }
+            Self { bits, cause: Cause::Within(why) }
         } else {
-            Self::open(u64::MAX, why)
+            Self::open(bits, why)
         }
     }
 
@@ -149,9 +150,12 @@ impl Doubt {
                 Self { bits: all_ones(width) & !below(a), cause: Cause::Address }
             }
             (ToPointer, true, _) => Self::NONE,
-            (Offset { .. }, false, _) if of_a.is_none() || matches!(of_a.cause, Cause::Within(_)) => {
+            (Offset { scale, index_bits }, false, _) if of_a.is_none() || matches!(of_a.cause, Cause::Within(_)) => {
                 match Self::from_operands(u64::MAX, [&of_a, &of_b]) {
-                    Self { bits, cause: Cause::Open(why) } => Self { bits, cause: Cause::Within(why) },
+                    Self { bits: 1.., cause: Cause::Open(why) } => Self {
+                        bits: reach((a, of_a.bits), (b, of_b.bits), scale, index_bits),
+                        cause: Cause::Within(why),
+                    },
                     doubt => doubt,
                 }
             }
@@ -165,5 +169,15 @@ impl Doubt {
             (Sub | ULt | ULe | SLt | SLe, true, true) if places.share_allocation(a, b) => Self::NONE,
             _ => return None,
         })
+    }
+}
+
+/// The bits in which `base + index * scale` may vary. Each operand comes with its bits in doubt.
+fn reach((base, of_base): (u64, u64), (index, of_index): (u64, u64), scale: u64, index_bits: u32) -> u64 {
+    let end = |base: u64, index| i128::from(base) + i128::from(signed(index, index_bits)) * i128::from(scale);
+    let (low, high) = (end(base & !of_base, index & !of_index), end(base | of_base, index | of_index));
+    match (u64::try_from(low), u64::try_from(high)) {
+        (Ok(low), Ok(high)) if of_index >> (index_bits - 1) == 0 => u64::MAX >> ((low ^ high) | 1).leading_zeros(),
+        _ => u64::MAX,
     }
 }

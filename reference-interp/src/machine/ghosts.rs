@@ -75,12 +75,13 @@ impl Machine<'_, '_> {
         let why = self.ghosts.why(lane).unwrap_or(Openness::UndecidedFloat);
         let doubt = Doubt::either(old, new, why, self.memory);
         let rank = |doubt: Doubt| match doubt.cause {
-            Cause::Open(_) if doubt.bits & 0xFF == 0xFF && doubt.bits.count_ones().is_power_of_two() => 2,
-            Cause::Within(_) if !doubt.is_none() => 1,
+            _ if doubt.is_none() => 0,
+            Cause::Open(_) => 2,
+            Cause::Within(_) => 1,
             _ => 0,
         };
         // A pointer that is open as a whole still needs a value, and the newer one is the more likely to be in use.
-        ((new.0, doubt), rank(doubt) > rank(old.1))
+        ((new.0, doubt), rank(doubt) > rank(old.1) || doubt.bits & !old.1.bits != 0)
     }
 
     fn weaken_slot(&mut self, to: Slot, lane: usize, new: Held) -> bool {

@@ -76,6 +76,13 @@ impl Shadow {
         self.notes[bytes].fill(note);
     }
 
+    /// Returns whether that is news.
+    pub fn open(&mut self, bytes: Range<usize>, why: Openness) -> bool {
+        let is_news = bytes.clone().any(|offset| !matches!(self.note(offset), Some(Note::Open(_))));
+        self.fill(bytes, Note::Open(why));
+        is_news
+    }
+
     pub fn note(&self, offset: usize) -> Option<Note> {
         (*self.bits.get(offset)? != 0).then(|| self.notes[offset])
     }
@@ -147,7 +154,7 @@ impl Shadow {
             }
             Cause::Padding(_) => Note::Padding,
             Cause::Address => Note::Address,
-            Cause::Within(why) => Note::Within(why),
+            Cause::Within(why) => return self.fill(offset..offset + size, Note::Within(why)),
             Cause::Open(_) | Cause::Float(..) => Note::Open(doubt.openness()),
         };
         self.notes[offset..offset + size].fill(note);

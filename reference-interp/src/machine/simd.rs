@@ -7,10 +7,8 @@ pub(crate) struct Simd {
 }
 
 impl Simd {
-    #[cfg(test)]
-    pub const BASELINE: Self = Self { avx2: false };
-
-    pub fn detect() -> Self {
+    /// The best that the processor has if `may_extend`, or else what every one of its kind has.
+    pub fn choose(may_extend: bool) -> Self {
         #[cfg(target_arch = "x86_64")]
         let avx2 = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
@@ -20,7 +18,7 @@ impl Simd {
             && is_x86_feature_detected!("popcnt");
         #[cfg(not(target_arch = "x86_64"))]
         let avx2 = false;
-        Self { avx2 }
+        Self { avx2: avx2 && may_extend }
     }
 
     /// Runs `work`, of which whatever is inlined is compiled for each instruction set.
@@ -32,7 +30,7 @@ impl Simd {
             fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
                 work()
             }
-            // SAFETY: `avx2` is set only by `detect`, which has found each of these features.
+            // SAFETY: `avx2` is set only by `choose`, which has found each of these features.
             return unsafe { with_avx2(work) };
         }
         work()
