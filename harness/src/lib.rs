@@ -10,7 +10,7 @@
 
 mod case;
 mod cli;
-pub mod device;
+mod device;
 mod fault;
 mod frontend;
 mod report;
