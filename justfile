@@ -8,6 +8,10 @@ default:
 setup:
     .ci/setup
 
+# Unpack Debian unstable's IGC beside the system's, for `--device virtual@DIR`
+newer-igc dir="target/newer-igc":
+    scripts/unpack-newer-igc "$1"
+
 # Run cases; with no arguments, the recorded miscompilation
 run *args:
     if [ $# -eq 0 ]; then set -- cases/early_exit.toml --device replay; fi; cargo run -- "$@"
@@ -30,9 +34,9 @@ fuzz-reader target *seeds:
     target=$1; shift; cargo fuzz run --fuzz-dir reference-interp/fuzz --sanitizer none $target \
         reference-interp/fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
-# Time the main job, from a small launch and from a large one
-bench:
-    cargo build --release
+# Time zediff beside its peers, and then the main job from a small launch and from a large one
+bench *sections:
+    cargo bench -p zediff --bench peers -- "$@"
     mkdir -p target/bench
     sed -e 's/^groups = .*/groups = 1024/' -e 's/^group_size = .*/group_size = 256/' \
         -e 's#"\(kernels\|recordings\)/#"../../cases/\1/#' cases/early_exit.toml > target/bench/large.toml

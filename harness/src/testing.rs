@@ -73,7 +73,11 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
             sub_group_sizes: vec![16],
         };
         let (id, description) = ("scripted".to_owned(), "a test's script".to_owned());
-        Self { info: DeviceInfo { id, description, nature: Nature::Emulated, capabilities }, script, asked: Vec::new() }
+        Self {
+            info: DeviceInfo { id, description, versions: Vec::new(), nature: Nature::Emulated, capabilities },
+            script,
+            asked: Vec::new(),
+        }
     }
 }
 

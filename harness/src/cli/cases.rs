@@ -54,7 +54,7 @@ pub fn run(
             console.count_case();
         },
     );
-    console.print(&terminal::totals(&summary));
+    console.print(&terminal::totals(&summary, examiner.targets.len()));
     drop(examiner);
     drop(console);
 

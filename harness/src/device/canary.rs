@@ -2,11 +2,14 @@
 //! and an install too broken for its failures to mean anything.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::time::Duration;
 
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Error};
-use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
+use rspirv::spirv::{
+    AddressingModel, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, StorageClass,
+};
 use zediff_reference::{Address, Argument, Launch, Needs};
 
 use super::{DeviceBuffer, DeviceCall, DeviceOutcome, Job, Memory, Stage};
@@ -28,9 +31,29 @@ pub struct Canary {
     spirv: Vec<u8>,
 }
 
+/// Something that a canary can ask of a compiler besides.
+#[derive(Clone, Copy)]
+pub enum Feature {
+    F64,
+    SubGroups(u32),
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::F64 => f.write_str("f64"),
+            Self::SubGroups(size) => write!(f, "sub-groups of {size}"),
+        }
+    }
+}
+
 impl Canary {
     pub fn new() -> Self {
-        let words = module().expect("the canary's instructions are in order");
+        Self::with(None)
+    }
+
+    pub fn with(feature: Option<Feature>) -> Self {
+        let words = module(feature).expect("the canary's instructions are in order");
         Self { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect() }
     }
 
@@ -55,6 +78,7 @@ impl Canary {
             stage: Stage::Run,
             timeout,
             reference_steps: None,
+            cores: 1,
         }
     }
 
@@ -80,24 +104,36 @@ impl Canary {
     }
 }
 
-fn module() -> Result<Vec<u32>, Error> {
+fn module(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
     let mut builder = Builder::new();
     builder.set_version(1, 0);
     builder.capability(Capability::Addresses);
     builder.capability(Capability::Kernel);
     builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
     let (void, int) = (builder.type_void(), builder.type_int(32, 0));
-    let pointer = builder.type_pointer(None, StorageClass::CrossWorkgroup, int);
+    let is_f64 = matches!(feature, Some(Feature::F64));
+    let number = if is_f64 { builder.type_float(64, None) } else { int };
+    let pointer = builder.type_pointer(None, StorageClass::CrossWorkgroup, number);
     let signature = builder.type_function(void, [pointer, pointer]);
 
     let kernel = builder.begin_function(void, None, FunctionControl::NONE, signature)?;
     let (output, input) = (builder.function_parameter(pointer)?, builder.function_parameter(pointer)?);
     builder.begin_block(None)?;
-    let value = builder.load(int, None, input, None, [])?;
-    let doubled = builder.i_add(int, None, value, value)?;
+    let value = builder.load(number, None, input, None, [])?;
+    let doubled =
+        if is_f64 { builder.f_add(number, None, value, value)? } else { builder.i_add(number, None, value, value)? };
     builder.store(output, doubled, None, [])?;
     builder.ret()?;
     builder.end_function()?;
     builder.entry_point(ExecutionModel::Kernel, kernel, ENTRY, []);
+    match feature {
+        Some(Feature::F64) => builder.capability(Capability::Float64),
+        Some(Feature::SubGroups(size)) => {
+            builder.set_version(1, 1);
+            builder.capability(Capability::SubgroupDispatch);
+            builder.execution_mode(kernel, ExecutionMode::SubgroupSize, [size]);
+        }
+        None => {}
+    }
     Ok(builder.module().assemble())
 }

@@ -9,6 +9,8 @@ pub struct DeviceInfo {
     pub id: String,
     /// One line: the kind, the name, whether it is real, emulated or replayed, and the versions.
     pub description: String,
+    /// Of each part of its software, by name. The first is the one that compiles.
+    pub versions: Vec<(String, String)>,
     /// What runs the kernels.
     pub nature: Nature,
     /// What kernels may ask for.
@@ -24,10 +26,12 @@ pub enum Nature {
     Emulated,
     /// zediff's emulator, on recorded machine code.
     Replayed,
+    /// Nothing: there is only a compiler.
+    Compiler,
 }
 
 /// A device's features and limits, as its driver reports them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capabilities {
     /// The newest SPIR-V version, major and minor.
     pub spirv_version: (u8, u8),

@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub timeout: Duration,
     /// The instructions that the reference needed. Without it, the emulator cannot tell a hang from a long run.
     pub reference_steps: Option<u64>,
+    /// How many an emulator may use.
+    pub cores: usize,
 }
 
 /// One launch of a kernel.

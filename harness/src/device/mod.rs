@@ -9,7 +9,9 @@
 //! A back end only reports what its driver did. The supervisor decides what that counts for.
 
 mod canary;
+mod compile;
 mod guard;
+mod igc;
 mod info;
 mod job;
 mod level_zero;
@@ -24,8 +26,8 @@ mod workers;
 
 pub use info::{Capabilities, DeviceInfo, Nature, Unavailable};
 pub use job::{Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Stage, StrayWrite};
-pub use recording::{Provenance, Recording, RecordingError, Source};
-pub use spec::{Choice, DeviceSpec, SpecError};
+pub use recording::{Provenance, Recording, Source};
+pub use spec::{Choice, DeviceSpec};
 pub use worker::worker_main;
 pub use workers::Workers;
 

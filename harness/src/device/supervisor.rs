@@ -102,17 +102,20 @@ impl Device for Supervisor {
     }
 
     fn run(&mut self, job: &Job) -> Attempt {
+        let is_inert = self.health == Health::Inert && job.stage == Stage::Run;
+        let building = (is_inert || self.info.nature == Nature::Compiler).then(|| Job {
+            stage: Stage::Build,
+            buffers: Vec::new(),
+            ..job.clone()
+        });
+        let job = building.as_ref().unwrap_or(job);
         if let Some(lack) = limits::lack(job, &self.info.capabilities) {
             return Attempt { outcome: DeviceOutcome::Unsupported(lack), lone_failure: None };
         }
-        let only_builds = self.health == Health::Inert && job.stage == Stage::Run;
-        let mut attempt = match only_builds {
-            true => self.confirmed(&Job { stage: Stage::Build, buffers: Vec::new(), ..job.clone() }),
-            false => self.confirmed(job),
-        };
+        let mut attempt = self.confirmed(job);
         if let Some(excuse) = self.excuse(job, &attempt.outcome) {
             attempt.outcome = DeviceOutcome::Unsupported(excuse);
-        } else if only_builds && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
+        } else if is_inert && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
             attempt.outcome = DeviceOutcome::Unsupported(format!("the kernel was built and did not run: {INERT}"));
         }
         attempt
@@ -149,7 +152,7 @@ fn start(workers: &Workers, spec: &DeviceSpec) -> Result<(Process, DeviceInfo, H
     };
     let info = info?;
     let health = match info.nature {
-        Nature::Replayed => Health::Working,
+        Nature::Replayed | Nature::Compiler => Health::Working,
         nature => {
             let canary = Canary::new();
             let (outcome, _) = submit(&mut process, &canary.job(time), nature, time);

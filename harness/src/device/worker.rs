@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, panic, thread};
 
+use super::compile::CompileOnly;
 use super::protocol::{self, OWN_FAULT, Reply, Request};
 use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable, level_zero};
 
@@ -21,10 +22,14 @@ pub trait Backend {
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome;
 
     /// Whether the driver's state is in doubt, so that the next job needs a fresh process.
-    fn is_spent(&self) -> bool;
+    fn is_spent(&self) -> bool {
+        false
+    }
 
     /// The text of a recording of the last module built.
-    fn record(&self) -> Option<String>;
+    fn record(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The whole of `zediff worker`.
@@ -76,13 +81,13 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
 
 fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
     let absent = |what| Unavailable::new(format!("this zediff has no {what}"), "use level-zero, virtual or replay");
-    Ok(Box::new(match spec {
-        DeviceSpec::LevelZero(choice) => level_zero::open_system(choice)?,
-        DeviceSpec::Virtual { igc } => level_zero::open_virtual(igc.as_deref())?,
-        DeviceSpec::Replay(_) => level_zero::open_replay()?,
+    Ok(match spec {
+        DeviceSpec::LevelZero(choice) => Box::new(level_zero::open_system(choice)?),
+        DeviceSpec::Virtual { igc } => Box::new(level_zero::open_virtual(igc.as_deref())?),
+        DeviceSpec::Replay(_) => Box::new(level_zero::open_replay()?),
+        DeviceSpec::Compile { target, igc } => Box::new(CompileOnly::open(target, igc.as_deref())?),
         DeviceSpec::OpenCl(_) => return Err(absent("OpenCL back end")),
-        DeviceSpec::Compile { .. } => return Err(absent("device that only compiles")),
-    }))
+    })
 }
 
 /// Ends the process without the driver's exit handlers, which may hang.

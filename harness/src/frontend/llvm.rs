@@ -41,6 +41,10 @@ impl FrontEnd<'_> {
         if matches!(clang.version, Some(15 | 16)) {
             args.extend(["-Xclang", "-no-opaque-pointers"]);
         }
+        // Only the full header, which takes longer to read, declares Intel's functions.
+        if source.text.contains("intel_sub_group") {
+            args.push("-cl-no-stdinc");
+        }
         args.extend(self.code.compile_options.iter().map(String::as_str));
         args.extend(["-", "-o", "-"]);
         self.translate(translator, &self.run_on_text(clang, &args, source)?)

@@ -18,9 +18,14 @@ pub struct Summary {
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 pub struct SummaryEntry {
-    case: String,
+    pub case: String,
     pub device: Option<String>,
-    device_id: Option<String>,
+    pub device_id: Option<String>,
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>"
+    )]
+    pub versions: Vec<(String, String)>,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
@@ -90,6 +95,7 @@ impl SummaryEntry {
             case: result.path.display().to_string(),
             device: result.device.as_ref().map(|device| device.description.clone()),
             device_id: result.device.as_ref().map(|device| &device.id).or(result.wanted_device.as_ref()).cloned(),
+            versions: result.device.iter().flat_map(|device| device.versions.clone()).collect(),
             verdict: ruling.verdict,
             known: result.known.is_some(),
             message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::{CaseResult, Finding, Reproduced, Summary, folder, picture};
+use super::{CaseResult, Finding, Reproduced, Summary, SummaryEntry, folder, picture};
 use crate::case::ElementType;
 use crate::device::{DeviceInfo, DeviceSpec, Nature, Unavailable};
 use crate::fault::Fault;
@@ -56,8 +56,8 @@ pub fn story(result: &CaseResult, finding: &Finding) -> String {
     anstream::adapter::strip_str(&page.0).to_string()
 }
 
-/// The closing lines of a run of several cases.
-pub fn totals(summary: &Summary) -> String {
+/// The closing lines of a run of several cases. Each case has one result for each of `devices`, in their order.
+pub fn totals(summary: &Summary, devices: usize) -> String {
     if summary.results.len() == 1 {
         return String::new();
     }
@@ -67,6 +67,10 @@ pub fn totals(summary: &Summary) -> String {
         painted(style_of(verdict, known), format!("{count} {verdict}{}", if known { " (known)" } else { "" }))
     });
     let mut page = Page(format!("\n{} results: {}\n", summary.results.len(), words::joined(counts, ", ")));
+    if devices > 1 {
+        page.comparison(&summary.results, devices);
+        return page.0;
+    }
     let devices: BTreeSet<_> = summary.results.iter().filter_map(|entry| entry.device.as_ref()).collect();
     devices.into_iter().for_each(|device| page.field("device", device));
     page.0
@@ -142,6 +146,34 @@ impl Page {
         self.minimal_case(finding);
     }
 
+    /// A row for each case that is not clean everywhere, and a column for each device.
+    fn comparison(&mut self, results: &[SummaryEntry], devices: usize) {
+        let column = |device: usize| results[device..].iter().step_by(devices);
+        let heading = |device| {
+            let entry = column(device).find(|entry| entry.device.is_some()).unwrap_or(&results[device]);
+            let version = entry.versions.first().map(|(name, version)| format!("{name} {version}"));
+            [entry.device_id.clone().unwrap_or_default(), version.unwrap_or_default()]
+        };
+        let headings: Vec<_> = (0..devices).map(heading).collect();
+        let is_telling = |row: &&[SummaryEntry]| row.iter().any(|entry| entry.verdict.status() != Status::Clean);
+        let rows: Vec<_> = results.chunks(devices).filter(is_telling).collect();
+        let first = rows.iter().map(|row| row[0].case.chars().count()).fold(0, usize::max);
+        let width = headings.iter().flatten().map(|text| text.chars().count()).fold(VERDICT_WIDTH, usize::max);
+        self.gap();
+        for line in (0..2).filter(|_| !rows.is_empty()) {
+            let cells = headings.iter().map(|heading| padded(BOLD, &heading[line], width));
+            self.line(1, &format!("{:first$}  {}", "", words::joined(cells, "  ")));
+        }
+        for row in rows {
+            let cell = |entry: &SummaryEntry| padded(style_of(entry.verdict, entry.known), entry.verdict.name(), width);
+            let case = words::printable(&row[0].case).replace('\n', " ");
+            self.line(1, &format!("{case:first$}  {}", words::joined(row.iter().map(cell), "  ")));
+        }
+        self.gap();
+        let described = (0..devices).filter_map(|device| column(device).find_map(|entry| entry.device.as_ref()));
+        described.for_each(|description| self.field("device", description));
+    }
+
     /// What ran, and on what.
     fn circumstances(&mut self, result: &CaseResult) {
         let remarks = &result.ruling.remarks;
@@ -185,6 +217,9 @@ impl Page {
             None => vec![program, "check", case],
         };
         self.field("rerun", words::shell_line(command));
+        if finding.case.kernel.recording.is_some() && finding.device.as_deref() != Some("replay") {
+            self.field("replay", words::shell_line([program, case, "--device", "replay"]));
+        }
     }
 
     fn fault(&mut self, fault: &Fault) {
@@ -261,6 +296,7 @@ fn nature(device: &DeviceInfo) -> &'static str {
     match device.nature {
         Nature::Real => "a real driver",
         Nature::Emulated => "emulated",
+        Nature::Compiler => "a compiler alone; nothing runs",
         Nature::Replayed => "recorded machine code on an emulator",
     }
 }
@@ -276,4 +312,8 @@ fn style_of(verdict: Verdict, is_known: bool) -> Style {
 
 fn painted(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", words::printable(&text.to_string()))
+}
+
+fn padded(style: Style, text: &str, width: usize) -> String {
+    painted(style, text) + &" ".repeat(width.saturating_sub(text.chars().count()))
 }

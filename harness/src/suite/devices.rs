@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::device::{Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Unavailable, Workers};
+use crate::device::{
+    Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Provenance, Recording, Unavailable, Workers,
+};
 
 /// What each case of a run gets one result for.
 #[derive(Clone, PartialEq)]
@@ -92,5 +94,9 @@ impl Device for Handle {
 
     fn run(&mut self, job: &Job) -> Attempt {
         self.device.lock().run(job)
+    }
+
+    fn record(&mut self, provenance: &Provenance) -> Option<Recording> {
+        self.device.lock().record(provenance)
     }
 }

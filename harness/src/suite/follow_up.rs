@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::devices::Handle;
-use crate::case::Case;
+use crate::case::{Case, Text};
 use crate::device::{Device, DeviceSpec, Nature};
 use crate::report::{Finding, Minimized, Reproduced};
 use crate::shrink::{self, Progress};
+use crate::source::{Placed, Source};
 use crate::verdict::{Ground, Judge, Ruling, Verdict};
 use crate::words;
 
@@ -53,9 +54,24 @@ impl FollowUp<'_> {
         }
 
         let resets_gpu = ruling.verdict == Verdict::Hung && device.info().nature == Nature::Real;
-        let Some(shrinking) = self.shrinking.filter(|shrinking| shrinking.real_hangs || !resets_gpu) else {
-            return finding;
-        };
+        if let Some(shrinking) = self.shrinking.filter(|shrinking| shrinking.real_hangs || !resets_gpu) {
+            self.minimize(&mut finding, ruling, shrinking, program.module.instruction_count(), device);
+        }
+        if let Some(recording) = self.judge.record(&finding.case, device) {
+            let (text, place) = (Source::new("recording", recording.text()), finding.case.kernel.code.place.clone());
+            finding.case.kernel.recording = Some(Placed { value: Text::Inline(text), place });
+        }
+        finding
+    }
+
+    fn minimize(
+        &self,
+        finding: &mut Finding,
+        ruling: &Ruling,
+        shrinking: Shrinking,
+        instructions: usize,
+        device: &mut Handle,
+    ) {
         let mut oracle = |candidate: &Case, Progress { pass, best }: Progress| {
             (self.show_activity)(&format!("shrinking the {pass}, now {}", words::launch(&best.launch)));
             self.judge.rule(candidate, device)
@@ -63,7 +79,7 @@ impl FollowUp<'_> {
         if let Some(shrunk) = shrink::shrink(&finding.case, ruling, shrinking.budget, &mut oracle) {
             finding.case = shrunk.case;
             finding.minimized = Some(Minimized {
-                instructions: program.module.instruction_count(),
+                instructions,
                 ruling: shrunk.ruling,
                 candidates: shrunk.candidates,
                 ran_out_of_time: shrunk.ran_out_of_time,
@@ -74,6 +90,5 @@ impl FollowUp<'_> {
             let failed = (0..RERUNS).filter(|_| self.judge.rule(&finding.case, device).fails_like(ruling)).count();
             finding.reproduced = Some(Reproduced { runs: RERUNS, failed });
         }
-        finding
     }
 }

@@ -1,12 +1,14 @@
 //! Work on many threads, with results in the order of the items.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
 
 /// That of a main thread, so that a case behaves alike alone and in a folder.
 const STACK_BYTES: usize = 8 << 20;
+/// A thread takes up to this many items in a row, since neighbours often share a module that it then builds once.
+const MAX_STINT: usize = 64;
 
 /// Calls `deliver` on this thread with each result, as soon as all earlier ones are delivered.
 pub fn in_parallel<T: Sync, R: Send>(
@@ -16,19 +18,19 @@ pub fn in_parallel<T: Sync, R: Send>(
     mut deliver: impl FnMut(R),
 ) {
     let next = AtomicUsize::new(0);
-    let take = || {
-        let index = next.fetch_add(1, Ordering::Relaxed);
-        items.get(index).map(|item| (index, work(item)))
-    };
+    let stint_from = |start: usize| start..start + ((items.len() - start) / (threads.max(1) * 16)).clamp(1, MAX_STINT);
+    let take =
+        || next.fetch_update(Relaxed, Relaxed, |start| (start < items.len()).then(|| stint_from(start).end)).ok();
+    let results = || std::iter::from_fn(take).flat_map(stint_from).map(|index| (index, work(&items[index])));
     let (sender, finished) = mpsc::channel();
     thread::scope(|scope| {
         for sender in vec![sender; threads] {
-            let worker = move || std::iter::from_fn(take).try_for_each(|result| sender.send(result).ok());
+            let worker = move || results().try_for_each(|result| sender.send(result).ok());
             // If the system refuses a thread, the others do its share, or failing them this one.
             let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
         }
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
-        for (index, result) in finished.into_iter().chain(std::iter::from_fn(take)) {
+        for (index, result) in finished.into_iter().chain(results()) {
             waiting.insert(index, result);
             while let Some(result) = waiting.remove(&due) {
                 deliver(result);

@@ -8,7 +8,7 @@ use zediff_reference::{Diagnosis, DiagnosisKind, Options, Outcome};
 use super::trial::{Bound, Trial};
 use super::{Ground, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
 use crate::case::Case;
-use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Stage};
+use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Recording, Stage};
 use crate::fault::{Fault, Rejection};
 use crate::frontend::{Program, Programs};
 use crate::words;
@@ -57,6 +57,14 @@ impl Judge {
     /// The verdict on a case and a device.
     pub fn rule(&self, case: &Case, device: &mut dyn Device) -> Ruling {
         self.hear(case, |hearing| hearing.with_device(device))
+    }
+
+    /// The machine code that the device makes of the case's kernel, if `replay` can run that.
+    pub fn record(&self, case: &Case, device: &mut dyn Device) -> Option<Recording> {
+        (device.info().nature == Nature::Emulated).then_some(())?;
+        let trial = self.bind(case).and_then(Bound::fill).ok()?;
+        device.run(&trial.job(&self.settings, None, None));
+        trial.bound.with_provenance(|provenance| device.record(provenance))
     }
 
     /// Which work-items wrote the elements that a ruling found wrong. It takes another run of the reference.
@@ -190,6 +198,10 @@ impl Hearing<'_> {
         let differences = wrong.iter().map(|mismatch| format!("the device is wrong in {mismatch}"));
         let mut faults: Vec<Fault> = differences.chain(strays).map(Fault::new).collect();
         if !faults.is_empty() {
+            let sizes = self.trial.bound.kernel.needs().sub_group_size.zip(execution.sub_group_size);
+            faults.extend(sizes.filter(|(required, chosen)| required != chosen).map(|(required, chosen)| {
+                Fault::new(format!("the kernel requires sub-groups of {required}, and the driver reports {chosen}"))
+            }));
             faults.extend(execution.caveats.iter().map(Fault::new));
             return Ok(Ruling { faults, mismatches: wrong, ..ruling(Verdict::Diverged) });
         }

@@ -42,14 +42,8 @@ impl<'a> Bound<'a> {
         Ok(Trial { inputs: self.case.inputs()?, bound: self })
     }
 
-    /// The case's recording, if it has one. It must have been made from this kernel.
-    pub fn recording(&self) -> Result<Option<Recording>, Rejection> {
+    pub fn with_provenance<T>(&self, work: impl FnOnce(&Provenance) -> T) -> T {
         let spec = &self.case.kernel;
-        let Some(named) = &spec.recording else { return Ok(None) };
-        let recording = match &named.value {
-            Text::File(path) => Recording::read(path),
-            Text::Inline(source) => Recording::parse(&source.text, &source.name),
-        };
         let compile_options = &words::shell_line(&spec.code.compile_options);
         let provenance = Provenance {
             spirv: self.program.module.binary(),
@@ -63,7 +57,19 @@ impl<'a> Bound<'a> {
             build_options: &spec.build_options,
             spec_constants: &self.spec_constants,
         };
-        let fitting = recording.and_then(|recording| recording.check(&provenance).map(|()| Some(recording)));
+        work(&provenance)
+    }
+
+    /// The case's recording, if it has one. It must have been made from this kernel.
+    pub fn recording(&self) -> Result<Option<Recording>, Rejection> {
+        let spec = &self.case.kernel;
+        let Some(named) = &spec.recording else { return Ok(None) };
+        let recording = match &named.value {
+            Text::File(path) => Recording::read(path),
+            Text::Inline(source) => Recording::parse(&source.text, &source.name),
+        };
+        let fitting = recording
+            .and_then(|recording| self.with_provenance(|made| recording.check(made)).map(|()| Some(recording)));
         fitting.map_err(|error| {
             let verdict = if error.is_missing_tool() { Verdict::Unsupported } else { Verdict::InvalidCase };
             Fault::at(&named.place, error).is(verdict)
@@ -109,6 +115,7 @@ impl Trial<'_> {
             stage: if reference.is_some() { Stage::Run } else { Stage::Build },
             timeout: settings.timeout,
             reference_steps: reference.map(Outcome::steps),
+            cores: settings.threads,
         }
     }
 

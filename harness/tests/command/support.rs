@@ -102,6 +102,7 @@ impl Scratch {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_zediff"));
         command.arg0("zediff").args(args).current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE");
+        command.env("ZEDIFF_CACHE", self.path("cache"));
         if let Some(search_path) = &self.search_path {
             command.env("PATH", search_path).env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
         }

@@ -26,7 +26,7 @@ fn on_faulty_driver(kernels: &[&str]) -> Option<Zediff> {
 #[test]
 fn a_driver_that_dies_or_exits_has_crashed_and_the_next_case_runs() {
     let kernels = ["dies_building", "dies_running", "exits_building", "loses_device", "works"];
-    let Some(results) = on_faulty_driver(&kernels).map(Zediff::run) else { return };
+    let Some(results) = on_faulty_driver(&kernels).map(|mut zediff| zediff.run()) else { return };
     results.expect("dies_building.toml", "crashed", "while building the module, the driver died (signal: 6 (SIGABRT)");
     results.expect("dies_running.toml", "crashed", "while running the kernel, the driver died");
     results.expect("exits_building.toml", "crashed", "ended its process (exit status: 0)\ngiving up");
@@ -54,20 +54,20 @@ fn a_driver_that_ignores_the_timeout_of_a_wait_is_stopped() {
 
 #[test]
 fn a_crash_that_does_not_recur_is_only_noted() {
-    let Some(results) = on_faulty_driver(&["dies_once"]).map(Zediff::run) else { return };
+    let Some(results) = on_faulty_driver(&["dies_once"]).map(|mut zediff| zediff.run()) else { return };
     assert_eq!(results.expect("dies_once.toml", "pass", "")["reproduced"]["failed"], 1);
 }
 
 #[test]
 fn cases_are_not_run_once_the_canary_fails() {
-    let Some(results) = on_faulty_driver(&["wedges_device", "works"]).map(Zediff::run) else { return };
+    let Some(results) = on_faulty_driver(&["wedges_device", "works"]).map(|mut zediff| zediff.run()) else { return };
     results.expect("wedges_device.toml", "crashed", "after that, the device has stopped working");
     results.expect("works.toml", "not-run", "fails on a trivial kernel");
 }
 
 #[test]
 fn a_store_beside_a_buffer_is_a_divergence() {
-    let Some(results) = on_faulty_driver(&["overruns"]).map(Zediff::run) else { return };
+    let Some(results) = on_faulty_driver(&["overruns"]).map(|mut zediff| zediff.run()) else { return };
     results.expect("overruns.toml", "diverged", "changed 2 byte(s) past the end of `out`, from byte 4");
 }
 

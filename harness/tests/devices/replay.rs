@@ -64,10 +64,10 @@ fn a_recording_that_is_cut_short_is_refused() {
 
 #[test]
 fn an_instruction_that_is_not_modelled_is_no_finding() {
-    replay(RECORDING, "shl (16", "dp4a (16").expect(
+    replay(RECORDING, "shl (16", "add3 (16").expect(
         "early_exit.toml",
         "unsupported",
-        "does not model the instruction dp4a",
+        "does not model the instruction add3",
     );
 }
 

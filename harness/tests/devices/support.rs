@@ -70,7 +70,7 @@ pub struct Zediff {
 impl Zediff {
     pub fn new() -> Self {
         let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(env!("CARGO_BIN_EXE_zediff")));
-        command.current_dir(&folder);
+        command.current_dir(&folder).env("ZEDIFF_CACHE", folder.path().join("cache"));
         Self { folder, command }
     }
 
@@ -110,7 +110,8 @@ impl Zediff {
         String::from_utf8(self.command.output().unwrap().stdout).unwrap()
     }
 
-    pub fn run(mut self) -> Results {
+    /// It may be run again, in the same folder.
+    pub fn run(&mut self) -> Results {
         let output = self.command.output().unwrap();
         let summary: Value = serde_json::from_slice(&output.stdout)
             .unwrap_or_else(|error| panic!("{error}\n{}", String::from_utf8_lossy(&output.stderr)));

@@ -1,11 +1,15 @@
 //! Intel's graphics compiler (IGC), run through `ocloc` in a process of its own.
 
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fmt, fs, io};
+
+use flate2::read::GzDecoder;
+use serde::{Deserialize, Serialize};
 
 use crate::extension::Mishap;
 use crate::tool::{self, Ended};
@@ -33,18 +37,40 @@ pub struct Compiler {
     /// The program, and any words before its arguments.
     command: (PathBuf, Option<PathBuf>),
     library_path: Option<OsString>,
-    /// The versions of IGC and of `ocloc`, in words.
-    pub versions: String,
+    /// The GPU that it compiles for.
+    target: String,
+    /// Of IGC and of `ocloc`.
+    pub versions: Versions,
+    /// Changes with all that can change its output: its files, its target and IGC's own variables.
+    pub(crate) identity: String,
 }
 
-pub enum Compiled {
-    Zebin { bytes: Vec<u8>, log: String },
-    Refused { log: String },
+/// Which install it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Versions {
+    /// Of the compiler.
+    pub igc: String,
+    /// Of the program that calls it, which is part of Intel's driver.
+    pub ocloc: String,
+}
+
+impl fmt::Display for Versions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "IGC {}, ocloc {}", self.igc, self.ocloc)
+    }
+}
+
+/// What a compiler that ended well made of a module.
+pub struct Compiled {
+    /// `None` if it refused.
+    pub zebin: Option<Vec<u8>>,
+    /// What it said.
+    pub log: String,
 }
 
 impl Compiler {
     /// The install below `prefix`, or the system's. The error says what is missing.
-    pub fn find(prefix: Option<&Path>) -> Result<Self, String> {
+    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, String> {
         let prefix =
             prefix.map(|prefix| prefix.canonicalize().map_err(|error| format!("{}: {error}", prefix.display())));
         let prefix = prefix.transpose()?;
@@ -65,17 +91,24 @@ impl Compiler {
                 None => (ocloc, None),
             },
             library_path: prefix.is_some().then_some(library_path),
-            versions: String::new(),
+            target: target.to_owned(),
+            versions: Versions::default(),
+            identity: String::new(),
         };
 
-        let (library, ocloc_version) =
-            compiler.identify().map_err(|error| format!("ocloc could not be run: {error}"))?;
+        let (libraries, ocloc) = compiler.identify().map_err(|error| format!("ocloc could not be run: {error}"))?;
+        let library = libraries.iter().find(|path| has_prefix(path, "libigc.so"));
         let library = library.ok_or("ocloc could not load Intel's compiler, libigc")?;
         if let Some(prefix) = prefix.as_ref().filter(|prefix| !library.starts_with(prefix)) {
             return Err(format!("ocloc loads {}, and no libigc below {}", library.display(), prefix.display()));
         }
-        let igc = library_version(&library).unwrap_or_else(|| format!("of unknown version at {}", library.display()));
-        compiler.versions = format!("IGC {igc}, ocloc {ocloc_version}");
+        let igc = library_version(library).unwrap_or_else(|| format!("of unknown version at {}", library.display()));
+        compiler.versions = Versions { igc, ocloc };
+        let stamp = |path| fs::metadata(path).and_then(|file| Ok((path, file.len(), file.modified()?))).ok();
+        let files: Vec<_> = libraries.iter().chain([&compiler.command.0]).map(stamp).collect();
+        let settings: Vec<_> =
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_")).collect();
+        compiler.identity = format!("{files:?} {target} {settings:?}");
         Ok(compiler)
     }
 
@@ -85,32 +118,33 @@ impl Compiler {
         command
     }
 
-    fn compile_command(&self, spirv: &[u8], folder: &Path) -> io::Result<Command> {
+    fn compile_command(&self, spirv: &[u8], target: &str, folder: &Path) -> io::Result<Command> {
         fs::write(folder.join("module.spv"), spirv)?;
         let mut command = self.ocloc();
-        command.args(["compile", "-file", "module.spv", "-spirv_input", "-device", TARGET, "--format", "zebin"]);
+        command.args(["compile", "-file", "module.spv", "-spirv_input", "-device", target, "--format", "zebin"]);
         command.args(["-output", "zebin", "-output_no_suffix"]);
         Ok(command)
     }
 
-    /// The libigc that `ocloc` really loads, as the dynamic linker tells it, and the version of `ocloc`.
-    fn identify(&self) -> io::Result<(Option<PathBuf>, String)> {
+    /// The libraries that `ocloc` really loads, as the dynamic linker tells them, and the version of `ocloc`.
+    fn identify(&self) -> io::Result<(Vec<PathBuf>, String)> {
         let folder = tempfile::tempdir()?;
         let folder = folder.path();
-        let mut attempt = self.compile_command(b"no module", folder)?;
+        let mut attempt = self.compile_command(b"no module", TARGET, folder)?;
         let trace = tool::run(attempt.env("LD_DEBUG", "libs"), folder, QUERY_TIMEOUT)?.output;
-        let mut loaded = trace.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
-        let library = loaded.find(|path| has_prefix(path, "libigc.so")).and_then(|path| path.canonicalize().ok());
+        let loaded = trace.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
+        let libraries = loaded.flat_map(Path::canonicalize).collect();
 
         tool::run(self.ocloc().args(["query", "OCL_DRIVER_VERSION"]), folder, QUERY_TIMEOUT)?;
         let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION")).unwrap_or("of unknown version".to_owned());
-        Ok((library, version.trim_matches(['\0', '\n', ' ']).to_owned()))
+        Ok((libraries, version.trim_matches(['\0', '\n', ' ']).to_owned()))
     }
 
+    /// Compiles a module whose specialization constants are set.
     pub fn compile(&self, spirv: &[u8], options: &str, timeout: Duration) -> Result<Compiled, Mishap> {
         let prevented = |error: io::Error| Mishap::Unsupported(format!("ocloc could not be run: {error}"));
         let folder = tempfile::tempdir().map_err(prevented)?;
-        let mut command = self.compile_command(spirv, folder.path()).map_err(prevented)?;
+        let mut command = self.compile_command(spirv, &self.target, folder.path()).map_err(prevented)?;
         if !options.is_empty() {
             command.args(["-options", options]);
         }
@@ -125,11 +159,11 @@ impl Compiler {
         match status.code() {
             Some(0) => {
                 let read = |name| fs::read(folder.path().join(name));
-                Ok(Compiled::Zebin { bytes: read("zebin").or_else(|_| read("zebin.bin")).map_err(prevented)?, log })
+                Ok(Compiled { zebin: Some(read("zebin").or_else(|_| read("zebin.bin")).map_err(prevented)?), log })
             }
             // IGC catches its own signals, and then fails the build with these words.
             Some(_) if log.contains("Internal Compiler Error") => died(),
-            Some(BUILD_FAILURE) => Ok(Compiled::Refused { log }),
+            Some(BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
             Some(ABANDONED | COMPILATION_CRASH) => died(),
             None if status.signal() != Some(SIGKILL) => died(),
             _ => Err(Mishap::Unsupported(ending("ocloc was stopped or could not work"))),
@@ -157,7 +191,15 @@ fn library_version(library: &Path) -> Option<String> {
     if in_name != "1.0.1" {
         return before_revision(in_name);
     }
-    library.starts_with("/usr/lib").then_some(())?;
+    let usr = library.ancestors().find(|folder| folder.ends_with("usr"))?;
+    let mut changes = String::new();
+    let file = fs::File::open(usr.join("share/doc/libigc1/changelog.Debian.gz"));
+    let from_changes = file.and_then(|file| BufReader::new(GzDecoder::new(file)).read_line(&mut changes));
+    if from_changes.is_ok() {
+        return before_revision(changes.split_once('(')?.1);
+    }
+    // Small container images leave out the documentation.
+    (usr == Path::new("/usr")).then_some(())?;
     let mut query = Command::new("dpkg-query");
     query.args(["--show", "--showformat=${Version}", "libigc1"]);
     before_revision(&tool::run(&mut query, Path::new("/"), QUERY_TIMEOUT).ok().filter(Ended::succeeded)?.output)

@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zediff_level_zero::Driver;
 
+use crate::compiler::Versions;
+
 pub(crate) const FUNCTION_NAME: &CStr = c"zediffVirtualGpuExchange";
 
 pub(crate) type Receive = unsafe extern "C" fn(receiver: *mut c_void, reply: *const u8, size: usize);
@@ -32,11 +34,13 @@ pub struct Limits {
     pub time: Duration,
     /// For all the threads of one launch together.
     pub instructions: u64,
+    /// How many of the host's cores one launch may use.
+    pub cores: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(24 * 60 * 60), instructions: u64::MAX }
+        Self { time: Duration::from_secs(24 * 60 * 60), instructions: u64::MAX, cores: 1 }
     }
 }
 
@@ -84,8 +88,8 @@ impl Extension {
         Some(Self(unsafe { std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr()) }))
     }
 
-    /// Uses the IGC below `prefix`, or the system's. The answer is its versions in words, or what is missing.
-    pub fn choose_compiler(self, prefix: Option<&Path>) -> Result<Result<String, String>, Mismatch> {
+    /// Uses the IGC below `prefix`, or the system's. The answer is its versions, or what is missing.
+    pub fn choose_compiler(self, prefix: Option<&Path>) -> Result<Result<Versions, String>, Mismatch> {
         self.ask(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
     }
 

@@ -13,7 +13,8 @@
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 #![cfg_attr(not(test), warn(clippy::panic, clippy::unwrap_used, clippy::expect_used))]
 
-mod compiler;
+mod cache;
+pub mod compiler;
 mod dispatch;
 mod driver;
 mod eu;
@@ -30,6 +31,7 @@ mod zeinfo;
 
 pub use driver::loader;
 pub use recording::{Recording, RecordingError, Source};
+pub use zebin::kernel_names;
 
 #[cfg(test)]
 mod testing {

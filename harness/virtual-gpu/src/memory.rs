@@ -14,6 +14,9 @@ pub mod layout {
     pub const SCRATCH: u64 = 1 << 28;
     pub const DATA: u64 = 0x1000_0000_0000;
     pub const PRIVATE: u64 = 0x1800_0000_0000;
+    pub const PRINTF: u64 = 0x1C00_0000_0000;
+    pub const ASSERT: u64 = 0x1D00_0000_0000;
+    pub const IMPLICIT_ARGUMENTS: u64 = 0x1E00_0000_0000;
     /// Device allocations, which the host cannot reach.
     pub const DEVICE: u64 = 0x2000_0000_0000;
     /// The largest data section, and the most scratch space or private memory of one work-group.

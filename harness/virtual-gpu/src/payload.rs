@@ -5,11 +5,15 @@ use std::ops::Range;
 use crate::eu::Fault;
 use crate::image::{Image, Kernel};
 use crate::isa::{File, REGISTER_BYTES};
-use crate::memory::{AddressSpace, Surface};
+use crate::memory::{AddressSpace, Block, Surface, layout};
 use crate::zeinfo::{ArgumentType, PayloadArgument};
 
 /// For a block of local memory whose metadata gives no alignment.
 const LOCAL_ALIGNMENT: u16 = 16;
+
+/// IGC's code holds its writes to this size.
+const PRINTF_BYTES: usize = 4 << 20;
+const ASSERT_BYTES: usize = 64 << 10;
 
 /// An argument, as the driver was given it.
 #[derive(Clone, Debug)]
@@ -95,15 +99,17 @@ impl<'a> Launch<'a> {
     ) -> Result<Vec<u8>, Fault> {
         let dwords = |values: [u32; 3]| values.into_iter().flat_map(u32::to_le_bytes).collect();
         let qword = |value: u64| value.to_le_bytes().to_vec();
-        let global_size = [0, 1, 2].map(|axis| self.groups[axis].wrapping_mul(self.group_size[axis]));
         let argument = piece.arg_index.map(usize::from).and_then(|index| Some((index, self.arguments.get(index)?)));
         use ArgumentType::*;
         Ok(match (&piece.arg_type, argument) {
             (LocalSize | EnqueuedLocalSize, _) => dwords(self.group_size),
             (GroupCount, _) => dwords(self.groups),
-            (GlobalSize, _) => dwords(global_size),
+            (GlobalSize, _) => dwords(self.global_size()),
             (GlobalIdOffset, _) => dwords(self.offset),
-            (WorkDimensions, _) => qword(global_size.iter().rposition(|&size| size > 1).unwrap_or(0) as u64 + 1),
+            (WorkDimensions, _) => qword(self.dimensions().into()),
+            (PrintfBuffer, _) => qword(layout::PRINTF),
+            (AssertBuffer, _) => qword(layout::ASSERT),
+            (ImplicitArgBuffer, _) => qword(layout::IMPLICIT_ARGUMENTS),
             (PrivateBaseStateless, _) => qword(private_base),
             (ConstBase | GlobalBase, _) => qword(self.data_of(piece).map_or(0, |(address, _)| address)),
             (ArgBypointer, Some((index, Argument::Local(_)))) => qword(local_starts[index]),
@@ -116,6 +122,51 @@ impl<'a> Launch<'a> {
             (Other(name), _) => return Err(Fault::Unmodelled(format!("the implicit argument {name}"))),
             (other, _) => return Err(Fault::Unmodelled(format!("this form of the argument {other:?}"))),
         })
+    }
+
+    fn global_size(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.groups[axis].wrapping_mul(self.group_size[axis]))
+    }
+
+    fn dimensions(&self) -> u8 {
+        self.global_size().iter().rposition(|&size| size > 1).unwrap_or(0) as u8 + 1
+    }
+
+    /// The blocks that the driver adds for this kernel, each with its address. Nobody reads what is printed to them.
+    pub fn driver_blocks(&self) -> Vec<(u64, Block)> {
+        let assert_header = [ASSERT_BYTES as u32, 0, 12].map(u32::to_le_bytes).concat();
+        let blocks = [
+            (ArgumentType::PrintfBuffer, layout::PRINTF, PRINTF_BYTES, 4_u32.to_le_bytes().to_vec()),
+            (ArgumentType::AssertBuffer, layout::ASSERT, ASSERT_BYTES, assert_header),
+            (ArgumentType::ImplicitArgBuffer, layout::IMPLICIT_ARGUMENTS, 128, self.implicit_arguments()),
+        ];
+        let wanted = blocks.into_iter().filter(|(kind, ..)| self.kernel.info.takes(kind));
+        let made = wanted.filter_map(|(_, address, size, start)| {
+            Block::zeroed(size).inspect(|block| block.whole().write(&start)).map(|block| (address, block))
+        });
+        made.collect()
+    }
+
+    /// What functions that are called on the stack know of the launch: `ImplicitArgsV0` in Intel's driver.
+    fn implicit_arguments(&self) -> Vec<u8> {
+        const SIZE_AND_VERSION: [u8; 2] = [112, 0];
+        let dwords = |values: [u32; 3]| values.map(u32::to_le_bytes).concat();
+        let qwords = |values: [u32; 3]| values.map(|value| u64::from(value).to_le_bytes()).concat();
+        [
+            &SIZE_AND_VERSION[..],
+            &[self.dimensions(), self.kernel.info.execution_env.simd_size as u8],
+            &dwords(self.group_size),
+            &qwords(self.global_size()),
+            &layout::PRINTF.to_le_bytes(),
+            &qwords(self.offset),
+            // The table of local ids is for later GPUs.
+            &[0; 8],
+            &dwords(self.groups),
+            // Padding, and a buffer for ray tracing.
+            &[0; 12],
+            &layout::ASSERT.to_le_bytes(),
+        ]
+        .concat()
     }
 
     /// The data section whose base the piece asks for.

@@ -14,7 +14,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags,
 use crate::memory::layout;
 use crate::recording::{Code, Data, Recording, RecordingError};
 use crate::tool;
-use crate::zeinfo::SYMBOL_TABLE_KERNEL;
+use crate::zeinfo::{self, SYMBOL_TABLE_KERNEL};
 
 const DISASSEMBLER: &str = "iga64";
 const DISASSEMBLY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -77,6 +77,14 @@ impl Recording {
         }
         Ok(recording)
     }
+}
+
+/// The kernels that a zebin for any GPU describes.
+pub fn kernel_names(zebin: &[u8]) -> Result<Vec<String>, RecordingError> {
+    let elf = Elf::parse(zebin)?;
+    let ze_info = elf.section_by_name(".ze_info").map(|section| section.data()).transpose()?.unwrap_or_default();
+    let names = zeinfo::kernel_names(String::from_utf8_lossy(ze_info).trim_end_matches('\0'));
+    names.map_err(|error| RecordingError::Zebin(format!("in .ze_info, {error}")))
 }
 
 fn product_family(elf: &Elf) -> Result<Option<u32>, RecordingError> {

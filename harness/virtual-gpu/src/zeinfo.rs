@@ -36,8 +36,6 @@ pub struct Environment {
     #[serde(default)]
     pub required_work_group_size: [u32; 3],
     #[serde(default)]
-    pub has_stack_calls: bool,
-    #[serde(default)]
     pub inline_data_payload_size: u32,
     pub work_group_walk_order_dimensions: Option<[u32; 3]>,
 }
@@ -71,6 +69,9 @@ pub enum ArgumentType {
     ArgBypointer,
     ConstBase,
     GlobalBase,
+    PrintfBuffer,
+    AssertBuffer,
+    ImplicitArgBuffer,
     #[serde(untagged)]
     Other(String),
 }
@@ -135,6 +136,16 @@ impl ZeInfo {
     }
 }
 
+/// It reads nothing else, since that differs from GPU to GPU.
+pub fn kernel_names(text: &str) -> Result<Vec<String>, serde_yaml_ng::Error> {
+    #[derive(Deserialize)]
+    struct Outline {
+        kernels: Option<Vec<Signature>>,
+    }
+    let kernels = serde_yaml_ng::from_str::<Option<Outline>>(text)?.and_then(|outline| outline.kernels);
+    Ok(kernels.into_iter().flatten().map(|kernel| kernel.name).filter(|name| name != SYMBOL_TABLE_KERNEL).collect())
+}
+
 impl KernelInfo {
     /// The bytes that each thread has in this place.
     pub fn thread_memory(&self, place: MemoryPlace) -> u64 {
@@ -144,6 +155,10 @@ impl KernelInfo {
         buffers.map(|buffer| u64::from(buffer.size) * u64::from(copies(buffer))).sum()
     }
 
+    pub fn takes(&self, wanted: &ArgumentType) -> bool {
+        self.payload_arguments.iter().any(|argument| argument.arg_type == *wanted)
+    }
+
     /// What it asks for that the dispatcher does not model.
     pub fn obstacle(&self) -> Option<String> {
         let environment = &self.execution_env;
@@ -151,7 +166,6 @@ impl KernelInfo {
             |argument: &PayloadArgument| argument.arg_type == ArgumentType::LocalId && argument.offset == 0;
         let obstacles = [
             (![8, 16, 32].contains(&environment.simd_size), "a SIMD width other than 8, 16 or 32"),
-            (environment.has_stack_calls, "stack calls"),
             (environment.inline_data_payload_size != 0, "inline payload data"),
             (
                 environment.work_group_walk_order_dimensions.is_some_and(|order| order != [0, 1, 2]),

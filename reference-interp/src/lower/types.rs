@@ -253,6 +253,11 @@ impl Type {
         leaves
     }
 
+    /// What [`padding`](Self::padding) takes, in the units of a kernel's size.
+    pub(super) fn cost_of_padding(&self) -> usize {
+        if self.padded { 4 * self.scalars as usize } else { 0 }
+    }
+
     /// The bytes that belong to no scalar. Only for a type whose size has been checked.
     pub(super) fn padding(&self) -> Vec<Range<usize>> {
         fn collect(ty: &Type, offset: u64, gaps: &mut Vec<Range<usize>>) {

@@ -51,8 +51,8 @@ impl Lowerer<'_> {
         let too_large = || Stop::Unsupported(format!("a variable of {} bytes; the limit is {MAX_VARIABLE}", ty.size));
         let address = *address.ok_or_else(too_large)?;
         let name = self.source.index.names.get(&id).cloned().unwrap_or_else(|| self.source.code.name(id));
+        self.spend(ty.cost_of_padding())?;
         let padding = ty.padding();
-        self.spend(padding.len())?;
         let writable = space != AddressSpace::Constant;
         Ok(Variable { name, space, address, size: ty.size, writable, start: Start::Undefined, padding })
     }

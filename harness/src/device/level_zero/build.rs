@@ -6,7 +6,7 @@ use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::{LevelZero, Stop};
-use crate::device::{DeviceOutcome, Job, Nature, Stage};
+use crate::device::{DeviceOutcome, Job, Nature, Stage, igc};
 
 /// Intel's driver lists this beside the real kernels.
 const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
@@ -52,11 +52,7 @@ impl LevelZero {
         let create = |entry: &str| {
             module.kernel(&c_string(entry)?).map_err(|error| match error.code {
                 Code::ERROR_INVALID_KERNEL_NAME => {
-                    let listed =
-                        if names.is_empty() { "no kernels".to_owned() } else { format!("only {}", names.join(", ")) };
-                    let message =
-                        format!("the driver accepted the module and then had no kernel `{entry}`: it lists {listed}");
-                    Stop::Outcome(DeviceOutcome::KernelMissing(with_log(format!("{message}, and {error}"), log)))
+                    Stop::Outcome(igc::kernel_missing(entry, &names, &format!(", and {error}"), log))
                 }
                 _ => refusal(job, error, log),
             })
@@ -66,10 +62,9 @@ impl LevelZero {
 }
 
 fn refusal(job: &Job, error: Error, log: &str) -> Stop {
-    let message = with_log(error.to_string(), log);
-    let unresolved = error.code == Code::ERROR_INVALID_MODULE_UNLINKED || log.contains("undefined reference to");
-    if unresolved && Binary::parse(job.spirv).is_some_and(|module| module.imports_functions()) {
-        return Stop::unsupported(format!("the driver does not supply a function that the module imports: {message}"));
+    let message = igc::with_log(error.to_string(), log);
+    if let Some(excuse) = igc::unsupplied_import(job, error.code == Code::ERROR_INVALID_MODULE_UNLINKED, &message) {
+        return Stop::Outcome(excuse);
     }
     match error.code {
         Code::ERROR_MODULE_BUILD_FAILURE | Code::ERROR_MODULE_LINK_FAILURE | Code::ERROR_INVALID_MODULE_UNLINKED => {
@@ -78,10 +73,6 @@ fn refusal(job: &Job, error: Error, log: &str) -> Stop {
         Code::ERROR_INVALID_NATIVE_BINARY => Stop::unsupported(message),
         _ => Stop::Call(Stage::Build, error),
     }
-}
-
-fn with_log(message: String, log: &str) -> String {
-    if log.trim().is_empty() { message } else { format!("{message}; the build log says:\n{}", log.trim()) }
 }
 
 fn c_string(text: &str) -> Result<CString, Stop> {

@@ -8,7 +8,7 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
-use crate::device::{Capabilities, Choice, DeviceInfo, Nature, Unavailable};
+use crate::device::{Capabilities, Choice, DeviceInfo, Nature, Unavailable, igc};
 
 const INTEL: u32 = 0x8086;
 
@@ -39,24 +39,24 @@ pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     };
     let (device, name, id) = (devices[index], &names[index], format!("level-zero:{index}"));
     if Extension::of(&device.driver()).is_some() {
-        return open(device, id, Nature::Emulated, format!("level-zero: {}", emulated(device, None)?));
+        return open_emulated(device, id, "level-zero", None);
     }
     let version = device.driver().version()?;
     let version = match device.properties()?.vendorId {
         INTEL => format!("{}.{}.{}", version >> 24, version >> 16 & 0xFF, version & 0xFFFF),
         _ => format!("{version:#x}"),
     };
-    open(device, id, Nature::Real, format!("level-zero: {name}, through its real driver, version {version}"))
+    let description = format!("level-zero: {name}, through its real driver, version {version}");
+    open(device, id, Nature::Real, description, vec![("driver".to_owned(), version)])
 }
 
 pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
-    let device = virtual_gpu()?;
-    open(device, "virtual".to_owned(), Nature::Emulated, format!("virtual: {}", emulated(device, igc)?))
+    open_emulated(virtual_gpu()?, "virtual".to_owned(), "virtual", igc)
 }
 
 pub fn open_replay() -> Result<LevelZero, Unavailable> {
     let description = "replay: recorded machine code, on an emulated Tiger Lake";
-    open(virtual_gpu()?, "replay".to_owned(), Nature::Replayed, description.to_owned())
+    open(virtual_gpu()?, "replay".to_owned(), Nature::Replayed, description.to_owned(), Vec::new())
 }
 
 fn devices(loader: Loader) -> Result<Vec<Device>, Error> {
@@ -92,22 +92,25 @@ fn remedy_for_no_gpu() -> &'static str {
     }
 }
 
-/// Gives the virtual GPU its compiler, and describes the two.
-fn emulated(device: Device, igc: Option<&Path>) -> Result<String, Unavailable> {
+/// Gives the virtual GPU its compiler, and opens it.
+fn open_emulated(device: Device, id: String, kind: &str, igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
     let chosen = Extension::of(&device.driver()).and_then(|extension| extension.choose_compiler(igc).ok());
     let chosen =
         chosen.ok_or_else(|| Unavailable::new("the virtual GPU is from another release of zediff", "rebuild it"))?;
-    let remedy = match igc {
-        None => "on Debian, `apt install intel-opencl-icd libigc1 libigc-tools`",
-        Some(_) => "name the folder into which Intel's packages were unpacked, with usr/lib or lib below it",
-    };
-    let versions = chosen.map_err(|lack| Unavailable::new(lack, remedy))?;
-    Ok(format!("an emulated Tiger Lake, running the code of {versions}"))
+    let versions = chosen.map_err(|lack| igc::unavailable(lack, igc))?;
+    let description = format!("{kind}: an emulated Tiger Lake, running the code of {versions}");
+    open(device, id, Nature::Emulated, description, igc::listed(&versions))
 }
 
-fn open(device: Device, id: String, nature: Nature, description: String) -> Result<LevelZero, Unavailable> {
+fn open(
+    device: Device,
+    id: String,
+    nature: Nature,
+    description: String,
+    versions: Vec<(String, String)>,
+) -> Result<LevelZero, Unavailable> {
     Ok(LevelZero {
-        info: DeviceInfo { id, description, nature, capabilities: capabilities(device)? },
+        info: DeviceInfo { id, description, versions, nature, capabilities: capabilities(device)? },
         context: Context::new(device)?,
         extension: Extension::of(&device.driver()),
         built: None,

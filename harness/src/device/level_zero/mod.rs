@@ -6,7 +6,7 @@ mod launch;
 
 pub use discover::{count, open_replay, open_system, open_virtual};
 use zediff_level_zero::{Code, Context, Error};
-use zediff_virtual_gpu::extension::{Extension, Limits, Mishap, Notes};
+use zediff_virtual_gpu::extension::{Extension, Limits, Notes};
 
 use self::build::Built;
 use super::worker::{Announce, Backend};
@@ -17,6 +17,8 @@ use super::{DeviceInfo, DeviceOutcome, Job, Stage, StrayWrite};
 const INSTRUCTIONS_PER_STEP: u64 = 5_000;
 const INSTRUCTIONS_PER_ITEM: u64 = 1_000;
 const INSTRUCTIONS_PER_LAUNCH: u64 = 20_000_000;
+/// A shorter launch is over before a second core has started on it.
+const STEPS_WORTH_SHARING: u64 = 200_000;
 
 pub struct LevelZero {
     info: DeviceInfo,
@@ -50,7 +52,7 @@ impl Backend for LevelZero {
             Err(mismatch) => return DeviceOutcome::Unsupported(mismatch.to_string()),
         };
         match (mishap, result) {
-            (Some(mishap), _) => outcome_of_mishap(mishap),
+            (Some(mishap), _) => mishap.into(),
             (None, Ok(DeviceOutcome::Ran(mut execution))) => {
                 let strays = unmapped_stores
                     .into_iter()
@@ -76,7 +78,8 @@ impl Backend for LevelZero {
 impl LevelZero {
     fn build_and_launch(&mut self, job: &Job, announce: Announce) -> Result<DeviceOutcome, Stop> {
         if let Some(extension) = self.extension {
-            let limits = Limits { time: job.timeout, instructions: instruction_limit(job) };
+            let cores = if job.reference_steps > Some(STEPS_WORTH_SHARING) { job.cores as u64 } else { 1 };
+            let limits = Limits { time: job.timeout, instructions: instruction_limit(job), cores };
             extension.set_limits(limits).map_err(Stop::unsupported)?;
         }
         announce(Stage::Build, job.timeout);
@@ -98,24 +101,6 @@ fn instruction_limit(job: &Job) -> u64 {
     let items = job.calls.iter().map(|call| call.launch.items()).max().unwrap_or(0);
     let shares = [steps.saturating_mul(INSTRUCTIONS_PER_STEP), items.saturating_mul(INSTRUCTIONS_PER_ITEM)];
     shares.into_iter().fold(INSTRUCTIONS_PER_LAUNCH, u64::saturating_add)
-}
-
-fn outcome_of_mishap(mishap: Mishap) -> DeviceOutcome {
-    match mishap {
-        Mishap::CompilerDied(message) => DeviceOutcome::Crashed { during: Stage::Build, message },
-        Mishap::CompilerHung(message) => DeviceOutcome::Hung { during: Stage::Build, message },
-        Mishap::TooManyInstructions(limit) => DeviceOutcome::Hung {
-            during: Stage::Run,
-            message: format!(
-                "the emulated machine code had not ended after {limit} instructions, far more than the reference needed"
-            ),
-        },
-        Mishap::OutOfTime(time) => {
-            DeviceOutcome::OutOfTime(format!("the emulator had not finished after {time:?}; --timeout allows more"))
-        }
-        Mishap::Unsupported(message) => DeviceOutcome::Unsupported(message),
-        other => DeviceOutcome::Unsupported(format!("{other:?}")),
-    }
 }
 
 /// Only a lost device and a wait that ran out are the driver's fault. Any other code may be a limit, or our mistake.

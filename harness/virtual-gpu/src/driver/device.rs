@@ -27,8 +27,9 @@ fn c_text<const N: usize>(text: &str) -> [u8; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
 
-pub fn extensions() -> [ze_driver_extension_properties_t; 1] {
-    [ze_driver_extension_properties_t { name: c_text(ZE_GLOBAL_OFFSET_EXP_NAME), version: 0x1_0000 }]
+pub fn extensions() -> [ze_driver_extension_properties_t; 2] {
+    [ZE_GLOBAL_OFFSET_EXP_NAME, ZE_FLOAT_ATOMICS_EXT_NAME]
+        .map(|name| ze_driver_extension_properties_t { name: c_text(name), version: 0x1_0000 })
 }
 
 pub fn describe(out: &mut ze_device_properties_t) {

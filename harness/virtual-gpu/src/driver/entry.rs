@@ -12,7 +12,7 @@ use super::device::{self, DEVICE, DRIVER, check_device, check_driver};
 use super::module::{Module, load_native};
 use super::queue::{Command, List};
 use super::{State, Status, answer_list, copy, present, require, tagged, with_state};
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, TARGET};
 use crate::extension::{self, Exchange, Receive, Request};
 use crate::image::Image;
 use crate::spirv::Binary;
@@ -371,7 +371,7 @@ unsafe extern "C" fn exchange(request: *const u8, size: usize, receive: Receive,
     let Some(Ok(request)) = unsafe { array(request, size) }.map(postcard::from_bytes) else { return };
     let reply = with_state(|state| match request {
         Request::ChooseCompiler(prefix) => {
-            let found = Compiler::find(prefix.as_deref());
+            let found = Compiler::find(prefix.as_deref(), TARGET);
             postcard::to_stdvec(&found.map(|compiler| state.compiler.insert(compiler).versions.clone()))
         }
         Request::SetLimits(limits) => {

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::sync::Arc;
+use std::time::Duration;
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
@@ -9,7 +10,8 @@ use zediff_level_zero::sys::*;
 use super::device::MAX_GROUP_SIZE;
 use super::memory::Heap;
 use super::{State, Status, require};
-use crate::compiler::{Compiled, Compiler};
+use crate::cache;
+use crate::compiler::{Compiled, Compiler, TARGET};
 use crate::extension::Mishap;
 use crate::image::{self, Image, Parameter};
 use crate::payload::Argument;
@@ -38,27 +40,39 @@ impl State {
     /// Compiles SPIR-V whose specialization constants are set. `log` gets the compiler's words.
     pub(super) fn compile(&mut self, spirv: &[u8], options: &str, log: &mut String) -> Status<Image> {
         self.last_compiled = None;
-        let compiler = self.compiler.take().map_or_else(|| Compiler::find(None), Ok);
+        let compiler = self.compiler.take().map_or_else(|| Compiler::find(None, TARGET), Ok);
         let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack)))?;
-        let (compiled, origin) = (compiler.compile(spirv, options, self.limits.time), compiler.versions.clone());
-        self.compiler = Some(compiler);
-        match compiled.map_err(|mishap| self.fail(mishap))? {
-            Compiled::Refused { log: words } => {
-                *log = words;
-                Err(Code::ERROR_MODULE_BUILD_FAILURE)
-            }
-            Compiled::Zebin { bytes, log: words } => {
-                *log = words;
-                let loaded = Recording::from_zebin(&bytes, origin).and_then(|found| Ok((Image::load(&found)?, found)));
-                let (image, mut recording) = loaded.map_err(|error| {
-                    self.fail(Mishap::Unsupported(format!("the emulator cannot use the compiler's output: {error}")))
-                })?;
-                (recording.spirv, recording.build_options) = (spirv.to_vec(), Some(options.to_owned()));
-                self.last_compiled = Some(recording);
-                Ok(image)
-            }
-        }
+        let built = machine_code(self.compiler.insert(compiler), spirv, options, self.limits.time);
+        let recording;
+        (recording, *log) = built.map_err(|mishap| self.fail(mishap))?;
+        let recording = recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
+        let image = Image::load(&recording).map_err(|error| self.fail(unusable(error)))?;
+        self.last_compiled = Some(recording);
+        Ok(image)
     }
+}
+
+/// The code, unless the compiler refused the module, and what it said.
+fn machine_code(
+    compiler: &Compiler,
+    spirv: &[u8],
+    options: &str,
+    time: Duration,
+) -> Result<(Option<Recording>, String), Mishap> {
+    let entry = cache::Entry::of(compiler, spirv, options);
+    if let Some((recording, log)) = entry.as_ref().and_then(cache::Entry::read) {
+        return Ok((Some(recording), log));
+    }
+    let Compiled { zebin, log } = compiler.compile(spirv, options, time)?;
+    let Some(zebin) = zebin else { return Ok((None, log)) };
+    let mut recording = Recording::from_zebin(&zebin, compiler.versions.to_string()).map_err(unusable)?;
+    (recording.spirv, recording.build_options) = (spirv.to_vec(), Some(options.to_owned()));
+    let _ = entry.map(|entry| entry.write(&recording, &log));
+    Ok((Some(recording), log))
+}
+
+fn unusable(error: RecordingError) -> Mishap {
+    Mishap::Unsupported(format!("the emulator cannot use the compiler's output: {error}"))
 }
 
 /// Loads a zebin, or the text of a recording.

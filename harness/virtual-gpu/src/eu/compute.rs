@@ -50,6 +50,13 @@ struct Results<const N: usize> {
 
 fn execute<const N: usize>(registers: &mut Registers, alu: &Alu, first: u32, enabled: u32, predicate: u32) -> Basis {
     let destination = &alu.destination;
+    if alu.is_plain
+        && let Some(place) = &destination.place
+        && let Some(bits) = integer::plainly::<N>(alu, registers)
+    {
+        registers.write(place, destination.ty, enabled, &bits);
+        return Basis::Known;
+    }
     let mode = Mode(registers.dword(File::CONTROL.start));
     let lanes = Lanes::<N> { registers, alu, mode, first, enabled, basis: Cell::new(Basis::Known) };
     let (mut compared, mut for_accumulator) = (None, None);
@@ -119,7 +126,7 @@ struct Lanes<'a, const N: usize> {
 }
 
 impl<const N: usize> Lanes<'_, N> {
-    #[inline]
+    #[inline(always)]
     fn integers(&self, source: &Source) -> [i64; N] {
         let values = integer::widen(&self.registers.read(source), source.ty);
         if source.is_modified() { self.modified(values, source) } else { values }
@@ -149,7 +156,7 @@ impl<const N: usize> Lanes<'_, N> {
         if source.negate { values.map(|value| -value) } else { values }
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_integers(&self, values: [i64; N]) -> Results<N> {
         let (alu, ty) = (self.alu, self.alu.destination.ty);
         if ty.is_float() {

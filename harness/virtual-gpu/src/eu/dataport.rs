@@ -2,10 +2,11 @@
 
 use super::registers::Registers;
 use super::{Fault, Observations, Status, Thread, low_bits, ones};
-use crate::isa::{Access, AtomicOp, BlockAddress, Channels, Descriptor, Direction, Message, REGISTER_BYTES, Send};
+use crate::isa::{
+    Access, AtomicOp, BlockAddress, Channels, Descriptor, Direction, LOCAL_MEMORY, Message, REGISTER_BYTES, Send,
+};
 use crate::memory::{AddressSpace, Surface};
 
-const LOCAL_MEMORY: u8 = 254;
 const FLAT_MEMORY: [u8; 2] = [253, 255];
 const HEADER_DWORDS: usize = REGISTER_BYTES / 4;
 
@@ -147,11 +148,12 @@ impl<'a> Transfer<'a> {
         Ok(())
     }
 
-    /// Returns the old value. Threads run in turn, so nothing comes between the load and the store.
+    /// Returns the old value. Where there are atomics threads run in turn, so nothing comes between the load and the store.
     fn atomic(&mut self, op: AtomicOp, address: u64, bytes: usize, [a, b]: [u64; 2]) -> Result<u64, Fault> {
         let high = address.wrapping_add(4);
         let old = u64::from(self.load(address, 4)?) | if bytes == 8 { u64::from(self.load(high, 4)?) << 32 } else { 0 };
         let signed = |value: &u64| if bytes == 8 { *value as i64 } else { i64::from(*value as i32) };
+        let float = |value: u64| f32::from_bits(value as u32);
         let new = match op {
             AtomicOp::And => old & a,
             AtomicOp::Or => old | a,
@@ -167,7 +169,10 @@ impl<'a> Transfer<'a> {
             AtomicOp::UnsignedMaximum => old.max(a),
             AtomicOp::UnsignedMinimum => old.min(a),
             AtomicOp::CompareExchange if old == a => b,
-            AtomicOp::CompareExchange => old,
+            AtomicOp::FloatCompareExchange if float(old) == float(a) => b,
+            AtomicOp::CompareExchange | AtomicOp::FloatCompareExchange => old,
+            AtomicOp::FloatMaximum => float(old).max(float(a)).to_bits().into(),
+            AtomicOp::FloatMinimum => float(old).min(float(a)).to_bits().into(),
         };
         self.store(address, 4, new as u32)?;
         if bytes == 8 {

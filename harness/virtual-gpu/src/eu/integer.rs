@@ -1,8 +1,10 @@
 //! Integer arithmetic. Sources are widened by their own types, and the result is exact until it is stored.
 
 use std::array::from_fn;
+use std::ops::{BitAnd, BitOr, BitXor};
 
-use crate::isa::{Alu, IntegerOp, Type};
+use super::registers::Registers;
+use crate::isa::{Alu, IntegerOp, Operation, Source, Type};
 
 /// The values of elements of an integer type.
 #[inline]
@@ -13,6 +15,37 @@ pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [i64; N] {
     } else {
         from_fn(|channel| i64::from(bits[channel]))
     }
+}
+
+/// A short cut for the commonest instructions that are [plain](Alu::is_plain); `None` for the rest.
+#[inline(always)]
+pub fn plainly<const N: usize>(alu: &Alu, registers: &Registers) -> Option<[u32; N]> {
+    #[inline(always)]
+    fn extended<const N: usize>(source: &Source, registers: &Registers) -> [u32; N] {
+        let (bits, unused) = (registers.read::<N>(source), 32 - source.ty.bits());
+        if source.ty.is_signed() && unused > 0 {
+            from_fn(|i| ((bits[i] << unused) as i32 >> unused) as u32)
+        } else {
+            bits
+        }
+    }
+    macro_rules! each {
+        ($op:expr) => {{
+            let (a, b) = (extended::<N>(&alu.sources[0], registers), extended::<N>(&alu.sources[1], registers));
+            from_fn(|i| $op(a[i], b[i]))
+        }};
+    }
+    Some(match alu.operation {
+        Operation::Move => extended(&alu.sources[0], registers),
+        Operation::Integer(IntegerOp::Add) => each!(u32::wrapping_add),
+        Operation::Integer(IntegerOp::Multiply) => each!(u32::wrapping_mul),
+        Operation::Integer(IntegerOp::And) => each!(u32::bitand),
+        Operation::Integer(IntegerOp::Or) => each!(u32::bitor),
+        Operation::Integer(IntegerOp::Xor) => each!(u32::bitxor),
+        Operation::Integer(IntegerOp::ShiftLeft) => each!(u32::wrapping_shl),
+        Operation::Integer(IntegerOp::ShiftRight) if alu.sources[0].ty.bytes() == 4 => each!(u32::wrapping_shr),
+        _ => return None,
+    })
 }
 
 /// The operation on each channel. `source` gives a source's values, and `accumulator` those of the implicit operand.
@@ -56,6 +89,14 @@ pub fn apply<const N: usize>(
         IntegerOp::MultiplyAccumulate => each!(accumulator(), |x, y, sum| sum.wrapping_add(x.wrapping_mul(y))),
         // The `mul` before it took the low word of the second source.
         IntegerOp::MultiplyHigh => each!(accumulator(), |x, y, sum| sum.wrapping_add(x.wrapping_mul(y & !0xFFFF))),
+        IntegerOp::DotOfBytes => {
+            let byte = |x: i64, n: u32, of: usize| match alu.sources[of].ty.is_signed() {
+                true => i64::from((x >> (8 * n)) as i8),
+                false => i64::from((x >> (8 * n)) as u8),
+            };
+            each!(source(2), |sum, x, y| (0..4).fold(sum, |sum, n| sum + byte(x, n, 1) * byte(y, n, 2)))
+        }
+        IntegerOp::FirstIfDifferent => a,
         IntegerOp::Quotient => each!(|x, y| x.checked_div(y).unwrap_or(-1)),
         IntegerOp::Remainder => each!(|x, y| x.checked_rem(y).unwrap_or(-1)),
         IntegerOp::Minimum => each!(|x, y| x.min(y)),

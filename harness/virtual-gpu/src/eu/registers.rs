@@ -69,7 +69,7 @@ impl Registers {
     }
 
     /// The bits of each channel's element, with zeros above them.
-    #[inline]
+    #[inline(always)]
     pub fn read<const N: usize>(&self, source: &Source) -> [u32; N] {
         let mask = source.ty.mask();
         match &source.value {
@@ -87,7 +87,7 @@ impl Registers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write<const N: usize>(&mut self, place: &Place, ty: Type, enabled: u32, bits: &[u32; N]) {
         if let (Place::Packed(offset) | Place::Scalar(offset), 4) = (place, ty.bytes())
             && (N == 1 || matches!(place, Place::Packed(_)))

@@ -111,6 +111,12 @@ fn a_float_becomes_an_integer_by_truncating_and_clamping() {
 }
 
 #[test]
+fn a_dot_product_takes_each_sources_bytes_by_its_own_sign() {
+    let dot = |ty| run(&format!("dp4a (1|M0) r9.0<1>:d r1.0<0;0>:d r1.1<0;0>:{ty} r1.2<0>:ud"), &[5, 0xFF02, 0x0304]);
+    assert_eq!([dot("d").dwords(9), dot("ud").dwords(9)], [[5 + 8 - 3], [5 + 8 + 765]]);
+}
+
+#[test]
 fn a_result_that_rests_on_the_inferred_rule_is_marked() {
     let negate = |byte| run("mov (1|M0) r9.0<1>:d -r1.0<0;1,0>:b", &[byte]);
     assert_eq!((negate(0x81).dwords(9), negate(0x81).seen.narrow_negation), ([127], None));
@@ -136,9 +142,9 @@ fn a_flat_store_lands_or_is_noted_or_is_refused() {
 
 #[test]
 fn what_is_not_modelled_is_named_if_it_is_reached() {
-    let unknown = "dp4a (8|M0) r9.0<1>:d r1.0<8;1>:d r1.0<8;1>:d r1.0<1>:d";
+    let unknown = "add3 (8|M0) r9.0<1>:d r1.0<8;1>:d r1.0<8;1>:d r1.0<1>:d";
     let fault = try_run(unknown, &[], 8, &Spaces::default()).err();
-    assert_eq!(fault, Some(Fault::Unmodelled("the instruction dp4a".to_owned())));
+    assert_eq!(fault, Some(Fault::Unmodelled("the instruction add3".to_owned())));
     assert!(try_run(&format!("(W) jmpi L1\n{unknown}\nL1:"), &[], 8, &Spaces::default()).is_ok());
 }
 
@@ -155,6 +161,15 @@ proptest! {
         );
         let product = if signed { (i64::from(a as i32) * i64::from(b as i32)) as u64 } else { u64::from(a) * u64::from(b) };
         prop_assert_eq!(run(&listing, &[a, b]).dwords(9), [product as u32, (product >> 32) as u32]);
+    }
+
+    #[test]
+    fn the_short_cut_gives_what_the_long_way_gives(
+        op in "add|mul|and|or|xor|shl|shr", types in prop::array::uniform3("u?[bwd]"), inputs: [u32; 2],
+    ) {
+        let [to, a, b] = types;
+        let result = |flag| run(&format!("{op} (1|M0) {flag} r9.0<1>:{to} r1.0<0;1,0>:{a} r1.1<0;1,0>:{b}"), &inputs).dwords::<1>(9);
+        prop_assert_eq!(result(""), result("(eq)f0.0"));
     }
 
     #[test]

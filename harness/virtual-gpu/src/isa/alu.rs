@@ -13,6 +13,8 @@ pub struct Alu {
     pub flag: Option<(Condition, u32)>,
     /// `{AccWrEn}`.
     pub writes_accumulator: bool,
+    /// Unmodified integers in, and nothing out but the result's low bits: 32-bit arithmetic will do.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,10 @@ pub enum IntegerOp {
     MultiplyAccumulate,
     /// `mach`: adds the high word's share of a 32 by 32 product to the accumulator.
     MultiplyHigh,
+    /// `dp4a`: the first source, plus the products of the other two's bytes.
+    DotOfBytes,
+    /// `sel (ne)`, which IGC leaves where one side of a choice was undefined.
+    FirstIfDifferent,
     Quotient,
     Remainder,
     Minimum,
@@ -107,6 +113,8 @@ impl IntegerOp {
             "mach" => (Self::MultiplyHigh, 2),
             "math.iqot" => (Self::Quotient, 2),
             "math.irem" => (Self::Remainder, 2),
+            "dp4a" => (Self::DotOfBytes, 3),
+            "sel" if condition == Some(Condition::NotEqual) => (Self::FirstIfDifferent, 2),
             "sel" => (extremum(condition?, Self::Minimum, Self::Maximum)?, 2),
             "not" => (Self::Not, 1),
             "and" => (Self::And, 2),
@@ -228,7 +236,10 @@ impl Alu {
         }
         // On `sel` and `csel` the condition is part of the operation, and no flag is written.
         let flag = line.condition.filter(|_| !matches!(mnemonic, "sel" | "csel"));
-        Ok(Self { operation, destination, sources, flag, writes_accumulator: line.writes_accumulator })
+        let has_side_effects = flag.is_some() || line.writes_accumulator || destination.is_accumulator;
+        let converts = on_floats || destination.ty.is_float() || destination.saturate;
+        let is_plain = !has_side_effects && !converts && !sources.iter().any(Source::is_modified);
+        Ok(Self { operation, destination, sources, flag, writes_accumulator: line.writes_accumulator, is_plain })
     }
 
     /// Whether the predicate leaves every channel enabled, because it chooses a source instead.

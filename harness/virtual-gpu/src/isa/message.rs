@@ -90,9 +90,16 @@ pub enum AtomicOp {
     UnsignedMaximum,
     UnsignedMinimum,
     CompareExchange,
+    FloatMaximum,
+    FloatMinimum,
+    FloatCompareExchange,
 }
 
 impl AtomicOp {
+    fn with_float_code(code: usize) -> Option<Self> {
+        [Self::FloatMaximum, Self::FloatMinimum, Self::FloatCompareExchange].get(code.checked_sub(1)?).copied()
+    }
+
     fn with_code(code: usize) -> Option<Self> {
         use AtomicOp::*;
         let from_one = [
@@ -117,7 +124,7 @@ impl AtomicOp {
     pub fn operands(self) -> usize {
         match self {
             Self::Increment | Self::Decrement => 0,
-            Self::CompareExchange => 2,
+            Self::CompareExchange | Self::FloatCompareExchange => 2,
             _ => 1,
         }
     }
@@ -172,6 +179,8 @@ impl Send {
     }
 }
 
+/// The index of its surface.
+pub const LOCAL_MEMORY: u8 = 254;
 const GATEWAY_BARRIER: usize = 4;
 
 impl Descriptor {
@@ -268,6 +277,11 @@ impl Fields {
             0x14 | 0x15 => self.block(self.writes_if(14), BlockAddress::Flat),
             0x02 => atomic(16 >> self.get(12, 12), 4),
             0x12 => atomic(8, 4 << self.get(12, 12)),
+            kind @ (0x1B | 0x1D) => {
+                let (lanes, address_bytes) = if kind == 0x1B { (16 >> self.get(12, 12), 4) } else { (8, 8) };
+                let op = AtomicOp::with_float_code(self.get(10, 8))?;
+                Some(Access::Atomic { op, lanes, address_bytes, bytes: 4, returns: self.is_set(13) })
+            }
             _ => None,
         }
     }

@@ -11,7 +11,7 @@ mod operand;
 mod parse;
 
 pub use alu::{Alu, Condition, FloatOp, IntegerOp, Operation};
-pub use message::{Access, AtomicOp, BlockAddress, Descriptor, Direction, Message, Send};
+pub use message::{Access, AtomicOp, BlockAddress, Descriptor, Direction, LOCAL_MEMORY, Message, Send};
 pub use operand::{Destination, File, Place, REGISTER_BYTES, Source, Type, Value};
 
 /// The most channels of one instruction.
@@ -23,6 +23,19 @@ pub struct Program {
     pub instructions: Vec<Instruction>,
     /// The text of each instruction, for messages.
     pub texts: Vec<String>,
+}
+
+impl Program {
+    /// Whether any message may be an atomic on memory that work-groups share.
+    pub fn may_order_groups(&self) -> bool {
+        self.instructions.iter().any(|instruction| match &instruction.action {
+            Action::Send(Send { known: Some(message), .. }) => {
+                matches!(message.access, Access::Atomic { .. }) && message.surface != LOCAL_MEMORY
+            }
+            Action::Send(_) => true,
+            _ => false,
+        })
+    }
 }
 
 #[derive(Debug)]
