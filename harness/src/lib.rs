@@ -13,6 +13,8 @@ mod cli;
 mod device;
 mod fault;
 mod frontend;
+mod interrupt;
+mod ir;
 mod report;
 mod shrink;
 mod source;

@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 use zediff_reference::Argument;
 
 use crate::case::{Case, CaseFile};
-use crate::device::{Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Nature, Stage};
+use crate::device::{Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature, Stage};
 use crate::source::Source;
 use crate::verdict::{Judge, Settings};
 
@@ -74,7 +74,15 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
         };
         let (id, description) = ("scripted".to_owned(), "a test's script".to_owned());
         Self {
-            info: DeviceInfo { id, description, versions: Vec::new(), nature: Nature::Emulated, capabilities },
+            info: DeviceInfo {
+                name: id.clone(),
+                maker: Maker::Other,
+                id,
+                description,
+                versions: Vec::new(),
+                nature: Nature::Emulated,
+                capabilities,
+            },
             script,
             asked: Vec::new(),
         }

@@ -47,3 +47,16 @@ pub fn printable(text: &str) -> String {
     };
     text.chars().filter_map(shown).collect()
 }
+
+/// The items with commas between them, on at least one line, and on as many of about this width as it takes.
+pub fn filled(items: impl Iterator<Item = String>, width: usize) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line = item,
+            Some(line) if line.len() + item.len() < width => *line += &format!(", {item}"),
+            _ => lines.push(item),
+        }
+    }
+    lines
+}

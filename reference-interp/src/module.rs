@@ -55,6 +55,12 @@ impl Module {
         self.0.code.to_assembly()
     }
 
+    /// For zediff's own tools, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn instructions(&self) -> &[rspirv::dr::Instruction] {
+        &self.0.code.instructions
+    }
+
     /// The names of its kernels.
     pub fn entry_points(&self) -> Vec<&str> {
         self.0.index.entry_points.iter().map(|entry| entry.name.as_str()).collect()

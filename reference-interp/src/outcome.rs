@@ -18,7 +18,11 @@ pub struct Outcome {
     pub(crate) warnings: Vec<String>,
     pub(crate) printed: String,
     pub(crate) trace: Vec<String>,
+    pub(crate) observations: Vec<Observation>,
 }
+
+/// An instruction's index in its module, and the bits of its result's scalars unless one is undefined.
+pub(crate) type Observation = (usize, Option<Vec<u64>>);
 
 #[derive(Default)]
 pub(crate) struct Output {
@@ -62,6 +66,12 @@ impl Outcome {
     /// The instructions of the work-item that [`Options::trace`](crate::Options) names, with their values.
     pub fn trace(&self) -> &[String] {
         &self.trace
+    }
+
+    /// The trace as data. For zediff's own tools, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn observations(&self) -> &[Observation] {
+        &self.observations
     }
 }
 

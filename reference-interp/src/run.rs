@@ -141,7 +141,10 @@ impl<'a> Run<'a> {
             let trace = self.show_trace(&transcript);
             match result {
                 Ok(None) => {}
-                Ok(Some(outcome)) => return Ok(Outcome { trace, printed: transcript.printed, ..outcome }),
+                Ok(Some(outcome)) => {
+                    let Transcript { printed, observations, .. } = transcript;
+                    return Ok(Outcome { trace, printed, observations, ..outcome });
+                }
                 Err(diagnosis) => return Err(Diagnosis { trace, ..diagnosis }),
             }
         }

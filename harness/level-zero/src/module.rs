@@ -96,6 +96,18 @@ impl Module {
         Ok(present.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()).collect())
     }
 
+    /// Its machine code, in the driver's own container.
+    pub fn native_binary(&self) -> Result<Vec<u8>> {
+        let ModuleHandle { context, handle } = &*self.0;
+        // SAFETY: the handle is valid, and the buffer has the size that the driver asked for.
+        unsafe {
+            let mut size = query(|size| context.api().zeModuleGetNativeBinary(*handle, size, ptr::null_mut()))?;
+            let mut bytes = vec![0; size];
+            context.api().zeModuleGetNativeBinary(*handle, Some(&mut size), bytes.as_mut_ptr())?;
+            Ok(bytes)
+        }
+    }
+
     /// Creates a kernel, with no argument set.
     pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
         let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };

@@ -148,7 +148,7 @@ impl Tolerance {
         expected.is_finite()
             && actual.is_finite()
             && match self {
-                Self::Ulp(steps) => ty.ulps_between(expected_bits, actual_bits) <= steps.into(),
+                Self::Ulp(steps) => ty.ulps_between(expected_bits, actual_bits) <= steps,
                 Self::Distance { abs, rel } => (actual - expected).abs() <= abs + rel * expected.abs(),
             }
     }

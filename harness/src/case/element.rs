@@ -136,12 +136,19 @@ impl ElementType {
     }
 
     /// The steps between neighbouring floats that lead from `a` to `b`. From -0 to +0 is one.
-    pub fn ulps_between(self, a: u64, b: u64) -> u128 {
-        let rank = |bits: u64| {
-            let magnitude = i128::from(bits & !self.sign_bit());
-            if bits & self.sign_bit() == 0 { magnitude } else { -1 - magnitude }
-        };
-        rank(a).abs_diff(rank(b))
+    pub fn ulps_between(self, a: u64, b: u64) -> u64 {
+        self.rank(a).abs_diff(self.rank(b))
+    }
+
+    /// A float's place among all those of its type, in order: +0 is at 0, and -0 at -1.
+    pub fn rank(self, bits: u64) -> i64 {
+        let magnitude = (bits & !self.sign_bit()) as i64;
+        if bits & self.sign_bit() == 0 { magnitude } else { -1 - magnitude }
+    }
+
+    /// The float of this [rank](Self::rank).
+    pub fn at_rank(self, rank: i64) -> u64 {
+        if rank >= 0 { rank as u64 } else { (-1 - rank) as u64 | self.sign_bit() }
     }
 
     /// Element `index` of a buffer.

@@ -181,10 +181,13 @@ impl Case {
     }
 
     /// The same case with this SPIR-V assembly as its kernel, which then needs no front end.
-    pub fn with_assembly(mut self, assembly: String) -> Self {
+    pub fn with_assembly(self, assembly: String) -> Self {
+        self.with_text(Language::SpirvAssembly, assembly)
+    }
+
+    pub fn with_text(mut self, language: Language, text: String) -> Self {
         let code = &mut self.kernel.code.value;
-        code.language = Language::SpirvAssembly;
-        code.text = Text::Inline(Source::new("kernel", assembly));
+        (code.language, code.text) = (language, Text::Inline(Source::new("kernel", text)));
         self
     }
 }

@@ -216,14 +216,7 @@ fn long_text(text: &str) -> String {
 
 /// On one line if that is short, and otherwise on as many filled lines as it takes.
 fn list(items: impl Iterator<Item = String>) -> String {
-    let mut lines = vec![String::new()];
-    for item in items {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() => *line = item,
-            Some(line) if line.len() + item.len() < LINE_WIDTH => *line += &format!(", {item}"),
-            _ => lines.push(item),
-        }
-    }
+    let lines = words::filled(items, LINE_WIDTH);
     match &lines[..] {
         [line] => format!("[{line}]"),
         _ => format!("[\n  {},\n]", lines.join(",\n  ")),

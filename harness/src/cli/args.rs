@@ -59,6 +59,16 @@ pub enum Command {
     /// Host a driver for another zediff process
     #[command(hide = true)]
     Worker,
+    /// Test one candidate for llvm-reduce
+    #[command(hide = true)]
+    StillCrashes {
+        #[arg(long)]
+        symptom: String,
+        /// It grows by a byte
+        #[arg(long)]
+        tally: PathBuf,
+        file: PathBuf,
+    },
     #[command(hide = true)]
     New(Reserved),
     #[command(hide = true)]

@@ -9,9 +9,10 @@ use std::{env, thread};
 use super::args::Options;
 use super::console::{Console, Stream};
 use crate::fault::{Fault, Rejection};
+use crate::interrupt;
 use crate::report::{CaseResult, Summary, SummaryEntry, terminal};
 use crate::suite::{self, Examiner, Shrinking, Target};
-use crate::verdict::{Judge, Settings, Status};
+use crate::verdict::{Judge, Settings, Status, Verdict};
 
 pub fn run(
     paths: &[PathBuf],
@@ -19,6 +20,8 @@ pub fn run(
     options: &Options,
     trace: Option<[u64; 3]>,
 ) -> Result<Status, Rejection> {
+    interrupt::listen()
+        .map_err(|error| Fault::new(format!("cannot listen for Ctrl-C: {error}")).is(Verdict::Unsupported))?;
     let members = suite::find_cases(paths)?;
     let json = options.json.as_deref().map(SummaryFile::reserve).transpose()?;
     let stream = if matches!(json, Some(SummaryFile::StandardOutput)) { Stream::Error } else { Stream::Output };

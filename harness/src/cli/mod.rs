@@ -5,16 +5,18 @@ mod cases;
 mod console;
 mod devices;
 
+use std::fs::File;
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
-use crate::device;
 use crate::fault::Rejection;
 use crate::report::terminal;
 use crate::suite::Target;
+use crate::{device, frontend};
 
 /// Does what this process's arguments ask, and gives its exit status.
 pub fn run() -> ExitCode {
@@ -26,6 +28,10 @@ pub fn run() -> ExitCode {
         (Some(Command::Check { cases, trace }), _) => cases::run(&cases, vec![Target::Reference], &options, trace),
         (Some(Command::Devices), _) => devices::list(&options),
         (Some(Command::Worker), _) => return device::worker_main(),
+        (Some(Command::StillCrashes { symptom, tally, file }), _) => {
+            let _ = File::options().append(true).create(true).open(tally).and_then(|mut tally| tally.write_all(b"."));
+            return u8::from(!frontend::still_crashes(&file, &symptom, options.timeout)).into();
+        }
         (Some(Command::New(_)), _) => not_built("zediff new"),
         (Some(Command::Fuzz(_)), _) => not_built("zediff fuzz"),
         (Some(Command::Merge(_)), _) => not_built("zediff merge"),

@@ -8,15 +8,15 @@ use zediff_virtual_gpu::spirv::Binary;
 
 use super::canary::{Canary, Feature};
 use super::worker::{Announce, Backend};
-use super::{Capabilities, DeviceInfo, DeviceOutcome, Job, Nature, Stage, Unavailable, igc};
+use super::{Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable, igc};
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 
 pub struct CompileOnly {
     info: DeviceInfo,
     compiler: Compiler,
-    /// The last module that was built, with its options, and its kernels' names and its log.
-    built: Option<(Input, Vec<String>, String)>,
+    /// The last module that was built, with its options, and its kernels' names.
+    built: Option<(Input, Vec<String>, Products)>,
 }
 
 type Input = (Vec<u8>, String);
@@ -49,20 +49,25 @@ impl CompileOnly {
             description: format!("compile: {} for {target}, which builds kernels and runs none", compiler.versions),
             versions: igc::listed(&compiler.versions),
             nature: Nature::Compiler,
+            maker: Maker::IntelGpu,
+            name: target.to_owned(),
             capabilities,
         };
         Ok(Self { info, compiler, built: None })
     }
 
-    /// The names of the module's kernels, and the log.
-    fn build(&self, job: &Job, spirv: &[u8]) -> Result<(Vec<String>, String), DeviceOutcome> {
+    /// The names of the module's kernels, and the rest.
+    fn build(&self, job: &Job, spirv: &[u8]) -> Result<(Vec<String>, Products), DeviceOutcome> {
         let Compiled { zebin, log } = self.compiler.compile(spirv, job.build_options, job.timeout)?;
         let Some(zebin) = zebin else {
             let refusal = igc::with_log("Intel's compiler refused the module".to_owned(), &log);
             return Err(igc::unsupplied_import(job, false, &refusal).unwrap_or(DeviceOutcome::BuildFailed(refusal)));
         };
         let names = zediff_virtual_gpu::kernel_names(&zebin);
-        Ok((names.map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?, log))
+        Ok((
+            names.map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?,
+            Products { log, machine_code: zebin },
+        ))
     }
 
     /// What the job needs that not even a trivial kernel can have on this GPU.
@@ -85,6 +90,10 @@ impl Backend for CompileOnly {
         &self.info
     }
 
+    fn products(&self) -> Option<Products> {
+        self.built.as_ref().map(|(.., products)| products.clone())
+    }
+
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
         announce(Stage::Build, job.timeout);
         let Some(mut module) = Binary::parse(job.spirv) else {
@@ -92,14 +101,15 @@ impl Backend for CompileOnly {
         };
         module.specialize(|wanted, _| job.spec_constants.iter().find(|(id, _)| *id == wanted).map(|(_, bits)| *bits));
         let input = (module.to_bytes(), job.build_options.to_owned());
-        let earlier = self.built.take().filter(|(built, ..)| *built == input).map(|(_, names, log)| Ok((names, log)));
-        let (names, log) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
+        let earlier =
+            self.built.take().filter(|(built, ..)| *built == input).map(|(_, names, products)| Ok((names, products)));
+        let (names, products) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
             Ok(built) => built,
             Err(failure) => return self.lack(job).unwrap_or(failure),
         };
         let missing = job.calls.iter().find(|call| !names.iter().any(|name| name == call.entry));
-        let outcome = missing.map(|call| igc::kernel_missing(call.entry, &names, "", &log));
-        self.built = Some((input, names, log));
+        let outcome = missing.map(|call| igc::kernel_missing(call.entry, &names, "", &products.log));
+        self.built = Some((input, names, products));
         outcome.unwrap_or(DeviceOutcome::Built { sub_group_size: None })
     }
 }

@@ -9,12 +9,22 @@ pub struct DeviceInfo {
     pub id: String,
     /// One line: the kind, the name, whether it is real, emulated or replayed, and the versions.
     pub description: String,
+    /// Of the hardware, whether real or not.
+    pub name: String,
+    pub maker: Maker,
     /// Of each part of its software, by name. The first is the one that compiles.
     pub versions: Vec<(String, String)>,
     /// What runs the kernels.
     pub nature: Nature,
     /// What kernels may ask for.
     pub capabilities: Capabilities,
+}
+
+/// Whose software compiles for a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Maker {
+    IntelGpu,
+    Other,
 }
 
 /// What runs a device's kernels.

@@ -171,3 +171,12 @@ impl StrayWrite {
         }
     }
 }
+
+/// What a build left besides its kernels.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Products {
+    pub log: String,
+    /// In the driver's own container, which for the virtual GPU is a recording. Empty if the driver gives none.
+    #[serde(with = "serde_bytes")]
+    pub machine_code: Vec<u8>,
+}

@@ -24,8 +24,8 @@ mod supervisor;
 mod worker;
 mod workers;
 
-pub use info::{Capabilities, DeviceInfo, Nature, Unavailable};
-pub use job::{Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Stage, StrayWrite};
+pub use info::{Capabilities, DeviceInfo, Maker, Nature, Unavailable};
+pub use job::{Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage, StrayWrite};
 pub use recording::{Provenance, Recording, Source};
 pub use spec::{Choice, DeviceSpec};
 pub use worker::worker_main;
@@ -39,8 +39,8 @@ pub trait Device: Send {
     /// Builds the job's module, unless it is the last one built, and runs its calls.
     fn run(&mut self, job: &Job) -> Attempt;
 
-    /// The machine code of the last module built, if the device compiles for the emulator and that module is this one.
-    fn record(&mut self, _provenance: &Provenance) -> Option<Recording> {
+    /// Those of the last job's build, if that job went no further.
+    fn products(&mut self) -> Option<Products> {
         None
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
@@ -56,6 +56,8 @@ impl Process {
     pub fn start(mut command: Command) -> Result<Self, Silence> {
         let ((socket, theirs), log) = (UnixStream::pair()?, tempfile::tempfile()?);
         socket.set_write_timeout(Some(PATIENCE))?;
+        // Ctrl-C is for the harness, which still needs its workers to finish a report.
+        command.process_group(0);
         let child = command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
         Ok(Self { child, socket, log })
     }
@@ -103,8 +105,11 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // It may have ended already, and nothing more can be done about one that will not.
-        let _ = self.child.kill();
+        // Its compiler goes with it. Nothing more can be done about one that will not end.
+        if let Ok(None) = self.child.try_wait() {
+            // SAFETY: no memory is involved, and the group is still this child's, which has not been waited for.
+            unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
+        }
         let _ = self.child.wait_timeout(KILL_PATIENCE);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable};
+use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable};
 
 /// A worker's exit status when zediff's own code has failed, which says nothing against a driver.
 pub const OWN_FAULT: i32 = 113;
@@ -16,7 +16,7 @@ pub enum Request<'a> {
     Count,
     Open(DeviceSpec),
     Run(#[serde(borrow)] Job<'a>),
-    Record,
+    Products,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub enum Reply {
         outcome: DeviceOutcome,
         spent: bool,
     },
-    Recorded(Option<String>),
+    Products(Option<Products>),
 }
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -108,7 +108,7 @@ impl Recording {
     }
 
     /// What the virtual GPU recorded, with the source added, if it is of this kernel.
-    pub(super) fn of_compilation(text: &str, provenance: &Provenance) -> Option<Self> {
+    pub fn of_compilation(text: &str, provenance: &Provenance) -> Option<Self> {
         let mut parsed = gpu::Recording::parse(text).ok().filter(|parsed| fit(parsed, provenance).is_ok())?;
         parsed.source = provenance.whole_source();
         Self::parse(&parsed.to_text().ok()?, "of the last build").ok()

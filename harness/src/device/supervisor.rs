@@ -7,8 +7,7 @@ use super::canary::{Canary, Health};
 use super::process::{Process, Silence};
 use super::protocol::{Reply, Request};
 use super::{
-    Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Provenance, Recording, Stage, Unavailable,
-    Workers, limits,
+    Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Products, Stage, Unavailable, Workers, limits,
 };
 
 /// Beyond the time that a step was given, so that a worker can report its own timeout.
@@ -121,13 +120,13 @@ impl Device for Supervisor {
         attempt
     }
 
-    fn record(&mut self, provenance: &Provenance) -> Option<Recording> {
+    fn products(&mut self) -> Option<Products> {
         let State::Ready(process) = &mut self.state else { return None };
-        let Ok(Reply::Recorded(text)) = process.ask(&Request::Record, self.workers.startup_time) else {
+        let Ok(Reply::Products(products)) = process.ask(&Request::Products, self.workers.startup_time) else {
             self.state = State::Vacant;
             return None;
         };
-        Recording::of_compilation(&text?, provenance)
+        products
     }
 }
 

@@ -9,7 +9,7 @@ use std::{io, panic, thread};
 
 use super::compile::CompileOnly;
 use super::protocol::{self, OWN_FAULT, Reply, Request};
-use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable, level_zero};
+use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero};
 
 /// Tells the harness what the next step is, and how long it may take.
 pub type Announce<'a> = &'a dyn Fn(Stage, Duration);
@@ -26,10 +26,8 @@ pub trait Backend {
         false
     }
 
-    /// The text of a recording of the last module built.
-    fn record(&self) -> Option<String> {
-        None
-    }
+    /// Those of the last module built.
+    fn products(&self) -> Option<Products>;
 }
 
 /// The whole of `zediff worker`.
@@ -75,7 +73,7 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
         (Request::Run(_), None) => {
             Reply::Done { outcome: DeviceOutcome::NotRun("no device is open".into()), spent: true }
         }
-        (Request::Record, backend) => Reply::Recorded(backend.and_then(|backend| backend.record())),
+        (Request::Products, backend) => Reply::Products(backend.and_then(|backend| backend.products())),
     }
 }
 

@@ -1,5 +1,6 @@
 //! OpenCL C and LLVM IR to SPIR-V, and whose fault it is when that fails.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use zediff_reference::{Module, ReadErrorKind};
 use super::tool::{self, Ending, Failure, Tool, ToolKind};
 use crate::case::{Code, Language, Text};
 use crate::fault::{Fault, Rejection};
-use crate::source::{Placed, Source};
+use crate::source::{MAX_FILE_BYTES, Placed, Source, read_at_most};
 use crate::verdict::Verdict;
 use crate::words;
 
@@ -34,8 +35,30 @@ pub struct FrontEnd<'a> {
 
 impl FrontEnd<'_> {
     pub fn compile_opencl(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
-        let (clang, translator) = tool::producer_and_translator(ToolKind::Clang)?;
-        let mut args = vec!["-c", "-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-O2", "-emit-llvm"];
+        let (_, translator) = tool::producer_and_translator(ToolKind::Clang)?;
+        self.translate(translator, &self.run_clang(source, "-c")?)
+    }
+
+    /// The LLVM assembly that the translator is given.
+    pub fn llvm_text(&self) -> Result<String, Rejection> {
+        let bytes = match (self.code.language, &self.code.text) {
+            (Language::OpenClC, text) => self.run_clang(&text.read(&self.code.place)?, "-S")?,
+            (Language::LlvmBitcode, Text::File(path)) => {
+                let bitcode =
+                    read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
+                let (tool, _) = tool::producer_and_translator(ToolKind::Disassembler)?;
+                tool.run(&["-", "-o", "-"], &bitcode, Path::new(""), self.timeout)
+                    .map_err(|failure| self.reject(tool, &failure))?
+            }
+            (_, text) => return Ok(text.read(&self.code.place)?.text.clone()),
+        };
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// `form` is the option for bitcode or for text.
+    fn run_clang(&self, source: &Arc<Source>, form: &str) -> Result<Vec<u8>, Rejection> {
+        let (clang, _) = tool::producer_and_translator(ToolKind::Clang)?;
+        let mut args = vec![form, "-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-O2", "-emit-llvm"];
         args.extend(["-fno-crash-diagnostics", "-Xclang", "-finclude-default-header", "-I."]);
         // These releases default to opaque pointers, on which their translators abort.
         if matches!(clang.version, Some(15 | 16)) {
@@ -47,7 +70,7 @@ impl FrontEnd<'_> {
         }
         args.extend(self.code.compile_options.iter().map(String::as_str));
         args.extend(["-", "-o", "-"]);
-        self.translate(translator, &self.run_on_text(clang, &args, source)?)
+        self.run_on_text(clang, &args, source)
     }
 
     pub fn assemble_llvm(&self, source: &Arc<Source>) -> Result<Module, Rejection> {

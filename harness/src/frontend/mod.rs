@@ -2,6 +2,7 @@
 
 mod cache;
 mod llvm;
+mod reduce;
 mod tool;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use zediff_reference::{Invalid, Kernel, Module, ReadError, ReadErrorKind};
 
 pub use cache::Programs;
+pub use reduce::{llvm_reduce, llvm_text, still_crashes};
 
 use crate::case::{Code, Language, Text};
 use crate::fault::{Fault, Rejection};

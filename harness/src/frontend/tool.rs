@@ -6,40 +6,45 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use wait_timeout::ChildExt;
 
 use crate::fault::{Fault, Rejection};
 use crate::verdict::Verdict;
-use crate::words;
+use crate::{interrupt, words};
 
 /// The release that zediff is tested with, and that Debian 12 ships.
 const SUGGESTED_VERSION: u32 = 15;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
-const SIGKILL: i32 = 9;
+/// How soon Ctrl-C stops a tool.
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolKind {
     Clang,
     Assembler,
     Translator,
+    Disassembler,
+    Reducer,
 }
 
 impl ToolKind {
-    const ALL: [Self; 3] = [Self::Clang, Self::Assembler, Self::Translator];
+    const ALL: [Self; 5] = [Self::Clang, Self::Assembler, Self::Translator, Self::Disassembler, Self::Reducer];
 
     fn name(self) -> &'static str {
         match self {
             Self::Clang => "clang",
             Self::Assembler => "llvm-as",
             Self::Translator => "llvm-spirv",
+            Self::Disassembler => "llvm-dis",
+            Self::Reducer => "llvm-reduce",
         }
     }
 
     fn package(self) -> &'static str {
-        if self == Self::Assembler { "llvm" } else { self.name() }
+        if matches!(self, Self::Clang | Self::Translator) { self.name() } else { "llvm" }
     }
 }
 
@@ -137,13 +142,19 @@ impl Tool {
         };
         let mut command = Command::new(&self.path);
         command.args(args).current_dir(Path::new(".").join(folder));
+        // Naming the frames of a crash takes longer than all the rest, and they are never shown.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         let (status, output, log) = capture(command, input, timeout)
             .map_err(|error| failure(Ending::Prevented(format!("could not be run: {error}")), &[]))?;
         let ending = match status {
             Some(status) if status.success() => return Ok(output),
-            Some(status) if status.signal() == Some(SIGKILL) => {
+            Some(status) if status.signal() == Some(libc::SIGKILL) => {
                 Ending::Prevented("was killed, perhaps for memory".into())
             }
+            Some(status) if matches!(status.signal(), Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP)) => {
+                Ending::Prevented("was stopped from outside".into())
+            }
+            _ if interrupt::is_asked() => Ending::Prevented("was interrupted".into()),
             // A shell script around the tool reports a signal as 128 and its number.
             Some(status) => status.code().filter(|&code| code < 128).map_or(Ending::Died(status), Ending::Refused),
             None => Ending::Prevented(format!("did not finish in {timeout:?}; --timeout allows more")),
@@ -162,7 +173,10 @@ fn capture(
     stdin.write_all(input)?;
     stdin.rewind()?;
     let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let status = child.wait_timeout(timeout)?;
+    let (deadline, mut status) = (Instant::now() + timeout, None);
+    while status.is_none() && Instant::now() < deadline && !interrupt::is_asked() {
+        status = child.wait_timeout(POLL)?;
+    }
     if status.is_none() {
         child.kill()?;
         child.wait()?;

@@ -1,17 +1,24 @@
-//! A finding's folder: a case that needs nothing outside it, and the story in words.
+//! A finding's folder, which needs nothing outside it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::error::Error;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use super::{CaseResult, Finding, terminal};
+use super::machine::Scrubber;
+use super::{CaseResult, Finding, diff, issue, repro, terminal};
+use crate::case::{Case, Language};
+use crate::device::Stage;
 use crate::fault::Fault;
+use crate::verdict::Ground;
 use crate::words;
 
 pub const CASE_FILE: &str = "case.toml";
+const LIST_FILE: &str = ".files";
 const STORY_FILE: &str = "report.txt";
 /// Two of these and a number fit in a file name's 255 bytes.
 const MAX_NAME_BYTES: usize = 100;
@@ -47,19 +54,92 @@ fn safe(name: Option<&OsStr>) -> String {
     fitting.map(|(_, character)| kept(character)).collect()
 }
 
+/// The files of a report, by their paths within it.
+#[derive(Default)]
+pub struct Files(BTreeMap<String, Arc<Vec<u8>>>);
+
+impl Files {
+    pub fn add(&mut self, name: &str, contents: impl Into<Vec<u8>>) {
+        self.share(name, &Arc::new(contents.into()));
+    }
+
+    pub fn share(&mut self, name: &str, contents: &Arc<Vec<u8>>) {
+        self.0.insert(name.to_owned(), Arc::clone(contents));
+    }
+
+    fn add_case(&mut self, folder: &str, case: &Case) -> Result<(), String> {
+        let written = case.write().map_err(|rejection| words::joined(rejection.faults, "\n"))?;
+        written.attachments.iter().for_each(|(name, bytes)| self.share(&format!("{folder}{name}"), bytes));
+        self.add(&format!("{folder}{CASE_FILE}"), written.toml);
+        Ok(())
+    }
+
+    fn of(result: &CaseResult, finding: &Finding) -> Result<Self, Box<dyn Error>> {
+        let (mut files, scrub) = (Self::default(), Scrubber::for_this_machine());
+        files.add_case("", &finding.case)?;
+        files.add_case("original/", &finding.original)?;
+        files.add(STORY_FILE, scrub.prose(&terminal::story(result, finding)));
+        if let Some((language, source)) = &finding.source {
+            files.add(&format!("source.{}", language.extension()), source.text.as_str());
+        }
+        let (ruling, code) = (finding.ruling(&result.ruling), &finding.case.kernel.code);
+        let is_built = ruling.ground == Ground::Device(Stage::Run);
+        let log = if is_built {
+            finding.products.log.clone()
+        } else {
+            words::joined(ruling.faults.iter().map(|fault| &fault.message), "\n")
+        };
+        files.add("build.log", scrub.prose(&log));
+        let device = result.device.as_ref().filter(|_| ruling.ground != Ground::Case);
+        let versions =
+            device.iter().flat_map(|device| &device.versions).map(|(name, version)| format!("{name} {version}\n"));
+        let described = device.map(|device| format!("{}\n", device.description)).unwrap_or_default();
+        files.add(
+            "versions.txt",
+            scrub.prose(&format!("zediff {}\n{described}{}", env!("CARGO_PKG_VERSION"), words::joined(versions, ""))),
+        );
+
+        if let Some(exhibit) = &finding.exhibit {
+            files.add("kernel.spv", exhibit.program.module.binary());
+            files.add("kernel.spvasm", exhibit.program.module.to_assembly());
+            repro::write(result, finding, exhibit, &mut files)?;
+        } else if code.language != Language::LlvmBitcode
+            && let Ok(source) = code.text.read(&code.place)
+        {
+            files.add(&format!("kernel.{}", code.language.extension()), source.text.as_str());
+        }
+        match (&result.ruling.remarks.recording, &finding.products.machine_code) {
+            (Some(recording), _) => files.add("machine-code.rec", recording.text()),
+            (_, code) if code.is_empty() => {}
+            (_, code) if finding.case.kernel.recording.is_some() => files.add("machine-code.rec", &code[..]),
+            (_, code) => files.add("machine-code.bin", &code[..]),
+        }
+        if let Some((map, device)) = finding.map.as_ref().zip(device) {
+            files.add("diff.svg", diff::draw(map, &format!("on {}: {}", device.id, terminal::nature(device)))?);
+        }
+        let names: Vec<_> = files.0.keys().cloned().collect();
+        files.add("issue.md", issue::write(result, finding, &names, &scrub)?);
+        Ok(files)
+    }
+
+    fn save(&self, folder: &Path) -> io::Result<()> {
+        // What an earlier report left would be taken for part of this one. Whatever else is there is the user's.
+        let earlier = fs::read_to_string(folder.join(LIST_FILE)).unwrap_or_default();
+        let is_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        for stale in earlier.lines().filter(|name| !self.0.contains_key(*name)).filter(is_inside) {
+            let _ = fs::remove_file(folder.join(stale));
+        }
+        fs::create_dir_all(folder.join("original"))?;
+        replace(folder, LIST_FILE, words::joined(self.0.keys(), "\n").as_bytes())?;
+        self.0.iter().try_for_each(|(name, bytes)| replace(folder, name, bytes))
+    }
+}
+
 /// Writes the report of a result's finding, and gives its folder back.
 pub fn write(folder: &Path, result: &CaseResult, finding: &Finding) -> Result<PathBuf, Fault> {
-    let failed = |why: String| Fault::new(format!("cannot write the report to {}: {why}", folder.display()));
-    let written = finding.case.write().map_err(|rejection| failed(words::joined(rejection.faults, "\n")))?;
-    let story = terminal::story(result, finding);
-
-    let source = finding.source.as_ref().map(|(language, source)| (format!("source.{}", language.extension()), source));
-    let files = (written.attachments.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())))
-        .chain(source.iter().map(|(name, source)| (name.as_str(), source.text.as_bytes())))
-        .chain([(STORY_FILE, story.as_bytes()), (CASE_FILE, written.toml.as_bytes())]);
-    fs::create_dir_all(folder)
-        .and_then(|()| files.into_iter().try_for_each(|(name, bytes)| replace(folder, name, bytes)))
-        .map_err(|error| failed(error.to_string()).remedy("give --out another folder"))?;
+    let failed = |why: &dyn Error| Fault::new(format!("cannot write the report to {}: {why}", folder.display()));
+    let files = Files::of(result, finding).map_err(|error| failed(&*error))?;
+    files.save(folder).map_err(|error| failed(&error).remedy("give --out another folder"))?;
     Ok(folder.to_owned())
 }
 

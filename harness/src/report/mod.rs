@@ -1,8 +1,13 @@
 //! Results, and the forms in which they reach people and programs.
 
+mod diff;
 pub mod folder;
+mod issue;
+mod machine;
 mod picture;
+mod repro;
 mod summary;
+mod template;
 pub mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -13,10 +18,10 @@ use serde::Serialize;
 pub use summary::{Summary, SummaryEntry};
 
 use crate::case::{Case, Known, Language};
-use crate::device::DeviceInfo;
+use crate::device::{DeviceInfo, Products};
 use crate::fault::Fault;
 use crate::source::Source;
-use crate::verdict::{Ruling, Status, WorkItemMap};
+use crate::verdict::{Exhibit, Ruling, Status, Verdict, WorkItemMap};
 
 /// All that is known of one case on one device.
 pub struct CaseResult {
@@ -41,6 +46,8 @@ pub struct CaseResult {
 pub struct Finding {
     /// What the report holds: the smallest failing case that was found.
     pub case: Case,
+    /// The case as given, less any need of headers.
+    pub original: Case,
     /// What the kernel was compiled from, where `case` holds SPIR-V in its place.
     pub source: Option<(Language, Arc<Source>)>,
     /// What `--device` takes to run it again, if a device had a part in it.
@@ -49,14 +56,55 @@ pub struct Finding {
     pub map: Option<WorkItemMap>,
     pub minimized: Option<Minimized>,
     pub reproduced: Option<Reproduced>,
+    /// The verdict on `case` with the driver's optimiser off, if that could be had.
+    pub unoptimized: Option<Verdict>,
+    /// Findings with one cause share it.
+    pub signature: String,
+    /// Of `case`, if a device had a part in it.
+    pub exhibit: Option<Exhibit>,
+    pub products: Products,
+}
+
+impl Finding {
+    pub fn new(case: Case, map: Option<WorkItemMap>) -> Self {
+        let (source, device, minimized, reproduced, unoptimized, signature, exhibit, products) = Default::default();
+        Self {
+            original: case.clone(),
+            case,
+            source,
+            device,
+            map,
+            minimized,
+            reproduced,
+            unoptimized,
+            signature,
+            exhibit,
+            products,
+        }
+    }
+
+    /// The ruling on `case`, given that on the original.
+    pub fn ruling<'a>(&'a self, original: &'a Ruling) -> &'a Ruling {
+        self.minimized.as_ref().map_or(original, |minimized| &minimized.ruling)
+    }
+
+    /// What turning the optimiser off does, in words.
+    fn without_optimiser(&self, verdict: Verdict) -> Option<String> {
+        self.unoptimized.map(|found| match found {
+            _ if found == verdict => "the fault survives -cl-opt-disable".to_owned(),
+            _ if found.status() == Status::Clean => "the fault goes away with -cl-opt-disable".to_owned(),
+            _ => format!("with -cl-opt-disable the verdict is {found} instead"),
+        })
+    }
 }
 
 /// How shrinking went.
 pub struct Minimized {
     pub ruling: Ruling,
-    pub instructions: usize,
+    /// Before and after.
+    pub instructions: [usize; 2],
     pub candidates: usize,
-    pub ran_out_of_time: bool,
+    pub was_cut_short: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]

@@ -39,6 +39,9 @@ pub struct SummaryEntry {
     recording: Option<String>,
     minimized: Option<MinimizedEntry>,
     reproduced: Option<Reproduced>,
+    /// The verdict with `-cl-opt-disable`.
+    unoptimized: Option<Verdict>,
+    pub signature: Option<String>,
     report: Option<String>,
     #[serde(skip)]
     status: Status,
@@ -86,7 +89,7 @@ impl SummaryEntry {
             Some(MinimizedEntry {
                 groups: finding.case.launch.groups,
                 group_size: finding.case.launch.group_size,
-                instructions: finding.minimized.as_ref()?.instructions,
+                instructions: finding.minimized.as_ref()?.instructions[1],
                 case: report.map(|report| report.join(folder::CASE_FILE).display().to_string()),
             })
         });
@@ -105,6 +108,8 @@ impl SummaryEntry {
             recording: ruling.remarks.recording.as_ref().map(|recording| recording.origin().to_owned()),
             minimized,
             reproduced: finding.and_then(|finding| finding.reproduced).or(lone_failure),
+            unoptimized: finding.and_then(|finding| finding.unoptimized),
+            signature: finding.map(|finding| finding.signature.clone()),
             report: report.map(|report| report.display().to_string()),
             status: result.status(),
         }

@@ -143,7 +143,7 @@ impl Page {
             let wrong = painted(RED, picture::WRONG);
             picture::draw(map).iter().for_each(|line| self.line(2, &line.replace(picture::WRONG, &wrong)));
         }
-        self.minimal_case(finding);
+        self.minimal_case(finding, ruling.verdict);
     }
 
     /// A row for each case that is not clean everywhere, and a column for each device.
@@ -190,17 +190,25 @@ impl Page {
         remarks.all_warnings().for_each(|warning| self.field("warning", warning));
     }
 
-    fn minimal_case(&mut self, finding: &Finding) {
+    fn minimal_case(&mut self, finding: &Finding, verdict: Verdict) {
         self.gap();
         if let Some(minimized) = &finding.minimized {
             let tries = words::counted(minimized.candidates, "candidate");
-            let ending = if minimized.ran_out_of_time { ", until --shrink-time ran out" } else { "" };
-            self.field("shrunk", format!("to {}, in {tries}{ending}", words::launch(&finding.case.launch)));
+            let ending = if minimized.was_cut_short { ", until --shrink-time or Ctrl-C ended it" } else { "" };
+            let (launch, [before, after]) = (words::launch(&finding.case.launch), minimized.instructions);
+            let size = match verdict {
+                Verdict::FrontendCrashed => words::counted(after, "line"),
+                _ if before == after => launch,
+                _ => format!("{after} of {before} instructions and {launch}"),
+            };
+            self.field("shrunk", format!("to {size}, in {tries}{ending}"));
         }
         if let Some(Reproduced { runs, failed }) = finding.reproduced {
             let flaky = if failed < runs { ": the fault is flaky" } else { "" };
             self.field("repeats", format!("it failed in {failed} of {runs} more runs{flaky}"));
         }
+        finding.without_optimiser(verdict).iter().for_each(|effect| self.field("optimiser", effect));
+        self.field("signature", &finding.signature);
         let Some(minimized) = &finding.minimized else { return };
         minimized.ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, "actual"));
         if let Ok(outline) = finding.case.outline()
@@ -208,6 +216,13 @@ impl Page {
         {
             self.gap();
             outline.lines().for_each(|line| self.line(2, &words::printable(line)));
+        }
+        if let Ok(code) = finding.case.kernel.code.text.read(&finding.case.kernel.code.place)
+            && minimized.instructions[1] < minimized.instructions[0].min(MAX_CASE_LINES)
+        {
+            let start = code.text.lines().position(|line| line.contains("= OpFunction ")).unwrap_or(0);
+            self.gap();
+            code.text.lines().skip(start).for_each(|line| self.line(2, &words::printable(line)));
         }
     }
 
@@ -284,7 +299,7 @@ impl Page {
 }
 
 /// Faults in large integers are often plain to see in their bits.
-fn value(ty: ElementType, bits: u64) -> String {
+pub(super) fn value(ty: ElementType, bits: u64) -> String {
     let shown = ty.show(bits);
     if ty.is_float() || ty.integer(bits).abs() < 1 << 16 {
         return shown;
@@ -292,7 +307,7 @@ fn value(ty: ElementType, bits: u64) -> String {
     format!("{shown} (0x{bits:0digits$x})", digits = 2 * ty.size())
 }
 
-fn nature(device: &DeviceInfo) -> &'static str {
+pub(super) fn nature(device: &DeviceInfo) -> &'static str {
     match device.nature {
         Nature::Real => "a real driver",
         Nature::Emulated => "emulated",

@@ -31,6 +31,37 @@ pub fn shrink(search: &mut Search) {
     // A fault may come and go as the launch grows, and may trade groups for lanes, which bisection cannot see.
     let smaller = small_shapes(before, SWEEP_ITEMS.min(search.best().launch.items() - 1));
     smaller.into_iter().any(|shape| offer_shape(search, shape));
+    isolate_culprit(search);
+}
+
+/// For a fault in a build, on which the launch has no bearing.
+pub fn collapse(search: &mut Search) {
+    offer_shape(search, [1; 6]);
+}
+
+/// Runs the work-item that goes wrong alone, under its own global id and on the buffers as they are.
+fn isolate_culprit(search: &mut Search) {
+    let launch = *search.best().launch;
+    let culprit = search.judge().culprit(search.best(), search.ruling());
+    let Some(offset) = culprit.filter(|_| launch.items() > 1) else { return };
+    let freeze = |expression: &mut Expression| {
+        *expression = expression.evaluate(&launch).map_or(expression.clone(), Expression::Literal);
+    };
+    search.offer_with(|case| {
+        case.buffers.iter_mut().for_each(|buffer| freeze(&mut buffer.len.value));
+        for arg in case.leaf_args_mut() {
+            match arg {
+                Arg::Buffer { offset: length, .. } | Arg::Local { len: length, .. } => freeze(length),
+                Arg::Numbers { lanes, .. } => lanes.iter_mut().for_each(|lane| {
+                    if let Scalar::Computed(expression) = lane {
+                        freeze(expression);
+                    }
+                }),
+                Arg::Null | Arg::Struct(_) => {}
+            }
+        }
+        case.launch.value = Launch { groups: [1; 3], group_size: [1; 3], offset, ..launch };
+    });
 }
 
 fn shape_of(launch: &Launch) -> Shape {

@@ -4,63 +4,67 @@
 //! fails in the same way as the original. The passes take turns until none of them moves.
 
 mod inputs;
+mod kernel;
 mod launch;
 mod search;
+mod signature;
+mod source;
 #[cfg(test)]
 mod tests;
 mod trees;
 
 use std::time::Duration;
 
+pub use self::signature::{operations, signature};
+pub use self::source::shrink_source;
+
 use self::search::Search;
 use crate::case::Case;
-use crate::device::Stage;
-use crate::verdict::{Ground, Ruling};
+use crate::device::{Device, Stage};
+use crate::verdict::{Ground, Judge, Ruling};
 
-/// One way of making cases smaller.
-struct Pass {
-    name: &'static str,
-    /// The first stage of a device's work that its changes can affect.
-    affects: Stage,
-    run: fn(&mut Search),
+/// One way of making cases smaller, with its name.
+type Pass = (&'static str, fn(&mut Search));
+
+/// The kernel comes before the inputs, since the least values that show a fault leave little room to change it.
+const OF_A_RUN: [Pass; 3] = [("launch", launch::shrink), ("kernel", kernel::shrink), ("inputs", inputs::shrink)];
+const OF_A_BUILD: [Pass; 2] = [("launch", launch::collapse), ("kernel", kernel::shrink)];
+
+/// What shrinking may use.
+pub struct Means<'a> {
+    pub judge: &'a Judge,
+    /// Alike, and at least one. Candidates are tried on all at once.
+    pub devices: Vec<&'a mut dyn Device>,
+    pub budget: Duration,
+    /// How often a candidate must pass before it is given up.
+    pub repeats: usize,
+    /// Is told which pass is at work, and the best case so far.
+    pub show: &'a dyn Fn(&str, &Case),
 }
-
-const PASSES: [Pass; 2] = [
-    Pass { name: "launch", affects: Stage::Run, run: launch::shrink },
-    Pass { name: "inputs", affects: Stage::Run, run: inputs::shrink },
-];
 
 /// The smallest case that was found.
 pub struct Shrunk {
     pub case: Case,
     pub ruling: Ruling,
     pub candidates: usize,
-    pub ran_out_of_time: bool,
+    /// By its budget, or by the user.
+    pub was_cut_short: bool,
 }
 
-/// Gives the ruling on a candidate. It is told which pass asks, and the best case so far.
-pub type Oracle<'a> = dyn FnMut(&Case, Progress) -> Ruling + 'a;
-
-pub struct Progress<'a> {
-    pub pass: &'static str,
-    pub best: &'a Case,
-}
-
-/// Shrinks a case that got this ruling, unless no pass has any bearing on it.
-pub fn shrink(case: &Case, ruling: &Ruling, budget: Duration, oracle: &mut Oracle) -> Option<Shrunk> {
+/// Shrinks a case that got this ruling from a device, if it gets it again.
+pub fn shrink<'a>(case: &Case, ruling: &'a Ruling, means: Means<'a>) -> Option<Shrunk> {
     let Ground::Device(stage) = ruling.ground else { return None };
-    let passes: Vec<&Pass> = PASSES.iter().filter(|pass| stage == Stage::Run || pass.affects == Stage::Build).collect();
-    if passes.is_empty() {
-        return None;
-    }
-    let mut search = Search::start(case, ruling, budget, oracle)?;
+    let passes = if stage == Stage::Run { &OF_A_RUN[..] } else { &OF_A_BUILD };
+    let mut search = Search::start(case, ruling, means)?;
     loop {
         let before = search.steps_taken();
-        for pass in &passes {
-            search.run(pass.name, pass.run);
-        }
+        passes.iter().for_each(|&(name, pass)| search.run(name, pass));
         if search.steps_taken() == before {
-            return Some(search.finish());
+            let was_cut_short = search.is_over();
+            if search.best().kernel.code.value != case.kernel.code.value {
+                kernel::polish(&mut search);
+            }
+            return Some(search.finish(was_cut_short));
         }
     }
 }

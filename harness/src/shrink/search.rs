@@ -2,47 +2,42 @@
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Instant;
 
 use proptest::strategy::ValueTree;
 
-use super::{Oracle, Progress, Shrunk};
+use super::{Means, Shrunk};
 use crate::case::{Buffer, Case};
-use crate::verdict::Ruling;
+use crate::device::Device;
+use crate::interrupt;
+use crate::verdict::{Judge, Ruling};
 
-pub struct Search<'a, 'o> {
+pub struct Search<'a> {
     original: &'a Ruling,
-    oracle: &'a mut Oracle<'o>,
+    /// The names of the buffers that the device got right at first. A fault in them is another fault.
+    innocent: Vec<String>,
+    means: Means<'a>,
     pass: &'static str,
     best: Case,
     ruling: Ruling,
     steps_taken: usize,
     tried: HashSet<u64>,
-    started: Instant,
-    budget: Duration,
-    ran_out_of_time: bool,
+    deadline: Instant,
 }
 
-impl<'a, 'o> Search<'a, 'o> {
+impl<'a> Search<'a> {
     /// Starts from the case less its `expect`, which no candidate could keep. That must fail again.
-    pub fn start(case: &Case, original: &'a Ruling, budget: Duration, oracle: &'a mut Oracle<'o>) -> Option<Self> {
-        let started = Instant::now();
+    pub fn start(case: &Case, original: &'a Ruling, mut means: Means<'a>) -> Option<Self> {
+        let deadline = Instant::now() + means.budget;
         let mut best = case.clone();
         best.buffers.iter_mut().for_each(Buffer::forget_expected_values);
-        let (pass, tried) = ("case", HashSet::from([fingerprint(&best)]));
-        let ruling = oracle(&best, Progress { pass, best: &best });
-        ruling.fails_like(original).then_some(Self {
-            original,
-            oracle,
-            pass,
-            best,
-            ruling,
-            steps_taken: 0,
-            tried,
-            started,
-            budget,
-            ran_out_of_time: false,
-        })
+        let is_innocent = |name: &String| original.mismatches.iter().all(|mismatch| mismatch.name != *name);
+        let innocent: Vec<_> = case.buffers.iter().map(|buffer| buffer.name.clone()).filter(is_innocent).collect();
+        let test = Test { judge: means.judge, original, innocent: &innocent, repeats: means.repeats };
+        let ruling = test.run(&best, *means.devices.first_mut()?)?;
+        let tried = HashSet::from([fingerprint(&best)]);
+        Some(Self { original, innocent, means, pass: "case", best, ruling, steps_taken: 0, tried, deadline })
     }
 
     pub fn best(&self) -> &Case {
@@ -53,53 +48,102 @@ impl<'a, 'o> Search<'a, 'o> {
         &self.ruling
     }
 
+    pub fn judge(&self) -> &'a Judge {
+        self.means.judge
+    }
+
+    /// How many candidates can be tried at once.
+    pub fn width(&self) -> usize {
+        self.means.devices.len()
+    }
+
     pub fn steps_taken(&self) -> usize {
         self.steps_taken
     }
 
+    pub fn is_over(&self) -> bool {
+        interrupt::is_asked() || Instant::now() >= self.deadline
+    }
+
     pub fn run(&mut self, name: &'static str, pass: fn(&mut Self)) {
         self.pass = name;
-        if !self.ran_out_of_time {
+        if !self.is_over() {
             pass(self);
         }
     }
 
-    /// Makes the candidate the best case if it fails as the original does.
-    fn offer(&mut self, candidate: Case) -> bool {
-        self.offer_if(candidate, |_| true)
+    /// The ruling on a case that is only to tell something of the best one.
+    pub fn ask(&mut self, case: &Case) -> Option<Ruling> {
+        let is_new = !self.is_over() && self.tried.insert(fingerprint(case));
+        is_new.then(|| self.means.judge.rule_on_candidate(case, self.means.devices[0], self.original))
     }
 
-    /// As [`Self::offer`], for a candidate that only its ruling can show to be better.
-    pub fn offer_if(&mut self, candidate: Case, is_better: impl FnOnce(&Ruling) -> bool) -> bool {
-        self.ran_out_of_time |= self.started.elapsed() >= self.budget;
-        if self.ran_out_of_time || !self.tried.insert(fingerprint(&candidate)) {
-            return false;
+    /// Whether a candidate is new, and as sound as the best case. A core is better spent on one that is.
+    pub fn is_worth_a_build(&self, candidate: &Case) -> bool {
+        !self.tried.contains(&fingerprint(candidate)) && self.means.judge.admits(candidate, &self.ruling)
+    }
+
+    /// As [`Self::offer_first`], for one candidate that only its ruling can show to be better.
+    pub fn offer_if(&mut self, candidate: Case, is_better: impl Fn(&Ruling) -> bool) -> bool {
+        !self.is_over() && self.try_together(vec![(0, candidate)], is_better).is_some()
+    }
+
+    /// Offers a candidate even if the time is up.
+    pub fn offer_late(&mut self, candidate: Case) -> bool {
+        !interrupt::is_asked() && self.try_together(vec![(0, candidate)], |_| true).is_some()
+    }
+
+    /// Makes the first candidate that fails as the original does the best case, and says which that was.
+    pub fn offer_first(&mut self, candidates: Vec<Case>) -> Option<usize> {
+        let mut candidates = candidates.into_iter().enumerate().peekable();
+        while candidates.peek().is_some() && !self.is_over() {
+            let batch = candidates.by_ref().take(self.width()).collect();
+            if let Some(kept) = self.try_together(batch, |_| true) {
+                return Some(kept);
+            }
         }
-        let ruling = (self.oracle)(&candidate, Progress { pass: self.pass, best: &self.best });
-        let is_kept = ruling.fails_like(self.original) && is_better(&ruling);
-        if is_kept {
-            (self.best, self.ruling) = (candidate, ruling);
-            self.steps_taken += 1;
-        }
-        is_kept
+        None
+    }
+
+    /// Each candidate has a number, and gets a device.
+    fn try_together(&mut self, mut batch: Vec<(usize, Case)>, is_better: impl Fn(&Ruling) -> bool) -> Option<usize> {
+        batch.retain(|(_, candidate)| self.tried.insert(fingerprint(candidate)));
+        (self.means.show)(self.pass, &self.best);
+        let Means { judge, repeats, ref mut devices, .. } = self.means;
+        let test = &Test { judge, original: self.original, innocent: &self.innocent, repeats };
+        let rulings: Vec<_> = thread::scope(|scope| {
+            let mut runs =
+                batch.iter().zip(devices).map(|((_, candidate), device)| move || test.run(candidate, *device));
+            let own = runs.next();
+            let others: Vec<_> = runs.map(|run| scope.spawn(run)).collect();
+            own.map(|mut run| run())
+                .into_iter()
+                .chain(others.into_iter().map(|other| other.join().ok().flatten()))
+                .collect()
+        });
+        let mut failing = batch.into_iter().zip(rulings).filter_map(|(candidate, ruling)| Some((candidate, ruling?)));
+        let ((number, candidate), ruling) = failing.find(|(_, ruling)| is_better(ruling))?;
+        (self.best, self.ruling) = (candidate, ruling);
+        self.steps_taken += 1;
+        Some(number)
     }
 
     /// Offers the best case with one change made to it.
     pub fn offer_with(&mut self, change: impl FnOnce(&mut Case)) -> bool {
         let mut candidate = self.best.clone();
         change(&mut candidate);
-        self.offer(candidate)
+        self.offer_if(candidate, |_| true)
     }
 
     /// Walks a tree whose root is the best case's own value. `offer` says whether a value was kept.
     pub fn descend<T: ValueTree>(&mut self, mut tree: T, mut offer: impl FnMut(&mut Self, T::Value) -> bool) {
         let mut moved = tree.simplify();
-        while moved && !self.ran_out_of_time {
+        while moved && !self.is_over() {
             moved = if offer(self, tree.current()) { tree.simplify() } else { tree.complicate() };
         }
     }
 
-    pub fn finish(mut self) -> Shrunk {
+    pub fn finish(mut self, was_cut_short: bool) -> Shrunk {
         for (index, buffer) in self.best.buffers.iter_mut().enumerate() {
             match self.ruling.remarks.reference.as_ref().and_then(|outcome| outcome.buffer(index)) {
                 Some(written) => buffer.restore_expected_values(written),
@@ -109,7 +153,27 @@ impl<'a, 'o> Search<'a, 'o> {
             }
         }
         let candidates = self.tried.len() - 1;
-        Shrunk { case: self.best, ruling: self.ruling, candidates, ran_out_of_time: self.ran_out_of_time }
+        Shrunk { case: self.best, ruling: self.ruling, candidates, was_cut_short }
+    }
+}
+
+/// What a candidate must do.
+struct Test<'a> {
+    judge: &'a Judge,
+    original: &'a Ruling,
+    innocent: &'a [String],
+    repeats: usize,
+}
+
+impl Test<'_> {
+    /// The ruling, if in one of some runs it fails as the original does.
+    fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Ruling> {
+        let is_in_same_place = |ruling: &Ruling| {
+            let mut mismatches = ruling.mismatches.iter();
+            self.original.mismatches.is_empty() || mismatches.any(|mismatch| !self.innocent.contains(&mismatch.name))
+        };
+        let mut rulings = (0..self.repeats).map(|_| self.judge.rule_on_candidate(candidate, device, self.original));
+        rulings.find(|ruling| ruling.fails_like(self.original) && is_in_same_place(ruling))
     }
 }
 

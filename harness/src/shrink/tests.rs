@@ -8,16 +8,21 @@ const AMPLE: Duration = Duration::from_secs(3600);
 
 /// `store` has the size of a group and the value to copy, and gives the value that arrives.
 fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 + Sync) -> Shrunk {
+    let judge = judge();
+    let module = judge.program(case).unwrap().module.clone();
     let mut device = Scripted::new(|job: &Job| {
         let size = job.calls[0].launch.group_size[0] as usize;
         match job.stage {
+            _ if job.spirv != module.binary() || job.calls[0].launch.offset != [0; 3] => {
+                DeviceOutcome::Unsupported("it only copies".into())
+            }
             Stage::Build => DeviceOutcome::Built { sub_group_size: None },
             Stage::Run => DeviceOutcome::Ran(copy(job, |_, value| store(size, value))),
         }
     });
-    let judge = judge();
     let ruling = judge.rule(case, &mut device);
-    shrink(case, &ruling, budget, &mut |candidate, _| judge.rule(candidate, &mut device)).unwrap()
+    let means = Means { judge: &judge, devices: vec![&mut device], budget, repeats: 1, show: &|_, _| {} };
+    shrink(case, &ruling, means).unwrap()
 }
 
 fn shape(shrunk: &Shrunk) -> (u32, u32) {
@@ -43,7 +48,7 @@ fn a_fault_that_comes_and_goes_with_the_group_size_is_followed_down() {
 fn with_no_time_the_best_so_far_is_the_case_itself() {
     let case = copy_case("groups = 3\ngroup_size = 5", "len = 'items'", "len = 'items'\nfill = 1");
     let shrunk = shrunk(&case, Duration::ZERO, |_, _| 0);
-    assert_eq!((shape(&shrunk), shrunk.ran_out_of_time), ((3, 5), true));
+    assert_eq!((shape(&shrunk), shrunk.was_cut_short), ((3, 5), true));
 }
 
 #[test]

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::device::{
-    Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Provenance, Recording, Unavailable, Workers,
-};
+use crate::device::{Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Products, Unavailable, Workers};
 
 /// What each case of a run gets one result for.
 #[derive(Clone, PartialEq)]
@@ -96,7 +94,7 @@ impl Device for Handle {
         self.device.lock().run(job)
     }
 
-    fn record(&mut self, provenance: &Provenance) -> Option<Recording> {
-        self.device.lock().record(provenance)
+    fn products(&mut self) -> Option<Products> {
+        self.device.lock().products()
     }
 }

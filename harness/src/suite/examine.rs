@@ -9,6 +9,7 @@ use super::members::Member;
 use crate::case::{Case, CaseFile, Text};
 use crate::device::{Device, DeviceSpec, Nature};
 use crate::fault::Fault;
+use crate::interrupt;
 use crate::report::{CaseResult, folder};
 use crate::source::Placed;
 use crate::verdict::{Ground, Judge, Ruling, Status, Verdict};
@@ -62,6 +63,10 @@ impl Examiner<'_> {
             result
         };
         let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
+        let not_run = || new_result(Fault::new("the run was interrupted").is(Verdict::NotRun).into());
+        if interrupt::is_asked() {
+            return not_run();
+        }
         let Heard { case, ruling, mut device, passed_over } = match (&file.case, target) {
             (Ok(case), Target::Reference) => {
                 Heard { case: case.clone(), ruling: self.judge.check(case), device: None, passed_over: Vec::new() }
@@ -73,6 +78,10 @@ impl Examiner<'_> {
                 return with_known(CaseResult { device, ..new_result(rejection.clone().into()) });
             }
         };
+
+        if interrupt::is_asked() && ruling.verdict == Verdict::Unsupported {
+            return not_run();
+        }
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
         let is_replayed = info.as_ref().is_some_and(|info| info.nature == Nature::Replayed);
@@ -87,7 +96,12 @@ impl Examiner<'_> {
         if result.ruling.verdict.status() == Status::Finding && result.is_of_interest() {
             let show_activity =
                 |activity: &str| (self.show_activity)(&format!("{}: {activity}", member.path.display()));
-            let follow_up = FollowUp { judge: &self.judge, shrinking: self.shrinking, show_activity: &show_activity };
+            let follow_up = FollowUp {
+                judge: &self.judge,
+                devices: &self.devices,
+                shrinking: self.shrinking,
+                show_activity: &show_activity,
+            };
             let finding = follow_up.study(case, &result.ruling, device.as_mut());
             result.report = Some(folder::write(&self.out.join(report_name), &result, &finding));
             result.finding = Some(finding);

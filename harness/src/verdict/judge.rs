@@ -6,9 +6,9 @@ use std::time::Duration;
 use zediff_reference::{Diagnosis, DiagnosisKind, Options, Outcome};
 
 use super::trial::{Bound, Trial};
-use super::{Ground, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
+use super::{Exhibit, Ground, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
 use crate::case::Case;
-use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Recording, Stage};
+use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Products, Recording, Stage};
 use crate::fault::{Fault, Rejection};
 use crate::frontend::{Program, Programs};
 use crate::words;
@@ -51,20 +51,68 @@ impl Judge {
 
     /// The verdict of the reference alone.
     pub fn check(&self, case: &Case) -> Ruling {
-        self.hear(case, |hearing| hearing.reference(None).map(|()| Ruling::new(Verdict::Pass, Ground::Case)))
+        self.hear(case, None, |hearing| hearing.reference(None).map(|()| Ruling::new(Verdict::Pass, Ground::Case)))
     }
 
     /// The verdict on a case and a device.
     pub fn rule(&self, case: &Case, device: &mut dyn Device) -> Ruling {
-        self.hear(case, |hearing| hearing.with_device(device))
+        self.hear(case, None, |hearing| hearing.with_device(device))
     }
 
-    /// The machine code that the device makes of the case's kernel, if `replay` can run that.
-    pub fn record(&self, case: &Case, device: &mut dyn Device) -> Option<Recording> {
-        (device.info().nature == Nature::Emulated).then_some(())?;
-        let trial = self.bind(case).and_then(Bound::fill).ok()?;
+    /// As [`Self::rule`], but quick to give up on a case that is to take the place of one with the `original` ruling.
+    pub fn rule_on_candidate(&self, case: &Case, device: &mut dyn Device, original: &Ruling) -> Ruling {
+        self.hear(case, original.remarks.reference.as_ref(), |hearing| hearing.with_device(device))
+    }
+
+    /// Whether the reference finds no more fault with a candidate than with the case that got the `best` ruling.
+    pub fn admits(&self, candidate: &Case, best: &Ruling) -> bool {
+        let ruling = self.hear(candidate, best.remarks.reference.as_ref(), |hearing| {
+            hearing.remarks.sub_group_size = best.remarks.sub_group_size;
+            hearing.reference(None).map(|()| Ruling::new(Verdict::Pass, Ground::Case))
+        });
+        let is_sound =
+            ruling.verdict == Verdict::Pass || ruling.verdict == Verdict::Undefined && best.remarks.reference.is_none();
+        is_sound && ruling.remarks.warnings.len() <= best.remarks.warnings.len()
+    }
+
+    /// The global id of the work-item that wrote the first wrong element.
+    pub fn culprit(&self, case: &Case, ruling: &Ruling) -> Option<[u64; 3]> {
+        let mismatch = ruling.mismatches.first()?;
+        let outcome = self.rerun(case, ruling, |options| options.record_writers = true)?;
+        Some(outcome.writer(mismatch.buffer, mismatch.indices[0] as usize * mismatch.ty.size())?.global)
+    }
+
+    /// A run that traces the [culprit](Self::culprit), or else the first work-item.
+    pub fn observe(&self, case: &Case, ruling: &Ruling) -> Option<Outcome> {
+        let traced = self.culprit(case, ruling).unwrap_or(case.launch.offset);
+        self.rerun(case, ruling, |options| options.trace = Some(traced))
+    }
+
+    fn rerun(&self, case: &Case, ruling: &Ruling, adjust: impl FnOnce(&mut Options)) -> Option<Outcome> {
+        let mut options = self.options(case, None, ruling.remarks.sub_group_size);
+        adjust(&mut options);
+        self.bind(case).and_then(Bound::fill).ok()?.run(&options).ok()
+    }
+
+    /// What the device's build of the kernel leaves, and that as a recording if `replay` can run it.
+    pub fn products(&self, case: &Case, device: &mut dyn Device) -> Option<(Products, Option<Recording>)> {
+        let (trial, nature) = (self.bind(case).and_then(Bound::fill).ok()?, device.info().nature);
+        (nature != Nature::Replayed).then_some(())?;
         device.run(&trial.job(&self.settings, None, None));
-        trial.bound.with_provenance(|provenance| device.record(provenance))
+        let products = device.products()?;
+        let text = str::from_utf8(&products.machine_code).ok().filter(|_| nature == Nature::Emulated);
+        let recording = text.and_then(|text| trial.bound.with_provenance(|made| Recording::of_compilation(text, made)));
+        Some((products, recording))
+    }
+
+    /// The case as another program would run it and check it.
+    pub fn exhibit(&self, case: &Case, ruling: &Ruling, device: &DeviceInfo) -> Option<Exhibit> {
+        let options = self.options(case, Some(device), ruling.remarks.sub_group_size);
+        Some(Exhibit::new(self.bind(case).and_then(Bound::fill).ok()?, ruling, &options, self.settings.timeout))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Which work-items wrote the elements that a ruling found wrong. It takes another run of the reference.
@@ -72,9 +120,7 @@ impl Judge {
         if ruling.verdict != Verdict::Diverged || ruling.mismatches.is_empty() {
             return None;
         }
-        let mut options = self.options(case, None, ruling.remarks.sub_group_size);
-        options.record_writers = true;
-        let outcome = self.bind(case).and_then(Bound::fill).ok()?.run(&options).ok()?;
+        let outcome = self.rerun(case, ruling, |options| options.record_writers = true)?;
         Some(WorkItemMap::new(&case.launch, &ruling.mismatches, |buffer, offset| outcome.writer(buffer, offset)))
     }
 
@@ -82,12 +128,14 @@ impl Judge {
         Bound::new(case, &self.programs, &self.settings)
     }
 
-    fn hear(&self, case: &Case, steps: impl FnOnce(&mut Hearing) -> Step<Ruling>) -> Ruling {
+    /// `rival` is the reference's run of the case that this one is to replace.
+    fn hear(&self, case: &Case, rival: Option<&Outcome>, steps: impl FnOnce(&mut Hearing) -> Step<Ruling>) -> Ruling {
         let trial = match self.bind(case).and_then(Bound::fill) {
             Ok(trial) => trial,
             Err(rejection) => return rejection.into(),
         };
-        let mut hearing = Hearing { judge: self, trial, remarks: Remarks::default() };
+        let mut hearing =
+            Hearing { judge: self, trial, rival_steps: rival.map(Outcome::steps), remarks: Remarks::default() };
         let ruling = steps(&mut hearing).unwrap_or_else(|early| *early);
         let Hearing { trial, mut remarks, .. } = hearing;
         let of_run = remarks.reference.iter().flat_map(Outcome::warnings);
@@ -116,6 +164,8 @@ impl Judge {
 struct Hearing<'a> {
     judge: &'a Judge,
     trial: Trial<'a>,
+    /// For a candidate: what the case that it is to replace took, without undefined behaviour.
+    rival_steps: Option<u64>,
     remarks: Remarks,
 }
 
@@ -134,7 +184,7 @@ impl Hearing<'_> {
         if let Err(ruling) = self.reference(Some(&info)) {
             // What a driver does to a valid module while building it holds whatever a run would do. But the
             // reference cannot vouch for a module that it does not support.
-            if matches!(ruling.verdict, Verdict::Undefined | Verdict::Unexpected) {
+            if matches!(ruling.verdict, Verdict::Undefined | Verdict::Unexpected) && self.rival_steps.is_none() {
                 objection(self.ask(device, Stage::Build))?;
             }
             return Err(ruling);
@@ -218,7 +268,11 @@ impl Hearing<'_> {
     }
 
     fn options(&self, device: Option<&DeviceInfo>) -> Options {
-        self.judge.options(self.trial.bound.case, device, self.remarks.sub_group_size)
+        let mut options = self.judge.options(self.trial.bound.case, device, self.remarks.sub_group_size);
+        // An edit often makes a loop endless.
+        let ample = self.rival_steps.map_or(u64::MAX, |steps| steps.saturating_mul(4).saturating_add(20_000));
+        options.step_limit = options.step_limit.min(ample);
+        options
     }
 }
 

@@ -4,6 +4,7 @@
 //! which the specification leaves no room. `pass` needs a launch that ran.
 
 mod compare;
+mod exhibit;
 mod judge;
 mod pattern;
 #[cfg(test)]
@@ -16,11 +17,13 @@ use serde::{Serialize, Serializer};
 use zediff_reference::Outcome;
 
 pub use compare::Mismatch;
+pub use exhibit::Exhibit;
 pub use judge::{Judge, Settings};
 pub use pattern::{Cell, WorkItemMap};
 
 use crate::device::{Recording, Stage};
 use crate::fault::{Fault, Rejection};
+use crate::words;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -155,13 +158,26 @@ impl Ruling {
         Self { verdict, ground, faults: Vec::new(), mismatches: Vec::new(), remarks: Remarks::default() }
     }
 
-    /// The same verdict at the same stage, from a well-defined run, and in a buffer that was wrong before.
+    /// The same verdict at the same stage for the same stated reason, and well-defined if the original was.
     pub fn fails_like(&self, original: &Self) -> bool {
-        let was_wrong = |buffer| original.mismatches.iter().any(|mismatch| mismatch.buffer == buffer);
         (self.verdict, self.ground) == (original.verdict, original.ground)
-            && self.remarks.reference.is_some()
-            && (original.mismatches.is_empty() && self.mismatches.is_empty()
-                || self.mismatches.iter().any(|mismatch| was_wrong(mismatch.buffer)))
+            && self.remarks.reference.is_some() >= original.remarks.reference.is_some()
+            && self.mismatches.is_empty() == original.mismatches.is_empty()
+            && self.symptom() == original.symptom()
+    }
+
+    /// The line that says most of a crash or a refusal, less the names and numbers that change as a kernel does.
+    pub fn symptom(&self) -> String {
+        let speaks = matches!(self.verdict, Verdict::Crashed | Verdict::BuildFailed | Verdict::FrontendCrashed);
+        let Some(fault) = self.faults.first().filter(|_| speaks) else { return String::new() };
+        let lines = || fault.message.lines();
+        let telling = ["Assertion ", "LLVM ERROR", "UNREACHABLE", "error:"].into_iter();
+        let line = telling.filter_map(|mark| lines().find_map(|line| Some(&line[line.find(mark)?..]))).next();
+        let line = line.or_else(|| lines().next()?.split(" on ").next()).unwrap_or_default();
+        // An assertion's condition is in quotes, and so are the names in an error.
+        let unquoted: String =
+            if line.starts_with("error:") { line.split(['\'', '`']).step_by(2).collect() } else { line.into() };
+        words::joined(unquoted.split_whitespace().filter(|word| !word.contains("0x") && !word.contains('%')), " ")
     }
 
     fn because(mut self, message: impl ToString) -> Self {

@@ -17,8 +17,8 @@ pub struct Bound<'a> {
     pub case: &'a Case,
     pub program: Arc<Program>,
     pub kernel: Kernel,
-    spec_constants: Vec<(u32, u64)>,
-    arguments: Vec<Argument>,
+    pub spec_constants: Vec<(u32, u64)>,
+    pub arguments: Vec<Argument>,
 }
 
 /// A case that is ready to run.

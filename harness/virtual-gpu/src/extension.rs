@@ -24,7 +24,6 @@ pub(crate) enum Request {
     ChooseCompiler(Option<PathBuf>),
     SetLimits(Limits),
     TakeNotes,
-    Record,
 }
 
 /// When to give up.
@@ -101,11 +100,6 @@ impl Extension {
     /// The notes, which the driver then forgets.
     pub fn take_notes(self) -> Result<Notes, Mismatch> {
         self.ask(&Request::TakeNotes)
-    }
-
-    /// The text of a recording of the last module that was compiled.
-    pub fn record(self) -> Result<Option<String>, Mismatch> {
-        self.ask(&Request::Record)
     }
 
     fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, Mismatch> {

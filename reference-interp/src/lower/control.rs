@@ -72,7 +72,8 @@ impl<'a> Lowerer<'a> {
         }
         self.frame.function.results = self.b.slots(result.width()?);
         for (&site, ty) in function.parameters.iter().zip(&parameters) {
-            self.attempt(site, |this, inst| this.parameter(inst, ty));
+            let value = self.attempt(site, |this, inst| this.parameter(inst, ty));
+            self.observe(site, value);
         }
         for (number, block) in function.blocks.iter().enumerate() {
             let phis = self.phis(number, block);

@@ -4,6 +4,7 @@ use super::doubt::Held;
 use super::mask::Active;
 use super::{Fault, Machine, Step};
 use crate::integer::signed;
+use crate::outcome::Observation;
 use crate::printf;
 use crate::program::{Access, Scalar, Shown, Slot};
 use crate::spirv::Site;
@@ -18,6 +19,7 @@ pub(crate) struct Transcript {
     pub printed: String,
     /// Each instruction of the traced work-item, with its value.
     pub trace: Vec<(Site, Option<String>)>,
+    pub observations: Vec<Observation>,
     pub trace_is_cut: bool,
 }
 
@@ -84,6 +86,9 @@ impl Machine<'_, '_> {
             if let [only] = &scalars[..] { only.clone() } else { format!("({})", scalars.join(", ")) }
         });
         self.transcript.trace.push((self.site, value));
+        let scalars = shown.iter().flat_map(|shown| &shown.0).map(|&(slot, _)| self.registers.held(slot, lane));
+        let bits = scalars.map(|(bits, doubt)| doubt.is_none().then_some(bits)).collect();
+        self.transcript.observations.push((self.site.0 as usize, bits));
     }
 
     fn show(&self, scalar: Scalar, (value, doubt): Held) -> String {

@@ -161,6 +161,7 @@ api! {
         module: Option<&mut ze_module_handle_t>, log: Option<&mut ze_module_build_log_handle_t>,
     );
     Module[1] zeModuleDestroy(module: ze_module_handle_t);
+    Module[3] zeModuleGetNativeBinary(module: ze_module_handle_t, size: Option<&mut usize>, binary: *mut u8);
     Module[5] zeModuleGetKernelNames(module: ze_module_handle_t, count: Option<&mut u32>, names: *mut *const c_char);
 
     ModuleBuildLog[0] zeModuleBuildLogDestroy(log: ze_module_build_log_handle_t);

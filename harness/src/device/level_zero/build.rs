@@ -6,7 +6,7 @@ use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::{LevelZero, Stop};
-use crate::device::{DeviceOutcome, Job, Nature, Stage, igc};
+use crate::device::{DeviceOutcome, Job, Nature, Products, Stage, igc};
 
 /// Intel's driver lists this beside the real kernels.
 const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
@@ -20,6 +20,12 @@ pub struct Built {
     log: String,
     /// A launch may change its variables.
     pub keeps_state: bool,
+}
+
+impl Built {
+    pub fn products(&self) -> Products {
+        Products { log: self.log.clone(), machine_code: self.module.native_binary().unwrap_or_default() }
+    }
 }
 
 impl LevelZero {

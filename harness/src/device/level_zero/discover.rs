@@ -8,7 +8,7 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
-use crate::device::{Capabilities, Choice, DeviceInfo, Nature, Unavailable, igc};
+use crate::device::{Capabilities, Choice, DeviceInfo, Maker, Nature, Unavailable, igc};
 
 const INTEL: u32 = 0x8086;
 
@@ -109,8 +109,14 @@ fn open(
     description: String,
     versions: Vec<(String, String)>,
 ) -> Result<LevelZero, Unavailable> {
+    let (name, maker) = match nature {
+        Nature::Real => {
+            (device.name()?, if device.properties()?.vendorId == INTEL { Maker::IntelGpu } else { Maker::Other })
+        }
+        _ => ("Tiger Lake".to_owned(), Maker::IntelGpu),
+    };
     Ok(LevelZero {
-        info: DeviceInfo { id, description, versions, nature, capabilities: capabilities(device)? },
+        info: DeviceInfo { id, description, name, maker, versions, nature, capabilities: capabilities(device)? },
         context: Context::new(device)?,
         extension: Extension::of(&device.driver()),
         built: None,

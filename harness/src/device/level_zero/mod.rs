@@ -10,7 +10,7 @@ use zediff_virtual_gpu::extension::{Extension, Limits, Notes};
 
 use self::build::Built;
 use super::worker::{Announce, Backend};
-use super::{DeviceInfo, DeviceOutcome, Job, Stage, StrayWrite};
+use super::{DeviceInfo, DeviceOutcome, Job, Products, Stage, StrayWrite};
 
 /// The emulator calls a launch hung once it has run this many machine instructions for each that the reference
 /// needed, plus the two allowances below. One instruction of SPIR-V can be a whole routine for each of 16 lanes.
@@ -70,8 +70,8 @@ impl Backend for LevelZero {
         self.context.is_busy()
     }
 
-    fn record(&self) -> Option<String> {
-        self.extension?.record().ok()?
+    fn products(&self) -> Option<Products> {
+        self.built.as_ref().map(Built::products)
     }
 }
 

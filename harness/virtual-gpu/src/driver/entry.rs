@@ -15,6 +15,7 @@ use super::{State, Status, answer_list, copy, present, require, tagged, with_sta
 use crate::compiler::{Compiler, TARGET};
 use crate::extension::{self, Exchange, Receive, Request};
 use crate::image::Image;
+use crate::recording::Recording;
 use crate::spirv::Binary;
 
 /// Defines each function, with `state` locked around its body, and the table of them all.
@@ -227,15 +228,26 @@ functions! { state;
         let (desc, module) = (state.check(context, device).and(tagged(desc))?, present(module)?);
         let mut words = String::new();
         // SAFETY: the descriptor's pointers are as the specification says.
-        let image = unsafe { build(state, desc, &mut words) };
+        let built = unsafe { build(state, desc, &mut words) };
         if let Some(log) = log {
             log.0 = state.logs.add(words);
         }
-        image.map(|image| module.0 = state.modules.add(Module::new(context, image)))
+        built.map(|(image, recording)| module.0 = state.modules.add(Module::new(context, image, recording)))
     }
 
     fn zeModuleDestroy(module: ze_module_handle_t) {
         state.modules.remove(module.0)
+    }
+
+    fn zeModuleGetNativeBinary(module: ze_module_handle_t, size: Option<&mut usize>, binary: *mut u8) {
+        let text = state.modules.get(module.0)?.recording.to_text().map_err(|_| Code::ERROR_UNKNOWN)?;
+        let size = present(size)?;
+        if !binary.is_null() {
+            require(*size >= text.len(), Code::ERROR_INVALID_SIZE)?;
+            // SAFETY: the caller has room for `size` bytes.
+            unsafe { binary.copy_from_nonoverlapping(text.as_ptr(), text.len()) };
+        }
+        copy(size, &text.len())
     }
 
     fn zeModuleGetKernelNames(module: ze_module_handle_t, count: Option<&mut u32>, names: *mut *const c_char) {
@@ -334,7 +346,7 @@ unsafe fn array<'a, T>(pointer: *const T, count: usize) -> Option<&'a [T]> {
 
 /// # Safety
 /// The descriptor's pointers must be as the specification says.
-unsafe fn build(state: &mut State, desc: &ze_module_desc_t, log: &mut String) -> Status<Image> {
+unsafe fn build(state: &mut State, desc: &ze_module_desc_t, log: &mut String) -> Status<(Image, Recording)> {
     // SAFETY: passed on to the caller.
     let (input, options, constants) =
         unsafe { (array(desc.pInputModule, desc.inputSize), c_string(desc.pBuildFlags), desc.pConstants.as_ref()) };
@@ -379,7 +391,6 @@ unsafe extern "C" fn exchange(request: *const u8, size: usize, receive: Receive,
             postcard::to_stdvec(&())
         }
         Request::TakeNotes => postcard::to_stdvec(&std::mem::take(&mut state.notes)),
-        Request::Record => postcard::to_stdvec(&state.last_compiled.as_ref().and_then(|last| last.to_text().ok())),
     });
     if let Ok(reply) = reply {
         // SAFETY: the callback and its receiver come from one caller, and the reply outlives the call.

@@ -18,7 +18,6 @@ use zediff_level_zero::{Code, Loader};
 
 use crate::compiler::Compiler;
 use crate::extension::{Limits, Mishap, Notes};
-use crate::recording::Recording;
 
 type Status<T = ()> = Result<T, Code>;
 
@@ -39,7 +38,6 @@ struct State {
     kernels: Objects<module::Kernel>,
     heap: memory::Heap,
     compiler: Option<Compiler>,
-    last_compiled: Option<Recording>,
     limits: Limits,
     notes: Notes,
 }

@@ -21,6 +21,8 @@ use crate::zeinfo::MemoryPlace;
 pub struct Module {
     context: ze_context_handle_t,
     image: Arc<Image>,
+    /// Its text is this driver's native binary.
+    pub recording: Recording,
     /// Callers keep pointers to these.
     pub names: Vec<CString>,
 }
@@ -38,8 +40,7 @@ pub struct Kernel {
 
 impl State {
     /// Compiles SPIR-V whose specialization constants are set. `log` gets the compiler's words.
-    pub(super) fn compile(&mut self, spirv: &[u8], options: &str, log: &mut String) -> Status<Image> {
-        self.last_compiled = None;
+    pub(super) fn compile(&mut self, spirv: &[u8], options: &str, log: &mut String) -> Status<(Image, Recording)> {
         let compiler = self.compiler.take().map_or_else(|| Compiler::find(None, TARGET), Ok);
         let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack)))?;
         let built = machine_code(self.compiler.insert(compiler), spirv, options, self.limits.time);
@@ -47,8 +48,7 @@ impl State {
         (recording, *log) = built.map_err(|mishap| self.fail(mishap))?;
         let recording = recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
         let image = Image::load(&recording).map_err(|error| self.fail(unusable(error)))?;
-        self.last_compiled = Some(recording);
-        Ok(image)
+        Ok((image, recording))
     }
 }
 
@@ -76,17 +76,18 @@ fn unusable(error: RecordingError) -> Mishap {
 }
 
 /// Loads a zebin, or the text of a recording.
-pub fn load_native(bytes: &[u8]) -> Result<Image, RecordingError> {
-    Image::load(&match Recording::is_zebin(bytes) {
+pub fn load_native(bytes: &[u8]) -> Result<(Image, Recording), RecordingError> {
+    let recording = match Recording::is_zebin(bytes) {
         true => Recording::from_zebin(bytes, String::new())?,
         false => Recording::parse(&String::from_utf8_lossy(bytes))?,
-    })
+    };
+    Ok((Image::load(&recording)?, recording))
 }
 
 impl Module {
-    pub fn new(context: ze_context_handle_t, image: Image) -> Self {
+    pub fn new(context: ze_context_handle_t, image: Image, recording: Recording) -> Self {
         let names = image.kernels.iter().map(|kernel| CString::new(&*kernel.info.name).unwrap_or_default()).collect();
-        Self { context, image: Arc::new(image), names }
+        Self { context, image: Arc::new(image), recording, names }
     }
 
     pub fn kernel(&self, name: &std::ffi::CStr) -> Status<Kernel> {

@@ -1,0 +1,115 @@
+//! `repro.c`: a host program that shows a finding to someone who has no zediff.
+
+use minijinja::{Value, context};
+use zediff_reference::{Address, Argument};
+
+use super::folder::Files;
+use super::{CaseResult, Finding, issue, template};
+use crate::case::{ElementType, Kind};
+use crate::device::{Memory, Stage};
+use crate::verdict::{Exhibit, Ground, Verdict};
+use crate::words;
+
+/// Longer contents and larger modules are read from files.
+const MAX_LISTED_ELEMENTS: usize = 256;
+const MAX_LISTED_WORDS: usize = 1024;
+const LINE_WIDTH: usize = 110;
+
+/// Adds the program, and any file that it reads.
+pub fn write(
+    result: &CaseResult,
+    finding: &Finding,
+    exhibit: &Exhibit,
+    files: &mut Files,
+) -> Result<(), minijinja::Error> {
+    let (ruling, case) = (finding.ruling(&result.ruling), &finding.case);
+    // A kernel that fails to build may be undefined to run.
+    let launches = ruling.ground == Ground::Device(Stage::Run);
+    let mut buffers = Vec::new();
+    for (index, (buffer, bytes)) in case.buffers.iter().zip(&exhibit.inputs).enumerate().filter(|_| launches) {
+        let (ty, len) = (buffer.ty, bytes.len() / buffer.ty.size());
+        let is_uniform = bytes[ty.size()..] == bytes[..bytes.len() - ty.size()];
+        let listed = if is_uniform { 1 } else { len };
+        let file = (listed > MAX_LISTED_ELEMENTS).then(|| format!("input-{index}.bin"));
+        file.iter().for_each(|name| files.share(name, bytes));
+        buffers.push(context! {
+            index, len,
+            name => buffer.name.as_str(),
+            size => ty.size(),
+            kind => match ty.kind() { Kind::Signed => "SIGNED", Kind::Unsigned => "UNSIGNED", Kind::Float => "FLOAT" },
+            infinity => if ty.is_float() { number(ty.round(f64::INFINITY)) } else { number(0) },
+            memory => match buffer.memory { Memory::Device => "DEVICE", Memory::Shared => "SHARED", Memory::Host => "HOST" },
+            values => file.is_none().then(|| filled((0..listed).map(|index| number(ty.get(bytes, index))))),
+            file,
+        });
+    }
+    let calls = exhibit.calls.iter().map(|(entry, launch, arguments)| {
+        let has_address =
+            |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
+        context! {
+            entry => entry.as_str(),
+            dimensions => launch.dimensions,
+            groups => launch.groups.to_vec(),
+            group_size => launch.group_size.to_vec(),
+            offset => (launch.offset != [0; 3]).then(|| launch.offset.to_vec()),
+            arguments => arguments.iter().map(argument).collect::<Vec<_>>(),
+            is_indirect => exhibit.calls.len() > 1 || arguments.iter().any(has_address),
+        }
+    });
+    let checks = exhibit.checks.iter().map(|check| {
+        let ty = case.buffers[check.buffer].ty;
+        // An empty range is one whose ends are the wrong way round.
+        let (low, high) = check.range.unwrap_or((1, 0));
+        let range = check
+            .range
+            .map(|_| if low == high { ty.show(low) } else { format!("{} to {}", ty.show(low), ty.show(high)) });
+        context! {
+            buffer => check.buffer, index => check.index, low => number(low), high => number(high),
+            may_be_nan => u8::from(check.may_be_nan),
+            text => words::joined(range.into_iter().chain(check.may_be_nan.then(|| "NaN".to_owned())), " or "),
+        }
+    });
+    let binary = exhibit.program.module.binary();
+    let module = (binary.len() / 4 <= MAX_LISTED_WORDS)
+        .then(|| filled((0..binary.len() / 4).map(|index| format!("0x{:08x}", ElementType::U32.get(binary, index)))));
+    let context = context! {
+        buffers, launches, module,
+        title => issue::title(result, finding),
+        options => case.kernel.build_options.as_str(),
+        constants => exhibit.spec_constants.iter().map(|&(id, bits)| context! { id, bits => number(bits) }).collect::<Vec<_>>(),
+        calls => calls.collect::<Vec<_>>(),
+        checks => checks.collect::<Vec<_>>(),
+        has_floats => exhibit.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
+        has_guards => ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty(),
+        is_fatal => matches!(ruling.verdict, Verdict::Crashed | Verdict::Hung),
+        seconds => exhibit.timeout.as_secs_f64().ceil().min(86_400.0) as u64,
+    };
+    files.add("repro.c", template::render("repro.c", context)?);
+    Ok(())
+}
+
+fn argument(argument: &Argument) -> Value {
+    let address = |&Address { buffer, offset }: &Address| {
+        format!("address({buffer}){}", if offset == 0 { String::new() } else { format!(" + {offset}") })
+    };
+    match argument {
+        Argument::Pointer(place) => context! { form => "pointer", address => address(place), buffer => place.buffer },
+        Argument::Local { bytes } => context! { form => "local", size => *bytes },
+        Argument::Value { bytes, addresses } => context! {
+            form => "value",
+            bytes => filled(bytes.iter().map(|&byte| number(byte.into()))),
+            addresses => addresses.iter().map(|(at, place)| context! { at => *at, address => address(place) }).collect::<Vec<_>>(),
+        },
+        _ => context! { form => "null" },
+    }
+}
+
+fn number(bits: u64) -> String {
+    if bits < 10 { bits.to_string() } else { format!("{bits:#x}") }
+}
+
+/// The inside of an initializer.
+fn filled(items: impl Iterator<Item = String>) -> String {
+    let lines = words::filled(items, LINE_WIDTH);
+    if lines.len() == 1 { lines.concat() } else { format!("\n    {}\n", lines.join(",\n    ")) }
+}

@@ -1,0 +1,35 @@
+//! Names for a reduced kernel's values, whose own have long ceased to fit.
+
+use super::draft::Draft;
+use crate::case::Arg;
+use crate::ir::{Id, Instruction, Op, Parts};
+
+impl Draft {
+    /// Parameters are named after their buffers, and results after their operations.
+    pub fn rename(&mut self) {
+        let mut names: Vec<(Id, String)> = vec![(self.entry, "kernel".to_owned())];
+        for (parameter, arg) in self.entry_function().parameters.iter().zip(self.case.args.iter()) {
+            let name = if let Arg::Buffer { index, .. } = arg.value { &self.case.buffers[index].name } else { "arg" };
+            names.push((parameter.id(), name.replace('\0', "")));
+        }
+        for block in self.ir.functions.iter().flat_map(|function| &function.blocks) {
+            names.push((block.label, "block".to_owned()));
+            let values = block.body.iter().filter(|instruction| instruction.result_id.is_some());
+            names.extend(values.map(|instruction| (instruction.id(), self.noun(instruction))));
+        }
+        self.ir.globals.retain(|global| global.op() != Op::Name || names.iter().all(|(id, _)| *id != global.id_at(0)));
+        for (at, (id, name)) in names.iter().enumerate() {
+            let alike = |names: &[(Id, String)]| names.iter().filter(|(_, other)| other == name).count();
+            let number = if alike(&names) > 1 { alike(&names[..=at]).to_string() } else { String::new() };
+            self.ir.name(*id, &format!("{name}{number}"));
+        }
+    }
+
+    fn noun(&self, instruction: &Instruction) -> String {
+        match (self.ir.library_call(instruction), instruction.class.opname) {
+            (Some(function), _) => format!("{function:?}"),
+            (_, name) if name.ends_with("AccessChain") => "address".to_owned(),
+            (_, name) => name.to_lowercase(),
+        }
+    }
+}

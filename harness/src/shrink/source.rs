@@ -1,0 +1,47 @@
+//! A smaller input on which a front end dies. There is no module, so the work is done on text.
+
+use std::time::{Duration, Instant};
+
+use proptest::strategy::ValueTree;
+
+use super::Shrunk;
+use super::trees::Stretches;
+use crate::case::{Case, Language};
+use crate::verdict::{Judge, Ruling};
+use crate::{frontend, interrupt};
+
+pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Duration) -> Option<Shrunk> {
+    let (deadline, settings) = (Instant::now() + budget, judge.settings());
+    let is_over = || interrupt::is_asked() || Instant::now() >= deadline;
+    let offer = |language, text| {
+        let case = case.clone().with_text(language, text);
+        Some(judge.check(&case)).filter(|found| found.fails_like(ruling)).map(|ruling| (case, ruling))
+    };
+    let ir = frontend::llvm_text(&case.kernel.code, settings.timeout);
+    let reduced = ir.and_then(|ir| frontend::llvm_reduce(&ir, &ruling.symptom(), budget, settings.threads));
+    if let Some((text, candidates)) = reduced {
+        let (was_cut_short, (case, ruling)) =
+            (is_over(), interrupt::regardless(|| offer(Language::LlvmAssembly, text))?);
+        return Some(Shrunk { case, ruling, candidates, was_cut_short });
+    }
+
+    // Clang itself dies, or there is no llvm-reduce.
+    let code = &case.kernel.code;
+    let source = code.text.read(&code.place).ok().filter(|_| code.language != Language::LlvmBitcode)?;
+    let mut lines: Vec<&str> = source.text.split_inclusive('\n').collect();
+    let (mut stretches, mut best, mut candidates) = (Stretches::new(lines.len()), None, 0);
+    let mut moved = stretches.simplify();
+    while moved && !is_over() {
+        let mut fewer = lines.clone();
+        fewer[stretches.current()].fill("");
+        candidates += 1;
+        moved = match offer(code.language, fewer.concat()) {
+            Some(kept) => {
+                (lines, best) = (fewer, Some(kept));
+                stretches.simplify()
+            }
+            None => stretches.complicate(),
+        };
+    }
+    best.map(|(case, ruling)| Shrunk { case, ruling, candidates, was_cut_short: moved })
+}
