@@ -3,6 +3,9 @@
 //! In `cases`, `NAME.toml` and `NAME.spv` state what `NAME.sim` and `NAME.cl` state for Oclgrind: change them together.
 
 mod process;
+mod reduction;
+mod reference;
+mod workload;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -54,8 +57,18 @@ fn emulator() {
 }
 
 fn main() {
+    for limit in ["POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"] {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var(limit, "1") };
+    }
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let sections: [(&str, fn()); 1] = [("emulator", emulator)];
+    let sections: [(&str, fn()); 5] = [
+        ("peers", reference::beside_peers),
+        ("scaling", reference::scaling),
+        ("intervals", reference::intervals),
+        ("emulator", emulator),
+        ("reduction", reduction::compare),
+    ];
     for (name, run) in sections.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
     {
         println!("\n{name}\n");

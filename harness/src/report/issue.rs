@@ -59,7 +59,9 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
     let cause = operations.filter(|found| (1..=MAX_TITLE_OPERATIONS).contains(&found.len()));
     let place =
         finding.map.as_ref().filter(|_| finding.case.launch.items() > 1).map(|map| format!(" in {}", map.pattern()));
-    let cause = cause.map(|operations| format!(" for a kernel with {}", words::joined(operations, ", ")));
+    let cause = cause
+        .filter(|_| place.is_none())
+        .map(|operations| format!(" for a kernel with {}", words::joined(operations, ", ")));
     format!("{fault}{}{}", place.unwrap_or_default(), cause.unwrap_or_default())
 }
 
@@ -108,7 +110,7 @@ pub fn write(
             rows => rows(ruling, scrub),
             launch => words::launch(&case.launch),
             outline => case.outline().ok().and_then(|outline| listed(&outline)),
-            original => finding.map.as_ref().map(|map| format!("With {}, the fault is in {}.", words::launch(&finding.original.launch), map.pattern())),
+            original => finding.map.as_ref().map(|map| format!("In the original launch of {}, the fault falls on {}.", words::launch(&finding.original.launch), map.pattern())),
             optimiser => finding.without_optimiser(ruling.verdict),
             rate => finding.reproduced.map(rate),
             was_run => ruling.ground == Ground::Device(Stage::Run),

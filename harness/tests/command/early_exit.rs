@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use serde_json::json;
 
-use crate::support::{IGC, Scratch, assert_result, lacks, repository};
+use crate::support::{IGC, Scratch, assert_result, lacks, on_any_machine, repository};
 
 const CASE: &str = "cases/early_exit.toml";
 
@@ -65,13 +65,16 @@ fn the_reported_case_fails_again_wherever_it_is_moved() {
 fn the_example_report_is_current() {
     let scratch = Scratch::bare();
     scratch.run(&[CASE, "--device", "replay"]);
-    for name in ["case.toml", "report.txt"] {
-        let fresh = scratch.read(format!("reports/early_exit/{name}"));
+    for name in scratch.read("reports/early_exit/.files").lines() {
+        let fresh = fs::read(scratch.path(format!("reports/early_exit/{name}"))).unwrap();
         let example = repository().join("reports/example").join(name);
         if env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
+            fs::create_dir_all(example.parent().unwrap()).unwrap();
             fs::write(&example, &fresh).unwrap();
         }
-        assert_eq!(fs::read_to_string(example).unwrap(), fresh, "`just bless` renews {name}");
+        let [kept, fresh] =
+            [fs::read(example).unwrap(), fresh].map(|bytes| on_any_machine(&String::from_utf8_lossy(&bytes)));
+        assert_eq!(kept, fresh, "`just bless` renews {name}");
     }
 }
 

@@ -15,7 +15,7 @@ fn opencl_case(source: &str, keys: &str) -> String {
 
 #[test]
 fn a_missing_tool_is_named_with_its_package() {
-    let (status, results) = Scratch::bare().results(&["cases/array_in_struct.toml"]);
+    let (status, results) = Scratch::bare().results(&["cases/array_in_struct.toml", "--shrink-time=300"]);
     assert_result(&results[0], "unsupported", &["apt install clang-15 llvm-spirv-15"]);
     assert_eq!(status, 3);
 }
@@ -40,6 +40,9 @@ fn a_dying_translator_is_reported_and_the_next_case_runs() {
     let (_, results) = scratch.results(&["check", "cases/saturating_sum.toml", "cases/array_in_struct.toml"]);
     assert_result(&results[0], "frontend-crashed", &["Assertion", "saturating_sum.cl", "llvm-spirv-15 "]);
     assert_result(&results[1], "pass", &[]);
+    let reduced = scratch.read("reports/saturating_sum/kernel.ll");
+    assert!(reduced.contains("sadd.sat") && !reduced.contains("load") && !reduced.contains("store"), "{reduced}");
+    assert!(scratch.read("reports/saturating_sum/issue.md").contains("SPIRV-LLVM-Translator/issues"));
     assert_result(&scratch.result(&["check", "reports/saturating_sum/case.toml"]), "frontend-crashed", &[]);
 }
 
@@ -99,7 +102,7 @@ fn the_report_on_an_opencl_kernel_needs_neither_its_headers_nor_a_front_end() {
     assert_result(&scratch.result(&["turn.toml", "--device", "virtual"]), "diverged", &[]);
 
     let reported = scratch.read("reports/turn/case.toml");
-    assert!(reported.contains("args = [\"out\", { u32 = 1 }, { u32 = 1 }]"), "{reported}");
+    assert_result(&Scratch::bare().check(scratch.read("reports/turn/original/case.toml")), "pass", &[]);
     assert!(scratch.read("reports/turn/source.cl").contains("TURN(a, n)"));
     assert_result(&Scratch::bare().check(reported), "pass", &[]);
     assert_result(&scratch.result(&["reports/turn/case.toml", "--device", "virtual"]), "diverged", &[]);

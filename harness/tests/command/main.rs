@@ -5,5 +5,7 @@ mod case_format;
 mod command_line;
 mod early_exit;
 mod front_ends;
+mod reduction;
+mod reports;
 mod shipped_cases;
 mod support;

@@ -150,3 +150,8 @@ pub fn assert_result(result: &Value, verdict: &str, mentions: &[&str]) {
         assert!(result["message"].as_str().unwrap().contains(part), "no `{part}` in {result:#}");
     }
 }
+
+/// A report's text, less the Linux distribution.
+pub fn on_any_machine(text: &str) -> String {
+    regex_lite::Regex::new("Distribution\n\n.*").unwrap().replace(text, "Distribution").into_owned()
+}

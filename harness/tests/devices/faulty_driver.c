@@ -71,6 +71,7 @@ static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout
         remember("died");
         abort();
     }
+    if (launch_is("is_flaky") && rand() % 3 == 0) argument[1] ^= 1;
     if (launch_is("overruns")) memset(argument + 4, 0, 2);
     return ZE_RESULT_SUCCESS;
 }

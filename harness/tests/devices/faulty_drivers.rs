@@ -1,5 +1,6 @@
 //! Drivers that die, exit, hang and lose their device, behind the real loader. `faulty_driver.c` plays them all.
 
+use std::fs;
 use std::process::Command;
 
 use crate::support::Need::*;
@@ -7,10 +8,15 @@ use crate::support::{Zediff, lacks, repository, store_seven, virtual_gpu_library
 
 /// Runs kernels of these names in order, as `NAME.toml`.
 fn on_faulty_driver(kernels: &[&str]) -> Option<Zediff> {
+    shrinking_on_faulty_driver(kernels).map(|zediff| zediff.args(["--no-shrink"]))
+}
+
+fn shrinking_on_faulty_driver(kernels: &[&str]) -> Option<Zediff> {
     if lacks(&[CCompiler, Loader, Igc]) {
         return None;
     }
-    let (zediff, virtual_gpu) = (Zediff::on("level-zero"), virtual_gpu_library());
+    let (zediff, virtual_gpu) =
+        (Zediff::new().args(["--device=level-zero", "--jobs=1", "--json=-"]), virtual_gpu_library());
     let driver = zediff.folder.path().join("libfaulty.so");
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-Wall", "-Werror", &format!("-DVIRTUAL_GPU={virtual_gpu:?}")]);
@@ -87,4 +93,41 @@ fn a_driver_is_blamed_only_for_refusing_what_it_promised() {
     results.expect("options.toml", "unsupported", "builds nothing with the options `-unknown`");
     results.expect("is_killed.toml", "unsupported", "stopped from outside");
     results.expect("runs_out_of_memory.toml", "unsupported", "ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY");
+}
+
+#[test]
+fn a_flaky_fault_is_counted_and_shrunk_all_the_same() {
+    let Some(zediff) = shrinking_on_faulty_driver(&[]) else { return };
+    let case = store_seven("is_flaky").replace("len = 1,", "len = 50,");
+    // The driver's `rand` starts alike in every run, and fails one of the first few launches.
+    let mut zediff = (0..8).fold(zediff, |zediff, number| zediff.case(&format!("{number}.toml"), &case));
+    let results = zediff.run();
+    let result = results.all.iter().find(|result| result["verdict"] == "diverged").unwrap();
+    let [runs, failed] = ["runs", "failed"].map(|key| result["reproduced"][key].as_u64().unwrap());
+    assert!(runs == 40 && (5..25).contains(&failed), "{result:#}");
+    let report = zediff.folder.path().join(result["report"].as_str().unwrap());
+    assert!(fs::read_to_string(report.join("case.toml")).unwrap().contains("len = 1\n"));
+    let issue = fs::read_to_string(report.join("issue.md")).unwrap();
+    assert!(
+        ["**real**", "DRI Devices", "Boot Parameters", "of 40 runs"].iter().all(|part| issue.contains(part)),
+        "{issue}"
+    );
+}
+
+#[test]
+fn refusals_crashes_and_hangs_are_reduced_and_reproduced() {
+    let kernels = ["is_refused", "dies_running", "times_out", "overruns"];
+    let Some(mut zediff) = shrinking_on_faulty_driver(&kernels).map(|zediff| zediff.args(["--shrink-hangs"])) else {
+        return;
+    };
+    for result in zediff.run().all {
+        assert!(result["minimized"]["instructions"].as_u64().unwrap() <= 6, "{result:#}");
+        let report = zediff.folder.path().join(result["report"].as_str().unwrap());
+        let mut cc = Command::new("cc");
+        cc.args(["-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-lze_loader"]).current_dir(&report);
+        assert!(cc.status().unwrap().success());
+        let mut repro = Command::new(report.join("repro"));
+        repro.env("ZE_ENABLE_ALT_DRIVERS", zediff.folder.path().join("libfaulty.so")).env("ZEDIFF_CACHE", &report);
+        assert_eq!(repro.output().unwrap().status.code(), Some(1), "{result:#}");
+    }
 }

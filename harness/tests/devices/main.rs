@@ -4,5 +4,6 @@ mod faulty_drivers;
 mod intel_driver;
 mod loaders;
 mod replay;
+mod repro;
 mod support;
 mod virtual_gpu;

@@ -27,6 +27,7 @@ fn c_type(rust: &str) -> String {
         return format!("{} const *", c_type(pointee));
     }
     match rust {
+        "u8" => "uint8_t",
         "u32" => "uint32_t",
         "u64" => "uint64_t",
         "usize" => "size_t",

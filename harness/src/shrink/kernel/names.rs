@@ -7,7 +7,8 @@ use crate::ir::{Id, Instruction, Op, Parts};
 impl Draft {
     /// Parameters are named after their buffers, and results after their operations.
     pub fn rename(&mut self) {
-        let mut names: Vec<(Id, String)> = vec![(self.entry, "kernel".to_owned())];
+        // The entry point's function is left alone: some drivers take its name for the kernel's.
+        let mut names: Vec<(Id, String)> = Vec::new();
         for (parameter, arg) in self.entry_function().parameters.iter().zip(self.case.args.iter()) {
             let name = if let Arg::Buffer { index, .. } = arg.value { &self.case.buffers[index].name } else { "arg" };
             names.push((parameter.id(), name.replace('\0', "")));

@@ -1,0 +1,85 @@
+//! `repro.c`, compiled and run through the real loader on the virtual GPU.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::Need::*;
+use crate::support::{Zediff, lacks, repository, virtual_gpu_library};
+
+/// The exit status and the output of the report's program.
+fn reproduce(report: &Path, native: Option<&str>) -> (i32, String) {
+    for compiler in ["cc", "clang-15"] {
+        let options = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-lze_loader"];
+        let built = Command::new(compiler).args(options).current_dir(report).output().unwrap();
+        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    }
+    let mut repro = Command::new(report.join("repro"));
+    repro.args(native).current_dir(report).env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library());
+    let output =
+        repro.env("ZEDIFF_CACHE", report.join("cache")).env("ZE_ENABLE_VALIDATION_LAYER", "1").output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+fn lacks_tools() -> bool {
+    lacks(&[CCompiler, Loader, Igc, FrontEnd])
+}
+
+#[test]
+fn it_exits_with_1_on_the_faulty_machine_code_and_with_0_on_correct_code() {
+    if lacks_tools() {
+        return;
+    }
+    let mut zediff = Zediff::new().args([repository("cases/early_exit.toml")]).args(["--device=replay", "--json=-"]);
+    zediff.run();
+    let report = zediff.folder.path().join("reports/early_exit");
+    let (status, output) = reproduce(&report, Some("machine-code.rec"));
+    assert!(status == 1 && output.contains("dest[17]: expected 1, actual 0 (0x0)  WRONG"), "{output}");
+    assert_eq!(reproduce(&report, None).0, 0);
+}
+
+#[test]
+fn it_shows_each_kind_of_fault() {
+    if lacks_tools() {
+        return;
+    }
+    let cases = ["igc/round_negative_zero", "igc/crash_vector_select", "igc/rotate_negated_buried", "struct_parameter"];
+    let mut zediff = Zediff::on("virtual").args(cases.map(|name| repository(&format!("cases/{name}.toml"))));
+    for result in zediff.run().all {
+        let (status, output) = reproduce(&zediff.folder.path().join(result["report"].as_str().unwrap()), None);
+        assert!(status == 1 && output.contains("expected"), "{result:#}\n{output}");
+    }
+}
+
+/// Only `wrong` meets a fault. All else must arrive and be accepted: each form of argument, and an inexact sine.
+#[test]
+fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() {
+    if lacks_tools() {
+        return;
+    }
+    let case = r#"
+        launch = { groups = 2, group_size = 4, offset = 5 }
+        buffers."a\"*/\n??/" = { type = "f32", len = 16, memory = "shared" }
+        buffers.in = { type = "u32", len = 1000, iota = { start = 1, step = 3 } }
+        [kernel]
+        compile_options = "-cl-std=CL2.0"
+        args = ["a\"*/\n??/", { struct = [{ i8 = 2 }, { buffer = "in", offset = 900 }] }, { local = "u32", len = 4 }, { null = true }]
+        opencl = """
+        typedef struct { char n; ulong from; } Nested;
+        kernel void k(global float *out, Nested nested, local uint *scratch, global int *none) {
+            size_t i = get_global_id(0) - 5;
+            global uint *from = (global uint *)nested.from;
+            scratch[get_local_id(0)] = from[i] + (none ? 1 : 0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[i] = sin((float)scratch[3 - get_local_id(0)]);
+            uint wrong = rotate(from[i], -(uint)from[1]);
+            out[8 + i] = i == 0 ? wrong : NAN;
+        }"""
+    "#;
+    let mut zediff = Zediff::on("virtual").case("forms.toml", case);
+    zediff.run().expect("forms.toml", "diverged", "1 of 16");
+    let report = zediff.folder.path().join("reports/forms");
+    let (status, output) = reproduce(&report, None);
+    assert_eq!((status, output.matches("WRONG").count(), output.matches("expected").count()), (1, 1, 16), "{output}");
+    assert!(output.contains("a\"*/\n??/[8]: ") && fs::exists(report.join("input-1.bin")).unwrap());
+}
