@@ -34,11 +34,6 @@ fuzz-reader target *seeds:
     target=$1; shift; cargo fuzz run --fuzz-dir reference-interp/fuzz --sanitizer none $target \
         reference-interp/fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
-# Time zediff beside its peers, and then the main job from a small launch and from a large one
+# Time zediff beside its peers; the sections are peers, scaling, intervals, emulator and reduction
 bench *sections:
     cargo bench -p zediff --bench peers -- "$@"
-    mkdir -p target/bench
-    sed -e 's/^groups = .*/groups = 1024/' -e 's/^group_size = .*/group_size = 256/' \
-        -e 's#"\(kernels\|recordings\)/#"../../cases/\1/#' cases/early_exit.toml > target/bench/large.toml
-    hyperfine --shell=none --warmup 2 --parameter-list case cases/early_exit.toml,target/bench/large.toml \
-        'target/release/zediff {case} --device replay --out target/bench'

@@ -52,6 +52,8 @@ pub(crate) struct Effects {
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
     pub order_shows: bool,
+    /// What every atomic does, unless the order shows.
+    pub atomic: Option<Pure>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::launch::{Address, Argument, Buffer, Launch};
 use crate::machine::{
-    Allocation, Contention, Fault, Halt, Layout, Machine, Memory, Role, Simd, Task, Transcript, Wording,
+    Allocation, Contention, Fault, Halt, Layout, Machine, Memory, Role, Shared, Simd, Task, Transcript, Wording,
+    run_shared,
 };
 use crate::module::Kernel;
 use crate::options::Options;
@@ -67,6 +68,7 @@ struct Plan {
     screened: FxHashSet<u64>,
     watched: FxHashMap<u64, Suspects>,
     in_turn: bool,
+    on_one_thread: bool,
 }
 
 struct Run<'a> {
@@ -161,6 +163,19 @@ impl<'a> Run<'a> {
         let mut outcome = Outcome::default();
         for (number, plan) in plans.iter_mut().enumerate() {
             let task = self.enter(layout, memory, number, plan)?;
+            if let threads @ 2.. = self.threads(&task, plan) {
+                match run_shared(task, memory, threads) {
+                    Shared::Done(steps) => {
+                        (outcome.steps, outcome.launch) = (outcome.steps + steps, Some(task.launch));
+                        continue;
+                    }
+                    Shared::Unscreened(addresses) => {
+                        plan.screened.extend(addresses);
+                        return Ok(None);
+                    }
+                    Shared::NeedsOneThread => plan.on_one_thread = true,
+                }
+            }
             let mut machine = Machine::new(task, memory, transcript, None);
             let halt = machine.run(0..task.launch.group_count()).err().map(|halt| *halt);
             let same_value = machine.watch.as_ref().and_then(|watch| watch.same_value);
@@ -190,6 +205,13 @@ impl<'a> Run<'a> {
             return Ok(None);
         }
         Ok(Some(outcome))
+    }
+
+    fn threads(&self, task: &Task, plan: &Plan) -> usize {
+        let needs_records = self.options.record_writers || task.traced.is_some() || !plan.watched.is_empty();
+        let needs_order = task.program.effects.order_shows || plan.in_turn || plan.on_one_thread;
+        let batches = task.launch.group_count().div_ceil(task.groups_per_batch as u64);
+        if needs_records || needs_order { 1 } else { self.options.threads.min(batches as usize) }
     }
 
     fn with_intervals(&self, plans: &[Plan]) -> Result<Allowed, Diagnosis> {
@@ -290,7 +312,7 @@ impl<'a> Run<'a> {
             };
             let layout = Layout::new(&apart.programs, &buffers, false)?;
             let both = [address.buffer, self.buffers.len()].map(|buffer| layout.buffers[buffer]);
-            let mut plans = [Plan { screened: both.into_iter().collect(), ..Plan::default() }];
+            let mut plans = [Plan { screened: both.into_iter().collect(), on_one_thread: true, ..Plan::default() }];
             let mut memory = layout.memory(&buffers);
             while let Ok(None) = apart.pass(&layout, &mut memory, &mut Transcript::default(), &mut plans) {
                 memory = layout.memory(&buffers);

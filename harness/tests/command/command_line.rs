@@ -124,3 +124,12 @@ fn bad_and_reserved_arguments() {
 fn help() {
     insta::assert_snapshot!(Scratch::bare().run(&["--help"]).stdout);
 }
+
+#[test]
+fn large_launches_meet_their_expectations_on_any_number_of_threads() {
+    let cases = crate::support::repository().join("harness/benches/peers/cases");
+    for (name, jobs) in [("saxpy", "3"), ("matmul", "2"), ("histogram", "5"), ("reduce", "2"), ("hash64", "7")] {
+        let case = cases.join(format!("{name}.toml"));
+        assert_eq!(Scratch::bare().result(&["check", case.to_str().unwrap(), "--jobs", jobs])["verdict"], "pass");
+    }
+}

@@ -72,8 +72,8 @@ fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() 
             scratch[get_local_id(0)] = from[i] + (none ? 1 : 0);
             barrier(CLK_LOCAL_MEM_FENCE);
             out[i] = sin((float)scratch[3 - get_local_id(0)]);
-            uint wrong = rotate(from[i], -(uint)from[1]);
-            out[8 + i] = i == 0 ? wrong : NAN;
+            uint wrong = rotate(from[i], -from[i + 2]) >> 8;
+            out[8 + i] = as_float(wrong | (i == 0 ? 0x3f000000 : 0x7fc00000));
         }"""
     "#;
     let mut zediff = Zediff::on("virtual").case("forms.toml", case);

@@ -91,6 +91,7 @@ impl Interval {
     }
 
     /// For a fusable product: what it may have been before it was rounded.
+    #[inline(always)]
     pub fn unrounded(self, format: Format) -> Self {
         if !self.fusable || !self.has_numbers() {
             return self;

@@ -6,11 +6,13 @@ mod exact;
 mod format;
 mod interval;
 mod maths;
+mod ordinary;
 
 pub(crate) use allowance::Leeway;
 pub(crate) use format::{Format, Rounding};
 pub(crate) use interval::Interval;
 pub(crate) use maths::Maths;
+pub(crate) use ordinary::Ordinary;
 
 /// Operands and result have the operation's format unless a variant says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -100,6 +100,9 @@ impl Lowerer<'_> {
         self.atomics.kind.get_or_insert(kind);
         let effects = &mut self.b.program.effects;
         effects.synchronises |= orders || self.atomics.has_fence;
+        if let AtomicKind::Update(op) = kind {
+            effects.atomic = Some(op);
+        }
         effects.order_shows |= !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
         match inst.op {
             Spv::AtomicStore | Spv::AtomicFlagClear => Ok(Vec::new()),

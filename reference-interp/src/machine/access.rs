@@ -74,15 +74,26 @@ impl Machine<'_, '_> {
             (offset as usize).wrapping_add(extra)
         };
         match active.is_dense() {
-            true => offsets.iter_mut().zip(addresses).for_each(|(offset, &address)| *offset = check(address)),
+            true => {
+                for (offset, &address) in offsets.iter_mut().zip(addresses) {
+                    *offset = check(address);
+                }
+            }
             false => active.each(|lane| offsets[lane - span.start] = check(addresses[lane - span.start])),
         }
         if (all | beyond) >> 63 != 0 || (all | base) & (access.alignment - 1) != 0 {
             return None;
         }
         let mut spread = all as usize | extra | access.size as usize;
-        let size = allocation.size;
-        match allocation.space {
+        let (size, space) = (allocation.size, allocation.space);
+        if allocation.share.is_some() {
+            let (mut least, mut most) = (usize::MAX, 0);
+            active.each(|lane| {
+                (least, most) = (least.min(offsets[lane - span.start]), most.max(offsets[lane - span.start]))
+            });
+            self.memory.allocations[index].bring_in(least..most + access.size as usize, writes);
+        }
+        match space {
             AddressSpace::Private => {
                 offsets.iter_mut().zip(span).for_each(|(offset, lane)| *offset = offset.wrapping_add(lane * size))
             }
@@ -132,7 +143,10 @@ impl Machine<'_, '_> {
             }
         });
         match (found, doubt.origin()) {
-            (Ok(spot), _) if doubt.is_none() => Ok(Some(spot)),
+            (Ok(spot), _) if doubt.is_none() => {
+                self.memory.allocations[spot.allocation].bring_in(spot.bytes(), writes);
+                Ok(Some(spot))
+            }
             _ if self.explores() => {
                 if writes && !self.open_nearby(access, skip, size, lane) {
                     self.open_targets(access, lane);
@@ -211,16 +225,18 @@ impl Machine<'_, '_> {
             let allocation = &mut self.memory.allocations[located.allocation];
             let (region, instance) = (Region::of(allocation.space), allocation.size);
             allocation.screen.fit(located.spread, allocation.bytes.len());
-            active.each(|lane| {
-                allocation.screen.record(
-                    self.offsets[lane]..self.offsets[lane] + size,
-                    touch,
-                    &self.tags,
-                    region,
-                    lane,
-                    instance,
-                )
-            });
+            let mut suspects = Vec::new();
+            let (mut recorder, offsets) =
+                (allocation.screen.recorder(&self.tags, region, size, touch), &self.offsets[..]);
+            active.each(
+                #[inline(always)]
+                |lane| {
+                    if recorder.record(offsets[lane], lane) {
+                        suspects.push(offsets[lane])
+                    }
+                },
+            );
+            suspects.into_iter().for_each(|offset| allocation.screen.suspect(offset..offset + size, instance));
         }
         if touch.writes() && self.task.options.record_writers {
             active.each(|lane| {
@@ -251,14 +267,10 @@ impl Machine<'_, '_> {
         let allocation = &mut self.memory.allocations[spot.allocation];
         let region = Region::of(allocation.space);
         allocation.screen.fit(spot.offset | spot.size, allocation.bytes.len());
-        allocation.screen.record(
-            spot.bytes(),
-            if covers_all(scope, region) { touch } else { touch.plain() },
-            &self.tags,
-            region,
-            lane,
-            allocation.size,
-        );
+        let screened = if covers_all(scope, region) { touch } else { touch.plain() };
+        if allocation.screen.recorder(&self.tags, region, spot.size, screened).record(spot.offset, lane) {
+            allocation.screen.suspect(spot.bytes(), allocation.size);
+        }
         let Some(watch) = &mut self.watch else { return Ok(()) };
         for (address, offset) in (spot.address..)
             .zip(spot.bytes())
@@ -396,7 +408,10 @@ impl Machine<'_, '_> {
     #[inline(always)]
     pub(super) fn store(&mut self, value: Slot, access: &Access, fourth_lane: bool, active: &Active) -> Step {
         let size = access.size as usize;
-        let is_plain = !(self.registers.is_doubted(value) || self.ghosts.any() || access.pointer && self.explores());
+        let is_doubted = self.registers.is_doubted(value);
+        let is_plain = !(is_doubted && (fourth_lane || !self.explores())
+            || self.ghosts.any()
+            || access.pointer && self.explores());
         let Some(located) = self.locate(access, true, active).filter(|_| is_plain) else {
             return self.store_by_lane(value, access, fourth_lane, active);
         };
@@ -411,7 +426,23 @@ impl Machine<'_, '_> {
                 active.each(|lane| write(bits, offsets[lane], size, 0));
             }
         });
+        if is_doubted {
+            self.store_doubts(value, located, size, active);
+        }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn store_doubts(&mut self, value: Slot, located: Located, size: usize, active: &Active) {
+        let first = self.writer(0);
+        let shadow = self.memory.allocations[located.allocation].shadow_mut();
+        with_size!(
+            size,
+            active.each(|lane| {
+                let by = Writer { item: first.item + lane as u64, ..first };
+                shadow.write(self.offsets[lane], size, self.registers.doubt(value, lane), by);
+            })
+        );
     }
 
     fn store_by_lane(&mut self, value: Slot, access: &Access, fourth_lane: bool, active: &Active) -> Step {

@@ -6,7 +6,7 @@ use super::doubt::{Cause, Doubt, Held};
 use super::fault::Use;
 use super::mask::Active;
 use super::{Fault, Machine, Step};
-use crate::float::{FloatOp, Format, Interval, Leeway};
+use crate::float::{FloatOp, Format, Interval, Leeway, Ordinary};
 use crate::integer::{IntOp, all_ones};
 use crate::outcome::Openness;
 use crate::program::{Copy, Pure, Slot, Spoilt, Trap};
@@ -48,7 +48,40 @@ impl Machine<'_, '_> {
         if from.iter().all(|&slot| self.registers.is_alike(slot)) {
             return self.registers.set_uniform_doubt(to, doubt(self, 0));
         }
-        active.each(|lane| self.registers.set_doubt(to, lane, doubt(self, lane)));
+        let Some(ordinary) = (match op {
+            Pure::Float(op, format, freedom) if self.explores() => {
+                Ordinary::of(op, format, freedom, &self.task.options.float_rules)
+            }
+            _ => None,
+        }) else {
+            return active.each(|lane| self.registers.set_doubt(to, lane, doubt(self, lane)));
+        };
+        from.iter().for_each(|&slot| self.registers.spread(slot));
+        let (mut doubts, mut any) = (self.registers.take_doubts(to), 0);
+        let rows = [0, 1, 2].map(|position| self.registers.lanes(from[position.min(from.len() - 1)]));
+        self.task.simd.run(
+            #[inline(always)]
+            || {
+                active.each(
+                    #[inline(always)]
+                    |lane| {
+                        let leeway = match (single(rows[0], lane), single(rows[1], lane), single(rows[2], lane)) {
+                            (Some(a), Some(b), Some(c)) => ordinary.leeway(a, b, c),
+                            _ => None,
+                        };
+                        doubts[lane] = match leeway {
+                            Some(Leeway::None) => Doubt::NONE,
+                            Some(Leeway::Within(interval)) => {
+                                Doubt { bits: u32::MAX.into(), cause: Cause::Float(Format::F32, interval) }
+                            }
+                            _ => doubt(self, lane),
+                        };
+                        any |= doubts[lane].bits;
+                    },
+                )
+            },
+        );
+        self.registers.put_doubts(to, doubts, any != 0);
     }
 
     /// One lane's result, with its doubt.
@@ -96,10 +129,13 @@ impl Machine<'_, '_> {
     fn first_set(&self, slot: Slot, active: &Active) -> Option<usize> {
         match self.registers.uniform(slot) {
             Some(value) => (value != 0).then_some(active.span.start),
-            None if self.registers.values(slot)[active.span.clone()].iter().fold(0, |any, value| any | value) == 0 => {
-                None
+            None => {
+                let mut any = 0;
+                for value in &self.registers.values(slot)[active.span.clone()] {
+                    any |= value;
+                }
+                (any != 0).then(|| active.lanes().find(|&lane| self.registers.get(slot, lane) != 0))?
             }
-            None => active.lanes().find(|&lane| self.registers.get(slot, lane) != 0),
         }
     }
 
@@ -150,5 +186,18 @@ fn interval(op: FloatOp, format: Format, position: usize, (value, doubt): Held) 
         _ if doubt.is_none() => Some(Interval::point((value as i32).into())),
         Cause::Float(of, interval) if of == format && op.takes_float(position) => Some(interval),
         _ => None,
+    }
+}
+
+/// As [`interval`], for one lane of a row of `f32`.
+#[inline(always)]
+fn single((values, doubts): (&[u64], &[Doubt]), lane: usize) -> Option<Interval> {
+    match doubts.get(lane).or(doubts.first()) {
+        Some(&Doubt { bits: 1.., cause: Cause::Float(Format::F32, interval) }) => Some(interval),
+        Some(Doubt { bits: 1.., .. }) => None,
+        _ => {
+            let value = f32::from_bits(values[lane] as u32).into();
+            Some(Interval::between(value, value))
+        }
     }
 }

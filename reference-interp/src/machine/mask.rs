@@ -71,7 +71,11 @@ impl Mask {
     pub fn where_set(&self, row: &[u64]) -> Self {
         let mut result = self.clone();
         for (word, values) in result.0.iter_mut().zip(row.chunks(64)).filter(|(word, _)| **word != 0) {
-            *word &= values.iter().enumerate().fold(0, |bits, (lane, &value)| bits | u64::from(value != 0) << lane);
+            let mut set = 0;
+            for (lane, &value) in values.iter().enumerate() {
+                set |= u64::from(value != 0) << lane;
+            }
+            *word &= set;
         }
         result
     }
@@ -109,7 +113,11 @@ impl Active {
     #[inline(always)]
     pub fn each(&self, mut visit: impl FnMut(usize)) {
         if self.is_dense() {
-            return self.span.clone().for_each(visit);
+            // Unlike `for_each`, this is sure to be compiled for the caller's instruction set.
+            for lane in self.span.clone() {
+                visit(lane);
+            }
+            return;
         }
         for (number, &word) in self.mask.0.iter().enumerate() {
             let mut rest = word;

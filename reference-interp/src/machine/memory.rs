@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::doubt::Places;
 use super::mask::Mask;
 use super::shadow::{Note, Shadow};
+use super::threads::Share;
 use crate::outcome::Openness;
 use crate::race::Screen;
 use crate::signature::AddressSpace;
@@ -27,6 +28,7 @@ pub(crate) enum Role {
     Argument,
 }
 
+#[derive(Clone)]
 pub(crate) struct Allocation<'a> {
     pub name: Cow<'a, str>,
     pub role: Role,
@@ -47,6 +49,8 @@ pub(crate) struct Allocation<'a> {
     pub screen: Screen,
     /// For each byte, 1 more than the number of the work-item that last wrote it. Empty unless that is recorded.
     pub writers: Vec<u32>,
+    /// For a thread's own view of global memory.
+    pub share: Option<Share<'a>>,
 }
 
 impl<'a> Allocation<'a> {
@@ -71,6 +75,7 @@ impl<'a> Allocation<'a> {
             opened: Vec::new(),
             screen: Screen::default(),
             writers: Vec::new(),
+            share: None,
         }
     }
 
@@ -194,7 +199,9 @@ macro_rules! with_size {
         }
     };
     (@ $size:ident = $value:literal, $body:expr) => {{
-        let $size: usize = $value;
+        // Unlike a variable, a constant is known inside a closure that is not inlined.
+        #[allow(non_upper_case_globals)]
+        const $size: usize = $value;
         $body
     }};
 }

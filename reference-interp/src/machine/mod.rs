@@ -22,6 +22,7 @@ mod print;
 mod registers;
 mod shadow;
 mod simd;
+mod threads;
 
 use std::ops::Range;
 
@@ -39,6 +40,7 @@ pub(crate) use print::Transcript;
 use registers::Registers;
 pub(crate) use shadow::{Note, Shadow};
 pub(crate) use simd::Simd;
+pub(crate) use threads::{Shared, run_shared};
 
 use crate::launch::Launch;
 use crate::options::Options;

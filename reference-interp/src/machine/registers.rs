@@ -181,6 +181,29 @@ impl Registers {
         self.row_mut(slot).doubts[lane] = doubt;
     }
 
+    /// Room for a doubt in each lane, to be overwritten and [put back](Self::put_doubts).
+    pub fn take_doubts(&mut self, slot: Slot) -> Vec<Doubt> {
+        let mut doubts = mem::take(&mut self.row_mut(slot).doubts);
+        doubts.resize(self.width, Doubt::NONE);
+        doubts
+    }
+
+    pub fn put_doubts(&mut self, slot: Slot, doubts: Vec<Doubt>, has_any: bool) {
+        let row = self.row_mut(slot);
+        (row.doubts, row.doubted) = (doubts, if has_any { Doubted::ByLane } else { Doubted::Not });
+    }
+
+    /// After [`spread`](Self::spread). The doubts are one for each lane, one for all, or none.
+    pub fn lanes(&self, slot: Slot) -> (&[u64], &[Doubt]) {
+        let row = self.row(slot);
+        let doubts = match row.doubted {
+            Doubted::Not => 0,
+            Doubted::Uniformly => 1,
+            Doubted::ByLane => self.width,
+        };
+        (&row.values, &row.doubts[..doubts])
+    }
+
     pub fn set_uniform_doubt(&mut self, slot: Slot, doubt: Doubt) {
         let row = self.row_mut(slot);
         row.doubted = if doubt.is_none() { Doubted::Not } else { Doubted::Uniformly };
@@ -203,7 +226,11 @@ impl Registers {
         match self.row(from).doubted {
             Doubted::Not => {}
             Doubted::Uniformly => self.set_uniform_doubt(to, self.doubt(from, 0)),
-            Doubted::ByLane => active.each(|lane| self.set_doubt(to, lane, self.doubt(from, lane))),
+            Doubted::ByLane => {
+                let mut doubts = self.take_doubts(to);
+                doubts[active.span.clone()].copy_from_slice(&self.row(from).doubts[active.span.clone()]);
+                self.put_doubts(to, doubts, true);
+            }
         }
     }
 

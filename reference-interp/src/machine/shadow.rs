@@ -137,6 +137,7 @@ impl Shadow {
     }
 
     /// Only after [`prepare`](Self::prepare).
+    #[inline(always)]
     pub fn write(&mut self, offset: usize, size: usize, doubt: Doubt, by: Writer) {
         write(&mut self.bits, offset, size, doubt.bits);
         let note = match doubt.cause {

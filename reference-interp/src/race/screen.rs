@@ -28,10 +28,11 @@ impl Tags {
     pub fn start_batch(&mut self, groups: Range<u64>, group_size: usize) {
         self.group_shift = ITEM_SHIFT + group_size.next_power_of_two().trailing_zeros();
         for tags in &mut self.by_region {
-            tags.clear();
-            for group in groups.clone() {
-                let first = group << self.group_shift;
-                tags.extend((0..group_size as u64).map(|local| first | local << ITEM_SHIFT));
+            tags.resize((groups.end - groups.start) as usize * group_size, 0);
+            for (group, tags) in groups.clone().zip(tags.chunks_mut(group_size)) {
+                for (local, tag) in tags.iter_mut().enumerate() {
+                    *tag = group << self.group_shift | (local as u64) << ITEM_SHIFT;
+                }
             }
         }
     }
@@ -66,7 +67,7 @@ impl Suspects {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Screen {
     /// Memory that is only read needs no cells. The first write after a read then makes the launch start again.
     pub is_on: bool,
@@ -109,29 +110,40 @@ impl Screen {
         (self.cells, self.shift) = (cells, shift);
     }
 
-    /// Records one access, after [`fit`](Self::fit). `instance` is the size of one instance of the allocation.
+    /// For accesses of one size and kind, after [`fit`](Self::fit).
     #[inline(always)]
-    pub fn record(
-        &mut self,
-        bytes: Range<usize>,
-        touch: Touch,
-        tags: &Tags,
-        region: Region,
-        lane: usize,
-        instance: usize,
-    ) {
-        let tag = tags.by_region[region as usize][lane];
-        let mut conflict = false;
-        for cell in &mut self.cells[bytes.start >> self.shift..bytes.end >> self.shift] {
-            conflict |= advance(cell, tag, tags.group_shift, touch);
-        }
-        if conflict {
-            self.suspect(bytes, instance);
+    pub fn recorder<'s>(&'s mut self, tags: &'s Tags, region: Region, size: usize, touch: Touch) -> Recorder<'s> {
+        let conflicts: u64 = match touch {
+            Touch::Read => 0b1010,
+            Touch::Write => 0b1111,
+            Touch::AtomicRead => 0b0010,
+            Touch::AtomicWrite => 0b0011,
+        };
+        Recorder {
+            cells: &mut self.cells,
+            tags: &tags.by_region[region as usize],
+            group_shift: tags.group_shift,
+            shift: self.shift,
+            count: size >> self.shift,
+            touch: 1 << touch as u32,
+            conflicts: conflicts << 4 | conflicts << 12,
         }
     }
 
+    /// The size of the least access so far, or less.
+    pub fn granule(&self) -> usize {
+        1 << self.shift
+    }
+
+    /// Every kind of [`Touch`] that a byte has had, as a set of bits.
+    #[inline]
+    pub fn touches(&self, offset: usize) -> u64 {
+        self.cells.get(offset >> self.shift).map_or(0, |&cell| (cell | cell >> 4 | cell >> 8 | cell >> 12) & OWN)
+    }
+
+    /// `instance` is the size of one instance of the allocation.
     #[cold]
-    fn suspect(&mut self, bytes: Range<usize>, instance: usize) {
+    pub fn suspect(&mut self, bytes: Range<usize>, instance: usize) {
         for offset in bytes.map(|offset| offset % instance).filter(|&offset| !self.watched.contains(offset)) {
             if self.suspects.is_empty() {
                 self.suspects = self.watched.clone();
@@ -142,40 +154,52 @@ impl Screen {
 
     /// The first byte that one of two screens saw written and the other saw touched.
     pub fn first_clash(&self, other: &Self) -> Option<usize> {
-        let touches = |screen: &Self, offset: usize| {
-            screen
-                .cells
-                .get(offset >> screen.shift)
-                .map_or(0, |&cell| (cell | cell >> 4 | cell >> 8 | cell >> 12) & OWN)
-        };
         let writes = 1 << Touch::Write as u32 | 1 << Touch::AtomicWrite as u32;
         (0..self.cells.len() << self.shift).find(|&offset| {
-            let (a, b) = (touches(self, offset), touches(other, offset));
+            let (a, b) = (self.touches(offset), other.touches(offset));
             a != 0 && b != 0 && (a | b) & writes != 0
         })
     }
 }
 
-/// Returns whether the access may race with an earlier one.
-#[inline(always)]
-fn advance(cell: &mut u64, tag: u64, group_shift: u32, touch: Touch) -> bool {
-    let (sets, difference) = (*cell & SETS, (*cell ^ tag) & !SETS);
-    let recent = (sets | sets >> 4) & OWN;
-    let sets = if difference >> group_shift != 0 {
-        ((recent | sets >> 8 | sets >> 12) & OWN) << 12
-    } else if difference & EPOCH != 0 {
-        sets & (PAST | FAR) | recent << 8
-    } else if difference != 0 {
-        sets & (PAST | FAR) | recent << 4
-    } else {
-        sets
-    };
-    *cell = tag | sets | 1 << touch as u32;
-    let conflicts: u64 = match touch {
-        Touch::Read => 0b1010,
-        Touch::Write => 0b1111,
-        Touch::AtomicRead => 0b0010,
-        Touch::AtomicWrite => 0b0011,
-    };
-    sets & (conflicts << 4 | conflicts << 12) != 0
+pub(crate) struct Recorder<'s> {
+    cells: &'s mut [u64],
+    tags: &'s [u64],
+    group_shift: u32,
+    shift: u32,
+    /// The cells of one access.
+    count: usize,
+    touch: u64,
+    conflicts: u64,
+}
+
+impl Recorder<'_> {
+    /// Returns whether the lane's access may race with an earlier one.
+    #[inline(always)]
+    pub fn record(&mut self, offset: usize, lane: usize) -> bool {
+        let (first, tag) = (offset >> self.shift, self.tags[lane]);
+        let mut conflict = self.advance(first, tag);
+        for cell in first + 1..first + self.count {
+            conflict |= self.advance(cell, tag);
+        }
+        conflict
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, cell: usize, tag: u64) -> bool {
+        let old = self.cells[cell];
+        let (sets, difference) = (old & SETS, (old ^ tag) & !SETS);
+        let recent = (sets | sets >> 4) & OWN;
+        let sets = if difference >> self.group_shift != 0 {
+            ((recent | sets >> 8 | sets >> 12) & OWN) << 12
+        } else if difference & EPOCH != 0 {
+            sets & (PAST | FAR) | recent << 8
+        } else if difference != 0 {
+            sets & (PAST | FAR) | recent << 4
+        } else {
+            sets
+        };
+        self.cells[cell] = tag | sets | self.touch;
+        sets & self.conflicts != 0
+    }
 }
