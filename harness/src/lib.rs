@@ -15,6 +15,7 @@ mod fault;
 mod frontend;
 mod interrupt;
 mod ir;
+mod opencl_c;
 mod report;
 mod shrink;
 mod source;

@@ -1,13 +1,17 @@
 //! A copying kernel, and a device that runs it with whatever fault a test scripts.
 
+use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_bytes::ByteBuf;
 use zediff_reference::Argument;
 
 use crate::case::{Case, CaseFile};
-use crate::device::{Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature, Stage};
+use crate::device::{
+    Api, Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature, Stage,
+};
 use crate::source::Source;
 use crate::verdict::{Judge, Settings};
 
@@ -77,6 +81,7 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
             info: DeviceInfo {
                 name: id.clone(),
                 maker: Maker::Other,
+                api: Api::LevelZero,
                 id,
                 description,
                 versions: Vec::new(),
@@ -98,4 +103,15 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
         self.asked.push(job.stage);
         Attempt { outcome: (self.script)(job), lone_failure: None }
     }
+}
+
+/// That is said aloud, and under CI it is a failure.
+pub fn lacks_front_end() -> bool {
+    let lacks = ["clang-15", "llvm-spirv-15"].iter().any(|tool| Command::new(tool).arg("--version").output().is_err());
+    assert!(!lacks || std::env::var_os("CI").is_none(), "clang-15 or llvm-spirv-15 is not installed, and CI may not skip");
+    if lacks {
+        // Unlike `eprintln!`, this gets past the test runner's capture.
+        std::io::stderr().write_all(b"skipped a test: no clang-15 and llvm-spirv-15\n").unwrap();
+    }
+    lacks
 }

@@ -60,3 +60,14 @@ pub fn filled(items: impl Iterator<Item = String>, width: usize) -> Vec<String> 
     }
     lines
 }
+
+/// A literal for C. An octal escape, unlike a hexadecimal one, ends by itself. `?` could start a trigraph.
+pub fn c_string(text: &str) -> String {
+    let escaped = text.bytes().map(|byte| match byte {
+        b'\n' => "\\n".to_owned(),
+        b'"' | b'\\' | b'?' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}

@@ -35,7 +35,7 @@ pub struct CommandLine {
     /// A folder stands for every *.toml below it
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
-    /// level-zero[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the
+    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the
     /// first of level-zero, virtual and replay that can run the case]
     #[arg(long = "device", value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,

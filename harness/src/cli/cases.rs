@@ -48,7 +48,7 @@ pub fn run(
     suite::in_parallel(
         &members,
         cases_at_once,
-        |member| examiner.examine(member).map(present).collect::<Vec<_>>(),
+        |member| examiner.examine(member).into_iter().map(present).collect::<Vec<_>>(),
         |results| {
             for (text, entry) in results {
                 console.print(&text);

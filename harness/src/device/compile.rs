@@ -8,7 +8,7 @@ use zediff_virtual_gpu::spirv::Binary;
 
 use super::canary::{Canary, Feature};
 use super::worker::{Announce, Backend};
-use super::{Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable, igc};
+use super::{Api, Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable, igc};
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 
@@ -50,6 +50,7 @@ impl CompileOnly {
             versions: igc::listed(&compiler.versions),
             nature: Nature::Compiler,
             maker: Maker::IntelGpu,
+            api: Api::LevelZero,
             name: target.to_owned(),
             capabilities,
         };
@@ -99,7 +100,7 @@ impl Backend for CompileOnly {
         let Some(mut module) = Binary::parse(job.spirv) else {
             return DeviceOutcome::Unsupported("the module is not whole".to_owned());
         };
-        module.specialize(|wanted, _| job.spec_constants.iter().find(|(id, _)| *id == wanted).map(|(_, bits)| *bits));
+        module.specialize_with(&job.spec_constants);
         let input = (module.to_bytes(), job.build_options.to_owned());
         let earlier =
             self.built.take().filter(|(built, ..)| *built == input).map(|(_, names, products)| Ok((names, products)));

@@ -12,6 +12,7 @@ pub struct DeviceInfo {
     /// Of the hardware, whether real or not.
     pub name: String,
     pub maker: Maker,
+    pub api: Api,
     /// Of each part of its software, by name. The first is the one that compiles.
     pub versions: Vec<(String, String)>,
     /// What runs the kernels.
@@ -20,10 +21,22 @@ pub struct DeviceInfo {
     pub capabilities: Capabilities,
 }
 
+/// How a device is given a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Api {
+    LevelZero,
+    OpenCl,
+    /// OpenCL, with the module printed as OpenCL C.
+    OpenClC,
+}
+
 /// Whose software compiles for a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Maker {
     IntelGpu,
+    IntelCpu,
+    Pocl,
+    Nvidia,
     Other,
 }
 

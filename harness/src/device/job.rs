@@ -7,6 +7,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use zediff_reference::{Argument, Launch, Needs};
 
+/// The timeout is for kernels. Large buffers must not look like a hang.
+pub(super) const MIN_TRANSFER_TIME: Duration = Duration::from_secs(120);
+
+/// Whether passing it takes a buffer's address, and not only a handle.
+pub fn needs_address(argument: &Argument) -> bool {
+    match argument {
+        Argument::Pointer(address) => address.offset != 0,
+        Argument::Value { addresses, .. } => !addresses.is_empty(),
+        _ => false,
+    }
+}
+
 /// One module to build, and launches to run on it. It borrows in the harness, and crosses to the worker as it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job<'a> {

@@ -16,6 +16,7 @@ mod info;
 mod job;
 mod level_zero;
 mod limits;
+mod opencl;
 mod process;
 mod protocol;
 mod recording;
@@ -24,8 +25,11 @@ mod supervisor;
 mod worker;
 mod workers;
 
-pub use info::{Capabilities, DeviceInfo, Maker, Nature, Unavailable};
-pub use job::{Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage, StrayWrite};
+pub use info::{Api, Capabilities, DeviceInfo, Maker, Nature, Unavailable};
+pub use job::{
+    Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage, StrayWrite,
+    needs_address,
+};
 pub use recording::{Provenance, Recording, Source};
 pub use spec::{Choice, DeviceSpec};
 pub use worker::worker_main;

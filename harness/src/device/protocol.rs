@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable};
+use super::{Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable};
 
 /// A worker's exit status when zediff's own code has failed, which says nothing against a driver.
 pub const OWN_FAULT: i32 = 113;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request<'a> {
-    /// How many devices has the system's Level Zero loader?
-    Count,
+    /// How many devices has the system's loader for this API?
+    Count(Api),
     Open(DeviceSpec),
     Run(#[serde(borrow)] Job<'a>),
     Products,

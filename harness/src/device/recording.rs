@@ -151,9 +151,7 @@ fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Fault>
     if recording.source.is_none() || recording.source != provenance.whole_source() {
         let recorded = Binary::parse(&recording.spirv).ok_or(Fault::Anonymous)?;
         let mut wanted = Binary::parse(provenance.spirv).ok_or(Fault::OtherKernel)?;
-        wanted.specialize(|spec_id, _| {
-            provenance.spec_constants.iter().find(|(id, _)| *id == spec_id).map(|(_, bits)| *bits)
-        });
+        wanted.specialize_with(provenance.spec_constants);
         if !recorded.is_same_program(&wanted) {
             return Err(Fault::OtherKernel);
         }

@@ -14,6 +14,8 @@ pub enum DeviceSpec {
     LevelZero(Choice),
     /// A device of the system's OpenCL loader.
     OpenCl(Choice),
+    /// The same, given OpenCL C even if it takes SPIR-V.
+    OpenClC(Choice),
     /// Intel's compiler, and an emulated Tiger Lake that runs its machine code.
     Virtual {
         /// The prefix of an IGC install other than the system's.
@@ -79,6 +81,7 @@ impl FromStr for DeviceSpec {
         match cut(text, ':') {
             ("level-zero", choice) => return Ok(Self::LevelZero(Choice::parse(choice))),
             ("opencl", choice) => return Ok(Self::OpenCl(Choice::parse(choice))),
+            ("opencl-c", choice) => return Ok(Self::OpenClC(Choice::parse(choice))),
             ("replay", file) if file != Some("") => return Ok(Self::Replay(file.map(PathBuf::from))),
             _ => {}
         }
@@ -111,6 +114,7 @@ impl fmt::Display for DeviceSpec {
         match self {
             Self::LevelZero(choice) => write!(f, "level-zero{}", chosen(choice)),
             Self::OpenCl(choice) => write!(f, "opencl{}", chosen(choice)),
+            Self::OpenClC(choice) => write!(f, "opencl-c{}", chosen(choice)),
             Self::Virtual { igc } => write!(f, "virtual{}", suffix('@', igc)),
             Self::Replay(file) => write!(f, "replay{}", suffix(':', file)),
             Self::Compile { target, igc } => write!(f, "compile:{target}{}", suffix('@', igc)),
@@ -129,6 +133,7 @@ mod tests {
             "level-zero:1",
             "level-zero:Arc @ 2GHz",
             "opencl:pocl",
+            "opencl-c:1",
             "virtual",
             "virtual@/opt/a:b",
             "replay",

@@ -9,7 +9,7 @@ use std::{io, panic, thread};
 
 use super::compile::CompileOnly;
 use super::protocol::{self, OWN_FAULT, Reply, Request};
-use super::{DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero};
+use super::{Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero, opencl};
 
 /// Tells the harness what the next step is, and how long it may take.
 pub type Announce<'a> = &'a dyn Fn(Stage, Duration);
@@ -65,7 +65,8 @@ pub fn worker_main() -> ExitCode {
 
 fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Announce) -> Reply {
     match (request, backend.as_mut()) {
-        (Request::Count, _) => Reply::Count(level_zero::count()),
+        (Request::Count(Api::LevelZero), _) => Reply::Count(level_zero::count()),
+        (Request::Count(_), _) => Reply::Count(opencl::count()),
         (Request::Open(spec), _) => Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone())),
         (Request::Run(job), Some(backend)) => {
             Reply::Done { outcome: backend.run(&job, announce), spent: backend.is_spent() }
@@ -78,13 +79,13 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
 }
 
 fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
-    let absent = |what| Unavailable::new(format!("this zediff has no {what}"), "use level-zero, virtual or replay");
     Ok(match spec {
         DeviceSpec::LevelZero(choice) => Box::new(level_zero::open_system(choice)?),
         DeviceSpec::Virtual { igc } => Box::new(level_zero::open_virtual(igc.as_deref())?),
         DeviceSpec::Replay(_) => Box::new(level_zero::open_replay()?),
         DeviceSpec::Compile { target, igc } => Box::new(CompileOnly::open(target, igc.as_deref())?),
-        DeviceSpec::OpenCl(_) => return Err(absent("OpenCL back end")),
+        DeviceSpec::OpenCl(choice) => Box::new(opencl::open(choice, Api::OpenCl)?),
+        DeviceSpec::OpenClC(choice) => Box::new(opencl::open(choice, Api::OpenClC)?),
     })
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::process::{Process, Silence};
 use super::protocol::{Reply, Request};
 use super::supervisor::Supervisor;
-use super::{Choice, Device, DeviceInfo, DeviceSpec, Unavailable};
+use super::{Api, Choice, Device, DeviceInfo, DeviceSpec, Unavailable};
 
 /// A short timeout is meant for a user's kernels, and must not make a device look broken.
 const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
@@ -33,11 +33,13 @@ impl Workers {
 
     /// Each device that could run kernels, with what it is or why it cannot.
     pub fn survey(&self) -> Vec<(DeviceSpec, Result<DeviceInfo, Unavailable>)> {
-        let choices = match self.start().and_then(|mut process| process.ask(&Request::Count, self.startup_time)) {
-            Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
-            _ => vec![Choice::First],
-        };
-        let specs = choices.into_iter().map(DeviceSpec::LevelZero);
+        let choices =
+            |api| match self.start().and_then(|mut process| process.ask(&Request::Count(api), self.startup_time)) {
+                Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
+                _ => vec![Choice::First],
+            };
+        let specs = choices(Api::LevelZero).into_iter().map(DeviceSpec::LevelZero);
+        let specs = specs.chain(choices(Api::OpenCl).into_iter().map(DeviceSpec::OpenCl));
         let specs = specs.chain([DeviceSpec::Virtual { igc: None }, DeviceSpec::Replay(None)]);
         specs.map(|spec| (spec.clone(), self.open(&spec).map(|device| device.info().clone()))).collect()
     }
@@ -45,7 +47,11 @@ impl Workers {
     pub(super) fn start(&self) -> Result<Process, Silence> {
         let mut command = Command::new(&self.program);
         // A driver's cache would hide a change of compiler.
-        command.arg("worker").env("NEO_CACHE_PERSISTENT", "0");
+        command.arg("worker").envs([
+            ("NEO_CACHE_PERSISTENT", "0"),
+            ("POCL_KERNEL_CACHE", "0"),
+            ("CUDA_CACHE_DISABLE", "1"),
+        ]);
         Process::start(command)
     }
 }

@@ -83,7 +83,7 @@ impl<'a> Types<'a> {
     pub fn constant(&self, id: Id) -> Option<u64> {
         let constant = self.definition(id)?;
         match constant.op() {
-            Op::Constant => Some(constant.literal_at(0)),
+            Op::Constant | Op::SpecConstant => Some(constant.literal_at(0)),
             Op::ConstantNull | Op::ConstantFalse => Some(0),
             Op::ConstantTrue => Some(1),
             _ => None,

@@ -14,6 +14,7 @@ use super::{CaseResult, Finding, diff, issue, repro, terminal};
 use crate::case::{Case, Language};
 use crate::device::Stage;
 use crate::fault::Fault;
+use crate::opencl_c::Printable;
 use crate::verdict::Ground;
 use crate::words;
 
@@ -99,10 +100,22 @@ impl Files {
             scrub.prose(&format!("zediff {}\n{described}{}", env!("CARGO_PKG_VERSION"), words::joined(versions, ""))),
         );
 
+        let mut c_text = None;
         if let Some(exhibit) = &finding.exhibit {
             files.add("kernel.spv", exhibit.program.module.binary());
             files.add("kernel.spvasm", exhibit.program.module.to_assembly());
-            repro::write(result, finding, exhibit, &mut files)?;
+            let mut entries: Vec<&str> = exhibit.calls.iter().map(|(entry, ..)| entry.as_str()).collect();
+            entries.sort_unstable();
+            entries.dedup();
+            let as_c = Printable::new(exhibit.program.module.binary(), &exhibit.spec_constants)
+                .and_then(|it| it.render(&entries));
+            files.add(
+                "kernel.cl",
+                as_c.as_ref()
+                    .map_or_else(|why| format!("// {}\n", words::c_string(&why.to_string())), |it| it.text.clone()),
+            );
+            repro::write(result, finding, exhibit, as_c.as_ref().ok(), &mut files)?;
+            c_text = as_c.ok().map(|rendering| rendering.text);
         } else if code.language != Language::LlvmBitcode
             && let Ok(source) = code.text.read(&code.place)
         {
@@ -118,7 +131,7 @@ impl Files {
             files.add("diff.svg", diff::draw(map, &format!("on {}: {}", device.id, terminal::nature(device)))?);
         }
         let names: Vec<_> = files.0.keys().cloned().collect();
-        files.add("issue.md", issue::write(result, finding, &names, &scrub)?);
+        files.add("issue.md", issue::write(result, finding, c_text.as_deref(), &names, &scrub)?);
         Ok(files)
     }
 

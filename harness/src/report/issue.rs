@@ -28,6 +28,9 @@ fn tracker(result: &CaseResult, finding: &Finding) -> (&'static str, &'static st
     };
     let is_cured = finding.unoptimized.is_some_and(|verdict| verdict.status() == Status::Clean);
     match device.maker {
+        Maker::IntelCpu => ("https://github.com/intel/llvm/issues", "Intel's runtime for processors is kept there"),
+        Maker::Pocl => ("https://github.com/pocl/pocl/issues", "the runtime is PoCL"),
+        Maker::Nvidia => ("https://developer.nvidia.com/nvidia_bug/add", "the driver is NVIDIA's"),
         Maker::Other => ("the tracker of the driver's maker", "the driver is none that zediff knows"),
         Maker::IntelGpu if device.nature != Nature::Real => {
             (IGC, "the compiler alone shows it, with no driver involved")
@@ -69,6 +72,7 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
 pub fn write(
     result: &CaseResult,
     finding: &Finding,
+    as_c: Option<&str>,
     files: &[String],
     scrub: &Scrubber,
 ) -> Result<String, minijinja::Error> {
@@ -80,12 +84,14 @@ pub fn write(
         None => case.kernel.code.text.read(&case.kernel.code.place).ok().and_then(|source| listed(&source.text)),
     };
     let device = result.device.as_ref().filter(|_| ruling.ground != Ground::Case);
-    let hardware = device.filter(|device| device.nature == Nature::Real).map(|_| {
-        let [dri, pci, kernel, packages] =
-            [machine::dri_devices, machine::pci_devices, machine::kernel, machine::packages]
-                .map(|ask| scrub.prose(&ask()));
-        context! { dri, pci, kernel, packages }
-    });
+    let hardware = device
+        .filter(|device| device.nature == Nature::Real && !matches!(device.maker, Maker::IntelCpu | Maker::Pocl))
+        .map(|_| {
+            let [dri, pci, kernel, packages] =
+                [machine::dri_devices, machine::pci_devices, machine::kernel, machine::packages]
+                    .map(|ask| scrub.prose(&ask()));
+            context! { dri, pci, kernel, packages }
+        });
     let ocloc = device
         .filter(|device| device.nature != Nature::Real && ruling.ground == Ground::Device(Stage::Build))
         .map(|device| {
@@ -102,6 +108,8 @@ pub fn write(
         context! {
             tracker, reason, kernel, hardware, ocloc, recording,
             files => files.to_vec(),
+            as_c => as_c.and_then(listed),
+            agreement => result.agreement.as_ref().map(|agreement| scrub.prose(&agreement.to_string())),
             title => title(result, finding),
             verdict => ruling.verdict.name(),
             language => case.kernel.code.language.extension(),
@@ -118,6 +126,7 @@ pub fn write(
             distribution => machine::distribution(),
             device => device.map(|device| context! {
                 name => device.name.as_str(),
+                api => format!("{:?}", device.api),
                 description => scrub.prose(&device.description),
                 nature => format!("{:?}", device.nature).to_lowercase(),
             }),

@@ -21,7 +21,7 @@ use crate::case::{Case, Known, Language};
 use crate::device::{DeviceInfo, Products};
 use crate::fault::Fault;
 use crate::source::Source;
-use crate::verdict::{Exhibit, Ruling, Status, Verdict, WorkItemMap};
+use crate::verdict::{Agreement, Exhibit, Ruling, Status, Verdict, WorkItemMap};
 
 /// All that is known of one case on one device.
 pub struct CaseResult {
@@ -37,6 +37,7 @@ pub struct CaseResult {
     pub has_unplayed_recording: bool,
     pub ruling: Ruling,
     pub known: Option<Known>,
+    pub agreement: Option<Agreement>,
     pub finding: Option<Finding>,
     /// The report's folder, or why there is none.
     pub report: Option<Result<PathBuf, Fault>>,
@@ -125,6 +126,7 @@ impl CaseResult {
             has_unplayed_recording: false,
             ruling,
             known: None,
+            agreement: None,
             finding: None,
             report: None,
         }

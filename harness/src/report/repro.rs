@@ -6,9 +6,11 @@ use zediff_reference::{Address, Argument};
 use super::folder::Files;
 use super::{CaseResult, Finding, issue, template};
 use crate::case::{ElementType, Kind};
-use crate::device::{Memory, Stage};
+use crate::device::{Api, Memory, Stage, needs_address};
+use crate::opencl_c::Rendering;
 use crate::verdict::{Exhibit, Ground, Verdict};
 use crate::words;
+use zediff_virtual_gpu::spirv::Binary;
 
 /// Longer contents and larger modules are read from files.
 const MAX_LISTED_ELEMENTS: usize = 256;
@@ -20,9 +22,13 @@ pub fn write(
     result: &CaseResult,
     finding: &Finding,
     exhibit: &Exhibit,
+    as_c: Option<&Rendering>,
     files: &mut Files,
 ) -> Result<(), minijinja::Error> {
     let (ruling, case) = (finding.ruling(&result.ruling), &finding.case);
+    let api = result.device.as_ref().map_or(Api::LevelZero, |device| device.api);
+    let as_c = as_c.filter(|_| api == Api::OpenClC);
+    let has_guards = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
     // A kernel that fails to build may be undefined to run.
     let launches = ruling.ground == Ground::Device(Stage::Run);
     let mut buffers = Vec::new();
@@ -47,7 +53,7 @@ pub fn write(
         let has_address =
             |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
         context! {
-            entry => entry.as_str(),
+            entry => as_c.and_then(|rendering| rendering.kernels.get(entry)).unwrap_or(entry).as_str(),
             dimensions => launch.dimensions,
             groups => launch.groups.to_vec(),
             group_size => launch.group_size.to_vec(),
@@ -69,18 +75,29 @@ pub fn write(
             text => words::joined(range.into_iter().chain(check.may_be_nan.then(|| "NaN".to_owned())), " or "),
         }
     });
-    let binary = exhibit.program.module.binary();
-    let module = (binary.len() / 4 <= MAX_LISTED_WORDS)
-        .then(|| filled((0..binary.len() / 4).map(|index| format!("0x{:08x}", ElementType::U32.get(binary, index)))));
+    let mut binary = exhibit.program.module.binary().to_vec();
+    // As the OpenCL back end does.
+    if let Some(mut module) =
+        Binary::parse(&binary).filter(|_| api == Api::OpenCl && !exhibit.spec_constants.is_empty())
+    {
+        module.specialize_with(&exhibit.spec_constants);
+        binary = module.to_bytes();
+        files.add("kernel.spv", &binary[..]);
+    }
+    let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS)
+        .then(|| filled((0..binary.len() / 4).map(|index| format!("0x{:08x}", ElementType::U32.get(&binary, index)))));
     let context = context! {
-        buffers, launches, module,
+        buffers, launches, module, has_guards,
+        api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
+        code_file => if as_c.is_some() { "kernel.cl" } else { "kernel.spv" },
+        device => result.device.as_ref().map_or("", |device| &device.name),
+        uses_addresses => has_guards || exhibit.calls.len() > 1 || exhibit.calls.iter().flat_map(|call| &call.2).any(needs_address),
         title => issue::title(result, finding),
-        options => case.kernel.build_options.as_str(),
+        options => format!("{} {}", as_c.map_or("", Rendering::standard), case.kernel.build_options).trim(),
         constants => exhibit.spec_constants.iter().map(|&(id, bits)| context! { id, bits => number(bits) }).collect::<Vec<_>>(),
         calls => calls.collect::<Vec<_>>(),
         checks => checks.collect::<Vec<_>>(),
         has_floats => exhibit.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
-        has_guards => ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty(),
         is_fatal => matches!(ruling.verdict, Verdict::Crashed | Verdict::Hung),
         seconds => exhibit.timeout.as_secs_f64().ceil().min(86_400.0) as u64,
     };

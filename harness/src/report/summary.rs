@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CaseResult, Reproduced, folder};
-use crate::verdict::{Status, Verdict, WorkItemMap};
+use crate::verdict::{Agreement, Status, Verdict, WorkItemMap};
 use crate::words;
 
 const FORMAT: u32 = 1;
@@ -35,6 +35,8 @@ pub struct SummaryEntry {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     mismatches: Vec<MismatchEntry>,
     pattern: Option<String>,
+    /// The reference and the devices that ran the case, in groups with the same result.
+    agreement: Option<Vec<Vec<String>>>,
     /// How the replayed machine code was made.
     recording: Option<String>,
     minimized: Option<MinimizedEntry>,
@@ -106,6 +108,7 @@ impl SummaryEntry {
             mismatches: mismatches.collect(),
             pattern: finding.and_then(|finding| finding.map.as_ref()).map(WorkItemMap::pattern),
             recording: ruling.remarks.recording.as_ref().map(|recording| recording.origin().to_owned()),
+            agreement: result.agreement.as_ref().map(Agreement::groups),
             minimized,
             reproduced: finding.and_then(|finding| finding.reproduced).or(lone_failure),
             unoptimized: finding.and_then(|finding| finding.unoptimized),

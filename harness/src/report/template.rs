@@ -5,7 +5,8 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 use crate::words;
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 5] = [
+    ("opencl.c", include_str!("templates/opencl.c.j2")),
     ("diff.svg", include_str!("templates/diff.svg.j2")),
     ("issue.md", include_str!("templates/issue.md.j2")),
     ("repro.c", include_str!("templates/repro.c.j2")),
@@ -21,7 +22,7 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
         .set_auto_escape_callback(|name| if name.ends_with(".svg") { AutoEscape::Html } else { AutoEscape::None });
     environment.add_filter("code", |text: &str| code_span(text));
     environment.add_filter("fenced", |text: &str, language: &str| fenced(text, language));
-    environment.add_filter("c_string", |text: &str| c_string(text));
+    environment.add_filter("c_string", |text: &str| words::c_string(text));
     TEMPLATES.into_iter().try_for_each(|(name, source)| environment.add_template(name, source))?;
     environment.get_template(name)?.render(context)
 }
@@ -41,13 +42,4 @@ fn code_span(text: &str) -> String {
 fn fenced(text: &str, language: &str) -> String {
     let fence = fence(text, 3);
     format!("{fence}{language}\n{}\n{fence}", words::printable(text).trim_end())
-}
-
-/// Octal escapes, unlike hexadecimal ones, end after three digits. `?` could start a trigraph, and `*` end a comment.
-pub fn c_string(text: &str) -> String {
-    let escaped = text.bytes().map(|byte| match byte {
-        b' '..=b'~' if !b"\"\\?*".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
 }

@@ -135,6 +135,10 @@ impl Page {
         let found_by = if ruling.ground == Ground::Case { "reference" } else { "actual" };
         ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, found_by));
 
+        if let Some(agreement) = result.agreement.as_ref().filter(|_| ruling.verdict.status() == Status::Finding) {
+            self.gap();
+            self.field("agreement", agreement);
+        }
         let Some(finding) = finding else { return };
         if let Some(map) = &finding.map {
             self.gap();

@@ -9,10 +9,10 @@ use super::members::Member;
 use crate::case::{Case, CaseFile, Text};
 use crate::device::{Device, DeviceSpec, Nature};
 use crate::fault::Fault;
-use crate::interrupt;
 use crate::report::{CaseResult, folder};
 use crate::source::Placed;
-use crate::verdict::{Ground, Judge, Ruling, Status, Verdict};
+use crate::verdict::{Agreement, Ground, Judge, Ruling, Status, Verdict};
+use crate::{interrupt, words};
 
 /// All that the cases of a run have in common.
 pub struct Examiner<'a> {
@@ -25,6 +25,9 @@ pub struct Examiner<'a> {
     pub show_activity: &'a (dyn Fn(&str) + Sync),
 }
 
+/// A case as a device got it, and that device.
+type Subject = (Case, Option<(DeviceSpec, Handle)>);
+
 /// A ruling, and the device that was asked for it.
 struct Heard {
     /// As that device got it.
@@ -36,38 +39,78 @@ struct Heard {
 }
 
 impl Examiner<'_> {
-    /// One result for each target.
-    pub fn examine(&self, member: &Member) -> impl Iterator<Item = CaseResult> {
+    /// One result for each target. All are heard before any report is written, since that says who agrees.
+    pub fn examine(&self, member: &Member) -> Vec<CaseResult> {
         (self.show_activity)(&member.path.display().to_string());
         let file = CaseFile::read(&member.path);
-        self.targets.iter().enumerate().map(move |(index, target)| {
-            let report_name = match self.targets.len() {
-                1 => member.report_name.clone(),
-                _ => format!("{}.{}", member.report_name, index + 1),
+        // A bug that one case meets must not cost the results of the others.
+        let own_failure = || {
+            let fault = Fault::new("zediff itself failed on this case; standard error says where");
+            fault.remedy("please report it, with the case")
+        };
+        let hear = |target: &Target| {
+            let heard = panic::catch_unwind(AssertUnwindSafe(|| self.hear(member, &file, target)));
+            let failed = |_| {
+                (CaseResult::new(&member.path, member.is_named, own_failure().is(Verdict::Unsupported).into()), None)
             };
-            // A bug that one case meets must not cost the results of the others.
-            let result = panic::catch_unwind(AssertUnwindSafe(|| self.result(member, &file, target, &report_name)));
-            let result = result.unwrap_or_else(|_| {
-                let fault = Fault::new("zediff itself failed on this case; standard error says where");
-                let rejection = fault.remedy("please report it, with the case").is(Verdict::Unsupported);
-                CaseResult::new(&member.path, member.is_named, rejection.into())
-            });
-            CaseResult { wanted_device: target.device_id(), ..result }
-        })
+            let (result, subject) = heard.unwrap_or_else(failed);
+            (CaseResult { wanted_device: target.device_id(), ..result }, subject)
+        };
+        let heard: Vec<_> = self.targets.iter().map(hear).collect();
+        let name = |result: &CaseResult| match &result.device {
+            Some(device) => words::joined(
+                [device.id.clone()]
+                    .into_iter()
+                    .chain(device.versions.first().map(|(name, version)| format!("({name} {version})"))),
+                " ",
+            ),
+            None => result.wanted_device.clone().unwrap_or_default(),
+        };
+        let agreement =
+            Agreement::of(&heard.iter().map(|(result, _)| (name(result), &result.ruling)).collect::<Vec<_>>());
+
+        let follow_up = |(index, (mut result, subject)): (usize, (CaseResult, Option<Subject>))| {
+            result.agreement = agreement.clone();
+            // What a suite already understands is not worth a minute of shrinking every night.
+            if let Some(subject) =
+                subject.filter(|_| result.ruling.verdict.status() == Status::Finding && result.is_of_interest())
+            {
+                let number = if self.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
+                let folder = self.out.join(format!("{}{number}", member.report_name));
+                if panic::catch_unwind(AssertUnwindSafe(|| self.report(&mut result, subject, &folder))).is_err() {
+                    result.report = Some(Err(own_failure()));
+                }
+            }
+            result
+        };
+        heard.into_iter().enumerate().map(follow_up).collect()
     }
 
-    fn result(&self, member: &Member, file: &CaseFile, target: &Target, report_name: &str) -> CaseResult {
+    fn report(&self, result: &mut CaseResult, (case, mut device): Subject, folder: &Path) {
+        let show_activity = |activity: &str| (self.show_activity)(&format!("{}: {activity}", result.path.display()));
+        let follow_up = FollowUp {
+            judge: &self.judge,
+            devices: &self.devices,
+            shrinking: self.shrinking,
+            show_activity: &show_activity,
+        };
+        let finding = follow_up.study(case, &result.ruling, device.as_mut());
+        result.report = Some(folder::write(folder, result, &finding));
+        result.finding = Some(finding);
+    }
+
+    fn hear(&self, member: &Member, file: &CaseFile, target: &Target) -> (CaseResult, Option<Subject>) {
         let with_known = |mut result: CaseResult| {
             let description = result.device.as_ref().map(|device| device.description.as_str());
             result.known = file.known.iter().find(|known| known.covers(result.ruling.verdict, description)).cloned();
             result
         };
         let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
-        let not_run = || new_result(Fault::new("the run was interrupted").is(Verdict::NotRun).into());
+        let not_run = || (new_result(Fault::new("the run was interrupted").is(Verdict::NotRun).into()), None);
         if interrupt::is_asked() {
             return not_run();
         }
-        let Heard { case, ruling, mut device, passed_over } = match (&file.case, target) {
+        let Heard { case, ruling, device, passed_over } = match (&file.case, target) {
             (Ok(case), Target::Reference) => {
                 Heard { case: case.clone(), ruling: self.judge.check(case), device: None, passed_over: Vec::new() }
             }
@@ -75,7 +118,7 @@ impl Examiner<'_> {
             (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
             (Err(rejection), _) => {
                 let device = self.named_device(target).map(|device| device.info().clone());
-                return with_known(CaseResult { device, ..new_result(rejection.clone().into()) });
+                return (with_known(CaseResult { device, ..new_result(rejection.clone().into()) }), None);
             }
         };
 
@@ -85,28 +128,14 @@ impl Examiner<'_> {
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
         let is_replayed = info.as_ref().is_some_and(|info| info.nature == Nature::Replayed);
-        let mut result = with_known(CaseResult {
+        let result = with_known(CaseResult {
             description: case.description.clone(),
             has_unplayed_recording: case.kernel.recording.is_some() && info.is_some() && !is_replayed,
             passed_over,
             device: info,
             ..new_result(ruling)
         });
-        // What a suite already understands is not worth a minute of shrinking every night.
-        if result.ruling.verdict.status() == Status::Finding && result.is_of_interest() {
-            let show_activity =
-                |activity: &str| (self.show_activity)(&format!("{}: {activity}", member.path.display()));
-            let follow_up = FollowUp {
-                judge: &self.judge,
-                devices: &self.devices,
-                shrinking: self.shrinking,
-                show_activity: &show_activity,
-            };
-            let finding = follow_up.study(case, &result.ruling, device.as_mut());
-            result.report = Some(folder::write(&self.out.join(report_name), &result, &finding));
-            result.finding = Some(finding);
-        }
-        result
+        (result, Some((case, device)))
     }
 
     fn named_device(&self, target: &Target) -> Option<Handle> {

@@ -1,12 +1,13 @@
 //! The order in which the reference and the device are heard.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
 use zediff_reference::{Diagnosis, DiagnosisKind, Options, Outcome};
 
 use super::trial::{Bound, Trial};
-use super::{Exhibit, Ground, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
+use super::{Exhibit, Ground, Mismatch, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
 use crate::case::Case;
 use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Products, Recording, Stage};
 use crate::fault::{Fault, Rejection};
@@ -197,7 +198,15 @@ impl Hearing<'_> {
                     self.remarks.sub_group_size = size;
                     self.reference(Some(&info))?;
                 }
-                self.compare(&info, &execution)
+                let ruling = self.compare(&info, &execution)?;
+                let mut digest = DefaultHasher::new();
+                for Mismatch { buffer, ty, indices, .. } in &ruling.mismatches {
+                    indices.iter().for_each(|&index| {
+                        (buffer, index, ty.get(&execution.buffers[*buffer], index as usize)).hash(&mut digest)
+                    });
+                }
+                self.remarks.outputs = Some(digest.finish());
+                Ok(ruling)
             }
             other => Ok(without_outputs(other)),
         }

@@ -3,6 +3,7 @@
 //! A verdict against a device needs a valid module, a run that is free of undefined behaviour, and an output for
 //! which the specification leaves no room. `pass` needs a launch that ran.
 
+mod agreement;
 mod compare;
 mod exhibit;
 mod judge;
@@ -16,6 +17,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use zediff_reference::Outcome;
 
+pub use agreement::Agreement;
 pub use compare::Mismatch;
 pub use exhibit::Exhibit;
 pub use judge::{Judge, Settings};
@@ -142,6 +144,8 @@ pub struct Remarks {
     pub sub_group_size: Option<u32>,
     /// The machine code that was replayed.
     pub recording: Option<Recording>,
+    /// A digest of the wrong values.
+    pub outputs: Option<u64>,
     /// A crash or a hang that a second try did not repeat.
     pub lone_failure: Option<String>,
 }

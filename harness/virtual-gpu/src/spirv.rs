@@ -79,6 +79,11 @@ impl Binary {
     }
 
     /// Makes the given values the defaults of specialization constants. `value` takes a SpecId and a size in bytes.
+    pub fn specialize_with(&mut self, constants: &[(u32, u64)]) {
+        self.specialize(|wanted, _| constants.iter().find(|(id, _)| *id == wanted).map(|(_, bits)| *bits));
+    }
+
+    /// The same, where `value` has each SpecId and the size of its constant.
     pub fn specialize(&mut self, value: impl Fn(u32, usize) -> Option<u64>) {
         let spec_ids = self.spec_ids();
         let numeric = self.operands_of(Op::TypeInt).chain(self.operands_of(Op::TypeFloat));

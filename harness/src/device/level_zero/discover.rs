@@ -8,7 +8,7 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
-use crate::device::{Capabilities, Choice, DeviceInfo, Maker, Nature, Unavailable, igc};
+use crate::device::{Api, Capabilities, Choice, DeviceInfo, Maker, Nature, Unavailable, igc};
 
 const INTEL: u32 = 0x8086;
 
@@ -116,7 +116,16 @@ fn open(
         _ => ("Tiger Lake".to_owned(), Maker::IntelGpu),
     };
     Ok(LevelZero {
-        info: DeviceInfo { id, description, name, maker, versions, nature, capabilities: capabilities(device)? },
+        info: DeviceInfo {
+            id,
+            description,
+            name,
+            maker,
+            api: Api::LevelZero,
+            versions,
+            nature,
+            capabilities: capabilities(device)?,
+        },
         context: Context::new(device)?,
         extension: Extension::of(&device.driver()),
         built: None,

@@ -1,18 +1,15 @@
 //! Placing a job's buffers, launching its kernels, and reading the buffers back.
 
-use std::time::Duration;
-
 use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind};
 use zediff_reference::{Address, Argument};
 
 use super::Stop;
 use crate::device::guard::{self, GUARD_BYTES};
+use crate::device::job::MIN_TRANSFER_TIME;
 use crate::device::worker::Announce;
 use crate::device::{DeviceBuffer, DeviceCall, Execution, Job, Memory, Stage};
 
 const ALIGNMENT: usize = 128;
-/// The timeout is for kernels. Large buffers must not look like a hang.
-const MIN_TRANSFER_TIME: Duration = Duration::from_secs(120);
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
