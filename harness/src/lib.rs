@@ -13,6 +13,7 @@ mod cli;
 mod device;
 mod fault;
 mod frontend;
+mod generate;
 mod interrupt;
 mod ir;
 mod opencl_c;

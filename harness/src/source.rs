@@ -69,6 +69,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn of<T>(&self, value: T) -> Placed<T> {
+        Placed { value, place: self.clone() }
+    }
+
     pub fn line(&self) -> usize {
         self.source.first_line + self.source.text[..self.bytes.start].matches('\n').count()
     }

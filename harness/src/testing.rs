@@ -108,7 +108,10 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
 /// That is said aloud, and under CI it is a failure.
 pub fn lacks_front_end() -> bool {
     let lacks = ["clang-15", "llvm-spirv-15"].iter().any(|tool| Command::new(tool).arg("--version").output().is_err());
-    assert!(!lacks || std::env::var_os("CI").is_none(), "clang-15 or llvm-spirv-15 is not installed, and CI may not skip");
+    assert!(
+        !lacks || std::env::var_os("CI").is_none(),
+        "clang-15 or llvm-spirv-15 is not installed, and CI may not skip"
+    );
     if lacks {
         // Unlike `eprintln!`, this gets past the test runner's capture.
         std::io::stderr().write_all(b"skipped a test: no clang-15 and llvm-spirv-15\n").unwrap();

@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
 use crate::device::DeviceSpec;
+use crate::suite::Shard;
 
 /// Deadlines are sums of an instant and a duration, which must not overflow.
 const MAX_SECONDS: f64 = 1e9;
@@ -37,7 +39,7 @@ pub struct CommandLine {
     pub cases: Vec<PathBuf>,
     /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the
     /// first of level-zero, virtual and replay that can run the case]
-    #[arg(long = "device", value_name = "SPEC")]
+    #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
     pub options: Options,
@@ -54,6 +56,8 @@ pub enum Command {
         #[arg(long, value_name = "X[,Y,Z]", value_parser = global_id)]
         trace: Option<[u64; 3]>,
     },
+    /// Generate kernels, run them, and reduce what they find
+    Fuzz(Fuzz),
     /// List what can run here, and for what cannot, the reason and the remedy
     Devices,
     /// Host a driver for another zediff process
@@ -72,9 +76,26 @@ pub enum Command {
     #[command(hide = true)]
     New(Reserved),
     #[command(hide = true)]
-    Fuzz(Reserved),
-    #[command(hide = true)]
     Merge(Reserved),
+}
+
+#[derive(Args)]
+pub struct Fuzz {
+    /// The same seed gives the same kernels [default: from the clock]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many kernels to try, in all shards together [default: 100, unless --time is given]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub count: Option<u64>,
+    /// How long to go on
+    #[arg(long, value_name = "SECONDS", value_parser = timeout)]
+    pub time: Option<Duration>,
+    /// Only write the cases, into this folder
+    #[arg(long, value_name = "DIR")]
+    pub emit: Option<PathBuf>,
+    /// Do not look again for the faults that these cases show; may be repeated
+    #[arg(long, value_name = "CASE_OR_FOLDER")]
+    pub known: Vec<PathBuf>,
 }
 
 /// A command that this release does not have.
@@ -105,27 +126,37 @@ pub struct Options {
     /// Compare only
     #[arg(long, global = true, help_heading = "Findings")]
     pub no_shrink: bool,
-    /// The budget for shrinking one finding; the best so far is reported
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    /// The budget for shrinking one finding; the best so far is reported [default: 60, or 40 for `fuzz`]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     #[arg(help_heading = "Findings")]
-    pub shrink_time: Duration,
+    pub shrink_time: Option<Duration>,
     /// Shrink hangs on real hardware too; each try resets the GPU
     #[arg(long, global = true, help_heading = "Findings")]
     pub shrink_hangs: bool,
 
     #[arg(long, global = true, hide = true)]
     junit: Option<OsString>,
-    #[arg(long, global = true, hide = true)]
-    shard: Option<OsString>,
-    #[arg(long, global = true, hide = true)]
-    baseline: Option<OsString>,
+    /// Run only the K-th of N parts
+    #[arg(long, global = true, value_name = "K/N")]
+    pub shard: Option<Shard>,
+    /// An earlier summary, whose findings are no news
+    #[arg(long, global = true, value_name = "SUMMARY")]
+    pub baseline: Option<PathBuf>,
 }
 
 impl Options {
-    /// An option that was given, and that this release does not have.
-    pub fn reserved(&self) -> Option<&'static str> {
-        let reserved = [("--junit", &self.junit), ("--shard", &self.shard), ("--baseline", &self.baseline)];
-        reserved.into_iter().find_map(|(name, value)| value.as_ref().map(|_| name))
+    /// An option that was given, and that this release does not have for this command.
+    pub fn reserved(&self, is_fuzz: bool) -> Option<&'static str> {
+        let reserved = [
+            ("--junit", self.junit.is_some()),
+            ("--shard", self.shard.is_some() && !is_fuzz),
+            ("--baseline", self.baseline.is_some() && !is_fuzz),
+        ];
+        reserved.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+
+    pub fn cores(&self) -> usize {
+        self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 }
 

@@ -26,11 +26,11 @@ impl Console {
     }
 
     /// The progress shows only where standard error is a terminal.
-    pub fn with_progress(stream: Stream, cases: usize) -> Self {
-        let bar = if cases > 1 { "[{bar:24}] {pos}/{len} " } else { "" };
+    pub fn with_progress(stream: Stream, cases: Option<u64>) -> Self {
+        let bar = if cases > Some(1) { "[{bar:24}] {pos}/{len} " } else { "" };
         let style = ProgressStyle::with_template(&format!("{{spinner}} {bar}{{elapsed}} {{wide_msg}}"));
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let progress = ProgressBar::new(cases as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+        let progress = ProgressBar::new(cases.unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
         if !progress.is_hidden() {
             progress.enable_steady_tick(TICK);
         }

@@ -4,6 +4,8 @@ mod args;
 mod cases;
 mod console;
 mod devices;
+mod fuzz;
+mod outputs;
 
 use std::fs::File;
 use std::io::Write;
@@ -22,7 +24,8 @@ use crate::{device, frontend};
 pub fn run() -> ExitCode {
     let CommandLine { command, cases, devices, options } = CommandLine::parse();
     let not_built = |what| Err(Rejection::not_built(format!("`{what}`"), None));
-    let status = match (command, options.reserved()) {
+    let reserved = options.reserved(matches!(command, Some(Command::Fuzz(_))));
+    let status = match (command, reserved) {
         (_, Some(option)) => not_built(option),
         (None, _) => cases::run(&cases, Target::for_devices(devices), &options, None),
         (Some(Command::Check { cases, trace }), _) => cases::run(&cases, vec![Target::Reference], &options, trace),
@@ -33,7 +36,7 @@ pub fn run() -> ExitCode {
             return u8::from(!frontend::still_crashes(&file, &symptom, options.timeout)).into();
         }
         (Some(Command::New(_)), _) => not_built("zediff new"),
-        (Some(Command::Fuzz(_)), _) => not_built("zediff fuzz"),
+        (Some(Command::Fuzz(fuzz)), _) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         (Some(Command::Merge(_)), _) => not_built("zediff merge"),
     };
     let status = status.unwrap_or_else(|rejection| {

@@ -3,7 +3,7 @@
 mod flow;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::binary::Assemble;
 pub use rspirv::dr::{Instruction, Operand};
@@ -245,6 +245,16 @@ impl Ir {
         (instruction.op() == Op::ExtInst).then_some(())?;
         let set = self.globals.iter().find(|global| global.id() == instruction.id_at(0))?;
         OpenclStd100Op::from_u32(instruction.literal_at(1) as u32).filter(|_| set.operands == ["OpenCL.std".into()])
+    }
+
+    /// Drops what names, decorates or lists an id that has no definition.
+    pub fn drop_stale_annotations(&mut self) {
+        let labels = self.functions.iter().flat_map(|function| &function.blocks).map(|block| block.label);
+        let defined: HashSet<Id> = self.instructions().map(Parts::id).chain(labels).collect();
+        self.globals.retain(|global| !annotates(global) || global.ids().all(|id| defined.contains(&id)));
+        for list in self.globals.iter_mut().filter(|global| matches!(global.op(), Op::EntryPoint | Op::GroupDecorate)) {
+            list.operands.retain(|operand| operand.id_ref_any().is_none_or(|id| defined.contains(&id)));
+        }
     }
 
     /// Makes every use of a key a use of its value.

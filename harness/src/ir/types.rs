@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rspirv::spirv::StorageClass;
+use rspirv::spirv::{Capability, StorageClass};
 
 use super::{Id, Instruction, Ir, Op, Operand, Parts, refs};
 use crate::case::ElementType;
@@ -123,6 +123,20 @@ impl Ir {
                 self.declare(Op::ConstantComposite, ty, parts)
             }
         }
+    }
+
+    /// The capabilities that types call for, each with whether this module's do.
+    pub fn type_capabilities(&self) -> [(Capability, bool); 5] {
+        let has = |op, position, sizes: &[u64]| {
+            self.globals.iter().any(|ty| ty.op() == op && sizes.contains(&ty.literal_at(position)))
+        };
+        [
+            (Capability::Int8, has(Op::TypeInt, 0, &[8])),
+            (Capability::Int16, has(Op::TypeInt, 0, &[16])),
+            (Capability::Float16, has(Op::TypeFloat, 0, &[16])),
+            (Capability::Float64, has(Op::TypeFloat, 0, &[64])),
+            (Capability::Vector16, has(Op::TypeVector, 1, &[8, 16])),
+        ]
     }
 
     /// Gives a function the type that its result and its parameters now call for.

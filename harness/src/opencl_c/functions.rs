@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, StorageClass};
+use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, StorageClass};
 
 use super::types::Sign::Unsigned;
 use super::types::native;
-use super::{Printed, Printer, refuse, text_at, unknown};
-use crate::ir::{Block, Function, Id, Instruction, Op, Parts};
+use super::{Printed, Printer, refuse, unknown};
+use crate::ir::{Block, Function, Id, Instruction, Op, Operand, Parts};
 use crate::words;
 
 impl Printer<'_> {
@@ -183,15 +183,12 @@ impl Printer<'_> {
     fn call(&mut self, it: &Instruction) -> Printed {
         let callee = it.id_at(0);
         let (Some(function), Some(locals)) = (self.ir.function(callee), self.locals.get(&callee)) else {
-            let link = self
-                .ir
-                .globals
-                .iter()
-                .find(|it| it.op() == Op::Decorate && it.id_at(0) == callee && text_at(it, 2).is_some());
-            return refuse(
-                link.and_then(|link| text_at(link, 2))
-                    .map_or("recursion".into(), |name| format!("the import `{name}`")),
-            );
+            return match self.decorations(callee, Decoration::LinkageAttributes).next() {
+                Some([Operand::LiteralString(name), Operand::LinkageType(LinkageType::Import)]) => {
+                    self.import(it, name)
+                }
+                _ => refuse("recursion"),
+            };
         };
         let locals: Vec<_> = locals.iter().map(|&variable| self.name(variable)).collect();
         let arguments = it.ids().skip(1).zip(&function.parameters).map(|(argument, parameter)| {

@@ -1,6 +1,6 @@
 //! The functions of OpenCL.std, nearly all of which OpenCL C has under the same names.
 
-use rspirv::spirv::OpenclStd100Op as Std;
+use rspirv::spirv::{BuiltIn, OpenclStd100Op as Std};
 
 use super::arithmetic::rounding;
 use super::types::Sign::{Signed, Unsigned};
@@ -56,6 +56,35 @@ impl Printer<'_> {
         } else {
             call
         })
+    }
+
+    /// One of the functions that the reference takes for supplied by a driver.
+    pub(super) fn import(&mut self, call: &Instruction, mangled: &str) -> Printed {
+        let argument = call.ids().nth(1).map(|argument| self.value(argument)).transpose()?;
+        let rest = mangled.strip_prefix("_Z").and_then(|rest| rest.strip_suffix(['i', 'j', 'v']));
+        let name = rest.map_or(mangled, |rest| rest.trim_start_matches(|character: char| character.is_ascii_digit()));
+        if let Some(which) = name.strip_prefix("__spirv_BuiltIn").and_then(|which| which.parse().ok()) {
+            return self.built_in(which, argument.as_deref(), self.shape(call.ty())?);
+        }
+        let function = match name {
+            "get_global_linear_id" => return self.built_in(BuiltIn::GlobalLinearId, None, self.shape(call.ty())?),
+            "get_local_linear_id" => return self.built_in(BuiltIn::LocalInvocationIndex, None, self.shape(call.ty())?),
+            // A kernel that fails an assertion is never launched.
+            "__devicelib_assert_fail" | "__assert_fail" => return Ok("(void)0".to_owned()),
+            "get_enqueued_local_size" => "get_local_size",
+            "work_group_barrier" => "barrier",
+            _ if rest.is_some()
+                && (name.starts_with("get_") || ["barrier", "mem_fence"].contains(&name))
+                && name.bytes().all(|byte| byte == b'_' || byte.is_ascii_lowercase()) =>
+            {
+                name
+            }
+            _ => return refuse(format!("the import `{mangled}`")),
+        };
+        if function.contains("sub_group") {
+            self.sub_groups();
+        }
+        Ok(format!("{function}({})", argument.unwrap_or_default()))
     }
 
     fn vector_access(&mut self, it: &Instruction, spelled: &str, operands: &[Id]) -> Printed {

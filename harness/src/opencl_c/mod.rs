@@ -181,8 +181,8 @@ impl<'a> Printer<'a> {
     }
 
     /// The operands of each such decoration.
-    fn decorations(&self, id: Id, kind: Decoration) -> impl Iterator<Item = &'a [Operand]> {
-        let all = self.decorations.get(&id).into_iter().flatten();
+    fn decorations(&self, id: Id, kind: Decoration) -> impl Iterator<Item = &'a [Operand]> + use<'a> {
+        let all = self.decorations.get(&id).cloned().into_iter().flatten();
         all.filter_map(move |operands| operands.strip_prefix(&[kind.into()]))
     }
 

@@ -14,14 +14,18 @@ use crate::verdict::{Judge, Verdict};
 pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
     let (module, original) = (&judge.program(case).unwrap().module, judge.check(case));
     let constants = case.kernel.bind_spec_constants(module).unwrap();
-    let Ok(rendering) = Printable::new(module.binary(), &constants).unwrap().render(&module.entry_points()) else { return Ok(false) };
+    let Ok(rendering) = Printable::new(module.binary(), &constants).unwrap().render(&module.entry_points()) else {
+        return Ok(false);
+    };
     let mut printed = case.clone().with_text(Language::OpenClC, rendering.text.clone());
     let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
     printed.kernel.entry = Some(Placed { value: entry, place: case.args.place.clone() });
     printed.kernel.code.value.compile_options = vec![rendering.standard().into(), "-O0".into()];
     printed.kernel.spec_constants.clear();
     let again = judge.check(&printed);
-    let (Verdict::Pass, Some(first), Some(second)) = (again.verdict, original.remarks.reference, again.remarks.reference) else {
+    let (Verdict::Pass, Some(first), Some(second)) =
+        (again.verdict, original.remarks.reference, again.remarks.reference)
+    else {
         return Err(format!("{}: {}", again.verdict, crate::words::joined(again.faults, "\n")));
     };
     for (index, (buffer, input)) in case.buffers.iter().zip(case.inputs().unwrap()).enumerate() {
@@ -38,11 +42,16 @@ pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
 fn refused_among(folders: &[PathBuf]) -> Vec<String> {
     let (judge, members, mut refused, mut failures) = (judge(), find_cases(folders).unwrap(), Vec::new(), Vec::new());
     let work = |path: &Path| (path.to_owned(), round_trip(&judge, &CaseFile::read(path).case.unwrap()));
-    in_parallel(&members, 2, |member| work(&member.path), |(path, result)| match result {
-        Ok(true) => {}
-        Ok(false) => refused.push(path.file_stem().unwrap().display().to_string()),
-        Err(why) => failures.push(format!("{}: {why}", path.display())),
-    });
+    in_parallel(
+        &members,
+        2,
+        |member| work(&member.path),
+        |(path, result)| match result {
+            Ok(true) => {}
+            Ok(false) => refused.push(path.file_stem().unwrap().display().to_string()),
+            Err(why) => failures.push(format!("{}: {why}", path.display())),
+        },
+    );
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
     refused
 }
@@ -55,6 +64,17 @@ fn the_round_trip_keeps_the_meaning() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let folders = ["tests/devices/cases", "benches/peers/cases", "../cases/igc"].map(|folder| root.join(folder));
     assert_eq!(refused_among(&folders), ["sub_group_blocks", "sub_groups_16", "sub_groups_32", "sub_groups_8"]);
+}
+
+#[test]
+fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
+    if lacks_front_end() {
+        return;
+    }
+    let judge = judge();
+    for number in 0..100 {
+        assert_eq!(round_trip(&judge, &crate::generate::generate(9, number, &[]).unwrap()), Ok(true), "{number}");
+    }
 }
 
 #[test]

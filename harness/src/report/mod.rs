@@ -13,7 +13,7 @@ pub mod terminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use summary::{Summary, SummaryEntry};
 
@@ -108,7 +108,7 @@ pub struct Minimized {
     pub was_cut_short: bool,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Reproduced {
     pub runs: usize,
     pub failed: usize,
@@ -130,6 +130,10 @@ impl CaseResult {
             finding: None,
             report: None,
         }
+    }
+
+    pub fn signature(&self) -> Option<&str> {
+        self.finding.as_ref().map(|finding| finding.signature.as_str())
     }
 
     /// What it adds to the exit status.

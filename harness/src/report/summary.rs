@@ -1,38 +1,44 @@
 //! The JSON summary. Other programs rely on its keys: add to them, and never rename or reinterpret one.
 
-use serde::Serialize;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use super::{CaseResult, Reproduced, folder};
+use crate::fault::{Fault, Rejection};
 use crate::verdict::{Agreement, Status, Verdict, WorkItemMap};
 use crate::words;
 
 const FORMAT: u32 = 1;
 const MAX_INDICES: usize = 1000;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Summary {
     format: u32,
     pub results: Vec<SummaryEntry>,
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct SummaryEntry {
     pub case: String,
     pub device: Option<String>,
     pub device_id: Option<String>,
     #[serde(
+        default,
         skip_serializing_if = "Vec::is_empty",
         with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>"
     )]
     pub versions: Vec<(String, String)>,
     pub verdict: Verdict,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
-    message: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     mismatches: Vec<MismatchEntry>,
     pattern: Option<String>,
     /// The reference and the devices that ran the case, in groups with the same result.
@@ -45,11 +51,15 @@ pub struct SummaryEntry {
     unoptimized: Option<Verdict>,
     pub signature: Option<String>,
     report: Option<String>,
-    #[serde(skip)]
-    status: Status,
+    /// Its report could not be written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    report_failed: bool,
+    /// A generated kernel that the device could not run or settle.
+    #[serde(default, rename = "waste", skip_serializing_if = "std::ops::Not::not")]
+    pub is_waste: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct MismatchEntry {
     buffer: String,
     count: usize,
@@ -57,7 +67,7 @@ struct MismatchEntry {
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct MinimizedEntry {
     groups: [u32; 3],
     group_size: [u32; 3],
@@ -72,12 +82,34 @@ impl Default for Summary {
 }
 
 impl Summary {
+    pub fn read(path: &Path) -> Result<Self, Rejection> {
+        let file = File::open(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
+        let unfit = |why: String| {
+            Fault::new(format!("{} is no summary that this zediff reads: {why}", path.display()))
+                .remedy("--json writes one")
+        };
+        let summary: Self = serde_json::from_reader(BufReader::new(file)).map_err(|error| unfit(error.to_string()))?;
+        if summary.format == FORMAT {
+            Ok(summary)
+        } else {
+            Err(unfit(format!("it has format {}", summary.format)).into())
+        }
+    }
+
+    /// A run in which everything went to waste is never clean.
     pub fn status(&self) -> Status {
-        self.results.iter().map(|entry| entry.status).max().unwrap_or(Status::Clean)
+        let floor = if self.results.iter().all(|entry| entry.is_waste) { Status::Lacking } else { Status::Clean };
+        self.results.iter().map(SummaryEntry::status).fold(floor, Status::max)
     }
 }
 
 impl SummaryEntry {
+    /// What it adds to the exit status.
+    pub fn status(&self) -> Status {
+        let of_verdict = if self.known || self.is_waste { Status::Clean } else { self.verdict.status() };
+        of_verdict.max(if self.report_failed { Status::Faulty } else { Status::Clean })
+    }
+
     pub fn of(result: &CaseResult) -> Self {
         let (ruling, finding) = (&result.ruling, result.finding.as_ref());
         let report = result.report.as_ref().and_then(|report| report.as_ref().ok());
@@ -114,7 +146,8 @@ impl SummaryEntry {
             unoptimized: finding.and_then(|finding| finding.unoptimized),
             signature: finding.map(|finding| finding.signature.clone()),
             report: report.map(|report| report.display().to_string()),
-            status: result.status(),
+            report_failed: matches!(result.report, Some(Err(_))),
+            is_waste: false,
         }
     }
 }

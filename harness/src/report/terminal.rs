@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
@@ -10,6 +11,7 @@ use super::{CaseResult, Finding, Reproduced, Summary, SummaryEntry, folder, pict
 use crate::case::ElementType;
 use crate::device::{DeviceInfo, DeviceSpec, Nature, Unavailable};
 use crate::fault::Fault;
+use crate::suite::Cause;
 use crate::verdict::{Ground, Mismatch, Status, Verdict};
 use crate::words;
 
@@ -73,6 +75,31 @@ pub fn totals(summary: &Summary, devices: usize) -> String {
     }
     let devices: BTreeSet<_> = summary.results.iter().filter_map(|entry| entry.device.as_ref()).collect();
     devices.into_iter().for_each(|device| page.field("device", device));
+    page.0
+}
+
+/// The closing lines of `zediff fuzz`.
+pub fn campaign(causes: &BTreeMap<String, Cause>, summary: &Summary, time: Duration) -> String {
+    let mut page = Page::default();
+    page.field(
+        "rate",
+        format!("{:.1} a second, for {:.0} s", summary.results.len() as f64 / time.as_secs_f64(), time.as_secs_f64()),
+    );
+    if let Some(why) = summary
+        .results
+        .iter()
+        .rfind(|entry| entry.verdict.status() == Status::Lacking)
+        .and_then(|entry| entry.message.as_ref())
+    {
+        page.field("not run", why);
+    }
+    for (signature, cause) in causes.iter().filter(|(_, cause)| cause.findings > 0) {
+        let report = cause.report.as_ref().map(|report| format!(": {}", report.display())).unwrap_or_default();
+        page.field(
+            if cause.is_known { "known" } else { "found" },
+            format!("{signature}, {}{report}", words::counted(cause.findings, "time")),
+        );
+    }
     page.0
 }
 

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use rspirv::spirv::StorageClass;
 use sha2::{Digest, Sha256};
 use zediff_reference::Module;
 
-use crate::ir::{Function, Instruction, Ir, Op, Parts, Types};
+use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Types};
 use crate::verdict::{Ruling, Verdict};
 use crate::words;
 
@@ -57,15 +58,25 @@ pub fn operations(ir: &Ir) -> BTreeSet<String> {
 }
 
 fn name(ir: &Ir, types: &Types, instruction: &Instruction) -> Option<String> {
+    operation(ir, instruction, |id| {
+        let lanes = types
+            .definition(id)
+            .filter(|it| it.op() == Op::ConstantComposite)
+            .map_or(vec![id], |it| it.ids().collect());
+        lanes.into_iter().all(|lane| types.constant(lane) == Some(0))
+    })
+}
+
+/// What a signature calls an instruction, unless it only moves data.
+pub fn operation(ir: &Ir, instruction: &Instruction, is_zero: impl Fn(Id) -> bool) -> Option<String> {
     use Op::*;
-    let is_zero = |position| types.constant(instruction.id_at(position)) == Some(0);
     Some(match instruction.op() {
         ExtInst => format!("{:?}", ir.library_call(instruction)?),
         SNegate => "negate".into(),
-        ISub if is_zero(0) => "negate".into(),
+        ISub if is_zero(instruction.id_at(0)) => "negate".into(),
         BranchConditional | Phi => "branch".into(),
         FunctionCall => "call".into(),
-        Variable if types.pointer(instruction.ty())?.0 != rspirv::spirv::StorageClass::Input => "variable".into(),
+        Variable if instruction.operands[0] != StorageClass::Input.into() => "variable".into(),
         Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch | Undef | Line
         | NoLine => return None,
         CompositeExtract | CompositeInsert | CompositeConstruct | CopyObject | LifetimeStart | LifetimeStop

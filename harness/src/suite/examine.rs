@@ -40,16 +40,15 @@ struct Heard {
 
 impl Examiner<'_> {
     /// One result for each target. All are heard before any report is written, since that says who agrees.
-    pub fn examine(&self, member: &Member) -> Vec<CaseResult> {
-        (self.show_activity)(&member.path.display().to_string());
-        let file = CaseFile::read(&member.path);
+    /// `is_news` is asked of each finding, once it has been studied, whether it is to have a report.
+    pub fn examine(&self, member: &Member, file: &CaseFile, is_news: &dyn Fn(&CaseResult) -> bool) -> Vec<CaseResult> {
         // A bug that one case meets must not cost the results of the others.
         let own_failure = || {
             let fault = Fault::new("zediff itself failed on this case; standard error says where");
             fault.remedy("please report it, with the case")
         };
         let hear = |target: &Target| {
-            let heard = panic::catch_unwind(AssertUnwindSafe(|| self.hear(member, &file, target)));
+            let heard = panic::catch_unwind(AssertUnwindSafe(|| self.hear(member, file, target)));
             let failed = |_| {
                 (CaseResult::new(&member.path, member.is_named, own_failure().is(Verdict::Unsupported).into()), None)
             };
@@ -77,7 +76,9 @@ impl Examiner<'_> {
             {
                 let number = if self.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
                 let folder = self.out.join(format!("{}{number}", member.report_name));
-                if panic::catch_unwind(AssertUnwindSafe(|| self.report(&mut result, subject, &folder))).is_err() {
+                if panic::catch_unwind(AssertUnwindSafe(|| self.report(&mut result, subject, &folder, is_news)))
+                    .is_err()
+                {
                     result.report = Some(Err(own_failure()));
                 }
             }
@@ -86,7 +87,13 @@ impl Examiner<'_> {
         heard.into_iter().enumerate().map(follow_up).collect()
     }
 
-    fn report(&self, result: &mut CaseResult, (case, mut device): Subject, folder: &Path) {
+    fn report(
+        &self,
+        result: &mut CaseResult,
+        (case, mut device): Subject,
+        folder: &Path,
+        is_news: &dyn Fn(&CaseResult) -> bool,
+    ) {
         let show_activity = |activity: &str| (self.show_activity)(&format!("{}: {activity}", result.path.display()));
         let follow_up = FollowUp {
             judge: &self.judge,
@@ -94,9 +101,9 @@ impl Examiner<'_> {
             shrinking: self.shrinking,
             show_activity: &show_activity,
         };
-        let finding = follow_up.study(case, &result.ruling, device.as_mut());
-        result.report = Some(folder::write(folder, result, &finding));
-        result.finding = Some(finding);
+        result.finding = Some(follow_up.study(case, &result.ruling, device.as_mut()));
+        result.report =
+            result.finding.as_ref().filter(|_| is_news(result)).map(|finding| folder::write(folder, result, finding));
     }
 
     fn hear(&self, member: &Member, file: &CaseFile, target: &Target) -> (CaseResult, Option<Subject>) {

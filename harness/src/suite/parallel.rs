@@ -40,6 +40,19 @@ pub fn in_parallel<T: Sync, R: Send>(
     });
 }
 
+/// Calls `work` on many threads until it has no more, and `deliver` on this one with each result as it comes.
+pub fn until_done<R: Send>(threads: usize, work: impl Fn() -> Option<R> + Sync, deliver: impl FnMut(R)) {
+    let (sender, finished) = mpsc::channel();
+    thread::scope(|scope| {
+        for sender in vec![sender; threads] {
+            let work = &work;
+            let worker = move || std::iter::from_fn(work).try_for_each(|result| sender.send(result).ok());
+            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
+        }
+        finished.into_iter().chain(std::iter::from_fn(&work)).for_each(deliver);
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;

@@ -14,7 +14,7 @@ mod trial;
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use zediff_reference::Outcome;
 
 pub use agreement::Agreement;
@@ -99,6 +99,15 @@ impl fmt::Display for Verdict {
 impl Serialize for Verdict {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Verdict {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::all()
+            .find(|verdict| verdict.name() == name)
+            .ok_or_else(|| de::Error::custom(format!("`{name}` is no verdict")))
     }
 }
 

@@ -84,6 +84,12 @@ impl Allowance<'_> {
             {
                 return false;
             }
+            // At a pole, gamma has no sign. Runtimes give that of C's library there.
+            FloatOp::Maths(Maths::LgammaSign, _)
+                if operands[0].nan || operands[0].low <= 0.0 && operands[0].low == operands[0].low.floor() =>
+            {
+                return false;
+            }
             FloatOp::Maths(Maths::RemquoQuotient, _) if operands[0].magnitude() >= 127.0 * operands[1].magnitude() => {
                 return false;
             }

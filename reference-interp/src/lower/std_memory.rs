@@ -41,9 +41,12 @@ impl Lowerer<'_> {
                         data.shape.of(HALF),
                     ),
                 };
-                for (access, value) in
-                    self.vector_accesses(inst, 1, pointer, stored, is_aligned)?.into_iter().zip(values)
-                {
+                let accesses = self.vector_accesses(inst, 1, pointer, stored, is_aligned)?;
+                // What is stored is a whole half3, which has the size of four.
+                if is_aligned && stored.len == 3 {
+                    self.b.push(Op::Pad { address: accesses[0].address, bytes: 6..8 });
+                }
+                for (access, value) in accesses.into_iter().zip(values) {
                     self.b.push(Op::Store { value, access, fourth_lane: false });
                 }
                 Vec::new()

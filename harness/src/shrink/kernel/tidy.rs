@@ -145,14 +145,8 @@ impl Draft {
 
     /// What names or declares something that has gone.
     fn drop_loose_ends(&mut self) {
-        let labels = self.ir.functions.iter().flat_map(|function| &function.blocks).map(|block| block.label);
-        let defined: HashSet<Id> = self.ir.instructions().map(Parts::id).chain(labels).collect();
-        let globals = &mut self.ir.globals;
-        globals.retain(|global| !annotates(global) || global.ids().all(|id| defined.contains(&id)));
-        for list in globals.iter_mut().filter(|global| matches!(global.op(), Op::EntryPoint | Op::GroupDecorate)) {
-            list.operands.retain(|operand| operand.id_ref_any().is_none_or(|id| defined.contains(&id)));
-        }
-
+        self.ir.drop_stale_annotations();
+        let (of_types, globals) = (self.ir.type_capabilities(), &mut self.ir.globals);
         let marks = |decoration: Decoration| {
             globals.iter().filter(move |found| found.operands.get(1) == Some(&decoration.into()))
         };
@@ -160,18 +154,9 @@ impl Draft {
             .kernel
             .spec_constants
             .retain(|given| marks(Decoration::SpecId).any(|mark| mark.literal_at(2) == u64::from(given.id)));
-        let has = |op, position, sizes: &[u64]| {
-            globals.iter().any(|ty| ty.op() == op && sizes.contains(&ty.literal_at(position)))
-        };
-        let needs = [
-            (Capability::Int8, has(Op::TypeInt, 0, &[8])),
-            (Capability::Int16, has(Op::TypeInt, 0, &[16])),
-            (Capability::Float16, has(Op::TypeFloat, 0, &[16])),
-            (Capability::Float16Buffer, has(Op::TypeFloat, 0, &[16])),
-            (Capability::Float64, has(Op::TypeFloat, 0, &[64])),
-            (Capability::Vector16, has(Op::TypeVector, 1, &[8, 16])),
-            (Capability::Linkage, marks(Decoration::LinkageAttributes).next().is_some()),
-        ];
+        let mut needs = Vec::from(of_types);
+        needs.push((Capability::Float16Buffer, of_types.contains(&(Capability::Float16, true))));
+        needs.push((Capability::Linkage, marks(Decoration::LinkageAttributes).next().is_some()));
         globals.retain(|global| {
             !needs.iter().any(|&(capability, needed)| !needed && global.operands == [Operand::from(capability)])
         });
