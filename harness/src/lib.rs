@@ -11,6 +11,7 @@
 mod case;
 mod cli;
 mod device;
+mod draft;
 mod fault;
 mod frontend;
 mod generate;

@@ -71,3 +71,9 @@ pub fn c_string(text: &str) -> String {
     });
     format!("\"{}\"", escaped.collect::<String>())
 }
+
+/// A name from C++ as its author wrote it, and any other as it is.
+pub fn demangled(name: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}

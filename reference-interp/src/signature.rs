@@ -30,6 +30,8 @@ pub enum Type {
         /// 16, 32 or 64.
         bits: u32,
     },
+    /// A bfloat16.
+    BFloat,
     /// A vector. One of three elements has the size of four.
     Vector {
         /// A scalar type.
@@ -67,6 +69,7 @@ impl Type {
     pub fn size(&self) -> u64 {
         match self {
             Self::Bool => 1,
+            Self::BFloat => 2,
             Self::Int { bits } | Self::Float { bits } | Self::Pointer { bits, .. } => u64::from(bits / 8),
             Self::Vector { element, len } => element.size() * u64::from(len.next_power_of_two()),
             Self::Array { element, len } => element.size().saturating_mul(*len),
@@ -79,6 +82,7 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bool => write!(f, "bool"),
+            Self::BFloat => write!(f, "bf16"),
             Self::Int { bits } => write!(f, "i{bits}"),
             Self::Float { bits } => write!(f, "f{bits}"),
             Self::Vector { element, len } => write!(f, "{element}x{len}"),

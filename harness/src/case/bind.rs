@@ -14,6 +14,11 @@ const MAX_VALUE_BYTES: u64 = 1 << 20;
 impl KernelSpec {
     /// The full name of the entry point that the case means.
     pub fn entry_point<'m>(&self, module: &'m Module) -> Result<&'m str, Rejection> {
+        self.entry_named(self.entry.as_ref(), module)
+    }
+
+    /// By its name or by any unique part of it, mangled or not.
+    pub fn entry_named<'m>(&self, entry: Option<&Placed<String>>, module: &'m Module) -> Result<&'m str, Rejection> {
         let all = module.entry_points();
         if all.is_empty() {
             let fault = Fault::at(&self.code.place, "the module has no entry point");
@@ -21,18 +26,21 @@ impl KernelSpec {
                 "mark a function as one: `kernel` in OpenCL C, `spir_kernel` in LLVM IR, OpEntryPoint in SPIR-V";
             return Err(fault.remedy(remedy).is(Verdict::InvalidKernel));
         }
-        let wanted = self.entry.as_ref().map_or("", |entry| entry.as_str());
-        let matching: Vec<&str> = all.iter().copied().filter(|name| name.contains(wanted)).collect();
+        let wanted = entry.map_or("", |entry| entry.as_str());
+        let mut matching: Vec<&str> = all.iter().copied().filter(|name| name.contains(wanted)).collect();
+        if matching.is_empty() {
+            matching.extend(all.iter().filter(|name| words::demangled(name).contains(wanted)));
+        }
         if let Some(&exact) = matching.iter().find(|&&name| name == wanted) {
             return Ok(exact);
         }
-        let (problem, choices) = match (&self.entry, &matching[..]) {
+        let (problem, choices) = match (entry, &matching[..]) {
             (_, [only]) => return Ok(only),
             (None, _) => (format!("the module has {} entry points, and the case chooses none", all.len()), &all),
             (Some(_), []) => (format!("the module has no entry point `{wanted}`"), &all),
             (Some(_), _) => (format!("`{wanted}` is part of {} entry points' names", matching.len()), &matching),
         };
-        let place = self.entry.as_ref().map_or(&self.code.place, |entry| &entry.place);
+        let place = entry.map_or(&self.code.place, |entry| &entry.place);
         Err(Fault::at(place, problem).remedy(format!("set `entry` to one of {}", words::quoted(choices))).into())
     }
 
@@ -58,26 +66,29 @@ impl KernelSpec {
 }
 
 impl Case {
-    /// The arguments as the kernel takes them.
-    pub fn bind(&self, kernel: &Kernel) -> Result<Vec<Argument>, Rejection> {
+    /// The arguments of one of its launches, as the kernel takes them.
+    pub fn bind(
+        &self,
+        kernel: &Kernel,
+        args: &Placed<Vec<Placed<Arg>>>,
+        launch: &Placed<Launch>,
+    ) -> Result<Vec<Argument>, Rejection> {
         let parameters = kernel.parameters();
-        if self.args.len() != parameters.len() {
+        if args.len() != parameters.len() {
             let takes = words::counted(parameters.len(), "argument");
-            let message = format!("`{}` takes {takes}, and the case gives {}", kernel.name(), self.args.len());
+            let message = format!("`{}` takes {takes}, and the case gives {}", kernel.name(), args.len());
             let signature = parameters.iter().map(|parameter| match &parameter.name {
                 Some(name) => format!("{name}: {}", parameter.ty),
                 None => parameter.ty.to_string(),
             });
             let remedy = format!("give one for each of ({})", words::joined(signature, ", "));
-            return Err(Fault::at(&self.args.place, message).remedy(remedy).into());
+            return Err(Fault::at(&args.place, message).remedy(remedy).into());
         }
-        if let Some(required) = kernel.needs().group_size.filter(|&required| required != self.launch.group_size) {
+        if let Some(required) = kernel.needs().group_size.filter(|&required| required != launch.group_size) {
             let message = format!("`{}` accepts only groups of {}", kernel.name(), words::joined(required, " x "));
-            return Err(Fault::at(&self.launch.place, message)
-                .remedy(format!("set `group_size = {required:?}`"))
-                .into());
+            return Err(Fault::at(&launch.place, message).remedy(format!("set `group_size = {required:?}`")).into());
         }
-        let pairs = self.args.iter().zip(parameters).enumerate();
+        let pairs = args.iter().zip(parameters).enumerate();
         Rejection::gather(pairs.map(|(index, (arg, parameter))| self.bind_one(index, arg, parameter)))
     }
 
@@ -192,8 +203,10 @@ fn holds_address(ty: &Type) -> bool {
 fn is_scalar_of(given: ElementType, ty: &Type) -> bool {
     match *ty {
         Type::Bool => given.size() == 1,
+        // Intel's extension keeps a bfloat16 in an integer.
+        Type::Int { bits: 16 } | Type::BFloat if given == ElementType::BF16 => true,
         Type::Int { bits } => !given.is_float() && given.bits() == bits,
-        Type::Float { bits } => given.is_float() && given.bits() == bits,
+        Type::Float { bits } => given.is_float() && given.bits() == bits && given != ElementType::BF16,
         _ => false,
     }
 }

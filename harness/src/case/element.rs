@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +17,7 @@ pub enum ElementType {
     I64,
     U64,
     F16,
+    BF16,
     F32,
     F64,
 }
@@ -30,7 +31,7 @@ pub enum Kind {
 
 impl ElementType {
     /// Each type with its own name, then its names in OpenCL C and in NumPy and Julia.
-    const NAMES: [(Self, [&str; 3]); 11] = [
+    const NAMES: [(Self, [&str; 3]); 12] = [
         (Self::I8, ["i8", "char", "int8"]),
         (Self::U8, ["u8", "uchar", "uint8"]),
         (Self::I16, ["i16", "short", "int16"]),
@@ -40,6 +41,7 @@ impl ElementType {
         (Self::I64, ["i64", "long", "int64"]),
         (Self::U64, ["u64", "ulong", "uint64"]),
         (Self::F16, ["f16", "half", "float16"]),
+        (Self::BF16, ["bf16", "bfloat", "bfloat16"]),
         (Self::F32, ["f32", "float", "float32"]),
         (Self::F64, ["f64", "double", "float64"]),
     ];
@@ -62,7 +64,7 @@ impl ElementType {
         match self {
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => Kind::Signed,
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => Kind::Unsigned,
-            Self::F16 | Self::F32 | Self::F64 => Kind::Float,
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => Kind::Float,
         }
     }
 
@@ -74,7 +76,7 @@ impl ElementType {
     pub fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 | Self::F16 => 2,
+            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
@@ -112,6 +114,7 @@ impl ElementType {
                 let wide: Double = Half::from_bits(bits.into()).convert(&mut false).value;
                 f64::from_bits(wide.to_bits() as u64)
             }
+            Self::BF16 => Self::F32.float(bits << 16),
             Self::F32 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
         }
@@ -123,6 +126,10 @@ impl ElementType {
         match self {
             Self::F16 => {
                 let narrow: Half = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+                narrow.to_bits() as u64
+            }
+            Self::BF16 => {
+                let narrow: BFloat = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
                 narrow.to_bits() as u64
             }
             Self::F32 => (value as f32).to_bits().into(),

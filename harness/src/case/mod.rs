@@ -37,7 +37,17 @@ pub struct Case {
     pub kernel: KernelSpec,
     pub args: Placed<Vec<Placed<Arg>>>,
     pub launch: Placed<Launch>,
+    /// They run first, in order.
+    pub before: Vec<Before>,
     pub buffers: Vec<Buffer>,
+}
+
+/// An earlier launch. The expressions in its arguments follow the case's own launch, as the buffers' lengths do.
+#[derive(Clone, Debug)]
+pub struct Before {
+    pub entry: Option<Placed<String>>,
+    pub args: Placed<Vec<Placed<Arg>>>,
+    pub launch: Placed<Launch>,
 }
 
 /// Which code runs, and how it is built.
@@ -58,6 +68,33 @@ pub struct Code {
     /// Where `#include` and `-I` start from.
     pub folder: PathBuf,
     pub compile_options: Vec<String>,
+    /// `None` leaves it to the triple.
+    pub translator: Option<Translator>,
+    pub translator_options: Vec<String>,
+    /// Their exports meet this code's imports.
+    pub link: Vec<(Language, PathBuf)>,
+}
+
+impl Code {
+    pub fn new(language: Language, text: Text, folder: PathBuf) -> Self {
+        let (compile_options, translator, translator_options, link) = Default::default();
+        Self { language, text, folder, compile_options, translator, translator_options, link }
+    }
+}
+
+/// What makes SPIR-V of LLVM IR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Translator {
+    LlvmSpirv,
+    Llc,
+}
+
+impl Translator {
+    pub const ALL: [Self; 2] = [Self::LlvmSpirv, Self::Llc];
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Llc { "llc" } else { "llvm-spirv" }
+    }
 }
 
 /// Something that a case either names or holds.
@@ -96,7 +133,7 @@ impl Language {
         Self::EXTENSIONS.iter().find(|(_, language)| *language == self).map_or("txt", |(extension, _)| extension)
     }
 
-    fn of_file(path: &Path) -> Option<Self> {
+    pub fn of_file(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
         Self::EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, language)| language)
     }
@@ -164,7 +201,8 @@ impl Case {
             });
             each.flatten().collect()
         }
-        leaves(&mut self.args.value)
+        let earlier = self.before.iter_mut().map(|before| &mut before.args);
+        [&mut self.args].into_iter().chain(earlier).flat_map(|args| leaves(&mut args.value)).collect()
     }
 
     /// The initial contents of every buffer.
@@ -181,7 +219,9 @@ impl Case {
     }
 
     /// The same case with this SPIR-V assembly as its kernel, which then needs no front end.
-    pub fn with_assembly(self, assembly: String) -> Self {
+    pub fn with_assembly(mut self, assembly: String) -> Self {
+        let code = &mut self.kernel.code.value;
+        (code.link, code.translator, code.translator_options) = Default::default();
         self.with_text(Language::SpirvAssembly, assembly)
     }
 

@@ -1,7 +1,7 @@
 //! Numbers from text, exactly: a float is rounded once, straight to the type that holds it.
 
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 
 use super::ElementType;
 
@@ -18,6 +18,7 @@ pub enum NumberError {
 /// The bits of `text` as a value of type `ty`.
 pub fn parse(ty: ElementType, text: &str) -> Result<u64, NumberError> {
     match ty {
+        ElementType::BF16 => float::<BFloat>(ty, text),
         ElementType::F16 => float::<Half>(ty, text),
         ElementType::F32 => float::<Single>(ty, text),
         ElementType::F64 => float::<Double>(ty, text),

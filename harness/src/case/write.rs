@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
+use zediff_reference::Launch;
 
 use super::{Arg, Buffer, Case, Contents, ElementType, Expect, Expression, Language, Scalar, Text, Tolerance, number};
 use crate::fault::Rejection;
@@ -43,25 +44,19 @@ impl Case {
     }
 
     fn write_outline(&self, out: &mut Written) -> Result<(), Rejection> {
-        self.write_launch(out);
+        out.table("launch");
+        out.launch(&self.launch);
         for (index, buffer) in self.buffers.iter().enumerate() {
             self.write_buffer(index, buffer, out)?;
         }
+        for before in &self.before {
+            out.table("[before]");
+            before.entry.iter().for_each(|entry| out.key("entry", entry.to_toml_value()));
+            out.key("args", list(before.args.iter().map(|arg| self.arg_to_toml(arg))));
+            out.launch(&before.launch);
+        }
         self.write_call(out);
         Ok(())
-    }
-
-    fn write_launch(&self, out: &mut Written) {
-        let extent = |sides: [u64; 3]| match &sides[..self.launch.dimensions as usize] {
-            [side] => integer((*side).into()),
-            sides => list(sides.iter().map(|&side| integer(side.into()))),
-        };
-        out.table("launch");
-        out.key("groups", extent(self.launch.groups.map(u64::from)));
-        out.key("group_size", extent(self.launch.group_size.map(u64::from)));
-        if self.launch.offset != [0; 3] {
-            out.key("offset", extent(self.launch.offset));
-        }
     }
 
     fn write_buffer(&self, index: usize, buffer: &Buffer, out: &mut Written) -> Result<(), Rejection> {
@@ -118,8 +113,14 @@ impl Case {
             out.key("entry", entry.to_toml_value());
         }
         out.key("args", list(self.args.iter().map(|arg| self.arg_to_toml(arg))));
-        let compile_options = words::shell_line(&kernel.code.compile_options);
-        for (key, options) in [("compile_options", &compile_options), ("build_options", &kernel.build_options)] {
+        kernel.code.translator.iter().for_each(|translator| out.key("translator", translator.name().to_toml_value()));
+        let [compile_options, translator_options] =
+            [&kernel.code.compile_options, &kernel.code.translator_options].map(words::shell_line);
+        for (key, options) in [
+            ("compile_options", &compile_options),
+            ("translator_options", &translator_options),
+            ("build_options", &kernel.build_options),
+        ] {
             if !options.is_empty() {
                 out.key(key, options.to_toml_value());
             }
@@ -134,11 +135,25 @@ impl Case {
 
     fn write_code(&self, out: &mut Written) -> Result<(), Rejection> {
         let code = &self.kernel.code;
+        let names: Vec<_> = code
+            .link
+            .iter()
+            .enumerate()
+            .map(|(index, (language, _))| format!("link-{index}.{}", language.extension()))
+            .collect();
+        for (name, (_, path)) in names.iter().zip(&code.link) {
+            let bytes =
+                read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
+            out.attachments.push((name.clone(), Arc::new(bytes)));
+        }
+        if !names.is_empty() {
+            out.key("link", list(names.iter().map(ToTomlValue::to_toml_value)));
+        }
         match (&code.text, Language::INLINE_KEYS.iter().find(|(_, language)| *language == code.language)) {
             (Text::File(path), None) => {
                 let bytes =
                     read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
-                out.attach(format!("kernel.{}", code.language.extension()), Arc::new(bytes));
+                out.attach(format!("given.{}", code.language.extension()), Arc::new(bytes));
             }
             (text, key) => out.key(key.map_or("spirv", |(key, _)| key), long_text(&text.read(&code.place)?.text)),
         }
@@ -175,6 +190,18 @@ impl Case {
 }
 
 impl Written {
+    fn launch(&mut self, launch: &Launch) {
+        let extent = |sides: [u64; 3]| match &sides[..launch.dimensions as usize] {
+            [side] => integer((*side).into()),
+            sides => list(sides.iter().map(|&side| integer(side.into()))),
+        };
+        self.key("groups", extent(launch.groups.map(u64::from)));
+        self.key("group_size", extent(launch.group_size.map(u64::from)));
+        if launch.offset != [0; 3] {
+            self.key("offset", extent(launch.offset));
+        }
+    }
+
     fn table(&mut self, name: &str) {
         let gap = if self.toml.is_empty() { "" } else { "\n" };
         self.toml += &format!("{gap}[{name}]\n");

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::case::Translator;
 use crate::device::DeviceSpec;
 use crate::suite::Shard;
 
@@ -56,6 +57,18 @@ pub enum Command {
         #[arg(long, value_name = "X[,Y,Z]", value_parser = global_id)]
         trace: Option<[u64; 3]>,
     },
+    /// Print a case that fits a kernel's signature
+    New {
+        /// SPIR-V, LLVM IR or OpenCL C
+        #[arg(value_name = "KERNEL_FILE")]
+        file: PathBuf,
+        /// Its name, or any unique part of it [default: the first]
+        #[arg(long, value_name = "NAME")]
+        entry: Option<String>,
+        /// A file whose exports meet the kernel's imports; may be repeated
+        #[arg(long, value_name = "FILE")]
+        link: Vec<PathBuf>,
+    },
     /// Generate kernels, run them, and reduce what they find
     Fuzz(Fuzz),
     /// List what can run here, and for what cannot, the reason and the remedy
@@ -71,10 +84,12 @@ pub enum Command {
         /// It grows by a byte
         #[arg(long)]
         tally: PathBuf,
+        #[arg(long)]
+        translator: Option<Translator>,
+        #[arg(long)]
+        option: Vec<String>,
         file: PathBuf,
     },
-    #[command(hide = true)]
-    New(Reserved),
     #[command(hide = true)]
     Merge(Reserved),
 }

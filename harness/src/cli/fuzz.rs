@@ -44,7 +44,9 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         return Ok(Status::Clean);
     }
 
-    let examiner = examiner(options, targets, (1, None), SHRINK_TIME, &|_| {})?;
+    let mut examiner = examiner(options, targets, (1, None), SHRINK_TIME, &|_| {})?;
+    // No kernel comes twice, and an hour of them would take a gigabyte.
+    examiner.devices.workers.caches = false;
     if let Some(baseline) = &options.baseline {
         Summary::read(baseline)?
             .results

@@ -18,7 +18,8 @@ use self::console::{Console, Stream};
 use crate::fault::Rejection;
 use crate::report::terminal;
 use crate::suite::Target;
-use crate::{device, frontend};
+use crate::verdict::Status;
+use crate::{device, draft, frontend};
 
 /// Does what this process's arguments ask, and gives its exit status.
 pub fn run() -> ExitCode {
@@ -31,11 +32,13 @@ pub fn run() -> ExitCode {
         (Some(Command::Check { cases, trace }), _) => cases::run(&cases, vec![Target::Reference], &options, trace),
         (Some(Command::Devices), _) => devices::list(&options),
         (Some(Command::Worker), _) => return device::worker_main(),
-        (Some(Command::StillCrashes { symptom, tally, file }), _) => {
+        (Some(Command::StillCrashes { symptom, tally, translator, option, file }), _) => {
             let _ = File::options().append(true).create(true).open(tally).and_then(|mut tally| tally.write_all(b"."));
-            return u8::from(!frontend::still_crashes(&file, &symptom, options.timeout)).into();
+            return u8::from(!frontend::still_crashes(&file, &symptom, (translator, option), options.timeout)).into();
         }
-        (Some(Command::New(_)), _) => not_built("zediff new"),
+        (Some(Command::New { file, entry, link }), _) => draft::draft(&file, entry, &link, options.timeout)
+            .map(|text| Console::new(Stream::Output).print(&text))
+            .map(|()| Status::Clean),
         (Some(Command::Fuzz(fuzz)), _) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         (Some(Command::Merge(_)), _) => not_built("zediff merge"),
     };

@@ -16,6 +16,8 @@ const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub struct Workers {
     program: PathBuf,
+    /// Whether the virtual GPU may keep machine code on disk.
+    pub caches: bool,
     /// For a driver to start, and for each step of the canary.
     pub(super) startup_time: Duration,
 }
@@ -23,7 +25,7 @@ pub struct Workers {
 impl Workers {
     /// `program worker` must call [`worker_main`](super::worker_main). `timeout` is that of one build or launch.
     pub fn new(program: PathBuf, timeout: Duration) -> Self {
-        Self { program, startup_time: timeout.max(MIN_STARTUP_TIME) }
+        Self { program, caches: true, startup_time: timeout.max(MIN_STARTUP_TIME) }
     }
 
     /// Starts the device's driver, and tries it with the canary.
@@ -52,6 +54,7 @@ impl Workers {
             ("POCL_KERNEL_CACHE", "0"),
             ("CUDA_CACHE_DISABLE", "1"),
         ]);
+        command.envs((!self.caches).then_some(("ZEDIFF_CACHE", "")));
         Process::start(command)
     }
 }

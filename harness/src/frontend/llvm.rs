@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use zediff_reference::{Module, ReadErrorKind};
 
+use super::release;
 use super::tool::{self, Ending, Failure, Tool, ToolKind};
-use crate::case::{Code, Language, Text};
+use crate::case::{Code, Language, Text, Translator};
 use crate::fault::{Fault, Rejection};
 use crate::source::{MAX_FILE_BYTES, Placed, Source, read_at_most};
 use crate::verdict::Verdict;
@@ -34,9 +35,23 @@ pub struct FrontEnd<'a> {
 }
 
 impl FrontEnd<'_> {
+    /// The case's choice, or else that of the input's triple.
+    pub fn translator(&self, input: &[u8]) -> Translator {
+        let has_spirv_triple = if input.starts_with(b"BC") {
+            let disassembler = tool::newest(ToolKind::Disassembler);
+            let text =
+                disassembler.and_then(|tool| tool.run(&["-", "-o", "-"], input, Path::new(""), self.timeout).ok());
+            names_spirv_triple(&text.unwrap_or_default())
+        } else {
+            names_spirv_triple(input)
+        };
+        self.code.translator.unwrap_or(if has_spirv_triple { Translator::Llc } else { Translator::LlvmSpirv })
+    }
+
     pub fn compile_opencl(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
-        let (_, translator) = tool::producer_and_translator(ToolKind::Clang)?;
-        self.translate(translator, &self.run_clang(source, "-c")?)
+        let which = self.translator(&[]);
+        let (_, translator) = tool::producer_and_translator(ToolKind::Clang, which)?;
+        self.translate(which, translator, &self.run_clang(source, "-c")?)
     }
 
     /// The LLVM assembly that the translator is given.
@@ -46,7 +61,7 @@ impl FrontEnd<'_> {
             (Language::LlvmBitcode, Text::File(path)) => {
                 let bitcode =
                     read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
-                let (tool, _) = tool::producer_and_translator(ToolKind::Disassembler)?;
+                let (tool, _) = tool::producer_and_translator(ToolKind::Disassembler, self.translator(&bitcode))?;
                 tool.run(&["-", "-o", "-"], &bitcode, Path::new(""), self.timeout)
                     .map_err(|failure| self.reject(tool, &failure))?
             }
@@ -57,8 +72,10 @@ impl FrontEnd<'_> {
 
     /// `form` is the option for bitcode or for text.
     fn run_clang(&self, source: &Arc<Source>, form: &str) -> Result<Vec<u8>, Rejection> {
-        let (clang, _) = tool::producer_and_translator(ToolKind::Clang)?;
-        let mut args = vec![form, "-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-O2", "-emit-llvm"];
+        let which = self.translator(&[]);
+        let (clang, _) = tool::producer_and_translator(ToolKind::Clang, which)?;
+        let target = if which == Translator::Llc { "spirv64" } else { "spir64" };
+        let mut args = vec![form, "-x", "cl", "-target", target, "-cl-std=CL1.2", "-O2", "-emit-llvm"];
         args.extend(["-fno-crash-diagnostics", "-Xclang", "-finclude-default-header", "-I."]);
         // These releases default to opaque pointers, on which their translators abort.
         if matches!(clang.version, Some(15 | 16)) {
@@ -74,20 +91,23 @@ impl FrontEnd<'_> {
     }
 
     pub fn assemble_llvm(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
-        if let Some(triple) = source.text.find("target triple = \"spirv") {
-            let place = source.at(triple..triple + "target triple".len());
-            return Err(Rejection::not_built("translation by `llc`, which a `spirv64` triple asks for,", Some(&place)));
-        }
-        let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler)?;
-        self.translate(translator, &self.run_on_text(assembler, &["-", "-o", "-"], source)?)
+        let which = self.translator(source.text.as_bytes());
+        let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler, which)?;
+        let bitcode = self.run_on_text(assembler, &["-", "-o", "-"], source);
+        let bitcode = bitcode.map_err(|rejection| {
+            release::too_new(source, assembler, which, &rejection, self.timeout).unwrap_or(rejection)
+        })?;
+        self.translate(which, translator, &bitcode)
+            .map_err(|rejection| release::opaque_pointers(source, translator, &rejection).unwrap_or(rejection))
     }
 
     pub fn translate_bitcode(&self, bitcode: &[u8]) -> Result<Module, Rejection> {
-        self.translate(tool::translator()?, bitcode)
+        let which = self.translator(bitcode);
+        self.translate(which, tool::translators(which)?[0], bitcode)
     }
 
     pub fn assemble_numeric_spirv(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
-        let translator = tool::translator()?;
+        let translator = tool::translators(Translator::LlvmSpirv)?[0];
         // In this mode it does not take `-` for its input.
         let args = ["--to-binary", "/dev/stdin", "-o", "-"];
         // The translator checks this form with assertions, so its death here is no finding.
@@ -111,12 +131,30 @@ impl FrontEnd<'_> {
         })
     }
 
-    fn translate(&self, translator: &Tool, bitcode: &[u8]) -> Result<Module, Rejection> {
-        let run =
-            |version| translator.run(&[version, EXTENSIONS, "-", "-o", "-"], bitcode, &self.code.folder, self.timeout);
-        let binary = match run(SPIRV_VERSIONS[0]) {
-            Err(Failure { ending: Ending::Refused(_) | Ending::Died(_), .. }) => run(SPIRV_VERSIONS[1]),
-            first => first,
+    fn translate(&self, which: Translator, translator: &Tool, bitcode: &[u8]) -> Result<Module, Rejection> {
+        let run = |defaults: &[&str]| {
+            let given = self.code.translator_options.iter().map(String::as_str);
+            let name = |option: &str| option.trim_start_matches('-').split('=').next().map(str::to_owned);
+            let defaults =
+                defaults.iter().copied().filter(|default| given.clone().all(|option| name(option) != name(default)));
+            translator.run(
+                &defaults.chain(given.clone()).chain(["-", "-o", "-"]).collect::<Vec<_>>(),
+                bitcode,
+                &self.code.folder,
+                self.timeout,
+            )
+        };
+        let binary = match which {
+            Translator::Llc if self.code.language != Language::OpenClC && self.code.translator.is_none() => {
+                run(&["-filetype=obj", EXTENSIONS])
+            }
+            Translator::Llc => run(&["-filetype=obj", "-mtriple=spirv64-unknown-unknown", EXTENSIONS]),
+            Translator::LlvmSpirv => match run(&[SPIRV_VERSIONS[0], EXTENSIONS]) {
+                Err(Failure { ending: Ending::Refused(_) | Ending::Died(_), .. }) => {
+                    run(&[SPIRV_VERSIONS[1], EXTENSIONS])
+                }
+                first => first,
+            },
         };
         Module::from_binary(&binary.map_err(|failure| self.reject(translator, &failure))?).map_err(|error| {
             if matches!(error.kind, ReadErrorKind::Malformed) {
@@ -143,7 +181,16 @@ impl FrontEnd<'_> {
         };
         match &failure.ending {
             Ending::Prevented(why) => Fault::new(format!("{name} {why}")).is(Verdict::Unsupported),
+            // This is how LLVM's back end says that it may not use an extension.
+            _ if log.contains("requires the following SPIR-V extension")
+                || log.contains("Unable to meet SPIR-V requirements") =>
+            {
+                refusal.remedy("allow it, as in `translator_options = \"--spirv-ext=+NAME\"`").is(Verdict::Unsupported)
+            }
             Ending::Died(status) => death(status),
+            _ if log.contains("Unknown command line argument") || log.contains("for the --") => {
+                refusal.remedy("mend `translator_options`").into()
+            }
             // Clang's driver survives its compiler, and says so.
             Ending::Refused(code) if log.contains("PLEASE submit a bug report") => {
                 death(&format!("exit status: {code}"))
@@ -152,7 +199,7 @@ impl FrontEnd<'_> {
                 without_optimiser(refusal).is(Verdict::Unsupported)
             }
             _ if log.contains("Producer: ") => {
-                refusal.remedy("install the llvm-spirv of the release that wrote the bitcode").is(Verdict::Unsupported)
+                refusal.remedy(release::remedy_for_bitcode(log, tool)).is(Verdict::Unsupported)
             }
             // Clang signs what it says of its command line, and not what it says of the source.
             _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
@@ -174,6 +221,10 @@ impl FrontEnd<'_> {
             Text::Inline(source) => format!("the kernel in {}", source.name),
         }
     }
+}
+
+fn names_spirv_triple(text: &[u8]) -> bool {
+    text.split(|&byte| byte == b'\n').any(|line| line.trim_ascii_start().starts_with(b"target triple = \"spirv"))
 }
 
 /// The lines of a log that come before any stack trace.

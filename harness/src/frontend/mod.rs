@@ -3,6 +3,7 @@
 mod cache;
 mod llvm;
 mod reduce;
+mod release;
 mod tool;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ pub use reduce::{llvm_reduce, llvm_text, still_crashes};
 
 use crate::case::{Code, Language, Text};
 use crate::fault::{Fault, Rejection};
+use crate::ir::Ir;
 use crate::source::{MAX_FILE_BYTES, Place, Placed, Source, read_at_most};
 use crate::verdict::Verdict;
 
@@ -39,6 +41,28 @@ pub struct Program {
 impl Program {
     /// `timeout` is for each run of a tool.
     fn load(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
+        let alone = Self::load_alone(code, timeout)?;
+        if code.link.is_empty() {
+            return Ok(alone);
+        }
+        let libraries = code.link.iter().map(|(language, path)| {
+            let (text, folder) = (Text::File(path.clone()), path.parent().unwrap_or(&code.folder).to_owned());
+            Ok(Ir::of(
+                &Self::load_alone(
+                    &code.place.of(Code { language: *language, text, folder, ..code.value.clone() }),
+                    timeout,
+                )?
+                .module,
+            ))
+        });
+        let mut ir = Ir::of(&alone.module);
+        ir.link(Rejection::gather(libraries)?);
+        let module =
+            Module::from_binary(&ir.to_binary()).map_err(|error| unreadable_module(error, |_| code.place.clone()))?;
+        Ok(Self { module, source: None, is_assembled: false, ..alone })
+    }
+
+    fn load_alone(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
         let tools = llvm::FrontEnd { code, timeout };
         let program = |module, source, is_assembled| Self { module, source, is_assembled, kernels: Mutex::default() };
         if let (Language::SpirvBinary | Language::LlvmBitcode, Text::File(path)) = (code.language, &code.text) {

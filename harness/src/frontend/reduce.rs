@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use super::llvm::FrontEnd;
 use super::tool::{self, ToolKind};
-use crate::case::{Code, Language, Text};
+use crate::case::{Code, Language, Text, Translator};
 use crate::source::{Placed, Source};
 use crate::verdict::{Ruling, Verdict};
 
@@ -16,20 +16,25 @@ pub fn llvm_text(code: &Placed<Code>, timeout: Duration) -> Option<String> {
 }
 
 /// The least IR with this [symptom](Ruling::symptom) that was found in the time, and how many candidates it took.
-pub fn llvm_reduce(text: &str, symptom: &str, budget: Duration, cores: usize) -> Option<(String, usize)> {
-    let ((reducer, _), folder) = (tool::producer_and_translator(ToolKind::Reducer).ok()?, tempfile::tempdir().ok()?);
+pub fn llvm_reduce(
+    code: &Placed<Code>,
+    text: &str,
+    symptom: &str,
+    budget: Duration,
+    cores: usize,
+) -> Option<(String, usize)> {
+    let which = FrontEnd { code, timeout: budget }.translator(text.as_bytes());
+    let ((reducer, _), folder) =
+        (tool::producer_and_translator(ToolKind::Reducer, which).ok()?, tempfile::tempdir().ok()?);
     fs::write(folder.path().join("given.ll"), text).ok()?;
     let test = format!("--test={}", env::current_exe().ok()?.to_str()?);
     let (cores, symptom) = (format!("-j={cores}"), format!("--test-arg=--symptom={symptom}"));
-    let args = [
-        &test,
-        "--test-arg=still-crashes",
-        &symptom,
-        "--test-arg=--tally=tally",
-        &cores,
-        "--output=best.ll",
-        "given.ll",
-    ];
+    let choices = code.translator.iter().map(|translator| format!("--test-arg=--translator={}", translator.name()));
+    let choices: Vec<_> =
+        choices.chain(code.translator_options.iter().map(|option| format!("--test-arg=--option={option}"))).collect();
+    let fixed =
+        [&test, "--test-arg=still-crashes", &symptom, "--test-arg=--tally=tally", &cores, "-o=best.ll", "given.ll"];
+    let args: Vec<&str> = fixed.into_iter().chain(choices.iter().map(String::as_str)).collect();
     // It writes each improvement at once, so however it ends, the best is there.
     let _ = reducer.run(&args, &[], folder.path(), budget);
     let best = fs::read_to_string(folder.path().join("best.ll")).ok()?;
@@ -39,19 +44,20 @@ pub fn llvm_reduce(text: &str, symptom: &str, budget: Duration, cores: usize) ->
 }
 
 /// Whether the IR in this file still has a kernel, and kills the translator in the same way.
-pub fn still_crashes(file: &Path, symptom: &str, timeout: Duration) -> bool {
+pub fn still_crashes(
+    file: &Path,
+    symptom: &str,
+    (translator, translator_options): (Option<Translator>, Vec<String>),
+    timeout: Duration,
+) -> bool {
     let Some(source) = Source::read(file).ok().filter(|source| source.text.contains("spir_kernel")) else {
         return false;
     };
-    let code = Placed {
-        value: Code {
-            language: Language::LlvmAssembly,
-            text: Text::Inline(source.clone()),
-            folder: "".into(),
-            compile_options: Vec::new(),
-        },
-        place: source.at(0..0),
-    };
+    let code = source.at(0..0).of(Code {
+        translator,
+        translator_options,
+        ..Code::new(Language::LlvmAssembly, Text::Inline(source.clone()), "".into())
+    });
     let ruling = FrontEnd { code: &code, timeout }.assemble_llvm(&source).err().map(Ruling::from);
     ruling.is_some_and(|ruling| ruling.verdict == Verdict::FrontendCrashed && ruling.symptom() == symptom)
 }

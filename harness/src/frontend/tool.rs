@@ -11,12 +11,16 @@ use std::{env, fs};
 
 use wait_timeout::ChildExt;
 
+use crate::case::Translator;
 use crate::fault::{Fault, Rejection};
 use crate::verdict::Verdict;
 use crate::{interrupt, words};
 
 /// The release that zediff is tested with, and that Debian 12 ships.
 const SUGGESTED_VERSION: u32 = 15;
+/// The first release whose `llc` always has the SPIR-V back end, and the one that zediff is tested with.
+const FIRST_LLC: u32 = 20;
+const SUGGESTED_LLC: u32 = 22;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 /// How soon Ctrl-C stops a tool.
 const POLL: Duration = Duration::from_millis(100);
@@ -28,10 +32,12 @@ pub enum ToolKind {
     Translator,
     Disassembler,
     Reducer,
+    Llc,
 }
 
 impl ToolKind {
-    const ALL: [Self; 5] = [Self::Clang, Self::Assembler, Self::Translator, Self::Disassembler, Self::Reducer];
+    const ALL: [Self; 6] =
+        [Self::Llc, Self::Clang, Self::Assembler, Self::Translator, Self::Disassembler, Self::Reducer];
 
     fn name(self) -> &'static str {
         match self {
@@ -40,6 +46,7 @@ impl ToolKind {
             Self::Translator => "llvm-spirv",
             Self::Disassembler => "llvm-dis",
             Self::Reducer => "llvm-reduce",
+            Self::Llc => "llc",
         }
     }
 
@@ -71,24 +78,36 @@ fn installed(kind: ToolKind) -> impl Iterator<Item = &'static Tool> + Clone {
     INSTALLED.iter().filter(move |tool| tool.kind == kind)
 }
 
-/// A translator.
-pub fn translator() -> Result<&'static Tool, Rejection> {
-    installed(ToolKind::Translator).next().ok_or_else(|| missing(&[ToolKind::Translator], SUGGESTED_VERSION))
+/// The newest first.
+pub fn translators(which: Translator) -> Result<Vec<&'static Tool>, Rejection> {
+    let (kind, first, suggested) = match which {
+        Translator::LlvmSpirv => (ToolKind::Translator, 0, SUGGESTED_VERSION),
+        Translator::Llc => (ToolKind::Llc, FIRST_LLC, SUGGESTED_LLC),
+    };
+    let mut found: Vec<_> =
+        installed(kind).filter(|tool| tool.version.is_none_or(|version| version >= first)).collect();
+    found.sort_by_key(|tool| Reverse(tool.version));
+    found.dedup_by_key(|tool| tool.version);
+    if found.is_empty() { Err(missing(&[kind], suggested)) } else { Ok(found) }
 }
 
-/// A tool that makes bitcode, and a translator that can read it: of the same release, or failing that a later one.
-pub fn producer_and_translator(kind: ToolKind) -> Result<(&'static Tool, &'static Tool), Rejection> {
-    let pairs = installed(ToolKind::Translator).flat_map(|reader| installed(kind).map(move |writer| (writer, reader)));
+/// A tool that goes with a translator, and that translator: of the same release, or failing that a later one.
+pub fn producer_and_translator(kind: ToolKind, which: Translator) -> Result<(&'static Tool, &'static Tool), Rejection> {
+    let translators = translators(which).map_err(|alone| match (which, installed(kind).next()) {
+        (Translator::LlvmSpirv, None) => missing(&[kind, ToolKind::Translator], SUGGESTED_VERSION),
+        _ => alone,
+    })?;
+    let pairs = translators.iter().flat_map(|&reader| installed(kind).map(move |writer| (writer, reader)));
     let releases_apart = |(writer, reader): (&Tool, &Tool)| match writer.version.zip(reader.version) {
         Some((writer, reader)) => reader.checked_sub(writer),
         None => Some(0),
     };
-    pairs.filter(|&pair| releases_apart(pair).is_some()).min_by_key(|&pair| releases_apart(pair)).ok_or_else(|| {
-        match installed(ToolKind::Translator).next() {
-            Some(translator) => missing(&[kind], translator.version.unwrap_or(SUGGESTED_VERSION)),
-            None => missing(&[kind, ToolKind::Translator], SUGGESTED_VERSION),
-        }
-    })
+    let best = pairs.filter(|&pair| releases_apart(pair).is_some()).min_by_key(|&pair| releases_apart(pair));
+    best.ok_or_else(|| missing(&[kind], translators[0].version.unwrap_or(SUGGESTED_VERSION)))
+}
+
+pub fn newest(kind: ToolKind) -> Option<&'static Tool> {
+    installed(kind).max_by_key(|tool| tool.version)
 }
 
 fn missing(kinds: &[ToolKind], version: u32) -> Rejection {

@@ -248,7 +248,10 @@ impl Builder {
                 if self.chance(25) { near.wrapping_neg() } else { near }
             }
         };
-        bits & u64::MAX >> (64 - width)
+        let bits = bits & u64::MAX >> (64 - width);
+        bits + u64::from(
+            bits == 1 << (width - 1) && matches!(scalar, Scalar::Int(_)) && self.is_banned(shrink::MINIMUM),
+        )
     }
 
     pub fn constant(&mut self, shape: Shape) -> Value {
@@ -411,7 +414,7 @@ impl Builder {
 
         let place = &self.place;
         let text = Text::Inline(Source::new("kernel", self.ir.to_assembly()?));
-        let code = Code { language: Language::SpirvAssembly, text, folder: "".into(), compile_options: Vec::new() };
+        let code = Code::new(Language::SpirvAssembly, text, "".into());
         let (entry, build_options, spec_constants, recording) = Default::default();
         Some(Case {
             description: Some(description),
@@ -419,6 +422,7 @@ impl Builder {
             kernel: KernelSpec { code: place.of(code), entry, build_options, spec_constants, recording },
             args: place.of(self.args.into_iter().map(|arg| place.of(arg)).collect()),
             launch: place.of(self.mix.launch),
+            before: Vec::new(),
             buffers: self.buffers,
         })
     }

@@ -1,6 +1,7 @@
 //! A SPIR-V module in a form that can be edited and built up. Nothing here checks it: the reference does that.
 
 mod flow;
+mod link;
 mod types;
 
 use std::collections::{HashMap, HashSet};
@@ -145,6 +146,10 @@ impl Ir {
 
     /// Ids are numbered afresh, so that equal modules give equal text.
     pub fn to_assembly(&self) -> Option<String> {
+        Some(Module::from_binary(&self.to_binary()).ok()?.to_assembly())
+    }
+
+    pub fn to_binary(&self) -> Vec<u8> {
         let functions = self.functions.iter().flat_map(|function| {
             let blocks = function.blocks.iter().flat_map(|block| {
                 [Instruction::new(Op::Label, None, Some(block.label), Vec::new())]
@@ -163,8 +168,7 @@ impl Ir {
             instruction.assemble_into(&mut words);
         }
         words[3] = numbers.len() as Id + 1;
-        let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
-        Some(Module::from_binary(&bytes).ok()?.to_assembly())
+        words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {

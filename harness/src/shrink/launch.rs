@@ -18,6 +18,7 @@ const SWEEP_GROUPS: u32 = 4;
 type Shape = [u32; 6];
 
 pub fn shrink(search: &mut Search) {
+    shrink_earlier(search);
     let before = shape_of(&search.best().launch);
     search.offer_with(|case| case.launch.value.offset = [0; 3]);
     bring_fault_forward(search);
@@ -36,7 +37,20 @@ pub fn shrink(search: &mut Search) {
 
 /// For a fault in a build, on which the launch has no bearing.
 pub fn collapse(search: &mut Search) {
+    shrink_earlier(search);
     offer_shape(search, [1; 6]);
+}
+
+/// Each earlier launch goes, or has as few groups as will do.
+fn shrink_earlier(search: &mut Search) {
+    for index in (0..search.best().before.len()).rev() {
+        if !search.offer_with(|case| drop(case.before.remove(index))) {
+            let groups = search.best().before[index].launch.groups[0];
+            search.descend(Smaller::new(1, groups.into()), |search, fewer| {
+                search.offer_with(|case| case.before[index].launch.value.groups[0] = fewer as u32)
+            });
+        }
+    }
 }
 
 /// Runs the work-item that goes wrong alone, under its own global id and on the buffers as they are.

@@ -15,7 +15,7 @@ mod trees;
 
 use std::time::Duration;
 
-pub use self::signature::{operation, operations, signature};
+pub use self::signature::{MINIMUM, operation, operations, signature};
 pub use self::source::shrink_source;
 
 use self::search::Search;

@@ -180,5 +180,6 @@ impl Test<'_> {
 fn fingerprint(case: &Case) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&case.kernel.code, &case.args, &case.launch, &case.buffers).hash(&mut hasher);
+    case.before.iter().for_each(|before| (&before.entry, &before.args, &before.launch).hash(&mut hasher));
     hasher.finish()
 }

@@ -6,24 +6,50 @@ use std::collections::{BTreeSet, HashSet};
 
 use rspirv::spirv::StorageClass;
 use sha2::{Digest, Sha256};
-use zediff_reference::Module;
+use zediff_reference::{Module, Outcome};
 
-use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Types};
+use super::kernel::Seen;
+
+use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Scalar, Types};
 use crate::verdict::{Ruling, Verdict};
 use crate::words;
 
 /// More are given as a digest.
 const MAX_OPERATIONS: usize = 6;
 
-/// `module` is missing where the front end failed.
-pub fn signature(ruling: &Ruling, module: Option<&Module>) -> String {
-    let cause = match module.map(|module| operations(&Ir::of(module))) {
+/// In place of what reads it, where a fault needs the one integer whose negation wraps.
+pub const MINIMUM: &str = "minimum";
+
+/// `module` is missing where the front end failed. `observed` is a traced run of the reduced case.
+pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Outcome>) -> String {
+    let operations = module.map(|module| {
+        let ir = Ir::of(module);
+        let (all, wrapping) =
+            (operations(&ir), observed.and_then(|outcome| wrapping_negation(&ir, &Seen::new(module, outcome))));
+        wrapping.filter(|_| all.len() <= MAX_OPERATIONS).map_or(all, |name| [MINIMUM.to_owned(), name].into())
+    });
+    let cause = match operations {
         Some(operations) if operations.len() <= MAX_OPERATIONS => words::joined(operations, "+"),
         Some(operations) => digest(&words::joined(operations, "+")),
         None => digest(&ruling.symptom()),
     };
     let is_stray = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
     format!("{}:{cause}", if is_stray { "stray-write" } else { ruling.verdict.name() })
+}
+
+/// Shrinking has brought every other value towards 0, so one that is still the least of its type is part of the cause.
+fn wrapping_negation(ir: &Ir, seen: &Seen) -> Option<String> {
+    let types = Types::of(ir);
+    ir.functions.iter().flat_map(Function::instructions).find_map(|instruction| {
+        let Scalar::Int(bits) = types.shape(instruction.ty())?.scalar else { return None };
+        seen.values.get(&instruction.id())?.contains(&(1 << (bits - 1))).then_some(())?;
+        let is_minus_one = |id| types.constant(id) == Some(u64::MAX >> (64 - bits));
+        match name(ir, &types, instruction)?.as_str() {
+            "imul" if instruction.ids().any(is_minus_one) => Some("negate".to_owned()),
+            name @ ("negate" | "s_abs") => Some(name.to_owned()),
+            _ => None,
+        }
+    })
 }
 
 fn digest(text: &str) -> String {
@@ -45,6 +71,13 @@ pub fn operations(ir: &Ir) -> BTreeSet<String> {
         found.extend(name(ir, &types, instruction));
         let operands = instruction.ids().filter(|&id| visited.insert(id)).filter_map(|id| types.definition(id));
         pending.extend(operands.filter(|operand| !operand.class.opname.ends_with("AccessChain")));
+    }
+    // The bits that two opposite shifts leave do not overlap, so these all do the same.
+    if found.contains("shiftleftlogical")
+        && found.contains("shiftrightlogical")
+        && ["bitwisexor", "iadd"].iter().any(|name| found.remove(*name))
+    {
+        found.insert("bitwiseor".to_owned());
     }
     if found.is_empty() {
         found.extend(code().filter_map(|instruction| name(ir, &types, instruction)));
@@ -75,6 +108,11 @@ pub fn operation(ir: &Ir, instruction: &Instruction, is_zero: impl Fn(Id) -> boo
         SNegate => "negate".into(),
         ISub if is_zero(instruction.id_at(0)) => "negate".into(),
         BranchConditional | Phi => "branch".into(),
+        Not => "bitwisexor".into(),
+        IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual => "compare".into(),
+        SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual => "compare".into(),
+        _ if ["FOrd", "FUnord"].iter().any(|start| instruction.class.opname.starts_with(start)) => "fcompare".into(),
+        LogicalEqual | LogicalNotEqual | LogicalAnd | LogicalOr | LogicalNot => "logical".into(),
         FunctionCall => "call".into(),
         Variable if instruction.operands[0] != StorageClass::Input.into() => "variable".into(),
         Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch | Undef | Line

@@ -18,7 +18,8 @@ pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Durati
         Some(judge.check(&case)).filter(|found| found.fails_like(ruling)).map(|ruling| (case, ruling))
     };
     let ir = frontend::llvm_text(&case.kernel.code, settings.timeout);
-    let reduced = ir.and_then(|ir| frontend::llvm_reduce(&ir, &ruling.symptom(), budget, settings.threads));
+    let reduced =
+        ir.and_then(|ir| frontend::llvm_reduce(&case.kernel.code, &ir, &ruling.symptom(), budget, settings.threads));
     if let Some((text, candidates)) = reduced {
         let (was_cut_short, (case, ruling)) =
             (is_over(), interrupt::regardless(|| offer(Language::LlvmAssembly, text))?);

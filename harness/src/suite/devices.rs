@@ -41,7 +41,7 @@ impl Target {
 
 /// Emulators are opened as many times as there are threads at work. Real hardware is opened once, and takes turns.
 pub struct Devices {
-    workers: Workers,
+    pub workers: Workers,
     /// Every attempt to open one.
     opened: Mutex<Vec<(DeviceSpec, Result<Handle, Unavailable>)>>,
 }

@@ -48,7 +48,12 @@ impl FollowUp<'_> {
             }
         }
         let module = finding.exhibit.as_ref().map(|exhibit| &exhibit.program.module);
-        finding.signature = shrink::signature(finding.ruling(ruling), module);
+        let settled = finding
+            .minimized
+            .as_ref()
+            .filter(|minimized| !minimized.was_cut_short && ruling.verdict == Verdict::Diverged);
+        let observed = settled.and_then(|minimized| self.judge.observe(&finding.case, &minimized.ruling));
+        finding.signature = shrink::signature(finding.ruling(ruling), module, observed.as_ref());
         finding
     }
 
@@ -95,7 +100,7 @@ impl FollowUp<'_> {
         finding.source = program.source.clone().map(|source| (code.language, source));
         let options = code.compile_options.iter().map(String::as_str);
         let mut texts = program.source.iter().map(|source| source.text.as_str()).chain(options);
-        if code.language == Language::OpenClC && texts.any(|text| text.contains("include")) {
+        if code.language == Language::OpenClC && texts.any(|text| text.contains("include")) || !code.link.is_empty() {
             finding.original = as_text.clone();
         }
         let can_try = finding.case.kernel.recording.is_none() && ruling.verdict != Verdict::Hung;

@@ -37,8 +37,9 @@ impl Exhibit {
             let allowed = trial.allowed(options).ok()?;
             Some(ruling.mismatches.iter().flat_map(|mismatch| checks(&trial, outcome, &allowed, mismatch)).collect())
         });
-        let Trial { bound: Bound { case, program, kernel, spec_constants, arguments }, inputs } = trial;
-        let calls = vec![(kernel.name().to_owned(), *case.launch, arguments)];
+        let Trial { bound: Bound { program, spec_constants, calls, .. }, inputs } = trial;
+        let calls =
+            calls.into_iter().map(|call| (call.kernel.name().to_owned(), call.launch, call.arguments)).collect();
         Self { program, spec_constants, calls, inputs, checks: checks.unwrap_or_default(), timeout }
     }
 }

@@ -140,7 +140,7 @@ impl Judge {
         let ruling = steps(&mut hearing).unwrap_or_else(|early| *early);
         let Hearing { trial, mut remarks, .. } = hearing;
         let of_run = remarks.reference.iter().flat_map(Outcome::warnings);
-        remarks.warnings.extend(trial.bound.kernel.warnings().iter().chain(of_run).cloned());
+        remarks.warnings.extend(trial.bound.kernel().warnings().iter().chain(of_run).cloned());
         Ruling { remarks, ..ruling }
     }
 
@@ -176,7 +176,13 @@ impl Hearing<'_> {
         if info.nature == Nature::Replayed {
             self.remarks.recording = self.trial.bound.recording()?;
         }
-        let needs = self.trial.bound.kernel.needs();
+        let mut earlier = self.trial.bound.calls.iter().rev().skip(1).map(|call| call.kernel.needs());
+        if earlier.any(|needs| needs.sub_groups && needs.sub_group_size.is_none()) {
+            let why =
+                "an earlier launch uses sub-groups and requires no size, so the reference cannot know the device's";
+            return Ok(Ruling::new(Verdict::Unsupported, Ground::Declined).because(why));
+        }
+        let needs = self.trial.bound.kernel().needs();
         let device_decides_sub_groups = needs.sub_groups && needs.sub_group_size.is_none();
         if device_decides_sub_groups && let DeviceOutcome::Built { sub_group_size } = self.ask(device, Stage::Build) {
             self.remarks.sub_group_size = sub_group_size;
@@ -257,7 +263,7 @@ impl Hearing<'_> {
         let differences = wrong.iter().map(|mismatch| format!("the device is wrong in {mismatch}"));
         let mut faults: Vec<Fault> = differences.chain(strays).map(Fault::new).collect();
         if !faults.is_empty() {
-            let sizes = self.trial.bound.kernel.needs().sub_group_size.zip(execution.sub_group_size);
+            let sizes = self.trial.bound.kernel().needs().sub_group_size.zip(execution.sub_group_size);
             faults.extend(sizes.filter(|(required, chosen)| required != chosen).map(|(required, chosen)| {
                 Fault::new(format!("the kernel requires sub-groups of {required}, and the driver reports {chosen}"))
             }));

@@ -3,21 +3,28 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Options, Outcome};
+use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome};
 
 use super::{Settings, Verdict};
 use crate::case::{Case, Language, Text};
 use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
 use crate::fault::{Fault, Rejection};
 use crate::frontend::{Program, Programs};
+use crate::source::Placed;
 use crate::words;
 
 /// A case that fits a valid kernel.
 pub struct Bound<'a> {
     pub case: &'a Case,
     pub program: Arc<Program>,
-    pub kernel: Kernel,
     pub spec_constants: Vec<(u32, u64)>,
+    /// The case's own launch comes last.
+    pub calls: Vec<BoundCall>,
+}
+
+pub struct BoundCall {
+    pub kernel: Kernel,
+    pub launch: Launch,
     pub arguments: Vec<Argument>,
 }
 
@@ -31,11 +38,21 @@ pub struct Trial<'a> {
 impl<'a> Bound<'a> {
     pub fn new(case: &'a Case, programs: &Programs, settings: &Settings) -> Result<Self, Rejection> {
         let program = programs.load(&case.kernel.code, settings.timeout)?;
-        let entry = case.kernel.entry_point(&program.module)?;
         let spec_constants = case.kernel.bind_spec_constants(&program.module)?;
-        let kernel = program.kernel(entry, &spec_constants)?;
-        let arguments = case.bind(&kernel)?;
-        Ok(Self { case, program, kernel, spec_constants, arguments })
+        let bind = |entry: &Option<_>, args, launch: &Placed<Launch>| {
+            let kernel = program.kernel(case.kernel.entry_named(entry.as_ref(), &program.module)?, &spec_constants)?;
+            Ok::<_, Rejection>(BoundCall { arguments: case.bind(&kernel, args, launch)?, launch: **launch, kernel })
+        };
+        let own = bind(&case.kernel.entry, &case.args, &case.launch)?;
+        let mut calls =
+            Rejection::gather(case.before.iter().map(|before| bind(&before.entry, &before.args, &before.launch)))?;
+        calls.push(own);
+        Ok(Self { case, program, spec_constants, calls })
+    }
+
+    /// Of the case's own launch.
+    pub fn kernel(&self) -> &Kernel {
+        &self.calls[self.calls.len() - 1].kernel
     }
 
     pub fn fill(self) -> Result<Trial<'a>, Rejection> {
@@ -79,11 +96,11 @@ impl<'a> Bound<'a> {
 
 impl Trial<'_> {
     pub fn run(&self, options: &Options) -> Result<Outcome, Diagnosis> {
-        reference::run(&[self.call()], &self.buffers(), options)
+        reference::run(&self.calls(), &self.buffers(), options)
     }
 
     pub fn allowed(&self, options: &Options) -> Result<Allowed, Diagnosis> {
-        reference::allowed(&[self.call()], &self.buffers(), options)
+        reference::allowed(&self.calls(), &self.buffers(), options)
     }
 
     /// The final contents of a buffer, according to the reference.
@@ -98,19 +115,22 @@ impl Trial<'_> {
         recording: Option<&'j Recording>,
         reference: Option<&Outcome>,
     ) -> Job<'j> {
-        let Bound { case, program, kernel, spec_constants, arguments } = &self.bound;
+        let Bound { case, program, spec_constants, calls } = &self.bound;
         let buffers = case.buffers.iter().zip(&self.inputs).filter(|_| reference.is_some());
         Job {
             spirv: program.module.binary(),
             build_options: &case.kernel.build_options,
             spec_constants: spec_constants.clone(),
             recording: recording.map(Recording::text),
-            calls: vec![DeviceCall {
-                entry: kernel.name(),
-                needs: Cow::Borrowed(kernel.needs()),
-                launch: *case.launch,
-                arguments: Cow::Borrowed(arguments),
-            }],
+            calls: calls
+                .iter()
+                .map(|BoundCall { kernel, launch, arguments }| DeviceCall {
+                    entry: kernel.name(),
+                    needs: Cow::Borrowed(kernel.needs()),
+                    launch: *launch,
+                    arguments: Cow::Borrowed(arguments),
+                })
+                .collect(),
             buffers: buffers.map(|(buffer, bytes)| DeviceBuffer { bytes, memory: buffer.memory }).collect(),
             stage: if reference.is_some() { Stage::Run } else { Stage::Build },
             timeout: settings.timeout,
@@ -119,8 +139,12 @@ impl Trial<'_> {
         }
     }
 
-    fn call(&self) -> Call<'_> {
-        Call { kernel: &self.bound.kernel, launch: *self.bound.case.launch, arguments: &self.bound.arguments }
+    fn calls(&self) -> Vec<Call<'_>> {
+        self.bound
+            .calls
+            .iter()
+            .map(|BoundCall { kernel, launch, arguments }| Call { kernel, launch: *launch, arguments })
+            .collect()
     }
 
     fn buffers(&self) -> Vec<reference::Buffer<'_>> {

@@ -140,7 +140,8 @@ impl Allowance<'_> {
         let picks_a_zero =
             matches!(self.op, FloatOp::Maths(Maths::Fmin | Maths::Fmax | Maths::MinMag | Maths::MaxMag, _))
                 && operands.iter().all(|operand| operand.low <= 0.0 && operand.high >= 0.0);
-        if holds_zero && (self.freedom.any_zero || picks_a_zero) {
+        // Conformant runtimes differ in the sign of tanpi's zeros.
+        if holds_zero && (self.freedom.any_zero || picks_a_zero || matches!(self.op, FloatOp::Maths(Maths::TanPi, _))) {
             result.include_zeros();
         }
         match self.op {
@@ -181,10 +182,12 @@ impl Allowance<'_> {
         let is_wide = operands.iter().any(Interval::is_wide);
         let mut result = Interval::EMPTY;
         let mut admit = |sample: &[f64], value: f64| {
-            let is_edge = !self.rules.unsafe_maths
-                && !matches!(self.op, FloatOp::Maths(_, Precision::Reduced))
-                && !is_wide
-                && function.is_some_and(|function| function.is_edge_case(sample, value));
+            // Conformant runtimes miss by an ULP the 1 that C prescribes for tanh at infinity.
+            let is_loose = self.rules.unsafe_maths
+                || matches!(self.op, FloatOp::Maths(_, Precision::Reduced))
+                || function == Some(Maths::Tanh) && value.abs() == 1.0;
+            let is_edge =
+                !is_loose && !is_wide && function.is_some_and(|function| function.is_edge_case(sample, value));
             let own_error = function.map_or(0.0, |function| function.own_error(operands.len()));
             let allowed =
                 self.around(to, value, if is_edge { Accuracy::CorrectlyRounded } else { accuracy }, own_error, is_wide);

@@ -1,6 +1,6 @@
 //! What a module declares outside its functions: types, constants and the addresses of variables.
 
-use rspirv::spirv::{AddressingModel, Capability, Decoration, FunctionParameterAttribute, Op};
+use rspirv::spirv::{AddressingModel, Capability, Decoration, FPEncoding, FunctionParameterAttribute, Op};
 use rustc_hash::FxHashMap;
 
 use super::types::{Kind, Ty, Type, space_of};
@@ -184,6 +184,7 @@ impl Declarations {
                 _ => return Err(invalid("integers have 8, 16, 32 or 64 bits")),
             },
             Op::TypeFloat => Kind::Scalar(Scalar::Float(match operands.literal(0) {
+                Some(16) if operands.get(1) == Some(&FPEncoding::BFloat16KHR.into()) => Format::BF16,
                 _ if operands.len() > 1 => {
                     return Err(Stop::Unsupported(format!("floats with the encoding {}", operands[1])));
                 }

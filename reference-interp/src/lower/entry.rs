@@ -11,6 +11,7 @@ use super::imports::built_in_named;
 use super::operands::Pointer;
 use super::types::{Kind, Ty, Type};
 use super::{Declarations, Findings, Inst, Lowered, Lowerer, Source, Stop, invalid};
+use crate::float::Format;
 use crate::machine::AddressMap;
 use crate::program::{self, Access, ArgumentBlock, Exit, Op, Program, Promise, Scalar, Slot};
 use crate::signature::{self, AddressSpace, Needs, Parameter};
@@ -241,6 +242,7 @@ fn describe(declarations: &Declarations, ty: &Ty, with_pointee: bool, parts: &mu
     let mut inner = |ty| describe(declarations, ty, with_pointee, parts);
     Ok(match &ty.kind {
         Kind::Scalar(Scalar::Bool) => Described::Bool,
+        Kind::Scalar(Scalar::Float(Format::BF16)) => Described::BFloat,
         Kind::Scalar(Scalar::Float(format)) => Described::Float { bits: format.bits() },
         Kind::Scalar(scalar) => Described::Int { bits: scalar.bits() },
         Kind::Vector(element, len) => Described::Vector { element: Box::new(inner(element)?), len: *len as u32 },

@@ -43,6 +43,9 @@ impl Lowerer<'_> {
                 if !self.declarations.same(&pointer.pointee, &inst.ty) {
                     return Err(invalid("its result type is not what the pointer points to"));
                 }
+                if let Some(component) = self.load_through_built_in(inst, pointer.address)? {
+                    return Ok(Some(component));
+                }
                 self.load(&pointer, alignments(&inst.operands[1..])?[0].unwrap_or(inst.ty.alignment))
             }
             Spv::Store => {

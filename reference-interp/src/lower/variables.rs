@@ -1,6 +1,7 @@
 //! Variables, and the built-ins that pose as variables.
 
 use rspirv::spirv::{BuiltIn as Spv, Decoration, Op as SpvOp, StorageClass};
+use rustc_hash::FxHashSet;
 
 use super::declarations::Constant;
 use super::imports::built_in_named;
@@ -14,6 +15,9 @@ use crate::spirv::{Id, Instruction, Operand, Operands};
 
 /// The largest variable, in bytes.
 const MAX_VARIABLE: u64 = 1 << 28;
+
+/// Between a built-in and its load.
+const MAX_CASTS: usize = 64;
 
 impl Lowerer<'_> {
     /// An OpVariable within a function.
@@ -96,6 +100,8 @@ impl Lowerer<'_> {
                     ));
                 }
             }
+            // Nothing will read this memory: `load_through_built_in` answers for it.
+            (None, _) if self.built_in_variable(id).is_some() && self.is_only_loaded(id) => {}
             (None, _) if decorations.import().is_some() || decorations.has(Decoration::BuiltIn) => {
                 return Err(Stop::Unsupported(format!("the imported variable `{name}`")));
             }
@@ -146,6 +152,43 @@ impl Lowerer<'_> {
             Some(&[Operand::BuiltIn(built_in)]) => Some(built_in),
             _ => built_in_named(decorations.import()?),
         }
+    }
+
+    fn is_only_loaded(&self, variable: Id) -> bool {
+        let mut pointers = FxHashSet::from_iter([variable]);
+        self.source.code.instructions.iter().all(|instruction| {
+            let op = instruction.class.opcode;
+            if instruction.operands.iter().filter_map(Operand::id_ref_any).any(|id| pointers.contains(&id)) {
+                pointers.extend(instruction.result_id.filter(|_| moves_pointer(op)));
+                return moves_pointer(op)
+                    || op.is_annotation()
+                    || matches!(op, SpvOp::Load | SpvOp::Name | SpvOp::EntryPoint);
+            }
+            true
+        })
+    }
+
+    /// A load of one component of a built-in, by way of casts and offsets. `None` for a pointer to anything else.
+    pub(super) fn load_through_built_in(&mut self, inst: &Inst, address: Slot) -> Lowered<Option<Vec<Slot>>> {
+        let base = |id: &Id| {
+            self.source
+                .definition(*id)
+                .filter(|it| moves_pointer(it.class.opcode))?
+                .operands
+                .iter()
+                .find_map(Operand::id_ref_any)
+        };
+        let root = std::iter::successors(inst.operand_id(0).ok(), base).take(MAX_CASTS).last().unwrap_or(0);
+        let Some(which) = self.built_in_variable(root) else { return Ok(None) };
+        let start = self.value(root)?;
+        let (whole, part) = (self.declarations.pointee(&start.ty)?.numeric()?, inst.ty.numeric()?);
+        if part != Shape::one(whole.scalar) {
+            return Err(Stop::Unsupported(format!("reading the built-in {which:?} as {part}")));
+        }
+        let (components, offset) =
+            (self.built_in(which, whole)?, self.b.int(IntOp::Sub, 64, &[address, start.slots[0]]));
+        let index = self.b.with(IntOp::UDiv, 64, offset, part.scalar.bytes().into());
+        Ok(Some(vec![self.pick(&components, index, part.scalar.bits())]))
     }
 
     /// A built-in's components, as integers of the width of `shape`.
@@ -216,4 +259,20 @@ impl Lowerer<'_> {
         };
         Ok(vec![self.b.built_in(scalar)])
     }
+}
+
+/// Whether the result is its first operand, cast or offset.
+fn moves_pointer(op: SpvOp) -> bool {
+    use SpvOp::*;
+    matches!(
+        op,
+        Bitcast
+            | CopyObject
+            | PtrCastToGeneric
+            | SpecConstantOp
+            | AccessChain
+            | InBoundsAccessChain
+            | PtrAccessChain
+            | InBoundsPtrAccessChain
+    )
 }

@@ -1,10 +1,10 @@
 //! The `[kernel]` table, its arguments aside.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::node::{Node, Table};
 use super::{element_type, existing_file};
-use crate::case::{Code, ElementType, KernelSpec, Language, SpecConstant, Text};
+use crate::case::{Code, ElementType, KernelSpec, Language, SpecConstant, Text, Translator};
 use crate::fault::{Fault, Rejection};
 use crate::source::Placed;
 use crate::words;
@@ -26,16 +26,13 @@ pub const KEYS: [&str; 13] = [
 ];
 
 pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
-    let kernel = KernelSpec {
+    Ok(KernelSpec {
         code: code(table, folder)?,
         entry: table.optional("entry", |node| node.string().map(|name| node.placed(name.to_owned())))?,
         build_options: table.text("build_options")?.unwrap_or_default(),
         spec_constants: table.optional("spec_constants", spec_constants)?.unwrap_or_default(),
         recording: table.optional("recording", |node| recording(node, folder).map(|text| node.placed(text)))?,
-    };
-    table.optional("translator", translator)?;
-    table.refuse(&["link", "translator_options"])?;
-    Ok(kernel)
+    })
 }
 
 fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
@@ -43,35 +40,51 @@ fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
         let remedy = "add `file = \"kernel.spv\"`, or the text itself as `spirv`, `llvm` or `opencl`";
         table.node.fault("the case has no kernel").remedy(remedy)
     })?;
-    let (language, text, folder) = match Language::INLINE_KEYS.iter().find(|(inline, _)| *inline == key) {
+    let (language, text, own_folder) = match Language::INLINE_KEYS.iter().find(|(inline, _)| *inline == key) {
         Some(&(_, language)) => (language, Text::Inline(node.embedded_source()?), folder.to_owned()),
         None => {
-            let path = existing_file(node, folder)?;
-            let language = Language::of_file(&path).ok_or_else(|| {
-                let extensions = words::joined(Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}")), " ");
-                node.fault("the file's name does not tell its language")
-                    .remedy(format!("end it in one of {extensions}"))
-            })?;
+            let (language, path) = kernel_file(node, folder)?;
             let folder = path.parent().unwrap_or(folder).to_owned();
             (language, Text::File(path), folder)
         }
     };
-    let compile_options = table.optional("compile_options", |node| {
-        shlex::split(node.string()?)
-            .ok_or_else(|| node.fault("a quote is never closed").remedy("quote options as for a shell"))
-    })?;
-    Ok(node.placed(Code { language, text, folder, compile_options: compile_options.unwrap_or_default() }))
+    let options = |key| {
+        let split = |node: Node| {
+            shlex::split(node.string()?)
+                .ok_or_else(|| node.fault("a quote is never closed").remedy("quote options as for a shell"))
+        };
+        let words = |node: Node| match node.list() {
+            Some(items) => items.map(|item| item.string().map(String::from)).collect(),
+            None => split(node),
+        };
+        table.optional(key, words).map(Option::unwrap_or_default)
+    };
+    Ok(node.placed(Code {
+        compile_options: options("compile_options")?,
+        translator: table.optional("translator", translator)?,
+        translator_options: options("translator_options")?,
+        link: Rejection::gather(
+            table.get("link").into_iter().flat_map(Node::one_or_more).map(|node| kernel_file(node, folder)),
+        )?,
+        ..Code::new(language, text, own_folder)
+    }))
 }
 
-fn translator(node: Node) -> Result<(), Rejection> {
-    match node.string()? {
-        "llvm-spirv" => Ok(()),
-        "llc" => Err(Rejection::not_built("`translator = \"llc\"`", Some(&node.place()))),
-        other => Err(node
-            .fault(format!("there is no translator `{other}`"))
-            .choose_from(other, ["llvm-spirv", "llc"])
-            .into()),
-    }
+fn kernel_file(node: Node, folder: &Path) -> Result<(Language, PathBuf), Rejection> {
+    let path = existing_file(node, folder)?;
+    let language = Language::of_file(&path).ok_or_else(|| {
+        let extensions = words::joined(Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}")), " ");
+        node.fault("the file's name does not tell its language").remedy(format!("end it in one of {extensions}"))
+    })?;
+    Ok((language, path))
+}
+
+fn translator(node: Node) -> Result<Translator, Fault> {
+    let name = node.string()?;
+    let unknown = || {
+        node.fault(format!("there is no translator `{name}`")).choose_from(name, Translator::ALL.map(Translator::name))
+    };
+    Translator::ALL.into_iter().find(|translator| translator.name() == name).ok_or_else(unknown)
 }
 
 /// A recording is looked for only when it is replayed: other devices have no need of it.

@@ -14,7 +14,7 @@ use toml::de::{DeTable, DeValue};
 use zediff_reference::Launch;
 
 use self::node::{Node, Table};
-use super::{Case, ElementType, Known};
+use super::{Before, Buffer, Case, ElementType, Known};
 use crate::fault::{Fault, Rejection};
 use crate::source::Source;
 use crate::verdict::Verdict;
@@ -65,7 +65,7 @@ fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
 fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
     let kernel = root.required("kernel", "a [kernel] table with `file` and `args`")?.table(&kernel::KEYS)?;
     let launch_node = root.required("launch", "a [launch] table with `groups` and `group_size`")?;
-    let launch = launch(launch_node)?;
+    let launch = launch(launch_node.table(&["groups", "group_size", "offset"])?, false)?;
     let buffers = root.optional("buffers", |node| buffers::read(node, &launch, folder))?.unwrap_or_default();
     let links = root.get("links").into_iter().flat_map(Node::one_or_more).map(|link| link.string().map(String::from));
     let case = Case {
@@ -77,15 +77,28 @@ fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
         },
         kernel: kernel::read(kernel, folder)?,
         launch: launch_node.placed(launch),
+        before: Rejection::gather(
+            root.get("before").into_iter().flat_map(Node::one_or_more).map(|node| before(node, &buffers)),
+        )?,
         buffers,
     };
-    root.refuse(&["before"])?;
     Ok(case)
 }
 
-fn launch(node: Node) -> Result<Launch, Rejection> {
-    let table = node.table(&["groups", "group_size", "offset"])?;
-    let mut dimensions = 1;
+fn before(node: Node, buffers: &[Buffer]) -> Result<Before, Rejection> {
+    let table = node.table(&["entry", "args", "groups", "group_size", "offset"])?;
+    Ok(Before {
+        entry: table.optional("entry", |node| node.string().map(|name| node.placed(name.to_owned())))?,
+        args: table
+            .optional("args", |node| args::list(node, buffers).map(|args| node.placed(args)))?
+            .unwrap_or(node.placed(Vec::new())),
+        launch: node.placed(launch(table, true)?),
+    })
+}
+
+/// With `has_defaults`, a count that is left out is 1.
+fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
+    let (node, mut dimensions) = (table.node, 1);
     let mut extent = |node: Option<Node>, least: u64, most: u64| {
         let mut extent = [least; 3];
         let Some(node) = node else { return Ok(extent) };
@@ -101,7 +114,8 @@ fn launch(node: Node) -> Result<Launch, Rejection> {
         Ok(extent)
     };
     let mut counts = |key, example| {
-        extent(Some(table.required(key, example)?), 1, u32::MAX.into()).map(|sides| sides.map(|side| side as u32))
+        extent(if has_defaults { table.get(key) } else { Some(table.required(key, example)?) }, 1, u32::MAX.into())
+            .map(|sides| sides.map(|side| side as u32))
     };
     let (groups, group_size) = (counts("groups", "`groups = 1`")?, counts("group_size", "`group_size = 16`")?);
     let offset = extent(table.get("offset"), 0, u64::MAX - Launch::MAX_ITEMS)?;
@@ -131,9 +145,6 @@ fn known(node: Node) -> Result<Known, Rejection> {
 }
 
 fn element_type(name: &str, node: Node) -> Result<ElementType, Rejection> {
-    if ["bf16", "bfloat16"].iter().any(|reserved| name.eq_ignore_ascii_case(reserved)) {
-        return Err(Rejection::not_built("the type `bf16`", Some(&node.place())));
-    }
     ElementType::from_name(name).ok_or_else(|| {
         let types = crate::words::joined(ElementType::all(), " ");
         let remedy = format!("the types are {types}; a vector is stored as its lanes");

@@ -174,12 +174,4 @@ impl<'a> Table<'a> {
             (first, _) => Ok(first.map(|(key, node)| (key.value, node))),
         }
     }
-
-    /// Turns down keys that the format reserves and this release does not act on.
-    pub fn refuse(self, keys: &[&str]) -> Result<(), Rejection> {
-        match self.entries().find(|(key, _)| keys.contains(&key.value)) {
-            Some((key, _)) => Err(Rejection::not_built(format!("`{}`", key.value), Some(&key.place))),
-            None => Ok(()),
-        }
-    }
 }

@@ -86,6 +86,8 @@ impl OpenCl {
     fn unoffered(&self, module: &Binary) -> Option<String> {
         use Capability::*;
         let by_extension = [
+            // It allows halves only to vload_half and its kin, and modules often do more with them.
+            (Float16Buffer, "cl_khr_fp16"),
             (GroupNonUniformVote, "cl_khr_subgroup_non_uniform_vote"),
             (GroupNonUniformBallot, "cl_khr_subgroup_ballot"),
             (GroupNonUniformArithmetic, "cl_khr_subgroup_non_uniform_arithmetic"),

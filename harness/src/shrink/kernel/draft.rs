@@ -16,12 +16,16 @@ pub struct Draft {
     pub case: Case,
     /// The id of the entry point's function.
     pub entry: Id,
+    /// The same for each earlier launch.
+    pub earlier: Vec<Id>,
 }
 
 impl Draft {
     pub fn new(case: &Case, module: &Module) -> Option<Self> {
         let ir = Ir::of(module);
-        Some(Self { entry: ir.entry_point(case.kernel.entry_point(module).ok()?)?, ir, case: case.clone() })
+        let find = |entry: &Option<_>| ir.entry_point(case.kernel.entry_named(entry.as_ref(), module).ok()?);
+        let earlier = case.before.iter().map(|before| find(&before.entry)).collect::<Option<_>>()?;
+        Some(Self { entry: find(&case.kernel.entry)?, earlier, ir, case: case.clone() })
     }
 
     pub fn to_case(&self) -> Option<Case> {
@@ -131,6 +135,11 @@ impl Draft {
         if callee == self.entry {
             self.case.args.value.remove(position);
         }
+        let earlier = self.case.before.iter_mut().zip(&self.earlier).filter(|(_, entry)| **entry == callee);
+        earlier.for_each(|(before, _)| {
+            before.args.value =
+                before.args.iter().enumerate().filter(|(at, _)| *at != position).map(|(_, arg)| arg.clone()).collect()
+        });
     }
 
     pub fn drop_unused_buffers(&mut self) {

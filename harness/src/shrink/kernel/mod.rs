@@ -18,7 +18,7 @@ mod tidy;
 use self::draft::Draft;
 use self::edit::Edit;
 use self::mutators::{MUTATORS, Mutator};
-use self::seen::Seen;
+pub use self::seen::Seen;
 use self::tidy::Tidiness;
 use super::search::Search;
 use crate::case::Case;
@@ -27,6 +27,7 @@ pub fn shrink(search: &mut Search) {
     let Some(mut reducer) = Reducer::new(search) else { return };
     reducer.choose_tidiness();
     reducer.sweep(mutators::inlining, 1);
+    reducer.keep_one_output();
     reducer.slice();
     let mut parts = 1;
     while !reducer.search.is_over() {

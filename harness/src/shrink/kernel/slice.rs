@@ -8,7 +8,9 @@ use std::collections::hash_map::Entry;
 use rspirv::spirv::StorageClass;
 
 use super::draft::Draft;
+use super::edit::{Edit, Spot};
 use super::{Reducer, Tidiness};
+use crate::case::Arg;
 use crate::ir::{Id, Op, Parts, Shape, Types, refs, statement};
 use crate::verdict::Verdict;
 
@@ -21,6 +23,32 @@ const WORTHWHILE: usize = 12;
 const MAX_STORED: u64 = 1 << 20;
 
 impl Reducer<'_, '_> {
+    /// Drops at one go the stores that plainly go to other buffers than one that is wrong.
+    pub(super) fn keep_one_output(&mut self) {
+        let (types, function) = (Types::of(&self.draft.ir), self.draft.entry_index());
+        let buffer_of = |address: Id| {
+            let bases = std::iter::successors(types.definition(address), |it| {
+                types.definition(it.id_at(0)).filter(|_| it.op() != Op::Phi)
+            });
+            let root = bases.last()?.id();
+            let position =
+                self.draft.entry_function().parameters.iter().position(|parameter| parameter.id() == root)?;
+            if let Arg::Buffer { index, .. } = self.draft.case.args[position].value { Some(index) } else { None }
+        };
+        let without_others = |kept: usize| {
+            let blocks = self.draft.entry_function().blocks.iter().enumerate();
+            let code = blocks.flat_map(|(block, found)| {
+                found.body.iter().enumerate().map(move |(index, it)| (Spot { function, block, index }, it))
+            });
+            let others = code
+                .filter(|(_, it)| it.op() == Op::Store && buffer_of(it.id_at(0)).is_some_and(|buffer| buffer != kept));
+            self.candidate(&others.map(|(spot, _)| Edit::Remove(spot)).collect::<Vec<_>>())
+        };
+        let candidates =
+            self.search.ruling().mismatches.iter().take(TRIES).filter_map(|mismatch| without_others(mismatch.buffer));
+        self.offer(candidates.collect());
+    }
+
     pub(super) fn slice(&mut self) {
         let types = Types::of(&self.draft.ir);
         let code = self.draft.entry_function().blocks.iter().flat_map(|block| &block.body);

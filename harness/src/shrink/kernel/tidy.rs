@@ -29,9 +29,10 @@ impl Draft {
         }
         self.ir.functions.iter_mut().for_each(Function::mend_flow);
         if tidiness >= Tidiness::Swept {
+            let is_launched = |id| id == self.entry || self.earlier.contains(&id);
             let is_another = |found: &Instruction| match found.op() {
-                Op::EntryPoint => found.id_at(1) != self.entry,
-                Op::ExecutionMode | Op::ExecutionModeId => found.id_at(0) != self.entry,
+                Op::EntryPoint => !is_launched(found.id_at(1)),
+                Op::ExecutionMode | Op::ExecutionModeId => !is_launched(found.id_at(0)),
                 op => matches!(op, Op::Line | Op::NoLine | Op::ModuleProcessed | Op::SourceExtension),
             };
             self.ir.globals.retain(|global| !is_another(global));
@@ -54,7 +55,15 @@ impl Draft {
         let uses = |instruction: &Instruction| instruction.ids().chain(instruction.result_type).collect::<Vec<_>>();
         let is_root =
             |found: &&Instruction| found.result_id.is_none() && !annotates(found) && found.op() != Op::EntryPoint;
-        let mut pending: Vec<Id> = self.ir.globals.iter().filter(is_root).flat_map(uses).chain([self.entry]).collect();
+        let mut pending: Vec<Id> = self
+            .ir
+            .globals
+            .iter()
+            .filter(is_root)
+            .flat_map(uses)
+            .chain([self.entry])
+            .chain(self.earlier.iter().copied())
+            .collect();
         let mut live = HashSet::new();
         while let Some(id) = pending.pop() {
             let Some(definition) = live.insert(id).then(|| types.definition(id)).flatten() else { continue };
