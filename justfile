@@ -12,6 +12,15 @@ setup:
 newer-igc dir="target/newer-igc":
     scripts/unpack-newer-igc "$1"
 
+# Install Intel's CPU runtime and PoCL 7 from conda-forge, and say how to choose each; needs micromamba
+cpu-runtimes:
+    scripts/install-from-conda intel-opencl-rt=2026.2 pocl-cpu=7.1
+
+# Play a night on these devices: shards, a campaign, and the comparison with the last night, all in nightly/
+nightly *devices="virtual":
+    cargo build --release
+    ZEDIFF=target/release/zediff scripts/nightly all "$@"
+
 # Run cases; with no arguments, the recorded miscompilation
 run *args:
     if [ $# -eq 0 ]; then set -- cases/early_exit.toml --device replay; fi; cargo run -- "$@"
@@ -24,15 +33,16 @@ test *args:
 bless:
     INSTA_UPDATE=always cargo test --workspace
 
-# Check formatting, Rust lints and the shell scripts
+# Check formatting, Rust lints, the shell scripts and the workflows
 lint:
+    scripts/install-from-conda actionlint
     .ci/lint
 
 # Fuzz the `reader` or the `assembler`, starting from the modules in any further folders
 fuzz-reader target *seeds:
-    mkdir -p reference-interp/fuzz/corpus/$1
-    target=$1; shift; cargo fuzz run --fuzz-dir reference-interp/fuzz --sanitizer none $target \
-        reference-interp/fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
+    mkdir -p .fuzz/corpus/$1
+    target=$1; shift; cargo fuzz run --fuzz-dir .fuzz --sanitizer none $target \
+        .fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
 # Time zediff beside its peers; the sections are peers, scaling, intervals, emulator and reduction
 bench *sections:

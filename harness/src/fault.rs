@@ -67,12 +67,6 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    /// For a part of the interface that is reserved, and that this release does not have.
-    pub fn not_built(what: impl fmt::Display, place: Option<&Place>) -> Self {
-        let fault = Fault::new(format!("{what} is not supported by this release of zediff"));
-        Fault { place: place.cloned(), ..fault }.is(Verdict::Unsupported)
-    }
-
     /// `place` is where a case names the file.
     pub fn unreadable(path: &Path, error: &io::Error, place: Option<&Place>) -> Self {
         let fault = Fault { place: place.cloned(), ..Fault::new(format!("cannot read {}: {error}", path.display())) };

@@ -8,6 +8,7 @@
 //!
 //! This is the library behind the `zediff` command. To run kernels from Rust, use `zediff-reference`.
 
+mod atomic;
 mod case;
 mod cli;
 mod device;

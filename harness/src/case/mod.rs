@@ -21,7 +21,7 @@ use zediff_reference::Launch;
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
 pub use element::{ElementType, Kind};
 pub use expression::{Expression, Quantity};
-pub use read::CaseFile;
+pub use read::{CaseFile, schema};
 
 use crate::fault::{Fault, Rejection};
 use crate::source::{Place, Placed, Source};

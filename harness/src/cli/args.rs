@@ -1,16 +1,16 @@
 //! The command line's grammar and its help.
 
-use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::case::Translator;
 use crate::device::DeviceSpec;
-use crate::suite::Shard;
+use crate::fault::Rejection;
+use crate::suite::{Baseline, Shard};
 
 /// Deadlines are sums of an instant and a duration, which must not overflow.
 const MAX_SECONDS: f64 = 1e9;
@@ -20,6 +20,9 @@ Examples:
   zediff cases/early_exit.toml --device replay     a recorded miscompilation; needs nothing installed
   zediff cases/ --device level-zero --json -       a folder, on this machine's GPU
   zediff check case.toml --trace 17                the reference alone, following one work-item
+  zediff new dump.spv > case.toml                  a first case for a kernel of your own
+  zediff fuzz --time 600                           hunt for new faults
+  zediff cases/ --baseline old.json --html a.html  what a new driver broke or fixed
 
 Exit status:
   0  nothing new
@@ -38,8 +41,8 @@ pub struct CommandLine {
     /// A folder stands for every *.toml below it
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
-    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the
-    /// first of level-zero, virtual and replay that can run the case]
+    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be
+    /// repeated [default: the first of level-zero, virtual and replay that can run the case]
     #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
@@ -49,6 +52,7 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run cases on the reference alone: validity, undefined behaviour, `expect`
+    #[command(after_help = "Example:\n  zediff check case.toml --trace 17")]
     Check {
         /// A folder stands for every *.toml below it
         #[arg(value_name = "CASE_OR_FOLDER", required = true)]
@@ -58,6 +62,7 @@ pub enum Command {
         trace: Option<[u64; 3]>,
     },
     /// Print a case that fits a kernel's signature
+    #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]
     New {
         /// SPIR-V, LLVM IR or OpenCL C
         #[arg(value_name = "KERNEL_FILE")]
@@ -70,7 +75,22 @@ pub enum Command {
         link: Vec<PathBuf>,
     },
     /// Generate kernels, run them, and reduce what they find
+    #[command(after_help = "Example:\n  zediff fuzz --time 600 --device virtual --known cases/igc")]
     Fuzz(Fuzz),
+    /// Join the summaries of shards, and notice any that are missing
+    #[command(
+        after_help = "Example:\n  zediff merge shard-*.json --baseline last-night.json --json tonight.json --html tonight.html"
+    )]
+    Merge {
+        /// As --json writes it
+        #[arg(value_name = "SUMMARY", required = true)]
+        summaries: Vec<PathBuf>,
+    },
+    /// Print the JSON Schema of a case file, for editors
+    Schema,
+    /// Print a script that completes zediff's commands and options
+    #[command(after_help = "Example:\n  zediff completions bash > ~/.local/share/bash-completion/completions/zediff")]
+    Completions { shell: clap_complete::Shell },
     /// List what can run here, and for what cannot, the reason and the remedy
     Devices,
     /// Host a driver for another zediff process
@@ -90,8 +110,6 @@ pub enum Command {
         option: Vec<String>,
         file: PathBuf,
     },
-    #[command(hide = true)]
-    Merge(Reserved),
 }
 
 #[derive(Args)]
@@ -113,18 +131,8 @@ pub struct Fuzz {
     pub known: Vec<PathBuf>,
 }
 
-/// A command that this release does not have.
-#[derive(Args)]
-pub struct Reserved {
-    #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
-    _arguments: Vec<OsString>,
-}
-
 #[derive(Args)]
 pub struct Options {
-    /// Write a JSON summary; `-` is standard output, which then holds nothing else
-    #[arg(long, global = true, value_name = "FILE")]
-    pub json: Option<PathBuf>,
     /// The time for one build or launch
     #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = timeout)]
     pub timeout: Duration,
@@ -149,30 +157,48 @@ pub struct Options {
     #[arg(long, global = true, help_heading = "Findings")]
     pub shrink_hangs: bool,
 
-    #[arg(long, global = true, hide = true)]
-    junit: Option<OsString>,
     /// Run only the K-th of N parts
-    #[arg(long, global = true, value_name = "K/N")]
+    #[arg(long, global = true, value_name = "K/N", help_heading = "Suites")]
     pub shard: Option<Shard>,
-    /// An earlier summary, whose findings are no news
-    #[arg(long, global = true, value_name = "SUMMARY")]
-    pub baseline: Option<PathBuf>,
+    /// Compare with an earlier summary: only what has changed counts, and is shrunk
+    #[arg(long, global = true, value_name = "SUMMARY", help_heading = "Suites")]
+    baseline: Option<PathBuf>,
+    /// Write a JSON summary; `-` is standard output, which then holds nothing else
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
+    pub json: Option<PathBuf>,
+    /// Write the results as JUnit XML
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
+    pub junit: Option<PathBuf>,
+    /// Write one page with the news, every case, and each finding's picture and report
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
+    pub html: Option<PathBuf>,
+    /// Write the news as Markdown, for a CI job's summary
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
+    pub markdown: Option<PathBuf>,
 }
 
 impl Options {
-    /// An option that was given, and that this release does not have for this command.
-    pub fn reserved(&self, is_fuzz: bool) -> Option<&'static str> {
-        let reserved = [
-            ("--junit", self.junit.is_some()),
-            ("--shard", self.shard.is_some() && !is_fuzz),
-            ("--baseline", self.baseline.is_some() && !is_fuzz),
-        ];
-        reserved.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    pub fn baseline(&self) -> Result<Option<Baseline>, Rejection> {
+        self.baseline.as_deref().map(Baseline::read).transpose()
     }
 
     pub fn cores(&self) -> usize {
         self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
+}
+
+/// The script for a shell. It would offer hidden commands, so it is made from a copy without them.
+pub fn completions(shell: clap_complete::Shell) -> String {
+    let (whole, mut script) = (CommandLine::command(), Vec::new());
+    let shown = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let public = clap::Command::new("zediff").args(whole.get_arguments().cloned()).subcommands(shown);
+    clap_complete::generate(
+        shell,
+        &mut public.version(env!("CARGO_PKG_VERSION")).disable_help_subcommand(true),
+        "zediff",
+        &mut script,
+    );
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

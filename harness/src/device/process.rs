@@ -36,6 +36,10 @@ pub enum Silence {
     Died(ExitStatus, String),
     #[error("the driver did not answer in time")]
     TimedOut,
+    #[error(
+        "zediff's worker process was stopped from outside, or died, again and again ({0}), perhaps for lack of memory"
+    )]
+    Stopped(ExitStatus),
     /// The fault is zediff's or the machine's.
     #[error("zediff's worker process failed, which says nothing against the driver: {0}")]
     Own(String),
@@ -60,6 +64,10 @@ impl Process {
         command.process_group(0);
         let child = command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
         Ok(Self { child, socket, log })
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
     }
 
     /// Sends a request, and waits for the first reply.
@@ -87,7 +95,7 @@ impl Process {
         let words = self.last_words().unwrap_or_default();
         let from_outside = [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
         if status.signal().is_some_and(|signal| from_outside.contains(&signal)) {
-            Silence::Own(format!("it was stopped from outside ({status}), perhaps for lack of memory"))
+            Silence::Stopped(status)
         } else if status.code() == Some(OWN_FAULT) || words.contains("memory allocation of") {
             Silence::Own(words)
         } else {
@@ -106,7 +114,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // Its compiler goes with it. Nothing more can be done about one that will not end.
-        if let Ok(None) = self.child.try_wait() {
+        if self.is_alive() {
             // SAFETY: no memory is involved, and the group is still this child's, which has not been waited for.
             unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
         }

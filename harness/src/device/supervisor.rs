@@ -12,6 +12,8 @@ use super::{
 
 /// Beyond the time that a step was given, so that a worker can report its own timeout.
 const GRACE: Duration = Duration::from_secs(2);
+/// For a worker that is killed by others, which says nothing of the case that it had.
+const TRIES: usize = 12;
 const INERT: &str = "the driver accepts launches and executes nothing";
 
 pub struct Supervisor {
@@ -39,8 +41,18 @@ impl Supervisor {
         Ok(Self { workers, spec, info, health, state: State::Ready(process) })
     }
 
-    /// One try, in a fresh worker if the last one is gone.
+    /// One try that nobody else cut short.
     fn attempt(&mut self, job: &Job) -> DeviceOutcome {
+        despite_kills(|| self.try_once(job)).unwrap_or_else(|killed| DeviceOutcome::Unsupported(killed.to_string()))
+    }
+
+    /// In a fresh worker if the last one is gone.
+    fn try_once(&mut self, job: &Job) -> Result<DeviceOutcome, Silence> {
+        if let State::Ready(process) = &mut self.state
+            && !process.is_alive()
+        {
+            self.state = State::Vacant;
+        }
         if let State::Vacant = self.state {
             self.state = match start(&self.workers, &self.spec) {
                 Ok((process, info, health)) if (&info.id, health) == (&self.info.id, self.health) => {
@@ -50,15 +62,17 @@ impl Supervisor {
                 Err(unavailable) => State::Dead(unavailable.reason),
             };
         }
-        let (outcome, spent) = match &mut self.state {
+        let ending = match &mut self.state {
             State::Ready(process) => submit(process, job, self.info.nature, self.workers.startup_time),
-            State::Dead(reason) => (DeviceOutcome::NotRun(format!("the device has stopped working: {reason}")), false),
+            State::Dead(reason) => {
+                Ok((DeviceOutcome::NotRun(format!("the device has stopped working: {reason}")), false))
+            }
             State::Vacant => unreachable!("a worker was just started"),
         };
-        if spent {
+        if !matches!(ending, Ok((_, false))) {
             self.state = State::Vacant;
         }
-        outcome
+        ending.map(|(outcome, _)| outcome)
     }
 
     /// A crash or a hang counts if it happens again, or if the device does not survive it.
@@ -138,33 +152,47 @@ fn failure(outcome: &mut DeviceOutcome) -> Option<&mut String> {
     }
 }
 
-/// A worker whose device is open and has run the canary.
-fn start(workers: &Workers, spec: &DeviceSpec) -> Result<(Process, DeviceInfo, Health), Unavailable> {
-    let time = workers.startup_time;
-    let broken = |reason: String| {
-        Unavailable::new(reason, "check that the driver or compiler is whole, and works for other programs")
-    };
-    let silent = |silence| broken(format!("while starting, {silence}"));
-    let mut process = workers.start().map_err(silent)?;
-    let Reply::Opened(info) = process.ask(&Request::Open(spec.clone()), time).map_err(silent)? else {
-        return Err(silent(out_of_turn()));
-    };
-    let info = info?;
-    let health = match info.nature {
-        Nature::Replayed | Nature::Compiler => Health::Working,
-        nature => {
-            let canary = Canary::new();
-            let (outcome, _) = submit(&mut process, &canary.job(time), nature, time);
-            canary
-                .judge(outcome)
-                .map_err(|fault| broken(format!("{} fails on a trivial kernel: {fault}", info.description)))?
-        }
-    };
-    Ok((process, info, health))
+fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, Silence> {
+    let is_killed = |ending: &Result<T, _>| matches!(ending, Err(Silence::Stopped(_) | Silence::Died(..)));
+    (1..TRIES).fold(work(), |ending, _| if is_killed(&ending) { work() } else { ending })
 }
 
-/// Runs a job in a worker. Also says whether the worker must be replaced.
-fn submit(process: &mut Process, job: &Job, nature: Nature, first_patience: Duration) -> (DeviceOutcome, bool) {
+type Started = Result<(Process, DeviceInfo, Health), Unavailable>;
+
+/// A worker whose device is open and has run the canary.
+fn start(workers: &Workers, spec: &DeviceSpec) -> Started {
+    despite_kills(|| start_once(workers, spec))
+        .unwrap_or_else(|silence| Err(broken(format!("while starting, {silence}"))))
+}
+
+fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> {
+    let (mut process, time) = (workers.start()?, workers.startup_time);
+    let info = match process.ask(&Request::Open(spec.clone()), time)? {
+        Reply::Opened(Ok(info)) => info,
+        Reply::Opened(Err(unavailable)) => return Ok(Err(unavailable)),
+        _ => return Err(out_of_turn()),
+    };
+    if matches!(info.nature, Nature::Replayed | Nature::Compiler) {
+        return Ok(Ok((process, info, Health::Working)));
+    }
+    let canary = Canary::new();
+    Ok(match canary.judge(submit(&mut process, &canary.job(time), info.nature, time)?.0) {
+        Ok(health) => Ok((process, info, health)),
+        Err(fault) => Err(broken(format!("{} fails on a trivial kernel: {fault}", info.description))),
+    })
+}
+
+fn broken(reason: String) -> Unavailable {
+    Unavailable::new(reason, "check that the driver or compiler is whole, and works for other programs")
+}
+
+/// Runs a job in a worker. Also says whether the worker must be replaced. An error is a death that is not the driver's.
+fn submit(
+    process: &mut Process,
+    job: &Job,
+    nature: Nature,
+    first_patience: Duration,
+) -> Result<(DeviceOutcome, bool), Silence> {
     let _turn = (nature == Nature::Real).then(hardware_turn);
     let (mut during, mut allowed) = (Stage::Build, first_patience);
     let mut reply = process.ask(&Request::Run(job.clone()), allowed);
@@ -176,7 +204,7 @@ fn submit(process: &mut Process, job: &Job, nature: Nature, first_patience: Dura
         // A compiler that the virtual GPU runs has a fresh process every time.
         Ok(Reply::Done { mut outcome, spent }) => {
             let spent = spent || nature == Nature::Real && failure(&mut outcome).is_some();
-            return (outcome, spent);
+            return Ok((outcome, spent));
         }
         Ok(_) => out_of_turn(),
         Err(silence) => silence,
@@ -189,16 +217,14 @@ fn submit(process: &mut Process, job: &Job, nature: Nature, first_patience: Dura
         (died @ Silence::Died(..), Nature::Real) => {
             DeviceOutcome::Crashed { during, message: format!("while {doing}, {died}") }
         }
-        // The virtual GPU's worker holds no code but zediff's.
         (Silence::TimedOut, _) => {
             DeviceOutcome::OutOfTime(format!("the virtual GPU was still {doing} after {allowed:?}"))
         }
-        (Silence::Died(status, words), _) => {
-            DeviceOutcome::Unsupported(Silence::Own(format!("{status} {words}")).to_string())
-        }
+        // The virtual GPU's worker holds no code but zediff's.
+        (Silence::Died(status, _) | Silence::Stopped(status), _) => return Err(Silence::Stopped(status)),
         (own @ Silence::Own(_), _) => DeviceOutcome::Unsupported(own.to_string()),
     };
-    (outcome, true)
+    Ok((outcome, true))
 }
 
 fn out_of_turn() -> Silence {

@@ -51,9 +51,9 @@ pub fn worker_main() -> ExitCode {
         // This thread sees the harness go even while the driver hangs, so no worker is left behind.
         scope.spawn(|| {
             while protocol::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
-            leave(OWN_FAULT)
+            abandon()
         });
-        let reply = |reply: Reply| protocol::send(&socket, &reply).unwrap_or_else(|_| leave(OWN_FAULT));
+        let reply = |reply: Reply| protocol::send(&socket, &reply).unwrap_or_else(|_| abandon());
         let mut backend = None;
         for frame in frames {
             let Ok(request) = postcard::from_bytes(&frame) else { break };
@@ -87,6 +87,13 @@ fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
         DeviceSpec::OpenCl(choice) => Box::new(opencl::open(choice, Api::OpenCl)?),
         DeviceSpec::OpenClC(choice) => Box::new(opencl::open(choice, Api::OpenClC)?),
     })
+}
+
+/// The harness has gone, so nobody else would end a compiler that this worker has started.
+fn abandon() -> ! {
+    // SAFETY: no memory is involved, and a group with this process's id can only be the one that it leads.
+    unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
+    leave(OWN_FAULT)
 }
 
 /// Ends the process without the driver's exit handlers, which may hang.

@@ -360,7 +360,7 @@ impl Builder {
             let is_zero =
                 |id| self.ir.globals.iter().any(|it| it.id() == id && it.op() == Op::Constant && it.literal_at(0) == 0);
             let names = new.iter().filter_map(|instruction| shrink::operation(&self.ir, instruction, is_zero));
-            if names.into_iter().any(|name| self.mix.banned.contains(&name)) {
+            if shrink::with_idioms(names.collect()).into_iter().any(|name| self.mix.banned.contains(&name)) {
                 self.code().truncate(code);
                 self.body.pool.truncate(pool);
                 let code = self.body.blocks.iter().flat_map(|block| &block.body);

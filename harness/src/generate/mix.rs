@@ -7,6 +7,7 @@ use zediff_reference::Launch;
 use super::builder::Builder;
 use super::{floats, integers, statements, vectors};
 use crate::ir::Scalar;
+use crate::shrink;
 
 /// Adds some code, or gives up.
 pub type Production = fn(&mut Builder) -> Option<()>;
@@ -67,7 +68,7 @@ impl Mix {
         // Its own stream, so that what is avoided changes no other knob.
         let mut other = random.fork();
         let causes = avoid.iter().filter_map(|signature| signature.split_once(':'));
-        let banned =
+        let banned: Vec<_> =
             causes.map(|(_, cause)| pick(&mut other, &cause.split('+').collect::<Vec<_>>()).to_owned()).collect();
         Self {
             launch: Launch::linear(random.u32(1..4), pick(random, &GROUP_SIZES)),
@@ -82,7 +83,8 @@ impl Mix {
                 random,
                 &[Op::AtomicIAdd, Op::AtomicISub, Op::AtomicSMin, Op::AtomicUMax, Op::AtomicXor, Op::AtomicOr],
             ),
-            sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)]),
+            sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)])
+                .filter(|_| !banned.iter().any(|name| name == shrink::SUB_GROUP_SIZE)),
             banned,
         }
     }

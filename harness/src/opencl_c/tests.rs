@@ -45,7 +45,7 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
     in_parallel(
         &members,
         2,
-        |member| work(&member.path),
+        |_, member| work(&member.path),
         |(path, result)| match result {
             Ok(true) => {}
             Ok(false) => refused.push(path.file_stem().unwrap().display().to_string()),

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::error::Error;
 use std::ffi::OsStr;
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
 
 use super::machine::Scrubber;
 use super::{CaseResult, Finding, diff, issue, repro, terminal};
@@ -16,11 +17,14 @@ use crate::device::Stage;
 use crate::fault::Fault;
 use crate::opencl_c::Printable;
 use crate::verdict::Ground;
-use crate::words;
+use crate::{atomic, words};
 
 pub const CASE_FILE: &str = "case.toml";
 const LIST_FILE: &str = ".files";
-const STORY_FILE: &str = "report.txt";
+const OWNER_FILE: &str = ".owner";
+pub const STORY_FILE: &str = "report.txt";
+pub const PICTURE_FILE: &str = "diff.svg";
+pub const ISSUE_FILE: &str = "issue.md";
 /// Two of these and a number fit in a file name's 255 bytes.
 const MAX_NAME_BYTES: usize = 100;
 
@@ -128,10 +132,10 @@ impl Files {
             (_, code) => files.add("machine-code.bin", &code[..]),
         }
         if let Some((map, device)) = finding.map.as_ref().zip(device) {
-            files.add("diff.svg", diff::draw(map, &format!("on {}: {}", device.id, terminal::nature(device)))?);
+            files.add(PICTURE_FILE, diff::draw(map, &format!("on {}: {}", device.id, terminal::nature(device)))?);
         }
         let names: Vec<_> = files.0.keys().cloned().collect();
-        files.add("issue.md", issue::write(result, finding, c_text.as_deref(), &names, &scrub)?);
+        files.add(ISSUE_FILE, issue::write(result, finding, c_text.as_deref(), &names, &scrub)?);
         Ok(files)
     }
 
@@ -143,25 +147,37 @@ impl Files {
             let _ = fs::remove_file(folder.join(stale));
         }
         fs::create_dir_all(folder.join("original"))?;
-        replace(folder, LIST_FILE, words::joined(self.0.keys(), "\n").as_bytes())?;
-        self.0.iter().try_for_each(|(name, bytes)| replace(folder, name, bytes))
+        let save = |name: &str, bytes: &[u8]| atomic::replace(&folder.join(name), |file| file.write_all(bytes));
+        save(LIST_FILE, words::joined(self.0.keys(), "\n").as_bytes())?;
+        self.0.iter().try_for_each(|(name, bytes)| save(name, bytes))
     }
 }
 
-/// Writes the report of a result's finding, and gives its folder back.
-pub fn write(folder: &Path, result: &CaseResult, finding: &Finding) -> Result<PathBuf, Fault> {
-    let failed = |why: &dyn Error| Fault::new(format!("cannot write the report to {}: {why}", folder.display()));
+/// Writes the report of a result's finding, and gives its folder: `wanted`, unless that holds another case's report.
+pub fn write(wanted: &Path, result: &CaseResult, finding: &Finding) -> Result<PathBuf, Fault> {
+    let failed = |why: &dyn Error| Fault::new(format!("cannot write the report to {}: {why}", wanted.display()));
     let files = Files::of(result, finding).map_err(|error| failed(&*error))?;
-    files.save(folder).map_err(|error| failed(&error).remedy("give --out another folder"))?;
-    Ok(folder.to_owned())
+    let case = result.path.canonicalize().unwrap_or_else(|_| result.path.clone());
+    let owner = hex::encode(&Sha256::digest(format!("{case:?} {:?}", result.device_id()))[..4]);
+    let saved = claim(wanted, &owner).and_then(|(folder, _turn)| files.save(&folder).map(|()| folder));
+    saved.map_err(|error| failed(&error).remedy("make room, or give --out another folder"))
 }
 
-/// The file appears whole or not at all.
-fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(folder.join(name))?;
-    Ok(())
+/// A folder that no other run gives to another case or device, and a lock that keeps two reports from mixing in it.
+fn claim(wanted: &Path, owner: &str) -> io::Result<(PathBuf, File)> {
+    let mut folder = wanted.to_owned();
+    loop {
+        let mark = folder.join(OWNER_FILE);
+        fs::create_dir_all(&folder)?;
+        atomic::create(&mark, owner)?;
+        if fs::read_to_string(&mark)? == owner {
+            let turn = File::options().write(true).open(mark)?;
+            // A file system with no locks is no reason to lose a report.
+            let _ = turn.lock();
+            return Ok((folder, turn));
+        }
+        folder.as_mut_os_string().push(format!("-{owner}"));
+    }
 }
 
 #[cfg(test)]

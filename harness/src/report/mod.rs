@@ -1,9 +1,13 @@
 //! Results, and the forms in which they reach people and programs.
 
 mod diff;
+mod digest;
 pub mod folder;
 mod issue;
+pub mod junit;
+mod ledger;
 mod machine;
+pub mod overview;
 mod picture;
 mod repro;
 mod summary;
@@ -15,13 +19,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use summary::{Summary, SummaryEntry};
+pub use digest::Digest;
+pub use ledger::Ledger;
+pub use summary::{Change, Part, Run, Summary, SummaryEntry, VersionChange, write_json};
 
 use crate::case::{Case, Known, Language};
 use crate::device::{DeviceInfo, Products};
 use crate::fault::Fault;
 use crate::source::Source;
-use crate::verdict::{Agreement, Exhibit, Ruling, Status, Verdict, WorkItemMap};
+use crate::verdict::{Agreement, Exhibit, Ground, Ruling, Status, Verdict, WorkItemMap};
 
 /// All that is known of one case on one device.
 pub struct CaseResult {
@@ -37,6 +43,12 @@ pub struct CaseResult {
     pub has_unplayed_recording: bool,
     pub ruling: Ruling,
     pub known: Option<Known>,
+    /// The verdict of a `[[known]]` that applies here, and no longer holds.
+    pub gone: Option<Verdict>,
+    /// The baseline has this verdict too.
+    pub is_as_before: bool,
+    /// Of a divergence that was not shrunk.
+    pub reruns: Option<Reproduced>,
     pub agreement: Option<Agreement>,
     pub finding: Option<Finding>,
     /// The report's folder, or why there is none.
@@ -114,6 +126,12 @@ pub struct Reproduced {
     pub failed: usize,
 }
 
+impl Reproduced {
+    pub fn is_flaky(self) -> bool {
+        self.failed < self.runs
+    }
+}
+
 impl CaseResult {
     pub fn new(path: &Path, is_named: bool, ruling: Ruling) -> Self {
         Self {
@@ -126,6 +144,9 @@ impl CaseResult {
             has_unplayed_recording: false,
             ruling,
             known: None,
+            gone: None,
+            is_as_before: false,
+            reruns: None,
             agreement: None,
             finding: None,
             report: None,
@@ -136,14 +157,25 @@ impl CaseResult {
         self.finding.as_ref().map(|finding| finding.signature.as_str())
     }
 
-    /// What it adds to the exit status.
-    pub fn status(&self) -> Status {
-        let of_verdict = if self.known.is_some() { Status::Clean } else { self.ruling.verdict.status() };
-        of_verdict.max(if matches!(self.report, Some(Err(_))) { Status::Faulty } else { Status::Clean })
+    pub fn device_id(&self) -> Option<&str> {
+        self.device.as_ref().map(|device| device.id.as_str()).or(self.wanted_device.as_deref())
     }
 
-    /// Whether the user wants more than a line: they asked for this very case, or it is news.
+    pub fn reproduced(&self) -> Option<Reproduced> {
+        let lone = self.ruling.remarks.lone_failure.as_ref().map(|_| Reproduced { runs: 2, failed: 1 });
+        self.finding.as_ref().and_then(|finding| finding.reproduced).or(self.reruns).or(lone)
+    }
+
+    /// Whether the user wants more than a line: it is news, or they asked for this very case.
     pub fn is_of_interest(&self) -> bool {
-        self.is_named || self.status() != Status::Clean || self.ruling.remarks.lone_failure.is_some()
+        let verdict = self.ruling.verdict;
+        match (&self.known, verdict.status()) {
+            _ if self.gone.is_some() => true,
+            (Some(_), _) => self.is_named,
+            (None, Status::Clean) => self.is_named || self.ruling.remarks.lone_failure.is_some(),
+            // One line for each of the thousands that an interruption leaves is enough.
+            _ if verdict == Verdict::NotRun && self.ruling.ground == Ground::Case => self.is_named,
+            _ => !self.is_as_before,
+        }
     }
 }

@@ -1,10 +1,14 @@
 //! The JSON summary. Other programs rely on its keys: add to them, and never rename or reinterpret one.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Write};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, Map, Same};
 
 use super::{CaseResult, Reproduced, folder};
 use crate::fault::{Fault, Rejection};
@@ -14,27 +18,82 @@ use crate::words;
 const FORMAT: u32 = 1;
 const MAX_INDICES: usize = 1000;
 
+/// `R` reads or writes a list of [`SummaryEntry`], which need never be in memory as a whole.
 #[derive(Serialize, Deserialize)]
-pub struct Summary {
+pub struct Summary<R> {
     format: u32,
-    pub results: Vec<SummaryEntry>,
+    #[serde(flatten)]
+    pub run: Run,
+    pub results: R,
+}
+
+/// What a summary says beside its results.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// It was interrupted, or is still going.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    /// The shards that it holds, of series of which it does not hold all.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub shards: BTreeSet<Part>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub version_changes: BTreeSet<VersionChange>,
+    /// What a campaign avoided from the start, so that the next one can.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub known_signatures: BTreeSet<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Part {
+    /// The same in all shards of one run.
+    pub series: String,
+    pub of: u64,
+    pub part: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct VersionChange {
+    pub device_id: String,
+    pub name: String,
+    pub from: String,
+    pub to: String,
+}
+
+impl fmt::Display for VersionChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} went from {} to {}", self.device_id, self.name, self.from, self.to)
+    }
+}
+
+/// How a result stands to the baseline's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    New,
+    Fixed,
+    Same,
+    Lost,
 }
 
 #[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 pub struct SummaryEntry {
     pub case: String,
+    /// The number of a kernel that a campaign made.
+    pub generated: Option<u64>,
     pub device: Option<String>,
     pub device_id: Option<String>,
-    #[serde(
-        default,
-        skip_serializing_if = "Vec::is_empty",
-        with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>"
-    )]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "As::<Map<Same, Same>>")]
     pub versions: Vec<(String, String)>,
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
+    /// The verdict of a `[[known]]` that no longer holds.
+    pub gone: Option<Verdict>,
+    pub change: Option<Change>,
+    /// The baseline's verdict, where that differs.
+    pub was: Option<Verdict>,
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
@@ -46,11 +105,13 @@ pub struct SummaryEntry {
     /// How the replayed machine code was made.
     recording: Option<String>,
     minimized: Option<MinimizedEntry>,
-    reproduced: Option<Reproduced>,
+    pub reproduced: Option<Reproduced>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
     /// The verdict with `-cl-opt-disable`.
     unoptimized: Option<Verdict>,
     pub signature: Option<String>,
-    report: Option<String>,
+    pub report: Option<String>,
     /// Its report could not be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     report_failed: bool,
@@ -75,13 +136,7 @@ struct MinimizedEntry {
     case: Option<String>,
 }
 
-impl Default for Summary {
-    fn default() -> Self {
-        Self { format: FORMAT, results: Vec::new() }
-    }
-}
-
-impl Summary {
+impl<R: DeserializeOwned> Summary<R> {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
         let file = File::open(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
         let unfit = |why: String| {
@@ -95,19 +150,27 @@ impl Summary {
             Err(unfit(format!("it has format {}", summary.format)).into())
         }
     }
+}
 
-    /// A run in which everything went to waste is never clean.
-    pub fn status(&self) -> Status {
-        let floor = if self.results.iter().all(|entry| entry.is_waste) { Status::Lacking } else { Status::Clean };
-        self.results.iter().map(SummaryEntry::status).fold(floor, Status::max)
-    }
+pub fn write_json(sink: &mut dyn Write, run: &Run, results: impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *sink, &Summary { format: FORMAT, run: run.clone(), results })?;
+    writeln!(sink)
 }
 
 impl SummaryEntry {
     /// What it adds to the exit status.
     pub fn status(&self) -> Status {
-        let of_verdict = if self.known || self.is_waste { Status::Clean } else { self.verdict.status() };
+        let of_verdict = match self.change {
+            Some(Change::Lost) => Status::Lacking,
+            Some(Change::Same) if self.verdict != Verdict::NotRun => Status::Clean,
+            _ if self.known || self.is_waste => Status::Clean,
+            _ => self.verdict.status(),
+        };
         of_verdict.max(if self.report_failed { Status::Faulty } else { Status::Clean })
+    }
+
+    pub fn not_run(case: &Path, device_id: Option<String>, why: &str) -> Self {
+        Self { device_id, ..Self::of(&CaseResult::new(case, false, Fault::new(why).is(Verdict::NotRun).into())) }
     }
 
     pub fn of(result: &CaseResult) -> Self {
@@ -127,11 +190,15 @@ impl SummaryEntry {
                 case: report.map(|report| report.join(folder::CASE_FILE).display().to_string()),
             })
         });
-        let lone_failure = ruling.remarks.lone_failure.as_ref().map(|_| Reproduced { runs: 2, failed: 1 });
+        let reproduced = result.reproduced();
         Self {
             case: result.path.display().to_string(),
             device: result.device.as_ref().map(|device| device.description.clone()),
-            device_id: result.device.as_ref().map(|device| &device.id).or(result.wanted_device.as_ref()).cloned(),
+            device_id: result.device_id().map(str::to_owned),
+            generated: None,
+            gone: result.gone,
+            change: None,
+            was: None,
             versions: result.device.iter().flat_map(|device| device.versions.clone()).collect(),
             verdict: ruling.verdict,
             known: result.known.is_some(),
@@ -142,7 +209,8 @@ impl SummaryEntry {
             recording: ruling.remarks.recording.as_ref().map(|recording| recording.origin().to_owned()),
             agreement: result.agreement.as_ref().map(Agreement::groups),
             minimized,
-            reproduced: finding.and_then(|finding| finding.reproduced).or(lone_failure),
+            reproduced,
+            flaky: reproduced.is_some_and(Reproduced::is_flaky),
             unoptimized: finding.and_then(|finding| finding.unoptimized),
             signature: finding.map(|finding| finding.signature.clone()),
             report: report.map(|report| report.display().to_string()),

@@ -5,7 +5,9 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 use crate::words;
 
-const TEMPLATES: [(&str, &str); 5] = [
+const TEMPLATES: [(&str, &str); 7] = [
+    ("overview.html", include_str!("templates/overview.html.j2")),
+    ("overview.md", include_str!("templates/overview.md.j2")),
     ("opencl.c", include_str!("templates/opencl.c.j2")),
     ("diff.svg", include_str!("templates/diff.svg.j2")),
     ("issue.md", include_str!("templates/issue.md.j2")),
@@ -18,8 +20,9 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?;
     environment.set_syntax(syntax);
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment
-        .set_auto_escape_callback(|name| if name.ends_with(".svg") { AutoEscape::Html } else { AutoEscape::None });
+    environment.set_auto_escape_callback(|name| {
+        if name.ends_with(".svg") || name.ends_with(".html") { AutoEscape::Html } else { AutoEscape::None }
+    });
     environment.add_filter("code", |text: &str| code_span(text));
     environment.add_filter("fenced", |text: &str, language: &str| fenced(text, language));
     environment.add_filter("c_string", |text: &str| words::c_string(text));

@@ -15,7 +15,7 @@ mod trees;
 
 use std::time::Duration;
 
-pub use self::signature::{MINIMUM, operation, operations, signature};
+pub use self::signature::{MINIMUM, SUB_GROUP_SIZE, operation, operations, signature, with_idioms};
 pub use self::source::shrink_source;
 
 use self::search::Search;

@@ -20,8 +20,38 @@ const MAX_OPERATIONS: usize = 6;
 /// In place of what reads it, where a fault needs the one integer whose negation wraps.
 pub const MINIMUM: &str = "minimum";
 
+/// For a kernel that was given another size of sub-group than it requires, whatever else it does.
+pub const SUB_GROUP_SIZE: &str = "sub-group-size";
+const FUNNEL_SHIFT: &str = "funnel-shift";
+
+/// Beside a rarer operation, these are only the way in which its wrong result comes to show.
+const EVERYDAY: [&str; 19] = [
+    "iadd",
+    "isub",
+    "imul",
+    "bitwiseand",
+    "bitwiseor",
+    "bitwisexor",
+    "shiftleftlogical",
+    "shiftrightlogical",
+    "shiftrightarithmetic",
+    "compare",
+    "select",
+    "branch",
+    "uconvert",
+    "sconvert",
+    "convertutof",
+    "convertstof",
+    "bitcast",
+    "u_upsample",
+    "s_upsample",
+];
+
 /// `module` is missing where the front end failed. `observed` is a traced run of the reduced case.
 pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Outcome>) -> String {
+    if ruling.remarks.defies_sub_group_size {
+        return format!("{}:{SUB_GROUP_SIZE}", ruling.verdict);
+    }
     let operations = module.map(|module| {
         let ir = Ir::of(module);
         let (all, wrapping) =
@@ -29,12 +59,30 @@ pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Out
         wrapping.filter(|_| all.len() <= MAX_OPERATIONS).map_or(all, |name| [MINIMUM.to_owned(), name].into())
     });
     let cause = match operations {
-        Some(operations) if operations.len() <= MAX_OPERATIONS => words::joined(operations, "+"),
+        Some(operations) if operations.len() <= MAX_OPERATIONS => words::joined(telling(operations), "+"),
         Some(operations) => digest(&words::joined(operations, "+")),
         None => digest(&ruling.symptom()),
     };
     let is_stray = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
     format!("{}:{cause}", if is_stray { "stray-write" } else { ruling.verdict.name() })
+}
+
+fn telling(mut operations: BTreeSet<String>) -> BTreeSet<String> {
+    // Whether `select` stands beside them is the difference between a minimum and a mere comparison.
+    let is_rare = |name: &String| !EVERYDAY.contains(&name.as_str()) && name != "fcompare" && name != "logical";
+    if operations.iter().any(is_rare) {
+        operations.retain(|name| !EVERYDAY.contains(&name.as_str()));
+    }
+    operations
+}
+
+/// Names two opposite shifts that are joined. Their bits do not overlap, so `|`, `^` and `+` all do the same.
+pub fn with_idioms(mut found: BTreeSet<String>) -> BTreeSet<String> {
+    let (shifts, joins) = (["shiftleftlogical", "shiftrightlogical"], ["bitwiseor", "bitwisexor", "iadd"]);
+    if shifts.iter().all(|name| found.contains(*name)) && joins.iter().any(|name| found.contains(*name)) {
+        found.insert(FUNNEL_SHIFT.to_owned());
+    }
+    found
 }
 
 /// Shrinking has brought every other value towards 0, so one that is still the least of its type is part of the cause.
@@ -72,13 +120,7 @@ pub fn operations(ir: &Ir) -> BTreeSet<String> {
         let operands = instruction.ids().filter(|&id| visited.insert(id)).filter_map(|id| types.definition(id));
         pending.extend(operands.filter(|operand| !operand.class.opname.ends_with("AccessChain")));
     }
-    // The bits that two opposite shifts leave do not overlap, so these all do the same.
-    if found.contains("shiftleftlogical")
-        && found.contains("shiftrightlogical")
-        && ["bitwisexor", "iadd"].iter().any(|name| found.remove(*name))
-    {
-        found.insert("bitwiseor".to_owned());
-    }
+    found = with_idioms(found);
     if found.is_empty() {
         found.extend(code().filter_map(|instruction| name(ir, &types, instruction)));
     }
@@ -104,7 +146,10 @@ fn name(ir: &Ir, types: &Types, instruction: &Instruction) -> Option<String> {
 pub fn operation(ir: &Ir, instruction: &Instruction, is_zero: impl Fn(Id) -> bool) -> Option<String> {
     use Op::*;
     Some(match instruction.op() {
-        ExtInst => format!("{:?}", ir.library_call(instruction)?),
+        // Libraries build `mad_hi` and extended products from `mul_hi`.
+        ExtInst => format!("{:?}", ir.library_call(instruction)?).replace("mad_hi", "mul_hi"),
+        UMulExtended => "u_mul_hi".into(),
+        SMulExtended => "s_mul_hi".into(),
         SNegate => "negate".into(),
         ISub if is_zero(instruction.id_at(0)) => "negate".into(),
         BranchConditional | Phi => "branch".into(),

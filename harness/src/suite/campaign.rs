@@ -14,6 +14,8 @@ use crate::interrupt;
 use crate::report::CaseResult;
 use crate::verdict::Verdict;
 
+const MAX_WEIGHT: usize = 6;
+
 pub struct Campaign {
     seed: u64,
     pub deadline: Option<Instant>,
@@ -49,8 +51,10 @@ impl Campaign {
 
     /// Kernel `number`, as far as it is known what to avoid.
     pub fn kernel(&self, number: u64) -> (Member, CaseFile) {
+        // A fault that comes again despite the lack of one of its operations loses more of them.
+        let times = |(signature, cause): (String, Cause)| vec![signature; cause.findings.clamp(1, MAX_WEIGHT)];
         let (name, avoid) =
-            (format!("fuzz-{}-{number}", self.seed), self.causes.lock().keys().cloned().collect::<Vec<_>>());
+            (format!("fuzz-{}-{number}", self.seed), Vec::from_iter(self.causes().into_iter().flat_map(times)));
         let case = generate(self.seed, number, &avoid)
             .ok_or_else(|| Fault::new("the generator made no module").is(Verdict::InvalidKernel));
         (Member { path: name.clone().into(), is_named: false, report_name: name }, CaseFile { case, known: Vec::new() })

@@ -3,13 +3,14 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
+use super::Baseline;
 use super::devices::{Devices, Handle, Target};
 use super::follow_up::{FollowUp, Shrinking};
 use super::members::Member;
-use crate::case::{Case, CaseFile, Text};
+use crate::case::{Case, CaseFile, Known, Text};
 use crate::device::{Device, DeviceSpec, Nature};
 use crate::fault::Fault;
-use crate::report::{CaseResult, folder};
+use crate::report::{CaseResult, Change, SummaryEntry, folder};
 use crate::source::Placed;
 use crate::verdict::{Agreement, Ground, Judge, Ruling, Status, Verdict};
 use crate::{interrupt, words};
@@ -20,6 +21,7 @@ pub struct Examiner<'a> {
     pub devices: Devices,
     pub targets: Vec<Target>,
     pub shrinking: Option<Shrinking>,
+    pub baseline: Option<Baseline>,
     /// Where reports go.
     pub out: &'a Path,
     pub show_activity: &'a (dyn Fn(&str) + Sync),
@@ -55,7 +57,14 @@ impl Examiner<'_> {
             let (result, subject) = heard.unwrap_or_else(failed);
             (CaseResult { wanted_device: target.device_id(), ..result }, subject)
         };
-        let heard: Vec<_> = self.targets.iter().map(hear).collect();
+        let mut heard: Vec<_> = self.targets.iter().map(hear).collect();
+        if let Some(baseline) = &self.baseline {
+            let mut entries: Vec<_> = heard.iter().map(|(result, _)| SummaryEntry::of(result)).collect();
+            baseline.compare(&mut entries);
+            for ((result, _), entry) in heard.iter_mut().zip(entries) {
+                result.is_as_before = entry.change == Some(Change::Same);
+            }
+        }
         let name = |result: &CaseResult| match &result.device {
             Some(device) => words::joined(
                 [device.id.clone()]
@@ -70,15 +79,11 @@ impl Examiner<'_> {
 
         let follow_up = |(index, (mut result, subject)): (usize, (CaseResult, Option<Subject>))| {
             result.agreement = agreement.clone();
-            // What a suite already understands is not worth a minute of shrinking every night.
-            if let Some(subject) =
-                subject.filter(|_| result.ruling.verdict.status() == Status::Finding && result.is_of_interest())
-            {
+            if let Some(subject) = subject.filter(|_| result.ruling.verdict.status() == Status::Finding) {
                 let number = if self.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
                 let folder = self.out.join(format!("{}{number}", member.report_name));
-                if panic::catch_unwind(AssertUnwindSafe(|| self.report(&mut result, subject, &folder, is_news)))
-                    .is_err()
-                {
+                let work = AssertUnwindSafe(|| self.follow_up(&mut result, subject, &folder, is_news));
+                if panic::catch_unwind(work).is_err() {
                     result.report = Some(Err(own_failure()));
                 }
             }
@@ -87,7 +92,7 @@ impl Examiner<'_> {
         heard.into_iter().enumerate().map(follow_up).collect()
     }
 
-    fn report(
+    fn follow_up(
         &self,
         result: &mut CaseResult,
         (case, mut device): Subject,
@@ -101,6 +106,14 @@ impl Examiner<'_> {
             shrinking: self.shrinking,
             show_activity: &show_activity,
         };
+        // What a suite already understands is not worth a minute of shrinking every night.
+        let is_wanted = result.is_of_interest();
+        if let Some((_, device)) = device.as_mut().filter(|_| !is_wanted || self.shrinking.is_none()) {
+            result.reruns = follow_up.steadiness(&case, &result.ruling, device);
+        }
+        if !is_wanted {
+            return;
+        }
         result.finding = Some(follow_up.study(case, &result.ruling, device.as_mut()));
         result.report =
             result.finding.as_ref().filter(|_| is_news(result)).map(|finding| folder::write(folder, result, finding));
@@ -110,6 +123,9 @@ impl Examiner<'_> {
         let with_known = |mut result: CaseResult| {
             let description = result.device.as_ref().map(|device| device.description.as_str());
             result.known = file.known.iter().find(|known| known.covers(result.ruling.verdict, description)).cloned();
+            let has_gone =
+                |known: &&Known| known.covers(known.verdict, description) && rules_out(&result.ruling, known.verdict);
+            result.gone = file.known.iter().find(has_gone).map(|known| known.verdict);
             result
         };
         let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
@@ -192,4 +208,17 @@ impl Examiner<'_> {
 /// A recording travels with its case, so one `replay` serves for all of them.
 fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
     if matches!(spec, DeviceSpec::Replay(_)) { DeviceSpec::Replay(None) } else { spec.clone() }
+}
+
+/// Whether a ruling comes from a hearing that went past the point at which `verdict` would have been given.
+fn rules_out(ruling: &Ruling, verdict: Verdict) -> bool {
+    use Verdict::*;
+    let is_before_device = matches!(verdict, FrontendCrashed | InvalidCase | InvalidKernel | Undefined | Unexpected);
+    match ruling.verdict {
+        _ if ruling.remarks.lone_failure.is_some() => false,
+        Pass if ruling.ground == Ground::Case => is_before_device,
+        Pass => verdict.status() != Status::Clean,
+        Built => is_before_device || matches!(verdict, BuildFailed | KernelMissing),
+        _ => false,
+    }
 }

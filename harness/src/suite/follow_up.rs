@@ -16,6 +16,7 @@ use crate::{interrupt, words};
 const RERUNS: [usize; 2] = [5, 40];
 /// The chance that a candidate which has a flaky fault is taken for one without.
 const MISS_RATE: f64 = 0.02;
+const STEADINESS_BUDGET: Duration = Duration::from_secs(20);
 const UNOPTIMIZED: &str = "-cl-opt-disable";
 
 #[derive(Clone, Copy)]
@@ -140,6 +141,14 @@ impl FollowUp<'_> {
             None => Reproduced { runs: first.runs + 1, failed: first.failed + 1 },
         });
         self.adopt(finding, shrunk);
+    }
+
+    /// How often a divergence that is not to be shrunk comes again. An emulator does the same every time.
+    pub fn steadiness(&self, case: &Case, ruling: &Ruling, device: &mut Handle) -> Option<Reproduced> {
+        (ruling.verdict == Verdict::Diverged && device.info().nature == Nature::Real).then(|| {
+            let Reproduced { runs, failed } = self.rerun(case, ruling, STEADINESS_BUDGET, device);
+            Reproduced { runs: runs + 1, failed: failed + 1 }
+        })
     }
 
     /// At least once, and then for at most a quarter of the budget.

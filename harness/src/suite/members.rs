@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::fault::{Fault, Rejection};
@@ -47,22 +45,4 @@ fn cases_below(folder: &Path) -> Result<Vec<PathBuf>, Rejection> {
         return Err(fault.remedy("a case is a file whose name ends in .toml").into());
     }
     Ok(cases)
-}
-
-/// One of several parts of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    /// From 1.
-    pub part: u64,
-    pub of: u64,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(part, of)| part.trim().parse().ok().zip(of.trim().parse().ok()));
-        let shard = numbers.map(|(part, of)| Self { part, of }).filter(|shard| (1..=shard.of).contains(&shard.part));
-        shard.ok_or("give K/N with K from 1 to N, such as 2/3")
-    }
 }

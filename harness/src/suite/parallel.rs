@@ -14,14 +14,14 @@ const MAX_STINT: usize = 64;
 pub fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
-    work: impl Fn(&T) -> R + Sync,
+    work: impl Fn(usize, &T) -> R + Sync,
     mut deliver: impl FnMut(R),
 ) {
     let next = AtomicUsize::new(0);
     let stint_from = |start: usize| start..start + ((items.len() - start) / (threads.max(1) * 16)).clamp(1, MAX_STINT);
     let take =
         || next.fetch_update(Relaxed, Relaxed, |start| (start < items.len()).then(|| stint_from(start).end)).ok();
-    let results = || std::iter::from_fn(take).flat_map(stint_from).map(|index| (index, work(&items[index])));
+    let results = || std::iter::from_fn(take).flat_map(stint_from).map(|index| (index, work(index, &items[index])));
     let (sender, finished) = mpsc::channel();
     thread::scope(|scope| {
         for sender in vec![sender; threads] {
@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn results_keep_their_order_when_the_first_item_finishes_late() {
         let first_and_last = Barrier::new(2);
-        let work = |&item: &u32| {
+        let work = |_, &item: &u32| {
             if item == 0 || item == 9 {
                 first_and_last.wait();
             }
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn with_no_threads_the_caller_does_the_work() {
         let mut results = Vec::new();
-        in_parallel(&[1, 2], 0, |item| item + 1, |result| results.push(result));
+        in_parallel(&[1, 2], 0, |_, item| item + 1, |result| results.push(result));
         assert_eq!(results, [2, 3]);
     }
 }

@@ -204,6 +204,8 @@ impl Hearing<'_> {
                     self.remarks.sub_group_size = size;
                     self.reference(Some(&info))?;
                 }
+                let sizes = self.trial.bound.kernel().needs().sub_group_size.zip(execution.sub_group_size);
+                self.remarks.defies_sub_group_size = sizes.is_some_and(|(required, chosen)| required != chosen);
                 let ruling = self.compare(&info, &execution)?;
                 let mut digest = DefaultHasher::new();
                 for Mismatch { buffer, ty, indices, .. } in &ruling.mismatches {

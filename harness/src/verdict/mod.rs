@@ -151,6 +151,8 @@ pub struct Remarks {
     pub reference: Option<Outcome>,
     /// The size of sub-group that the device chose, where the kernel can tell.
     pub sub_group_size: Option<u32>,
+    /// It is not the size that the kernel requires.
+    pub defies_sub_group_size: bool,
     /// The machine code that was replayed.
     pub recording: Option<Recording>,
     /// A digest of the wrong values.

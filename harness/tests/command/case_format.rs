@@ -1,6 +1,8 @@
 //! Cases mean what the manual says, however they were saved.
 
-use crate::support::{IDLE, Scratch, assert_result};
+use std::fs;
+
+use crate::support::{IDLE, Scratch, assert_result, repository};
 
 fn npy(descr: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
     let header = format!("{:117}\n", format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}"));
@@ -70,14 +72,29 @@ fn a_specialization_constant_takes_the_value_of_the_case() {
 }
 
 #[test]
-fn reserved_keys_are_unsupported_and_not_ignored() {
+fn bfloat16_is_rounded_once_to_nearest() {
+    let case = format!("{IDLE}[buffers.b]\ntype = 'bf16'\ndata = [3.14159, 257, 259]\nexpect = [3.140625, 256, 260]");
+    assert_result(&Scratch::bare().check(case), "pass", &[]);
+}
+
+#[test]
+fn the_schema_takes_every_shipped_case_and_refuses_slips() {
     let scratch = Scratch::bare();
-    for edit in [
-        ("[kernel]", "[kernel]\nlink = ['library.spv']"),
-        ("[kernel]", "[kernel]\ntranslator = 'llc'"),
-        ("[launch]", "[[before]]\nentry = 'init'\n[launch]"),
-        ("\"i32\"", "\"bf16\""),
-    ] {
-        assert_result(&scratch.result(&["check", scratch.edit_early_exit(&[edit])]), "unsupported", &["release"]);
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.add_resource("case.json", serde_json::from_str(&scratch.run(&["schema"]).stdout).unwrap()).unwrap();
+    let schema = compiler.compile("case.json", &mut schemas).unwrap();
+    let fits = |text: &str| {
+        // JSON has no NaN and no infinity.
+        let json = serde_json::to_string(&toml::from_str::<toml::Value>(text).unwrap()).unwrap();
+        let json = json.replace(":null", ":0").replace(",null", ",0").replace("[null", "[0");
+        schemas.validate(&serde_json::from_str(&json).unwrap(), schema).map_err(|error| error.to_string())
+    };
+    let files = ["cases", "harness/tests/devices/cases"].map(|folder| walkdir::WalkDir::new(repository().join(folder)));
+    for file in files.into_iter().flatten().flatten().filter(|it| it.path().extension().is_some_and(|it| it == "toml"))
+    {
+        assert_eq!(fits(&fs::read_to_string(file.path()).unwrap()), Ok(()), "{file:?}");
+    }
+    for (right, wrong) in [("group_size", "groupsize"), ("\"diverged\"", "\"wrong\""), ("{ i64 = 1 }", "1")] {
+        assert!(fits(&scratch.read("cases/early_exit.toml").replace(right, wrong)).is_err(), "{wrong}");
     }
 }

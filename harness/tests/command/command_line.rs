@@ -1,8 +1,10 @@
 //! Options, folders and exit statuses.
 
+use std::process::Command;
+
 use serde_json::json;
 
-use crate::support::{IDLE, Run, Scratch, assert_result};
+use crate::support::{IDLE, Run, Scratch, assert_result, lacks};
 
 #[test]
 fn a_finding_wins_over_a_fault_and_a_fault_over_a_lack() {
@@ -106,14 +108,16 @@ fn devices_gives_reasons_and_remedies() {
 }
 
 #[test]
-fn bad_and_reserved_arguments() {
+fn bad_arguments() {
     let scratch = Scratch::bare();
     for (args, status, mention) in [
         ("cases --device cuda", 2, "level-zero[:INDEX_OR_NAME]"),
         ("cases --timeout 0", 2, "more than 0"),
         ("check cases --trace 1,2,3,4", 2, "one to three"),
-        ("cases --junit out.xml", 3, "`--junit` is not supported"),
-        ("fuzz --seed 1 --count 2", 3, "`zediff fuzz` is not supported"),
+        ("cases --shard 0/3", 2, "K from 1 to N"),
+        ("cases --baseline cases/early_exit.toml", 2, "is no summary"),
+        ("cases --json - --junit -", 2, "two outputs"),
+        ("merge absent.json", 2, "cannot read absent.json"),
     ] {
         let run = scratch.run(&args.split(' ').collect::<Vec<_>>());
         assert!(run.status == status && run.stderr.contains(mention), "{args}: {} {}", run.status, run.stderr);
@@ -132,4 +136,18 @@ fn large_launches_meet_their_expectations_on_any_number_of_threads() {
         let case = cases.join(format!("{name}.toml"));
         assert_eq!(Scratch::bare().result(&["check", case.to_str().unwrap(), "--jobs", jobs])["verdict"], "pass");
     }
+}
+
+#[test]
+fn bash_completes_commands_and_options() {
+    if lacks(&["bash"]) {
+        return;
+    }
+    let scratch = Scratch::bare();
+    scratch.write("script", scratch.run(&["completions", "bash"]).stdout);
+    let complete = |word: &str| {
+        let ask = "source script; COMP_WORDS=(zediff \"$0\"); COMP_CWORD=1; _zediff zediff \"$0\" zediff; echo ${COMPREPLY[*]}";
+        Run::of(Command::new("bash").args(["-c", ask, word]).current_dir(scratch.path(""))).stdout
+    };
+    assert_eq!(["me", "--base", "wor"].map(complete), ["merge\n", "--baseline\n", "\n"]);
 }

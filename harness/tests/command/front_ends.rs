@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks, repository};
+use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
 
 fn opencl_case(source: &str, keys: &str) -> String {
     format!(
@@ -123,14 +123,4 @@ fn every_form_of_argument_arrives() {
           { local = 'i32', len = 2 }, { null = true }, { buffer = 'in', offset = 2 }]";
     let case = opencl_case(source, keys) + "[buffers.in]\ntype = 'i32'\ndata = [5, 100, 25]";
     assert_result(&Scratch::new().check(case), "pass", &[]);
-}
-
-#[test]
-fn the_example_in_the_manual_runs() {
-    if lacks(&FRONT_ENDS) {
-        return;
-    }
-    let page = fs::read_to_string(repository().join("docs/cases.md")).unwrap();
-    let example = page.split("```toml").nth(1).unwrap().split("```").next().unwrap();
-    assert_result(&Scratch::new().check(example), "pass", &[]);
 }

@@ -1,6 +1,6 @@
 //! What zediff says about each public bug report in `cases/`.
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks};
 
 fn assert_checked(scratch: &Scratch, name: &str, verdict: &str, mentions: &[&str]) {
     assert_result(&scratch.result(&["check", &format!("cases/{name}.toml")]), verdict, mentions);
@@ -37,7 +37,7 @@ fn hand_built_llvm_ir() {
 
 #[test]
 fn the_whole_folder_holds_nothing_new() {
-    if lacks(&FRONT_ENDS) || lacks(&IGC) {
+    if lacks(&FRONT_ENDS) || lacks(&NEW_LLVM) || lacks(&IGC) {
         return;
     }
     let run = Scratch::new().run(&["cases", "--device", "virtual"]);

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const FRONT_ENDS: [&str; 3] = ["clang-15", "llvm-as-15", "llvm-spirv-15"];
+pub const NEW_LLVM: [&str; 3] = ["clang-22", "llvm-as-22", "llc-22"];
 pub const IGC: [&str; 2] = ["ocloc", "iga64"];
 
 /// A kernel with no parameters that does nothing, and a launch for it.
@@ -119,6 +120,25 @@ impl Scratch {
         let summary: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no JSON: {}", run.stderr));
         assert_eq!(summary["format"], 1);
         (run.status, summary["results"].as_array().unwrap().clone())
+    }
+
+    pub fn summary(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// Runs a command line that has no spaces in its words.
+    pub fn line(&self, line: &str) -> Run {
+        self.run(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    /// Writes a case that passes on `replay`, or with ten groups diverges there, and is not `[[known]]`.
+    pub fn replayed(&self, name: &str, groups: u32) {
+        let case = self.read("cases/early_exit.toml").replace("groups = 10", &format!("groups = {groups}"));
+        let cases = format!("\"{}/", self.path("cases").display());
+        let case = case
+            .replace("\"kernels/", &(cases.clone() + "kernels/"))
+            .replace("\"recordings/", &(cases + "recordings/"));
+        self.write(name, case.split("[[known]]").next().unwrap());
     }
 
     /// The only result of the JSON summary.

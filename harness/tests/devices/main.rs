@@ -3,6 +3,7 @@
 mod faulty_drivers;
 mod intel_driver;
 mod loaders;
+mod opencl;
 mod replay;
 mod repro;
 mod support;

@@ -17,6 +17,33 @@ pub enum Need {
     Loader,
     NewLoader,
     IntelDriver,
+    NewLlvm,
+    OpenClHeaders,
+    OpenCl(Runtime),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Runtime {
+    IntelCpu,
+    NewPocl,
+    /// It takes no SPIR-V.
+    DebianPocl,
+}
+
+impl Runtime {
+    /// For OCL_ICD_VENDORS.
+    pub fn vendors(self) -> PathBuf {
+        match self {
+            Self::IntelCpu => from_conda("intel-opencl-rt").join("etc/OpenCL/vendors"),
+            Self::NewPocl => from_conda("pocl-cpu").join("etc/OpenCL/vendors"),
+            Self::DebianPocl => "/etc/OpenCL/vendors/pocl.icd".into(),
+        }
+    }
+}
+
+/// Where `scripts/install-from-conda` puts a package.
+fn from_conda(package: &str) -> PathBuf {
+    env::var_os("ZEDIFF_TOOLS").map_or(repository("target/tools"), PathBuf::from).join(package)
 }
 
 impl Need {
@@ -30,6 +57,9 @@ impl Need {
             Self::CCompiler => on_path("cc") && Path::new("/usr/include/level_zero/ze_ddi.h").exists(),
             Self::Loader => has_library("libze_loader.so.1") && has_library("libze_validation_layer.so.1"),
             Self::NewLoader => new_loader().is_some(),
+            Self::NewLlvm => on_path("llc-22"),
+            Self::OpenClHeaders => Path::new("/usr/include/CL/cl.h").exists() && has_library("libOpenCL.so"),
+            Self::OpenCl(runtime) => has_library("libOpenCL.so.1") && runtime.vendors().exists(),
             // What it does with each module was measured on this release.
             Self::IntelDriver => has_library("libze_intel_gpu.so.1.3.24595"),
         }
@@ -48,8 +78,7 @@ pub fn lacks(needs: &[Need]) -> bool {
 
 /// The folder of a Level Zero loader that has `zeInitDrivers`.
 pub fn new_loader() -> Option<PathBuf> {
-    Some(Path::new(&env::var_os("ZEDIFF_TEST_NEW_LOADER")?).join("lib"))
-        .filter(|lib| lib.join("libze_loader.so.1").exists())
+    Some(from_conda("level-zero").join("lib")).filter(|lib| lib.join("libze_loader.so.1").exists())
 }
 
 /// Cargo builds it beside the tests, as part of a dependency.

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -29,7 +28,6 @@ const BUILD_FAILURE: i32 = -11 & 0xFF;
 const COMPILATION_CRASH: i32 = -5152 & 0xFF;
 /// IGC ends the process itself where its SPIR-V reader gives up.
 const ABANDONED: i32 = 1;
-const SIGKILL: i32 = 9;
 
 /// An install that has been seen to start.
 #[derive(Debug)]
@@ -165,8 +163,8 @@ impl Compiler {
             Some(_) if log.contains("Internal Compiler Error") => died(),
             Some(BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
             Some(ABANDONED | COMPILATION_CRASH) => died(),
-            None if status.signal() != Some(SIGKILL) => died(),
-            _ => Err(Mishap::Unsupported(ending("ocloc was stopped or could not work"))),
+            None => died(),
+            _ => Err(Mishap::Unsupported(ending("ocloc could not work"))),
         }
     }
 }

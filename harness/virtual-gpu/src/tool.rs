@@ -1,11 +1,16 @@
 //! Running one of Intel's programs to its end.
 
 use std::io::{self, Read, Seek};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
+
+/// SIGHUP, SIGINT, SIGKILL and SIGTERM.
+const FROM_OUTSIDE: [i32; 4] = [1, 2, 9, 15];
+const TRIES: usize = 8;
 
 pub struct Ended {
     /// `None` if it was stopped when the time was up.
@@ -20,8 +25,19 @@ impl Ended {
     }
 }
 
-/// Runs the command in `folder`. Its output goes to a file, which unlike a pipe never fills up.
+/// Runs the command in `folder`, and again if somebody else stops it.
 pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> io::Result<Ended> {
+    for _ in 0..TRIES {
+        let ended = run_once(command, folder, timeout)?;
+        if !ended.status.and_then(|status| status.signal()).is_some_and(|signal| FROM_OUTSIDE.contains(&signal)) {
+            return Ok(ended);
+        }
+    }
+    Err(io::Error::other("it was stopped from outside again and again, perhaps for lack of memory"))
+}
+
+/// Its output goes to a file, which unlike a pipe never fills up.
+fn run_once(command: &mut Command, folder: &Path, timeout: Duration) -> io::Result<Ended> {
     let mut log = tempfile::tempfile()?;
     let mut child =
         command.current_dir(folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;

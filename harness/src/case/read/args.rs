@@ -1,7 +1,7 @@
 //! The forms of an argument.
 
-use super::element_type;
 use super::node::Node;
+use super::{element_type, shape};
 use crate::case::{Arg, Buffer, ElementType, Expression, Scalar, number};
 use crate::fault::{Fault, Rejection};
 use crate::source::Placed;
@@ -22,11 +22,11 @@ fn arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
     let table = node.open_table(EXAMPLE)?;
     match table.one_of(&FORMS)? {
         Some(("buffer", name)) => {
-            let offset = node.table(&["buffer", "offset"])?.optional("offset", Node::expression)?;
+            let offset = node.table(&shape::Address::keys())?.optional("offset", Node::expression)?;
             Ok(Arg::Buffer { index: buffer_index(name, buffers)?, offset: offset.unwrap_or(Expression::Literal(0)) })
         }
         Some(("local", ty)) => {
-            let len = node.table(&["local", "len"])?.required("len", "`len = \"group_size\"`, or a number")?;
+            let len = node.table(&shape::Local::keys())?.required("len", "`len = \"group_size\"`, or a number")?;
             Ok(Arg::Local { ty: element_type(ty.string()?, ty)?, len: len.expression()? })
         }
         Some((form, value)) => match (node.table(&[form]).map(|_| form)?, value.value().as_bool()) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use zediff_reference::Launch;
 
 use super::node::{Node, Table};
-use super::{element_type, existing_file};
+use super::{element_type, existing_file, shape};
 use crate::case::data_file::{self, DataFileError};
 use crate::case::random::Random;
 use crate::case::{Buffer, Contents, ElementType, Expect, Expression, Tolerance};
@@ -14,11 +14,11 @@ use crate::device::Memory;
 use crate::fault::{Fault, Rejection};
 use crate::source::Placed;
 
-const KEYS: [&str; 10] = ["type", "len", "memory", "fill", "data", "iota", "random", "file", "expect", "tolerance"];
-
 pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
     let tables = node.open_table("[buffers.out]")?.entries();
-    Rejection::gather(tables.map(|(name, node)| buffer(name.value, node.table(&KEYS)?, launch, folder)))
+    Rejection::gather(
+        tables.map(|(name, node)| buffer(name.value, node.table(&shape::Buffer::keys())?, launch, folder)),
+    )
 }
 
 fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Buffer, Rejection> {
@@ -74,12 +74,12 @@ fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Re
             Contents::Data(Arc::new(ty.generate(values.len(), |index| values[index])))
         }
         Some(("iota", node)) => {
-            let table = node.table(&["start", "step"])?;
+            let table = node.table(&shape::Iota::keys())?;
             let (ty, one) = if ty.is_float() { (ElementType::F64, 1_f64.to_bits()) } else { (ty, 1) };
             let number = |key| table.optional(key, |node| node.bits(ty));
             Contents::Iota { start: number("start")?.unwrap_or(0), step: number("step")?.unwrap_or(one) }
         }
-        Some(("random", node)) => Contents::Random(random(node.table(&["seed", "min", "max"])?, ty)?),
+        Some(("random", node)) => Contents::Random(random(node.table(&shape::Random::keys())?, ty)?),
         Some((_, node)) => {
             let path = existing_file(node, folder)?;
             Contents::Data(Arc::new(data_file::read(&path, ty).map_err(|error| match error {
@@ -120,7 +120,7 @@ fn expect(node: Node, ty: ElementType) -> Result<Placed<Expect>, Fault> {
 }
 
 fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
-    let table = node.table(&["ulp", "abs", "rel"])?;
+    let table = node.table(&shape::Tolerance::keys())?;
     if !ty.is_float() {
         return Err(node
             .fault(format!("a tolerance is for floats, and this buffer holds {ty}"))

@@ -3,27 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::node::{Node, Table};
-use super::{element_type, existing_file};
+use super::{element_type, existing_file, shape};
 use crate::case::{Code, ElementType, KernelSpec, Language, SpecConstant, Text, Translator};
 use crate::fault::{Fault, Rejection};
 use crate::source::Placed;
 use crate::words;
-
-pub const KEYS: [&str; 13] = [
-    "file",
-    "spirv",
-    "llvm",
-    "opencl",
-    "entry",
-    "args",
-    "compile_options",
-    "build_options",
-    "spec_constants",
-    "recording",
-    "link",
-    "translator",
-    "translator_options",
-];
 
 pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
     Ok(KernelSpec {
@@ -90,7 +74,9 @@ fn translator(node: Node) -> Result<Translator, Fault> {
 /// A recording is looked for only when it is replayed: other devices have no need of it.
 fn recording(node: Node, folder: &Path) -> Result<Text, Rejection> {
     if node.value().is_table() {
-        Ok(Text::Inline(node.table(&["text"])?.required("text", "the recording itself")?.embedded_source()?))
+        Ok(Text::Inline(
+            node.table(&shape::Recording::keys())?.required("text", "the recording itself")?.embedded_source()?,
+        ))
     } else {
         Ok(Text::File(folder.join(node.string()?)))
     }

@@ -4,6 +4,7 @@ mod args;
 mod buffers;
 mod kernel;
 mod node;
+mod shape;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use toml::de::{DeTable, DeValue};
 use zediff_reference::Launch;
 
 use self::node::{Node, Table};
+pub use self::shape::schema;
 use super::{Before, Buffer, Case, ElementType, Known};
 use crate::fault::{Fault, Rejection};
 use crate::source::Source;
@@ -31,7 +33,7 @@ impl CaseFile {
         let is_kernel = super::Language::of_file(path).is_some();
         let file = match Source::read(path) {
             Ok(_) if is_kernel => Err(Fault::new("this is a kernel, and not a case")
-                .remedy("write a .toml case that names it as `file` under [kernel], with a launch and buffers")
+                .remedy("`zediff new` prints a case that fits it")
                 .into()),
             Ok(source) => Self::parse(&source, folder),
             Err(error) => Err(Rejection::unreadable(path, &error, None)),
@@ -43,8 +45,7 @@ impl CaseFile {
     pub fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Rejection> {
         let document = DeTable::parse(&source.text).map_err(|error| syntax_fault(&error, source))?;
         let document = Spanned::new(0..0, DeValue::Table(document.into_inner()));
-        let keys = ["description", "links", "kernel", "launch", "before", "buffers", "known"];
-        let root = Node::new(source, &document).table(&keys)?;
+        let root = Node::new(source, &document).table(&shape::Case::keys())?;
         let known = Rejection::gather(root.get("known").into_iter().flat_map(Node::one_or_more).map(known))?;
         Ok(Self { known, case: case(root, folder) })
     }
@@ -63,9 +64,9 @@ fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
 }
 
 fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
-    let kernel = root.required("kernel", "a [kernel] table with `file` and `args`")?.table(&kernel::KEYS)?;
+    let kernel = root.required("kernel", "a [kernel] table with `file` and `args`")?.table(&shape::Kernel::keys())?;
     let launch_node = root.required("launch", "a [launch] table with `groups` and `group_size`")?;
-    let launch = launch(launch_node.table(&["groups", "group_size", "offset"])?, false)?;
+    let launch = launch(launch_node.table(&shape::Launch::keys())?, false)?;
     let buffers = root.optional("buffers", |node| buffers::read(node, &launch, folder))?.unwrap_or_default();
     let links = root.get("links").into_iter().flat_map(Node::one_or_more).map(|link| link.string().map(String::from));
     let case = Case {
@@ -86,7 +87,7 @@ fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
 }
 
 fn before(node: Node, buffers: &[Buffer]) -> Result<Before, Rejection> {
-    let table = node.table(&["entry", "args", "groups", "group_size", "offset"])?;
+    let table = node.table(&shape::Before::keys())?;
     Ok(Before {
         entry: table.optional("entry", |node| node.string().map(|name| node.placed(name.to_owned())))?,
         args: table
@@ -135,7 +136,7 @@ fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
 }
 
 fn known(node: Node) -> Result<Known, Rejection> {
-    let table = node.table(&["verdict", "device", "link"])?;
+    let table = node.table(&shape::Known::keys())?;
     let node = table.required("verdict", "`verdict = \"diverged\"`, or whichever is known")?;
     let name = node.string()?;
     let verdict = Verdict::all().find(|verdict| verdict.name() == name).ok_or_else(|| {

@@ -1,29 +1,19 @@
 //! Results as text for people. It is always coloured, and whoever prints it strips what is not wanted.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
-use std::time::Duration;
+mod closing;
+mod page;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use anstyle::{AnsiColor, Style};
+pub use closing::{campaign, closing};
 
-use super::{CaseResult, Finding, Reproduced, Summary, SummaryEntry, folder, picture};
+use self::page::{BOLD, DIM, GREEN, Page, RED, VERDICT_WIDTH, YELLOW, painted, style_of};
+use super::{CaseResult, Finding, Reproduced, folder, picture};
 use crate::case::ElementType;
 use crate::device::{DeviceInfo, DeviceSpec, Nature, Unavailable};
 use crate::fault::Fault;
-use crate::suite::Cause;
 use crate::verdict::{Ground, Mismatch, Status, Verdict};
 use crate::words;
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const RED: Style = AnsiColor::Red.on_default().bold();
-const GREEN: Style = AnsiColor::Green.on_default().bold();
-const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
-const CYAN: Style = AnsiColor::Cyan.on_default().bold();
-
-const VERDICT_WIDTH: usize = "frontend-crashed".len();
-const LABEL_WIDTH: usize = "recording".len();
 /// The minimal case is shown, and not only named, if it has no more lines than this.
 const MAX_CASE_LINES: usize = 40;
 
@@ -58,51 +48,6 @@ pub fn story(result: &CaseResult, finding: &Finding) -> String {
     anstream::adapter::strip_str(&page.0).to_string()
 }
 
-/// The closing lines of a run of several cases. Each case has one result for each of `devices`, in their order.
-pub fn totals(summary: &Summary, devices: usize) -> String {
-    if summary.results.len() == 1 {
-        return String::new();
-    }
-    let mut counts = BTreeMap::<(Verdict, bool), usize>::new();
-    summary.results.iter().for_each(|entry| *counts.entry((entry.verdict, entry.known)).or_default() += 1);
-    let counts = counts.into_iter().map(|((verdict, known), count)| {
-        painted(style_of(verdict, known), format!("{count} {verdict}{}", if known { " (known)" } else { "" }))
-    });
-    let mut page = Page(format!("\n{} results: {}\n", summary.results.len(), words::joined(counts, ", ")));
-    if devices > 1 {
-        page.comparison(&summary.results, devices);
-        return page.0;
-    }
-    let devices: BTreeSet<_> = summary.results.iter().filter_map(|entry| entry.device.as_ref()).collect();
-    devices.into_iter().for_each(|device| page.field("device", device));
-    page.0
-}
-
-/// The closing lines of `zediff fuzz`.
-pub fn campaign(causes: &BTreeMap<String, Cause>, summary: &Summary, time: Duration) -> String {
-    let mut page = Page::default();
-    page.field(
-        "rate",
-        format!("{:.1} a second, for {:.0} s", summary.results.len() as f64 / time.as_secs_f64(), time.as_secs_f64()),
-    );
-    if let Some(why) = summary
-        .results
-        .iter()
-        .rfind(|entry| entry.verdict.status() == Status::Lacking)
-        .and_then(|entry| entry.message.as_ref())
-    {
-        page.field("not run", why);
-    }
-    for (signature, cause) in causes.iter().filter(|(_, cause)| cause.findings > 0) {
-        let report = cause.report.as_ref().map(|report| format!(": {}", report.display())).unwrap_or_default();
-        page.field(
-            if cause.is_known { "known" } else { "found" },
-            format!("{signature}, {}{report}", words::counted(cause.findings, "time")),
-        );
-    }
-    page.0
-}
-
 /// One entry of `zediff devices`.
 pub fn device(spec: &DeviceSpec, found: &Result<DeviceInfo, Unavailable>) -> String {
     let mut page = Page::default();
@@ -133,9 +78,6 @@ pub fn error(fault: &Fault) -> String {
     Renderer::styled().render(&[group.elements(remedy.map(|remedy| Level::HELP.message(remedy)))]) + "\n"
 }
 
-#[derive(Default)]
-struct Page(String);
-
 impl Page {
     fn headline(&mut self, result: &CaseResult) {
         let (verdict, is_known) = (result.ruling.verdict, result.known.is_some());
@@ -144,8 +86,12 @@ impl Page {
             (Some(device), Ground::Device(_) | Ground::Declined) => Some(format!("{}, {}", device.id, nature(device))),
             _ => None,
         };
-        let tags = words::joined(by.into_iter().chain(is_known.then(|| "known".to_owned())), "; ");
-        self.0 += &painted(style_of(verdict, is_known), format!("{verdict:VERDICT_WIDTH$}"));
+        let is_as_before = result.is_as_before && verdict.status() != Status::Clean;
+        let is_flaky = result.reproduced().is_some_and(Reproduced::is_flaky);
+        let marks = [("known", is_known), ("as before", is_as_before), ("flaky", is_flaky)].into_iter();
+        let marks = marks.filter_map(|(mark, applies)| applies.then_some(mark));
+        let tags = words::joined(by.as_deref().into_iter().chain(marks), "; ");
+        self.0 += &painted(style_of(verdict, is_known || is_as_before), format!("{verdict:VERDICT_WIDTH$}"));
         self.0 += &format!(" {}", painted(BOLD, result.path.display().to_string().replace('\n', "\\n")));
         self.0 += &if tags.is_empty() { "\n".to_owned() } else { format!(" {}\n", painted(DIM, format!("({tags})"))) };
     }
@@ -177,39 +123,14 @@ impl Page {
         self.minimal_case(finding, ruling.verdict);
     }
 
-    /// A row for each case that is not clean everywhere, and a column for each device.
-    fn comparison(&mut self, results: &[SummaryEntry], devices: usize) {
-        let column = |device: usize| results[device..].iter().step_by(devices);
-        let heading = |device| {
-            let entry = column(device).find(|entry| entry.device.is_some()).unwrap_or(&results[device]);
-            let version = entry.versions.first().map(|(name, version)| format!("{name} {version}"));
-            [entry.device_id.clone().unwrap_or_default(), version.unwrap_or_default()]
-        };
-        let headings: Vec<_> = (0..devices).map(heading).collect();
-        let is_telling = |row: &&[SummaryEntry]| row.iter().any(|entry| entry.verdict.status() != Status::Clean);
-        let rows: Vec<_> = results.chunks(devices).filter(is_telling).collect();
-        let first = rows.iter().map(|row| row[0].case.chars().count()).fold(0, usize::max);
-        let width = headings.iter().flatten().map(|text| text.chars().count()).fold(VERDICT_WIDTH, usize::max);
-        self.gap();
-        for line in (0..2).filter(|_| !rows.is_empty()) {
-            let cells = headings.iter().map(|heading| padded(BOLD, &heading[line], width));
-            self.line(1, &format!("{:first$}  {}", "", words::joined(cells, "  ")));
-        }
-        for row in rows {
-            let cell = |entry: &SummaryEntry| padded(style_of(entry.verdict, entry.known), entry.verdict.name(), width);
-            let case = words::printable(&row[0].case).replace('\n', " ");
-            self.line(1, &format!("{case:first$}  {}", words::joined(row.iter().map(cell), "  ")));
-        }
-        self.gap();
-        let described = (0..devices).filter_map(|device| column(device).find_map(|entry| entry.device.as_ref()));
-        described.for_each(|description| self.field("device", description));
-    }
-
     /// What ran, and on what.
     fn circumstances(&mut self, result: &CaseResult) {
         let remarks = &result.ruling.remarks;
         result.description.iter().for_each(|description| self.field("case", description.trim()));
         result.known.iter().flat_map(|known| &known.link).for_each(|link| self.field("known", link));
+        if let Some(verdict) = result.gone {
+            self.field("gone", format!("`{verdict}` is [[known]] for this case, and no longer happens here"));
+        }
         if result.ruling.ground != Ground::Case {
             result.device.iter().for_each(|device| self.field("device", &device.description));
             remarks.recording.iter().for_each(|recording| self.field("recording", recording.origin()));
@@ -298,35 +219,6 @@ impl Page {
             self.line(2, &format!("and {} more", mismatch.indices.len() - mismatch.samples.len()));
         }
     }
-
-    fn listing<'a>(&mut self, title: &str, lines: impl Iterator<Item = &'a str>) {
-        for (index, line) in lines.enumerate() {
-            if index == 0 {
-                self.gap();
-                self.line(1, &painted(CYAN, title));
-            }
-            self.line(2, &words::printable(line));
-        }
-    }
-
-    fn field(&mut self, label: &str, text: impl Display) {
-        for (index, line) in words::printable(&text.to_string()).lines().enumerate() {
-            let label = if index == 0 { label } else { "" };
-            self.line(1, &format!("{}  {line}", painted(CYAN, format!("{label:LABEL_WIDTH$}"))));
-        }
-    }
-
-    fn line(&mut self, depth: usize, text: &str) {
-        self.0 += format!("{}{text}", "  ".repeat(depth)).trim_end();
-        self.0.push('\n');
-    }
-
-    /// One empty line, unless nothing but the headline comes before it.
-    fn gap(&mut self) {
-        if !self.0.ends_with("\n\n") && self.0.lines().nth(1).is_some() {
-            self.0.push('\n');
-        }
-    }
 }
 
 /// Faults in large integers are often plain to see in their bits.
@@ -345,21 +237,4 @@ pub(super) fn nature(device: &DeviceInfo) -> &'static str {
         Nature::Compiler => "a compiler alone; nothing runs",
         Nature::Replayed => "recorded machine code on an emulator",
     }
-}
-
-fn style_of(verdict: Verdict, is_known: bool) -> Style {
-    match verdict.status() {
-        Status::Clean => GREEN,
-        _ if is_known => CYAN,
-        Status::Finding => RED,
-        Status::Faulty | Status::Lacking => YELLOW,
-    }
-}
-
-fn painted(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", words::printable(&text.to_string()))
-}
-
-fn padded(style: Style, text: &str, width: usize) -> String {
-    painted(style, text) + &" ".repeat(width.saturating_sub(text.chars().count()))
 }

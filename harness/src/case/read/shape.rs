@@ -1,0 +1,199 @@
+//! The tables of a case file. The reader takes its keys from these types, and the JSON Schema is made from them.
+//!
+//! Nothing is ever read into them, since the reader needs the text and the place of each value.
+#![expect(dead_code)]
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+use crate::case::{self, ElementType, Translator};
+use crate::verdict::Verdict;
+
+pub fn schema() -> String {
+    // The draft that editors know best.
+    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<Case>();
+    format!("{:#}\n", schema.to_value())
+}
+
+macro_rules! table {
+    ($name:ident { $($(#[$doc:meta])* $key:ident: $ty:ty),* $(,)? }) => {
+        #[derive(JsonSchema)]
+        #[schemars(deny_unknown_fields)]
+        pub struct $name { $($(#[$doc])* $key: $ty,)* }
+
+        impl $name {
+            pub fn keys() -> Vec<&'static str> {
+                vec![$(stringify!($key).trim_start_matches("r#")),*]
+            }
+        }
+    };
+}
+
+table!(Case {
+    /// What the case is about; it is quoted in reports.
+    description: Option<String>,
+    /// Addresses of related bug reports.
+    links: Option<OneOrMore<String>>,
+    kernel: Kernel,
+    launch: Launch,
+    /// Launches that run first, in order, on the same module and buffers.
+    before: Option<OneOrMore<Before>>,
+    buffers: Option<BTreeMap<String, Buffer>>,
+    /// Verdicts that are already understood, and count as 0 for the exit status.
+    known: Option<OneOrMore<Known>>,
+});
+
+table!(Kernel {
+    /// A .spv, .spvasm, .spt, .asm, .ll, .bc or .cl file, relative to this one.
+    file: Option<String>,
+    /// SPIR-V assembly, in place of `file`.
+    spirv: Option<String>,
+    /// LLVM IR, in place of `file`.
+    llvm: Option<String>,
+    /// OpenCL C, in place of `file`.
+    opencl: Option<String>,
+    /// The entry point's name, or any unique part of it.
+    entry: Option<String>,
+    /// In the kernel's order.
+    args: Option<Vec<Argument>>,
+    /// For clang.
+    compile_options: Option<OneOrMore<String>>,
+    /// For the driver.
+    build_options: Option<String>,
+    /// By SpecId, as in `{ 1 = { u32 = 42 } }`.
+    spec_constants: Option<BTreeMap<String, Either<bool, BTreeMap<String, Either<bool, Value>>>>>,
+    /// Machine code that was made from this kernel, for the device `replay`.
+    recording: Option<Either<String, Recording>>,
+    /// Files whose exports meet the module's imports.
+    link: Option<OneOrMore<String>>,
+    /// If left out, `llc` for a spirv64 triple, else `llvm-spirv`.
+    translator: Option<Translator>,
+    translator_options: Option<OneOrMore<String>>,
+});
+
+table!(Recording { text: String });
+
+table!(Launch {
+    /// Work-groups: a number, or a list of one to three.
+    groups: OneOrMore<Value>,
+    /// Work-items in a group: a number, or a list of one to three.
+    group_size: OneOrMore<Value>,
+    /// The global offset.
+    offset: Option<OneOrMore<Value>>,
+});
+
+table!(Before {
+    entry: Option<String>,
+    args: Option<Vec<Argument>>,
+    /// 1 if left out.
+    groups: Option<OneOrMore<Value>>,
+    /// 1 if left out.
+    group_size: Option<OneOrMore<Value>>,
+    offset: Option<OneOrMore<Value>>,
+});
+
+table!(Buffer {
+    /// Vectors are stored flat, a 3-vector as 4 elements.
+    r#type: Either<ElementType, String>,
+    /// In elements. An expression such as "2 * items" follows the launch as it shrinks.
+    len: Option<Value>,
+    memory: Option<Memory>,
+    /// One value for every element.
+    fill: Option<Value>,
+    data: Option<Vec<Value>>,
+    iota: Option<Iota>,
+    random: Option<Random>,
+    /// NumPy's .npy, or raw little-endian elements.
+    file: Option<String>,
+    /// A third opinion on the final contents; "any" skips an element.
+    expect: Option<OneOrMore<Value>>,
+    /// For floats. For a device it only widens what the specification allows.
+    tolerance: Option<Tolerance>,
+});
+
+table!(Iota { start: Option<Value>, step: Option<Value>, });
+table!(Random { seed: Option<Value>, min: Option<Value>, max: Option<Value>, });
+table!(Tolerance { ulp: Option<Value>, abs: Option<Value>, rel: Option<Value>, });
+
+table!(Known {
+    verdict: Verdict,
+    /// Any part of the device's description, such as a version.
+    device: Option<String>,
+    link: Option<String>,
+});
+
+table!(Address {
+    buffer: String,
+    /// In elements.
+    offset: Option<Value>,
+});
+
+table!(Local {
+    /// The type of work-group memory's elements.
+    local: Either<ElementType, String>,
+    len: Value,
+});
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+enum Argument {
+    /// A buffer's name.
+    Buffer(String),
+    Address(Address),
+    Local(Local),
+    Null {
+        null: bool,
+    },
+    Struct {
+        r#struct: Vec<Argument>,
+    },
+    Numbers(Numbers),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+enum Either<A, B> {
+    First(A),
+    Second(B),
+}
+
+type OneOrMore<T> = Either<T, Vec<T>>;
+/// A number, or a string that holds a number or an expression.
+type Value = Either<f64, String>;
+
+struct Memory;
+struct Numbers;
+
+macro_rules! schema {
+    ($ty:ident, $make:expr) => {
+        impl JsonSchema for $ty {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($ty).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                let make: fn(&mut SchemaGenerator) -> Schema = $make;
+                make(generator)
+            }
+        }
+    };
+}
+
+fn one_of(names: impl IntoIterator<Item = &'static str>) -> Schema {
+    json_schema!({ "enum": Vec::from_iter(names) })
+}
+
+schema!(Verdict, |_| one_of(Verdict::all().map(Verdict::name)));
+schema!(Translator, |_| one_of(Translator::ALL.map(Translator::name)));
+schema!(ElementType, |_| one_of(ElementType::all().map(ElementType::name)));
+schema!(Memory, |_| one_of(case::Buffer::MEMORIES.map(|(name, _)| name)));
+schema!(Numbers, |generator| {
+    let lanes = generator.subschema_for::<OneOrMore<Value>>();
+    let by_type: BTreeMap<_, _> = ElementType::all().map(|ty| (ty.name(), &lanes)).collect();
+    json_schema!({
+        "type": "object", "properties": by_type, "additionalProperties": lanes, "minProperties": 1, "maxProperties": 1,
+    })
+});

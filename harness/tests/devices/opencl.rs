@@ -1,0 +1,99 @@
+//! Three real OpenCL runtimes on this machine's processor.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::Need::*;
+use crate::support::Runtime::{self, *};
+use crate::support::{Zediff, lacks, own_cases, repository};
+
+fn on(runtime: Runtime, device: &str) -> Zediff {
+    Zediff::on(device).env("OCL_ICD_VENDORS", runtime.vendors())
+}
+
+#[test]
+fn every_form_of_launch_and_argument_arrives_as_spirv_and_as_c() {
+    let cases = ["argument_forms", "barriers", "floats", "launch_shape", "private_memory", "spec_constants"];
+    for (runtime, device, is_c) in [
+        (IntelCpu, "opencl", false),
+        (IntelCpu, "opencl-c", true),
+        (NewPocl, "opencl:portable", false),
+        (DebianPocl, "opencl", true),
+    ] {
+        if lacks(&[OpenCl(runtime), FrontEnd]) {
+            continue;
+        }
+        for result in on(runtime, device).args(cases.map(|name| own_cases().join(format!("{name}.toml")))).run().all {
+            let lacks_version = result["message"].as_str().is_some_and(|why| why.contains("needs OpenCL C 2.0"));
+            assert!(result["verdict"] == "pass" || matches!(runtime, DebianPocl) && lacks_version, "{result:#}");
+            assert_eq!(result["device"].as_str().unwrap().contains("as OpenCL C"), is_c, "{result:#}");
+        }
+    }
+}
+
+#[test]
+fn each_stack_passes_where_the_runtime_takes_it() {
+    if lacks(&[OpenCl(IntelCpu), OpenCl(NewPocl), FrontEnd, NewLlvm]) {
+        return;
+    }
+    assert_eq!(on(NewPocl, "opencl").args([repository("cases/stacks")]).run().status, 0);
+    let results = on(IntelCpu, "opencl").args([repository("cases/stacks")]).run();
+    ["chipstar.toml", "oneapi_jl.toml", "sycl.toml"].iter().for_each(|case| _ = results.expect(case, "pass", ""));
+    results.expect("triton.toml", "unsupported", "SPV_INTEL_kernel_attributes");
+}
+
+#[test]
+fn a_device_that_is_not_there_lists_those_that_are() {
+    if !lacks(&[OpenCl(DebianPocl)]) {
+        let results = on(DebianPocl, "opencl:nvidia").args([repository("cases/early_exit.toml")]).run();
+        results.expect("early_exit.toml", "unsupported", "choose from opencl:0");
+    }
+}
+
+/// Intel's compiler for GPUs is at fault here, so the test does not depend on what conda-forge ships.
+#[test]
+fn a_second_device_settles_who_is_wrong() {
+    if lacks(&[OpenCl(DebianPocl), Igc, FrontEnd]) {
+        return;
+    }
+    let mut zediff =
+        on(DebianPocl, "virtual").args(["--device=opencl"]).args([repository("cases/igc/rotate_negated.toml")]);
+    let result = &zediff.run().all[0];
+    assert_eq!(
+        json!([result["agreement"][0][0], result["agreement"][0].as_array().unwrap().len()]),
+        json!(["reference", 2])
+    );
+    let issue = fs::read_to_string(zediff.folder.path().join("reports/rotate_negated.1/issue.md")).unwrap();
+    assert!(issue.contains("with the reference: opencl:0") && issue.contains("rotate("), "{issue}");
+}
+
+#[test]
+fn a_fault_is_reduced_and_its_program_shows_it_only_on_that_runtime() {
+    if lacks(&[OpenCl(IntelCpu), OpenCl(NewPocl), OpenClHeaders, CCompiler, FrontEnd]) {
+        return;
+    }
+    for device in ["opencl", "opencl-c"] {
+        let zediff = Zediff::new().env("OCL_ICD_VENDORS", IntelCpu.vendors()).args(["--json=-", "--device", device]);
+        let mut zediff = zediff.args([repository("cases/opencl/mad_sat_long.toml")]);
+        assert!(
+            zediff.run().expect("mad_sat_long.toml", "diverged", "")["minimized"]["instructions"].as_u64() < Some(15)
+        );
+        let report = zediff.folder.path().join("reports/mad_sat_long");
+        let mut cc = Command::new("cc");
+        cc.args(["-std=c99", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-lOpenCL"]).current_dir(&report);
+        assert!(cc.status().unwrap().success());
+        let status = |runtime: Runtime| {
+            let mut repro = Command::new(report.join("repro"));
+            repro
+                .env("OCL_ICD_VENDORS", runtime.vendors())
+                .env("POCL_KERNEL_CACHE", "0")
+                .output()
+                .unwrap()
+                .status
+                .code()
+        };
+        assert_eq!([IntelCpu, NewPocl].map(status), [Some(1), Some(0)]);
+    }
+}
