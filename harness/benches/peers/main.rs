@@ -5,6 +5,7 @@
 mod process;
 mod reduction;
 mod reference;
+mod suite;
 mod workload;
 
 use std::path::PathBuf;
@@ -62,12 +63,13 @@ fn main() {
         unsafe { std::env::set_var(limit, "1") };
     }
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let sections: [(&str, fn()); 5] = [
+    let sections: [(&str, fn()); 6] = [
         ("peers", reference::beside_peers),
         ("scaling", reference::scaling),
         ("intervals", reference::intervals),
         ("emulator", emulator),
         ("reduction", reduction::compare),
+        ("suites", suite::scaling),
     ];
     for (name, run) in sections.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
     {

@@ -21,7 +21,7 @@ fn every_kernel_is_valid_and_defined_whatever_it_avoids() {
 #[test]
 fn a_seed_gives_the_same_kernels_everywhere() {
     let texts: String = (0..20).map(|number| generate(1, number, &[]).unwrap().write().unwrap().toml).collect();
-    insta::assert_snapshot!(hex::encode(&Sha256::digest(texts)[..8]), @"");
+    insta::assert_snapshot!(hex::encode(&Sha256::digest(texts)[..8]), @"4457dfcc1d8bb432");
 }
 
 #[test]

@@ -36,6 +36,8 @@ pub struct Column {
     pub description: Option<String>,
     /// Of its compiler.
     pub version: Option<String>,
+    /// Why it could not be opened.
+    pub obstacle: Option<String>,
     pub counts: BTreeMap<Verdict, usize>,
 }
 
@@ -159,14 +161,17 @@ impl Digest {
         self.status = self.status.max(entry.status());
         *self.counts.entry((entry.verdict, Excuse::of(entry))).or_default() += 1;
         let index = self.column_of(entry).unwrap_or_else(|| {
-            let (description, version, counts) = Default::default();
-            self.devices.push(Column { id: entry.device_id.clone(), description, version, counts });
+            let (description, version, obstacle, counts) = Default::default();
+            self.devices.push(Column { id: entry.device_id.clone(), description, version, obstacle, counts });
             self.devices.len() - 1
         });
         let column = &mut self.devices[index];
         if column.description.is_none() {
             column.description = entry.device.clone();
             column.version = entry.versions.first().map(|(name, version)| format!("{name} {version}"));
+        }
+        if entry.device.is_none() && entry.device_id.is_some() && entry.verdict == Verdict::Unsupported {
+            column.obstacle = entry.message.clone();
         }
         *column.counts.entry(entry.verdict).or_default() += 1;
         for topic in Topic::all_of(entry) {

@@ -166,6 +166,10 @@ impl CaseResult {
         self.finding.as_ref().and_then(|finding| finding.reproduced).or(self.reruns).or(lone)
     }
 
+    fn lacks_device(&self) -> bool {
+        self.ruling.ground == Ground::Declined && self.device.is_none() && self.wanted_device.is_some()
+    }
+
     /// Whether the user wants more than a line: it is news, or they asked for this very case.
     pub fn is_of_interest(&self) -> bool {
         let verdict = self.ruling.verdict;
@@ -175,6 +179,8 @@ impl CaseResult {
             (None, Status::Clean) => self.is_named || self.ruling.remarks.lone_failure.is_some(),
             // One line for each of the thousands that an interruption leaves is enough.
             _ if verdict == Verdict::NotRun && self.ruling.ground == Ground::Case => self.is_named,
+            // The closing lines say once why a device cannot be opened.
+            _ if self.lacks_device() => self.is_named,
             _ => !self.is_as_before,
         }
     }

@@ -146,8 +146,14 @@ fn bash_completes_commands_and_options() {
     let scratch = Scratch::bare();
     scratch.write("script", scratch.run(&["completions", "bash"]).stdout);
     let complete = |word: &str| {
-        let ask = "source script; COMP_WORDS=(zediff \"$0\"); COMP_CWORD=1; _zediff zediff \"$0\" zediff; echo ${COMPREPLY[*]}";
+        let ask = "source ./script; COMP_WORDS=(zediff \"$0\"); COMP_CWORD=1; _zediff zediff \"$0\" zediff; echo ${COMPREPLY[*]}";
         Run::of(Command::new("bash").args(["-c", ask, word]).current_dir(scratch.path(""))).stdout
     };
     assert_eq!(["me", "--base", "wor"].map(complete), ["merge\n", "--baseline\n", "\n"]);
+}
+
+#[test]
+fn a_folder_is_told_once_why_its_device_is_missing() {
+    let run = Scratch::bare().line("cases --device virtual");
+    assert_eq!(run.stdout.matches("apt install intel-opencl-icd").count(), 1, "{}", run.stdout);
 }

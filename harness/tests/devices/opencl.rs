@@ -87,6 +87,7 @@ fn a_fault_is_reduced_and_its_program_shows_it_only_on_that_runtime() {
         let status = |runtime: Runtime| {
             let mut repro = Command::new(report.join("repro"));
             repro
+                .current_dir(&report)
                 .env("OCL_ICD_VENDORS", runtime.vendors())
                 .env("POCL_KERNEL_CACHE", "0")
                 .output()

@@ -72,17 +72,19 @@ fn the_way_that_the_compiler_ends_decides_the_verdict() {
         grep -qs dies module.spv && kill -SEGV $$
         grep -qs refuses module.spv && { echo 'error: no'; exit 245; }
         grep -qs starves module.spv && exit 250
+        grep -qs is_killed_once module.spv && mkdir killed && kill -TERM $$
         PATH=${PATH#*:} exec ocloc "$@""#;
     let zediff = Zediff::on("virtual").file("ocloc", ocloc);
     let folder = zediff.folder.path().to_owned();
     fs::set_permissions(folder.join("ocloc"), fs::Permissions::from_mode(0o755)).unwrap();
     let zediff = zediff.env("PATH", format!("{}:{}", folder.display(), env::var("PATH").unwrap()));
-    let names = ["dies", "refuses", "starves", "works"];
+    let names = ["dies", "refuses", "starves", "is_killed_once", "works"];
     let results =
         names.iter().fold(zediff, |zediff, name| zediff.case(&format!("{name}.toml"), &store_seven(name))).run();
     results.expect("dies.toml", "crashed", "Intel's compiler died (signal: 11");
     results.expect("refuses.toml", "build-failed", "error: no");
-    results.expect("starves.toml", "unsupported", "ocloc was stopped or could not work");
+    results.expect("starves.toml", "unsupported", "ocloc could not work");
+    results.expect("is_killed_once.toml", "pass", "");
     results.expect("works.toml", "pass", "");
 }
 

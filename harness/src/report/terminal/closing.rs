@@ -24,7 +24,8 @@ pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
     if digest.devices.len() > 1 {
         page.comparison(ledger, digest);
     }
-    digest.devices.iter().flat_map(|device| &device.description).for_each(|device| page.field("device", device));
+    let described = digest.devices.iter().filter_map(|device| device.description.as_ref().or(device.obstacle.as_ref()));
+    described.for_each(|device| page.field("device", device));
     run.version_changes.iter().for_each(|change| page.field("changed", change));
     for (topic, listing) in digest.news.iter().filter(|(topic, _)| **topic != Topic::Known) {
         for item in &listing.items {
