@@ -48,12 +48,9 @@ impl Workers {
 
     pub(super) fn start(&self) -> Result<Process, Silence> {
         let mut command = Command::new(&self.program);
-        // A driver's cache would hide a change of compiler.
-        command.arg("worker").envs([
-            ("NEO_CACHE_PERSISTENT", "0"),
-            ("POCL_KERNEL_CACHE", "0"),
-            ("CUDA_CACHE_DISABLE", "1"),
-        ]);
+        // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with the driver, and a new
+        // driver discards it.
+        command.arg("worker").envs([("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0")]);
         command.envs((!self.caches).then_some(("ZEDIFF_CACHE", "")));
         Process::start(command)
     }

@@ -16,6 +16,16 @@ pub(super) struct Census {
     has_fence: bool,
 }
 
+/// An atomic as an instruction or as a call. `pointer` and `value` are positions among its operands.
+#[derive(Clone, Copy)]
+pub(super) struct AtomicForm {
+    pub op: Spv,
+    pub pointer: usize,
+    pub value: usize,
+    pub scope: Slot,
+    pub semantics: Slot,
+}
+
 impl Lowerer<'_> {
     pub(super) fn atomics(&mut self, inst: &Inst) -> Attempt {
         Ok(Some(match inst.op {
@@ -44,7 +54,12 @@ impl Lowerer<'_> {
             | Spv::AtomicFMinEXT
             | Spv::AtomicFMaxEXT
             | Spv::AtomicFlagTestAndSet
-            | Spv::AtomicFlagClear => self.atomic(inst)?,
+            | Spv::AtomicFlagClear => {
+                let (scope, semantics) = (self.integer(inst, 1)?.0, self.integer(inst, 2)?.0);
+                let compares = matches!(inst.op, Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak);
+                let value = if compares { 4 } else { 3 };
+                self.atomic(inst, AtomicForm { op: inst.op, pointer: 0, value, scope, semantics })?
+            }
             _ => return Ok(None),
         }))
     }
@@ -75,8 +90,9 @@ impl Lowerer<'_> {
         self.b.program.effects.synchronises |= self.atomics.kind.is_some();
     }
 
-    fn atomic(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
-        let pointer = self.pointer(inst, 0)?;
+    pub(super) fn atomic(&mut self, inst: &Inst, form: AtomicForm) -> Lowered<Vec<Slot>> {
+        let AtomicForm { scope, semantics, .. } = form;
+        let pointer = self.pointer(inst, form.pointer)?;
         let shape = pointer.pointee.numeric()?;
         let scalar = match shape.scalar {
             _ if shape.len > 1 => return Err(Stop::Unsupported("atomics on vectors".into())),
@@ -88,8 +104,7 @@ impl Lowerer<'_> {
             return Err(invalid("atomics do not work on constant memory"));
         }
         self.needs.int64_atomics |= scalar == Scalar::Int(64);
-        let (kind, value) = self.atomic_operation(inst, shape)?;
-        let (scope, semantics) = (self.integer(inst, 1)?.0, self.integer(inst, 2)?.0);
+        let (kind, value) = self.atomic_operation(inst, form, shape)?;
         let access = pointer.access(0, scalar, scalar.bytes().into());
         let old = self.b.define(|to| Op::Atomic(Box::new(Atomic { kind, to, access, value, scope, semantics })));
 
@@ -104,7 +119,7 @@ impl Lowerer<'_> {
             effects.atomic = Some(op);
         }
         effects.order_shows |= !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
-        match inst.op {
+        match form.op {
             Spv::AtomicStore | Spv::AtomicFlagClear => Ok(Vec::new()),
             Spv::AtomicFlagTestAndSet => {
                 inst.returns(Shape::one(Scalar::Bool)).map(|()| vec![self.b.with(IntOp::Ne, 32, old, 0)])
@@ -114,22 +129,22 @@ impl Lowerer<'_> {
     }
 
     /// What the atomic does, and with which value. Subtractions become additions, with which they commute.
-    fn atomic_operation(&mut self, inst: &Inst, shape: Shape) -> Lowered<(AtomicKind, Slot)> {
+    fn atomic_operation(&mut self, inst: &Inst, form: AtomicForm, shape: Shape) -> Lowered<(AtomicKind, Slot)> {
         let update = |op| Ok::<_, Stop>(AtomicKind::Update(Pure::Int(op, shape.int_bits()?)));
         let float_update = |op| Ok::<_, Stop>(AtomicKind::Update(Pure::Float(op, shape.format()?, Freedom::default())));
-        self.needs.float_atomics |= matches!(inst.op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT);
-        let kind = match inst.op {
+        self.needs.float_atomics |= matches!(form.op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT);
+        let kind = match form.op {
             Spv::AtomicLoad => return Ok((AtomicKind::Load, self.b.constant(0))),
             Spv::AtomicFlagClear => return Ok((AtomicKind::Exchange, self.b.constant(0))),
             Spv::AtomicFlagTestAndSet => return Ok((AtomicKind::Exchange, self.b.constant(1))),
             Spv::AtomicIIncrement => return Ok((update(IntOp::Add)?, self.b.constant(1))),
             Spv::AtomicIDecrement => return Ok((update(IntOp::Add)?, self.b.constant(all_ones(shape.int_bits()?)))),
             Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => {
-                let expected = self.scalar(inst, 5, shape.scalar)?;
-                return Ok((AtomicKind::CompareExchange { expected }, self.scalar(inst, 4, shape.scalar)?));
+                let expected = self.scalar(inst, form.value + 1, shape.scalar)?;
+                return Ok((AtomicKind::CompareExchange { expected }, self.scalar(inst, form.value, shape.scalar)?));
             }
             Spv::AtomicISub => {
-                let operands = [self.b.constant(0), self.scalar(inst, 3, shape.scalar)?];
+                let operands = [self.b.constant(0), self.scalar(inst, form.value, shape.scalar)?];
                 return Ok((update(IntOp::Add)?, self.b.int(IntOp::Sub, shape.int_bits()?, &operands)));
             }
             Spv::AtomicIAdd => update(IntOp::Add)?,
@@ -145,6 +160,6 @@ impl Lowerer<'_> {
             Spv::AtomicFMaxEXT => float_update(FloatOp::Maths(Maths::Fmax, Precision::Full))?,
             _ => AtomicKind::Exchange,
         };
-        Ok((kind, self.scalar(inst, 3, shape.scalar)?))
+        Ok((kind, self.scalar(inst, form.value, shape.scalar)?))
     }
 }

@@ -1,7 +1,8 @@
 //! Calls to functions that the module imports, and that drivers supply.
 
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::{BuiltIn, Op as Spv};
 
+use super::atomics::AtomicForm;
 use super::types::Shape;
 use super::{Inst, Lowered, Lowerer, Stop, invalid};
 use crate::integer::IntOp;
@@ -59,6 +60,12 @@ impl Lowerer<'_> {
         if let Some(&(_, meaning)) = OPENCL_FUNCTIONS.iter().find(|function| mangled(function) == name) {
             return self.opencl_function(inst, meaning);
         }
+        if let Some(op) = atomic_named(name) {
+            const DEVICE: u64 = 1;
+            // OpenCL C 1.2's atomics are relaxed.
+            let (scope, semantics) = (self.b.constant(DEVICE), self.b.constant(0));
+            return self.atomic(inst, AtomicForm { op, pointer: 1, value: 2, scope, semantics });
+        }
         match (name, arguments) {
             ("__devicelib_assert_fail" | "__assert_fail", &[text, file, line, ..]) => {
                 self.b.push(Op::AssertFailed { text, file, line });
@@ -103,6 +110,23 @@ pub(super) fn built_in_named(name: &str) -> Option<BuiltIn> {
     let (prefix, rest) = name.split_once("__spirv_BuiltIn")?;
     let rest = if prefix.is_empty() { rest } else { rest.strip_suffix(['i', 'j', 'v'])? };
     rest.parse().ok()
+}
+
+/// For the atomics of OpenCL C 1.2 that LLVM's back end leaves as calls, such as `_Z10atomic_minPU3AS1Vjj`.
+fn atomic_named(name: &str) -> Option<Spv> {
+    let name = name.strip_prefix("_Z")?.trim_start_matches(|c: char| c.is_ascii_digit());
+    let (operation, parameters) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_"))?.split_once("PU3AS")?;
+    let is_signed = parameters.ends_with(['i', 'l']);
+    Some(match operation {
+        "inc" => Spv::AtomicIIncrement,
+        "dec" => Spv::AtomicIDecrement,
+        "xchg" => Spv::AtomicExchange,
+        "min" if is_signed => Spv::AtomicSMin,
+        "max" if is_signed => Spv::AtomicSMax,
+        "min" => Spv::AtomicUMin,
+        "max" => Spv::AtomicUMax,
+        _ => return None,
+    })
 }
 
 fn unresolved(name: &str) -> Stop {

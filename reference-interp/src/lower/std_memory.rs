@@ -4,7 +4,7 @@ use rspirv::spirv::OpenclStd100Op as Std;
 
 use super::conversions::rounding;
 use super::operands::Pointer;
-use super::types::Shape;
+use super::types::{Kind, Shape};
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
 use crate::float::{FloatOp, Format, Freedom, Rounding};
 use crate::program::{Access, Op, Pure, Scalar, Shown, Slot};
@@ -76,7 +76,13 @@ impl Lowerer<'_> {
         shape: Shape,
         is_aligned: bool,
     ) -> Lowered<Vec<Access>> {
-        if pointer.pointee.numeric()? != Shape::one(shape.scalar) {
+        let mut pointee = &pointer.pointee;
+        while let Kind::Array(element, _) = &pointee.kind {
+            // LLVM's back end leaves out the cast from an array to its first element.
+            self.findings.warn("a vector load or store is given a pointer to an array, and not to its first element");
+            pointee = element;
+        }
+        if pointee.numeric()? != Shape::one(shape.scalar) {
             return Err(invalid(format!("its pointer must point to {}", Shape::one(shape.scalar))));
         }
         let size = u64::from(shape.scalar.bytes());
