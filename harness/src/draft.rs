@@ -42,7 +42,13 @@ fn guesses() -> impl Iterator<Item = Guess> {
     })
 }
 
-pub fn draft(file: &Path, entry: Option<String>, link: &[PathBuf], timeout: Duration) -> Result<String, Rejection> {
+pub fn draft(
+    file: &Path,
+    entry: Option<String>,
+    link: &[PathBuf],
+    compile_options: Option<String>,
+    timeout: Duration,
+) -> Result<String, Rejection> {
     // The case may be saved anywhere.
     let quoted = |path: &Path| {
         let whole = path.canonicalize().map_err(|error| Rejection::unreadable(path, &error, None))?;
@@ -57,6 +63,7 @@ pub fn draft(file: &Path, entry: Option<String>, link: &[PathBuf], timeout: Dura
     if !link.is_empty() {
         head += &format!("link = [{}]\n", Rejection::gather(link.iter().map(|path| quoted(path)))?.join(", "));
     }
+    head.extend(compile_options.map(|options| format!("compile_options = {}\n", options.to_toml_value())));
     let judge = Judge::new(Settings { timeout, step_limit: Some(STEP_LIMIT), threads: 1, trace: None });
     let parse =
         |text: &str| CaseFile::parse(&Source::new("the new case", text), Path::new("")).and_then(|file| file.case);

@@ -73,6 +73,9 @@ pub enum Command {
         /// A file whose exports meet the kernel's imports; may be repeated
         #[arg(long, value_name = "FILE")]
         link: Vec<PathBuf>,
+        /// For clang, where a file is OpenCL C
+        #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+        compile_options: Option<String>,
     },
     /// Generate kernels, run them, and reduce what they find
     #[command(after_help = "Example:\n  zediff fuzz --time 600 --device virtual --known cases/igc")]

@@ -31,8 +31,8 @@ pub fn run() -> ExitCode {
     let status = match command {
         None => cases::run(&cases, Target::for_devices(devices), &options, None),
         Some(Command::Check { cases, trace }) => cases::run(&cases, vec![Target::Reference], &options, trace),
-        Some(Command::New { file, entry, link }) => {
-            draft::draft(&file, entry, &link, options.timeout).map(|it| print(&it))
+        Some(Command::New { file, entry, link, compile_options }) => {
+            draft::draft(&file, entry, &link, compile_options, options.timeout).map(|it| print(&it))
         }
         Some(Command::Fuzz(fuzz)) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         Some(Command::Merge { summaries }) => merge::run(&summaries, &options),

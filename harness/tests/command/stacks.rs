@@ -40,6 +40,20 @@ fn new_lists_the_entry_points_and_takes_part_of_a_name() {
 }
 
 #[test]
+fn new_compiles_the_kernel_and_its_library_with_the_options_given() {
+    if lacks(&FRONT_ENDS) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write("k.cl", "T width(void); kernel void k(global T *out) { out[get_global_id(0)] = width(); }");
+    scratch.write("library.cl", "T width(void) { return sizeof(T); }");
+    let case = scratch.run(&["new", "k.cl", "--link", "library.cl", "--compile-options", "-DT=short -O1"]).stdout;
+    assert!(case.contains("\"i16\""), "{case}");
+    scratch.write("new.toml", case);
+    assert_result(&scratch.result(&["check", "new.toml"]), "pass", &[]);
+}
+
+#[test]
 fn a_library_and_the_earlier_launches_are_needed_and_used() {
     if lacks_front_ends() {
         return;
