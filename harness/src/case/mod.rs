@@ -29,6 +29,8 @@ use crate::verdict::Verdict;
 
 /// The size of all the buffers of a case.
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
+/// A run holds the inputs, the results and the record of who wrote them.
+const COPIES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -215,6 +217,13 @@ impl Case {
                 return Err(Fault::at(&buffer.len.place, message).remedy("use shorter ones").is(Verdict::Unsupported));
             }
         }
+        // An allocation that fails later would end the process, and every other case with it.
+        let (needed, mut room) = (total as usize * COPIES, Vec::<u8>::new());
+        if room.try_reserve_exact(needed).is_err() {
+            let message = format!("the buffers need about {} MiB of memory, which is not to be had", needed >> 20);
+            return Err(Fault::new(message).remedy("use shorter ones, or allow more memory").is(Verdict::Unsupported));
+        }
+        drop(std::hint::black_box(room));
         self.buffers.iter().map(|buffer| buffer.initial_bytes(&self.launch)).collect()
     }
 

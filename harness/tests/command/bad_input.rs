@@ -58,6 +58,18 @@ fn what_is_past_a_limit_is_refused() {
 }
 
 #[test]
+fn buffers_that_do_not_fit_in_memory_cost_only_their_own_case() {
+    let scratch = Scratch::bare();
+    scratch.write("suite/large.toml", format!("{IDLE}[buffers.b]\ntype = 'i8'\nlen = 1000000000"));
+    scratch.write("suite/small.toml", IDLE);
+    let mut capped = std::process::Command::new("sh");
+    capped.args(["-c", "ulimit -v 1048576; exec \"$0\" check suite --jobs 1", env!("CARGO_BIN_EXE_zediff")]);
+    let run = Run::of(capped.current_dir(scratch.path("")));
+    assert_eq!(run.status, 3, "{}", run.stderr);
+    assert!(["MiB of memory", "1 pass"].iter().all(|words| run.stdout.contains(words)), "{}", run.stdout);
+}
+
+#[test]
 fn what_is_no_case_gets_a_result_that_says_so() {
     let scratch = Scratch::bare();
     assert_result(&scratch.result(&["absent.toml"]), "invalid-case", &["cannot read absent.toml"]);
