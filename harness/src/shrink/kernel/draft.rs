@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rspirv::spirv::{BuiltIn, Capability, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, SourceLanguage, StorageClass};
 use zediff_reference::Module;
 
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
@@ -109,6 +109,12 @@ impl Draft {
     /// Code that ends in the address of a work-item's own value in one slot of a buffer.
     pub fn own_place(&mut self, buffer: Id, shape: Shape, slot: usize) -> Vec<Instruction> {
         self.ir.require(Capability::Int64);
+        // The linear id came with OpenCL C 2.0, and Intel's CPU runtime does not link it into a module that claims less.
+        let is_opencl_c =
+            |it: &&mut Instruction| it.op() == Op::Source && it.operands[0] == SourceLanguage::OpenCL_C.into();
+        for source in self.ir.globals.iter_mut().filter(is_opencl_c) {
+            source.operands[1] = source.operands[1].unwrap_literal_bit32().max(200_000).into();
+        }
         let (size, pointee) = (self.ir.ty(Scalar::Int(64).times(1)), self.ir.ty(shape));
         let (pointer, variable) =
             (self.ir.pointer(StorageClass::CrossWorkgroup, pointee), self.ir.built_in(BuiltIn::GlobalLinearId, size));

@@ -13,6 +13,8 @@ mod names;
 mod narrow;
 mod seen;
 mod slice;
+#[cfg(test)]
+mod tests;
 mod tidy;
 
 use self::draft::Draft;

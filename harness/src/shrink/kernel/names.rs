@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use crate::case::Arg;
-use crate::ir::{Id, Instruction, Op, Parts};
+use crate::ir::{Id, Instruction, Op, Parts, Types};
 
 impl Draft {
     /// Parameters are named after their buffers, and results after their operations.
@@ -13,9 +13,14 @@ impl Draft {
             let name = if let Arg::Buffer { index, .. } = arg.value { &self.case.buffers[index].name } else { "arg" };
             names.push((parameter.id(), name.replace('\0', "")));
         }
+        // LLVM's values of type void have no names, and translators to it fail on a call that is given one.
+        let types = Types::of(&self.ir);
+        let is_value = |it: &&Instruction| {
+            it.result_type.and_then(|ty| types.definition(ty)).is_some_and(|ty| ty.op() != Op::TypeVoid)
+        };
         for block in self.ir.functions.iter().flat_map(|function| &function.blocks) {
             names.push((block.label, "block".to_owned()));
-            let values = block.body.iter().filter(|instruction| instruction.result_id.is_some());
+            let values = block.body.iter().filter(is_value);
             names.extend(values.map(|instruction| (instruction.id(), self.noun(instruction))));
         }
         self.ir.globals.retain(|global| global.op() != Op::Name || names.iter().all(|(id, _)| *id != global.id_at(0)));

@@ -1,0 +1,49 @@
+//! A reduced kernel must still build on the devices that give a second opinion.
+
+use super::Draft;
+use crate::ir::Scalar;
+use crate::testing::{case, judge};
+
+const CALLER: &str = r#"
+launch = { groups = 1, group_size = 1 }
+kernel.spirv = '''
+OpCapability Addresses
+OpCapability Kernel
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %1 "caller"
+OpSource OpenCL_C 102000
+%2 = OpTypeVoid
+%3 = OpTypeFunction %2
+%4 = OpFunction %2 None %3
+%5 = OpLabel
+OpReturn
+OpFunctionEnd
+%1 = OpFunction %2 None %3
+%6 = OpLabel
+%7 = OpFunctionCall %2 %4
+OpReturn
+OpFunctionEnd
+'''"#;
+
+fn assembly_after(edit: impl Fn(&mut Draft)) -> String {
+    let case = case(CALLER.to_owned());
+    let mut draft = Draft::new(&case, &judge().program(&case).unwrap().module).unwrap();
+    edit(&mut draft);
+    draft.ir.to_assembly().unwrap()
+}
+
+#[test]
+fn a_call_with_no_result_gets_no_name() {
+    let assembly = assembly_after(Draft::rename);
+    assert!(assembly.contains("\"block2\"") && !assembly.contains("functioncall"), "{assembly}");
+}
+
+#[test]
+fn a_kernel_that_gains_the_linear_id_claims_the_language_that_has_it() {
+    let assembly = assembly_after(|draft| {
+        let shape = Scalar::Int(32).times(1);
+        let buffer = draft.add_buffer("result", shape, 1, &[0]).unwrap();
+        draft.own_place(buffer, shape, 0);
+    });
+    assert!(assembly.contains("GlobalLinearId") && assembly.contains("OpenCL_C 200000"), "{assembly}");
+}
