@@ -64,11 +64,13 @@ impl Printer<'_> {
                 "fmod($0, $1) == 0 || signbit($0) == signbit($1) ? copysign(fmod($0, $1), $1) : fmod($0, $1) + $1",
                 Unsigned,
             ),
-            SMod => Ok(with_sign(
-                self.shape(it.ty())?,
-                Unsigned,
-                &self.fill(it, "$0 % $1 == 0 || ($0 ^ $1) >= 0 ? $0 % $1 : $0 % $1 + $1", Signed)?,
-            )),
+            SMod => {
+                let shape = self.shape(it.ty())?;
+                // A plain 0 is an int, which no vector of a narrower type can be compared with.
+                let zero = format!("({})0", native(shape, Signed));
+                let pattern = format!("$0 % $1 == {zero} || ($0 ^ $1) >= {zero} ? $0 % $1 : $0 % $1 + $1");
+                Ok(with_sign(shape, Unsigned, &self.fill(it, &pattern, Signed)?))
+            }
             IAddCarry | ISubBorrow | UMulExtended | SMulExtended => self.extended(it),
             CopyObject | ExpectKHR => self.value(a),
             Undef => self.constant(it.id(), false),
