@@ -38,6 +38,14 @@ struct Heard {
     device: Option<(DeviceSpec, Handle)>,
     /// Why each device before it could not run the case.
     passed_over: Vec<Fault>,
+    /// Where none could run the case, the description of each that was asked.
+    declined_by: Vec<String>,
+}
+
+impl Heard {
+    fn new(case: Case, ruling: Ruling, device: Option<(DeviceSpec, Handle)>) -> Self {
+        Self { case, ruling, device, passed_over: Vec::new(), declined_by: Vec::new() }
+    }
 }
 
 impl Examiner<'_> {
@@ -120,9 +128,11 @@ impl Examiner<'_> {
     }
 
     fn hear(&self, member: &Member, file: &CaseFile, target: &Target) -> (CaseResult, Option<Subject>) {
-        let with_known = |mut result: CaseResult| {
+        let with_known = |mut result: CaseResult, declined_by: &[String]| {
             let description = result.device.as_ref().map(|device| device.description.as_str());
-            result.known = file.known.iter().find(|known| known.covers(result.ruling.verdict, description)).cloned();
+            let descriptions = declined_by.iter().map(|device| Some(device.as_str())).chain([description]);
+            let covering = |device| file.known.iter().find(|known| known.covers(result.ruling.verdict, device));
+            result.known = descriptions.into_iter().find_map(covering).cloned();
             let has_gone =
                 |known: &&Known| known.covers(known.verdict, description) && rules_out(&result.ruling, known.verdict);
             result.gone = file.known.iter().find(has_gone).map(|known| known.verdict);
@@ -133,15 +143,13 @@ impl Examiner<'_> {
         if interrupt::is_asked() {
             return not_run();
         }
-        let Heard { case, ruling, device, passed_over } = match (&file.case, target) {
-            (Ok(case), Target::Reference) => {
-                Heard { case: case.clone(), ruling: self.judge.check(case), device: None, passed_over: Vec::new() }
-            }
+        let Heard { case, ruling, device, passed_over, declined_by } = match (&file.case, target) {
+            (Ok(case), Target::Reference) => Heard::new(case.clone(), self.judge.check(case), None),
             (Ok(case), Target::Device(spec)) => self.offer(case, std::slice::from_ref(spec)),
             (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
             (Err(rejection), _) => {
                 let device = self.named_device(target).map(|device| device.info().clone());
-                return (with_known(CaseResult { device, ..new_result(rejection.clone().into()) }), None);
+                return (with_known(CaseResult { device, ..new_result(rejection.clone().into()) }, &[]), None);
             }
         };
 
@@ -151,14 +159,14 @@ impl Examiner<'_> {
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
         let is_replayed = info.as_ref().is_some_and(|info| info.nature == Nature::Replayed);
-        let result = with_known(CaseResult {
+        let result = CaseResult {
             description: case.description.clone(),
             has_unplayed_recording: case.kernel.recording.is_some() && info.is_some() && !is_replayed,
             passed_over,
             device: info,
             ..new_result(ruling)
-        });
-        (result, Some((case, device)))
+        };
+        (with_known(result, &declined_by), Some((case, device)))
     }
 
     fn named_device(&self, target: &Target) -> Option<Handle> {
@@ -172,6 +180,7 @@ impl Examiner<'_> {
     fn offer(&self, case: &Case, specs: &[DeviceSpec]) -> Heard {
         let mut case = case.clone();
         let mut passed_over = Vec::new();
+        let mut declined_by = Vec::new();
         let mut last_asked = None;
         for spec in specs {
             if let DeviceSpec::Replay(Some(file)) = spec {
@@ -185,9 +194,10 @@ impl Examiner<'_> {
                 Ok(mut device) => {
                     let ruling = self.judge.rule(&case, &mut device);
                     if ruling.ground != Ground::Declined {
-                        return Heard { case, ruling, device: Some((spec, device)), passed_over };
+                        return Heard { passed_over, ..Heard::new(case, ruling, Some((spec, device))) };
                     }
                     passed_over.extend(ruling.faults.iter().map(about_device));
+                    declined_by.push(device.info().description.clone());
                     last_asked = Some((ruling, (spec, device)));
                 }
             }
@@ -198,10 +208,10 @@ impl Examiner<'_> {
             None => (self.judge.check(&case), None),
         };
         if ruling.verdict != Verdict::Pass && ruling.ground != Ground::Declined {
-            return Heard { case, ruling, device, passed_over };
+            return Heard { passed_over, ..Heard::new(case, ruling, device) };
         }
         let ruling = Ruling { verdict: Verdict::Unsupported, ground: Ground::Declined, faults: passed_over, ..ruling };
-        Heard { case, ruling, device, passed_over: Vec::new() }
+        Heard { declined_by, ..Heard::new(case, ruling, device) }
     }
 }
 

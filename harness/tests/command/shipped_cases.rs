@@ -44,3 +44,13 @@ fn the_whole_folder_holds_nothing_new() {
     assert_eq!(run.status, 0, "{}", run.stdout);
     insta::assert_snapshot!(run.stdout[..run.stdout.rfind("  device").unwrap()]);
 }
+
+#[test]
+fn a_known_refusal_holds_when_no_device_is_named() {
+    if lacks(&IGC) {
+        return;
+    }
+    let run = Scratch::new().run(&["cases/igc/crash_vector_rotate.toml"]);
+    assert_eq!(run.status, 0, "{}", run.stdout);
+    assert!(run.stdout.starts_with("unsupported      cases/igc/crash_vector_rotate.toml (known)"), "{}", run.stdout);
+}
