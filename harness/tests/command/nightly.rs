@@ -1,6 +1,7 @@
 //! Baselines, shards and merging.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -118,10 +119,13 @@ fn the_nightly_script_plays_a_change_of_compiler() {
         let case = scratch.read(format!("cases/{name}.toml")).replace("\"kernels/", "\"../cases/kernels/");
         scratch.write(format!("suite/{name}.toml"), case.split("[[known]]").next().unwrap());
     }
+    // The script finds zediff as it finds an installed one.
+    let installed = Path::new(env!("CARGO_BIN_EXE_zediff")).parent().unwrap();
+    let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
     let night = || {
         let mut script = Command::new(repository().join("scripts/nightly"));
         script.args(["all", "virtual"]).current_dir(scratch.path(""));
-        script.env("ZEDIFF", env!("CARGO_BIN_EXE_zediff")).env("ZEDIFF_CACHE", scratch.path("cache"));
+        script.env("PATH", &path).env_remove("ZEDIFF").env("ZEDIFF_CACHE", scratch.path("cache"));
         let run = Run::of(script.envs([("CASES", "suite"), ("FUZZ_SECONDS", "0")]));
         (run.status, column(&scratch.summary("nightly/summary.json")["results"], "change"))
     };
