@@ -93,7 +93,8 @@ impl Lowerer<'_> {
     pub(super) fn atomic(&mut self, inst: &Inst, form: AtomicForm) -> Lowered<Vec<Slot>> {
         let AtomicForm { scope, semantics, .. } = form;
         let pointer = self.pointer(inst, form.pointer)?;
-        let shape = pointer.pointee.numeric()?;
+        // LLVM's back end types an import's opaque pointer as one to bytes, so there the result gives the width.
+        let shape = if inst.op == Spv::FunctionCall { inst.ty.numeric() } else { pointer.pointee.numeric() }?;
         let scalar = match shape.scalar {
             _ if shape.len > 1 => return Err(Stop::Unsupported("atomics on vectors".into())),
             Scalar::Int(8 | 16) => return Err(Stop::Unsupported("atomics on integers of 8 or 16 bits".into())),
