@@ -2,6 +2,7 @@
 
 use rspirv::spirv::Op as Spv;
 
+use super::operands::Pointer;
 use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer, Stop, invalid};
 use crate::float::{FloatOp, Freedom, Maths, Precision};
@@ -16,11 +17,10 @@ pub(super) struct Census {
     has_fence: bool,
 }
 
-/// An atomic as an instruction or as a call. `pointer` and `value` are positions among its operands.
+/// An atomic as an instruction or as a call. `value` is a position among its operands.
 #[derive(Clone, Copy)]
 pub(super) struct AtomicForm {
     pub op: Spv,
-    pub pointer: usize,
     pub value: usize,
     pub scope: Slot,
     pub semantics: Slot,
@@ -58,7 +58,8 @@ impl Lowerer<'_> {
                 let (scope, semantics) = (self.integer(inst, 1)?.0, self.integer(inst, 2)?.0);
                 let compares = matches!(inst.op, Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak);
                 let value = if compares { 4 } else { 3 };
-                self.atomic(inst, AtomicForm { op: inst.op, pointer: 0, value, scope, semantics })?
+                let pointer = self.pointer(inst, 0)?;
+                self.atomic(inst, pointer, AtomicForm { op: inst.op, value, scope, semantics })?
             }
             _ => return Ok(None),
         }))
@@ -90,11 +91,9 @@ impl Lowerer<'_> {
         self.b.program.effects.synchronises |= self.atomics.kind.is_some();
     }
 
-    pub(super) fn atomic(&mut self, inst: &Inst, form: AtomicForm) -> Lowered<Vec<Slot>> {
+    pub(super) fn atomic(&mut self, inst: &Inst, pointer: Pointer, form: AtomicForm) -> Lowered<Vec<Slot>> {
         let AtomicForm { scope, semantics, .. } = form;
-        let pointer = self.pointer(inst, form.pointer)?;
-        // LLVM's back end types an import's opaque pointer as one to bytes, so there the result gives the width.
-        let shape = if inst.op == Spv::FunctionCall { inst.ty.numeric() } else { pointer.pointee.numeric() }?;
+        let shape = pointer.pointee.numeric()?;
         let scalar = match shape.scalar {
             _ if shape.len > 1 => return Err(Stop::Unsupported("atomics on vectors".into())),
             Scalar::Int(8 | 16) => return Err(Stop::Unsupported("atomics on integers of 8 or 16 bits".into())),

@@ -3,6 +3,7 @@
 use rspirv::spirv::{BuiltIn, Op as Spv};
 
 use super::atomics::AtomicForm;
+use super::operands::Pointer;
 use super::types::Shape;
 use super::{Inst, Lowered, Lowerer, Stop, invalid};
 use crate::integer::IntOp;
@@ -64,7 +65,9 @@ impl Lowerer<'_> {
             const DEVICE: u64 = 1;
             // OpenCL C 1.2's atomics are relaxed.
             let (scope, semantics) = (self.b.constant(DEVICE), self.b.constant(0));
-            return self.atomic(inst, AtomicForm { op, pointer: 1, value: 2, scope, semantics });
+            // LLVM's back end types an import's opaque pointer as one to bytes, so the result gives the width.
+            let pointer = Pointer { pointee: inst.ty.clone(), ..self.pointer(inst, 1)? };
+            return self.atomic(inst, pointer, AtomicForm { op, value: 2, scope, semantics });
         }
         match (name, arguments) {
             ("__devicelib_assert_fail" | "__assert_fail", &[text, file, line, ..]) => {
