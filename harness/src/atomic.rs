@@ -1,14 +1,19 @@
 //! Files that appear whole or not at all.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tempfile::NamedTempFile;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use tempfile::{Builder, TempPath};
+
+/// The umask takes its share.
+const MODE: u32 = 0o666;
 
 pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    Ok(draft(path, write)?.persist(path).map(drop)?)
+    Ok(draft(path, write)?.persist(path)?)
 }
 
 /// Leaves a file that exists as it is.
@@ -19,11 +24,24 @@ pub fn create(path: &Path, contents: &str) -> io::Result<()> {
     }
 }
 
-fn draft(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
+/// A whole file beside `path`. It has no name while it is written, so a process that is killed leaves nothing.
+fn draft(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<TempPath> {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
-    let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    let mut sink = BufWriter::new(file.as_file());
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    let Ok(unnamed) = rustix::fs::open(&folder, flags, Mode::from_raw_mode(MODE)).map(File::from) else {
+        // Some file systems, such as NFS, have no files without names.
+        let named = Builder::new().permissions(Permissions::from_mode(MODE)).tempfile_in(folder)?;
+        fill(named.as_file(), write)?;
+        return Ok(named.into_temp_path());
+    };
+    fill(&unnamed, write)?;
+    let handle = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
+    let give_name = |name: &Path| Ok(rustix::fs::linkat(CWD, &handle, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    Ok(Builder::new().make_in(folder, give_name)?.into_temp_path())
+}
+
+fn fill(file: &File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut sink = BufWriter::new(file);
     write(&mut sink)?;
-    sink.into_inner()?;
-    Ok(file)
+    sink.flush()
 }

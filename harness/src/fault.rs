@@ -67,6 +67,11 @@ pub struct Rejection {
 }
 
 impl Rejection {
+    /// A signal or a deadline came before the verdict.
+    pub fn interrupted() -> Self {
+        Fault::new("the run was interrupted").is(Verdict::NotRun)
+    }
+
     /// `place` is where a case names the file.
     pub fn unreadable(path: &Path, error: &io::Error, place: Option<&Place>) -> Self {
         let fault = Fault { place: place.cloned(), ..Fault::new(format!("cannot read {}: {error}", path.display())) };

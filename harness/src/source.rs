@@ -81,6 +81,16 @@ impl Place {
         &self.source.text[self.bytes.clone()]
     }
 
+    /// Text that has been through a web page or a chat looks right, and is not. `what` is the thing that was pasted.
+    pub fn remedy_for_pasting(&self, what: &str) -> Option<String> {
+        let (line, _) = self.in_first_line();
+        let is_lookalike = |&mark: &char| !mark.is_ascii() && (mark.is_whitespace() || ('‐'..='‟').contains(&mark));
+        if let Some(mark) = line.chars().find(is_lookalike) {
+            return Some(format!("retype U+{:04X} (`{mark}`) as a plain space, quote or hyphen", u32::from(mark)));
+        }
+        line.trim_start().starts_with("```").then(|| format!("remove the Markdown fence around {what}"))
+    }
+
     /// The line on which it starts, and its own bytes within that line.
     pub fn in_first_line(&self) -> (&str, Range<usize>) {
         let (text, Range { start, end }) = (&self.source.text, self.bytes.clone());

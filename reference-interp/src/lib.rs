@@ -32,7 +32,7 @@ mod spirv;
 pub use error::{Invalid, ReadError, ReadErrorKind, Violation};
 pub use launch::{Address, Argument, Buffer, Launch, WorkItem};
 pub use module::{Kernel, Module};
-pub use options::{FloatRules, Options};
+pub use options::{Cancellation, FloatRules, Options};
 pub use outcome::{Allowed, Diagnosis, DiagnosisKind, Judgement, Openness, Outcome};
 pub use run::{Call, allowed, run};
 pub use signature::{AddressSpace, Needs, Parameter, Type};

@@ -1,5 +1,9 @@
 //! How a run is made, and what the device is known to do with floats.
 
+use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
 /// The settings of a run. Start from the default, and change what you need.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -16,8 +20,32 @@ pub struct Options {
     pub trace: Option<[u64; 3]>,
     /// Only for [`allowed`](crate::allowed).
     pub float_rules: FloatRules,
+    /// A way to end the run early.
+    pub cancellation: Option<Cancellation>,
     #[doc(hidden)]
     pub tuning: Tuning,
+}
+
+/// A question that a run keeps asking, from any of its threads: should it give up?
+#[derive(Clone)]
+pub struct Cancellation(Arc<dyn Fn() -> bool + Send + Sync + RefUnwindSafe>);
+
+impl Cancellation {
+    /// Once `is_cancelled` holds, the run ends with [`DiagnosisKind::Cancelled`](crate::DiagnosisKind::Cancelled).
+    /// It is called as a launch starts, and then about every 65,000 instructions, summed over work-items.
+    pub fn new(is_cancelled: impl Fn() -> bool + Send + Sync + RefUnwindSafe + 'static) -> Self {
+        Self(Arc::new(is_cancelled))
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0()
+    }
+}
+
+impl fmt::Debug for Cancellation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cancellation").finish_non_exhaustive()
+    }
 }
 
 /// Choices that change the speed of a run and nothing else. Only for the tests of that: no part of the stable API.
@@ -38,6 +66,7 @@ impl Default for Options {
             record_writers: false,
             trace: None,
             float_rules: FloatRules::default(),
+            cancellation: None,
             tuning: Tuning { lanes: 256, vectors: true },
         }
     }

@@ -102,6 +102,8 @@ pub enum DiagnosisKind {
     StepLimit,
     /// The launch, the arguments or the options do not fit the kernel.
     InvalidCall,
+    /// [`Options::cancellation`](crate::Options) ended the run.
+    Cancelled,
 }
 
 impl Diagnosis {

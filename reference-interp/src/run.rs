@@ -191,6 +191,7 @@ impl<'a> Run<'a> {
             }
             match halt {
                 Some(Halt::Unscreened(address)) => drop(plan.screened.insert(address)),
+                Some(halt @ Halt::Cancelled) => return Err(self.diagnose(number, memory, halt)),
                 _ if has_suspects => {}
                 Some(_) if task.groups_per_batch > 1 => plan.in_turn = true,
                 Some(halt) => return Err(self.diagnose(number, memory, halt)),
@@ -314,8 +315,12 @@ impl<'a> Run<'a> {
             let both = [address.buffer, self.buffers.len()].map(|buffer| layout.buffers[buffer]);
             let mut plans = [Plan { screened: both.into_iter().collect(), on_one_thread: true, ..Plan::default() }];
             let mut memory = layout.memory(&buffers);
-            while let Ok(None) = apart.pass(&layout, &mut memory, &mut Transcript::default(), &mut plans) {
-                memory = layout.memory(&buffers);
+            loop {
+                match apart.pass(&layout, &mut memory, &mut Transcript::default(), &mut plans) {
+                    Ok(None) => memory = layout.memory(&buffers),
+                    Err(diagnosis) if diagnosis.kind == DiagnosisKind::Cancelled => return Err(diagnosis),
+                    _ => break,
+                }
             }
             let [Some(original), Some(copy)] =
                 both.map(|address| memory.at(address).map(|index| &memory.allocations[index]))
@@ -350,6 +355,7 @@ impl<'a> Run<'a> {
                     self.options.step_limit
                 ),
             ),
+            Halt::Cancelled => Diagnosis::new(DiagnosisKind::Cancelled, "the run was cancelled".into()),
             Halt::CallDepth | Halt::Unscreened(_) => {
                 Diagnosis::unsupported("the reference does not support calls nested more than 256 deep".into())
             }

@@ -12,7 +12,7 @@ use crate::verdict::{Status, Verdict};
 /// Drivers live in copies of this program.
 pub fn workers(options: &Options) -> Result<Workers, Rejection> {
     let lost = |error| Fault::new(format!("zediff cannot find its own executable: {error}")).is(Verdict::Unsupported);
-    Ok(Workers::new(env::current_exe().map_err(lost)?, options.timeout))
+    Ok(Workers::new(env::current_exe().map_err(lost)?, Ok(env::temp_dir()), options.timeout))
 }
 
 pub fn list(options: &Options) -> Result<Status, Rejection> {

@@ -76,6 +76,7 @@ impl Canary {
                 DeviceBuffer { bytes: &INPUT, memory: Memory::Device },
             ],
             stage: Stage::Run,
+            build_timeout: timeout,
             timeout,
             reference_steps: None,
             cores: 1,
@@ -93,7 +94,7 @@ impl Canary {
                 }
                 _ => Err("its result is wrong".to_owned()),
             },
-            Built { .. } => Err("it was not launched".to_owned()),
+            Built { .. } | Interrupted => Err("it was not launched".to_owned()),
             BuildFailed(message)
             | KernelMissing(message)
             | OutOfTime(message)

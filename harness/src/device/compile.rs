@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use zediff_virtual_gpu::compiler::{Compiled, Compiler};
+use zediff_virtual_gpu::extension::Mishap;
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::canary::{Canary, Feature};
@@ -24,7 +25,11 @@ type Input = (Vec<u8>, String);
 impl CompileOnly {
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
         let compiler = Compiler::find(prefix, target).map_err(|lack| igc::unavailable(lack, prefix))?;
-        if !builds(&compiler, &Canary::new()) {
+        let trial = compiler.compile(Canary::new().job(PROBE_TIME).spirv, "", PROBE_TIME);
+        if let Err(Mishap::Shortage(reason)) = trial {
+            return Err(Unavailable::for_now(reason));
+        }
+        if !trial.is_ok_and(|compiled| compiled.zebin.is_some()) {
             let reason = format!("{} does not compile for `{target}`", compiler.versions);
             return Err(Unavailable::new(
                 reason,
@@ -59,7 +64,7 @@ impl CompileOnly {
 
     /// The names of the module's kernels, and the rest.
     fn build(&self, job: &Job, spirv: &[u8]) -> Result<(Vec<String>, Products), DeviceOutcome> {
-        let Compiled { zebin, log } = self.compiler.compile(spirv, job.build_options, job.timeout)?;
+        let Compiled { zebin, log } = self.compiler.compile(spirv, job.build_options, job.build_timeout)?;
         let Some(zebin) = zebin else {
             let refusal = igc::with_log("Intel's compiler refused the module".to_owned(), &log);
             return Err(igc::unsupplied_import(job, false, &refusal).unwrap_or(DeviceOutcome::BuildFailed(refusal)));
@@ -96,7 +101,7 @@ impl Backend for CompileOnly {
     }
 
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
-        announce(Stage::Build, job.timeout);
+        announce(Stage::Build, job.build_timeout);
         let Some(mut module) = Binary::parse(job.spirv) else {
             return DeviceOutcome::Unsupported("the module is not whole".to_owned());
         };

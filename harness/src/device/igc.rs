@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use zediff_virtual_gpu::compiler::Versions;
+use zediff_virtual_gpu::compiler::{Unusable, Versions};
 use zediff_virtual_gpu::extension::Mishap;
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::{DeviceOutcome, Job, Stage, Unavailable};
+use crate::words;
 
-pub fn unavailable(lack: String, prefix: Option<&Path>) -> Unavailable {
+pub fn unavailable(why: Unusable, prefix: Option<&Path>) -> Unavailable {
+    let Unusable::Install(lack) = why else { return Unavailable::for_now(why) };
     let remedy = match prefix {
         None => "on Debian, `apt install intel-opencl-icd libigc1 libigc-tools`",
         Some(_) => "name the folder into which Intel's packages were unpacked, with usr/lib or lib below it",
@@ -31,12 +33,24 @@ pub fn kernel_missing(entry: &str, names: &[String], more: &str, log: &str) -> D
     DeviceOutcome::KernelMissing(with_log(message, log))
 }
 
-/// No driver promises the functions that a module imports.
+/// No driver promises the functions that a module imports. The refusal must name one of them, unless its error code
+/// says that the module `is_unlinked`: a driver may just as well lack a function that its own compiler calls.
 pub fn unsupplied_import(job: &Job, is_unlinked: bool, refusal: &str) -> Option<DeviceOutcome> {
-    let is_unresolved = is_unlinked || refusal.contains("undefined reference to");
-    (is_unresolved && Binary::parse(job.spirv)?.imports_functions()).then(|| {
+    let imports = Binary::parse(job.spirv)?.imported_functions();
+    let is_to_blame = |import: &String| is_unlinked || mentions_symbol(refusal, import);
+    imports.iter().any(is_to_blame).then(|| {
         DeviceOutcome::Unsupported(format!("the driver does not supply a function that the module imports: {refusal}"))
     })
+}
+
+/// Whether a log has the symbol as a whole word, mangled or not.
+fn mentions_symbol(log: &str, symbol: &str) -> bool {
+    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+    let has_word = |word: &str| {
+        log.match_indices(word)
+            .any(|(at, _)| !log[..at].ends_with(is_in_word) && !log[at + word.len()..].starts_with(is_in_word))
+    };
+    has_word(symbol) || has_word(&words::demangled(symbol))
 }
 
 impl From<Mishap> for DeviceOutcome {
@@ -53,7 +67,7 @@ impl From<Mishap> for DeviceOutcome {
             Mishap::OutOfTime(time) => {
                 Self::OutOfTime(format!("the emulator had not finished after {time:?}; --timeout allows more"))
             }
-            Mishap::Unsupported(message) => Self::Unsupported(message),
+            Mishap::Unsupported(message) | Mishap::Shortage(message) => Self::Unsupported(message),
             other => Self::Unsupported(format!("{other:?}")),
         }
     }

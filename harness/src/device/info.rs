@@ -96,10 +96,16 @@ pub struct Unavailable {
     pub reason: String,
     /// What the user can do about it.
     pub remedy: String,
+    /// The next try may succeed, as after a lack of memory or disk.
+    pub is_temporary: bool,
 }
 
 impl Unavailable {
     pub(super) fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { reason: reason.into(), remedy: remedy.into() }
+        Self { reason: reason.into(), remedy: remedy.into(), is_temporary: false }
+    }
+
+    pub(super) fn for_now(reason: impl ToString) -> Self {
+        Self { is_temporary: true, ..Self::new(reason.to_string(), "run the case again once that is mended") }
     }
 }

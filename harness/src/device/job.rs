@@ -37,7 +37,9 @@ pub struct Job<'a> {
     pub buffers: Vec<DeviceBuffer<'a>>,
     /// How far to go.
     pub stage: Stage,
-    /// For one build or one launch.
+    /// For the build.
+    pub build_timeout: Duration,
+    /// For one launch.
     pub timeout: Duration,
     /// The instructions that the reference needed. Without it, the emulator cannot tell a hang from a long run.
     pub reference_steps: Option<u64>,
@@ -133,6 +135,8 @@ pub enum DeviceOutcome {
     Unsupported(String),
     /// The device stopped working earlier.
     NotRun(String),
+    /// A signal or a deadline ended the job, or came before it.
+    Interrupted,
 }
 
 /// What the launches of a job left behind.

@@ -10,6 +10,7 @@
 
 mod canary;
 mod compile;
+mod environment;
 mod guard;
 mod igc;
 mod info;

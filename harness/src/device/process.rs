@@ -6,12 +6,19 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
 use wait_timeout::ChildExt;
+use zediff_host::tool::was_stopped_from_outside;
+use zediff_host::{Shortage, disk, memory, scratch};
 
-use super::protocol::{self, OWN_FAULT, Reply, Request};
+use super::protocol::{OWN_FAULT, Reply, Request};
+use crate::internal_error::InternalError;
+use crate::{interrupt, message};
 
 /// How long a worker may take to read a request, or to end once it has hung up.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -27,6 +34,9 @@ pub struct Process {
     socket: UnixStream,
     /// Its standard output and standard error, since the last request.
     log: File,
+    /// For its temporary files, which go with it however it ends.
+    folder: TempDir,
+    memory: memory::Watch,
 }
 
 /// Why there is no reply.
@@ -36,13 +46,14 @@ pub enum Silence {
     Died(ExitStatus, String),
     #[error("the driver did not answer in time")]
     TimedOut,
-    #[error(
-        "zediff's worker process was stopped from outside, or died, again and again ({0}), perhaps for lack of memory"
-    )]
+    #[error("zediff's worker process was stopped from outside again and again ({0}), perhaps for lack of memory")]
     Stopped(ExitStatus),
-    /// The fault is zediff's or the machine's.
-    #[error("zediff's worker process failed, which says nothing against the driver: {0}")]
-    Own(String),
+    #[error("the run was interrupted")]
+    Interrupted,
+    #[error("the worker process could not go on: {0}")]
+    Shortage(#[from] Shortage),
+    #[error("zediff cannot reach its worker process, which says nothing against the driver: {0}")]
+    Unreachable(#[from] io::Error),
 }
 
 fn ending(status: &ExitStatus, last_words: &str) -> String {
@@ -50,20 +61,27 @@ fn ending(status: &ExitStatus, last_words: &str) -> String {
     format!("{how} ({status})\n{last_words}").trim_end().to_owned()
 }
 
-impl From<io::Error> for Silence {
-    fn from(error: io::Error) -> Self {
-        Self::Own(error.to_string())
-    }
+/// Ends the work on a case whose worker has met a bug in zediff.
+pub fn worker_failed(how: &str) -> ! {
+    InternalError(format!("a worker process failed: {how}")).raise()
 }
 
 impl Process {
-    pub fn start(mut command: Command) -> Result<Self, Silence> {
-        let ((socket, theirs), log) = (UnixStream::pair()?, tempfile::tempfile()?);
+    /// Drivers leave files in the current folder, in `TMPDIR` and in their caches, so all three are below `scratch`.
+    pub fn start(mut command: Command, scratch: &Path) -> Result<Self, Silence> {
+        let no_room = |error: io::Error| disk::shortage(error.kind());
+        let folder = tempfile::tempdir_in(scratch).map_err(no_room)?;
+        let log = tempfile::tempfile_in(scratch).map_err(no_room)?;
+        command.current_dir(scratch).env("TMPDIR", folder.path()).env("POCL_CACHE_DIR", folder.path());
+
+        let (socket, theirs) = UnixStream::pair()?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        // Ctrl-C is for the harness, which still needs its workers to finish a report.
+        // With a group of its own, it can be killed together with the compiler that it runs.
         command.process_group(0);
         let child = command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-        Ok(Self { child, socket, log })
+        let process = Self { memory: memory::Watch::new(child.id()), child, socket, log, folder };
+        process.socket.set_read_timeout(Some(process.memory.interval()))?;
+        Ok(process)
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -74,32 +92,54 @@ impl Process {
     pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, Silence> {
         self.log.set_len(0)?;
         self.log.rewind()?;
-        protocol::send(&self.socket, request).map_err(|error| self.explain(error))?;
+        message::send(&self.socket, request).map_err(|error| self.explain(error))?;
         self.listen(patience)
     }
 
+    /// Gives up after `patience`, and as soon as this thread must stop.
     pub fn listen(&mut self, patience: Duration) -> Result<Reply, Silence> {
-        self.socket.set_read_timeout(Some(patience))?;
-        let frame = protocol::receive(&self.socket).map_err(|error| self.explain(error))?;
-        postcard::from_bytes(&frame).map_err(|error| Silence::Own(error.to_string()))
+        let started = Instant::now();
+        let keeps_waiting = || {
+            self.memory.sample();
+            started.elapsed() < patience && !interrupt::must_stop()
+        };
+        let frame = message::receive_while(&self.socket, keeps_waiting).map_err(|error| self.explain(error))?;
+        self.memory.sample();
+        Ok(postcard::from_bytes(&frame)
+            .unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
+    }
+
+    /// The lack of memory or disk that may explain a failure of a driver in this process, which said `log`.
+    pub fn shortage(&self, log: &str) -> Option<Shortage> {
+        let of_disk = disk::check(disk::sizes_in(self.folder.path())).err();
+        of_disk.or_else(|| disk::shortage_in_log(log)).or_else(|| self.memory.shortage(log))
     }
 
     fn explain(&mut self, error: io::Error) -> Silence {
         let (patience, if_alive) = match error.kind() {
+            ErrorKind::TimedOut if interrupt::must_stop() => return Silence::Interrupted,
             // A process that the driver started may hold the socket open after the worker's death.
             ErrorKind::WouldBlock | ErrorKind::TimedOut => (Duration::ZERO, Silence::TimedOut),
             ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => (PATIENCE, error.into()),
+            ErrorKind::OutOfMemory => return memory::shortage("for the device's results").into(),
             _ => return error.into(),
         };
         let Ok(Some(status)) = self.child.wait_timeout(patience) else { return if_alive };
+        // A compiler that it had started would otherwise run on.
+        self.kill_group();
         let words = self.last_words().unwrap_or_default();
-        let from_outside = [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
-        if status.signal().is_some_and(|signal| from_outside.contains(&signal)) {
-            Silence::Stopped(status)
-        } else if status.code() == Some(OWN_FAULT) || words.contains("memory allocation of") {
-            Silence::Own(words)
-        } else {
-            Silence::Died(status, words)
+        if was_stopped_from_outside(status) {
+            return Silence::Stopped(status);
+        }
+        if status.signal() == Some(libc::SIGXFSZ) {
+            return disk::shortage(ErrorKind::FileTooLarge).into();
+        }
+        if status.code() == Some(OWN_FAULT) {
+            return memory::shortage_in_log(&words).unwrap_or_else(|| worker_failed(&words)).into();
+        }
+        match self.shortage(&words) {
+            Some(shortage) => shortage.into(),
+            None => Silence::Died(status, words),
         }
     }
 
@@ -109,15 +149,18 @@ impl Process {
         self.log.read_exact_at(&mut tail, length.saturating_sub(LAST_WORDS_BYTES))?;
         Ok(String::from_utf8_lossy(&tail).trim().to_owned())
     }
+
+    /// The group may well be empty.
+    fn kill_group(&self) {
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Its compiler goes with it. Nothing more can be done about one that will not end.
-        if self.is_alive() {
-            // SAFETY: no memory is involved, and the group is still this child's, which has not been waited for.
-            unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
-        }
+        // Nothing more can be done about one that will not end.
+        self.kill_group();
         let _ = self.child.wait_timeout(KILL_PATIENCE);
+        scratch::remove(self.folder.path());
     }
 }

@@ -1,6 +1,5 @@
-//! What the harness and a worker say to each other. Each message is its length and its encoding.
+//! What the harness and a worker say to each other.
 
-use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -31,22 +30,4 @@ pub enum Reply {
         spent: bool,
     },
     Products(Option<Products>),
-}
-
-pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
-    const PREFIX: usize = size_of::<u64>();
-    let mut frame = postcard::to_extend(message, vec![0; PREFIX]).map_err(io::Error::other)?;
-    let length = (frame.len() - PREFIX) as u64;
-    frame[..PREFIX].copy_from_slice(&length.to_le_bytes());
-    stream.write_all(&frame)
-}
-
-/// The encoding of the next message.
-pub fn receive(mut stream: impl Read) -> io::Result<Vec<u8>> {
-    let mut length = [0; size_of::<u64>()];
-    stream.read_exact(&mut length)?;
-    let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
-    frame.try_reserve_exact(length as usize)?;
-    stream.take(length).read_to_end(&mut frame)?;
-    if frame.len() as u64 == length { Ok(frame) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }

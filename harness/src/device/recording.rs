@@ -87,7 +87,7 @@ enum Fault {
 impl RecordingError {
     /// Whether the machine is at fault, and not the recording.
     pub fn is_missing_tool(&self) -> bool {
-        matches!(self.fault, Fault::Damaged(gpu::RecordingError::NoDisassembler(_)))
+        matches!(self.fault, Fault::Damaged(gpu::RecordingError::NoDisassembler(_) | gpu::RecordingError::Shortage(_)))
     }
 }
 

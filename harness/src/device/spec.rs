@@ -64,8 +64,8 @@ impl Choice {
 pub enum SpecError {
     /// It has none of the known forms.
     #[error(
-        "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[:tgllp][@DIR], \
-         replay[:FILE] or compile:TARGET[@DIR]"
+        "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], \
+         virtual[:tgllp][@DIR], replay[:FILE] or compile:TARGET[@DIR]"
     )]
     Unknown(String),
     /// `virtual` was asked for another GPU.

@@ -3,12 +3,15 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use zediff_host::memory;
+
 use super::canary::{Canary, Health};
-use super::process::{Process, Silence};
+use super::process::{Process, Silence, worker_failed};
 use super::protocol::{Reply, Request};
 use super::{
     Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Products, Stage, Unavailable, Workers, limits,
 };
+use crate::interrupt::{self, Limit};
 
 /// Beyond the time that a step was given, so that a worker can report its own timeout.
 const GRACE: Duration = Duration::from_secs(2);
@@ -34,7 +37,7 @@ enum State {
 
 impl Supervisor {
     pub fn open(workers: Workers, spec: DeviceSpec) -> Result<Self, Unavailable> {
-        let (process, mut info, health) = start(&workers, &spec)?;
+        let (process, mut info, health) = start(&workers, &spec).map_err(unavailable).flatten()?;
         if health == Health::Inert {
             info.description = format!("{}; {INERT}, so it only builds", info.description);
         }
@@ -43,23 +46,37 @@ impl Supervisor {
 
     /// One try that nobody else cut short.
     fn attempt(&mut self, job: &Job) -> DeviceOutcome {
-        despite_kills(|| self.try_once(job)).unwrap_or_else(|killed| DeviceOutcome::Unsupported(killed.to_string()))
+        match despite_kills(|| self.try_once(job)) {
+            Ok(outcome) => outcome,
+            Err(Silence::Interrupted) => DeviceOutcome::Interrupted,
+            // The death of a real driver is an outcome, and any other worker holds no code but zediff's.
+            Err(Silence::Died(status, words)) => worker_failed(&format!("it keeps dying ({status})\n{words}")),
+            Err(silence) => DeviceOutcome::Unsupported(silence.to_string()),
+        }
     }
 
     /// In a fresh worker if the last one is gone.
     fn try_once(&mut self, job: &Job) -> Result<DeviceOutcome, Silence> {
+        if interrupt::must_stop() {
+            return Err(Silence::Interrupted);
+        }
         if let State::Ready(process) = &mut self.state
             && !process.is_alive()
         {
             self.state = State::Vacant;
         }
         if let State::Vacant = self.state {
-            self.state = match start(&self.workers, &self.spec) {
+            let started = match start(&self.workers, &self.spec) {
+                Err(Silence::Interrupted) => return Err(Silence::Interrupted),
+                started => started.map_err(unavailable).flatten(),
+            };
+            self.state = match started {
                 Ok((process, info, health)) if (&info.id, health) == (&self.info.id, self.health) => {
                     State::Ready(process)
                 }
                 Ok(_) => State::Dead("it is no longer the device that it was".to_owned()),
-                Err(unavailable) => State::Dead(unavailable.reason),
+                Err(why) if why.is_temporary => return Ok(DeviceOutcome::Unsupported(why.reason)),
+                Err(why) => State::Dead(why.reason),
             };
         }
         let ending = match &mut self.state {
@@ -84,28 +101,30 @@ impl Supervisor {
             *message = format!("{message}\nafter that, {reason}");
             return Attempt { outcome: first, lone_failure: None };
         }
-        Attempt { lone_failure: failure(&mut second).is_none().then(|| message.clone()), outcome: second }
+        let was_lone = second != DeviceOutcome::Interrupted && failure(&mut second).is_none();
+        Attempt { lone_failure: was_lone.then(|| message.clone()), outcome: second }
     }
 
-    /// Why a failed build is not the driver's fault, if it is not.
-    fn excuse(&mut self, job: &Job, outcome: &DeviceOutcome) -> Option<String> {
+    /// What a failed build comes to, if it may not be the driver's fault.
+    fn excuse(&mut self, job: &Job, outcome: &DeviceOutcome) -> Option<DeviceOutcome> {
         use DeviceOutcome::*;
-        let (BuildFailed(message)
-        | KernelMissing(message)
-        | Crashed { during: Stage::Build, message }
-        | Hung { during: Stage::Build, message }) = outcome
-        else {
+        let message = build_failure(outcome)?;
+        if let Some(reason) = limits::beyond_promise(job, &self.info.capabilities) {
+            return Some(Unsupported(format!("{reason}: {message}")));
+        }
+        if !matches!(outcome, BuildFailed(_)) || job.build_options.is_empty() {
             return None;
-        };
-        let reason = limits::beyond_promise(job, &self.info.capabilities).or_else(|| {
-            let suspect = matches!(outcome, BuildFailed(_)) && !job.build_options.is_empty();
-            let canary = Canary::new();
-            let trivial =
-                Job { build_options: job.build_options, stage: Stage::Build, ..canary.job(self.workers.startup_time) };
-            (suspect && matches!(self.attempt(&trivial), BuildFailed(_)))
-                .then(|| format!("the driver builds nothing with the options `{}`", job.build_options))
-        })?;
-        Some(format!("{reason}: {message}"))
+        }
+        let canary = Canary::new();
+        let options = job.build_options;
+        let trivial = Job { build_options: options, stage: Stage::Build, ..canary.job(self.workers.startup_time) };
+        match self.attempt(&trivial) {
+            BuildFailed(_) => {
+                Some(Unsupported(format!("the driver builds nothing with the options `{options}`: {message}")))
+            }
+            undecided @ (Interrupted | Unsupported(_)) => Some(undecided),
+            _ => None,
+        }
     }
 }
 
@@ -127,9 +146,14 @@ impl Device for Supervisor {
         }
         let mut attempt = self.confirmed(job);
         if let Some(excuse) = self.excuse(job, &attempt.outcome) {
-            attempt.outcome = DeviceOutcome::Unsupported(excuse);
+            attempt.outcome = excuse;
         } else if is_inert && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
             attempt.outcome = DeviceOutcome::Unsupported(format!("the kernel was built and did not run: {INERT}"));
+        }
+        if let DeviceOutcome::Crashed { message, .. } | DeviceOutcome::BuildFailed(message) = &mut attempt.outcome
+            && let Some(note) = memory::note_on_limit()
+        {
+            *message = format!("{message}\n{note}");
         }
         attempt
     }
@@ -152,6 +176,16 @@ fn failure(outcome: &mut DeviceOutcome) -> Option<&mut String> {
     }
 }
 
+/// The message of a build that counts against a driver.
+fn build_failure(outcome: &DeviceOutcome) -> Option<&String> {
+    use DeviceOutcome::*;
+    match outcome {
+        BuildFailed(message) | KernelMissing(message) => Some(message),
+        Crashed { during: Stage::Build, message } | Hung { during: Stage::Build, message } => Some(message),
+        _ => None,
+    }
+}
+
 fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, Silence> {
     let is_killed = |ending: &Result<T, _>| matches!(ending, Err(Silence::Stopped(_) | Silence::Died(..)));
     (1..TRIES).fold(work(), |ending, _| if is_killed(&ending) { work() } else { ending })
@@ -160,9 +194,15 @@ fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, S
 type Started = Result<(Process, DeviceInfo, Health), Unavailable>;
 
 /// A worker whose device is open and has run the canary.
-fn start(workers: &Workers, spec: &DeviceSpec) -> Started {
+fn start(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> {
     despite_kills(|| start_once(workers, spec))
-        .unwrap_or_else(|silence| Err(broken(format!("while starting, {silence}"))))
+}
+
+fn unavailable(silence: Silence) -> Unavailable {
+    match silence {
+        Silence::Died(..) | Silence::TimedOut => broken(format!("while starting, {silence}")),
+        _ => Unavailable::for_now(silence),
+    }
 }
 
 fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> {
@@ -170,65 +210,73 @@ fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> 
     let info = match process.ask(&Request::Open(spec.clone()), time)? {
         Reply::Opened(Ok(info)) => info,
         Reply::Opened(Err(unavailable)) => return Ok(Err(unavailable)),
-        _ => return Err(out_of_turn()),
+        _ => out_of_turn(),
     };
     if matches!(info.nature, Nature::Replayed | Nature::Compiler) {
         return Ok(Ok((process, info, Health::Working)));
     }
     let canary = Canary::new();
-    Ok(match canary.judge(submit(&mut process, &canary.job(time), info.nature, time)?.0) {
-        Ok(health) => Ok((process, info, health)),
-        Err(fault) => Err(broken(format!("{} fails on a trivial kernel: {fault}", info.description))),
-    })
+    let (outcome, _) = submit(&mut process, &canary.job(time), info.nature, time)?;
+    let was_prevented = matches!(outcome, DeviceOutcome::Unsupported(_));
+    Ok(canary.judge(outcome).map(|health| (process, info.clone(), health)).map_err(|fault| {
+        let reason = format!("{} fails on a trivial kernel: {fault}", info.description);
+        if was_prevented { Unavailable::for_now(reason) } else { broken(reason) }
+    }))
 }
 
 fn broken(reason: String) -> Unavailable {
     Unavailable::new(reason, "check that the driver or compiler is whole, and works for other programs")
 }
 
-/// Runs a job in a worker. Also says whether the worker must be replaced. An error is a death that is not the driver's.
+/// Runs a job in a worker. Also says whether the worker must be replaced. An error says nothing against the driver.
 fn submit(
     process: &mut Process,
     job: &Job,
     nature: Nature,
     first_patience: Duration,
 ) -> Result<(DeviceOutcome, bool), Silence> {
-    let _turn = (nature == Nature::Real).then(hardware_turn);
+    let is_real = nature == Nature::Real;
+    let _turn = is_real.then(hardware_turn);
+    if interrupt::must_stop() {
+        return Err(Silence::Interrupted);
+    }
     let (mut during, mut allowed) = (Stage::Build, first_patience);
     let mut reply = process.ask(&Request::Run(job.clone()), allowed);
     while let Ok(Reply::Step(stage, time)) = reply {
         (during, allowed) = (stage, time);
-        reply = process.listen(time.saturating_add(if nature == Nature::Real { GRACE } else { first_patience }));
+        let patience = time.saturating_add(if is_real { GRACE } else { first_patience });
+        // A launch that is cut short can leave a GPU busy, so a mere deadline lets it finish.
+        let limit = if is_real && stage == Stage::Run { Limit::NONE } else { Limit::current() };
+        reply = limit.apply(|| process.listen(patience));
     }
-    let silence = match reply {
-        // A compiler that the virtual GPU runs has a fresh process every time.
-        Ok(Reply::Done { mut outcome, spent }) => {
-            let spent = spent || nature == Nature::Real && failure(&mut outcome).is_some();
-            return Ok((outcome, spent));
-        }
-        Ok(_) => out_of_turn(),
-        Err(silence) => silence,
-    };
     let doing = if during == Stage::Build { "building the module" } else { "running the kernel" };
-    let outcome = match (silence, nature) {
-        (Silence::TimedOut, Nature::Real) => {
-            DeviceOutcome::Hung { during, message: format!("the driver was still {doing} after {allowed:?}") }
+    let (mut outcome, is_spent) = match reply {
+        Ok(Reply::Done { outcome, spent }) => (outcome, spent),
+        Ok(_) => out_of_turn(),
+        Err(Silence::TimedOut) if is_real => {
+            (DeviceOutcome::Hung { during, message: format!("the driver was still {doing} after {allowed:?}") }, true)
         }
-        (died @ Silence::Died(..), Nature::Real) => {
-            DeviceOutcome::Crashed { during, message: format!("while {doing}, {died}") }
+        Err(Silence::TimedOut) => {
+            (DeviceOutcome::OutOfTime(format!("the virtual GPU was still {doing} after {allowed:?}")), true)
         }
-        (Silence::TimedOut, _) => {
-            DeviceOutcome::OutOfTime(format!("the virtual GPU was still {doing} after {allowed:?}"))
+        Err(died @ Silence::Died(..)) if is_real => {
+            (DeviceOutcome::Crashed { during, message: format!("while {doing}, {died}") }, true)
         }
-        // The virtual GPU's worker holds no code but zediff's.
-        (Silence::Died(status, _) | Silence::Stopped(status), _) => return Err(Silence::Stopped(status)),
-        (own @ Silence::Own(_), _) => DeviceOutcome::Unsupported(own.to_string()),
+        Err(silence) => return Err(silence),
     };
-    Ok((outcome, true))
+    // A compiler that the virtual GPU runs has a fresh process every time, which the virtual GPU itself watches.
+    if !is_real {
+        return Ok((outcome, is_spent));
+    }
+    let complaint = failure(&mut outcome).cloned();
+    if let Some(shortage) = complaint.as_ref().or(build_failure(&outcome)).and_then(|log| process.shortage(log)) {
+        return Err(shortage.into());
+    }
+    Ok((outcome, is_spent || complaint.is_some()))
 }
 
-fn out_of_turn() -> Silence {
-    Silence::Own("it answered out of turn".to_owned())
+fn out_of_turn() -> ! {
+    worker_failed("it answered out of turn")
 }
 
 /// A reset after one job's hang would take every other launch with it, so real devices take turns.

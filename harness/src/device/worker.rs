@@ -8,8 +8,10 @@ use std::time::Duration;
 use std::{io, panic, thread};
 
 use super::compile::CompileOnly;
-use super::protocol::{self, OWN_FAULT, Reply, Request};
+use super::protocol::{OWN_FAULT, Reply, Request};
 use super::{Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero, opencl};
+use crate::internal_error::Failpoint;
+use crate::message;
 
 /// Tells the harness what the next step is, and how long it may take.
 pub type Announce<'a> = &'a dyn Fn(Stage, Duration);
@@ -50,10 +52,10 @@ pub fn worker_main() -> ExitCode {
     thread::scope(|scope| {
         // This thread sees the harness go even while the driver hangs, so no worker is left behind.
         scope.spawn(|| {
-            while protocol::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
+            while message::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
             abandon()
         });
-        let reply = |reply: Reply| protocol::send(&socket, &reply).unwrap_or_else(|_| abandon());
+        let reply = |reply: Reply| message::send(&socket, &reply).unwrap_or_else(|_| abandon());
         let mut backend = None;
         for frame in frames {
             let Ok(request) = postcard::from_bytes(&frame) else { break };
@@ -67,8 +69,14 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
     match (request, backend.as_mut()) {
         (Request::Count(Api::LevelZero), _) => Reply::Count(level_zero::count()),
         (Request::Count(_), _) => Reply::Count(opencl::count()),
-        (Request::Open(spec), _) => Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone())),
+        (Request::Open(spec), _) => {
+            Failpoint::WorkerStart.pass();
+            Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone()))
+        }
         (Request::Run(job), Some(backend)) => {
+            if job.reference_steps.is_some() {
+                Failpoint::WorkerJob.pass();
+            }
             Reply::Done { outcome: backend.run(&job, announce), spent: backend.is_spent() }
         }
         (Request::Run(_), None) => {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use zediff_host::memory;
 use zediff_reference::{Module, ReadErrorKind};
 
 use super::release;
@@ -169,6 +170,9 @@ impl FrontEnd<'_> {
 
     fn reject(&self, tool: &Tool, failure: &Failure) -> Rejection {
         let (name, input, log) = (tool.name(), self.input(), &failure.log);
+        if let Some(shortage) = &failure.shortage {
+            return Fault::new(format!("{name} could not finish: {shortage}")).is(Verdict::Unsupported);
+        }
         let said = words::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
         let refusal = Fault::new(format!("{name} refused {input}:{said}"));
         let without_optimiser = |fault: Fault| match self.code.language {
@@ -176,7 +180,10 @@ impl FrontEnd<'_> {
             _ => fault,
         };
         let death = |how: &dyn std::fmt::Display| {
-            let message = format!("{name} died ({how}) on {input}:{said}\nThe command was: {}", failure.command);
+            let mut message = format!("{name} died ({how}) on {input}:{said}\nThe command was: {}", failure.command);
+            if let Some(note) = memory::note_on_limit() {
+                message = format!("{message}\n{note}");
+            }
             without_optimiser(Fault::new(message)).is(Verdict::FrontendCrashed)
         };
         match &failure.ending {
@@ -237,5 +244,6 @@ fn essence(log: &str) -> impl Iterator<Item = &str> {
 fn located_error(line: &str, source: &Arc<Source>) -> Option<Fault> {
     let (position, message) = line.split_once("<stdin>:")?.1.split_once("error: ")?;
     let mut numbers = position.split(':').map_while(|number| number.parse().ok());
-    Some(Fault::at(&source.at_line(numbers.next()?, numbers.next()?), message))
+    let place = source.at_line(numbers.next()?, numbers.next()?);
+    Some(Fault { remedy: place.remedy_for_pasting("the kernel"), ..Fault::at(&place, message) })
 }

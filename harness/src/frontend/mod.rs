@@ -56,7 +56,13 @@ impl Program {
             ))
         });
         let mut ir = Ir::of(&alone.module);
-        ir.link(Rejection::gather(libraries)?);
+        ir.link(Rejection::gather(libraries)?).map_err(|error| {
+            let culprit =
+                error.library.map_or("the kernel".to_owned(), |index| code.link[index].1.display().to_string());
+            Fault::at(&code.place, format!("{culprit} cannot be linked: {error}"))
+                .remedy("remove that LinkageAttributes decoration, or put it on the function or variable")
+                .is(Verdict::InvalidKernel)
+        })?;
         let module =
             Module::from_binary(&ir.to_binary()).map_err(|error| unreadable_module(error, |_| code.place.clone()))?;
         Ok(Self { module, source: None, is_assembled: false, ..alone })

@@ -1,15 +1,15 @@
 //! Finding LLVM's tools, whose names may carry a version, and running them.
 
 use std::cmp::Reverse;
-use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, fs};
 
-use wait_timeout::ChildExt;
+use zediff_host::Shortage;
+use zediff_host::tool::{Invocation, was_stopped_from_outside};
 
 use crate::case::Translator;
 use crate::fault::{Fault, Rejection};
@@ -22,8 +22,6 @@ const SUGGESTED_VERSION: u32 = 15;
 const FIRST_LLC: u32 = 20;
 const SUGGESTED_LLC: u32 = 22;
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
-/// How soon Ctrl-C stops a tool.
-const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolKind {
@@ -124,6 +122,8 @@ pub struct Failure {
     pub ending: Ending,
     /// What it wrote to standard error.
     pub log: String,
+    /// The lack of memory or disk that may explain it.
+    pub shortage: Option<Shortage>,
 }
 
 pub enum Ending {
@@ -154,55 +154,31 @@ impl Tool {
 
     /// Runs the tool in `folder`, from standard input to standard output.
     pub fn run(&self, args: &[&str], input: &[u8], folder: &Path, timeout: Duration) -> Result<Vec<u8>, Failure> {
-        let failure = |ending, log: &[u8]| Failure {
+        let failure = |ending, log| Failure {
             command: words::shell_line([self.name().as_str()].iter().chain(args)),
             ending,
-            log: String::from_utf8_lossy(log).trim_end().to_owned(),
+            log,
+            shortage: None,
         };
         let mut command = Command::new(&self.path);
         command.args(args).current_dir(Path::new(".").join(folder));
         // Naming the frames of a crash takes longer than all the rest, and they are never shown.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let (status, output, log) = capture(command, input, timeout)
-            .map_err(|error| failure(Ending::Prevented(format!("could not be run: {error}")), &[]))?;
-        let ending = match status {
-            Some(status) if status.success() => return Ok(output),
+        let invocation = Invocation { input, logs_output: false, timeout, must_stop: &interrupt::must_stop };
+        let finished = invocation
+            .run(&mut command)
+            .map_err(|error| failure(Ending::Prevented(format!("could not be run: {error}")), String::new()))?;
+        let ending = match finished.status {
+            Some(status) if status.success() => return Ok(finished.output),
             Some(status) if status.signal() == Some(libc::SIGKILL) => {
                 Ending::Prevented("was killed, perhaps for memory".into())
             }
-            Some(status) if matches!(status.signal(), Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP)) => {
-                Ending::Prevented("was stopped from outside".into())
-            }
-            _ if interrupt::is_asked() => Ending::Prevented("was interrupted".into()),
+            Some(status) if was_stopped_from_outside(status) => Ending::Prevented("was stopped from outside".into()),
             // A shell script around the tool reports a signal as 128 and its number.
             Some(status) => status.code().filter(|&code| code < 128).map_or(Ending::Died(status), Ending::Refused),
+            None if interrupt::must_stop() => Ending::Prevented("was interrupted".into()),
             None => Ending::Prevented(format!("did not finish in {timeout:?}; --timeout allows more")),
         };
-        Err(failure(ending, &log))
+        Err(Failure { shortage: finished.shortage(), ..failure(ending, finished.log) })
     }
-}
-
-/// The status, unless time ran out, then standard output and standard error. Unlike pipes, files never block.
-fn capture(
-    mut command: Command,
-    input: &[u8],
-    timeout: Duration,
-) -> io::Result<(Option<ExitStatus>, Vec<u8>, Vec<u8>)> {
-    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let (deadline, mut status) = (Instant::now() + timeout, None);
-    while status.is_none() && Instant::now() < deadline && !interrupt::is_asked() {
-        status = child.wait_timeout(POLL)?;
-    }
-    if status.is_none() {
-        child.kill()?;
-        child.wait()?;
-    }
-    let contents = |mut file: fs::File| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
-    };
-    Ok((status, contents(stdout)?, contents(stderr)?))
 }

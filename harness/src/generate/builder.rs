@@ -9,6 +9,7 @@ use rspirv::spirv::{
     AddressingModel, BuiltIn, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, OpenclStd100Op,
     SourceLanguage, StorageClass,
 };
+use zediff_reference::ReadError;
 
 use super::mix::{Mix, pick};
 use crate::case::{self, Arg, Buffer, Case, Code, Contents, Expression, KernelSpec, Language, Quantity, Text};
@@ -381,7 +382,7 @@ impl Builder {
         self.ir.retype(self.ir.functions.len() - 1);
     }
 
-    pub fn finish(mut self, description: String) -> Option<Case> {
+    pub fn finish(mut self, description: String) -> Result<Case, ReadError> {
         let shape = self.integer_shape();
         let last = self.operand(shape);
         self.output(last);
@@ -416,7 +417,7 @@ impl Builder {
         let text = Text::Inline(Source::new("kernel", self.ir.to_assembly()?));
         let code = Code::new(Language::SpirvAssembly, text, "".into());
         let (entry, build_options, spec_constants, recording) = Default::default();
-        Some(Case {
+        Ok(Case {
             description: Some(description),
             links: Vec::new(),
             kernel: KernelSpec { code: place.of(code), entry, build_options, spec_constants, recording },

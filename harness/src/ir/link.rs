@@ -12,12 +12,37 @@ struct Library {
     taken: HashMap<Id, Id>,
 }
 
+/// A module imports or exports something that cannot be linked.
+#[derive(Debug, thiserror::Error)]
+#[error("its symbol `{symbol}` is neither a function nor a global variable")]
+pub struct LinkError {
+    /// Its position among the libraries, unless it is the module that they are linked into.
+    pub library: Option<usize>,
+    symbol: String,
+}
+
 impl Ir {
     /// The first library that exports a name supplies it.
-    pub fn link(&mut self, libraries: Vec<Ir>) {
+    pub fn link(&mut self, libraries: Vec<Ir>) -> Result<(), LinkError> {
+        self.check_symbols(None)?;
+        for (index, library) in libraries.iter().enumerate() {
+            library.check_symbols(Some(index))?;
+        }
         let mut libraries: Vec<_> = libraries.into_iter().map(|ir| Library { ir, taken: HashMap::new() }).collect();
         // What one library supplies may import from an earlier one.
         while libraries.iter_mut().any(|library| self.take_from(library)) {}
+        Ok(())
+    }
+
+    fn check_symbols(&self, library: Option<usize>) -> Result<(), LinkError> {
+        let variables = self.globals.iter().filter(|global| global.op() == Op::Variable);
+        let functions = self.functions.iter().map(|function| &function.head);
+        let linkable: HashSet<Id> = variables.chain(functions).map(Parts::id).collect();
+        let symbols = self.symbols(true).into_iter().chain(self.symbols(false));
+        match symbols.filter(|(_, id)| !linkable.contains(id)).min() {
+            Some((symbol, _)) => Err(LinkError { library, symbol }),
+            None => Ok(()),
+        }
     }
 
     fn symbols(&self, is_import: bool) -> HashMap<String, Id> {

@@ -1,5 +1,7 @@
 //! A SPIR-V module in a form that can be edited and built up. Nothing here checks it: the reference does that.
 
+mod debug_info;
+mod extract;
 mod flow;
 mod link;
 mod types;
@@ -10,8 +12,9 @@ use rspirv::binary::Assemble;
 pub use rspirv::dr::{Instruction, Operand};
 pub use rspirv::spirv::Op;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, MAGIC_NUMBER, OpenclStd100Op, StorageClass};
-use zediff_reference::Module;
+use zediff_reference::{Module, ReadError};
 
+pub use self::debug_info::{llvm_without_debug_paths, without_debug_paths};
 pub use self::types::{Scalar, Shape, Types};
 
 pub type Id = u32;
@@ -145,8 +148,8 @@ impl Ir {
     }
 
     /// Ids are numbered afresh, so that equal modules give equal text.
-    pub fn to_assembly(&self) -> Option<String> {
-        Some(Module::from_binary(&self.to_binary()).ok()?.to_assembly())
+    pub fn to_assembly(&self) -> Result<String, ReadError> {
+        Ok(Module::from_binary(&self.to_binary())?.to_assembly())
     }
 
     pub fn to_binary(&self) -> Vec<u8> {

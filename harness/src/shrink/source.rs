@@ -22,7 +22,7 @@ pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Durati
         ir.and_then(|ir| frontend::llvm_reduce(&case.kernel.code, &ir, &ruling.symptom(), budget, settings.threads));
     if let Some((text, candidates)) = reduced {
         let (was_cut_short, (case, ruling)) =
-            (is_over(), interrupt::regardless(|| offer(Language::LlvmAssembly, text))?);
+            (is_over(), interrupt::with_grace(|| offer(Language::LlvmAssembly, text))?);
         return Some(Shrunk { case, ruling, candidates, was_cut_short });
     }
 

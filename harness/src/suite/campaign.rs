@@ -56,7 +56,7 @@ impl Campaign {
         let (name, avoid) =
             (format!("fuzz-{}-{number}", self.seed), Vec::from_iter(self.causes().into_iter().flat_map(times)));
         let case = generate(self.seed, number, &avoid)
-            .ok_or_else(|| Fault::new("the generator made no module").is(Verdict::InvalidKernel));
+            .map_err(|error| Fault::new(format!("the generator made no module: {error}")).is(Verdict::InvalidKernel));
         (Member { path: name.clone().into(), is_named: false, report_name: name }, CaseFile { case, known: Vec::new() })
     }
 

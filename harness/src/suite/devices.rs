@@ -42,7 +42,7 @@ impl Target {
 /// Emulators are opened as many times as there are threads at work. Real hardware is opened once, and takes turns.
 pub struct Devices {
     pub workers: Workers,
-    /// Every attempt to open one.
+    /// Every attempt to open one, but for failures that may pass.
     opened: Mutex<Vec<(DeviceSpec, Result<Handle, Unavailable>)>>,
 }
 
@@ -70,7 +70,9 @@ impl Devices {
             let mut others = opened.iter().flat_map(|(_, found)| found);
             others.find(|other| other.is_real() && other.info == new.info).cloned().unwrap_or(new)
         });
-        opened.push((spec.clone(), found.clone()));
+        if !found.as_ref().is_err_and(|why| why.is_temporary) {
+            opened.push((spec.clone(), found.clone()));
+        }
         found
     }
 }

@@ -321,6 +321,7 @@ fn without_outputs(outcome: DeviceOutcome) -> Ruling {
         DeviceOutcome::Hung { during, message } => (Verdict::Hung, Ground::Device(during), message),
         DeviceOutcome::OutOfTime(message) => (Verdict::Inconclusive, Ground::Device(Stage::Run), message),
         DeviceOutcome::NotRun(message) => (Verdict::NotRun, Ground::Device(Stage::Build), message),
+        DeviceOutcome::Interrupted => return Rejection::interrupted().into(),
         DeviceOutcome::Unsupported(message) => (Verdict::Unsupported, Ground::Declined, message),
     };
     Ruling::new(verdict, ground).because(message)

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome};
 
@@ -12,6 +13,9 @@ use crate::fault::{Fault, Rejection};
 use crate::frontend::{Program, Programs};
 use crate::source::Placed;
 use crate::words;
+
+/// A build gets a second more than `--timeout` for so many instructions.
+const INSTRUCTIONS_PER_EXTRA_SECOND: u64 = 1000;
 
 /// A case that fits a valid kernel.
 pub struct Bound<'a> {
@@ -53,6 +57,18 @@ impl<'a> Bound<'a> {
     /// Of the case's own launch.
     pub fn kernel(&self) -> &Kernel {
         &self.calls[self.calls.len() - 1].kernel
+    }
+
+    /// The entry points that the case launches, each once.
+    pub fn entry_points(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.calls.iter().map(|call| call.kernel.name()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub fn has_other_entry_points(&self) -> bool {
+        self.program.module.entry_points().len() > self.entry_points().len()
     }
 
     pub fn fill(self) -> Result<Trial<'a>, Rejection> {
@@ -133,10 +149,20 @@ impl Trial<'_> {
                 .collect(),
             buffers: buffers.map(|(buffer, bytes)| DeviceBuffer { bytes, memory: buffer.memory }).collect(),
             stage: if reference.is_some() { Stage::Run } else { Stage::Build },
+            build_timeout: self.build_timeout(settings),
             timeout: settings.timeout,
             reference_steps: reference.map(Outcome::steps),
             cores: settings.threads,
         }
+    }
+
+    /// A build that is merely long is no hang. Where entry points could be left out instead, the module gets no more.
+    fn build_timeout(&self, settings: &Settings) -> Duration {
+        if self.bound.has_other_entry_points() {
+            return settings.timeout;
+        }
+        let instructions = self.bound.program.module.instruction_count() as u64;
+        settings.timeout + Duration::from_secs(instructions / INSTRUCTIONS_PER_EXTRA_SECOND)
     }
 
     fn calls(&self) -> Vec<Call<'_>> {

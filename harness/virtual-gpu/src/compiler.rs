@@ -5,13 +5,16 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fmt, fs, io};
+use std::{env, fmt, fs};
 
 use flate2::read::GzDecoder;
 use serde::{Deserialize, Serialize};
+use zediff_host::Shortage;
+use zediff_host::tool::{Error, Finished};
 
 use crate::extension::Mishap;
-use crate::tool::{self, Ended};
+use crate::spirv::Binary;
+use crate::{tool, zebin};
 
 /// The GPU that is emulated, as `ocloc` calls it.
 pub const TARGET: &str = "tgllp";
@@ -21,6 +24,7 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Where an install keeps its libraries, below its prefix.
 const LIBRARY_FOLDERS: [&str; 7] =
     ["usr/local/lib", "usr/lib/x86_64-linux-gnu", "usr/lib64", "usr/lib", "lib/x86_64-linux-gnu", "lib64", "lib"];
+const MODULE_FILE: &str = "module.spv";
 const PROGRAM_FOLDERS: [&str; 3] = ["usr/local/bin", "usr/bin", "bin"];
 
 /// `ocloc` exits with the low byte of its negative error codes.
@@ -58,6 +62,32 @@ impl fmt::Display for Versions {
     }
 }
 
+/// Why no compiler can be used.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Unusable {
+    /// A part of the install is missing or broken.
+    #[error("{0}")]
+    Install(String),
+    /// There was too little memory or disk to try it.
+    #[error("{0}")]
+    Shortage(String),
+}
+
+impl From<String> for Unusable {
+    fn from(reason: String) -> Self {
+        Self::Install(reason)
+    }
+}
+
+impl From<Error> for Unusable {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Shortage(shortage) => Self::Shortage(format!("ocloc could not be run: {shortage}")),
+            Error::Process(error) => Self::Install(format!("ocloc could not be run: {error}")),
+        }
+    }
+}
+
 /// What a compiler that ended well made of a module.
 pub struct Compiled {
     /// `None` if it refused.
@@ -67,8 +97,8 @@ pub struct Compiled {
 }
 
 impl Compiler {
-    /// The install below `prefix`, or the system's. The error says what is missing.
-    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, String> {
+    /// The install below `prefix`, or the system's.
+    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
         let prefix =
             prefix.map(|prefix| prefix.canonicalize().map_err(|error| format!("{}: {error}", prefix.display())));
         let prefix = prefix.transpose()?;
@@ -79,7 +109,7 @@ impl Compiler {
         let libraries = below(&LIBRARY_FOLDERS);
         let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
         let ocloc = first_file(&below(&PROGRAM_FOLDERS), "ocloc").or_else(|| first_file(&on_path, "ocloc"));
-        let ocloc = ocloc.ok_or("ocloc, which runs Intel's compiler, is not on PATH")?;
+        let ocloc = ocloc.ok_or("ocloc, which runs Intel's compiler, is not on PATH".to_owned())?;
         let library_path =
             env::join_paths(&libraries).map_err(|error| format!("the prefix cannot be used: {error}"))?;
         let mut compiler = Self {
@@ -94,11 +124,11 @@ impl Compiler {
             identity: String::new(),
         };
 
-        let (libraries, ocloc) = compiler.identify().map_err(|error| format!("ocloc could not be run: {error}"))?;
-        let library = libraries.iter().find(|path| has_prefix(path, "libigc.so"));
-        let library = library.ok_or("ocloc could not load Intel's compiler, libigc")?;
+        let (libraries, ocloc) = compiler.identify()?;
+        let library = libraries.iter().find(|path| is_igc(path));
+        let library = library.ok_or("ocloc could not load Intel's compiler, libigc".to_owned())?;
         if let Some(prefix) = prefix.as_ref().filter(|prefix| !library.starts_with(prefix)) {
-            return Err(format!("ocloc loads {}, and no libigc below {}", library.display(), prefix.display()));
+            return Err(format!("ocloc loads {}, and no libigc below {}", library.display(), prefix.display()).into());
         }
         let igc = library_version(library).unwrap_or_else(|| format!("of unknown version at {}", library.display()));
         compiler.versions = Versions { igc, ocloc };
@@ -116,22 +146,26 @@ impl Compiler {
         command
     }
 
-    fn compile_command(&self, spirv: &[u8], target: &str, folder: &Path) -> io::Result<Command> {
-        fs::write(folder.join("module.spv"), spirv)?;
+    /// It is to be run in a folder that holds [`MODULE_FILE`].
+    fn compile_command(&self, target: &str) -> Command {
         let mut command = self.ocloc();
-        command.args(["compile", "-file", "module.spv", "-spirv_input", "-device", target, "--format", "zebin"]);
+        command.args(["compile", "-file", MODULE_FILE, "-spirv_input", "-device", target, "--format", "zebin"]);
         command.args(["-output", "zebin", "-output_no_suffix"]);
-        Ok(command)
+        command
     }
 
     /// The libraries that `ocloc` really loads, as the dynamic linker tells them, and the version of `ocloc`.
-    fn identify(&self) -> io::Result<(Vec<PathBuf>, String)> {
-        let folder = tempfile::tempdir()?;
+    fn identify(&self) -> Result<(Vec<PathBuf>, String), Error> {
+        let folder = tool::folder_with(MODULE_FILE, b"no module")?;
         let folder = folder.path();
-        let mut attempt = self.compile_command(b"no module", TARGET, folder)?;
-        let trace = tool::run(attempt.env("LD_DEBUG", "libs"), folder, QUERY_TIMEOUT)?.output;
-        let loaded = trace.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
-        let libraries = loaded.flat_map(Path::canonicalize).collect();
+        let attempt = tool::run(self.compile_command(TARGET).env("LD_DEBUG", "libs"), folder, QUERY_TIMEOUT)?;
+        let loaded = attempt.log.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
+        let libraries: Vec<PathBuf> = loaded.flat_map(Path::canonicalize).collect();
+        if !libraries.iter().any(|path| is_igc(path))
+            && let Some(shortage) = attempt.shortage()
+        {
+            return Err(shortage.into());
+        }
 
         tool::run(self.ocloc().args(["query", "OCL_DRIVER_VERSION"]), folder, QUERY_TIMEOUT)?;
         let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION")).unwrap_or("of unknown version".to_owned());
@@ -140,33 +174,62 @@ impl Compiler {
 
     /// Compiles a module whose specialization constants are set.
     pub fn compile(&self, spirv: &[u8], options: &str, timeout: Duration) -> Result<Compiled, Mishap> {
-        let prevented = |error: io::Error| Mishap::Unsupported(format!("ocloc could not be run: {error}"));
-        let folder = tempfile::tempdir().map_err(prevented)?;
-        let mut command = self.compile_command(spirv, &self.target, folder.path()).map_err(prevented)?;
+        let prevented = |error: Error| match error {
+            Error::Shortage(shortage) => for_lack_of(&shortage),
+            Error::Process(error) => Mishap::Unsupported(format!("ocloc could not be run: {error}")),
+        };
+        let folder = tool::folder_with(MODULE_FILE, spirv).map_err(prevented)?;
+        let mut command = self.compile_command(&self.target);
         if !options.is_empty() {
             command.args(["-options", options]);
         }
-        let Ended { status, output } = tool::run(&mut command, folder.path(), timeout).map_err(prevented)?;
-        let Some(status) = status else {
-            return Err(Mishap::CompilerHung(format!("Intel's compiler did not finish in {timeout:?}")));
-        };
-        // ocloc repeats its command line, which names files that are gone.
-        let log = output.lines().filter(|line| !line.starts_with("Command was:")).collect::<Vec<_>>().join("\n");
-        let ending = |what| format!("{what} ({status})\n{log}").trim_end().to_owned();
-        let died = || Err(Mishap::CompilerDied(ending("Intel's compiler died")));
-        match status.code() {
-            Some(0) => {
-                let read = |name| fs::read(folder.path().join(name));
-                Ok(Compiled { zebin: Some(read("zebin").or_else(|_| read("zebin.bin")).map_err(prevented)?), log })
-            }
-            // IGC catches its own signals, and then fails the build with these words.
-            Some(_) if log.contains("Internal Compiler Error") => died(),
-            Some(BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
-            Some(ABANDONED | COMPILATION_CRASH) => died(),
-            None => died(),
-            _ => Err(Mishap::Unsupported(ending("ocloc could not work"))),
+        let finished = tool::run(&mut command, folder.path(), timeout).map_err(prevented)?;
+        let compiled = outcome(&finished, folder.path(), timeout);
+        if let Some(shortage) = finished.shortage()
+            && !compiled.as_ref().is_ok_and(|compiled| compiled.has_every_kernel_of(spirv))
+        {
+            return Err(for_lack_of(&shortage));
         }
+        compiled
     }
+}
+
+impl Compiled {
+    fn has_every_kernel_of(&self, spirv: &[u8]) -> bool {
+        let built = self.zebin.as_deref().and_then(|zebin| zebin::kernel_names(zebin).ok());
+        built.zip(Binary::parse(spirv)).is_some_and(|(built, module)| built.len() >= module.entry_point_count())
+    }
+}
+
+/// What a run of `ocloc` in this folder comes to.
+fn outcome(finished: &Finished, folder: &Path, timeout: Duration) -> Result<Compiled, Mishap> {
+    let Some(status) = finished.status else {
+        return Err(Mishap::CompilerHung(format!("Intel's compiler did not finish in {timeout:?}")));
+    };
+    // ocloc repeats its command line, which names files that are gone.
+    let log = finished.log.lines().filter(|line| !line.starts_with("Command was:")).collect::<Vec<_>>().join("\n");
+    let ending = |what| format!("{what} ({status})\n{log}").trim_end().to_owned();
+    let died = || Err(Mishap::CompilerDied(ending("Intel's compiler died")));
+    match status.code() {
+        Some(0) => match fs::read(folder.join("zebin")).or_else(|_| fs::read(folder.join("zebin.bin"))) {
+            Ok(zebin) => Ok(Compiled { zebin: Some(zebin), log }),
+            Err(error) => Err(Mishap::Unsupported(format!("the output of ocloc cannot be read: {error}"))),
+        },
+        // IGC catches its own signals, and then fails the build with these words.
+        Some(_) if log.contains("Internal Compiler Error") => died(),
+        Some(BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
+        Some(ABANDONED | COMPILATION_CRASH) => died(),
+        None => died(),
+        _ => Err(Mishap::Unsupported(ending("ocloc could not work"))),
+    }
+}
+
+fn for_lack_of(shortage: &Shortage) -> Mishap {
+    Mishap::Shortage(format!("Intel's compiler could not finish: {shortage}"))
+}
+
+fn is_igc(library: &Path) -> bool {
+    has_prefix(library, "libigc.so")
 }
 
 fn has_prefix(path: &Path, prefix: &str) -> bool {
@@ -200,5 +263,6 @@ fn library_version(library: &Path) -> Option<String> {
     (usr == Path::new("/usr")).then_some(())?;
     let mut query = Command::new("dpkg-query");
     query.args(["--show", "--showformat=${Version}", "libigc1"]);
-    before_revision(&tool::run(&mut query, Path::new("/"), QUERY_TIMEOUT).ok().filter(Ended::succeeded)?.output)
+    let answer = query.output().ok().filter(|answer| answer.status.success())?;
+    before_revision(&String::from_utf8_lossy(&answer.stdout))
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zediff_level_zero::Driver;
 
-use crate::compiler::Versions;
+use crate::compiler::{Unusable, Versions};
 
 pub(crate) const FUNCTION_NAME: &CStr = c"zediffVirtualGpuExchange";
 
@@ -29,7 +29,9 @@ pub(crate) enum Request {
 /// When to give up.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    /// For one build or one launch.
+    /// For one build.
+    pub build_time: Duration,
+    /// For one launch.
     pub time: Duration,
     /// For all the threads of one launch together.
     pub instructions: u64,
@@ -39,7 +41,8 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(24 * 60 * 60), instructions: u64::MAX, cores: 1 }
+        let day = Duration::from_secs(24 * 60 * 60);
+        Self { build_time: day, time: day, instructions: u64::MAX, cores: 1 }
     }
 }
 
@@ -68,6 +71,8 @@ pub enum Mishap {
     TooManyInstructions(u64),
     /// A launch was stopped after this long.
     OutOfTime(Duration),
+    /// The compiler had too little memory or disk.
+    Shortage(String),
 }
 
 /// The caller's end of the extension.
@@ -88,7 +93,7 @@ impl Extension {
     }
 
     /// Uses the IGC below `prefix`, or the system's. The answer is its versions, or what is missing.
-    pub fn choose_compiler(self, prefix: Option<&Path>) -> Result<Result<Versions, String>, Mismatch> {
+    pub fn choose_compiler(self, prefix: Option<&Path>) -> Result<Result<Versions, Unusable>, Mismatch> {
         self.ask(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
     }
 

@@ -84,6 +84,9 @@ pub enum RecordingError {
     /// `iga64` did not start.
     #[error("reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not be run: {0}")]
     NoDisassembler(String),
+    /// `iga64` had too little memory or disk.
+    #[error("it could not be disassembled: {0}")]
+    Shortage(zediff_host::Shortage),
 }
 
 impl Recording {

@@ -1,9 +1,9 @@
 //! What a driver needs to know of a SPIR-V binary without compiling it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
-use rspirv::spirv::{Capability, Decoration, MAGIC_NUMBER, Op, StorageClass};
+use rspirv::spirv::{Capability, Decoration, LinkageType, MAGIC_NUMBER, Op, StorageClass};
 
 const HEADER_WORDS: usize = 5;
 
@@ -63,10 +63,26 @@ impl Binary {
         self.operands_of(Op::Variable).any(|operands| operands.get(2) == Some(&(StorageClass::CrossWorkgroup as u32)))
     }
 
-    /// Whether it declares a function and gives it no body.
-    pub fn imports_functions(&self) -> bool {
-        let starts = |first: &Instruction| first.is(Op::Function) || first.is(Op::FunctionParameter);
-        self.instructions.windows(2).any(|pair| starts(&pair[0]) && pair[1].is(Op::FunctionEnd))
+    /// How many kernels it has.
+    pub fn entry_point_count(&self) -> usize {
+        self.operands_of(Op::EntryPoint).count()
+    }
+
+    /// The names of the functions that it imports.
+    pub fn imported_functions(&self) -> Vec<String> {
+        let functions: HashSet<&u32> = self.operands_of(Op::Function).filter_map(|operands| operands.get(1)).collect();
+        let mut names = Vec::new();
+        for operands in self.operands_of(Op::Decorate) {
+            if let [target, decoration, name @ .., linkage] = operands
+                && *decoration == Decoration::LinkageAttributes as u32
+                && *linkage == LinkageType::Import as u32
+                && functions.contains(target)
+            {
+                let bytes = name.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
+                names.push(String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned());
+            }
+        }
+        names
     }
 
     /// The SpecId of each specialization constant, by its id.

@@ -1,53 +1,34 @@
 //! Running one of Intel's programs to its end.
 
-use std::io::{self, Read, Seek};
-use std::os::unix::process::ExitStatusExt;
+use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use wait_timeout::ChildExt;
+use tempfile::TempDir;
+use zediff_host::disk;
+use zediff_host::tool::{Error, Finished, Invocation, was_stopped_from_outside};
 
-/// SIGHUP, SIGINT, SIGKILL and SIGTERM.
-const FROM_OUTSIDE: [i32; 4] = [1, 2, 9, 15];
 const TRIES: usize = 8;
 
-pub struct Ended {
-    /// `None` if it was stopped when the time was up.
-    pub status: Option<ExitStatus>,
-    /// Standard output and standard error together.
-    pub output: String,
+/// A temporary folder that holds a program's input file.
+pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
+    let no_room = |error: io::Error| disk::shortage(error.kind());
+    let folder = tempfile::tempdir().map_err(no_room)?;
+    std::fs::write(folder.path().join(name), contents).map_err(no_room)?;
+    Ok(folder)
 }
 
-impl Ended {
-    pub fn succeeded(&self) -> bool {
-        self.status.is_some_and(|status| status.success())
-    }
-}
-
-/// Runs the command in `folder`, and again if somebody else stops it.
-pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> io::Result<Ended> {
+/// Runs the command in `folder`, and again if somebody else stops it. Its standard output goes into the log.
+pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> Result<Finished, Error> {
+    // To interrupt a build, the harness kills the whole worker.
+    let invocation = Invocation { input: &[], logs_output: true, timeout, must_stop: &|| false };
     for _ in 0..TRIES {
-        let ended = run_once(command, folder, timeout)?;
-        if !ended.status.and_then(|status| status.signal()).is_some_and(|signal| FROM_OUTSIDE.contains(&signal)) {
-            return Ok(ended);
+        let finished = invocation.run(command.current_dir(folder))?;
+        if !finished.status.is_some_and(was_stopped_from_outside) {
+            disk::check(disk::sizes_in(folder))?;
+            return Ok(finished);
         }
     }
-    Err(io::Error::other("it was stopped from outside again and again, perhaps for lack of memory"))
-}
-
-/// Its output goes to a file, which unlike a pipe never fills up.
-fn run_once(command: &mut Command, folder: &Path, timeout: Duration) -> io::Result<Ended> {
-    let mut log = tempfile::tempfile()?;
-    let mut child =
-        command.current_dir(folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-    let status = child.wait_timeout(timeout)?;
-    if status.is_none() {
-        child.kill()?;
-        child.wait()?;
-    }
-    let mut output = Vec::new();
-    log.rewind()?;
-    log.read_to_end(&mut output)?;
-    Ok(Ended { status, output: String::from_utf8_lossy(&output).trim().to_owned() })
+    Err(io::Error::other("it was stopped from outside again and again, perhaps for lack of memory").into())
 }

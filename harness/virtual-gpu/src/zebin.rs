@@ -4,12 +4,13 @@
 //! none left. The layout is that of IGC's `elf.md`.
 
 use std::collections::HashMap;
+use std::fs;
 use std::process::Command;
 use std::time::Duration;
-use std::{fs, io};
 
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex};
+use zediff_host::tool::Error;
 
 use crate::memory::layout;
 use crate::recording::{Code, Data, Recording, RecordingError};
@@ -137,21 +138,22 @@ fn relocated(
 }
 
 fn disassemble(code: &[u8]) -> Result<String, RecordingError> {
-    let run = || -> io::Result<_> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join("kernel.krn"), code)?;
-        let mut command = Command::new(DISASSEMBLER);
-        // Without hexadecimal floats, immediates would be rounded.
-        command.args(["-d", "-p=12p1", "-Xprint-hex-floats", "kernel.krn", "-o", "kernel.asm"]);
-        let ended = tool::run(&mut command, folder.path(), DISASSEMBLY_TIMEOUT)?;
-        Ok(if ended.succeeded() {
-            Ok(fs::read_to_string(folder.path().join("kernel.asm"))?)
-        } else {
-            Err(ended.output)
-        })
+    let prevented = |error: Error| match error {
+        Error::Shortage(shortage) => RecordingError::Shortage(shortage),
+        Error::Process(error) => RecordingError::NoDisassembler(error.to_string()),
     };
-    let listing = run().map_err(|error| RecordingError::NoDisassembler(error.to_string()))?;
-    let listing = listing.map_err(|output| RecordingError::Zebin(format!("{DISASSEMBLER} failed on it: {output}")))?;
+    let folder = tool::folder_with("kernel.krn", code).map_err(prevented)?;
+    let mut command = Command::new(DISASSEMBLER);
+    // Without hexadecimal floats, immediates would be rounded.
+    command.args(["-d", "-p=12p1", "-Xprint-hex-floats", "kernel.krn", "-o", "kernel.asm"]);
+    let finished = tool::run(&mut command, folder.path(), DISASSEMBLY_TIMEOUT).map_err(prevented)?;
+    if !finished.succeeded() {
+        return Err(match finished.shortage() {
+            Some(shortage) => RecordingError::Shortage(shortage),
+            None => RecordingError::Zebin(format!("{DISASSEMBLER} failed on it: {}", finished.log)),
+        });
+    }
+    let listing = fs::read_to_string(folder.path().join("kernel.asm")).map_err(|error| prevented(error.into()))?;
     let mut lines: Vec<_> = listing.lines().map(str::trim_end).collect();
     // Padding prints as illegal instructions.
     while lines.pop_if(|line| matches!(line.trim_start(), "illegal" | "")).is_some() {}

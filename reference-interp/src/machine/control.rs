@@ -56,6 +56,9 @@ impl Machine<'_, '_> {
     ) -> Step<Option<(BlockId, Active)>> {
         let block = &function.blocks[id.0];
         self.steps += block.cost * active.count as u64;
+        if self.steps >= self.next_poll {
+            self.poll_cancellation()?;
+        }
         let out_of_fuel =
             || Box::new(Halt::StepLimit { site: block.site, item: self.geometry.item(active.span.start) });
         self.fuel = self.fuel.checked_sub(block.cost).ok_or_else(out_of_fuel)?;

@@ -24,6 +24,7 @@ pub(crate) enum Halt {
         item: u64,
     },
     CallDepth,
+    Cancelled,
     /// The allocation at this address was read unscreened, and is now written.
     Unscreened(u64),
 }

@@ -49,6 +49,9 @@ use crate::race::{Order, Tags, Watch};
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
 
+/// A few milliseconds of the slowest instructions.
+const STEPS_BETWEEN_POLLS: u64 = 1 << 16;
+
 /// One launch, and how it is to be run.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
@@ -89,6 +92,8 @@ pub(crate) struct Machine<'m, 'a> {
     fuel: u64,
     /// Instructions executed, summed over work-items.
     pub steps: u64,
+    /// The count of `steps` at which to ask again whether the run is cancelled.
+    next_poll: u64,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -128,6 +133,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             site: Site::default(),
             fuel: 0,
             steps: 0,
+            next_poll: 0,
         }
     }
 
@@ -139,6 +145,15 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn poll_cancellation(&mut self) -> Step {
+        self.next_poll = self.steps + STEPS_BETWEEN_POLLS;
+        match &self.task.options.cancellation {
+            Some(cancellation) if cancellation.is_cancelled() => Err(Box::new(Halt::Cancelled)),
+            _ => Ok(()),
+        }
     }
 
     fn explores(&self) -> bool {

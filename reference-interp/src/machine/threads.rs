@@ -7,6 +7,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{mem, thread};
@@ -109,8 +110,7 @@ pub(crate) fn run_shared(task: Task, memory: &mut Memory, threads: usize) -> Sha
         let others: Vec<_> = (1..threads)
             .flat_map(|_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work))
             .collect();
-        let others =
-            others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
         [work()].into_iter().chain(others).collect()
     });
 
@@ -170,7 +170,9 @@ impl Joiner<'_> {
             let own = parts.next();
             let others: Vec<_> = parts.map(|work| thread::Builder::new().spawn_scoped(scope, work)).collect();
             own.is_none_or(|mut work| work())
-                && others.into_iter().all(|other| other.is_ok_and(|it| it.join().unwrap_or(false)))
+                && others
+                    .into_iter()
+                    .all(|other| other.is_ok_and(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic))))
         });
         is_sound.then_some(joined)
     }

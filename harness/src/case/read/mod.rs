@@ -53,13 +53,7 @@ impl CaseFile {
 
 fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
     let place = error.span().map(|span| source.at(span));
-    let line = place.as_ref().map_or("", |place| place.in_first_line().0);
-    // Text that has been through a web page or a chat looks right, and is not.
-    let is_lookalike = |&mark: &char| !mark.is_ascii() && (mark.is_whitespace() || ('‐'..='‟').contains(&mark));
-    let remedy = match line.chars().find(is_lookalike) {
-        Some(mark) => Some(format!("retype U+{:04X} (`{mark}`) as a plain space, quote or hyphen", u32::from(mark))),
-        None => line.starts_with("```").then(|| "remove the Markdown fence around the case".to_owned()),
-    };
+    let remedy = place.as_ref().and_then(|place| place.remedy_for_pasting("the case"));
     Fault { message: format!("this is not valid TOML: {}", error.message()), place, remedy }
 }
 

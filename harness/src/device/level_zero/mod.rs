@@ -79,10 +79,15 @@ impl LevelZero {
     fn build_and_launch(&mut self, job: &Job, announce: Announce) -> Result<DeviceOutcome, Stop> {
         if let Some(extension) = self.extension {
             let cores = if job.reference_steps > Some(STEPS_WORTH_SHARING) { job.cores as u64 } else { 1 };
-            let limits = Limits { time: job.timeout, instructions: instruction_limit(job), cores };
+            let limits = Limits {
+                build_time: job.build_timeout,
+                time: job.timeout,
+                instructions: instruction_limit(job),
+                cores,
+            };
             extension.set_limits(limits).map_err(Stop::unsupported)?;
         }
-        announce(Stage::Build, job.timeout);
+        announce(Stage::Build, job.build_timeout);
         let mut kernels = self.kernels(job)?;
         let properties = kernels.last().map(|kernel| kernel.properties()).transpose();
         let properties = properties.map_err(|error| Stop::Call(Stage::Build, error))?;

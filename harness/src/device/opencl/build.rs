@@ -75,7 +75,7 @@ impl OpenCl {
         let (program, log) = self.build(program, job.build_options).map_err(|failure| match failure {
             BuildFailed(message) => match self.unoffered(module) {
                 Some(lack) => Unsupported(format!("{lack}: {message}")),
-                None => igc::unsupplied_import(job, true, &message).unwrap_or(BuildFailed(message)),
+                None => igc::unsupplied_import(job, false, &message).unwrap_or(BuildFailed(message)),
             },
             other => other,
         })?;

@@ -47,7 +47,7 @@ impl Backend for OpenCl {
 
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
         let mut steps = || {
-            announce(Stage::Build, job.timeout);
+            announce(Stage::Build, job.build_timeout);
             let kernels = self.kernels(job)?;
             let sub_group_size = self.sub_group_size(job, &kernels)?;
             if job.stage == Stage::Build {

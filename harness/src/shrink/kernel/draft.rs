@@ -28,8 +28,9 @@ impl Draft {
         Some(Self { entry: find(&case.kernel.entry)?, earlier, ir, case: case.clone() })
     }
 
+    /// An edit may leave something that is no module, and that is no candidate.
     pub fn to_case(&self) -> Option<Case> {
-        Some(self.case.clone().with_assembly(self.ir.to_assembly()?))
+        Some(self.case.clone().with_assembly(self.ir.to_assembly().ok()?))
     }
 
     /// Every kept candidate is lighter, so reduction ends. Instructions count first, then their kinds, then the rest.

@@ -52,6 +52,7 @@ impl State {
     fn fail(&mut self, mishap: Mishap) -> Code {
         let code = match mishap {
             Mishap::Unsupported(_) => Code::ERROR_UNSUPPORTED_FEATURE,
+            Mishap::Shortage(_) => Code::ERROR_OUT_OF_HOST_MEMORY,
             Mishap::CompilerDied(_) | Mishap::CompilerHung(_) => Code::ERROR_MODULE_BUILD_FAILURE,
             Mishap::TooManyInstructions(_) | Mishap::OutOfTime(_) => Code::ERROR_DEVICE_LOST,
         };

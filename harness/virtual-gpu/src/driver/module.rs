@@ -42,8 +42,8 @@ impl State {
     /// Compiles SPIR-V whose specialization constants are set. `log` gets the compiler's words.
     pub(super) fn compile(&mut self, spirv: &[u8], options: &str, log: &mut String) -> Status<(Image, Recording)> {
         let compiler = self.compiler.take().map_or_else(|| Compiler::find(None, TARGET), Ok);
-        let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack)))?;
-        let built = machine_code(self.compiler.insert(compiler), spirv, options, self.limits.time);
+        let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack.to_string())))?;
+        let built = machine_code(self.compiler.insert(compiler), spirv, options, self.limits.build_time);
         let recording;
         (recording, *log) = built.map_err(|mishap| self.fail(mishap))?;
         let recording = recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;

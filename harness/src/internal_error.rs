@@ -1,0 +1,81 @@
+//! Bugs in zediff itself.
+//!
+//! A panic in any thread or worker unwinds to the case that it belongs to, and becomes that case's result. It does not
+//! travel as a verdict, because shrinking and the choice of a device pass over verdicts that they have no use for.
+
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::LazyLock;
+use std::{any::Any, env};
+
+use parking_lot::Mutex;
+
+use crate::fault::Fault;
+
+/// The place of each panic so far, by its message. A panic that crosses from one thread to another carries only that.
+static PLACES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+/// What went wrong, and where in zediff's source.
+#[derive(Clone, Debug)]
+pub struct InternalError(pub String);
+
+impl InternalError {
+    /// Ends the work on the current case.
+    pub fn raise(self) -> ! {
+        panic::resume_unwind(Box::new(self))
+    }
+
+    pub fn to_fault(&self) -> Fault {
+        Fault::new(format!("internal error, which is a bug in zediff and says nothing against the device: {}", self.0))
+            .remedy("please report it, with the case")
+    }
+}
+
+/// Does the work, and gives any panic in it as an error.
+pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, InternalError> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<InternalError>() {
+        Ok(raised) => *raised,
+        Err(payload) => {
+            let message = message_of(&*payload);
+            let place = PLACES.lock().get(message).cloned().unwrap_or_default();
+            InternalError(format!("panicked with \"{message}\"{place}"))
+        }
+    })
+}
+
+/// From here on a panic prints nothing, and [`catch`] can say where it happened.
+pub fn record_panics() {
+    panic::set_hook(Box::new(|panic| {
+        let mut place = panic.location().map(|location| format!(" at {location}")).unwrap_or_default();
+        let backtrace = Backtrace::capture();
+        if backtrace.status() == BacktraceStatus::Captured {
+            place += &format!("\n{backtrace}");
+        }
+        PLACES.lock().insert(message_of(panic.payload()).to_owned(), place);
+    }));
+}
+
+fn message_of(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or_default()
+}
+
+/// A place at which tests can make a debug build panic, by naming it in `ZEDIFF_FAILPOINT`.
+#[derive(Clone, Copy, Debug)]
+pub enum Failpoint {
+    WorkerStart,
+    WorkerJob,
+    Reference,
+    Candidate,
+    CandidateThread,
+}
+
+impl Failpoint {
+    pub fn pass(self) {
+        static CHOSEN: LazyLock<Option<String>> = LazyLock::new(|| env::var("ZEDIFF_FAILPOINT").ok());
+        if cfg!(debug_assertions) && CHOSEN.as_ref().is_some_and(|chosen| *chosen == format!("{self:?}")) {
+            panic!("failpoint {self:?}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Messages between zediff's processes. Each is its length and its encoding.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use serde::Serialize;
+
+pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    const PREFIX: usize = size_of::<u64>();
+    let mut frame = postcard::to_extend(message, vec![0; PREFIX]).map_err(io::Error::other)?;
+    let length = (frame.len() - PREFIX) as u64;
+    frame[..PREFIX].copy_from_slice(&length.to_le_bytes());
+    stream.write_all(&frame)
+}
+
+/// The encoding of the next message.
+pub fn receive(mut stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut length = [0; size_of::<u64>()];
+    stream.read_exact(&mut length)?;
+    let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
+    frame.try_reserve_exact(length as usize)?;
+    stream.take(length).read_to_end(&mut frame)?;
+    if frame.len() as u64 == length { Ok(frame) } else { Err(ErrorKind::UnexpectedEof.into()) }
+}
+
+/// As [`receive`], from a socket that has a read timeout. Each time that runs out, `keeps_waiting` is asked.
+pub fn receive_while(socket: &UnixStream, keeps_waiting: impl FnMut() -> bool) -> io::Result<Vec<u8>> {
+    receive(Polled { socket, keeps_waiting })
+}
+
+struct Polled<'a, F> {
+    socket: &'a UnixStream,
+    keeps_waiting: F,
+}
+
+impl<F: FnMut() -> bool> Read for Polled<'_, F> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.socket.read(bytes) {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    if !(self.keeps_waiting)() {
+                        return Err(ErrorKind::TimedOut.into());
+                    }
+                }
+                result => return result,
+            }
+        }
+    }
+}
