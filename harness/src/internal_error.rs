@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use std::{any::Any, env};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
 
@@ -17,7 +18,7 @@ use crate::fault::Fault;
 static PLACES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// What went wrong, and where in zediff's source.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InternalError(pub String);
 
 impl InternalError {
@@ -69,6 +70,8 @@ pub enum Failpoint {
     Reference,
     Candidate,
     CandidateThread,
+    /// Outside the work on any one case.
+    Outputs,
 }
 
 impl Failpoint {

@@ -66,7 +66,9 @@ pub fn must_stop() -> bool {
 
 /// Does work that must also stop at the deadline.
 pub fn until<T>(deadline: Instant, work: impl FnOnce() -> T) -> T {
-    Limit { deadline: Some(deadline), ..Limit::current() }.apply(work)
+    let outer = Limit::current();
+    let earliest = outer.deadline.map_or(deadline, |other| other.min(deadline));
+    Limit { deadline: Some(earliest), ..outer }.apply(work)
 }
 
 /// Does work that a report needs, and that may therefore go on for a moment after a signal.

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
     const PREFIX: usize = size_of::<u64>();
@@ -21,6 +22,14 @@ pub fn receive(mut stream: impl Read) -> io::Result<Vec<u8>> {
     frame.try_reserve_exact(length as usize)?;
     stream.take(length).read_to_end(&mut frame)?;
     if frame.len() as u64 == length { Ok(frame) } else { Err(ErrorKind::UnexpectedEof.into()) }
+}
+
+pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(frame).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
+
+pub fn receive_value<T: DeserializeOwned>(stream: impl Read) -> io::Result<T> {
+    decode(&receive(stream)?)
 }
 
 /// As [`receive`], from a socket that has a read timeout. Each time that runs out, `keeps_waiting` is asked.

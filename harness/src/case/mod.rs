@@ -8,6 +8,7 @@ mod buffer;
 mod data_file;
 mod element;
 mod expression;
+mod named_files;
 mod number;
 mod random;
 mod read;
@@ -21,6 +22,7 @@ use zediff_reference::Launch;
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
 pub use element::{ElementType, Kind};
 pub use expression::{Expression, Quantity};
+pub use named_files::named_files;
 pub use read::{CaseFile, schema};
 
 use crate::fault::{Fault, Rejection};

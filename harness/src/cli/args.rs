@@ -9,8 +9,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::case::Translator;
 use crate::device::DeviceSpec;
-use crate::fault::Rejection;
-use crate::suite::{Baseline, Shard};
+use crate::suite::Shard;
 
 /// Deadlines are sums of an instant and a duration, which must not overflow.
 const MAX_SECONDS: f64 = 1e9;
@@ -28,7 +27,7 @@ Exit status:
   0  nothing new
   1  a finding against the device or its toolchain
   2  a fault in a case, its kernel or the command line
-  3  the machine lacks a device, a tool or a feature";
+  3  the machine lacks a device, a tool or a feature, or zediff itself failed";
 
 /// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and reports.
 #[derive(Parser)]
@@ -41,8 +40,8 @@ pub struct CommandLine {
     /// A folder stands for every *.toml below it
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
-    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or compile:TARGET[@DIR]; may be
-    /// repeated [default: the first of level-zero, virtual and replay that can run the case]
+    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or
+    /// compile:TARGET[@DIR]; may be repeated [default: the first of level-zero, virtual and replay that can run the case]
     #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
@@ -99,6 +98,9 @@ pub enum Command {
     /// Host a driver for another zediff process
     #[command(hide = true)]
     Worker,
+    /// Run cases for another zediff process
+    #[command(hide = true)]
+    Executor,
     /// Test one candidate for llvm-reduce
     #[command(hide = true)]
     StillCrashes {
@@ -136,7 +138,7 @@ pub struct Fuzz {
 
 #[derive(Args)]
 pub struct Options {
-    /// The time for one build or launch
+    /// The time for one build or launch, on the device or the reference
     #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = timeout)]
     pub timeout: Duration,
     /// Use at most N cores in all [default: every core]
@@ -163,9 +165,12 @@ pub struct Options {
     /// Run only the K-th of N parts
     #[arg(long, global = true, value_name = "K/N", help_heading = "Suites")]
     pub shard: Option<Shard>,
+    /// List every result on a terminal too, where passes are otherwise only counted
+    #[arg(long, short, global = true, help_heading = "Suites")]
+    pub verbose: bool,
     /// Compare with an earlier summary: only what has changed counts, and is shrunk
     #[arg(long, global = true, value_name = "SUMMARY", help_heading = "Suites")]
-    baseline: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
     /// Write a JSON summary; `-` is standard output, which then holds nothing else
     #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
     pub json: Option<PathBuf>,
@@ -181,10 +186,6 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn baseline(&self) -> Result<Option<Baseline>, Rejection> {
-        self.baseline.as_deref().map(Baseline::read).transpose()
-    }
-
     pub fn cores(&self) -> usize {
         self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }

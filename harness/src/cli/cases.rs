@@ -1,7 +1,6 @@
 //! `zediff CASE_OR_FOLDER...` and `zediff check`.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,14 +9,17 @@ use sha2::{Digest, Sha256};
 use super::args::Options;
 use super::console::Console;
 use super::outputs::Outputs;
-use crate::case::CaseFile;
-use crate::fault::{Fault, Rejection};
-use crate::report::{Run, SummaryEntry, terminal};
-use crate::suite::{self, Baseline, Examiner, Member, Shard, Shrinking, Target, baseline};
-use crate::verdict::{Judge, Settings, Status, Verdict};
+use super::overwrite::{self, Inputs};
+use super::setup;
+use crate::fault::Rejection;
+use crate::report::{Change, Ledger, Run, SummaryEntry};
+use crate::suite::{self, Baseline, Member, Observer, Origin, Record, Shard, Target, Task, baseline};
+use crate::verdict::{Status, Verdict};
 use crate::{interrupt, words};
 
 const SHRINK_TIME: Duration = Duration::from_secs(60);
+/// More named cases than this come from a shell's pattern, and are a suite.
+const MAX_NAMED_BY_HAND: usize = 20;
 
 pub fn run(
     paths: &[PathBuf],
@@ -25,38 +27,107 @@ pub fn run(
     options: &Options,
     trace: Option<[u64; 3]>,
 ) -> Result<Status, Rejection> {
-    let (all, shard) = (suite::find_cases(paths)?, options.shard.unwrap_or(Shard::WHOLE));
+    let all = setup::members(paths, options)?;
+    overwrite::check(options, &Inputs { members: &all, targets: &targets, ..Inputs::default() })?;
+    let shard = options.shard.unwrap_or(Shard::WHOLE);
     let members = &all[shard.range(all.len())];
-    // The summary may be about to replace it.
-    let baseline = options.baseline()?;
-    let outputs =
-        Outputs::reserve(options, Run { shards: shard.of_series(|| series(&all, &targets)), ..Run::default() })?;
-    let console = Console::with_progress(outputs.stream(), Some(members.len() as u64));
+    let baseline = setup::baseline(options)?;
+
     let cases_at_once = options.cores().min(members.len()).max(1);
-    let show_activity = |activity: &str| console.show_activity(activity);
-    let examiner = examiner(options, targets, (options.cores() / cases_at_once, trace), SHRINK_TIME, &show_activity)?;
-    let examiner = Examiner { baseline, ..examiner };
+    let mut plan = setup::plan(options, targets.clone(), SHRINK_TIME);
+    plan.settings.threads = options.cores() / cases_at_once;
+    plan.settings.trace = trace;
+    let executor = setup::executor(plan)?;
+
+    let mut run = Run { shards: shard.of_series(|| series(&all, &targets)), ..Run::default() };
+    let mut ledger = Ledger::new();
+    if let Some(baseline) = &baseline {
+        run.baseline_unfinished = baseline.is_unfinished;
+        for (place, member) in members.iter().enumerate() {
+            ledger.add(place as u64, &baseline.carried_over(&member.path, |id| is_asked(&targets, id)));
+        }
+        if shard.part == shard.of {
+            ledger.add(u64::MAX, &vanished(baseline, paths, &all, &targets));
+        }
+    }
+    let outputs = Outputs::reserve(options, run, ledger)?;
+    let console = Console::with_progress(outputs.stream(), Some(members.len() as u64));
+    let lists_all = options.verbose || !outputs.stream().is_terminal();
 
     let examine = |place: usize, member: &Member| {
-        show_activity(&member.path.display().to_string());
-        let results = examiner.examine(member, &CaseFile::read(&member.path), &|_| true);
-        let (mut entries, mut changes) = (results.iter().map(SummaryEntry::of).collect::<Vec<_>>(), Vec::new());
-        if let Some(baseline) = &examiner.baseline {
-            changes = baseline.compare(&mut entries);
-            entries.extend(baseline.fallen_back(&entries).filter(|_| examiner.targets == [Target::FirstAble]));
-        }
-        outputs.add(place as u64, &entries, changes);
+        console.show_activity(&member.path.display().to_string());
+        let slot = Slot { place, targets: &targets, baseline: baseline.as_ref(), outputs: &outputs, console: &console };
+        let records = executor.examine(&Task { member: member.clone(), origin: Origin::File }, &slot);
+        slot.keep(&records);
         console.count_case();
-        // A result holds whole buffers, so only its text waits for its turn.
-        results.iter().map(|result| terminal::result(result, &program())).collect::<String>()
+        let is_listed = lists_all || member.is_named && members.len() <= MAX_NAMED_BY_HAND;
+        let mut text = String::new();
+        for record in &records {
+            if record.entry.verdict == Verdict::Pass {
+                console.count_pass();
+            }
+            if is_listed || !record.is_routine {
+                text += &record.text;
+            }
+        }
+        text
     };
     outputs.follow(|| suite::in_parallel(members, cases_at_once, examine, |text| console.print(&text)));
-    if let Some(baseline) = examiner.baseline.as_ref().filter(|_| shard.part == shard.of) {
-        outputs.add(u64::MAX, &vanished(baseline, paths, &all, &examiner.targets), Vec::new());
-    }
-    drop(examiner);
     drop(console);
     Ok(outputs.finish(interrupt::is_asked(), &[]))
+}
+
+/// The place of one case among the results.
+struct Slot<'a> {
+    place: usize,
+    targets: &'a [Target],
+    baseline: Option<&'a Baseline>,
+    outputs: &'a Outputs<'a>,
+    console: &'a Console,
+}
+
+impl Observer for Slot<'_> {
+    fn show_activity(&self, activity: &str) {
+        self.console.show_activity(activity);
+    }
+
+    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
+        let mut entries = entries_of(records);
+        if let Some(baseline) = self.baseline {
+            baseline.compare(&mut entries);
+        }
+        entries.iter().map(|entry| entry.change == Some(Change::Same)).collect()
+    }
+
+    fn keep(&self, records: &[Record]) {
+        let (mut entries, mut changes) = (entries_of(records), Vec::new());
+        if let Some(baseline) = self.baseline {
+            let case = PathBuf::from(&entries[0].case);
+            for target in &self.targets[records.len()..] {
+                entries.push(SummaryEntry::not_run(&case, target.device_id(), "the run has not reached this device"));
+            }
+            changes = baseline.compare(&mut entries);
+            if self.targets == [Target::FirstAble] {
+                entries.extend(baseline.fallen_back(&entries));
+            }
+        }
+        self.outputs.add(self.place as u64, &entries, changes);
+    }
+
+    fn save(&self, records: &[Record]) {
+        self.keep(records);
+        self.outputs.save();
+    }
+}
+
+fn entries_of(records: &[Record]) -> Vec<SummaryEntry> {
+    records.iter().map(|record| record.entry.clone()).collect()
+}
+
+/// Whether one of the targets may stand for the device with this id.
+fn is_asked(targets: &[Target], device_id: Option<&str>) -> bool {
+    let kind = baseline::kind(device_id);
+    targets.iter().any(|target| *target == Target::FirstAble || baseline::kind(target.device_id().as_deref()) == kind)
 }
 
 /// What the shards of one run have in common. Cut from different lists, they would leave cases out.
@@ -81,37 +152,6 @@ fn vanished(baseline: &Baseline, paths: &[PathBuf], all: &[Member], targets: &[T
     let mut absent: BTreeSet<_> = baseline.cases().collect();
     all.iter().for_each(|member| _ = absent.remove(&*baseline::key(&member.path)));
     let folders: Vec<_> = paths.iter().filter(|path| path.is_dir()).map(baseline::key).collect();
-    let is_asked = |id: Option<&str>| {
-        let kind = baseline::kind(id);
-        targets.iter().any(|it| *it == Target::FirstAble || baseline::kind(it.device_id().as_deref()) == kind)
-    };
     let absent = absent.into_iter().filter(|case| folders.iter().any(|folder| case.starts_with(folder)));
-    absent.flat_map(|case| baseline.missing(case, &[], is_asked)).collect()
-}
-
-/// How the user calls zediff.
-pub fn program() -> String {
-    env::args_os().next().unwrap_or_else(|| "zediff".into()).display().to_string()
-}
-
-/// From here on, Ctrl-C keeps what is done. `threads` are for each case.
-pub fn examiner<'a>(
-    options: &'a Options,
-    targets: Vec<Target>,
-    (threads, trace): (usize, Option<[u64; 3]>),
-    shrink_time: Duration,
-    show_activity: &'a (dyn Fn(&str) + Sync),
-) -> Result<Examiner<'a>, Rejection> {
-    interrupt::listen()
-        .map_err(|error| Fault::new(format!("cannot listen for Ctrl-C: {error}")).is(Verdict::Unsupported))?;
-    let shrinking = Shrinking { budget: options.shrink_time.unwrap_or(shrink_time), real_hangs: options.shrink_hangs };
-    Ok(Examiner {
-        judge: Judge::new(Settings { timeout: options.timeout, step_limit: options.step_limit, threads, trace }),
-        devices: suite::Devices::new(super::devices::workers(options)?),
-        targets,
-        baseline: None,
-        shrinking: (!options.no_shrink).then_some(shrinking),
-        out: &options.out,
-        show_activity,
-    })
+    absent.flat_map(|case| baseline.missing(case, &[], |id| is_asked(targets, id))).collect()
 }

@@ -1,24 +1,23 @@
 //! `zediff devices`.
 
-use std::env;
+use zediff_host::scratch::Scratch;
 
 use super::args::Options;
 use super::console::{Console, Stream};
+use super::setup;
 use crate::device::Workers;
-use crate::fault::{Fault, Rejection};
+use crate::fault::Rejection;
+use crate::interrupt;
 use crate::report::terminal;
-use crate::verdict::{Status, Verdict};
-
-/// Drivers live in copies of this program.
-pub fn workers(options: &Options) -> Result<Workers, Rejection> {
-    let lost = |error| Fault::new(format!("zediff cannot find its own executable: {error}")).is(Verdict::Unsupported);
-    Ok(Workers::new(env::current_exe().map_err(lost)?, Ok(env::temp_dir()), options.timeout))
-}
+use crate::verdict::Status;
 
 pub fn list(options: &Options) -> Result<Status, Rejection> {
+    setup::listen_for_signals()?;
+    let scratch = Scratch::create();
+    let folder = scratch.as_ref().map(|scratch| scratch.path().to_owned()).map_err(Clone::clone);
     let console = Console::new(Stream::Output);
-    for (spec, found) in workers(options)?.survey() {
+    for (spec, found) in Workers::new(setup::executable()?, folder, options.timeout).survey() {
         console.print(&terminal::device(&spec, &found));
     }
-    Ok(Status::Clean)
+    Ok(if interrupt::is_asked() { Status::Lacking } else { Status::Clean })
 }

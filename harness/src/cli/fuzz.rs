@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::args::{Fuzz, Options};
-use super::cases::{examiner, program};
 use super::console::{Console, Stream};
 use super::outputs::Outputs;
-use crate::case::CaseFile;
+use super::overwrite::{self, Inputs};
+use super::setup;
 use crate::fault::{Fault, Rejection};
-use crate::report::{CaseResult, Run, SummaryEntry, terminal};
-use crate::suite::{self, Campaign, Examiner, Member, Shard, Target};
-use crate::verdict::{Ground, Status, Verdict};
+use crate::generate::generate;
+use crate::internal_error::InternalError;
+use crate::report::{Ledger, Run, SummaryEntry, terminal};
+use crate::suite::{self, Baseline, Campaign, Executor, Member, Observer, Origin, Plan, Record, Shard, Target, Task};
+use crate::verdict::{Status, Verdict};
 use crate::{atomic, interrupt, words};
 
 const COUNT: u64 = 100;
@@ -31,42 +33,46 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         count.is_none_or(|count| number < count).then_some(number)
     };
     if let Some(folder) = &fuzz.emit {
-        let each = std::iter::from_fn(next_number).map(|number| emit(&campaign, number, folder).map(|()| 1));
+        let each = std::iter::from_fn(next_number)
+            .map(|number| emit(&campaign.name(number), (seed, number), folder).map(|()| 1));
         let cases = words::counted(each.sum::<Result<u64, _>>()?, "case");
         Console::new(Stream::Output).print(&format!("wrote {cases} of seed {seed} to {}\n", folder.display()));
         return Ok(Status::Clean);
     }
 
-    let mut examiner = examiner(options, targets, (1, None), SHRINK_TIME, &|_| {})?;
+    let known = setup::members(&fuzz.known, options)?;
+    overwrite::check(options, &Inputs { members: &known, targets: &targets, ..Inputs::default() })?;
+    let baseline = setup::baseline(options)?;
     // No kernel comes twice, and an hour of them would take a gigabyte.
-    examiner.devices.workers.caches = false;
-    let baseline = options.baseline()?;
-    baseline.iter().flat_map(|baseline| &baseline.signatures).for_each(|signature| campaign.know(signature));
-    if !fuzz.known.is_empty() {
-        learn(&suite::find_cases(&fuzz.known)?, &examiner, &campaign, options.cores());
+    let executor = setup::executor(Plan { caches: false, ..setup::plan(options, targets, SHRINK_TIME) })?;
+
+    let mut run = Run { shards: shard.of_series(|| "a campaign".into()), ..Run::default() };
+    if let Some(baseline) = &baseline {
+        run.baseline_unfinished = baseline.is_unfinished;
+        run.known_signatures = baseline.signatures.clone();
+        baseline.signatures.iter().for_each(|signature| campaign.know(signature));
     }
-    let (shards, known_signatures) = (shard.of_series(|| "a campaign".into()), campaign.causes().into_keys().collect());
-    let outputs = Outputs::reserve(options, Run { shards, known_signatures, ..Run::default() })?;
+    let outputs = Outputs::reserve(options, run, Ledger::new())?;
     let console = Console::with_progress(outputs.stream(), count.map(|count| count.div_ceil(shard.of)));
     console.print(&format!("seed {seed}\n"));
+    learn(&known, &executor, &campaign, (&outputs, &console), options.cores());
     let started = Instant::now();
     campaign.deadline = fuzz.time.map(|time| started + time);
 
     let idle = AtomicUsize::new(0);
     let work = || {
         let number = next_number().filter(|_| !campaign.is_over() && idle.load(Relaxed) < PATIENCE)?;
-        let results = campaign.try_kernel(number, &examiner);
-        if results.iter().any(|result| result.ruling.verdict.status() != Status::Lacking) {
+        let slot = Slot { number, campaign: &campaign, baseline: baseline.as_ref(), outputs: &outputs };
+        let records = executor.examine(&campaign.task(number), &slot);
+        slot.keep(&records);
+        if records.iter().any(|record| record.entry.verdict.status() != Status::Lacking) {
             idle.store(0, Relaxed);
         }
         idle.fetch_add(1, Relaxed);
-        let (texts, mut entries): (String, Vec<_>) = results.iter().map(|it| present(it, number, &campaign)).unzip();
-        baseline.iter().for_each(|baseline| drop(baseline.compare(&mut entries)));
-        outputs.add(number, &entries, Vec::new());
-        Some((
-            texts,
-            entries.into_iter().find(|entry| entry.verdict.status() == Status::Lacking).and_then(|it| it.message),
-        ))
+        let text: String =
+            records.iter().filter(|record| is_worth_telling(record)).map(|it| it.text.as_str()).collect();
+        let unable = records.into_iter().map(|record| record.entry).find(|it| it.verdict.status() == Status::Lacking);
+        Some((text, unable.and_then(|entry| entry.message)))
     };
     let (mut kernels, mut obstacle) = (0, None);
     let deliver = |(text, why_not): (String, Option<String>)| {
@@ -88,32 +94,95 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     Ok(status)
 }
 
+/// The place of one generated kernel among the results.
+struct Slot<'a> {
+    number: u64,
+    campaign: &'a Campaign,
+    baseline: Option<&'a Baseline>,
+    outputs: &'a Outputs<'a>,
+}
+
+impl Observer for Slot<'_> {
+    fn keep(&self, records: &[Record]) {
+        let mut entries: Vec<SummaryEntry> = Vec::new();
+        for record in records {
+            let mut entry = record.entry.clone();
+            entry.generated = Some(self.number);
+            entry.is_waste = is_waste(record);
+            entry.known = entry.signature.as_ref().is_some_and(|signature| self.campaign.is_known(signature));
+            if let (Some(signature), Some(report)) = (&entry.signature, &entry.report) {
+                self.campaign.set_report(signature, report);
+            }
+            entries.push(entry);
+        }
+        if let Some(baseline) = self.baseline {
+            baseline.compare(&mut entries);
+        }
+        self.outputs.add(self.number, &entries, Vec::new());
+    }
+
+    fn save(&self, records: &[Record]) {
+        self.keep(records);
+        self.outputs.save();
+    }
+
+    fn is_news(&self, _target: usize, signature: &str) -> bool {
+        self.campaign.count(signature)
+    }
+}
+
 /// Kernels that a device cannot run or settle are the generator's waste, and no news.
-fn present(result: &CaseResult, number: u64, campaign: &Campaign) -> (String, SummaryEntry) {
-    let mut entry = SummaryEntry::of(result);
-    let is_waste = result.ruling.verdict == Verdict::Inconclusive || result.ruling.ground == Ground::Declined;
-    entry.known = result
-        .signature()
-        .is_some_and(|signature| campaign.causes().get(signature).is_some_and(|cause| cause.is_known));
-    (entry.generated, entry.is_waste) =
-        (Some(number), is_waste || result.ruling.verdict == Verdict::NotRun && interrupt::is_asked());
-    let is_worth_telling = result.report.is_some() || result.ruling.verdict.status() == Status::Faulty && !is_waste;
-    (if is_worth_telling { terminal::result(result, &program()) } else { String::new() }, entry)
+fn is_waste(record: &Record) -> bool {
+    let verdict = record.entry.verdict;
+    record.is_declined || verdict == Verdict::Inconclusive || verdict == Verdict::NotRun && interrupt::is_asked()
 }
 
-fn learn(members: &[Member], examiner: &Examiner, campaign: &Campaign, cores: usize) {
-    let study = |member: &Member| {
-        examiner.examine(member, &CaseFile { known: Vec::new(), ..CaseFile::read(&member.path) }, &|_| false)
-    };
-    let signatures = |_, member: &Member| {
-        study(member).iter().filter_map(|result| result.signature().map(str::to_owned)).collect::<Vec<_>>()
-    };
-    suite::in_parallel(members, cores, signatures, |found| found.iter().for_each(|signature| campaign.know(signature)));
+fn is_worth_telling(record: &Record) -> bool {
+    let entry = &record.entry;
+    let is_repeat = entry.signature.is_some() && entry.report.is_none() && !entry.report_failed;
+    match entry.verdict.status() {
+        Status::Finding => !is_repeat,
+        Status::Faulty => !is_waste(record),
+        Status::Clean | Status::Lacking => entry.internal_error,
+    }
 }
 
-fn emit(campaign: &Campaign, number: u64, folder: &Path) -> Result<(), Rejection> {
-    let (member, file) = campaign.kernel(number);
-    let (path, text) = (folder.join(member.report_name + ".toml"), file.case?.write()?.toml);
+/// Runs the cases of known faults for their signatures. They have a result only where zediff itself fails.
+fn learn(
+    members: &[Member],
+    executor: &Executor,
+    campaign: &Campaign,
+    (outputs, console): (&Outputs, &Console),
+    cores: usize,
+) {
+    struct Unreported;
+    impl Observer for Unreported {
+        fn is_news(&self, _target: usize, _signature: &str) -> bool {
+            false
+        }
+    }
+    let examine = |_, member: &Member| {
+        executor.examine(&Task { member: member.clone(), origin: Origin::KnownFault }, &Unreported)
+    };
+    let mut errors = Vec::new();
+    suite::in_parallel(members, cores, examine, |records| {
+        for Record { entry, text, .. } in records {
+            if entry.internal_error {
+                console.print(&text);
+                errors.push(entry);
+            } else if let Some(signature) = &entry.signature {
+                campaign.know(signature);
+            }
+        }
+    });
+    outputs.add(u64::MAX, &errors, Vec::new());
+    outputs.add_known_signatures(campaign.causes().into_keys());
+}
+
+fn emit(name: &str, (seed, number): (u64, u64), folder: &Path) -> Result<(), Rejection> {
+    let case = generate(seed, number, &[])
+        .unwrap_or_else(|error| InternalError(format!("the generator made no module: {error}")).raise());
+    let (path, text) = (folder.join(format!("{name}.toml")), case.write()?.toml);
     let written =
         fs::create_dir_all(folder).and_then(|()| atomic::replace(&path, |file| file.write_all(text.as_bytes())));
     Ok(written.map_err(|error| {

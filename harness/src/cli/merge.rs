@@ -4,14 +4,19 @@ use std::path::PathBuf;
 
 use super::args::Options;
 use super::outputs::Outputs;
+use super::overwrite::{self, Inputs};
+use super::setup;
 use crate::fault::Rejection;
+use crate::report::Ledger;
 use crate::suite;
 use crate::verdict::Status;
 
 pub fn run(summaries: &[PathBuf], options: &Options) -> Result<Status, Rejection> {
-    let (mut run, entries) = suite::merge(summaries, options.baseline()?.as_ref())?;
+    overwrite::check(options, &Inputs { summaries, ..Inputs::default() })?;
+    let (mut run, entries) = suite::merge(summaries, setup::baseline(options)?.as_ref())?;
     let (gaps, is_unfinished) = (suite::missing_shards(&mut run.shards), run.unfinished);
-    let outputs = Outputs::reserve(options, run)?;
-    outputs.add(0, &entries, Vec::new());
+    let mut ledger = Ledger::new();
+    ledger.add(0, &entries);
+    let outputs = Outputs::reserve(options, run, ledger)?;
     Ok(outputs.finish(is_unfinished, &gaps))
 }

@@ -7,48 +7,74 @@ mod devices;
 mod fuzz;
 mod merge;
 mod outputs;
+mod overwrite;
+mod setup;
 
-use std::fs::File;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
+use crate::fault::{Fault, Rejection};
 use crate::report::terminal;
-use crate::suite::Target;
-use crate::verdict::Status;
-use crate::{case, device, draft, frontend};
+use crate::suite::{self, Target};
+use crate::verdict::{Status, Verdict};
+use crate::{case, device, draft, frontend, internal_error, interrupt};
 
 /// Does what this process's arguments ask, and gives its exit status.
 pub fn run() -> ExitCode {
-    let CommandLine { command, cases, devices, options } = CommandLine::parse();
-    let print = |text: &str| {
-        Console::new(Stream::Output).print(text);
-        Status::Clean
+    // Without it, a file that grows too large ends the process in silence. Nothing else depends on it.
+    let _ = interrupt::survive_file_size_limit();
+    let status = match CommandLine::try_parse() {
+        Ok(CommandLine { command: Some(Command::Worker), .. }) => return device::worker_main(),
+        Ok(CommandLine { command: Some(Command::Executor), .. }) => return suite::executor_main(),
+        Ok(line) => internal_error::catch(|| dispatch(line))
+            .unwrap_or_else(|error| Err(error.to_fault().is(Verdict::Unsupported)))
+            .unwrap_or_else(complain),
+        Err(usage) if usage.use_stderr() => {
+            Console::new(Stream::Error).print(&usage.render().ansi().to_string());
+            Status::Faulty
+        }
+        Err(help) => print(&help.render().ansi().to_string()),
     };
-    let status = match command {
+    let of_output = console::output_error().map_or(Status::Clean, |error| {
+        let fault = Fault::new(format!("cannot write to standard output: {error}"));
+        complain(fault.remedy("make room, or send it elsewhere").into())
+    });
+    status.max(of_output).exit_code().into()
+}
+
+fn dispatch(CommandLine { command, cases, devices, options }: CommandLine) -> Result<Status, Rejection> {
+    match command {
         None => cases::run(&cases, Target::for_devices(devices), &options, None),
         Some(Command::Check { cases, trace }) => cases::run(&cases, vec![Target::Reference], &options, trace),
         Some(Command::New { file, entry, link, compile_options }) => {
-            draft::draft(&file, entry, &link, compile_options, options.timeout).map(|it| print(&it))
+            draft::draft(&file, entry, &link, compile_options, options.timeout).map(|case| print(&case))
         }
         Some(Command::Fuzz(fuzz)) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         Some(Command::Merge { summaries }) => merge::run(&summaries, &options),
         Some(Command::Devices) => devices::list(&options),
         Some(Command::Schema) => Ok(print(&case::schema())),
         Some(Command::Completions { shell }) => Ok(print(&args::completions(shell))),
-        Some(Command::Worker) => return device::worker_main(),
         Some(Command::StillCrashes { symptom, tally, translator, option, file }) => {
-            let _ = File::options().append(true).create(true).open(tally).and_then(|mut tally| tally.write_all(b"."));
-            return u8::from(!frontend::still_crashes(&file, &symptom, (translator, option), options.timeout)).into();
+            // llvm-reduce keeps a candidate whose test exits with 0.
+            let crashes = frontend::test_candidate(&file, &symptom, &tally, (translator, option), options.timeout);
+            Ok(if crashes { Status::Clean } else { Status::Finding })
         }
-    };
-    let status = status.unwrap_or_else(|rejection| {
-        let console = Console::new(Stream::Error);
-        rejection.faults.iter().for_each(|fault| console.print(&terminal::error(fault)));
-        rejection.verdict.status()
-    });
-    status.exit_code().into()
+        Some(Command::Worker | Command::Executor) => unreachable!("these have an exit status of their own"),
+    }
+}
+
+fn print(text: &str) -> Status {
+    Console::new(Stream::Output).print(text);
+    Status::Clean
+}
+
+fn complain(rejection: Rejection) -> Status {
+    let console = Console::new(Stream::Error);
+    for fault in &rejection.faults {
+        console.print(&terminal::error(fault));
+    }
+    rejection.verdict.status()
 }

@@ -1,5 +1,6 @@
-//! Where the results of a run go. The summary on disk keeps up with them, so that even SIGKILL loses next to nothing.
+//! Where the results of a run go. The files keep up with them, so that even SIGKILL loses next to nothing.
 
+use std::cell::LazyCell;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -11,17 +12,18 @@ use parking_lot::Mutex;
 
 use super::args::Options;
 use super::console::{Console, Stream};
-use crate::atomic;
 use crate::fault::Fault;
+use crate::internal_error::Failpoint;
 use crate::report::{Digest, Ledger, Run, SummaryEntry, VersionChange, junit, overview, terminal, write_json};
 use crate::verdict::Status;
+use crate::{atomic, interrupt};
 
-/// Between two writes of the summary: this long, or so many times as long as the last one took.
+/// Between two writes of the files: this long, or so many times as long as the last one took.
 const MIN_PAUSE: Duration = Duration::from_millis(200);
 const PAUSE_FACTOR: u32 = 30;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+pub enum Format {
     Json,
     Junit,
     Html,
@@ -30,32 +32,33 @@ enum Format {
 
 pub struct Outputs<'a> {
     files: Vec<(Format, &'a Path)>,
-    record: Mutex<(Run, Ledger)>,
+    state: Mutex<State>,
+}
+
+struct State {
+    run: Run,
+    ledger: Ledger,
+    /// The files hold all of it.
+    is_saved: bool,
+}
+
+/// The outputs that the user has asked for.
+pub fn files(options: &Options) -> Vec<(Format, &Path)> {
+    let paths = [&options.json, &options.junit, &options.html, &options.markdown];
+    Format::ALL.into_iter().zip(paths).filter_map(|(format, path)| Some((format, path.as_deref()?))).collect()
 }
 
 impl<'a> Outputs<'a> {
     /// A path that cannot be written is better found before a night's run than after it, and what an earlier run left
     /// there must not pass for this one's. So every file is written at once, as that of an unfinished run.
-    pub fn reserve(options: &'a Options, run: Run) -> Result<Self, Fault> {
-        let named = [
-            (Format::Json, &options.json),
-            (Format::Junit, &options.junit),
-            (Format::Html, &options.html),
-            (Format::Markdown, &options.markdown),
-        ];
-        let files: Vec<_> = named.into_iter().filter_map(|(format, path)| Some((format, path.as_deref()?))).collect();
-        if let Some((_, path)) = files.iter().find(|(_, path)| files.iter().filter(|it| it.1 == *path).count() > 1) {
-            return Err(
-                Fault::new(format!("two outputs would go to {}", path.display())).remedy("give each its own file")
-            );
-        }
-        let (run, ledger) = (Run { unfinished: true, ..run }, Ledger::new());
-        let digest = Digest::of(&ledger, &run, &[]);
-        for &(format, path) in files.iter().filter(|(_, path)| !is_stream(path)) {
+    pub fn reserve(options: &'a Options, run: Run, ledger: Ledger) -> Result<Self, Fault> {
+        let state = State { run: Run { unfinished: true, ..run }, ledger, is_saved: true };
+        let outputs = Self { files: files(options), state: Mutex::new(state) };
+        for (_, path) in outputs.files.iter().filter(|(_, path)| !is_stream(path)) {
             path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|error| unwritable(path, &error))?;
-            save(path, |sink| format.write(sink, &run, &ledger, &digest))?;
         }
-        Ok(Self { files, record: Mutex::new((run, ledger)) })
+        let faults = outputs.write_files(&outputs.state.lock(), &[]);
+        faults.into_iter().next().map_or(Ok(outputs), Err)
     }
 
     /// For people.
@@ -63,29 +66,41 @@ impl<'a> Outputs<'a> {
         if self.files.iter().any(|(_, path)| is_standard_output(path)) { Stream::Error } else { Stream::Output }
     }
 
-    /// The results of one case, which stands at this place among the others.
+    /// The results of one case, which stands at this place among the others. They replace any that it had.
     pub fn add(&self, place: u64, entries: &[SummaryEntry], changes: Vec<VersionChange>) {
-        let (run, ledger) = &mut *self.record.lock();
-        run.version_changes.extend(changes);
-        ledger.add(place, entries);
+        Failpoint::Outputs.pass();
+        let mut state = self.state.lock();
+        state.run.version_changes.extend(changes);
+        state.ledger.add(place, entries);
+        state.is_saved = false;
     }
 
-    /// Keeps the summary current while `work` adds results.
+    pub fn add_known_signatures(&self, signatures: impl IntoIterator<Item = String>) {
+        let mut state = self.state.lock();
+        state.run.known_signatures.extend(signatures);
+        state.is_saved = false;
+    }
+
+    /// Brings the files up to date. The last write tells of any failure.
+    pub fn save(&self) {
+        let mut state = self.state.lock();
+        if !state.is_saved {
+            state.is_saved = self.write_files(&state, &[]).is_empty();
+        }
+    }
+
+    /// Keeps the files current while `work` adds results.
     pub fn follow(&self, work: impl FnOnce()) {
-        let Some(&(_, path)) = self.files.iter().find(|(format, path)| *format == Format::Json && !is_stream(path))
-        else {
-            return work();
-        };
         let (working, ended) = mpsc::channel::<()>();
         let keep_current = move || {
-            let (mut pause, mut saved) = (MIN_PAUSE, 0);
-            while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let ((run, ledger), started) = (&*self.record.lock(), Instant::now());
-                // The last write tells of any failure.
-                if ledger.cases() > saved && save(path, |sink| write_json(sink, run, ledger)).is_ok() {
-                    saved = ledger.cases();
+            let mut due = Instant::now();
+            while ended.recv_timeout(MIN_PAUSE) == Err(RecvTimeoutError::Timeout) {
+                let started = Instant::now();
+                // After a signal, the run may be stuck on a reader that takes no more text.
+                if started >= due || interrupt::is_overdue() {
+                    self.save();
+                    due = started + started.elapsed() * PAUSE_FACTOR;
                 }
-                pause = MIN_PAUSE.max(started.elapsed() * PAUSE_FACTOR);
             }
         };
         thread::scope(|scope| {
@@ -95,53 +110,100 @@ impl<'a> Outputs<'a> {
         });
     }
 
-    /// Prints the closing lines, and writes every file for the last time.
+    /// Writes every file for the last time, and prints the closing lines.
     pub fn finish(self, is_unfinished: bool, gaps: &[String]) -> Status {
-        let console = Console::new(self.stream());
-        let (mut run, ledger) = self.record.into_inner();
-        run.unfinished = is_unfinished;
-        let digest = Digest::of(&ledger, &run, gaps);
-        console.print(&terminal::closing(&ledger, &digest, &run));
-        let mut status = digest.status;
-        for (format, path) in self.files {
-            if let Err(mut fault) = save(path, |sink| format.write(sink, &run, &ledger, &digest)) {
-                if !is_stream(path) {
-                    fault.message +=
-                        "\nit holds what fitted earlier, marked as unfinished; every result is printed above";
-                }
-                Console::new(Stream::Error).print(&terminal::error(&fault));
-                status = status.max(Status::Faulty);
+        let mut state = self.state.lock();
+        state.run.unfinished = is_unfinished;
+        let mut faults = self.write_files(&state, gaps);
+        for fault in &mut faults {
+            fault.message += "\nit holds what fitted earlier, marked as unfinished; every result is printed above";
+        }
+
+        let State { run, ledger, .. } = &*state;
+        let digest = Digest::of(ledger, run, gaps);
+        Console::new(self.stream()).print(&terminal::closing(ledger, &digest, run));
+        for &(format, path) in self.files.iter().filter(|(_, path)| is_stream(path)) {
+            faults.extend(write_stream(path, |sink| format.write(sink, run, ledger, || &digest)).err());
+        }
+        for fault in &faults {
+            Console::new(Stream::Error).print(&terminal::error(fault));
+        }
+        if faults.is_empty() { digest.status } else { digest.status.max(Status::Faulty) }
+    }
+
+    /// Writes the outputs that are no streams, and gives a fault for each that cannot be written.
+    fn write_files(&self, State { run, ledger, .. }: &State, gaps: &[String]) -> Vec<Fault> {
+        let digest = LazyCell::new(|| Digest::of(ledger, run, gaps));
+        let mut faults = Vec::new();
+        for &(format, path) in self.files.iter().filter(|(_, path)| !is_stream(path)) {
+            let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+            if let Err(error) = atomic::replace(&target, |sink| format.write(sink, run, ledger, || &digest)) {
+                faults.push(unwritable(path, &error));
             }
         }
-        status
+        faults
     }
 }
 
 impl Format {
-    fn write(self, sink: &mut dyn Write, run: &Run, ledger: &Ledger, digest: &Digest) -> io::Result<()> {
+    pub const ALL: [Self; 4] = [Self::Json, Self::Junit, Self::Html, Self::Markdown];
+
+    pub fn option(self) -> &'static str {
+        match self {
+            Self::Json => "--json",
+            Self::Junit => "--junit",
+            Self::Html => "--html",
+            Self::Markdown => "--markdown",
+        }
+    }
+
+    /// A name for such a file.
+    pub fn example(self) -> &'static str {
+        match self {
+            Self::Json => "summary.json",
+            Self::Junit => "results.xml",
+            Self::Html => "results.html",
+            Self::Markdown => "news.md",
+        }
+    }
+
+    /// Whether zediff's files of this format begin as this text does.
+    pub fn is_start_of(self, text: &str) -> bool {
+        text.starts_with(match self {
+            Self::Json => "{\n  \"format\"",
+            Self::Junit => "<?xml",
+            Self::Html => "<!DOCTYPE html>",
+            Self::Markdown => "## zediff",
+        })
+    }
+
+    /// A digest takes a pass over all results, and the summary needs none.
+    fn write<'d>(
+        self,
+        sink: &mut dyn Write,
+        run: &Run,
+        ledger: &Ledger,
+        digest: impl FnOnce() -> &'d Digest,
+    ) -> io::Result<()> {
         match self {
             Self::Json => write_json(sink, run, ledger),
-            Self::Junit => junit::write(sink, ledger, digest),
-            Self::Html => sink.write_all(overview::html(ledger, digest, run)?.as_bytes()),
-            Self::Markdown => sink.write_all(overview::markdown(digest, run)?.as_bytes()),
+            Self::Junit => junit::write(sink, ledger, digest()),
+            Self::Html => sink.write_all(overview::html(ledger, digest(), run)?.as_bytes()),
+            Self::Markdown => sink.write_all(overview::markdown(digest(), run)?.as_bytes()),
         }
     }
 }
 
-fn is_standard_output(path: &Path) -> bool {
+pub fn is_standard_output(path: &Path) -> bool {
     path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
 /// A pipe or a device can be written only once, and must not be replaced.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     is_standard_output(path) || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fault> {
-    if !is_stream(path) {
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        return atomic::replace(&target, write).map_err(|error| unwritable(path, &error));
-    }
+fn write_stream(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fault> {
     let written = || {
         let stream: Box<dyn Write> =
             if is_standard_output(path) { Box::new(io::stdout().lock()) } else { Box::new(File::create(path)?) };

@@ -78,6 +78,8 @@ impl FrontEnd<'_> {
         let target = if which == Translator::Llc { "spirv64" } else { "spir64" };
         let mut args = vec![form, "-x", "cl", "-target", target, "-cl-std=CL1.2", "-O2", "-emit-llvm"];
         args.extend(["-fno-crash-diagnostics", "-Xclang", "-finclude-default-header", "-I."]);
+        // Debug information must not name the user's folder, since reports are public.
+        args.extend(["-Xclang", "-fdebug-compilation-dir=."]);
         // These releases default to opaque pointers, on which their translators abort.
         if matches!(clang.version, Some(15 | 16)) {
             args.extend(["-Xclang", "-no-opaque-pointers"]);

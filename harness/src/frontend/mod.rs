@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use zediff_reference::{Invalid, Kernel, Module, ReadError, ReadErrorKind};
 
 pub use cache::Programs;
-pub use reduce::{llvm_reduce, llvm_text, still_crashes};
+pub use reduce::{llvm_reduce, llvm_text, test_candidate};
 
 use crate::case::{Code, Language, Text};
 use crate::fault::{Fault, Rejection};

@@ -1,5 +1,7 @@
 //! Driving `llvm-reduce`, whose test of each candidate is this same program.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
@@ -7,8 +9,11 @@ use std::{env, fs};
 use super::llvm::FrontEnd;
 use super::tool::{self, ToolKind};
 use crate::case::{Code, Language, Text, Translator};
+use crate::internal_error::{self, Failpoint, InternalError};
 use crate::source::{Placed, Source};
 use crate::verdict::{Ruling, Verdict};
+
+const ERROR_FILE: &str = "internal-error";
 
 /// The LLVM assembly that the translator is given, unless the front end fails before that.
 pub fn llvm_text(code: &Placed<Code>, timeout: Duration) -> Option<String> {
@@ -37,19 +42,40 @@ pub fn llvm_reduce(
     let args: Vec<&str> = fixed.into_iter().chain(choices.iter().map(String::as_str)).collect();
     // It writes each improvement at once, so however it ends, the best is there.
     let _ = reducer.run(&args, &[], folder.path(), budget);
+    if let Ok(error) = fs::read_to_string(folder.path().join(ERROR_FILE)) {
+        InternalError(error).raise();
+    }
     let best = fs::read_to_string(folder.path().join("best.ll")).ok()?;
     let code = best.lines().filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"));
     let candidates = fs::metadata(folder.path().join("tally")).map_or(0, |tally| tally.len() as usize);
     Some((code.flat_map(|line| [line, "\n"]).collect(), candidates))
 }
 
+/// Does [`still_crashes`] for llvm-reduce, and leaves word for [`llvm_reduce`]: a byte in `tally`, and any bug it meets.
+pub fn test_candidate(
+    file: &Path,
+    symptom: &str,
+    tally: &Path,
+    translator: (Option<Translator>, Vec<String>),
+    timeout: Duration,
+) -> bool {
+    // The count is only shown.
+    let _ = File::options().append(true).create(true).open(tally).and_then(|mut tally| tally.write_all(b"."));
+    internal_error::record_panics();
+    internal_error::catch(|| still_crashes(file, symptom, translator, timeout)).unwrap_or_else(|error| {
+        let _ = fs::write(tally.with_file_name(ERROR_FILE), error.0);
+        false
+    })
+}
+
 /// Whether the IR in this file still has a kernel, and kills the translator in the same way.
-pub fn still_crashes(
+fn still_crashes(
     file: &Path,
     symptom: &str,
     (translator, translator_options): (Option<Translator>, Vec<String>),
     timeout: Duration,
 ) -> bool {
+    Failpoint::Candidate.pass();
     let Some(source) = Source::read(file).ok().filter(|source| source.text.contains("spir_kernel")) else {
         return false;
     };

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rspirv::spirv::Decoration;
+
 use super::{Id, Instruction, Ir, Op, Operand, Parts, annotates};
 
 impl Ir {
@@ -45,6 +47,8 @@ impl Ir {
             match global.result_id {
                 Some(id) => drop(uses_of.insert(id, uses(global))),
                 None if global.op() == Op::GroupDecorate => pending.push(global.id_at(0)),
+                // A case may set any specialization constant.
+                None if global.operands.get(1) == Some(&Decoration::SpecId.into()) => pending.push(global.id_at(0)),
                 None if annotates(global) => {}
                 None => pending.extend(uses(global)),
             }

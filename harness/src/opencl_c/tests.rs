@@ -40,7 +40,8 @@ pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
 
 /// The names of the cases that were refused.
 fn refused_among(folders: &[PathBuf]) -> Vec<String> {
-    let (judge, members, mut refused, mut failures) = (judge(), find_cases(folders).unwrap(), Vec::new(), Vec::new());
+    let (judge, members, mut refused, mut failures) =
+        (judge(), find_cases(folders, Path::new("reports")).unwrap().members, Vec::new(), Vec::new());
     let work = |path: &Path| (path.to_owned(), round_trip(&judge, &CaseFile::read(path).case.unwrap()));
     in_parallel(
         &members,

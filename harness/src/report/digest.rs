@@ -45,6 +45,8 @@ pub struct Column {
 #[serde(rename_all = "lowercase")]
 pub enum Topic {
     New,
+    /// A bug in zediff.
+    Error,
     Lost,
     Fixed,
     Flaky,
@@ -76,7 +78,7 @@ pub struct Row<T> {
 
 impl Topic {
     pub fn name(self) -> &'static str {
-        ["new", "lost", "fixed", "flaky", "gone", "known"][self as usize]
+        ["new", "error", "lost", "fixed", "flaky", "gone", "known"][self as usize]
     }
 
     pub fn all_of(entry: &SummaryEntry) -> impl Iterator<Item = Self> + use<> {
@@ -86,6 +88,7 @@ impl Topic {
         let is_repeat = entry.generated.is_some() && entry.signature.is_some() && entry.report.is_none();
         let topics = [
             (Self::New, is_new && !is_repeat),
+            (Self::Error, entry.internal_error),
             (Self::Lost, entry.change == Some(Change::Lost)),
             (Self::Fixed, entry.change == Some(Change::Fixed)),
             (Self::Flaky, entry.flaky),
@@ -99,6 +102,7 @@ impl Topic {
 impl Excuse {
     pub fn of(entry: &SummaryEntry) -> Self {
         match entry.change {
+            _ if entry.internal_error => Self::None,
             _ if entry.known => Self::Known,
             Some(Change::Same) if entry.status() != entry.verdict.status() => Self::AsBefore,
             _ => Self::None,
@@ -116,6 +120,7 @@ impl Item {
         let rate = |Reproduced { runs, failed }| format!("failed in {failed} of {runs} runs");
         let parts = [
             Some(format!("{}{}", entry.verdict, Excuse::of(entry).suffix())),
+            entry.internal_error.then(|| "because of an internal error in zediff".to_owned()),
             entry.was.map(|was| format!("was {was}")),
             entry.gone.map(|gone| format!("no longer {gone}, as its [[known]] says")),
             entry.reproduced.filter(|_| entry.flaky).map(rate),
@@ -170,7 +175,8 @@ impl Digest {
             column.description = entry.device.clone();
             column.version = entry.versions.first().map(|(name, version)| format!("{name} {version}"));
         }
-        if entry.device.is_none() && entry.device_id.is_some() && entry.verdict == Verdict::Unsupported {
+        let is_unopened = entry.device.is_none() && entry.device_id.is_some() && entry.verdict == Verdict::Unsupported;
+        if is_unopened && !entry.internal_error {
             column.obstacle = entry.message.clone();
         }
         *column.counts.entry(entry.verdict).or_default() += 1;

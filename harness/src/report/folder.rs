@@ -35,6 +35,11 @@ pub struct Names {
 }
 
 impl Names {
+    /// Keeps every report out of the folder with this name.
+    pub fn reserve(&mut self, name: &OsStr) {
+        self.taken.insert(name.to_string_lossy().into_owned());
+    }
+
     pub fn for_case(&mut self, path: &Path) -> String {
         let stem = safe(path.file_stem());
         let with_parent = || {
@@ -79,11 +84,18 @@ impl Files {
         Ok(())
     }
 
-    fn of(result: &CaseResult, finding: &Finding) -> Result<Self, Box<dyn Error>> {
-        let (mut files, scrub) = (Self::default(), Scrubber::for_this_machine());
+    /// Enough to run the case again.
+    fn essential(result: &CaseResult, finding: &Finding, scrub: &Scrubber) -> Result<Self, String> {
+        let mut files = Self::default();
         files.add_case("", &finding.case)?;
-        files.add_case("original/", &finding.original)?;
         files.add(STORY_FILE, scrub.prose(&terminal::story(result, finding)));
+        Ok(files)
+    }
+
+    fn of(result: &CaseResult, finding: &Finding) -> Result<Self, Box<dyn Error>> {
+        let scrub = Scrubber::for_this_machine();
+        let mut files = Self::essential(result, finding, &scrub)?;
+        files.add_case("original/", &finding.original)?;
         if let Some((language, source)) = &finding.source {
             files.add(&format!("source.{}", language.extension()), source.text.as_str());
         }
@@ -153,31 +165,69 @@ impl Files {
     }
 }
 
-/// Writes the report of a result's finding, and gives its folder: `wanted`, unless that holds another case's report.
-pub fn write(wanted: &Path, result: &CaseResult, finding: &Finding) -> Result<PathBuf, Fault> {
+/// Whether this folder is a report, even one that was copied without its hidden files.
+pub fn is_report(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).is_file();
+    has(OWNER_FILE) || has(CASE_FILE) && has(STORY_FILE) && has(ISSUE_FILE)
+}
+
+/// Writes the report of a result's finding, and gives its folder: `wanted`, unless that holds what must not be replaced.
+/// `inputs` are the files that the case reads.
+pub fn write(wanted: &Path, result: &CaseResult, finding: &Finding, inputs: &[PathBuf]) -> Result<PathBuf, Fault> {
     let failed = |why: &dyn Error| Fault::new(format!("cannot write the report to {}: {why}", wanted.display()));
     let files = Files::of(result, finding).map_err(|error| failed(&*error))?;
-    let case = result.path.canonicalize().unwrap_or_else(|_| result.path.clone());
-    let owner = hex::encode(&Sha256::digest(format!("{case:?} {:?}", result.device_id()))[..4]);
-    let saved = claim(wanted, &owner).and_then(|(folder, _turn)| files.save(&folder).map(|()| folder));
+    let claimed = claim(wanted, &owner(result), &files, inputs);
+    let saved = claimed.and_then(|(folder, _turn)| files.save(&folder).map(|()| folder));
     saved.map_err(|error| failed(&error).remedy("make room, or give --out another folder"))
 }
 
+/// Writes the case alone, in case zediff is killed while it shrinks. An earlier report is better, and stays.
+pub fn write_first(wanted: &Path, result: &CaseResult, finding: &Finding) -> Option<PathBuf> {
+    if wanted.exists() {
+        return None;
+    }
+    // Any failure comes again with the whole report, which tells of it.
+    let files = Files::essential(result, finding, &Scrubber::for_this_machine()).ok()?;
+    let (folder, _turn) = claim(wanted, &owner(result), &files, &[]).ok()?;
+    files.save(&folder).ok().map(|()| folder)
+}
+
+/// Removes what [`write_first`] wrote.
+pub fn discard_first(folder: &Path) {
+    // What stays is still a true report.
+    let _ = fs::remove_dir_all(folder);
+}
+
+/// It stands for the case and the device, and gives neither away.
+fn owner(result: &CaseResult) -> String {
+    let case = result.path.canonicalize().unwrap_or_else(|_| result.path.clone());
+    hex::encode(&Sha256::digest(format!("{case:?} {:?}", result.device_id()))[..4])
+}
+
 /// A folder that no other run gives to another case or device, and a lock that keeps two reports from mixing in it.
-fn claim(wanted: &Path, owner: &str) -> io::Result<(PathBuf, File)> {
+fn claim(wanted: &Path, owner: &str, files: &Files, inputs: &[PathBuf]) -> io::Result<(PathBuf, File)> {
     let mut folder = wanted.to_owned();
     loop {
         let mark = folder.join(OWNER_FILE);
         fs::create_dir_all(&folder)?;
-        atomic::create(&mark, owner)?;
-        if fs::read_to_string(&mark)? == owner {
-            let turn = File::options().write(true).open(mark)?;
-            // A file system with no locks is no reason to lose a report.
-            let _ = turn.lock();
-            return Ok((folder, turn));
+        if !would_replace_users_file(&folder, files, inputs)? {
+            atomic::create(&mark, owner)?;
+            if fs::read_to_string(&mark)? == owner {
+                let turn = File::options().write(true).open(mark)?;
+                // A file system with no locks is no reason to lose a report.
+                let _ = turn.lock();
+                return Ok((folder, turn));
+            }
         }
         folder.as_mut_os_string().push(format!("-{owner}"));
     }
+}
+
+fn would_replace_users_file(folder: &Path, files: &Files, inputs: &[PathBuf]) -> io::Result<bool> {
+    let whole = folder.canonicalize()?;
+    let holds_input = inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input.starts_with(&whole));
+    let has_namesake = files.0.keys().any(|name| folder.join(name).exists());
+    Ok(holds_input || has_namesake && !folder.join(OWNER_FILE).exists())
 }
 
 #[cfg(test)]

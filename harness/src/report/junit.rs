@@ -24,6 +24,7 @@ enum Outcome {
 impl Outcome {
     fn of(entry: &SummaryEntry) -> Self {
         match entry.status() {
+            _ if entry.internal_error => Self::Error,
             Status::Finding => Self::Failure,
             Status::Faulty => Self::Error,
             Status::Lacking if entry.change == Some(Change::Lost) || entry.verdict == Verdict::NotRun => Self::Error,

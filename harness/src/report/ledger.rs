@@ -31,7 +31,7 @@ impl Ledger {
         Self { spool: tempfile::tempfile().ok(), spooled: 0, slots: BTreeMap::new() }
     }
 
-    /// Cases are listed in the order of their places, and no two have the same.
+    /// Cases are listed in the order of their places. The entries replace any that the place had.
     pub fn add(&mut self, place: u64, entries: &[SummaryEntry]) {
         let (bytes, at) = (serde_json::to_vec(entries).unwrap_or_default(), self.spooled);
         let slot = if self.spool.as_ref().is_some_and(|spool| spool.write_all_at(&bytes, at).is_ok()) {
@@ -41,10 +41,6 @@ impl Ledger {
             Slot::Held(bytes.into())
         };
         self.slots.insert(place, slot);
-    }
-
-    pub fn cases(&self) -> usize {
-        self.slots.len()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = SummaryEntry> {

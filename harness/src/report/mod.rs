@@ -65,6 +65,8 @@ pub struct Finding {
     pub source: Option<(Language, Arc<Source>)>,
     /// What `--device` takes to run it again, if a device had a part in it.
     pub device: Option<String>,
+    /// The other options that decide its verdict.
+    pub arguments: Vec<String>,
     /// Of the case as given.
     pub map: Option<WorkItemMap>,
     pub minimized: Option<Minimized>,
@@ -79,20 +81,20 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(case: Case, map: Option<WorkItemMap>) -> Self {
-        let (source, device, minimized, reproduced, unoptimized, signature, exhibit, products) = Default::default();
+    pub fn new(case: Case, arguments: Vec<String>) -> Self {
         Self {
             original: case.clone(),
             case,
-            source,
-            device,
-            map,
-            minimized,
-            reproduced,
-            unoptimized,
-            signature,
-            exhibit,
-            products,
+            source: None,
+            device: None,
+            arguments,
+            map: None,
+            minimized: None,
+            reproduced: None,
+            unoptimized: None,
+            signature: String::new(),
+            exhibit: None,
+            products: Products::default(),
         }
     }
 
@@ -153,10 +155,6 @@ impl CaseResult {
         }
     }
 
-    pub fn signature(&self) -> Option<&str> {
-        self.finding.as_ref().map(|finding| finding.signature.as_str())
-    }
-
     pub fn device_id(&self) -> Option<&str> {
         self.device.as_ref().map(|device| device.id.as_str()).or(self.wanted_device.as_deref())
     }
@@ -170,13 +168,26 @@ impl CaseResult {
         self.ruling.ground == Ground::Declined && self.device.is_none() && self.wanted_device.is_some()
     }
 
+    /// The device did something on the way to this verdict that the user should hear of.
+    fn has_doubt(&self) -> bool {
+        self.ruling.remarks.lone_failure.is_some() || self.ruling.remarks.was_isolated
+    }
+
+    /// Whether a count can stand for it: it passed with nothing to add, or an interruption came first.
+    pub fn is_routine(&self) -> bool {
+        let Ruling { verdict, ground, remarks, .. } = &self.ruling;
+        let is_uneventful = verdict.status() == Status::Clean || (*verdict, *ground) == (Verdict::NotRun, Ground::Case);
+        let has_warning = self.is_named && !remarks.warnings.is_empty();
+        is_uneventful && self.gone.is_none() && !self.has_doubt() && !has_warning && remarks.trace.is_empty()
+    }
+
     /// Whether the user wants more than a line: it is news, or they asked for this very case.
     pub fn is_of_interest(&self) -> bool {
         let verdict = self.ruling.verdict;
         match (&self.known, verdict.status()) {
-            _ if self.gone.is_some() => true,
+            _ if self.gone.is_some() || self.ruling.ground == Ground::Internal => true,
             (Some(_), _) => self.is_named,
-            (None, Status::Clean) => self.is_named || self.ruling.remarks.lone_failure.is_some(),
+            (None, Status::Clean) => self.is_named || self.has_doubt(),
             // One line for each of the thousands that an interruption leaves is enough.
             _ if verdict == Verdict::NotRun && self.ruling.ground == Ground::Case => self.is_named,
             // The closing lines say once why a device cannot be opened.

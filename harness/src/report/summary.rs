@@ -12,7 +12,7 @@ use serde_with::{As, Map, Same};
 
 use super::{CaseResult, Reproduced, folder};
 use crate::fault::{Fault, Rejection};
-use crate::verdict::{Agreement, Status, Verdict, WorkItemMap};
+use crate::verdict::{Agreement, Ground, Status, Verdict, WorkItemMap};
 use crate::words;
 
 const FORMAT: u32 = 1;
@@ -34,6 +34,9 @@ pub struct Run {
     /// It was interrupted, or is still going.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
+    /// Its baseline was the summary of such a run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub baseline_unfinished: bool,
     /// The shards that it holds, of series of which it does not hold all.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub shards: BTreeSet<Part>,
@@ -77,7 +80,7 @@ pub enum Change {
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SummaryEntry {
     pub case: String,
     /// The number of a kernel that a campaign made.
@@ -87,6 +90,9 @@ pub struct SummaryEntry {
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "As::<Map<Same, Same>>")]
     pub versions: Vec<(String, String)>,
     pub verdict: Verdict,
+    /// The verdict is `unsupported` because of a bug in zediff.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub internal_error: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
     /// The verdict of a `[[known]]` that no longer holds.
@@ -96,7 +102,7 @@ pub struct SummaryEntry {
     pub was: Option<Verdict>,
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     mismatches: Vec<MismatchEntry>,
     pattern: Option<String>,
@@ -114,13 +120,13 @@ pub struct SummaryEntry {
     pub report: Option<String>,
     /// Its report could not be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    report_failed: bool,
+    pub report_failed: bool,
     /// A generated kernel that the device could not run or settle.
     #[serde(default, rename = "waste", skip_serializing_if = "std::ops::Not::not")]
     pub is_waste: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct MismatchEntry {
     buffer: String,
     count: usize,
@@ -128,7 +134,7 @@ struct MismatchEntry {
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct MinimizedEntry {
     groups: [u32; 3],
     group_size: [u32; 3],
@@ -161,6 +167,7 @@ impl SummaryEntry {
     /// What it adds to the exit status.
     pub fn status(&self) -> Status {
         let of_verdict = match self.change {
+            _ if self.internal_error => Status::Lacking,
             Some(Change::Lost) => Status::Lacking,
             Some(Change::Same) if self.verdict != Verdict::NotRun => Status::Clean,
             _ if self.known || self.is_waste => Status::Clean,
@@ -201,6 +208,7 @@ impl SummaryEntry {
             was: None,
             versions: result.device.iter().flat_map(|device| device.versions.clone()).collect(),
             verdict: ruling.verdict,
+            internal_error: ruling.ground == Ground::Internal,
             known: result.known.is_some(),
             message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),
             warnings: ruling.remarks.all_warnings().collect(),

@@ -2,16 +2,20 @@
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::thread;
 use std::time::Instant;
+use std::{panic, thread};
 
 use proptest::strategy::ValueTree;
 
 use super::{Means, Shrunk};
 use crate::case::{Buffer, Case};
 use crate::device::Device;
-use crate::interrupt;
+use crate::internal_error::Failpoint;
+use crate::interrupt::{self, Limit};
 use crate::verdict::{Judge, Ruling};
+
+/// That of the thread which tries the first candidate.
+const STACK_BYTES: usize = 8 << 20;
 
 pub struct Search<'a> {
     original: &'a Ruling,
@@ -62,13 +66,13 @@ impl<'a> Search<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        interrupt::is_asked() || Instant::now() >= self.deadline
+        interrupt::must_stop() || Instant::now() >= self.deadline
     }
 
     pub fn run(&mut self, name: &'static str, pass: fn(&mut Self)) {
         self.pass = name;
         if !self.is_over() {
-            pass(self);
+            interrupt::until(self.deadline, || pass(self));
         }
     }
 
@@ -90,7 +94,7 @@ impl<'a> Search<'a> {
 
     /// Offers a candidate even if the time is up.
     pub fn offer_late(&mut self, candidate: Case) -> bool {
-        !interrupt::is_asked() && self.try_together(vec![(0, candidate)], |_| true).is_some()
+        !interrupt::must_stop() && self.try_together(vec![(0, candidate)], |_| true).is_some()
     }
 
     /// Makes the first candidate that fails as the original does the best case, and says which that was.
@@ -110,17 +114,8 @@ impl<'a> Search<'a> {
         batch.retain(|(_, candidate)| self.tried.insert(fingerprint(candidate)));
         (self.means.show)(self.pass, &self.best);
         let Means { judge, repeats, ref mut devices, .. } = self.means;
-        let test = &Test { judge, original: self.original, innocent: &self.innocent, repeats };
-        let rulings: Vec<_> = thread::scope(|scope| {
-            let mut runs =
-                batch.iter().zip(devices).map(|((_, candidate), device)| move || test.run(candidate, *device));
-            let own = runs.next();
-            let others: Vec<_> = runs.map(|run| scope.spawn(run)).collect();
-            own.map(|mut run| run())
-                .into_iter()
-                .chain(others.into_iter().map(|other| other.join().ok().flatten()))
-                .collect()
-        });
+        let test = Test { judge, original: self.original, innocent: &self.innocent, repeats };
+        let rulings = test.run_together(&batch, devices);
         let mut failing = batch.into_iter().zip(rulings).filter_map(|(candidate, ruling)| Some((candidate, ruling?)));
         let ((number, candidate), ruling) = failing.find(|(_, ruling)| is_better(ruling))?;
         (self.best, self.ruling) = (candidate, ruling);
@@ -166,6 +161,32 @@ struct Test<'a> {
 }
 
 impl Test<'_> {
+    /// Runs the first candidate on this thread, and each of the others on a thread of its own.
+    fn run_together(&self, batch: &[(usize, Case)], devices: &mut [&mut dyn Device]) -> Vec<Option<Ruling>> {
+        let limit = Limit::current();
+        let mut pairs = batch.iter().map(|(_, candidate)| candidate).zip(devices);
+        let Some((first, first_device)) = pairs.next() else { return Vec::new() };
+        thread::scope(|scope| {
+            let mut helpers = Vec::new();
+            for (candidate, device) in pairs {
+                helpers.push(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+                    Failpoint::CandidateThread.pass();
+                    limit.apply(|| self.run(candidate, *device))
+                }));
+            }
+            Failpoint::Candidate.pass();
+            let mut rulings = vec![self.run(first, *first_device)];
+            for helper in helpers {
+                rulings.push(match helper {
+                    Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+                    // A thread that the system refuses costs only its candidate.
+                    Err(_) => None,
+                });
+            }
+            rulings
+        })
+    }
+
     /// The ruling, if in one of some runs it fails as the original does.
     fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Ruling> {
         let is_in_same_place = |ruling: &Ruling| {

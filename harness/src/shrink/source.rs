@@ -36,7 +36,7 @@ pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Durati
         let mut fewer = lines.clone();
         fewer[stretches.current()].fill("");
         candidates += 1;
-        moved = match offer(code.language, fewer.concat()) {
+        moved = match interrupt::until(deadline, || offer(code.language, fewer.concat())) {
             Some(kept) => {
                 (lines, best) = (fewer, Some(kept));
                 stretches.simplify()

@@ -18,11 +18,15 @@ pub struct Baseline {
     devices: Vec<Device>,
     /// Of all its findings, and of what its campaigns knew.
     pub signatures: BTreeSet<String>,
+    /// Its run did not come to its end.
+    pub is_unfinished: bool,
 }
 
 struct Earlier {
     device: usize,
     verdict: Verdict,
+    /// For a case that did not run, its verdict in the baseline before.
+    carried_over: Option<Verdict>,
     signature: Option<Box<str>>,
 }
 
@@ -58,6 +62,12 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
         let Summary::<Self> { mut results, run, .. } = Summary::read(path)?;
         results.signatures.extend(run.known_signatures);
+        results.is_unfinished = run.unfinished;
+        if run.unfinished {
+            for earlier in results.cases.values_mut().flatten() {
+                earlier.verdict = earlier.carried_over.unwrap_or(earlier.verdict);
+            }
+        }
         Ok(results)
     }
 
@@ -71,7 +81,12 @@ impl Baseline {
                 entry.change = Some(Change::Same);
             }
             let Some(earlier) = earlier else { continue };
-            if entry.was.is_none() && entry.signature.is_none() {
+            // A case that never reached a device hands on what was known of it.
+            let is_unreached = entry.verdict == Verdict::NotRun && entry.device.is_none();
+            if is_unreached {
+                entry.device_id = self.devices[earlier.device].id.clone();
+            }
+            if (entry.was.is_none() || is_unreached) && entry.signature.is_none() {
                 entry.signature = earlier.signature.as_deref().map(str::to_owned);
             }
             changes.extend(self.devices[earlier.device].changes(entry));
@@ -107,6 +122,19 @@ impl Baseline {
         unmatched
             .filter_map(|earlier| self.lost(case, earlier, "the baseline has this result, and this run has none"))
             .collect()
+    }
+
+    /// What stands for `case` in a summary until the run has reached it, so that a killed run loses no earlier result.
+    pub fn carried_over(&self, case: &Path, is_asked: impl Fn(Option<&str>) -> bool) -> Vec<SummaryEntry> {
+        let mut entries = Vec::new();
+        for earlier in self.cases.get(&key(case)).into_iter().flatten() {
+            let device_id = &self.devices[earlier.device].id;
+            if is_asked(device_id.as_deref()) {
+                entries.push(SummaryEntry::not_run(case, device_id.clone(), "the run has not reached this case"));
+            }
+        }
+        self.compare(&mut entries);
+        entries
     }
 
     fn lost(&self, case: &Path, earlier: &Earlier, why: &str) -> Option<SummaryEntry> {
@@ -151,7 +179,9 @@ impl Baseline {
             self.devices.push(device);
             self.devices.len() - 1
         });
-        let earlier = Earlier { device, verdict: entry.verdict, signature: entry.signature.map(Into::into) };
+        let carried_over = entry.was.filter(|_| entry.verdict == Verdict::NotRun);
+        let earlier =
+            Earlier { device, verdict: entry.verdict, carried_over, signature: entry.signature.map(Into::into) };
         let all = self.cases.entry(key(entry.case)).or_default();
         *all = std::mem::take(all).into_iter().chain([earlier]).collect();
     }

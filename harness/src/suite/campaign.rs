@@ -6,13 +6,8 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Examiner, Member};
-use crate::case::CaseFile;
-use crate::fault::Fault;
-use crate::generate::generate;
+use super::{Member, Origin, Task};
 use crate::interrupt;
-use crate::report::CaseResult;
-use crate::verdict::Verdict;
 
 const MAX_WEIGHT: usize = 6;
 
@@ -50,31 +45,36 @@ impl Campaign {
     }
 
     /// Kernel `number`, as far as it is known what to avoid.
-    pub fn kernel(&self, number: u64) -> (Member, CaseFile) {
-        // A fault that comes again despite the lack of one of its operations loses more of them.
-        let times = |(signature, cause): (String, Cause)| vec![signature; cause.findings.clamp(1, MAX_WEIGHT)];
-        let (name, avoid) =
-            (format!("fuzz-{}-{number}", self.seed), Vec::from_iter(self.causes().into_iter().flat_map(times)));
-        let case = generate(self.seed, number, &avoid)
-            .map_err(|error| Fault::new(format!("the generator made no module: {error}")).is(Verdict::InvalidKernel));
-        (Member { path: name.clone().into(), is_named: false, report_name: name }, CaseFile { case, known: Vec::new() })
+    pub fn task(&self, number: u64) -> Task {
+        let mut avoid = Vec::new();
+        for (signature, cause) in self.causes() {
+            // A fault that comes again despite the lack of one of its operations loses more of them.
+            avoid.extend(vec![signature; cause.findings.clamp(1, MAX_WEIGHT)]);
+        }
+        let name = self.name(number);
+        Task {
+            member: Member { path: name.clone().into(), is_named: false, report_name: name },
+            origin: Origin::Generated { seed: self.seed, number, avoid },
+        }
     }
 
-    /// Only the first finding with each signature gets a report.
-    pub fn try_kernel(&self, number: u64, examiner: &Examiner) -> Vec<CaseResult> {
-        let (member, file) = self.kernel(number);
-        let is_news = |result: &CaseResult| {
-            let mut causes = self.causes.lock();
-            let cause = causes.entry(result.signature().unwrap_or_default().to_owned()).or_default();
-            cause.findings += 1;
-            cause.findings == 1 && !cause.is_known
-        };
-        let results = examiner.examine(&member, &file, &is_news);
-        for result in &results {
-            if let (Some(signature), Some(Ok(report))) = (result.signature(), &result.report) {
-                self.causes.lock().entry(signature.to_owned()).or_default().report = Some(report.clone());
-            }
-        }
-        results
+    pub fn name(&self, number: u64) -> String {
+        format!("fuzz-{}-{number}", self.seed)
+    }
+
+    /// Counts a finding. Only the first with each signature is news, and gets a report.
+    pub fn count(&self, signature: &str) -> bool {
+        let mut causes = self.causes.lock();
+        let cause = causes.entry(signature.to_owned()).or_default();
+        cause.findings += 1;
+        cause.findings == 1 && !cause.is_known
+    }
+
+    pub fn is_known(&self, signature: &str) -> bool {
+        self.causes.lock().get(signature).is_some_and(|cause| cause.is_known)
+    }
+
+    pub fn set_report(&self, signature: &str, report: &str) {
+        self.causes.lock().entry(signature.to_owned()).or_default().report = Some(report.into());
     }
 }

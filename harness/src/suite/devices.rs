@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::device::{Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Products, Unavailable, Workers};
 
 /// What each case of a run gets one result for.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Target {
     /// The reference alone.
     Reference,
@@ -41,7 +42,7 @@ impl Target {
 
 /// Emulators are opened as many times as there are threads at work. Real hardware is opened once, and takes turns.
 pub struct Devices {
-    pub workers: Workers,
+    workers: Workers,
     /// Every attempt to open one, but for failures that may pass.
     opened: Mutex<Vec<(DeviceSpec, Result<Handle, Unavailable>)>>,
 }

@@ -1,30 +1,44 @@
 //! From one case file to its results.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use super::Baseline;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, FromInto};
+
 use super::devices::{Devices, Handle, Target};
 use super::follow_up::{FollowUp, Shrinking};
-use super::members::Member;
-use crate::case::{Case, CaseFile, Known, Text};
-use crate::device::{Device, DeviceSpec, Nature};
-use crate::fault::Fault;
-use crate::report::{CaseResult, Change, SummaryEntry, folder};
+use super::task::{Member, Observer, Origin, Record, Task};
+use crate::case::{self, Case, CaseFile, Known, Text};
+use crate::device::{Device, DeviceSpec, Nature, Stage, Workers};
+use crate::fault::{Fault, Rejection};
+use crate::generate::generate;
+use crate::internal_error::{self, InternalError};
+use crate::interrupt;
+use crate::report::{CaseResult, folder};
 use crate::source::Placed;
-use crate::verdict::{Agreement, Ground, Judge, Ruling, Status, Verdict};
-use crate::{interrupt, words};
+use crate::verdict::{Agreement, Ground, Judge, Ruling, Settings, Status, Verdict};
 
 /// All that the cases of a run have in common.
-pub struct Examiner<'a> {
-    pub judge: Judge,
-    pub devices: Devices,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub settings: Settings,
     pub targets: Vec<Target>,
     pub shrinking: Option<Shrinking>,
-    pub baseline: Option<Baseline>,
     /// Where reports go.
-    pub out: &'a Path,
-    pub show_activity: &'a (dyn Fn(&str) + Sync),
+    #[serde(with = "As::<FromInto<OsString>>")]
+    pub out: PathBuf,
+    /// How the user calls zediff.
+    pub program: String,
+    /// Whether the virtual GPU may keep machine code on disk.
+    pub caches: bool,
+}
+
+/// Carries out a plan, on any number of threads at once.
+pub struct Examiner {
+    plan: Plan,
+    judge: Judge,
+    devices: Devices,
 }
 
 /// A case as a device got it, and that device.
@@ -48,83 +62,107 @@ impl Heard {
     }
 }
 
-impl Examiner<'_> {
-    /// One result for each target. All are heard before any report is written, since that says who agrees.
-    /// `is_news` is asked of each finding, once it has been studied, whether it is to have a report.
-    pub fn examine(&self, member: &Member, file: &CaseFile, is_news: &dyn Fn(&CaseResult) -> bool) -> Vec<CaseResult> {
-        // A bug that one case meets must not cost the results of the others.
-        let own_failure = || {
-            let fault = Fault::new("zediff itself failed on this case; standard error says where");
-            fault.remedy("please report it, with the case")
-        };
-        let hear = |target: &Target| {
-            let heard = panic::catch_unwind(AssertUnwindSafe(|| self.hear(member, file, target)));
-            let failed = |_| {
-                (CaseResult::new(&member.path, member.is_named, own_failure().is(Verdict::Unsupported).into()), None)
-            };
-            let (result, subject) = heard.unwrap_or_else(failed);
-            (CaseResult { wanted_device: target.device_id(), ..result }, subject)
-        };
-        let mut heard: Vec<_> = self.targets.iter().map(hear).collect();
-        if let Some(baseline) = &self.baseline {
-            let mut entries: Vec<_> = heard.iter().map(|(result, _)| SummaryEntry::of(result)).collect();
-            baseline.compare(&mut entries);
-            for ((result, _), entry) in heard.iter_mut().zip(entries) {
-                result.is_as_before = entry.change == Some(Change::Same);
-            }
-        }
-        let name = |result: &CaseResult| match &result.device {
-            Some(device) => words::joined(
-                [device.id.clone()]
-                    .into_iter()
-                    .chain(device.versions.first().map(|(name, version)| format!("({name} {version})"))),
-                " ",
-            ),
-            None => result.wanted_device.clone().unwrap_or_default(),
-        };
-        let agreement =
-            Agreement::of(&heard.iter().map(|(result, _)| (name(result), &result.ruling)).collect::<Vec<_>>());
-
-        let follow_up = |(index, (mut result, subject)): (usize, (CaseResult, Option<Subject>))| {
-            result.agreement = agreement.clone();
-            if let Some(subject) = subject.filter(|_| result.ruling.verdict.status() == Status::Finding) {
-                let number = if self.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
-                let folder = self.out.join(format!("{}{number}", member.report_name));
-                let work = AssertUnwindSafe(|| self.follow_up(&mut result, subject, &folder, is_news));
-                if panic::catch_unwind(work).is_err() {
-                    result.report = Some(Err(own_failure()));
-                }
-            }
-            result
-        };
-        heard.into_iter().enumerate().map(follow_up).collect()
+impl Examiner {
+    pub fn new(plan: Plan, mut workers: Workers) -> Self {
+        workers.caches = plan.caches;
+        Self { judge: Judge::new(plan.settings.clone()), devices: Devices::new(workers), plan }
     }
 
+    /// One result for each target. All are heard before any report is written, since that says who agrees.
+    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<Record> {
+        let (mut heard, mut records) = self.hear_all(task, observer);
+        if records.iter().any(|record| record.entry.verdict.status() != Status::Clean) {
+            for ((result, _), is_as_before) in heard.iter_mut().zip(observer.are_as_before(&records)) {
+                result.is_as_before = is_as_before;
+            }
+        } else if heard.len() == 1 {
+            return records;
+        }
+
+        let named: Vec<_> = heard.iter().map(|(result, _)| (device_name(result), &result.ruling)).collect();
+        let agreement = Agreement::of(&named);
+        for ((result, subject), record) in heard.iter_mut().zip(&mut records) {
+            result.agreement = agreement.clone();
+            subject.take_if(|_| result.ruling.verdict.status() != Status::Finding);
+            *record = Record { is_preliminary: subject.is_some(), ..Record::of(result, &self.plan.program) };
+        }
+
+        for (index, (mut result, subject)) in heard.into_iter().enumerate() {
+            let Some(subject) = subject else { continue };
+            observer.keep(&records);
+            let work = || self.follow_up(task, index, &mut result, subject, &mut records, observer);
+            records[index] = match internal_error::catch(work) {
+                Ok(()) => Record::of(&result, &self.plan.program),
+                Err(error) => records[index].after_internal_error(&task.member, &self.plan.targets[index], &error),
+            };
+        }
+        records
+    }
+
+    fn hear_all(&self, task: &Task, observer: &dyn Observer) -> (Vec<(CaseResult, Option<Subject>)>, Vec<Record>) {
+        let (member, file) = (&task.member, read(task));
+        let (mut heard, mut records) = (Vec::new(), Vec::new());
+        for target in &self.plan.targets {
+            if !records.is_empty() {
+                observer.keep(&records);
+            }
+            // A bug that one device meets must not cost the results of the others.
+            let (mut result, subject) =
+                internal_error::catch(|| self.hear(member, &file, target)).unwrap_or_else(|error| {
+                    let ruling = Ruling::of_internal_error(error.to_fault());
+                    (CaseResult::new(&member.path, member.is_named, ruling), None)
+                });
+            result.wanted_device = target.device_id();
+            let is_preliminary = result.ruling.verdict.status() == Status::Finding;
+            records.push(Record { is_preliminary, ..Record::of(&result, &self.plan.program) });
+            heard.push((result, subject));
+        }
+        (heard, records)
+    }
+
+    /// Studies the finding on the target with this index, and writes its report.
     fn follow_up(
         &self,
+        task: &Task,
+        index: usize,
         result: &mut CaseResult,
         (case, mut device): Subject,
-        folder: &Path,
-        is_news: &dyn Fn(&CaseResult) -> bool,
+        records: &mut [Record],
+        observer: &dyn Observer,
     ) {
-        let show_activity = |activity: &str| (self.show_activity)(&format!("{}: {activity}", result.path.display()));
-        let follow_up = FollowUp {
-            judge: &self.judge,
-            devices: &self.devices,
-            shrinking: self.shrinking,
-            show_activity: &show_activity,
-        };
+        let path = &task.member.path;
+        let show_activity = |activity: &str| observer.show_activity(&format!("{}: {activity}", path.display()));
+        let shrinking = self.plan.shrinking;
+        let follow_up =
+            FollowUp { judge: &self.judge, devices: &self.devices, shrinking, show_activity: &show_activity };
         // What a suite already understands is not worth a minute of shrinking every night.
         let is_wanted = result.is_of_interest();
-        if let Some((_, device)) = device.as_mut().filter(|_| !is_wanted || self.shrinking.is_none()) {
+        if let Some((_, device)) = device.as_mut().filter(|_| !is_wanted || shrinking.is_none()) {
             result.reruns = follow_up.steadiness(&case, &result.ruling, device);
         }
         if !is_wanted {
             return;
         }
-        result.finding = Some(follow_up.study(case, &result.ruling, device.as_mut()));
-        result.report =
-            result.finding.as_ref().filter(|_| is_news(result)).map(|finding| folder::write(folder, result, finding));
+
+        let number = if self.plan.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
+        let wanted = self.plan.out.join(format!("{}{number}", task.member.report_name));
+        let mut first_report = None;
+        if shrinking.is_some() && !matches!(task.origin, Origin::KnownFault) {
+            let outline = follow_up.outline(case.clone(), &result.ruling, device.as_ref());
+            first_report = folder::write_first(&wanted, result, &outline);
+            result.report = first_report.clone().map(Ok);
+            records[index] = Record { is_preliminary: true, ..Record::of(result, &self.plan.program) };
+            observer.save(records);
+        }
+
+        let finding = follow_up.study(case, &result.ruling, device.as_mut());
+        result.report = None;
+        if observer.is_news(index, &finding.signature) {
+            result.report = Some(folder::write(&wanted, result, &finding, &inputs(task)));
+        } else if let Some(report) = first_report {
+            folder::discard_first(&report);
+        }
+        result.finding = Some(finding);
     }
 
     fn hear(&self, member: &Member, file: &CaseFile, target: &Target) -> (CaseResult, Option<Subject>) {
@@ -139,7 +177,7 @@ impl Examiner<'_> {
             result
         };
         let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
-        let not_run = || (new_result(Fault::new("the run was interrupted").is(Verdict::NotRun).into()), None);
+        let not_run = || (new_result(Rejection::interrupted().into()), None);
         if interrupt::is_asked() {
             return not_run();
         }
@@ -192,7 +230,7 @@ impl Examiner<'_> {
             match self.devices.take(&spec) {
                 Err(why) => passed_over.push(about_device(&Fault::new(why.reason).remedy(why.remedy))),
                 Ok(mut device) => {
-                    let ruling = self.judge.rule(&case, &mut device);
+                    let (case, ruling) = self.rule(&case, &mut device);
                     if ruling.ground != Ground::Declined {
                         return Heard { passed_over, ..Heard::new(case, ruling, Some((spec, device))) };
                     }
@@ -212,6 +250,48 @@ impl Examiner<'_> {
         }
         let ruling = Ruling { verdict: Verdict::Unsupported, ground: Ground::Declined, faults: passed_over, ..ruling };
         Heard { declined_by, ..Heard::new(case, ruling, device) }
+    }
+
+    /// Also gives the case that the ruling is on. A driver builds every kernel of a module, so before a long build
+    /// counts as a hang, the case's own kernels are tried alone.
+    fn rule(&self, case: &Case, device: &mut Handle) -> (Case, Ruling) {
+        let ruling = self.judge.rule(case, device);
+        let is_long_build = (ruling.verdict, ruling.ground) == (Verdict::Hung, Ground::Device(Stage::Build));
+        if is_long_build && let Some(isolated) = self.judge.isolate(case) {
+            let mut ruling = self.judge.rule(&isolated, device);
+            ruling.remarks.was_isolated = true;
+            return (isolated, ruling);
+        }
+        (case.clone(), ruling)
+    }
+}
+
+fn read(task: &Task) -> CaseFile {
+    match &task.origin {
+        Origin::File => CaseFile::read(&task.member.path),
+        Origin::KnownFault => CaseFile { known: Vec::new(), ..CaseFile::read(&task.member.path) },
+        Origin::Generated { seed, number, avoid } => match generate(*seed, *number, avoid) {
+            Ok(case) => CaseFile { case: Ok(case), known: Vec::new() },
+            Err(error) => InternalError(format!("the generator made no module: {error}")).raise(),
+        },
+    }
+}
+
+/// The files that a task's case is read from.
+fn inputs(task: &Task) -> Vec<PathBuf> {
+    let path: &Path = &task.member.path;
+    match task.origin {
+        Origin::Generated { .. } => Vec::new(),
+        _ => [path.to_owned()].into_iter().chain(case::named_files(path)).collect(),
+    }
+}
+
+/// With the version of its compiler, which tells two of one kind apart.
+fn device_name(result: &CaseResult) -> String {
+    let Some(device) = &result.device else { return result.wanted_device.clone().unwrap_or_default() };
+    match device.versions.first() {
+        Some((name, version)) => format!("{} ({name} {version})", device.id),
+        None => device.id.clone(),
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::devices::{Devices, Handle};
 use crate::case::{Case, Language, Text};
 use crate::device::{Device, DeviceSpec, Nature, Stage};
@@ -10,16 +12,18 @@ use crate::report::{Finding, Minimized, Reproduced};
 use crate::shrink::{self, Means, Shrunk};
 use crate::source::{Placed, Source};
 use crate::verdict::{Ground, Judge, Ruling, Status, Verdict};
-use crate::{interrupt, words};
+use crate::{interrupt, ir, words};
 
 /// How often a case is run again to tell a steady fault from a flaky one, and how often to learn a flaky one's rate.
 const RERUNS: [usize; 2] = [5, 40];
 /// The chance that a candidate which has a flaky fault is taken for one without.
 const MISS_RATE: f64 = 0.02;
 const STEADINESS_BUDGET: Duration = Duration::from_secs(20);
+/// Beyond the budget for shrinking, for the last runs of the smallest case.
+const TIME_TO_CONFIRM: Duration = Duration::from_secs(10);
 const UNOPTIMIZED: &str = "-cl-opt-disable";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Shrinking {
     /// For one finding.
     pub budget: Duration,
@@ -35,11 +39,26 @@ pub struct FollowUp<'a> {
 }
 
 impl FollowUp<'_> {
-    pub fn study(&self, mut case: Case, ruling: &Ruling, device: Option<&mut (DeviceSpec, Handle)>) -> Finding {
+    /// What is known of a finding before any more runs.
+    pub fn outline(&self, mut case: Case, ruling: &Ruling, device: Option<&(DeviceSpec, Handle)>) -> Finding {
         if ruling.remarks.recording.is_none() {
             case.kernel.recording = None;
         }
-        let mut finding = Finding::new(case.clone(), self.judge.map(&case, ruling));
+        let mut finding = Finding::new(case, self.judge.settings().as_arguments());
+        if let (Some((spec, device)), Ground::Device(_)) = (device, ruling.ground) {
+            finding.device = Some(match spec {
+                // An id has no install path in it.
+                DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => spec.to_string(),
+                _ => device.info().id.clone(),
+            });
+        }
+        finding
+    }
+
+    pub fn study(&self, case: Case, ruling: &Ruling, device: Option<&mut (DeviceSpec, Handle)>) -> Finding {
+        let mut finding = self.outline(case, ruling, device.as_deref());
+        let case = finding.case.clone();
+        finding.map = interrupt::with_grace(|| self.judge.map(&case, ruling));
         match (device, ruling.ground) {
             (Some((spec, device)), Ground::Device(_)) => self.study_device(&mut finding, ruling, spec, device),
             _ => {
@@ -53,33 +72,25 @@ impl FollowUp<'_> {
             .minimized
             .as_ref()
             .filter(|minimized| !minimized.was_cut_short && ruling.verdict == Verdict::Diverged);
-        let observed = settled.and_then(|minimized| self.judge.observe(&finding.case, &minimized.ruling));
+        let observe = |minimized: &Minimized| self.judge.observe(&finding.case, &minimized.ruling);
+        let observed = interrupt::with_grace(|| settled.and_then(observe));
         finding.signature = shrink::signature(finding.ruling(ruling), module, observed.as_ref());
         finding
     }
 
     fn study_device(&self, finding: &mut Finding, ruling: &Ruling, spec: &DeviceSpec, device: &mut Handle) {
-        finding.device = Some(match spec {
-            // An id has no install path in it.
-            DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => spec.to_string(),
-            _ => device.info().id.clone(),
-        });
-        let Ok(program) = self.judge.program(&finding.case) else { return };
+        let Ok(program) = interrupt::with_grace(|| self.judge.program(&finding.case)) else { return };
         if !program.is_assembled {
             self.shed_front_end(finding, ruling, &program, device);
         }
+        shed_debug_paths(finding, &program);
 
-        let nature = device.info().nature;
-        let resets_gpu = ruling.verdict == Verdict::Hung && nature == Nature::Real;
+        let resets_gpu = ruling.verdict == Verdict::Hung && device.info().nature == Nature::Real;
         if let Some(shrinking) = self.shrinking.filter(|shrinking| shrinking.real_hangs || !resets_gpu) {
-            self.minimize(finding, ruling, shrinking.budget, spec, device);
-            let mut unoptimized = finding.case.clone();
-            let options = &mut unoptimized.kernel.build_options;
-            if nature != Nature::Replayed && !options.contains("opt-disable") {
-                *options = format!("{options} {UNOPTIMIZED}").trim().to_owned();
-                let verdict = Some(self.judge.rule(&unoptimized, device).verdict);
-                finding.unoptimized = verdict.filter(|it| matches!(it.status(), Status::Clean | Status::Finding));
-            }
+            interrupt::until(Instant::now() + shrinking.budget + TIME_TO_CONFIRM, || {
+                self.minimize(finding, ruling, shrinking.budget, spec, device);
+                finding.unoptimized = self.without_optimiser(&finding.case, device);
+            });
         }
 
         let is_built = ruling.ground == Ground::Device(Stage::Run) || ruling.verdict == Verdict::KernelMissing;
@@ -90,7 +101,20 @@ impl FollowUp<'_> {
                 place: finding.case.kernel.code.place.clone(),
             });
         }
-        finding.exhibit = self.judge.exhibit(&finding.case, finding.ruling(ruling), device.info());
+        finding.exhibit =
+            interrupt::with_grace(|| self.judge.exhibit(&finding.case, finding.ruling(ruling), device.info()));
+    }
+
+    /// The verdict with the driver's optimiser off, if that can be had.
+    fn without_optimiser(&self, case: &Case, device: &mut Handle) -> Option<Verdict> {
+        let options = &case.kernel.build_options;
+        if device.info().nature == Nature::Replayed || options.contains("opt-disable") {
+            return None;
+        }
+        let mut unoptimized = case.clone();
+        unoptimized.kernel.build_options = format!("{options} {UNOPTIMIZED}").trim().to_owned();
+        let verdict = self.judge.rule(&unoptimized, device).verdict;
+        matches!(verdict.status(), Status::Clean | Status::Finding).then_some(verdict)
     }
 
     /// A report is best with no need of a front end. But a recording is tied to its kernel's source, and text may
@@ -118,6 +142,7 @@ impl FollowUp<'_> {
         spec: &DeviceSpec,
         device: &mut Handle,
     ) {
+        let started = Instant::now();
         let first = self.rerun(&finding.case, ruling, budget, device);
         let rate = (first.failed + 1) as f64 / (first.runs + 1) as f64;
         let repeats = (MISS_RATE.ln() / (1.0 - rate).ln()).ceil().max(1.0) as usize;
@@ -134,12 +159,13 @@ impl FollowUp<'_> {
                 words::launch(&best.launch)
             ));
         };
-        let shrunk =
-            shrink::shrink(&finding.case, ruling, Means { judge: self.judge, devices, budget, repeats, show: &show });
-        finding.reproduced = Some(match &shrunk {
-            Some(shrunk) => self.rerun(&shrunk.case, ruling, budget, device),
-            None => Reproduced { runs: first.runs + 1, failed: first.failed + 1 },
-        });
+        let time_left = budget.saturating_sub(started.elapsed());
+        let means = Means { judge: self.judge, devices, budget: time_left, repeats, show: &show };
+        let shrunk = shrink::shrink(&finding.case, ruling, means);
+        finding.reproduced = match &shrunk {
+            Some(shrunk) => Some(self.rerun(&shrunk.case, ruling, budget, device)).filter(|count| count.runs > 0),
+            None => Some(Reproduced { runs: first.runs + 1, failed: first.failed + 1 }),
+        };
         self.adopt(finding, shrunk);
     }
 
@@ -151,25 +177,27 @@ impl FollowUp<'_> {
         })
     }
 
-    /// At least once, and then for at most a quarter of the budget.
+    /// At least once, and then for at most a quarter of the budget. A run that is cut short does not count.
     fn rerun(&self, case: &Case, ruling: &Ruling, budget: Duration, device: &mut Handle) -> Reproduced {
         (self.show_activity)("running it again");
         let (deadline, mut count) = (Instant::now() + budget / 4, Reproduced { runs: 0, failed: 0 });
-        loop {
+        while !interrupt::must_stop() {
+            let again = self.judge.rule(case, device);
+            if again.verdict.status() == Status::Lacking {
+                break;
+            }
             count.runs += 1;
-            count.failed += usize::from(self.judge.rule(case, device).fails_like(ruling));
-            if count.runs >= RERUNS[usize::from(count.failed < count.runs)]
-                || Instant::now() >= deadline
-                || interrupt::is_asked()
-            {
-                return count;
+            count.failed += usize::from(again.fails_like(ruling));
+            if count.runs >= RERUNS[usize::from(count.failed < count.runs)] || Instant::now() >= deadline {
+                break;
             }
         }
+        count
     }
 
     fn adopt(&self, finding: &mut Finding, shrunk: Option<Shrunk>) {
         let Some(Shrunk { case, ruling, candidates, was_cut_short }) = shrunk else { return };
-        let instructions = [&finding.case, &case].map(|case| self.instructions(case));
+        let instructions = [&finding.case, &case].map(|case| interrupt::with_grace(|| self.instructions(case)));
         finding.minimized = Some(Minimized { instructions, ruling, candidates, was_cut_short });
         finding.case = case;
     }
@@ -179,5 +207,18 @@ impl FollowUp<'_> {
         let code = &case.kernel.code;
         let lines = |_| code.text.read(&code.place).map_or(0, |source| source.text.lines().count());
         self.judge.program(case).map_or_else(lines, |program| program.module.instruction_count())
+    }
+}
+
+/// Debug information names folders, and so users and projects. Only strings change, which no code depends on.
+fn shed_debug_paths(finding: &mut Finding, program: &Program) {
+    if let Some((Language::LlvmAssembly, source)) = &mut finding.source {
+        *source = Source::new(&source.name, ir::llvm_without_debug_paths(&source.text));
+    }
+    let Some(module) = ir::without_debug_paths(&program.module) else { return };
+    // A recording holds the module that it was made from, with its paths, and fits no other.
+    if finding.case.kernel.recording.is_none() {
+        finding.case = finding.case.clone().with_assembly(module.to_assembly());
+        finding.original = finding.case.clone();
     }
 }

@@ -25,6 +25,7 @@ pub fn merge(paths: &[PathBuf], baseline: Option<&Baseline>) -> Result<(Run, Vec
             }
         }
         run.unfinished |= summary.run.unfinished;
+        run.baseline_unfinished |= baseline.map_or(summary.run.baseline_unfinished, |it| it.is_unfinished);
         run.shards.extend(summary.run.shards);
         run.version_changes.extend(summary.run.version_changes.into_iter().filter(|_| baseline.is_none()));
         run.known_signatures.extend(summary.run.known_signatures);

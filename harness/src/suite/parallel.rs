@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 /// That of a main thread, so that a case behaves alike alone and in a folder.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const STACK_BYTES: usize = 8 << 20;
 /// A thread takes up to this many items in a row, since neighbours often share a module that it then builds once.
 const MAX_STINT: usize = 64;
 

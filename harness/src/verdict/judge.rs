@@ -2,28 +2,20 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
-use zediff_reference::{Diagnosis, DiagnosisKind, Options, Outcome};
+use zediff_reference::{Cancellation, Diagnosis, DiagnosisKind, Options, Outcome};
 
 use super::trial::{Bound, Trial};
-use super::{Exhibit, Ground, Mismatch, Remarks, Ruling, Status, Verdict, WorkItemMap, compare};
+use super::{Exhibit, Ground, Mismatch, Remarks, Ruling, Settings, Status, Verdict, WorkItemMap, compare};
 use crate::case::Case;
 use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Nature, Products, Recording, Stage};
 use crate::fault::{Fault, Rejection};
 use crate::frontend::{Program, Programs};
+use crate::internal_error::Failpoint;
+use crate::interrupt::{self, Limit};
+use crate::ir::Ir;
 use crate::words;
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// For one build or launch, and for one run of a front end.
-    pub timeout: Duration,
-    pub step_limit: Option<u64>,
-    /// For one run of the reference.
-    pub threads: usize,
-    /// The global id of the work-item to trace.
-    pub trace: Option<[u64; 3]>,
-}
 
 /// Gives verdicts, to any number of threads at once.
 pub struct Judge {
@@ -58,6 +50,16 @@ impl Judge {
     /// The verdict on a case and a device.
     pub fn rule(&self, case: &Case, device: &mut dyn Device) -> Ruling {
         self.hear(case, None, |hearing| hearing.with_device(device))
+    }
+
+    /// The case with only the entry points that it launches, if its module has others.
+    pub fn isolate(&self, case: &Case) -> Option<Case> {
+        let bound = self.bind(case).ok().filter(Bound::has_other_entry_points)?;
+        let mut ir = Ir::of(&bound.program.module);
+        ir.keep_entry_points(&bound.entry_points());
+        let mut isolated = case.clone().with_assembly(ir.to_assembly().ok()?);
+        isolated.kernel.recording = None;
+        self.bind(&isolated).is_ok().then_some(isolated)
     }
 
     /// As [`Self::rule`], but quick to give up on a case that is to take the place of one with the `original` ruling.
@@ -99,7 +101,10 @@ impl Judge {
     pub fn products(&self, case: &Case, device: &mut dyn Device) -> Option<(Products, Option<Recording>)> {
         let (trial, nature) = (self.bind(case).and_then(Bound::fill).ok()?, device.info().nature);
         (nature != Nature::Replayed).then_some(())?;
-        device.run(&trial.job(&self.settings, None, None));
+        // The device would still hold the products of some other build.
+        if device.run(&trial.job(&self.settings, None, None)).outcome == DeviceOutcome::Interrupted {
+            return None;
+        }
         let products = device.products()?;
         let text = str::from_utf8(&products.machine_code).ok().filter(|_| nature == Nature::Emulated);
         let recording = text.and_then(|text| trial.bound.with_provenance(|made| Recording::of_compilation(text, made)));
@@ -150,6 +155,7 @@ impl Judge {
         options.step_limit = self.settings.step_limit.unwrap_or(options.step_limit);
         options.threads = self.settings.threads;
         options.trace = self.settings.trace;
+        options.cancellation = Some(self.cancellation(case));
         if let Some(device) = device {
             options.float_rules.flushes_f16 = device.capabilities.flushes_f16;
             options.float_rules.flushes_f32 = device.capabilities.flushes_f32;
@@ -158,6 +164,17 @@ impl Judge {
         options.float_rules =
             options.float_rules.with_build_options(&case.kernel.build_options).with_build_options(&compile_options);
         options
+    }
+
+    /// Ends a run of the reference that starts now when this thread must stop, or when the run has had its time.
+    fn cancellation(&self, case: &Case) -> Cancellation {
+        let limit = Limit::current();
+        let allowed = self.settings.reference_time(case.before.len() + 1);
+        let started = Instant::now();
+        Cancellation::new(move || {
+            Failpoint::Reference.pass();
+            limit.is_reached() || started.elapsed() >= allowed
+        })
     }
 }
 
@@ -184,7 +201,7 @@ impl Hearing<'_> {
         }
         let needs = self.trial.bound.kernel().needs();
         let device_decides_sub_groups = needs.sub_groups && needs.sub_group_size.is_none();
-        if device_decides_sub_groups && let DeviceOutcome::Built { sub_group_size } = self.ask(device, Stage::Build) {
+        if device_decides_sub_groups && let DeviceOutcome::Built { sub_group_size } = self.ask(device, Stage::Build)? {
             self.remarks.sub_group_size = sub_group_size;
         }
 
@@ -192,12 +209,12 @@ impl Hearing<'_> {
             // What a driver does to a valid module while building it holds whatever a run would do. But the
             // reference cannot vouch for a module that it does not support.
             if matches!(ruling.verdict, Verdict::Undefined | Verdict::Unexpected) && self.rival_steps.is_none() {
-                objection(self.ask(device, Stage::Build))?;
+                objection(self.ask(device, Stage::Build)?)?;
             }
             return Err(ruling);
         }
 
-        match self.ask(device, Stage::Run) {
+        match self.ask(device, Stage::Run)? {
             DeviceOutcome::Ran(execution) => {
                 let size = execution.sub_group_size.filter(|_| device_decides_sub_groups);
                 if size.is_some() && size != self.remarks.sub_group_size {
@@ -239,15 +256,18 @@ impl Hearing<'_> {
         Err(Box::new(Ruling { faults: faults.collect(), mismatches, ..Ruling::new(Verdict::Unexpected, Ground::Case) }))
     }
 
-    fn ask(&mut self, device: &mut dyn Device, stage: Stage) -> DeviceOutcome {
+    fn ask(&mut self, device: &mut dyn Device, stage: Stage) -> Step<DeviceOutcome> {
         let Remarks { recording, reference, .. } = &self.remarks;
         if device.info().nature == Nature::Replayed && recording.is_none() {
-            return DeviceOutcome::Unsupported("the case has no `recording` to replay".to_owned());
+            return Ok(DeviceOutcome::Unsupported("the case has no `recording` to replay".to_owned()));
         }
         let reference = reference.as_ref().filter(|_| stage == Stage::Run);
         let attempt = device.run(&self.trial.job(&self.judge.settings, recording.as_ref(), reference));
         self.remarks.lone_failure = attempt.lone_failure.or(self.remarks.lone_failure.take());
-        attempt.outcome
+        match attempt.outcome {
+            DeviceOutcome::Interrupted => Err(Rejection::interrupted().into()),
+            outcome => Ok(outcome),
+        }
     }
 
     fn compare(&self, device: &DeviceInfo, execution: &Execution) -> Step<Ruling> {
@@ -299,6 +319,10 @@ fn reject(diagnosis: &Diagnosis) -> Rejection {
         DiagnosisKind::Undefined => fault.is(Verdict::Undefined),
         DiagnosisKind::InvalidCall => fault.is(Verdict::InvalidCase),
         DiagnosisKind::StepLimit => fault.remedy("if the kernel does end, raise --step-limit").is(Verdict::Unsupported),
+        DiagnosisKind::Cancelled if interrupt::must_stop() => Rejection::interrupted(),
+        DiagnosisKind::Cancelled => Fault::new("the reference did not finish within --timeout")
+            .remedy("raise --timeout, or launch fewer work-items")
+            .is(Verdict::Unsupported),
         _ => fault.is(Verdict::Unsupported),
     }
 }

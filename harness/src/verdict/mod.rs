@@ -8,6 +8,7 @@ mod compare;
 mod exhibit;
 mod judge;
 mod pattern;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -20,8 +21,9 @@ use zediff_reference::Outcome;
 pub use agreement::Agreement;
 pub use compare::Mismatch;
 pub use exhibit::Exhibit;
-pub use judge::{Judge, Settings};
+pub use judge::Judge;
 pub use pattern::{Cell, WorkItemMap};
+pub use settings::Settings;
 
 use crate::device::{Recording, Stage};
 use crate::fault::{Fault, Rejection};
@@ -131,6 +133,8 @@ pub enum Ground {
     Declined,
     /// What the device did at this stage.
     Device(Stage),
+    /// A bug in zediff.
+    Internal,
 }
 
 /// A verdict, and the evidence for it.
@@ -159,18 +163,29 @@ pub struct Remarks {
     pub outputs: Option<u64>,
     /// A crash or a hang that a second try did not repeat.
     pub lone_failure: Option<String>,
+    /// The whole module's build took too long, so the device got the case's entry points alone.
+    pub was_isolated: bool,
 }
 
 impl Remarks {
     pub fn all_warnings(&self) -> impl Iterator<Item = String> {
         let lone = self.lone_failure.iter().map(|failure| format!("once, and not on a second try: {failure}"));
-        self.warnings.iter().cloned().chain(lone)
+        let isolated = self.was_isolated.then(|| {
+            "the build of the whole module did not end within --timeout, so the kernel was taken out of it and \
+             tested alone"
+                .to_owned()
+        });
+        self.warnings.iter().cloned().chain(lone).chain(isolated)
     }
 }
 
 impl Ruling {
     fn new(verdict: Verdict, ground: Ground) -> Self {
         Self { verdict, ground, faults: Vec::new(), mismatches: Vec::new(), remarks: Remarks::default() }
+    }
+
+    pub fn of_internal_error(fault: Fault) -> Self {
+        Self { faults: vec![fault], ..Self::new(Verdict::Unsupported, Ground::Internal) }
     }
 
     /// The same verdict at the same stage for the same stated reason, and well-defined if the original was.

@@ -31,6 +31,7 @@ pub fn result(result: &CaseResult, program: &str) -> String {
             page.field("report", report.display());
             page.rerun(program, &report.join(folder::CASE_FILE).display().to_string(), finding);
         }
+        (Some(Ok(report)), None) => page.field("report", report.display()),
         (Some(Err(fault)), _) => page.fault(fault),
         _ => {}
     }
@@ -46,6 +47,11 @@ pub fn story(result: &CaseResult, finding: &Finding) -> String {
     page.gap();
     page.rerun("zediff", folder::CASE_FILE, finding);
     anstream::adapter::strip_str(&page.0).to_string()
+}
+
+/// A line that belongs to no case.
+pub fn note(kind: &str, text: &str) -> String {
+    format!("{}: {}\n", painted(YELLOW, kind), words::printable(text))
 }
 
 /// One entry of `zediff devices`.
@@ -160,7 +166,11 @@ impl Page {
             self.field("repeats", format!("it failed in {failed} of {runs} more runs{flaky}"));
         }
         finding.without_optimiser(verdict).iter().for_each(|effect| self.field("optimiser", effect));
-        self.field("signature", &finding.signature);
+        if finding.signature.is_empty() {
+            self.field("shrunk", "not yet: this was written before shrinking began");
+        } else {
+            self.field("signature", &finding.signature);
+        }
         let Some(minimized) = &finding.minimized else { return };
         minimized.ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, "actual"));
         if let Ok(outline) = finding.case.outline()
@@ -179,13 +189,16 @@ impl Page {
     }
 
     fn rerun(&mut self, program: &str, case: &str, finding: &Finding) {
-        let command = match &finding.device {
-            Some(device) => vec![program, case, "--device", device],
-            None => vec![program, "check", case],
+        let line = |start: &[&str]| {
+            let arguments = finding.arguments.iter().map(String::as_str);
+            words::shell_line(start.iter().copied().chain(arguments))
         };
-        self.field("rerun", words::shell_line(command));
+        match &finding.device {
+            Some(device) => self.field("rerun", line(&[program, case, "--device", device])),
+            None => self.field("rerun", line(&[program, "check", case])),
+        }
         if finding.case.kernel.recording.is_some() && finding.device.as_deref() != Some("replay") {
-            self.field("replay", words::shell_line([program, case, "--device", "replay"]));
+            self.field("replay", line(&[program, case, "--device", "replay"]));
         }
     }
 

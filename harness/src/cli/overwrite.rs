@@ -1,0 +1,142 @@
+//! Refusing an output that would replace an input, before anything is written.
+//!
+//! In most tools `--json` takes no value, so `zediff --json *.toml` is an easy slip. It makes the first case the output.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+
+use super::args::Options;
+use super::outputs::{self, Format};
+use crate::case::{self, Language};
+use crate::device::DeviceSpec;
+use crate::fault::Fault;
+use crate::report::Summary;
+use crate::suite::{Member, Target};
+
+/// Beside those of kernels. No output has one of them by design.
+const INPUT_EXTENSIONS: [(&str, &str); 6] = [
+    ("toml", "a case"),
+    ("npy", "a data file"),
+    ("bin", "a data file"),
+    ("rec", "a recording"),
+    ("zebin", "a recording"),
+    ("h", "a header"),
+];
+/// So much of a file is looked at to tell what it is.
+const START_BYTES: u64 = 64 << 10;
+
+/// What a command reads, beside its baseline.
+#[derive(Default)]
+pub struct Inputs<'a> {
+    pub members: &'a [Member],
+    pub targets: &'a [Target],
+    pub summaries: &'a [PathBuf],
+}
+
+/// The same for all the names of one file.
+#[derive(PartialEq)]
+enum Identity {
+    Existing { device: u64, inode: u64 },
+    Absent(PathBuf),
+}
+
+impl Identity {
+    fn of(path: &Path) -> Self {
+        if let Ok(file) = path.metadata() {
+            return Self::Existing { device: file.dev(), inode: file.ino() };
+        }
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let folder = whole.parent().and_then(|folder| folder.canonicalize().ok());
+        Self::Absent(folder.zip(path.file_name()).map_or(whole, |(folder, name)| folder.join(name)))
+    }
+}
+
+pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
+    let files = outputs::files(options);
+    for (index, &(format, path)) in files.iter().enumerate() {
+        if files[..index].iter().any(|(_, other)| is_same_output(path, other)) {
+            let fault = Fault::new(format!("two outputs would go to {}", path.display()));
+            return Err(fault.remedy("give each its own file"));
+        }
+        if outputs::is_stream(path) {
+            continue;
+        }
+        if let Some(what) = what_it_would_replace(format, path, options, inputs) {
+            let (option, example) = (format.option(), format.example());
+            let fault = Fault::new(format!("{option} would replace {}, which is {what}", path.display()));
+            return Err(fault.remedy(format!("{option} takes the file to write, as in `{option} {example}`")));
+        }
+    }
+    Ok(())
+}
+
+fn is_same_output(one: &Path, other: &Path) -> bool {
+    if outputs::is_stream(one) || outputs::is_stream(other) {
+        return one == other || outputs::is_standard_output(one) && outputs::is_standard_output(other);
+    }
+    Identity::of(one) == Identity::of(other)
+}
+
+fn what_it_would_replace(format: Format, path: &Path, options: &Options, inputs: &Inputs) -> Option<String> {
+    let identity = Identity::of(path);
+    let is_it = |input: &Path| Identity::of(input) == identity;
+    let is_recording =
+        |target: &Target| matches!(target, Target::Device(DeviceSpec::Replay(Some(file))) if is_it(file));
+    if inputs.members.iter().any(|member| is_it(&member.path)) {
+        return Some("a case of this run".to_owned());
+    }
+    if inputs.targets.iter().any(is_recording) {
+        return Some("the recording to replay".to_owned());
+    }
+    if inputs.summaries.iter().any(|summary| is_it(summary)) {
+        return Some("one of the summaries to merge".to_owned());
+    }
+    // A nightly run keeps its summary in the file that it compares with.
+    if format != Format::Json && options.baseline.as_deref().is_some_and(is_it) {
+        return Some("the baseline".to_owned());
+    }
+
+    let start = start_of(path).filter(|start| !start.is_empty())?;
+    if Format::ALL.iter().any(|format| format.is_start_of(&start)) {
+        return is_missing_shard(path, inputs.summaries).then(|| "the summary of a shard".to_owned());
+    }
+    if let Some(kind) = kind_by_name(path).or_else(|| kind_by_name(&path.canonicalize().ok()?)) {
+        return Some(kind.to_owned());
+    }
+    if start.lines().any(|line| line.trim_start_matches('\u{feff}').trim().starts_with("[kernel]")) {
+        return Some("a case".to_owned());
+    }
+    let reads_it = |member: &&Member| case::named_files(&member.path).iter().any(|file| is_it(file));
+    inputs.members.iter().find(reads_it).map(|member| format!("read by {}", member.path.display()))
+}
+
+fn start_of(path: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(START_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn kind_by_name(path: &Path) -> Option<&'static str> {
+    if Language::of_file(path).is_some() {
+        return Some("a kernel");
+    }
+    let extension = path.extension()?;
+    INPUT_EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|(_, kind)| *kind)
+}
+
+/// In `zediff merge --json shard-*.json`, the first shard is the output, and the others lack just that one.
+fn is_missing_shard(path: &Path, summaries: &[PathBuf]) -> bool {
+    let shards = |path: &Path| Summary::<IgnoredAny>::read(path).map(|summary| summary.run.shards).unwrap_or_default();
+    let merged: Vec<_> = summaries.iter().flat_map(|summary| shards(summary)).collect();
+    if merged.is_empty() {
+        return false;
+    }
+    match &Vec::from_iter(shards(path))[..] {
+        [own] => !merged.contains(own) && merged.iter().any(|other| other.series == own.series),
+        _ => false,
+    }
+}

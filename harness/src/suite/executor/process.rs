@@ -1,0 +1,216 @@
+//! The command's end of one executor process.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use wait_timeout::ChildExt;
+use zediff_host::tool::was_stopped_from_outside;
+use zediff_host::{Shortage, memory};
+
+use super::protocol::{Control, Event, Setup};
+use crate::internal_error::InternalError;
+use crate::suite::{Observer, Record, Task};
+use crate::{interrupt, message};
+
+/// How often a waiting thread looks for a signal.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// How long the process gets to end by itself.
+const TIME_TO_END: Duration = Duration::from_millis(1500);
+/// A process that has run out of memory can take long to go.
+const TIME_TO_DIE: Duration = Duration::from_secs(30);
+
+/// A running executor, which any number of threads use at once. It ends when this is dropped.
+pub struct Process {
+    child: Mutex<Child>,
+    control: UnixStream,
+    /// Its standard error, which holds something only after its death.
+    log: UnixStream,
+    /// The connections that no thread is using.
+    idle: Mutex<Vec<UnixStream>>,
+    memory: Mutex<memory::Watch>,
+    kills_for_memory_at_start: Option<u64>,
+    interrupted: Once,
+    ending: OnceLock<Failure>,
+}
+
+/// Why a task has no results.
+#[derive(Clone, thiserror::Error, Debug)]
+pub enum Failure {
+    #[error("the run was interrupted")]
+    Interrupted,
+    #[error(transparent)]
+    Shortage(Shortage),
+    #[error("the process that runs the cases was stopped from outside ({0}), perhaps for lack of memory")]
+    Stopped(ExitStatus),
+    #[error("zediff cannot start or reach the process that runs the cases: {0}")]
+    Unreachable(String),
+    #[error("{}", .0.to_fault())]
+    Internal(InternalError),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}
+
+impl Process {
+    pub fn start(setup: &Setup) -> io::Result<Self> {
+        let (control, their_control) = UnixStream::pair()?;
+        let (log, their_log) = UnixStream::pair()?;
+        // Nobody reads the log while the process lives, so a full one must not stop it.
+        their_log.set_nonblocking(true)?;
+        log.set_nonblocking(true)?;
+        let mut command = Command::new(&setup.executable);
+        command.arg("executor").stdout(OwnedFd::from(their_control)).stderr(OwnedFd::from(their_log));
+        if let Ok(scratch) = &setup.scratch {
+            command.env("TMPDIR", scratch);
+        }
+        let child = command.spawn()?;
+        drop(command);
+        // If it has died already, the first task finds out why.
+        let _ = message::send(&control, setup);
+        Ok(Self {
+            memory: Mutex::new(memory::Watch::new(child.id())),
+            child: Mutex::new(child),
+            control,
+            log,
+            idle: Mutex::default(),
+            kills_for_memory_at_start: memory::kills_so_far(),
+            interrupted: Once::new(),
+            ending: OnceLock::new(),
+        })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.get().is_some()
+    }
+
+    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<Record>, Failure> {
+        let connection = self.connect().map_err(|error| self.explain(error))?;
+        let result = self.converse(&connection, task, observer).map_err(|error| self.explain(error))?;
+        self.idle.lock().push(connection);
+        result.map_err(Failure::Internal)
+    }
+
+    fn connect(&self) -> io::Result<UnixStream> {
+        if let Some(connection) = self.idle.lock().pop() {
+            return Ok(connection);
+        }
+        let (connection, theirs) = UnixStream::pair()?;
+        connection.set_read_timeout(Some(POLL_INTERVAL))?;
+        Control::Connect(theirs).send(&self.control)?;
+        Ok(connection)
+    }
+
+    fn converse(
+        &self,
+        connection: &UnixStream,
+        task: &Task,
+        observer: &dyn Observer,
+    ) -> io::Result<Result<Vec<Record>, InternalError>> {
+        message::send(connection, task)?;
+        loop {
+            self.pass_on_signal();
+            let frame = message::receive_while(connection, || {
+                self.memory.lock().sample();
+                self.pass_on_signal();
+                !interrupt::is_overdue()
+            })?;
+            match message::decode(&frame)? {
+                Event::ShowActivity(activity) => observer.show_activity(&activity),
+                Event::Keep(records) => observer.keep(&records),
+                Event::Save(records) => observer.save(&records),
+                Event::AreAsBefore(records) => {
+                    message::send(connection, &observer.are_as_before(&records))?;
+                    continue;
+                }
+                Event::IsNews(target, signature) => {
+                    message::send(connection, &observer.is_news(target, &signature))?;
+                    continue;
+                }
+                Event::Done(records) => return Ok(Ok(records)),
+                Event::Failed(error) => return Ok(Err(error)),
+            }
+            message::send(connection, &())?;
+        }
+    }
+
+    fn pass_on_signal(&self) {
+        if interrupt::is_asked() {
+            // A process that cannot be told has died, which the connections show.
+            self.interrupted.call_once(|| drop(Control::Interrupt.send(&self.control)));
+        }
+    }
+
+    fn explain(&self, error: io::Error) -> Failure {
+        match error.kind() {
+            ErrorKind::TimedOut => {
+                self.ending.get_or_init(|| {
+                    self.end(Duration::ZERO);
+                    Failure::Interrupted
+                });
+                Failure::Interrupted
+            }
+            ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
+                self.ending.get_or_init(|| self.cause_of_death()).clone()
+            }
+            ErrorKind::OutOfMemory => Failure::Shortage(memory::shortage("for the results of this case")),
+            ErrorKind::InvalidData => Failure::Internal(InternalError(format!("a message is unreadable: {error}"))),
+            _ => error.into(),
+        }
+    }
+
+    fn cause_of_death(&self) -> Failure {
+        let patience = if interrupt::is_asked() { Duration::ZERO } else { TIME_TO_DIE };
+        let status = self.end(patience);
+        let mut log = Vec::new();
+        // Reading ends with an error once the log is empty.
+        let _ = (&self.log).read_to_end(&mut log);
+        let log = String::from_utf8_lossy(&log);
+        match status {
+            _ if interrupt::is_asked() => Failure::Interrupted,
+            None => Failure::Unreachable("it hung up and did not end".to_owned()),
+            Some(status) if status.success() => Failure::Unreachable("it has too many open files".to_owned()),
+            Some(status) if was_stopped_from_outside(status) => {
+                if memory::kills_so_far() > self.kills_for_memory_at_start {
+                    Failure::Shortage(memory::shortage("Linux killed the process that ran this case"))
+                } else {
+                    Failure::Stopped(status)
+                }
+            }
+            Some(status) => match self.memory.lock().shortage(&log) {
+                Some(shortage) => Failure::Shortage(shortage),
+                None => Failure::Internal(InternalError(format!("the executor died ({status}): {}", log.trim()))),
+            },
+        }
+    }
+
+    /// Waits for the process, and then kills it and any front end that it has started. `None` if it had not ended.
+    fn end(&self, patience: Duration) -> Option<ExitStatus> {
+        let mut child = self.child.lock();
+        if self.has_ended() {
+            return None;
+        }
+        let status = child.wait_timeout(patience).ok().flatten();
+        // Either may well be gone.
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        let _ = child.kill();
+        let _ = child.wait_timeout(TIME_TO_END);
+        status
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.idle.lock().clear();
+        let _ = Control::Quit.send(&self.control);
+        self.end(TIME_TO_END);
+    }
+}

@@ -1,0 +1,87 @@
+//! What the command and its executor say to each other.
+//!
+//! The control socket carries a [`Setup`], and then single bytes. Each thread has a connection of its own, on which it
+//! sends a [`Task`](crate::suite::Task) and gets [`Event`]s until the task has ended.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
+use serde::{Deserialize, Serialize};
+use zediff_host::Shortage;
+
+use crate::internal_error::InternalError;
+use crate::suite::{Plan, Record};
+
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub plan: Plan,
+    /// zediff's own, for starting workers.
+    pub executable: OsString,
+    /// The run's scratch folder, or why it has none.
+    pub scratch: Result<OsString, Shortage>,
+}
+
+/// All but the last two stand for a method of [`Observer`](crate::suite::Observer), and get its result as an answer.
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    ShowActivity(String),
+    AreAsBefore(Vec<Record>),
+    Keep(Vec<Record>),
+    Save(Vec<Record>),
+    IsNews(usize, String),
+    Done(Vec<Record>),
+    Failed(InternalError),
+}
+
+pub enum Control {
+    /// Serve this connection too.
+    Connect(UnixStream),
+    /// A signal has come.
+    Interrupt,
+    Quit,
+}
+
+const CONNECT: u8 = b'c';
+const INTERRUPT: u8 = b'i';
+const QUIT: u8 = b'q';
+const ROOM_FOR_A_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
+
+impl Control {
+    pub fn send(&self, socket: &UnixStream) -> io::Result<()> {
+        let (byte, attached) = match self {
+            Self::Connect(connection) => (CONNECT, vec![connection.as_fd()]),
+            Self::Interrupt => (INTERRUPT, Vec::new()),
+            Self::Quit => (QUIT, Vec::new()),
+        };
+        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_SOCKET];
+        let mut attachments = SendAncillaryBuffer::new(&mut room);
+        if !attached.is_empty() {
+            attachments.push(SendAncillaryMessage::ScmRights(&attached));
+        }
+        retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut attachments, net::SendFlags::NOSIGNAL))?;
+        Ok(())
+    }
+
+    /// `None` once the other process has gone.
+    pub fn receive(socket: &UnixStream) -> Option<Self> {
+        let mut byte = [0];
+        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_SOCKET];
+        let mut attachments = RecvAncillaryBuffer::new(&mut room);
+        let flags = net::RecvFlags::CMSG_CLOEXEC;
+        retry_on_intr(|| net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut attachments, flags)).ok()?;
+        match (byte, attachments.drain().next()) {
+            ([CONNECT], Some(RecvAncillaryMessage::ScmRights(mut sockets))) => {
+                Some(Self::Connect(sockets.next()?.into()))
+            }
+            // The connection was dropped on its way, since this process has too many open files.
+            ([CONNECT] | [QUIT], _) => Some(Self::Quit),
+            ([INTERRUPT], _) => Some(Self::Interrupt),
+            _ => None,
+        }
+    }
+}

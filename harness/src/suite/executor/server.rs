@@ -1,0 +1,127 @@
+//! The executor's own side: `zediff executor`.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Signal, getpid, kill_process_group, setsid};
+use serde::de::DeserializeOwned;
+use zediff_host::scratch;
+
+use super::protocol::{Control, Event, Setup};
+use crate::device::Workers;
+use crate::suite::examine::Examiner;
+use crate::suite::parallel::STACK_BYTES;
+use crate::suite::{Observer, Record, Task};
+use crate::{internal_error, interrupt, message};
+
+/// How long the threads get to stop their work, once nobody waits for it.
+const TIME_TO_QUIT: Duration = Duration::from_secs(1);
+
+/// The whole of `zediff executor`. Its standard output is the control socket, since a case may be on its input.
+pub fn executor_main() -> ExitCode {
+    let socket = io::stdout().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let Some(control) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
+        eprintln!("error: `zediff executor` is for zediff's own use");
+        return ExitCode::from(2);
+    };
+    match serve(&control) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn serve(control: &UnixStream) -> io::Result<()> {
+    internal_error::record_panics();
+    // Only the command decides what a signal means. In a session of its own, this process can still read a terminal.
+    interrupt::ignore_signals()?;
+    setsid()?;
+    let Setup { plan, executable, scratch } = message::receive_value(control)?;
+    let scratch = scratch.map(PathBuf::from);
+    let workers = Workers::new(executable.into(), scratch.clone(), plan.settings.timeout);
+    let examiner = Arc::new(Examiner::new(plan, workers));
+
+    let (at_work, all_ended) = mpsc::channel::<()>();
+    let is_orphan = loop {
+        match Control::receive(control) {
+            Some(Control::Connect(connection)) => {
+                let (examiner, at_work) = (Arc::clone(&examiner), at_work.clone());
+                let work = move || {
+                    Client(connection).serve(&examiner);
+                    drop(examiner);
+                    drop(at_work);
+                };
+                let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
+                thread.map_err(|error| io::Error::other(format!("failed to spawn thread: {error}")))?;
+            }
+            Some(Control::Interrupt) => interrupt::ask(),
+            Some(Control::Quit) => break false,
+            None => break true,
+        }
+    };
+
+    interrupt::ask();
+    drop(at_work);
+    let is_stuck = all_ended.recv_timeout(TIME_TO_QUIT) == Err(mpsc::RecvTimeoutError::Timeout);
+    // This ends the workers.
+    drop(examiner);
+    if is_orphan && let Ok(folder) = scratch {
+        scratch::remove(&folder);
+    }
+    if is_stuck {
+        // A front end may be running still.
+        kill_process_group(getpid(), Signal::KILL)?;
+    }
+    Ok(())
+}
+
+/// One thread of the command.
+struct Client(UnixStream);
+
+impl Client {
+    fn serve(&self, examiner: &Examiner) {
+        while let Ok(task) = message::receive_value::<Task>(&self.0) {
+            let ending = internal_error::catch(|| examiner.examine(&task, self));
+            if message::send(&self.0, &ending.map_or_else(Event::Failed, Event::Done)).is_err() {
+                return;
+            }
+        }
+    }
+
+    /// `None` if the command has gone.
+    fn ask<T: DeserializeOwned>(&self, event: &Event) -> Option<T> {
+        message::send(&self.0, event).ok()?;
+        message::receive_value(&self.0).ok()
+    }
+}
+
+impl Observer for Client {
+    fn show_activity(&self, activity: &str) {
+        self.ask::<()>(&Event::ShowActivity(activity.to_owned()));
+    }
+
+    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
+        self.ask(&Event::AreAsBefore(records.to_vec())).unwrap_or_default()
+    }
+
+    fn keep(&self, records: &[Record]) {
+        self.ask::<()>(&Event::Keep(records.to_vec()));
+    }
+
+    fn save(&self, records: &[Record]) {
+        self.ask::<()>(&Event::Save(records.to_vec()));
+    }
+
+    /// If the command has been killed, its summary names this finding's report, which must then stay.
+    fn is_news(&self, target: usize, signature: &str) -> bool {
+        self.ask(&Event::IsNews(target, signature.to_owned())).unwrap_or(true)
+    }
+}
