@@ -18,6 +18,7 @@ use crate::words;
 
 /// For kernels with the shapes of their tensors compiled in.
 const LONG: u64 = 1 << 15;
+const MAX_LISTED_ENTRIES: usize = 100;
 const STEP_LIMIT: u64 = 2_000_000;
 /// Of all the buffers of a guess.
 const MAX_BYTES: usize = 256 << 20;
@@ -77,17 +78,7 @@ pub fn draft(
     };
     let kernel = program.kernel(entry, &[])?;
 
-    let mut listing = String::new();
-    if all.len() > 1 || words::demangled(entry) != entry {
-        listing += if wanted.is_none() && all.len() > 1 {
-            "# Guessed: which entry point. --entry takes any unique part of a name.\n"
-        } else {
-            ""
-        };
-        all.iter().for_each(|name| {
-            listing += &comment(&format!("{} {}", if *name == entry { "->" } else { "  " }, words::demangled(name)))
-        });
-    }
+    let listing = if wanted.is_some() { entry_listing(&[entry], entry) } else { entry_listing(&all, entry) };
     let head = format!("{head}{listing}entry = {}\n", entry.to_toml_value());
     let ir = Ir::of(&program.module);
     let (usual, hint) = (usual_element(&ir), hinted_group_size(&ir, entry));
@@ -108,6 +99,24 @@ pub fn draft(
         };
     }
     Ok(first.unwrap_or_default())
+}
+
+/// Comments that name the entry points among which one was chosen, as their source does.
+fn entry_listing(all: &[&str], chosen: &str) -> String {
+    if all.len() == 1 && words::demangled(chosen) == chosen {
+        return String::new();
+    }
+    let mut listing = String::new();
+    if all.len() > 1 {
+        listing += "# Guessed: which entry point. --entry takes any unique part of a name.\n";
+    }
+    for &name in all.iter().take(MAX_LISTED_ENTRIES) {
+        listing += &comment(&format!("{} {}", if name == chosen { "->" } else { "  " }, words::demangled(name)));
+    }
+    if all.len() > MAX_LISTED_ENTRIES {
+        listing += &comment(&format!("   and {} more", all.len() - MAX_LISTED_ENTRIES));
+    }
+    listing
 }
 
 fn bytes(case: &Case) -> usize {

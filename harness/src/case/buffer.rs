@@ -45,6 +45,8 @@ pub enum Contents {
 pub enum Expect {
     All(Option<u64>),
     Each(Arc<[Option<u64>]>),
+    /// Little-endian elements, from a file.
+    Data(Arc<Vec<u8>>),
     /// Says no more than which elements may be anything: all that still holds once the inputs have changed.
     Skipping(Arc<[Option<u64>]>),
 }
@@ -101,7 +103,7 @@ impl Buffer {
     /// Whether the user has said that this element may be anything.
     pub fn skips(&self, index: usize) -> bool {
         match self.expect.as_deref() {
-            None => false,
+            None | Some(Expect::Data(_)) => false,
             Some(Expect::All(value)) => value.is_none(),
             Some(Expect::Each(values) | Expect::Skipping(values)) => values.get(index) == Some(&None),
         }

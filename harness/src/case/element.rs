@@ -60,6 +60,10 @@ impl ElementType {
         Self::NAMES[self as usize].1[0]
     }
 
+    pub fn numpy_name(self) -> &'static str {
+        Self::NAMES[self as usize].1[2]
+    }
+
     pub fn kind(self) -> Kind {
         match self {
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => Kind::Signed,

@@ -23,6 +23,7 @@ pub use buffer::{Buffer, Contents, Expect, Tolerance};
 pub use element::{ElementType, Kind};
 pub use expression::{Expression, Quantity};
 pub use named_files::named_files;
+pub use random::Random;
 pub use read::{CaseFile, schema};
 
 use crate::fault::{Fault, Rejection};

@@ -94,6 +94,14 @@ impl Case {
         match buffer.expect.as_deref() {
             Some(Expect::All(bits)) => out.key("expect", expected(bits)),
             Some(Expect::Each(values)) => out.key("expect", list(values.iter().map(expected))),
+            Some(Expect::Data(bytes)) if len <= MAX_INLINE_ELEMENTS => {
+                out.key("expect", list((0..bytes.len() / ty.size()).map(|index| value(ty.get(bytes, index)))));
+            }
+            Some(Expect::Data(bytes)) => {
+                let name = format!("expect-{index}.bin");
+                out.key("expect", format!("{{ file = \"{name}\", format = \"raw\" }}"));
+                out.attachments.push((name, Arc::clone(bytes)));
+            }
             Some(Expect::Skipping(_)) | None => {}
         }
         match buffer.tolerance {

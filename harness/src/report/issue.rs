@@ -51,7 +51,7 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
         (Verdict::Diverged, _) if ruling.mismatches.is_empty() => "Store outside the buffers",
         (Verdict::Diverged, _) => "Wrong result",
         (Verdict::BuildFailed, _) => "Valid SPIR-V is refused",
-        (Verdict::KernelMissing, _) => "The build succeeds and drops the kernel",
+        (Verdict::KernelMissing, _) => "The build succeeds and drops",
         (Verdict::Crashed, true) => "The compiler crashes",
         (Verdict::Hung, true) => "The compiler hangs",
         (Verdict::Crashed, _) => "Crash at run time",
@@ -62,10 +62,43 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
     let cause = operations.filter(|found| (1..=MAX_TITLE_OPERATIONS).contains(&found.len()));
     let place =
         finding.map.as_ref().filter(|_| finding.case.launch.items() > 1).map(|map| format!(" in {}", map.pattern()));
-    let cause = cause
-        .filter(|_| place.is_none())
-        .map(|operations| format!(" for a kernel with {}", words::joined(operations, ", ")));
-    format!("{fault}{}{}", place.unwrap_or_default(), cause.unwrap_or_default())
+    let kernel = match cause.filter(|_| place.is_none()) {
+        Some(operations) => Some(format!("a kernel with {}", in_words(operations))),
+        None => (ruling.verdict == Verdict::KernelMissing).then(|| "the kernel".to_owned()),
+    };
+    let joint = if ruling.verdict == Verdict::KernelMissing { " " } else { " for " };
+    let kernel = kernel.map(|kernel| format!("{joint}{kernel}"));
+    format!("{fault}{}{}", place.unwrap_or_default(), kernel.unwrap_or_default())
+}
+
+/// `pointer-parameter` and `struct-parameter` become "pointer and struct parameters".
+fn in_words(operations: impl IntoIterator<Item = String>) -> String {
+    let (mut phrases, mut parameters) = (Vec::new(), Vec::new());
+    for operation in operations {
+        match operation.strip_suffix("-parameter") {
+            Some(kind) => parameters.push(kind.to_owned()),
+            None => phrases.push(operation),
+        }
+    }
+    match &parameters[..] {
+        [] => {}
+        [kind] => phrases.push(format!("a {kind} parameter")),
+        kinds => phrases.push(format!("{} parameters", kinds.join(" and "))),
+    }
+    phrases.join(", ")
+}
+
+/// The commands that show a failed build with no GPU.
+fn ocloc_commands(target: &str, build_options: &str, verdict: Verdict) -> String {
+    let mut command = vec!["ocloc", "compile", "-file", "kernel.spv", "-spirv_input", "-device", target];
+    if !build_options.is_empty() {
+        command.extend(["-options", build_options]);
+    }
+    if verdict != Verdict::KernelMissing {
+        return words::shell_line(command);
+    }
+    command.extend(["--format", "zebin", "-output", "built", "-output_no_suffix"]);
+    format!("{}\nreadelf --wide --sections built", words::shell_line(command))
 }
 
 /// `files` are the names of the report's others.
@@ -96,11 +129,7 @@ pub fn write(
         .filter(|device| device.nature != Nature::Real && ruling.ground == Ground::Device(Stage::Build))
         .map(|device| {
             let target = if device.nature == Nature::Compiler { &device.name } else { "tgllp" };
-            let options = Some(case.kernel.build_options.as_str()).filter(|options| !options.is_empty());
-            let command = ["ocloc", "compile", "-file", "kernel.spv", "-spirv_input", "-device", target];
-            scrub.paths(&words::shell_line(
-                command.into_iter().chain(options.into_iter().flat_map(|it| ["-options", it])),
-            ))
+            scrub.paths(&ocloc_commands(target, &case.kernel.build_options, ruling.verdict))
         });
     let recording = result.ruling.remarks.recording.as_ref().map(|recording| scrub.prose(recording.origin()));
     template::render(
@@ -108,6 +137,8 @@ pub fn write(
         context! {
             tracker, reason, kernel, hardware, ocloc, recording,
             files => files.to_vec(),
+            sections => finding.exhibit.iter().flat_map(|exhibit| &exhibit.calls).map(|(entry, ..)| format!(".text.{entry}")).collect::<Vec<_>>(),
+            seconds => finding.exhibit.as_ref().map(|exhibit| exhibit.timeout.as_secs_f64().ceil() as u64),
             as_c => as_c.and_then(listed),
             agreement => result.agreement.as_ref().map(|agreement| scrub.prose(&agreement.to_string())),
             title => title(result, finding),

@@ -9,6 +9,7 @@ mod ledger;
 mod machine;
 pub mod overview;
 mod picture;
+mod recipe;
 mod repro;
 mod summary;
 mod template;

@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 use zediff_reference::{Address, Argument};
 
 use super::folder::Files;
-use super::{CaseResult, Finding, issue, template};
+use super::{CaseResult, Finding, issue, recipe, template};
 use crate::case::{ElementType, Kind};
 use crate::device::{Api, Memory, Stage, needs_address};
 use crate::opencl_c::Rendering;
@@ -15,6 +15,9 @@ use zediff_virtual_gpu::spirv::Binary;
 /// Longer contents and larger modules are read from files.
 const MAX_LISTED_ELEMENTS: usize = 256;
 const MAX_LISTED_WORDS: usize = 1024;
+/// A larger buffer that has a recipe is computed by the program.
+const MAX_STORED_BYTES: usize = 64 << 10;
+const MAX_ALARM_SECONDS: f64 = 86_400.0;
 const LINE_WIDTH: usize = 110;
 
 /// Adds the program, and any file that it reads.
@@ -36,7 +39,9 @@ pub fn write(
         let (ty, len) = (buffer.ty, bytes.len() / buffer.ty.size());
         let is_uniform = bytes[ty.size()..] == bytes[..bytes.len() - ty.size()];
         let listed = if is_uniform { 1 } else { len };
-        let file = (listed > MAX_LISTED_ELEMENTS).then(|| format!("input-{index}.bin"));
+        let is_listed = listed <= MAX_LISTED_ELEMENTS;
+        let recipe = recipe::of(buffer).filter(|_| !is_listed && bytes.len() > MAX_STORED_BYTES);
+        let file = (!is_listed && recipe.is_none()).then(|| format!("input-{index}.bin"));
         file.iter().for_each(|name| files.share(name, bytes));
         buffers.push(context! {
             index, len,
@@ -45,8 +50,8 @@ pub fn write(
             kind => match ty.kind() { Kind::Signed => "SIGNED", Kind::Unsigned => "UNSIGNED", Kind::Float => "FLOAT" },
             infinity => if ty.is_float() { number(ty.round(f64::INFINITY)) } else { number(0) },
             memory => match buffer.memory { Memory::Device => "DEVICE", Memory::Shared => "SHARED", Memory::Host => "HOST" },
-            values => file.is_none().then(|| filled((0..listed).map(|index| number(ty.get(bytes, index))))),
-            file,
+            values => is_listed.then(|| filled((0..listed).map(|index| number(ty.get(bytes, index))))),
+            file, recipe,
         });
     }
     let calls = exhibit.calls.iter().map(|(entry, launch, arguments)| {
@@ -86,6 +91,9 @@ pub fn write(
     }
     let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS)
         .then(|| filled((0..binary.len() / 4).map(|index| format!("0x{:08x}", ElementType::U32.get(&binary, index)))));
+    // On a slow machine, an alarm would come before any other fault.
+    let seconds =
+        (ruling.verdict == Verdict::Hung).then(|| exhibit.timeout.as_secs_f64().ceil().min(MAX_ALARM_SECONDS) as u64);
     let context = context! {
         buffers, launches, module, has_guards,
         api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
@@ -99,7 +107,7 @@ pub fn write(
         checks => checks.collect::<Vec<_>>(),
         has_floats => exhibit.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
         is_fatal => matches!(ruling.verdict, Verdict::Crashed | Verdict::Hung),
-        seconds => exhibit.timeout.as_secs_f64().ceil().min(86_400.0) as u64,
+        seconds,
     };
     files.add("repro.c", template::render("repro.c", context)?);
     Ok(())

@@ -58,7 +58,10 @@ pub fn with_expect(trial: &Trial, outcome: &Outcome) -> Vec<Mismatch> {
                 let expected = ty.generate(values.len(), |index| values[index].unwrap_or(0));
                 mismatch.extend(differences(trial, outcome, index, expected.chunks(BLOCK_BYTES), actual));
             }
-            _ => {}
+            Some(Expect::Data(expected)) => {
+                mismatch.extend(differences(trial, outcome, index, expected.chunks(BLOCK_BYTES), actual));
+            }
+            Some(Expect::All(None) | Expect::Skipping(_)) | None => {}
         }
         mismatch
     });

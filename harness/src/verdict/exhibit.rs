@@ -6,7 +6,8 @@ use std::time::Duration;
 use zediff_reference::{Allowed, Argument, Judgement, Launch, Options, Outcome};
 
 use super::trial::{Bound, Trial};
-use super::{Mismatch, Ruling};
+use super::{Ground, Mismatch, Ruling, Settings};
+use crate::device::Stage;
 use crate::frontend::Program;
 
 /// Of a longer buffer, only the first few wrong elements are checked.
@@ -18,6 +19,7 @@ pub struct Exhibit {
     pub calls: Vec<(String, Launch, Vec<Argument>)>,
     pub inputs: Vec<Arc<Vec<u8>>>,
     pub checks: Vec<Check>,
+    /// For the build if that failed, and otherwise for all the launches.
     pub timeout: Duration,
 }
 
@@ -31,7 +33,11 @@ pub struct Check {
 }
 
 impl Exhibit {
-    pub(super) fn new(trial: Trial, ruling: &Ruling, options: &Options, timeout: Duration) -> Self {
+    pub(super) fn new(trial: Trial, ruling: &Ruling, options: &Options, settings: &Settings) -> Self {
+        let timeout = match ruling.ground {
+            Ground::Device(Stage::Build) => trial.build_timeout(settings),
+            _ => settings.timeout.saturating_mul(trial.bound.calls.len() as u32),
+        };
         let outcome = ruling.remarks.reference.as_ref().filter(|_| !ruling.mismatches.is_empty());
         let checks = outcome.and_then(|outcome| {
             let allowed = trial.allowed(options).ok()?;

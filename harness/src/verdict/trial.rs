@@ -157,7 +157,7 @@ impl Trial<'_> {
     }
 
     /// A build that is merely long is no hang. Where entry points could be left out instead, the module gets no more.
-    fn build_timeout(&self, settings: &Settings) -> Duration {
+    pub fn build_timeout(&self, settings: &Settings) -> Duration {
         if self.bound.has_other_entry_points() {
             return settings.timeout;
         }

@@ -77,9 +77,9 @@ fn a_fault_is_reduced_and_its_program_shows_it_only_on_that_runtime() {
     for device in ["opencl", "opencl-c"] {
         let zediff = Zediff::new().env("OCL_ICD_VENDORS", IntelCpu.vendors()).args(["--json=-", "--device", device]);
         let mut zediff = zediff.args([repository("cases/opencl/mad_sat_long.toml")]);
-        assert!(
-            zediff.run().expect("mad_sat_long.toml", "diverged", "")["minimized"]["instructions"].as_u64() < Some(15)
-        );
+        let results = zediff.run();
+        let minimized = &results.expect("mad_sat_long.toml", "diverged", "")["minimized"];
+        assert!(minimized["instructions"].as_u64().unwrap() < 15);
         let report = zediff.folder.path().join("reports/mad_sat_long");
         let mut cc = Command::new("cc");
         cc.args(["-std=c99", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-lOpenCL"]).current_dir(&report);

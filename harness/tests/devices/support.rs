@@ -1,9 +1,10 @@
 //! Running the command, and finding what a test needs.
 
 use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -71,7 +72,9 @@ pub fn lacks(needs: &[Need]) -> bool {
     let missing: Vec<_> = needs.iter().filter(|need| !need.is_met()).collect();
     if !missing.is_empty() {
         assert!(env::var_os("CI").is_none(), "CI lacks {missing:?}");
-        eprintln!("skipped: needs {missing:?}");
+        // Unlike `eprintln!`, this gets past the test runner's capture.
+        let notice = format!("skipped {}: needs {missing:?}\n", thread::current().name().unwrap_or("a test"));
+        io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     !missing.is_empty()
 }

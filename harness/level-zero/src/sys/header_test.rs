@@ -1,5 +1,6 @@
 //! Restates `sys` as assertions in C, and has the C compiler check them against the installed headers.
 
+use std::io::Write as _;
 use std::process::{Command, Output};
 
 use super::api::FUNCTIONS;
@@ -66,7 +67,8 @@ fn claims() -> Vec<String> {
 fn every_item_agrees_with_the_installed_headers() {
     if !compiles("") {
         assert!(std::env::var_os("CI").is_none(), "CI needs a C compiler and libze-dev");
-        eprintln!("skipped: needs a C compiler and libze-dev");
+        // Unlike `eprintln!`, this gets past the test runner's capture.
+        std::io::stderr().write_all(b"skipped the test of the headers: needs a C compiler and libze-dev\n").unwrap();
         return;
     }
     assert!(!compiles("_Static_assert(sizeof(ze_group_count_t) == 1, \"\");"), "a false claim must fail");

@@ -7,7 +7,7 @@ use zediff_reference::Launch;
 
 use super::node::{Node, Table};
 use super::{element_type, existing_file, shape};
-use crate::case::data_file::{self, DataFileError};
+use crate::case::data_file::{self, DataFileError, Format};
 use crate::case::random::Random;
 use crate::case::{Buffer, Contents, ElementType, Expect, Expression, Tolerance};
 use crate::device::Memory;
@@ -42,18 +42,25 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
         len,
         memory: table.optional("memory", memory)?.unwrap_or(Memory::Device),
         contents,
-        expect: table.optional("expect", |node| expect(node, ty))?,
+        expect: table.optional("expect", |node| expect(node, ty, folder))?,
         tolerance: table.optional("tolerance", |node| tolerance(node, ty))?,
     };
 
     let len = buffer.len(launch)?;
-    match (given, &buffer.expect) {
-        (Some(count), _) if count != len => Err(buffer.count_differs("its contents", count, len).into()),
-        (_, Some(Placed { value: Expect::Each(values), place })) if values.len() != len => {
-            Err(Fault { place: Some(place.clone()), ..buffer.count_differs("`expect`", values.len(), len) }.into())
-        }
-        _ => Ok(buffer),
+    if let Some(count) = given.filter(|&count| count != len) {
+        return Err(buffer.count_differs("its contents", count, len).into());
     }
+    if let Some(Placed { value, place }) = &buffer.expect {
+        let count = match value {
+            Expect::Each(values) => values.len(),
+            Expect::Data(bytes) => bytes.len() / ty.size(),
+            Expect::All(_) | Expect::Skipping(_) => len,
+        };
+        if count != len {
+            return Err(Fault { place: Some(place.clone()), ..buffer.count_differs("`expect`", count, len) }.into());
+        }
+    }
+    Ok(buffer)
 }
 
 fn memory(node: Node) -> Result<Memory, Fault> {
@@ -65,6 +72,9 @@ fn memory(node: Node) -> Result<Memory, Fault> {
 }
 
 fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
+    if let Some(format) = table.get("format").filter(|_| table.get("file").is_none()) {
+        return Err(format.fault("`format` is for a `file`, and this buffer has none").remedy("remove it").into());
+    }
     Ok(match table.one_of(&["fill", "data", "iota", "random", "file"])? {
         None => Contents::Fill(0),
         Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
@@ -80,14 +90,24 @@ fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Re
             Contents::Iota { start: number("start")?.unwrap_or(0), step: number("step")?.unwrap_or(one) }
         }
         Some(("random", node)) => Contents::Random(random(node.table(&shape::Random::keys())?, ty)?),
-        Some((_, node)) => {
-            let path = existing_file(node, folder)?;
-            Contents::Data(Arc::new(data_file::read(&path, ty).map_err(|error| match error {
-                DataFileError::Io(error) => Rejection::unreadable(&path, &error, Some(&node.place())),
-                error => node.fault(format!("cannot use {}: {error}", path.display())).into(),
-            })?))
-        }
+        Some((_, node)) => Contents::Data(elements_in_file(node, table, ty, folder)?),
     })
+}
+
+/// `name` is the `file` of this table.
+fn elements_in_file(name: Node, table: Table, ty: ElementType, folder: &Path) -> Result<Arc<Vec<u8>>, Rejection> {
+    let format = table.optional("format", |node| match node.string()? {
+        "raw" => Ok(Format::Raw),
+        other => Err(node.fault(format!("there is no format `{other}`")).remedy("give \"raw\", or leave it out")),
+    })?;
+    let path = existing_file(name, folder)?;
+    match data_file::read(&path, ty, format.unwrap_or(Format::Detected)) {
+        Ok(bytes) => Ok(Arc::new(bytes)),
+        Err(DataFileError::Io(error)) => Err(Rejection::unreadable(&path, &error, Some(&name.place()))),
+        Err(DataFileError::Unfit(Fault { message, remedy, .. })) => {
+            Err(Fault { remedy, ..name.fault(format!("cannot use {}: {message}", path.display())) }.into())
+        }
+    }
 }
 
 fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
@@ -111,7 +131,16 @@ fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
     Ok(Random { seed: seed.unwrap_or(0), min, max })
 }
 
-fn expect(node: Node, ty: ElementType) -> Result<Placed<Expect>, Fault> {
+fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Placed<Expect>, Rejection> {
+    if node.value().is_table() {
+        let table = node.table(&shape::ExpectedFile::keys())?;
+        let name = table.required("file", "`file = \"expected.npy\"`")?;
+        return Ok(node.placed(Expect::Data(elements_in_file(name, table, ty, folder)?)));
+    }
+    let names_file = node.value().as_str().is_some_and(|name| name != "any" && folder.join(name).is_file());
+    if names_file && node.bits(ty).is_err() {
+        return Err(node.fault("this is a file, and no value").remedy("write `expect = { file = \"...\" }`").into());
+    }
     let value = |node: Node| if node.value().as_str() == Some("any") { Ok(None) } else { node.bits(ty).map(Some) };
     Ok(node.placed(match node.list() {
         Some(items) => Expect::Each(items.map(value).collect::<Result<_, _>>()?),

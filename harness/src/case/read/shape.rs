@@ -108,12 +108,15 @@ table!(Buffer {
     random: Option<Random>,
     /// NumPy's .npy, or raw little-endian elements.
     file: Option<String>,
+    /// Takes the bytes of `file` as they are, even if they look like another format.
+    format: Option<Raw>,
     /// A third opinion on the final contents; "any" skips an element.
-    expect: Option<OneOrMore<Value>>,
+    expect: Option<Either<OneOrMore<Value>, ExpectedFile>>,
     /// For floats. For a device it only widens what the specification allows.
     tolerance: Option<Tolerance>,
 });
 
+table!(ExpectedFile { file: String, format: Option<Raw>, });
 table!(Iota { start: Option<Value>, step: Option<Value>, });
 table!(Random { seed: Option<Value>, min: Option<Value>, max: Option<Value>, });
 table!(Tolerance { ulp: Option<Value>, abs: Option<Value>, rel: Option<Value>, });
@@ -165,6 +168,7 @@ type OneOrMore<T> = Either<T, Vec<T>>;
 type Value = Either<f64, String>;
 
 struct Memory;
+struct Raw;
 struct Numbers;
 
 macro_rules! schema {
@@ -190,6 +194,7 @@ schema!(Verdict, |_| one_of(Verdict::all().map(Verdict::name)));
 schema!(Translator, |_| one_of(Translator::ALL.map(Translator::name)));
 schema!(ElementType, |_| one_of(ElementType::all().map(ElementType::name)));
 schema!(Memory, |_| one_of(case::Buffer::MEMORIES.map(|(name, _)| name)));
+schema!(Raw, |_| one_of(["raw"]));
 schema!(Numbers, |generator| {
     let lanes = generator.subschema_for::<OneOrMore<Value>>();
     let by_type: BTreeMap<_, _> = ElementType::all().map(|ty| (ty.name(), &lanes)).collect();

@@ -28,6 +28,7 @@ use self::process::{Failure, Process};
 use self::protocol::Setup;
 use super::{Observer, Plan, Record, Target, Task};
 use crate::fault::{Fault, Rejection};
+use crate::internal_error::InternalError;
 use crate::interrupt;
 use crate::verdict::{Ruling, Verdict};
 
@@ -97,11 +98,14 @@ impl Executor {
         self.process.lock().take();
         for _ in 1..TRIES {
             match self.try_once(task, observer) {
-                Err(Failure::Stopped(_)) => {}
+                Err(Failure::Stopped(_) | Failure::Died(_)) => {}
                 result => return result,
             }
         }
-        self.try_once(task, observer)
+        self.try_once(task, observer).map_err(|failure| match failure {
+            Failure::Died(_) => Failure::Internal(InternalError(failure.to_string())),
+            other => other,
+        })
     }
 
     /// The results that were known before the failure, and the failure for the other targets.

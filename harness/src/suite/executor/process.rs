@@ -48,6 +48,9 @@ pub enum Failure {
     Shortage(Shortage),
     #[error("the process that runs the cases was stopped from outside ({0}), perhaps for lack of memory")]
     Stopped(ExitStatus),
+    /// It left no word, so the signal may have been another's.
+    #[error("the process that runs the cases died ({0})")]
+    Died(ExitStatus),
     #[error("zediff cannot start or reach the process that runs the cases: {0}")]
     Unreachable(String),
     #[error("{}", .0.to_fault())]
@@ -187,7 +190,8 @@ impl Process {
             }
             Some(status) => match self.memory.lock().shortage(&log) {
                 Some(shortage) => Failure::Shortage(shortage),
-                None => Failure::Internal(InternalError(format!("the executor died ({status}): {}", log.trim()))),
+                None if log.is_empty() => Failure::Died(status),
+                None => Failure::Internal(InternalError(format!("{}: {}", Failure::Died(status), log.trim()))),
             },
         }
     }
