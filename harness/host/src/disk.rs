@@ -11,8 +11,19 @@ use crate::{Shortage, scratch};
 
 /// A folder with less room than this is taken to be full.
 const PROBE_BYTES: u64 = 64 << 10;
+/// The temporary files of a build are smaller.
+const AMPLE_FILE_BYTES: u64 = 64 << 20;
 
 /// The shortage behind a failure to make or write a temporary file.
+pub fn failure(error: io::Error) -> Shortage {
+    // The error's own text may name a file whose name is random.
+    match error.kind() {
+        io::ErrorKind::NotFound => shortage("it does not exist"),
+        kind => shortage(kind),
+    }
+}
+
+/// As [`failure`], given what shows it.
 pub fn shortage(error: impl Display) -> Shortage {
     if let Some(limit) = file_size_limit()
         && probe(&env::temp_dir(), limit.min(PROBE_BYTES)).is_ok()
@@ -32,7 +43,7 @@ pub fn check(sizes: impl IntoIterator<Item = u64>) -> Result<(), Shortage> {
     if sizes.into_iter().any(|size| size >= limit) {
         return Err(too_large(limit));
     }
-    probe(&env::temp_dir(), limit.min(PROBE_BYTES)).map_err(|error| shortage(error.kind()))
+    probe(&env::temp_dir(), limit.min(PROBE_BYTES)).map_err(failure)
 }
 
 /// The size of each file in a folder, for [`check`]. The folder is only read where file sizes are limited.
@@ -48,6 +59,12 @@ pub fn sizes_in(folder: &Path) -> Vec<u64> {
 pub fn shortage_in_log(log: &str) -> Option<Shortage> {
     let marks = ["No space left on device", "Disk quota exceeded", "File too large", "File size limit exceeded"];
     marks.into_iter().find(|mark| log.contains(mark)).map(shortage)
+}
+
+/// A driver's own tools can pass a low limit on files and remove the evidence, so under one its failures prove nothing.
+pub fn low_limit() -> Option<Shortage> {
+    let limit = file_size_limit().filter(|&limit| limit < AMPLE_FILE_BYTES)?;
+    Some(Shortage(format!("the driver failed while a file may have only {limit} bytes; raise `ulimit -f`")))
 }
 
 /// What `ulimit -f` allows, in bytes.

@@ -26,7 +26,7 @@ impl Scratch {
     pub fn create() -> Result<Self, Shortage> {
         let parent = parent();
         remove_abandoned(&parent);
-        Self::create_in(&parent).map_err(|error| disk::shortage(error.kind()))
+        Self::create_in(&parent).map_err(disk::failure)
     }
 
     fn create_in(parent: &Path) -> io::Result<Self> {

@@ -48,7 +48,7 @@ pub enum Error {
 impl Invocation<'_> {
     /// Runs the command, whose streams it sets.
     pub fn run(&self, command: &mut Command) -> Result<Finished, Error> {
-        let (stdout, stderr) = self.connect(command).map_err(|error| disk::shortage(error.kind()))?;
+        let (stdout, stderr) = self.connect(command).map_err(disk::failure)?;
         let mut child = command.spawn()?;
         let mut memory = memory::Watch::new(child.id());
         let status = self.wait(&mut child, &mut memory)?;

@@ -11,6 +11,9 @@ use crate::words;
 /// The size of the largest argument that is passed by value.
 const MAX_VALUE_BYTES: u64 = 1 << 20;
 
+/// A library can have tens of thousands of entry points.
+const MAX_LISTED_CHOICES: usize = 50;
+
 impl KernelSpec {
     /// The full name of the entry point that the case means.
     pub fn entry_point<'m>(&self, module: &'m Module) -> Result<&'m str, Rejection> {
@@ -41,7 +44,11 @@ impl KernelSpec {
             (Some(_), _) => (format!("`{wanted}` is part of {} entry points' names", matching.len()), &matching),
         };
         let place = entry.map_or(&self.code.place, |entry| &entry.place);
-        Err(Fault::at(place, problem).remedy(format!("set `entry` to one of {}", words::quoted(choices))).into())
+        let mut remedy = format!("set `entry` to one of {}", words::quoted(choices.iter().take(MAX_LISTED_CHOICES)));
+        if choices.len() > MAX_LISTED_CHOICES {
+            remedy += &format!(" and {} more", choices.len() - MAX_LISTED_CHOICES);
+        }
+        Err(Fault::at(place, problem).remedy(remedy).into())
     }
 
     /// Each specialization constant's SpecId and bits.

@@ -116,7 +116,8 @@ impl<'a> Outputs<'a> {
         state.run.unfinished = is_unfinished;
         let mut faults = self.write_files(&state, gaps);
         for fault in &mut faults {
-            fault.message += "\nit holds what fitted earlier, marked as unfinished; every result is printed above";
+            fault.message +=
+                "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
         }
 
         let State { run, ledger, .. } = &*state;

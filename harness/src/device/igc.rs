@@ -72,3 +72,15 @@ impl From<Mishap> for DeviceOutcome {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_names_a_symbol_only_as_a_whole_word() {
+        assert!(mentions_symbol("Cannot find symbol helper in kernel library", "helper"));
+        assert!(mentions_symbol("undefined reference to `helper(int)'", "_Z6helperi"));
+        assert!(!mentions_symbol("Cannot find symbol my_helper2 in kernel library", "helper"));
+    }
+}

@@ -69,9 +69,8 @@ pub fn worker_failed(how: &str) -> ! {
 impl Process {
     /// Drivers leave files in the current folder, in `TMPDIR` and in their caches, so all three are below `scratch`.
     pub fn start(mut command: Command, scratch: &Path) -> Result<Self, Silence> {
-        let no_room = |error: io::Error| disk::shortage(error.kind());
-        let folder = tempfile::tempdir_in(scratch).map_err(no_room)?;
-        let log = tempfile::tempfile_in(scratch).map_err(no_room)?;
+        let folder = tempfile::tempdir_in(scratch).map_err(disk::failure)?;
+        let log = tempfile::tempfile_in(scratch).map_err(disk::failure)?;
         command.current_dir(scratch).env("TMPDIR", folder.path()).env("POCL_CACHE_DIR", folder.path());
 
         let (socket, theirs) = UnixStream::pair()?;
@@ -112,7 +111,7 @@ impl Process {
     /// The lack of memory or disk that may explain a failure of a driver in this process, which said `log`.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
         let of_disk = disk::check(disk::sizes_in(self.folder.path())).err();
-        of_disk.or_else(|| disk::shortage_in_log(log)).or_else(|| self.memory.shortage(log))
+        of_disk.or_else(|| disk::shortage_in_log(log)).or_else(|| self.memory.shortage(log)).or_else(disk::low_limit)
     }
 
     fn explain(&mut self, error: io::Error) -> Silence {

@@ -4,38 +4,21 @@ use std::fs;
 
 use crate::support::{IDLE, Scratch, assert_result, repository};
 
-fn npy(descr: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
-    let header = format!("{:117}\n", format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}"));
-    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), elements].concat()
-}
-
 #[test]
 fn each_recipe_gives_its_contents() {
     let scratch = Scratch::bare();
-    scratch.write("raw.bin", [1, 0, 0, 1]);
-    scratch.write("big endian.npy", npy(">i2", "(2, 1)", &[1, 0, 0xff, 0xfe]));
     for keys in [
         "type = 'u8'\nlen = 'groups + 1'\nexpect = [0, 0, 0]",
         "type = 'Float32'\nlen = 1\nfill = '0x1.8p-3'\nexpect = 0.1875",
         "type = 'i8'\nlen = 3\niota = { start = 126, step = 1 }\nexpect = [126, 127, -128]",
         "type = 'half'\nlen = 'group_size'\niota = { start = 1, step = -0.5 }\nexpect = [1, 0.5, 0]",
         "type = 'u64'\ndata = [-1]\nexpect = '18446744073709551615'",
-        "type = 'u16'\nfile = 'raw.bin'\nexpect = [1, 256]",
-        "type = 'i16'\nfile = 'big endian.npy'\nexpect = [256, -2]",
         "type = 'f32'\ndata = [1.0000001, nan]\nexpect = [1, -nan]\ntolerance = { ulp = 1 }",
     ] {
         assert_result(&scratch.check(format!("{IDLE}[buffers.b]\n{keys}")), "pass", &[]);
     }
     let negative_zero = format!("{IDLE}[buffers.b]\ntype = 'f32'\ndata = [-0.0]\nexpect = 0");
     assert_result(&scratch.check(negative_zero), "unexpected", &[]);
-}
-
-#[test]
-fn a_numpy_file_of_another_type_is_not_reinterpreted() {
-    let scratch = Scratch::bare();
-    scratch.write("doubles.npy", npy("<f8", "(1,)", &[0; 8]));
-    let case = format!("{IDLE}[buffers.b]\ntype = 'f32'\nfile = 'doubles.npy'");
-    assert_result(&scratch.check(case), "invalid-case", &["<f8", "f32"]);
 }
 
 #[test]

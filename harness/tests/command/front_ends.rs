@@ -124,3 +124,22 @@ fn every_form_of_argument_arrives() {
     let case = opencl_case(source, keys) + "[buffers.in]\ntype = 'i32'\ndata = [5, 100, 25]";
     assert_result(&Scratch::new().check(case), "pass", &[]);
 }
+
+#[test]
+fn a_pasted_fence_or_no_break_space_gets_its_remedy() {
+    if lacks(&FRONT_ENDS) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let ir = "target triple = \"spir64-unknown-unknown\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";
+    let pasted = [
+        ("fenced.ll", format!("```llvm\n{ir}```\n"), "remove the Markdown fence"),
+        ("spaced.ll", ir.replace("  ret", "\u{a0}\u{a0}ret"), "retype U+00A0"),
+        ("fenced.cl", "```c\nkernel void k() {}\n```\n".to_owned(), "remove the Markdown fence"),
+    ];
+    for (name, text, remedy) in pasted {
+        scratch.write(name, text);
+        let result = scratch.check(format!("launch = {{ groups = 1, group_size = 1 }}\nkernel.file = '{name}'"));
+        assert_result(&result, "invalid-kernel", &[name, remedy]);
+    }
+}

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Run, Scratch, assert_result, lacks, repository};
+use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = walkdir::WalkDir::new(repository().join("docs")).into_iter().flatten().map(|entry| entry.into_path());
@@ -37,9 +36,7 @@ fn every_example_runs() {
         blocks(&page, "toml").iter().for_each(|case| assert_result(&scratch.check(case), "pass", &[]));
         for step in format!("\n{}", blocks(&page, "console").concat()).split("\n$ ").skip(1) {
             let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
-            let mut shell = Command::new("sh");
-            shell.args(["-c", &format!("zediff() {{ \"$0\" \"$@\"; }}; {line}"), env!("CARGO_BIN_EXE_zediff")]);
-            let run = Run::of(shell.current_dir(scratch.path("")).env("ZEDIFF_CACHE", scratch.path("cache")));
+            let run = scratch.shell(line);
             let is_as_shown = expected.lines().all(|line| run.stdout.contains(line.trim()));
             assert!(run.status <= 1 && is_as_shown, "{}: {line}\n{}{}", path.display(), run.stdout, run.stderr);
             examples += 1;

@@ -4,7 +4,7 @@ use std::fs;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use crate::support::{Scratch, on_any_machine};
+use crate::support::{FRONT_ENDS, IGC, Scratch, lacks, on_any_machine};
 
 #[test]
 fn the_issue_is_ready_to_paste() {
@@ -70,4 +70,48 @@ fn a_new_report_removes_what_the_last_one_wrote_and_nothing_else() {
     scratch.write("reports/edited/notes.txt", "mine");
     scratch.run(&[scratch.edit_early_exit(&[])]);
     assert!(!scratch.path("reports/edited/input-1.bin").exists() && scratch.path("reports/edited/notes.txt").exists());
+}
+
+#[test]
+fn no_file_of_a_report_has_the_folders_of_its_debug_information() {
+    if lacks(&FRONT_ENDS) || lacks(&IGC) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write("alice/turn.h", "static uint turn(uint x, uint n) { return rotate(x, -n); }");
+    scratch.write("alice/k.cl", "#include <turn.h>\nkernel void k(global uint *a) { a[0] = turn(a[0], a[1]); }");
+    let clang = "clang-15 -g -O2 -target spir64 -emit-llvm -Xclang -no-opaque-pointers -I$PWD $PWD/k.cl";
+    scratch.shell(&format!("cd alice; {clang} -c; {clang} -S; llvm-spirv-15 k.bc")).expect(0, &[]);
+    let include = format!("\ncompile_options = '-g -I{}'", scratch.path("alice").display());
+    for (extension, options) in [("cl", &*include), ("ll", ""), ("bc", ""), ("spv", "")] {
+        let case = "launch = { groups = 1, group_size = 1 }\nbuffers.a = { type = 'u32', len = 2, fill = 1 }";
+        scratch.write(
+            format!("{extension}.toml"),
+            format!("{case}\n[kernel]\nargs = ['a']\nfile = 'alice/k.{extension}'{options}"),
+        );
+        scratch.line(&format!("{extension}.toml --device=virtual --no-shrink")).expect(1, &["diverged"]);
+        // The second pattern is the name in a recording's hexadecimal.
+        scratch.shell(&format!("grep -rl -e alice -e 616c696365 reports/{extension}")).expect(1, &[]);
+        scratch.line(&format!("reports/{extension}/case.toml --device=replay --no-shrink")).expect(1, &["diverged"]);
+    }
+}
+
+#[test]
+fn the_issue_of_a_dropped_kernel_says_what_its_commands_show() {
+    if lacks(&IGC) || lacks(&["readelf"]) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.line("cases/struct_parameter.toml --device=virtual").expect(0, &["kernel-missing"]);
+    let issue = scratch.read("reports/struct_parameter/issue.md");
+    assert!(issue.contains("# The build succeeds and drops a kernel with pointer and struct parameters\n"), "{issue}");
+    assert!(issue.contains("should have the kernel's code as `.text.add_pair`"), "{issue}");
+
+    let commands = issue.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let run = scratch.shell(&format!("set -e; cd reports/struct_parameter\n{commands}"));
+    run.expect(0, &["Build succeeded.", "Section Headers"]);
+    assert!(!run.stdout.contains(".text."), "{}", run.stdout);
+    // A kernel that is built does get such a section.
+    scratch.line("cases/early_exit.toml --device=replay --no-shrink").expect(0, &[]);
+    scratch.shell(&format!("set -e; cd reports/early_exit\n{commands}")).expect(0, &[".text."]);
 }

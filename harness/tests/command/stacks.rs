@@ -1,6 +1,6 @@
 //! Kernels as real stacks emit them: today's LLVM, linking, earlier launches, and `zediff new`.
 
-use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IDLE, IGC, NEW_LLVM, Scratch, assert_result, lacks};
 
 fn lacks_front_ends() -> bool {
     lacks(&FRONT_ENDS) || lacks(&NEW_LLVM)
@@ -34,7 +34,8 @@ fn what_new_prints_runs_as_it_is_from_any_folder() {
 fn new_lists_the_entry_points_and_takes_part_of_a_name() {
     let scratch = Scratch::bare();
     let case = scratch.line("new cases/kernels/store_through_address.spvasm --entry i64").stdout;
-    assert!(["entry = \"by_i64\"", "#    by_pointer"].iter().all(|part| case.contains(part)), "{case}");
+    assert!(case.contains("entry = \"by_i64\""), "{case}");
+    scratch.line("new cases/kernels/store_through_address.spvasm").expect(0, &["# -> by_pointer", "#    by_i64"]);
     let run = scratch.line("new cases/kernels/store_through_address.spvasm --entry absent");
     assert!(run.status == 2 && run.stderr.contains("by_i32"), "{}", run.stderr);
 }
@@ -97,4 +98,44 @@ fn a_fault_in_a_library_behind_earlier_launches_is_reduced() {
         assert_result(&Scratch::bare().check(scratch.read(case)), "pass", &[]);
         assert_result(&scratch.result(&[case, "--device=virtual", "--no-shrink"]), "diverged", &[]);
     }
+}
+
+#[test]
+fn an_export_that_is_no_function_or_variable_is_refused() {
+    let scratch = Scratch::bare();
+    let head = "OpCapability Addresses\nOpCapability Kernel\nOpCapability Linkage\nOpMemoryModel Physical64 OpenCL\n";
+    let kernel = "OpEntryPoint Kernel %k \"k\"
+        OpDecorate %f LinkageAttributes \"f\" Import
+        %void = OpTypeVoid
+        %signature = OpTypeFunction %void
+        %f = OpFunction %void None %signature
+        OpFunctionEnd
+        %k = OpFunction %void None %signature
+        %start = OpLabel
+        %call = OpFunctionCall %void %f
+        OpReturn
+        OpFunctionEnd";
+    let library = "OpDecorate %start LinkageAttributes \"f\" Export
+        %void = OpTypeVoid
+        %signature = OpTypeFunction %void
+        %g = OpFunction %void None %signature
+        %start = OpLabel
+        OpReturn
+        OpFunctionEnd";
+    scratch.write("k.spvasm", format!("{head}{kernel}"));
+    scratch.write("library.spvasm", format!("{head}{library}"));
+    let run = scratch.line("new k.spvasm --link library.spvasm");
+    run.expect(2, &["library.spvasm cannot be linked", "`f` is neither a function nor a global variable"]);
+}
+
+#[test]
+fn a_new_case_for_a_large_library_is_short() {
+    let scratch = Scratch::bare();
+    let module = IDLE.split("'''").nth(1).unwrap();
+    let entries: String = (0..500).map(|number| format!("OpEntryPoint Kernel %idle \"kernel_{number}_\"\n")).collect();
+    scratch.write("library.spvasm", module.replace("OpEntryPoint Kernel %idle \"idle\"\n", &entries));
+    let chosen = scratch.line("new library.spvasm --entry kernel_7_");
+    assert_eq!((chosen.status, chosen.stdout.matches("kernel_").count()), (0, 1), "{}", chosen.stdout);
+    scratch.line("new library.spvasm").expect(0, &["-> kernel_0_", "and 400 more"]);
+    scratch.line("new library.spvasm --entry absent").expect(2, &["and 450 more"]);
 }

@@ -1,6 +1,8 @@
 //! Running the binary in a scratch folder.
 
+use std::fs::Permissions;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,6 +32,37 @@ OpFunctionEnd
 [launch]
 groups = 2
 group_size = 3
+";
+
+/// A case that keeps the reference busy for days, and stays within its step limit.
+pub const ENDLESS: &str = "[kernel]
+spirv = '''
+OpCapability Addresses
+OpCapability Kernel
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %count \"count\"
+%void = OpTypeVoid
+%bool = OpTypeBool
+%u32 = OpTypeInt 32 0
+%zero = OpConstant %u32 0
+%one = OpConstant %u32 1
+%rounds = OpConstant %u32 5000000
+%signature = OpTypeFunction %void
+%count = OpFunction %void None %signature
+%start = OpLabel
+OpBranch %loop
+%loop = OpLabel
+%i = OpPhi %u32 %zero %start %next %loop
+%next = OpIAdd %u32 %i %one
+%goes_on = OpULessThan %bool %next %rounds
+OpBranchConditional %goes_on %loop %end
+%end = OpLabel
+OpReturn
+OpFunctionEnd
+'''
+[launch]
+groups = 100000000
+group_size = 1
 ";
 
 pub fn repository() -> PathBuf {
@@ -67,6 +100,7 @@ impl Scratch {
         for file in files.filter(|entry| entry.file_type().is_file()) {
             scratch.write(file.path().strip_prefix(repository()).unwrap(), fs::read(file.path()).unwrap());
         }
+        fs::create_dir(scratch.path(".tmp")).unwrap();
         scratch
     }
 
@@ -101,13 +135,42 @@ impl Scratch {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_zediff"));
-        command.arg0("zediff").args(args).current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE");
-        command.env("ZEDIFF_CACHE", self.path("cache"));
+        let mut command = self.program(env!("CARGO_BIN_EXE_zediff"));
+        command.arg0("zediff").args(args);
+        command
+    }
+
+    /// Runs a line of shell in which `zediff` is the command under test.
+    pub fn shell(&self, line: &str) -> Run {
+        let script = format!("zediff() {{ \"$0\" \"$@\"; }}; {line}");
+        Run::of(self.program("/bin/bash").args(["-c", &script, env!("CARGO_BIN_EXE_zediff")]))
+    }
+
+    fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE");
+        command.env("ZEDIFF_CACHE", self.path("cache")).env("TMPDIR", self.path(".tmp"));
         if let Some(search_path) = &self.search_path {
             command.env("PATH", search_path).env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
         }
         command
+    }
+
+    /// What the runs so far have left in their `TMPDIR`.
+    pub fn temporary_files(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.path(".tmp")).unwrap();
+        entries.map(|entry| entry.unwrap().file_name().display().to_string()).collect()
+    }
+
+    /// Puts a script before an installed tool. It runs these lines of shell, and then the tool.
+    /// `$HERE` is this folder.
+    pub fn intercept(&mut self, tool: &str, lines: &str) {
+        let (here, installed) = (self.path(""), env::var("PATH").unwrap());
+        let script = format!("#!/bin/sh\nHERE={here:?}\n{lines}\nPATH=${{PATH#*:}} exec {tool} \"$@\"\n");
+        let name = format!("bin/{tool}");
+        self.write(&name, script);
+        fs::set_permissions(self.path(name), Permissions::from_mode(0o755)).unwrap();
+        self.search_path = Some(format!("{}:{installed}", self.path("bin").display()).into());
     }
 
     pub fn run(&self, args: &[&str]) -> Run {
@@ -155,6 +218,16 @@ impl Scratch {
 }
 
 impl Run {
+    /// Holds the run to its exit status, and to what it must have printed on either stream.
+    #[track_caller]
+    pub fn expect(&self, status: i32, mentions: &[&str]) {
+        let printed = format!("{}{}", self.stdout, self.stderr);
+        assert_eq!(self.status, status, "{printed}");
+        for part in mentions {
+            assert!(printed.contains(part), "no `{part}` in {printed}");
+        }
+    }
+
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

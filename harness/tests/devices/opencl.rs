@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::json;
+use tempfile::TempDir;
 
 use crate::support::Need::*;
 use crate::support::Runtime::{self, *};
@@ -97,4 +98,35 @@ fn a_fault_is_reduced_and_its_program_shows_it_only_on_that_runtime() {
         };
         assert_eq!([IntelCpu, NewPocl].map(status), [Some(1), Some(0)]);
     }
+}
+
+/// PoCL 7.1 writes a graph into the current folder as it aborts, and keeps files in the home folder.
+#[test]
+fn a_runtime_leaves_no_file_in_the_users_folders() {
+    if lacks(&[OpenCl(NewPocl), FrontEnd]) {
+        return;
+    }
+    let (home, temporary) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let zediff = on(NewPocl, "opencl").env("HOME", home.path()).env("TMPDIR", temporary.path());
+    let mut zediff = zediff.args([repository("cases/opencl/crash_barrier_in_switch.toml")]);
+    zediff.run().expect(".toml", "crashed", "Could not find a dominating alternative variable");
+    let files = |folder: &TempDir| Vec::from_iter(fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name()));
+    assert_eq!([files(&zediff.folder), files(&home), files(&temporary)], [vec!["reports"], vec![], vec![]]);
+}
+
+#[test]
+fn an_import_excuses_a_failed_build_only_if_the_log_names_it() {
+    if lacks(&[OpenCl(NewPocl)]) {
+        return;
+    }
+    // PoCL fails to build this for a reason of its own.
+    let case = fs::read_to_string(repository("cases/opencl/add_carry_unlinked.toml")).unwrap();
+    let declaration = "%plain = OpTypeFunction %void\n%import = OpFunction %void None %plain\nOpFunctionEnd\n";
+    let edits = [
+        ("OpCapability Kernel", "OpCapability Kernel\nOpCapability Linkage".to_owned()),
+        ("%i64 = OpTypeInt", "OpDecorate %import LinkageAttributes \"unsupplied\" Import\n%i64 = OpTypeInt".to_owned()),
+        ("%1 = OpFunction", format!("{declaration}%1 = OpFunction")),
+    ];
+    let case = edits.iter().fold(case, |text, (old, new)| text.replacen(old, new, 1));
+    on(NewPocl, "opencl").case("imports.toml", &case).run().expect("imports.toml", "build-failed", "");
 }

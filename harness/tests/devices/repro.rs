@@ -48,6 +48,9 @@ fn it_shows_each_kind_of_fault() {
     for result in zediff.run().all {
         let (status, output) = reproduce(&zediff.folder.path().join(result["report"].as_str().unwrap()), None);
         assert!(status == 1 && output.contains("expected"), "{result:#}\n{output}");
+        // On a slow machine it would ring before the fault.
+        let report = zediff.folder.path().join(result["report"].as_str().unwrap());
+        assert!(!fs::read_to_string(report.join("repro.c")).unwrap().contains("alarm("));
     }
 }
 
@@ -82,4 +85,46 @@ fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() 
     let (status, output) = reproduce(&report, None);
     assert_eq!((status, output.matches("WRONG").count(), output.matches("expected").count()), (1, 1, 16), "{output}");
     assert!(output.contains("a\"*/\n??/[8]: ") && fs::exists(report.join("input-1.bin")).unwrap());
+}
+
+/// The kernel folds every input into a sum that must arrive exactly, beside one element that meets a fault.
+#[test]
+fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
+    if lacks_tools() {
+        return;
+    }
+    let recipes = [
+        ("i8", "random = { seed = 1, min = -5, max = 100 }"),
+        ("u64", "random = { seed = 2 }"),
+        ("i16", "iota = { start = -7, step = 31 }"),
+        ("f16", "random = { seed = 3, min = -0.001, max = 0.001 }"),
+        ("f16", "iota = { start = -0.0, step = 1.25 }"),
+        ("bf16", "iota = { start = -300, step = 0.5 }"),
+        ("f32", "random = { seed = 4, min = -1e30, max = 3 }"),
+        ("f32", "iota = { start = 1e-46, step = 1e-42 }"),
+        ("f64", "random = { seed = 5, min = -2, max = 0.1 }"),
+        ("f64", "iota = { start = 0.1, step = 0.3 }"),
+    ];
+    let [mut buffers, mut arguments, mut parameters, mut sums]: [String; 4] = Default::default();
+    for (index, (ty, recipe)) in recipes.into_iter().enumerate() {
+        let words = 70_000 * ty.trim_start_matches(char::is_alphabetic).parse::<usize>().unwrap() / 32;
+        buffers += &format!("buffers.b{index} = {{ type = '{ty}', len = 70000, {recipe} }}\n");
+        arguments += &format!(", 'b{index}'");
+        parameters += &format!(", global uint *b{index}");
+        sums += &format!("for (int i = 0; i < {words}; i++) out[{index}] = out[{index}] * 31 + b{index}[i];\n");
+    }
+    let case = format!(
+        "launch = {{ groups = 1, group_size = 1 }}
+        buffers.out = {{ type = 'u32', len = 12, fill = 1 }}
+        {buffers}
+        kernel.args = ['out'{arguments}]
+        kernel.opencl = '''
+        kernel void k(global uint *out{parameters}) {{ {sums} out[10] = rotate(out[10], -out[11]); }}'''"
+    );
+    let mut zediff = Zediff::on("virtual").case("recipes.toml", &case);
+    zediff.run().expect("recipes.toml", "diverged", "1 of 12");
+    let report = zediff.folder.path().join("reports/recipes");
+    let (status, output) = reproduce(&report, None);
+    assert_eq!((status, output.matches("WRONG").count(), output.matches("expected").count()), (1, 1, 12), "{output}");
+    assert!(fs::read_dir(report).unwrap().all(|file| !file.unwrap().path().to_str().unwrap().ends_with(".bin")));
 }

@@ -13,9 +13,8 @@ const TRIES: usize = 8;
 
 /// A temporary folder that holds a program's input file.
 pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
-    let no_room = |error: io::Error| disk::shortage(error.kind());
-    let folder = tempfile::tempdir().map_err(no_room)?;
-    std::fs::write(folder.path().join(name), contents).map_err(no_room)?;
+    let folder = tempfile::tempdir().map_err(disk::failure)?;
+    std::fs::write(folder.path().join(name), contents).map_err(disk::failure)?;
     Ok(folder)
 }
 

@@ -2,6 +2,7 @@
 
 mod assembler;
 mod build;
+mod cancellation;
 mod floats;
 mod grammar;
 mod intervals;
