@@ -110,7 +110,7 @@ fn a_signal_stops_a_front_end_or_a_compiler_and_starts_no_other() {
 /// Every build that starts once there is a report never ends.
 fn stalling_while_shrinking() -> Scratch {
     let mut scratch = Scratch::new();
-    scratch.intercept("ocloc", "[ -d $HERE/reports ] && echo >> $HERE/calls && exec sleep 100000");
+    scratch.intercept("ocloc", "[ -d $HERE/reports -a -f module.spv ] && echo >> $HERE/calls && exec sleep 100000");
     scratch
 }
 
