@@ -27,6 +27,7 @@ pub fn run(
     options: &Options,
     trace: Option<[u64; 3]>,
 ) -> Result<Status, Rejection> {
+    setup::listen_for_signals()?;
     let all = setup::members(paths, options)?;
     overwrite::check(options, &Inputs { members: &all, targets: &targets, ..Inputs::default() })?;
     let shard = options.shard.unwrap_or(Shard::WHOLE);

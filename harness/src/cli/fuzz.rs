@@ -40,6 +40,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         return Ok(Status::Clean);
     }
 
+    setup::listen_for_signals()?;
     let known = setup::members(&fuzz.known, options)?;
     overwrite::check(options, &Inputs { members: &known, targets: &targets, ..Inputs::default() })?;
     let baseline = setup::baseline(options)?;

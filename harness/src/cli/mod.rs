@@ -13,6 +13,7 @@ mod setup;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
@@ -26,6 +27,8 @@ use crate::{case, device, draft, frontend, internal_error, interrupt};
 pub fn run() -> ExitCode {
     // Without it, a file that grows too large ends the process in silence. Nothing else depends on it.
     let _ = interrupt::survive_file_size_limit();
+    // Drivers and front ends crash all the time here, and inherit this. Their core files would fill the user's folders.
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     let status = match CommandLine::try_parse() {
         Ok(CommandLine { command: Some(Command::Worker), .. }) => return device::worker_main(),
         Ok(CommandLine { command: Some(Command::Executor), .. }) => return suite::executor_main(),

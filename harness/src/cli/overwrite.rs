@@ -56,6 +56,10 @@ impl Identity {
 }
 
 pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
+    if let Some(kind) = kind_by_name(&options.out).filter(|_| options.out.is_file()) {
+        let fault = Fault::new(format!("--out names {}, which is {kind}", options.out.display()));
+        return Err(fault.remedy("--out takes the folder for reports, as in `--out reports`"));
+    }
     let files = outputs::files(options);
     for (index, &(format, path)) in files.iter().enumerate() {
         if files[..index].iter().any(|(_, other)| is_same_output(path, other)) {

@@ -50,12 +50,11 @@ pub fn plan(options: &Options, targets: Vec<Target>, shrink_time: Duration) -> P
     }
 }
 
-/// From here on, a signal keeps what is done.
 pub fn executor(plan: Plan) -> Result<Executor, Rejection> {
-    listen_for_signals()?;
     Ok(Executor::new(executable()?, plan))
 }
 
+/// From here on, a signal keeps what is done.
 pub fn listen_for_signals() -> Result<(), Rejection> {
     interrupt::listen()
         .map_err(|error| Fault::new(format!("cannot listen for Ctrl-C: {error}")).is(Verdict::Unsupported))

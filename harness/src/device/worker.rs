@@ -44,9 +44,6 @@ pub fn worker_main() -> ExitCode {
         report_panic(panic);
         leave(OWN_FAULT)
     }));
-    // Crashes are routine here, and shrinking one would fill the disk with core files.
-    // SAFETY: the structure outlives the call.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 
     let (sender, frames) = mpsc::channel();
     thread::scope(|scope| {

@@ -33,20 +33,23 @@ pub struct Check {
 }
 
 impl Exhibit {
-    pub(super) fn new(trial: Trial, ruling: &Ruling, options: &Options, settings: &Settings) -> Self {
+    /// `None` if the reference is stopped before it has worked out the checks.
+    pub(super) fn new(trial: Trial, ruling: &Ruling, options: &Options, settings: &Settings) -> Option<Self> {
         let timeout = match ruling.ground {
             Ground::Device(Stage::Build) => trial.build_timeout(settings),
             _ => settings.timeout.saturating_mul(trial.bound.calls.len() as u32),
         };
-        let outcome = ruling.remarks.reference.as_ref().filter(|_| !ruling.mismatches.is_empty());
-        let checks = outcome.and_then(|outcome| {
+        let mut all_checks = Vec::new();
+        if let Some(outcome) = ruling.remarks.reference.as_ref().filter(|_| !ruling.mismatches.is_empty()) {
             let allowed = trial.allowed(options).ok()?;
-            Some(ruling.mismatches.iter().flat_map(|mismatch| checks(&trial, outcome, &allowed, mismatch)).collect())
-        });
+            for mismatch in &ruling.mismatches {
+                all_checks.extend(checks(&trial, outcome, &allowed, mismatch));
+            }
+        }
         let Trial { bound: Bound { program, spec_constants, calls, .. }, inputs } = trial;
         let calls =
             calls.into_iter().map(|call| (call.kernel.name().to_owned(), call.launch, call.arguments)).collect();
-        Self { program, spec_constants, calls, inputs, checks: checks.unwrap_or_default(), timeout }
+        Some(Self { program, spec_constants, calls, inputs, checks: all_checks, timeout })
     }
 }
 

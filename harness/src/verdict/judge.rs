@@ -114,7 +114,7 @@ impl Judge {
     /// The case as another program would run it and check it.
     pub fn exhibit(&self, case: &Case, ruling: &Ruling, device: &DeviceInfo) -> Option<Exhibit> {
         let options = self.options(case, Some(device), ruling.remarks.sub_group_size);
-        Some(Exhibit::new(self.bind(case).and_then(Bound::fill).ok()?, ruling, &options, &self.settings))
+        Exhibit::new(self.bind(case).and_then(Bound::fill).ok()?, ruling, &options, &self.settings)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -15,6 +15,7 @@ fn an_option_that_swallows_the_first_case_is_refused() {
         run.expect(2, &[&format!("{option} would replace a.toml, which is a case")]);
         assert_eq!(scratch.read("a.toml"), IDLE);
     }
+    scratch.shell("zediff check --out *.toml").expect(2, &["--out names a.toml, which is a case"]);
 }
 
 #[test]
