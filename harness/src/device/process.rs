@@ -26,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 /// How much of what a worker printed goes into a message.
 const LAST_WORDS_BYTES: u64 = 2000;
+/// Enough for a panic's message and the backtrace that may follow it.
+const PANIC_BYTES: u64 = 64 << 10;
 
 /// A running worker. It is killed when this is dropped.
 pub struct Process {
@@ -126,7 +128,7 @@ impl Process {
         let Ok(Some(status)) = self.child.wait_timeout(patience) else { return if_alive };
         // A compiler that it had started would otherwise run on.
         self.kill_group();
-        let words = self.last_words().unwrap_or_default();
+        let words = self.end_of_log(LAST_WORDS_BYTES).unwrap_or_default();
         if was_stopped_from_outside(status) {
             return Silence::Stopped(status);
         }
@@ -134,7 +136,8 @@ impl Process {
             return disk::shortage(ErrorKind::FileTooLarge).into();
         }
         if status.code() == Some(OWN_FAULT) {
-            return memory::shortage_in_log(&words).unwrap_or_else(|| worker_failed(&words)).into();
+            let cause = self.panic_message().unwrap_or(words);
+            return memory::shortage_in_log(&cause).unwrap_or_else(|| worker_failed(&cause)).into();
         }
         match self.shortage(&words) {
             Some(shortage) => shortage.into(),
@@ -142,10 +145,16 @@ impl Process {
         }
     }
 
-    fn last_words(&self) -> io::Result<String> {
+    fn panic_message(&self) -> Option<String> {
+        let log = self.end_of_log(PANIC_BYTES).ok()?;
+        let start = log.rfind("panicked at ")?;
+        Some(log[start..].to_owned())
+    }
+
+    fn end_of_log(&self, bytes: u64) -> io::Result<String> {
         let length = self.log.metadata()?.len();
-        let mut tail = vec![0; length.min(LAST_WORDS_BYTES) as usize];
-        self.log.read_exact_at(&mut tail, length.saturating_sub(LAST_WORDS_BYTES))?;
+        let mut tail = vec![0; length.min(bytes) as usize];
+        self.log.read_exact_at(&mut tail, length.saturating_sub(bytes))?;
         Ok(String::from_utf8_lossy(&tail).trim().to_owned())
     }
 

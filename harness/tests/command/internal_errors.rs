@@ -50,6 +50,17 @@ fn a_panic_in_a_worker_is_not_passed_over_for_the_next_device() {
 }
 
 #[test]
+fn a_backtrace_does_not_crowd_out_the_message() {
+    if lacks_failpoints() {
+        return;
+    }
+    for (failpoint, caller) in [("WorkerJob", "worker_main"), ("Reference", "examine")] {
+        let line = format!("RUST_BACKTRACE=full ZEDIFF_FAILPOINT={failpoint} zediff cases/early_exit.toml");
+        Scratch::bare().shell(&line).expect(3, &[&format!("failpoint {failpoint}"), caller]);
+    }
+}
+
+#[test]
 fn a_panic_on_another_thread_of_the_reference_shows() {
     if lacks_failpoints() {
         return;

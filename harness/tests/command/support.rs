@@ -148,7 +148,7 @@ impl Scratch {
 
     fn program(&self, path: &str) -> Command {
         let mut command = Command::new(path);
-        command.current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE");
+        command.current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE").env_remove("RUST_BACKTRACE");
         command.env("ZEDIFF_CACHE", self.path("cache")).env("TMPDIR", self.path(".tmp"));
         if let Some(search_path) = &self.search_path {
             command.env("PATH", search_path).env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
