@@ -23,7 +23,7 @@ nightly *devices="virtual":
 
 # Run cases; with no arguments, the recorded miscompilation
 run *args:
-    if [ $# -eq 0 ]; then set -- cases/early_exit.toml --device replay; fi; cargo run -- "$@"
+    if [ $# -eq 0 ]; then set -- cases/early_exit.toml; fi; cargo run -- "$@"
 
 # Run the tests; those that need an absent tool say that they skipped
 test *args:

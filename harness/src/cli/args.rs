@@ -16,7 +16,7 @@ const MAX_SECONDS: f64 = 1e9;
 
 const AFTER_HELP: &str = "\
 Examples:
-  zediff cases/early_exit.toml --device replay     a recorded miscompilation; needs nothing installed
+  zediff cases/early_exit.toml                     a recorded miscompilation; needs nothing installed
   zediff cases/ --device level-zero --json -       a folder, on this machine's GPU
   zediff check case.toml --trace 17                the reference alone, following one work-item
   zediff new dump.spv > case.toml                  a first case for a kernel of your own

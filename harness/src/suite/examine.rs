@@ -68,9 +68,37 @@ impl Examiner {
         Self { judge: Judge::new(plan.settings.clone()), devices: Devices::new(workers), plan }
     }
 
-    /// One result for each target. All are heard before any report is written, since that says who agrees.
+    /// One result for each target.
     pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<Record> {
-        let (mut heard, mut records) = self.hear_all(task, observer);
+        let file = read(task);
+        let mut records = self.examine_on(&self.plan.targets, task, &file, observer);
+        let is_default_run = self.plan.targets == [Target::FirstAble] && task.member.is_named;
+        if is_default_run && has_passed_over_recorded_fault(&file, &records[0]) {
+            self.add_replay(task, &file, &mut records[0]);
+        }
+        records
+    }
+
+    /// Shows the fault that a case's recording keeps, below the result of a device that no longer has it.
+    /// It is for people only, because a summary has one result for a case on the default devices.
+    fn add_replay(&self, task: &Task, file: &CaseFile, passed: &mut Record) {
+        struct Unobserved;
+        impl Observer for Unobserved {}
+
+        let replay = [Target::Device(DeviceSpec::Replay(None))];
+        let replayed = self.examine_on(&replay, task, file, &Unobserved).remove(0);
+        if replayed.entry.internal_error {
+            *passed = replayed;
+        } else {
+            passed.text +=
+                "The case's recording has a known fault. Its replay follows, and is not counted as a result.\n\n";
+            passed.text += &replayed.text;
+        }
+    }
+
+    /// All targets are heard before any report is written, since that says who agrees.
+    fn examine_on(&self, targets: &[Target], task: &Task, file: &CaseFile, observer: &dyn Observer) -> Vec<Record> {
+        let (mut heard, mut records) = self.hear_all(targets, &task.member, file, observer);
         if records.iter().any(|record| record.entry.verdict.status() != Status::Clean) {
             for ((result, _), is_as_before) in heard.iter_mut().zip(observer.are_as_before(&records)) {
                 result.is_as_before = is_as_before;
@@ -93,22 +121,27 @@ impl Examiner {
             let work = || self.follow_up(task, index, &mut result, subject, &mut records, observer);
             records[index] = match internal_error::catch(work) {
                 Ok(()) => Record::of(&result, &self.plan.program),
-                Err(error) => records[index].after_internal_error(&task.member, &self.plan.targets[index], &error),
+                Err(error) => records[index].after_internal_error(&task.member, &targets[index], &error),
             };
         }
         records
     }
 
-    fn hear_all(&self, task: &Task, observer: &dyn Observer) -> (Vec<(CaseResult, Option<Subject>)>, Vec<Record>) {
-        let (member, file) = (&task.member, read(task));
+    fn hear_all(
+        &self,
+        targets: &[Target],
+        member: &Member,
+        file: &CaseFile,
+        observer: &dyn Observer,
+    ) -> (Vec<(CaseResult, Option<Subject>)>, Vec<Record>) {
         let (mut heard, mut records) = (Vec::new(), Vec::new());
-        for target in &self.plan.targets {
+        for target in targets {
             if !records.is_empty() {
                 observer.keep(&records);
             }
             // A bug that one device meets must not cost the results of the others.
             let (mut result, subject) =
-                internal_error::catch(|| self.hear(member, &file, target)).unwrap_or_else(|error| {
+                internal_error::catch(|| self.hear(member, file, target)).unwrap_or_else(|error| {
                     let ruling = Ruling::of_internal_error(error.to_fault());
                     (CaseResult::new(&member.path, member.is_named, ruling), None)
                 });
@@ -144,7 +177,7 @@ impl Examiner {
             return;
         }
 
-        let number = if self.plan.targets.len() == 1 { String::new() } else { format!(".{}", index + 1) };
+        let number = if records.len() == 1 { String::new() } else { format!(".{}", index + 1) };
         let wanted = self.plan.out.join(format!("{}{number}", task.member.report_name));
         let mut first_report = None;
         if shrinking.is_some() && !matches!(task.origin, Origin::KnownFault) {
@@ -275,6 +308,16 @@ fn read(task: &Task) -> CaseFile {
             Err(error) => InternalError(format!("the generator made no module: {error}")).raise(),
         },
     }
+}
+
+/// Whether another device has passed a case whose `[[known]]` names `replay`.
+fn has_passed_over_recorded_fault(file: &CaseFile, record: &Record) -> bool {
+    let replay = DeviceSpec::Replay(None).to_string();
+    let names_replay = |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
+    record.entry.verdict == Verdict::Pass
+        && record.entry.device_id.as_ref() != Some(&replay)
+        && file.case.as_ref().is_ok_and(|case| case.kernel.recording.is_some())
+        && file.known.iter().any(names_replay)
 }
 
 /// The files that a task's case is read from.

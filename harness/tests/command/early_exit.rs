@@ -103,3 +103,30 @@ fn the_installed_compiler_passes_and_the_recording_is_mentioned() {
     assert!(run.stdout.starts_with("pass ") && run.stdout.contains("--device replay"), "{}", run.stdout);
     assert_eq!(run.status, 0);
 }
+
+#[test]
+fn with_a_mended_compiler_installed_the_recorded_fault_is_still_shown() {
+    if lacks(&IGC) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let run = scratch.run(&[CASE, "--json", "summary.json"]);
+    run.expect(0, &["not counted as a result", "wrong in 9 of 100", "to 2 groups of 9"]);
+    assert!(run.stdout.starts_with("pass "), "{}", run.stdout);
+    assert!(scratch.path("reports/early_exit/issue.md").exists());
+    let summary = scratch.summary("summary.json");
+    let [result] = &summary["results"].as_array().unwrap()[..] else { panic!("{summary:#}") };
+    assert_eq!((&result["device_id"], &result["verdict"]), (&json!("virtual"), &json!("pass")));
+}
+
+#[test]
+fn a_recording_with_no_known_fault_is_not_replayed_unasked() {
+    if lacks(&IGC) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let case = scratch.edit_early_exit(&[("device = \"replay\"", "device = \"an older driver\"")]);
+    let run = scratch.run(&[case]);
+    run.expect(0, &["pass "]);
+    assert!(!run.stdout.contains("diverged"), "{}", run.stdout);
+}

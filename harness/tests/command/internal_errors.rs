@@ -82,6 +82,13 @@ fn a_panic_on_a_thread_of_the_reduction_keeps_what_was_found() {
 }
 
 #[test]
+fn a_panic_shows_in_the_replay_that_follows_a_pass() {
+    if !lacks_failpoints() && !lacks(&IGC) {
+        assert_shown(&Scratch::new(), "Candidate", "cases/early_exit.toml");
+    }
+}
+
+#[test]
 fn a_panic_shows_in_a_campaign() {
     if lacks_failpoints() || lacks(&IGC) {
         return;
