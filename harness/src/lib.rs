@@ -27,6 +27,7 @@ mod source;
 mod suite;
 #[cfg(test)]
 mod testing;
+mod threads;
 mod verdict;
 mod words;
 

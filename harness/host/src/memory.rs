@@ -84,9 +84,11 @@ pub fn shortage(evidence: &str) -> Shortage {
     Shortage(format!("there was not enough memory ({evidence}); {remedy}"))
 }
 
-/// What to say beside a death that is not put down to the limit on memory, if there is a limit.
-pub fn note_on_limit() -> Option<String> {
-    limit_in_words().map(|limit| format!("note: {limit}; run the case with no cap before you report this"))
+/// Adds any limit on memory to the message of a failure that is not put down to that limit.
+pub fn add_note_on_limit(message: &mut String) {
+    if let Some(limit) = limit_in_words() {
+        *message += &format!("\nnote: {limit}; run the case with no cap before you report this");
+    }
 }
 
 fn limit_in_words() -> Option<String> {

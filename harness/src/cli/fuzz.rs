@@ -13,7 +13,6 @@ use super::overwrite::{self, Inputs};
 use super::setup;
 use crate::fault::{Fault, Rejection};
 use crate::generate::generate;
-use crate::internal_error::InternalError;
 use crate::report::{Ledger, Run, SummaryEntry, terminal};
 use crate::suite::{self, Baseline, Campaign, Executor, Member, Observer, Origin, Plan, Record, Shard, Target, Task};
 use crate::verdict::{Status, Verdict};
@@ -181,8 +180,7 @@ fn learn(
 }
 
 fn emit(name: &str, (seed, number): (u64, u64), folder: &Path) -> Result<(), Rejection> {
-    let case = generate(seed, number, &[])
-        .unwrap_or_else(|error| InternalError(format!("the generator made no module: {error}")).raise());
+    let case = generate(seed, number, &[]).unwrap_or_else(|error| error.raise());
     let (path, text) = (folder.join(format!("{name}.toml")), case.write()?.toml);
     let written =
         fs::create_dir_all(folder).and_then(|()| atomic::replace(&path, |file| file.write_all(text.as_bytes())));

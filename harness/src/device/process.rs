@@ -106,8 +106,7 @@ impl Process {
         };
         let frame = message::receive_while(&self.socket, keeps_waiting).map_err(|error| self.explain(error))?;
         self.memory.sample();
-        Ok(postcard::from_bytes(&frame)
-            .unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
+        Ok(message::decode(&frame).unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
     }
 
     /// The lack of memory or disk that may explain a failure of a driver in this process, which said `log`.

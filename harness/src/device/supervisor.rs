@@ -150,10 +150,8 @@ impl Device for Supervisor {
         } else if is_inert && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
             attempt.outcome = DeviceOutcome::Unsupported(format!("the kernel was built and did not run: {INERT}"));
         }
-        if let DeviceOutcome::Crashed { message, .. } | DeviceOutcome::BuildFailed(message) = &mut attempt.outcome
-            && let Some(note) = memory::note_on_limit()
-        {
-            *message = format!("{message}\n{note}");
+        if let DeviceOutcome::Crashed { message, .. } | DeviceOutcome::BuildFailed(message) = &mut attempt.outcome {
+            memory::add_note_on_limit(message);
         }
         attempt
     }

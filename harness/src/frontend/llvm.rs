@@ -183,9 +183,7 @@ impl FrontEnd<'_> {
         };
         let death = |how: &dyn std::fmt::Display| {
             let mut message = format!("{name} died ({how}) on {input}:{said}\nThe command was: {}", failure.command);
-            if let Some(note) = memory::note_on_limit() {
-                message = format!("{message}\n{note}");
-            }
+            memory::add_note_on_limit(&mut message);
             without_optimiser(Fault::new(message)).is(Verdict::FrontendCrashed)
         };
         match &failure.ending {

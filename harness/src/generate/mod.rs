@@ -15,17 +15,18 @@ mod tests;
 mod vectors;
 
 use fastrand::Rng;
-use zediff_reference::ReadError;
 
 use self::builder::Builder;
 use self::mix::Mix;
 use crate::case::Case;
+use crate::internal_error::InternalError;
 
 /// Kernel `number` of a seed. It lacks one of the [operations](crate::shrink::operations) of each signature to `avoid`.
-pub fn generate(seed: u64, number: u64, avoid: &[String]) -> Result<Case, ReadError> {
+pub fn generate(seed: u64, number: u64, avoid: &[String]) -> Result<Case, InternalError> {
     let mut random = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number.wrapping_mul(0xD6E8_FEB8_6659_FD93));
     let mix = Mix::new(&mut random, avoid);
     let mut builder = Builder::new(random, mix);
     builder.statements(builder.mix.statements);
-    builder.finish(format!("Kernel {number} of `zediff fuzz --seed {seed}`"))
+    let case = builder.finish(format!("Kernel {number} of `zediff fuzz --seed {seed}`"));
+    case.map_err(|error| InternalError(format!("the generator made no module: {error}")))
 }

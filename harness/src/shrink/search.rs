@@ -12,10 +12,8 @@ use crate::case::{Buffer, Case};
 use crate::device::Device;
 use crate::internal_error::Failpoint;
 use crate::interrupt::{self, Limit};
+use crate::threads;
 use crate::verdict::{Judge, Ruling};
-
-/// That of the thread which tries the first candidate.
-const STACK_BYTES: usize = 8 << 20;
 
 pub struct Search<'a> {
     original: &'a Ruling,
@@ -169,7 +167,7 @@ impl Test<'_> {
         thread::scope(|scope| {
             let mut helpers = Vec::new();
             for (candidate, device) in pairs {
-                helpers.push(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+                helpers.push(threads::builder().spawn_scoped(scope, move || {
                     Failpoint::CandidateThread.pass();
                     limit.apply(|| self.run(candidate, *device))
                 }));

@@ -13,7 +13,7 @@ use crate::case::{self, Case, CaseFile, Known, Text};
 use crate::device::{Device, DeviceSpec, Nature, Stage, Workers};
 use crate::fault::{Fault, Rejection};
 use crate::generate::generate;
-use crate::internal_error::{self, InternalError};
+use crate::internal_error;
 use crate::interrupt;
 use crate::report::{CaseResult, folder};
 use crate::source::Placed;
@@ -305,7 +305,7 @@ fn read(task: &Task) -> CaseFile {
         Origin::KnownFault => CaseFile { known: Vec::new(), ..CaseFile::read(&task.member.path) },
         Origin::Generated { seed, number, avoid } => match generate(*seed, *number, avoid) {
             Ok(case) => CaseFile { case: Ok(case), known: Vec::new() },
-            Err(error) => InternalError(format!("the generator made no module: {error}")).raise(),
+            Err(error) => error.raise(),
         },
     }
 }

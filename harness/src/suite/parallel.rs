@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
 
-/// That of a main thread, so that a case behaves alike alone and in a folder.
-pub(super) const STACK_BYTES: usize = 8 << 20;
+use crate::threads;
+
 /// A thread takes up to this many items in a row, since neighbours often share a module that it then builds once.
 const MAX_STINT: usize = 64;
 
@@ -27,7 +27,7 @@ pub fn in_parallel<T: Sync, R: Send>(
         for sender in vec![sender; threads] {
             let worker = move || results().try_for_each(|result| sender.send(result).ok());
             // If the system refuses a thread, the others do its share, or failing them this one.
-            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
+            let _ = threads::builder().spawn_scoped(scope, worker);
         }
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
         for (index, result) in finished.into_iter().chain(results()) {
@@ -47,7 +47,7 @@ pub fn until_done<R: Send>(threads: usize, work: impl Fn() -> Option<R> + Sync, 
         for sender in vec![sender; threads] {
             let work = &work;
             let worker = move || std::iter::from_fn(work).try_for_each(|result| sender.send(result).ok());
-            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
+            let _ = threads::builder().spawn_scoped(scope, worker);
         }
         finished.into_iter().chain(std::iter::from_fn(&work)).for_each(deliver);
     });

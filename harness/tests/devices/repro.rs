@@ -46,10 +46,10 @@ fn it_shows_each_kind_of_fault() {
     let cases = ["igc/round_negative_zero", "igc/crash_vector_select", "igc/rotate_negated_buried", "struct_parameter"];
     let mut zediff = Zediff::on("virtual").args(cases.map(|name| repository(&format!("cases/{name}.toml"))));
     for result in zediff.run().all {
-        let (status, output) = reproduce(&zediff.folder.path().join(result["report"].as_str().unwrap()), None);
-        assert!(status == 1 && output.contains("expected"), "{result:#}\n{output}");
-        // On a slow machine it would ring before the fault.
         let report = zediff.folder.path().join(result["report"].as_str().unwrap());
+        let (status, output) = reproduce(&report, None);
+        assert!(status == 1 && output.contains("expected"), "{result:#}\n{output}");
+        // On a slow machine, an alarm would end the program before the fault shows.
         assert!(!fs::read_to_string(report.join("repro.c")).unwrap().contains("alarm("));
     }
 }

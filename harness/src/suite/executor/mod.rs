@@ -26,7 +26,7 @@ pub use self::server::executor_main;
 
 use self::process::{Failure, Process};
 use self::protocol::Setup;
-use super::{Observer, Plan, Record, Target, Task};
+use super::{Observer, Plan, Record, Task};
 use crate::fault::{Fault, Rejection};
 use crate::internal_error::InternalError;
 use crate::interrupt;
@@ -56,10 +56,6 @@ impl Executor {
             turn: RwLock::default(),
             _scratch: scratch.ok(),
         }
-    }
-
-    pub fn targets(&self) -> &[Target] {
-        &self.setup.plan.targets
     }
 
     /// One result for each target, whatever happens.
@@ -122,7 +118,7 @@ impl Executor {
             (Some(record), Failure::Internal(error)) => record.after_internal_error(&task.member, target, error),
             (Some(record), _) => record.unshrunk(&failure.to_string()),
         };
-        self.targets().iter().map(record).collect()
+        self.setup.plan.targets.iter().map(record).collect()
     }
 }
 

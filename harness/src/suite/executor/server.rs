@@ -6,7 +6,6 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process_group, setsid};
@@ -16,9 +15,8 @@ use zediff_host::scratch;
 use super::protocol::{Control, Event, Setup};
 use crate::device::Workers;
 use crate::suite::examine::Examiner;
-use crate::suite::parallel::STACK_BYTES;
 use crate::suite::{Observer, Record, Task};
-use crate::{internal_error, interrupt, message};
+use crate::{internal_error, interrupt, message, threads};
 
 /// How long the threads get to stop their work, once nobody waits for it.
 const TIME_TO_QUIT: Duration = Duration::from_secs(1);
@@ -59,7 +57,7 @@ fn serve(control: &UnixStream) -> io::Result<()> {
                     drop(examiner);
                     drop(at_work);
                 };
-                let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
+                let thread = threads::builder().spawn(work);
                 thread.map_err(|error| io::Error::other(format!("failed to spawn thread: {error}")))?;
             }
             Some(Control::Interrupt) => interrupt::ask(),

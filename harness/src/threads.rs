@@ -1,0 +1,10 @@
+//! Starting the threads that work on cases.
+
+use std::thread;
+
+/// A main thread has this much, so a case behaves alike on any thread.
+const STACK_BYTES: usize = 8 << 20;
+
+pub fn builder() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
+}
