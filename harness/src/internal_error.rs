@@ -75,7 +75,7 @@ pub enum Failpoint {
 }
 
 impl Failpoint {
-    pub fn pass(self) {
+    pub fn panic_if_chosen(self) {
         static CHOSEN: LazyLock<Option<String>> = LazyLock::new(|| env::var("ZEDIFF_FAILPOINT").ok());
         if cfg!(debug_assertions) && CHOSEN.as_ref().is_some_and(|chosen| *chosen == format!("{self:?}")) {
             panic!("failpoint {self:?}");

@@ -11,7 +11,7 @@ use crate::{Shortage, scratch};
 
 /// A folder with less room than this is taken to be full.
 const PROBE_BYTES: u64 = 64 << 10;
-/// The temporary files of a build are smaller.
+/// No temporary file of a build is this large, so a limit from here up does no harm.
 const AMPLE_FILE_BYTES: u64 = 64 << 20;
 
 /// The shortage behind a failure to make or write a temporary file.
@@ -23,7 +23,7 @@ pub fn failure(error: io::Error) -> Shortage {
     }
 }
 
-/// As [`failure`], given what shows it.
+/// A lack of disk, with the error that showed it and the remedy.
 pub fn shortage(error: impl Display) -> Shortage {
     if let Some(limit) = file_size_limit()
         && probe(&env::temp_dir(), limit.min(PROBE_BYTES)).is_ok()

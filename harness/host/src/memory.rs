@@ -60,7 +60,7 @@ impl Watch {
 
     /// The shortage that may explain a failure of the process, which said `log`.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
-        // A table that doubles can fail from half the limit on.
+        // An allocation that doubles a large table can fail once half the limit is in use.
         let near_limit = self.limit.filter(|limit| self.peak_bytes >= limit.bytes / 2);
         shortage_in_log(log).or_else(|| near_limit.map(|_| shortage("it failed close to the limit")))
     }
@@ -75,7 +75,7 @@ pub fn shortage_in_log(log: &str) -> Option<Shortage> {
     log.lines().find(complains).map(|line| shortage(line.trim()))
 }
 
-/// A lack of memory, given what shows it.
+/// A lack of memory, with the evidence for it and the remedy.
 pub fn shortage(evidence: &str) -> Shortage {
     let remedy = match limit_in_words() {
         Some(limit) => format!("{limit}, so raise that"),
@@ -100,7 +100,7 @@ pub fn kills_so_far() -> Option<u64> {
     number_after("/proc/vmstat", "oom_kill ")
 }
 
-/// The tighter one.
+/// The lower of the limits that `ulimit -v` and `ulimit -d` set, if there is any.
 fn limit() -> Option<Limit> {
     let kinds = [(Resource::As, "ulimit -v", "VmPeak:"), (Resource::Data, "ulimit -d", "VmData:")];
     let limits = kinds.into_iter().filter_map(|(resource, command, measure)| {

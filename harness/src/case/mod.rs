@@ -234,7 +234,8 @@ impl Case {
     pub fn with_assembly(mut self, assembly: String) -> Self {
         let code = &mut self.kernel.code.value;
         (code.link, code.translator, code.translator_options) = Default::default();
-        // These still bear on what floats may be. The others do not, and may name the user's folders.
+        // Options such as -cl-fast-relaxed-math still decide which float results are allowed.
+        // The others are for the front end alone, and may name the user's folders.
         code.compile_options.retain(|option| option.starts_with("-cl-") || option.starts_with("-ze-"));
         self.with_text(Language::SpirvAssembly, assembly)
     }

@@ -33,7 +33,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     };
     if let Some(folder) = &fuzz.emit {
         let each = std::iter::from_fn(next_number)
-            .map(|number| emit(&campaign.name(number), (seed, number), folder).map(|()| 1));
+            .map(|number| emit(&campaign.name(number), seed, number, folder).map(|()| 1));
         let cases = words::counted(each.sum::<Result<u64, _>>()?, "case");
         Console::new(Stream::Output).print(&format!("wrote {cases} of seed {seed} to {}\n", folder.display()));
         return Ok(Status::Clean);
@@ -55,7 +55,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     let outputs = Outputs::reserve(options, run, Ledger::new())?;
     let console = Console::with_progress(outputs.stream(), count.map(|count| count.div_ceil(shard.of)));
     console.print(&format!("seed {seed}\n"));
-    learn(&known, &executor, &campaign, (&outputs, &console), options.cores());
+    learn(&known, &executor, &campaign, &outputs, &console, options.cores());
     let started = Instant::now();
     campaign.deadline = fuzz.time.map(|time| started + time);
 
@@ -152,7 +152,8 @@ fn learn(
     members: &[Member],
     executor: &Executor,
     campaign: &Campaign,
-    (outputs, console): (&Outputs, &Console),
+    outputs: &Outputs,
+    console: &Console,
     cores: usize,
 ) {
     struct Unreported;
@@ -179,7 +180,7 @@ fn learn(
     outputs.add_known_signatures(campaign.causes().into_keys());
 }
 
-fn emit(name: &str, (seed, number): (u64, u64), folder: &Path) -> Result<(), Rejection> {
+fn emit(name: &str, seed: u64, number: u64, folder: &Path) -> Result<(), Rejection> {
     let case = generate(seed, number, &[]).unwrap_or_else(|error| error.raise());
     let (path, text) = (folder.join(format!("{name}.toml")), case.write()?.toml);
     let written =

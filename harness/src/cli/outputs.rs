@@ -68,7 +68,7 @@ impl<'a> Outputs<'a> {
 
     /// The results of one case, which stands at this place among the others. They replace any that it had.
     pub fn add(&self, place: u64, entries: &[SummaryEntry], changes: Vec<VersionChange>) {
-        Failpoint::Outputs.pass();
+        Failpoint::Outputs.panic_if_chosen();
         let mut state = self.state.lock();
         state.run.version_changes.extend(changes);
         state.ledger.add(place, entries);

@@ -17,7 +17,7 @@ use crate::fault::Fault;
 use crate::report::Summary;
 use crate::suite::{Member, Target};
 
-/// Beside those of kernels. No output has one of them by design.
+/// The extensions of inputs other than kernels. A user does not give an output one of them on purpose.
 const INPUT_EXTENSIONS: [(&str, &str); 6] = [
     ("toml", "a case"),
     ("npy", "a data file"),

@@ -157,7 +157,7 @@ impl Process {
         Ok(String::from_utf8_lossy(&tail).trim().to_owned())
     }
 
-    /// The group may well be empty.
+    /// An error is ignored, since the worker and its children may all have ended.
     fn kill_group(&self) {
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
     }

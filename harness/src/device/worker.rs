@@ -67,12 +67,12 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
         (Request::Count(Api::LevelZero), _) => Reply::Count(level_zero::count()),
         (Request::Count(_), _) => Reply::Count(opencl::count()),
         (Request::Open(spec), _) => {
-            Failpoint::WorkerStart.pass();
+            Failpoint::WorkerStart.panic_if_chosen();
             Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone()))
         }
         (Request::Run(job), Some(backend)) => {
             if job.reference_steps.is_some() {
-                Failpoint::WorkerJob.pass();
+                Failpoint::WorkerJob.panic_if_chosen();
             }
             Reply::Done { outcome: backend.run(&job, announce), spent: backend.is_spent() }
         }

@@ -75,7 +75,7 @@ fn still_crashes(
     (translator, translator_options): (Option<Translator>, Vec<String>),
     timeout: Duration,
 ) -> bool {
-    Failpoint::Candidate.pass();
+    Failpoint::Candidate.panic_if_chosen();
     let Some(source) = Source::read(file).ok().filter(|source| source.text.contains("spir_kernel")) else {
         return false;
     };

@@ -198,7 +198,7 @@ pub fn discard_first(folder: &Path) {
     let _ = fs::remove_dir_all(folder);
 }
 
-/// It stands for the case and the device, and gives neither away.
+/// A hash of the case's path and the device, which marks a report's folder as theirs without naming them.
 fn owner(result: &CaseResult) -> String {
     let case = result.path.canonicalize().unwrap_or_else(|_| result.path.clone());
     hex::encode(&Sha256::digest(format!("{case:?} {:?}", result.device_id()))[..4])

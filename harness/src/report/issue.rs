@@ -62,13 +62,14 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
     let cause = operations.filter(|found| (1..=MAX_TITLE_OPERATIONS).contains(&found.len()));
     let place =
         finding.map.as_ref().filter(|_| finding.case.launch.items() > 1).map(|map| format!(" in {}", map.pattern()));
-    let kernel = match cause.filter(|_| place.is_none()) {
-        Some(operations) => Some(format!("a kernel with {}", in_words(operations))),
-        None => (ruling.verdict == Verdict::KernelMissing).then(|| "the kernel".to_owned()),
-    };
-    let joint = if ruling.verdict == Verdict::KernelMissing { " " } else { " for " };
-    let kernel = kernel.map(|kernel| format!("{joint}{kernel}"));
-    format!("{fault}{}{}", place.unwrap_or_default(), kernel.unwrap_or_default())
+    let cause = cause.filter(|_| place.is_none()).map(in_words);
+    let place = place.unwrap_or_default();
+    match (ruling.verdict, cause) {
+        (Verdict::KernelMissing, Some(cause)) => format!("{fault} a kernel with {cause}"),
+        (Verdict::KernelMissing, None) => format!("{fault}{place} the kernel"),
+        (_, Some(cause)) => format!("{fault} for a kernel with {cause}"),
+        (_, None) => format!("{fault}{place}"),
+    }
 }
 
 /// `pointer-parameter` and `struct-parameter` become "pointer and struct parameters".
@@ -132,12 +133,13 @@ pub fn write(
             scrub.paths(&ocloc_commands(target, &case.kernel.build_options, ruling.verdict))
         });
     let recording = result.ruling.remarks.recording.as_ref().map(|recording| scrub.prose(recording.origin()));
+    let calls = finding.exhibit.iter().flat_map(|exhibit| &exhibit.calls);
+    let sections: Vec<_> = calls.map(|(entry, ..)| format!(".text.{entry}")).collect();
     template::render(
         "issue.md",
         context! {
-            tracker, reason, kernel, hardware, ocloc, recording,
+            tracker, reason, kernel, hardware, ocloc, recording, sections,
             files => files.to_vec(),
-            sections => finding.exhibit.iter().flat_map(|exhibit| &exhibit.calls).map(|(entry, ..)| format!(".text.{entry}")).collect::<Vec<_>>(),
             seconds => finding.exhibit.as_ref().map(|exhibit| exhibit.timeout.as_secs_f64().ceil() as u64),
             as_c => as_c.and_then(listed),
             agreement => result.agreement.as_ref().map(|agreement| scrub.prose(&agreement.to_string())),

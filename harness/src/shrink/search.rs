@@ -168,11 +168,11 @@ impl Test<'_> {
             let mut helpers = Vec::new();
             for (candidate, device) in pairs {
                 helpers.push(threads::builder().spawn_scoped(scope, move || {
-                    Failpoint::CandidateThread.pass();
+                    Failpoint::CandidateThread.panic_if_chosen();
                     limit.apply(|| self.run(candidate, *device))
                 }));
             }
-            Failpoint::Candidate.pass();
+            Failpoint::Candidate.panic_if_chosen();
             let mut rulings = vec![self.run(first, *first_device)];
             for helper in helpers {
                 rulings.push(match helper {

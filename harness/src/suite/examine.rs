@@ -1,7 +1,7 @@
 //! From one case file to its results.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
@@ -73,7 +73,7 @@ impl Examiner {
         let file = read(task);
         let mut records = self.examine_on(&self.plan.targets, task, &file, observer);
         let is_default_run = self.plan.targets == [Target::FirstAble] && task.member.is_named;
-        if is_default_run && has_passed_over_recorded_fault(&file, &records[0]) {
+        if is_default_run && passes_despite_recorded_fault(&file, &records[0]) {
             self.add_replay(task, &file, &mut records[0]);
         }
         records
@@ -311,7 +311,7 @@ fn read(task: &Task) -> CaseFile {
 }
 
 /// Whether another device has passed a case whose `[[known]]` names `replay`.
-fn has_passed_over_recorded_fault(file: &CaseFile, record: &Record) -> bool {
+fn passes_despite_recorded_fault(file: &CaseFile, record: &Record) -> bool {
     let replay = DeviceSpec::Replay(None).to_string();
     let names_replay = |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
     record.entry.verdict == Verdict::Pass
@@ -322,7 +322,7 @@ fn has_passed_over_recorded_fault(file: &CaseFile, record: &Record) -> bool {
 
 /// The files that a task's case is read from.
 fn inputs(task: &Task) -> Vec<PathBuf> {
-    let path: &Path = &task.member.path;
+    let path = &task.member.path;
     match task.origin {
         Origin::Generated { .. } => Vec::new(),
         _ => [path.to_owned()].into_iter().chain(case::named_files(path)).collect(),

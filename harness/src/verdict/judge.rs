@@ -172,7 +172,7 @@ impl Judge {
         let allowed = self.settings.reference_time(case.before.len() + 1);
         let started = Instant::now();
         Cancellation::new(move || {
-            Failpoint::Reference.pass();
+            Failpoint::Reference.panic_if_chosen();
             limit.is_reached() || started.elapsed() >= allowed
         })
     }

@@ -46,7 +46,8 @@ fn decode(path: &Path, bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault
     foreign::refuse(&extension, bytes, ty)
 }
 
-/// Reports write raw elements under these names, and any bytes at all may be among them.
+/// Reports keep raw elements in `buffer-N.bin`, which may look like any format. The cases in released reports name
+/// these files without `format = "raw"`, so the name must do.
 fn is_from_report(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let number = name.strip_prefix("buffer-").and_then(|rest| rest.strip_suffix(".bin"));

@@ -122,7 +122,7 @@ impl Executor {
     }
 }
 
-/// Stands before an observer, and remembers what a task has come to over all its tries.
+/// Passes each call on to an observer, and remembers the task's latest results over all its tries.
 struct Progress<'a> {
     observer: &'a dyn Observer,
     records: RefCell<Vec<Record>>,

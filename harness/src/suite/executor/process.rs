@@ -203,7 +203,7 @@ impl Process {
             return None;
         }
         let status = child.wait_timeout(patience).ok().flatten();
-        // Either may well be gone.
+        // Errors are ignored, since the process and its group may have ended already.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.kill();
         let _ = child.wait_timeout(TIME_TO_END);
