@@ -12,7 +12,10 @@ use tempfile::{Builder, TempPath};
 /// The umask is applied to this, as for any new file.
 const MODE: u32 = 0o666;
 
-pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     Ok(draft(path, write)?.persist(path)?)
 }
 
@@ -25,18 +28,32 @@ pub fn create(path: &Path, contents: &str) -> io::Result<()> {
 }
 
 /// A whole file beside `path`. It has no name while it is written, so a process that is killed leaves nothing.
-fn draft(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<TempPath> {
+fn draft(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<TempPath> {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-    let Ok(unnamed) = rustix::fs::open(&folder, flags, Mode::from_raw_mode(MODE)).map(File::from) else {
+    let Ok(unnamed) = rustix::fs::open(&folder, flags, Mode::from_raw_mode(MODE)).map(File::from)
+    else {
         // Some file systems, such as NFS, have no files without names.
-        let named = Builder::new().permissions(Permissions::from_mode(MODE)).tempfile_in(folder)?;
+        let named = Builder::new()
+            .permissions(Permissions::from_mode(MODE))
+            .tempfile_in(folder)?;
         fill(named.as_file(), write)?;
         return Ok(named.into_temp_path());
     };
     fill(&unnamed, write)?;
     let handle = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
-    let give_name = |name: &Path| Ok(rustix::fs::linkat(CWD, &handle, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    let give_name = |name: &Path| {
+        Ok(rustix::fs::linkat(
+            CWD,
+            &handle,
+            CWD,
+            name,
+            AtFlags::SYMLINK_FOLLOW,
+        )?)
+    };
     Ok(Builder::new().make_in(folder, give_name)?.into_temp_path())
 }
 

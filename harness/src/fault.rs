@@ -19,20 +19,33 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(message: impl ToString) -> Self {
-        Self { message: message.to_string(), place: None, remedy: None }
+        Self {
+            message: message.to_string(),
+            place: None,
+            remedy: None,
+        }
     }
 
     pub fn at(place: &Place, message: impl ToString) -> Self {
-        Self { place: Some(place.clone()), ..Self::new(message) }
+        Self {
+            place: Some(place.clone()),
+            ..Self::new(message)
+        }
     }
 
     pub fn remedy(self, remedy: impl ToString) -> Self {
-        Self { remedy: Some(remedy.to_string()), ..self }
+        Self {
+            remedy: Some(remedy.to_string()),
+            ..self
+        }
     }
 
     /// The fault as the whole reason for a verdict.
     pub fn is(self, verdict: Verdict) -> Rejection {
-        Rejection { verdict, faults: vec![self] }
+        Rejection {
+            verdict,
+            faults: vec![self],
+        }
     }
 
     /// Suggests the choice that `given` is likely a slip for, or else lists them all.
@@ -40,9 +53,14 @@ impl Fault {
         let choices: Vec<&str> = choices.into_iter().collect();
         let given = given.to_lowercase();
         let likeness = |choice: &str| strsim::jaro_winkler(&given, &choice.to_lowercase());
-        let nearest = choices.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = choices
+            .iter()
+            .rev()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         match nearest {
-            Some(nearest) if likeness(nearest) > 0.8 => self.remedy(format!("did you mean `{nearest}`?")),
+            Some(nearest) if likeness(nearest) > 0.8 => {
+                self.remedy(format!("did you mean `{nearest}`?"))
+            }
             Some(_) => self.remedy(format!("choose from {}", crate::words::quoted(choices))),
             None => self,
         }
@@ -55,7 +73,9 @@ impl fmt::Display for Fault {
             write!(f, "{}:{}: ", place.source.name, place.line())?;
         }
         f.write_str(&self.message)?;
-        self.remedy.iter().try_for_each(|remedy| write!(f, "\nhelp: {remedy}"))
+        self.remedy
+            .iter()
+            .try_for_each(|remedy| write!(f, "\nhelp: {remedy}"))
     }
 }
 
@@ -74,10 +94,15 @@ impl Rejection {
 
     /// `place` is where a case names the file.
     pub fn unreadable(path: &Path, error: &io::Error, place: Option<&Place>) -> Self {
-        let fault = Fault { place: place.cloned(), ..Fault::new(format!("cannot read {}: {error}", path.display())) };
+        let fault = Fault {
+            place: place.cloned(),
+            ..Fault::new(format!("cannot read {}: {error}", path.display()))
+        };
         match error.kind() {
             io::ErrorKind::FileTooLarge => fault.is(Verdict::Unsupported),
-            io::ErrorKind::NotFound if place.is_some() => fault.remedy("a path starts from the case's folder").into(),
+            io::ErrorKind::NotFound if place.is_some() => {
+                fault.remedy("a path starts from the case's folder").into()
+            }
             _ => fault.into(),
         }
     }

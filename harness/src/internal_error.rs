@@ -28,19 +28,24 @@ impl InternalError {
     }
 
     pub fn to_fault(&self) -> Fault {
-        Fault::new(format!("internal error, which is a bug in zediff and says nothing against the device: {}", self.0))
-            .remedy("please report it, with the case")
+        Fault::new(format!(
+            "internal error, which is a bug in zediff and says nothing against the device: {}",
+            self.0
+        ))
+        .remedy("please report it, with the case")
     }
 }
 
 /// Does the work, and gives any panic in it as an error.
 pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, InternalError> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<InternalError>() {
-        Ok(raised) => *raised,
-        Err(payload) => {
-            let message = message_of(&*payload);
-            let place = PLACES.lock().get(message).cloned().unwrap_or_default();
-            InternalError(format!("panicked with \"{message}\"{place}"))
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        match payload.downcast::<InternalError>() {
+            Ok(raised) => *raised,
+            Err(payload) => {
+                let message = message_of(&*payload);
+                let place = PLACES.lock().get(message).cloned().unwrap_or_default();
+                InternalError(format!("panicked with \"{message}\"{place}"))
+            }
         }
     })
 }
@@ -48,18 +53,25 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, InternalError> {
 /// From here on a panic prints nothing, and [`catch`] can say where it happened.
 pub fn record_panics() {
     panic::set_hook(Box::new(|panic| {
-        let mut place = panic.location().map(|location| format!(" at {location}")).unwrap_or_default();
+        let mut place = panic
+            .location()
+            .map(|location| format!(" at {location}"))
+            .unwrap_or_default();
         let backtrace = Backtrace::capture();
         if backtrace.status() == BacktraceStatus::Captured {
             place += &format!("\n{backtrace}");
         }
-        PLACES.lock().insert(message_of(panic.payload()).to_owned(), place);
+        PLACES
+            .lock()
+            .insert(message_of(panic.payload()).to_owned(), place);
     }));
 }
 
 fn message_of(payload: &(dyn Any + Send)) -> &str {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or_default()
+    formatted
+        .or(payload.downcast_ref::<&str>().copied())
+        .unwrap_or_default()
 }
 
 /// A place at which tests can make a debug build panic, by naming it in `ZEDIFF_FAILPOINT`.
@@ -76,8 +88,13 @@ pub enum Failpoint {
 
 impl Failpoint {
     pub fn panic_if_chosen(self) {
-        static CHOSEN: LazyLock<Option<String>> = LazyLock::new(|| env::var("ZEDIFF_FAILPOINT").ok());
-        if cfg!(debug_assertions) && CHOSEN.as_ref().is_some_and(|chosen| *chosen == format!("{self:?}")) {
+        static CHOSEN: LazyLock<Option<String>> =
+            LazyLock::new(|| env::var("ZEDIFF_FAILPOINT").ok());
+        if cfg!(debug_assertions)
+            && CHOSEN
+                .as_ref()
+                .is_some_and(|chosen| *chosen == format!("{self:?}"))
+        {
             panic!("failpoint {self:?}");
         }
     }

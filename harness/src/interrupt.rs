@@ -34,7 +34,10 @@ pub struct Limit {
 
 impl Limit {
     /// Only a signal stops the work.
-    pub const NONE: Self = Self { deadline: None, grace: Duration::ZERO };
+    pub const NONE: Self = Self {
+        deadline: None,
+        grace: Duration::ZERO,
+    };
 
     /// That of this thread, for handing on to the threads that help it.
     pub fn current() -> Self {
@@ -42,8 +45,12 @@ impl Limit {
     }
 
     pub fn is_reached(self) -> bool {
-        ASKED_AT.get().is_some_and(|asked| asked.elapsed() >= self.grace)
-            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        ASKED_AT
+            .get()
+            .is_some_and(|asked| asked.elapsed() >= self.grace)
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Does the work under this limit.
@@ -68,12 +75,20 @@ pub fn must_stop() -> bool {
 pub fn until<T>(deadline: Instant, work: impl FnOnce() -> T) -> T {
     let outer = Limit::current();
     let earliest = outer.deadline.map_or(deadline, |other| other.min(deadline));
-    Limit { deadline: Some(earliest), ..outer }.apply(work)
+    Limit {
+        deadline: Some(earliest),
+        ..outer
+    }
+    .apply(work)
 }
 
 /// Does work that a report needs, and that may therefore go on for a moment after a signal.
 pub fn with_grace<T>(work: impl FnOnce() -> T) -> T {
-    Limit { deadline: None, grace: TIME_FOR_REPORTS }.apply(work)
+    Limit {
+        deadline: None,
+        grace: TIME_FOR_REPORTS,
+    }
+    .apply(work)
 }
 
 /// Asks the run to stop.
@@ -88,7 +103,9 @@ pub fn is_asked() -> bool {
 
 /// Whether work that has not stopped yet can be waited for no longer.
 pub fn is_overdue() -> bool {
-    ASKED_AT.get().is_some_and(|asked| asked.elapsed() >= TIME_TO_STOP)
+    ASKED_AT
+        .get()
+        .is_some_and(|asked| asked.elapsed() >= TIME_TO_STOP)
 }
 
 /// From here on a signal asks the run to stop, and only a person's second Ctrl-C ends the process at once.
@@ -129,6 +146,7 @@ fn is_under_nohup() -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills in the current one.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(SIGHUP, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(SIGHUP, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -21,7 +21,11 @@ pub fn receive(mut stream: impl Read) -> io::Result<Vec<u8>> {
     let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
     frame.try_reserve_exact(length as usize)?;
     stream.take(length).read_to_end(&mut frame)?;
-    if frame.len() as u64 == length { Ok(frame) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    if frame.len() as u64 == length {
+        Ok(frame)
+    } else {
+        Err(ErrorKind::UnexpectedEof.into())
+    }
 }
 
 pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
@@ -33,8 +37,14 @@ pub fn receive_value<T: DeserializeOwned>(stream: impl Read) -> io::Result<T> {
 }
 
 /// As [`receive`], from a socket that has a read timeout. Each time that runs out, `keeps_waiting` is asked.
-pub fn receive_while(socket: &UnixStream, keeps_waiting: impl FnMut() -> bool) -> io::Result<Vec<u8>> {
-    receive(Polled { socket, keeps_waiting })
+pub fn receive_while(
+    socket: &UnixStream,
+    keeps_waiting: impl FnMut() -> bool,
+) -> io::Result<Vec<u8>> {
+    receive(Polled {
+        socket,
+        keeps_waiting,
+    })
 }
 
 struct Polled<'a, F> {
@@ -46,7 +56,9 @@ impl<F: FnMut() -> bool> Read for Polled<'_, F> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.socket.read(bytes) {
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
                     if !(self.keeps_waiting)() {
                         return Err(ErrorKind::TimedOut.into());
                     }

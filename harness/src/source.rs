@@ -12,7 +12,12 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// Reads a whole file, unless it holds more than `limit` bytes: that is [`io::ErrorKind::FileTooLarge`].
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("the limit is {} MiB", limit >> 20));
+    let too_large = || {
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("the limit is {} MiB", limit >> 20),
+        )
+    };
     let file = File::open(path)?;
     let stated = file.metadata()?.len();
     if stated > limit {
@@ -21,7 +26,11 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     // A pipe states no size.
     let mut bytes = Vec::with_capacity(stated as usize);
     file.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        Err(too_large())
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// A file's text, or a kernel's text inside a case.
@@ -37,11 +46,18 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path) -> io::Result<Arc<Self>> {
         let bytes = read_at_most(path, MAX_FILE_BYTES)?;
-        Ok(Self::new(path.display().to_string(), encoding_rs::UTF_8.decode(&bytes).0))
+        Ok(Self::new(
+            path.display().to_string(),
+            encoding_rs::UTF_8.decode(&bytes).0,
+        ))
     }
 
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), first_line: 1, text: text.into() })
+        Arc::new(Self {
+            name: name.into(),
+            first_line: 1,
+            text: text.into(),
+        })
     }
 
     /// The place of these bytes, widened to whole characters and cut to the text.
@@ -50,12 +66,20 @@ impl Source {
         let is_boundary = |&at: &usize| self.text.is_char_boundary(at);
         let start = (0..=bytes.start.min(len)).rfind(is_boundary).unwrap_or(0);
         let end = (bytes.end.max(start)..len).find(is_boundary).unwrap_or(len);
-        Place { source: Arc::clone(self), bytes: start..end }
+        Place {
+            source: Arc::clone(self),
+            bytes: start..end,
+        }
     }
 
     /// The place that a compiler means by a line of `text` and a column, both counted from 1.
     pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Place {
-        let before: usize = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let before: usize = self
+            .text
+            .split_inclusive('\n')
+            .take(line.saturating_sub(1))
+            .map(str::len)
+            .sum();
         let start = before + column.saturating_sub(1);
         self.at(start..start + 1)
     }
@@ -70,7 +94,10 @@ pub struct Place {
 
 impl Place {
     pub fn of<T>(&self, value: T) -> Placed<T> {
-        Placed { value, place: self.clone() }
+        Placed {
+            value,
+            place: self.clone(),
+        }
     }
 
     pub fn line(&self) -> usize {
@@ -84,19 +111,31 @@ impl Place {
     /// Text that has been through a web page or a chat looks right, and is not. `what` is the thing that was pasted.
     pub fn remedy_for_pasting(&self, what: &str) -> Option<String> {
         let (line, _) = self.in_first_line();
-        let is_lookalike = |&mark: &char| !mark.is_ascii() && (mark.is_whitespace() || ('‐'..='‟').contains(&mark));
+        let is_lookalike = |&mark: &char| {
+            !mark.is_ascii() && (mark.is_whitespace() || ('‐'..='‟').contains(&mark))
+        };
         if let Some(mark) = line.chars().find(is_lookalike) {
-            return Some(format!("retype U+{:04X} (`{mark}`) as a plain space, quote or hyphen", u32::from(mark)));
+            return Some(format!(
+                "retype U+{:04X} (`{mark}`) as a plain space, quote or hyphen",
+                u32::from(mark)
+            ));
         }
-        line.trim_start().starts_with("```").then(|| format!("remove the Markdown fence around {what}"))
+        line.trim_start()
+            .starts_with("```")
+            .then(|| format!("remove the Markdown fence around {what}"))
     }
 
     /// The line on which it starts, and its own bytes within that line.
     pub fn in_first_line(&self) -> (&str, Range<usize>) {
         let (text, Range { start, end }) = (&self.source.text, self.bytes.clone());
         let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-        let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |len| start + len);
-        (&text[line_start..line_end], start - line_start..end.min(line_end) - line_start)
+        let line_end = text[start..]
+            .find(['\r', '\n'])
+            .map_or(text.len(), |len| start + len);
+        (
+            &text[line_start..line_end],
+            start - line_start..end.min(line_end) - line_start,
+        )
     }
 }
 

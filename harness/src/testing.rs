@@ -10,13 +10,19 @@ use zediff_reference::Argument;
 
 use crate::case::{Case, CaseFile};
 use crate::device::{
-    Api, Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature, Stage,
+    Api, Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature,
+    Stage,
 };
 use crate::source::Source;
 use crate::verdict::{Judge, Settings};
 
 pub fn judge() -> Judge {
-    Judge::new(Settings { timeout: Duration::from_secs(60), step_limit: None, threads: 1, trace: None })
+    Judge::new(Settings {
+        timeout: Duration::from_secs(60),
+        step_limit: None,
+        threads: 1,
+        trace: None,
+    })
 }
 
 /// Each work-item copies one element from `src` to `dest`. The texts are the keys of those tables.
@@ -31,23 +37,42 @@ pub fn copy_case(launch: &str, dest: &str, src: &str) -> Case {
 /// Paths start from the shipped kernels.
 pub fn case(text: String) -> Case {
     let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/kernels");
-    CaseFile::parse(&Source::new("case.toml", text), &kernels).and_then(|file| file.case).unwrap()
+    CaseFile::parse(&Source::new("case.toml", text), &kernels)
+        .and_then(|file| file.case)
+        .unwrap()
 }
 
 /// What a correct device makes of a [`copy_case`], but for `store`: it has the work-item's global id and the value
 /// to copy, and gives the value that arrives.
 pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
-    let mut buffers: Vec<_> = job.buffers.iter().map(|buffer| ByteBuf::from(buffer.bytes)).collect();
+    let mut buffers: Vec<_> = job
+        .buffers
+        .iter()
+        .map(|buffer| ByteBuf::from(buffer.bytes))
+        .collect();
     let call = &job.calls[0];
     let [rounds, len] = [2, 3].map(|index| match &call.arguments[index] {
         Argument::Value { bytes, .. } => u64::from_le_bytes(bytes[..].try_into().unwrap()),
         other => panic!("{other:?} is no integer"),
     });
     let len = len.min(rounds * call.launch.items());
-    for (index, element) in job.buffers[1].bytes.as_chunks().0.iter().enumerate().take(len as usize) {
-        buffers[0][4 * index..][..4].copy_from_slice(&store(index, i32::from_le_bytes(*element)).to_le_bytes());
+    for (index, element) in job.buffers[1]
+        .bytes
+        .as_chunks()
+        .0
+        .iter()
+        .enumerate()
+        .take(len as usize)
+    {
+        buffers[0][4 * index..][..4]
+            .copy_from_slice(&store(index, i32::from_le_bytes(*element)).to_le_bytes());
     }
-    Execution { buffers, stray_writes: Vec::new(), sub_group_size: None, caveats: Vec::new() }
+    Execution {
+        buffers,
+        stray_writes: Vec::new(),
+        sub_group_size: None,
+        caveats: Vec::new(),
+    }
 }
 
 pub struct Scripted<F> {
@@ -101,20 +126,27 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
 
     fn run(&mut self, job: &Job) -> Attempt {
         self.asked.push(job.stage);
-        Attempt { outcome: (self.script)(job), lone_failure: None }
+        Attempt {
+            outcome: (self.script)(job),
+            lone_failure: None,
+        }
     }
 }
 
 /// That is said aloud, and under CI it is a failure.
 pub fn lacks_front_end() -> bool {
-    let lacks = ["clang-15", "llvm-spirv-15"].iter().any(|tool| Command::new(tool).arg("--version").output().is_err());
+    let lacks = ["clang-15", "llvm-spirv-15"]
+        .iter()
+        .any(|tool| Command::new(tool).arg("--version").output().is_err());
     assert!(
         !lacks || std::env::var_os("CI").is_none(),
         "clang-15 or llvm-spirv-15 is not installed, and CI may not skip"
     );
     if lacks {
         // Unlike `eprintln!`, this gets past the test runner's capture.
-        std::io::stderr().write_all(b"skipped a test: no clang-15 and llvm-spirv-15\n").unwrap();
+        std::io::stderr()
+            .write_all(b"skipped a test: no clang-15 and llvm-spirv-15\n")
+            .unwrap();
     }
     lacks
 }

@@ -13,7 +13,11 @@ pub fn counted(count: impl Display, noun: &str) -> String {
 
 /// The items with `separator` between them.
 pub fn joined(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// "`a`, `b`, `c`".
@@ -24,18 +28,31 @@ pub fn quoted(names: impl IntoIterator<Item: Display>) -> String {
 /// A command line that a shell reads back as these words.
 pub fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
-    joined(words.into_iter().filter_map(|word| quoter.quote(word.as_ref()).map(String::from).ok()), " ")
+    joined(
+        words
+            .into_iter()
+            .filter_map(|word| quoter.quote(word.as_ref()).map(String::from).ok()),
+        " ",
+    )
 }
 
 /// "3", "3 to 7".
 pub fn stretch(run: &RangeInclusive<usize>) -> String {
-    if run.start() == run.end() { run.start().to_string() } else { format!("{} to {}", run.start(), run.end()) }
+    if run.start() == run.end() {
+        run.start().to_string()
+    } else {
+        format!("{} to {}", run.start(), run.end())
+    }
 }
 
 /// "2 groups of 9", "4 x 2 groups of 8 x 8".
 pub fn launch(launch: &Launch) -> String {
     let sides = |extent: [u32; 3]| joined(&extent[..launch.dimensions as usize], " x ");
-    format!("{} of {}", counted(sides(launch.groups), "group"), sides(launch.group_size))
+    format!(
+        "{} of {}",
+        counted(sides(launch.groups), "group"),
+        sides(launch.group_size)
+    )
 }
 
 /// The text with nothing left in it that a terminal would act on, lines and tabs aside.
@@ -43,7 +60,11 @@ pub fn printable(text: &str) -> String {
     let shown = |character: char| match character {
         '\r' => None,
         '\n' | '\t' => Some(character),
-        _ => Some(if character.is_control() { char::REPLACEMENT_CHARACTER } else { character }),
+        _ => Some(if character.is_control() {
+            char::REPLACEMENT_CHARACTER
+        } else {
+            character
+        }),
     };
     text.chars().filter_map(shown).collect()
 }
@@ -74,6 +95,10 @@ pub fn c_string(text: &str) -> String {
 
 /// A name from C++ as its author wrote it, and any other as it is.
 pub fn demangled(name: &str) -> String {
-    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+    let symbol = cpp_demangle::Symbol::new(name)
+        .ok()
+        .filter(|_| name.starts_with("_Z"));
+    symbol
+        .and_then(|symbol| symbol.demangle().ok())
+        .unwrap_or_else(|| name.to_owned())
 }

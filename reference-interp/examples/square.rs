@@ -31,11 +31,30 @@ const SQUARE: &str = r#"
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let kernel = &Module::from_assembly(SQUARE)?.kernel("square", &[])?;
-    let buffers = [Buffer { name: "numbers", bytes: &[1, 2, 3, 4] }];
-    let arguments = &[Argument::Pointer(Address { buffer: 0, offset: 0 })];
-    let run = |launch| zediff_reference::run(&[Call { kernel, launch, arguments }], &buffers, &Options::default());
+    let buffers = [Buffer {
+        name: "numbers",
+        bytes: &[1, 2, 3, 4],
+    }];
+    let arguments = &[Argument::Pointer(Address {
+        buffer: 0,
+        offset: 0,
+    })];
+    let run = |launch| {
+        zediff_reference::run(
+            &[Call {
+                kernel,
+                launch,
+                arguments,
+            }],
+            &buffers,
+            &Options::default(),
+        )
+    };
 
-    assert_eq!(run(Launch::linear(2, 2))?.buffer(0), Some(&[1, 4, 9, 16][..]));
+    assert_eq!(
+        run(Launch::linear(2, 2))?.buffer(0),
+        Some(&[1, 4, 9, 16][..])
+    );
 
     let diagnosis = run(Launch::linear(1, 5)).expect_err("the fifth work-item is out of bounds");
     assert_eq!(diagnosis.kind(), DiagnosisKind::Undefined);

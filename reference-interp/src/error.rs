@@ -28,15 +28,26 @@ pub enum ReadErrorKind {
 
 impl ReadError {
     pub(crate) fn malformed(message: impl Into<String>) -> Self {
-        Self { kind: ReadErrorKind::Malformed, message: message.into(), span: None }
+        Self {
+            kind: ReadErrorKind::Malformed,
+            message: message.into(),
+            span: None,
+        }
     }
 
     pub(crate) fn unsupported(message: impl Into<String>) -> Self {
-        Self { kind: ReadErrorKind::Unsupported, message: message.into(), span: None }
+        Self {
+            kind: ReadErrorKind::Unsupported,
+            message: message.into(),
+            span: None,
+        }
     }
 
     pub(crate) fn at(self, span: Range<usize>) -> Self {
-        Self { span: Some(span), ..self }
+        Self {
+            span: Some(span),
+            ..self
+        }
     }
 }
 
@@ -52,7 +63,12 @@ pub struct Invalid {
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self.violations.iter().map(Violation::to_string).chain(self.unsupported.clone()).collect();
+        let lines: Vec<_> = self
+            .violations
+            .iter()
+            .map(Violation::to_string)
+            .chain(self.unsupported.clone())
+            .collect();
         f.write_str(&lines.join("\n"))
     }
 }
@@ -73,17 +89,26 @@ pub struct Violation {
 
 impl Violation {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), remedy: None, span: None }
+        Self {
+            message: message.into(),
+            remedy: None,
+            span: None,
+        }
     }
 
     pub(crate) fn remedy(self, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..self }
+        Self {
+            remedy: Some(remedy.into()),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.remedy.iter().try_for_each(|remedy| write!(f, "; {remedy}"))
+        self.remedy
+            .iter()
+            .try_for_each(|remedy| write!(f, "; {remedy}"))
     }
 }

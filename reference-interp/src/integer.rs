@@ -102,12 +102,18 @@ impl IntOp {
             Self::Reinterpret | Self::ToInteger | Self::ToPointer => map(out, rows, |a, _, _| a),
             Self::Add => map(out, rows, |a, b, _| a.wrapping_add(b) & ones),
             Self::Sub => map(out, rows, |a, b, _| a.wrapping_sub(b) & ones),
-            Self::Mul if bits <= 32 => map(out, rows, |a, b, _| (u64::from(a as u32) * u64::from(b as u32)) & ones),
+            Self::Mul if bits <= 32 => map(out, rows, |a, b, _| {
+                (u64::from(a as u32) * u64::from(b as u32)) & ones
+            }),
             Self::Mul => map(out, rows, |a, b, _| a.wrapping_mul(b)),
             Self::UDiv => map(out, rows, |a, b, _| a.checked_div(b).unwrap_or(0)),
             Self::URem => map(out, rows, |a, b, _| a.checked_rem(b).unwrap_or(0)),
-            Self::SDiv => map(out, rows, |a, b, _| s(a).checked_div(s(b)).unwrap_or(0) as u64 & ones),
-            Self::SRem => map(out, rows, |a, b, _| s(a).checked_rem(s(b)).unwrap_or(0) as u64 & ones),
+            Self::SDiv => map(out, rows, |a, b, _| {
+                s(a).checked_div(s(b)).unwrap_or(0) as u64 & ones
+            }),
+            Self::SRem => map(out, rows, |a, b, _| {
+                s(a).checked_rem(s(b)).unwrap_or(0) as u64 & ones
+            }),
             Self::And => map(out, rows, |a, b, _| a & b),
             Self::Or => map(out, rows, |a, b, _| a | b),
             Self::Xor => map(out, rows, |a, b, _| a ^ b),
@@ -116,7 +122,9 @@ impl IntOp {
             Self::Sar => map(out, rows, |a, b, _| (s(a) >> (b & 63)) as u64 & ones),
             Self::Rotate => {
                 let wrap = u64::from(bits - 1);
-                map(out, rows, |a, b, _| (a << (b & wrap & 63) | a >> (b.wrapping_neg() & wrap & 63)) & ones);
+                map(out, rows, |a, b, _| {
+                    (a << (b & wrap & 63) | a >> (b.wrapping_neg() & wrap & 63)) & ones
+                });
             }
             Self::Eq => map(out, rows, |a, b, _| u64::from(a == b)),
             Self::Ne => map(out, rows, |a, b, _| u64::from(a != b)),
@@ -128,27 +136,52 @@ impl IntOp {
             Self::UMax => map(out, rows, |a, b, _| a.max(b)),
             Self::SMin => map(out, rows, |a, b, _| (a ^ sign).min(b ^ sign) ^ sign),
             Self::SMax => map(out, rows, |a, b, _| (a ^ sign).max(b ^ sign) ^ sign),
-            Self::UMulHigh => map(out, rows, |a, b, _| ((u128::from(a) * u128::from(b)) >> bits) as u64),
-            Self::SMulHigh => map(out, rows, |a, b, _| ((wide(a) * wide(b)) >> bits) as u64 & ones),
+            Self::UMulHigh => map(out, rows, |a, b, _| {
+                ((u128::from(a) * u128::from(b)) >> bits) as u64
+            }),
+            Self::SMulHigh => map(out, rows, |a, b, _| {
+                ((wide(a) * wide(b)) >> bits) as u64 & ones
+            }),
             Self::UMadSat => {
-                map(out, rows, |a, b, c| (u128::from(a) * u128::from(b) + u128::from(c)).min(ones.into()) as u64);
+                map(out, rows, |a, b, c| {
+                    (u128::from(a) * u128::from(b) + u128::from(c)).min(ones.into()) as u64
+                });
             }
-            Self::SMadSat => map(out, rows, |a, b, c| (wide(a) * wide(b) + wide(c)).clamp(least, most) as u64 & ones),
-            Self::SAddOverflows => map(out, rows, |a, b, _| u64::from(!(a ^ b) & (a ^ a.wrapping_add(b)) & sign != 0)),
-            Self::SSubOverflows => map(out, rows, |a, b, _| u64::from((a ^ b) & (a ^ a.wrapping_sub(b)) & sign != 0)),
-            Self::SMulOverflows => map(out, rows, |a, b, _| u64::from(!(least..=most).contains(&(wide(a) * wide(b))))),
-            Self::LeadingZeros => map(out, rows, |a, _, _| u64::from((a & ones).leading_zeros() - (64 - bits))),
-            Self::TrailingZeros => map(out, rows, |a, _, _| u64::from(a.trailing_zeros().min(bits))),
+            Self::SMadSat => map(out, rows, |a, b, c| {
+                (wide(a) * wide(b) + wide(c)).clamp(least, most) as u64 & ones
+            }),
+            Self::SAddOverflows => map(out, rows, |a, b, _| {
+                u64::from(!(a ^ b) & (a ^ a.wrapping_add(b)) & sign != 0)
+            }),
+            Self::SSubOverflows => map(out, rows, |a, b, _| {
+                u64::from((a ^ b) & (a ^ a.wrapping_sub(b)) & sign != 0)
+            }),
+            Self::SMulOverflows => map(out, rows, |a, b, _| {
+                u64::from(!(least..=most).contains(&(wide(a) * wide(b))))
+            }),
+            Self::LeadingZeros => map(out, rows, |a, _, _| {
+                u64::from((a & ones).leading_zeros() - (64 - bits))
+            }),
+            Self::TrailingZeros => {
+                map(out, rows, |a, _, _| u64::from(a.trailing_zeros().min(bits)))
+            }
             Self::CountOnes => map(out, rows, |a, _, _| u64::from(a.count_ones())),
             Self::Reverse => map(out, rows, |a, _, _| a.reverse_bits() >> (64 - bits)),
             Self::Truncate(to) => map(out, rows, |a, _, _| a & all_ones(to)),
             Self::SignExtend(to) => map(out, rows, |a, _, _| s(a) as u64 & all_ones(to)),
             Self::Select => map(out, rows, |a, b, c| if a != 0 { b } else { c }),
-            Self::Offset { scale, index_bits: 64 } if scale.is_power_of_two() => {
-                map(out, rows, |a, b, _| a.wrapping_add(b << scale.trailing_zeros()) & ones);
+            Self::Offset {
+                scale,
+                index_bits: 64,
+            } if scale.is_power_of_two() => {
+                map(out, rows, |a, b, _| {
+                    a.wrapping_add(b << scale.trailing_zeros()) & ones
+                });
             }
             Self::Offset { scale, index_bits } => {
-                map(out, rows, |a, b, _| a.wrapping_add((signed(b, index_bits) as u64).wrapping_mul(scale)) & ones);
+                map(out, rows, |a, b, _| {
+                    a.wrapping_add((signed(b, index_bits) as u64).wrapping_mul(scale)) & ones
+                });
             }
         }
     }

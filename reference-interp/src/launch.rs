@@ -25,7 +25,12 @@ impl Launch {
 
     /// A one-dimensional launch with no offset.
     pub fn linear(groups: u32, group_size: u32) -> Self {
-        Self { groups: [groups, 1, 1], group_size: [group_size, 1, 1], offset: [0; 3], dimensions: 1 }
+        Self {
+            groups: [groups, 1, 1],
+            group_size: [group_size, 1, 1],
+            offset: [0; 3],
+            dimensions: 1,
+        }
     }
 
     /// The number of work-groups.
@@ -45,7 +50,9 @@ impl Launch {
 }
 
 fn volume(extent: [u32; 3]) -> u64 {
-    extent.iter().fold(1, |product, &side| product.saturating_mul(u64::from(side)))
+    extent
+        .iter()
+        .fold(1, |product, &side| product.saturating_mul(u64::from(side)))
 }
 
 /// One work-item of a launch.
@@ -65,9 +72,21 @@ pub struct WorkItem {
 impl fmt::Display for WorkItem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let used = self.dimensions.clamp(1, 3) as usize;
-        let id = |id: [u64; 3]| id[..used].iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+        let id = |id: [u64; 3]| {
+            id[..used]
+                .iter()
+                .map(u64::to_string)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
         let (group, local) = (self.group.map(u64::from), self.local.map(u64::from));
-        write!(f, "work-item {} (group {}, local id {})", id(self.global), id(group), id(local))
+        write!(
+            f,
+            "work-item {} (group {}, local id {})",
+            id(self.global),
+            id(group),
+            id(local)
+        )
     }
 }
 

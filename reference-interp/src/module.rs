@@ -42,7 +42,11 @@ impl Module {
             )));
         }
         let code = read()?;
-        Ok(Self(Arc::new(Contents { index: Index::new(&code), code, checked: OnceLock::new() })))
+        Ok(Self(Arc::new(Contents {
+            index: Index::new(&code),
+            code,
+            checked: OnceLock::new(),
+        })))
     }
 
     /// The binary, little-endian.
@@ -63,12 +67,22 @@ impl Module {
 
     /// The names of its kernels.
     pub fn entry_points(&self) -> Vec<&str> {
-        self.0.index.entry_points.iter().map(|entry| entry.name.as_str()).collect()
+        self.0
+            .index
+            .entry_points
+            .iter()
+            .map(|entry| entry.name.as_str())
+            .collect()
     }
 
     /// The instructions from each OpFunction to its OpFunctionEnd.
     pub fn instruction_count(&self) -> usize {
-        self.0.index.functions.iter().map(|function| function.extent.len()).sum()
+        self.0
+            .index
+            .functions
+            .iter()
+            .map(|function| function.extent.len())
+            .sum()
     }
 
     /// Each SpecId, with the type of its constant.
@@ -81,19 +95,41 @@ impl Module {
     /// `specialization` holds the bits of specialization constants, by SpecId. An instruction that the reference lacks
     /// does not stop this, so that a device can still be asked to build the kernel; running it fails.
     pub fn kernel(&self, entry: &str, specialization: &[(u32, u64)]) -> Result<Kernel, Invalid> {
-        let found = self.0.index.entry_points.iter().position(|candidate| candidate.name == entry);
+        let found = self
+            .0
+            .index
+            .entry_points
+            .iter()
+            .position(|candidate| candidate.name == entry);
         let mut findings = Findings::default();
         findings.include(&self.checked().1);
         let Some(number) = found else {
-            findings.violations.push(Violation::new(format!("the module has no entry point `{entry}`")));
-            return Err(Invalid { violations: findings.violations, unsupported: None });
+            findings.violations.push(Violation::new(format!(
+                "the module has no entry point `{entry}`"
+            )));
+            return Err(Invalid {
+                violations: findings.violations,
+                unsupported: None,
+            });
         };
         if !self.0.index.misplaced.is_empty() {
-            return Err(Invalid { violations: findings.violations, unsupported: None });
+            return Err(Invalid {
+                violations: findings.violations,
+                unsupported: None,
+            });
         }
-        let Lowering { program, parameters, needs, findings: own } = self.lower(number, specialization, false);
+        let Lowering {
+            program,
+            parameters,
+            needs,
+            findings: own,
+        } = self.lower(number, specialization, false);
         findings.include(&own);
-        let Findings { violations, warnings, .. } = findings;
+        let Findings {
+            violations,
+            warnings,
+            ..
+        } = findings;
         match parameters.filter(|_| violations.is_empty()) {
             Some(parameters) => Ok(Kernel(Arc::new(Prepared {
                 module: self.clone(),
@@ -105,14 +141,20 @@ impl Module {
                 warnings,
             }))),
             None => Err(Invalid {
-                unsupported: own.unsupported.filter(|_| violations.is_empty()).map(|what| lacks(&what)),
+                unsupported: own
+                    .unsupported
+                    .filter(|_| violations.is_empty())
+                    .map(|what| lacks(&what)),
                 violations,
             }),
         }
     }
 
     fn source(&self) -> Source<'_> {
-        Source { code: &self.0.code, index: &self.0.index }
+        Source {
+            code: &self.0.code,
+            index: &self.0.index,
+        }
     }
 
     fn checked(&self) -> &(Declarations, Findings) {
@@ -124,15 +166,23 @@ impl Module {
     }
 
     fn lower(&self, entry: usize, specialization: &[(u32, u64)], tracing: bool) -> Lowering {
-        let specialized = (!specialization.is_empty()).then(|| Declarations::new(self.source(), specialization));
+        let specialized =
+            (!specialization.is_empty()).then(|| Declarations::new(self.source(), specialization));
         let declarations = specialized.as_ref().unwrap_or(&self.checked().0);
-        lower::lower_kernel(self.source(), declarations, &self.0.index.entry_points[entry], tracing)
+        lower::lower_kernel(
+            self.source(),
+            declarations,
+            &self.0.index.entry_points[entry],
+            tracing,
+        )
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module").field("entry_points", &self.entry_points()).finish_non_exhaustive()
+        f.debug_struct("Module")
+            .field("entry_points", &self.entry_points())
+            .finish_non_exhaustive()
     }
 }
 
@@ -187,17 +237,23 @@ impl Kernel {
 
     /// The same program, with a step after each instruction that shows its value.
     pub(crate) fn traced_program(&self) -> Program {
-        self.0.module.lower(self.0.number, &self.0.specialization, true).program
+        self.0
+            .module
+            .lower(self.0.number, &self.0.specialization, true)
+            .program
     }
 
     /// Whether the two agree on the addresses and sizes of program-scope variables.
     pub(crate) fn shares_variables_with(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0.module.0, &other.0.module.0) && self.0.specialization == other.0.specialization
+        Arc::ptr_eq(&self.0.module.0, &other.0.module.0)
+            && self.0.specialization == other.0.specialization
     }
 }
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Kernel").field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("Kernel")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }

@@ -67,7 +67,10 @@ impl Default for Options {
             trace: None,
             float_rules: FloatRules::default(),
             cancellation: None,
-            tuning: Tuning { lanes: 256, vectors: true },
+            tuning: Tuning {
+                lanes: 256,
+                vectors: true,
+            },
         }
     }
 }
@@ -94,18 +97,27 @@ impl FloatRules {
     #[must_use]
     pub fn with_build_options(mut self, options: &str) -> Self {
         for option in options.split_whitespace() {
-            match option.strip_prefix("-cl-").or_else(|| option.strip_prefix("-ze-")).unwrap_or_default() {
-                "denorms-are-zero" => (self.flushes_f16, self.flushes_f32, self.flushes_f64) = (true, true, true),
+            match option
+                .strip_prefix("-cl-")
+                .or_else(|| option.strip_prefix("-ze-"))
+                .unwrap_or_default()
+            {
+                "denorms-are-zero" => {
+                    (self.flushes_f16, self.flushes_f32, self.flushes_f64) = (true, true, true)
+                }
                 "fp32-correctly-rounded-divide-sqrt" => self.correctly_rounded_divide = true,
                 "mad-enable" => self.fuses = true,
                 "no-signed-zeros" => self.any_zero = true,
                 "finite-math-only" => self.finite_only = true,
                 "unsafe-math-optimizations" => {
-                    self = self.with_build_options("-cl-no-signed-zeros -cl-mad-enable -cl-denorms-are-zero");
+                    self = self.with_build_options(
+                        "-cl-no-signed-zeros -cl-mad-enable -cl-denorms-are-zero",
+                    );
                     self.unsafe_maths = true;
                 }
                 "fast-relaxed-math" => {
-                    self = self.with_build_options("-cl-finite-math-only -cl-unsafe-math-optimizations")
+                    self = self
+                        .with_build_options("-cl-finite-math-only -cl-unsafe-math-optimizations")
                 }
                 _ => {}
             }

@@ -39,12 +39,19 @@ impl Outcome {
 
     /// Whether the byte is padding, or the fourth lane of a 3-vector, in which a device may leave anything.
     pub fn is_padding(&self, buffer: usize, offset: usize) -> bool {
-        self.buffers.get(buffer).is_some_and(|output| output.shadow.note(offset).is_some())
+        self.buffers
+            .get(buffer)
+            .is_some_and(|output| output.shadow.note(offset).is_some())
     }
 
     /// Which work-item of the last call last wrote the byte. Needs [`Options::record_writers`](crate::Options).
     pub fn writer(&self, buffer: usize, offset: usize) -> Option<WorkItem> {
-        let number = self.buffers.get(buffer)?.writers.get(offset)?.checked_sub(1)?;
+        let number = self
+            .buffers
+            .get(buffer)?
+            .writers
+            .get(offset)?
+            .checked_sub(1)?;
         Some(self.launch?.item(number.into()))
     }
 
@@ -77,7 +84,10 @@ impl Outcome {
 
 impl fmt::Debug for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Outcome").field("steps", &self.steps).field("warnings", &self.warnings).finish_non_exhaustive()
+        f.debug_struct("Outcome")
+            .field("steps", &self.steps)
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
     }
 }
 
@@ -108,7 +118,11 @@ pub enum DiagnosisKind {
 
 impl Diagnosis {
     pub(crate) fn new(kind: DiagnosisKind, message: String) -> Self {
-        Self { kind, message, trace: Vec::new() }
+        Self {
+            kind,
+            message,
+            trace: Vec::new(),
+        }
     }
 
     pub(crate) fn undefined(message: String) -> Self {
@@ -191,19 +205,24 @@ impl Allowed {
     /// An element that the buffer does not have is wrong.
     pub fn judge(&self, buffer: usize, offset: usize, actual: &[u8]) -> Judgement {
         let (size, wrong) = (actual.len(), Judgement::Wrong { range: None });
-        let fits =
-            |buffer: &&AllowedBuffer| (1..=8).contains(&size) && offset.saturating_add(size) <= buffer.bytes.len();
-        let Some(buffer) = self.buffers.get(buffer).filter(fits) else { return wrong };
+        let fits = |buffer: &&AllowedBuffer| {
+            (1..=8).contains(&size) && offset.saturating_add(size) <= buffer.bytes.len()
+        };
+        let Some(buffer) = self.buffers.get(buffer).filter(fits) else {
+            return wrong;
+        };
         let (expected, actual) = (read(&buffer.bytes, offset, size), read(actual, 0, size));
         let doubt = buffer.shadow.read(offset, size, Site::default(), 0);
         match doubt.cause {
             _ if doubt.is_none() && expected == actual => Judgement::Allowed,
-            Cause::Float(format, interval) if interval.contains(format.decode(actual)) => Judgement::Allowed,
+            Cause::Float(format, interval) if interval.contains(format.decode(actual)) => {
+                Judgement::Allowed
+            }
             _ if buffer.opened.is_some() => buffer.opened.map_or(wrong, Judgement::Open),
             _ if doubt.is_none() => wrong,
-            Cause::Float(_, interval) => {
-                Judgement::Wrong { range: interval.is_wide().then_some((interval.low, interval.high)) }
-            }
+            Cause::Float(_, interval) => Judgement::Wrong {
+                range: interval.is_wide().then_some((interval.low, interval.high)),
+            },
             Cause::Padding(_) | Cause::Undefined(_)
                 if (expected ^ actual) & !doubt.bits & all_ones(8 * size as u32) == 0 =>
             {
@@ -221,11 +240,17 @@ impl Output {
         let is_padding = |offset: usize| {
             let within = |&(start, size, gaps): &(usize, usize, &[Range<usize>])| {
                 let position = (offset as i64 - start as i64).checked_rem_euclid(size as i64);
-                position.is_some_and(|position| gaps.iter().any(|gap| gap.contains(&(position as usize))))
+                position.is_some_and(|position| {
+                    gaps.iter().any(|gap| gap.contains(&(position as usize)))
+                })
             };
             strides.iter().any(within)
         };
-        (0..self.shadow.bits.len())
-            .find(|&offset| self.shadow.note(offset).is_some_and(|note| note != Note::Padding) && !is_padding(offset))
+        (0..self.shadow.bits.len()).find(|&offset| {
+            self.shadow
+                .note(offset)
+                .is_some_and(|note| note != Note::Padding)
+                && !is_padding(offset)
+        })
     }
 }

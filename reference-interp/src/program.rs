@@ -99,7 +99,10 @@ pub(crate) struct Variable {
 pub(crate) enum Start {
     Undefined,
     Zero,
-    Bytes { bytes: Vec<u8>, pointers: Vec<usize> },
+    Bytes {
+        bytes: Vec<u8>,
+        pointers: Vec<usize>,
+    },
 }
 
 #[derive(Debug)]
@@ -434,9 +437,10 @@ impl Scalar {
 impl Pure {
     pub fn scalar(self, operands: &[u64]) -> u64 {
         match self {
-            Self::Int(op, bits) => {
-                op.scalar(bits, [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(0)))
-            }
+            Self::Int(op, bits) => op.scalar(
+                bits,
+                [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(0)),
+            ),
             Self::Float(op, format, _) => op.scalar(format, operands),
         }
     }

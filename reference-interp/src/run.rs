@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::launch::{Address, Argument, Buffer, Launch};
 use crate::machine::{
-    Allocation, Contention, Fault, Halt, Layout, Machine, Memory, Role, Shared, Simd, Task, Transcript, Wording,
-    run_shared,
+    Allocation, Contention, Fault, Halt, Layout, Machine, Memory, Role, Shared, Simd, Task,
+    Transcript, Wording, run_shared,
 };
 use crate::module::Kernel;
 use crate::options::Options;
@@ -52,11 +52,23 @@ pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outc
 }
 
 /// Works out what else a conforming device may give. Only for calls for which [`run`] has given an [`Outcome`].
-pub fn allowed(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Allowed, Diagnosis> {
-    let options = &Options { trace: None, record_writers: false, ..options.clone() };
+pub fn allowed(
+    calls: &[Call],
+    buffers: &[Buffer],
+    options: &Options,
+) -> Result<Allowed, Diagnosis> {
+    let options = &Options {
+        trace: None,
+        record_writers: false,
+        ..options.clone()
+    };
     let run = Run::new(calls, buffers, options)?;
     let mut plans = vec![Plan::default(); calls.len()];
-    if run.programs.iter().any(|program| program.effects.synchronises) {
+    if run
+        .programs
+        .iter()
+        .any(|program| program.effects.synchronises)
+    {
         run.exactly(&mut plans)?;
     }
     run.with_intervals(&plans)
@@ -79,7 +91,11 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(calls: &'a [Call], buffers: &'a [Buffer], options: &'a Options) -> Result<Self, Diagnosis> {
+    fn new(
+        calls: &'a [Call],
+        buffers: &'a [Buffer],
+        options: &'a Options,
+    ) -> Result<Self, Diagnosis> {
         for call in calls {
             check_launch(call, options)?;
             if !call.kernel.shares_variables_with(calls[0].kernel) {
@@ -88,9 +104,16 @@ impl<'a> Run<'a> {
                 ));
             }
         }
-        let programs =
-            calls.iter().map(|call| call.kernel.program().map_err(Diagnosis::unsupported)).collect::<Result<_, _>>()?;
-        Ok(Self { calls, programs, buffers, options })
+        let programs = calls
+            .iter()
+            .map(|call| call.kernel.program().map_err(Diagnosis::unsupported))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            calls,
+            programs,
+            buffers,
+            options,
+        })
     }
 
     /// Puts a call's variables and arguments into memory.
@@ -101,12 +124,27 @@ impl<'a> Run<'a> {
         number: usize,
         plan: &Plan,
     ) -> Result<Task<'a>, Diagnosis> {
-        let (Call { kernel, launch, arguments }, program) = (self.calls[number], self.programs[number]);
+        let (
+            Call {
+                kernel,
+                launch,
+                arguments,
+            },
+            program,
+        ) = (self.calls[number], self.programs[number]);
         let group_size = launch.items_per_group();
-        let traced = self.options.trace.filter(|_| number + 1 == self.calls.len());
-        let absent =
-            || Diagnosis::invalid_call("the launch has no work-item with the global id that is to be traced".into());
-        let traced = traced.map(|global| launch.number(global).ok_or_else(absent)).transpose()?;
+        let traced = self
+            .options
+            .trace
+            .filter(|_| number + 1 == self.calls.len());
+        let absent = || {
+            Diagnosis::invalid_call(
+                "the launch has no work-item with the global id that is to be traced".into(),
+            )
+        };
+        let traced = traced
+            .map(|global| launch.number(global).ok_or_else(absent))
+            .transpose()?;
         let fitting = (self.options.tuning.lanes / group_size)
             .min(BATCH_BYTES / Layout::bytes_per_group(program, arguments, group_size).max(1));
         let groups_per_batch = if plan.in_turn || program.effects.order_shows {
@@ -114,13 +152,26 @@ impl<'a> Run<'a> {
         } else {
             fitting.clamp(1, launch.group_count()) as usize
         };
-        layout.enter(memory, program, kernel.parameters(), arguments, (groups_per_batch, group_size as usize))?;
+        layout.enter(
+            memory,
+            program,
+            kernel.parameters(),
+            arguments,
+            (groups_per_batch, group_size as usize),
+        )?;
         for allocation in &mut memory.allocations {
             allocation.screen.is_on |= plan.screened.contains(&allocation.address);
-            allocation.screen.watched = plan.watched.get(&allocation.address).cloned().unwrap_or_default();
+            allocation.screen.watched = plan
+                .watched
+                .get(&allocation.address)
+                .cloned()
+                .unwrap_or_default();
             allocation.writers = Vec::new();
         }
-        let sub_group_size = kernel.needs().sub_group_size.unwrap_or(self.options.sub_group_size) as usize;
+        let sub_group_size = kernel
+            .needs()
+            .sub_group_size
+            .unwrap_or(self.options.sub_group_size) as usize;
         Ok(Task {
             program,
             launch,
@@ -139,13 +190,26 @@ impl<'a> Run<'a> {
             let (mut memory, mut transcript) = (layout.memory(self.buffers), Transcript::default());
             let result = self
                 .pass(&layout, &mut memory, &mut transcript, plans)
-                .and_then(|outcome| outcome.map(|outcome| self.collect(memory, outcome)).transpose());
+                .and_then(|outcome| {
+                    outcome
+                        .map(|outcome| self.collect(memory, outcome))
+                        .transpose()
+                });
             let trace = self.show_trace(&transcript);
             match result {
                 Ok(None) => {}
                 Ok(Some(outcome)) => {
-                    let Transcript { printed, observations, .. } = transcript;
-                    return Ok(Outcome { trace, printed, observations, ..outcome });
+                    let Transcript {
+                        printed,
+                        observations,
+                        ..
+                    } = transcript;
+                    return Ok(Outcome {
+                        trace,
+                        printed,
+                        observations,
+                        ..outcome
+                    });
                 }
                 Err(diagnosis) => return Err(Diagnosis { trace, ..diagnosis }),
             }
@@ -166,7 +230,8 @@ impl<'a> Run<'a> {
             if let threads @ 2.. = self.threads(&task, plan) {
                 match run_shared(task, memory, threads) {
                     Shared::Done(steps) => {
-                        (outcome.steps, outcome.launch) = (outcome.steps + steps, Some(task.launch));
+                        (outcome.steps, outcome.launch) =
+                            (outcome.steps + steps, Some(task.launch));
                         continue;
                     }
                     Shared::Unscreened(addresses) => {
@@ -177,15 +242,25 @@ impl<'a> Run<'a> {
                 }
             }
             let mut machine = Machine::new(task, memory, transcript, None);
-            let halt = machine.run(0..task.launch.group_count()).err().map(|halt| *halt);
+            let halt = machine
+                .run(0..task.launch.group_count())
+                .err()
+                .map(|halt| *halt);
             let same_value = machine.watch.as_ref().and_then(|watch| watch.same_value);
             (outcome.steps, outcome.launch) = (outcome.steps + machine.steps, Some(task.launch));
 
             let mut has_suspects = false;
-            for allocation in memory.allocations.iter_mut().filter(|allocation| allocation.screen.is_on) {
+            for allocation in memory
+                .allocations
+                .iter_mut()
+                .filter(|allocation| allocation.screen.is_on)
+            {
                 plan.screened.insert(allocation.address);
                 if !allocation.screen.suspects.is_empty() {
-                    plan.watched.insert(allocation.address, mem::take(&mut allocation.screen.suspects));
+                    plan.watched.insert(
+                        allocation.address,
+                        mem::take(&mut allocation.screen.suspects),
+                    );
                     has_suspects = true;
                 }
             }
@@ -196,9 +271,12 @@ impl<'a> Run<'a> {
                 Some(_) if task.groups_per_batch > 1 => plan.in_turn = true,
                 Some(halt) => return Err(self.diagnose(number, memory, halt)),
                 None => {
-                    outcome.warnings.extend(same_value.map(|(address, earlier, later)| {
-                        self.wording(number, memory).same_value(address, &earlier, &later)
-                    }));
+                    outcome
+                        .warnings
+                        .extend(same_value.map(|(address, earlier, later)| {
+                            self.wording(number, memory)
+                                .same_value(address, &earlier, &later)
+                        }));
                     continue;
                 }
             }
@@ -209,10 +287,18 @@ impl<'a> Run<'a> {
     }
 
     fn threads(&self, task: &Task, plan: &Plan) -> usize {
-        let needs_records = self.options.record_writers || task.traced.is_some() || !plan.watched.is_empty();
+        let needs_records =
+            self.options.record_writers || task.traced.is_some() || !plan.watched.is_empty();
         let needs_order = task.program.effects.order_shows || plan.in_turn || plan.on_one_thread;
-        let batches = task.launch.group_count().div_ceil(task.groups_per_batch as u64);
-        if needs_records || needs_order { 1 } else { self.options.threads.min(batches as usize) }
+        let batches = task
+            .launch
+            .group_count()
+            .div_ceil(task.groups_per_batch as u64);
+        if needs_records || needs_order {
+            1
+        } else {
+            self.options.threads.min(batches as usize)
+        }
     }
 
     fn with_intervals(&self, plans: &[Plan]) -> Result<Allowed, Diagnosis> {
@@ -222,9 +308,18 @@ impl<'a> Run<'a> {
         let memory = loop {
             let mut memory = layout.memory(self.buffers);
             for (number, (plan, contention)) in plans.iter().zip(&mut contentions).enumerate() {
-                let (task, mut transcript) = (self.enter(&layout, &mut memory, number, plan)?, Transcript::default());
-                (contention.has_grown, contention.assumes_worst) = (false, runs >= MAX_INTERVAL_RUNS);
-                let mut machine = Machine::new(task, &mut memory, &mut transcript, Some(mem::take(contention)));
+                let (task, mut transcript) = (
+                    self.enter(&layout, &mut memory, number, plan)?,
+                    Transcript::default(),
+                );
+                (contention.has_grown, contention.assumes_worst) =
+                    (false, runs >= MAX_INTERVAL_RUNS);
+                let mut machine = Machine::new(
+                    task,
+                    &mut memory,
+                    &mut transcript,
+                    Some(mem::take(contention)),
+                );
                 let result = machine.run(0..task.launch.group_count());
                 *contention = machine.contention.unwrap_or_default();
                 result.map_err(|halt| self.diagnose(number, &memory, *halt))?;
@@ -239,41 +334,70 @@ impl<'a> Run<'a> {
             bytes: buffer.bytes.into_owned(),
             shadow: buffer.shadow,
         };
-        Ok(Allowed { buffers: memory.allocations.into_iter().filter(is_buffer).map(each).collect() })
+        Ok(Allowed {
+            buffers: memory
+                .allocations
+                .into_iter()
+                .filter(is_buffer)
+                .map(each)
+                .collect(),
+        })
     }
 
     /// Takes the buffers out of memory, unless an undefined value has reached one.
     fn collect(&self, mut memory: Memory, mut outcome: Outcome) -> Result<Outcome, Diagnosis> {
         let take = |buffer: &mut Allocation| {
-            let bytes = if let Cow::Owned(bytes) = &mut buffer.bytes { Some(mem::take(bytes)) } else { None };
+            let bytes = if let Cow::Owned(bytes) = &mut buffer.bytes {
+                Some(mem::take(bytes))
+            } else {
+                None
+            };
             (
                 buffer.address,
-                Output { bytes, shadow: mem::take(&mut buffer.shadow), writers: mem::take(&mut buffer.writers) },
+                Output {
+                    bytes,
+                    shadow: mem::take(&mut buffer.shadow),
+                    writers: mem::take(&mut buffer.writers),
+                },
             )
         };
-        let outputs: Vec<_> =
-            memory.allocations.iter_mut().filter(|allocation| is_buffer(allocation)).map(take).collect();
+        let outputs: Vec<_> = memory
+            .allocations
+            .iter_mut()
+            .filter(|allocation| is_buffer(allocation))
+            .map(take)
+            .collect();
         for (index, (start, output)) in outputs.into_iter().enumerate() {
             let parameters = self
                 .calls
                 .iter()
                 .zip(&self.programs)
                 .flat_map(|(call, program)| call.arguments.iter().zip(&program.arguments));
-            let strides = parameters.filter_map(|(argument, block)| match (argument, &block.pointee) {
-                (&Argument::Pointer(Address { buffer, offset }), Some((size, gaps))) if buffer == index => {
-                    Some((offset as usize, *size, &gaps[..]))
-                }
-                _ => None,
-            });
+            let strides =
+                parameters.filter_map(|(argument, block)| match (argument, &block.pointee) {
+                    (&Argument::Pointer(Address { buffer, offset }), Some((size, gaps)))
+                        if buffer == index =>
+                    {
+                        Some((offset as usize, *size, &gaps[..]))
+                    }
+                    _ => None,
+                });
             if let Some(offset) = output.first_undefined(&strides.collect::<Vec<_>>()) {
                 let address = start + offset as u64;
                 return Err(match output.shadow.stored(offset) {
                     Some(stored) => {
-                        let fault = Fault::Output { address, origin: stored.origin };
+                        let fault = Fault::Output {
+                            address,
+                            origin: stored.origin,
+                        };
                         self.diagnose(
                             stored.by.call,
                             &memory,
-                            Halt::Undefined { site: stored.by.site, item: stored.by.item, fault },
+                            Halt::Undefined {
+                                site: stored.by.site,
+                                item: stored.by.item,
+                                fault,
+                            },
                         )
                     }
                     None => Diagnosis::undefined(format!(
@@ -290,11 +414,16 @@ impl<'a> Run<'a> {
     /// Where a `restrict` parameter shares its buffer, runs the kernel with a copy in its place, and looks for bytes that
     /// were reached both ways and written.
     fn check_aliasing(&self) -> Result<(), Diagnosis> {
-        let ([call], [program]) = (self.calls, &self.programs[..]) else { return Ok(()) };
-        for (position, (argument, block)) in call.arguments.iter().zip(&program.arguments).enumerate() {
-            let &Argument::Pointer(address) = argument else { continue };
-            let is_alias =
-                |other: &&Argument| matches!(other, Argument::Pointer(other) if other.buffer == address.buffer);
+        let ([call], [program]) = (self.calls, &self.programs[..]) else {
+            return Ok(());
+        };
+        for (position, (argument, block)) in
+            call.arguments.iter().zip(&program.arguments).enumerate()
+        {
+            let &Argument::Pointer(address) = argument else {
+                continue;
+            };
+            let is_alias = |other: &&Argument| matches!(other, Argument::Pointer(other) if other.buffer == address.buffer);
             // A kernel that compares its pointers could tell the copy from the original.
             if !block.promise.unaliased
                 || program.effects.sees_addresses
@@ -304,21 +433,33 @@ impl<'a> Run<'a> {
             }
             let buffers = [self.buffers, &[self.buffers[address.buffer]]].concat();
             let mut arguments = call.arguments.to_vec();
-            arguments[position] = Argument::Pointer(Address { buffer: self.buffers.len(), ..address });
+            arguments[position] = Argument::Pointer(Address {
+                buffer: self.buffers.len(),
+                ..address
+            });
             let apart = Run {
-                calls: &[Call { arguments: &arguments, ..*call }],
+                calls: &[Call {
+                    arguments: &arguments,
+                    ..*call
+                }],
                 buffers: &buffers,
                 programs: vec![program],
                 ..*self
             };
             let layout = Layout::new(&apart.programs, &buffers, false)?;
             let both = [address.buffer, self.buffers.len()].map(|buffer| layout.buffers[buffer]);
-            let mut plans = [Plan { screened: both.into_iter().collect(), on_one_thread: true, ..Plan::default() }];
+            let mut plans = [Plan {
+                screened: both.into_iter().collect(),
+                on_one_thread: true,
+                ..Plan::default()
+            }];
             let mut memory = layout.memory(&buffers);
             loop {
                 match apart.pass(&layout, &mut memory, &mut Transcript::default(), &mut plans) {
                     Ok(None) => memory = layout.memory(&buffers),
-                    Err(diagnosis) if diagnosis.kind == DiagnosisKind::Cancelled => return Err(diagnosis),
+                    Err(diagnosis) if diagnosis.kind == DiagnosisKind::Cancelled => {
+                        return Err(diagnosis);
+                    }
                     _ => break,
                 }
             }
@@ -339,13 +480,19 @@ impl<'a> Run<'a> {
     }
 
     fn wording<'w>(&'w self, call: usize, memory: &'w Memory) -> Wording<'w> {
-        Wording { code: self.calls[call].kernel.code(), launch: &self.calls[call].launch, memory }
+        Wording {
+            code: self.calls[call].kernel.code(),
+            launch: &self.calls[call].launch,
+            memory,
+        }
     }
 
     fn diagnose(&self, call: usize, memory: &Memory, halt: Halt) -> Diagnosis {
         let wording = self.wording(call, memory);
         let mut diagnosis = match halt {
-            Halt::Undefined { site, item, fault } => Diagnosis::undefined(wording.undefined(site, item, &fault)),
+            Halt::Undefined { site, item, fault } => {
+                Diagnosis::undefined(wording.undefined(site, item, &fault))
+            }
             Halt::StepLimit { site, item } => Diagnosis::new(
                 DiagnosisKind::StepLimit,
                 format!(
@@ -355,30 +502,42 @@ impl<'a> Run<'a> {
                     self.options.step_limit
                 ),
             ),
-            Halt::Cancelled => Diagnosis::new(DiagnosisKind::Cancelled, "the run was cancelled".into()),
-            Halt::CallDepth | Halt::Unscreened(_) => {
-                Diagnosis::unsupported("the reference does not support calls nested more than 256 deep".into())
+            Halt::Cancelled => {
+                Diagnosis::new(DiagnosisKind::Cancelled, "the run was cancelled".into())
             }
+            Halt::CallDepth | Halt::Unscreened(_) => Diagnosis::unsupported(
+                "the reference does not support calls nested more than 256 deep".into(),
+            ),
         };
         if self.calls.len() > 1 {
-            diagnosis.message +=
-                &format!(" (in launch {} of {}, `{}`)", call + 1, self.calls.len(), self.calls[call].kernel.name());
+            diagnosis.message += &format!(
+                " (in launch {} of {}, `{}`)",
+                call + 1,
+                self.calls.len(),
+                self.calls[call].kernel.name()
+            );
         }
         diagnosis
     }
 
     fn show_trace(&self, transcript: &Transcript) -> Vec<String> {
-        let Some(call) = self.calls.last().filter(|_| !transcript.trace.is_empty()) else { return Vec::new() };
+        let Some(call) = self.calls.last().filter(|_| !transcript.trace.is_empty()) else {
+            return Vec::new();
+        };
         let show = call.kernel.code().shower();
         let lines = transcript.trace.iter().map(|(site, value)| {
-            value.as_ref().map_or_else(|| show(*site), |value| format!("{}  ; {value}", show(*site)))
+            value.as_ref().map_or_else(
+                || show(*site),
+                |value| format!("{}  ; {value}", show(*site)),
+            )
         });
         lines
-            .chain(
-                transcript
-                    .trace_is_cut
-                    .then(|| format!("; the trace is cut after {} instructions", transcript.trace.len())),
-            )
+            .chain(transcript.trace_is_cut.then(|| {
+                format!(
+                    "; the trace is cut after {} instructions",
+                    transcript.trace.len()
+                )
+            }))
             .collect()
     }
 }
@@ -391,10 +550,19 @@ fn check_launch(call: &Call, options: &Options) -> Result<(), Diagnosis> {
     let (launch, needs) = (&call.launch, call.kernel.needs());
     let sub_group_size = needs.sub_group_size.unwrap_or(options.sub_group_size);
     if launch.items() == 0 || !(1..=3).contains(&launch.dimensions) {
-        Err(Diagnosis::invalid_call("a launch has 1 to 3 dimensions, and at least one work-item".into()))
-    } else if let Some([x, y, z]) = needs.group_size.filter(|&required| required != launch.group_size) {
-        Err(Diagnosis::invalid_call(format!("the kernel requires work-groups of {x} x {y} x {z}")))
-    } else if launch.items() > Launch::MAX_ITEMS || launch.items_per_group() > Launch::MAX_GROUP_SIZE {
+        Err(Diagnosis::invalid_call(
+            "a launch has 1 to 3 dimensions, and at least one work-item".into(),
+        ))
+    } else if let Some([x, y, z]) = needs
+        .group_size
+        .filter(|&required| required != launch.group_size)
+    {
+        Err(Diagnosis::invalid_call(format!(
+            "the kernel requires work-groups of {x} x {y} x {z}"
+        )))
+    } else if launch.items() > Launch::MAX_ITEMS
+        || launch.items_per_group() > Launch::MAX_GROUP_SIZE
+    {
         Err(Diagnosis::unsupported(format!(
             "the reference runs at most {} work-items, and {} in a group",
             Launch::MAX_ITEMS,

@@ -70,7 +70,9 @@ impl Type {
         match self {
             Self::Bool => 1,
             Self::BFloat => 2,
-            Self::Int { bits } | Self::Float { bits } | Self::Pointer { bits, .. } => u64::from(bits / 8),
+            Self::Int { bits } | Self::Float { bits } | Self::Pointer { bits, .. } => {
+                u64::from(bits / 8)
+            }
             Self::Vector { element, len } => element.size() * u64::from(len.next_power_of_two()),
             Self::Array { element, len } => element.size().saturating_mul(*len),
             Self::Struct { size, .. } => *size,
@@ -91,8 +93,16 @@ impl fmt::Display for Type {
                 let members: Vec<_> = members.iter().map(|(_, ty)| ty.to_string()).collect();
                 write!(f, "struct {{ {} }}", members.join(", "))
             }
-            Self::Pointer { space, pointee: Some(pointee), .. } => write!(f, "{space} pointer to {pointee}"),
-            Self::Pointer { space, pointee: None, .. } => write!(f, "{space} pointer"),
+            Self::Pointer {
+                space,
+                pointee: Some(pointee),
+                ..
+            } => write!(f, "{space} pointer to {pointee}"),
+            Self::Pointer {
+                space,
+                pointee: None,
+                ..
+            } => write!(f, "{space} pointer"),
         }
     }
 }

@@ -13,11 +13,20 @@ use std::process::Command;
 
 use process::cost;
 
-const NAMES: [&str; 6] = ["collatz", "hash64", "histogram", "matmul", "reduce", "saxpy"];
+const NAMES: [&str; 6] = [
+    "collatz",
+    "hash64",
+    "histogram",
+    "matmul",
+    "reduce",
+    "saxpy",
+];
 const RUNS: usize = 5;
 
 fn cases() -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "benches/peers/cases"].into_iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "benches/peers/cases"]
+        .into_iter()
+        .collect()
 }
 
 fn command(program: &str, arguments: &str) -> Command {
@@ -31,29 +40,56 @@ fn zediff(arguments: &str) -> Command {
 }
 
 fn oclgrind(name: &str, checks: &str) -> f64 {
-    cost(&mut command("oclgrind-kernel", &format!("--num-threads 1 {checks}{name}.sim")), 1, true).cpu
+    cost(
+        &mut command(
+            "oclgrind-kernel",
+            &format!("--num-threads 1 {checks}{name}.sim"),
+        ),
+        1,
+        true,
+    )
+    .cpu
 }
 
 /// A row for each case and one of geometric means, in Markdown. The first column is divided into each of the others.
 fn table<const N: usize>(headings: [&str; N], seconds: impl Fn(&str) -> [f64; N]) {
     let show = |name: &str, times: [f64; N]| {
-        let others = times[1..].iter().map(|time| format!(" {time:.4} ({:.2}x) |", time / times[0]));
+        let others = times[1..]
+            .iter()
+            .map(|time| format!(" {time:.4} ({:.2}x) |", time / times[0]));
         println!("| {name} | {:.4} |{}", times[0], others.collect::<String>());
     };
-    println!("| case | {} |\n|{}", headings.join(" | "), " --- |".repeat(N + 1));
+    println!(
+        "| case | {} |\n|{}",
+        headings.join(" | "),
+        " --- |".repeat(N + 1)
+    );
     let rows = NAMES.map(|name| {
         let times = seconds(name);
         show(name, times);
         times
     });
-    let mean = |column: usize| rows.iter().map(|row| row[column]).product::<f64>().powf(1.0 / rows.len() as f64);
+    let mean = |column: usize| {
+        rows.iter()
+            .map(|row| row[column])
+            .product::<f64>()
+            .powf(1.0 / rows.len() as f64)
+    };
     show("geometric mean", std::array::from_fn(mean));
 }
 
 /// Wall time, since the emulator is in a worker: the whole command, with its machine code cached.
 fn emulator() {
     table(["`--device virtual`", "Oclgrind"], |name| {
-        [cost(&mut zediff(&format!("--jobs 1 --device virtual {name}.toml")), RUNS, false).wall, oclgrind(name, "")]
+        [
+            cost(
+                &mut zediff(&format!("--jobs 1 --device virtual {name}.toml")),
+                RUNS,
+                false,
+            )
+            .wall,
+            oclgrind(name, ""),
+        ]
     });
 }
 
@@ -62,7 +98,10 @@ fn main() {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var(limit, "1") };
     }
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     let sections: [(&str, fn()); 6] = [
         ("peers", reference::beside_peers),
         ("scaling", reference::scaling),
@@ -71,7 +110,9 @@ fn main() {
         ("reduction", reduction::compare),
         ("suites", suite::scaling),
     ];
-    for (name, run) in sections.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
+    for (name, run) in sections
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
     {
         println!("\n{name}\n");
         run();

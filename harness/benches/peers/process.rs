@@ -25,8 +25,14 @@ pub fn cost(command: &mut Command, runs: usize, silent: bool) -> Cost {
 
 fn once(command: &mut Command, silent: bool) -> Cost {
     let (mut log, started) = (tempfile::tempfile().unwrap(), Instant::now());
-    command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap());
-    let child = command.spawn().map(|child| child.id()).unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone().unwrap())
+        .stderr(log.try_clone().unwrap());
+    let child = command
+        .spawn()
+        .map(|child| child.id())
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     // SAFETY: `rusage` is made of integers, for which zeros are valid.
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     // SAFETY: both pointers outlive the call, and nothing else waits for this child.
@@ -34,8 +40,17 @@ fn once(command: &mut Command, silent: bool) -> Cost {
     let wall = started.elapsed().as_secs_f64();
 
     let mut said = String::new();
-    log.rewind().and_then(|()| log.read_to_string(&mut said)).unwrap();
-    assert!(status == 0 && (said.is_empty() || !silent), "{command:?} failed:\n{said}");
+    log.rewind()
+        .and_then(|()| log.read_to_string(&mut said))
+        .unwrap();
+    assert!(
+        status == 0 && (said.is_empty() || !silent),
+        "{command:?} failed:\n{said}"
+    );
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    Cost { cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime), wall, peak_bytes: usage.ru_maxrss as f64 * 1024.0 }
+    Cost {
+        cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        wall,
+        peak_bytes: usage.ru_maxrss as f64 * 1024.0,
+    }
 }

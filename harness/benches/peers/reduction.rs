@@ -17,7 +17,10 @@ cp "$1" candidate.spv
 pub fn compare() {
     let (folder, program) = (tempfile::tempdir().unwrap(), env!("CARGO_BIN_EXE_zediff"));
     let path = |name: &str| folder.path().join(name);
-    let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/../cases/igc/rotate_negated_buried.toml");
+    let shipped = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../cases/igc/rotate_negated_buried.toml"
+    );
     let seconds = |program: &str, arguments: &[&str], cache: &str| {
         let mut command = Command::new(program);
         command
@@ -27,7 +30,11 @@ pub fn compare() {
             .env("ZEDIFF", env!("CARGO_BIN_EXE_zediff"));
         cost(&mut command, 1, false).wall
     };
-    seconds(program, &[shipped, "--device=virtual", "--no-shrink", "--out=given"], "first");
+    seconds(
+        program,
+        &[shipped, "--device=virtual", "--no-shrink", "--out=given"],
+        "first",
+    );
     let mut case: toml::Table = fs::read_to_string(shipped).unwrap().parse().unwrap();
     let kernel = case["kernel"].as_table_mut().unwrap();
     kernel.remove("opencl");
@@ -39,11 +46,29 @@ pub fn compare() {
     fs::write(path("interesting"), INTERESTING).unwrap();
     fs::set_permissions(path("interesting"), fs::Permissions::from_mode(0o755)).unwrap();
 
-    let (given, ours) = ("given/rotate_negated_buried/kernel.spv", "ours/rotate_negated_buried/kernel.spv");
-    let size = |name| Module::from_binary(&fs::read(path(name)).unwrap()).unwrap().instruction_count();
-    println!("| reducer | instructions, from {} | seconds |\n| --- | --- | --- |", size(given));
-    let time = seconds(program, &[shipped, "--device=virtual", "--out=ours"], "ours");
+    let (given, ours) = (
+        "given/rotate_negated_buried/kernel.spv",
+        "ours/rotate_negated_buried/kernel.spv",
+    );
+    let size = |name| {
+        Module::from_binary(&fs::read(path(name)).unwrap())
+            .unwrap()
+            .instruction_count()
+    };
+    println!(
+        "| reducer | instructions, from {} | seconds |\n| --- | --- | --- |",
+        size(given)
+    );
+    let time = seconds(
+        program,
+        &[shipped, "--device=virtual", "--out=ours"],
+        "ours",
+    );
     println!("| zediff | {} | {time:.1} |", size(ours));
-    let time = seconds("spirv-reduce", &[given, "-o", "theirs.spv", "--", "./interesting"], "theirs");
+    let time = seconds(
+        "spirv-reduce",
+        &[given, "-o", "theirs.spv", "--", "./interesting"],
+        "theirs",
+    );
     println!("| `spirv-reduce` | {} | {time:.1} |", size("theirs.spv"));
 }

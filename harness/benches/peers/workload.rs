@@ -11,7 +11,9 @@ use opencl3::memory::{self, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 use toml::Value;
-use zediff_reference::{Address, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options};
+use zediff_reference::{
+    Address, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options,
+};
 
 use crate::{RUNS, cases};
 
@@ -24,7 +26,10 @@ pub struct Workload {
 }
 
 fn number(value: &Value) -> f64 {
-    value.as_float().or(value.as_integer().map(|integer| integer as f64)).unwrap()
+    value
+        .as_float()
+        .or(value.as_integer().map(|integer| integer as f64))
+        .unwrap()
 }
 
 fn element(ty: &str, value: f64) -> Vec<u8> {
@@ -46,25 +51,51 @@ pub fn best_time(mut work: impl FnMut()) -> f64 {
 
 impl Workload {
     pub fn read(name: &str) -> Self {
-        let case: toml::Table = fs::read_to_string(cases().join(format!("{name}.toml"))).unwrap().parse().unwrap();
-        let module = Module::from_binary(&fs::read(cases().join(format!("{name}.spv"))).unwrap()).unwrap();
-        let sides = |key: &str| case["launch"][key].as_array().cloned().unwrap_or(vec![case["launch"][key].clone()]);
-        let extent = |key| std::array::from_fn(|axis| sides(key).get(axis).map_or(1, |side| number(side) as u32));
+        let case: toml::Table = fs::read_to_string(cases().join(format!("{name}.toml")))
+            .unwrap()
+            .parse()
+            .unwrap();
+        let module =
+            Module::from_binary(&fs::read(cases().join(format!("{name}.spv"))).unwrap()).unwrap();
+        let sides = |key: &str| {
+            case["launch"][key]
+                .as_array()
+                .cloned()
+                .unwrap_or(vec![case["launch"][key].clone()])
+        };
+        let extent = |key| {
+            std::array::from_fn(|axis| sides(key).get(axis).map_or(1, |side| number(side) as u32))
+        };
         let named = case["buffers"].as_table().unwrap();
         let contents = |buffer: &Value| {
-            let iota = buffer.get("iota").map(|iota| [&iota["start"], &iota["step"]].map(number));
+            let iota = buffer
+                .get("iota")
+                .map(|iota| [&iota["start"], &iota["step"]].map(number));
             let [start, step] = iota.unwrap_or_else(|| [number(&buffer["fill"]), 0.0]);
             let indices = 0..number(&buffer["len"]) as usize;
-            indices.flat_map(|index| element(buffer["type"].as_str().unwrap(), start + step * index as f64)).collect()
+            indices
+                .flat_map(|index| {
+                    element(
+                        buffer["type"].as_str().unwrap(),
+                        start + step * index as f64,
+                    )
+                })
+                .collect()
         };
         let argument = |arg: &Value| match arg {
-            Value::String(name) => {
-                Argument::Pointer(Address { buffer: named.keys().position(|key| key == name).unwrap(), offset: 0 })
-            }
-            _ if arg.get("local").is_some() => Argument::Local { bytes: 4 * number(&arg["len"]) as u64 },
+            Value::String(name) => Argument::Pointer(Address {
+                buffer: named.keys().position(|key| key == name).unwrap(),
+                offset: 0,
+            }),
+            _ if arg.get("local").is_some() => Argument::Local {
+                bytes: 4 * number(&arg["len"]) as u64,
+            },
             _ => {
                 let (ty, value) = arg.as_table().unwrap().iter().next().unwrap();
-                Argument::Value { bytes: element(ty, number(value)), addresses: Vec::new() }
+                Argument::Value {
+                    bytes: element(ty, number(value)),
+                    addresses: Vec::new(),
+                }
             }
         };
         Self {
@@ -76,23 +107,48 @@ impl Workload {
                 offset: [0; 3],
                 dimensions: sides("groups").len() as u32,
             },
-            arguments: case["kernel"]["args"].as_array().unwrap().iter().map(argument).collect(),
+            arguments: case["kernel"]["args"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(argument)
+                .collect(),
             buffers: named.values().map(contents).collect(),
         }
     }
 
     /// `reference` is `run` or `allowed`.
-    pub fn through<T>(&self, reference: impl Fn(&[Call], &[Buffer], &Options) -> Result<T, Diagnosis>) -> T {
-        let buffers: Vec<_> = self.buffers.iter().map(|bytes| Buffer { name: "buffer", bytes }).collect();
-        let call = Call { kernel: &self.kernel, launch: self.launch, arguments: &self.arguments };
+    pub fn through<T>(
+        &self,
+        reference: impl Fn(&[Call], &[Buffer], &Options) -> Result<T, Diagnosis>,
+    ) -> T {
+        let buffers: Vec<_> = self
+            .buffers
+            .iter()
+            .map(|bytes| Buffer {
+                name: "buffer",
+                bytes,
+            })
+            .collect();
+        let call = Call {
+            kernel: &self.kernel,
+            launch: self.launch,
+            arguments: &self.arguments,
+        };
         reference(&[call], &buffers, &Options::default()).unwrap()
     }
 
     /// One warm launch on one thread, without the compilation.
     pub fn seconds_on_pocl(&self) -> f64 {
         let platforms = opencl3::platform::get_platforms().unwrap();
-        let pocl = platforms.iter().find(|platform| platform.name().unwrap().contains("Portable")).expect("no PoCL");
-        let context = Context::from_device(&Device::new(pocl.get_devices(CL_DEVICE_TYPE_ALL).unwrap()[0])).unwrap();
+        let pocl = platforms
+            .iter()
+            .find(|platform| platform.name().unwrap().contains("Portable"))
+            .expect("no PoCL");
+        let context = Context::from_device(&Device::new(
+            pocl.get_devices(CL_DEVICE_TYPE_ALL).unwrap()[0],
+        ))
+        .unwrap();
         let queue = CommandQueue::create_default(&context, 0).unwrap();
         let source = fs::read_to_string(cases().join(format!("{}.cl", self.name))).unwrap();
         let program = Program::create_and_build_from_source(&context, &source, "").unwrap();
@@ -102,9 +158,16 @@ impl Workload {
         // SAFETY: the arguments fit the kernel, as the reference has found, and every call ends before its memory does.
         unsafe {
             let place = |bytes: &Vec<u8>| {
-                let mut buffer =
-                    memory::Buffer::<u8>::create(&context, CL_MEM_READ_WRITE, bytes.len(), ptr::null_mut()).unwrap();
-                queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytes, &[]).unwrap();
+                let mut buffer = memory::Buffer::<u8>::create(
+                    &context,
+                    CL_MEM_READ_WRITE,
+                    bytes.len(),
+                    ptr::null_mut(),
+                )
+                .unwrap();
+                queue
+                    .enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytes, &[])
+                    .unwrap();
                 buffer
             };
             let buffers: Vec<_> = self.buffers.iter().map(place).collect();
@@ -114,7 +177,9 @@ impl Workload {
                     match argument {
                         Argument::Pointer(address) => launch.set_arg(&buffers[address.buffer]),
                         Argument::Local { bytes } => launch.set_arg_local_buffer(*bytes as usize),
-                        Argument::Value { bytes, .. } => launch.set_arg(bytes.first_chunk::<4>().unwrap()),
+                        Argument::Value { bytes, .. } => {
+                            launch.set_arg(bytes.first_chunk::<4>().unwrap())
+                        }
                         other => panic!("{other:?}"),
                     };
                 }

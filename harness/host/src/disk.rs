@@ -52,19 +52,33 @@ pub fn sizes_in(folder: &Path) -> Vec<u64> {
         return Vec::new();
     }
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.flat_map(|entry| entry.metadata()).filter(fs::Metadata::is_file).map(|file| file.len()).collect()
+    entries
+        .flat_map(|entry| entry.metadata())
+        .filter(fs::Metadata::is_file)
+        .map(|file| file.len())
+        .collect()
 }
 
 /// The shortage that a failed program's log speaks of.
 pub fn shortage_in_log(log: &str) -> Option<Shortage> {
-    let marks = ["No space left on device", "Disk quota exceeded", "File too large", "File size limit exceeded"];
-    marks.into_iter().find(|mark| log.contains(mark)).map(shortage)
+    let marks = [
+        "No space left on device",
+        "Disk quota exceeded",
+        "File too large",
+        "File size limit exceeded",
+    ];
+    marks
+        .into_iter()
+        .find(|mark| log.contains(mark))
+        .map(shortage)
 }
 
 /// A driver's own tools can pass a low limit on files and remove the evidence, so under one its failures prove nothing.
 pub fn low_limit() -> Option<Shortage> {
     let limit = file_size_limit().filter(|&limit| limit < AMPLE_FILE_BYTES)?;
-    Some(Shortage(format!("the driver failed while a file may have only {limit} bytes; raise `ulimit -f`")))
+    Some(Shortage(format!(
+        "the driver failed while a file may have only {limit} bytes; raise `ulimit -f`"
+    )))
 }
 
 /// What `ulimit -f` allows, in bytes.

@@ -5,7 +5,10 @@
 //! why. This crate tells the two apart. Where it is in doubt it reports a [`Shortage`], so that nobody is accused.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
-#![cfg_attr(not(test), warn(clippy::panic, clippy::unwrap_used, clippy::expect_used))]
+#![cfg_attr(
+    not(test),
+    warn(clippy::panic, clippy::unwrap_used, clippy::expect_used)
+)]
 
 pub mod disk;
 pub mod memory;

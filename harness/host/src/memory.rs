@@ -43,12 +43,20 @@ struct Limit {
 impl Watch {
     /// Starts to watch the process with this id.
     pub fn new(process: u32) -> Self {
-        Self { process, limit: limit(), peak_bytes: ASSUMED_PEAK_BYTES }
+        Self {
+            process,
+            limit: limit(),
+            peak_bytes: ASSUMED_PEAK_BYTES,
+        }
     }
 
     /// How long to wait between two calls of [`Self::sample`].
     pub fn interval(&self) -> Duration {
-        if self.limit.is_some() { INTERVAL_UNDER_LIMIT } else { USUAL_INTERVAL }
+        if self.limit.is_some() {
+            INTERVAL_UNDER_LIMIT
+        } else {
+            USUAL_INTERVAL
+        }
     }
 
     /// Looks at the process. Its figures are gone once it has ended.
@@ -61,8 +69,11 @@ impl Watch {
     /// The shortage that may explain a failure of the process, which said `log`.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
         // An allocation that doubles a large table can fail once half the limit is in use.
-        let near_limit = self.limit.filter(|limit| self.peak_bytes >= limit.bytes / 2);
-        shortage_in_log(log).or_else(|| near_limit.map(|_| shortage("it failed close to the limit")))
+        let near_limit = self
+            .limit
+            .filter(|limit| self.peak_bytes >= limit.bytes / 2);
+        shortage_in_log(log)
+            .or_else(|| near_limit.map(|_| shortage("it failed close to the limit")))
     }
 }
 
@@ -72,7 +83,9 @@ pub fn shortage_in_log(log: &str) -> Option<Shortage> {
         let line = line.to_lowercase();
         COMPLAINTS.iter().any(|complaint| line.contains(complaint))
     };
-    log.lines().find(complains).map(|line| shortage(line.trim()))
+    log.lines()
+        .find(complains)
+        .map(|line| shortage(line.trim()))
 }
 
 /// A lack of memory, with the evidence for it and the remedy.
@@ -81,7 +94,9 @@ pub fn shortage(evidence: &str) -> Shortage {
         Some(limit) => format!("{limit}, so raise that"),
         None => "use a smaller case, fewer --jobs or more memory".to_owned(),
     };
-    Shortage(format!("there was not enough memory ({evidence}); {remedy}"))
+    Shortage(format!(
+        "there was not enough memory ({evidence}); {remedy}"
+    ))
 }
 
 /// Adds any limit on memory to the message of a failure that is not put down to that limit.
@@ -92,7 +107,12 @@ pub fn add_note_on_limit(message: &mut String) {
 }
 
 fn limit_in_words() -> Option<String> {
-    limit().map(|Limit { bytes, command, .. }| format!("`{command}` caps a process at {} MiB of memory", bytes >> 20))
+    limit().map(|Limit { bytes, command, .. }| {
+        format!(
+            "`{command}` caps a process at {} MiB of memory",
+            bytes >> 20
+        )
+    })
 }
 
 /// How many processes Linux has killed to free memory, in containers too.
@@ -102,10 +122,19 @@ pub fn kills_so_far() -> Option<u64> {
 
 /// The lower of the limits that `ulimit -v` and `ulimit -d` set, if there is any.
 fn limit() -> Option<Limit> {
-    let kinds = [(Resource::As, "ulimit -v", "VmPeak:"), (Resource::Data, "ulimit -d", "VmData:")];
-    let limits = kinds.into_iter().filter_map(|(resource, command, measure)| {
-        Some(Limit { bytes: getrlimit(resource).current?, command, measure })
-    });
+    let kinds = [
+        (Resource::As, "ulimit -v", "VmPeak:"),
+        (Resource::Data, "ulimit -d", "VmData:"),
+    ];
+    let limits = kinds
+        .into_iter()
+        .filter_map(|(resource, command, measure)| {
+            Some(Limit {
+                bytes: getrlimit(resource).current?,
+                command,
+                measure,
+            })
+        });
     limits.min_by_key(|limit| limit.bytes)
 }
 
@@ -120,15 +149,27 @@ mod tests {
     use super::*;
 
     fn watch(limit_bytes: u64, peak_bytes: u64) -> Watch {
-        let limit = Limit { bytes: limit_bytes, command: "ulimit -v", measure: "VmPeak:" };
-        Watch { process: std::process::id(), limit: Some(limit), peak_bytes }
+        let limit = Limit {
+            bytes: limit_bytes,
+            command: "ulimit -v",
+            measure: "VmPeak:",
+        };
+        Watch {
+            process: std::process::id(),
+            limit: Some(limit),
+            peak_bytes,
+        }
     }
 
     #[test]
     fn a_silent_failure_is_a_shortage_only_near_the_limit() {
         assert!(watch(1000, 500).shortage("").is_some());
         assert!(watch(1000, 499).shortage("Segmentation fault").is_none());
-        assert!(watch(1000, 0).shortage("Compiling\nIGC: Out Of Memory").is_some());
+        assert!(
+            watch(1000, 0)
+                .shortage("Compiling\nIGC: Out Of Memory")
+                .is_some()
+        );
     }
 
     #[test]

@@ -32,13 +32,19 @@ impl Scratch {
     fn create_in(parent: &Path) -> io::Result<Self> {
         // It will hold the user's kernels.
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(private)
+            .tempdir_in(parent)?;
         let lock = File::open(&folder)?;
         // Where there are no locks, no other run can tell that the folder is abandoned, so it gets no marker.
         if lock.lock().is_ok() {
             File::create(folder.path().join(MARKER))?;
         }
-        Ok(Self { path: folder.keep(), _lock: lock })
+        Ok(Self {
+            path: folder.keep(),
+            _lock: lock,
+        })
     }
 
     /// An absolute path.
@@ -71,7 +77,8 @@ pub fn remove(folder: &Path) {
 }
 
 fn has_scratch_name(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
 }
 
 fn remove_abandoned(parent: &Path) {

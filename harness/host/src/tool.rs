@@ -59,7 +59,12 @@ impl Invocation<'_> {
         if status.and_then(|status| status.signal()) == Some(Signal::XFSZ.as_raw()) {
             return Err(disk::shortage(io::ErrorKind::FileTooLarge).into());
         }
-        Ok(Finished { status, output, log: String::from_utf8_lossy(&log).trim().to_owned(), memory })
+        Ok(Finished {
+            status,
+            output,
+            log: String::from_utf8_lossy(&log).trim().to_owned(),
+            memory,
+        })
     }
 
     /// Gives the files for standard output and standard error.
@@ -70,11 +75,18 @@ impl Invocation<'_> {
         let stdout = tempfile::tempfile()?;
         let stderr = tempfile::tempfile()?;
         let output_goes_to = if self.logs_output { &stderr } else { &stdout };
-        command.stdin(stdin).stdout(output_goes_to.try_clone()?).stderr(stderr.try_clone()?);
+        command
+            .stdin(stdin)
+            .stdout(output_goes_to.try_clone()?)
+            .stderr(stderr.try_clone()?);
         Ok((stdout, stderr))
     }
 
-    fn wait(&self, child: &mut Child, memory: &mut memory::Watch) -> io::Result<Option<ExitStatus>> {
+    fn wait(
+        &self,
+        child: &mut Child,
+        memory: &mut memory::Watch,
+    ) -> io::Result<Option<ExitStatus>> {
         let started = Instant::now();
         while !(self.must_stop)()
             && let Some(time_left) = self.timeout.checked_sub(started.elapsed())
@@ -105,7 +117,9 @@ impl Finished {
 /// Whether a process ended by a signal that only another process, or Linux short of memory, would send it.
 pub fn was_stopped_from_outside(status: ExitStatus) -> bool {
     let signals = [Signal::KILL, Signal::TERM, Signal::INT, Signal::HUP].map(Signal::as_raw);
-    status.signal().is_some_and(|signal| signals.contains(&signal))
+    status
+        .signal()
+        .is_some_and(|signal| signals.contains(&signal))
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

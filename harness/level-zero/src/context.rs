@@ -33,20 +33,50 @@ impl Context {
         let computes = |group: &ze_command_queue_group_properties_t| {
             group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
         };
-        let no_group = Error { function: "zeCommandQueueCreate", code: Code::ERROR_UNSUPPORTED_FEATURE };
-        let ordinal = device.queue_groups()?.iter().position(computes).ok_or(no_group)? as u32;
-        let queue_desc =
-            ze_command_queue_desc_t { ordinal, mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS, ..Default::default() };
-        let list_desc = ze_command_list_desc_t { commandQueueGroupOrdinal: ordinal, ..Default::default() };
+        let no_group = Error {
+            function: "zeCommandQueueCreate",
+            code: Code::ERROR_UNSUPPORTED_FEATURE,
+        };
+        let ordinal = device
+            .queue_groups()?
+            .iter()
+            .position(computes)
+            .ok_or(no_group)? as u32;
+        let queue_desc = ze_command_queue_desc_t {
+            ordinal,
+            mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+            ..Default::default()
+        };
+        let list_desc = ze_command_list_desc_t {
+            commandQueueGroupOrdinal: ordinal,
+            ..Default::default()
+        };
 
         // SAFETY: the driver's handle is valid.
-        let context = query(|out| unsafe { api.zeContextCreate(driver.handle, Some(&Default::default()), out) })?;
-        let mut handles =
-            Handles { device, context, queue: Default::default(), list: Default::default(), busy: Cell::new(false) };
+        let context = query(|out| unsafe {
+            api.zeContextCreate(driver.handle, Some(&Default::default()), out)
+        })?;
+        let mut handles = Handles {
+            device,
+            context,
+            queue: Default::default(),
+            list: Default::default(),
+            busy: Cell::new(false),
+        };
         // SAFETY: the context was just made by the device's driver.
         unsafe {
-            api.zeCommandQueueCreate(context, device.handle, Some(&queue_desc), Some(&mut handles.queue))?;
-            api.zeCommandListCreate(context, device.handle, Some(&list_desc), Some(&mut handles.list))?;
+            api.zeCommandQueueCreate(
+                context,
+                device.handle,
+                Some(&queue_desc),
+                Some(&mut handles.queue),
+            )?;
+            api.zeCommandListCreate(
+                context,
+                device.handle,
+                Some(&list_desc),
+                Some(&mut handles.list),
+            )?;
         }
         Ok(Self(Rc::new(handles)))
     }
@@ -62,7 +92,15 @@ impl Context {
                 let size = to.size().min(from.size());
                 // SAFETY: both allocations hold `size` bytes, are distinct, and are borrowed until the wait is over.
                 unsafe {
-                    api.zeCommandListAppendMemoryCopy(list, to.pointer, from.pointer, size, NO_EVENT, 0, null_mut())
+                    api.zeCommandListAppendMemoryCopy(
+                        list,
+                        to.pointer,
+                        from.pointer,
+                        size,
+                        NO_EVENT,
+                        0,
+                        null_mut(),
+                    )
                 }
             })
         })
@@ -73,11 +111,27 @@ impl Context {
     /// # Safety
     /// The kernel must belong to this context. Every allocation that it reaches must be alive, with its bytes not
     /// borrowed by the host.
-    pub unsafe fn launch(&self, kernel: &Kernel, [x, y, z]: [u32; 3], timeout: Duration) -> Result<()> {
-        let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        [x, y, z]: [u32; 3],
+        timeout: Duration,
+    ) -> Result<()> {
+        let groups = ze_group_count_t {
+            groupCountX: x,
+            groupCountY: y,
+            groupCountZ: z,
+        };
         // SAFETY: the list is open, and the kernel is borrowed until the wait is over.
         self.submit(timeout, |api, list| unsafe {
-            api.zeCommandListAppendLaunchKernel(list, kernel.handle, Some(&groups), NO_EVENT, 0, null_mut())
+            api.zeCommandListAppendLaunchKernel(
+                list,
+                kernel.handle,
+                Some(&groups),
+                NO_EVENT,
+                0,
+                null_mut(),
+            )
         })
     }
 
@@ -91,9 +145,17 @@ impl Context {
         timeout: Duration,
         append: impl FnOnce(&Api, ze_command_list_handle_t) -> Result<()>,
     ) -> Result<()> {
-        let (api, Handles { queue, list, busy, .. }) = (self.api(), &*self.0);
+        let (
+            api,
+            Handles {
+                queue, list, busy, ..
+            },
+        ) = (self.api(), &*self.0);
         if busy.get() {
-            return Err(Error { function: "zeCommandListReset", code: Code::ERROR_HANDLE_OBJECT_IN_USE });
+            return Err(Error {
+                function: "zeCommandListReset",
+                code: Code::ERROR_HANDLE_OBJECT_IN_USE,
+            });
         }
         // SAFETY: the list is valid, and the device has finished with it.
         unsafe { api.zeCommandListReset(*list)? };
@@ -102,9 +164,17 @@ impl Context {
         unsafe {
             api.zeCommandListAppendBarrier(*list, NO_EVENT, 0, null_mut())?;
             api.zeCommandListClose(*list)?;
-            api.zeCommandQueueExecuteCommandLists(*queue, 1, [*list].as_mut_ptr(), Default::default())?;
+            api.zeCommandQueueExecuteCommandLists(
+                *queue,
+                1,
+                [*list].as_mut_ptr(),
+                Default::default(),
+            )?;
             busy.set(true);
-            api.zeCommandQueueSynchronize(*queue, timeout.as_nanos().try_into().unwrap_or(u64::MAX))?;
+            api.zeCommandQueueSynchronize(
+                *queue,
+                timeout.as_nanos().try_into().unwrap_or(u64::MAX),
+            )?;
         }
         busy.set(false);
         Ok(())

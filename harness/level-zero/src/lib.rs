@@ -11,8 +11,14 @@
 //! Each object keeps its parent alive, and every submission is waited for, so nothing is destroyed while the device
 //! uses it. If a wait fails, the context's objects are leaked instead.
 
-#![cfg_attr(not(test), warn(clippy::print_stdout, clippy::print_stderr, clippy::exit))]
-#![cfg_attr(not(test), warn(clippy::panic, clippy::unwrap_used, clippy::expect_used))]
+#![cfg_attr(
+    not(test),
+    warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)
+)]
+#![cfg_attr(
+    not(test),
+    warn(clippy::panic, clippy::unwrap_used, clippy::expect_used)
+)]
 
 mod context;
 mod driver;

@@ -33,8 +33,12 @@ impl Context {
         // SAFETY: the handles are valid.
         let pointer = query(|out| unsafe {
             match kind {
-                MemoryKind::Device => api.zeMemAllocDevice(context, on_device, size, alignment, device, out),
-                MemoryKind::Shared => api.zeMemAllocShared(context, on_device, on_host, size, alignment, device, out),
+                MemoryKind::Device => {
+                    api.zeMemAllocDevice(context, on_device, size, alignment, device, out)
+                }
+                MemoryKind::Shared => {
+                    api.zeMemAllocShared(context, on_device, on_host, size, alignment, device, out)
+                }
                 MemoryKind::Host => api.zeMemAllocHost(context, on_host, size, alignment, out),
             }
         })?;
@@ -42,7 +46,12 @@ impl Context {
             // SAFETY: the driver has just given the host these bytes.
             unsafe { pointer.cast::<u8>().write_bytes(0, size) };
         }
-        Ok(Allocation { context: self.clone(), kind, pointer, size })
+        Ok(Allocation {
+            context: self.clone(),
+            kind,
+            pointer,
+            size,
+        })
     }
 }
 
@@ -61,7 +70,11 @@ impl Allocation {
     pub fn make_resident(&self) -> Result<()> {
         let (context, device) = self.context.handles();
         // SAFETY: the handles are valid, and the range is an allocation of this context.
-        unsafe { self.context.api().zeContextMakeMemoryResident(context, device, self.pointer, self.size) }
+        unsafe {
+            self.context
+                .api()
+                .zeContextMakeMemoryResident(context, device, self.pointer, self.size)
+        }
     }
 
     /// Its contents. There are none if the host cannot reach them, or if the device may still be writing them.
@@ -77,6 +90,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: the pointer came from this context, and is freed once.
-        self.context.release(|api| unsafe { api.zeMemFree(self.context.handles().0, self.pointer) });
+        self.context
+            .release(|api| unsafe { api.zeMemFree(self.context.handles().0, self.pointer) });
     }
 }

@@ -38,10 +38,19 @@ struct ModuleHandle {
 
 impl Context {
     /// Builds a module. `constants` gives the bits of specialization constants by SpecId.
-    pub fn build(&self, format: Format, input: &[u8], options: &CStr, constants: &[(u32, u64)]) -> Build {
+    pub fn build(
+        &self,
+        format: Format,
+        input: &[u8],
+        options: &CStr,
+        constants: &[(u32, u64)],
+    ) -> Build {
         let ids: Vec<u32> = constants.iter().map(|&(id, _)| id).collect();
         // The driver reads as many bytes as the constant's type has: on a little-endian host, the low ones.
-        let values: Vec<*const c_void> = constants.iter().map(|(_, bits)| ptr::from_ref(bits).cast()).collect();
+        let values: Vec<*const c_void> = constants
+            .iter()
+            .map(|(_, bits)| ptr::from_ref(bits).cast())
+            .collect();
         let constants = ze_module_constants_t {
             numConstants: ids.len() as u32,
             pConstantIds: ids.as_ptr(),
@@ -55,17 +64,30 @@ impl Context {
             inputSize: input.len(),
             pInputModule: input.as_ptr(),
             pBuildFlags: options.as_ptr(),
-            pConstants: if ids.is_empty() { ptr::null() } else { &constants },
+            pConstants: if ids.is_empty() {
+                ptr::null()
+            } else {
+                &constants
+            },
             ..Default::default()
         };
         let (context, device) = self.handles();
         let mut log = Default::default();
         // SAFETY: the handles are valid, and all that `desc` points to outlives the call.
-        let handle =
-            query(|out| unsafe { self.api().zeModuleCreate(context, device, Some(&desc), out, Some(&mut log)) });
+        let handle = query(|out| unsafe {
+            self.api()
+                .zeModuleCreate(context, device, Some(&desc), out, Some(&mut log))
+        });
         Build {
-            module: handle.map(|handle| Module(Rc::new(ModuleHandle { context: self.clone(), handle }))),
-            log: self.take_log(log).unwrap_or_else(|error| format!("(no build log: {error})")),
+            module: handle.map(|handle| {
+                Module(Rc::new(ModuleHandle {
+                    context: self.clone(),
+                    handle,
+                }))
+            }),
+            log: self
+                .take_log(log)
+                .unwrap_or_else(|error| format!("(no build log: {error})")),
         }
     }
 
@@ -90,10 +112,18 @@ impl Module {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let ModuleHandle { context, handle } = &*self.0;
         // SAFETY: the handle is valid, and `list` passes null or room for `count` pointers.
-        let names = list(|count, out| unsafe { context.api().zeModuleGetKernelNames(*handle, count, out) })?;
+        let names = list(|count, out| unsafe {
+            context.api().zeModuleGetKernelNames(*handle, count, out)
+        })?;
         let present = names.into_iter().filter(|name| !name.is_null());
         // SAFETY: each name is a C string that lives as long as the module.
-        Ok(present.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()).collect())
+        Ok(present
+            .map(|name| {
+                unsafe { CStr::from_ptr(name) }
+                    .to_string_lossy()
+                    .into_owned()
+            })
+            .collect())
     }
 
     /// Its machine code, in the driver's own container.
@@ -101,26 +131,44 @@ impl Module {
         let ModuleHandle { context, handle } = &*self.0;
         // SAFETY: the handle is valid, and the buffer has the size that the driver asked for.
         unsafe {
-            let mut size = query(|size| context.api().zeModuleGetNativeBinary(*handle, size, ptr::null_mut()))?;
+            let mut size = query(|size| {
+                context
+                    .api()
+                    .zeModuleGetNativeBinary(*handle, size, ptr::null_mut())
+            })?;
             let mut bytes = vec![0; size];
-            context.api().zeModuleGetNativeBinary(*handle, Some(&mut size), bytes.as_mut_ptr())?;
+            context
+                .api()
+                .zeModuleGetNativeBinary(*handle, Some(&mut size), bytes.as_mut_ptr())?;
             Ok(bytes)
         }
     }
 
     /// Creates a kernel, with no argument set.
     pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
-        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        let desc = ze_kernel_desc_t {
+            pKernelName: name.as_ptr(),
+            ..Default::default()
+        };
         // SAFETY: the handle is valid, and the name outlives the call.
-        let handle = query(|out| unsafe { self.0.context.api().zeKernelCreate(self.0.handle, Some(&desc), out) })?;
-        Ok(Kernel { module: self.clone(), handle })
+        let handle = query(|out| unsafe {
+            self.0
+                .context
+                .api()
+                .zeKernelCreate(self.0.handle, Some(&desc), out)
+        })?;
+        Ok(Kernel {
+            module: self.clone(),
+            handle,
+        })
     }
 }
 
 impl Drop for ModuleHandle {
     fn drop(&mut self) {
         // SAFETY: the handle is destroyed once, and every kernel held a reference to it.
-        self.context.release(|api| unsafe { api.zeModuleDestroy(self.handle) });
+        self.context
+            .release(|api| unsafe { api.zeModuleDestroy(self.handle) });
     }
 }
 
@@ -145,13 +193,23 @@ impl Kernel {
     /// Sets an argument to these bytes; those of an address, for a pointer.
     pub fn set_argument(&mut self, index: u32, bytes: &[u8]) -> Result<()> {
         // SAFETY: the handle is valid, and the size is that of the bytes.
-        unsafe { self.api().zeKernelSetArgumentValue(self.handle, index, bytes.len(), bytes.as_ptr().cast()) }
+        unsafe {
+            self.api().zeKernelSetArgumentValue(
+                self.handle,
+                index,
+                bytes.len(),
+                bytes.as_ptr().cast(),
+            )
+        }
     }
 
     /// Sets an argument that has a size and no value: a null pointer, or a block of work-group memory.
     pub fn set_empty_argument(&mut self, index: u32, size: usize) -> Result<()> {
         // SAFETY: the handle is valid, and the value may be null.
-        unsafe { self.api().zeKernelSetArgumentValue(self.handle, index, size, ptr::null()) }
+        unsafe {
+            self.api()
+                .zeKernelSetArgumentValue(self.handle, index, size, ptr::null())
+        }
     }
 
     /// Sets the size of a work-group.
@@ -179,6 +237,9 @@ impl Kernel {
 impl Drop for Kernel {
     fn drop(&mut self) {
         // SAFETY: the handle is destroyed once.
-        self.module.0.context.release(|api| unsafe { api.zeKernelDestroy(self.handle) });
+        self.module
+            .0
+            .context
+            .release(|api| unsafe { api.zeKernelDestroy(self.handle) });
     }
 }

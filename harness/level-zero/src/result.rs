@@ -69,7 +69,11 @@ impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Self::KNOWN.iter().find(|(code, ..)| code == self) {
             Some((_, name, meaning)) => write!(f, "{name} ({:#x}: {meaning})", self.0),
-            None => write!(f, "{:#x} (a code newer than zediff; look it up in ze_api.h)", self.0),
+            None => write!(
+                f,
+                "{:#x} (a code newer than zediff; look it up in ze_api.h)",
+                self.0
+            ),
         }
     }
 }
@@ -94,7 +98,11 @@ mod tests {
     #[test]
     fn an_error_has_the_name_and_the_meaning_of_its_code() {
         assert_eq!(
-            Error { function: "zeKernelCreate", code: Code(2_013_265_944) }.to_string(),
+            Error {
+                function: "zeKernelCreate",
+                code: Code(2_013_265_944)
+            }
+            .to_string(),
             "zeKernelCreate returned ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED \
              (0x78000018: the module imports something that nothing provides)"
         );

@@ -21,30 +21,55 @@ impl KernelSpec {
     }
 
     /// By its name or by any unique part of it, mangled or not.
-    pub fn entry_named<'m>(&self, entry: Option<&Placed<String>>, module: &'m Module) -> Result<&'m str, Rejection> {
+    pub fn entry_named<'m>(
+        &self,
+        entry: Option<&Placed<String>>,
+        module: &'m Module,
+    ) -> Result<&'m str, Rejection> {
         let all = module.entry_points();
         if all.is_empty() {
             let fault = Fault::at(&self.code.place, "the module has no entry point");
-            let remedy =
-                "mark a function as one: `kernel` in OpenCL C, `spir_kernel` in LLVM IR, OpEntryPoint in SPIR-V";
+            let remedy = "mark a function as one: `kernel` in OpenCL C, `spir_kernel` in LLVM IR, OpEntryPoint in SPIR-V";
             return Err(fault.remedy(remedy).is(Verdict::InvalidKernel));
         }
         let wanted = entry.map_or("", |entry| entry.as_str());
-        let mut matching: Vec<&str> = all.iter().copied().filter(|name| name.contains(wanted)).collect();
+        let mut matching: Vec<&str> = all
+            .iter()
+            .copied()
+            .filter(|name| name.contains(wanted))
+            .collect();
         if matching.is_empty() {
-            matching.extend(all.iter().filter(|name| words::demangled(name).contains(wanted)));
+            matching.extend(
+                all.iter()
+                    .filter(|name| words::demangled(name).contains(wanted)),
+            );
         }
         if let Some(&exact) = matching.iter().find(|&&name| name == wanted) {
             return Ok(exact);
         }
         let (problem, choices) = match (entry, &matching[..]) {
             (_, [only]) => return Ok(only),
-            (None, _) => (format!("the module has {} entry points, and the case chooses none", all.len()), &all),
+            (None, _) => (
+                format!(
+                    "the module has {} entry points, and the case chooses none",
+                    all.len()
+                ),
+                &all,
+            ),
             (Some(_), []) => (format!("the module has no entry point `{wanted}`"), &all),
-            (Some(_), _) => (format!("`{wanted}` is part of {} entry points' names", matching.len()), &matching),
+            (Some(_), _) => (
+                format!(
+                    "`{wanted}` is part of {} entry points' names",
+                    matching.len()
+                ),
+                &matching,
+            ),
         };
         let place = entry.map_or(&self.code.place, |entry| &entry.place);
-        let mut remedy = format!("set `entry` to one of {}", words::quoted(choices.iter().take(MAX_LISTED_CHOICES)));
+        let mut remedy = format!(
+            "set `entry` to one of {}",
+            words::quoted(choices.iter().take(MAX_LISTED_CHOICES))
+        );
         if choices.len() > MAX_LISTED_CHOICES {
             remedy += &format!(" and {} more", choices.len() - MAX_LISTED_CHOICES);
         }
@@ -58,7 +83,10 @@ impl KernelSpec {
             let Some((id, ty)) = declared.iter().find(|(id, _)| *id == given.id) else {
                 let remedy = match declared.len() {
                     0 => "remove it: the module has none".to_owned(),
-                    _ => format!("its SpecIds are {}", words::joined(declared.iter().map(|(id, _)| id), ", ")),
+                    _ => format!(
+                        "its SpecIds are {}",
+                        words::joined(declared.iter().map(|(id, _)| id), ", ")
+                    ),
                 };
                 let message = format!("the module has no specialization constant {}", given.id);
                 return Err(Fault::at(&given.place, message).remedy(remedy).into());
@@ -66,8 +94,13 @@ impl KernelSpec {
             if is_scalar_of(given.ty, ty) {
                 return Ok((*id, given.bits));
             }
-            let message = format!("specialization constant {id} is {ty}, and the case gives {}", given.ty);
-            Err(Fault::at(&given.place, message).remedy(format!("write {}", example(ty))).into())
+            let message = format!(
+                "specialization constant {id} is {ty}, and the case gives {}",
+                given.ty
+            );
+            Err(Fault::at(&given.place, message)
+                .remedy(format!("write {}", example(ty)))
+                .into())
         }))
     }
 }
@@ -83,7 +116,11 @@ impl Case {
         let parameters = kernel.parameters();
         if args.len() != parameters.len() {
             let takes = words::counted(parameters.len(), "argument");
-            let message = format!("`{}` takes {takes}, and the case gives {}", kernel.name(), args.len());
+            let message = format!(
+                "`{}` takes {takes}, and the case gives {}",
+                kernel.name(),
+                args.len()
+            );
             let signature = parameters.iter().map(|parameter| match &parameter.name {
                 Some(name) => format!("{name}: {}", parameter.ty),
                 None => parameter.ty.to_string(),
@@ -91,21 +128,50 @@ impl Case {
             let remedy = format!("give one for each of ({})", words::joined(signature, ", "));
             return Err(Fault::at(&args.place, message).remedy(remedy).into());
         }
-        if let Some(required) = kernel.needs().group_size.filter(|&required| required != launch.group_size) {
-            let message = format!("`{}` accepts only groups of {}", kernel.name(), words::joined(required, " x "));
-            return Err(Fault::at(&launch.place, message).remedy(format!("set `group_size = {required:?}`")).into());
+        if let Some(required) = kernel
+            .needs()
+            .group_size
+            .filter(|&required| required != launch.group_size)
+        {
+            let message = format!(
+                "`{}` accepts only groups of {}",
+                kernel.name(),
+                words::joined(required, " x ")
+            );
+            return Err(Fault::at(&launch.place, message)
+                .remedy(format!("set `group_size = {required:?}`"))
+                .into());
         }
         let pairs = args.iter().zip(parameters).enumerate();
-        Rejection::gather(pairs.map(|(index, (arg, parameter))| self.bind_one(index, arg, parameter)))
+        Rejection::gather(
+            pairs.map(|(index, (arg, parameter))| self.bind_one(index, arg, parameter)),
+        )
     }
 
-    fn bind_one(&self, index: usize, arg: &Placed<Arg>, parameter: &Parameter) -> Result<Argument, Rejection> {
-        let name = parameter.name.as_ref().map(|name| format!(" (`{name}`)")).unwrap_or_default();
+    fn bind_one(
+        &self,
+        index: usize,
+        arg: &Placed<Arg>,
+        parameter: &Parameter,
+    ) -> Result<Argument, Rejection> {
+        let name = parameter
+            .name
+            .as_ref()
+            .map(|name| format!(" (`{name}`)"))
+            .unwrap_or_default();
         let subject = format!("parameter {}{name}", index + 1);
         match (&arg.value, &parameter.ty) {
-            (Arg::Local { ty, len }, Type::Pointer { space: AddressSpace::Local, .. }) => {
+            (
+                Arg::Local { ty, len },
+                Type::Pointer {
+                    space: AddressSpace::Local,
+                    ..
+                },
+            ) => {
                 let len = len.count(&self.launch, 1, &arg.place)?;
-                Ok(Argument::Local { bytes: len.saturating_mul(ty.size() as u64) })
+                Ok(Argument::Local {
+                    bytes: len.saturating_mul(ty.size() as u64),
+                })
             }
             (Arg::Buffer { index, offset }, ty) if points_to_buffers(ty) => {
                 Ok(Argument::Pointer(self.address(*index, offset, &arg.place)?))
@@ -113,26 +179,52 @@ impl Case {
             (Arg::Null, ty) if points_to_buffers(ty) => Ok(Argument::Null),
             (_, ty @ Type::Pointer { .. }) => Err(misfit(&subject, arg, ty).into()),
             (_, ty) if ty.size() > MAX_VALUE_BYTES => {
-                let message = format!("{subject} passes the limit of {} MiB for a value", MAX_VALUE_BYTES >> 20);
+                let message = format!(
+                    "{subject} passes the limit of {} MiB for a value",
+                    MAX_VALUE_BYTES >> 20
+                );
                 Err(Fault::at(&arg.place, message).is(Verdict::Unsupported))
             }
             (_, ty) => {
-                let mut value = Value { case: self, bytes: vec![0; ty.size() as usize], addresses: Vec::new() };
+                let mut value = Value {
+                    case: self,
+                    bytes: vec![0; ty.size() as usize],
+                    addresses: Vec::new(),
+                };
                 value.put(&subject, arg, ty, 0)?;
-                Ok(Argument::Value { bytes: value.bytes, addresses: value.addresses })
+                Ok(Argument::Value {
+                    bytes: value.bytes,
+                    addresses: value.addresses,
+                })
             }
         }
     }
 
-    fn address(&self, index: usize, offset: &Expression, place: &Place) -> Result<Address, Rejection> {
+    fn address(
+        &self,
+        index: usize,
+        offset: &Expression,
+        place: &Place,
+    ) -> Result<Address, Rejection> {
         let buffer = &self.buffers[index];
-        let (offset, len) = (offset.count(&self.launch, 0, place)?, buffer.len(&self.launch)? as u64);
+        let (offset, len) = (
+            offset.count(&self.launch, 0, place)?,
+            buffer.len(&self.launch)? as u64,
+        );
         if offset > len {
-            let message =
-                format!("offset {offset} lies beyond `{}`, which has {}", buffer.name, words::counted(len, "element"));
-            return Err(Fault::at(place, message).remedy("an offset counts elements, not bytes").into());
+            let message = format!(
+                "offset {offset} lies beyond `{}`, which has {}",
+                buffer.name,
+                words::counted(len, "element")
+            );
+            return Err(Fault::at(place, message)
+                .remedy("an offset counts elements, not bytes")
+                .into());
         }
-        Ok(Address { buffer: index, offset: offset * buffer.ty.size() as u64 })
+        Ok(Address {
+            buffer: index,
+            offset: offset * buffer.ty.size() as u64,
+        })
     }
 }
 
@@ -144,20 +236,34 @@ struct Value<'a> {
 }
 
 impl Value<'_> {
-    fn put(&mut self, subject: &str, arg: &Placed<Arg>, ty: &Type, at: usize) -> Result<(), Rejection> {
+    fn put(
+        &mut self,
+        subject: &str,
+        arg: &Placed<Arg>,
+        ty: &Type,
+        at: usize,
+    ) -> Result<(), Rejection> {
         let members = members(ty);
         match (&arg.value, ty, &members[..]) {
             (Arg::Buffer { index, offset }, ..) if holds_address(ty) => {
-                self.addresses.push((at, self.case.address(*index, offset, &arg.place)?));
+                self.addresses
+                    .push((at, self.case.address(*index, offset, &arg.place)?));
                 Ok(())
             }
             (Arg::Buffer { .. }, Type::Int { bits }, _) => {
-                let message = format!("{subject} is {bits} bits wide, so the buffer's 64-bit address would be cut");
-                Err(Fault::at(&arg.place, message).remedy("make it a 64-bit integer or a global pointer").into())
+                let message = format!(
+                    "{subject} is {bits} bits wide, so the buffer's 64-bit address would be cut"
+                );
+                Err(Fault::at(&arg.place, message)
+                    .remedy("make it a 64-bit integer or a global pointer")
+                    .into())
             }
             (Arg::Null, Type::Pointer { .. } | Type::Int { bits: 64 }, _) => Ok(()),
             (Arg::Numbers { ty: given, lanes }, ..) if takes_lanes(ty, *given, lanes.len()) => {
-                for (lane, bytes) in lanes.iter().zip(self.bytes[at..].chunks_exact_mut(given.size())) {
+                for (lane, bytes) in lanes
+                    .iter()
+                    .zip(self.bytes[at..].chunks_exact_mut(given.size()))
+                {
                     let bits = lane.bits(*given, &self.case.launch, &arg.place)?;
                     bytes.copy_from_slice(&bits.to_le_bytes()[..given.size()]);
                 }
@@ -165,9 +271,19 @@ impl Value<'_> {
             }
             // A list of one may be meant for what is inside a wrapper, and a wrapper may always be left out.
             (Arg::Struct(given), ..) if given.len() == members.len() => {
-                let each = given.iter().zip(&members).enumerate().map(|(index, (arg, &(offset, ty)))| {
-                    self.put(&format!("member {} of {subject}", index + 1), arg, ty, at + offset)
-                });
+                let each =
+                    given
+                        .iter()
+                        .zip(&members)
+                        .enumerate()
+                        .map(|(index, (arg, &(offset, ty)))| {
+                            self.put(
+                                &format!("member {} of {subject}", index + 1),
+                                arg,
+                                ty,
+                                at + offset,
+                            )
+                        });
                 Rejection::gather(each).map(drop)
             }
             (_, _, &[(offset, inner)]) => self.put(subject, arg, inner, at + offset),
@@ -181,8 +297,11 @@ impl Scalar {
         match self {
             Self::Bits(bits) => Ok(*bits),
             Self::Computed(expression) => {
-                let value = expression.evaluate(launch).map_err(|error| Fault::at(place, error))?;
-                number::fit(ty, value).map_err(|error| Fault::at(place, format!("with this launch, {error}")))
+                let value = expression
+                    .evaluate(launch)
+                    .map_err(|error| Fault::at(place, error))?;
+                number::fit(ty, value)
+                    .map_err(|error| Fault::at(place, format!("with this launch, {error}")))
             }
         }
     }
@@ -191,16 +310,25 @@ impl Scalar {
 /// The offset and type of each part of an aggregate.
 fn members(ty: &Type) -> Vec<(usize, &Type)> {
     match ty {
-        Type::Struct { members, .. } => members.iter().map(|(offset, ty)| (*offset as usize, ty)).collect(),
-        Type::Array { element, len } if element.size() > 0 => {
-            (0..*len).map(|index| ((index * element.size()) as usize, &**element)).collect()
-        }
+        Type::Struct { members, .. } => members
+            .iter()
+            .map(|(offset, ty)| (*offset as usize, ty))
+            .collect(),
+        Type::Array { element, len } if element.size() > 0 => (0..*len)
+            .map(|index| ((index * element.size()) as usize, &**element))
+            .collect(),
         _ => Vec::new(),
     }
 }
 
 fn points_to_buffers(ty: &Type) -> bool {
-    matches!(ty, Type::Pointer { space: AddressSpace::Global | AddressSpace::Constant | AddressSpace::Generic, .. })
+    matches!(
+        ty,
+        Type::Pointer {
+            space: AddressSpace::Global | AddressSpace::Constant | AddressSpace::Generic,
+            ..
+        }
+    )
 }
 
 fn holds_address(ty: &Type) -> bool {
@@ -213,7 +341,9 @@ fn is_scalar_of(given: ElementType, ty: &Type) -> bool {
         // Intel's extension keeps a bfloat16 in an integer.
         Type::Int { bits: 16 } | Type::BFloat if given == ElementType::BF16 => true,
         Type::Int { bits } => !given.is_float() && given.bits() == bits,
-        Type::Float { bits } => given.is_float() && given.bits() == bits && given != ElementType::BF16,
+        Type::Float { bits } => {
+            given.is_float() && given.bits() == bits && given != ElementType::BF16
+        }
         _ => false,
     }
 }
@@ -238,21 +368,35 @@ fn misfit(subject: &str, arg: &Placed<Arg>, ty: &Type) -> Fault {
         Arg::Local { .. } => "work-group memory".to_owned(),
         Arg::Struct(members) => format!("a struct of {}", words::counted(members.len(), "member")),
     };
-    Fault::at(&arg.place, format!("{subject} has the type {ty}, and the case gives {given}"))
-        .remedy(format!("write {}", example(ty)))
+    Fault::at(
+        &arg.place,
+        format!("{subject} has the type {ty}, and the case gives {given}"),
+    )
+    .remedy(format!("write {}", example(ty)))
 }
 
 /// The form of an argument that fits.
 fn example(ty: &Type) -> String {
     match ty {
         Type::Bool => "true".to_owned(),
-        Type::Pointer { space: AddressSpace::Local, .. } => "{ local = \"TYPE\", len = N }".to_owned(),
+        Type::Pointer {
+            space: AddressSpace::Local,
+            ..
+        } => "{ local = \"TYPE\", len = N }".to_owned(),
         Type::Pointer { .. } if points_to_buffers(ty) => "\"BUFFER\"".to_owned(),
         Type::Pointer { .. } => "{ null = true }".to_owned(),
-        Type::Vector { element, len } => format!("{{ {element} = [{}] }}", vec!["V"; *len as usize].join(", ")),
-        Type::Array { element, len } => format!("{{ struct = [{len} times {}] }}", example(element)),
+        Type::Vector { element, len } => format!(
+            "{{ {element} = [{}] }}",
+            vec!["V"; *len as usize].join(", ")
+        ),
+        Type::Array { element, len } => {
+            format!("{{ struct = [{len} times {}] }}", example(element))
+        }
         Type::Struct { members, .. } => {
-            format!("{{ struct = [{}] }}", words::joined(members.iter().map(|(_, ty)| example(ty)), ", "))
+            format!(
+                "{{ struct = [{}] }}",
+                words::joined(members.iter().map(|(_, ty)| example(ty)), ", ")
+            )
         }
         scalar => format!("{{ {scalar} = V }}"),
     }

@@ -58,16 +58,24 @@ pub enum Tolerance {
 }
 
 impl Buffer {
-    pub(super) const MEMORIES: [(&str, Memory); 3] =
-        [("device", Memory::Device), ("shared", Memory::Shared), ("host", Memory::Host)];
+    pub(super) const MEMORIES: [(&str, Memory); 3] = [
+        ("device", Memory::Device),
+        ("shared", Memory::Shared),
+        ("host", Memory::Host),
+    ];
 
     /// The number of elements under this launch.
     pub fn len(&self, launch: &Launch) -> Result<usize, Rejection> {
         let len = self.len.count(launch, 1, &self.len.place)?;
         if len.saturating_mul(self.ty.size() as u64) > MAX_BYTES {
-            let message =
-                format!("{len} elements of {} pass the limit of {} GiB for a buffer", self.ty, MAX_BYTES >> 30);
-            return Err(Fault::at(&self.len.place, message).remedy("use a shorter buffer").is(Verdict::Unsupported));
+            let message = format!(
+                "{len} elements of {} pass the limit of {} GiB for a buffer",
+                self.ty,
+                MAX_BYTES >> 30
+            );
+            return Err(Fault::at(&self.len.place, message)
+                .remedy("use a shorter buffer")
+                .is(Verdict::Unsupported));
         }
         Ok(len as usize)
     }
@@ -80,11 +88,17 @@ impl Buffer {
             Contents::Fill(bits) => bits.to_le_bytes()[..ty.size()].repeat(len),
             Contents::Iota { start, step } if ty.is_float() => {
                 let (start, step) = (f64::from_bits(start), f64::from_bits(step));
-                ty.generate(len, |index| ty.round(if index == 0 { start } else { start + step * index as f64 }))
+                ty.generate(len, |index| {
+                    ty.round(if index == 0 {
+                        start
+                    } else {
+                        start + step * index as f64
+                    })
+                })
             }
-            Contents::Iota { start, step } => {
-                ty.generate(len, |index| start.wrapping_add(step.wrapping_mul(index as u64)))
-            }
+            Contents::Iota { start, step } => ty.generate(len, |index| {
+                start.wrapping_add(step.wrapping_mul(index as u64))
+            }),
             Contents::Random(random) => random.generate(ty, len),
             Contents::Data(ref data) if data.len() == size => return Ok(Arc::clone(data)),
             Contents::Data(ref data) => data
@@ -95,8 +109,11 @@ impl Buffer {
     }
 
     pub(super) fn count_differs(&self, what: &str, count: usize, len: usize) -> Fault {
-        let message =
-            format!("`{}` has {}, but there are {count} in {what}", self.name, crate::words::counted(len, "element"));
+        let message = format!(
+            "`{}` has {}, but there are {count} in {what}",
+            self.name,
+            crate::words::counted(len, "element")
+        );
         Fault::at(&self.len.place, message).remedy("make the two agree")
     }
 
@@ -105,7 +122,9 @@ impl Buffer {
         match self.expect.as_deref() {
             None | Some(Expect::Data(_)) => false,
             Some(Expect::All(value)) => value.is_none(),
-            Some(Expect::Each(values) | Expect::Skipping(values)) => values.get(index) == Some(&None),
+            Some(Expect::Each(values) | Expect::Skipping(values)) => {
+                values.get(index) == Some(&None)
+            }
         }
     }
 
@@ -114,7 +133,9 @@ impl Buffer {
         self.expect = self.expect.take().and_then(|Placed { value, place }| {
             let value = match value {
                 Expect::All(None) => value,
-                Expect::Each(values) | Expect::Skipping(values) if values.contains(&None) => Expect::Skipping(values),
+                Expect::Each(values) | Expect::Skipping(values) if values.contains(&None) => {
+                    Expect::Skipping(values)
+                }
                 _ => return None,
             };
             Some(Placed { value, place })
@@ -126,14 +147,19 @@ impl Buffer {
         if let Some(Expect::Skipping(_)) = self.expect.as_deref() {
             let value = |index| (!self.skips(index)).then(|| self.ty.get(contents, index));
             let values = Expect::Each((0..contents.len() / self.ty.size()).map(value).collect());
-            self.expect = self.expect.take().map(|expect| Placed { value: values, ..expect });
+            self.expect = self.expect.take().map(|expect| Placed {
+                value: values,
+                ..expect
+            });
         }
     }
 
     /// Whether `actual` is as good as `expected`: the same, or within the buffer's tolerance.
     pub fn accepts(&self, expected: u64, actual: u64) -> bool {
         self.ty.same(expected, actual)
-            || self.tolerance.is_some_and(|tolerance| tolerance.covers(self.ty, expected, actual))
+            || self
+                .tolerance
+                .is_some_and(|tolerance| tolerance.covers(self.ty, expected, actual))
     }
 }
 
@@ -151,7 +177,9 @@ impl Tolerance {
             && actual.is_finite()
             && match self {
                 Self::Ulp(steps) => ty.ulps_between(expected_bits, actual_bits) <= steps,
-                Self::Distance { abs, rel } => (actual - expected).abs() <= abs + rel * expected.abs(),
+                Self::Distance { abs, rel } => {
+                    (actual - expected).abs() <= abs + rel * expected.abs()
+                }
             }
     }
 }
@@ -166,13 +194,20 @@ mod tests {
         let one = F32.round(1.0);
         assert!(Tolerance::Ulp(2).covers(F32, one, one - 2));
         assert!(!Tolerance::Ulp(2).covers(F32, one, one + 3));
-        let distance = Tolerance::Distance { abs: 0.5, rel: 0.25 };
+        let distance = Tolerance::Distance {
+            abs: 0.5,
+            rel: 0.25,
+        };
         assert!(distance.covers(F32, F32.round(-2.0), F32.round(-3.0)));
         assert!(!distance.covers(F32, F32.round(-2.0), F32.round(-3.0) + 1));
     }
 
     #[test]
     fn an_infinity_matches_only_itself() {
-        assert!(!Tolerance::Ulp(4).covers(F32, F32.round(f64::INFINITY), F32.round(f32::MAX.into())));
+        assert!(!Tolerance::Ulp(4).covers(
+            F32,
+            F32.round(f64::INFINITY),
+            F32.round(f32::MAX.into())
+        ));
     }
 }

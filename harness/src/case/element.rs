@@ -53,7 +53,10 @@ impl ElementType {
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
         let name = name.strip_suffix("_t").unwrap_or(&name);
-        Self::NAMES.iter().find(|(_, names)| names.contains(&name)).map(|&(ty, _)| ty)
+        Self::NAMES
+            .iter()
+            .find(|(_, names)| names.contains(&name))
+            .map(|&(ty, _)| ty)
     }
 
     pub fn name(self) -> &'static str {
@@ -102,7 +105,11 @@ impl ElementType {
     /// The values that an integer type holds.
     pub fn range(self) -> RangeInclusive<i128> {
         let half = i128::from(self.sign_bit());
-        if self.kind() == Kind::Signed { -half..=half - 1 } else { 0..=2 * half - 1 }
+        if self.kind() == Kind::Signed {
+            -half..=half - 1
+        } else {
+            0..=2 * half - 1
+        }
     }
 
     /// What these bits mean to an integer type.
@@ -129,11 +136,15 @@ impl ElementType {
     pub fn round(self, value: f64) -> u64 {
         match self {
             Self::F16 => {
-                let narrow: Half = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+                let narrow: Half = Double::from_bits(value.to_bits().into())
+                    .convert(&mut false)
+                    .value;
                 narrow.to_bits() as u64
             }
             Self::BF16 => {
-                let narrow: BFloat = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+                let narrow: BFloat = Double::from_bits(value.to_bits().into())
+                    .convert(&mut false)
+                    .value;
                 narrow.to_bits() as u64
             }
             Self::F32 => (value as f32).to_bits().into(),
@@ -154,19 +165,29 @@ impl ElementType {
     /// A float's place among all those of its type, in order: +0 is at 0, and -0 at -1.
     pub fn rank(self, bits: u64) -> i64 {
         let magnitude = (bits & !self.sign_bit()) as i64;
-        if bits & self.sign_bit() == 0 { magnitude } else { -1 - magnitude }
+        if bits & self.sign_bit() == 0 {
+            magnitude
+        } else {
+            -1 - magnitude
+        }
     }
 
     /// The float of this [rank](Self::rank).
     pub fn at_rank(self, rank: i64) -> u64 {
-        if rank >= 0 { rank as u64 } else { (-1 - rank) as u64 | self.sign_bit() }
+        if rank >= 0 {
+            rank as u64
+        } else {
+            (-1 - rank) as u64 | self.sign_bit()
+        }
     }
 
     /// Element `index` of a buffer.
     #[inline]
     pub fn get(self, bytes: &[u8], index: usize) -> u64 {
         let element = &bytes[index * self.size()..][..self.size()];
-        element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        element
+            .iter()
+            .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
 
     /// A buffer of `len` elements, each of them `element(index)`.
@@ -193,7 +214,12 @@ impl ElementType {
             return self.integer(bits).to_string();
         }
         match self.float(bits) {
-            nan if nan.is_nan() => if bits & self.sign_bit() == 0 { "nan" } else { "-nan" }.to_owned(),
+            nan if nan.is_nan() => if bits & self.sign_bit() == 0 {
+                "nan"
+            } else {
+                "-nan"
+            }
+            .to_owned(),
             value if self == Self::F64 => format!("{value:?}"),
             value => format!("{:?}", value as f32),
         }
@@ -212,8 +238,14 @@ mod tests {
 
     #[test]
     fn types_answer_to_the_names_of_other_languages() {
-        for (name, ty) in [("I32", I32), ("int", I32), ("float", F32), ("Float32", F32), ("uint8_t", U8), ("half", F16)]
-        {
+        for (name, ty) in [
+            ("I32", I32),
+            ("int", I32),
+            ("float", F32),
+            ("Float32", F32),
+            ("uint8_t", U8),
+            ("half", F16),
+        ] {
             assert_eq!(ElementType::from_name(name), Some(ty));
         }
         for ty in ElementType::all() {

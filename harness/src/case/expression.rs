@@ -61,16 +61,22 @@ impl ExpressionError {
         let fault = Fault::at(place, self);
         match self {
             Self::UnknownName(name) => {
-                let names: Vec<_> = Quantity::all().map(|quantity| quantity.to_string()).collect();
+                let names: Vec<_> = Quantity::all()
+                    .map(|quantity| quantity.to_string())
+                    .collect();
                 fault.choose_from(name, names.iter().map(String::as_str))
             }
-            _ => fault.remedy("use integers, `items`, `groups`, `group_size`, brackets and + - * / %"),
+            _ => fault
+                .remedy("use integers, `items`, `groups`, `group_size`, brackets and + - * / %"),
         }
     }
 }
 
 impl Quantity {
-    pub const ITEMS: Self = Self { measure: Measure::Items, axis: None };
+    pub const ITEMS: Self = Self {
+        measure: Measure::Items,
+        axis: None,
+    };
 
     /// Every quantity, those that a length most often follows first.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -82,14 +88,18 @@ impl Quantity {
 
     pub fn of(self, launch: &Launch) -> i128 {
         let along = |axis: usize| {
-            let (groups, size) = (i128::from(launch.groups[axis]), i128::from(launch.group_size[axis]));
+            let (groups, size) = (
+                i128::from(launch.groups[axis]),
+                i128::from(launch.group_size[axis]),
+            );
             match self.measure {
                 Measure::Items => groups * size,
                 Measure::GroupSize => size,
                 Measure::Groups => groups,
             }
         };
-        self.axis.map_or_else(|| (0..3).map(along).fold(1, i128::saturating_mul), along)
+        self.axis
+            .map_or_else(|| (0..3).map(along).fold(1, i128::saturating_mul), along)
     }
 
     pub fn times(self, factor: i128) -> Expression {
@@ -101,11 +111,20 @@ impl Quantity {
 }
 
 impl Operator {
-    const SYMBOLS: [(Self, &str); 5] =
-        [(Self::Add, "+"), (Self::Subtract, "-"), (Self::Multiply, "*"), (Self::Divide, "/"), (Self::Remainder, "%")];
+    const SYMBOLS: [(Self, &str); 5] = [
+        (Self::Add, "+"),
+        (Self::Subtract, "-"),
+        (Self::Multiply, "*"),
+        (Self::Divide, "/"),
+        (Self::Remainder, "%"),
+    ];
 
     fn precedence(self) -> u8 {
-        if matches!(self, Self::Add | Self::Subtract) { 1 } else { 2 }
+        if matches!(self, Self::Add | Self::Subtract) {
+            1
+        } else {
+            2
+        }
     }
 
     fn apply(self, left: i128, right: i128) -> Option<i128> {
@@ -136,9 +155,12 @@ impl Expression {
 
     /// The value as a number of elements, which is `least` or more.
     pub fn count(&self, launch: &Launch, least: u64, place: &Place) -> Result<u64, Fault> {
-        let value = self.evaluate(launch).map_err(|error| Fault::at(place, error))?;
+        let value = self
+            .evaluate(launch)
+            .map_err(|error| Fault::at(place, error))?;
         if value < least.into() {
-            return Err(Fault::at(place, format!("this is {value} elements")).remedy(format!("give {least} or more")));
+            return Err(Fault::at(place, format!("this is {value} elements"))
+                .remedy(format!("give {least} or more")));
         }
         Ok(u64::try_from(value).unwrap_or(u64::MAX))
     }
@@ -147,7 +169,9 @@ impl Expression {
         match self {
             Self::Literal(value) => write!(f, "{value}"),
             Self::Quantity(quantity) => write!(f, "{quantity}"),
-            Self::Binary(_, operator, _) if operator.precedence() < least_precedence => write!(f, "({self})"),
+            Self::Binary(_, operator, _) if operator.precedence() < least_precedence => {
+                write!(f, "({self})")
+            }
             Self::Binary(left, operator, right) => {
                 left.write(f, operator.precedence())?;
                 write!(f, " {} ", Operator::SYMBOLS[*operator as usize].1)?;
@@ -170,7 +194,11 @@ impl fmt::Display for Quantity {
             Measure::GroupSize => "group_size",
             Measure::Groups => "groups",
         };
-        write!(f, "{measure}{}", self.axis.map_or("", |axis| ["_x", "_y", "_z"][axis]))
+        write!(
+            f,
+            "{measure}{}",
+            self.axis.map_or("", |axis| ["_x", "_y", "_z"][axis])
+        )
     }
 }
 
@@ -178,9 +206,14 @@ impl FromStr for Expression {
     type Err = ExpressionError;
 
     fn from_str(text: &str) -> Result<Self, ExpressionError> {
-        let mut parser = Parser { rest: text, tokens: 0 };
+        let mut parser = Parser {
+            rest: text,
+            tokens: 0,
+        };
         let expression = parser.operations(0)?;
-        parser.peek().map_or(Ok(expression), |extra| Err(ExpressionError::Unexpected(extra.to_owned())))
+        parser.peek().map_or(Ok(expression), |extra| {
+            Err(ExpressionError::Unexpected(extra.to_owned()))
+        })
     }
 }
 
@@ -196,7 +229,9 @@ fn is_word(character: char) -> bool {
 impl<'a> Parser<'a> {
     fn peek(&self) -> Option<&'a str> {
         let rest = self.rest.trim_start();
-        let word = rest.find(|character| !is_word(character)).unwrap_or(rest.len());
+        let word = rest
+            .find(|character| !is_word(character))
+            .unwrap_or(rest.len());
         Some(&rest[..word.max(rest.chars().next()?.len_utf8())])
     }
 
@@ -204,13 +239,19 @@ impl<'a> Parser<'a> {
         let token = self.peek().ok_or(ExpressionError::Unfinished)?;
         self.rest = &self.rest.trim_start()[token.len()..];
         self.tokens += 1;
-        if self.tokens > MAX_TOKENS { Err(ExpressionError::TooLong) } else { Ok(token) }
+        if self.tokens > MAX_TOKENS {
+            Err(ExpressionError::TooLong)
+        } else {
+            Ok(token)
+        }
     }
 
     /// Operands joined by operators that bind more tightly than `precedence`.
     fn operations(&mut self, precedence: u8) -> Result<Expression, ExpressionError> {
         let mut left = self.operand()?;
-        while let Some(&(operator, _)) = Operator::SYMBOLS.iter().find(|(_, symbol)| self.peek() == Some(symbol))
+        while let Some(&(operator, _)) = Operator::SYMBOLS
+            .iter()
+            .find(|(_, symbol)| self.peek() == Some(symbol))
             && operator.precedence() > precedence
         {
             self.next()?;
@@ -233,7 +274,11 @@ impl<'a> Parser<'a> {
             word if word.starts_with(is_word) => number::integer(word)
                 .map(Expression::Literal)
                 .ok()
-                .or_else(|| Quantity::all().find(|quantity| quantity.to_string() == word).map(Expression::Quantity))
+                .or_else(|| {
+                    Quantity::all()
+                        .find(|quantity| quantity.to_string() == word)
+                        .map(Expression::Quantity)
+                })
                 .ok_or_else(|| ExpressionError::UnknownName(word.to_owned())),
             other => Err(ExpressionError::Unexpected(other.to_owned())),
         }
@@ -247,7 +292,12 @@ mod tests {
     use super::*;
 
     fn value(text: &str) -> Result<i128, ExpressionError> {
-        let launch = Launch { groups: [2, 3, 1], group_size: [4, 5, 1], offset: [0; 3], dimensions: 2 };
+        let launch = Launch {
+            groups: [2, 3, 1],
+            group_size: [4, 5, 1],
+            offset: [0; 3],
+            dimensions: 2,
+        };
         text.parse::<Expression>()?.evaluate(&launch)
     }
 
@@ -267,20 +317,31 @@ mod tests {
 
     #[test]
     fn faults_are_named() {
-        assert_eq!(value("item"), Err(ExpressionError::UnknownName("item".into())));
+        assert_eq!(
+            value("item"),
+            Err(ExpressionError::UnknownName("item".into()))
+        );
         assert_eq!(value("(1 + 2"), Err(ExpressionError::Unfinished));
-        assert_eq!(value("2 items"), Err(ExpressionError::Unexpected("items".into())));
+        assert_eq!(
+            value("2 items"),
+            Err(ExpressionError::Unexpected("items".into()))
+        );
         assert_eq!(value(&"(".repeat(100_000)), Err(ExpressionError::TooLong));
-        assert!(matches!(value("1 / (groups_z - 1)"), Err(ExpressionError::NoValue(_))));
+        assert!(matches!(
+            value("1 / (groups_z - 1)"),
+            Err(ExpressionError::NoValue(_))
+        ));
     }
 
     fn expressions() -> impl Strategy<Value = Expression> {
         let leaves = prop_oneof![
             (-9..9_i128).prop_map(Expression::Literal),
-            prop::sample::select(Quantity::all().collect::<Vec<_>>()).prop_map(Expression::Quantity),
+            prop::sample::select(Quantity::all().collect::<Vec<_>>())
+                .prop_map(Expression::Quantity),
         ];
         leaves.prop_recursive(4, 16, 2, |inner| {
-            (inner.clone(), 0..5_usize, inner).prop_map(|(left, n, right)| left.then(Operator::SYMBOLS[n].0, right))
+            (inner.clone(), 0..5_usize, inner)
+                .prop_map(|(left, n, right)| left.then(Operator::SYMBOLS[n].0, right))
         })
     }
 

@@ -83,7 +83,15 @@ pub struct Code {
 impl Code {
     pub fn new(language: Language, text: Text, folder: PathBuf) -> Self {
         let (compile_options, translator, translator_options, link) = Default::default();
-        Self { language, text, folder, compile_options, translator, translator_options, link }
+        Self {
+            language,
+            text,
+            folder,
+            compile_options,
+            translator,
+            translator_options,
+            link,
+        }
     }
 }
 
@@ -98,7 +106,11 @@ impl Translator {
     pub const ALL: [Self; 2] = [Self::LlvmSpirv, Self::Llc];
 
     pub fn name(self) -> &'static str {
-        if self == Self::Llc { "llc" } else { "llvm-spirv" }
+        if self == Self::Llc {
+            "llc"
+        } else {
+            "llvm-spirv"
+        }
     }
 }
 
@@ -130,17 +142,26 @@ impl Language {
     ];
 
     /// The keys of `[kernel]` that hold a kernel's text.
-    const INLINE_KEYS: [(&str, Self); 3] =
-        [("spirv", Self::SpirvAssembly), ("llvm", Self::LlvmAssembly), ("opencl", Self::OpenClC)];
+    const INLINE_KEYS: [(&str, Self); 3] = [
+        ("spirv", Self::SpirvAssembly),
+        ("llvm", Self::LlvmAssembly),
+        ("opencl", Self::OpenClC),
+    ];
 
     /// Without the dot.
     pub fn extension(self) -> &'static str {
-        Self::EXTENSIONS.iter().find(|(_, language)| *language == self).map_or("txt", |(extension, _)| extension)
+        Self::EXTENSIONS
+            .iter()
+            .find(|(_, language)| *language == self)
+            .map_or("txt", |(extension, _)| extension)
     }
 
     pub fn of_file(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
-        Self::EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, language)| language)
+        Self::EXTENSIONS
+            .iter()
+            .find(|(known, _)| extension.eq_ignore_ascii_case(known))
+            .map(|&(_, language)| language)
     }
 }
 
@@ -190,8 +211,9 @@ pub struct Known {
 impl Known {
     /// `device` is the description of the device that gave the verdict, if one had a part in it.
     pub fn covers(&self, verdict: Verdict, device: Option<&str>) -> bool {
-        let describes =
-            |part: &String| device.is_some_and(|device| device.to_lowercase().contains(&part.to_lowercase()));
+        let describes = |part: &String| {
+            device.is_some_and(|device| device.to_lowercase().contains(&part.to_lowercase()))
+        };
         self.verdict == verdict && self.device.as_ref().is_none_or(describes)
     }
 }
@@ -207,7 +229,11 @@ impl Case {
             each.flatten().collect()
         }
         let earlier = self.before.iter_mut().map(|before| &mut before.args);
-        [&mut self.args].into_iter().chain(earlier).flat_map(|args| leaves(&mut args.value)).collect()
+        [&mut self.args]
+            .into_iter()
+            .chain(earlier)
+            .flat_map(|args| leaves(&mut args.value))
+            .collect()
     }
 
     /// The initial contents of every buffer.
@@ -216,18 +242,31 @@ impl Case {
         for buffer in &self.buffers {
             total += (buffer.len(&self.launch)? * buffer.ty.size()) as u64;
             if total > MAX_TOTAL_BYTES {
-                let message = format!("the buffers together pass the limit of {} GiB", MAX_TOTAL_BYTES >> 30);
-                return Err(Fault::at(&buffer.len.place, message).remedy("use shorter ones").is(Verdict::Unsupported));
+                let message = format!(
+                    "the buffers together pass the limit of {} GiB",
+                    MAX_TOTAL_BYTES >> 30
+                );
+                return Err(Fault::at(&buffer.len.place, message)
+                    .remedy("use shorter ones")
+                    .is(Verdict::Unsupported));
             }
         }
         // An allocation that fails later would end the process, and every other case with it.
         let (needed, mut room) = (total as usize * COPIES, Vec::<u8>::new());
         if room.try_reserve_exact(needed).is_err() {
-            let message = format!("the buffers need about {} MiB of memory, which is not to be had", needed >> 20);
-            return Err(Fault::new(message).remedy("use shorter ones, or allow more memory").is(Verdict::Unsupported));
+            let message = format!(
+                "the buffers need about {} MiB of memory, which is not to be had",
+                needed >> 20
+            );
+            return Err(Fault::new(message)
+                .remedy("use shorter ones, or allow more memory")
+                .is(Verdict::Unsupported));
         }
         drop(std::hint::black_box(room));
-        self.buffers.iter().map(|buffer| buffer.initial_bytes(&self.launch)).collect()
+        self.buffers
+            .iter()
+            .map(|buffer| buffer.initial_bytes(&self.launch))
+            .collect()
     }
 
     /// The same case with this SPIR-V assembly as its kernel, which then needs no front end.
@@ -236,7 +275,8 @@ impl Case {
         (code.link, code.translator, code.translator_options) = Default::default();
         // Options such as -cl-fast-relaxed-math still decide which float results are allowed.
         // The others are for the front end alone, and may name the user's folders.
-        code.compile_options.retain(|option| option.starts_with("-cl-") || option.starts_with("-ze-"));
+        code.compile_options
+            .retain(|option| option.starts_with("-cl-") || option.starts_with("-ze-"));
         self.with_text(Language::SpirvAssembly, assembly)
     }
 
@@ -251,7 +291,9 @@ impl Text {
     /// `place` is where the case gives it.
     pub fn read(&self, place: &Place) -> Result<Arc<Source>, Rejection> {
         match self {
-            Self::File(path) => Source::read(path).map_err(|error| Rejection::unreadable(path, &error, Some(place))),
+            Self::File(path) => {
+                Source::read(path).map_err(|error| Rejection::unreadable(path, &error, Some(place)))
+            }
             Self::Inline(source) => Ok(Arc::clone(source)),
         }
     }

@@ -12,7 +12,12 @@ pub fn named_files(case: &Path) -> Vec<PathBuf> {
     if !case.is_file() {
         return Vec::new();
     }
-    let Some(table) = Source::read(case).ok().and_then(|source| source.text.parse().ok()) else { return Vec::new() };
+    let Some(table) = Source::read(case)
+        .ok()
+        .and_then(|source| source.text.parse().ok())
+    else {
+        return Vec::new();
+    };
     let folder = case.parent().unwrap_or(case);
     let mut files = Vec::new();
     let mut pending = vec![Value::Table(table)];

@@ -29,7 +29,14 @@ pub fn parse(ty: ElementType, text: &str) -> Result<u64, NumberError> {
 /// The bits of an integer that lies in the signed or the unsigned range of the width of `ty`.
 pub fn fit(ty: ElementType, value: i128) -> Result<u64, NumberError> {
     let fits = (-(1 << (ty.bits() - 1))..1 << ty.bits()).contains(&value);
-    if fits { Ok(ty.wrap(value)) } else { Err(NumberError::OutOfRange { value: value.to_string(), ty }) }
+    if fits {
+        Ok(ty.wrap(value))
+    } else {
+        Err(NumberError::OutOfRange {
+            value: value.to_string(),
+            ty,
+        })
+    }
 }
 
 /// An integer in decimal, or behind `0x`, `0o` or `0b`. A fraction of zeros, as in `3.0`, is let through.
@@ -45,7 +52,9 @@ pub fn integer(text: &str) -> Result<i128, NumberError> {
         },
     };
     match i128::from_str_radix(digits, radix) {
-        Ok(magnitude) if !digits.starts_with(['+', '-']) => Ok(if negative { -magnitude } else { magnitude }),
+        Ok(magnitude) if !digits.starts_with(['+', '-']) => {
+            Ok(if negative { -magnitude } else { magnitude })
+        }
         _ => Err(NumberError::NotAnInteger(text.to_owned())),
     }
 }
@@ -54,7 +63,10 @@ pub fn integer(text: &str) -> Result<i128, NumberError> {
 fn split_sign(text: &str) -> (bool, String) {
     let text = text.trim();
     let body = text.strip_prefix(['+', '-']).unwrap_or(text);
-    (text.starts_with('-'), body.replace('_', "").to_ascii_lowercase())
+    (
+        text.starts_with('-'),
+        body.replace('_', "").to_ascii_lowercase(),
+    )
 }
 
 fn float<F: Float>(ty: ElementType, text: &str) -> Result<u64, NumberError> {
@@ -64,13 +76,21 @@ fn float<F: Float>(ty: ElementType, text: &str) -> Result<u64, NumberError> {
         F::NAN
     } else if body == "inf" || body == "infinity" {
         F::INFINITY
-    } else if let Some(payload) = body.strip_prefix("nan(").and_then(|rest| rest.strip_suffix(')')) {
-        let payload = integer(payload).ok().filter(|payload| (1..1 << (F::PRECISION - 1)).contains(payload));
+    } else if let Some(payload) = body
+        .strip_prefix("nan(")
+        .and_then(|rest| rest.strip_suffix(')'))
+    {
+        let payload = integer(payload)
+            .ok()
+            .filter(|payload| (1..1 << (F::PRECISION - 1)).contains(payload));
         F::from_bits(F::INFINITY.to_bits() | payload.ok_or_else(not_a_number)? as u128)
     } else {
         let finite = finite::<F>(&body).ok_or_else(not_a_number)?;
         if finite.is_infinite() {
-            return Err(NumberError::OutOfRange { value: text.to_owned(), ty });
+            return Err(NumberError::OutOfRange {
+                value: text.to_owned(),
+                ty,
+            });
         }
         finite
     };
@@ -118,7 +138,10 @@ mod tests {
     fn floats_are_rounded_once() {
         // Each lies just above a tie, and lands on the tie if it is first rounded to a wider type.
         assert_eq!(parse(F16, "1.00048828125000000000001"), Ok(0x3c01));
-        assert_eq!(parse(F32, "1.00000005960464477539062500001"), Ok(0x3f80_0001));
+        assert_eq!(
+            parse(F32, "1.00000005960464477539062500001"),
+            Ok(0x3f80_0001)
+        );
     }
 
     #[test]
@@ -149,8 +172,15 @@ mod tests {
 
     #[test]
     fn nothing_is_silently_changed() {
-        for (ty, text) in [(I8, "256"), (U8, "-129"), (I32, "1.5"), (I32, "--1"), (F16, "1e5"), (F32, "1,5"), (F32, "")]
-        {
+        for (ty, text) in [
+            (I8, "256"),
+            (U8, "-129"),
+            (I32, "1.5"),
+            (I32, "--1"),
+            (F16, "1e5"),
+            (F32, "1,5"),
+            (F32, ""),
+        ] {
             assert!(parse(ty, text).is_err(), "{text} as {ty}");
         }
     }

@@ -22,13 +22,18 @@ impl Random {
             })
         } else {
             let choices = u128::from(ty.wrap(i128::from(self.max) - i128::from(self.min))) + 1;
-            ty.generate(len, |index| self.min.wrapping_add(((u128::from(self.word(index)) * choices) >> 64) as u64))
+            ty.generate(len, |index| {
+                self.min
+                    .wrapping_add(((u128::from(self.word(index)) * choices) >> 64) as u64)
+            })
         }
     }
 
     #[inline]
     fn word(self, index: usize) -> u64 {
-        let state = self.seed.wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let state = self
+            .seed
+            .wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let mixed = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)
@@ -47,7 +52,11 @@ mod tests {
 
     #[test]
     fn a_seed_gives_the_same_bytes_in_every_release() {
-        let split_mix = ["6457827717110365317", "3203168211198807973", "9817491932198370423"];
+        let split_mix = [
+            "6457827717110365317",
+            "3203168211198807973",
+            "9817491932198370423",
+        ];
         assert_eq!(shown(U64, 1_234_567, 0, u64::MAX), split_mix);
         assert_eq!(shown(I8, 1_234_567, I8.wrap(-5), 5), ["-2", "-4", "0"]);
         assert_eq!(

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 use zediff_reference::Launch;
 
-use super::{Arg, Buffer, Case, Contents, ElementType, Expect, Expression, Language, Scalar, Text, Tolerance, number};
+use super::{
+    Arg, Buffer, Case, Contents, ElementType, Expect, Expression, Language, Scalar, Text,
+    Tolerance, number,
+};
 use crate::fault::Rejection;
 use crate::source::{MAX_FILE_BYTES, Placed, read_at_most};
 use crate::words;
@@ -30,7 +33,10 @@ impl Case {
             out.key("description", description.to_toml_value());
         }
         if !self.links.is_empty() {
-            out.key("links", list(self.links.iter().map(ToTomlValue::to_toml_value)));
+            out.key(
+                "links",
+                list(self.links.iter().map(ToTomlValue::to_toml_value)),
+            );
         }
         self.write_outline(&mut out)?;
         self.write_code(&mut out)?;
@@ -51,40 +57,70 @@ impl Case {
         }
         for before in &self.before {
             out.table("[before]");
-            before.entry.iter().for_each(|entry| out.key("entry", entry.to_toml_value()));
-            out.key("args", list(before.args.iter().map(|arg| self.arg_to_toml(arg))));
+            before
+                .entry
+                .iter()
+                .for_each(|entry| out.key("entry", entry.to_toml_value()));
+            out.key(
+                "args",
+                list(before.args.iter().map(|arg| self.arg_to_toml(arg))),
+            );
             out.launch(&before.launch);
         }
         self.write_call(out);
         Ok(())
     }
 
-    fn write_buffer(&self, index: usize, buffer: &Buffer, out: &mut Written) -> Result<(), Rejection> {
+    fn write_buffer(
+        &self,
+        index: usize,
+        buffer: &Buffer,
+        out: &mut Written,
+    ) -> Result<(), Rejection> {
         let (ty, len) = (buffer.ty, buffer.len(&self.launch)?);
         let value = |bits| number::to_toml(ty, bits);
         out.table(&format!("buffers.{}", buffer.name.to_toml_key()));
         out.key("type", ty.name().to_toml_value());
         out.key("len", expression(&buffer.len));
-        if let Some((name, _)) = Buffer::MEMORIES[1..].iter().find(|(_, memory)| *memory == buffer.memory) {
+        if let Some((name, _)) = Buffer::MEMORIES[1..]
+            .iter()
+            .find(|(_, memory)| *memory == buffer.memory)
+        {
             out.key("memory", name.to_toml_value());
         }
         match buffer.contents {
             Contents::Fill(bits) => out.key("fill", value(bits)),
             Contents::Iota { start, step } => {
-                let value = |bits| number::to_toml(if ty.is_float() { ElementType::F64 } else { ty }, bits);
-                out.key("iota", format!("{{ start = {}, step = {} }}", value(start), value(step)));
+                let value =
+                    |bits| number::to_toml(if ty.is_float() { ElementType::F64 } else { ty }, bits);
+                out.key(
+                    "iota",
+                    format!("{{ start = {}, step = {} }}", value(start), value(step)),
+                );
             }
             Contents::Random(random) => {
-                let (min, max) = match (ty.is_float(), ty.integer(random.min) <= ty.integer(random.max)) {
+                let (min, max) = match (
+                    ty.is_float(),
+                    ty.integer(random.min) <= ty.integer(random.max),
+                ) {
                     (false, false) => in_other_signedness(ty, random.min, random.max),
                     _ => (value(random.min), value(random.max)),
                 };
-                out.key("random", format!("{{ seed = {}, min = {min}, max = {max} }}", integer(random.seed.into())));
+                out.key(
+                    "random",
+                    format!(
+                        "{{ seed = {}, min = {min}, max = {max} }}",
+                        integer(random.seed.into())
+                    ),
+                );
             }
             Contents::Data(_) => {
                 let bytes = buffer.initial_bytes(&self.launch)?;
                 if len <= MAX_INLINE_ELEMENTS {
-                    out.key("data", list((0..len).map(|index| value(ty.get(&bytes, index)))));
+                    out.key(
+                        "data",
+                        list((0..len).map(|index| value(ty.get(&bytes, index)))),
+                    );
                 } else {
                     out.attach(format!("buffer-{index}.bin"), bytes);
                 }
@@ -95,17 +131,26 @@ impl Case {
             Some(Expect::All(bits)) => out.key("expect", expected(bits)),
             Some(Expect::Each(values)) => out.key("expect", list(values.iter().map(expected))),
             Some(Expect::Data(bytes)) if len <= MAX_INLINE_ELEMENTS => {
-                out.key("expect", list((0..bytes.len() / ty.size()).map(|index| value(ty.get(bytes, index)))));
+                out.key(
+                    "expect",
+                    list((0..bytes.len() / ty.size()).map(|index| value(ty.get(bytes, index)))),
+                );
             }
             Some(Expect::Data(bytes)) => {
                 let name = format!("expect-{index}.bin");
-                out.key("expect", format!("{{ file = \"{name}\", format = \"raw\" }}"));
+                out.key(
+                    "expect",
+                    format!("{{ file = \"{name}\", format = \"raw\" }}"),
+                );
                 out.attachments.push((name, Arc::clone(bytes)));
             }
             Some(Expect::Skipping(_)) | None => {}
         }
         match buffer.tolerance {
-            Some(Tolerance::Ulp(steps)) => out.key("tolerance", format!("{{ ulp = {} }}", integer(steps.into()))),
+            Some(Tolerance::Ulp(steps)) => out.key(
+                "tolerance",
+                format!("{{ ulp = {} }}", integer(steps.into())),
+            ),
             Some(Tolerance::Distance { abs, rel }) => {
                 out.key("tolerance", format!("{{ abs = {abs:?}, rel = {rel:?} }}"))
             }
@@ -120,10 +165,20 @@ impl Case {
         if let Some(entry) = &kernel.entry {
             out.key("entry", entry.to_toml_value());
         }
-        out.key("args", list(self.args.iter().map(|arg| self.arg_to_toml(arg))));
-        kernel.code.translator.iter().for_each(|translator| out.key("translator", translator.name().to_toml_value()));
-        let [compile_options, translator_options] =
-            [&kernel.code.compile_options, &kernel.code.translator_options].map(words::shell_line);
+        out.key(
+            "args",
+            list(self.args.iter().map(|arg| self.arg_to_toml(arg))),
+        );
+        kernel
+            .code
+            .translator
+            .iter()
+            .for_each(|translator| out.key("translator", translator.name().to_toml_value()));
+        let [compile_options, translator_options] = [
+            &kernel.code.compile_options,
+            &kernel.code.translator_options,
+        ]
+        .map(words::shell_line);
         for (key, options) in [
             ("compile_options", &compile_options),
             ("translator_options", &translator_options),
@@ -134,10 +189,22 @@ impl Case {
             }
         }
         if !kernel.spec_constants.is_empty() {
-            let each = kernel.spec_constants.iter().map(|Placed { value: constant, .. }| {
-                format!("{} = {{ {} = {} }}", constant.id, constant.ty, number::to_toml(constant.ty, constant.bits))
-            });
-            out.key("spec_constants", format!("{{ {} }}", words::joined(each, ", ")));
+            let each = kernel.spec_constants.iter().map(
+                |Placed {
+                     value: constant, ..
+                 }| {
+                    format!(
+                        "{} = {{ {} = {} }}",
+                        constant.id,
+                        constant.ty,
+                        number::to_toml(constant.ty, constant.bits)
+                    )
+                },
+            );
+            out.key(
+                "spec_constants",
+                format!("{{ {} }}", words::joined(each, ", ")),
+            );
         }
     }
 
@@ -150,20 +217,31 @@ impl Case {
             .map(|(index, (language, _))| format!("link-{index}.{}", language.extension()))
             .collect();
         for (name, (_, path)) in names.iter().zip(&code.link) {
-            let bytes =
-                read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
+            let bytes = read_at_most(path, MAX_FILE_BYTES)
+                .map_err(|error| Rejection::unreadable(path, &error, None))?;
             out.attachments.push((name.clone(), Arc::new(bytes)));
         }
         if !names.is_empty() {
             out.key("link", list(names.iter().map(ToTomlValue::to_toml_value)));
         }
-        match (&code.text, Language::INLINE_KEYS.iter().find(|(_, language)| *language == code.language)) {
+        match (
+            &code.text,
+            Language::INLINE_KEYS
+                .iter()
+                .find(|(_, language)| *language == code.language),
+        ) {
             (Text::File(path), None) => {
-                let bytes =
-                    read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
-                out.attach(format!("given.{}", code.language.extension()), Arc::new(bytes));
+                let bytes = read_at_most(path, MAX_FILE_BYTES)
+                    .map_err(|error| Rejection::unreadable(path, &error, None))?;
+                out.attach(
+                    format!("given.{}", code.language.extension()),
+                    Arc::new(bytes),
+                );
             }
-            (text, key) => out.key(key.map_or("spirv", |(key, _)| key), long_text(&text.read(&code.place)?.text)),
+            (text, key) => out.key(
+                key.map_or("spirv", |(key, _)| key),
+                long_text(&text.read(&code.place)?.text),
+            ),
         }
         if let Some(recording) = &self.kernel.recording {
             out.table("kernel.recording");
@@ -174,10 +252,14 @@ impl Case {
 
     fn arg_to_toml(&self, arg: &Arg) -> String {
         match arg {
-            Arg::Buffer { index, offset } => match (self.buffers[*index].name.to_toml_value(), offset) {
-                (name, Expression::Literal(0)) => name,
-                (name, offset) => format!("{{ buffer = {name}, offset = {} }}", expression(offset)),
-            },
+            Arg::Buffer { index, offset } => {
+                match (self.buffers[*index].name.to_toml_value(), offset) {
+                    (name, Expression::Literal(0)) => name,
+                    (name, offset) => {
+                        format!("{{ buffer = {name}, offset = {} }}", expression(offset))
+                    }
+                }
+            }
             Arg::Null => "{ null = true }".to_owned(),
             Arg::Numbers { ty, lanes } => {
                 let lane = |lane: &Scalar| match lane {
@@ -186,12 +268,18 @@ impl Case {
                 };
                 match &lanes[..] {
                     [scalar] => format!("{{ {ty} = {} }}", lane(scalar)),
-                    _ => format!("{{ {ty} = [{}] }}", words::joined(lanes.iter().map(lane), ", ")),
+                    _ => format!(
+                        "{{ {ty} = [{}] }}",
+                        words::joined(lanes.iter().map(lane), ", ")
+                    ),
                 }
             }
             Arg::Local { ty, len } => format!("{{ local = \"{ty}\", len = {} }}", expression(len)),
             Arg::Struct(members) => {
-                format!("{{ struct = [{}] }}", words::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", "))
+                format!(
+                    "{{ struct = [{}] }}",
+                    words::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", ")
+                )
             }
         }
     }
@@ -233,7 +321,11 @@ fn in_other_signedness(ty: ElementType, min: u64, max: u64) -> (String, String) 
 
 /// TOML promises no integers beyond those of an i64, so others go in quotes.
 fn integer(value: i128) -> String {
-    if i64::try_from(value).is_ok() { value.to_string() } else { format!("\"{value}\"") }
+    if i64::try_from(value).is_ok() {
+        value.to_string()
+    } else {
+        format!("\"{value}\"")
+    }
 }
 
 fn expression(expression: &Expression) -> String {
@@ -246,7 +338,10 @@ fn expression(expression: &Expression) -> String {
 fn long_text(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let builder = TomlStringBuilder::new(&text);
-    builder.as_ml_literal().unwrap_or_else(|| builder.as_ml_basic()).to_toml_value()
+    builder
+        .as_ml_literal()
+        .unwrap_or_else(|| builder.as_ml_basic())
+        .to_toml_value()
 }
 
 /// On one line if that is short, and otherwise on as many filled lines as it takes.

@@ -32,7 +32,11 @@ Exit status:
 /// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and reports.
 #[derive(Parser)]
 #[command(name = "zediff", version, after_help = AFTER_HELP)]
-#[command(arg_required_else_help = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+#[command(
+    arg_required_else_help = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true
+)]
 #[command(override_usage = "zediff [OPTIONS] <CASE_OR_FOLDER>...\n       zediff <COMMAND>")]
 pub struct CommandLine {
     #[command(subcommand)]
@@ -91,7 +95,9 @@ pub enum Command {
     /// Print the JSON Schema of a case file, for editors
     Schema,
     /// Print a script that completes zediff's commands and options
-    #[command(after_help = "Example:\n  zediff completions bash > ~/.local/share/bash-completion/completions/zediff")]
+    #[command(
+        after_help = "Example:\n  zediff completions bash > ~/.local/share/bash-completion/completions/zediff"
+    )]
     Completions { shell: clap_complete::Shell },
     /// List what can run here, and for what cannot, the reason and the remedy
     Devices,
@@ -149,7 +155,13 @@ pub struct Options {
     pub step_limit: Option<u64>,
 
     /// Where reports go
-    #[arg(long, global = true, value_name = "DIR", default_value = "reports", help_heading = "Findings")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        default_value = "reports",
+        help_heading = "Findings"
+    )]
     pub out: PathBuf,
     /// Compare only
     #[arg(long, global = true, help_heading = "Findings")]
@@ -187,18 +199,27 @@ pub struct Options {
 
 impl Options {
     pub fn cores(&self) -> usize {
-        self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.jobs
+            .or(thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
     }
 }
 
 /// The script for a shell. It would offer hidden commands, so it is made from a copy without them.
 pub fn completions(shell: clap_complete::Shell) -> String {
     let (whole, mut script) = (CommandLine::command(), Vec::new());
-    let shown = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let public = clap::Command::new("zediff").args(whole.get_arguments().cloned()).subcommands(shown);
+    let shown = whole
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .cloned();
+    let public = clap::Command::new("zediff")
+        .args(whole.get_arguments().cloned())
+        .subcommands(shown);
     clap_complete::generate(
         shell,
-        &mut public.version(env!("CARGO_PKG_VERSION")).disable_help_subcommand(true),
+        &mut public
+            .version(env!("CARGO_PKG_VERSION"))
+            .disable_help_subcommand(true),
         "zediff",
         &mut script,
     );
@@ -213,12 +234,20 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// With no time at all, every driver would seem to hang.
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or("give more than 0 seconds")
+    Some(seconds(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or("give more than 0 seconds")
 }
 
 fn global_id(text: &str) -> Result<[u64; 3], &'static str> {
-    match text.split(',').map(|part| part.trim().parse()).collect::<Result<Vec<u64>, _>>() {
-        Ok(id) if id.len() <= 3 => Ok(std::array::from_fn(|axis| id.get(axis).copied().unwrap_or(0))),
+    match text
+        .split(',')
+        .map(|part| part.trim().parse())
+        .collect::<Result<Vec<u64>, _>>()
+    {
+        Ok(id) if id.len() <= 3 => Ok(std::array::from_fn(|axis| {
+            id.get(axis).copied().unwrap_or(0)
+        })),
         _ => Err("give one to three integers with commas between them, such as 17 or 3,4"),
     }
 }

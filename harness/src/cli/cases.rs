@@ -13,7 +13,9 @@ use super::overwrite::{self, Inputs};
 use super::setup;
 use crate::fault::Rejection;
 use crate::report::{Change, Ledger, Run, SummaryEntry};
-use crate::suite::{self, Baseline, Member, Observer, Origin, Record, Shard, Target, Task, baseline};
+use crate::suite::{
+    self, Baseline, Member, Observer, Origin, Record, Shard, Target, Task, baseline,
+};
 use crate::verdict::{Status, Verdict};
 use crate::{interrupt, words};
 
@@ -29,7 +31,14 @@ pub fn run(
 ) -> Result<Status, Rejection> {
     setup::listen_for_signals()?;
     let all = setup::members(paths, options)?;
-    overwrite::check(options, &Inputs { members: &all, targets: &targets, ..Inputs::default() })?;
+    overwrite::check(
+        options,
+        &Inputs {
+            members: &all,
+            targets: &targets,
+            ..Inputs::default()
+        },
+    )?;
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     let members = &all[shard.range(all.len())];
     let baseline = setup::baseline(options)?;
@@ -40,12 +49,18 @@ pub fn run(
     plan.settings.trace = trace;
     let executor = setup::executor(plan)?;
 
-    let mut run = Run { shards: shard.of_series(|| series(&all, &targets)), ..Run::default() };
+    let mut run = Run {
+        shards: shard.of_series(|| series(&all, &targets)),
+        ..Run::default()
+    };
     let mut ledger = Ledger::new();
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
         for (place, member) in members.iter().enumerate() {
-            ledger.add(place as u64, &baseline.carried_over(&member.path, |id| is_asked(&targets, id)));
+            ledger.add(
+                place as u64,
+                &baseline.carried_over(&member.path, |id| is_asked(&targets, id)),
+            );
         }
         if shard.part == shard.of {
             ledger.add(u64::MAX, &vanished(baseline, paths, &all, &targets));
@@ -57,8 +72,20 @@ pub fn run(
 
     let examine = |place: usize, member: &Member| {
         console.show_activity(&member.path.display().to_string());
-        let slot = Slot { place, targets: &targets, baseline: baseline.as_ref(), outputs: &outputs, console: &console };
-        let records = executor.examine(&Task { member: member.clone(), origin: Origin::File }, &slot);
+        let slot = Slot {
+            place,
+            targets: &targets,
+            baseline: baseline.as_ref(),
+            outputs: &outputs,
+            console: &console,
+        };
+        let records = executor.examine(
+            &Task {
+                member: member.clone(),
+                origin: Origin::File,
+            },
+            &slot,
+        );
         slot.keep(&records);
         console.count_case();
         let is_listed = lists_all || member.is_named && members.len() <= MAX_NAMED_BY_HAND;
@@ -73,7 +100,9 @@ pub fn run(
         }
         text
     };
-    outputs.follow(|| suite::in_parallel(members, cases_at_once, examine, |text| console.print(&text)));
+    outputs.follow(|| {
+        suite::in_parallel(members, cases_at_once, examine, |text| console.print(&text))
+    });
     drop(console);
     Ok(outputs.finish(interrupt::is_asked(), &[]))
 }
@@ -97,7 +126,10 @@ impl Observer for Slot<'_> {
         if let Some(baseline) = self.baseline {
             baseline.compare(&mut entries);
         }
-        entries.iter().map(|entry| entry.change == Some(Change::Same)).collect()
+        entries
+            .iter()
+            .map(|entry| entry.change == Some(Change::Same))
+            .collect()
     }
 
     fn keep(&self, records: &[Record]) {
@@ -105,7 +137,11 @@ impl Observer for Slot<'_> {
         if let Some(baseline) = self.baseline {
             let case = PathBuf::from(&entries[0].case);
             for target in &self.targets[records.len()..] {
-                entries.push(SummaryEntry::not_run(&case, target.device_id(), "the run has not reached this device"));
+                entries.push(SummaryEntry::not_run(
+                    &case,
+                    target.device_id(),
+                    "the run has not reached this device",
+                ));
             }
             changes = baseline.compare(&mut entries);
             if self.targets == [Target::FirstAble] {
@@ -128,7 +164,9 @@ fn entries_of(records: &[Record]) -> Vec<SummaryEntry> {
 /// Whether one of the targets may stand for the device with this id.
 fn is_asked(targets: &[Target], device_id: Option<&str>) -> bool {
     let kind = baseline::kind(device_id);
-    targets.iter().any(|target| *target == Target::FirstAble || baseline::kind(target.device_id().as_deref()) == kind)
+    targets.iter().any(|target| {
+        *target == Target::FirstAble || baseline::kind(target.device_id().as_deref()) == kind
+    })
 }
 
 /// What the shards of one run have in common. Cut from different lists, they would leave cases out.
@@ -138,8 +176,19 @@ fn series(all: &[Member], targets: &[Target]) -> String {
         Target::FirstAble => "the default devices".to_owned(),
         Target::Device(_) => baseline::kind(target.device_id().as_deref()).to_owned(),
     });
-    let name = |member: &Member| member.path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
-    let list = all.iter().map(name).fold(Sha256::new(), Sha256::chain_update).finalize();
+    let name = |member: &Member| {
+        member
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .as_encoded_bytes()
+            .to_vec()
+    };
+    let list = all
+        .iter()
+        .map(name)
+        .fold(Sha256::new(), Sha256::chain_update)
+        .finalize();
     format!(
         "{} (list {}) on {}",
         words::counted(all.len(), "case"),
@@ -149,10 +198,24 @@ fn series(all: &[Member], targets: &[Target]) -> String {
 }
 
 /// Lost results for the cases that the baseline has below these paths, and that are there no more.
-fn vanished(baseline: &Baseline, paths: &[PathBuf], all: &[Member], targets: &[Target]) -> Vec<SummaryEntry> {
+fn vanished(
+    baseline: &Baseline,
+    paths: &[PathBuf],
+    all: &[Member],
+    targets: &[Target],
+) -> Vec<SummaryEntry> {
     let mut absent: BTreeSet<_> = baseline.cases().collect();
-    all.iter().for_each(|member| _ = absent.remove(&*baseline::key(&member.path)));
-    let folders: Vec<_> = paths.iter().filter(|path| path.is_dir()).map(baseline::key).collect();
-    let absent = absent.into_iter().filter(|case| folders.iter().any(|folder| case.starts_with(folder)));
-    absent.flat_map(|case| baseline.missing(case, &[], |id| is_asked(targets, id))).collect()
+    all.iter()
+        .for_each(|member| _ = absent.remove(&*baseline::key(&member.path)));
+    let folders: Vec<_> = paths
+        .iter()
+        .filter(|path| path.is_dir())
+        .map(baseline::key)
+        .collect();
+    let absent = absent
+        .into_iter()
+        .filter(|case| folders.iter().any(|folder| case.starts_with(folder)));
+    absent
+        .flat_map(|case| baseline.missing(case, &[], |id| is_asked(targets, id)))
+        .collect()
 }

@@ -41,19 +41,36 @@ pub struct Console {
 
 impl Console {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, progress: ProgressBar::hidden(), passes: AtomicU64::new(0) }
+        Self {
+            stream,
+            progress: ProgressBar::hidden(),
+            passes: AtomicU64::new(0),
+        }
     }
 
     /// The progress shows only where standard error is a terminal.
     pub fn with_progress(stream: Stream, cases: Option<u64>) -> Self {
-        let bar = if cases > Some(1) { "[{bar:24}] {pos}/{len} " } else { "" };
-        let style = ProgressStyle::with_template(&format!("{{spinner}} {bar}{{prefix}}{{elapsed}} {{wide_msg}}"));
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let progress = ProgressBar::new(cases.unwrap_or(0)).with_style(style).with_finish(ProgressFinish::AndClear);
+        let bar = if cases > Some(1) {
+            "[{bar:24}] {pos}/{len} "
+        } else {
+            ""
+        };
+        let style = ProgressStyle::with_template(&format!(
+            "{{spinner}} {bar}{{prefix}}{{elapsed}} {{wide_msg}}"
+        ));
+        let style = style
+            .unwrap_or_else(|_| ProgressStyle::default_bar())
+            .progress_chars("=> ");
+        let progress = ProgressBar::new(cases.unwrap_or(0))
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
         if !progress.is_hidden() {
             progress.enable_steady_tick(TICK);
         }
-        Self { progress, ..Self::new(stream) }
+        Self {
+            progress,
+            ..Self::new(stream)
+        }
     }
 
     /// Colour is kept or stripped as the stream and NO_COLOR ask.
@@ -85,10 +102,15 @@ impl Console {
 /// A failure must not cost the reports and the summary, so it only counts at the end.
 fn print_to_output(text: &str) {
     let mut output = anstream::stdout().lock();
-    let Err(error) = output.write_all(text.as_bytes()).and_then(|()| output.flush()) else { return };
+    let Err(error) = output
+        .write_all(text.as_bytes())
+        .and_then(|()| output.flush())
+    else {
+        return;
+    };
     // The reader has had enough, as in `zediff cases/ | head`, or the terminal has hung up.
-    let has_reader_gone =
-        error.kind() == ErrorKind::BrokenPipe || interrupt::is_asked() && error.raw_os_error() == Some(libc::EIO);
+    let has_reader_gone = error.kind() == ErrorKind::BrokenPipe
+        || interrupt::is_asked() && error.raw_os_error() == Some(libc::EIO);
     if !has_reader_gone {
         OUTPUT_ERROR.get_or_init(|| error);
     }

@@ -14,10 +14,17 @@ use crate::verdict::Status;
 pub fn list(options: &Options) -> Result<Status, Rejection> {
     setup::listen_for_signals()?;
     let scratch = Scratch::create();
-    let folder = scratch.as_ref().map(|scratch| scratch.path().to_owned()).map_err(Clone::clone);
+    let folder = scratch
+        .as_ref()
+        .map(|scratch| scratch.path().to_owned())
+        .map_err(Clone::clone);
     let console = Console::new(Stream::Output);
     for (spec, found) in Workers::new(setup::executable()?, folder, options.timeout).survey() {
         console.print(&terminal::device(&spec, &found));
     }
-    Ok(if interrupt::is_asked() { Status::Lacking } else { Status::Clean })
+    Ok(if interrupt::is_asked() {
+        Status::Lacking
+    } else {
+        Status::Clean
+    })
 }

@@ -14,7 +14,9 @@ use super::setup;
 use crate::fault::{Fault, Rejection};
 use crate::generate::generate;
 use crate::report::{Ledger, Run, SummaryEntry, terminal};
-use crate::suite::{self, Baseline, Campaign, Executor, Member, Observer, Origin, Plan, Record, Shard, Target, Task};
+use crate::suite::{
+    self, Baseline, Campaign, Executor, Member, Observer, Origin, Plan, Record, Shard, Target, Task,
+};
 use crate::verdict::{Status, Verdict};
 use crate::{atomic, interrupt, words};
 
@@ -24,54 +26,111 @@ const SHRINK_TIME: Duration = Duration::from_secs(40);
 const PATIENCE: usize = 50;
 
 pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Status, Rejection> {
-    let seed = fuzz.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()));
-    let count = fuzz.count.or((fuzz.time.is_none() || fuzz.emit.is_some()).then_some(COUNT));
-    let (shard, mut campaign, next) = (options.shard.unwrap_or(Shard::WHOLE), Campaign::new(seed), AtomicU64::new(0));
+    let seed = fuzz.seed.unwrap_or_else(|| {
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |time| time.as_secs())
+    });
+    let count = fuzz
+        .count
+        .or((fuzz.time.is_none() || fuzz.emit.is_some()).then_some(COUNT));
+    let (shard, mut campaign, next) = (
+        options.shard.unwrap_or(Shard::WHOLE),
+        Campaign::new(seed),
+        AtomicU64::new(0),
+    );
     let next_number = || {
-        let number = next.fetch_add(1, Relaxed).checked_mul(shard.of)?.checked_add(shard.part - 1)?;
+        let number = next
+            .fetch_add(1, Relaxed)
+            .checked_mul(shard.of)?
+            .checked_add(shard.part - 1)?;
         count.is_none_or(|count| number < count).then_some(number)
     };
     if let Some(folder) = &fuzz.emit {
         let each = std::iter::from_fn(next_number)
             .map(|number| emit(&campaign.name(number), seed, number, folder).map(|()| 1));
         let cases = words::counted(each.sum::<Result<u64, _>>()?, "case");
-        Console::new(Stream::Output).print(&format!("wrote {cases} of seed {seed} to {}\n", folder.display()));
+        Console::new(Stream::Output).print(&format!(
+            "wrote {cases} of seed {seed} to {}\n",
+            folder.display()
+        ));
         return Ok(Status::Clean);
     }
 
     setup::listen_for_signals()?;
     let known = setup::members(&fuzz.known, options)?;
-    overwrite::check(options, &Inputs { members: &known, targets: &targets, ..Inputs::default() })?;
+    overwrite::check(
+        options,
+        &Inputs {
+            members: &known,
+            targets: &targets,
+            ..Inputs::default()
+        },
+    )?;
     let baseline = setup::baseline(options)?;
     // No kernel comes twice, and an hour of them would take a gigabyte.
-    let executor = setup::executor(Plan { caches: false, ..setup::plan(options, targets, SHRINK_TIME) })?;
+    let executor = setup::executor(Plan {
+        caches: false,
+        ..setup::plan(options, targets, SHRINK_TIME)
+    })?;
 
-    let mut run = Run { shards: shard.of_series(|| "a campaign".into()), ..Run::default() };
+    let mut run = Run {
+        shards: shard.of_series(|| "a campaign".into()),
+        ..Run::default()
+    };
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
         run.known_signatures = baseline.signatures.clone();
-        baseline.signatures.iter().for_each(|signature| campaign.know(signature));
+        baseline
+            .signatures
+            .iter()
+            .for_each(|signature| campaign.know(signature));
     }
     let outputs = Outputs::reserve(options, run, Ledger::new())?;
-    let console = Console::with_progress(outputs.stream(), count.map(|count| count.div_ceil(shard.of)));
+    let console = Console::with_progress(
+        outputs.stream(),
+        count.map(|count| count.div_ceil(shard.of)),
+    );
     console.print(&format!("seed {seed}\n"));
-    learn(&known, &executor, &campaign, &outputs, &console, options.cores());
+    learn(
+        &known,
+        &executor,
+        &campaign,
+        &outputs,
+        &console,
+        options.cores(),
+    );
     let started = Instant::now();
     campaign.deadline = fuzz.time.map(|time| started + time);
 
     let idle = AtomicUsize::new(0);
     let work = || {
-        let number = next_number().filter(|_| !campaign.is_over() && idle.load(Relaxed) < PATIENCE)?;
-        let slot = Slot { number, campaign: &campaign, baseline: baseline.as_ref(), outputs: &outputs };
+        let number =
+            next_number().filter(|_| !campaign.is_over() && idle.load(Relaxed) < PATIENCE)?;
+        let slot = Slot {
+            number,
+            campaign: &campaign,
+            baseline: baseline.as_ref(),
+            outputs: &outputs,
+        };
         let records = executor.examine(&campaign.task(number), &slot);
         slot.keep(&records);
-        if records.iter().any(|record| record.entry.verdict.status() != Status::Lacking) {
+        if records
+            .iter()
+            .any(|record| record.entry.verdict.status() != Status::Lacking)
+        {
             idle.store(0, Relaxed);
         }
         idle.fetch_add(1, Relaxed);
-        let text: String =
-            records.iter().filter(|record| is_worth_telling(record)).map(|it| it.text.as_str()).collect();
-        let unable = records.into_iter().map(|record| record.entry).find(|it| it.verdict.status() == Status::Lacking);
+        let text: String = records
+            .iter()
+            .filter(|record| is_worth_telling(record))
+            .map(|it| it.text.as_str())
+            .collect();
+        let unable = records
+            .into_iter()
+            .map(|record| record.entry)
+            .find(|it| it.verdict.status() == Status::Lacking);
         Some((text, unable.and_then(|entry| entry.message)))
     };
     let (mut kernels, mut obstacle) = (0, None);
@@ -79,9 +138,16 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         console.print(&text);
         console.count_case();
         (kernels, obstacle) = (kernels + 1, why_not.or(obstacle.take()));
-        let faults = campaign.causes().into_values().filter(|cause| !cause.is_known).count();
+        let faults = campaign
+            .causes()
+            .into_values()
+            .filter(|cause| !cause.is_known)
+            .count();
         let rate = kernels as f64 / started.elapsed().as_secs_f64();
-        let (kernels, faults) = (words::counted(kernels, "kernel"), words::counted(faults, "new fault"));
+        let (kernels, faults) = (
+            words::counted(kernels, "kernel"),
+            words::counted(faults, "new fault"),
+        );
         console.show_activity(&format!("{kernels}, {rate:.1} a second, {faults}"));
     };
     outputs.follow(|| suite::until_done(options.cores(), work, deliver));
@@ -90,7 +156,12 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     let (stream, time) = (outputs.stream(), started.elapsed());
     // A campaign has no end of its own, so Ctrl-C leaves nothing undone.
     let status = outputs.finish(idle.into_inner() >= PATIENCE, &[]);
-    Console::new(stream).print(&terminal::campaign(&campaign.causes(), kernels, time, obstacle.as_deref()));
+    Console::new(stream).print(&terminal::campaign(
+        &campaign.causes(),
+        kernels,
+        time,
+        obstacle.as_deref(),
+    ));
     Ok(status)
 }
 
@@ -109,7 +180,10 @@ impl Observer for Slot<'_> {
             let mut entry = record.entry.clone();
             entry.generated = Some(self.number);
             entry.is_waste = is_waste(record);
-            entry.known = entry.signature.as_ref().is_some_and(|signature| self.campaign.is_known(signature));
+            entry.known = entry
+                .signature
+                .as_ref()
+                .is_some_and(|signature| self.campaign.is_known(signature));
             if let (Some(signature), Some(report)) = (&entry.signature, &entry.report) {
                 self.campaign.set_report(signature, report);
             }
@@ -134,7 +208,9 @@ impl Observer for Slot<'_> {
 /// Kernels that a device cannot run or settle are the generator's waste, and no news.
 fn is_waste(record: &Record) -> bool {
     let verdict = record.entry.verdict;
-    record.is_declined || verdict == Verdict::Inconclusive || verdict == Verdict::NotRun && interrupt::is_asked()
+    record.is_declined
+        || verdict == Verdict::Inconclusive
+        || verdict == Verdict::NotRun && interrupt::is_asked()
 }
 
 fn is_worth_telling(record: &Record) -> bool {
@@ -163,7 +239,13 @@ fn learn(
         }
     }
     let examine = |_, member: &Member| {
-        executor.examine(&Task { member: member.clone(), origin: Origin::KnownFault }, &Unreported)
+        executor.examine(
+            &Task {
+                member: member.clone(),
+                origin: Origin::KnownFault,
+            },
+            &Unreported,
+        )
     };
     let mut errors = Vec::new();
     suite::in_parallel(members, cores, examine, |records| {
@@ -183,9 +265,10 @@ fn learn(
 fn emit(name: &str, seed: u64, number: u64, folder: &Path) -> Result<(), Rejection> {
     let case = generate(seed, number, &[]).unwrap_or_else(|error| error.raise());
     let (path, text) = (folder.join(format!("{name}.toml")), case.write()?.toml);
-    let written =
-        fs::create_dir_all(folder).and_then(|()| atomic::replace(&path, |file| file.write_all(text.as_bytes())));
+    let written = fs::create_dir_all(folder)
+        .and_then(|()| atomic::replace(&path, |file| file.write_all(text.as_bytes())));
     Ok(written.map_err(|error| {
-        Fault::new(format!("cannot write {}: {error}", path.display())).remedy("give --emit another folder")
+        Fault::new(format!("cannot write {}: {error}", path.display()))
+            .remedy("give --emit another folder")
     })?)
 }

@@ -12,7 +12,13 @@ use crate::suite;
 use crate::verdict::Status;
 
 pub fn run(summaries: &[PathBuf], options: &Options) -> Result<Status, Rejection> {
-    overwrite::check(options, &Inputs { summaries, ..Inputs::default() })?;
+    overwrite::check(
+        options,
+        &Inputs {
+            summaries,
+            ..Inputs::default()
+        },
+    )?;
     let (mut run, entries) = suite::merge(summaries, setup::baseline(options)?.as_ref())?;
     let (gaps, is_unfinished) = (suite::missing_shards(&mut run.shards), run.unfinished);
     let mut ledger = Ledger::new();

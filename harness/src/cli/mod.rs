@@ -28,10 +28,22 @@ pub fn run() -> ExitCode {
     // Without it, a file that grows too large ends the process in silence. Nothing else depends on it.
     let _ = interrupt::survive_file_size_limit();
     // Drivers and front ends crash all the time here, and inherit this. Their core files would fill the user's folders.
-    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    let _ = setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    );
     let status = match CommandLine::try_parse() {
-        Ok(CommandLine { command: Some(Command::Worker), .. }) => return device::worker_main(),
-        Ok(CommandLine { command: Some(Command::Executor), .. }) => return suite::executor_main(),
+        Ok(CommandLine {
+            command: Some(Command::Worker),
+            ..
+        }) => return device::worker_main(),
+        Ok(CommandLine {
+            command: Some(Command::Executor),
+            ..
+        }) => return suite::executor_main(),
         Ok(line) => internal_error::catch(|| dispatch(line))
             .unwrap_or_else(|error| Err(error.to_fault().is(Verdict::Unsupported)))
             .unwrap_or_else(complain),
@@ -48,24 +60,55 @@ pub fn run() -> ExitCode {
     status.max(of_output).exit_code().into()
 }
 
-fn dispatch(CommandLine { command, cases, devices, options }: CommandLine) -> Result<Status, Rejection> {
+fn dispatch(
+    CommandLine {
+        command,
+        cases,
+        devices,
+        options,
+    }: CommandLine,
+) -> Result<Status, Rejection> {
     match command {
         None => cases::run(&cases, Target::for_devices(devices), &options, None),
-        Some(Command::Check { cases, trace }) => cases::run(&cases, vec![Target::Reference], &options, trace),
-        Some(Command::New { file, entry, link, compile_options }) => {
-            draft::draft(&file, entry, &link, compile_options, options.timeout).map(|case| print(&case))
+        Some(Command::Check { cases, trace }) => {
+            cases::run(&cases, vec![Target::Reference], &options, trace)
         }
+        Some(Command::New {
+            file,
+            entry,
+            link,
+            compile_options,
+        }) => draft::draft(&file, entry, &link, compile_options, options.timeout)
+            .map(|case| print(&case)),
         Some(Command::Fuzz(fuzz)) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         Some(Command::Merge { summaries }) => merge::run(&summaries, &options),
         Some(Command::Devices) => devices::list(&options),
         Some(Command::Schema) => Ok(print(&case::schema())),
         Some(Command::Completions { shell }) => Ok(print(&args::completions(shell))),
-        Some(Command::StillCrashes { symptom, tally, translator, option, file }) => {
+        Some(Command::StillCrashes {
+            symptom,
+            tally,
+            translator,
+            option,
+            file,
+        }) => {
             // llvm-reduce keeps a candidate whose test exits with 0.
-            let crashes = frontend::test_candidate(&file, &symptom, &tally, (translator, option), options.timeout);
-            Ok(if crashes { Status::Clean } else { Status::Finding })
+            let crashes = frontend::test_candidate(
+                &file,
+                &symptom,
+                &tally,
+                (translator, option),
+                options.timeout,
+            );
+            Ok(if crashes {
+                Status::Clean
+            } else {
+                Status::Finding
+            })
         }
-        Some(Command::Worker | Command::Executor) => unreachable!("these have an exit status of their own"),
+        Some(Command::Worker | Command::Executor) => {
+            unreachable!("these have an exit status of their own")
+        }
     }
 }
 

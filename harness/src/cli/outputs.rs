@@ -14,7 +14,9 @@ use super::args::Options;
 use super::console::{Console, Stream};
 use crate::fault::Fault;
 use crate::internal_error::Failpoint;
-use crate::report::{Digest, Ledger, Run, SummaryEntry, VersionChange, junit, overview, terminal, write_json};
+use crate::report::{
+    Digest, Ledger, Run, SummaryEntry, VersionChange, junit, overview, terminal, write_json,
+};
 use crate::verdict::Status;
 use crate::{atomic, interrupt};
 
@@ -44,18 +46,39 @@ struct State {
 
 /// The outputs that the user has asked for.
 pub fn files(options: &Options) -> Vec<(Format, &Path)> {
-    let paths = [&options.json, &options.junit, &options.html, &options.markdown];
-    Format::ALL.into_iter().zip(paths).filter_map(|(format, path)| Some((format, path.as_deref()?))).collect()
+    let paths = [
+        &options.json,
+        &options.junit,
+        &options.html,
+        &options.markdown,
+    ];
+    Format::ALL
+        .into_iter()
+        .zip(paths)
+        .filter_map(|(format, path)| Some((format, path.as_deref()?)))
+        .collect()
 }
 
 impl<'a> Outputs<'a> {
     /// A path that cannot be written is better found before a night's run than after it, and what an earlier run left
     /// there must not pass for this one's. So every file is written at once, as that of an unfinished run.
     pub fn reserve(options: &'a Options, run: Run, ledger: Ledger) -> Result<Self, Fault> {
-        let state = State { run: Run { unfinished: true, ..run }, ledger, is_saved: true };
-        let outputs = Self { files: files(options), state: Mutex::new(state) };
+        let state = State {
+            run: Run {
+                unfinished: true,
+                ..run
+            },
+            ledger,
+            is_saved: true,
+        };
+        let outputs = Self {
+            files: files(options),
+            state: Mutex::new(state),
+        };
         for (_, path) in outputs.files.iter().filter(|(_, path)| !is_stream(path)) {
-            path.parent().map_or(Ok(()), fs::create_dir_all).map_err(|error| unwritable(path, &error))?;
+            path.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .map_err(|error| unwritable(path, &error))?;
         }
         let faults = outputs.write_files(&outputs.state.lock(), &[]);
         faults.into_iter().next().map_or(Ok(outputs), Err)
@@ -63,7 +86,11 @@ impl<'a> Outputs<'a> {
 
     /// For people.
     pub fn stream(&self) -> Stream {
-        if self.files.iter().any(|(_, path)| is_standard_output(path)) { Stream::Error } else { Stream::Output }
+        if self.files.iter().any(|(_, path)| is_standard_output(path)) {
+            Stream::Error
+        } else {
+            Stream::Output
+        }
     }
 
     /// The results of one case, which stands at this place among the others. They replace any that it had.
@@ -116,20 +143,25 @@ impl<'a> Outputs<'a> {
         state.run.unfinished = is_unfinished;
         let mut faults = self.write_files(&state, gaps);
         for fault in &mut faults {
-            fault.message +=
-                "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
+            fault.message += "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
         }
 
         let State { run, ledger, .. } = &*state;
         let digest = Digest::of(ledger, run, gaps);
         Console::new(self.stream()).print(&terminal::closing(ledger, &digest, run));
         for &(format, path) in self.files.iter().filter(|(_, path)| is_stream(path)) {
-            faults.extend(write_stream(path, |sink| format.write(sink, run, ledger, || &digest)).err());
+            faults.extend(
+                write_stream(path, |sink| format.write(sink, run, ledger, || &digest)).err(),
+            );
         }
         for fault in &faults {
             Console::new(Stream::Error).print(&terminal::error(fault));
         }
-        if faults.is_empty() { digest.status } else { digest.status.max(Status::Faulty) }
+        if faults.is_empty() {
+            digest.status
+        } else {
+            digest.status.max(Status::Faulty)
+        }
     }
 
     /// Writes the outputs that are no streams, and gives a fault for each that cannot be written.
@@ -138,7 +170,9 @@ impl<'a> Outputs<'a> {
         let mut faults = Vec::new();
         for &(format, path) in self.files.iter().filter(|(_, path)| !is_stream(path)) {
             let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            if let Err(error) = atomic::replace(&target, |sink| format.write(sink, run, ledger, || &digest)) {
+            if let Err(error) =
+                atomic::replace(&target, |sink| format.write(sink, run, ledger, || &digest))
+            {
                 faults.push(unwritable(path, &error));
             }
         }
@@ -201,13 +235,22 @@ pub fn is_standard_output(path: &Path) -> bool {
 
 /// A pipe or a device can be written only once, and must not be replaced.
 pub fn is_stream(path: &Path) -> bool {
-    is_standard_output(path) || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+    is_standard_output(path)
+        || path
+            .metadata()
+            .is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-fn write_stream(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fault> {
+fn write_stream(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Fault> {
     let written = || {
-        let stream: Box<dyn Write> =
-            if is_standard_output(path) { Box::new(io::stdout().lock()) } else { Box::new(File::create(path)?) };
+        let stream: Box<dyn Write> = if is_standard_output(path) {
+            Box::new(io::stdout().lock())
+        } else {
+            Box::new(File::create(path)?)
+        };
         let mut sink = BufWriter::new(stream);
         write(&mut sink)?;
         sink.flush()
@@ -216,5 +259,6 @@ fn write_stream(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Fault {
-    Fault::new(format!("cannot write {}: {error}", path.display())).remedy("make room, or name another file")
+    Fault::new(format!("cannot write {}: {error}", path.display()))
+        .remedy("make room, or name another file")
 }

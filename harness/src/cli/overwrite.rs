@@ -47,22 +47,35 @@ enum Identity {
 impl Identity {
     fn of(path: &Path) -> Self {
         if let Ok(file) = path.metadata() {
-            return Self::Existing { device: file.dev(), inode: file.ino() };
+            return Self::Existing {
+                device: file.dev(),
+                inode: file.ino(),
+            };
         }
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let folder = whole.parent().and_then(|folder| folder.canonicalize().ok());
-        Self::Absent(folder.zip(path.file_name()).map_or(whole, |(folder, name)| folder.join(name)))
+        Self::Absent(
+            folder
+                .zip(path.file_name())
+                .map_or(whole, |(folder, name)| folder.join(name)),
+        )
     }
 }
 
 pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
     if let Some(kind) = kind_by_name(&options.out).filter(|_| options.out.is_file()) {
-        let fault = Fault::new(format!("--out names {}, which is {kind}", options.out.display()));
+        let fault = Fault::new(format!(
+            "--out names {}, which is {kind}",
+            options.out.display()
+        ));
         return Err(fault.remedy("--out takes the folder for reports, as in `--out reports`"));
     }
     let files = outputs::files(options);
     for (index, &(format, path)) in files.iter().enumerate() {
-        if files[..index].iter().any(|(_, other)| is_same_output(path, other)) {
+        if files[..index]
+            .iter()
+            .any(|(_, other)| is_same_output(path, other))
+        {
             let fault = Fault::new(format!("two outputs would go to {}", path.display()));
             return Err(fault.remedy("give each its own file"));
         }
@@ -71,8 +84,13 @@ pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
         }
         if let Some(what) = what_it_would_replace(format, path, options, inputs) {
             let (option, example) = (format.option(), format.example());
-            let fault = Fault::new(format!("{option} would replace {}, which is {what}", path.display()));
-            return Err(fault.remedy(format!("{option} takes the file to write, as in `{option} {example}`")));
+            let fault = Fault::new(format!(
+                "{option} would replace {}, which is {what}",
+                path.display()
+            ));
+            return Err(fault.remedy(format!(
+                "{option} takes the file to write, as in `{option} {example}`"
+            )));
         }
     }
     Ok(())
@@ -80,16 +98,21 @@ pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
 
 fn is_same_output(one: &Path, other: &Path) -> bool {
     if outputs::is_stream(one) || outputs::is_stream(other) {
-        return one == other || outputs::is_standard_output(one) && outputs::is_standard_output(other);
+        return one == other
+            || outputs::is_standard_output(one) && outputs::is_standard_output(other);
     }
     Identity::of(one) == Identity::of(other)
 }
 
-fn what_it_would_replace(format: Format, path: &Path, options: &Options, inputs: &Inputs) -> Option<String> {
+fn what_it_would_replace(
+    format: Format,
+    path: &Path,
+    options: &Options,
+    inputs: &Inputs,
+) -> Option<String> {
     let identity = Identity::of(path);
     let is_it = |input: &Path| Identity::of(input) == identity;
-    let is_recording =
-        |target: &Target| matches!(target, Target::Device(DeviceSpec::Replay(Some(file))) if is_it(file));
+    let is_recording = |target: &Target| matches!(target, Target::Device(DeviceSpec::Replay(Some(file))) if is_it(file));
     if inputs.members.iter().any(|member| is_it(&member.path)) {
         return Some("a case of this run".to_owned());
     }
@@ -106,21 +129,38 @@ fn what_it_would_replace(format: Format, path: &Path, options: &Options, inputs:
 
     let start = start_of(path).filter(|start| !start.is_empty())?;
     if Format::ALL.iter().any(|format| format.is_start_of(&start)) {
-        return is_missing_shard(path, inputs.summaries).then(|| "the summary of a shard".to_owned());
+        return is_missing_shard(path, inputs.summaries)
+            .then(|| "the summary of a shard".to_owned());
     }
     if let Some(kind) = kind_by_name(path).or_else(|| kind_by_name(&path.canonicalize().ok()?)) {
         return Some(kind.to_owned());
     }
-    if start.lines().any(|line| line.trim_start_matches('\u{feff}').trim().starts_with("[kernel]")) {
+    if start.lines().any(|line| {
+        line.trim_start_matches('\u{feff}')
+            .trim()
+            .starts_with("[kernel]")
+    }) {
         return Some("a case".to_owned());
     }
-    let reads_it = |member: &&Member| case::named_files(&member.path).iter().any(|file| is_it(file));
-    inputs.members.iter().find(reads_it).map(|member| format!("read by {}", member.path.display()))
+    let reads_it = |member: &&Member| {
+        case::named_files(&member.path)
+            .iter()
+            .any(|file| is_it(file))
+    };
+    inputs
+        .members
+        .iter()
+        .find(reads_it)
+        .map(|member| format!("read by {}", member.path.display()))
 }
 
 fn start_of(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
-    File::open(path).ok()?.take(START_BYTES).read_to_end(&mut bytes).ok()?;
+    File::open(path)
+        .ok()?
+        .take(START_BYTES)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
@@ -129,13 +169,23 @@ fn kind_by_name(path: &Path) -> Option<&'static str> {
         return Some("a kernel");
     }
     let extension = path.extension()?;
-    INPUT_EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|(_, kind)| *kind)
+    INPUT_EXTENSIONS
+        .iter()
+        .find(|(known, _)| extension.eq_ignore_ascii_case(known))
+        .map(|(_, kind)| *kind)
 }
 
 /// In `zediff merge --json shard-*.json`, the first shard is the output, and the others lack just that one.
 fn is_missing_shard(path: &Path, summaries: &[PathBuf]) -> bool {
-    let shards = |path: &Path| Summary::<IgnoredAny>::read(path).map(|summary| summary.run.shards).unwrap_or_default();
-    let merged: Vec<_> = summaries.iter().flat_map(|summary| shards(summary)).collect();
+    let shards = |path: &Path| {
+        Summary::<IgnoredAny>::read(path)
+            .map(|summary| summary.run.shards)
+            .unwrap_or_default()
+    };
+    let merged: Vec<_> = summaries
+        .iter()
+        .flat_map(|summary| shards(summary))
+        .collect();
     if merged.is_empty() {
         return false;
     }

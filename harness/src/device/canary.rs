@@ -8,7 +8,8 @@ use std::time::Duration;
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Error};
 use rspirv::spirv::{
-    AddressingModel, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, StorageClass,
+    AddressingModel, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel,
+    StorageClass,
 };
 use zediff_reference::{Address, Argument, Launch, Needs};
 
@@ -54,11 +55,15 @@ impl Canary {
 
     pub fn with(feature: Option<Feature>) -> Self {
         let words = module(feature).expect("the canary's instructions are in order");
-        Self { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect() }
+        Self {
+            spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(),
+        }
     }
 
     pub fn job(&self, timeout: Duration) -> Job<'_> {
-        let arguments = (0..2).map(|buffer| Argument::Pointer(Address { buffer, offset: 0 })).collect();
+        let arguments = (0..2)
+            .map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }))
+            .collect();
         Job {
             spirv: &self.spirv,
             build_options: "",
@@ -72,8 +77,14 @@ impl Canary {
             }],
             // The host sees the output even if copies do nothing, and the input tests that they work.
             buffers: vec![
-                DeviceBuffer { bytes: &UNTOUCHED, memory: Memory::Host },
-                DeviceBuffer { bytes: &INPUT, memory: Memory::Device },
+                DeviceBuffer {
+                    bytes: &UNTOUCHED,
+                    memory: Memory::Host,
+                },
+                DeviceBuffer {
+                    bytes: &INPUT,
+                    memory: Memory::Device,
+                },
             ],
             stage: Stage::Run,
             build_timeout: timeout,
@@ -89,7 +100,11 @@ impl Canary {
         match outcome {
             Ran(execution) => match &execution.buffers[..] {
                 [output, _] if **output == UNTOUCHED => Ok(Health::Inert),
-                [output, input] if **output == DOUBLED && **input == INPUT && execution.stray_writes.is_empty() => {
+                [output, input]
+                    if **output == DOUBLED
+                        && **input == INPUT
+                        && execution.stray_writes.is_empty() =>
+                {
                     Ok(Health::Working)
                 }
                 _ => Err("its result is wrong".to_owned()),
@@ -113,16 +128,26 @@ fn module(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
     builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
     let (void, int) = (builder.type_void(), builder.type_int(32, 0));
     let is_f64 = matches!(feature, Some(Feature::F64));
-    let number = if is_f64 { builder.type_float(64, None) } else { int };
+    let number = if is_f64 {
+        builder.type_float(64, None)
+    } else {
+        int
+    };
     let pointer = builder.type_pointer(None, StorageClass::CrossWorkgroup, number);
     let signature = builder.type_function(void, [pointer, pointer]);
 
     let kernel = builder.begin_function(void, None, FunctionControl::NONE, signature)?;
-    let (output, input) = (builder.function_parameter(pointer)?, builder.function_parameter(pointer)?);
+    let (output, input) = (
+        builder.function_parameter(pointer)?,
+        builder.function_parameter(pointer)?,
+    );
     builder.begin_block(None)?;
     let value = builder.load(number, None, input, None, [])?;
-    let doubled =
-        if is_f64 { builder.f_add(number, None, value, value)? } else { builder.i_add(number, None, value, value)? };
+    let doubled = if is_f64 {
+        builder.f_add(number, None, value, value)?
+    } else {
+        builder.i_add(number, None, value, value)?
+    };
     builder.store(output, doubled, None, [])?;
     builder.ret()?;
     builder.end_function()?;

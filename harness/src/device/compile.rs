@@ -9,7 +9,10 @@ use zediff_virtual_gpu::spirv::Binary;
 
 use super::canary::{Canary, Feature};
 use super::worker::{Announce, Backend};
-use super::{Api, Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable, igc};
+use super::{
+    Api, Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable,
+    igc,
+};
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 
@@ -24,7 +27,8 @@ type Input = (Vec<u8>, String);
 
 impl CompileOnly {
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
-        let compiler = Compiler::find(prefix, target).map_err(|lack| igc::unavailable(lack, prefix))?;
+        let compiler =
+            Compiler::find(prefix, target).map_err(|lack| igc::unavailable(lack, prefix))?;
         let trial = compiler.compile(Canary::new().job(PROBE_TIME).spirv, "", PROBE_TIME);
         if let Err(Mishap::Shortage(reason)) = trial {
             return Err(Unavailable::for_now(reason));
@@ -51,7 +55,10 @@ impl CompileOnly {
         };
         let info = DeviceInfo {
             id: format!("compile:{target}"),
-            description: format!("compile: {} for {target}, which builds kernels and runs none", compiler.versions),
+            description: format!(
+                "compile: {} for {target}, which builds kernels and runs none",
+                compiler.versions
+            ),
             versions: igc::listed(&compiler.versions),
             nature: Nature::Compiler,
             maker: Maker::IntelGpu,
@@ -59,36 +66,55 @@ impl CompileOnly {
             name: target.to_owned(),
             capabilities,
         };
-        Ok(Self { info, compiler, built: None })
+        Ok(Self {
+            info,
+            compiler,
+            built: None,
+        })
     }
 
     /// The names of the module's kernels, and the rest.
     fn build(&self, job: &Job, spirv: &[u8]) -> Result<(Vec<String>, Products), DeviceOutcome> {
-        let Compiled { zebin, log } = self.compiler.compile(spirv, job.build_options, job.build_timeout)?;
+        let Compiled { zebin, log } =
+            self.compiler
+                .compile(spirv, job.build_options, job.build_timeout)?;
         let Some(zebin) = zebin else {
             let refusal = igc::with_log("Intel's compiler refused the module".to_owned(), &log);
-            return Err(igc::unsupplied_import(job, false, &refusal).unwrap_or(DeviceOutcome::BuildFailed(refusal)));
+            return Err(igc::unsupplied_import(job, false, &refusal)
+                .unwrap_or(DeviceOutcome::BuildFailed(refusal)));
         };
         let names = zediff_virtual_gpu::kernel_names(&zebin);
         Ok((
             names.map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?,
-            Products { log, machine_code: zebin },
+            Products {
+                log,
+                machine_code: zebin,
+            },
         ))
     }
 
     /// What the job needs that not even a trivial kernel can have on this GPU.
     fn lack(&self, job: &Job) -> Option<DeviceOutcome> {
         let needs = job.calls.iter().map(|call| &call.needs);
-        let mut features =
-            needs.flat_map(|needs| [needs.f64.then_some(Feature::F64), needs.sub_group_size.map(Feature::SubGroups)]);
-        let feature =
-            features.find(|&feature| feature.is_some() && !builds(&self.compiler, &Canary::with(feature)))??;
-        Some(DeviceOutcome::Unsupported(format!("the kernel needs {feature}, which the device does not offer")))
+        let mut features = needs.flat_map(|needs| {
+            [
+                needs.f64.then_some(Feature::F64),
+                needs.sub_group_size.map(Feature::SubGroups),
+            ]
+        });
+        let feature = features.find(|&feature| {
+            feature.is_some() && !builds(&self.compiler, &Canary::with(feature))
+        })??;
+        Some(DeviceOutcome::Unsupported(format!(
+            "the kernel needs {feature}, which the device does not offer"
+        )))
     }
 }
 
 fn builds(compiler: &Compiler, canary: &Canary) -> bool {
-    compiler.compile(canary.job(PROBE_TIME).spirv, "", PROBE_TIME).is_ok_and(|compiled| compiled.zebin.is_some())
+    compiler
+        .compile(canary.job(PROBE_TIME).spirv, "", PROBE_TIME)
+        .is_ok_and(|compiled| compiled.zebin.is_some())
 }
 
 impl Backend for CompileOnly {
@@ -107,15 +133,24 @@ impl Backend for CompileOnly {
         };
         module.specialize_with(&job.spec_constants);
         let input = (module.to_bytes(), job.build_options.to_owned());
-        let earlier =
-            self.built.take().filter(|(built, ..)| *built == input).map(|(_, names, products)| Ok((names, products)));
+        let earlier = self
+            .built
+            .take()
+            .filter(|(built, ..)| *built == input)
+            .map(|(_, names, products)| Ok((names, products)));
         let (names, products) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
             Ok(built) => built,
             Err(failure) => return self.lack(job).unwrap_or(failure),
         };
-        let missing = job.calls.iter().find(|call| !names.iter().any(|name| name == call.entry));
-        let outcome = missing.map(|call| igc::kernel_missing(call.entry, &names, "", &products.log));
+        let missing = job
+            .calls
+            .iter()
+            .find(|call| !names.iter().any(|name| name == call.entry));
+        let outcome =
+            missing.map(|call| igc::kernel_missing(call.entry, &names, "", &products.log));
         self.built = Some((input, names, products));
-        outcome.unwrap_or(DeviceOutcome::Built { sub_group_size: None })
+        outcome.unwrap_or(DeviceOutcome::Built {
+            sub_group_size: None,
+        })
     }
 }

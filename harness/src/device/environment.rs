@@ -45,7 +45,11 @@ pub fn with_absolute_paths() -> Vec<(&'static str, OsString)> {
             if index > 0 {
                 files.push(separator.to_string());
             }
-            files.push(if file.exists() { absolute(file) } else { file.to_owned() });
+            files.push(if file.exists() {
+                absolute(file)
+            } else {
+                file.to_owned()
+            });
         }
         variables.push((name, files));
     }

@@ -21,7 +21,10 @@ pub fn wrap(contents: &[u8], allocation: &mut [u8]) {
     let (middle, after) = rest.split_at_mut(contents.len());
     middle.copy_from_slice(contents);
     for guard in [before, after] {
-        guard.iter_mut().enumerate().for_each(|(index, byte)| *byte = pattern(index));
+        guard
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, byte)| *byte = pattern(index));
     }
 }
 
@@ -29,10 +32,17 @@ pub fn wrap(contents: &[u8], allocation: &mut [u8]) {
 pub fn unwrap(buffer: usize, allocation: &[u8]) -> (&[u8], impl Iterator<Item = StrayWrite>) {
     let (before, rest) = allocation.split_at(GUARD_BYTES);
     let (contents, after) = rest.split_at(rest.len() - GUARD_BYTES);
-    let sides = [(before, -(GUARD_BYTES as i64)), (after, contents.len() as i64)];
+    let sides = [
+        (before, -(GUARD_BYTES as i64)),
+        (after, contents.len() as i64),
+    ];
     let strays = sides.into_iter().filter_map(move |(guard, start)| {
         let mut changed = (0..GUARD_BYTES).filter(|&index| guard[index] != pattern(index));
-        Some(StrayWrite::Guard { buffer, offset: start + changed.next()? as i64, bytes: 1 + changed.count() })
+        Some(StrayWrite::Guard {
+            buffer,
+            offset: start + changed.next()? as i64,
+            bytes: 1 + changed.count(),
+        })
     });
     (contents, strays)
 }
@@ -50,7 +60,11 @@ mod tests {
         allocation[GUARD_BYTES - 1..GUARD_BYTES + 5].fill(0);
         let (contents, strays) = unwrap(7, &allocation);
         assert_eq!(contents, [0; 3]);
-        let stray = |offset, bytes| StrayWrite::Guard { buffer: 7, offset, bytes };
+        let stray = |offset, bytes| StrayWrite::Guard {
+            buffer: 7,
+            offset,
+            bytes,
+        };
         assert_eq!(strays.collect::<Vec<_>>(), [stray(-1, 1), stray(3, 2)]);
     }
 }

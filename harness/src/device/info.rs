@@ -102,10 +102,17 @@ pub struct Unavailable {
 
 impl Unavailable {
     pub(super) fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { reason: reason.into(), remedy: remedy.into(), is_temporary: false }
+        Self {
+            reason: reason.into(),
+            remedy: remedy.into(),
+            is_temporary: false,
+        }
     }
 
     pub(super) fn for_now(reason: impl ToString) -> Self {
-        Self { is_temporary: true, ..Self::new(reason.to_string(), "run the case again once that is mended") }
+        Self {
+            is_temporary: true,
+            ..Self::new(reason.to_string(), "run the case again once that is mended")
+        }
     }
 }

@@ -177,12 +177,28 @@ impl StrayWrite {
     /// The store in words. `name_of` gives a buffer's name from its index.
     pub fn describe<N: fmt::Display>(&self, name_of: impl Fn(usize) -> N) -> String {
         match self {
-            Self::Guard { buffer, offset, bytes } => {
-                let side = if *offset < 0 { "before the start" } else { "past the end" };
-                format!("the device changed {bytes} byte(s) {side} of `{}`, from byte {offset}", name_of(*buffer))
+            Self::Guard {
+                buffer,
+                offset,
+                bytes,
+            } => {
+                let side = if *offset < 0 {
+                    "before the start"
+                } else {
+                    "past the end"
+                };
+                format!(
+                    "the device changed {bytes} byte(s) {side} of `{}`, from byte {offset}",
+                    name_of(*buffer)
+                )
             }
-            Self::Unmapped { address, instruction } => {
-                format!("the machine code stored to {address:#x}, which is in no allocation, at `{instruction}`")
+            Self::Unmapped {
+                address,
+                instruction,
+            } => {
+                format!(
+                    "the machine code stored to {address:#x}, which is in no allocation, at `{instruction}`"
+                )
             }
         }
     }

@@ -28,8 +28,8 @@ mod workers;
 
 pub use info::{Api, Capabilities, DeviceInfo, Maker, Nature, Unavailable};
 pub use job::{
-    Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage, StrayWrite,
-    needs_address,
+    Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage,
+    StrayWrite, needs_address,
 };
 pub use recording::{Provenance, Recording, Source};
 pub use spec::{Choice, DeviceSpec};

@@ -48,7 +48,9 @@ pub enum Silence {
     Died(ExitStatus, String),
     #[error("the driver did not answer in time")]
     TimedOut,
-    #[error("zediff's worker process was stopped from outside again and again ({0}), perhaps for lack of memory")]
+    #[error(
+        "zediff's worker process was stopped from outside again and again ({0}), perhaps for lack of memory"
+    )]
     Stopped(ExitStatus),
     #[error("the run was interrupted")]
     Interrupted,
@@ -59,8 +61,14 @@ pub enum Silence {
 }
 
 fn ending(status: &ExitStatus, last_words: &str) -> String {
-    let how = if status.code().is_some() { "ended its process" } else { "died" };
-    format!("{how} ({status})\n{last_words}").trim_end().to_owned()
+    let how = if status.code().is_some() {
+        "ended its process"
+    } else {
+        "died"
+    };
+    format!("{how} ({status})\n{last_words}")
+        .trim_end()
+        .to_owned()
 }
 
 /// Ends the work on a case whose worker has met a bug in zediff.
@@ -73,15 +81,30 @@ impl Process {
     pub fn start(mut command: Command, scratch: &Path) -> Result<Self, Silence> {
         let folder = tempfile::tempdir_in(scratch).map_err(disk::failure)?;
         let log = tempfile::tempfile_in(scratch).map_err(disk::failure)?;
-        command.current_dir(scratch).env("TMPDIR", folder.path()).env("POCL_CACHE_DIR", folder.path());
+        command
+            .current_dir(scratch)
+            .env("TMPDIR", folder.path())
+            .env("POCL_CACHE_DIR", folder.path());
 
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_write_timeout(Some(PATIENCE))?;
         // With a group of its own, it can be killed together with the compiler that it runs.
         command.process_group(0);
-        let child = command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-        let process = Self { memory: memory::Watch::new(child.id()), child, socket, log, folder };
-        process.socket.set_read_timeout(Some(process.memory.interval()))?;
+        let child = command
+            .stdin(OwnedFd::from(theirs))
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?)
+            .spawn()?;
+        let process = Self {
+            memory: memory::Watch::new(child.id()),
+            child,
+            socket,
+            log,
+            folder,
+        };
+        process
+            .socket
+            .set_read_timeout(Some(process.memory.interval()))?;
         Ok(process)
     }
 
@@ -104,15 +127,20 @@ impl Process {
             self.memory.sample();
             started.elapsed() < patience && !interrupt::must_stop()
         };
-        let frame = message::receive_while(&self.socket, keeps_waiting).map_err(|error| self.explain(error))?;
+        let frame = message::receive_while(&self.socket, keeps_waiting)
+            .map_err(|error| self.explain(error))?;
         self.memory.sample();
-        Ok(message::decode(&frame).unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
+        Ok(message::decode(&frame)
+            .unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
     }
 
     /// The lack of memory or disk that may explain a failure of a driver in this process, which said `log`.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
         let of_disk = disk::check(disk::sizes_in(self.folder.path())).err();
-        of_disk.or_else(|| disk::shortage_in_log(log)).or_else(|| self.memory.shortage(log)).or_else(disk::low_limit)
+        of_disk
+            .or_else(|| disk::shortage_in_log(log))
+            .or_else(|| self.memory.shortage(log))
+            .or_else(disk::low_limit)
     }
 
     fn explain(&mut self, error: io::Error) -> Silence {
@@ -120,11 +148,15 @@ impl Process {
             ErrorKind::TimedOut if interrupt::must_stop() => return Silence::Interrupted,
             // A process that the driver started may hold the socket open after the worker's death.
             ErrorKind::WouldBlock | ErrorKind::TimedOut => (Duration::ZERO, Silence::TimedOut),
-            ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => (PATIENCE, error.into()),
+            ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
+                (PATIENCE, error.into())
+            }
             ErrorKind::OutOfMemory => return memory::shortage("for the device's results").into(),
             _ => return error.into(),
         };
-        let Ok(Some(status)) = self.child.wait_timeout(patience) else { return if_alive };
+        let Ok(Some(status)) = self.child.wait_timeout(patience) else {
+            return if_alive;
+        };
         // A compiler that it had started would otherwise run on.
         self.kill_group();
         let words = self.end_of_log(LAST_WORDS_BYTES).unwrap_or_default();
@@ -136,7 +168,9 @@ impl Process {
         }
         if status.code() == Some(OWN_FAULT) {
             let cause = self.panic_message().unwrap_or(words);
-            return memory::shortage_in_log(&cause).unwrap_or_else(|| worker_failed(&cause)).into();
+            return memory::shortage_in_log(&cause)
+                .unwrap_or_else(|| worker_failed(&cause))
+                .into();
         }
         match self.shortage(&words) {
             Some(shortage) => shortage.into(),
@@ -153,7 +187,8 @@ impl Process {
     fn end_of_log(&self, bytes: u64) -> io::Result<String> {
         let length = self.log.metadata()?.len();
         let mut tail = vec![0; length.min(bytes) as usize];
-        self.log.read_exact_at(&mut tail, length.saturating_sub(bytes))?;
+        self.log
+            .read_exact_at(&mut tail, length.saturating_sub(bytes))?;
         Ok(String::from_utf8_lossy(&tail).trim().to_owned())
     }
 

@@ -80,14 +80,21 @@ enum Fault {
         "it was made from another kernel, or with other specialization constants; record this one, or run it on `virtual`"
     )]
     OtherKernel,
-    #[error("it was built with the options `{recorded}`, and the case has `{wanted}`; make `build_options` the same")]
+    #[error(
+        "it was built with the options `{recorded}`, and the case has `{wanted}`; make `build_options` the same"
+    )]
     OtherOptions { recorded: String, wanted: String },
 }
 
 impl RecordingError {
     /// Whether the machine is at fault, and not the recording.
     pub fn is_missing_tool(&self) -> bool {
-        matches!(self.fault, Fault::Damaged(gpu::RecordingError::NoDisassembler(_) | gpu::RecordingError::Shortage(_)))
+        matches!(
+            self.fault,
+            Fault::Damaged(
+                gpu::RecordingError::NoDisassembler(_) | gpu::RecordingError::Shortage(_)
+            )
+        )
     }
 }
 
@@ -95,21 +102,33 @@ impl Recording {
     /// Reads zediff's text form, or a zebin.
     pub fn read(path: &Path) -> Result<Self, RecordingError> {
         let name = path.display().to_string();
-        let text = read_text(path).map_err(|fault| RecordingError { name: name.clone(), fault })?;
+        let text = read_text(path).map_err(|fault| RecordingError {
+            name: name.clone(),
+            fault,
+        })?;
         Self::parse(&text, &name)
     }
 
     /// Reads zediff's text form. Errors call it `name`.
     pub fn parse(text: &str, name: &str) -> Result<Self, RecordingError> {
         match gpu::Recording::parse(text).and_then(|parsed| parsed.verify().map(|()| parsed)) {
-            Ok(parsed) => Ok(Self(Arc::new(Contents { name: name.to_owned(), text: text.to_owned(), parsed }))),
-            Err(error) => Err(RecordingError { name: name.to_owned(), fault: error.into() }),
+            Ok(parsed) => Ok(Self(Arc::new(Contents {
+                name: name.to_owned(),
+                text: text.to_owned(),
+                parsed,
+            }))),
+            Err(error) => Err(RecordingError {
+                name: name.to_owned(),
+                fault: error.into(),
+            }),
         }
     }
 
     /// What the virtual GPU recorded, with the source added, if it is of this kernel.
     pub fn of_compilation(text: &str, provenance: &Provenance) -> Option<Self> {
-        let mut parsed = gpu::Recording::parse(text).ok().filter(|parsed| fit(parsed, provenance).is_ok())?;
+        let mut parsed = gpu::Recording::parse(text)
+            .ok()
+            .filter(|parsed| fit(parsed, provenance).is_ok())?;
         parsed.source = provenance.whole_source();
         Self::parse(&parsed.to_text().ok()?, "of the last build").ok()
     }
@@ -126,7 +145,10 @@ impl Recording {
 
     /// Checks that it was made from this source or this module, with these options.
     pub fn check(&self, provenance: &Provenance) -> Result<(), RecordingError> {
-        fit(&self.0.parsed, provenance).map_err(|fault| RecordingError { name: self.0.name.clone(), fault })
+        fit(&self.0.parsed, provenance).map_err(|fault| RecordingError {
+            name: self.0.name.clone(),
+            fault,
+        })
     }
 }
 
@@ -138,9 +160,14 @@ fn read_text(path: &Path) -> Result<String, Fault> {
         _ => {}
     }
     let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    fs::File::open(path)?
+        .take(MAX_BYTES)
+        .read_to_end(&mut bytes)?;
     if gpu::Recording::is_zebin(&bytes) {
-        let origin = format!("the zebin {}", path.file_name().unwrap_or_default().display());
+        let origin = format!(
+            "the zebin {}",
+            path.file_name().unwrap_or_default().display()
+        );
         return Ok(gpu::Recording::from_zebin(&bytes, origin)?.to_text()?);
     }
     String::from_utf8(bytes).map_err(|_| Fault::Unrecognised)
@@ -157,8 +184,15 @@ fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Fault>
         }
     }
     match &recording.build_options {
-        Some(recorded) if !recorded.split_whitespace().eq(provenance.build_options.split_whitespace()) => {
-            Err(Fault::OtherOptions { recorded: recorded.clone(), wanted: provenance.build_options.to_owned() })
+        Some(recorded)
+            if !recorded
+                .split_whitespace()
+                .eq(provenance.build_options.split_whitespace()) =>
+        {
+            Err(Fault::OtherOptions {
+                recorded: recorded.clone(),
+                wanted: provenance.build_options.to_owned(),
+            })
         }
         _ => Ok(()),
     }
@@ -169,14 +203,27 @@ impl Provenance<'_> {
     fn whole_source(&self) -> Option<gpu::Source> {
         let unified = |text: &str| text.trim().lines().flat_map(|line| [line, "\n"]).collect();
         match self.source.filter(|_| self.spec_constants.is_empty())? {
-            Source::OpenCl { text, compile_options } => {
-                let directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
-                let includes = directives.map(str::trim_start).any(|directive| directive.starts_with("include"))
-                    || ["-include", "-imacros"].iter().any(|option| compile_options.contains(option));
-                (!includes)
-                    .then(|| gpu::Source::OpenCl { compile_options: compile_options.to_owned(), text: unified(text) })
+            Source::OpenCl {
+                text,
+                compile_options,
+            } => {
+                let directives = text
+                    .lines()
+                    .filter_map(|line| line.trim_start().strip_prefix('#'));
+                let includes = directives
+                    .map(str::trim_start)
+                    .any(|directive| directive.starts_with("include"))
+                    || ["-include", "-imacros"]
+                        .iter()
+                        .any(|option| compile_options.contains(option));
+                (!includes).then(|| gpu::Source::OpenCl {
+                    compile_options: compile_options.to_owned(),
+                    text: unified(text),
+                })
             }
-            Source::Llvm { text } => Some(gpu::Source::Llvm { text: unified(text) }),
+            Source::Llvm { text } => Some(gpu::Source::Llvm {
+                text: unified(text),
+            }),
         }
     }
 }
@@ -192,20 +239,47 @@ mod tests {
         let spirv = gpu::Recording::parse(SHIPPED).unwrap().spirv;
         let from = |spirv, text, compile_options| Provenance {
             spirv,
-            source: Some(Source::OpenCl { text, compile_options }),
+            source: Some(Source::OpenCl {
+                text,
+                compile_options,
+            }),
             build_options: "",
             spec_constants: &[],
         };
-        let record = |text| Recording::of_compilation(SHIPPED, &from(&spirv, text, "-DN=1")).unwrap();
+        let record =
+            |text| Recording::of_compilation(SHIPPED, &from(&spirv, text, "-DN=1")).unwrap();
         let (recording, newer) = (record("one\ntwo\n"), &spirv[..spirv.len() - 4]);
         assert!(recording.check(&from(newer, "one\r\ntwo", "-DN=1")).is_ok());
-        assert!(recording.check(&from(newer, "one\nthree\n", "-DN=1")).is_err());
-        assert!(recording.check(&from(newer, "one\ntwo\n", "-DN=2")).is_err());
-        assert!(recording.check(&Provenance { build_options: "-g", ..from(newer, "one\ntwo\n", "-DN=1") }).is_err());
+        assert!(
+            recording
+                .check(&from(newer, "one\nthree\n", "-DN=1"))
+                .is_err()
+        );
+        assert!(
+            recording
+                .check(&from(newer, "one\ntwo\n", "-DN=2"))
+                .is_err()
+        );
+        assert!(
+            recording
+                .check(&Provenance {
+                    build_options: "-g",
+                    ..from(newer, "one\ntwo\n", "-DN=1")
+                })
+                .is_err()
+        );
         assert!(Recording::of_compilation(SHIPPED, &from(newer, "one\ntwo\n", "")).is_none());
 
         let including = "# include \"may_have_changed.h\"";
-        assert!(record(including).check(&from(&spirv, including, "-DN=1")).is_ok());
-        assert!(record(including).check(&from(newer, including, "-DN=1")).is_err());
+        assert!(
+            record(including)
+                .check(&from(&spirv, including, "-DN=1"))
+                .is_ok()
+        );
+        assert!(
+            record(including)
+                .check(&from(newer, including, "-DN=1"))
+                .is_err()
+        );
     }
 }

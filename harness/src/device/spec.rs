@@ -34,7 +34,11 @@ pub enum DeviceSpec {
 
 impl DeviceSpec {
     /// What a case is offered to, in order, when the user names no device.
-    pub const DEFAULTS: [Self; 3] = [Self::LevelZero(Choice::First), Self::Virtual { igc: None }, Self::Replay(None)];
+    pub const DEFAULTS: [Self; 3] = [
+        Self::LevelZero(Choice::First),
+        Self::Virtual { igc: None },
+        Self::Replay(None),
+    ];
 }
 
 /// One of a loader's devices.
@@ -53,7 +57,9 @@ impl Choice {
     fn parse(text: Option<&str>) -> Self {
         match text {
             None | Some("") => Self::First,
-            Some(text) => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+            Some(text) => text
+                .parse()
+                .map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
         }
     }
 }
@@ -82,7 +88,9 @@ impl FromStr for DeviceSpec {
             ("level-zero", choice) => return Ok(Self::LevelZero(Choice::parse(choice))),
             ("opencl", choice) => return Ok(Self::OpenCl(Choice::parse(choice))),
             ("opencl-c", choice) => return Ok(Self::OpenClC(Choice::parse(choice))),
-            ("replay", file) if file != Some("") => return Ok(Self::Replay(file.map(PathBuf::from))),
+            ("replay", file) if file != Some("") => {
+                return Ok(Self::Replay(file.map(PathBuf::from)));
+            }
             _ => {}
         }
         let (device, prefix) = cut(text, '@');
@@ -91,20 +99,26 @@ impl FromStr for DeviceSpec {
             _ if prefix == Some("") => Err(SpecError::Unknown(text.to_owned())),
             ("virtual", None | Some("tgllp")) => Ok(Self::Virtual { igc }),
             ("virtual", Some(target)) => Err(SpecError::NotEmulated(target.to_owned())),
-            ("compile", Some(target)) if !target.is_empty() => Ok(Self::Compile { target: target.to_owned(), igc }),
+            ("compile", Some(target)) if !target.is_empty() => Ok(Self::Compile {
+                target: target.to_owned(),
+                igc,
+            }),
             _ => Err(SpecError::Unknown(text.to_owned())),
         }
     }
 }
 
 fn cut(text: &str, separator: char) -> (&str, Option<&str>) {
-    text.split_once(separator).map_or((text, None), |(head, tail)| (head, Some(tail)))
+    text.split_once(separator)
+        .map_or((text, None), |(head, tail)| (head, Some(tail)))
 }
 
 impl fmt::Display for DeviceSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let suffix = |mark: char, path: &Option<PathBuf>| {
-            path.as_ref().map(|path| format!("{mark}{}", path.display())).unwrap_or_default()
+            path.as_ref()
+                .map(|path| format!("{mark}{}", path.display()))
+                .unwrap_or_default()
         };
         let chosen = |choice: &Choice| match choice {
             Choice::First => String::new(),
@@ -143,15 +157,35 @@ mod tests {
         for form in forms {
             assert_eq!(form.parse::<DeviceSpec>().unwrap().to_string(), form);
         }
-        assert_eq!("virtual:tgllp".parse(), Ok(DeviceSpec::Virtual { igc: None }));
-        assert_eq!("level-zero:1".parse(), Ok(DeviceSpec::LevelZero(Choice::Index(1))));
+        assert_eq!(
+            "virtual:tgllp".parse(),
+            Ok(DeviceSpec::Virtual { igc: None })
+        );
+        assert_eq!(
+            "level-zero:1".parse(),
+            Ok(DeviceSpec::LevelZero(Choice::Index(1)))
+        );
     }
 
     #[test]
     fn other_texts_are_refused() {
-        for text in ["", "cuda", "compile", "compile:", "virtual@", "replay:", "level-zero@/opt"] {
-            assert_eq!(text.parse::<DeviceSpec>(), Err(SpecError::Unknown(text.to_owned())));
+        for text in [
+            "",
+            "cuda",
+            "compile",
+            "compile:",
+            "virtual@",
+            "replay:",
+            "level-zero@/opt",
+        ] {
+            assert_eq!(
+                text.parse::<DeviceSpec>(),
+                Err(SpecError::Unknown(text.to_owned()))
+            );
         }
-        assert_eq!("virtual:dg2".parse::<DeviceSpec>(), Err(SpecError::NotEmulated("dg2".to_owned())));
+        assert_eq!(
+            "virtual:dg2".parse::<DeviceSpec>(),
+            Err(SpecError::NotEmulated("dg2".to_owned()))
+        );
     }
 }

@@ -9,7 +9,8 @@ use super::canary::{Canary, Health};
 use super::process::{Process, Silence, worker_failed};
 use super::protocol::{Reply, Request};
 use super::{
-    Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Products, Stage, Unavailable, Workers, limits,
+    Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Products, Stage,
+    Unavailable, Workers, limits,
 };
 use crate::interrupt::{self, Limit};
 
@@ -41,7 +42,13 @@ impl Supervisor {
         if health == Health::Inert {
             info.description = format!("{}; {INERT}, so it only builds", info.description);
         }
-        Ok(Self { workers, spec, info, health, state: State::Ready(process) })
+        Ok(Self {
+            workers,
+            spec,
+            info,
+            health,
+            state: State::Ready(process),
+        })
     }
 
     /// One try that nobody else cut short.
@@ -50,7 +57,9 @@ impl Supervisor {
             Ok(outcome) => outcome,
             Err(Silence::Interrupted) => DeviceOutcome::Interrupted,
             // The death of a real driver is an outcome, and any other worker holds no code but zediff's.
-            Err(Silence::Died(status, words)) => worker_failed(&format!("it keeps dying ({status})\n{words}")),
+            Err(Silence::Died(status, words)) => {
+                worker_failed(&format!("it keeps dying ({status})\n{words}"))
+            }
             Err(silence) => DeviceOutcome::Unsupported(silence.to_string()),
         }
     }
@@ -71,7 +80,9 @@ impl Supervisor {
                 started => started.map_err(unavailable).flatten(),
             };
             self.state = match started {
-                Ok((process, info, health)) if (&info.id, health) == (&self.info.id, self.health) => {
+                Ok((process, info, health))
+                    if (&info.id, health) == (&self.info.id, self.health) =>
+                {
                     State::Ready(process)
                 }
                 Ok(_) => State::Dead("it is no longer the device that it was".to_owned()),
@@ -80,10 +91,13 @@ impl Supervisor {
             };
         }
         let ending = match &mut self.state {
-            State::Ready(process) => submit(process, job, self.info.nature, self.workers.startup_time),
-            State::Dead(reason) => {
-                Ok((DeviceOutcome::NotRun(format!("the device has stopped working: {reason}")), false))
+            State::Ready(process) => {
+                submit(process, job, self.info.nature, self.workers.startup_time)
             }
+            State::Dead(reason) => Ok((
+                DeviceOutcome::NotRun(format!("the device has stopped working: {reason}")),
+                false,
+            )),
             State::Vacant => unreachable!("a worker was just started"),
         };
         if !matches!(ending, Ok((_, false))) {
@@ -95,14 +109,25 @@ impl Supervisor {
     /// A crash or a hang counts if it happens again, or if the device does not survive it.
     fn confirmed(&mut self, job: &Job) -> Attempt {
         let mut first = self.attempt(job);
-        let Some(message) = failure(&mut first) else { return Attempt { outcome: first, lone_failure: None } };
+        let Some(message) = failure(&mut first) else {
+            return Attempt {
+                outcome: first,
+                lone_failure: None,
+            };
+        };
         let mut second = self.attempt(job);
         if let DeviceOutcome::NotRun(reason) = second {
             *message = format!("{message}\nafter that, {reason}");
-            return Attempt { outcome: first, lone_failure: None };
+            return Attempt {
+                outcome: first,
+                lone_failure: None,
+            };
         }
         let was_lone = second != DeviceOutcome::Interrupted && failure(&mut second).is_none();
-        Attempt { lone_failure: was_lone.then(|| message.clone()), outcome: second }
+        Attempt {
+            lone_failure: was_lone.then(|| message.clone()),
+            outcome: second,
+        }
     }
 
     /// What a failed build comes to, if it may not be the driver's fault.
@@ -117,11 +142,15 @@ impl Supervisor {
         }
         let canary = Canary::new();
         let options = job.build_options;
-        let trivial = Job { build_options: options, stage: Stage::Build, ..canary.job(self.workers.startup_time) };
+        let trivial = Job {
+            build_options: options,
+            stage: Stage::Build,
+            ..canary.job(self.workers.startup_time)
+        };
         match self.attempt(&trivial) {
-            BuildFailed(_) => {
-                Some(Unsupported(format!("the driver builds nothing with the options `{options}`: {message}")))
-            }
+            BuildFailed(_) => Some(Unsupported(format!(
+                "the driver builds nothing with the options `{options}`: {message}"
+            ))),
             undecided @ (Interrupted | Unsupported(_)) => Some(undecided),
             _ => None,
         }
@@ -142,23 +171,34 @@ impl Device for Supervisor {
         });
         let job = building.as_ref().unwrap_or(job);
         if let Some(lack) = limits::lack(job, &self.info.capabilities) {
-            return Attempt { outcome: DeviceOutcome::Unsupported(lack), lone_failure: None };
+            return Attempt {
+                outcome: DeviceOutcome::Unsupported(lack),
+                lone_failure: None,
+            };
         }
         let mut attempt = self.confirmed(job);
         if let Some(excuse) = self.excuse(job, &attempt.outcome) {
             attempt.outcome = excuse;
         } else if is_inert && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
-            attempt.outcome = DeviceOutcome::Unsupported(format!("the kernel was built and did not run: {INERT}"));
+            attempt.outcome = DeviceOutcome::Unsupported(format!(
+                "the kernel was built and did not run: {INERT}"
+            ));
         }
-        if let DeviceOutcome::Crashed { message, .. } | DeviceOutcome::BuildFailed(message) = &mut attempt.outcome {
+        if let DeviceOutcome::Crashed { message, .. } | DeviceOutcome::BuildFailed(message) =
+            &mut attempt.outcome
+        {
             memory::add_note_on_limit(message);
         }
         attempt
     }
 
     fn products(&mut self) -> Option<Products> {
-        let State::Ready(process) = &mut self.state else { return None };
-        let Ok(Reply::Products(products)) = process.ask(&Request::Products, self.workers.startup_time) else {
+        let State::Ready(process) = &mut self.state else {
+            return None;
+        };
+        let Ok(Reply::Products(products)) =
+            process.ask(&Request::Products, self.workers.startup_time)
+        else {
             self.state = State::Vacant;
             return None;
         };
@@ -169,7 +209,9 @@ impl Device for Supervisor {
 /// The message of a crash or a hang.
 fn failure(outcome: &mut DeviceOutcome) -> Option<&mut String> {
     match outcome {
-        DeviceOutcome::Crashed { message, .. } | DeviceOutcome::Hung { message, .. } => Some(message),
+        DeviceOutcome::Crashed { message, .. } | DeviceOutcome::Hung { message, .. } => {
+            Some(message)
+        }
         _ => None,
     }
 }
@@ -179,14 +221,25 @@ fn build_failure(outcome: &DeviceOutcome) -> Option<&String> {
     use DeviceOutcome::*;
     match outcome {
         BuildFailed(message) | KernelMissing(message) => Some(message),
-        Crashed { during: Stage::Build, message } | Hung { during: Stage::Build, message } => Some(message),
+        Crashed {
+            during: Stage::Build,
+            message,
+        }
+        | Hung {
+            during: Stage::Build,
+            message,
+        } => Some(message),
         _ => None,
     }
 }
 
 fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, Silence> {
-    let is_killed = |ending: &Result<T, _>| matches!(ending, Err(Silence::Stopped(_) | Silence::Died(..)));
-    (1..TRIES).fold(work(), |ending, _| if is_killed(&ending) { work() } else { ending })
+    let is_killed =
+        |ending: &Result<T, _>| matches!(ending, Err(Silence::Stopped(_) | Silence::Died(..)));
+    (1..TRIES).fold(
+        work(),
+        |ending, _| if is_killed(&ending) { work() } else { ending },
+    )
 }
 
 type Started = Result<(Process, DeviceInfo, Health), Unavailable>;
@@ -216,14 +269,24 @@ fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> 
     let canary = Canary::new();
     let (outcome, _) = submit(&mut process, &canary.job(time), info.nature, time)?;
     let was_prevented = matches!(outcome, DeviceOutcome::Unsupported(_));
-    Ok(canary.judge(outcome).map(|health| (process, info.clone(), health)).map_err(|fault| {
-        let reason = format!("{} fails on a trivial kernel: {fault}", info.description);
-        if was_prevented { Unavailable::for_now(reason) } else { broken(reason) }
-    }))
+    Ok(canary
+        .judge(outcome)
+        .map(|health| (process, info.clone(), health))
+        .map_err(|fault| {
+            let reason = format!("{} fails on a trivial kernel: {fault}", info.description);
+            if was_prevented {
+                Unavailable::for_now(reason)
+            } else {
+                broken(reason)
+            }
+        }))
 }
 
 fn broken(reason: String) -> Unavailable {
-    Unavailable::new(reason, "check that the driver or compiler is whole, and works for other programs")
+    Unavailable::new(
+        reason,
+        "check that the driver or compiler is whole, and works for other programs",
+    )
 }
 
 /// Runs a job in a worker. Also says whether the worker must be replaced. An error says nothing against the driver.
@@ -244,22 +307,41 @@ fn submit(
         (during, allowed) = (stage, time);
         let patience = time.saturating_add(if is_real { GRACE } else { first_patience });
         // A launch that is cut short can leave a GPU busy, so a mere deadline lets it finish.
-        let limit = if is_real && stage == Stage::Run { Limit::NONE } else { Limit::current() };
+        let limit = if is_real && stage == Stage::Run {
+            Limit::NONE
+        } else {
+            Limit::current()
+        };
         reply = limit.apply(|| process.listen(patience));
     }
-    let doing = if during == Stage::Build { "building the module" } else { "running the kernel" };
+    let doing = if during == Stage::Build {
+        "building the module"
+    } else {
+        "running the kernel"
+    };
     let (mut outcome, is_spent) = match reply {
         Ok(Reply::Done { outcome, spent }) => (outcome, spent),
         Ok(_) => out_of_turn(),
-        Err(Silence::TimedOut) if is_real => {
-            (DeviceOutcome::Hung { during, message: format!("the driver was still {doing} after {allowed:?}") }, true)
-        }
-        Err(Silence::TimedOut) => {
-            (DeviceOutcome::OutOfTime(format!("the virtual GPU was still {doing} after {allowed:?}")), true)
-        }
-        Err(died @ Silence::Died(..)) if is_real => {
-            (DeviceOutcome::Crashed { during, message: format!("while {doing}, {died}") }, true)
-        }
+        Err(Silence::TimedOut) if is_real => (
+            DeviceOutcome::Hung {
+                during,
+                message: format!("the driver was still {doing} after {allowed:?}"),
+            },
+            true,
+        ),
+        Err(Silence::TimedOut) => (
+            DeviceOutcome::OutOfTime(format!(
+                "the virtual GPU was still {doing} after {allowed:?}"
+            )),
+            true,
+        ),
+        Err(died @ Silence::Died(..)) if is_real => (
+            DeviceOutcome::Crashed {
+                during,
+                message: format!("while {doing}, {died}"),
+            },
+            true,
+        ),
         Err(silence) => return Err(silence),
     };
     // A compiler that the virtual GPU runs has a fresh process every time, which the virtual GPU itself watches.
@@ -267,7 +349,11 @@ fn submit(
         return Ok((outcome, is_spent));
     }
     let complaint = failure(&mut outcome).cloned();
-    if let Some(shortage) = complaint.as_ref().or(build_failure(&outcome)).and_then(|log| process.shortage(log)) {
+    if let Some(shortage) = complaint
+        .as_ref()
+        .or(build_failure(&outcome))
+        .and_then(|log| process.shortage(log))
+    {
         return Err(shortage.into());
     }
     Ok((outcome, is_spent || complaint.is_some()))

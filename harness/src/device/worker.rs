@@ -9,7 +9,10 @@ use std::{io, panic, thread};
 
 use super::compile::CompileOnly;
 use super::protocol::{OWN_FAULT, Reply, Request};
-use super::{Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero, opencl};
+use super::{
+    Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero,
+    opencl,
+};
 use crate::internal_error::Failpoint;
 use crate::message;
 
@@ -34,7 +37,10 @@ pub trait Backend {
 
 /// The whole of `zediff worker`.
 pub fn worker_main() -> ExitCode {
-    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let socket = io::stdin()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(UnixStream::from);
     let Some(socket) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
         eprintln!("error: `zediff worker` is for zediff's own use");
         return ExitCode::from(2);
@@ -55,8 +61,12 @@ pub fn worker_main() -> ExitCode {
         let reply = |reply: Reply| message::send(&socket, &reply).unwrap_or_else(|_| abandon());
         let mut backend = None;
         for frame in frames {
-            let Ok(request) = postcard::from_bytes(&frame) else { break };
-            reply(serve(request, &mut backend, &|stage, time| reply(Reply::Step(stage, time))));
+            let Ok(request) = postcard::from_bytes(&frame) else {
+                break;
+            };
+            reply(serve(request, &mut backend, &|stage, time| {
+                reply(Reply::Step(stage, time))
+            }));
         }
         leave(OWN_FAULT)
     })
@@ -74,12 +84,18 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
             if job.reference_steps.is_some() {
                 Failpoint::WorkerJob.panic_if_chosen();
             }
-            Reply::Done { outcome: backend.run(&job, announce), spent: backend.is_spent() }
+            Reply::Done {
+                outcome: backend.run(&job, announce),
+                spent: backend.is_spent(),
+            }
         }
-        (Request::Run(_), None) => {
-            Reply::Done { outcome: DeviceOutcome::NotRun("no device is open".into()), spent: true }
+        (Request::Run(_), None) => Reply::Done {
+            outcome: DeviceOutcome::NotRun("no device is open".into()),
+            spent: true,
+        },
+        (Request::Products, backend) => {
+            Reply::Products(backend.and_then(|backend| backend.products()))
         }
-        (Request::Products, backend) => Reply::Products(backend.and_then(|backend| backend.products())),
     }
 }
 

@@ -29,13 +29,22 @@ pub struct Workers {
 impl Workers {
     /// `program worker` must call [`worker_main`](super::worker_main). `timeout` is that of one build or launch.
     pub fn new(program: PathBuf, scratch: Result<PathBuf, Shortage>, timeout: Duration) -> Self {
-        Self { program, scratch, caches: true, startup_time: timeout.max(MIN_STARTUP_TIME) }
+        Self {
+            program,
+            scratch,
+            caches: true,
+            startup_time: timeout.max(MIN_STARTUP_TIME),
+        }
     }
 
     /// Starts the device's driver, and tries it with the canary.
     pub fn open(&self, spec: &DeviceSpec) -> Result<Box<dyn Device>, Unavailable> {
         let mut spec = spec.clone();
-        if let DeviceSpec::Virtual { igc: Some(prefix) } | DeviceSpec::Compile { igc: Some(prefix), .. } = &mut spec {
+        if let DeviceSpec::Virtual { igc: Some(prefix) }
+        | DeviceSpec::Compile {
+            igc: Some(prefix), ..
+        } = &mut spec
+        {
             *prefix = environment::absolute(prefix);
         }
         Ok(Box::new(Supervisor::open(self.clone(), spec)?))
@@ -43,15 +52,26 @@ impl Workers {
 
     /// Each device that could run kernels, with what it is or why it cannot.
     pub fn survey(&self) -> Vec<(DeviceSpec, Result<DeviceInfo, Unavailable>)> {
-        let choices =
-            |api| match self.start().and_then(|mut process| process.ask(&Request::Count(api), self.startup_time)) {
-                Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
-                _ => vec![Choice::First],
-            };
-        let specs = choices(Api::LevelZero).into_iter().map(DeviceSpec::LevelZero);
+        let choices = |api| match self
+            .start()
+            .and_then(|mut process| process.ask(&Request::Count(api), self.startup_time))
+        {
+            Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
+            _ => vec![Choice::First],
+        };
+        let specs = choices(Api::LevelZero)
+            .into_iter()
+            .map(DeviceSpec::LevelZero);
         let specs = specs.chain(choices(Api::OpenCl).into_iter().map(DeviceSpec::OpenCl));
         let specs = specs.chain([DeviceSpec::Virtual { igc: None }, DeviceSpec::Replay(None)]);
-        specs.map(|spec| (spec.clone(), self.open(&spec).map(|device| device.info().clone()))).collect()
+        specs
+            .map(|spec| {
+                (
+                    spec.clone(),
+                    self.open(&spec).map(|device| device.info().clone()),
+                )
+            })
+            .collect()
     }
 
     pub(super) fn start(&self) -> Result<Process, Silence> {
@@ -59,7 +79,9 @@ impl Workers {
         command.envs(environment::with_absolute_paths());
         // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with the driver, and a new
         // driver discards it.
-        command.arg("worker").envs([("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0")]);
+        command
+            .arg("worker")
+            .envs([("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0")]);
         command.envs((!self.caches).then_some(("ZEDIFF_CACHE", "")));
         Process::start(command, &self.scratch.clone()?)
     }

@@ -27,7 +27,9 @@ impl Programs {
             Ok(program) => Ok(Arc::clone(program)),
             Err(rejection) => {
                 // Its faults may point into the case that asked first, so the next case gets its own.
-                self.recent.lock().retain(|(_, other)| !Arc::ptr_eq(other, &slot));
+                self.recent
+                    .lock()
+                    .retain(|(_, other)| !Arc::ptr_eq(other, &slot));
                 Err(rejection.clone())
             }
         }
@@ -35,7 +37,10 @@ impl Programs {
 
     fn slot(&self, code: &Code) -> Shared<Arc<Program>> {
         let mut recent = self.recent.lock();
-        let known = recent.iter().position(|(known, _)| known == code).and_then(|index| recent.remove(index));
+        let known = recent
+            .iter()
+            .position(|(known, _)| known == code)
+            .and_then(|index| recent.remove(index));
         let (code, slot) = known.unwrap_or_else(|| (code.clone(), Shared::default()));
         recent.truncate(CAPACITY - 1);
         recent.push_front((code, Arc::clone(&slot)));

@@ -18,11 +18,16 @@ use crate::words;
 /// Drivers report 1.2, so that comes first. The translator aborts on code that needs more than it is allowed.
 const SPIRV_VERSIONS: [&str; 2] = ["--spirv-max-version=1.2", "--spirv-max-version=1.4"];
 /// Those that a kernel gets only by asking for their instructions.
-const EXTENSIONS: &str =
-    "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max";
+const EXTENSIONS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max";
 /// How the translator's refusals begin when the input is valid, and beyond it.
-const TRANSLATOR_LIMITS: [&str; 6] =
-    ["InvalidBitWidth", "RequiresExtension", "RequiresVersion", "Unimplemented", "InvalidFunctionCall", "Unsupported"];
+const TRANSLATOR_LIMITS: [&str; 6] = [
+    "InvalidBitWidth",
+    "RequiresExtension",
+    "RequiresVersion",
+    "Unimplemented",
+    "InvalidFunctionCall",
+    "Unsupported",
+];
 const MAX_LOG_LINES: usize = 12;
 
 /// Whether this is the translator's own text form, which starts with the magic number in decimal.
@@ -40,13 +45,19 @@ impl FrontEnd<'_> {
     pub fn translator(&self, input: &[u8]) -> Translator {
         let has_spirv_triple = if input.starts_with(b"BC") {
             let disassembler = tool::newest(ToolKind::Disassembler);
-            let text =
-                disassembler.and_then(|tool| tool.run(&["-", "-o", "-"], input, Path::new(""), self.timeout).ok());
+            let text = disassembler.and_then(|tool| {
+                tool.run(&["-", "-o", "-"], input, Path::new(""), self.timeout)
+                    .ok()
+            });
             names_spirv_triple(&text.unwrap_or_default())
         } else {
             names_spirv_triple(input)
         };
-        self.code.translator.unwrap_or(if has_spirv_triple { Translator::Llc } else { Translator::LlvmSpirv })
+        self.code.translator.unwrap_or(if has_spirv_triple {
+            Translator::Llc
+        } else {
+            Translator::LlvmSpirv
+        })
     }
 
     pub fn compile_opencl(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
@@ -60,9 +71,12 @@ impl FrontEnd<'_> {
         let bytes = match (self.code.language, &self.code.text) {
             (Language::OpenClC, text) => self.run_clang(&text.read(&self.code.place)?, "-S")?,
             (Language::LlvmBitcode, Text::File(path)) => {
-                let bitcode =
-                    read_at_most(path, MAX_FILE_BYTES).map_err(|error| Rejection::unreadable(path, &error, None))?;
-                let (tool, _) = tool::producer_and_translator(ToolKind::Disassembler, self.translator(&bitcode))?;
+                let bitcode = read_at_most(path, MAX_FILE_BYTES)
+                    .map_err(|error| Rejection::unreadable(path, &error, None))?;
+                let (tool, _) = tool::producer_and_translator(
+                    ToolKind::Disassembler,
+                    self.translator(&bitcode),
+                )?;
                 tool.run(&["-", "-o", "-"], &bitcode, Path::new(""), self.timeout)
                     .map_err(|failure| self.reject(tool, &failure))?
             }
@@ -75,9 +89,27 @@ impl FrontEnd<'_> {
     fn run_clang(&self, source: &Arc<Source>, form: &str) -> Result<Vec<u8>, Rejection> {
         let which = self.translator(&[]);
         let (clang, _) = tool::producer_and_translator(ToolKind::Clang, which)?;
-        let target = if which == Translator::Llc { "spirv64" } else { "spir64" };
-        let mut args = vec![form, "-x", "cl", "-target", target, "-cl-std=CL1.2", "-O2", "-emit-llvm"];
-        args.extend(["-fno-crash-diagnostics", "-Xclang", "-finclude-default-header", "-I."]);
+        let target = if which == Translator::Llc {
+            "spirv64"
+        } else {
+            "spir64"
+        };
+        let mut args = vec![
+            form,
+            "-x",
+            "cl",
+            "-target",
+            target,
+            "-cl-std=CL1.2",
+            "-O2",
+            "-emit-llvm",
+        ];
+        args.extend([
+            "-fno-crash-diagnostics",
+            "-Xclang",
+            "-finclude-default-header",
+            "-I.",
+        ]);
         // Debug information must not name the user's folder, since reports are public.
         args.extend(["-Xclang", "-fdebug-compilation-dir=."]);
         // These releases default to opaque pointers, on which their translators abort.
@@ -98,10 +130,13 @@ impl FrontEnd<'_> {
         let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler, which)?;
         let bitcode = self.run_on_text(assembler, &["-", "-o", "-"], source);
         let bitcode = bitcode.map_err(|rejection| {
-            release::too_new(source, assembler, which, &rejection, self.timeout).unwrap_or(rejection)
+            release::too_new(source, assembler, which, &rejection, self.timeout)
+                .unwrap_or(rejection)
         })?;
         self.translate(which, translator, &bitcode)
-            .map_err(|rejection| release::opaque_pointers(source, translator, &rejection).unwrap_or(rejection))
+            .map_err(|rejection| {
+                release::opaque_pointers(source, translator, &rejection).unwrap_or(rejection)
+            })
     }
 
     pub fn translate_bitcode(&self, bitcode: &[u8]) -> Result<Module, Rejection> {
@@ -114,75 +149,133 @@ impl FrontEnd<'_> {
         // In this mode it does not take `-` for its input.
         let args = ["--to-binary", "/dev/stdin", "-o", "-"];
         // The translator checks this form with assertions, so its death here is no finding.
-        let binary = self.run_on_text(translator, &args, source).map_err(|rejection| {
-            let verdict =
-                if rejection.verdict == Verdict::Unsupported { rejection.verdict } else { Verdict::InvalidKernel };
-            Rejection { verdict, ..rejection }
-        })?;
-        Module::from_binary(&binary).map_err(|error| super::unreadable_module(error, |_| self.code.place.clone()))
+        let binary = self
+            .run_on_text(translator, &args, source)
+            .map_err(|rejection| {
+                let verdict = if rejection.verdict == Verdict::Unsupported {
+                    rejection.verdict
+                } else {
+                    Verdict::InvalidKernel
+                };
+                Rejection {
+                    verdict,
+                    ..rejection
+                }
+            })?;
+        Module::from_binary(&binary)
+            .map_err(|error| super::unreadable_module(error, |_| self.code.place.clone()))
     }
 
-    fn run_on_text(&self, tool: &Tool, args: &[&str], source: &Arc<Source>) -> Result<Vec<u8>, Rejection> {
-        tool.run(args, source.text.as_bytes(), &self.code.folder, self.timeout).map_err(|failure| {
-            let located: Vec<Fault> = failure.log.lines().filter_map(|line| located_error(line, source)).collect();
+    fn run_on_text(
+        &self,
+        tool: &Tool,
+        args: &[&str],
+        source: &Arc<Source>,
+    ) -> Result<Vec<u8>, Rejection> {
+        tool.run(
+            args,
+            source.text.as_bytes(),
+            &self.code.folder,
+            self.timeout,
+        )
+        .map_err(|failure| {
+            let located: Vec<Fault> = failure
+                .log
+                .lines()
+                .filter_map(|line| located_error(line, source))
+                .collect();
             match failure.ending {
-                Ending::Refused(_) if !located.is_empty() => {
-                    Rejection { verdict: Verdict::InvalidKernel, faults: located }
-                }
+                Ending::Refused(_) if !located.is_empty() => Rejection {
+                    verdict: Verdict::InvalidKernel,
+                    faults: located,
+                },
                 _ => self.reject(tool, &failure),
             }
         })
     }
 
-    fn translate(&self, which: Translator, translator: &Tool, bitcode: &[u8]) -> Result<Module, Rejection> {
+    fn translate(
+        &self,
+        which: Translator,
+        translator: &Tool,
+        bitcode: &[u8],
+    ) -> Result<Module, Rejection> {
         let run = |defaults: &[&str]| {
             let given = self.code.translator_options.iter().map(String::as_str);
-            let name = |option: &str| option.trim_start_matches('-').split('=').next().map(str::to_owned);
-            let defaults =
-                defaults.iter().copied().filter(|default| given.clone().all(|option| name(option) != name(default)));
+            let name = |option: &str| {
+                option
+                    .trim_start_matches('-')
+                    .split('=')
+                    .next()
+                    .map(str::to_owned)
+            };
+            let defaults = defaults
+                .iter()
+                .copied()
+                .filter(|default| given.clone().all(|option| name(option) != name(default)));
             translator.run(
-                &defaults.chain(given.clone()).chain(["-", "-o", "-"]).collect::<Vec<_>>(),
+                &defaults
+                    .chain(given.clone())
+                    .chain(["-", "-o", "-"])
+                    .collect::<Vec<_>>(),
                 bitcode,
                 &self.code.folder,
                 self.timeout,
             )
         };
         let binary = match which {
-            Translator::Llc if self.code.language != Language::OpenClC && self.code.translator.is_none() => {
+            Translator::Llc
+                if self.code.language != Language::OpenClC && self.code.translator.is_none() =>
+            {
                 run(&["-filetype=obj", EXTENSIONS])
             }
-            Translator::Llc => run(&["-filetype=obj", "-mtriple=spirv64-unknown-unknown", EXTENSIONS]),
+            Translator::Llc => run(&[
+                "-filetype=obj",
+                "-mtriple=spirv64-unknown-unknown",
+                EXTENSIONS,
+            ]),
             Translator::LlvmSpirv => match run(&[SPIRV_VERSIONS[0], EXTENSIONS]) {
-                Err(Failure { ending: Ending::Refused(_) | Ending::Died(_), .. }) => {
-                    run(&[SPIRV_VERSIONS[1], EXTENSIONS])
-                }
+                Err(Failure {
+                    ending: Ending::Refused(_) | Ending::Died(_),
+                    ..
+                }) => run(&[SPIRV_VERSIONS[1], EXTENSIONS]),
                 first => first,
             },
         };
-        Module::from_binary(&binary.map_err(|failure| self.reject(translator, &failure))?).map_err(|error| {
-            if matches!(error.kind, ReadErrorKind::Malformed) {
-                let message =
-                    format!("{} made a module with no meaning from {}: {error}", translator.name(), self.input());
-                Fault::new(message).is(Verdict::FrontendCrashed)
-            } else {
-                Fault::new(error).is(Verdict::Unsupported)
-            }
-        })
+        Module::from_binary(&binary.map_err(|failure| self.reject(translator, &failure))?).map_err(
+            |error| {
+                if matches!(error.kind, ReadErrorKind::Malformed) {
+                    let message = format!(
+                        "{} made a module with no meaning from {}: {error}",
+                        translator.name(),
+                        self.input()
+                    );
+                    Fault::new(message).is(Verdict::FrontendCrashed)
+                } else {
+                    Fault::new(error).is(Verdict::Unsupported)
+                }
+            },
+        )
     }
 
     fn reject(&self, tool: &Tool, failure: &Failure) -> Rejection {
         let (name, input, log) = (tool.name(), self.input(), &failure.log);
         if let Some(shortage) = &failure.shortage {
-            return Fault::new(format!("{name} could not finish: {shortage}")).is(Verdict::Unsupported);
+            return Fault::new(format!("{name} could not finish: {shortage}"))
+                .is(Verdict::Unsupported);
         }
         let said = words::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
         let refusal = Fault::new(format!("{name} refused {input}:{said}"));
         let without_optimiser = |fault: Fault| match self.code.language {
-            Language::OpenClC => fault.remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`"),
+            Language::OpenClC => fault
+                .remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`"),
             _ => fault,
         };
         let death = |how: &dyn std::fmt::Display| {
-            let mut message = format!("{name} died ({how}) on {input}:{said}\nThe command was: {}", failure.command);
+            let mut message = format!(
+                "{name} died ({how}) on {input}:{said}\nThe command was: {}",
+                failure.command
+            );
             memory::add_note_on_limit(&mut message);
             without_optimiser(Fault::new(message)).is(Verdict::FrontendCrashed)
         };
@@ -231,13 +324,18 @@ impl FrontEnd<'_> {
 }
 
 fn names_spirv_triple(text: &[u8]) -> bool {
-    text.split(|&byte| byte == b'\n').any(|line| line.trim_ascii_start().starts_with(b"target triple = \"spirv"))
+    text.split(|&byte| byte == b'\n').any(|line| {
+        line.trim_ascii_start()
+            .starts_with(b"target triple = \"spirv")
+    })
 }
 
 /// The lines of a log that come before any stack trace.
 fn essence(log: &str) -> impl Iterator<Item = &str> {
     let lines = log.lines().filter(|line| !line.trim().is_empty());
-    lines.take_while(|line| !line.starts_with("PLEASE submit") && !line.starts_with("Stack dump")).take(MAX_LOG_LINES)
+    lines
+        .take_while(|line| !line.starts_with("PLEASE submit") && !line.starts_with("Stack dump"))
+        .take(MAX_LOG_LINES)
 }
 
 /// An error such as `<stdin>:3:14: error: expected ';'`, at its place in the user's file.
@@ -245,5 +343,8 @@ fn located_error(line: &str, source: &Arc<Source>) -> Option<Fault> {
     let (position, message) = line.split_once("<stdin>:")?.1.split_once("error: ")?;
     let mut numbers = position.split(':').map_while(|number| number.parse().ok());
     let place = source.at_line(numbers.next()?, numbers.next()?);
-    Some(Fault { remedy: place.remedy_for_pasting("the kernel"), ..Fault::at(&place, message) })
+    Some(Fault {
+        remedy: place.remedy_for_pasting("the kernel"),
+        ..Fault::at(&place, message)
+    })
 }

@@ -46,10 +46,18 @@ impl Program {
             return Ok(alone);
         }
         let libraries = code.link.iter().map(|(language, path)| {
-            let (text, folder) = (Text::File(path.clone()), path.parent().unwrap_or(&code.folder).to_owned());
+            let (text, folder) = (
+                Text::File(path.clone()),
+                path.parent().unwrap_or(&code.folder).to_owned(),
+            );
             Ok(Ir::of(
                 &Self::load_alone(
-                    &code.place.of(Code { language: *language, text, folder, ..code.value.clone() }),
+                    &code.place.of(Code {
+                        language: *language,
+                        text,
+                        folder,
+                        ..code.value.clone()
+                    }),
                     timeout,
                 )?
                 .module,
@@ -63,20 +71,33 @@ impl Program {
                 .remedy("remove that LinkageAttributes decoration, or put it on the function or variable")
                 .is(Verdict::InvalidKernel)
         })?;
-        let module =
-            Module::from_binary(&ir.to_binary()).map_err(|error| unreadable_module(error, |_| code.place.clone()))?;
-        Ok(Self { module, source: None, is_assembled: false, ..alone })
+        let module = Module::from_binary(&ir.to_binary())
+            .map_err(|error| unreadable_module(error, |_| code.place.clone()))?;
+        Ok(Self {
+            module,
+            source: None,
+            is_assembled: false,
+            ..alone
+        })
     }
 
     fn load_alone(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
         let tools = llvm::FrontEnd { code, timeout };
-        let program = |module, source, is_assembled| Self { module, source, is_assembled, kernels: Mutex::default() };
-        if let (Language::SpirvBinary | Language::LlvmBitcode, Text::File(path)) = (code.language, &code.text) {
+        let program = |module, source, is_assembled| Self {
+            module,
+            source,
+            is_assembled,
+            kernels: Mutex::default(),
+        };
+        if let (Language::SpirvBinary | Language::LlvmBitcode, Text::File(path)) =
+            (code.language, &code.text)
+        {
             let bytes = read_at_most(path, MAX_FILE_BYTES)
                 .map_err(|error| Rejection::unreadable(path, &error, Some(&code.place)))?;
             let module = match code.language {
                 Language::LlvmBitcode => tools.translate_bitcode(&bytes)?,
-                _ => Module::from_binary(&bytes).map_err(|error| unreadable_module(error, |_| code.place.clone()))?,
+                _ => Module::from_binary(&bytes)
+                    .map_err(|error| unreadable_module(error, |_| code.place.clone()))?,
             };
             return Ok(program(module, None, false));
         }
@@ -86,8 +107,11 @@ impl Program {
             Language::LlvmAssembly => tools.assemble_llvm(&source)?,
             _ if llvm::is_numeric_spirv(&source.text) => tools.assemble_numeric_spirv(&source)?,
             _ => {
-                let locate = |span: Option<_>| span.map_or_else(|| code.place.clone(), |span| source.at(span));
-                let module = Module::from_assembly(&source.text).map_err(|error| unreadable_module(error, locate))?;
+                let locate = |span: Option<_>| {
+                    span.map_or_else(|| code.place.clone(), |span| source.at(span))
+                };
+                let module = Module::from_assembly(&source.text)
+                    .map_err(|error| unreadable_module(error, locate))?;
                 return Ok(program(module, Some(source), true));
             }
         };
@@ -96,8 +120,18 @@ impl Program {
 
     /// The kernel, validated and lowered once however many cases run it.
     pub fn kernel(&self, entry: &str, spec_constants: &[(u32, u64)]) -> Result<Kernel, Rejection> {
-        let slot = Arc::clone(self.kernels.lock().entry((entry.to_owned(), spec_constants.to_vec())).or_default());
-        slot.get_or_init(|| self.module.kernel(entry, spec_constants).map_err(|invalid| self.reject(invalid))).clone()
+        let slot = Arc::clone(
+            self.kernels
+                .lock()
+                .entry((entry.to_owned(), spec_constants.to_vec()))
+                .or_default(),
+        );
+        slot.get_or_init(|| {
+            self.module
+                .kernel(entry, spec_constants)
+                .map_err(|invalid| self.reject(invalid))
+        })
+        .clone()
     }
 
     fn reject(&self, invalid: Invalid) -> Rejection {
@@ -106,16 +140,27 @@ impl Program {
         }
         let assembly = self.source.as_ref().filter(|_| self.is_assembled);
         let faults = invalid.violations.into_iter().map(|violation| Fault {
-            place: assembly.zip(violation.span).map(|(source, span)| source.at(span)),
+            place: assembly
+                .zip(violation.span)
+                .map(|(source, span)| source.at(span)),
             message: violation.message,
             remedy: violation.remedy,
         });
-        Rejection { verdict: Verdict::InvalidKernel, faults: faults.collect() }
+        Rejection {
+            verdict: Verdict::InvalidKernel,
+            faults: faults.collect(),
+        }
     }
 }
 
-fn unreadable_module(error: ReadError, locate: impl FnOnce(Option<Range<usize>>) -> Place) -> Rejection {
-    let verdict =
-        if matches!(error.kind, ReadErrorKind::Malformed) { Verdict::InvalidKernel } else { Verdict::Unsupported };
+fn unreadable_module(
+    error: ReadError,
+    locate: impl FnOnce(Option<Range<usize>>) -> Place,
+) -> Rejection {
+    let verdict = if matches!(error.kind, ReadErrorKind::Malformed) {
+        Verdict::InvalidKernel
+    } else {
+        Verdict::Unsupported
+    };
     Fault::at(&locate(error.span), error.message).is(verdict)
 }

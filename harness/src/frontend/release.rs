@@ -29,7 +29,9 @@ fn package(which: Translator, release: u32) -> String {
     match which {
         Translator::Llc => format!("install llvm-{}", release.max(22)),
         Translator::LlvmSpirv => {
-            format!("install llvm-{release} and llvm-spirv-{release}, or llvm-22 for `translator = \"llc\"`")
+            format!(
+                "install llvm-{release} and llvm-spirv-{release}, or llvm-22 for `translator = \"llc\"`"
+            )
         }
     }
 }
@@ -47,33 +49,77 @@ pub fn too_new(
     timeout: Duration,
 ) -> Option<Rejection> {
     let (own, fault) = (assembler.version?, refusal.faults.first()?);
-    let newest = tool::newest(ToolKind::Assembler).filter(|newest| newest.version > assembler.version);
+    let newest =
+        tool::newest(ToolKind::Assembler).filter(|newest| newest.version > assembler.version);
     let needed = match newest {
-        Some(newest) if newest.run(&["-", "-o", "-"], source.text.as_bytes(), Path::new(""), timeout).is_ok() => {
+        Some(newest)
+            if newest
+                .run(
+                    &["-", "-o", "-"],
+                    source.text.as_bytes(),
+                    Path::new(""),
+                    timeout,
+                )
+                .is_ok() =>
+        {
             newest.version?
         }
         _ => {
             let line = fault.place.as_ref()?.in_first_line().0;
-            let by_syntax = SYNTAX.iter().filter(|(mark, _)| line.contains(mark)).map(|(_, release)| *release);
-            by_syntax.chain(number_after(&source.text, "clang version ")).max().filter(|&release| release > own)?
+            let by_syntax = SYNTAX
+                .iter()
+                .filter(|(mark, _)| line.contains(mark))
+                .map(|(_, release)| *release);
+            by_syntax
+                .chain(number_after(&source.text, "clang version "))
+                .max()
+                .filter(|&release| release > own)?
         }
     };
-    let message = format!("this IR is too new for {}, which says: {}", assembler.name(), fault.message);
-    Some(Fault { message, ..fault.clone() }.remedy(package(which, needed)).is(Verdict::Unsupported))
+    let message = format!(
+        "this IR is too new for {}, which says: {}",
+        assembler.name(),
+        fault.message
+    );
+    Some(
+        Fault {
+            message,
+            ..fault.clone()
+        }
+        .remedy(package(which, needed))
+        .is(Verdict::Unsupported),
+    )
 }
 
 /// Until release 17, the translator did not claim to take opaque pointers.
-pub fn opaque_pointers(source: &Source, translator: &Tool, failure: &Rejection) -> Option<Rejection> {
+pub fn opaque_pointers(
+    source: &Source,
+    translator: &Tool,
+    failure: &Rejection,
+) -> Option<Rejection> {
     let has_them = source.text.contains("ptr addrspace(") && !source.text.contains(")*");
-    (has_them && translator.version? < 17 && failure.verdict == Verdict::FrontendCrashed).then(|| {
-        let message = format!("{} cannot translate this IR, which has opaque pointers", translator.name());
-        Fault::new(message).remedy(package(Translator::LlvmSpirv, 19)).is(Verdict::Unsupported)
-    })
+    (has_them && translator.version? < 17 && failure.verdict == Verdict::FrontendCrashed).then(
+        || {
+            let message = format!(
+                "{} cannot translate this IR, which has opaque pointers",
+                translator.name()
+            );
+            Fault::new(message)
+                .remedy(package(Translator::LlvmSpirv, 19))
+                .is(Verdict::Unsupported)
+        },
+    )
 }
 
 /// For a log such as `(Producer: 'LLVM22.1.0' Reader: 'LLVM 15.0.6')`.
 pub fn remedy_for_bitcode(log: &str, reader: &Tool) -> String {
-    let which = if reader.name().starts_with("llc") { Translator::Llc } else { Translator::LlvmSpirv };
-    number_after(log, "Producer: 'LLVM")
-        .map_or("install the tools of the release that wrote the bitcode".into(), |release| package(which, release))
+    let which = if reader.name().starts_with("llc") {
+        Translator::Llc
+    } else {
+        Translator::LlvmSpirv
+    };
+    number_after(log, "Producer: 'LLVM").map_or(
+        "install the tools of the release that wrote the bitcode".into(),
+        |release| package(which, release),
+    )
 }

@@ -34,8 +34,14 @@ pub enum ToolKind {
 }
 
 impl ToolKind {
-    const ALL: [Self; 6] =
-        [Self::Llc, Self::Clang, Self::Assembler, Self::Translator, Self::Disassembler, Self::Reducer];
+    const ALL: [Self; 6] = [
+        Self::Llc,
+        Self::Clang,
+        Self::Assembler,
+        Self::Translator,
+        Self::Disassembler,
+        Self::Reducer,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -49,7 +55,11 @@ impl ToolKind {
     }
 
     fn package(self) -> &'static str {
-        if matches!(self, Self::Clang | Self::Translator) { self.name() } else { "llvm" }
+        if matches!(self, Self::Clang | Self::Translator) {
+            self.name()
+        } else {
+            "llvm"
+        }
     }
 }
 
@@ -65,11 +75,15 @@ pub struct Tool {
 static INSTALLED: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let in_folder = |folder: PathBuf| {
         let files = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut tools: Vec<Tool> = files.filter_map(|file| Tool::recognise(&file.path())).collect();
+        let mut tools: Vec<Tool> = files
+            .filter_map(|file| Tool::recognise(&file.path()))
+            .collect();
         tools.sort_by_key(|tool| (Reverse(tool.version), Reverse(tool.path.clone())));
         tools
     };
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).flat_map(in_folder).collect()
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .flat_map(in_folder)
+        .collect()
 });
 
 fn installed(kind: ToolKind) -> impl Iterator<Item = &'static Tool> + Clone {
@@ -82,25 +96,41 @@ pub fn translators(which: Translator) -> Result<Vec<&'static Tool>, Rejection> {
         Translator::LlvmSpirv => (ToolKind::Translator, 0, SUGGESTED_VERSION),
         Translator::Llc => (ToolKind::Llc, FIRST_LLC, SUGGESTED_LLC),
     };
-    let mut found: Vec<_> =
-        installed(kind).filter(|tool| tool.version.is_none_or(|version| version >= first)).collect();
+    let mut found: Vec<_> = installed(kind)
+        .filter(|tool| tool.version.is_none_or(|version| version >= first))
+        .collect();
     found.sort_by_key(|tool| Reverse(tool.version));
     found.dedup_by_key(|tool| tool.version);
-    if found.is_empty() { Err(missing(&[kind], suggested)) } else { Ok(found) }
+    if found.is_empty() {
+        Err(missing(&[kind], suggested))
+    } else {
+        Ok(found)
+    }
 }
 
 /// A tool that goes with a translator, and that translator: of the same release, or failing that a later one.
-pub fn producer_and_translator(kind: ToolKind, which: Translator) -> Result<(&'static Tool, &'static Tool), Rejection> {
-    let translators = translators(which).map_err(|alone| match (which, installed(kind).next()) {
-        (Translator::LlvmSpirv, None) => missing(&[kind, ToolKind::Translator], SUGGESTED_VERSION),
-        _ => alone,
-    })?;
-    let pairs = translators.iter().flat_map(|&reader| installed(kind).map(move |writer| (writer, reader)));
-    let releases_apart = |(writer, reader): (&Tool, &Tool)| match writer.version.zip(reader.version) {
+pub fn producer_and_translator(
+    kind: ToolKind,
+    which: Translator,
+) -> Result<(&'static Tool, &'static Tool), Rejection> {
+    let translators =
+        translators(which).map_err(|alone| match (which, installed(kind).next()) {
+            (Translator::LlvmSpirv, None) => {
+                missing(&[kind, ToolKind::Translator], SUGGESTED_VERSION)
+            }
+            _ => alone,
+        })?;
+    let pairs = translators
+        .iter()
+        .flat_map(|&reader| installed(kind).map(move |writer| (writer, reader)));
+    let releases_apart = |(writer, reader): (&Tool, &Tool)| match writer.version.zip(reader.version)
+    {
         Some((writer, reader)) => reader.checked_sub(writer),
         None => Some(0),
     };
-    let best = pairs.filter(|&pair| releases_apart(pair).is_some()).min_by_key(|&pair| releases_apart(pair));
+    let best = pairs
+        .filter(|&pair| releases_apart(pair).is_some())
+        .min_by_key(|&pair| releases_apart(pair));
     best.ok_or_else(|| missing(&[kind], translators[0].version.unwrap_or(SUGGESTED_VERSION)))
 }
 
@@ -110,10 +140,19 @@ pub fn newest(kind: ToolKind) -> Option<&'static Tool> {
 
 fn missing(kinds: &[ToolKind], version: u32) -> Rejection {
     let names = words::joined(kinds.iter().map(|kind| kind.name()), " and ");
-    let packages = words::joined(kinds.iter().map(|kind| format!("{}-{version}", kind.package())), " ");
-    Fault::new(format!("this kernel needs {names} from one release of LLVM, which PATH does not have"))
-        .remedy(format!("on Debian or Ubuntu, `apt install {packages}`; or give the kernel as SPIR-V"))
-        .is(Verdict::Unsupported)
+    let packages = words::joined(
+        kinds
+            .iter()
+            .map(|kind| format!("{}-{version}", kind.package())),
+        " ",
+    );
+    Fault::new(format!(
+        "this kernel needs {names} from one release of LLVM, which PATH does not have"
+    ))
+    .remedy(format!(
+        "on Debian or Ubuntu, `apt install {packages}`; or give the kernel as SPIR-V"
+    ))
+    .is(Verdict::Unsupported)
 }
 
 /// A run of a tool that did not succeed.
@@ -137,23 +176,56 @@ pub enum Ending {
 impl Tool {
     fn recognise(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
-        let (kind, suffix) = ToolKind::ALL.iter().find_map(|&kind| Some((kind, name.strip_prefix(kind.name())?)))?;
-        let version = if suffix.is_empty() { None } else { Some(suffix.strip_prefix('-')?.parse().ok()?) };
-        let tool = Self { kind, path: std::path::absolute(path).ok().filter(|path| path.is_file())?, version };
-        Some(Self { version: version.or_else(|| tool.stated_version()), ..tool })
+        let (kind, suffix) = ToolKind::ALL
+            .iter()
+            .find_map(|&kind| Some((kind, name.strip_prefix(kind.name())?)))?;
+        let version = if suffix.is_empty() {
+            None
+        } else {
+            Some(suffix.strip_prefix('-')?.parse().ok()?)
+        };
+        let tool = Self {
+            kind,
+            path: std::path::absolute(path)
+                .ok()
+                .filter(|path| path.is_file())?,
+            version,
+        };
+        Some(Self {
+            version: version.or_else(|| tool.stated_version()),
+            ..tool
+        })
     }
 
     fn stated_version(&self) -> Option<u32> {
-        let output = self.run(&["--version"], &[], Path::new(""), VERSION_TIMEOUT).ok()?;
-        String::from_utf8_lossy(&output).split_once("version ")?.1.split('.').next()?.parse().ok()
+        let output = self
+            .run(&["--version"], &[], Path::new(""), VERSION_TIMEOUT)
+            .ok()?;
+        String::from_utf8_lossy(&output)
+            .split_once("version ")?
+            .1
+            .split('.')
+            .next()?
+            .parse()
+            .ok()
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().display().to_string()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string()
     }
 
     /// Runs the tool in `folder`, from standard input to standard output.
-    pub fn run(&self, args: &[&str], input: &[u8], folder: &Path, timeout: Duration) -> Result<Vec<u8>, Failure> {
+    pub fn run(
+        &self,
+        args: &[&str],
+        input: &[u8],
+        folder: &Path,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Failure> {
         let failure = |ending, log| Failure {
             command: words::shell_line([self.name().as_str()].iter().chain(args)),
             ending,
@@ -164,21 +236,39 @@ impl Tool {
         command.args(args).current_dir(Path::new(".").join(folder));
         // Naming the frames of a crash takes longer than all the rest, and they are never shown.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let invocation = Invocation { input, logs_output: false, timeout, must_stop: &interrupt::must_stop };
-        let finished = invocation
-            .run(&mut command)
-            .map_err(|error| failure(Ending::Prevented(format!("could not be run: {error}")), String::new()))?;
+        let invocation = Invocation {
+            input,
+            logs_output: false,
+            timeout,
+            must_stop: &interrupt::must_stop,
+        };
+        let finished = invocation.run(&mut command).map_err(|error| {
+            failure(
+                Ending::Prevented(format!("could not be run: {error}")),
+                String::new(),
+            )
+        })?;
         let ending = match finished.status {
             Some(status) if status.success() => return Ok(finished.output),
             Some(status) if status.signal() == Some(libc::SIGKILL) => {
                 Ending::Prevented("was killed, perhaps for memory".into())
             }
-            Some(status) if was_stopped_from_outside(status) => Ending::Prevented("was stopped from outside".into()),
+            Some(status) if was_stopped_from_outside(status) => {
+                Ending::Prevented("was stopped from outside".into())
+            }
             // A shell script around the tool reports a signal as 128 and its number.
-            Some(status) => status.code().filter(|&code| code < 128).map_or(Ending::Died(status), Ending::Refused),
+            Some(status) => status
+                .code()
+                .filter(|&code| code < 128)
+                .map_or(Ending::Died(status), Ending::Refused),
             None if interrupt::must_stop() => Ending::Prevented("was interrupted".into()),
-            None => Ending::Prevented(format!("did not finish in {timeout:?}; --timeout allows more")),
+            None => Ending::Prevented(format!(
+                "did not finish in {timeout:?}; --timeout allows more"
+            )),
         };
-        Err(Failure { shortage: finished.shortage(), ..failure(ending, finished.log) })
+        Err(Failure {
+            shortage: finished.shortage(),
+            ..failure(ending, finished.log)
+        })
     }
 }

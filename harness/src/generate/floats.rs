@@ -8,12 +8,19 @@ use super::builder::{Builder, Value};
 use super::mix::Production;
 use crate::ir::{Scalar, Shape};
 
-pub const PRODUCTIONS: [(u32, Production); 5] =
-    [(8, exact), (3, inexact), (3, from_integer), (3, to_integer), (4, choice)];
+pub const PRODUCTIONS: [(u32, Production); 5] = [
+    (8, exact),
+    (3, inexact),
+    (3, from_integer),
+    (3, to_integer),
+    (4, choice),
+];
 
 /// A callee has nowhere to store a float that goes unused.
 fn shape(b: &mut Builder) -> Option<Shape> {
-    b.body.is_kernel.then(|| b.mix.float.times(b.integer_shape().lanes))
+    b.body
+        .is_kernel
+        .then(|| b.mix.float.times(b.integer_shape().lanes))
 }
 
 fn exact(b: &mut Builder) -> Option<()> {
@@ -54,7 +61,10 @@ fn inexact(b: &mut Builder) -> Option<()> {
         b.binary(op, x, y)
     } else {
         let (function, arity) = b.pick(&choices);
-        let operands: Vec<_> = [x].into_iter().chain((1..arity).map(|_| b.operand_or_constant(shape))).collect();
+        let operands: Vec<_> = [x]
+            .into_iter()
+            .chain((1..arity).map(|_| b.operand_or_constant(shape)))
+            .collect();
         b.call(function, shape, &operands)
     };
     b.output(value)
@@ -62,14 +72,22 @@ fn inexact(b: &mut Builder) -> Option<()> {
 
 fn round_at_random(b: &mut Builder, value: Value) {
     if b.chance(40) {
-        let mode = b.pick(&[FPRoundingMode::RTE, FPRoundingMode::RTZ, FPRoundingMode::RTP, FPRoundingMode::RTN]);
+        let mode = b.pick(&[
+            FPRoundingMode::RTE,
+            FPRoundingMode::RTZ,
+            FPRoundingMode::RTP,
+            FPRoundingMode::RTN,
+        ]);
         b.ir.decorate(value.id, Decoration::FPRoundingMode, [mode.into()]);
     }
 }
 
 fn from_integer(b: &mut Builder) -> Option<()> {
     let shape = shape(b)?;
-    let (op, from) = (b.pick(&[ConvertSToF, ConvertUToF]), b.integer_shape().scalar.times(shape.lanes));
+    let (op, from) = (
+        b.pick(&[ConvertSToF, ConvertUToF]),
+        b.integer_shape().scalar.times(shape.lanes),
+    );
     let operand = b.operand(from);
     let value = b.op(op, shape, &[operand]);
     round_at_random(b, value);
@@ -78,8 +96,11 @@ fn from_integer(b: &mut Builder) -> Option<()> {
 
 fn to_integer(b: &mut Builder) -> Option<()> {
     let shape = shape(b)?;
-    let (op, to, operand) =
-        (b.pick(&[ConvertFToS, ConvertFToU]), b.integer_shape().scalar.times(shape.lanes), b.operand(shape));
+    let (op, to, operand) = (
+        b.pick(&[ConvertFToS, ConvertFToU]),
+        b.integer_shape().scalar.times(shape.lanes),
+        b.operand(shape),
+    );
     let value = b.op(op, to, &[operand]);
     b.ir.decorate(value.id, Decoration::SaturatedConversion, []);
     round_at_random(b, value);
@@ -101,12 +122,24 @@ fn choice(b: &mut Builder) -> Option<()> {
         Ordered,
         Unordered,
     ];
-    let (class, relation) = (b.pick(&[IsNan, IsInf, IsFinite, IsNormal]), b.pick(&relations));
-    let holds =
-        if b.chance(20) { b.op(class, Scalar::Bool.times(shape.lanes), &[x]) } else { b.relate(relation, x, y) };
+    let (class, relation) = (
+        b.pick(&[IsNan, IsInf, IsFinite, IsNormal]),
+        b.pick(&relations),
+    );
+    let holds = if b.chance(20) {
+        b.op(class, Scalar::Bool.times(shape.lanes), &[x])
+    } else {
+        b.relate(relation, x, y)
+    };
     let integer = b.integer_shape().scalar.times(shape.lanes);
-    let [yes, no] =
-        if b.random.bool() { [x, y] } else { [b.operand_or_constant(integer), b.operand_or_constant(integer)] };
+    let [yes, no] = if b.random.bool() {
+        [x, y]
+    } else {
+        [
+            b.operand_or_constant(integer),
+            b.operand_or_constant(integer),
+        ]
+    };
     let value = b.op(Select, yes.shape, &[holds, yes, no]);
     b.keep(value)
 }

@@ -55,21 +55,36 @@ impl Mix {
         for (family, chance) in families {
             let is_present = random.u32(..100) < chance;
             for &(weight, production) in family.iter().filter(|_| is_present) {
-                let boost = if chance == 100 { pick(random, &[1, 1, 2]) } else { pick(random, &[0, 1, 1, 3]) };
+                let boost = if chance == 100 {
+                    pick(random, &[1, 1, 2])
+                } else {
+                    pick(random, &[0, 1, 1, 3])
+                };
                 productions.extend((0..weight * boost).map(|_| production));
             }
         }
-        let mut integers: Vec<_> = [8, 16, 32, 64].into_iter().filter(|_| random.bool()).map(Scalar::Int).collect();
+        let mut integers: Vec<_> = [8, 16, 32, 64]
+            .into_iter()
+            .filter(|_| random.bool())
+            .map(Scalar::Int)
+            .collect();
         integers.push(Scalar::Int(pick(random, &[8, 16, 32, 32, 64, 64])));
         let lanes = match random.u32(..3) {
-            0 => vec![1, pick(random, &[2, 3, 4]), pick(random, &[2, 4, 4, 8, 8, 16])],
+            0 => vec![
+                1,
+                pick(random, &[2, 3, 4]),
+                pick(random, &[2, 4, 4, 8, 8, 16]),
+            ],
             _ => vec![1],
         };
         // Its own stream, so that what is avoided changes no other knob.
         let mut other = random.fork();
-        let causes = avoid.iter().filter_map(|signature| signature.split_once(':'));
-        let banned: Vec<_> =
-            causes.map(|(_, cause)| pick(&mut other, &cause.split('+').collect::<Vec<_>>()).to_owned()).collect();
+        let causes = avoid
+            .iter()
+            .filter_map(|signature| signature.split_once(':'));
+        let banned: Vec<_> = causes
+            .map(|(_, cause)| pick(&mut other, &cause.split('+').collect::<Vec<_>>()).to_owned())
+            .collect();
         Self {
             launch: Launch::linear(random.u32(1..4), pick(random, &GROUP_SIZES)),
             statements: pick(random, &[10, 20, 30, 30, 50, 80]),
@@ -81,7 +96,14 @@ impl Mix {
             uniform: pick(random, &[0, 15, 15, 70]),
             atomic: pick(
                 random,
-                &[Op::AtomicIAdd, Op::AtomicISub, Op::AtomicSMin, Op::AtomicUMax, Op::AtomicXor, Op::AtomicOr],
+                &[
+                    Op::AtomicIAdd,
+                    Op::AtomicISub,
+                    Op::AtomicSMin,
+                    Op::AtomicUMax,
+                    Op::AtomicXor,
+                    Op::AtomicOr,
+                ],
             ),
             sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)])
                 .filter(|_| !banned.iter().any(|name| name == shrink::SUB_GROUP_SIZE)),

@@ -4,8 +4,8 @@ use std::mem;
 
 use rspirv::spirv::Op::*;
 use rspirv::spirv::{
-    BuiltIn, Capability, Decoration, FunctionControl, FunctionParameterAttribute, GroupOperation, MemorySemantics,
-    Scope, StorageClass,
+    BuiltIn, Capability, Decoration, FunctionControl, FunctionParameterAttribute, GroupOperation,
+    MemorySemantics, Scope, StorageClass,
 };
 
 use super::builder::{Body, Builder, SIZE, Value, WORD};
@@ -21,7 +21,10 @@ const MAX_DEPTH: u32 = 2;
 
 impl Builder {
     fn enter(&mut self, label: Id) {
-        self.body.blocks.push(Block { label, body: Vec::new() });
+        self.body.blocks.push(Block {
+            label,
+            body: Vec::new(),
+        });
     }
 
     fn jump(&mut self, target: Id) {
@@ -40,7 +43,11 @@ impl Builder {
         self.body.depth -= 1;
         let mut result = self.operand_or_constant(shape);
         let kept = result.id;
-        for value in self.close_scope(start).into_iter().filter(|value| value.id != kept) {
+        for value in self
+            .close_scope(start)
+            .into_iter()
+            .filter(|value| value.id != kept)
+        {
             if !self.body.is_kernel || self.output(value).is_none() {
                 result = self.fold(result, value);
             }
@@ -50,17 +57,26 @@ impl Builder {
 
     /// Mixes every lane of an integer into another.
     fn fold(&mut self, into: Value, value: Value) -> Value {
-        (0..value.shape.lanes).filter(|_| matches!(value.shape.scalar, Scalar::Int(_))).fold(into, |into, lane| {
-            let part =
-                if value.shape.lanes == 1 { value } else { self.extract(value.shape.scalar.times(1), value.id, lane) };
-            let part = self.resized(part, into.shape.scalar);
-            let spread = if into.shape.lanes == 1 {
-                part
-            } else {
-                self.op(CompositeConstruct, into.shape, &vec![part; into.shape.lanes as usize])
-            };
-            self.binary(BitwiseXor, into, spread)
-        })
+        (0..value.shape.lanes)
+            .filter(|_| matches!(value.shape.scalar, Scalar::Int(_)))
+            .fold(into, |into, lane| {
+                let part = if value.shape.lanes == 1 {
+                    value
+                } else {
+                    self.extract(value.shape.scalar.times(1), value.id, lane)
+                };
+                let part = self.resized(part, into.shape.scalar);
+                let spread = if into.shape.lanes == 1 {
+                    part
+                } else {
+                    self.op(
+                        CompositeConstruct,
+                        into.shape,
+                        &vec![part; into.shape.lanes as usize],
+                    )
+                };
+                self.binary(BitwiseXor, into, spread)
+            })
     }
 
     /// An index below a power of two.
@@ -103,7 +119,10 @@ impl Builder {
 
     /// Writes the blocks, each of which yields a value, and joins them. `direct` comes straight from the present block.
     fn arms(&mut self, labels: &[Id], join: Id, direct: Option<Value>, shape: Shape) -> Option<()> {
-        let mut sources: Vec<Id> = direct.iter().flat_map(|value| [value.id, self.label()]).collect();
+        let mut sources: Vec<Id> = direct
+            .iter()
+            .flat_map(|value| [value.id, self.label()])
+            .collect();
         for &label in labels {
             self.enter(label);
             sources.extend([self.scope(shape).id, self.label()]);
@@ -125,20 +144,42 @@ impl Builder {
 
 fn branch(b: &mut Builder) -> Option<()> {
     b.may_nest("branch")?;
-    let (shape, condition, [yes, no, join]) = (b.integer_shape(), b.condition(1), [(); 3].map(|()| b.ir.fresh_id()));
+    let (shape, condition, [yes, no, join]) = (
+        b.integer_shape(),
+        b.condition(1),
+        [(); 3].map(|()| b.ir.fresh_id()),
+    );
     let direct = b.random.bool().then(|| b.operand_or_constant(shape));
-    b.put(statement(BranchConditional, refs([condition.id, yes, if direct.is_some() { join } else { no }])));
-    b.arms(&[yes, no][..2 - usize::from(direct.is_some())], join, direct, shape)
+    b.put(statement(
+        BranchConditional,
+        refs([condition.id, yes, if direct.is_some() { join } else { no }]),
+    ));
+    b.arms(
+        &[yes, no][..2 - usize::from(direct.is_some())],
+        join,
+        direct,
+        shape,
+    )
 }
 
 fn switch(b: &mut Builder) -> Option<()> {
     b.may_nest("switch").and(b.may_nest("branch"))?;
-    let (shape, index, labels) = (b.integer_shape(), b.index(8), [(); 4].map(|()| b.ir.fresh_id()));
+    let (shape, index, labels) = (
+        b.integer_shape(),
+        b.index(8),
+        [(); 4].map(|()| b.ir.fresh_id()),
+    );
     let (selector, [arms @ .., join]) = (b.resized(index, WORD.scalar), labels);
     let mut operands = refs([selector.id, arms[0]]);
     for case in 0..b.random.u32(2..7) {
-        operands
-            .extend([case.into(), Operand::IdRef(if case < 2 { arms[1 + case as usize] } else { b.pick(&arms[1..]) })]);
+        operands.extend([
+            case.into(),
+            Operand::IdRef(if case < 2 {
+                arms[1 + case as usize]
+            } else {
+                b.pick(&arms[1..])
+            }),
+        ]);
     }
     b.put(statement(Switch, operands));
     b.arms(&arms, join, None, shape)
@@ -147,21 +188,37 @@ fn switch(b: &mut Builder) -> Option<()> {
 /// At most eight trips, with a way out in the middle.
 fn repeat(b: &mut Builder) -> Option<()> {
     b.may_nest("branch")?;
-    let (shape, limit, [head, rest, exit]) = (b.integer_shape(), b.index(8), [(); 3].map(|()| b.ir.fresh_id()));
-    let (first, zero, before, start) =
-        (b.operand_or_constant(shape), b.splat(limit.shape, 0), b.label(), b.body.pool.len());
+    let (shape, limit, [head, rest, exit]) = (
+        b.integer_shape(),
+        b.index(8),
+        [(); 3].map(|()| b.ir.fresh_id()),
+    );
+    let (first, zero, before, start) = (
+        b.operand_or_constant(shape),
+        b.splat(limit.shape, 0),
+        b.label(),
+        b.body.pool.len(),
+    );
     b.jump(head);
     b.enter(head);
     let block = b.body.blocks.len() - 1;
-    let phis = [zero, first].map(|value| b.with_operands(Phi, value.shape, refs([value.id, before])));
+    let phis =
+        [zero, first].map(|value| b.with_operands(Phi, value.shape, refs([value.id, before])));
     b.body.pool.extend(phis);
     let early = b.scope(shape);
     let (early, condition, middle) = (b.binary(IAdd, early, phis[1]), b.condition(1), b.label());
-    b.put(statement(BranchConditional, refs([condition.id, exit, rest])));
+    b.put(statement(
+        BranchConditional,
+        refs([condition.id, exit, rest]),
+    ));
     b.enter(rest);
     b.keep(early);
     let next = b.scope(shape);
-    let (count, goes_on, latch) = (b.with_constant(IAdd, phis[0], 1), b.relate(ULessThan, phis[0], limit), b.label());
+    let (count, goes_on, latch) = (
+        b.with_constant(IAdd, phis[0], 1),
+        b.relate(ULessThan, phis[0], limit),
+        b.label(),
+    );
     b.put(statement(BranchConditional, refs([goes_on.id, head, exit])));
     for (phi, value) in b.body.blocks[block].body.iter_mut().zip([count, next]) {
         phi.operands.extend(refs([value.id, latch]));
@@ -173,8 +230,12 @@ fn repeat(b: &mut Builder) -> Option<()> {
 }
 
 fn identity(b: &mut Builder) -> Option<()> {
-    let which =
-        b.pick(&[BuiltIn::GlobalInvocationId, BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId, BuiltIn::GlobalSize]);
+    let which = b.pick(&[
+        BuiltIn::GlobalInvocationId,
+        BuiltIn::LocalInvocationId,
+        BuiltIn::WorkgroupId,
+        BuiltIn::GlobalSize,
+    ]);
     let (id, scalar) = (b.built_in(which), b.integer_shape().scalar);
     let value = b.resized(id, scalar);
     b.keep(value)
@@ -182,11 +243,21 @@ fn identity(b: &mut Builder) -> Option<()> {
 
 fn private_array(b: &mut Builder) -> Option<()> {
     (!b.is_banned("variable")).then_some(())?;
-    let (shape, len, class) = (b.integer_shape(), b.pick(&[2, 4, 8]), StorageClass::Function);
+    let (shape, len, class) = (
+        b.integer_shape(),
+        b.pick(&[2, 4, 8]),
+        StorageClass::Function,
+    );
     let array = b.array(class, shape, len);
     for step in 0..len + b.random.u64(1..3) {
-        let (index, value) =
-            (if step < len { b.splat(SIZE, step) } else { b.index(len) }, b.operand_or_constant(shape));
+        let (index, value) = (
+            if step < len {
+                b.splat(SIZE, step)
+            } else {
+                b.index(len)
+            },
+            b.operand_or_constant(shape),
+        );
         let address = b.element(class, shape, array, index);
         b.store(address, value);
     }
@@ -199,11 +270,19 @@ fn private_array(b: &mut Builder) -> Option<()> {
 fn call(b: &mut Builder) -> Option<()> {
     b.may_nest("call").filter(|()| b.body.is_kernel)?;
     let class = StorageClass::Function;
-    let shapes: Vec<_> = (0..b.random.u32(2..5)).map(|_| Scalar::Int(b.pick(&[8, 16, 32, 64])).times(1)).collect();
+    let shapes: Vec<_> = (0..b.random.u32(2..5))
+        .map(|_| Scalar::Int(b.pick(&[8, 16, 32, 64])).times(1))
+        .collect();
     let members = refs(shapes.iter().map(|&shape| b.ir.ty(shape)));
-    let (record, void) = (b.ir.declare(TypeStruct, None, members), b.ir.declare(TypeVoid, None, Vec::new()));
-    let (pointer, in_memory, callee) =
-        (b.ir.pointer(class, record), b.random.bool() && !b.is_banned("variable"), b.ir.fresh_id());
+    let (record, void) = (
+        b.ir.declare(TypeStruct, None, members),
+        b.ir.declare(TypeVoid, None, Vec::new()),
+    );
+    let (pointer, in_memory, callee) = (
+        b.ir.pointer(class, record),
+        b.random.bool() && !b.is_banned("variable"),
+        b.ir.fresh_id(),
+    );
     let pack = |b: &mut Builder, values: &[Value], place: Option<Id>| match place {
         Some(place) => {
             for (member, &value) in (0..).zip(values) {
@@ -216,7 +295,15 @@ fn call(b: &mut Builder) -> Option<()> {
         None => (0..).zip(values).fold(
             b.ir.declare(ConstantNull, Some(record), Vec::new()),
             |whole, (member, value): (u32, _)| {
-                b.typed(CompositeInsert, record, vec![Operand::IdRef(value.id), Operand::IdRef(whole), member.into()])
+                b.typed(
+                    CompositeInsert,
+                    record,
+                    vec![
+                        Operand::IdRef(value.id),
+                        Operand::IdRef(whole),
+                        member.into(),
+                    ],
+                )
             },
         ),
     };
@@ -232,33 +319,61 @@ fn call(b: &mut Builder) -> Option<()> {
         })
     };
 
-    let types = if in_memory { vec![pointer; 2] } else { vec![record] };
-    let parameters: Vec<_> = types.into_iter().map(|ty| b.ir.value(FunctionParameter, ty, Vec::new())).collect();
+    let types = if in_memory {
+        vec![pointer; 2]
+    } else {
+        vec![record]
+    };
+    let parameters: Vec<_> = types
+        .into_iter()
+        .map(|ty| b.ir.value(FunctionParameter, ty, Vec::new()))
+        .collect();
     if in_memory {
-        b.ir.decorate(parameters[0].id(), Decoration::FuncParamAttr, [FunctionParameterAttribute::ByVal.into()]);
+        b.ir.decorate(
+            parameters[0].id(),
+            Decoration::FuncParamAttr,
+            [FunctionParameterAttribute::ByVal.into()],
+        );
     }
     let label = b.ir.fresh_id();
     let kernel = mem::replace(&mut b.body, Body::new(label, false));
     unpack(b, parameters[0].id());
     let mut results: Vec<_> = shapes.iter().map(|&shape| b.scope(shape)).collect();
-    results[0] = b.close_scope(0).into_iter().fold(results[0], |into, value| b.fold(into, value));
+    results[0] = b
+        .close_scope(0)
+        .into_iter()
+        .fold(results[0], |into, value| b.fold(into, value));
     let result = pack(b, &results, parameters.get(1).map(Parts::id));
-    b.put(if in_memory { statement(Return, Vec::new()) } else { statement(ReturnValue, refs([result])) });
-    let (body, returned) = (mem::replace(&mut b.body, kernel), if in_memory { void } else { record });
+    b.put(if in_memory {
+        statement(Return, Vec::new())
+    } else {
+        statement(ReturnValue, refs([result]))
+    });
+    let (body, returned) = (
+        mem::replace(&mut b.body, kernel),
+        if in_memory { void } else { record },
+    );
     let control = b.pick(&[FunctionControl::NONE, FunctionControl::DONT_INLINE]);
     b.function(callee, returned, control, parameters, body);
 
     let arguments: Vec<_> = shapes.iter().map(|&shape| b.operand(shape)).collect();
     let [given, taken] = [(); 2].map(|()| in_memory.then(|| b.variable(class, record)));
     let given = pack(b, &arguments, given);
-    let result = b.typed(FunctionCall, returned, refs([callee, given].into_iter().chain(taken)));
+    let result = b.typed(
+        FunctionCall,
+        returned,
+        refs([callee, given].into_iter().chain(taken)),
+    );
     unpack(b, taken.unwrap_or(result))
 }
 
 fn atomic(b: &mut Builder) -> Option<()> {
     b.body.is_kernel.then_some(())?;
-    let (totals, index, value) =
-        (b.buffer("totals", WORD, Expression::Literal(4), Contents::Fill(5))?, b.index(4), b.operand(WORD));
+    let (totals, index, value) = (
+        b.buffer("totals", WORD, Expression::Literal(4), Contents::Fill(5))?,
+        b.index(4),
+        b.operand(WORD),
+    );
     let address = b.address(StorageClass::CrossWorkgroup, WORD, &[totals, index.id]);
     let operands = vec![
         Operand::IdRef(address),
@@ -274,8 +389,11 @@ fn atomic(b: &mut Builder) -> Option<()> {
 fn exchange(b: &mut Builder) -> Option<()> {
     b.is_convergent()?;
     let (shape, class) = (b.integer_shape(), StorageClass::Workgroup);
-    let (tile, own, value) =
-        (b.array(class, shape, MAX_GROUP_SIZE.into()), b.built_in(BuiltIn::LocalInvocationId), b.operand(shape));
+    let (tile, own, value) = (
+        b.array(class, shape, MAX_GROUP_SIZE.into()),
+        b.built_in(BuiltIn::LocalInvocationId),
+        b.operand(shape),
+    );
     let address = b.element(class, shape, tile, own);
     b.store(address, value);
     let semantics = MemorySemantics::SEQUENTIALLY_CONSISTENT | MemorySemantics::WORKGROUP_MEMORY;
@@ -296,10 +414,25 @@ fn sub_group(b: &mut Builder) -> Option<()> {
     b.is_convergent()?;
     let (shape, op) = (
         b.pick(&[WORD, WORD, SIZE]),
-        b.pick(&[GroupIAdd, GroupIAdd, GroupSMin, GroupUMin, GroupSMax, GroupUMax, GroupBroadcast]),
+        b.pick(&[
+            GroupIAdd,
+            GroupIAdd,
+            GroupSMin,
+            GroupUMin,
+            GroupSMax,
+            GroupUMax,
+            GroupBroadcast,
+        ]),
     );
-    let (scope, operand) = (b.scope_id(Scope::Subgroup), Operand::IdRef(b.operand(shape).id));
-    let span = b.pick(&[GroupOperation::Reduce, GroupOperation::InclusiveScan, GroupOperation::ExclusiveScan]);
+    let (scope, operand) = (
+        b.scope_id(Scope::Subgroup),
+        Operand::IdRef(b.operand(shape).id),
+    );
+    let span = b.pick(&[
+        GroupOperation::Reduce,
+        GroupOperation::InclusiveScan,
+        GroupOperation::ExclusiveScan,
+    ]);
     let operands = if op == GroupBroadcast {
         vec![scope, operand, Operand::IdRef(b.splat(WORD, 0).id)]
     } else {

@@ -7,12 +7,21 @@ use super::builder::{Builder, WORD};
 use super::mix::Production;
 use crate::ir::{Operand, Scalar, Shape, refs};
 
-pub const PRODUCTIONS: [(u32, Production); 5] =
-    [(2, build), (3, lane), (2, permute), (1, permute_by_value), (2, reinterpret)];
+pub const PRODUCTIONS: [(u32, Production); 5] = [
+    (2, build),
+    (3, lane),
+    (2, permute),
+    (1, permute_by_value),
+    (2, reinterpret),
+];
 
 fn vector_shape(b: &mut Builder) -> Shape {
     let shape = b.integer_shape();
-    if shape.lanes > 1 { shape } else { shape.scalar.times(b.pick(&[2, 3, 4, 4, 8])) }
+    if shape.lanes > 1 {
+        shape
+    } else {
+        shape.scalar.times(b.pick(&[2, 3, 4, 4, 8]))
+    }
 }
 
 fn build(b: &mut Builder) -> Option<()> {
@@ -23,7 +32,11 @@ fn build(b: &mut Builder) -> Option<()> {
         value = b.with_operands(
             CompositeInsert,
             shape,
-            vec![Operand::IdRef(part.id), Operand::IdRef(value.id), lane.into()],
+            vec![
+                Operand::IdRef(part.id),
+                Operand::IdRef(value.id),
+                lane.into(),
+            ],
         );
     }
     b.keep(value)
@@ -31,7 +44,11 @@ fn build(b: &mut Builder) -> Option<()> {
 
 fn lane(b: &mut Builder) -> Option<()> {
     let shape = vector_shape(b);
-    let (vector, scalar, lane) = (b.operand(shape), shape.scalar.times(1), b.random.u32(..shape.lanes));
+    let (vector, scalar, lane) = (
+        b.operand(shape),
+        shape.scalar.times(1),
+        b.random.u32(..shape.lanes),
+    );
     if b.chance(60) {
         let value = b.extract(scalar, vector.id, lane);
         return b.keep(value);
@@ -49,8 +66,10 @@ fn lane(b: &mut Builder) -> Option<()> {
 
 fn permute(b: &mut Builder) -> Option<()> {
     let shape = vector_shape(b);
-    let (lanes, mut operands) =
-        (b.pick(&[shape.lanes, shape.lanes, 2, 4]), refs([b.operand(shape).id, b.operand_or_constant(shape).id]));
+    let (lanes, mut operands) = (
+        b.pick(&[shape.lanes, shape.lanes, 2, 4]),
+        refs([b.operand(shape).id, b.operand_or_constant(shape).id]),
+    );
     operands.extend((0..lanes).map(|_| Operand::from(b.random.u32(..2 * shape.lanes))));
     let value = b.with_operands(VectorShuffle, shape.scalar.times(lanes), operands);
     b.keep(value)

@@ -37,18 +37,24 @@ pub fn without_debug_paths(module: &Module) -> Option<Module> {
 
 /// LLVM assembly with only the names of files in its debug information.
 pub fn llvm_without_debug_paths(text: &str) -> String {
-    static QUOTED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"\b(filename: |directory: |source_filename = |flags: )"([^"\n]*)""#));
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"\b(filename: |directory: |source_filename = |flags: )"([^"\n]*)""#)
+    });
     static MODULE_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(; ModuleID = ')[^'\n]*/"));
-    let clean = |found: &regex_lite::Captures| format!("{}\"{}\"", &found[1], without_folders(&found[2]));
-    MODULE_ID.replace_all(&QUOTED.replace_all(text, clean), "$1").into_owned()
+    let clean =
+        |found: &regex_lite::Captures| format!("{}\"{}\"", &found[1], without_folders(&found[2]));
+    MODULE_ID
+        .replace_all(&QUOTED.replace_all(text, clean), "$1")
+        .into_owned()
 }
 
 /// A debug string is a path, a command line, the name of a type or function, a checksum, or a whole source file.
 fn without_folders(text: &str) -> String {
     static ABSOLUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(/[^/*]|[A-Za-z]:[\\/])"));
-    static RELATIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w.~+\-/\\]+[/\\][\w+\-]+\.\w+$"));
-    static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(^|[\s=])(-\w+)?(/[^\s/*"')][^\s"')]*)"#));
+    static RELATIVE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[\w.~+\-/\\]+[/\\][\w+\-]+\.\w+$"));
+    static EMBEDDED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(^|[\s=])(-\w+)?(/[^\s/*"')][^\s"')]*)"#));
     if text.contains('\n') {
         return text.to_owned();
     }
@@ -87,8 +93,14 @@ mod tests {
             ("/home/alice", "."),
             (r"C:\Users\alice\k.cpp", "k.cpp"),
             ("../alice/k.jl", "k.jl"),
-            ("/opt/alice/clang -I/home/alice/inc -c /home/alice/k.cl", ". -I. -c k.cl"),
-            ("f<(lambda at /home/alice/a.cpp:3:4)>", "f<(lambda at a.cpp:3:4)>"),
+            (
+                "/opt/alice/clang -I/home/alice/inc -c /home/alice/k.cl",
+                ". -I. -c k.cl",
+            ),
+            (
+                "f<(lambda at /home/alice/a.cpp:3:4)>",
+                "f<(lambda at a.cpp:3:4)>",
+            ),
         ];
         for (text, cleaned) in expected {
             assert_eq!(without_folders(text), cleaned);
@@ -97,7 +109,14 @@ mod tests {
 
     #[test]
     fn what_is_no_path_stays() {
-        for text in ["operator/", "operator/=", "/", "//__CSK_MD5:00ff", "kernel_arg_type.k.uint*,", "a /b/c;\n"] {
+        for text in [
+            "operator/",
+            "operator/=",
+            "/",
+            "//__CSK_MD5:00ff",
+            "kernel_arg_type.k.uint*,",
+            "a /b/c;\n",
+        ] {
             assert_eq!(without_folders(text), text);
         }
     }

@@ -39,7 +39,10 @@ impl Scalar {
     }
 
     pub fn times(self, lanes: u32) -> Shape {
-        Shape { scalar: self, lanes }
+        Shape {
+            scalar: self,
+            lanes,
+        }
     }
 }
 
@@ -48,7 +51,11 @@ pub struct Types<'a>(HashMap<Id, &'a Instruction>);
 
 impl<'a> Types<'a> {
     pub fn of(ir: &'a Ir) -> Self {
-        Self(ir.instructions().filter_map(|instruction| Some((instruction.result_id?, instruction))).collect())
+        Self(
+            ir.instructions()
+                .filter_map(|instruction| Some((instruction.result_id?, instruction)))
+                .collect(),
+        )
     }
 
     pub fn definition(&self, id: Id) -> Option<&'a Instruction> {
@@ -65,15 +72,25 @@ impl<'a> Types<'a> {
         match ty.op() {
             Op::TypeBool => Some(Scalar::Bool.times(1)),
             Op::TypeInt => Some(Scalar::Int(ty.literal_at(0) as u32).times(1)),
-            Op::TypeFloat if ty.operands.len() == 1 => Some(Scalar::Float(ty.literal_at(0) as u32).times(1)),
-            Op::TypeVector => Some(self.shape(ty.id_at(0))?.scalar.times(ty.literal_at(1) as u32)),
+            Op::TypeFloat if ty.operands.len() == 1 => {
+                Some(Scalar::Float(ty.literal_at(0) as u32).times(1))
+            }
+            Op::TypeVector => Some(
+                self.shape(ty.id_at(0))?
+                    .scalar
+                    .times(ty.literal_at(1) as u32),
+            ),
             _ => None,
         }
     }
 
     /// The storage class and the pointee of a pointer type.
     pub fn pointer(&self, ty: Id) -> Option<(StorageClass, Id)> {
-        match self.definition(ty).filter(|ty| ty.op() == Op::TypePointer)?.operands[..] {
+        match self
+            .definition(ty)
+            .filter(|ty| ty.op() == Op::TypePointer)?
+            .operands[..]
+        {
             [Operand::StorageClass(class), Operand::IdRef(pointee)] => Some((class, pointee)),
             _ => None,
         }
@@ -100,12 +117,20 @@ impl Ir {
         };
         match shape.lanes {
             1 => scalar,
-            lanes => self.declare(Op::TypeVector, None, vec![Operand::IdRef(scalar), lanes.into()]),
+            lanes => self.declare(
+                Op::TypeVector,
+                None,
+                vec![Operand::IdRef(scalar), lanes.into()],
+            ),
         }
     }
 
     pub fn pointer(&mut self, class: StorageClass, pointee: Id) -> Id {
-        self.declare(Op::TypePointer, None, vec![class.into(), Operand::IdRef(pointee)])
+        self.declare(
+            Op::TypePointer,
+            None,
+            vec![class.into(), Operand::IdRef(pointee)],
+        )
     }
 
     /// A scalar, or a vector with these lanes.
@@ -114,10 +139,14 @@ impl Ir {
         match (scalar, lanes) {
             (Scalar::Bool, [0]) => self.declare(Op::ConstantFalse, ty, Vec::new()),
             (Scalar::Bool, [_]) => self.declare(Op::ConstantTrue, ty, Vec::new()),
-            (_, &[bits]) if scalar.bits() == 64 => self.declare(Op::Constant, ty, vec![bits.into()]),
-            (_, &[bits]) => {
-                self.declare(Op::Constant, ty, vec![(bits as u32 & u32::MAX >> (32 - scalar.bits())).into()])
+            (_, &[bits]) if scalar.bits() == 64 => {
+                self.declare(Op::Constant, ty, vec![bits.into()])
             }
+            (_, &[bits]) => self.declare(
+                Op::Constant,
+                ty,
+                vec![(bits as u32 & u32::MAX >> (32 - scalar.bits())).into()],
+            ),
             _ => {
                 let parts = refs(lanes.iter().map(|&bits| self.constant(scalar, &[bits])));
                 self.declare(Op::ConstantComposite, ty, parts)
@@ -128,7 +157,9 @@ impl Ir {
     /// The capabilities that types call for, each with whether this module's do.
     pub fn type_capabilities(&self) -> [(Capability, bool); 5] {
         let has = |op, position, sizes: &[u64]| {
-            self.globals.iter().any(|ty| ty.op() == op && sizes.contains(&ty.literal_at(position)))
+            self.globals
+                .iter()
+                .any(|ty| ty.op() == op && sizes.contains(&ty.literal_at(position)))
         };
         [
             (Capability::Int8, has(Op::TypeInt, 0, &[8])),
@@ -141,8 +172,12 @@ impl Ir {
 
     /// Gives a function the type that its result and its parameters now call for.
     pub fn retype(&mut self, function: usize) {
-        let (head, parameters) = (&self.functions[function].head, &self.functions[function].parameters);
+        let (head, parameters) = (
+            &self.functions[function].head,
+            &self.functions[function].parameters,
+        );
         let signature = refs([head].into_iter().chain(parameters).map(Parts::ty));
-        self.functions[function].head.operands[1] = Operand::IdRef(self.declare(Op::TypeFunction, None, signature));
+        self.functions[function].head.operands[1] =
+            Operand::IdRef(self.declare(Op::TypeFunction, None, signature));
     }
 }

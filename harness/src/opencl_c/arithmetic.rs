@@ -130,22 +130,36 @@ impl Printer<'_> {
 
     /// A value as a part of a composite of this type holds it.
     pub(super) fn member_value(&mut self, composite: Id, part: Id) -> Printed {
-        let is_flag = self.types.shape(composite).is_some() && self.shape_of(part)? == Scalar::Bool.times(1);
-        Ok(format!("{}{}", if is_flag { "(char)-" } else { "" }, self.storable(part)?))
+        let is_flag =
+            self.types.shape(composite).is_some() && self.shape_of(part)? == Scalar::Bool.times(1);
+        Ok(format!(
+            "{}{}",
+            if is_flag { "(char)-" } else { "" },
+            self.storable(part)?
+        ))
     }
 
     /// A pattern with `$0`, `$1` and so on for the operands.
     fn fill(&mut self, it: &Instruction, pattern: &str, sign: Sign) -> Printed {
-        it.ids().enumerate().try_fold(pattern.to_owned(), |text, (position, id)| {
-            let operand = if sign == Signed { self.signed(id)? } else { self.storable(id)? };
-            Ok(text.replace(&format!("${position}"), &operand))
-        })
+        it.ids()
+            .enumerate()
+            .try_fold(pattern.to_owned(), |text, (position, id)| {
+                let operand = if sign == Signed {
+                    self.signed(id)?
+                } else {
+                    self.storable(id)?
+                };
+                Ok(text.replace(&format!("${position}"), &operand))
+            })
     }
 
     fn infix(&mut self, it: &Instruction, symbol: &str, sign: Sign) -> Printed {
         let (shape, a, b) = (self.shape(it.ty())?, it.id_at(0), it.id_at(1));
-        let (mut left, mut right) =
-            if sign == Signed { (self.signed(a)?, self.signed(b)?) } else { (self.value(a)?, self.value(b)?) };
+        let (mut left, mut right) = if sign == Signed {
+            (self.signed(a)?, self.signed(b)?)
+        } else {
+            (self.value(a)?, self.value(b)?)
+        };
         // A narrow scalar would become a signed int, which can overflow.
         if sign == Unsigned
             && shape.lanes == 1
@@ -158,22 +172,37 @@ impl Printer<'_> {
             right = format!("convert_{}({right})", native(shape, sign));
         }
         let result = format!("{left} {symbol} {right}");
-        Ok(if sign == Signed { with_sign(shape, Unsigned, &result) } else { result })
+        Ok(if sign == Signed {
+            with_sign(shape, Unsigned, &result)
+        } else {
+            result
+        })
     }
 
     fn relation(&mut self, it: &Instruction, pattern: &str, sign: Sign) -> Printed {
         let (shape, holds) = (self.shape(it.ty())?, self.fill(it, pattern, sign)?);
-        Ok(if shape.lanes == 1 { holds } else { format!("convert_char{}({holds})", shape.lanes) })
+        Ok(if shape.lanes == 1 {
+            holds
+        } else {
+            format!("convert_char{}({holds})", shape.lanes)
+        })
     }
 
     fn select(&mut self, it: &Instruction) -> Printed {
-        let [condition, yes, no] = [self.value(it.id_at(0))?, self.value(it.id_at(1))?, self.value(it.id_at(2))?];
+        let [condition, yes, no] = [
+            self.value(it.id_at(0))?,
+            self.value(it.id_at(1))?,
+            self.value(it.id_at(2))?,
+        ];
         if self.shape_of(it.id_at(0))?.lanes == 1 {
             return Ok(format!("{condition} ? {yes} : {no}"));
         }
         let shape = self.shape(it.ty())?;
         let mask = Scalar::Int(shape.scalar.bits().max(8)).times(shape.lanes);
-        Ok(format!("select({no}, {yes}, convert_{}({condition}))", native(mask, Signed)))
+        Ok(format!(
+            "select({no}, {yes}, convert_{}({condition}))",
+            native(mask, Signed)
+        ))
     }
 
     fn conversion(&mut self, it: &Instruction) -> Printed {
@@ -187,46 +216,99 @@ impl Printer<'_> {
         let shape = self.shape(it.ty())?;
         let saturates = matches!(it.op(), SatConvertSToU | SatConvertUToS)
             || self.is_marked(it.id(), Decoration::SaturatedConversion);
-        let rounding =
-            self.decorations(it.id(), Decoration::FPRoundingMode).next().map_or("", |mode| rounding(&mode[0]));
+        let rounding = self
+            .decorations(it.id(), Decoration::FPRoundingMode)
+            .next()
+            .map_or("", |mode| rounding(&mode[0]));
         let suffix = format!("{}{rounding}", if saturates { "_sat" } else { "" });
-        let value = if from == Signed { self.signed(it.id_at(0))? } else { self.value(it.id_at(0))? };
+        let value = if from == Signed {
+            self.signed(it.id_at(0))?
+        } else {
+            self.value(it.id_at(0))?
+        };
         let converted = match suffix.is_empty() && shape.lanes == 1 {
             true => format!("({}){value}", native(shape, to)),
             false => format!("convert_{}{suffix}({value})", native(shape, to)),
         };
-        Ok(if to == Signed { with_sign(shape, Unsigned, &converted) } else { converted })
+        Ok(if to == Signed {
+            with_sign(shape, Unsigned, &converted)
+        } else {
+            converted
+        })
     }
 
     /// A low and a high part.
     fn extended(&mut self, it: &Instruction) -> Printed {
         let shape = self.shape_of(it.id_at(0))?;
-        let (ty, wide) =
-            (native(shape, Unsigned), if shape.lanes == 1 && shape.scalar.bits() < 32 { "(uint)" } else { "" });
-        let flag = |test: &str| if shape.lanes == 1 { test.to_owned() } else { format!("as_{ty}(-({test}))") };
+        let (ty, wide) = (
+            native(shape, Unsigned),
+            if shape.lanes == 1 && shape.scalar.bits() < 32 {
+                "(uint)"
+            } else {
+                ""
+            },
+        );
+        let flag = |test: &str| {
+            if shape.lanes == 1 {
+                test.to_owned()
+            } else {
+                format!("as_{ty}(-({test}))")
+            }
+        };
         let (low, high) = match it.op() {
-            Op::IAddCarry => ("$0 + $1".to_owned(), self.fill(it, &flag(&format!("({ty})($0 + $1) < $0")), Unsigned)?),
-            Op::ISubBorrow => ("$0 - $1".to_owned(), self.fill(it, &flag("$0 < $1"), Unsigned)?),
+            Op::IAddCarry => (
+                "$0 + $1".to_owned(),
+                self.fill(it, &flag(&format!("({ty})($0 + $1) < $0")), Unsigned)?,
+            ),
+            Op::ISubBorrow => (
+                "$0 - $1".to_owned(),
+                self.fill(it, &flag("$0 < $1"), Unsigned)?,
+            ),
             op => {
-                let high = self.fill(it, "mul_hi($0, $1)", if op == Op::SMulExtended { Signed } else { Unsigned })?;
+                let high = self.fill(
+                    it,
+                    "mul_hi($0, $1)",
+                    if op == Op::SMulExtended {
+                        Signed
+                    } else {
+                        Unsigned
+                    },
+                )?;
                 (format!("{wide}$0 * $1"), with_sign(shape, Unsigned, &high))
             }
         };
-        Ok(format!("({}){{{}, {high}}}", self.type_of(it.id())?, self.fill(it, &low, Unsigned)?))
+        Ok(format!(
+            "({}){{{}, {high}}}",
+            self.type_of(it.id())?,
+            self.fill(it, &low, Unsigned)?
+        ))
     }
 
     fn dynamic_lane(&mut self, it: &Instruction) -> Printed {
-        let (vector, Some(index)) = (it.id_at(0), it.ids().last()) else { return unknown(it) };
+        let (vector, Some(index)) = (it.id_at(0), it.ids().last()) else {
+            return unknown(it);
+        };
         let (shape, index) = (self.shape_of(vector)?, self.value(index)?);
         let lanes = 0..u64::from(shape.lanes);
         if it.op() == Op::VectorExtractDynamic {
-            let choices = lanes.skip(1).map(|lane| Ok(format!("{index} == {lane} ? {} : ", self.lane(vector, lane)?)));
+            let choices = lanes.skip(1).map(|lane| {
+                Ok(format!(
+                    "{index} == {lane} ? {} : ",
+                    self.lane(vector, lane)?
+                ))
+            });
             return Ok(choices.collect::<Printed>()? + &self.lane(vector, 0)?);
         }
         let new = tight(&self.member_value(it.ty(), it.id_at(1))?);
-        let element = native(shape, Unsigned).trim_end_matches(&width(shape)).to_owned();
-        let lanes =
-            lanes.map(|lane| Ok(format!("({element})({index} == {lane} ? {new} : {})", self.lane(vector, lane)?)));
+        let element = native(shape, Unsigned)
+            .trim_end_matches(&width(shape))
+            .to_owned();
+        let lanes = lanes.map(|lane| {
+            Ok(format!(
+                "({element})({index} == {lane} ? {new} : {})",
+                self.lane(vector, lane)?
+            ))
+        });
         let lanes = lanes.collect::<Printed<Vec<_>>>()?.join(", ");
         Ok(format!("({})({lanes})", self.type_of(it.id())?))
     }

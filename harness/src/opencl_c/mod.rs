@@ -44,7 +44,11 @@ pub struct Rendering {
 impl Rendering {
     /// The option that chooses its language.
     pub fn standard(&self) -> &'static str {
-        if self.features.contains(&Feature::Version2) { "-cl-std=CL2.0" } else { "-cl-std=CL1.2" }
+        if self.features.contains(&Feature::Version2) {
+            "-cl-std=CL2.0"
+        } else {
+            "-cl-std=CL1.2"
+        }
     }
 }
 
@@ -76,21 +80,34 @@ impl Printable {
     }
 
     pub fn entry_points(&self) -> Vec<&str> {
-        let entry_points = self.0.globals.iter().filter(|global| global.op() == Op::EntryPoint);
-        entry_points.filter_map(|entry_point| text_at(entry_point, 2)).collect()
+        let entry_points = self
+            .0
+            .globals
+            .iter()
+            .filter(|global| global.op() == Op::EntryPoint);
+        entry_points
+            .filter_map(|entry_point| text_at(entry_point, 2))
+            .collect()
     }
 
     /// These entry points, and all that they reach.
     pub fn render(&self, entries: &[&str]) -> Printed<Rendering> {
         let (ir, types) = (&self.0, &Types::of(&self.0));
-        let kernels: Vec<Id> = entries.iter().filter_map(|entry| ir.entry_point(entry)).collect();
+        let kernels: Vec<Id> = entries
+            .iter()
+            .filter_map(|entry| ir.entry_point(entry))
+            .collect();
         let functions = callees_first(ir, &kernels);
         let mut printer = Printer::new(ir, types, &functions);
         let mut code = String::new();
         for function in &functions {
             code += &printer.function(function, kernels.contains(&function.head.id()))?;
         }
-        let is_off = |&kernel: &Id| printer.mode(kernel, ExecutionMode::ContractionOff).is_some();
+        let is_off = |&kernel: &Id| {
+            printer
+                .mode(kernel, ExecutionMode::ContractionOff)
+                .is_some()
+        };
         let mut text = String::new();
         for feature in &printer.features {
             if let Feature::Extension(name) = feature {
@@ -98,10 +115,23 @@ impl Printable {
             }
         }
         let contracts = !kernels.iter().any(is_off);
-        text += if contracts { "" } else { "#pragma OPENCL FP_CONTRACT OFF\n" };
+        text += if contracts {
+            ""
+        } else {
+            "#pragma OPENCL FP_CONTRACT OFF\n"
+        };
         text += &(printer.declarations.concat() + &code);
-        let kernels = entries.iter().zip(kernels).map(|(entry, id)| (entry.to_string(), printer.name(id))).collect();
-        Ok(Rendering { text, contracts, kernels, features: printer.features })
+        let kernels = entries
+            .iter()
+            .zip(kernels)
+            .map(|(entry, id)| (entry.to_string(), printer.name(id)))
+            .collect();
+        Ok(Rendering {
+            text,
+            contracts,
+            kernels,
+            features: printer.features,
+        })
     }
 }
 
@@ -113,17 +143,29 @@ fn text_at(instruction: &Instruction, position: usize) -> Option<&str> {
 }
 
 fn callees_first<'a>(ir: &'a Ir, kernels: &[Id]) -> Vec<&'a Function> {
-    let by_id: HashMap<Id, &Function> = ir.functions.iter().map(|function| (function.head.id(), function)).collect();
+    let by_id: HashMap<Id, &Function> = ir
+        .functions
+        .iter()
+        .map(|function| (function.head.id(), function))
+        .collect();
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
     let mut pending: Vec<(Id, bool)> = kernels.iter().rev().map(|&id| (id, false)).collect();
     while let Some((id, is_expanded)) = pending.pop() {
-        let Some(&function) = by_id.get(&id).filter(|function| !function.blocks.is_empty()) else { continue };
+        let Some(&function) = by_id
+            .get(&id)
+            .filter(|function| !function.blocks.is_empty())
+        else {
+            continue;
+        };
         if is_expanded {
             order.push(function);
         } else if seen.insert(id) {
             pending.push((id, true));
             pending.extend(
-                function.instructions().filter(|it| it.op() == Op::FunctionCall).map(|call| (call.id_at(0), false)),
+                function
+                    .instructions()
+                    .filter(|it| it.op() == Op::FunctionCall)
+                    .map(|call| (call.id_at(0), false)),
             );
         }
     }
@@ -152,25 +194,57 @@ impl<'a> Printer<'a> {
         let (mut names, mut decorations) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for global in &ir.globals {
             match global.op() {
-                Op::EntryPoint => names.extend(text_at(global, 2).map(|name| (global.id_at(1), name))),
-                Op::Name => drop(names.entry(global.id_at(0)).or_insert(text_at(global, 1).unwrap_or_default())),
-                Op::Decorate => decorations.entry(global.id_at(0)).or_default().push(&global.operands[1..]),
+                Op::EntryPoint => {
+                    names.extend(text_at(global, 2).map(|name| (global.id_at(1), name)))
+                }
+                Op::Name => drop(
+                    names
+                        .entry(global.id_at(0))
+                        .or_insert(text_at(global, 1).unwrap_or_default()),
+                ),
+                Op::Decorate => decorations
+                    .entry(global.id_at(0))
+                    .or_default()
+                    .push(&global.operands[1..]),
                 _ => {}
             }
         }
-        for group in ir.globals.iter().filter(|global| global.op() == Op::GroupDecorate) {
-            let shared = decorations.get(&group.id_at(0)).cloned().unwrap_or_default();
-            group.ids().skip(1).for_each(|target| decorations.entry(target).or_default().extend(&shared));
+        for group in ir
+            .globals
+            .iter()
+            .filter(|global| global.op() == Op::GroupDecorate)
+        {
+            let shared = decorations
+                .get(&group.id_at(0))
+                .cloned()
+                .unwrap_or_default();
+            group
+                .ids()
+                .skip(1)
+                .for_each(|target| decorations.entry(target).or_default().extend(&shared));
         }
         let (locals, declarations, declared, features, depth) = Default::default();
         let spaces = spaces::infer(types, functions);
-        Self { ir, types, names, decorations, spaces, locals, declarations, declared, features, depth }
+        Self {
+            ir,
+            types,
+            names,
+            decorations,
+            spaces,
+            locals,
+            declarations,
+            declared,
+            features,
+            depth,
+        }
     }
 
     /// The id at its end keeps it apart from every other name, C's own too.
     fn name(&self, id: Id) -> String {
         let given = self.names.get(&id).copied().unwrap_or_default();
-        let parts = given.split(|character: char| !character.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
+        let parts = given
+            .split(|character: char| !character.is_ascii_alphanumeric())
+            .filter(|part| !part.is_empty());
         let mut stem = words::joined(parts, "_");
         stem.truncate(40);
         if stem.starts_with(|first: char| first.is_ascii_alphabetic()) {
@@ -181,7 +255,11 @@ impl<'a> Printer<'a> {
     }
 
     /// The operands of each such decoration.
-    fn decorations(&self, id: Id, kind: Decoration) -> impl Iterator<Item = &'a [Operand]> + use<'a> {
+    fn decorations(
+        &self,
+        id: Id,
+        kind: Decoration,
+    ) -> impl Iterator<Item = &'a [Operand]> + use<'a> {
         let all = self.decorations.get(&id).cloned().into_iter().flatten();
         all.filter_map(move |operands| operands.strip_prefix(&[kind.into()]))
     }
@@ -191,13 +269,16 @@ impl<'a> Printer<'a> {
     }
 
     fn mode(&self, kernel: Id, mode: ExecutionMode) -> Option<&'a Instruction> {
-        let is_it =
-            |it: &&Instruction| it.op() == Op::ExecutionMode && it.id_at(0) == kernel && it.operands[1] == mode.into();
+        let is_it = |it: &&Instruction| {
+            it.op() == Op::ExecutionMode && it.id_at(0) == kernel && it.operands[1] == mode.into()
+        };
         self.ir.globals.iter().find(is_it)
     }
 
     fn definition(&self, id: Id) -> Printed<&'a Instruction> {
-        self.types.definition(id).map_or_else(|| refuse(format!("%{id}, which has no definition,")), Ok)
+        self.types
+            .definition(id)
+            .map_or_else(|| refuse(format!("%{id}, which has no definition,")), Ok)
     }
 
     /// Declares a name at file scope, unless it has been.
@@ -212,7 +293,11 @@ impl<'a> Printer<'a> {
     fn deeper(&mut self, work: impl FnOnce(&mut Self) -> Printed) -> Printed {
         const MAX_DEPTH: usize = 200;
         self.depth += 1;
-        let printed = if self.depth > MAX_DEPTH { refuse("types or constants that nest so deep") } else { work(self) };
+        let printed = if self.depth > MAX_DEPTH {
+            refuse("types or constants that nest so deep")
+        } else {
+            work(self)
+        };
         self.depth -= 1;
         printed
     }

@@ -10,8 +10,10 @@ use crate::ir::{Function, Id, Op, Parts, Types};
 pub fn infer(types: &Types, functions: &[&Function]) -> Option<HashMap<Id, StorageClass>> {
     let class = |id: Id| Some(types.pointer(types.of_value(id))?.0);
     let is_generic = |id: Id| class(id) == Some(StorageClass::Generic);
-    let parameters: HashMap<Id, _> =
-        functions.iter().map(|function| (function.head.id(), &function.parameters)).collect();
+    let parameters: HashMap<Id, _> = functions
+        .iter()
+        .map(|function| (function.head.id(), &function.parameters))
+        .collect();
     // From each pointer to those that are made of it.
     let mut flows: HashMap<Id, Vec<Id>> = HashMap::new();
     let mut flow = |from: Id, to: Id| {
@@ -25,17 +27,34 @@ pub fn infer(types: &Types, functions: &[&Function]) -> Option<HashMap<Id, Stora
                 Op::ReturnValue => flow(instruction.id_at(0), function.head.id()),
                 Op::FunctionCall => {
                     flow(instruction.id_at(0), instruction.id());
-                    let callee = parameters.get(&instruction.id_at(0)).copied().into_iter().flatten();
-                    instruction.ids().skip(1).zip(callee).for_each(|(from, to)| flow(from, to.id()));
+                    let callee = parameters
+                        .get(&instruction.id_at(0))
+                        .copied()
+                        .into_iter()
+                        .flatten();
+                    instruction
+                        .ids()
+                        .skip(1)
+                        .zip(callee)
+                        .for_each(|(from, to)| flow(from, to.id()));
                 }
-                Op::Load | Op::CompositeExtract | Op::ConvertUToPtr if is_generic(instruction.id()) => return None,
+                Op::Load | Op::CompositeExtract | Op::ConvertUToPtr
+                    if is_generic(instruction.id()) =>
+                {
+                    return None;
+                }
                 Op::GenericCastToPtrExplicit => return None,
-                _ => instruction.ids().for_each(|from| flow(from, instruction.id())),
+                _ => instruction
+                    .ids()
+                    .for_each(|from| flow(from, instruction.id())),
             }
         }
     }
-    let mut pending: Vec<_> =
-        flows.keys().filter(|&&id| !is_generic(id)).filter_map(|&id| Some((id, class(id)?))).collect();
+    let mut pending: Vec<_> = flows
+        .keys()
+        .filter(|&&id| !is_generic(id))
+        .filter_map(|&id| Some((id, class(id)?)))
+        .collect();
     let mut spaces = HashMap::new();
     while let Some((from, space)) = pending.pop() {
         for &to in flows.get(&from).into_iter().flatten() {
@@ -46,6 +65,11 @@ pub fn infer(types: &Types, functions: &[&Function]) -> Option<HashMap<Id, Stora
             }
         }
     }
-    let mut values = functions.iter().flat_map(|function| function.instructions()).map(Parts::id);
-    values.all(|id| !is_generic(id) || spaces.contains_key(&id)).then_some(spaces)
+    let mut values = functions
+        .iter()
+        .flat_map(|function| function.instructions())
+        .map(Parts::id);
+    values
+        .all(|id| !is_generic(id) || spaces.contains_key(&id))
+        .then_some(spaces)
 }

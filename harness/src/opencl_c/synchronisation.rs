@@ -16,16 +16,26 @@ impl Printer<'_> {
     }
 
     fn scope(&self, id: Id) -> Scope {
-        self.types.constant(id).and_then(|scope| Scope::from_u32(scope as u32)).unwrap_or(Scope::Device)
+        self.types
+            .constant(id)
+            .and_then(|scope| Scope::from_u32(scope as u32))
+            .unwrap_or(Scope::Device)
     }
 
     fn semantics(&self, id: Id) -> MemorySemantics {
-        self.types.constant(id).map_or(MemorySemantics::all(), |bits| MemorySemantics::from_bits_truncate(bits as u32))
+        self.types
+            .constant(id)
+            .map_or(MemorySemantics::all(), |bits| {
+                MemorySemantics::from_bits_truncate(bits as u32)
+            })
     }
 
     fn spaces(&self, semantics: Id) -> &'static str {
         let names = |space| self.semantics(semantics).contains(space);
-        match (names(MemorySemantics::WORKGROUP_MEMORY), names(MemorySemantics::CROSS_WORKGROUP_MEMORY)) {
+        match (
+            names(MemorySemantics::WORKGROUP_MEMORY),
+            names(MemorySemantics::CROSS_WORKGROUP_MEMORY),
+        ) {
             (true, true) => BOTH_SPACES,
             (true, false) => "CLK_LOCAL_MEM_FENCE",
             (false, true) => "CLK_GLOBAL_MEM_FENCE",
@@ -35,9 +45,13 @@ impl Printer<'_> {
 
     /// OpenCL 1.2's fence need not reach beyond a work-group.
     fn fence(&mut self, scope: Id, spaces: &str) -> String {
-        if matches!(self.scope(scope), Scope::Device | Scope::CrossDevice) && spaces.contains("GLOBAL") {
+        if matches!(self.scope(scope), Scope::Device | Scope::CrossDevice)
+            && spaces.contains("GLOBAL")
+        {
             self.features.insert(Feature::Version2);
-            return format!("atomic_work_item_fence({spaces}, memory_order_seq_cst, memory_scope_device);");
+            return format!(
+                "atomic_work_item_fence({spaces}, memory_order_seq_cst, memory_scope_device);"
+            );
         }
         format!("mem_fence({spaces});")
     }
@@ -47,8 +61,9 @@ impl Printer<'_> {
             return self.fence(it.id_at(0), self.spaces(it.id_at(1)));
         }
         let spaces = self.spaces(it.id_at(2));
-        let fence =
-            Some(self.fence(it.id_at(1), spaces)).filter(|fence| !fence.starts_with("mem_fence")).unwrap_or_default();
+        let fence = Some(self.fence(it.id_at(1), spaces))
+            .filter(|fence| !fence.starts_with("mem_fence"))
+            .unwrap_or_default();
         if self.scope(it.id_at(0)) == Scope::Subgroup {
             self.sub_groups();
             return format!("{fence}sub_group_barrier({spaces});{fence}");
@@ -62,22 +77,36 @@ impl Printer<'_> {
         let pointer = it.id_at(0);
         let shape = self.shape(self.pointee(pointer)?)?;
         let bits = Scalar::Int(shape.scalar.bits()).times(1);
-        if !matches!(self.class(pointer), Some(StorageClass::CrossWorkgroup | StorageClass::Workgroup))
-            || bits.scalar.bits() < 32
+        if !matches!(
+            self.class(pointer),
+            Some(StorageClass::CrossWorkgroup | StorageClass::Workgroup)
+        ) || bits.scalar.bits() < 32
         {
             return refuse("an atomic through a generic pointer, or on fewer than 32 bits");
         }
-        let prefix = if bits.scalar.bits() == 64 { "atom" } else { "atomic" };
+        let prefix = if bits.scalar.bits() == 64 {
+            "atom"
+        } else {
+            "atomic"
+        };
         if prefix == "atom" {
             ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
                 .into_iter()
                 .for_each(|name| self.extension(name));
         }
-        let sign = if matches!(it.op(), AtomicSMin | AtomicSMax) { Signed } else { Unsigned };
+        let sign = if matches!(it.op(), AtomicSMin | AtomicSMax) {
+            Signed
+        } else {
+            Unsigned
+        };
         let (integer, own) = (native(bits, sign), native(shape, Unsigned));
-        let target =
-            format!("({}){}", self.pointer_like(pointer, &format!("volatile {integer}"))?, self.value(pointer)?);
-        let mut operand = |position| Ok(format!("as_{integer}({})", self.value(it.id_at(position))?));
+        let target = format!(
+            "({}){}",
+            self.pointer_like(pointer, &format!("volatile {integer}"))?,
+            self.value(pointer)?
+        );
+        let mut operand =
+            |position| Ok(format!("as_{integer}({})", self.value(it.id_at(position))?));
         let (function, operands) = match it.op() {
             AtomicLoad => ("or", "0".to_owned()),
             AtomicStore | AtomicExchange => ("xchg", operand(3)?),
@@ -98,7 +127,10 @@ impl Printer<'_> {
             AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => ("cmpxchg", Default::default()),
             _ => return unknown(it),
         };
-        let (call, name) = (format!("{prefix}_{function}({target}, "), self.name(it.id()));
+        let (call, name) = (
+            format!("{prefix}_{function}({target}, "),
+            self.name(it.id()),
+        );
         let text = match it.op() {
             AtomicStore | AtomicFlagClear => format!("{call}{operands});"),
             AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => {
@@ -113,7 +145,10 @@ impl Printer<'_> {
                     "{declaration} = 0; for ({integer} seen; (seen = {call}{old}, as_{integer}({new}))) != {old};) {name} = as_{own}(seen);"
                 )
             }
-            _ => format!("{} = as_{own}({call}{operands}));", self.typed_name(it.id())?),
+            _ => format!(
+                "{} = as_{own}({call}{operands}));",
+                self.typed_name(it.id())?
+            ),
         };
         let ordering = MemorySemantics::ACQUIRE
             | MemorySemantics::RELEASE
@@ -139,7 +174,10 @@ impl Printer<'_> {
             GroupSMax => ("max", Signed),
             _ => return unknown(it),
         };
-        let (shape, is_sub_group) = (self.shape(it.ty())?, self.scope(it.id_at(0)) == Scope::Subgroup);
+        let (shape, is_sub_group) = (
+            self.shape(it.ty())?,
+            self.scope(it.id_at(0)) == Scope::Subgroup,
+        );
         self.features.insert(Feature::Version2);
         if is_sub_group {
             self.sub_groups();
@@ -151,9 +189,18 @@ impl Printer<'_> {
             Operand::GroupOperation(GroupOperation::ExclusiveScan) => "scan_exclusive_",
             _ => "",
         };
-        let arguments = it.ids().skip(1).map(|id| if sign == Signed { self.signed(id) } else { self.value(id) });
+        let arguments = it.ids().skip(1).map(|id| {
+            if sign == Signed {
+                self.signed(id)
+            } else {
+                self.value(id)
+            }
+        });
         let arguments = arguments.collect::<Printed<Vec<_>>>()?.join(", ");
-        let call = format!("{}_group_{form}{function}({arguments})", if is_sub_group { "sub" } else { "work" });
+        let call = format!(
+            "{}_group_{form}{function}({arguments})",
+            if is_sub_group { "sub" } else { "work" }
+        );
         Ok(with_sign(shape, Unsigned, &call))
     }
 }

@@ -14,23 +14,42 @@ use crate::verdict::{Judge, Verdict};
 pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
     let (module, original) = (&judge.program(case).unwrap().module, judge.check(case));
     let constants = case.kernel.bind_spec_constants(module).unwrap();
-    let Ok(rendering) = Printable::new(module.binary(), &constants).unwrap().render(&module.entry_points()) else {
+    let Ok(rendering) = Printable::new(module.binary(), &constants)
+        .unwrap()
+        .render(&module.entry_points())
+    else {
         return Ok(false);
     };
-    let mut printed = case.clone().with_text(Language::OpenClC, rendering.text.clone());
+    let mut printed = case
+        .clone()
+        .with_text(Language::OpenClC, rendering.text.clone());
     let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
-    printed.kernel.entry = Some(Placed { value: entry, place: case.args.place.clone() });
+    printed.kernel.entry = Some(Placed {
+        value: entry,
+        place: case.args.place.clone(),
+    });
     printed.kernel.code.value.compile_options = vec![rendering.standard().into(), "-O0".into()];
     printed.kernel.spec_constants.clear();
     let again = judge.check(&printed);
-    let (Verdict::Pass, Some(first), Some(second)) =
-        (again.verdict, original.remarks.reference, again.remarks.reference)
-    else {
-        return Err(format!("{}: {}", again.verdict, crate::words::joined(again.faults, "\n")));
+    let (Verdict::Pass, Some(first), Some(second)) = (
+        again.verdict,
+        original.remarks.reference,
+        again.remarks.reference,
+    ) else {
+        return Err(format!(
+            "{}: {}",
+            again.verdict,
+            crate::words::joined(again.faults, "\n")
+        ));
     };
     for (index, (buffer, input)) in case.buffers.iter().zip(case.inputs().unwrap()).enumerate() {
-        let (ty, [a, b]) = (buffer.ty, [&first, &second].map(|outcome| outcome.buffer(index).unwrap_or(&input)));
-        let differs = |&at: &usize| !ty.same(ty.get(a, at), ty.get(b, at)) && !first.is_padding(index, at * ty.size());
+        let (ty, [a, b]) = (
+            buffer.ty,
+            [&first, &second].map(|outcome| outcome.buffer(index).unwrap_or(&input)),
+        );
+        let differs = |&at: &usize| {
+            !ty.same(ty.get(a, at), ty.get(b, at)) && !first.is_padding(index, at * ty.size())
+        };
         if let Some(at) = (0..a.len() / ty.size()).find(differs) {
             return Err(format!("{}[{at}] differs", buffer.name));
         }
@@ -40,9 +59,18 @@ pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
 
 /// The names of the cases that were refused.
 fn refused_among(folders: &[PathBuf]) -> Vec<String> {
-    let (judge, members, mut refused, mut failures) =
-        (judge(), find_cases(folders, Path::new("reports")).unwrap().members, Vec::new(), Vec::new());
-    let work = |path: &Path| (path.to_owned(), round_trip(&judge, &CaseFile::read(path).case.unwrap()));
+    let (judge, members, mut refused, mut failures) = (
+        judge(),
+        find_cases(folders, Path::new("reports")).unwrap().members,
+        Vec::new(),
+        Vec::new(),
+    );
+    let work = |path: &Path| {
+        (
+            path.to_owned(),
+            round_trip(&judge, &CaseFile::read(path).case.unwrap()),
+        )
+    };
     in_parallel(
         &members,
         2,
@@ -53,7 +81,12 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
             Err(why) => failures.push(format!("{}: {why}", path.display())),
         },
     );
-    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failures:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
     refused
 }
 
@@ -63,8 +96,17 @@ fn the_round_trip_keeps_the_meaning() {
         return;
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folders = ["tests/devices/cases", "benches/peers/cases", "../cases/igc"].map(|folder| root.join(folder));
-    assert_eq!(refused_among(&folders), ["sub_group_blocks", "sub_groups_16", "sub_groups_32", "sub_groups_8"]);
+    let folders = ["tests/devices/cases", "benches/peers/cases", "../cases/igc"]
+        .map(|folder| root.join(folder));
+    assert_eq!(
+        refused_among(&folders),
+        [
+            "sub_group_blocks",
+            "sub_groups_16",
+            "sub_groups_32",
+            "sub_groups_8"
+        ]
+    );
 }
 
 #[test]
@@ -74,12 +116,19 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     }
     let judge = judge();
     for number in 0..100 {
-        assert_eq!(round_trip(&judge, &crate::generate::generate(9, number, &[]).unwrap()), Ok(true), "{number}");
+        assert_eq!(
+            round_trip(&judge, &crate::generate::generate(9, number, &[]).unwrap()),
+            Ok(true),
+            "{number}"
+        );
     }
 }
 
 #[test]
 #[ignore = "takes the folder of cases that ZEDIFF_TEST_MODULES names"]
 fn the_round_trip_keeps_the_meaning_on_a_corpus() {
-    assert_eq!(refused_among(&[env::var_os("ZEDIFF_TEST_MODULES").unwrap().into()]), [""; 0]);
+    assert_eq!(
+        refused_among(&[env::var_os("ZEDIFF_TEST_MODULES").unwrap().into()]),
+        [""; 0]
+    );
 }

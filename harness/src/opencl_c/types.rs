@@ -24,12 +24,20 @@ pub fn native(shape: Shape, sign: Sign) -> String {
         Scalar::Float(_) => "double",
     };
     let is_unsigned = sign == Sign::Unsigned && matches!(shape.scalar, Scalar::Int(_));
-    format!("{}{scalar}{}", if is_unsigned { "u" } else { "" }, width(shape))
+    format!(
+        "{}{scalar}{}",
+        if is_unsigned { "u" } else { "" },
+        width(shape)
+    )
 }
 
 /// What ends the name of a vector's type or function.
 pub fn width(shape: Shape) -> String {
-    if shape.lanes == 1 { String::new() } else { shape.lanes.to_string() }
+    if shape.lanes == 1 {
+        String::new()
+    } else {
+        shape.lanes.to_string()
+    }
 }
 
 /// An integer of this shape, with the same bits and this sign.
@@ -45,21 +53,33 @@ pub fn with_sign(shape: Shape, sign: Sign, value: &str) -> String {
 pub fn tight(value: &str) -> String {
     let mut depth = 0;
     let is_loose = value.chars().any(|character| {
-        depth += i32::from(matches!(character, '(' | '[' | '{')) - i32::from(matches!(character, ')' | ']' | '}'));
+        depth += i32::from(matches!(character, '(' | '[' | '{'))
+            - i32::from(matches!(character, ')' | ']' | '}'));
         depth == 0 && character == ' '
     });
-    if is_loose || value.starts_with('-') { format!("({value})") } else { value.to_owned() }
+    if is_loose || value.starts_with('-') {
+        format!("({value})")
+    } else {
+        value.to_owned()
+    }
 }
 
 impl Printer<'_> {
     pub(super) fn shape(&self, ty: Id) -> Printed<Shape> {
         match self.types.shape(ty) {
-            Some(Shape { lanes: lanes @ (5..=7 | 9..=15 | 17..), .. }) => refuse(format!("a vector of {lanes}")),
-            Some(Shape { scalar: Scalar::Int(bits), .. }) if ![8, 16, 32, 64].contains(&bits) => {
-                refuse(format!("an integer of {bits} bits"))
-            }
+            Some(Shape {
+                lanes: lanes @ (5..=7 | 9..=15 | 17..),
+                ..
+            }) => refuse(format!("a vector of {lanes}")),
+            Some(Shape {
+                scalar: Scalar::Int(bits),
+                ..
+            }) if ![8, 16, 32, 64].contains(&bits) => refuse(format!("an integer of {bits} bits")),
             Some(shape) => Ok(shape),
-            None => refuse(format!("arithmetic on this Op{}", self.definition(ty)?.class.opname)),
+            None => refuse(format!(
+                "arithmetic on this Op{}",
+                self.definition(ty)?.class.opname
+            )),
         }
     }
 
@@ -82,9 +102,17 @@ impl Printer<'_> {
             Scalar::Float(64) => self.extension("cl_khr_fp64"),
             _ => {}
         }
-        let name = format!("{letter}{}{}{}", shape.scalar.bits(), if shape.lanes > 1 { "x" } else { "" }, width(shape));
+        let name = format!(
+            "{letter}{}{}{}",
+            shape.scalar.bits(),
+            if shape.lanes > 1 { "x" } else { "" },
+            width(shape)
+        );
         self.declare(name, |_, name| {
-            Ok(format!("typedef {} __attribute__((may_alias)) {name};", native(shape, Sign::Unsigned)))
+            Ok(format!(
+                "typedef {} __attribute__((may_alias)) {name};",
+                native(shape, Sign::Unsigned)
+            ))
         })
     }
 
@@ -92,14 +120,23 @@ impl Printer<'_> {
     pub(super) fn stored(&mut self, ty: Id) -> Printed {
         let definition = self.definition(ty)?;
         let aggregate = |this: &mut Self, noun: &str, members: &dyn Fn(&mut Self) -> Printed| {
-            let packed = if this.is_marked(ty, Decoration::CPacked) { ", packed" } else { "" };
+            let packed = if this.is_marked(ty, Decoration::CPacked) {
+                ", packed"
+            } else {
+                ""
+            };
             this.declare(format!("{noun}{ty}"), |this, name| {
-                Ok(format!("typedef struct __attribute__((may_alias{packed})) {{{} }} {name};", members(this)?))
+                Ok(format!(
+                    "typedef struct __attribute__((may_alias{packed})) {{{} }} {name};",
+                    members(this)?
+                ))
             })
         };
         match definition.op() {
             Op::TypeVoid => Ok("void".to_owned()),
-            Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector => self.numeric(self.shape(ty)?),
+            Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector => {
+                self.numeric(self.shape(ty)?)
+            }
             Op::TypePointer => self.numeric(Scalar::Int(64).times(1)),
             Op::TypeArray => aggregate(self, "array", &|this| {
                 let Some(len) = this.types.constant(definition.id_at(1)) else {
@@ -125,8 +162,14 @@ impl Printer<'_> {
     }
 
     pub(super) fn class(&self, pointer: Id) -> Option<StorageClass> {
-        let inferred = self.spaces.as_ref().and_then(|spaces| spaces.get(&pointer).copied());
-        inferred.or(self.types.pointer(self.types.of_value(pointer)).map(|(class, _)| class))
+        let inferred = self
+            .spaces
+            .as_ref()
+            .and_then(|spaces| spaces.get(&pointer).copied());
+        inferred.or(self
+            .types
+            .pointer(self.types.of_value(pointer))
+            .map(|(class, _)| class))
     }
 
     /// A pointer to `pointee` in the same space as this one.
@@ -148,7 +191,9 @@ impl Printer<'_> {
     /// The type of a value, or of what a function returns.
     pub(super) fn type_of(&mut self, value: Id) -> Printed {
         let ty = self.types.of_value(value);
-        let Some((_, pointee)) = self.types.pointer(ty) else { return self.stored(ty) };
+        let Some((_, pointee)) = self.types.pointer(ty) else {
+            return self.stored(ty);
+        };
         let pointee = match self.definition(pointee)?.op() {
             // One may point to halves where one may not compute with them.
             _ if self.types.shape(pointee) == Some(Scalar::Float(16).times(1)) => "half".to_owned(),
@@ -161,6 +206,10 @@ impl Printer<'_> {
     /// The start of a value's declaration.
     pub(super) fn typed_name(&mut self, value: Id) -> Printed {
         let ty = self.type_of(value)?;
-        Ok(format!("{ty}{}{}", if ty.ends_with('*') { "" } else { " " }, self.name(value)))
+        Ok(format!(
+            "{ty}{}{}",
+            if ty.ends_with('*') { "" } else { " " },
+            self.name(value)
+        ))
     }
 }

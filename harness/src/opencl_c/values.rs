@@ -14,18 +14,28 @@ impl Printer<'_> {
             Op::Variable if self.class(id) == Some(StorageClass::Workgroup) => Ok(self.name(id)),
             Op::Variable => self.variable(definition).map(|name| format!("&{name}")),
             Op::FunctionParameter if self.is_by_value(id) => Ok(format!("&{}", self.name(id))),
-            op if op.is_constant() || op == Op::Undef => self.constant(id, false).map(|text| tight(&text)),
+            op if op.is_constant() || op == Op::Undef => {
+                self.constant(id, false).map(|text| tight(&text))
+            }
             _ => Ok(self.name(id)),
         }
     }
 
     pub(super) fn signed(&mut self, id: Id) -> Printed {
-        Ok(with_sign(self.shape_of(id)?, Sign::Signed, &self.value(id)?))
+        Ok(with_sign(
+            self.shape_of(id)?,
+            Sign::Signed,
+            &self.value(id)?,
+        ))
     }
 
     /// A value as memory holds it.
     pub(super) fn storable(&mut self, id: Id) -> Printed {
-        Ok(format!("{}{}", if self.is_pointer(id) { "(ulong)" } else { "" }, self.value(id)?))
+        Ok(format!(
+            "{}{}",
+            if self.is_pointer(id) { "(ulong)" } else { "" },
+            self.value(id)?
+        ))
     }
 
     pub(super) fn lane(&mut self, vector: Id, lane: u64) -> Printed {
@@ -35,25 +45,43 @@ impl Printer<'_> {
     /// Whatever is undefined is 0.
     pub(super) fn constant(&mut self, id: Id, is_initializer: bool) -> Printed {
         let constant = self.definition(id)?;
-        if is_initializer && self.is_pointer(id) && !matches!(constant.op(), Op::ConstantNull | Op::Undef) {
+        if is_initializer
+            && self.is_pointer(id)
+            && !matches!(constant.op(), Op::ConstantNull | Op::Undef)
+        {
             return refuse("a variable that starts with an address in it");
         }
-        let ty = if is_initializer { self.stored(constant.ty())? } else { self.type_of(id)? };
-        let cast = if is_initializer { String::new() } else { format!("({ty})") };
+        let ty = if is_initializer {
+            self.stored(constant.ty())?
+        } else {
+            self.type_of(id)?
+        };
+        let cast = if is_initializer {
+            String::new()
+        } else {
+            format!("({ty})")
+        };
         match (constant.op(), self.types.shape(constant.ty())) {
             (Op::SpecConstantOp, _) => {
-                let Some((&Operand::LiteralSpecConstantOpInteger(op), rest)) = constant.operands.split_first() else {
+                let Some((&Operand::LiteralSpecConstantOpInteger(op), rest)) =
+                    constant.operands.split_first()
+                else {
                     return refuse("OpSpecConstantOp");
                 };
-                let inner = Instruction::new(op, constant.result_type, constant.result_id, rest.to_vec());
+                let inner =
+                    Instruction::new(op, constant.result_type, constant.result_id, rest.to_vec());
                 self.deeper(|this| Ok(format!("({ty}){}", tight(&this.expression(&inner)?))))
             }
             (Op::ConstantTrue | Op::SpecConstantTrue, _) => Ok("true".to_owned()),
             (Op::ConstantComposite | Op::SpecConstantComposite, shape) => self.deeper(|this| {
                 let parts = constant.ids().map(|part| match shape {
-                    Some(Shape { scalar: Scalar::Bool, .. }) => {
-                        Ok(format!("(char)-{}", tight(&this.constant(part, is_initializer)?)))
-                    }
+                    Some(Shape {
+                        scalar: Scalar::Bool,
+                        ..
+                    }) => Ok(format!(
+                        "(char)-{}",
+                        tight(&this.constant(part, is_initializer)?)
+                    )),
                     _ if is_initializer => this.constant(part, true),
                     _ => this.storable(part),
                 });
@@ -66,7 +94,11 @@ impl Printer<'_> {
             }),
             (op, Some(Shape { scalar, lanes: 1 })) => Ok(literal(
                 scalar,
-                if matches!(op, Op::Constant | Op::SpecConstant) { constant.literal_at(0) } else { 0 },
+                if matches!(op, Op::Constant | Op::SpecConstant) {
+                    constant.literal_at(0)
+                } else {
+                    0
+                },
                 is_initializer,
             )),
             (_, Some(_)) => Ok(format!("({ty})0")),
@@ -87,10 +119,22 @@ impl Printer<'_> {
             _ => return refuse("such a use of a built-in variable's address"),
         };
         self.declare(self.name(variable.id()), |this, name| {
-            let start = variable.ids().next().map(|start| this.constant(start, true)).transpose()?;
+            let start = variable
+                .ids()
+                .next()
+                .map(|start| this.constant(start, true))
+                .transpose()?;
             let ty = this.stored(this.pointee(variable.id())?)?;
-            let zero = if ty.starts_with("array") || ty.starts_with("struct") { "{}" } else { "0" };
-            Ok(format!("{space} {ty} {name}{} = {};", this.alignment(variable.id()), start.as_deref().unwrap_or(zero)))
+            let zero = if ty.starts_with("array") || ty.starts_with("struct") {
+                "{}"
+            } else {
+                "0"
+            };
+            Ok(format!(
+                "{space} {ty} {name}{} = {};",
+                this.alignment(variable.id()),
+                start.as_deref().unwrap_or(zero)
+            ))
         })
     }
 
@@ -109,7 +153,9 @@ impl Printer<'_> {
             let definition = self.types.definition(pointer)?;
             match (definition.op(), definition.operands.len()) {
                 (Op::AccessChain | Op::InBoundsAccessChain, 2)
-                | (Op::PtrAccessChain | Op::InBoundsPtrAccessChain, 3) => index = definition.ids().last(),
+                | (Op::PtrAccessChain | Op::InBoundsPtrAccessChain, 3) => {
+                    index = definition.ids().last()
+                }
                 (Op::CopyObject, _) => {}
                 _ => break,
             }
@@ -139,7 +185,12 @@ impl Printer<'_> {
                     "get_global_size",
                 ));
             }
-            LocalInvocationIndex => return Ok(linear(|axis| format!("get_local_id({axis})"), "get_local_size")),
+            LocalInvocationIndex => {
+                return Ok(linear(
+                    |axis| format!("get_local_id({axis})"),
+                    "get_local_size",
+                ));
+            }
             SubgroupSize => ("get_sub_group_size", false),
             SubgroupMaxSize => ("get_max_sub_group_size", false),
             NumSubgroups | NumEnqueuedSubgroups => ("get_num_sub_groups", false),
@@ -153,25 +204,44 @@ impl Printer<'_> {
         Ok(match axis {
             _ if !has_axes => format!("{function}()"),
             Some(axis) => format!("{function}({axis})"),
-            None => format!("({})({function}(0), {function}(1), {function}(2))", native(shape, Sign::Unsigned)),
+            None => format!(
+                "({})({function}(0), {function}(1), {function}(2))",
+                native(shape, Sign::Unsigned)
+            ),
         })
     }
 }
 
 fn linear(id: impl Fn(u32) -> String, size: &str) -> String {
-    format!("({} * {size}(1) + {}) * {size}(0) + {}", id(2), id(1), id(0))
+    format!(
+        "({} * {size}(1) + {}) * {size}(0) + {}",
+        id(2),
+        id(1),
+        id(0)
+    )
 }
 
 /// Ready for `.` or `[`.
 pub fn postfixed(value: &str) -> String {
-    if value.starts_with(['(', '&', '*']) { format!("({value})") } else { value.to_owned() }
+    if value.starts_with(['(', '&', '*']) {
+        format!("({value})")
+    } else {
+        value.to_owned()
+    }
 }
 
 fn literal(scalar: Scalar, bits: u64, is_initializer: bool) -> String {
     let bits = bits & u64::MAX >> (64 - scalar.bits());
-    let digits = if bits < 1 << 12 { bits.to_string() } else { format!("{bits:#x}") };
+    let digits = if bits < 1 << 12 {
+        bits.to_string()
+    } else {
+        format!("{bits:#x}")
+    };
     let name = native(scalar.times(1), Sign::Unsigned);
-    let value = scalar.element().filter(|ty| ty.is_float()).map_or(0.0, |ty| ty.float(bits));
+    let value = scalar
+        .element()
+        .filter(|ty| ty.is_float())
+        .map_or(0.0, |ty| ty.float(bits));
     let minus = if value.is_sign_negative() { "-" } else { "" };
     match scalar {
         Scalar::Bool => "false".to_owned(),
@@ -182,7 +252,10 @@ fn literal(scalar: Scalar, bits: u64, is_initializer: bool) -> String {
             format!("as_{name}({})", literal(Scalar::Int(width), bits, false))
         }
         Scalar::Float(_) if !value.is_finite() => {
-            format!("({name}){minus}{}", if value.is_nan() { "NAN" } else { "INFINITY" })
+            format!(
+                "({name}){minus}{}",
+                if value.is_nan() { "NAN" } else { "INFINITY" }
+            )
         }
         Scalar::Float(16) => format!("(half){:?}f", value as f32),
         Scalar::Float(32) => format!("{:?}f", value as f32),

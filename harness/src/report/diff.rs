@@ -17,7 +17,10 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
     let groups: Vec<&[Cell]> = map.groups().collect();
     let per_row = groups.len().div_ceil(MAX_ROWS).next_power_of_two();
     let per_column = map.group_size.div_ceil(MAX_COLUMNS).next_power_of_two();
-    let (rows, columns) = (groups.len().div_ceil(per_row), map.group_size.div_ceil(per_column));
+    let (rows, columns) = (
+        groups.len().div_ceil(per_row),
+        map.group_size.div_ceil(per_column),
+    );
     let side = (MAP_WIDTH / rows.max(columns)).clamp(*SIDES.start(), *SIDES.end());
 
     let mut runs = Vec::new();
@@ -34,13 +37,26 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
     }
     let ticks = |cells: usize, per_cell: usize, room: usize| -> Vec<Value> {
         let step = room.div_ceil(side).next_power_of_two();
-        (0..cells).step_by(step).map(|at| context! { at, label => at * per_cell }).collect()
+        (0..cells)
+            .step_by(step)
+            .map(|at| context! { at, label => at * per_cell })
+            .collect()
     };
-    let wrong = groups.iter().flat_map(|group| *group).filter(|&&cell| cell == Cell::Wrong).count();
+    let wrong = groups
+        .iter()
+        .flat_map(|group| *group)
+        .filter(|&&cell| cell == Cell::Wrong)
+        .count();
     let scale = (per_row * per_column > 1).then(|| {
-        format!("A cell is the worst of {} by {}.", words::counted(per_row, "group"), words::counted(per_column, "id"))
+        format!(
+            "A cell is the worst of {} by {}.",
+            words::counted(per_row, "group"),
+            words::counted(per_column, "id")
+        )
     });
-    let flattened = map.is_flattened.then(|| "Ids count along x, then y, then z.".to_owned());
+    let flattened = map
+        .is_flattened
+        .then(|| "Ids count along x, then y, then z.".to_owned());
     template::render(
         "diff.svg",
         context! {

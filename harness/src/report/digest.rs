@@ -83,9 +83,13 @@ impl Topic {
 
     pub fn all_of(entry: &SummaryEntry) -> impl Iterator<Item = Self> + use<> {
         let is_trouble = entry.verdict.status() > Status::Lacking && !entry.is_waste;
-        let is_new = is_trouble && entry.change.map_or(!entry.known, |change| change == Change::New);
+        let is_new = is_trouble
+            && entry
+                .change
+                .map_or(!entry.known, |change| change == Change::New);
         // A campaign meets one fault many times, and reports the first.
-        let is_repeat = entry.generated.is_some() && entry.signature.is_some() && entry.report.is_none();
+        let is_repeat =
+            entry.generated.is_some() && entry.signature.is_some() && entry.report.is_none();
         let topics = [
             (Self::New, is_new && !is_repeat),
             (Self::Error, entry.internal_error),
@@ -95,7 +99,9 @@ impl Topic {
             (Self::Gone, entry.gone.is_some()),
             (Self::Known, is_trouble && Excuse::of(entry) != Excuse::None),
         ];
-        topics.into_iter().filter_map(|(topic, applies)| applies.then_some(topic))
+        topics
+            .into_iter()
+            .filter_map(|(topic, applies)| applies.then_some(topic))
     }
 }
 
@@ -120,20 +126,33 @@ impl Item {
         let rate = |Reproduced { runs, failed }| format!("failed in {failed} of {runs} runs");
         let parts = [
             Some(format!("{}{}", entry.verdict, Excuse::of(entry).suffix())),
-            entry.internal_error.then(|| "because of an internal error in zediff".to_owned()),
+            entry
+                .internal_error
+                .then(|| "because of an internal error in zediff".to_owned()),
             entry.was.map(|was| format!("was {was}")),
-            entry.gone.map(|gone| format!("no longer {gone}, as its [[known]] says")),
+            entry
+                .gone
+                .map(|gone| format!("no longer {gone}, as its [[known]] says")),
             entry.reproduced.filter(|_| entry.flaky).map(rate),
         ];
         let story = words::joined(parts.into_iter().flatten(), ", ");
-        Self { case: entry.case.clone(), device_id: entry.device_id.clone(), story, report: entry.report.clone() }
+        Self {
+            case: entry.case.clone(),
+            device_id: entry.device_id.clone(),
+            story,
+            report: entry.report.clone(),
+        }
     }
 }
 
 impl Column {
     fn holds(&self, entry: &SummaryEntry) -> bool {
         self.id == entry.device_id
-            && self.description.as_ref().zip(entry.device.as_ref()).is_none_or(|(own, other)| own == other)
+            && self
+                .description
+                .as_ref()
+                .zip(entry.device.as_ref())
+                .is_none_or(|(own, other)| own == other)
     }
 }
 
@@ -141,7 +160,14 @@ impl Digest {
     /// `gaps` are those that the results do not show.
     pub fn of(ledger: &Ledger, run: &Run, gaps: &[String]) -> Self {
         let (results, counts, devices, news) = Default::default();
-        let mut digest = Self { results, counts, devices, news, gaps: gaps.to_vec(), status: Status::Clean };
+        let mut digest = Self {
+            results,
+            counts,
+            devices,
+            news,
+            gaps: gaps.to_vec(),
+            status: Status::Clean,
+        };
         let (mut has_run, mut all_are_declared) = (false, true);
         for entry in ledger.entries() {
             digest.count(&entry);
@@ -150,11 +176,18 @@ impl Digest {
             all_are_declared &= entry.known && entry.change.is_none();
         }
         // A run with more shards than cases leaves some of them empty.
-        let needs_no_run = if digest.results == 0 { !run.shards.is_empty() } else { all_are_declared };
+        let needs_no_run = if digest.results == 0 {
+            !run.shards.is_empty()
+        } else {
+            all_are_declared
+        };
         if !has_run && !needs_no_run && digest.status <= Status::Lacking {
             digest.gaps.push("nothing ran".to_owned());
         }
-        digest.gaps.extend(run.unfinished.then(|| "the run did not come to its end".to_owned()));
+        digest.gaps.extend(
+            run.unfinished
+                .then(|| "the run did not come to its end".to_owned()),
+        );
         if !digest.gaps.is_empty() {
             digest.status = digest.status.max(Status::Lacking);
         }
@@ -164,18 +197,32 @@ impl Digest {
     fn count(&mut self, entry: &SummaryEntry) {
         self.results += 1;
         self.status = self.status.max(entry.status());
-        *self.counts.entry((entry.verdict, Excuse::of(entry))).or_default() += 1;
+        *self
+            .counts
+            .entry((entry.verdict, Excuse::of(entry)))
+            .or_default() += 1;
         let index = self.column_of(entry).unwrap_or_else(|| {
             let (description, version, obstacle, counts) = Default::default();
-            self.devices.push(Column { id: entry.device_id.clone(), description, version, obstacle, counts });
+            self.devices.push(Column {
+                id: entry.device_id.clone(),
+                description,
+                version,
+                obstacle,
+                counts,
+            });
             self.devices.len() - 1
         });
         let column = &mut self.devices[index];
         if column.description.is_none() {
             column.description = entry.device.clone();
-            column.version = entry.versions.first().map(|(name, version)| format!("{name} {version}"));
+            column.version = entry
+                .versions
+                .first()
+                .map(|(name, version)| format!("{name} {version}"));
         }
-        let is_unopened = entry.device.is_none() && entry.device_id.is_some() && entry.verdict == Verdict::Unsupported;
+        let is_unopened = entry.device.is_none()
+            && entry.device_id.is_some()
+            && entry.verdict == Verdict::Unsupported;
         if is_unopened && !entry.internal_error {
             column.obstacle = entry.message.clone();
         }
@@ -183,7 +230,9 @@ impl Digest {
         for topic in Topic::all_of(entry) {
             let listing = self.news.entry(topic).or_default();
             listing.count += 1;
-            listing.items.extend((listing.count <= MAX_ITEMS).then(|| Item::of(entry)));
+            listing
+                .items
+                .extend((listing.count <= MAX_ITEMS).then(|| Item::of(entry)));
         }
     }
 
@@ -201,7 +250,10 @@ impl Digest {
         let (mut rows, mut places) = (Vec::new(), HashMap::new());
         for SummaryEntry { case, .. } in ledger.entries().filter(is_wanted) {
             places.entry(case.clone()).or_insert_with(|| {
-                rows.push(Row { case, cells: self.devices.iter().map(|_| None).collect() });
+                rows.push(Row {
+                    case,
+                    cells: self.devices.iter().map(|_| None).collect(),
+                });
                 rows.len() - 1
             });
         }
@@ -215,9 +267,13 @@ impl Digest {
 
     /// The morning's answer, in a few words.
     pub fn headline(&self) -> String {
-        let news = self.news.iter().filter(|(topic, _)| **topic != Topic::Known);
+        let news = self
+            .news
+            .iter()
+            .filter(|(topic, _)| **topic != Topic::Known);
         let news = news.map(|(topic, listing)| format!("{} {}", listing.count, topic.name()));
-        let lack = (self.status == Status::Lacking || !self.gaps.is_empty()).then(|| "not everything ran".to_owned());
+        let lack = (self.status == Status::Lacking || !self.gaps.is_empty())
+            .then(|| "not everything ran".to_owned());
         match words::joined(news.chain(lack), ", ") {
             text if !text.is_empty() => text,
             _ if self.status == Status::Clean => "nothing new".to_owned(),

@@ -47,20 +47,35 @@ impl Names {
             format!("{}-{stem}", safe(whole.parent().and_then(Path::file_name)))
         };
         // A report's own case, when it is run again, must not overwrite that report.
-        let first = if path.ends_with(CASE_FILE) { with_parent() } else { stem.clone() };
+        let first = if path.ends_with(CASE_FILE) {
+            with_parent()
+        } else {
+            stem.clone()
+        };
         if self.taken.insert(first.clone()) {
             return first;
         }
         let second = with_parent();
         let numbered = (self.taken.len() + 1..).map(|number| format!("{second}-{number}"));
-        std::iter::once(second.clone()).chain(numbered).find(|name| self.taken.insert(name.clone())).unwrap_or(first)
+        std::iter::once(second.clone())
+            .chain(numbered)
+            .find(|name| self.taken.insert(name.clone()))
+            .unwrap_or(first)
     }
 }
 
 fn safe(name: Option<&OsStr>) -> String {
     let name = name.map_or("case".into(), OsStr::to_string_lossy);
-    let kept = |character: char| if character.is_alphanumeric() || character == '-' { character } else { '_' };
-    let fitting = name.char_indices().take_while(|&(at, _)| at < MAX_NAME_BYTES);
+    let kept = |character: char| {
+        if character.is_alphanumeric() || character == '-' {
+            character
+        } else {
+            '_'
+        }
+    };
+    let fitting = name
+        .char_indices()
+        .take_while(|&(at, _)| at < MAX_NAME_BYTES);
     fitting.map(|(_, character)| kept(character)).collect()
 }
 
@@ -78,8 +93,13 @@ impl Files {
     }
 
     fn add_case(&mut self, folder: &str, case: &Case) -> Result<(), String> {
-        let written = case.write().map_err(|rejection| words::joined(rejection.faults, "\n"))?;
-        written.attachments.iter().for_each(|(name, bytes)| self.share(&format!("{folder}{name}"), bytes));
+        let written = case
+            .write()
+            .map_err(|rejection| words::joined(rejection.faults, "\n"))?;
+        written
+            .attachments
+            .iter()
+            .for_each(|(name, bytes)| self.share(&format!("{folder}{name}"), bytes));
         self.add(&format!("{folder}{CASE_FILE}"), written.toml);
         Ok(())
     }
@@ -97,7 +117,10 @@ impl Files {
         let mut files = Self::essential(result, finding, &scrub)?;
         files.add_case("original/", &finding.original)?;
         if let Some((language, source)) = &finding.source {
-            files.add(&format!("source.{}", language.extension()), source.text.as_str());
+            files.add(
+                &format!("source.{}", language.extension()),
+                source.text.as_str(),
+            );
         }
         let (ruling, code) = (finding.ruling(&result.ruling), &finding.case.kernel.code);
         let is_built = ruling.ground == Ground::Device(Stage::Run);
@@ -107,61 +130,107 @@ impl Files {
             words::joined(ruling.faults.iter().map(|fault| &fault.message), "\n")
         };
         files.add("build.log", scrub.prose(&log));
-        let device = result.device.as_ref().filter(|_| ruling.ground != Ground::Case);
-        let versions =
-            device.iter().flat_map(|device| &device.versions).map(|(name, version)| format!("{name} {version}\n"));
-        let described = device.map(|device| format!("{}\n", device.description)).unwrap_or_default();
+        let device = result
+            .device
+            .as_ref()
+            .filter(|_| ruling.ground != Ground::Case);
+        let versions = device
+            .iter()
+            .flat_map(|device| &device.versions)
+            .map(|(name, version)| format!("{name} {version}\n"));
+        let described = device
+            .map(|device| format!("{}\n", device.description))
+            .unwrap_or_default();
         files.add(
             "versions.txt",
-            scrub.prose(&format!("zediff {}\n{described}{}", env!("CARGO_PKG_VERSION"), words::joined(versions, ""))),
+            scrub.prose(&format!(
+                "zediff {}\n{described}{}",
+                env!("CARGO_PKG_VERSION"),
+                words::joined(versions, "")
+            )),
         );
 
         let mut c_text = None;
         if let Some(exhibit) = &finding.exhibit {
             files.add("kernel.spv", exhibit.program.module.binary());
             files.add("kernel.spvasm", exhibit.program.module.to_assembly());
-            let mut entries: Vec<&str> = exhibit.calls.iter().map(|(entry, ..)| entry.as_str()).collect();
+            let mut entries: Vec<&str> = exhibit
+                .calls
+                .iter()
+                .map(|(entry, ..)| entry.as_str())
+                .collect();
             entries.sort_unstable();
             entries.dedup();
             let as_c = Printable::new(exhibit.program.module.binary(), &exhibit.spec_constants)
                 .and_then(|it| it.render(&entries));
             files.add(
                 "kernel.cl",
-                as_c.as_ref()
-                    .map_or_else(|why| format!("// {}\n", words::c_string(&why.to_string())), |it| it.text.clone()),
+                as_c.as_ref().map_or_else(
+                    |why| format!("// {}\n", words::c_string(&why.to_string())),
+                    |it| it.text.clone(),
+                ),
             );
             repro::write(result, finding, exhibit, as_c.as_ref().ok(), &mut files)?;
             c_text = as_c.ok().map(|rendering| rendering.text);
         } else if code.language != Language::LlvmBitcode
             && let Ok(source) = code.text.read(&code.place)
         {
-            files.add(&format!("kernel.{}", code.language.extension()), source.text.as_str());
+            files.add(
+                &format!("kernel.{}", code.language.extension()),
+                source.text.as_str(),
+            );
         }
-        match (&result.ruling.remarks.recording, &finding.products.machine_code) {
+        match (
+            &result.ruling.remarks.recording,
+            &finding.products.machine_code,
+        ) {
             (Some(recording), _) => files.add("machine-code.rec", recording.text()),
             (_, code) if code.is_empty() => {}
-            (_, code) if finding.case.kernel.recording.is_some() => files.add("machine-code.rec", &code[..]),
+            (_, code) if finding.case.kernel.recording.is_some() => {
+                files.add("machine-code.rec", &code[..])
+            }
             (_, code) => files.add("machine-code.bin", &code[..]),
         }
         if let Some((map, device)) = finding.map.as_ref().zip(device) {
-            files.add(PICTURE_FILE, diff::draw(map, &format!("on {}: {}", device.id, terminal::nature(device)))?);
+            files.add(
+                PICTURE_FILE,
+                diff::draw(
+                    map,
+                    &format!("on {}: {}", device.id, terminal::nature(device)),
+                )?,
+            );
         }
         let names: Vec<_> = files.0.keys().cloned().collect();
-        files.add(ISSUE_FILE, issue::write(result, finding, c_text.as_deref(), &names, &scrub)?);
+        files.add(
+            ISSUE_FILE,
+            issue::write(result, finding, c_text.as_deref(), &names, &scrub)?,
+        );
         Ok(files)
     }
 
     fn save(&self, folder: &Path) -> io::Result<()> {
         // What an earlier report left would be taken for part of this one. Whatever else is there is the user's.
         let earlier = fs::read_to_string(folder.join(LIST_FILE)).unwrap_or_default();
-        let is_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        for stale in earlier.lines().filter(|name| !self.0.contains_key(*name)).filter(is_inside) {
+        let is_inside = |name: &&str| {
+            Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
+        for stale in earlier
+            .lines()
+            .filter(|name| !self.0.contains_key(*name))
+            .filter(is_inside)
+        {
             let _ = fs::remove_file(folder.join(stale));
         }
         fs::create_dir_all(folder.join("original"))?;
-        let save = |name: &str, bytes: &[u8]| atomic::replace(&folder.join(name), |file| file.write_all(bytes));
+        let save = |name: &str, bytes: &[u8]| {
+            atomic::replace(&folder.join(name), |file| file.write_all(bytes))
+        };
         save(LIST_FILE, words::joined(self.0.keys(), "\n").as_bytes())?;
-        self.0.iter().try_for_each(|(name, bytes)| save(name, bytes))
+        self.0
+            .iter()
+            .try_for_each(|(name, bytes)| save(name, bytes))
     }
 }
 
@@ -173,8 +242,18 @@ pub fn is_report(folder: &Path) -> bool {
 
 /// Writes the report of a result's finding, and gives its folder: `wanted`, unless that holds what must not be replaced.
 /// `inputs` are the files that the case reads.
-pub fn write(wanted: &Path, result: &CaseResult, finding: &Finding, inputs: &[PathBuf]) -> Result<PathBuf, Fault> {
-    let failed = |why: &dyn Error| Fault::new(format!("cannot write the report to {}: {why}", wanted.display()));
+pub fn write(
+    wanted: &Path,
+    result: &CaseResult,
+    finding: &Finding,
+    inputs: &[PathBuf],
+) -> Result<PathBuf, Fault> {
+    let failed = |why: &dyn Error| {
+        Fault::new(format!(
+            "cannot write the report to {}: {why}",
+            wanted.display()
+        ))
+    };
     let files = Files::of(result, finding).map_err(|error| failed(&*error))?;
     let claimed = claim(wanted, &owner(result), &files, inputs);
     let saved = claimed.and_then(|(folder, _turn)| files.save(&folder).map(|()| folder));
@@ -200,12 +279,20 @@ pub fn discard_first(folder: &Path) {
 
 /// A hash of the case's path and the device, which marks a report's folder as theirs without naming them.
 fn owner(result: &CaseResult) -> String {
-    let case = result.path.canonicalize().unwrap_or_else(|_| result.path.clone());
+    let case = result
+        .path
+        .canonicalize()
+        .unwrap_or_else(|_| result.path.clone());
     hex::encode(&Sha256::digest(format!("{case:?} {:?}", result.device_id()))[..4])
 }
 
 /// A folder that no other run gives to another case or device, and a lock that keeps two reports from mixing in it.
-fn claim(wanted: &Path, owner: &str, files: &Files, inputs: &[PathBuf]) -> io::Result<(PathBuf, File)> {
+fn claim(
+    wanted: &Path,
+    owner: &str,
+    files: &Files,
+    inputs: &[PathBuf],
+) -> io::Result<(PathBuf, File)> {
     let mut folder = wanted.to_owned();
     loop {
         let mark = folder.join(OWNER_FILE);
@@ -225,7 +312,10 @@ fn claim(wanted: &Path, owner: &str, files: &Files, inputs: &[PathBuf]) -> io::R
 
 fn would_replace_users_file(folder: &Path, files: &Files, inputs: &[PathBuf]) -> io::Result<bool> {
     let whole = folder.canonicalize()?;
-    let holds_input = inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input.starts_with(&whole));
+    let holds_input = inputs
+        .iter()
+        .flat_map(|input| input.canonicalize())
+        .any(|input| input.starts_with(&whole));
     let has_namesake = files.0.keys().any(|name| folder.join(name).exists());
     Ok(holds_input || has_namesake && !folder.join(OWNER_FILE).exists())
 }
@@ -237,8 +327,18 @@ mod tests {
     #[test]
     fn names_are_distinct_and_stay_inside_the_output_folder() {
         let mut names = Names::default();
-        let paths = ["/a/sum.toml", "/b/sum.toml", "/c/b/sum.toml", "/a/...toml", "/a/x `y`\n.toml", "/sum/case.toml"];
+        let paths = [
+            "/a/sum.toml",
+            "/b/sum.toml",
+            "/c/b/sum.toml",
+            "/a/...toml",
+            "/a/x `y`\n.toml",
+            "/sum/case.toml",
+        ];
         let names = paths.map(|path| names.for_case(Path::new(path)));
-        assert_eq!(names, ["sum", "b-sum", "b-sum-3", "__", "x__y__", "sum-case"]);
+        assert_eq!(
+            names,
+            ["sum", "b-sum", "b-sum-3", "__", "x__y__", "sum-case"]
+        );
     }
 }

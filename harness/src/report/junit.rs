@@ -27,7 +27,11 @@ impl Outcome {
             _ if entry.internal_error => Self::Error,
             Status::Finding => Self::Failure,
             Status::Faulty => Self::Error,
-            Status::Lacking if entry.change == Some(Change::Lost) || entry.verdict == Verdict::NotRun => Self::Error,
+            Status::Lacking
+                if entry.change == Some(Change::Lost) || entry.verdict == Verdict::NotRun =>
+            {
+                Self::Error
+            }
             _ if entry.verdict.status() == Status::Clean => Self::Passed,
             _ => Self::Skipped,
         }
@@ -36,10 +40,19 @@ impl Outcome {
 
 pub fn write(sink: &mut dyn Write, ledger: &Ledger, digest: &Digest) -> io::Result<()> {
     // A gap must turn the reader's light red too.
-    let gaps = || digest.gaps.iter().map(|gap| SummaryEntry::not_run(gap.as_ref(), None, gap));
+    let gaps = || {
+        digest
+            .gaps
+            .iter()
+            .map(|gap| SummaryEntry::not_run(gap.as_ref(), None, gap))
+    };
     let mut counts = HashMap::<_, usize>::new();
-    let outcomes = ledger.entries().map(|entry| (digest.column_of(&entry), Outcome::of(&entry)));
-    outcomes.chain(gaps().map(|_| (None, Outcome::Error))).for_each(|key| *counts.entry(key).or_default() += 1);
+    let outcomes = ledger
+        .entries()
+        .map(|entry| (digest.column_of(&entry), Outcome::of(&entry)));
+    outcomes
+        .chain(gaps().map(|_| (None, Outcome::Error)))
+        .for_each(|key| *counts.entry(key).or_default() += 1);
     let totals = |wanted: Option<Option<usize>>| {
         let kinds = [
             ("tests", None),
@@ -49,9 +62,13 @@ pub fn write(sink: &mut dyn Write, ledger: &Ledger, digest: &Digest) -> io::Resu
         ];
         kinds.map(|(name, kind)| {
             let fitting = counts.iter().filter(|((suite, outcome), _)| {
-                wanted.is_none_or(|wanted| wanted == *suite) && kind.is_none_or(|kind| kind == *outcome)
+                wanted.is_none_or(|wanted| wanted == *suite)
+                    && kind.is_none_or(|kind| kind == *outcome)
             });
-            (name, fitting.map(|(_, count)| count).sum::<usize>().to_string())
+            (
+                name,
+                fitting.map(|(_, count)| count).sum::<usize>().to_string(),
+            )
         })
     };
 
@@ -65,7 +82,9 @@ pub fn write(sink: &mut dyn Write, ledger: &Ledger, digest: &Digest) -> io::Resu
                 ("testsuite", device.description.as_deref().unwrap_or(name)),
                 &totals(Some(Some(index))),
                 |xml| {
-                    let mut own = ledger.entries().filter(|entry| digest.column_of(entry) == Some(index));
+                    let mut own = ledger
+                        .entries()
+                        .filter(|entry| digest.column_of(entry) == Some(index));
                     own.try_for_each(|entry| test_case(xml, name, &entry))
                 },
             )?;
@@ -86,7 +105,9 @@ fn group(
     totals: &[(&str, String)],
     inside: impl FnOnce(&mut Xml) -> io::Result<()>,
 ) -> io::Result<()> {
-    let element = xml.create_element(tag).with_attribute(("name", &*text(name)));
+    let element = xml
+        .create_element(tag)
+        .with_attribute(("name", &*text(name)));
     element
         .with_attributes(totals.iter().map(|(key, count)| (*key, count.as_str())))
         .write_inner_content(inside)
@@ -95,19 +116,31 @@ fn group(
 
 fn test_case(xml: &mut Xml, device: &str, entry: &SummaryEntry) -> io::Result<()> {
     let element = xml.create_element("testcase");
-    let element = element.with_attributes([("classname", &*text(device)), ("name", &text(&entry.case))]);
+    let element =
+        element.with_attributes([("classname", &*text(device)), ("name", &text(&entry.case))]);
     let tag = match Outcome::of(entry) {
         Outcome::Passed => return element.write_empty().map(drop),
         Outcome::Failure => "failure",
         Outcome::Error => "error",
         Outcome::Skipped => "skipped",
     };
-    let report = entry.report.iter().map(|report| format!("report: {report}"));
-    let details = text(&words::joined(entry.message.iter().cloned().chain(report), "\n"));
+    let report = entry
+        .report
+        .iter()
+        .map(|report| format!("report: {report}"));
+    let details = text(&words::joined(
+        entry.message.iter().cloned().chain(report),
+        "\n",
+    ));
     let inside = |xml: &mut Xml| {
-        let element = xml.create_element(tag).with_attribute(("message", Item::of(entry).story.as_str()));
-        let element = element.with_attributes((tag != "skipped").then_some(("type", entry.verdict.name())));
-        element.write_text_content(BytesText::new(&details)).map(drop)
+        let element = xml
+            .create_element(tag)
+            .with_attribute(("message", Item::of(entry).story.as_str()));
+        let element =
+            element.with_attributes((tag != "skipped").then_some(("type", entry.verdict.name())));
+        element
+            .write_text_content(BytesText::new(&details))
+            .map(drop)
     };
     element.write_inner_content(inside).map(drop)
 }

@@ -28,15 +28,29 @@ enum Slot {
 
 impl Ledger {
     pub fn new() -> Self {
-        Self { spool: tempfile::tempfile().ok(), spooled: 0, slots: BTreeMap::new() }
+        Self {
+            spool: tempfile::tempfile().ok(),
+            spooled: 0,
+            slots: BTreeMap::new(),
+        }
     }
 
     /// Cases are listed in the order of their places. The entries replace any that the place had.
     pub fn add(&mut self, place: u64, entries: &[SummaryEntry]) {
-        let (bytes, at) = (serde_json::to_vec(entries).unwrap_or_default(), self.spooled);
-        let slot = if self.spool.as_ref().is_some_and(|spool| spool.write_all_at(&bytes, at).is_ok()) {
+        let (bytes, at) = (
+            serde_json::to_vec(entries).unwrap_or_default(),
+            self.spooled,
+        );
+        let slot = if self
+            .spool
+            .as_ref()
+            .is_some_and(|spool| spool.write_all_at(&bytes, at).is_ok())
+        {
             self.spooled += bytes.len() as u64;
-            Slot::Spooled { at, len: bytes.len() }
+            Slot::Spooled {
+                at,
+                len: bytes.len(),
+            }
         } else {
             Slot::Held(bytes.into())
         };
@@ -44,9 +58,16 @@ impl Ledger {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = SummaryEntry> {
-        let lost =
-            |error| SummaryEntry::not_run(Path::new("?"), None, &format!("a result cannot be read back: {error}"));
-        self.slots.values().flat_map(move |slot| self.read(slot).unwrap_or_else(|error| vec![lost(error)]))
+        let lost = |error| {
+            SummaryEntry::not_run(
+                Path::new("?"),
+                None,
+                &format!("a result cannot be read back: {error}"),
+            )
+        };
+        self.slots
+            .values()
+            .flat_map(move |slot| self.read(slot).unwrap_or_else(|error| vec![lost(error)]))
     }
 
     fn read(&self, slot: &Slot) -> io::Result<Vec<SummaryEntry>> {
@@ -54,7 +75,9 @@ impl Ledger {
             Slot::Held(ref bytes) => serde_json::from_slice(bytes)?,
             Slot::Spooled { at, len } => {
                 let mut bytes = vec![0; len];
-                self.spool.iter().try_for_each(|spool| spool.read_exact_at(&mut bytes, at))?;
+                self.spool
+                    .iter()
+                    .try_for_each(|spool| spool.read_exact_at(&mut bytes, at))?;
                 serde_json::from_slice(&bytes)?
             }
         })

@@ -101,14 +101,18 @@ impl Finding {
 
     /// The ruling on `case`, given that on the original.
     pub fn ruling<'a>(&'a self, original: &'a Ruling) -> &'a Ruling {
-        self.minimized.as_ref().map_or(original, |minimized| &minimized.ruling)
+        self.minimized
+            .as_ref()
+            .map_or(original, |minimized| &minimized.ruling)
     }
 
     /// What turning the optimiser off does, in words.
     fn without_optimiser(&self, verdict: Verdict) -> Option<String> {
         self.unoptimized.map(|found| match found {
             _ if found == verdict => "the fault survives -cl-opt-disable".to_owned(),
-            _ if found.status() == Status::Clean => "the fault goes away with -cl-opt-disable".to_owned(),
+            _ if found.status() == Status::Clean => {
+                "the fault goes away with -cl-opt-disable".to_owned()
+            }
             _ => format!("with -cl-opt-disable the verdict is {found} instead"),
         })
     }
@@ -157,16 +161,30 @@ impl CaseResult {
     }
 
     pub fn device_id(&self) -> Option<&str> {
-        self.device.as_ref().map(|device| device.id.as_str()).or(self.wanted_device.as_deref())
+        self.device
+            .as_ref()
+            .map(|device| device.id.as_str())
+            .or(self.wanted_device.as_deref())
     }
 
     pub fn reproduced(&self) -> Option<Reproduced> {
-        let lone = self.ruling.remarks.lone_failure.as_ref().map(|_| Reproduced { runs: 2, failed: 1 });
-        self.finding.as_ref().and_then(|finding| finding.reproduced).or(self.reruns).or(lone)
+        let lone = self
+            .ruling
+            .remarks
+            .lone_failure
+            .as_ref()
+            .map(|_| Reproduced { runs: 2, failed: 1 });
+        self.finding
+            .as_ref()
+            .and_then(|finding| finding.reproduced)
+            .or(self.reruns)
+            .or(lone)
     }
 
     fn lacks_device(&self) -> bool {
-        self.ruling.ground == Ground::Declined && self.device.is_none() && self.wanted_device.is_some()
+        self.ruling.ground == Ground::Declined
+            && self.device.is_none()
+            && self.wanted_device.is_some()
     }
 
     /// The device did something on the way to this verdict that the user should hear of.
@@ -176,10 +194,20 @@ impl CaseResult {
 
     /// Whether a count can stand for it: it passed with nothing to add, or an interruption came first.
     pub fn is_routine(&self) -> bool {
-        let Ruling { verdict, ground, remarks, .. } = &self.ruling;
-        let is_uneventful = verdict.status() == Status::Clean || (*verdict, *ground) == (Verdict::NotRun, Ground::Case);
+        let Ruling {
+            verdict,
+            ground,
+            remarks,
+            ..
+        } = &self.ruling;
+        let is_uneventful = verdict.status() == Status::Clean
+            || (*verdict, *ground) == (Verdict::NotRun, Ground::Case);
         let has_warning = self.is_named && !remarks.warnings.is_empty();
-        is_uneventful && self.gone.is_none() && !self.has_doubt() && !has_warning && remarks.trace.is_empty()
+        is_uneventful
+            && self.gone.is_none()
+            && !self.has_doubt()
+            && !has_warning
+            && remarks.trace.is_empty()
     }
 
     /// Whether the user wants more than a line: it is news, or they asked for this very case.

@@ -74,29 +74,49 @@ fn outline(digest: &Digest, run: &Run) -> Value {
 }
 
 pub fn markdown(digest: &Digest, run: &Run) -> io::Result<String> {
-    template::render("overview.md", context! { run => outline(digest, run) }).map_err(io::Error::other)
+    template::render("overview.md", context! { run => outline(digest, run) })
+        .map_err(io::Error::other)
 }
 
 pub fn html(ledger: &Ledger, digest: &Digest, run: &Run) -> io::Result<String> {
     let cell = |entry: &SummaryEntry| Cell {
         story: Item::of(entry).story,
-        tone: if entry.status() == entry.verdict.status() { tone(entry.status()) } else { "excused" },
+        tone: if entry.status() == entry.verdict.status() {
+            tone(entry.status())
+        } else {
+            "excused"
+        },
         topics: Topic::all_of(entry).collect(),
         message: entry.message.clone(),
     };
-    let is_listed = |entry: &SummaryEntry| entry.generated.is_none() || entry.verdict.status() > Status::Lacking;
+    let is_listed = |entry: &SummaryEntry| {
+        entry.generated.is_none() || entry.verdict.status() > Status::Lacking
+    };
     let rows = digest.table(ledger, is_listed, cell);
 
     let mut causes = BTreeMap::<_, Cause>::new();
-    for entry in ledger.entries().filter(|entry| entry.verdict.status() == Status::Finding) {
+    for entry in ledger
+        .entries()
+        .filter(|entry| entry.verdict.status() == Status::Finding)
+    {
         let unreduced = || format!("{}, not reduced", entry.verdict);
-        let cause = causes.entry(entry.signature.clone().unwrap_or_else(unreduced)).or_default();
+        let cause = causes
+            .entry(entry.signature.clone().unwrap_or_else(unreduced))
+            .or_default();
         cause.is_new |= Topic::all_of(&entry).any(|topic| topic == Topic::New);
         cause.findings.push(Finding::of(entry));
     }
     let mut causes = Vec::from_iter(causes);
     causes.sort_by_key(|(_, cause)| !cause.is_new);
-    causes.iter_mut().for_each(|(_, cause)| cause.findings.sort_by_key(|finding| finding.story.is_none()));
+    causes.iter_mut().for_each(|(_, cause)| {
+        cause
+            .findings
+            .sort_by_key(|finding| finding.story.is_none())
+    });
     let (rows, causes) = (Value::from(Serde(rows)), Value::from(Serde(causes)));
-    template::render("overview.html", context! { run => outline(digest, run), rows, causes }).map_err(io::Error::other)
+    template::render(
+        "overview.html",
+        context! { run => outline(digest, run), rows, causes },
+    )
+    .map_err(io::Error::other)
 }

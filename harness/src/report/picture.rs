@@ -20,16 +20,30 @@ pub fn draw(map: &WorkItemMap) -> Vec<String> {
     let ids_per_column = map.group_size.div_ceil(MAX_COLUMNS).next_power_of_two();
     let rows = rows(map, ids_per_column);
     let label = |row: &Row| {
-        let plural = if row.groups.start() == row.groups.end() { "" } else { "s" };
+        let plural = if row.groups.start() == row.groups.end() {
+            ""
+        } else {
+            "s"
+        };
         format!("group{plural} {}", words::stretch(&row.groups))
     };
-    let width = rows.iter().map(|row| label(row).len()).fold("local id".len(), usize::max);
+    let width = rows
+        .iter()
+        .map(|row| label(row).len())
+        .fold("local id".len(), usize::max);
     let ids = (0..map.group_size).step_by(ids_per_column * COLUMNS_PER_LABEL);
     let scale = words::joined(ids.map(|id| format!("{id:<COLUMNS_PER_LABEL$}")), "");
 
     let mut lines = vec![format!("{:width$}  {}", "local id", scale.trim_end())];
-    lines.extend(rows.iter().map(|row| format!("{:width$}  {}", label(row), row.marks)));
-    let hidden = map.groups().len() - rows.iter().map(|row| row.groups.clone().count()).sum::<usize>();
+    lines.extend(
+        rows.iter()
+            .map(|row| format!("{:width$}  {}", label(row), row.marks)),
+    );
+    let hidden = map.groups().len()
+        - rows
+            .iter()
+            .map(|row| row.groups.clone().count())
+            .sum::<usize>();
     if hidden > 0 {
         lines.push(format!("and {}", words::counted(hidden, "more group")));
     }
@@ -61,9 +75,14 @@ fn rows(map: &WorkItemMap, ids_per_column: usize) -> Vec<Row> {
         let marks: String = cells.chunks(ids_per_column).map(mark).collect();
         let is_full = rows.len() == MAX_ROWS;
         match rows.last_mut() {
-            Some(last) if is_crowded && last.marks == marks => last.groups = *last.groups.start()..=group,
+            Some(last) if is_crowded && last.marks == marks => {
+                last.groups = *last.groups.start()..=group
+            }
             _ if is_full => break,
-            _ => rows.push(Row { groups: group..=group, marks }),
+            _ => rows.push(Row {
+                groups: group..=group,
+                marks,
+            }),
         }
     }
     rows

@@ -10,13 +10,18 @@ pub fn of(buffer: &Buffer) -> Option<Value> {
     let hex = |bits: u64| format!("{bits:#x}ull");
     let double = |value: f64| value.is_finite().then(|| format!("{value:?}"));
     let (form, operands) = match buffer.contents {
-        Contents::Iota { start, step } if ty.is_float() => {
-            ("float_iota", vec![double(f64::from_bits(start))?, double(f64::from_bits(step))?])
-        }
+        Contents::Iota { start, step } if ty.is_float() => (
+            "float_iota",
+            vec![
+                double(f64::from_bits(start))?,
+                double(f64::from_bits(step))?,
+            ],
+        ),
         Contents::Iota { start, step } => ("iota", vec![hex(start), hex(step)]),
-        Contents::Random(Random { seed, min, max }) if ty.is_float() => {
-            ("float_random", vec![hex(seed), double(ty.float(min))?, double(ty.float(max))?])
-        }
+        Contents::Random(Random { seed, min, max }) if ty.is_float() => (
+            "float_random",
+            vec![hex(seed), double(ty.float(min))?, double(ty.float(max))?],
+        ),
         Contents::Random(Random { seed, min, max }) => {
             let span = ty.wrap(i128::from(max) - i128::from(min));
             ("random", vec![hex(seed), hex(min), hex(span)])
@@ -27,5 +32,6 @@ pub fn of(buffer: &Buffer) -> Option<Value> {
 }
 
 fn fraction_bits(ty: ElementType) -> Option<u32> {
-    ty.is_float().then(|| ty.round(f64::INFINITY).trailing_zeros())
+    ty.is_float()
+        .then(|| ty.round(f64::INFINITY).trailing_zeros())
 }

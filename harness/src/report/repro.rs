@@ -29,13 +29,22 @@ pub fn write(
     files: &mut Files,
 ) -> Result<(), minijinja::Error> {
     let (ruling, case) = (finding.ruling(&result.ruling), &finding.case);
-    let api = result.device.as_ref().map_or(Api::LevelZero, |device| device.api);
+    let api = result
+        .device
+        .as_ref()
+        .map_or(Api::LevelZero, |device| device.api);
     let as_c = as_c.filter(|_| api == Api::OpenClC);
     let has_guards = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
     // A kernel that fails to build may be undefined to run.
     let launches = ruling.ground == Ground::Device(Stage::Run);
     let mut buffers = Vec::new();
-    for (index, (buffer, bytes)) in case.buffers.iter().zip(&exhibit.inputs).enumerate().filter(|_| launches) {
+    for (index, (buffer, bytes)) in case
+        .buffers
+        .iter()
+        .zip(&exhibit.inputs)
+        .enumerate()
+        .filter(|_| launches)
+    {
         let (ty, len) = (buffer.ty, bytes.len() / buffer.ty.size());
         let is_uniform = bytes[ty.size()..] == bytes[..bytes.len() - ty.size()];
         let listed = if is_uniform { 1 } else { len };
@@ -89,11 +98,15 @@ pub fn write(
         binary = module.to_bytes();
         files.add("kernel.spv", &binary[..]);
     }
-    let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS)
-        .then(|| filled((0..binary.len() / 4).map(|index| format!("0x{:08x}", ElementType::U32.get(&binary, index)))));
+    let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS).then(|| {
+        filled(
+            (0..binary.len() / 4)
+                .map(|index| format!("0x{:08x}", ElementType::U32.get(&binary, index))),
+        )
+    });
     // On a slow machine, an alarm would come before any other fault.
-    let seconds =
-        (ruling.verdict == Verdict::Hung).then(|| exhibit.timeout.as_secs_f64().ceil().min(MAX_ALARM_SECONDS) as u64);
+    let seconds = (ruling.verdict == Verdict::Hung)
+        .then(|| exhibit.timeout.as_secs_f64().ceil().min(MAX_ALARM_SECONDS) as u64);
     let context = context! {
         buffers, launches, module, has_guards,
         api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
@@ -115,10 +128,19 @@ pub fn write(
 
 fn argument(argument: &Argument) -> Value {
     let address = |&Address { buffer, offset }: &Address| {
-        format!("address({buffer}){}", if offset == 0 { String::new() } else { format!(" + {offset}") })
+        format!(
+            "address({buffer}){}",
+            if offset == 0 {
+                String::new()
+            } else {
+                format!(" + {offset}")
+            }
+        )
     };
     match argument {
-        Argument::Pointer(place) => context! { form => "pointer", address => address(place), buffer => place.buffer },
+        Argument::Pointer(place) => {
+            context! { form => "pointer", address => address(place), buffer => place.buffer }
+        }
         Argument::Local { bytes } => context! { form => "local", size => *bytes },
         Argument::Value { bytes, addresses } => context! {
             form => "value",
@@ -130,11 +152,19 @@ fn argument(argument: &Argument) -> Value {
 }
 
 fn number(bits: u64) -> String {
-    if bits < 10 { bits.to_string() } else { format!("{bits:#x}") }
+    if bits < 10 {
+        bits.to_string()
+    } else {
+        format!("{bits:#x}")
+    }
 }
 
 /// The inside of an initializer.
 fn filled(items: impl Iterator<Item = String>) -> String {
     let lines = words::filled(items, LINE_WIDTH);
-    if lines.len() == 1 { lines.concat() } else { format!("\n    {}\n", lines.join(",\n    ")) }
+    if lines.len() == 1 {
+        lines.concat()
+    } else {
+        format!("\n    {}\n", lines.join(",\n    "))
+    }
 }

@@ -65,7 +65,11 @@ pub struct VersionChange {
 
 impl fmt::Display for VersionChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} went from {} to {}", self.device_id, self.name, self.from, self.to)
+        write!(
+            f,
+            "{}: {} went from {} to {}",
+            self.device_id, self.name, self.from, self.to
+        )
     }
 }
 
@@ -87,7 +91,11 @@ pub struct SummaryEntry {
     pub generated: Option<u64>,
     pub device: Option<String>,
     pub device_id: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "As::<Map<Same, Same>>")]
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        with = "As::<Map<Same, Same>>"
+    )]
     pub versions: Vec<(String, String)>,
     pub verdict: Verdict,
     /// The verdict is `unsupported` because of a bug in zediff.
@@ -146,10 +154,14 @@ impl<R: DeserializeOwned> Summary<R> {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
         let file = File::open(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
         let unfit = |why: String| {
-            Fault::new(format!("{} is no summary that this zediff reads: {why}", path.display()))
-                .remedy("--json writes one")
+            Fault::new(format!(
+                "{} is no summary that this zediff reads: {why}",
+                path.display()
+            ))
+            .remedy("--json writes one")
         };
-        let summary: Self = serde_json::from_reader(BufReader::new(file)).map_err(|error| unfit(error.to_string()))?;
+        let summary: Self = serde_json::from_reader(BufReader::new(file))
+            .map_err(|error| unfit(error.to_string()))?;
         if summary.format == FORMAT {
             Ok(summary)
         } else {
@@ -159,7 +171,14 @@ impl<R: DeserializeOwned> Summary<R> {
 }
 
 pub fn write_json(sink: &mut dyn Write, run: &Run, results: impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *sink, &Summary { format: FORMAT, run: run.clone(), results })?;
+    serde_json::to_writer_pretty(
+        &mut *sink,
+        &Summary {
+            format: FORMAT,
+            run: run.clone(),
+            results,
+        },
+    )?;
     writeln!(sink)
 }
 
@@ -173,17 +192,36 @@ impl SummaryEntry {
             _ if self.known || self.is_waste => Status::Clean,
             _ => self.verdict.status(),
         };
-        of_verdict.max(if self.report_failed { Status::Faulty } else { Status::Clean })
+        of_verdict.max(if self.report_failed {
+            Status::Faulty
+        } else {
+            Status::Clean
+        })
     }
 
     pub fn not_run(case: &Path, device_id: Option<String>, why: &str) -> Self {
-        Self { device_id, ..Self::of(&CaseResult::new(case, false, Fault::new(why).is(Verdict::NotRun).into())) }
+        Self {
+            device_id,
+            ..Self::of(&CaseResult::new(
+                case,
+                false,
+                Fault::new(why).is(Verdict::NotRun).into(),
+            ))
+        }
     }
 
     pub fn of(result: &CaseResult) -> Self {
         let (ruling, finding) = (&result.ruling, result.finding.as_ref());
-        let report = result.report.as_ref().and_then(|report| report.as_ref().ok());
-        let faults = ruling.faults.iter().chain(result.report.iter().filter_map(|report| report.as_ref().err()));
+        let report = result
+            .report
+            .as_ref()
+            .and_then(|report| report.as_ref().ok());
+        let faults = ruling.faults.iter().chain(
+            result
+                .report
+                .iter()
+                .filter_map(|report| report.as_ref().err()),
+        );
         let mismatches = ruling.mismatches.iter().map(|mismatch| MismatchEntry {
             buffer: mismatch.name.clone(),
             count: mismatch.indices.len(),
@@ -200,21 +238,34 @@ impl SummaryEntry {
         let reproduced = result.reproduced();
         Self {
             case: result.path.display().to_string(),
-            device: result.device.as_ref().map(|device| device.description.clone()),
+            device: result
+                .device
+                .as_ref()
+                .map(|device| device.description.clone()),
             device_id: result.device_id().map(str::to_owned),
             generated: None,
             gone: result.gone,
             change: None,
             was: None,
-            versions: result.device.iter().flat_map(|device| device.versions.clone()).collect(),
+            versions: result
+                .device
+                .iter()
+                .flat_map(|device| device.versions.clone())
+                .collect(),
             verdict: ruling.verdict,
             internal_error: ruling.ground == Ground::Internal,
             known: result.known.is_some(),
             message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),
             warnings: ruling.remarks.all_warnings().collect(),
             mismatches: mismatches.collect(),
-            pattern: finding.and_then(|finding| finding.map.as_ref()).map(WorkItemMap::pattern),
-            recording: ruling.remarks.recording.as_ref().map(|recording| recording.origin().to_owned()),
+            pattern: finding
+                .and_then(|finding| finding.map.as_ref())
+                .map(WorkItemMap::pattern),
+            recording: ruling
+                .remarks
+                .recording
+                .as_ref()
+                .map(|recording| recording.origin().to_owned()),
             agreement: result.agreement.as_ref().map(Agreement::groups),
             minimized,
             reproduced,

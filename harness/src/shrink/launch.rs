@@ -57,15 +57,23 @@ fn shrink_earlier(search: &mut Search) {
 fn isolate_culprit(search: &mut Search) {
     let launch = *search.best().launch;
     let culprit = search.judge().culprit(search.best(), search.ruling());
-    let Some(offset) = culprit.filter(|_| launch.items() > 1) else { return };
+    let Some(offset) = culprit.filter(|_| launch.items() > 1) else {
+        return;
+    };
     let freeze = |expression: &mut Expression| {
-        *expression = expression.evaluate(&launch).map_or(expression.clone(), Expression::Literal);
+        *expression = expression
+            .evaluate(&launch)
+            .map_or(expression.clone(), Expression::Literal);
     };
     search.offer_with(|case| {
-        case.buffers.iter_mut().for_each(|buffer| freeze(&mut buffer.len.value));
+        case.buffers
+            .iter_mut()
+            .for_each(|buffer| freeze(&mut buffer.len.value));
         for arg in case.leaf_args_mut() {
             match arg {
-                Arg::Buffer { offset: length, .. } | Arg::Local { len: length, .. } => freeze(length),
+                Arg::Buffer { offset: length, .. } | Arg::Local { len: length, .. } => {
+                    freeze(length)
+                }
                 Arg::Numbers { lanes, .. } => lanes.iter_mut().for_each(|lane| {
                     if let Scalar::Computed(expression) = lane {
                         freeze(expression);
@@ -74,12 +82,23 @@ fn isolate_culprit(search: &mut Search) {
                 Arg::Null | Arg::Struct(_) => {}
             }
         }
-        case.launch.value = Launch { groups: [1; 3], group_size: [1; 3], offset, ..launch };
+        case.launch.value = Launch {
+            groups: [1; 3],
+            group_size: [1; 3],
+            offset,
+            ..launch
+        };
     });
 }
 
 fn shape_of(launch: &Launch) -> Shape {
-    std::array::from_fn(|side| if side < 3 { launch.groups[side] } else { launch.group_size[side - 3] })
+    std::array::from_fn(|side| {
+        if side < 3 {
+            launch.groups[side]
+        } else {
+            launch.group_size[side - 3]
+        }
+    })
 }
 
 fn items(shape: &Shape) -> u64 {
@@ -90,10 +109,15 @@ fn items(shape: &Shape) -> u64 {
 fn small_shapes(bounds: Shape, most_items: u64) -> Vec<Shape> {
     let mut shapes = vec![[1; 6]];
     for (side, &bound) in bounds.iter().enumerate() {
-        let bound = if side < 3 { bound.min(SWEEP_GROUPS) } else { bound };
+        let bound = if side < 3 {
+            bound.min(SWEEP_GROUPS)
+        } else {
+            bound
+        };
         let grown = shapes.into_iter().flat_map(|shape: Shape| {
-            let along =
-                (1..=bound).map(move |extent| std::array::from_fn(|at| if at == side { extent } else { shape[at] }));
+            let along = (1..=bound).map(move |extent| {
+                std::array::from_fn(|at| if at == side { extent } else { shape[at] })
+            });
             along.take_while(|shape| items(shape) <= most_items)
         });
         shapes = grown.collect();
@@ -106,19 +130,27 @@ fn small_shapes(bounds: Shape, most_items: u64) -> Vec<Shape> {
 /// First with the literals that seem to follow the launch doing so, and then, in case that was chance, without.
 fn offer_shape(search: &mut Search, shape: Shape) -> bool {
     let [x, y, z, group_size @ ..] = shape;
-    let reshape = |case: &mut Case| case.launch.value = Launch { groups: [x, y, z], group_size, ..*case.launch };
+    let reshape = |case: &mut Case| {
+        case.launch.value = Launch {
+            groups: [x, y, z],
+            group_size,
+            ..*case.launch
+        }
+    };
     let with_literals_tied = |case: &mut Case| {
         tie_literals(case);
         reshape(case);
     };
-    shape != shape_of(&search.best().launch) && (search.offer_with(with_literals_tied) || search.offer_with(reshape))
+    shape != shape_of(&search.best().launch)
+        && (search.offer_with(with_literals_tied) || search.offer_with(reshape))
 }
 
 /// Rewrites as expressions the lengths and the integer arguments that match the present launch.
 fn tie_literals(case: &mut Case) {
     let launch = *case.launch;
     let items = Quantity::ITEMS.of(&launch);
-    let equal = |value: i128| Quantity::all().find(|quantity| value > 1 && quantity.of(&launch) == value);
+    let equal =
+        |value: i128| Quantity::all().find(|quantity| value > 1 && quantity.of(&launch) == value);
     let tied_length = |value: i128| match equal(value) {
         Some(quantity) => Some(quantity.times(1)),
         None => (items > 1 && value % items == 0).then(|| Quantity::ITEMS.times(value / items)),
@@ -134,7 +166,9 @@ fn tie_literals(case: &mut Case) {
     }
     for arg in case.leaf_args_mut() {
         match arg {
-            Arg::Local { len, .. } => tie(len, |value| equal(value).map(|quantity| quantity.times(1))),
+            Arg::Local { len, .. } => {
+                tie(len, |value| equal(value).map(|quantity| quantity.times(1)))
+            }
             Arg::Numbers { ty, lanes } if !ty.is_float() => {
                 for lane in lanes {
                     if let Scalar::Bits(bits) = *lane
@@ -162,11 +196,17 @@ fn tie(length: &mut Expression, tied: impl FnOnce(i128) -> Option<Expression>) {
 /// A fault that lies in one work-item's data needs every item before it, unless that data moves to the front.
 fn bring_fault_forward(search: &mut Search) {
     let (case, items) = (search.best(), search.best().launch.items() as usize);
-    let Some(mismatch) = search.ruling().mismatches.first() else { return };
+    let Some(mismatch) = search.ruling().mismatches.first() else {
+        return;
+    };
     let (buffer, first_wrong) = (mismatch.buffer, mismatch.indices[0]);
     let items_before = first_wrong as usize * items / mismatch.len;
     let mut candidate = case.clone();
-    for buffer in candidate.buffers.iter_mut().filter(|buffer| !matches!(buffer.contents, Contents::Fill(_))) {
+    for buffer in candidate
+        .buffers
+        .iter_mut()
+        .filter(|buffer| !matches!(buffer.contents, Contents::Fill(_)))
+    {
         if let Ok(bytes) = buffer.initial_bytes(&case.launch)
             && items_before > 0
             && bytes.len() % (items * buffer.ty.size()) == 0
@@ -178,7 +218,10 @@ fn bring_fault_forward(search: &mut Search) {
         }
     }
     search.offer_if(candidate, |ruling| {
-        ruling.mismatches.iter().any(|mismatch| mismatch.buffer == buffer && mismatch.indices[0] < first_wrong)
+        ruling
+            .mismatches
+            .iter()
+            .any(|mismatch| mismatch.buffer == buffer && mismatch.indices[0] < first_wrong)
     });
 }
 
@@ -188,7 +231,10 @@ mod tests {
 
     #[test]
     fn the_sweep_goes_from_the_smallest_launch_up() {
-        let shapes: Vec<_> = small_shapes([2, 1, 1, 9, 1, 1], 4).iter().map(|shape| (shape[0], shape[3])).collect();
+        let shapes: Vec<_> = small_shapes([2, 1, 1, 9, 1, 1], 4)
+            .iter()
+            .map(|shape| (shape[0], shape[3]))
+            .collect();
         assert_eq!(shapes, [(1, 1), (1, 2), (2, 1), (1, 3), (1, 4), (2, 2)]);
         assert_eq!(small_shapes([1; 6], 0), [] as [Shape; 0]);
     }

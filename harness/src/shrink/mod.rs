@@ -27,7 +27,11 @@ use crate::verdict::{Ground, Judge, Ruling};
 type Pass = (&'static str, fn(&mut Search));
 
 /// The kernel comes before the inputs, since the least values that show a fault leave little room to change it.
-const OF_A_RUN: [Pass; 3] = [("launch", launch::shrink), ("kernel", kernel::shrink), ("inputs", inputs::shrink)];
+const OF_A_RUN: [Pass; 3] = [
+    ("launch", launch::shrink),
+    ("kernel", kernel::shrink),
+    ("inputs", inputs::shrink),
+];
 const OF_A_BUILD: [Pass; 2] = [("launch", launch::collapse), ("kernel", kernel::shrink)];
 
 /// What shrinking may use.
@@ -53,12 +57,20 @@ pub struct Shrunk {
 
 /// Shrinks a case that got this ruling from a device, if it gets it again.
 pub fn shrink<'a>(case: &Case, ruling: &'a Ruling, means: Means<'a>) -> Option<Shrunk> {
-    let Ground::Device(stage) = ruling.ground else { return None };
-    let passes = if stage == Stage::Run { &OF_A_RUN[..] } else { &OF_A_BUILD };
+    let Ground::Device(stage) = ruling.ground else {
+        return None;
+    };
+    let passes = if stage == Stage::Run {
+        &OF_A_RUN[..]
+    } else {
+        &OF_A_BUILD
+    };
     let mut search = Search::start(case, ruling, means)?;
     loop {
         let before = search.steps_taken();
-        passes.iter().for_each(|&(name, pass)| search.run(name, pass));
+        passes
+            .iter()
+            .for_each(|&(name, pass)| search.run(name, pass));
         if search.steps_taken() == before {
             let was_cut_short = search.is_over();
             if search.best().kernel.code.value != case.kernel.code.value {

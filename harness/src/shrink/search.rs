@@ -33,13 +33,40 @@ impl<'a> Search<'a> {
     pub fn start(case: &Case, original: &'a Ruling, mut means: Means<'a>) -> Option<Self> {
         let deadline = Instant::now() + means.budget;
         let mut best = case.clone();
-        best.buffers.iter_mut().for_each(Buffer::forget_expected_values);
-        let is_innocent = |name: &String| original.mismatches.iter().all(|mismatch| mismatch.name != *name);
-        let innocent: Vec<_> = case.buffers.iter().map(|buffer| buffer.name.clone()).filter(is_innocent).collect();
-        let test = Test { judge: means.judge, original, innocent: &innocent, repeats: means.repeats };
+        best.buffers
+            .iter_mut()
+            .for_each(Buffer::forget_expected_values);
+        let is_innocent = |name: &String| {
+            original
+                .mismatches
+                .iter()
+                .all(|mismatch| mismatch.name != *name)
+        };
+        let innocent: Vec<_> = case
+            .buffers
+            .iter()
+            .map(|buffer| buffer.name.clone())
+            .filter(is_innocent)
+            .collect();
+        let test = Test {
+            judge: means.judge,
+            original,
+            innocent: &innocent,
+            repeats: means.repeats,
+        };
         let ruling = test.run(&best, *means.devices.first_mut()?)?;
         let tried = HashSet::from([fingerprint(&best)]);
-        Some(Self { original, innocent, means, pass: "case", best, ruling, steps_taken: 0, tried, deadline })
+        Some(Self {
+            original,
+            innocent,
+            means,
+            pass: "case",
+            best,
+            ruling,
+            steps_taken: 0,
+            tried,
+            deadline,
+        })
     }
 
     pub fn best(&self) -> &Case {
@@ -77,12 +104,17 @@ impl<'a> Search<'a> {
     /// The ruling on a case that is only to tell something of the best one.
     pub fn ask(&mut self, case: &Case) -> Option<Ruling> {
         let is_new = !self.is_over() && self.tried.insert(fingerprint(case));
-        is_new.then(|| self.means.judge.rule_on_candidate(case, self.means.devices[0], self.original))
+        is_new.then(|| {
+            self.means
+                .judge
+                .rule_on_candidate(case, self.means.devices[0], self.original)
+        })
     }
 
     /// Whether a candidate is new, and as sound as the best case. A core is better spent on one that is.
     pub fn is_worth_a_build(&self, candidate: &Case) -> bool {
-        !self.tried.contains(&fingerprint(candidate)) && self.means.judge.admits(candidate, &self.ruling)
+        !self.tried.contains(&fingerprint(candidate))
+            && self.means.judge.admits(candidate, &self.ruling)
     }
 
     /// As [`Self::offer_first`], for one candidate that only its ruling can show to be better.
@@ -108,13 +140,30 @@ impl<'a> Search<'a> {
     }
 
     /// Each candidate has a number, and gets a device.
-    fn try_together(&mut self, mut batch: Vec<(usize, Case)>, is_better: impl Fn(&Ruling) -> bool) -> Option<usize> {
+    fn try_together(
+        &mut self,
+        mut batch: Vec<(usize, Case)>,
+        is_better: impl Fn(&Ruling) -> bool,
+    ) -> Option<usize> {
         batch.retain(|(_, candidate)| self.tried.insert(fingerprint(candidate)));
         (self.means.show)(self.pass, &self.best);
-        let Means { judge, repeats, ref mut devices, .. } = self.means;
-        let test = Test { judge, original: self.original, innocent: &self.innocent, repeats };
+        let Means {
+            judge,
+            repeats,
+            ref mut devices,
+            ..
+        } = self.means;
+        let test = Test {
+            judge,
+            original: self.original,
+            innocent: &self.innocent,
+            repeats,
+        };
         let rulings = test.run_together(&batch, devices);
-        let mut failing = batch.into_iter().zip(rulings).filter_map(|(candidate, ruling)| Some((candidate, ruling?)));
+        let mut failing = batch
+            .into_iter()
+            .zip(rulings)
+            .filter_map(|(candidate, ruling)| Some((candidate, ruling?)));
         let ((number, candidate), ruling) = failing.find(|(_, ruling)| is_better(ruling))?;
         (self.best, self.ruling) = (candidate, ruling);
         self.steps_taken += 1;
@@ -129,24 +178,44 @@ impl<'a> Search<'a> {
     }
 
     /// Walks a tree whose root is the best case's own value. `offer` says whether a value was kept.
-    pub fn descend<T: ValueTree>(&mut self, mut tree: T, mut offer: impl FnMut(&mut Self, T::Value) -> bool) {
+    pub fn descend<T: ValueTree>(
+        &mut self,
+        mut tree: T,
+        mut offer: impl FnMut(&mut Self, T::Value) -> bool,
+    ) {
         let mut moved = tree.simplify();
         while moved && !self.is_over() {
-            moved = if offer(self, tree.current()) { tree.simplify() } else { tree.complicate() };
+            moved = if offer(self, tree.current()) {
+                tree.simplify()
+            } else {
+                tree.complicate()
+            };
         }
     }
 
     pub fn finish(mut self, was_cut_short: bool) -> Shrunk {
         for (index, buffer) in self.best.buffers.iter_mut().enumerate() {
-            match self.ruling.remarks.reference.as_ref().and_then(|outcome| outcome.buffer(index)) {
+            match self
+                .ruling
+                .remarks
+                .reference
+                .as_ref()
+                .and_then(|outcome| outcome.buffer(index))
+            {
                 Some(written) => buffer.restore_expected_values(written),
-                None => {
-                    buffer.initial_bytes(&self.best.launch).iter().for_each(|it| buffer.restore_expected_values(it))
-                }
+                None => buffer
+                    .initial_bytes(&self.best.launch)
+                    .iter()
+                    .for_each(|it| buffer.restore_expected_values(it)),
             }
         }
         let candidates = self.tried.len() - 1;
-        Shrunk { case: self.best, ruling: self.ruling, candidates, was_cut_short }
+        Shrunk {
+            case: self.best,
+            ruling: self.ruling,
+            candidates,
+            was_cut_short,
+        }
     }
 }
 
@@ -160,10 +229,16 @@ struct Test<'a> {
 
 impl Test<'_> {
     /// Runs the first candidate on this thread, and each of the others on a thread of its own.
-    fn run_together(&self, batch: &[(usize, Case)], devices: &mut [&mut dyn Device]) -> Vec<Option<Ruling>> {
+    fn run_together(
+        &self,
+        batch: &[(usize, Case)],
+        devices: &mut [&mut dyn Device],
+    ) -> Vec<Option<Ruling>> {
         let limit = Limit::current();
         let mut pairs = batch.iter().map(|(_, candidate)| candidate).zip(devices);
-        let Some((first, first_device)) = pairs.next() else { return Vec::new() };
+        let Some((first, first_device)) = pairs.next() else {
+            return Vec::new();
+        };
         thread::scope(|scope| {
             let mut helpers = Vec::new();
             for (candidate, device) in pairs {
@@ -176,7 +251,9 @@ impl Test<'_> {
             let mut rulings = vec![self.run(first, *first_device)];
             for helper in helpers {
                 rulings.push(match helper {
-                    Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+                    Ok(thread) => thread
+                        .join()
+                        .unwrap_or_else(|payload| panic::resume_unwind(payload)),
                     // A thread that the system refuses costs only its candidate.
                     Err(_) => None,
                 });
@@ -189,9 +266,13 @@ impl Test<'_> {
     fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Ruling> {
         let is_in_same_place = |ruling: &Ruling| {
             let mut mismatches = ruling.mismatches.iter();
-            self.original.mismatches.is_empty() || mismatches.any(|mismatch| !self.innocent.contains(&mismatch.name))
+            self.original.mismatches.is_empty()
+                || mismatches.any(|mismatch| !self.innocent.contains(&mismatch.name))
         };
-        let mut rulings = (0..self.repeats).map(|_| self.judge.rule_on_candidate(candidate, device, self.original));
+        let mut rulings = (0..self.repeats).map(|_| {
+            self.judge
+                .rule_on_candidate(candidate, device, self.original)
+        });
         rulings.find(|ruling| ruling.fails_like(self.original) && is_in_same_place(ruling))
     }
 }
@@ -199,6 +280,8 @@ impl Test<'_> {
 fn fingerprint(case: &Case) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&case.kernel.code, &case.args, &case.launch, &case.buffers).hash(&mut hasher);
-    case.before.iter().for_each(|before| (&before.entry, &before.args, &before.launch).hash(&mut hasher));
+    case.before
+        .iter()
+        .for_each(|before| (&before.entry, &before.args, &before.launch).hash(&mut hasher));
     hasher.finish()
 }

@@ -54,22 +54,37 @@ pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Out
     }
     let operations = module.map(|module| {
         let ir = Ir::of(module);
-        let (all, wrapping) =
-            (operations(&ir), observed.and_then(|outcome| wrapping_negation(&ir, &Seen::new(module, outcome))));
-        wrapping.filter(|_| all.len() <= MAX_OPERATIONS).map_or(all, |name| [MINIMUM.to_owned(), name].into())
+        let (all, wrapping) = (
+            operations(&ir),
+            observed.and_then(|outcome| wrapping_negation(&ir, &Seen::new(module, outcome))),
+        );
+        wrapping
+            .filter(|_| all.len() <= MAX_OPERATIONS)
+            .map_or(all, |name| [MINIMUM.to_owned(), name].into())
     });
     let cause = match operations {
-        Some(operations) if operations.len() <= MAX_OPERATIONS => words::joined(telling(operations), "+"),
+        Some(operations) if operations.len() <= MAX_OPERATIONS => {
+            words::joined(telling(operations), "+")
+        }
         Some(operations) => digest(&words::joined(operations, "+")),
         None => digest(&ruling.symptom()),
     };
     let is_stray = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
-    format!("{}:{cause}", if is_stray { "stray-write" } else { ruling.verdict.name() })
+    format!(
+        "{}:{cause}",
+        if is_stray {
+            "stray-write"
+        } else {
+            ruling.verdict.name()
+        }
+    )
 }
 
 fn telling(mut operations: BTreeSet<String>) -> BTreeSet<String> {
     // Whether `select` stands beside them is the difference between a minimum and a mere comparison.
-    let is_rare = |name: &String| !EVERYDAY.contains(&name.as_str()) && name != "fcompare" && name != "logical";
+    let is_rare = |name: &String| {
+        !EVERYDAY.contains(&name.as_str()) && name != "fcompare" && name != "logical"
+    };
     if operations.iter().any(is_rare) {
         operations.retain(|name| !EVERYDAY.contains(&name.as_str()));
     }
@@ -78,8 +93,13 @@ fn telling(mut operations: BTreeSet<String>) -> BTreeSet<String> {
 
 /// Names two opposite shifts that are joined. Their bits do not overlap, so `|`, `^` and `+` all do the same.
 pub fn with_idioms(mut found: BTreeSet<String>) -> BTreeSet<String> {
-    let (shifts, joins) = (["shiftleftlogical", "shiftrightlogical"], ["bitwiseor", "bitwisexor", "iadd"]);
-    if shifts.iter().all(|name| found.contains(*name)) && joins.iter().any(|name| found.contains(*name)) {
+    let (shifts, joins) = (
+        ["shiftleftlogical", "shiftrightlogical"],
+        ["bitwiseor", "bitwisexor", "iadd"],
+    );
+    if shifts.iter().all(|name| found.contains(*name))
+        && joins.iter().any(|name| found.contains(*name))
+    {
         found.insert(FUNNEL_SHIFT.to_owned());
     }
     found
@@ -88,16 +108,24 @@ pub fn with_idioms(mut found: BTreeSet<String>) -> BTreeSet<String> {
 /// Shrinking has brought every other value towards 0, so one that is still the least of its type is part of the cause.
 fn wrapping_negation(ir: &Ir, seen: &Seen) -> Option<String> {
     let types = Types::of(ir);
-    ir.functions.iter().flat_map(Function::instructions).find_map(|instruction| {
-        let Scalar::Int(bits) = types.shape(instruction.ty())?.scalar else { return None };
-        seen.values.get(&instruction.id())?.contains(&(1 << (bits - 1))).then_some(())?;
-        let is_minus_one = |id| types.constant(id) == Some(u64::MAX >> (64 - bits));
-        match name(ir, &types, instruction)?.as_str() {
-            "imul" if instruction.ids().any(is_minus_one) => Some("negate".to_owned()),
-            name @ ("negate" | "s_abs") => Some(name.to_owned()),
-            _ => None,
-        }
-    })
+    ir.functions
+        .iter()
+        .flat_map(Function::instructions)
+        .find_map(|instruction| {
+            let Scalar::Int(bits) = types.shape(instruction.ty())?.scalar else {
+                return None;
+            };
+            seen.values
+                .get(&instruction.id())?
+                .contains(&(1 << (bits - 1)))
+                .then_some(())?;
+            let is_minus_one = |id| types.constant(id) == Some(u64::MAX >> (64 - bits));
+            match name(ir, &types, instruction)?.as_str() {
+                "imul" if instruction.ids().any(is_minus_one) => Some("negate".to_owned()),
+                name @ ("negate" | "s_abs") => Some(name.to_owned()),
+                _ => None,
+            }
+        })
 }
 
 fn digest(text: &str) -> String {
@@ -111,13 +139,18 @@ pub fn operations(ir: &Ir) -> BTreeSet<String> {
     // Arithmetic that only finds a work-item's place says nothing of the fault.
     let mut pending: Vec<&Instruction> = code()
         .filter(|found| {
-            found.result_id.is_none() || found.op() == Op::FunctionCall || found.class.opname.starts_with("Atomic")
+            found.result_id.is_none()
+                || found.op() == Op::FunctionCall
+                || found.class.opname.starts_with("Atomic")
         })
         .collect();
     let (mut visited, mut found) = (HashSet::new(), BTreeSet::new());
     while let Some(instruction) = pending.pop() {
         found.extend(name(ir, &types, instruction));
-        let operands = instruction.ids().filter(|&id| visited.insert(id)).filter_map(|id| types.definition(id));
+        let operands = instruction
+            .ids()
+            .filter(|&id| visited.insert(id))
+            .filter_map(|id| types.definition(id));
         pending.extend(operands.filter(|operand| !operand.class.opname.ends_with("AccessChain")));
     }
     found = with_idioms(found);
@@ -125,9 +158,17 @@ pub fn operations(ir: &Ir) -> BTreeSet<String> {
         found.extend(code().filter_map(|instruction| name(ir, &types, instruction)));
     }
     if found.is_empty() {
-        let parameters = ir.functions.iter().flat_map(|function| &function.parameters);
+        let parameters = ir
+            .functions
+            .iter()
+            .flat_map(|function| &function.parameters);
         let kinds = parameters.filter_map(|parameter| types.definition(parameter.ty()));
-        found.extend(kinds.map(|ty| format!("{}-parameter", ty.class.opname["Type".len()..].to_lowercase())));
+        found.extend(kinds.map(|ty| {
+            format!(
+                "{}-parameter",
+                ty.class.opname["Type".len()..].to_lowercase()
+            )
+        }));
     }
     found
 }
@@ -138,12 +179,18 @@ fn name(ir: &Ir, types: &Types, instruction: &Instruction) -> Option<String> {
             .definition(id)
             .filter(|it| it.op() == Op::ConstantComposite)
             .map_or(vec![id], |it| it.ids().collect());
-        lanes.into_iter().all(|lane| types.constant(lane) == Some(0))
+        lanes
+            .into_iter()
+            .all(|lane| types.constant(lane) == Some(0))
     })
 }
 
 /// What a signature calls an instruction, unless it only moves data.
-pub fn operation(ir: &Ir, instruction: &Instruction, is_zero: impl Fn(Id) -> bool) -> Option<String> {
+pub fn operation(
+    ir: &Ir,
+    instruction: &Instruction,
+    is_zero: impl Fn(Id) -> bool,
+) -> Option<String> {
     use Op::*;
     Some(match instruction.op() {
         // Libraries build `mad_hi` and extended products from `mul_hi`.
@@ -154,17 +201,29 @@ pub fn operation(ir: &Ir, instruction: &Instruction, is_zero: impl Fn(Id) -> boo
         ISub if is_zero(instruction.id_at(0)) => "negate".into(),
         BranchConditional | Phi => "branch".into(),
         Not => "bitwisexor".into(),
-        IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual => "compare".into(),
+        IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual => {
+            "compare".into()
+        }
         SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual => "compare".into(),
-        _ if ["FOrd", "FUnord"].iter().any(|start| instruction.class.opname.starts_with(start)) => "fcompare".into(),
+        _ if ["FOrd", "FUnord"]
+            .iter()
+            .any(|start| instruction.class.opname.starts_with(start)) =>
+        {
+            "fcompare".into()
+        }
         LogicalEqual | LogicalNotEqual | LogicalAnd | LogicalOr | LogicalNot => "logical".into(),
         FunctionCall => "call".into(),
         Variable if instruction.operands[0] != StorageClass::Input.into() => "variable".into(),
-        Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch | Undef | Line
-        | NoLine => return None,
-        CompositeExtract | CompositeInsert | CompositeConstruct | CopyObject | LifetimeStart | LifetimeStop
-        | ExtInstImport => return None,
-        op if op.is_constant() || op.is_type() || instruction.class.opname.ends_with("AccessChain") => return None,
+        Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch
+        | Undef | Line | NoLine => return None,
+        CompositeExtract | CompositeInsert | CompositeConstruct | CopyObject | LifetimeStart
+        | LifetimeStop | ExtInstImport => return None,
+        op if op.is_constant()
+            || op.is_type()
+            || instruction.class.opname.ends_with("AccessChain") =>
+        {
+            return None;
+        }
         _ => instruction.class.opname.to_lowercase(),
     })
 }

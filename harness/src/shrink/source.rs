@@ -10,25 +10,50 @@ use crate::case::{Case, Language};
 use crate::verdict::{Judge, Ruling};
 use crate::{frontend, interrupt};
 
-pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Duration) -> Option<Shrunk> {
+pub fn shrink_source(
+    case: &Case,
+    ruling: &Ruling,
+    judge: &Judge,
+    budget: Duration,
+) -> Option<Shrunk> {
     let (deadline, settings) = (Instant::now() + budget, judge.settings());
     let is_over = || interrupt::is_asked() || Instant::now() >= deadline;
     let offer = |language, text| {
         let case = case.clone().with_text(language, text);
-        Some(judge.check(&case)).filter(|found| found.fails_like(ruling)).map(|ruling| (case, ruling))
+        Some(judge.check(&case))
+            .filter(|found| found.fails_like(ruling))
+            .map(|ruling| (case, ruling))
     };
     let ir = frontend::llvm_text(&case.kernel.code, settings.timeout);
-    let reduced =
-        ir.and_then(|ir| frontend::llvm_reduce(&case.kernel.code, &ir, &ruling.symptom(), budget, settings.threads));
+    let reduced = ir.and_then(|ir| {
+        frontend::llvm_reduce(
+            &case.kernel.code,
+            &ir,
+            &ruling.symptom(),
+            budget,
+            settings.threads,
+        )
+    });
     if let Some((text, candidates)) = reduced {
-        let (was_cut_short, (case, ruling)) =
-            (is_over(), interrupt::with_grace(|| offer(Language::LlvmAssembly, text))?);
-        return Some(Shrunk { case, ruling, candidates, was_cut_short });
+        let (was_cut_short, (case, ruling)) = (
+            is_over(),
+            interrupt::with_grace(|| offer(Language::LlvmAssembly, text))?,
+        );
+        return Some(Shrunk {
+            case,
+            ruling,
+            candidates,
+            was_cut_short,
+        });
     }
 
     // Clang itself dies, or there is no llvm-reduce.
     let code = &case.kernel.code;
-    let source = code.text.read(&code.place).ok().filter(|_| code.language != Language::LlvmBitcode)?;
+    let source = code
+        .text
+        .read(&code.place)
+        .ok()
+        .filter(|_| code.language != Language::LlvmBitcode)?;
     let mut lines: Vec<&str> = source.text.split_inclusive('\n').collect();
     let (mut stretches, mut best, mut candidates) = (Stretches::new(lines.len()), None, 0);
     let mut moved = stretches.simplify();
@@ -44,5 +69,10 @@ pub fn shrink_source(case: &Case, ruling: &Ruling, judge: &Judge, budget: Durati
             None => stretches.complicate(),
         };
     }
-    best.map(|(case, ruling)| Shrunk { case, ruling, candidates, was_cut_short: moved })
+    best.map(|(case, ruling)| Shrunk {
+        case,
+        ruling,
+        candidates,
+        was_cut_short: moved,
+    })
 }

@@ -16,44 +16,78 @@ fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 + Syn
             _ if job.spirv != module.binary() || job.calls[0].launch.offset != [0; 3] => {
                 DeviceOutcome::Unsupported("it only copies".into())
             }
-            Stage::Build => DeviceOutcome::Built { sub_group_size: None },
+            Stage::Build => DeviceOutcome::Built {
+                sub_group_size: None,
+            },
             Stage::Run => DeviceOutcome::Ran(copy(job, |_, value| store(size, value))),
         }
     });
     let ruling = judge.rule(case, &mut device);
-    let means = Means { judge: &judge, devices: vec![&mut device], budget, repeats: 1, show: &|_, _| {} };
+    let means = Means {
+        judge: &judge,
+        devices: vec![&mut device],
+        budget,
+        repeats: 1,
+        show: &|_, _| {},
+    };
     shrink(case, &ruling, means).unwrap()
 }
 
 fn shape(shrunk: &Shrunk) -> (u32, u32) {
-    (shrunk.case.launch.groups[0], shrunk.case.launch.group_size[0])
+    (
+        shrunk.case.launch.groups[0],
+        shrunk.case.launch.group_size[0],
+    )
 }
 
 #[test]
 fn a_fault_in_the_data_shrinks_to_one_work_item_and_the_least_value() {
     let src = "len = 4096\nrandom = { seed = 3, min = 0, max = 100000 }";
     let case = copy_case("groups = 64\ngroup_size = 64", "len = 4096", src);
-    let shrunk = shrunk(&case, AMPLE, |_, value| if value > 99_000 { 0 } else { value });
+    let shrunk = shrunk(
+        &case,
+        AMPLE,
+        |_, value| if value > 99_000 { 0 } else { value },
+    );
     assert_eq!(shape(&shrunk), (1, 1));
     assert_eq!(shrunk.ruling.mismatches[0].samples[0].expected, 99_001);
 }
 
 #[test]
 fn a_fault_that_comes_and_goes_with_the_group_size_is_followed_down() {
-    let case = copy_case("groups = 3\ngroup_size = 98", "len = 'items'", "len = 'items'\nfill = 1");
-    assert_eq!(shape(&shrunk(&case, AMPLE, |size, value| if size % 49 == 0 { 0 } else { value })), (1, 49));
+    let case = copy_case(
+        "groups = 3\ngroup_size = 98",
+        "len = 'items'",
+        "len = 'items'\nfill = 1",
+    );
+    assert_eq!(
+        shape(&shrunk(&case, AMPLE, |size, value| if size % 49 == 0 {
+            0
+        } else {
+            value
+        })),
+        (1, 49)
+    );
 }
 
 #[test]
 fn with_no_time_the_best_so_far_is_the_case_itself() {
-    let case = copy_case("groups = 3\ngroup_size = 5", "len = 'items'", "len = 'items'\nfill = 1");
+    let case = copy_case(
+        "groups = 3\ngroup_size = 5",
+        "len = 'items'",
+        "len = 'items'\nfill = 1",
+    );
     let shrunk = shrunk(&case, Duration::ZERO, |_, _| 0);
     assert_eq!((shape(&shrunk), shrunk.was_cut_short), ((3, 5), true));
 }
 
 #[test]
 fn an_element_that_may_be_anything_stays_so_in_the_written_case() {
-    let case = copy_case("groups = 1\ngroup_size = 4", "len = 4\nexpect = ['any', 1, 1, 1]", "len = 4\nfill = 1");
+    let case = copy_case(
+        "groups = 1\ngroup_size = 4",
+        "len = 4\nexpect = ['any', 1, 1, 1]",
+        "len = 4\nfill = 1",
+    );
     let outline = shrunk(&case, AMPLE, |_, _| 7).case.outline().unwrap();
     assert!(outline.contains("expect = [\"any\", 0]"), "{outline}");
 }

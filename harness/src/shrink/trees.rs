@@ -22,7 +22,11 @@ enum Phase {
 
 impl Smaller {
     pub fn new(floor: u64, root: u64) -> Self {
-        Self { floor, root, phase: Phase::Root }
+        Self {
+            floor,
+            root,
+            phase: Phase::Root,
+        }
     }
 
     fn bisect_below(&mut self, ceiling: u64) -> bool {
@@ -76,7 +80,10 @@ pub struct Stretches {
 
 impl Stretches {
     pub fn new(len: usize) -> Self {
-        Self { current: 0..0, pending: Vec::from_iter(Some(0..len)) }
+        Self {
+            current: 0..0,
+            pending: Vec::from_iter(Some(0..len)),
+        }
     }
 }
 
@@ -110,7 +117,11 @@ mod tests {
     fn walk<T: ValueTree>(mut tree: T, mut keep: impl FnMut(T::Value) -> bool) {
         let mut moved = tree.simplify();
         while moved {
-            moved = if keep(tree.current()) { tree.simplify() } else { tree.complicate() };
+            moved = if keep(tree.current()) {
+                tree.simplify()
+            } else {
+                tree.complicate()
+            };
         }
     }
 

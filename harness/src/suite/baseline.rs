@@ -39,12 +39,17 @@ struct Device {
 
 /// `./a` and `a` are one case.
 pub fn key(path: impl AsRef<Path>) -> PathBuf {
-    path.as_ref().components().filter(|part| *part != Component::CurDir).collect()
+    path.as_ref()
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect()
 }
 
 /// `level-zero` of `level-zero:0`.
 pub fn kind(device_id: Option<&str>) -> &str {
-    device_id.and_then(|id| id.split(':').next()).unwrap_or_default()
+    device_id
+        .and_then(|id| id.split(':').next())
+        .unwrap_or_default()
 }
 
 fn change(then: Option<Verdict>, now: Verdict) -> Change {
@@ -60,7 +65,9 @@ fn change(then: Option<Verdict>, now: Verdict) -> Change {
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
-        let Summary::<Self> { mut results, run, .. } = Summary::read(path)?;
+        let Summary::<Self> {
+            mut results, run, ..
+        } = Summary::read(path)?;
         results.signatures.extend(run.known_signatures);
         results.is_unfinished = run.unfinished;
         if run.unfinished {
@@ -76,8 +83,16 @@ impl Baseline {
         let (partners, mut changes) = (self.partners(entries).0, Vec::new());
         for (entry, earlier) in entries.iter_mut().zip(partners) {
             let then = earlier.map(|earlier| earlier.verdict);
-            (entry.change, entry.was) = (Some(change(then, entry.verdict)), then.filter(|then| *then != entry.verdict));
-            if entry.generated.is_some() && entry.signature.as_ref().is_some_and(|it| self.signatures.contains(it)) {
+            (entry.change, entry.was) = (
+                Some(change(then, entry.verdict)),
+                then.filter(|then| *then != entry.verdict),
+            );
+            if entry.generated.is_some()
+                && entry
+                    .signature
+                    .as_ref()
+                    .is_some_and(|it| self.signatures.contains(it))
+            {
                 entry.change = Some(Change::Same);
             }
             let Some(earlier) = earlier else { continue };
@@ -96,13 +111,21 @@ impl Baseline {
 
     /// For a case that chose its own device: a lost result, if it has fallen back from the one that it had.
     pub fn fallen_back(&self, entries: &[SummaryEntry]) -> Option<SummaryEntry> {
-        let rank = |id| DeviceSpec::DEFAULTS.iter().position(|spec| spec.to_string() == kind(id));
+        let rank = |id| {
+            DeviceSpec::DEFAULTS
+                .iter()
+                .position(|spec| spec.to_string() == kind(id))
+        };
         let (entry, (partners, unmatched)) = (entries.first()?, self.partners(entries));
         let now = rank(entry.device_id.as_deref()).filter(|_| partners[0].is_none())?;
-        let is_better =
-            |earlier: &&Earlier| rank(self.devices[earlier.device].id.as_deref()).is_some_and(|it| it < now);
+        let is_better = |earlier: &&Earlier| {
+            rank(self.devices[earlier.device].id.as_deref()).is_some_and(|it| it < now)
+        };
         let why = "the case ran on this device in the baseline, and has now had to take another";
-        unmatched.into_iter().filter(is_better).find_map(|earlier| self.lost(entry.case.as_ref(), earlier, why))
+        unmatched
+            .into_iter()
+            .filter(is_better)
+            .find_map(|earlier| self.lost(entry.case.as_ref(), earlier, why))
     }
 
     /// The cases that it has, generated ones aside.
@@ -118,19 +141,34 @@ impl Baseline {
         is_asked: impl Fn(Option<&str>) -> bool,
     ) -> Vec<SummaryEntry> {
         let unmatched = self.match_up(case, entries).1.into_iter();
-        let unmatched = unmatched.filter(|earlier| is_asked(self.devices[earlier.device].id.as_deref()));
+        let unmatched =
+            unmatched.filter(|earlier| is_asked(self.devices[earlier.device].id.as_deref()));
         unmatched
-            .filter_map(|earlier| self.lost(case, earlier, "the baseline has this result, and this run has none"))
+            .filter_map(|earlier| {
+                self.lost(
+                    case,
+                    earlier,
+                    "the baseline has this result, and this run has none",
+                )
+            })
             .collect()
     }
 
     /// What stands for `case` in a summary until the run has reached it, so that a killed run loses no earlier result.
-    pub fn carried_over(&self, case: &Path, is_asked: impl Fn(Option<&str>) -> bool) -> Vec<SummaryEntry> {
+    pub fn carried_over(
+        &self,
+        case: &Path,
+        is_asked: impl Fn(Option<&str>) -> bool,
+    ) -> Vec<SummaryEntry> {
         let mut entries = Vec::new();
         for earlier in self.cases.get(&key(case)).into_iter().flatten() {
             let device_id = &self.devices[earlier.device].id;
             if is_asked(device_id.as_deref()) {
-                entries.push(SummaryEntry::not_run(case, device_id.clone(), "the run has not reached this case"));
+                entries.push(SummaryEntry::not_run(
+                    case,
+                    device_id.clone(),
+                    "the run has not reached this case",
+                ));
             }
         }
         self.compare(&mut entries);
@@ -144,25 +182,40 @@ impl Baseline {
     }
 
     fn partners(&self, entries: &[SummaryEntry]) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {
-        self.match_up(entries.first().map_or("", |entry| &entry.case).as_ref(), entries)
+        self.match_up(
+            entries.first().map_or("", |entry| &entry.case).as_ref(),
+            entries,
+        )
     }
 
     /// The earlier result for each entry, and those that are left.
-    fn match_up(&self, case: &Path, entries: &[SummaryEntry]) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {
+    fn match_up(
+        &self,
+        case: &Path,
+        entries: &[SummaryEntry],
+    ) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {
         let rules: [fn(&Device, &SummaryEntry) -> bool; 3] = [
             |then, now| then.id == now.device_id && then.description == now.device,
             |then, now| then.id == now.device_id,
             // A device that could not be opened has only the name that was asked for, if any.
             |then, now| {
                 let kinds = [&then.id, &now.device_id].map(|id| kind(id.as_deref()));
-                now.device.is_none() && now.verdict.status() != Status::Clean && ["", kinds[0]].contains(&kinds[1])
+                now.device.is_none()
+                    && now.verdict.status() != Status::Clean
+                    && ["", kinds[0]].contains(&kinds[1])
             },
         ];
         let mut left: Vec<_> = self.cases.get(&key(case)).into_iter().flatten().collect();
         let mut partners = vec![None; entries.len()];
         for fits in rules {
-            for (partner, entry) in partners.iter_mut().zip(entries).filter(|(partner, _)| partner.is_none()) {
-                let found = left.iter().position(|earlier| fits(&self.devices[earlier.device], entry));
+            for (partner, entry) in partners
+                .iter_mut()
+                .zip(entries)
+                .filter(|(partner, _)| partner.is_none())
+            {
+                let found = left
+                    .iter()
+                    .position(|earlier| fits(&self.devices[earlier.device], entry));
                 *partner = found.map(|index| left.remove(index));
             }
         }
@@ -174,14 +227,26 @@ impl Baseline {
         if entry.generated.is_some() {
             return;
         }
-        let device = Device { id: entry.device_id, description: entry.device, versions: entry.versions };
-        let device = self.devices.iter().position(|known| *known == device).unwrap_or_else(|| {
-            self.devices.push(device);
-            self.devices.len() - 1
-        });
+        let device = Device {
+            id: entry.device_id,
+            description: entry.device,
+            versions: entry.versions,
+        };
+        let device = self
+            .devices
+            .iter()
+            .position(|known| *known == device)
+            .unwrap_or_else(|| {
+                self.devices.push(device);
+                self.devices.len() - 1
+            });
         let carried_over = entry.was.filter(|_| entry.verdict == Verdict::NotRun);
-        let earlier =
-            Earlier { device, verdict: entry.verdict, carried_over, signature: entry.signature.map(Into::into) };
+        let earlier = Earlier {
+            device,
+            verdict: entry.verdict,
+            carried_over,
+            signature: entry.signature.map(Into::into),
+        };
         let all = self.cases.entry(key(entry.case)).or_default();
         *all = std::mem::take(all).into_iter().chain([earlier]).collect();
     }
@@ -191,12 +256,20 @@ impl Device {
     fn changes(&self, now: &SummaryEntry) -> Vec<VersionChange> {
         let change = |name: &str, from: &String, to: &String| {
             let device_id = now.device_id.clone().unwrap_or_default();
-            (from != to).then(|| VersionChange { device_id, name: name.into(), from: from.clone(), to: to.clone() })
+            (from != to).then(|| VersionChange {
+                device_id,
+                name: name.into(),
+                from: from.clone(),
+                to: to.clone(),
+            })
         };
-        let pairs = self
-            .versions
-            .iter()
-            .filter_map(|(name, from)| change(name, from, &now.versions.iter().find(|(other, _)| other == name)?.1));
+        let pairs = self.versions.iter().filter_map(|(name, from)| {
+            change(
+                name,
+                from,
+                &now.versions.iter().find(|(other, _)| other == name)?.1,
+            )
+        });
         match pairs.collect::<Vec<_>>() {
             changes if !changes.is_empty() => changes,
             _ => Vec::from_iter(

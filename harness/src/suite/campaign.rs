@@ -28,11 +28,21 @@ pub struct Cause {
 
 impl Campaign {
     pub fn new(seed: u64) -> Self {
-        Self { seed, deadline: None, causes: Mutex::default() }
+        Self {
+            seed,
+            deadline: None,
+            causes: Mutex::default(),
+        }
     }
 
     pub fn know(&self, signature: &str) {
-        self.causes.lock().insert(signature.to_owned(), Cause { is_known: true, ..Cause::default() });
+        self.causes.lock().insert(
+            signature.to_owned(),
+            Cause {
+                is_known: true,
+                ..Cause::default()
+            },
+        );
     }
 
     /// By signature.
@@ -41,7 +51,10 @@ impl Campaign {
     }
 
     pub fn is_over(&self) -> bool {
-        interrupt::is_asked() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        interrupt::is_asked()
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Kernel `number`, as far as it is known what to avoid.
@@ -53,8 +66,16 @@ impl Campaign {
         }
         let name = self.name(number);
         Task {
-            member: Member { path: name.clone().into(), is_named: false, report_name: name },
-            origin: Origin::Generated { seed: self.seed, number, avoid },
+            member: Member {
+                path: name.clone().into(),
+                is_named: false,
+                report_name: name,
+            },
+            origin: Origin::Generated {
+                seed: self.seed,
+                number,
+                avoid,
+            },
         }
     }
 
@@ -71,10 +92,17 @@ impl Campaign {
     }
 
     pub fn is_known(&self, signature: &str) -> bool {
-        self.causes.lock().get(signature).is_some_and(|cause| cause.is_known)
+        self.causes
+            .lock()
+            .get(signature)
+            .is_some_and(|cause| cause.is_known)
     }
 
     pub fn set_report(&self, signature: &str, report: &str) {
-        self.causes.lock().entry(signature.to_owned()).or_default().report = Some(report.into());
+        self.causes
+            .lock()
+            .entry(signature.to_owned())
+            .or_default()
+            .report = Some(report.into());
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::device::{Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Products, Unavailable, Workers};
+use crate::device::{
+    Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Products, Unavailable, Workers,
+};
 
 /// What each case of a run gets one result for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -20,9 +22,12 @@ pub enum Target {
 impl Target {
     /// The device that it names, without any path.
     pub fn device_id(&self) -> Option<String> {
-        let Self::Device(mut spec) = self.clone() else { return None };
-        if let DeviceSpec::Virtual { igc: path } | DeviceSpec::Compile { igc: path, .. } | DeviceSpec::Replay(path) =
-            &mut spec
+        let Self::Device(mut spec) = self.clone() else {
+            return None;
+        };
+        if let DeviceSpec::Virtual { igc: path }
+        | DeviceSpec::Compile { igc: path, .. }
+        | DeviceSpec::Replay(path) = &mut spec
         {
             *path = None;
         }
@@ -36,7 +41,11 @@ impl Target {
                 targets.push(target);
             }
         }
-        if targets.is_empty() { vec![Self::FirstAble] } else { targets }
+        if targets.is_empty() {
+            vec![Self::FirstAble]
+        } else {
+            targets
+        }
     }
 }
 
@@ -56,20 +65,29 @@ pub struct Handle {
 
 impl Devices {
     pub fn new(workers: Workers) -> Self {
-        Self { workers, opened: Mutex::default() }
+        Self {
+            workers,
+            opened: Mutex::default(),
+        }
     }
 
     pub fn take(&self, spec: &DeviceSpec) -> Result<Handle, Unavailable> {
         let mut opened = self.opened.lock();
         let is_free = |handle: &Handle| handle.is_real() || Arc::strong_count(&handle.device) == 1;
-        let mut earlier = opened.iter().filter(|(known, _)| known == spec).map(|(_, found)| found);
+        let mut earlier = opened
+            .iter()
+            .filter(|(known, _)| known == spec)
+            .map(|(_, found)| found);
         if let Some(found) = earlier.find(|found| found.as_ref().ok().is_none_or(is_free)) {
             return found.clone();
         }
         let found = self.workers.open(spec).map(Handle::new).map(|new| {
             // One card may answer to several names.
             let mut others = opened.iter().flat_map(|(_, found)| found);
-            others.find(|other| other.is_real() && other.info == new.info).cloned().unwrap_or(new)
+            others
+                .find(|other| other.is_real() && other.info == new.info)
+                .cloned()
+                .unwrap_or(new)
         });
         if !found.as_ref().is_err_and(|why| why.is_temporary) {
             opened.push((spec.clone(), found.clone()));
@@ -80,7 +98,10 @@ impl Devices {
 
 impl Handle {
     fn new(device: Box<dyn Device>) -> Self {
-        Self { info: device.info().clone(), device: Arc::new(Mutex::new(device)) }
+        Self {
+            info: device.info().clone(),
+            device: Arc::new(Mutex::new(device)),
+        }
     }
 
     fn is_real(&self) -> bool {

@@ -58,14 +58,24 @@ struct Heard {
 
 impl Heard {
     fn new(case: Case, ruling: Ruling, device: Option<(DeviceSpec, Handle)>) -> Self {
-        Self { case, ruling, device, passed_over: Vec::new(), declined_by: Vec::new() }
+        Self {
+            case,
+            ruling,
+            device,
+            passed_over: Vec::new(),
+            declined_by: Vec::new(),
+        }
     }
 }
 
 impl Examiner {
     pub fn new(plan: Plan, mut workers: Workers) -> Self {
         workers.caches = plan.caches;
-        Self { judge: Judge::new(plan.settings.clone()), devices: Devices::new(workers), plan }
+        Self {
+            judge: Judge::new(plan.settings.clone()),
+            devices: Devices::new(workers),
+            plan,
+        }
     }
 
     /// One result for each target.
@@ -90,29 +100,45 @@ impl Examiner {
         if replayed.entry.internal_error {
             *passed = replayed;
         } else {
-            passed.text +=
-                "The case's recording has a known fault. Its replay follows, and is not counted as a result.\n\n";
+            passed.text += "The case's recording has a known fault. Its replay follows, and is not counted as a result.\n\n";
             passed.text += &replayed.text;
         }
     }
 
     /// All targets are heard before any report is written, since that says who agrees.
-    fn examine_on(&self, targets: &[Target], task: &Task, file: &CaseFile, observer: &dyn Observer) -> Vec<Record> {
+    fn examine_on(
+        &self,
+        targets: &[Target],
+        task: &Task,
+        file: &CaseFile,
+        observer: &dyn Observer,
+    ) -> Vec<Record> {
         let (mut heard, mut records) = self.hear_all(targets, &task.member, file, observer);
-        if records.iter().any(|record| record.entry.verdict.status() != Status::Clean) {
-            for ((result, _), is_as_before) in heard.iter_mut().zip(observer.are_as_before(&records)) {
+        if records
+            .iter()
+            .any(|record| record.entry.verdict.status() != Status::Clean)
+        {
+            for ((result, _), is_as_before) in
+                heard.iter_mut().zip(observer.are_as_before(&records))
+            {
                 result.is_as_before = is_as_before;
             }
         } else if heard.len() == 1 {
             return records;
         }
 
-        let named: Vec<_> = heard.iter().map(|(result, _)| (device_name(result), &result.ruling)).collect();
+        let named: Vec<_> = heard
+            .iter()
+            .map(|(result, _)| (device_name(result), &result.ruling))
+            .collect();
         let agreement = Agreement::of(&named);
         for ((result, subject), record) in heard.iter_mut().zip(&mut records) {
             result.agreement = agreement.clone();
             subject.take_if(|_| result.ruling.verdict.status() != Status::Finding);
-            *record = Record { is_preliminary: subject.is_some(), ..Record::of(result, &self.plan.program) };
+            *record = Record {
+                is_preliminary: subject.is_some(),
+                ..Record::of(result, &self.plan.program)
+            };
         }
 
         for (index, (mut result, subject)) in heard.into_iter().enumerate() {
@@ -121,7 +147,9 @@ impl Examiner {
             let work = || self.follow_up(task, index, &mut result, subject, &mut records, observer);
             records[index] = match internal_error::catch(work) {
                 Ok(()) => Record::of(&result, &self.plan.program),
-                Err(error) => records[index].after_internal_error(&task.member, &targets[index], &error),
+                Err(error) => {
+                    records[index].after_internal_error(&task.member, &targets[index], &error)
+                }
             };
         }
         records
@@ -140,14 +168,17 @@ impl Examiner {
                 observer.keep(&records);
             }
             // A bug that one device meets must not cost the results of the others.
-            let (mut result, subject) =
-                internal_error::catch(|| self.hear(member, file, target)).unwrap_or_else(|error| {
+            let (mut result, subject) = internal_error::catch(|| self.hear(member, file, target))
+                .unwrap_or_else(|error| {
                     let ruling = Ruling::of_internal_error(error.to_fault());
                     (CaseResult::new(&member.path, member.is_named, ruling), None)
                 });
             result.wanted_device = target.device_id();
             let is_preliminary = result.ruling.verdict.status() == Status::Finding;
-            records.push(Record { is_preliminary, ..Record::of(&result, &self.plan.program) });
+            records.push(Record {
+                is_preliminary,
+                ..Record::of(&result, &self.plan.program)
+            });
             heard.push((result, subject));
         }
         (heard, records)
@@ -164,27 +195,45 @@ impl Examiner {
         observer: &dyn Observer,
     ) {
         let path = &task.member.path;
-        let show_activity = |activity: &str| observer.show_activity(&format!("{}: {activity}", path.display()));
+        let show_activity =
+            |activity: &str| observer.show_activity(&format!("{}: {activity}", path.display()));
         let shrinking = self.plan.shrinking;
-        let follow_up =
-            FollowUp { judge: &self.judge, devices: &self.devices, shrinking, show_activity: &show_activity };
+        let follow_up = FollowUp {
+            judge: &self.judge,
+            devices: &self.devices,
+            shrinking,
+            show_activity: &show_activity,
+        };
         // What a suite already understands is not worth a minute of shrinking every night.
         let is_wanted = result.is_of_interest();
-        if let Some((_, device)) = device.as_mut().filter(|_| !is_wanted || shrinking.is_none()) {
+        if let Some((_, device)) = device
+            .as_mut()
+            .filter(|_| !is_wanted || shrinking.is_none())
+        {
             result.reruns = follow_up.steadiness(&case, &result.ruling, device);
         }
         if !is_wanted {
             return;
         }
 
-        let number = if records.len() == 1 { String::new() } else { format!(".{}", index + 1) };
-        let wanted = self.plan.out.join(format!("{}{number}", task.member.report_name));
+        let number = if records.len() == 1 {
+            String::new()
+        } else {
+            format!(".{}", index + 1)
+        };
+        let wanted = self
+            .plan
+            .out
+            .join(format!("{}{number}", task.member.report_name));
         let mut first_report = None;
         if shrinking.is_some() && !matches!(task.origin, Origin::KnownFault) {
             let outline = follow_up.outline(case.clone(), &result.ruling, device.as_ref());
             first_report = folder::write_first(&wanted, result, &outline);
             result.report = first_report.clone().map(Ok);
-            records[index] = Record { is_preliminary: true, ..Record::of(result, &self.plan.program) };
+            records[index] = Record {
+                is_preliminary: true,
+                ..Record::of(result, &self.plan.program)
+            };
             observer.save(records);
         }
 
@@ -198,14 +247,30 @@ impl Examiner {
         result.finding = Some(finding);
     }
 
-    fn hear(&self, member: &Member, file: &CaseFile, target: &Target) -> (CaseResult, Option<Subject>) {
+    fn hear(
+        &self,
+        member: &Member,
+        file: &CaseFile,
+        target: &Target,
+    ) -> (CaseResult, Option<Subject>) {
         let with_known = |mut result: CaseResult, declined_by: &[String]| {
-            let description = result.device.as_ref().map(|device| device.description.as_str());
-            let descriptions = declined_by.iter().map(|device| Some(device.as_str())).chain([description]);
-            let covering = |device| file.known.iter().find(|known| known.covers(result.ruling.verdict, device));
+            let description = result
+                .device
+                .as_ref()
+                .map(|device| device.description.as_str());
+            let descriptions = declined_by
+                .iter()
+                .map(|device| Some(device.as_str()))
+                .chain([description]);
+            let covering = |device| {
+                file.known
+                    .iter()
+                    .find(|known| known.covers(result.ruling.verdict, device))
+            };
             result.known = descriptions.into_iter().find_map(covering).cloned();
-            let has_gone =
-                |known: &&Known| known.covers(known.verdict, description) && rules_out(&result.ruling, known.verdict);
+            let has_gone = |known: &&Known| {
+                known.covers(known.verdict, description) && rules_out(&result.ruling, known.verdict)
+            };
             result.gone = file.known.iter().find(has_gone).map(|known| known.verdict);
             result
         };
@@ -214,13 +279,30 @@ impl Examiner {
         if interrupt::is_asked() {
             return not_run();
         }
-        let Heard { case, ruling, device, passed_over, declined_by } = match (&file.case, target) {
+        let Heard {
+            case,
+            ruling,
+            device,
+            passed_over,
+            declined_by,
+        } = match (&file.case, target) {
             (Ok(case), Target::Reference) => Heard::new(case.clone(), self.judge.check(case), None),
             (Ok(case), Target::Device(spec)) => self.offer(case, std::slice::from_ref(spec)),
             (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
             (Err(rejection), _) => {
-                let device = self.named_device(target).map(|device| device.info().clone());
-                return (with_known(CaseResult { device, ..new_result(rejection.clone().into()) }, &[]), None);
+                let device = self
+                    .named_device(target)
+                    .map(|device| device.info().clone());
+                return (
+                    with_known(
+                        CaseResult {
+                            device,
+                            ..new_result(rejection.clone().into())
+                        },
+                        &[],
+                    ),
+                    None,
+                );
             }
         };
 
@@ -229,10 +311,14 @@ impl Examiner {
         }
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
-        let is_replayed = info.as_ref().is_some_and(|info| info.nature == Nature::Replayed);
+        let is_replayed = info
+            .as_ref()
+            .is_some_and(|info| info.nature == Nature::Replayed);
         let result = CaseResult {
             description: case.description.clone(),
-            has_unplayed_recording: case.kernel.recording.is_some() && info.is_some() && !is_replayed,
+            has_unplayed_recording: case.kernel.recording.is_some()
+                && info.is_some()
+                && !is_replayed,
             passed_over,
             device: info,
             ..new_result(ruling)
@@ -256,16 +342,27 @@ impl Examiner {
         for spec in specs {
             if let DeviceSpec::Replay(Some(file)) = spec {
                 let place = case.kernel.code.place.clone();
-                case.kernel.recording = Some(Placed { value: Text::File(file.clone()), place });
+                case.kernel.recording = Some(Placed {
+                    value: Text::File(file.clone()),
+                    place,
+                });
             }
             let spec = without_recording(spec);
-            let about_device = |fault: &Fault| Fault { message: format!("{spec}: {}", fault.message), ..fault.clone() };
+            let about_device = |fault: &Fault| Fault {
+                message: format!("{spec}: {}", fault.message),
+                ..fault.clone()
+            };
             match self.devices.take(&spec) {
-                Err(why) => passed_over.push(about_device(&Fault::new(why.reason).remedy(why.remedy))),
+                Err(why) => {
+                    passed_over.push(about_device(&Fault::new(why.reason).remedy(why.remedy)))
+                }
                 Ok(mut device) => {
                     let (case, ruling) = self.rule(&case, &mut device);
                     if ruling.ground != Ground::Declined {
-                        return Heard { passed_over, ..Heard::new(case, ruling, Some((spec, device))) };
+                        return Heard {
+                            passed_over,
+                            ..Heard::new(case, ruling, Some((spec, device)))
+                        };
                     }
                     passed_over.extend(ruling.faults.iter().map(about_device));
                     declined_by.push(device.info().description.clone());
@@ -279,17 +376,29 @@ impl Examiner {
             None => (self.judge.check(&case), None),
         };
         if ruling.verdict != Verdict::Pass && ruling.ground != Ground::Declined {
-            return Heard { passed_over, ..Heard::new(case, ruling, device) };
+            return Heard {
+                passed_over,
+                ..Heard::new(case, ruling, device)
+            };
         }
-        let ruling = Ruling { verdict: Verdict::Unsupported, ground: Ground::Declined, faults: passed_over, ..ruling };
-        Heard { declined_by, ..Heard::new(case, ruling, device) }
+        let ruling = Ruling {
+            verdict: Verdict::Unsupported,
+            ground: Ground::Declined,
+            faults: passed_over,
+            ..ruling
+        };
+        Heard {
+            declined_by,
+            ..Heard::new(case, ruling, device)
+        }
     }
 
     /// Also gives the case that the ruling is on. A driver builds every kernel of a module, so before a long build
     /// counts as a hang, the case's own kernels are tried alone.
     fn rule(&self, case: &Case, device: &mut Handle) -> (Case, Ruling) {
         let ruling = self.judge.rule(case, device);
-        let is_long_build = (ruling.verdict, ruling.ground) == (Verdict::Hung, Ground::Device(Stage::Build));
+        let is_long_build =
+            (ruling.verdict, ruling.ground) == (Verdict::Hung, Ground::Device(Stage::Build));
         if is_long_build && let Some(isolated) = self.judge.isolate(case) {
             let mut ruling = self.judge.rule(&isolated, device);
             ruling.remarks.was_isolated = true;
@@ -302,9 +411,19 @@ impl Examiner {
 fn read(task: &Task) -> CaseFile {
     match &task.origin {
         Origin::File => CaseFile::read(&task.member.path),
-        Origin::KnownFault => CaseFile { known: Vec::new(), ..CaseFile::read(&task.member.path) },
-        Origin::Generated { seed, number, avoid } => match generate(*seed, *number, avoid) {
-            Ok(case) => CaseFile { case: Ok(case), known: Vec::new() },
+        Origin::KnownFault => CaseFile {
+            known: Vec::new(),
+            ..CaseFile::read(&task.member.path)
+        },
+        Origin::Generated {
+            seed,
+            number,
+            avoid,
+        } => match generate(*seed, *number, avoid) {
+            Ok(case) => CaseFile {
+                case: Ok(case),
+                known: Vec::new(),
+            },
             Err(error) => error.raise(),
         },
     }
@@ -313,10 +432,14 @@ fn read(task: &Task) -> CaseFile {
 /// Whether another device has passed a case whose `[[known]]` names `replay`.
 fn passes_despite_recorded_fault(file: &CaseFile, record: &Record) -> bool {
     let replay = DeviceSpec::Replay(None).to_string();
-    let names_replay = |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
+    let names_replay =
+        |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
     record.entry.verdict == Verdict::Pass
         && record.entry.device_id.as_ref() != Some(&replay)
-        && file.case.as_ref().is_ok_and(|case| case.kernel.recording.is_some())
+        && file
+            .case
+            .as_ref()
+            .is_ok_and(|case| case.kernel.recording.is_some())
         && file.known.iter().any(names_replay)
 }
 
@@ -325,13 +448,18 @@ fn inputs(task: &Task) -> Vec<PathBuf> {
     let path = &task.member.path;
     match task.origin {
         Origin::Generated { .. } => Vec::new(),
-        _ => [path.to_owned()].into_iter().chain(case::named_files(path)).collect(),
+        _ => [path.to_owned()]
+            .into_iter()
+            .chain(case::named_files(path))
+            .collect(),
     }
 }
 
 /// With the version of its compiler, which tells two of one kind apart.
 fn device_name(result: &CaseResult) -> String {
-    let Some(device) = &result.device else { return result.wanted_device.clone().unwrap_or_default() };
+    let Some(device) = &result.device else {
+        return result.wanted_device.clone().unwrap_or_default();
+    };
     match device.versions.first() {
         Some((name, version)) => format!("{} ({name} {version})", device.id),
         None => device.id.clone(),
@@ -340,13 +468,20 @@ fn device_name(result: &CaseResult) -> String {
 
 /// A recording travels with its case, so one `replay` serves for all of them.
 fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
-    if matches!(spec, DeviceSpec::Replay(_)) { DeviceSpec::Replay(None) } else { spec.clone() }
+    if matches!(spec, DeviceSpec::Replay(_)) {
+        DeviceSpec::Replay(None)
+    } else {
+        spec.clone()
+    }
 }
 
 /// Whether a ruling comes from a hearing that went past the point at which `verdict` would have been given.
 fn rules_out(ruling: &Ruling, verdict: Verdict) -> bool {
     use Verdict::*;
-    let is_before_device = matches!(verdict, FrontendCrashed | InvalidCase | InvalidKernel | Undefined | Unexpected);
+    let is_before_device = matches!(
+        verdict,
+        FrontendCrashed | InvalidCase | InvalidKernel | Undefined | Unexpected
+    );
     match ruling.verdict {
         _ if ruling.remarks.lone_failure.is_some() => false,
         Pass if ruling.ground == Ground::Case => is_before_device,

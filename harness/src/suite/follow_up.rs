@@ -40,7 +40,12 @@ pub struct FollowUp<'a> {
 
 impl FollowUp<'_> {
     /// What is known of a finding before any more runs.
-    pub fn outline(&self, mut case: Case, ruling: &Ruling, device: Option<&(DeviceSpec, Handle)>) -> Finding {
+    pub fn outline(
+        &self,
+        mut case: Case,
+        ruling: &Ruling,
+        device: Option<&(DeviceSpec, Handle)>,
+    ) -> Finding {
         if ruling.remarks.recording.is_none() {
             case.kernel.recording = None;
         }
@@ -48,26 +53,40 @@ impl FollowUp<'_> {
         if let (Some((spec, device)), Ground::Device(_)) = (device, ruling.ground) {
             finding.device = Some(match spec {
                 // An id has no install path in it.
-                DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => spec.to_string(),
+                DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => {
+                    spec.to_string()
+                }
                 _ => device.info().id.clone(),
             });
         }
         finding
     }
 
-    pub fn study(&self, case: Case, ruling: &Ruling, device: Option<&mut (DeviceSpec, Handle)>) -> Finding {
+    pub fn study(
+        &self,
+        case: Case,
+        ruling: &Ruling,
+        device: Option<&mut (DeviceSpec, Handle)>,
+    ) -> Finding {
         let mut finding = self.outline(case, ruling, device.as_deref());
         let case = finding.case.clone();
         finding.map = interrupt::with_grace(|| self.judge.map(&case, ruling));
         match (device, ruling.ground) {
-            (Some((spec, device)), Ground::Device(_)) => self.study_device(&mut finding, ruling, spec, device),
+            (Some((spec, device)), Ground::Device(_)) => {
+                self.study_device(&mut finding, ruling, spec, device)
+            }
             _ => {
                 (self.show_activity)("reducing the front end's input");
-                let shrunk = self.shrinking.and_then(|it| shrink::shrink_source(&case, ruling, self.judge, it.budget));
+                let shrunk = self
+                    .shrinking
+                    .and_then(|it| shrink::shrink_source(&case, ruling, self.judge, it.budget));
                 self.adopt(&mut finding, shrunk);
             }
         }
-        let module = finding.exhibit.as_ref().map(|exhibit| &exhibit.program.module);
+        let module = finding
+            .exhibit
+            .as_ref()
+            .map(|exhibit| &exhibit.program.module);
         let settled = finding
             .minimized
             .as_ref()
@@ -78,31 +97,48 @@ impl FollowUp<'_> {
         finding
     }
 
-    fn study_device(&self, finding: &mut Finding, ruling: &Ruling, spec: &DeviceSpec, device: &mut Handle) {
-        let Ok(program) = interrupt::with_grace(|| self.judge.program(&finding.case)) else { return };
+    fn study_device(
+        &self,
+        finding: &mut Finding,
+        ruling: &Ruling,
+        spec: &DeviceSpec,
+        device: &mut Handle,
+    ) {
+        let Ok(program) = interrupt::with_grace(|| self.judge.program(&finding.case)) else {
+            return;
+        };
         if !program.is_assembled {
             self.shed_front_end(finding, ruling, &program, device);
         }
         shed_debug_paths(finding, &program);
 
         let resets_gpu = ruling.verdict == Verdict::Hung && device.info().nature == Nature::Real;
-        if let Some(shrinking) = self.shrinking.filter(|shrinking| shrinking.real_hangs || !resets_gpu) {
+        if let Some(shrinking) = self
+            .shrinking
+            .filter(|shrinking| shrinking.real_hangs || !resets_gpu)
+        {
             interrupt::until(Instant::now() + shrinking.budget + TIME_TO_CONFIRM, || {
                 self.minimize(finding, ruling, shrinking.budget, spec, device);
                 finding.unoptimized = self.without_optimiser(&finding.case, device);
             });
         }
 
-        let is_built = ruling.ground == Ground::Device(Stage::Run) || ruling.verdict == Verdict::KernelMissing;
-        if let Some((products, recording)) = is_built.then(|| self.judge.products(&finding.case, device)).flatten() {
+        let is_built =
+            ruling.ground == Ground::Device(Stage::Run) || ruling.verdict == Verdict::KernelMissing;
+        if let Some((products, recording)) = is_built
+            .then(|| self.judge.products(&finding.case, device))
+            .flatten()
+        {
             finding.products = products;
             finding.case.kernel.recording = recording.map(|recording| Placed {
                 value: Text::Inline(Source::new("recording", recording.text())),
                 place: finding.case.kernel.code.place.clone(),
             });
         }
-        finding.exhibit =
-            interrupt::with_grace(|| self.judge.exhibit(&finding.case, finding.ruling(ruling), device.info()));
+        finding.exhibit = interrupt::with_grace(|| {
+            self.judge
+                .exhibit(&finding.case, finding.ruling(ruling), device.info())
+        });
     }
 
     /// The verdict with the driver's optimiser off, if that can be had.
@@ -119,13 +155,28 @@ impl FollowUp<'_> {
 
     /// A report is best with no need of a front end. But a recording is tied to its kernel's source, and text may
     /// number the ids anew, so it takes a run to know that the fault is still there: too dear for a hang.
-    fn shed_front_end(&self, finding: &mut Finding, ruling: &Ruling, program: &Program, device: &mut Handle) {
-        let as_text = finding.case.clone().with_assembly(program.module.to_assembly());
+    fn shed_front_end(
+        &self,
+        finding: &mut Finding,
+        ruling: &Ruling,
+        program: &Program,
+        device: &mut Handle,
+    ) {
+        let as_text = finding
+            .case
+            .clone()
+            .with_assembly(program.module.to_assembly());
         let code = &finding.original.kernel.code;
         finding.source = program.source.clone().map(|source| (code.language, source));
         let options = code.compile_options.iter().map(String::as_str);
-        let mut texts = program.source.iter().map(|source| source.text.as_str()).chain(options);
-        if code.language == Language::OpenClC && texts.any(|text| text.contains("include")) || !code.link.is_empty() {
+        let mut texts = program
+            .source
+            .iter()
+            .map(|source| source.text.as_str())
+            .chain(options);
+        if code.language == Language::OpenClC && texts.any(|text| text.contains("include"))
+            || !code.link.is_empty()
+        {
             finding.original = as_text.clone();
         }
         let can_try = finding.case.kernel.recording.is_none() && ruling.verdict != Verdict::Hung;
@@ -151,7 +202,11 @@ impl FollowUp<'_> {
         let can_share = matches!(device.info().nature, Nature::Emulated | Nature::Compiler);
         let others = (1..self.judge.settings().threads).filter(|_| can_share);
         let mut others: Vec<_> = others.map_while(|_| self.devices.take(spec).ok()).collect();
-        let devices = [&mut *device].into_iter().chain(&mut others).map(|it| it as &mut dyn Device).collect();
+        let devices = [&mut *device]
+            .into_iter()
+            .chain(&mut others)
+            .map(|it| it as &mut dyn Device)
+            .collect();
         let show = |pass: &str, best: &Case| {
             let size = self.instructions(best);
             (self.show_activity)(&format!(
@@ -160,27 +215,54 @@ impl FollowUp<'_> {
             ));
         };
         let time_left = budget.saturating_sub(started.elapsed());
-        let means = Means { judge: self.judge, devices, budget: time_left, repeats, show: &show };
+        let means = Means {
+            judge: self.judge,
+            devices,
+            budget: time_left,
+            repeats,
+            show: &show,
+        };
         let shrunk = shrink::shrink(&finding.case, ruling, means);
         finding.reproduced = match &shrunk {
-            Some(shrunk) => Some(self.rerun(&shrunk.case, ruling, budget, device)).filter(|count| count.runs > 0),
-            None => Some(Reproduced { runs: first.runs + 1, failed: first.failed + 1 }),
+            Some(shrunk) => Some(self.rerun(&shrunk.case, ruling, budget, device))
+                .filter(|count| count.runs > 0),
+            None => Some(Reproduced {
+                runs: first.runs + 1,
+                failed: first.failed + 1,
+            }),
         };
         self.adopt(finding, shrunk);
     }
 
     /// How often a divergence that is not to be shrunk comes again. An emulator does the same every time.
-    pub fn steadiness(&self, case: &Case, ruling: &Ruling, device: &mut Handle) -> Option<Reproduced> {
+    pub fn steadiness(
+        &self,
+        case: &Case,
+        ruling: &Ruling,
+        device: &mut Handle,
+    ) -> Option<Reproduced> {
         (ruling.verdict == Verdict::Diverged && device.info().nature == Nature::Real).then(|| {
             let Reproduced { runs, failed } = self.rerun(case, ruling, STEADINESS_BUDGET, device);
-            Reproduced { runs: runs + 1, failed: failed + 1 }
+            Reproduced {
+                runs: runs + 1,
+                failed: failed + 1,
+            }
         })
     }
 
     /// At least once, and then for at most a quarter of the budget. A run that is cut short does not count.
-    fn rerun(&self, case: &Case, ruling: &Ruling, budget: Duration, device: &mut Handle) -> Reproduced {
+    fn rerun(
+        &self,
+        case: &Case,
+        ruling: &Ruling,
+        budget: Duration,
+        device: &mut Handle,
+    ) -> Reproduced {
         (self.show_activity)("running it again");
-        let (deadline, mut count) = (Instant::now() + budget / 4, Reproduced { runs: 0, failed: 0 });
+        let (deadline, mut count) = (
+            Instant::now() + budget / 4,
+            Reproduced { runs: 0, failed: 0 },
+        );
         while !interrupt::must_stop() {
             let again = self.judge.rule(case, device);
             if again.verdict.status() == Status::Lacking {
@@ -188,7 +270,9 @@ impl FollowUp<'_> {
             }
             count.runs += 1;
             count.failed += usize::from(again.fails_like(ruling));
-            if count.runs >= RERUNS[usize::from(count.failed < count.runs)] || Instant::now() >= deadline {
+            if count.runs >= RERUNS[usize::from(count.failed < count.runs)]
+                || Instant::now() >= deadline
+            {
                 break;
             }
         }
@@ -196,17 +280,37 @@ impl FollowUp<'_> {
     }
 
     fn adopt(&self, finding: &mut Finding, shrunk: Option<Shrunk>) {
-        let Some(Shrunk { case, ruling, candidates, was_cut_short }) = shrunk else { return };
-        let instructions = [&finding.case, &case].map(|case| interrupt::with_grace(|| self.instructions(case)));
-        finding.minimized = Some(Minimized { instructions, ruling, candidates, was_cut_short });
+        let Some(Shrunk {
+            case,
+            ruling,
+            candidates,
+            was_cut_short,
+        }) = shrunk
+        else {
+            return;
+        };
+        let instructions =
+            [&finding.case, &case].map(|case| interrupt::with_grace(|| self.instructions(case)));
+        finding.minimized = Some(Minimized {
+            instructions,
+            ruling,
+            candidates,
+            was_cut_short,
+        });
         finding.case = case;
     }
 
     /// Where there is no module, lines of text.
     fn instructions(&self, case: &Case) -> usize {
         let code = &case.kernel.code;
-        let lines = |_| code.text.read(&code.place).map_or(0, |source| source.text.lines().count());
-        self.judge.program(case).map_or_else(lines, |program| program.module.instruction_count())
+        let lines = |_| {
+            code.text
+                .read(&code.place)
+                .map_or(0, |source| source.text.lines().count())
+        };
+        self.judge
+            .program(case)
+            .map_or_else(lines, |program| program.module.instruction_count())
     }
 }
 
@@ -215,7 +319,9 @@ fn shed_debug_paths(finding: &mut Finding, program: &Program) {
     if let Some((Language::LlvmAssembly, source)) = &mut finding.source {
         *source = Source::new(&source.name, ir::llvm_without_debug_paths(&source.text));
     }
-    let Some(module) = ir::without_debug_paths(&program.module) else { return };
+    let Some(module) = ir::without_debug_paths(&program.module) else {
+        return;
+    };
     // A recording holds the module that it was made from, with its paths, and fits no other.
     if finding.case.kernel.recording.is_none() {
         finding.case = finding.case.clone().with_assembly(module.to_assembly());

@@ -18,8 +18,18 @@ pub struct Found {
 
 /// Files in the order given, and the cases of each folder in the order of their paths. Reports go to `out`.
 pub fn find_cases(paths: &[PathBuf], out: &Path) -> Result<Found, Rejection> {
-    let mut search = Search { out: out.canonicalize().ok(), holds_only_reports: HashMap::new(), left_out: Vec::new() };
-    let each = paths.iter().map(|path| if path.is_dir() { search.cases_below(path) } else { Ok(vec![path.clone()]) });
+    let mut search = Search {
+        out: out.canonicalize().ok(),
+        holds_only_reports: HashMap::new(),
+        left_out: Vec::new(),
+    };
+    let each = paths.iter().map(|path| {
+        if path.is_dir() {
+            search.cases_below(path)
+        } else {
+            Ok(vec![path.clone()])
+        }
+    });
     let mut cases: Vec<PathBuf> = Rejection::gather(each)?.into_iter().flatten().collect();
     let mut seen = HashSet::new();
     cases.retain(|path| seen.insert(path.clone()));
@@ -27,15 +37,30 @@ pub fn find_cases(paths: &[PathBuf], out: &Path) -> Result<Found, Rejection> {
     let mut names = folder::Names::default();
     if let Some(out) = &search.out {
         // No report may replace one whose case is part of this run.
-        for case in cases.iter().filter(|case| case.ends_with(folder::CASE_FILE)).flat_map(fs::canonicalize) {
-            if let Some(report) = case.strip_prefix(out).ok().and_then(|rest| rest.iter().next()) {
+        for case in cases
+            .iter()
+            .filter(|case| case.ends_with(folder::CASE_FILE))
+            .flat_map(fs::canonicalize)
+        {
+            if let Some(report) = case
+                .strip_prefix(out)
+                .ok()
+                .and_then(|rest| rest.iter().next())
+            {
                 names.reserve(report);
             }
         }
     }
     let named: HashSet<&PathBuf> = paths.iter().collect();
-    let member = |path: PathBuf| Member { is_named: named.contains(&path), report_name: names.for_case(&path), path };
-    Ok(Found { members: cases.into_iter().map(member).collect(), earlier_outputs: search.left_out })
+    let member = |path: PathBuf| Member {
+        is_named: named.contains(&path),
+        report_name: names.for_case(&path),
+        path,
+    };
+    Ok(Found {
+        members: cases.into_iter().map(member).collect(),
+        earlier_outputs: search.left_out,
+    })
 }
 
 struct Search {
@@ -48,19 +73,27 @@ struct Search {
 impl Search {
     fn cases_below(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Rejection> {
         let mut cases = Vec::new();
-        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        let walk = WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !self.is_left_out(entry)) {
             match entry {
-                Ok(entry) if is_case(entry.path()) && entry.file_type().is_file() => cases.push(entry.into_path()),
+                Ok(entry) if is_case(entry.path()) && entry.file_type().is_file() => {
+                    cases.push(entry.into_path())
+                }
                 Ok(_) => {}
                 // What a link back up leads to is listed already.
                 Err(error) if error.loop_ancestor().is_some() => {}
                 // An editor's lock is a hidden link that leads nowhere.
                 Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => {}
                 // What cannot be read may hide cases, so it gets a result that says so.
-                Err(error) => {
-                    cases.extend(error.path().filter(|path| is_case(path) || path.is_dir()).map(Path::to_owned))
-                }
+                Err(error) => cases.extend(
+                    error
+                        .path()
+                        .filter(|path| is_case(path) || path.is_dir())
+                        .map(Path::to_owned),
+                ),
             }
         }
         if cases.is_empty() {
@@ -79,9 +112,13 @@ impl Search {
         if !entry.file_type().is_dir() || !folder::is_report(entry.path()) {
             return false;
         }
-        let Some(parent) = entry.path().parent() else { return false };
-        let is_among_reports =
-            *self.holds_only_reports.entry(parent.to_owned()).or_insert_with(|| holds_only_reports(parent));
+        let Some(parent) = entry.path().parent() else {
+            return false;
+        };
+        let is_among_reports = *self
+            .holds_only_reports
+            .entry(parent.to_owned())
+            .or_insert_with(|| holds_only_reports(parent));
         let is_parent_named = entry.depth() == 1;
         if is_among_reports && is_parent_named {
             return false;
@@ -98,15 +135,27 @@ impl Search {
 
 /// Files that are no cases, such as summaries, do not count.
 fn holds_only_reports(folder: &Path) -> bool {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let mut visible = paths.filter(|path| !is_hidden(path));
-    visible.all(|path| if path.is_dir() { folder::is_report(&path) } else { !is_case(&path) })
+    visible.all(|path| {
+        if path.is_dir() {
+            folder::is_report(&path)
+        } else {
+            !is_case(&path)
+        }
+    })
 }
 
 fn is_case(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -8,7 +8,10 @@ use super::baseline::key;
 use crate::fault::{Fault, Rejection};
 use crate::report::{Run, Summary, SummaryEntry};
 
-pub fn merge(paths: &[PathBuf], baseline: Option<&Baseline>) -> Result<(Run, Vec<SummaryEntry>), Rejection> {
+pub fn merge(
+    paths: &[PathBuf],
+    baseline: Option<&Baseline>,
+) -> Result<(Run, Vec<SummaryEntry>), Rejection> {
     let read = |path| Summary::<Vec<SummaryEntry>>::read(path).map(|summary| (summary, path));
     let mut summaries = Rejection::gather(paths.iter().map(|path| read(path)))?;
     summaries.sort_by(|(a, _), (b, _)| a.run.shards.first().cmp(&b.run.shards.first()));
@@ -16,18 +19,34 @@ pub fn merge(paths: &[PathBuf], baseline: Option<&Baseline>) -> Result<(Run, Vec
     let (mut run, mut entries, mut origins) = (Run::default(), Vec::new(), HashMap::new());
     for (index, (summary, path)) in summaries.into_iter().enumerate() {
         for entry in &summary.results {
-            let identity = (key(&entry.case), entry.device_id.clone(), entry.device.clone());
+            let identity = (
+                key(&entry.case),
+                entry.device_id.clone(),
+                entry.device.clone(),
+            );
             let (first, other) = *origins.entry(identity).or_insert((index, path));
             if first != index {
                 let (one, two) = (other.display(), path.display());
-                let message = format!("{one} and {two} both have a result for {} on one device", entry.case);
-                return Err(Fault::new(message).remedy("give each shard once, and none of another run").into());
+                let message = format!(
+                    "{one} and {two} both have a result for {} on one device",
+                    entry.case
+                );
+                return Err(Fault::new(message)
+                    .remedy("give each shard once, and none of another run")
+                    .into());
             }
         }
         run.unfinished |= summary.run.unfinished;
-        run.baseline_unfinished |= baseline.map_or(summary.run.baseline_unfinished, |it| it.is_unfinished);
+        run.baseline_unfinished |=
+            baseline.map_or(summary.run.baseline_unfinished, |it| it.is_unfinished);
         run.shards.extend(summary.run.shards);
-        run.version_changes.extend(summary.run.version_changes.into_iter().filter(|_| baseline.is_none()));
+        run.version_changes.extend(
+            summary
+                .run
+                .version_changes
+                .into_iter()
+                .filter(|_| baseline.is_none()),
+        );
         run.known_signatures.extend(summary.run.known_signatures);
         entries.extend(summary.results);
     }
@@ -40,7 +59,11 @@ pub fn merge(paths: &[PathBuf], baseline: Option<&Baseline>) -> Result<(Run, Vec
 }
 
 /// These are all the results there are, so whatever else the baseline has is lost.
-fn compared(mut run: Run, entries: Vec<SummaryEntry>, baseline: &Baseline) -> (Run, Vec<SummaryEntry>) {
+fn compared(
+    mut run: Run,
+    entries: Vec<SummaryEntry>,
+    baseline: &Baseline,
+) -> (Run, Vec<SummaryEntry>) {
     let mut cases = HashMap::<_, (Vec<usize>, Vec<SummaryEntry>)>::new();
     for (place, entry) in entries.into_iter().enumerate() {
         let (places, entries) = cases.entry(key(&entry.case)).or_default();
@@ -48,12 +71,22 @@ fn compared(mut run: Run, entries: Vec<SummaryEntry>, baseline: &Baseline) -> (R
         entries.push(entry);
     }
     let own = |case| cases.get(case).map_or(&[][..], |(_, entries)| entries);
-    let missing: Vec<_> = baseline.cases().flat_map(|case| baseline.missing(case, own(case), |_| true)).collect();
+    let missing: Vec<_> = baseline
+        .cases()
+        .flat_map(|case| baseline.missing(case, own(case), |_| true))
+        .collect();
     let mut placed = Vec::new();
     for (places, mut entries) in cases.into_values() {
         run.version_changes.extend(baseline.compare(&mut entries));
         placed.extend(places.into_iter().zip(entries));
     }
     placed.sort_by_key(|(place, _)| *place);
-    (run, placed.into_iter().map(|(_, entry)| entry).chain(missing).collect())
+    (
+        run,
+        placed
+            .into_iter()
+            .map(|(_, entry)| entry)
+            .chain(missing)
+            .collect(),
+    )
 }

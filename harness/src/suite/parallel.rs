@@ -18,10 +18,20 @@ pub fn in_parallel<T: Sync, R: Send>(
     mut deliver: impl FnMut(R),
 ) {
     let next = AtomicUsize::new(0);
-    let stint_from = |start: usize| start..start + ((items.len() - start) / (threads.max(1) * 16)).clamp(1, MAX_STINT);
-    let take =
-        || next.fetch_update(Relaxed, Relaxed, |start| (start < items.len()).then(|| stint_from(start).end)).ok();
-    let results = || std::iter::from_fn(take).flat_map(stint_from).map(|index| (index, work(index, &items[index])));
+    let stint_from = |start: usize| {
+        start..start + ((items.len() - start) / (threads.max(1) * 16)).clamp(1, MAX_STINT)
+    };
+    let take = || {
+        next.fetch_update(Relaxed, Relaxed, |start| {
+            (start < items.len()).then(|| stint_from(start).end)
+        })
+        .ok()
+    };
+    let results = || {
+        std::iter::from_fn(take)
+            .flat_map(stint_from)
+            .map(|index| (index, work(index, &items[index])))
+    };
     let (sender, finished) = mpsc::channel();
     thread::scope(|scope| {
         for sender in vec![sender; threads] {
@@ -41,15 +51,23 @@ pub fn in_parallel<T: Sync, R: Send>(
 }
 
 /// Calls `work` on many threads until it has no more, and `deliver` on this one with each result as it comes.
-pub fn until_done<R: Send>(threads: usize, work: impl Fn() -> Option<R> + Sync, deliver: impl FnMut(R)) {
+pub fn until_done<R: Send>(
+    threads: usize,
+    work: impl Fn() -> Option<R> + Sync,
+    deliver: impl FnMut(R),
+) {
     let (sender, finished) = mpsc::channel();
     thread::scope(|scope| {
         for sender in vec![sender; threads] {
             let work = &work;
-            let worker = move || std::iter::from_fn(work).try_for_each(|result| sender.send(result).ok());
+            let worker =
+                move || std::iter::from_fn(work).try_for_each(|result| sender.send(result).ok());
             let _ = threads::builder().spawn_scoped(scope, worker);
         }
-        finished.into_iter().chain(std::iter::from_fn(&work)).for_each(deliver);
+        finished
+            .into_iter()
+            .chain(std::iter::from_fn(&work))
+            .for_each(deliver);
     });
 }
 
@@ -69,14 +87,21 @@ mod tests {
             item * 2
         };
         let mut results = Vec::new();
-        in_parallel(&Vec::from_iter(0..10), 2, work, |result| results.push(result));
+        in_parallel(&Vec::from_iter(0..10), 2, work, |result| {
+            results.push(result)
+        });
         assert_eq!(results, [0, 2, 4, 6, 8, 10, 12, 14, 16, 18]);
     }
 
     #[test]
     fn with_no_threads_the_caller_does_the_work() {
         let mut results = Vec::new();
-        in_parallel(&[1, 2], 0, |_, item| item + 1, |result| results.push(result));
+        in_parallel(
+            &[1, 2],
+            0,
+            |_, item| item + 1,
+            |result| results.push(result),
+        );
         assert_eq!(results, [2, 3]);
     }
 }

@@ -96,20 +96,38 @@ impl Record {
     pub fn without_device(member: &Member, target: &Target, ruling: Ruling) -> Self {
         let result = CaseResult::new(&member.path, member.is_named, ruling);
         // With no report there is no command to print.
-        Self::of(&CaseResult { wanted_device: target.device_id(), ..result }, "")
+        Self::of(
+            &CaseResult {
+                wanted_device: target.device_id(),
+                ..result
+            },
+            "",
+        )
     }
 
     /// What a finding becomes when zediff fails while it follows it up.
-    pub fn after_internal_error(&self, member: &Member, target: &Target, error: &InternalError) -> Self {
+    pub fn after_internal_error(
+        &self,
+        member: &Member,
+        target: &Target,
+        error: &InternalError,
+    ) -> Self {
         let earlier = &self.entry;
         let message = earlier.message.as_deref().unwrap_or_default();
-        let verdict = Fault::new(format!("before that, the verdict was `{}`: {message}", earlier.verdict))
-            .remedy("--no-shrink may give its report");
+        let verdict = Fault::new(format!(
+            "before that, the verdict was `{}`: {message}",
+            earlier.verdict
+        ))
+        .remedy("--no-shrink may give its report");
         let mut ruling = Ruling::of_internal_error(error.to_fault());
         ruling.faults.push(verdict);
         let Self { entry, text, .. } = Self::without_device(member, target, ruling);
 
-        let mut record = Self { text, is_preliminary: false, ..self.clone() };
+        let mut record = Self {
+            text,
+            is_preliminary: false,
+            ..self.clone()
+        };
         record.entry.verdict = Verdict::Unsupported;
         record.entry.internal_error = true;
         record.entry.known = false;
@@ -122,6 +140,9 @@ impl Record {
         let warning = format!("this finding was not shrunk: {why}");
         self.text += &terminal::note("warning", &warning);
         self.entry.warnings.push(warning);
-        Self { is_preliminary: false, ..self }
+        Self {
+            is_preliminary: false,
+            ..self
+        }
     }
 }

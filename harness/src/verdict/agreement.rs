@@ -32,7 +32,9 @@ impl Agreement {
                 None => parties.push((answer, vec![name.clone()])),
             }
         }
-        let has_finding = rulings.iter().any(|(_, ruling)| ruling.verdict.status() == Status::Finding);
+        let has_finding = rulings
+            .iter()
+            .any(|(_, ruling)| ruling.verdict.status() == Status::Finding);
         (rulings.len() > 1 && has_finding).then_some(Self(parties))
     }
 
@@ -48,13 +50,18 @@ impl Agreement {
 
 impl fmt::Display for Agreement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = self.0.iter().map(|(answer, names)| match (answer, &names[..]) {
-            (Answer::AsReference, [_]) => "no device agrees with the reference".to_owned(),
-            (Answer::AsReference, [_, rest @ ..]) => format!("with the reference: {}", rest.join(", ")),
-            (Answer::Other(verdict), _) => format!("{verdict}: {}", names.join(", ")),
-            (_, [name]) => format!("wrong, and alone in its result: {name}"),
-            _ => format!("wrong, with the same result: {}", names.join(", ")),
-        });
+        let lines = self
+            .0
+            .iter()
+            .map(|(answer, names)| match (answer, &names[..]) {
+                (Answer::AsReference, [_]) => "no device agrees with the reference".to_owned(),
+                (Answer::AsReference, [_, rest @ ..]) => {
+                    format!("with the reference: {}", rest.join(", "))
+                }
+                (Answer::Other(verdict), _) => format!("{verdict}: {}", names.join(", ")),
+                (_, [name]) => format!("wrong, and alone in its result: {name}"),
+                _ => format!("wrong, with the same result: {}", names.join(", ")),
+            });
         f.write_str(&words::joined(lines, "\n"))
     }
 }

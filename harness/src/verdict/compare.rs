@@ -46,26 +46,51 @@ pub struct Comparison {
 
 /// Where the reference's result is not what the case expects.
 pub fn with_expect(trial: &Trial, outcome: &Outcome) -> Vec<Mismatch> {
-    let each = trial.bound.case.buffers.iter().enumerate().map(|(index, buffer)| {
-        let (ty, actual) = (buffer.ty, trial.output(outcome, index));
-        let mut mismatch = Mismatch::empty(trial, index);
-        match buffer.expect.as_deref() {
-            Some(&Expect::All(Some(bits))) => {
-                let block = ty.generate(BLOCK_BYTES.min(actual.len()) / ty.size(), |_| bits);
-                mismatch.extend(differences(trial, outcome, index, iter::repeat(&block[..]), actual));
+    let each = trial
+        .bound
+        .case
+        .buffers
+        .iter()
+        .enumerate()
+        .map(|(index, buffer)| {
+            let (ty, actual) = (buffer.ty, trial.output(outcome, index));
+            let mut mismatch = Mismatch::empty(trial, index);
+            match buffer.expect.as_deref() {
+                Some(&Expect::All(Some(bits))) => {
+                    let block = ty.generate(BLOCK_BYTES.min(actual.len()) / ty.size(), |_| bits);
+                    mismatch.extend(differences(
+                        trial,
+                        outcome,
+                        index,
+                        iter::repeat(&block[..]),
+                        actual,
+                    ));
+                }
+                Some(Expect::Each(values)) => {
+                    let expected = ty.generate(values.len(), |index| values[index].unwrap_or(0));
+                    mismatch.extend(differences(
+                        trial,
+                        outcome,
+                        index,
+                        expected.chunks(BLOCK_BYTES),
+                        actual,
+                    ));
+                }
+                Some(Expect::Data(expected)) => {
+                    mismatch.extend(differences(
+                        trial,
+                        outcome,
+                        index,
+                        expected.chunks(BLOCK_BYTES),
+                        actual,
+                    ));
+                }
+                Some(Expect::All(None) | Expect::Skipping(_)) | None => {}
             }
-            Some(Expect::Each(values)) => {
-                let expected = ty.generate(values.len(), |index| values[index].unwrap_or(0));
-                mismatch.extend(differences(trial, outcome, index, expected.chunks(BLOCK_BYTES), actual));
-            }
-            Some(Expect::Data(expected)) => {
-                mismatch.extend(differences(trial, outcome, index, expected.chunks(BLOCK_BYTES), actual));
-            }
-            Some(Expect::All(None) | Expect::Skipping(_)) | None => {}
-        }
-        mismatch
-    });
-    each.filter(|mismatch| !mismatch.indices.is_empty()).collect()
+            mismatch
+        });
+    each.filter(|mismatch| !mismatch.indices.is_empty())
+        .collect()
 }
 
 /// Where a device's result is not the reference's, nor another that is allowed. `allowed` is called only if needed.
@@ -75,10 +100,20 @@ pub fn with_device(
     execution: &Execution,
     allowed: impl FnOnce() -> Result<Allowed, Rejection>,
 ) -> Result<Comparison, Rejection> {
-    let differing = execution.buffers.iter().enumerate().filter_map(|(index, actual)| {
-        let mut found = differences(trial, outcome, index, trial.output(outcome, index).chunks(BLOCK_BYTES), actual);
-        Some((index, iter::once(found.next()?).chain(found)))
-    });
+    let differing = execution
+        .buffers
+        .iter()
+        .enumerate()
+        .filter_map(|(index, actual)| {
+            let mut found = differences(
+                trial,
+                outcome,
+                index,
+                trial.output(outcome, index).chunks(BLOCK_BYTES),
+                actual,
+            );
+            Some((index, iter::once(found.next()?).chain(found)))
+        });
     let differing: Vec<_> = differing.collect();
     let mut comparison = Comparison::default();
     if differing.is_empty() {
@@ -86,11 +121,22 @@ pub fn with_device(
     }
     let allowed = allowed()?;
     for (index, differences) in differing {
-        let (mut wrong, mut open, mut why_open) = (Mismatch::empty(trial, index), Mismatch::empty(trial, index), None);
+        let (mut wrong, mut open, mut why_open) = (
+            Mismatch::empty(trial, index),
+            Mismatch::empty(trial, index),
+            None,
+        );
         let size = wrong.ty.size();
         for difference in differences {
-            match allowed.judge(index, difference.index * size, &difference.actual.to_le_bytes()[..size]) {
-                Judgement::Wrong { range } => wrong.extend([Difference { allowed: range, ..difference }]),
+            match allowed.judge(
+                index,
+                difference.index * size,
+                &difference.actual.to_le_bytes()[..size],
+            ) {
+                Judgement::Wrong { range } => wrong.extend([Difference {
+                    allowed: range,
+                    ..difference
+                }]),
                 Judgement::Open(why) => {
                     why_open.get_or_insert_with(|| why.to_string());
                     open.extend([difference]);
@@ -98,7 +144,9 @@ pub fn with_device(
                 _ => {}
             }
         }
-        comparison.wrong.extend(Some(wrong).filter(|wrong| !wrong.indices.is_empty()));
+        comparison
+            .wrong
+            .extend(Some(wrong).filter(|wrong| !wrong.indices.is_empty()));
         comparison.open.extend(why_open.map(|why| (open, why)));
     }
     Ok(comparison)
@@ -115,28 +163,41 @@ fn differences<'a>(
     let buffer = &trial.bound.case.buffers[buffer_index];
     let (ty, size) = (buffer.ty, buffer.ty.size());
     let blocks = expected_blocks.zip(actual.chunks(BLOCK_BYTES)).enumerate();
-    blocks.filter(|(_, (expected, actual))| !expected.starts_with(actual)).flat_map(
-        move |(block, (expected, actual))| {
+    blocks
+        .filter(|(_, (expected, actual))| !expected.starts_with(actual))
+        .flat_map(move |(block, (expected, actual))| {
             (0..actual.len() / size).filter_map(move |in_block| {
                 let index = block * BLOCK_BYTES / size + in_block;
                 let (expected, actual) = (ty.get(expected, in_block), ty.get(actual, in_block));
                 if buffer.accepts(expected, actual) || buffer.skips(index) {
                     return None;
                 }
-                let padded = (0..size).filter(|byte| outcome.is_padding(buffer_index, index * size + byte));
+                let padded =
+                    (0..size).filter(|byte| outcome.is_padding(buffer_index, index * size + byte));
                 let padding = padded.fold(0_u64, |mask, byte| mask | 0xff << (8 * byte));
                 let actual = actual & !padding | expected & padding;
-                (!buffer.accepts(expected, actual)).then_some(Difference { index, expected, actual, allowed: None })
+                (!buffer.accepts(expected, actual)).then_some(Difference {
+                    index,
+                    expected,
+                    actual,
+                    allowed: None,
+                })
             })
-        },
-    )
+        })
 }
 
 impl Mismatch {
     fn empty(trial: &Trial, index: usize) -> Self {
         let buffer = &trial.bound.case.buffers[index];
         let len = trial.inputs[index].len() / buffer.ty.size();
-        Self { buffer: index, name: buffer.name.clone(), ty: buffer.ty, len, indices: Vec::new(), samples: Vec::new() }
+        Self {
+            buffer: index,
+            name: buffer.name.clone(),
+            ty: buffer.ty,
+            len,
+            indices: Vec::new(),
+            samples: Vec::new(),
+        }
     }
 }
 
@@ -153,7 +214,13 @@ impl Extend<Difference> for Mismatch {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} of `{}`: ", self.indices.len(), words::counted(self.len, "element"), self.name)?;
+        write!(
+            f,
+            "{} of {} of `{}`: ",
+            self.indices.len(),
+            words::counted(self.len, "element"),
+            self.name
+        )?;
         match &self.indices[..] {
             [first @ .., last] if first.len() >= MAX_SAMPLES => {
                 write!(f, "{}, ..., {last}", words::joined(&first[..5], ", "))

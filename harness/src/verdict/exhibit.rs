@@ -34,22 +34,52 @@ pub struct Check {
 
 impl Exhibit {
     /// `None` if the reference is stopped before it has worked out the checks.
-    pub(super) fn new(trial: Trial, ruling: &Ruling, options: &Options, settings: &Settings) -> Option<Self> {
+    pub(super) fn new(
+        trial: Trial,
+        ruling: &Ruling,
+        options: &Options,
+        settings: &Settings,
+    ) -> Option<Self> {
         let timeout = match ruling.ground {
             Ground::Device(Stage::Build) => trial.build_timeout(settings),
-            _ => settings.timeout.saturating_mul(trial.bound.calls.len() as u32),
+            _ => settings
+                .timeout
+                .saturating_mul(trial.bound.calls.len() as u32),
         };
         let mut all_checks = Vec::new();
-        if let Some(outcome) = ruling.remarks.reference.as_ref().filter(|_| !ruling.mismatches.is_empty()) {
+        if let Some(outcome) = ruling
+            .remarks
+            .reference
+            .as_ref()
+            .filter(|_| !ruling.mismatches.is_empty())
+        {
             let allowed = trial.allowed(options).ok()?;
             for mismatch in &ruling.mismatches {
                 all_checks.extend(checks(&trial, outcome, &allowed, mismatch));
             }
         }
-        let Trial { bound: Bound { program, spec_constants, calls, .. }, inputs } = trial;
-        let calls =
-            calls.into_iter().map(|call| (call.kernel.name().to_owned(), call.launch, call.arguments)).collect();
-        Some(Self { program, spec_constants, calls, inputs, checks: all_checks, timeout })
+        let Trial {
+            bound:
+                Bound {
+                    program,
+                    spec_constants,
+                    calls,
+                    ..
+                },
+            inputs,
+        } = trial;
+        let calls = calls
+            .into_iter()
+            .map(|call| (call.kernel.name().to_owned(), call.launch, call.arguments))
+            .collect();
+        Some(Self {
+            program,
+            spec_constants,
+            calls,
+            inputs,
+            checks: all_checks,
+            timeout,
+        })
     }
 }
 
@@ -59,17 +89,27 @@ fn checks(trial: &Trial, outcome: &Outcome, allowed: &Allowed, mismatch: &Mismat
     let check = |index: usize| {
         let expected = ty.get(trial.output(outcome, buffer), index);
         let judged = |bits: u64| allowed.judge(buffer, index * size, &bits.to_le_bytes()[..size]);
-        let is_wrong = |bits| !given.accepts(expected, bits) && matches!(judged(bits), Judgement::Wrong { .. });
+        let is_wrong = |bits| {
+            !given.accepts(expected, bits) && matches!(judged(bits), Judgement::Wrong { .. })
+        };
         let is_padded = (0..size).any(|byte| outcome.is_padding(buffer, index * size + byte));
         (!given.skips(index) && !is_padded).then_some(())?;
         if !ty.is_float() {
             let is_settled = (0..ty.bits()).all(|bit| is_wrong(expected ^ 1 << bit));
-            return is_settled.then_some(Check { buffer, index, range: Some((expected, expected)), may_be_nan: false });
+            return is_settled.then_some(Check {
+                buffer,
+                index,
+                range: Some((expected, expected)),
+                may_be_nan: false,
+            });
         }
-        let [least, greatest, nan] = [f64::NEG_INFINITY, f64::INFINITY, f64::NAN].map(|value| ty.round(value));
+        let [least, greatest, nan] =
+            [f64::NEG_INFINITY, f64::INFINITY, f64::NAN].map(|value| ty.round(value));
         let member = match [least, greatest].map(judged) {
             _ if !ty.same(expected, nan) => Some(expected),
-            [Judgement::Wrong { range }, _] | [_, Judgement::Wrong { range }] => range.map(|(low, _)| ty.round(low)),
+            [Judgement::Wrong { range }, _] | [_, Judgement::Wrong { range }] => {
+                range.map(|(low, _)| ty.round(low))
+            }
             _ => return None,
         };
         // What is allowed has no gaps, so each end is found by bisection.
@@ -77,15 +117,32 @@ fn checks(trial: &Trial, outcome: &Outcome, allowed: &Allowed, mismatch: &Mismat
             let (mut inside, mut outside) = (ty.rank(member), ty.rank(limit));
             while is_wrong(limit) && inside.abs_diff(outside) > 1 {
                 let middle = inside.midpoint(outside);
-                *(if is_wrong(ty.at_rank(middle)) { &mut outside } else { &mut inside }) = middle;
+                *(if is_wrong(ty.at_rank(middle)) {
+                    &mut outside
+                } else {
+                    &mut inside
+                }) = middle;
             }
-            if is_wrong(limit) { ty.at_rank(inside) } else { limit }
+            if is_wrong(limit) {
+                ty.at_rank(inside)
+            } else {
+                limit
+            }
         };
         let range = member.map(|member| (end(member, least), end(member, greatest)));
-        Some(Check { buffer, index, range, may_be_nan: !is_wrong(nan) })
+        Some(Check {
+            buffer,
+            index,
+            range,
+            may_be_nan: !is_wrong(nan),
+        })
     };
     match mismatch.len {
         len @ ..=MAX_CHECKED_WHOLE => (0..len).filter_map(check).collect(),
-        _ => mismatch.samples.iter().filter_map(|sample| check(sample.index)).collect(),
+        _ => mismatch
+            .samples
+            .iter()
+            .filter_map(|sample| check(sample.index))
+            .collect(),
     }
 }

@@ -169,7 +169,10 @@ pub struct Remarks {
 
 impl Remarks {
     pub fn all_warnings(&self) -> impl Iterator<Item = String> {
-        let lone = self.lone_failure.iter().map(|failure| format!("once, and not on a second try: {failure}"));
+        let lone = self
+            .lone_failure
+            .iter()
+            .map(|failure| format!("once, and not on a second try: {failure}"));
         let isolated = self.was_isolated.then(|| {
             "the build of the whole module did not end within --timeout, so the kernel was taken out of it and \
              tested alone"
@@ -181,11 +184,20 @@ impl Remarks {
 
 impl Ruling {
     fn new(verdict: Verdict, ground: Ground) -> Self {
-        Self { verdict, ground, faults: Vec::new(), mismatches: Vec::new(), remarks: Remarks::default() }
+        Self {
+            verdict,
+            ground,
+            faults: Vec::new(),
+            mismatches: Vec::new(),
+            remarks: Remarks::default(),
+        }
     }
 
     pub fn of_internal_error(fault: Fault) -> Self {
-        Self { faults: vec![fault], ..Self::new(Verdict::Unsupported, Ground::Internal) }
+        Self {
+            faults: vec![fault],
+            ..Self::new(Verdict::Unsupported, Ground::Internal)
+        }
     }
 
     /// The same verdict at the same stage for the same stated reason, and well-defined if the original was.
@@ -198,16 +210,33 @@ impl Ruling {
 
     /// The line that says most of a crash or a refusal, less the names and numbers that change as a kernel does.
     pub fn symptom(&self) -> String {
-        let speaks = matches!(self.verdict, Verdict::Crashed | Verdict::BuildFailed | Verdict::FrontendCrashed);
-        let Some(fault) = self.faults.first().filter(|_| speaks) else { return String::new() };
+        let speaks = matches!(
+            self.verdict,
+            Verdict::Crashed | Verdict::BuildFailed | Verdict::FrontendCrashed
+        );
+        let Some(fault) = self.faults.first().filter(|_| speaks) else {
+            return String::new();
+        };
         let lines = || fault.message.lines();
         let telling = ["Assertion ", "LLVM ERROR", "UNREACHABLE", "error:"].into_iter();
-        let line = telling.filter_map(|mark| lines().find_map(|line| Some(&line[line.find(mark)?..]))).next();
-        let line = line.or_else(|| lines().next()?.split(" on ").next()).unwrap_or_default();
+        let line = telling
+            .filter_map(|mark| lines().find_map(|line| Some(&line[line.find(mark)?..])))
+            .next();
+        let line = line
+            .or_else(|| lines().next()?.split(" on ").next())
+            .unwrap_or_default();
         // An assertion's condition is in quotes, and so are the names in an error.
-        let unquoted: String =
-            if line.starts_with("error:") { line.split(['\'', '`']).step_by(2).collect() } else { line.into() };
-        words::joined(unquoted.split_whitespace().filter(|word| !word.contains("0x") && !word.contains('%')), " ")
+        let unquoted: String = if line.starts_with("error:") {
+            line.split(['\'', '`']).step_by(2).collect()
+        } else {
+            line.into()
+        };
+        words::joined(
+            unquoted
+                .split_whitespace()
+                .filter(|word| !word.contains("0x") && !word.contains('%')),
+            " ",
+        )
     }
 
     fn because(mut self, message: impl ToString) -> Self {
@@ -218,6 +247,9 @@ impl Ruling {
 
 impl From<Rejection> for Ruling {
     fn from(Rejection { verdict, faults }: Rejection) -> Self {
-        Self { faults, ..Self::new(verdict, Ground::Case) }
+        Self {
+            faults,
+            ..Self::new(verdict, Ground::Case)
+        }
     }
 }

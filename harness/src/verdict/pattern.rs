@@ -29,9 +29,15 @@ pub struct WorkItemMap {
 
 impl WorkItemMap {
     /// `writer` gives the last work-item to write a byte of a buffer.
-    pub fn new(launch: &Launch, mismatches: &[Mismatch], writer: impl Fn(usize, usize) -> Option<WorkItem>) -> Self {
+    pub fn new(
+        launch: &Launch,
+        mismatches: &[Mismatch],
+        writer: impl Fn(usize, usize) -> Option<WorkItem>,
+    ) -> Self {
         let linear = |id: [u32; 3], extent: [u32; 3]| {
-            (0..3).rfold(0, |sum, axis| sum * extent[axis] as usize + id[axis] as usize)
+            (0..3).rfold(0, |sum, axis| {
+                sum * extent[axis] as usize + id[axis] as usize
+            })
         };
         let mut map = Self {
             cells: vec![Cell::Silent; launch.items() as usize],
@@ -42,11 +48,15 @@ impl WorkItemMap {
         for mismatch in mismatches {
             let mut wrong = mismatch.indices.iter().peekable();
             for index in 0..mismatch.len {
-                let found = if wrong.next_if_eq(&&(index as u32)).is_some() { Cell::Wrong } else { Cell::Right };
+                let found = if wrong.next_if_eq(&&(index as u32)).is_some() {
+                    Cell::Wrong
+                } else {
+                    Cell::Right
+                };
                 match writer(mismatch.buffer, index * mismatch.ty.size()) {
                     Some(item) => {
-                        let at =
-                            linear(item.group, launch.groups) * map.group_size + linear(item.local, launch.group_size);
+                        let at = linear(item.group, launch.groups) * map.group_size
+                            + linear(item.local, launch.group_size);
                         map.cells[at] = found.max(map.cells[at]);
                     }
                     None => map.unwritten += usize::from(found == Cell::Wrong),
@@ -62,30 +72,56 @@ impl WorkItemMap {
 
     /// Such as "local id 8 of every group after the first".
     pub fn pattern(&self) -> String {
-        let unwritten = (self.unwritten > 0)
-            .then(|| format!("{} that no work-item should change", words::counted(self.unwritten, "element")));
-        words::joined(self.written_pattern().into_iter().chain(unwritten), ", and ")
+        let unwritten = (self.unwritten > 0).then(|| {
+            format!(
+                "{} that no work-item should change",
+                words::counted(self.unwritten, "element")
+            )
+        });
+        words::joined(
+            self.written_pattern().into_iter().chain(unwritten),
+            ", and ",
+        )
     }
 
     fn written_pattern(&self) -> Option<String> {
         let mut of_local = vec![Cell::Silent; self.group_size];
         for group in self.groups() {
-            of_local.iter_mut().zip(group).for_each(|(worst, &cell)| *worst = cell.max(*worst));
+            of_local
+                .iter_mut()
+                .zip(group)
+                .for_each(|(worst, &cell)| *worst = cell.max(*worst));
         }
-        let of_group: Vec<Cell> =
-            self.groups().map(|group| group.iter().copied().max().unwrap_or(Cell::Silent)).collect();
+        let of_group: Vec<Cell> = self
+            .groups()
+            .map(|group| group.iter().copied().max().unwrap_or(Cell::Silent))
+            .collect();
         let (locals, groups) = (Axis::new(&of_local)?, Axis::new(&of_group)?);
         let count = |wanted| self.cells.iter().filter(|&&cell| cell == wanted).count();
         let (wrong, right) = (count(Cell::Wrong), count(Cell::Right));
         if right == 0 {
             return Some(
-                if wrong == 1 { "the only work-item that writes" } else { "every work-item that writes" }.into(),
+                if wrong == 1 {
+                    "the only work-item that writes"
+                } else {
+                    "every work-item that writes"
+                }
+                .into(),
             );
         }
 
         let mut wrong_groups = self.groups().filter(|group| group.contains(&Cell::Wrong));
-        let is_regular = wrong_groups.all(|group| locals.wrong.iter().all(|&local| group[local] != Cell::Right));
-        let which = if locals.is_all() { Some("every work-item".to_owned()) } else { locals.ids("local id") };
+        let is_regular = wrong_groups.all(|group| {
+            locals
+                .wrong
+                .iter()
+                .all(|&local| group[local] != Cell::Right)
+        });
+        let which = if locals.is_all() {
+            Some("every work-item".to_owned())
+        } else {
+            locals.ids("local id")
+        };
         let regular = which.zip(groups.as_groups()).filter(|_| is_regular);
         Some(match regular {
             Some((which, _)) if of_group.len() == 1 => which,
@@ -108,13 +144,18 @@ struct Axis<'a> {
 
 impl<'a> Axis<'a> {
     fn new(cells: &'a [Cell]) -> Option<Self> {
-        let wrong: Vec<usize> = (0..cells.len()).filter(|&id| cells[id] == Cell::Wrong).collect();
+        let wrong: Vec<usize> = (0..cells.len())
+            .filter(|&id| cells[id] == Cell::Wrong)
+            .collect();
         (!wrong.is_empty()).then_some(Self { cells, wrong })
     }
 
     /// Whether, of the ids that write, exactly those with this property are wrong.
     fn is_exactly(&self, property: impl Fn(usize) -> bool) -> bool {
-        self.cells.iter().enumerate().all(|(id, &cell)| cell == Cell::Silent || property(id) == (cell == Cell::Wrong))
+        self.cells
+            .iter()
+            .enumerate()
+            .all(|(id, &cell)| cell == Cell::Silent || property(id) == (cell == Cell::Wrong))
     }
 
     fn is_all(&self) -> bool {
@@ -139,14 +180,19 @@ impl<'a> Axis<'a> {
         if let [only] = self.wrong[..] {
             return Some(format!("{noun} {only}"));
         }
-        let runs: Vec<_> = self.wrong.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..=run[run.len() - 1]).collect();
+        let runs: Vec<_> = self
+            .wrong
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|run| run[0]..=run[run.len() - 1])
+            .collect();
         if let [first, second, _, ..] = &runs[..] {
             let period = second.start() - first.start();
             if *first.end() < period && self.is_exactly(|id| first.contains(&(id % period))) {
                 return Some(format!("{noun}s {} modulo {period}", stretch(first)));
             }
         }
-        (runs.len() <= MAX_RUNS).then(|| format!("{noun}s {}", words::joined(runs.iter().map(stretch), ", ")))
+        (runs.len() <= MAX_RUNS)
+            .then(|| format!("{noun}s {}", words::joined(runs.iter().map(stretch), ", ")))
     }
 }
 
@@ -163,20 +209,31 @@ mod tests {
             _ => None,
         };
         let group_size = picture.find(' ').unwrap_or(picture.len());
-        WorkItemMap { cells: picture.chars().filter_map(cell).collect(), group_size, is_flattened: false, unwritten: 0 }
-            .pattern()
+        WorkItemMap {
+            cells: picture.chars().filter_map(cell).collect(),
+            group_size,
+            is_flattened: false,
+            unwritten: 0,
+        }
+        .pattern()
     }
 
     #[test]
     fn regular_patterns_are_put_in_words() {
         for (picture, words) in [
-            (".... ..X. ..X.", "local id 2 of every group after the first"),
+            (
+                ".... ..X. ..X.",
+                "local id 2 of every group after the first",
+            ),
             (".... ..X. ..X. ..__", "local id 2 of groups 1 to 2"),
             ("XXXX XX__", "every work-item that writes"),
             (".... .... XXXX", "every work-item of the last group"),
             ("..XX ..XX", "local ids 2 to 3 of every group"),
             (".X.X.X.X", "local ids 1 modulo 2"),
-            ("..XX..XX..XX ............", "local ids 2 to 3 modulo 4 of the first group"),
+            (
+                "..XX..XX..XX ............",
+                "local ids 2 to 3 modulo 4 of the first group",
+            ),
             ("X. .. X. .. X. ..", "local id 0 of groups 0 modulo 2"),
         ] {
             assert_eq!(pattern(picture), words);

@@ -23,14 +23,19 @@ impl Settings {
 
     /// How long the reference may take for so many launches.
     pub fn reference_time(&self, launches: usize) -> Duration {
-        self.timeout.max(MIN_REFERENCE_TIME).saturating_mul(launches as u32)
+        self.timeout
+            .max(MIN_REFERENCE_TIME)
+            .saturating_mul(launches as u32)
     }
 
     /// What a command line needs to come to the same verdicts.
     pub fn as_arguments(&self) -> Vec<String> {
         let mut arguments = Vec::new();
         if self.timeout != Self::DEFAULT_TIMEOUT {
-            arguments.extend(["--timeout".to_owned(), self.timeout.as_secs_f64().to_string()]);
+            arguments.extend([
+                "--timeout".to_owned(),
+                self.timeout.as_secs_f64().to_string(),
+            ]);
         }
         if let Some(limit) = self.step_limit {
             arguments.extend(["--step-limit".to_owned(), limit.to_string()]);

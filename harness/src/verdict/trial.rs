@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use zediff_reference::{self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome};
+use zediff_reference::{
+    self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome,
+};
 
 use super::{Settings, Verdict};
 use crate::case::{Case, Language, Text};
@@ -40,18 +42,37 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Bound<'a> {
-    pub fn new(case: &'a Case, programs: &Programs, settings: &Settings) -> Result<Self, Rejection> {
+    pub fn new(
+        case: &'a Case,
+        programs: &Programs,
+        settings: &Settings,
+    ) -> Result<Self, Rejection> {
         let program = programs.load(&case.kernel.code, settings.timeout)?;
         let spec_constants = case.kernel.bind_spec_constants(&program.module)?;
         let bind = |entry: &Option<_>, args, launch: &Placed<Launch>| {
-            let kernel = program.kernel(case.kernel.entry_named(entry.as_ref(), &program.module)?, &spec_constants)?;
-            Ok::<_, Rejection>(BoundCall { arguments: case.bind(&kernel, args, launch)?, launch: **launch, kernel })
+            let kernel = program.kernel(
+                case.kernel.entry_named(entry.as_ref(), &program.module)?,
+                &spec_constants,
+            )?;
+            Ok::<_, Rejection>(BoundCall {
+                arguments: case.bind(&kernel, args, launch)?,
+                launch: **launch,
+                kernel,
+            })
         };
         let own = bind(&case.kernel.entry, &case.args, &case.launch)?;
-        let mut calls =
-            Rejection::gather(case.before.iter().map(|before| bind(&before.entry, &before.args, &before.launch)))?;
+        let mut calls = Rejection::gather(
+            case.before
+                .iter()
+                .map(|before| bind(&before.entry, &before.args, &before.launch)),
+        )?;
         calls.push(own);
-        Ok(Self { case, program, spec_constants, calls })
+        Ok(Self {
+            case,
+            program,
+            spec_constants,
+            calls,
+        })
     }
 
     /// Of the case's own launch.
@@ -72,7 +93,10 @@ impl<'a> Bound<'a> {
     }
 
     pub fn fill(self) -> Result<Trial<'a>, Rejection> {
-        Ok(Trial { inputs: self.case.inputs()?, bound: self })
+        Ok(Trial {
+            inputs: self.case.inputs()?,
+            bound: self,
+        })
     }
 
     pub fn with_provenance<T>(&self, work: impl FnOnce(&Provenance) -> T) -> T {
@@ -81,10 +105,13 @@ impl<'a> Bound<'a> {
         let provenance = Provenance {
             spirv: self.program.module.binary(),
             source: match (spec.code.language, &self.program.source) {
-                (Language::OpenClC, Some(source)) => {
-                    Some(device::Source::OpenCl { text: &source.text, compile_options })
+                (Language::OpenClC, Some(source)) => Some(device::Source::OpenCl {
+                    text: &source.text,
+                    compile_options,
+                }),
+                (Language::LlvmAssembly, Some(source)) => {
+                    Some(device::Source::Llvm { text: &source.text })
                 }
-                (Language::LlvmAssembly, Some(source)) => Some(device::Source::Llvm { text: &source.text }),
                 _ => None,
             },
             build_options: &spec.build_options,
@@ -96,15 +123,23 @@ impl<'a> Bound<'a> {
     /// The case's recording, if it has one. It must have been made from this kernel.
     pub fn recording(&self) -> Result<Option<Recording>, Rejection> {
         let spec = &self.case.kernel;
-        let Some(named) = &spec.recording else { return Ok(None) };
+        let Some(named) = &spec.recording else {
+            return Ok(None);
+        };
         let recording = match &named.value {
             Text::File(path) => Recording::read(path),
             Text::Inline(source) => Recording::parse(&source.text, &source.name),
         };
-        let fitting = recording
-            .and_then(|recording| self.with_provenance(|made| recording.check(made)).map(|()| Some(recording)));
+        let fitting = recording.and_then(|recording| {
+            self.with_provenance(|made| recording.check(made))
+                .map(|()| Some(recording))
+        });
         fitting.map_err(|error| {
-            let verdict = if error.is_missing_tool() { Verdict::Unsupported } else { Verdict::InvalidCase };
+            let verdict = if error.is_missing_tool() {
+                Verdict::Unsupported
+            } else {
+                Verdict::InvalidCase
+            };
             Fault::at(&named.place, error).is(verdict)
         })
     }
@@ -131,8 +166,17 @@ impl Trial<'_> {
         recording: Option<&'j Recording>,
         reference: Option<&Outcome>,
     ) -> Job<'j> {
-        let Bound { case, program, spec_constants, calls } = &self.bound;
-        let buffers = case.buffers.iter().zip(&self.inputs).filter(|_| reference.is_some());
+        let Bound {
+            case,
+            program,
+            spec_constants,
+            calls,
+        } = &self.bound;
+        let buffers = case
+            .buffers
+            .iter()
+            .zip(&self.inputs)
+            .filter(|_| reference.is_some());
         Job {
             spirv: program.module.binary(),
             build_options: &case.kernel.build_options,
@@ -140,15 +184,30 @@ impl Trial<'_> {
             recording: recording.map(Recording::text),
             calls: calls
                 .iter()
-                .map(|BoundCall { kernel, launch, arguments }| DeviceCall {
-                    entry: kernel.name(),
-                    needs: Cow::Borrowed(kernel.needs()),
-                    launch: *launch,
-                    arguments: Cow::Borrowed(arguments),
+                .map(
+                    |BoundCall {
+                         kernel,
+                         launch,
+                         arguments,
+                     }| DeviceCall {
+                        entry: kernel.name(),
+                        needs: Cow::Borrowed(kernel.needs()),
+                        launch: *launch,
+                        arguments: Cow::Borrowed(arguments),
+                    },
+                )
+                .collect(),
+            buffers: buffers
+                .map(|(buffer, bytes)| DeviceBuffer {
+                    bytes,
+                    memory: buffer.memory,
                 })
                 .collect(),
-            buffers: buffers.map(|(buffer, bytes)| DeviceBuffer { bytes, memory: buffer.memory }).collect(),
-            stage: if reference.is_some() { Stage::Run } else { Stage::Build },
+            stage: if reference.is_some() {
+                Stage::Run
+            } else {
+                Stage::Build
+            },
             build_timeout: self.build_timeout(settings),
             timeout: settings.timeout,
             reference_steps: reference.map(Outcome::steps),
@@ -169,12 +228,27 @@ impl Trial<'_> {
         self.bound
             .calls
             .iter()
-            .map(|BoundCall { kernel, launch, arguments }| Call { kernel, launch: *launch, arguments })
+            .map(
+                |BoundCall {
+                     kernel,
+                     launch,
+                     arguments,
+                 }| Call {
+                    kernel,
+                    launch: *launch,
+                    arguments,
+                },
+            )
             .collect()
     }
 
     fn buffers(&self) -> Vec<reference::Buffer<'_>> {
         let buffers = self.bound.case.buffers.iter().zip(&self.inputs);
-        buffers.map(|(buffer, bytes)| reference::Buffer { name: &buffer.name, bytes }).collect()
+        buffers
+            .map(|(buffer, bytes)| reference::Buffer {
+                name: &buffer.name,
+                bytes,
+            })
+            .collect()
     }
 }

@@ -39,9 +39,21 @@ fn a_fault_in_embedded_assembly_has_the_line_of_the_case() {
 #[test]
 fn what_pasting_does_to_a_case_is_named() {
     let scratch = Scratch::bare();
-    assert_result(&scratch.check(IDLE.replace("groups =", "groups\u{a0}=")), "invalid-case", &["U+00A0"]);
-    assert_result(&scratch.check(format!("description = “idle”\n{IDLE}")), "invalid-case", &["U+201C"]);
-    assert_result(&scratch.check(format!("```toml\n{IDLE}```")), "invalid-case", &["Markdown fence"]);
+    assert_result(
+        &scratch.check(IDLE.replace("groups =", "groups\u{a0}=")),
+        "invalid-case",
+        &["U+00A0"],
+    );
+    assert_result(
+        &scratch.check(format!("description = “idle”\n{IDLE}")),
+        "invalid-case",
+        &["U+201C"],
+    );
+    assert_result(
+        &scratch.check(format!("```toml\n{IDLE}```")),
+        "invalid-case",
+        &["Markdown fence"],
+    );
 }
 
 #[test]
@@ -49,41 +61,97 @@ fn what_is_past_a_limit_is_refused() {
     let scratch = Scratch::bare();
     let long_buffer = format!("{IDLE}[buffers.b]\ntype = 'i64'\nlen = '1000000000 * 1000000000'");
     assert_result(&scratch.check(long_buffer), "unsupported", &["1 GiB"]);
-    let many = ["a", "b", "c", "d", "e"].map(|name| format!("[buffers.{name}]\ntype = 'i8'\nlen = 1000000000\n"));
-    assert_result(&scratch.check(IDLE.to_owned() + &many.concat()), "unsupported", &["4 GiB"]);
-    assert_result(&scratch.check(IDLE.replace("groups = 2", "groups = [65536, 65536]")), "unsupported", &["limit"]);
-    let deep = IDLE.replace("[kernel]", &format!("[kernel]\nargs = {}", "[{ struct = ".repeat(100_000)));
+    let many = ["a", "b", "c", "d", "e"]
+        .map(|name| format!("[buffers.{name}]\ntype = 'i8'\nlen = 1000000000\n"));
+    assert_result(
+        &scratch.check(IDLE.to_owned() + &many.concat()),
+        "unsupported",
+        &["4 GiB"],
+    );
+    assert_result(
+        &scratch.check(IDLE.replace("groups = 2", "groups = [65536, 65536]")),
+        "unsupported",
+        &["limit"],
+    );
+    let deep = IDLE.replace(
+        "[kernel]",
+        &format!("[kernel]\nargs = {}", "[{ struct = ".repeat(100_000)),
+    );
     assert_result(&scratch.check(deep), "invalid-case", &["recurs"]);
-    assert_result(&scratch.result(&["check", "/dev/zero"]), "unsupported", &["64 MiB"]);
+    assert_result(
+        &scratch.result(&["check", "/dev/zero"]),
+        "unsupported",
+        &["64 MiB"],
+    );
 }
 
 #[test]
 fn buffers_that_do_not_fit_in_memory_cost_only_their_own_case() {
     let scratch = Scratch::bare();
-    scratch.write("suite/large.toml", format!("{IDLE}[buffers.b]\ntype = 'i8'\nlen = 1000000000"));
+    scratch.write(
+        "suite/large.toml",
+        format!("{IDLE}[buffers.b]\ntype = 'i8'\nlen = 1000000000"),
+    );
     scratch.write("suite/small.toml", IDLE);
     let mut capped = std::process::Command::new("sh");
-    capped.args(["-c", "ulimit -v 1048576; exec \"$0\" check suite --jobs 1", env!("CARGO_BIN_EXE_zediff")]);
+    capped.args([
+        "-c",
+        "ulimit -v 1048576; exec \"$0\" check suite --jobs 1",
+        env!("CARGO_BIN_EXE_zediff"),
+    ]);
     let run = Run::of(capped.current_dir(scratch.path("")));
     assert_eq!(run.status, 3, "{}", run.stderr);
-    assert!(["MiB of memory", "1 pass"].iter().all(|words| run.stdout.contains(words)), "{}", run.stdout);
+    assert!(
+        ["MiB of memory", "1 pass"]
+            .iter()
+            .all(|words| run.stdout.contains(words)),
+        "{}",
+        run.stdout
+    );
 }
 
 #[test]
 fn what_is_no_case_gets_a_result_that_says_so() {
     let scratch = Scratch::bare();
-    assert_result(&scratch.result(&["absent.toml"]), "invalid-case", &["cannot read absent.toml"]);
-    assert_result(&scratch.result(&["cases/kernels/early_exit.spvasm"]), "invalid-case", &["this is a kernel"]);
+    assert_result(
+        &scratch.result(&["absent.toml"]),
+        "invalid-case",
+        &["cannot read absent.toml"],
+    );
+    assert_result(
+        &scratch.result(&["cases/kernels/early_exit.spvasm"]),
+        "invalid-case",
+        &["this is a kernel"],
+    );
     assert_result(&scratch.check(""), "invalid-case", &["`kernel` is missing"]);
-    assert_result(&scratch.check([0xff, 0, 0xfe, 3]), "invalid-case", &["not valid TOML"]);
+    assert_result(
+        &scratch.check([0xff, 0, 0xfe, 3]),
+        "invalid-case",
+        &["not valid TOML"],
+    );
 }
 
 #[test]
 fn names_stay_text_on_the_terminal_and_in_a_report() {
     let scratch = Scratch::bare();
     let name = r#""../'''\u001b[2J\n""#;
-    let case = scratch.edit_early_exit(&[("\"dest\"", name), ("buffers.dest", &format!("buffers.{name}"))]);
-    let run = Run::of(scratch.command(&[case]).env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1"));
-    assert!(run.stdout.contains("[2J") && !run.stdout.contains("\x1b[2J"), "{}", run.stdout);
-    assert_eq!(scratch.result(&["reports/edited/case.toml"])["mismatches"][0]["buffer"], "../'''\x1b[2J\n");
+    let case = scratch.edit_early_exit(&[
+        ("\"dest\"", name),
+        ("buffers.dest", &format!("buffers.{name}")),
+    ]);
+    let run = Run::of(
+        scratch
+            .command(&[case])
+            .env_remove("NO_COLOR")
+            .env("CLICOLOR_FORCE", "1"),
+    );
+    assert!(
+        run.stdout.contains("[2J") && !run.stdout.contains("\x1b[2J"),
+        "{}",
+        run.stdout
+    );
+    assert_eq!(
+        scratch.result(&["reports/edited/case.toml"])["mismatches"][0]["buffer"],
+        "../'''\x1b[2J\n"
+    );
 }

@@ -15,7 +15,11 @@ fn each_recipe_gives_its_contents() {
         "type = 'u64'\ndata = [-1]\nexpect = '18446744073709551615'",
         "type = 'f32'\ndata = [1.0000001, nan]\nexpect = [1, -nan]\ntolerance = { ulp = 1 }",
     ] {
-        assert_result(&scratch.check(format!("{IDLE}[buffers.b]\n{keys}")), "pass", &[]);
+        assert_result(
+            &scratch.check(format!("{IDLE}[buffers.b]\n{keys}")),
+            "pass",
+            &[],
+        );
     }
     let negative_zero = format!("{IDLE}[buffers.b]\ntype = 'f32'\ndata = [-0.0]\nexpect = 0");
     assert_result(&scratch.check(negative_zero), "unexpected", &[]);
@@ -33,15 +37,24 @@ fn files_as_windows_saves_them_give_the_same_result() {
         }
         let recording = "cases/recordings/early_exit.rec";
         scratch.write(recording, with_bom_and_crlf(&scratch.read(recording)));
-        assert_result(&scratch.result(&["cases/early_exit.toml"]), "diverged", &["9 of 100"]);
+        assert_result(
+            &scratch.result(&["cases/early_exit.toml"]),
+            "diverged",
+            &["9 of 100"],
+        );
     }
 }
 
 #[test]
 fn a_specialization_constant_takes_the_value_of_the_case() {
     let scratch = Scratch::bare();
-    let kernel = scratch.read("cases/kernels/store_through_address.spvasm").replace("OpConstant", "OpSpecConstant");
-    scratch.write("k.spvasm", kernel.replace("%void = ", "OpDecorate %two SpecId 7\n%void = "));
+    let kernel = scratch
+        .read("cases/kernels/store_through_address.spvasm")
+        .replace("OpConstant", "OpSpecConstant");
+    scratch.write(
+        "k.spvasm",
+        kernel.replace("%void = ", "OpDecorate %two SpecId 7\n%void = "),
+    );
     let case = |constants: &str| {
         format!(
             "[kernel]\nfile = 'k.spvasm'\nentry = 'pointer'\nargs = ['out']\nspec_constants = {constants}\n\
@@ -50,13 +63,23 @@ fn a_specialization_constant_takes_the_value_of_the_case() {
     };
     assert_result(&scratch.check(case("{ 7 = { u32 = 42 } }")), "pass", &[]);
     assert_result(&scratch.check(case("{}")), "unexpected", &[]);
-    assert_result(&scratch.check(case("{ 8 = { u32 = 42 } }")), "invalid-case", &["its SpecIds are 7"]);
-    assert_result(&scratch.check(case("{ 7 = { f32 = 42 } }")), "invalid-case", &["is i32"]);
+    assert_result(
+        &scratch.check(case("{ 8 = { u32 = 42 } }")),
+        "invalid-case",
+        &["its SpecIds are 7"],
+    );
+    assert_result(
+        &scratch.check(case("{ 7 = { f32 = 42 } }")),
+        "invalid-case",
+        &["is i32"],
+    );
 }
 
 #[test]
 fn bfloat16_is_rounded_once_to_nearest() {
-    let case = format!("{IDLE}[buffers.b]\ntype = 'bf16'\ndata = [3.14159, 257, 259]\nexpect = [3.140625, 256, 260]");
+    let case = format!(
+        "{IDLE}[buffers.b]\ntype = 'bf16'\ndata = [3.14159, 257, 259]\nexpect = [3.140625, 256, 260]"
+    );
     assert_result(&Scratch::bare().check(case), "pass", &[]);
 }
 
@@ -64,20 +87,46 @@ fn bfloat16_is_rounded_once_to_nearest() {
 fn the_schema_takes_every_shipped_case_and_refuses_slips() {
     let scratch = Scratch::bare();
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    compiler.add_resource("case.json", serde_json::from_str(&scratch.run(&["schema"]).stdout).unwrap()).unwrap();
+    compiler
+        .add_resource(
+            "case.json",
+            serde_json::from_str(&scratch.run(&["schema"]).stdout).unwrap(),
+        )
+        .unwrap();
     let schema = compiler.compile("case.json", &mut schemas).unwrap();
     let fits = |text: &str| {
         // JSON has no NaN and no infinity.
         let json = serde_json::to_string(&toml::from_str::<toml::Value>(text).unwrap()).unwrap();
-        let json = json.replace(":null", ":0").replace(",null", ",0").replace("[null", "[0");
-        schemas.validate(&serde_json::from_str(&json).unwrap(), schema).map_err(|error| error.to_string())
+        let json = json
+            .replace(":null", ":0")
+            .replace(",null", ",0")
+            .replace("[null", "[0");
+        schemas
+            .validate(&serde_json::from_str(&json).unwrap(), schema)
+            .map_err(|error| error.to_string())
     };
-    let files = ["cases", "harness/tests/devices/cases"].map(|folder| walkdir::WalkDir::new(repository().join(folder)));
-    for file in files.into_iter().flatten().flatten().filter(|it| it.path().extension().is_some_and(|it| it == "toml"))
+    let files = ["cases", "harness/tests/devices/cases"]
+        .map(|folder| walkdir::WalkDir::new(repository().join(folder)));
+    for file in files
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|it| it.path().extension().is_some_and(|it| it == "toml"))
     {
-        assert_eq!(fits(&fs::read_to_string(file.path()).unwrap()), Ok(()), "{file:?}");
+        assert_eq!(
+            fits(&fs::read_to_string(file.path()).unwrap()),
+            Ok(()),
+            "{file:?}"
+        );
     }
-    for (right, wrong) in [("group_size", "groupsize"), ("\"diverged\"", "\"wrong\""), ("{ i64 = 1 }", "1")] {
-        assert!(fits(&scratch.read("cases/early_exit.toml").replace(right, wrong)).is_err(), "{wrong}");
+    for (right, wrong) in [
+        ("group_size", "groupsize"),
+        ("\"diverged\"", "\"wrong\""),
+        ("{ i64 = 1 }", "1"),
+    ] {
+        assert!(
+            fits(&scratch.read("cases/early_exit.toml").replace(right, wrong)).is_err(),
+            "{wrong}"
+        );
     }
 }

@@ -15,8 +15,13 @@ fn opencl_case(source: &str, keys: &str) -> String {
 
 #[test]
 fn a_missing_tool_is_named_with_its_package() {
-    let (status, results) = Scratch::bare().results(&["cases/array_in_struct.toml", "--shrink-time=300"]);
-    assert_result(&results[0], "unsupported", &["apt install clang-15 llvm-spirv-15"]);
+    let (status, results) =
+        Scratch::bare().results(&["cases/array_in_struct.toml", "--shrink-time=300"]);
+    assert_result(
+        &results[0],
+        "unsupported",
+        &["apt install clang-15 llvm-spirv-15"],
+    );
     assert_eq!(status, 3);
 }
 
@@ -37,13 +42,32 @@ fn a_dying_translator_is_reported_and_the_next_case_runs() {
         return;
     }
     let scratch = Scratch::new();
-    let (_, results) = scratch.results(&["check", "cases/saturating_sum.toml", "cases/array_in_struct.toml"]);
-    assert_result(&results[0], "frontend-crashed", &["Assertion", "saturating_sum.cl", "llvm-spirv-15 "]);
+    let (_, results) = scratch.results(&[
+        "check",
+        "cases/saturating_sum.toml",
+        "cases/array_in_struct.toml",
+    ]);
+    assert_result(
+        &results[0],
+        "frontend-crashed",
+        &["Assertion", "saturating_sum.cl", "llvm-spirv-15 "],
+    );
     assert_result(&results[1], "pass", &[]);
     let reduced = scratch.read("reports/saturating_sum/kernel.ll");
-    assert!(reduced.contains("sadd.sat") && !reduced.contains("load") && !reduced.contains("store"), "{reduced}");
-    assert!(scratch.read("reports/saturating_sum/issue.md").contains("SPIRV-LLVM-Translator/issues"));
-    assert_result(&scratch.result(&["check", "reports/saturating_sum/case.toml"]), "frontend-crashed", &[]);
+    assert!(
+        reduced.contains("sadd.sat") && !reduced.contains("load") && !reduced.contains("store"),
+        "{reduced}"
+    );
+    assert!(
+        scratch
+            .read("reports/saturating_sum/issue.md")
+            .contains("SPIRV-LLVM-Translator/issues")
+    );
+    assert_result(
+        &scratch.result(&["check", "reports/saturating_sum/case.toml"]),
+        "frontend-crashed",
+        &[],
+    );
 }
 
 #[test]
@@ -61,8 +85,17 @@ fn a_kernel_runs_in_every_form_that_the_tools_give_it() {
         ("disassembled.spt", "spirv-dis k.spv"),
     ] {
         let words: Vec<&str> = maker.split(' ').chain(["-o", file]).collect();
-        assert!(Command::new(words[0]).args(&words[1..]).current_dir(scratch.path("")).status().unwrap().success());
-        let case = scratch.read("cases/array_in_struct.toml").replace("kernels/array_in_struct.cl", file);
+        assert!(
+            Command::new(words[0])
+                .args(&words[1..])
+                .current_dir(scratch.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
+        let case = scratch
+            .read("cases/array_in_struct.toml")
+            .replace("kernels/array_in_struct.cl", file);
         assert_result(&scratch.check(case), "pass", &[]);
     }
 }
@@ -72,8 +105,15 @@ fn a_syntax_error_points_into_the_case() {
     if lacks(&FRONT_ENDS) {
         return;
     }
-    let case = opencl_case("kernel void k(global int *out) {\n  out[0] = answer;\n}", "args = ['out']");
-    assert_result(&Scratch::new().check(case), "invalid-kernel", &["case.toml:4: ", "'answer'"]);
+    let case = opencl_case(
+        "kernel void k(global int *out) {\n  out[0] = answer;\n}",
+        "args = ['out']",
+    );
+    assert_result(
+        &Scratch::new().check(case),
+        "invalid-kernel",
+        &["case.toml:4: ", "'answer'"],
+    );
 }
 
 #[test]
@@ -84,9 +124,20 @@ fn options_and_includes_reach_the_compiler() {
     let scratch = Scratch::new();
     scratch.write("forty.h", "#define FORTY 40\n");
     let source = "#include \"forty.h\"\nkernel void k(global int *out) { out[0] = FORTY + N; }";
-    assert_result(&scratch.check(opencl_case(source, "args = ['out']\ncompile_options = '-DN=2'")), "pass", &[]);
+    assert_result(
+        &scratch.check(opencl_case(
+            source,
+            "args = ['out']\ncompile_options = '-DN=2'",
+        )),
+        "pass",
+        &[],
+    );
     let unknown = opencl_case(source, "args = ['out']\ncompile_options = '-DN=2 --fast'");
-    assert_result(&scratch.check(unknown), "invalid-case", &["compile_options"]);
+    assert_result(
+        &scratch.check(unknown),
+        "invalid-case",
+        &["compile_options"],
+    );
 }
 
 #[test]
@@ -98,14 +149,33 @@ fn the_report_on_an_opencl_kernel_needs_neither_its_headers_nor_a_front_end() {
     let scratch = Scratch::new();
     scratch.write("turn.h", "#define TURN(a, n) rotate(a, -n)\n");
     let source = "#include \"turn.h\"\nkernel void k(global uint *out, uint a, uint n) { out[0] = TURN(a, n); }";
-    scratch.write("turn.toml", opencl_case(source, "args = ['out', { u32 = 336 }, { u32 = 3 }]"));
-    assert_result(&scratch.result(&["turn.toml", "--device", "virtual"]), "diverged", &[]);
+    scratch.write(
+        "turn.toml",
+        opencl_case(source, "args = ['out', { u32 = 336 }, { u32 = 3 }]"),
+    );
+    assert_result(
+        &scratch.result(&["turn.toml", "--device", "virtual"]),
+        "diverged",
+        &[],
+    );
 
     let reported = scratch.read("reports/turn/case.toml");
-    assert_result(&Scratch::bare().check(scratch.read("reports/turn/original/case.toml")), "pass", &[]);
-    assert!(scratch.read("reports/turn/source.cl").contains("TURN(a, n)"));
+    assert_result(
+        &Scratch::bare().check(scratch.read("reports/turn/original/case.toml")),
+        "pass",
+        &[],
+    );
+    assert!(
+        scratch
+            .read("reports/turn/source.cl")
+            .contains("TURN(a, n)")
+    );
     assert_result(&Scratch::bare().check(reported), "pass", &[]);
-    assert_result(&scratch.result(&["reports/turn/case.toml", "--device", "virtual"]), "diverged", &[]);
+    assert_result(
+        &scratch.result(&["reports/turn/case.toml", "--device", "virtual"]),
+        "diverged",
+        &[],
+    );
 }
 
 #[test]
@@ -133,13 +203,27 @@ fn a_pasted_fence_or_no_break_space_gets_its_remedy() {
     let scratch = Scratch::new();
     let ir = "target triple = \"spir64-unknown-unknown\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";
     let pasted = [
-        ("fenced.ll", format!("```llvm\n{ir}```\n"), "remove the Markdown fence"),
-        ("spaced.ll", ir.replace("  ret", "\u{a0}\u{a0}ret"), "retype U+00A0"),
-        ("fenced.cl", "```c\nkernel void k() {}\n```\n".to_owned(), "remove the Markdown fence"),
+        (
+            "fenced.ll",
+            format!("```llvm\n{ir}```\n"),
+            "remove the Markdown fence",
+        ),
+        (
+            "spaced.ll",
+            ir.replace("  ret", "\u{a0}\u{a0}ret"),
+            "retype U+00A0",
+        ),
+        (
+            "fenced.cl",
+            "```c\nkernel void k() {}\n```\n".to_owned(),
+            "remove the Markdown fence",
+        ),
     ];
     for (name, text, remedy) in pasted {
         scratch.write(name, text);
-        let result = scratch.check(format!("launch = {{ groups = 1, group_size = 1 }}\nkernel.file = '{name}'"));
+        let result = scratch.check(format!(
+            "launch = {{ groups = 1, group_size = 1 }}\nkernel.file = '{name}'"
+        ));
         assert_result(&result, "invalid-kernel", &[name, remedy]);
     }
 }

@@ -10,7 +10,9 @@ fn lacks_failpoints() -> bool {
 }
 
 fn run_with(scratch: &Scratch, failpoint: &str, line: &str) -> Run {
-    scratch.shell(&format!("ZEDIFF_FAILPOINT={failpoint} zediff {line} --json=summary.json --junit=results.xml"))
+    scratch.shell(&format!(
+        "ZEDIFF_FAILPOINT={failpoint} zediff {line} --json=summary.json --junit=results.xml"
+    ))
 }
 
 /// Holds a run to all that a panic must do, and gives the first result that it struck.
@@ -19,10 +21,19 @@ fn assert_shown(scratch: &Scratch, failpoint: &str, line: &str) -> Value {
     let panic = format!("failpoint {failpoint}");
     run_with(scratch, failpoint, line).expect(3, &["internal error", &panic, "internal_error.rs"]);
     let summary = scratch.summary("summary.json");
-    let result = summary["results"].as_array().unwrap().iter().find(|result| result["internal_error"] == true).unwrap();
+    let result = summary["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|result| result["internal_error"] == true)
+        .unwrap();
     assert_result(result, "unsupported", &[&panic]);
     assert_eq!(result["waste"], Value::Null);
-    assert!(scratch.read("results.xml").contains("<error message=\"unsupported, because of an internal error"));
+    assert!(
+        scratch
+            .read("results.xml")
+            .contains("<error message=\"unsupported, because of an internal error")
+    );
     result.clone()
 }
 
@@ -37,8 +48,14 @@ fn a_panic_shows_in_a_suite_even_where_it_is_known_or_as_before() {
         let case = scratch.read("suite/copy.toml") + "[[known]]\nverdict = 'unsupported'";
         scratch.write("suite/copy.toml", case);
         assert_shown(&scratch, failpoint, "suite --device=replay");
-        assert_shown(&scratch, failpoint, "suite --device=replay --baseline=summary.json");
-        scratch.line("merge summary.json").expect(3, &["internal error"]);
+        assert_shown(
+            &scratch,
+            failpoint,
+            "suite --device=replay --baseline=summary.json",
+        );
+        scratch
+            .line("merge summary.json")
+            .expect(3, &["internal error"]);
     }
 }
 
@@ -55,8 +72,12 @@ fn a_backtrace_does_not_crowd_out_the_message() {
         return;
     }
     for (failpoint, caller) in [("WorkerJob", "worker_main"), ("Reference", "examine")] {
-        let line = format!("RUST_BACKTRACE=full ZEDIFF_FAILPOINT={failpoint} zediff cases/early_exit.toml");
-        Scratch::bare().shell(&line).expect(3, &[&format!("failpoint {failpoint}"), caller]);
+        let line = format!(
+            "RUST_BACKTRACE=full ZEDIFF_FAILPOINT={failpoint} zediff cases/early_exit.toml"
+        );
+        Scratch::bare()
+            .shell(&line)
+            .expect(3, &[&format!("failpoint {failpoint}"), caller]);
     }
 }
 
@@ -77,8 +98,15 @@ fn a_panic_on_a_thread_of_the_reduction_keeps_what_was_found() {
     }
     let line = "cases/igc/rotate_negated_buried.toml --device=virtual --jobs=2";
     let result = assert_shown(&Scratch::new(), "CandidateThread", line);
-    assert_result(&result, "unsupported", &["the verdict was `diverged`", "--no-shrink"]);
-    assert!(result["mismatches"].is_array() && result["report"].is_string(), "{result:#}");
+    assert_result(
+        &result,
+        "unsupported",
+        &["the verdict was `diverged`", "--no-shrink"],
+    );
+    assert!(
+        result["mismatches"].is_array() && result["report"].is_string(),
+        "{result:#}"
+    );
 }
 
 #[test]
@@ -94,7 +122,11 @@ fn a_panic_shows_in_a_campaign() {
         return;
     }
     for failpoint in ["WorkerStart", "WorkerJob", "Reference", "Candidate"] {
-        assert_shown(&Scratch::new(), failpoint, "fuzz --seed=1 --count=12 --device=virtual");
+        assert_shown(
+            &Scratch::new(),
+            failpoint,
+            "fuzz --seed=1 --count=12 --device=virtual",
+        );
     }
 }
 
@@ -104,7 +136,10 @@ fn a_panic_shows_while_a_campaign_learns_what_is_known() {
         return;
     }
     let line = "fuzz --seed=1 --count=1 --device=replay --known=cases/early_exit.toml";
-    assert_eq!(assert_shown(&Scratch::bare(), "Candidate", line)["case"], "cases/early_exit.toml");
+    assert_eq!(
+        assert_shown(&Scratch::bare(), "Candidate", line)["case"],
+        "cases/early_exit.toml"
+    );
 }
 
 #[test]
@@ -113,6 +148,7 @@ fn a_panic_outside_any_case_counts_as_3_and_leaves_the_summary_unfinished() {
         return;
     }
     let scratch = Scratch::bare();
-    run_with(&scratch, "Outputs", "check cases/early_exit.toml").expect(3, &["internal error", "failpoint Outputs"]);
+    run_with(&scratch, "Outputs", "check cases/early_exit.toml")
+        .expect(3, &["internal error", "failpoint Outputs"]);
     assert_eq!(scratch.summary("summary.json")["unfinished"], true);
 }

@@ -16,7 +16,11 @@ pub fn descendants(ancestor: &Child) -> Vec<i32> {
         let parent: i32 = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
         Some((stat.split(' ').next()?.parse::<i32>().ok()?, parent))
     };
-    let all: Vec<_> = fs::read_dir("/proc").unwrap().flatten().filter_map(with_parent).collect();
+    let all: Vec<_> = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(with_parent)
+        .collect();
     let mut found = Vec::new();
     let mut parents = vec![ancestor.id() as i32];
     while let Some(parent) = parents.pop() {

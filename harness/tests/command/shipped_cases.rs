@@ -3,23 +3,47 @@
 use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks};
 
 fn assert_checked(scratch: &Scratch, name: &str, verdict: &str, mentions: &[&str]) {
-    assert_result(&scratch.result(&["check", &format!("cases/{name}.toml")]), verdict, mentions);
+    assert_result(
+        &scratch.result(&["check", &format!("cases/{name}.toml")]),
+        verdict,
+        mentions,
+    );
 }
 
 #[test]
 fn an_address_passed_as_an_integer() {
     let scratch = Scratch::bare();
     assert_checked(&scratch, "address_as_i64", "pass", &[]);
-    assert_checked(&scratch, "address_as_i32", "invalid-case", &["would be cut"]);
-    assert_checked(&scratch, "address_without_entry", "invalid-case", &["`by_pointer`, `by_i64`, `by_i32`"]);
+    assert_checked(
+        &scratch,
+        "address_as_i32",
+        "invalid-case",
+        &["would be cut"],
+    );
+    assert_checked(
+        &scratch,
+        "address_without_entry",
+        "invalid-case",
+        &["`by_pointer`, `by_i64`, `by_i32`"],
+    );
     assert_checked(&scratch, "address_of_one_byte", "undefined", &["`out`"]);
-    assert_checked(&scratch, "address_wrong_expectation", "unexpected", &["`expect`"]);
+    assert_checked(
+        &scratch,
+        "address_wrong_expectation",
+        "unexpected",
+        &["`expect`"],
+    );
 }
 
 #[test]
 fn an_array_passed_by_value() {
     for name in ["array_parameter", "array_behind_byval"] {
-        assert_checked(&Scratch::bare(), name, "invalid-kernel", &["array", "vector", "buffer", "struct"]);
+        assert_checked(
+            &Scratch::bare(),
+            name,
+            "invalid-kernel",
+            &["array", "vector", "buffer", "struct"],
+        );
     }
 }
 
@@ -29,10 +53,19 @@ fn hand_built_llvm_ir() {
         return;
     }
     let scratch = Scratch::new();
-    let faults = ["_Z13get_global_idj", "addrspace(1)", "ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED"];
+    let faults = [
+        "_Z13get_global_idj",
+        "addrspace(1)",
+        "ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED",
+    ];
     assert_checked(&scratch, "hand_built_copy", "invalid-kernel", &faults);
     assert_checked(&scratch, "hand_built_copy_mended", "pass", &[]);
-    assert_checked(&scratch, "private_to_global", "invalid-kernel", &["addrspacecast i32* %slot"]);
+    assert_checked(
+        &scratch,
+        "private_to_global",
+        "invalid-kernel",
+        &["addrspacecast i32* %slot"],
+    );
 }
 
 #[test]
@@ -52,5 +85,10 @@ fn a_known_refusal_holds_when_no_device_is_named() {
     }
     let run = Scratch::new().run(&["cases/igc/crash_vector_rotate.toml"]);
     assert_eq!(run.status, 0, "{}", run.stdout);
-    assert!(run.stdout.starts_with("unsupported      cases/igc/crash_vector_rotate.toml (known)"), "{}", run.stdout);
+    assert!(
+        run.stdout
+            .starts_with("unsupported      cases/igc/crash_vector_rotate.toml (known)"),
+        "{}",
+        run.stdout
+    );
 }

@@ -20,12 +20,24 @@ fn what_new_prints_runs_as_it_is_from_any_folder() {
         return;
     }
     let scratch = Scratch::new();
-    for kernel in ["stacks/oneapi_jl.ll", "stacks/sycl.ll", "stacks/triton.spvasm", "kernels/array_in_struct.cl"] {
+    for kernel in [
+        "stacks/oneapi_jl.ll",
+        "stacks/sycl.ll",
+        "stacks/triton.spvasm",
+        "kernels/array_in_struct.cl",
+    ] {
         let case = scratch.run(&["new", &format!("cases/{kernel}")]).stdout;
         scratch.write("elsewhere/new.toml", &case);
-        assert_result(&scratch.result(&["check", "elsewhere/new.toml"]), "pass", &[]);
+        assert_result(
+            &scratch.result(&["check", "elsewhere/new.toml"]),
+            "pass",
+            &[],
+        );
         if kernel.contains("oneapi") {
-            insta::assert_snapshot!(case.replace(scratch.path("").canonicalize().unwrap().to_str().unwrap(), "..."));
+            insta::assert_snapshot!(case.replace(
+                scratch.path("").canonicalize().unwrap().to_str().unwrap(),
+                "..."
+            ));
         }
     }
 }
@@ -33,11 +45,19 @@ fn what_new_prints_runs_as_it_is_from_any_folder() {
 #[test]
 fn new_lists_the_entry_points_and_takes_part_of_a_name() {
     let scratch = Scratch::bare();
-    let case = scratch.line("new cases/kernels/store_through_address.spvasm --entry i64").stdout;
+    let case = scratch
+        .line("new cases/kernels/store_through_address.spvasm --entry i64")
+        .stdout;
     assert!(case.contains("entry = \"by_i64\""), "{case}");
-    scratch.line("new cases/kernels/store_through_address.spvasm").expect(0, &["# -> by_pointer", "#    by_i64"]);
+    scratch
+        .line("new cases/kernels/store_through_address.spvasm")
+        .expect(0, &["# -> by_pointer", "#    by_i64"]);
     let run = scratch.line("new cases/kernels/store_through_address.spvasm --entry absent");
-    assert!(run.status == 2 && run.stderr.contains("by_i32"), "{}", run.stderr);
+    assert!(
+        run.status == 2 && run.stderr.contains("by_i32"),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]
@@ -46,9 +66,21 @@ fn new_compiles_the_kernel_and_its_library_with_the_options_given() {
         return;
     }
     let scratch = Scratch::new();
-    scratch.write("k.cl", "T width(void); kernel void k(global T *out) { out[get_global_id(0)] = width(); }");
+    scratch.write(
+        "k.cl",
+        "T width(void); kernel void k(global T *out) { out[get_global_id(0)] = width(); }",
+    );
     scratch.write("library.cl", "T width(void) { return sizeof(T); }");
-    let case = scratch.run(&["new", "k.cl", "--link", "library.cl", "--compile-options", "-DT=short -O1"]).stdout;
+    let case = scratch
+        .run(&[
+            "new",
+            "k.cl",
+            "--link",
+            "library.cl",
+            "--compile-options",
+            "-DT=short -O1",
+        ])
+        .stdout;
     assert!(case.contains("\"i16\""), "{case}");
     scratch.write("new.toml", case);
     assert_result(&scratch.result(&["check", "new.toml"]), "pass", &[]);
@@ -60,12 +92,32 @@ fn a_library_and_the_earlier_launches_are_needed_and_used() {
         return;
     }
     let scratch = Scratch::new();
-    assert_result(&check_edited(&scratch, "chipstar", ("link = ", "# ")), "invalid-kernel", &["device_library_clamp"]);
-    assert_result(&check_edited(&scratch, "chipstar", ("[[before]]\nentry = \"init_bias\"", "")), "unexpected", &[]);
-    let unbound = ("[[before]]\nentry = \"bind_bias\"\nargs = [\"bias\"]", "");
-    assert_result(&check_edited(&scratch, "chipstar", unbound), "undefined", &["null"]);
     assert_result(
-        &check_edited(&scratch, "chipstar", ("entry = \"add", "translator = 'llc'\nentry = \"add")),
+        &check_edited(&scratch, "chipstar", ("link = ", "# ")),
+        "invalid-kernel",
+        &["device_library_clamp"],
+    );
+    assert_result(
+        &check_edited(
+            &scratch,
+            "chipstar",
+            ("[[before]]\nentry = \"init_bias\"", ""),
+        ),
+        "unexpected",
+        &[],
+    );
+    let unbound = ("[[before]]\nentry = \"bind_bias\"\nargs = [\"bias\"]", "");
+    assert_result(
+        &check_edited(&scratch, "chipstar", unbound),
+        "undefined",
+        &["null"],
+    );
+    assert_result(
+        &check_edited(
+            &scratch,
+            "chipstar",
+            ("entry = \"add", "translator = 'llc'\nentry = \"add"),
+        ),
         "pass",
         &[],
     );
@@ -77,10 +129,25 @@ fn ir_that_is_too_new_for_the_tools_names_a_package() {
         return;
     }
     let old_translator = ("[kernel]", "[kernel]\ntranslator = 'llvm-spirv'");
-    assert_result(&check_edited(&Scratch::new(), "oneapi_jl", old_translator), "unsupported", &["too new", "llvm-22"]);
-    assert_result(&Scratch::bare().result(&["check", "cases/stacks/oneapi_jl.toml"]), "unsupported", &["llvm-22"]);
-    let unknown = ("[kernel]", "[kernel]\ntranslator_options = '--no-such-option'");
-    assert_result(&check_edited(&Scratch::new(), "oneapi_jl", unknown), "invalid-case", &["translator_options"]);
+    assert_result(
+        &check_edited(&Scratch::new(), "oneapi_jl", old_translator),
+        "unsupported",
+        &["too new", "llvm-22"],
+    );
+    assert_result(
+        &Scratch::bare().result(&["check", "cases/stacks/oneapi_jl.toml"]),
+        "unsupported",
+        &["llvm-22"],
+    );
+    let unknown = (
+        "[kernel]",
+        "[kernel]\ntranslator_options = '--no-such-option'",
+    );
+    assert_result(
+        &check_edited(&Scratch::new(), "oneapi_jl", unknown),
+        "invalid-case",
+        &["translator_options"],
+    );
 }
 
 #[test]
@@ -89,14 +156,31 @@ fn a_fault_in_a_library_behind_earlier_launches_is_reduced() {
         return;
     }
     let scratch = Scratch::new();
-    let library = "int device_library_clamp(int value, int limit) { return rotate(limit, -value); }";
+    let library =
+        "int device_library_clamp(int value, int limit) { return rotate(limit, -value); }";
     scratch.write("cases/stacks/chipstar_library.cl", library);
-    scratch.write("cases/stacks/bare.toml", scratch.read("cases/stacks/chipstar.toml").replace("expect = ", "# "));
-    let result = scratch.result(&["cases/stacks/bare.toml", "--device=virtual", "--shrink-time=900"]);
-    assert!(result["signature"].as_str().unwrap().contains("rotate"), "{result:#}");
+    scratch.write(
+        "cases/stacks/bare.toml",
+        scratch
+            .read("cases/stacks/chipstar.toml")
+            .replace("expect = ", "# "),
+    );
+    let result = scratch.result(&[
+        "cases/stacks/bare.toml",
+        "--device=virtual",
+        "--shrink-time=900",
+    ]);
+    assert!(
+        result["signature"].as_str().unwrap().contains("rotate"),
+        "{result:#}"
+    );
     for case in ["reports/bare/case.toml", "reports/bare/original/case.toml"] {
         assert_result(&Scratch::bare().check(scratch.read(case)), "pass", &[]);
-        assert_result(&scratch.result(&[case, "--device=virtual", "--no-shrink"]), "diverged", &[]);
+        assert_result(
+            &scratch.result(&[case, "--device=virtual", "--no-shrink"]),
+            "diverged",
+            &[],
+        );
     }
 }
 
@@ -125,17 +209,37 @@ fn an_export_that_is_no_function_or_variable_is_refused() {
     scratch.write("k.spvasm", format!("{head}{kernel}"));
     scratch.write("library.spvasm", format!("{head}{library}"));
     let run = scratch.line("new k.spvasm --link library.spvasm");
-    run.expect(2, &["library.spvasm cannot be linked", "`f` is neither a function nor a global variable"]);
+    run.expect(
+        2,
+        &[
+            "library.spvasm cannot be linked",
+            "`f` is neither a function nor a global variable",
+        ],
+    );
 }
 
 #[test]
 fn a_new_case_for_a_large_library_is_short() {
     let scratch = Scratch::bare();
     let module = IDLE.split("'''").nth(1).unwrap();
-    let entries: String = (0..500).map(|number| format!("OpEntryPoint Kernel %idle \"kernel_{number}_\"\n")).collect();
-    scratch.write("library.spvasm", module.replace("OpEntryPoint Kernel %idle \"idle\"\n", &entries));
+    let entries: String = (0..500)
+        .map(|number| format!("OpEntryPoint Kernel %idle \"kernel_{number}_\"\n"))
+        .collect();
+    scratch.write(
+        "library.spvasm",
+        module.replace("OpEntryPoint Kernel %idle \"idle\"\n", &entries),
+    );
     let chosen = scratch.line("new library.spvasm --entry kernel_7_");
-    assert_eq!((chosen.status, chosen.stdout.matches("kernel_").count()), (0, 1), "{}", chosen.stdout);
-    scratch.line("new library.spvasm").expect(0, &["-> kernel_0_", "and 400 more"]);
-    scratch.line("new library.spvasm --entry absent").expect(2, &["and 450 more"]);
+    assert_eq!(
+        (chosen.status, chosen.stdout.matches("kernel_").count()),
+        (0, 1),
+        "{}",
+        chosen.stdout
+    );
+    scratch
+        .line("new library.spvasm")
+        .expect(0, &["-> kernel_0_", "and 400 more"]);
+    scratch
+        .line("new library.spvasm --entry absent")
+        .expect(2, &["and 450 more"]);
 }

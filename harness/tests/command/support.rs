@@ -72,11 +72,20 @@ pub fn repository() -> PathBuf {
 /// Whether these programs are missing. That is said aloud, and under CI it is a failure.
 pub fn lacks(programs: &[&str]) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
-    let is_missing = |program: &&&str| !env::split_paths(&path).any(|folder| folder.join(program).is_file());
-    let Some(program) = programs.iter().find(is_missing) else { return false };
-    assert!(env::var_os("CI").is_none(), "{program} is not installed, and CI may not skip");
+    let is_missing =
+        |program: &&&str| !env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    let Some(program) = programs.iter().find(is_missing) else {
+        return false;
+    };
+    assert!(
+        env::var_os("CI").is_none(),
+        "{program} is not installed, and CI may not skip"
+    );
     // Unlike `eprintln!`, this gets past the test runner's capture.
-    let notice = format!("skipped {}: no {program}\n", std::thread::current().name().unwrap_or("a test"));
+    let notice = format!(
+        "skipped {}: no {program}\n",
+        std::thread::current().name().unwrap_or("a test")
+    );
     io::stderr().write_all(notice.as_bytes()).unwrap();
     true
 }
@@ -95,10 +104,18 @@ pub struct Run {
 
 impl Scratch {
     pub fn new() -> Self {
-        let scratch = Self { folder: tempfile::tempdir().unwrap(), search_path: None };
-        let files = walkdir::WalkDir::new(repository().join("cases")).into_iter().map(Result::unwrap);
+        let scratch = Self {
+            folder: tempfile::tempdir().unwrap(),
+            search_path: None,
+        };
+        let files = walkdir::WalkDir::new(repository().join("cases"))
+            .into_iter()
+            .map(Result::unwrap);
         for file in files.filter(|entry| entry.file_type().is_file()) {
-            scratch.write(file.path().strip_prefix(repository()).unwrap(), fs::read(file.path()).unwrap());
+            scratch.write(
+                file.path().strip_prefix(repository()).unwrap(),
+                fs::read(file.path()).unwrap(),
+            );
         }
         fs::create_dir(scratch.path(".tmp")).unwrap();
         scratch
@@ -107,7 +124,10 @@ impl Scratch {
     /// As on a machine with no tools but those in its folder `bin`, and no Level Zero driver.
     pub fn bare() -> Self {
         let scratch = Self::new();
-        Self { search_path: Some(scratch.path("bin")), ..scratch }
+        Self {
+            search_path: Some(scratch.path("bin")),
+            ..scratch
+        }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -130,7 +150,10 @@ impl Scratch {
             assert!(text.contains(old), "the case has no `{old}`");
             text.replace(old, new)
         };
-        self.write("cases/edited.toml", edits.iter().fold(self.read("cases/early_exit.toml"), edit));
+        self.write(
+            "cases/edited.toml",
+            edits.iter().fold(self.read("cases/early_exit.toml"), edit),
+        );
         "cases/edited.toml"
     }
 
@@ -143,15 +166,25 @@ impl Scratch {
     /// Runs a line of shell in which `zediff` is the command under test.
     pub fn shell(&self, line: &str) -> Run {
         let script = format!("zediff() {{ \"$0\" \"$@\"; }}; {line}");
-        Run::of(self.program("/bin/bash").args(["-c", &script, env!("CARGO_BIN_EXE_zediff")]))
+        Run::of(
+            self.program("/bin/bash")
+                .args(["-c", &script, env!("CARGO_BIN_EXE_zediff")]),
+        )
     }
 
     fn program(&self, path: &str) -> Command {
         let mut command = Command::new(path);
-        command.current_dir(self.folder.path()).env_remove("CLICOLOR_FORCE").env_remove("RUST_BACKTRACE");
-        command.env("ZEDIFF_CACHE", self.path("cache")).env("TMPDIR", self.path(".tmp"));
+        command
+            .current_dir(self.folder.path())
+            .env_remove("CLICOLOR_FORCE")
+            .env_remove("RUST_BACKTRACE");
+        command
+            .env("ZEDIFF_CACHE", self.path("cache"))
+            .env("TMPDIR", self.path(".tmp"));
         if let Some(search_path) = &self.search_path {
-            command.env("PATH", search_path).env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
+            command
+                .env("PATH", search_path)
+                .env("ZE_ENABLE_ALT_DRIVERS", self.path("no-driver.so"));
         }
         command
     }
@@ -159,14 +192,17 @@ impl Scratch {
     /// What the runs so far have left in their `TMPDIR`.
     pub fn temporary_files(&self) -> Vec<String> {
         let entries = fs::read_dir(self.path(".tmp")).unwrap();
-        entries.map(|entry| entry.unwrap().file_name().display().to_string()).collect()
+        entries
+            .map(|entry| entry.unwrap().file_name().display().to_string())
+            .collect()
     }
 
     /// Puts a script before an installed tool. It runs these lines of shell, and then the tool.
     /// `$HERE` is this folder.
     pub fn intercept(&mut self, tool: &str, lines: &str) {
         let (here, installed) = (self.path(""), env::var("PATH").unwrap());
-        let script = format!("#!/bin/sh\nHERE={here:?}\n{lines}\nPATH=${{PATH#*:}} exec {tool} \"$@\"\n");
+        let script =
+            format!("#!/bin/sh\nHERE={here:?}\n{lines}\nPATH=${{PATH#*:}} exec {tool} \"$@\"\n");
         let name = format!("bin/{tool}");
         self.write(&name, script);
         fs::set_permissions(self.path(name), Permissions::from_mode(0o755)).unwrap();
@@ -180,7 +216,8 @@ impl Scratch {
     /// The exit status, and the results of the JSON summary.
     pub fn results(&self, args: &[&str]) -> (i32, Vec<Value>) {
         let run = self.run(&[args, &["--json", "-"]].concat());
-        let summary: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no JSON: {}", run.stderr));
+        let summary: Value =
+            serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no JSON: {}", run.stderr));
         assert_eq!(summary["format"], 1);
         (run.status, summary["results"].as_array().unwrap().clone())
     }
@@ -196,7 +233,9 @@ impl Scratch {
 
     /// Writes a case that passes on `replay`, or with ten groups diverges there, and is not `[[known]]`.
     pub fn replayed(&self, name: &str, groups: u32) {
-        let case = self.read("cases/early_exit.toml").replace("groups = 10", &format!("groups = {groups}"));
+        let case = self
+            .read("cases/early_exit.toml")
+            .replace("groups = 10", &format!("groups = {groups}"));
         let cases = format!("\"{}/", self.path("cases").display());
         let case = case
             .replace("\"kernels/", &(cases.clone() + "kernels/"))
@@ -231,7 +270,11 @@ impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -240,11 +283,17 @@ impl Run {
 pub fn assert_result(result: &Value, verdict: &str, mentions: &[&str]) {
     assert_eq!(result["verdict"], verdict, "{result:#}");
     for part in mentions {
-        assert!(result["message"].as_str().unwrap().contains(part), "no `{part}` in {result:#}");
+        assert!(
+            result["message"].as_str().unwrap().contains(part),
+            "no `{part}` in {result:#}"
+        );
     }
 }
 
 /// A report's text, less the Linux distribution.
 pub fn on_any_machine(text: &str) -> String {
-    regex_lite::Regex::new("Distribution\n\n.*").unwrap().replace(text, "Distribution").into_owned()
+    regex_lite::Regex::new("Distribution\n\n.*")
+        .unwrap()
+        .replace(text, "Distribution")
+        .into_owned()
 }

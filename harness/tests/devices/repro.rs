@@ -10,15 +10,42 @@ use crate::support::{Zediff, lacks, repository, virtual_gpu_library};
 /// The exit status and the output of the report's program.
 fn reproduce(report: &Path, native: Option<&str>) -> (i32, String) {
     for compiler in ["cc", "clang-15"] {
-        let options = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-lze_loader"];
-        let built = Command::new(compiler).args(options).current_dir(report).output().unwrap();
-        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+        let options = [
+            "-std=c99",
+            "-O2",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "repro.c",
+            "-o",
+            "repro",
+            "-lze_loader",
+        ];
+        let built = Command::new(compiler)
+            .args(options)
+            .current_dir(report)
+            .output()
+            .unwrap();
+        assert!(
+            built.status.success(),
+            "{}",
+            String::from_utf8_lossy(&built.stderr)
+        );
     }
     let mut repro = Command::new(report.join("repro"));
-    repro.args(native).current_dir(report).env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library());
-    let output =
-        repro.env("ZEDIFF_CACHE", report.join("cache")).env("ZE_ENABLE_VALIDATION_LAYER", "1").output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    repro
+        .args(native)
+        .current_dir(report)
+        .env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library());
+    let output = repro
+        .env("ZEDIFF_CACHE", report.join("cache"))
+        .env("ZE_ENABLE_VALIDATION_LAYER", "1")
+        .output()
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+    )
 }
 
 fn lacks_tools() -> bool {
@@ -30,11 +57,16 @@ fn it_exits_with_1_on_the_faulty_machine_code_and_with_0_on_correct_code() {
     if lacks_tools() {
         return;
     }
-    let mut zediff = Zediff::new().args([repository("cases/early_exit.toml")]).args(["--device=replay", "--json=-"]);
+    let mut zediff = Zediff::new()
+        .args([repository("cases/early_exit.toml")])
+        .args(["--device=replay", "--json=-"]);
     zediff.run();
     let report = zediff.folder.path().join("reports/early_exit");
     let (status, output) = reproduce(&report, Some("machine-code.rec"));
-    assert!(status == 1 && output.contains("dest[17]: expected 1, actual 0 (0x0)  WRONG"), "{output}");
+    assert!(
+        status == 1 && output.contains("dest[17]: expected 1, actual 0 (0x0)  WRONG"),
+        "{output}"
+    );
     assert_eq!(reproduce(&report, None).0, 0);
 }
 
@@ -43,14 +75,30 @@ fn it_shows_each_kind_of_fault() {
     if lacks_tools() {
         return;
     }
-    let cases = ["igc/round_negative_zero", "igc/crash_vector_select", "igc/rotate_negated_buried", "struct_parameter"];
-    let mut zediff = Zediff::on("virtual").args(cases.map(|name| repository(&format!("cases/{name}.toml"))));
+    let cases = [
+        "igc/round_negative_zero",
+        "igc/crash_vector_select",
+        "igc/rotate_negated_buried",
+        "struct_parameter",
+    ];
+    let mut zediff =
+        Zediff::on("virtual").args(cases.map(|name| repository(&format!("cases/{name}.toml"))));
     for result in zediff.run().all {
-        let report = zediff.folder.path().join(result["report"].as_str().unwrap());
+        let report = zediff
+            .folder
+            .path()
+            .join(result["report"].as_str().unwrap());
         let (status, output) = reproduce(&report, None);
-        assert!(status == 1 && output.contains("expected"), "{result:#}\n{output}");
+        assert!(
+            status == 1 && output.contains("expected"),
+            "{result:#}\n{output}"
+        );
         // On a slow machine, an alarm would end the program before the fault shows.
-        assert!(!fs::read_to_string(report.join("repro.c")).unwrap().contains("alarm("));
+        assert!(
+            !fs::read_to_string(report.join("repro.c"))
+                .unwrap()
+                .contains("alarm(")
+        );
     }
 }
 
@@ -83,7 +131,15 @@ fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() 
     zediff.run().expect("forms.toml", "diverged", "1 of 16");
     let report = zediff.folder.path().join("reports/forms");
     let (status, output) = reproduce(&report, None);
-    assert_eq!((status, output.matches("WRONG").count(), output.matches("expected").count()), (1, 1, 16), "{output}");
+    assert_eq!(
+        (
+            status,
+            output.matches("WRONG").count(),
+            output.matches("expected").count()
+        ),
+        (1, 1, 16),
+        "{output}"
+    );
     assert!(output.contains("a\"*/\n??/[8]: ") && fs::exists(report.join("input-1.bin")).unwrap());
 }
 
@@ -107,11 +163,17 @@ fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
     ];
     let [mut buffers, mut arguments, mut parameters, mut sums]: [String; 4] = Default::default();
     for (index, (ty, recipe)) in recipes.into_iter().enumerate() {
-        let words = 70_000 * ty.trim_start_matches(char::is_alphabetic).parse::<usize>().unwrap() / 32;
+        let words = 70_000
+            * ty.trim_start_matches(char::is_alphabetic)
+                .parse::<usize>()
+                .unwrap()
+            / 32;
         buffers += &format!("buffers.b{index} = {{ type = '{ty}', len = 70000, {recipe} }}\n");
         arguments += &format!(", 'b{index}'");
         parameters += &format!(", global uint *b{index}");
-        sums += &format!("for (int i = 0; i < {words}; i++) out[{index}] = out[{index}] * 31 + b{index}[i];\n");
+        sums += &format!(
+            "for (int i = 0; i < {words}; i++) out[{index}] = out[{index}] * 31 + b{index}[i];\n"
+        );
     }
     let case = format!(
         "launch = {{ groups = 1, group_size = 1 }}
@@ -125,6 +187,21 @@ fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
     zediff.run().expect("recipes.toml", "diverged", "1 of 12");
     let report = zediff.folder.path().join("reports/recipes");
     let (status, output) = reproduce(&report, None);
-    assert_eq!((status, output.matches("WRONG").count(), output.matches("expected").count()), (1, 1, 12), "{output}");
-    assert!(fs::read_dir(report).unwrap().all(|file| !file.unwrap().path().to_str().unwrap().ends_with(".bin")));
+    assert_eq!(
+        (
+            status,
+            output.matches("WRONG").count(),
+            output.matches("expected").count()
+        ),
+        (1, 1, 12),
+        "{output}"
+    );
+    assert!(
+        fs::read_dir(report).unwrap().all(|file| !file
+            .unwrap()
+            .path()
+            .to_str()
+            .unwrap()
+            .ends_with(".bin"))
+    );
 }

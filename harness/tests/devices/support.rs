@@ -44,22 +44,31 @@ impl Runtime {
 
 /// Where `scripts/install-from-conda` puts a package.
 fn from_conda(package: &str) -> PathBuf {
-    env::var_os("ZEDIFF_TOOLS").map_or(repository("target/tools"), PathBuf::from).join(package)
+    env::var_os("ZEDIFF_TOOLS")
+        .map_or(repository("target/tools"), PathBuf::from)
+        .join(package)
 }
 
 impl Need {
     fn is_met(self) -> bool {
-        let on_path =
-            |name: &str| env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(name).exists());
+        let on_path = |name: &str| {
+            env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(name).exists())
+        };
         let has_library = |name| Path::new("/usr/lib/x86_64-linux-gnu").join(name).exists();
         match self {
             Self::Igc => on_path("ocloc") && on_path("iga64"),
             Self::FrontEnd => on_path("clang-15") && on_path("llvm-spirv-15"),
-            Self::CCompiler => on_path("cc") && Path::new("/usr/include/level_zero/ze_ddi.h").exists(),
-            Self::Loader => has_library("libze_loader.so.1") && has_library("libze_validation_layer.so.1"),
+            Self::CCompiler => {
+                on_path("cc") && Path::new("/usr/include/level_zero/ze_ddi.h").exists()
+            }
+            Self::Loader => {
+                has_library("libze_loader.so.1") && has_library("libze_validation_layer.so.1")
+            }
             Self::NewLoader => new_loader().is_some(),
             Self::NewLlvm => on_path("llc-22"),
-            Self::OpenClHeaders => Path::new("/usr/include/CL/cl.h").exists() && has_library("libOpenCL.so"),
+            Self::OpenClHeaders => {
+                Path::new("/usr/include/CL/cl.h").exists() && has_library("libOpenCL.so")
+            }
             Self::OpenCl(runtime) => has_library("libOpenCL.so.1") && runtime.vendors().exists(),
             // What it does with each module was measured on this release.
             Self::IntelDriver => has_library("libze_intel_gpu.so.1.3.24595"),
@@ -73,7 +82,10 @@ pub fn lacks(needs: &[Need]) -> bool {
     if !missing.is_empty() {
         assert!(env::var_os("CI").is_none(), "CI lacks {missing:?}");
         // Unlike `eprintln!`, this gets past the test runner's capture.
-        let notice = format!("skipped {}: needs {missing:?}\n", thread::current().name().unwrap_or("a test"));
+        let notice = format!(
+            "skipped {}: needs {missing:?}\n",
+            thread::current().name().unwrap_or("a test")
+        );
         io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     !missing.is_empty()
@@ -86,11 +98,16 @@ pub fn new_loader() -> Option<PathBuf> {
 
 /// Cargo builds it beside the tests, as part of a dependency.
 pub fn virtual_gpu_library() -> PathBuf {
-    env::current_exe().unwrap().with_file_name("libzediff_virtual_gpu.so")
+    env::current_exe()
+        .unwrap()
+        .with_file_name("libzediff_virtual_gpu.so")
 }
 
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(path)
 }
 
 /// `zediff`, in a folder of its own.
@@ -101,13 +118,26 @@ pub struct Zediff {
 
 impl Zediff {
     pub fn new() -> Self {
-        let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(env!("CARGO_BIN_EXE_zediff")));
-        command.current_dir(&folder).env("ZEDIFF_CACHE", folder.path().join("cache"));
+        let (folder, mut command) = (
+            tempfile::tempdir().unwrap(),
+            Command::new(env!("CARGO_BIN_EXE_zediff")),
+        );
+        command
+            .current_dir(&folder)
+            .env("ZEDIFF_CACHE", folder.path().join("cache"));
         Self { folder, command }
     }
 
     pub fn on(device: &str) -> Self {
-        Self::new().args(["--device", device, "--no-shrink", "--jobs", "1", "--json", "-"])
+        Self::new().args([
+            "--device",
+            device,
+            "--no-shrink",
+            "--jobs",
+            "1",
+            "--json",
+            "-",
+        ])
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -121,7 +151,8 @@ impl Zediff {
     }
 
     pub fn validated(self) -> Self {
-        self.env("ZE_ENABLE_VALIDATION_LAYER", "1").env("ZE_ENABLE_PARAMETER_VALIDATION", "1")
+        self.env("ZE_ENABLE_VALIDATION_LAYER", "1")
+            .env("ZE_ENABLE_PARAMETER_VALIDATION", "1")
     }
 
     /// The loader takes this driver and no other.
@@ -147,7 +178,10 @@ impl Zediff {
         let output = self.command.output().unwrap();
         let summary: Value = serde_json::from_slice(&output.stdout)
             .unwrap_or_else(|error| panic!("{error}\n{}", String::from_utf8_lossy(&output.stderr)));
-        Results { status: output.status.code().unwrap(), all: summary["results"].as_array().unwrap().clone() }
+        Results {
+            status: output.status.code().unwrap(),
+            all: summary["results"].as_array().unwrap().clone(),
+        }
     }
 }
 
@@ -161,8 +195,16 @@ impl Results {
     /// Asserts a case's verdict and some words of its message, and gives its result.
     #[track_caller]
     pub fn expect(&self, case: &str, verdict: &str, words: &str) -> &Value {
-        let result = self.all.iter().find(|result| result["case"].as_str().unwrap().ends_with(case)).unwrap();
-        assert!(result["verdict"] == verdict && result["message"].as_str().unwrap_or("").contains(words), "{result:#}");
+        let result = self
+            .all
+            .iter()
+            .find(|result| result["case"].as_str().unwrap().ends_with(case))
+            .unwrap();
+        assert!(
+            result["verdict"] == verdict
+                && result["message"].as_str().unwrap_or("").contains(words),
+            "{result:#}"
+        );
         result
     }
 
@@ -171,7 +213,10 @@ impl Results {
     pub fn expect_passes_on(&self, words: &str) {
         for file in fs::read_dir(own_cases()).unwrap() {
             let result = self.expect(file.unwrap().file_name().to_str().unwrap(), "pass", "");
-            assert!(result["device"].as_str().unwrap().contains(words), "{result:#}");
+            assert!(
+                result["device"].as_str().unwrap().contains(words),
+                "{result:#}"
+            );
         }
     }
 }

@@ -24,12 +24,23 @@ impl Entry {
     /// `None` if there is to be no cache.
     pub fn of(compiler: &Compiler, spirv: &[u8], options: &str) -> Option<Self> {
         let root = match env::var_os("ZEDIFF_CACHE") {
-            Some(chosen) => Some(PathBuf::from(chosen)).filter(|chosen| !chosen.as_os_str().is_empty())?,
+            Some(chosen) => {
+                Some(PathBuf::from(chosen)).filter(|chosen| !chosen.as_os_str().is_empty())?
+            }
             None => dirs::cache_dir()?.join("zediff"),
         };
-        let key = postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), &compiler.identity, options, spirv)).ok()?;
+        let key = postcard::to_stdvec(&(
+            env!("CARGO_PKG_VERSION"),
+            &compiler.identity,
+            options,
+            spirv,
+        ))
+        .ok()?;
         let name = hex::encode(Sha256::digest(key));
-        Some(Self { folder: root.join("machine-code").join(&name[..2]), name })
+        Some(Self {
+            folder: root.join("machine-code").join(&name[..2]),
+            name,
+        })
     }
 
     /// The code, and what the compiler said.
@@ -52,6 +63,10 @@ impl Entry {
 
         let mut entries: Vec<_> = fs::read_dir(&self.folder)?.flatten().collect();
         entries.sort_by_cached_key(|entry| entry.metadata().and_then(|file| file.modified()).ok());
-        entries.iter().rev().skip(ENTRIES_PER_FOLDER).try_for_each(|entry| fs::remove_file(entry.path()))
+        entries
+            .iter()
+            .rev()
+            .skip(ENTRIES_PER_FOLDER)
+            .try_for_each(|entry| fs::remove_file(entry.path()))
     }
 }

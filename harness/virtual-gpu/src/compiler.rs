@@ -22,8 +22,15 @@ pub const TARGET: &str = "tgllp";
 /// For runs that compile nothing.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Where an install keeps its libraries, below its prefix.
-const LIBRARY_FOLDERS: [&str; 7] =
-    ["usr/local/lib", "usr/lib/x86_64-linux-gnu", "usr/lib64", "usr/lib", "lib/x86_64-linux-gnu", "lib64", "lib"];
+const LIBRARY_FOLDERS: [&str; 7] = [
+    "usr/local/lib",
+    "usr/lib/x86_64-linux-gnu",
+    "usr/lib64",
+    "usr/lib",
+    "lib/x86_64-linux-gnu",
+    "lib64",
+    "lib",
+];
 const MODULE_FILE: &str = "module.spv";
 const PROGRAM_FOLDERS: [&str; 3] = ["usr/local/bin", "usr/bin", "bin"];
 
@@ -82,7 +89,9 @@ impl From<String> for Unusable {
 impl From<Error> for Unusable {
     fn from(error: Error) -> Self {
         match error {
-            Error::Shortage(shortage) => Self::Shortage(format!("ocloc could not be run: {shortage}")),
+            Error::Shortage(shortage) => {
+                Self::Shortage(format!("ocloc could not be run: {shortage}"))
+            }
             Error::Process(error) => Self::Install(format!("ocloc could not be run: {error}")),
         }
     }
@@ -99,19 +108,25 @@ pub struct Compiled {
 impl Compiler {
     /// The install below `prefix`, or the system's.
     pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
-        let prefix =
-            prefix.map(|prefix| prefix.canonicalize().map_err(|error| format!("{}: {error}", prefix.display())));
+        let prefix = prefix.map(|prefix| {
+            prefix
+                .canonicalize()
+                .map_err(|error| format!("{}: {error}", prefix.display()))
+        });
         let prefix = prefix.transpose()?;
         let below = |folders: &[&str]| -> Vec<PathBuf> {
-            let paths = prefix.iter().flat_map(|prefix| folders.iter().map(|folder| prefix.join(folder)));
+            let paths = prefix
+                .iter()
+                .flat_map(|prefix| folders.iter().map(|folder| prefix.join(folder)));
             paths.filter(|path| path.is_dir()).collect()
         };
         let libraries = below(&LIBRARY_FOLDERS);
         let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        let ocloc = first_file(&below(&PROGRAM_FOLDERS), "ocloc").or_else(|| first_file(&on_path, "ocloc"));
+        let ocloc =
+            first_file(&below(&PROGRAM_FOLDERS), "ocloc").or_else(|| first_file(&on_path, "ocloc"));
         let ocloc = ocloc.ok_or("ocloc, which runs Intel's compiler, is not on PATH".to_owned())?;
-        let library_path =
-            env::join_paths(&libraries).map_err(|error| format!("the prefix cannot be used: {error}"))?;
+        let library_path = env::join_paths(&libraries)
+            .map_err(|error| format!("the prefix cannot be used: {error}"))?;
         let mut compiler = Self {
             // Packages of a newer distribution, unpacked with their C library, need that library's loader.
             command: match first_file(&libraries, "ld-linux-") {
@@ -127,29 +142,60 @@ impl Compiler {
         let (libraries, ocloc) = compiler.identify()?;
         let library = libraries.iter().find(|path| is_igc(path));
         let library = library.ok_or("ocloc could not load Intel's compiler, libigc".to_owned())?;
-        if let Some(prefix) = prefix.as_ref().filter(|prefix| !library.starts_with(prefix)) {
-            return Err(format!("ocloc loads {}, and no libigc below {}", library.display(), prefix.display()).into());
+        if let Some(prefix) = prefix
+            .as_ref()
+            .filter(|prefix| !library.starts_with(prefix))
+        {
+            return Err(format!(
+                "ocloc loads {}, and no libigc below {}",
+                library.display(),
+                prefix.display()
+            )
+            .into());
         }
-        let igc = library_version(library).unwrap_or_else(|| format!("of unknown version at {}", library.display()));
+        let igc = library_version(library)
+            .unwrap_or_else(|| format!("of unknown version at {}", library.display()));
         compiler.versions = Versions { igc, ocloc };
-        let stamp = |path| fs::metadata(path).and_then(|file| Ok((path, file.len(), file.modified()?))).ok();
-        let files: Vec<_> = libraries.iter().chain([&compiler.command.0]).map(stamp).collect();
-        let settings: Vec<_> =
-            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_")).collect();
+        let stamp = |path| {
+            fs::metadata(path)
+                .and_then(|file| Ok((path, file.len(), file.modified()?)))
+                .ok()
+        };
+        let files: Vec<_> = libraries
+            .iter()
+            .chain([&compiler.command.0])
+            .map(stamp)
+            .collect();
+        let settings: Vec<_> = env::vars_os()
+            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_"))
+            .collect();
         compiler.identity = format!("{files:?} {target} {settings:?}");
         Ok(compiler)
     }
 
     fn ocloc(&self) -> Command {
         let mut command = Command::new(&self.command.0);
-        command.args(&self.command.1).envs(self.library_path.iter().map(|path| ("LD_LIBRARY_PATH", path)));
+        command.args(&self.command.1).envs(
+            self.library_path
+                .iter()
+                .map(|path| ("LD_LIBRARY_PATH", path)),
+        );
         command
     }
 
     /// It is to be run in a folder that holds [`MODULE_FILE`].
     fn compile_command(&self, target: &str) -> Command {
         let mut command = self.ocloc();
-        command.args(["compile", "-file", MODULE_FILE, "-spirv_input", "-device", target, "--format", "zebin"]);
+        command.args([
+            "compile",
+            "-file",
+            MODULE_FILE,
+            "-spirv_input",
+            "-device",
+            target,
+            "--format",
+            "zebin",
+        ]);
         command.args(["-output", "zebin", "-output_no_suffix"]);
         command
     }
@@ -158,8 +204,15 @@ impl Compiler {
     fn identify(&self) -> Result<(Vec<PathBuf>, String), Error> {
         let folder = tool::folder_with(MODULE_FILE, b"no module")?;
         let folder = folder.path();
-        let attempt = tool::run(self.compile_command(TARGET).env("LD_DEBUG", "libs"), folder, QUERY_TIMEOUT)?;
-        let loaded = attempt.log.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
+        let attempt = tool::run(
+            self.compile_command(TARGET).env("LD_DEBUG", "libs"),
+            folder,
+            QUERY_TIMEOUT,
+        )?;
+        let loaded = attempt
+            .log
+            .lines()
+            .filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
         let libraries: Vec<PathBuf> = loaded.flat_map(Path::canonicalize).collect();
         if !libraries.iter().any(|path| is_igc(path))
             && let Some(shortage) = attempt.shortage()
@@ -167,16 +220,31 @@ impl Compiler {
             return Err(shortage.into());
         }
 
-        tool::run(self.ocloc().args(["query", "OCL_DRIVER_VERSION"]), folder, QUERY_TIMEOUT)?;
-        let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION")).unwrap_or("of unknown version".to_owned());
-        Ok((libraries, version.trim_matches(['\0', '\n', ' ']).to_owned()))
+        tool::run(
+            self.ocloc().args(["query", "OCL_DRIVER_VERSION"]),
+            folder,
+            QUERY_TIMEOUT,
+        )?;
+        let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION"))
+            .unwrap_or("of unknown version".to_owned());
+        Ok((
+            libraries,
+            version.trim_matches(['\0', '\n', ' ']).to_owned(),
+        ))
     }
 
     /// Compiles a module whose specialization constants are set.
-    pub fn compile(&self, spirv: &[u8], options: &str, timeout: Duration) -> Result<Compiled, Mishap> {
+    pub fn compile(
+        &self,
+        spirv: &[u8],
+        options: &str,
+        timeout: Duration,
+    ) -> Result<Compiled, Mishap> {
         let prevented = |error: Error| match error {
             Error::Shortage(shortage) => for_lack_of(&shortage),
-            Error::Process(error) => Mishap::Unsupported(format!("ocloc could not be run: {error}")),
+            Error::Process(error) => {
+                Mishap::Unsupported(format!("ocloc could not be run: {error}"))
+            }
         };
         let folder = tool::folder_with(MODULE_FILE, spirv).map_err(prevented)?;
         let mut command = self.compile_command(&self.target);
@@ -186,7 +254,9 @@ impl Compiler {
         let finished = tool::run(&mut command, folder.path(), timeout).map_err(prevented)?;
         let compiled = outcome(&finished, folder.path(), timeout);
         if let Some(shortage) = finished.shortage()
-            && !compiled.as_ref().is_ok_and(|compiled| compiled.has_every_kernel_of(spirv))
+            && !compiled
+                .as_ref()
+                .is_ok_and(|compiled| compiled.has_every_kernel_of(spirv))
         {
             return Err(for_lack_of(&shortage));
         }
@@ -196,25 +266,44 @@ impl Compiler {
 
 impl Compiled {
     fn has_every_kernel_of(&self, spirv: &[u8]) -> bool {
-        let built = self.zebin.as_deref().and_then(|zebin| zebin::kernel_names(zebin).ok());
-        built.zip(Binary::parse(spirv)).is_some_and(|(built, module)| built.len() >= module.entry_point_count())
+        let built = self
+            .zebin
+            .as_deref()
+            .and_then(|zebin| zebin::kernel_names(zebin).ok());
+        built
+            .zip(Binary::parse(spirv))
+            .is_some_and(|(built, module)| built.len() >= module.entry_point_count())
     }
 }
 
 /// What a run of `ocloc` in this folder comes to.
 fn outcome(finished: &Finished, folder: &Path, timeout: Duration) -> Result<Compiled, Mishap> {
     let Some(status) = finished.status else {
-        return Err(Mishap::CompilerHung(format!("Intel's compiler did not finish in {timeout:?}")));
+        return Err(Mishap::CompilerHung(format!(
+            "Intel's compiler did not finish in {timeout:?}"
+        )));
     };
     // ocloc repeats its command line, which names files that are gone.
-    let log = finished.log.lines().filter(|line| !line.starts_with("Command was:")).collect::<Vec<_>>().join("\n");
+    let log = finished
+        .log
+        .lines()
+        .filter(|line| !line.starts_with("Command was:"))
+        .collect::<Vec<_>>()
+        .join("\n");
     let ending = |what| format!("{what} ({status})\n{log}").trim_end().to_owned();
     let died = || Err(Mishap::CompilerDied(ending("Intel's compiler died")));
     match status.code() {
-        Some(0) => match fs::read(folder.join("zebin")).or_else(|_| fs::read(folder.join("zebin.bin"))) {
-            Ok(zebin) => Ok(Compiled { zebin: Some(zebin), log }),
-            Err(error) => Err(Mishap::Unsupported(format!("the output of ocloc cannot be read: {error}"))),
-        },
+        Some(0) => {
+            match fs::read(folder.join("zebin")).or_else(|_| fs::read(folder.join("zebin.bin"))) {
+                Ok(zebin) => Ok(Compiled {
+                    zebin: Some(zebin),
+                    log,
+                }),
+                Err(error) => Err(Mishap::Unsupported(format!(
+                    "the output of ocloc cannot be read: {error}"
+                ))),
+            }
+        }
         // IGC catches its own signals, and then fails the build with these words.
         Some(_) if log.contains("Internal Compiler Error") => died(),
         Some(BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
@@ -233,14 +322,20 @@ fn is_igc(library: &Path) -> bool {
 }
 
 fn has_prefix(path: &Path, prefix: &str) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// In the first folder that has any, the first file whose name starts so.
 fn first_file(folders: &[PathBuf], prefix: &str) -> Option<PathBuf> {
     let found = folders.iter().find_map(|folder| {
-        let paths = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-        paths.filter(|path| has_prefix(path, prefix) && path.is_file()).min()
+        let paths = fs::read_dir(folder)
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path());
+        paths
+            .filter(|path| has_prefix(path, prefix) && path.is_file())
+            .min()
     });
     std::path::absolute(found?).ok()
 }
@@ -255,7 +350,8 @@ fn library_version(library: &Path) -> Option<String> {
     let usr = library.ancestors().find(|folder| folder.ends_with("usr"))?;
     let mut changes = String::new();
     let file = fs::File::open(usr.join("share/doc/libigc1/changelog.Debian.gz"));
-    let from_changes = file.and_then(|file| BufReader::new(GzDecoder::new(file)).read_line(&mut changes));
+    let from_changes =
+        file.and_then(|file| BufReader::new(GzDecoder::new(file)).read_line(&mut changes));
     if from_changes.is_ok() {
         return before_revision(changes.split_once('(')?.1);
     }
@@ -263,6 +359,9 @@ fn library_version(library: &Path) -> Option<String> {
     (usr == Path::new("/usr")).then_some(())?;
     let mut query = Command::new("dpkg-query");
     query.args(["--show", "--showformat=${Version}", "libigc1"]);
-    let answer = query.output().ok().filter(|answer| answer.status.success())?;
+    let answer = query
+        .output()
+        .ok()
+        .filter(|answer| answer.status.success())?;
     before_revision(&String::from_utf8_lossy(&answer.stdout))
 }

@@ -15,7 +15,8 @@ use crate::compiler::{Unusable, Versions};
 
 pub(crate) const FUNCTION_NAME: &CStr = c"zediffVirtualGpuExchange";
 
-pub(crate) type Receive = unsafe extern "C" fn(receiver: *mut c_void, reply: *const u8, size: usize);
+pub(crate) type Receive =
+    unsafe extern "C" fn(receiver: *mut c_void, reply: *const u8, size: usize);
 pub(crate) type Exchange =
     unsafe extern "C" fn(request: *const u8, size: usize, receive: Receive, receiver: *mut c_void);
 
@@ -42,7 +43,12 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         let day = Duration::from_secs(24 * 60 * 60);
-        Self { build_time: day, time: day, instructions: u64::MAX, cores: 1 }
+        Self {
+            build_time: day,
+            time: day,
+            instructions: u64::MAX,
+            cores: 1,
+        }
     }
 }
 
@@ -89,11 +95,16 @@ impl Extension {
     pub fn of(driver: &Driver) -> Option<Self> {
         let address = driver.extension_function(FUNCTION_NAME)?;
         // SAFETY: only this crate has a function of that name, and this is its type.
-        Some(Self(unsafe { std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr()) }))
+        Some(Self(unsafe {
+            std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr())
+        }))
     }
 
     /// Uses the IGC below `prefix`, or the system's. The answer is its versions, or what is missing.
-    pub fn choose_compiler(self, prefix: Option<&Path>) -> Result<Result<Versions, Unusable>, Mismatch> {
+    pub fn choose_compiler(
+        self,
+        prefix: Option<&Path>,
+    ) -> Result<Result<Versions, Unusable>, Mismatch> {
         self.ask(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
     }
 
@@ -110,12 +121,22 @@ impl Extension {
     fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, Mismatch> {
         unsafe extern "C" fn receive(receiver: *mut c_void, reply: *const u8, size: usize) {
             // SAFETY: `receiver` is the `reply` below, and the driver passes a slice of its own.
-            unsafe { *receiver.cast::<Option<Vec<u8>>>() = Some(std::slice::from_raw_parts(reply, size).to_vec()) };
+            unsafe {
+                *receiver.cast::<Option<Vec<u8>>>() =
+                    Some(std::slice::from_raw_parts(reply, size).to_vec())
+            };
         }
         let request = postcard::to_stdvec(request).map_err(|_| Mismatch)?;
         let mut reply: Option<Vec<u8>> = None;
         // SAFETY: the request and the reply outlive the call, and the driver keeps neither.
-        unsafe { self.0(request.as_ptr(), request.len(), receive, (&raw mut reply).cast()) };
+        unsafe {
+            self.0(
+                request.as_ptr(),
+                request.len(),
+                receive,
+                (&raw mut reply).cast(),
+            )
+        };
         postcard::from_bytes(&reply.ok_or(Mismatch)?).map_err(|_| Mismatch)
     }
 }

@@ -11,7 +11,10 @@
 //! standard API cannot say travels through [`extension`]. Whatever is not modelled is refused by name, never guessed.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
-#![cfg_attr(not(test), warn(clippy::panic, clippy::unwrap_used, clippy::expect_used))]
+#![cfg_attr(
+    not(test),
+    warn(clippy::panic, clippy::unwrap_used, clippy::expect_used)
+)]
 
 mod cache;
 pub mod compiler;
@@ -39,6 +42,10 @@ mod testing {
 
     /// The same few hundred cases in every run.
     pub fn quick() -> Config {
-        Config { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Config::default() }
+        Config {
+            rng_seed: RngSeed::Fixed(12),
+            failure_persistence: None,
+            ..Config::default()
+        }
     }
 }

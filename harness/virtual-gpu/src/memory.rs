@@ -25,7 +25,10 @@ pub mod layout {
 
 /// A word of what memory and registers hold before anything is written: the same in every run, and like no real value.
 pub fn junk(index: usize) -> u32 {
-    (index as u32 ^ 0xCDCD_CDCD).wrapping_mul(0x9E37_79B1).rotate_left(13) | 0x0101_0101
+    (index as u32 ^ 0xCDCD_CDCD)
+        .wrapping_mul(0x9E37_79B1)
+        .rotate_left(13)
+        | 0x0101_0101
 }
 
 /// A run of bytes, whose length is a multiple of four.
@@ -50,7 +53,10 @@ impl Block {
     }
 
     pub fn fill_with_junk(&self) {
-        self.0.iter().enumerate().for_each(|(index, word)| word.store(junk(index), Relaxed));
+        self.0
+            .iter()
+            .enumerate()
+            .for_each(|(index, word)| word.store(junk(index), Relaxed));
     }
 
     /// The host may read and write through this while no kernel runs.
@@ -77,13 +83,19 @@ impl Surface<'_> {
     /// The part from the dword that holds `offset`, of at most `bytes` rounded up to whole dwords.
     pub fn part(self, offset: u64, bytes: u64) -> Self {
         let rest = self.words.get((offset / 4) as usize..).unwrap_or_default();
-        Self { words: &rest[..rest.len().min(bytes.div_ceil(4) as usize)] }
+        Self {
+            words: &rest[..rest.len().min(bytes.div_ceil(4) as usize)],
+        }
     }
 
     /// Up to four bytes, at any alignment.
     #[inline]
     pub fn load(self, offset: u64, bytes: usize) -> u32 {
-        let word = |index: u64| self.words.get(index as usize).map_or(0, |word| word.load(Relaxed));
+        let word = |index: u64| {
+            self.words
+                .get(index as usize)
+                .map_or(0, |word| word.load(Relaxed))
+        };
         if bytes == 4 && offset.is_multiple_of(4) {
             return word(offset / 4);
         }
@@ -103,7 +115,10 @@ impl Surface<'_> {
             return true;
         }
         let shift = offset % 4 * 8;
-        let (mask, value) = (u64::from(u32::MAX >> (32 - 8 * bytes)) << shift, u64::from(value) << shift);
+        let (mask, value) = (
+            u64::from(u32::MAX >> (32 - 8 * bytes)) << shift,
+            u64::from(value) << shift,
+        );
         for (word, half) in self.words[index..].iter().zip([0, 32]) {
             // Flipping only these bits leaves a neighbour's store to the same word intact.
             let flips = (word.load(Relaxed) ^ (value >> half) as u32) & (mask >> half) as u32;
@@ -142,7 +157,9 @@ pub struct AddressSpace<'a> {
 
 impl<'a> AddressSpace<'a> {
     pub fn map(&mut self, mapping: Mapping<'a>) {
-        let place = self.mappings.partition_point(|other| other.address < mapping.address);
+        let place = self
+            .mappings
+            .partition_point(|other| other.address < mapping.address);
         self.mappings.insert(place, mapping);
     }
 
@@ -150,7 +167,10 @@ impl<'a> AddressSpace<'a> {
     #[inline]
     pub fn find(&self, address: u64) -> Option<(&Mapping<'a>, u64)> {
         let address = address & ADDRESS_MASK;
-        let mapping = self.mappings[..self.mappings.partition_point(|mapping| mapping.address <= address)].last()?;
+        let mapping = self.mappings[..self
+            .mappings
+            .partition_point(|mapping| mapping.address <= address)]
+            .last()?;
         let offset = address - mapping.address;
         (offset < mapping.surface.size()).then_some((mapping, offset))
     }

@@ -26,7 +26,9 @@ pub enum Argument {
 
 impl Argument {
     pub fn address(&self) -> Option<u64> {
-        let Self::Bytes(bytes) = self else { return None };
+        let Self::Bytes(bytes) = self else {
+            return None;
+        };
         bytes[..].try_into().ok().map(u64::from_le_bytes)
     }
 }
@@ -48,9 +50,16 @@ impl<'a> Launch<'a> {
         let info = &self.kernel.info;
         let mut end = u64::from(info.execution_env.slm_size);
         let starts = self.arguments.iter().enumerate().map(|(index, argument)| {
-            let &Argument::Local(bytes) = argument else { return 0 };
-            let piece = info.payload_arguments.iter().find(|piece| piece.arg_index.map(usize::from) == Some(index));
-            let alignment = piece.and_then(|piece| piece.slm_alignment).filter(|&alignment| alignment != 0);
+            let &Argument::Local(bytes) = argument else {
+                return 0;
+            };
+            let piece = info
+                .payload_arguments
+                .iter()
+                .find(|piece| piece.arg_index.map(usize::from) == Some(index));
+            let alignment = piece
+                .and_then(|piece| piece.slm_alignment)
+                .filter(|&alignment| alignment != 0);
             let start = end.next_multiple_of(alignment.unwrap_or(LOCAL_ALIGNMENT).into());
             end = start + u64::from(bytes);
             start
@@ -59,7 +68,12 @@ impl<'a> Launch<'a> {
     }
 
     /// The registers from r1 of the thread whose work-items are `items`, counted within the group with x fastest.
-    pub fn registers(&self, items: Range<u32>, private_base: u64, flat: &AddressSpace) -> Result<Vec<u8>, Fault> {
+    pub fn registers(
+        &self,
+        items: Range<u32>,
+        private_base: u64,
+        flat: &AddressSpace,
+    ) -> Result<Vec<u8>, Fault> {
         let mut registers = self.local_ids(items);
         let start = registers.len();
         let (local_starts, _) = self.local_memory();
@@ -67,10 +81,15 @@ impl<'a> Launch<'a> {
             let (offset, size) = (start + usize::from(piece.offset), usize::from(piece.size));
             registers.resize(registers.len().max(offset + size), 0);
             let value = self.value(piece, &local_starts, private_base, flat)?;
-            registers[offset..offset + size].iter_mut().zip(value).for_each(|(place, byte)| *place = byte);
+            registers[offset..offset + size]
+                .iter_mut()
+                .zip(value)
+                .for_each(|(place, byte)| *place = byte);
         }
         if REGISTER_BYTES + registers.len() > File::GENERAL.bytes {
-            return Err(Fault::Unmodelled("arguments that do not fit the registers".to_owned()));
+            return Err(Fault::Unmodelled(
+                "arguments that do not fit the registers".to_owned(),
+            ));
         }
         Ok(registers)
     }
@@ -81,10 +100,18 @@ impl<'a> Launch<'a> {
         let run = (2 * info.execution_env.simd_size as usize).next_multiple_of(REGISTER_BYTES);
         let mut ids = Vec::new();
         for (step, size) in [(1, x), (x, y), (x * y, z)] {
-            ids.extend(items.clone().flat_map(|item| ((item / step % size) as u16).to_le_bytes()));
+            ids.extend(
+                items
+                    .clone()
+                    .flat_map(|item| ((item / step % size) as u16).to_le_bytes()),
+            );
             ids.resize(ids.len().next_multiple_of(run), 0);
         }
-        let wanted: usize = info.per_thread_payload_arguments.iter().map(|piece| usize::from(piece.size)).sum();
+        let wanted: usize = info
+            .per_thread_payload_arguments
+            .iter()
+            .map(|piece| usize::from(piece.size))
+            .sum();
         ids.resize(wanted, 0);
         ids.resize(wanted.max(1).next_multiple_of(REGISTER_BYTES), 0);
         ids
@@ -99,7 +126,10 @@ impl<'a> Launch<'a> {
     ) -> Result<Vec<u8>, Fault> {
         let dwords = |values: [u32; 3]| values.into_iter().flat_map(u32::to_le_bytes).collect();
         let qword = |value: u64| value.to_le_bytes().to_vec();
-        let argument = piece.arg_index.map(usize::from).and_then(|index| Some((index, self.arguments.get(index)?)));
+        let argument = piece
+            .arg_index
+            .map(usize::from)
+            .and_then(|index| Some((index, self.arguments.get(index)?)));
         use ArgumentType::*;
         Ok(match (&piece.arg_type, argument) {
             (LocalSize | EnqueuedLocalSize, _) => dwords(self.group_size),
@@ -111,16 +141,28 @@ impl<'a> Launch<'a> {
             (AssertBuffer, _) => qword(layout::ASSERT),
             (ImplicitArgBuffer, _) => qword(layout::IMPLICIT_ARGUMENTS),
             (PrivateBaseStateless, _) => qword(private_base),
-            (ConstBase | GlobalBase, _) => qword(self.data_of(piece).map_or(0, |(address, _)| address)),
+            (ConstBase | GlobalBase, _) => {
+                qword(self.data_of(piece).map_or(0, |(address, _)| address))
+            }
             (ArgBypointer, Some((index, Argument::Local(_)))) => qword(local_starts[index]),
-            (ArgBypointer | BufferAddress | ArgByvalue, Some((_, Argument::Bytes(bytes)))) => {
-                bytes.get(piece.source_offset.unwrap_or(0).max(0) as usize..).unwrap_or_default().to_vec()
+            (ArgBypointer | BufferAddress | ArgByvalue, Some((_, Argument::Bytes(bytes)))) => bytes
+                .get(piece.source_offset.unwrap_or(0).max(0) as usize..)
+                .unwrap_or_default()
+                .to_vec(),
+            (BufferOffset, Some((_, argument))) => qword(
+                argument
+                    .address()
+                    .and_then(|address| flat.find(address))
+                    .map_or(0, |(_, offset)| offset),
+            ),
+            (Other(name), _) => {
+                return Err(Fault::Unmodelled(format!("the implicit argument {name}")));
             }
-            (BufferOffset, Some((_, argument))) => {
-                qword(argument.address().and_then(|address| flat.find(address)).map_or(0, |(_, offset)| offset))
+            (other, _) => {
+                return Err(Fault::Unmodelled(format!(
+                    "this form of the argument {other:?}"
+                )));
             }
-            (Other(name), _) => return Err(Fault::Unmodelled(format!("the implicit argument {name}"))),
-            (other, _) => return Err(Fault::Unmodelled(format!("this form of the argument {other:?}"))),
         })
     }
 
@@ -129,20 +171,43 @@ impl<'a> Launch<'a> {
     }
 
     fn dimensions(&self) -> u8 {
-        self.global_size().iter().rposition(|&size| size > 1).unwrap_or(0) as u8 + 1
+        self.global_size()
+            .iter()
+            .rposition(|&size| size > 1)
+            .unwrap_or(0) as u8
+            + 1
     }
 
     /// The blocks that the driver adds for this kernel, each with its address. Nobody reads what is printed to them.
     pub fn driver_blocks(&self) -> Vec<(u64, Block)> {
         let assert_header = [ASSERT_BYTES as u32, 0, 12].map(u32::to_le_bytes).concat();
         let blocks = [
-            (ArgumentType::PrintfBuffer, layout::PRINTF, PRINTF_BYTES, 4_u32.to_le_bytes().to_vec()),
-            (ArgumentType::AssertBuffer, layout::ASSERT, ASSERT_BYTES, assert_header),
-            (ArgumentType::ImplicitArgBuffer, layout::IMPLICIT_ARGUMENTS, 128, self.implicit_arguments()),
+            (
+                ArgumentType::PrintfBuffer,
+                layout::PRINTF,
+                PRINTF_BYTES,
+                4_u32.to_le_bytes().to_vec(),
+            ),
+            (
+                ArgumentType::AssertBuffer,
+                layout::ASSERT,
+                ASSERT_BYTES,
+                assert_header,
+            ),
+            (
+                ArgumentType::ImplicitArgBuffer,
+                layout::IMPLICIT_ARGUMENTS,
+                128,
+                self.implicit_arguments(),
+            ),
         ];
-        let wanted = blocks.into_iter().filter(|(kind, ..)| self.kernel.info.takes(kind));
+        let wanted = blocks
+            .into_iter()
+            .filter(|(kind, ..)| self.kernel.info.takes(kind));
         let made = wanted.filter_map(|(_, address, size, start)| {
-            Block::zeroed(size).inspect(|block| block.whole().write(&start)).map(|block| (address, block))
+            Block::zeroed(size)
+                .inspect(|block| block.whole().write(&start))
+                .map(|block| (address, block))
         });
         made.collect()
     }
@@ -154,7 +219,10 @@ impl<'a> Launch<'a> {
         let qwords = |values: [u32; 3]| values.map(|value| u64::from(value).to_le_bytes()).concat();
         [
             &SIZE_AND_VERSION[..],
-            &[self.dimensions(), self.kernel.info.execution_env.simd_size as u8],
+            &[
+                self.dimensions(),
+                self.kernel.info.execution_env.simd_size as u8,
+            ],
             &dwords(self.group_size),
             &qwords(self.global_size()),
             &layout::PRINTF.to_le_bytes(),
@@ -176,7 +244,9 @@ impl<'a> Launch<'a> {
             ArgumentType::GlobalBase => [".data.global", ".bss.global"],
             _ => return None,
         };
-        let found = names.into_iter().find_map(|wanted| self.image.sections().find(|(name, _)| *name == wanted));
+        let found = names
+            .into_iter()
+            .find_map(|wanted| self.image.sections().find(|(name, _)| *name == wanted));
         found.map(|(_, mapping)| (mapping.address, mapping.surface))
     }
 
@@ -184,27 +254,39 @@ impl<'a> Launch<'a> {
     /// whole allocation. Otherwise it starts at the pointer.
     pub fn binding_table(&self, flat: &AddressSpace<'a>) -> Result<Vec<(u8, Surface<'a>)>, Fault> {
         let pieces = &self.kernel.info.payload_arguments;
-        let pointers = self.kernel.info.binding_table_indices.iter().map(|binding| {
-            let address = self.arguments.get(usize::from(binding.arg_index)).and_then(Argument::address);
-            let adds_offset = |piece: &PayloadArgument| {
-                piece.arg_type == ArgumentType::BufferOffset && piece.arg_index == Some(binding.arg_index)
-            };
-            let surface = match address.and_then(|address| flat.find(address)) {
-                None => Surface::default(),
-                Some((mapping, _)) if pieces.iter().any(adds_offset) => mapping.surface,
-                Some((mapping, offset)) if offset.is_multiple_of(4) => {
-                    mapping.surface.part(offset, mapping.surface.size())
-                }
-                Some(_) => {
-                    let what =
-                        format!("a surface that does not start on a dword, as argument {} needs", binding.arg_index);
-                    return Err(Fault::Unmodelled(what));
-                }
-            };
-            Ok((binding.bti_value, surface))
+        let pointers = self
+            .kernel
+            .info
+            .binding_table_indices
+            .iter()
+            .map(|binding| {
+                let address = self
+                    .arguments
+                    .get(usize::from(binding.arg_index))
+                    .and_then(Argument::address);
+                let adds_offset = |piece: &PayloadArgument| {
+                    piece.arg_type == ArgumentType::BufferOffset
+                        && piece.arg_index == Some(binding.arg_index)
+                };
+                let surface = match address.and_then(|address| flat.find(address)) {
+                    None => Surface::default(),
+                    Some((mapping, _)) if pieces.iter().any(adds_offset) => mapping.surface,
+                    Some((mapping, offset)) if offset.is_multiple_of(4) => {
+                        mapping.surface.part(offset, mapping.surface.size())
+                    }
+                    Some(_) => {
+                        let what = format!(
+                            "a surface that does not start on a dword, as argument {} needs",
+                            binding.arg_index
+                        );
+                        return Err(Fault::Unmodelled(what));
+                    }
+                };
+                Ok((binding.bti_value, surface))
+            });
+        let data = pieces.iter().filter_map(|piece| {
+            Some((u8::try_from(piece.bti_value?).ok()?, self.data_of(piece)?.1))
         });
-        let data =
-            pieces.iter().filter_map(|piece| Some((u8::try_from(piece.bti_value?).ok()?, self.data_of(piece)?.1)));
         pointers.chain(data.map(Ok)).collect()
     }
 }

@@ -82,7 +82,9 @@ pub enum RecordingError {
     #[error("it is not a zebin that can be replayed: {0}")]
     Zebin(String),
     /// `iga64` did not start.
-    #[error("reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not be run: {0}")]
+    #[error(
+        "reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not be run: {0}"
+    )]
     NoDisassembler(String),
     /// `iga64` had too little memory or disk.
     #[error("it could not be disassembled: {0}")]
@@ -92,18 +94,33 @@ pub enum RecordingError {
 impl Recording {
     pub(crate) fn new(origin: String) -> Self {
         let (spirv, ze_info, data, kernels) = Default::default();
-        Self { format: FORMAT, origin, note: None, build_options: None, spirv, ze_info, source: None, data, kernels }
+        Self {
+            format: FORMAT,
+            origin,
+            note: None,
+            build_options: None,
+            spirv,
+            ze_info,
+            source: None,
+            data,
+            kernels,
+        }
     }
 
     /// Reads the text form, whatever its line endings. [`Self::verify`] looks inside it.
     pub fn parse(text: &str) -> Result<Self, RecordingError> {
         let text = text.replace("\r\n", "\n");
         let recording: Self = toml::from_str(&text).map_err(|error| {
-            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
+            let before =
+                &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
             let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
             RecordingError::Malformed(format!("line {line}: {}", error.message()))
         })?;
-        if recording.format == FORMAT { Ok(recording) } else { Err(RecordingError::Format(recording.format)) }
+        if recording.format == FORMAT {
+            Ok(recording)
+        } else {
+            Err(RecordingError::Format(recording.format))
+        }
     }
 
     /// Checks that its metadata and its machine code decode.
@@ -124,10 +141,20 @@ mod hex_lines {
     const BYTES_PER_LINE: usize = 48;
 
     pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&bytes.chunks(BYTES_PER_LINE).map(|line| hex::encode(line) + "\n").collect::<String>())
+        serializer.serialize_str(
+            &bytes
+                .chunks(BYTES_PER_LINE)
+                .map(|line| hex::encode(line) + "\n")
+                .collect::<String>(),
+        )
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        hex::decode(String::deserialize(deserializer)?.split_whitespace().collect::<String>()).map_err(D::Error::custom)
+        hex::decode(
+            String::deserialize(deserializer)?
+                .split_whitespace()
+                .collect::<String>(),
+        )
+        .map_err(D::Error::custom)
     }
 }

@@ -21,7 +21,12 @@ pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
 /// Runs the command in `folder`, and again if somebody else stops it. Its standard output goes into the log.
 pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> Result<Finished, Error> {
     // To interrupt a build, the harness kills the whole worker.
-    let invocation = Invocation { input: &[], logs_output: true, timeout, must_stop: &|| false };
+    let invocation = Invocation {
+        input: &[],
+        logs_output: true,
+        timeout,
+        must_stop: &|| false,
+    };
     for _ in 0..TRIES {
         let finished = invocation.run(command.current_dir(folder))?;
         if !finished.status.is_some_and(was_stopped_from_outside) {
@@ -29,5 +34,8 @@ pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> Result<Fi
             return Ok(finished);
         }
     }
-    Err(io::Error::other("it was stopped from outside again and again, perhaps for lack of memory").into())
+    Err(
+        io::Error::other("it was stopped from outside again and again, perhaps for lack of memory")
+            .into(),
+    )
 }

@@ -132,7 +132,11 @@ impl ParameterInfo {
 
 impl ZeInfo {
     pub fn parse(text: &str) -> Result<Self, serde_yaml_ng::Error> {
-        if text.trim().is_empty() { Ok(Self::default()) } else { serde_yaml_ng::from_str(text) }
+        if text.trim().is_empty() {
+            Ok(Self::default())
+        } else {
+            serde_yaml_ng::from_str(text)
+        }
     }
 }
 
@@ -142,42 +146,80 @@ pub fn kernel_names(text: &str) -> Result<Vec<String>, serde_yaml_ng::Error> {
     struct Outline {
         kernels: Option<Vec<Signature>>,
     }
-    let kernels = serde_yaml_ng::from_str::<Option<Outline>>(text)?.and_then(|outline| outline.kernels);
-    Ok(kernels.into_iter().flatten().map(|kernel| kernel.name).filter(|name| name != SYMBOL_TABLE_KERNEL).collect())
+    let kernels =
+        serde_yaml_ng::from_str::<Option<Outline>>(text)?.and_then(|outline| outline.kernels);
+    Ok(kernels
+        .into_iter()
+        .flatten()
+        .map(|kernel| kernel.name)
+        .filter(|name| name != SYMBOL_TABLE_KERNEL)
+        .collect())
 }
 
 impl KernelInfo {
     /// The bytes that each thread has in this place.
     pub fn thread_memory(&self, place: MemoryPlace) -> u64 {
-        let buffers = self.per_thread_memory_buffers.iter().filter(|buffer| buffer.place == place);
-        let copies =
-            |buffer: &ThreadMemory| if buffer.is_simt_thread { self.execution_env.simd_size.min(32) } else { 1 };
-        buffers.map(|buffer| u64::from(buffer.size) * u64::from(copies(buffer))).sum()
+        let buffers = self
+            .per_thread_memory_buffers
+            .iter()
+            .filter(|buffer| buffer.place == place);
+        let copies = |buffer: &ThreadMemory| {
+            if buffer.is_simt_thread {
+                self.execution_env.simd_size.min(32)
+            } else {
+                1
+            }
+        };
+        buffers
+            .map(|buffer| u64::from(buffer.size) * u64::from(copies(buffer)))
+            .sum()
     }
 
     pub fn takes(&self, wanted: &ArgumentType) -> bool {
-        self.payload_arguments.iter().any(|argument| argument.arg_type == *wanted)
+        self.payload_arguments
+            .iter()
+            .any(|argument| argument.arg_type == *wanted)
     }
 
     /// What it asks for that the dispatcher does not model.
     pub fn obstacle(&self) -> Option<String> {
         let environment = &self.execution_env;
-        let per_thread =
-            |argument: &PayloadArgument| argument.arg_type == ArgumentType::LocalId && argument.offset == 0;
+        let per_thread = |argument: &PayloadArgument| {
+            argument.arg_type == ArgumentType::LocalId && argument.offset == 0
+        };
         let obstacles = [
-            (![8, 16, 32].contains(&environment.simd_size), "a SIMD width other than 8, 16 or 32"),
-            (environment.inline_data_payload_size != 0, "inline payload data"),
             (
-                environment.work_group_walk_order_dimensions.is_some_and(|order| order != [0, 1, 2]),
+                ![8, 16, 32].contains(&environment.simd_size),
+                "a SIMD width other than 8, 16 or 32",
+            ),
+            (
+                environment.inline_data_payload_size != 0,
+                "inline payload data",
+            ),
+            (
+                environment
+                    .work_group_walk_order_dimensions
+                    .is_some_and(|order| order != [0, 1, 2]),
                 "a walk order other than x, y, z",
             ),
-            (!self.per_thread_payload_arguments.iter().all(per_thread), "per-thread data other than local ids"),
-            (self.thread_memory(MemoryPlace::Slm) != 0, "private variables in local memory"),
             (
-                self.payload_arguments.iter().any(|argument| argument.addrmode == Some(AddressMode::Bindless)),
+                !self.per_thread_payload_arguments.iter().all(per_thread),
+                "per-thread data other than local ids",
+            ),
+            (
+                self.thread_memory(MemoryPlace::Slm) != 0,
+                "private variables in local memory",
+            ),
+            (
+                self.payload_arguments
+                    .iter()
+                    .any(|argument| argument.addrmode == Some(AddressMode::Bindless)),
                 "bindless surfaces",
             ),
         ];
-        obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, what)| what.to_owned())
+        obstacles
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map(|(_, what)| what.to_owned())
     }
 }

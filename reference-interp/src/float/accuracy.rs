@@ -24,7 +24,11 @@ impl Maths {
         rules: &FloatRules,
         operands: &[Interval],
     ) -> Accuracy {
-        let n = (if self == Self::Distance { operands.len() / 2 } else { operands.len() }) as f64;
+        let n = (if self == Self::Distance {
+            operands.len() / 2
+        } else {
+            operands.len()
+        }) as f64;
         match (precision, self) {
             (Precision::Native, _) => Accuracy::Unbounded,
             (Precision::Reduced, Self::Length | Self::Distance | Self::Normalize(_))
@@ -41,7 +45,9 @@ impl Maths {
                 Some(looser) => looser,
             },
             (Precision::Full, _) => {
-                let relaxed = self.relaxed(format, operands).filter(|_| rules.unsafe_maths);
+                let relaxed = self
+                    .relaxed(format, operands)
+                    .filter(|_| rules.unsafe_maths);
                 relaxed.unwrap_or_else(|| self.full(format, rules, n, operands))
             }
         }
@@ -60,13 +66,22 @@ impl Maths {
         };
         let largest = operands.iter().map(Interval::magnitude).fold(0.0, f64::max);
         // The specification gives doubles the epsilon of floats.
-        let epsilon = if format == Format::F16 { Format::F16.ulp(1.0) } else { f32::EPSILON.into() };
+        let epsilon = if format == Format::F16 {
+            Format::F16.ulp(1.0)
+        } else {
+            f32::EPSILON.into()
+        };
         let of_products = |count: f64| match largest * largest * count {
-            bound if bound < format.largest() => Accuracy::Absolute(bound * epsilon + count * format.least_normal()),
+            bound if bound < format.largest() => {
+                Accuracy::Absolute(bound * epsilon + count * format.least_normal())
+            }
             _ => Accuracy::Unbounded,
         };
         match self {
-            Divide | Sqrt if format == Format::F64 || format == Format::F32 && rules.correctly_rounded_divide => {
+            Divide | Sqrt
+                if format == Format::F64
+                    || format == Format::F32 && rules.correctly_rounded_divide =>
+            {
                 Accuracy::CorrectlyRounded
             }
             Divide => ulps(1.0, 2.5, 0.5),
@@ -74,7 +89,9 @@ impl Maths {
             Rsqrt => ulps(1.0, 2.0, 2.0),
             Cbrt | Log1p | Degrees | Radians => Accuracy::Ulps(2.0),
             Exp | Exp2 | Exp10 | Expm1 | Log | Log2 | Log10 => ulps(2.0, 3.0, 3.0),
-            Sin | Cos | Sinh | Cosh | SinPi | CosPi | Asin | Acos | Asinh | Acosh | Hypot => ulps(2.0, 4.0, 4.0),
+            Sin | Cos | Sinh | Cosh | SinPi | CosPi | Asin | Acos | Asinh | Acosh | Hypot => {
+                ulps(2.0, 4.0, 4.0)
+            }
             Atan | Atanh | AtanPi | AsinPi | AcosPi | Tanh => ulps(2.0, 5.0, 5.0),
             Tan => ulps(2.5, 5.0, 5.0),
             Atan2 | Atan2Pi | TanPi => ulps(2.0, 6.0, 6.0),
@@ -92,13 +109,17 @@ impl Maths {
             {
                 Accuracy::Absolute((4.0 * format.ulp(largest)).max(1e-3))
             }
-            SmoothStep if format == Format::F32 && largest < format.largest() / 2.0 => Accuracy::Absolute(1e-5),
+            SmoothStep if format == Format::F32 && largest < format.largest() / 2.0 => {
+                Accuracy::Absolute(1e-5)
+            }
             Mix | SmoothStep | Lgamma => Accuracy::Unbounded,
             // The tables have no row for OpFMod, which is fmod and an addition.
             FlooredMod => Accuracy::Absolute(format.ulp(operands[1].magnitude())),
-            Ceil | Floor | Rint | Round | Trunc | Fdim | Fract | Ldexp | Fmax | Fmin | MaxMag | MinMag | Fmod
-            | Remainder | RemquoQuotient | FrexpExponent | FrexpSignificand | Ilogb | Logb | ModfFraction
-            | NextAfter | Sign | LgammaSign => Accuracy::CorrectlyRounded,
+            Ceil | Floor | Rint | Round | Trunc | Fdim | Fract | Ldexp | Fmax | Fmin | MaxMag
+            | MinMag | Fmod | Remainder | RemquoQuotient | FrexpExponent | FrexpSignificand
+            | Ilogb | Logb | ModfFraction | NextAfter | Sign | LgammaSign => {
+                Accuracy::CorrectlyRounded
+            }
         }
     }
 
@@ -107,7 +128,8 @@ impl Maths {
     fn relaxed(self, format: Format, operands: &[Interval]) -> Option<Accuracy> {
         use Maths::*;
         let x = &operands[0];
-        let within = |operand: &Interval, low: f64, high: f64| low <= operand.low && operand.high <= high;
+        let within =
+            |operand: &Interval, low: f64, high: f64| low <= operand.low && operand.high <= high;
         let moderate = |operand: &Interval| {
             let (low, high) = (2f64.powi(-62), 2f64.powi(62));
             within(operand, low, high) || within(operand, -high, -low)
@@ -115,9 +137,18 @@ impl Maths {
         let if_within = |holds, accuracy| if holds { accuracy } else { Accuracy::Unbounded };
         let coarse = format == Format::F16;
         Some(match self {
-            Divide => if_within(moderate(&operands[1]) && (moderate(x) || x.magnitude() == 0.0), Accuracy::Ulps(2.5)),
-            Sin | Cos => if_within(within(x, -PI, PI) && !coarse, Accuracy::Absolute(2f64.powi(-11))),
-            SinPi | CosPi => if_within(within(x, -1.0, 1.0) && !coarse, Accuracy::Absolute(2f64.powi(-11))),
+            Divide => if_within(
+                moderate(&operands[1]) && (moderate(x) || x.magnitude() == 0.0),
+                Accuracy::Ulps(2.5),
+            ),
+            Sin | Cos => if_within(
+                within(x, -PI, PI) && !coarse,
+                Accuracy::Absolute(2f64.powi(-11)),
+            ),
+            SinPi | CosPi => if_within(
+                within(x, -1.0, 1.0) && !coarse,
+                Accuracy::Absolute(2f64.powi(-11)),
+            ),
             Exp | Exp2 => Accuracy::Ulps(3.0 + (2.0 * x.magnitude()).floor().min(REDUCED_ULPS)),
             Log | Log2 | Log10 if x.low <= 2.0 && x.high >= 0.5 => if_within(
                 within(x, 0.25, 4.0) && !coarse,
@@ -127,13 +158,16 @@ impl Maths {
             // These may be those times a constant, which can double the error in ULPs, and rounds twice more.
             AcosPi | AsinPi | AtanPi => Accuracy::Ulps(REDUCED_ULPS + 2.0),
             // As exp2(y * log2(x)), a power has y times the logarithm's absolute error.
-            Pow | Pown | Powr => {
-                if_within(x.low > 0.0 && operands[1].magnitude() <= 512.0, Accuracy::Ulps(REDUCED_ULPS))
-            }
+            Pow | Pown | Powr => if_within(
+                x.low > 0.0 && operands[1].magnitude() <= 512.0,
+                Accuracy::Ulps(REDUCED_ULPS),
+            ),
             Rootn => if_within(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
             Cosh => if_within(within(x, -88.0, 88.0), Accuracy::Ulps(REDUCED_ULPS)),
             Cbrt | Exp10 => Accuracy::Ulps(REDUCED_ULPS),
-            Acosh | Asinh | Atanh | Atan2 | Atan2Pi | Expm1 | Log1p | Sinh | Tanh | Tan | TanPi => Accuracy::Unbounded,
+            Acosh | Asinh | Atanh | Atan2 | Atan2Pi | Expm1 | Log1p | Sinh | Tanh | Tan | TanPi => {
+                Accuracy::Unbounded
+            }
             _ => return None,
         })
     }
@@ -154,9 +188,13 @@ impl Maths {
         let has_extreme = operands.iter().copied().any(is_extreme);
         match self {
             Self::Dot | Self::Cross(_) | Self::Mix | Self::SmoothStep | Self::FlooredMod => false,
-            Self::Length | Self::Distance | Self::Normalize(_) | Self::Degrees | Self::Radians => false,
+            Self::Length | Self::Distance | Self::Normalize(_) | Self::Degrees | Self::Radians => {
+                false
+            }
             Self::Erfc => operands[0].is_infinite(),
-            Self::SinPi | Self::TanPi | Self::CosPi if is_extreme(result) => (2.0 * operands[0]).fract() == 0.0,
+            Self::SinPi | Self::TanPi | Self::CosPi if is_extreme(result) => {
+                (2.0 * operands[0]).fract() == 0.0
+            }
             Self::Pow | Self::Powr if operands[0] == 1.0 => true,
             Self::Acos
             | Self::AcosPi

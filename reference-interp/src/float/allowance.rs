@@ -49,7 +49,13 @@ struct Allowance<'a> {
 
 impl FloatOp {
     /// An integer operand is given as a point. The operand of `FromInt` is not looked at.
-    pub fn leeway(self, format: Format, freedom: Freedom, rules: &FloatRules, operands: &[Interval]) -> Leeway {
+    pub fn leeway(
+        self,
+        format: Format,
+        freedom: Freedom,
+        rules: &FloatRules,
+        operands: &[Interval],
+    ) -> Leeway {
         let freedom = Freedom {
             fuses: freedom.fuses || rules.fuses,
             any_zero: freedom.any_zero || rules.any_zero,
@@ -57,7 +63,12 @@ impl FloatOp {
             algebra: freedom.algebra || rules.unsafe_maths,
             ..freedom
         };
-        let allowance = Allowance { op: self, format, freedom, rules };
+        let allowance = Allowance {
+            op: self,
+            format,
+            freedom,
+            rules,
+        };
         match (self, self.result_format(format)) {
             (Self::FromInt(_), _) => Leeway::None,
             _ if rules.finite_only && !operands.iter().all(Interval::is_finite) => Leeway::Open,
@@ -80,26 +91,44 @@ impl Allowance<'_> {
             FloatOp::Compare(relations) => return self.comparison_is_decided(relations, operands),
             // The values for 0 and NaN are the implementation's choice, as are a quotient's bits above the seventh.
             FloatOp::Maths(Maths::Ilogb, _)
-                if !operands[0].is_finite() || operands[0].contains(0.0) || operands[0].contains(-0.0) =>
+                if !operands[0].is_finite()
+                    || operands[0].contains(0.0)
+                    || operands[0].contains(-0.0) =>
             {
                 return false;
             }
             // At a pole, gamma has no sign. Runtimes give that of C's library there.
             FloatOp::Maths(Maths::LgammaSign, _)
-                if operands[0].nan || operands[0].low <= 0.0 && operands[0].low == operands[0].low.floor() =>
+                if operands[0].nan
+                    || operands[0].low <= 0.0 && operands[0].low == operands[0].low.floor() =>
             {
                 return false;
             }
-            FloatOp::Maths(Maths::RemquoQuotient, _) if operands[0].magnitude() >= 127.0 * operands[1].magnitude() => {
+            FloatOp::Maths(Maths::RemquoQuotient, _)
+                if operands[0].magnitude() >= 127.0 * operands[1].magnitude() =>
+            {
                 return false;
             }
             _ => {}
         }
         let (mut first, mut agree) = (None, true);
-        let bits =
-            |value: f64| self.format.encode(value) | if value.is_sign_negative() { self.format.sign_bit() } else { 0 };
+        let bits = |value: f64| {
+            self.format.encode(value)
+                | if value.is_sign_negative() {
+                    self.format.sign_bit()
+                } else {
+                    0
+                }
+        };
         let complete = self.sample(operands, &mut |sample| {
-            let result = self.op.scalar(self.format, &sample.iter().copied().map(bits).collect::<SmallVec<[u64; 4]>>());
+            let result = self.op.scalar(
+                self.format,
+                &sample
+                    .iter()
+                    .copied()
+                    .map(bits)
+                    .collect::<SmallVec<[u64; 4]>>(),
+            );
             agree &= *first.get_or_insert(result) == result;
         });
         complete && agree
@@ -119,7 +148,9 @@ impl Allowance<'_> {
             (both && a.high > b.low, relations.greater),
             (a.nan || b.nan, relations.unordered),
         ];
-        [true, false].into_iter().any(|wanted| !outcomes.contains(&(true, wanted)))
+        [true, false]
+            .into_iter()
+            .any(|wanted| !outcomes.contains(&(true, wanted)))
     }
 
     fn float(&self, to: Format, given: &[Interval]) -> Leeway {
@@ -130,26 +161,39 @@ impl Allowance<'_> {
             FloatOp::Convert { to, .. } if to.bits() > self.format.bits() => 0..1,
             _ => 0..0,
         };
-        operands[addends].iter_mut().for_each(|addend| *addend = addend.unrounded(self.format));
+        operands[addends]
+            .iter_mut()
+            .for_each(|addend| *addend = addend.unrounded(self.format));
 
-        let Some(mut result) = self.bounds(to, &operands) else { return Leeway::Open };
+        let Some(mut result) = self.bounds(to, &operands) else {
+            return Leeway::Open;
+        };
         if self.freedom.algebra {
             self.reassociate(&mut result, &operands);
         }
         let holds_zero = result.contains(0.0) || result.contains(-0.0);
-        let picks_a_zero =
-            matches!(self.op, FloatOp::Maths(Maths::Fmin | Maths::Fmax | Maths::MinMag | Maths::MaxMag, _))
-                && operands.iter().all(|operand| operand.low <= 0.0 && operand.high >= 0.0);
+        let picks_a_zero = matches!(
+            self.op,
+            FloatOp::Maths(Maths::Fmin | Maths::Fmax | Maths::MinMag | Maths::MaxMag, _)
+        ) && operands
+            .iter()
+            .all(|operand| operand.low <= 0.0 && operand.high >= 0.0);
         // Conformant runtimes differ in the sign of tanpi's zeros.
-        if holds_zero && (self.freedom.any_zero || picks_a_zero || matches!(self.op, FloatOp::Maths(Maths::TanPi, _))) {
+        if holds_zero
+            && (self.freedom.any_zero
+                || picks_a_zero
+                || matches!(self.op, FloatOp::Maths(Maths::TanPi, _)))
+        {
             result.include_zeros();
         }
         match self.op {
             FloatOp::Mul => {
-                result.fusable =
-                    self.freedom.fuses && (result.is_wide() || !self.is_exact_product(&operands, result.low))
+                result.fusable = self.freedom.fuses
+                    && (result.is_wide() || !self.is_exact_product(&operands, result.low))
             }
-            FloatOp::Negate => (result.fusable, result.sum) = (operands[0].fusable, operands[0].sum),
+            FloatOp::Negate => {
+                (result.fusable, result.sum) = (operands[0].fusable, operands[0].sum)
+            }
             _ => {}
         }
         if self.rules.finite_only && !result.is_finite() {
@@ -170,9 +214,10 @@ impl Allowance<'_> {
     /// `None` if the function cannot be bounded on these operands.
     fn bounds(&self, to: Format, operands: &[Interval]) -> Option<Interval> {
         let (function, accuracy) = match self.op {
-            FloatOp::Maths(function, precision) => {
-                (Some(function), function.accuracy(precision, to, self.rules, operands))
-            }
+            FloatOp::Maths(function, precision) => (
+                Some(function),
+                function.accuracy(precision, to, self.rules, operands),
+            ),
             FloatOp::Div => (Some(Maths::Divide), self.division_accuracy(operands)),
             _ => (None, Accuracy::CorrectlyRounded),
         };
@@ -186,11 +231,21 @@ impl Allowance<'_> {
             let is_loose = self.rules.unsafe_maths
                 || matches!(self.op, FloatOp::Maths(_, Precision::Reduced))
                 || function == Some(Maths::Tanh) && value.abs() == 1.0;
-            let is_edge =
-                !is_loose && !is_wide && function.is_some_and(|function| function.is_edge_case(sample, value));
+            let is_edge = !is_loose
+                && !is_wide
+                && function.is_some_and(|function| function.is_edge_case(sample, value));
             let own_error = function.map_or(0.0, |function| function.own_error(operands.len()));
-            let allowed =
-                self.around(to, value, if is_edge { Accuracy::CorrectlyRounded } else { accuracy }, own_error, is_wide);
+            let allowed = self.around(
+                to,
+                value,
+                if is_edge {
+                    Accuracy::CorrectlyRounded
+                } else {
+                    accuracy
+                },
+                own_error,
+                is_wide,
+            );
             result.include(allowed.low);
             result.include(allowed.high);
         };
@@ -199,9 +254,13 @@ impl Allowance<'_> {
                 dot(operands).into_iter().for_each(|end| admit(&[], end));
                 return Some(result);
             }
-            turning_values(function, operands)?.into_iter().for_each(|value| admit(&[], value));
+            turning_values(function, operands)?
+                .into_iter()
+                .for_each(|value| admit(&[], value));
         }
-        let complete = self.sample(operands, &mut |sample| self.evaluate(sample, &mut |value| admit(sample, value)));
+        let complete = self.sample(operands, &mut |sample| {
+            self.evaluate(sample, &mut |value| admit(sample, value))
+        });
         complete.then_some(result)
     }
 
@@ -211,8 +270,8 @@ impl Allowance<'_> {
             return accuracy;
         }
         let divisor = operands[1].low.abs().min(operands[1].high.abs());
-        let has_normal_reciprocal =
-            divisor >= self.format.least_normal() && operands[1].magnitude() * self.format.least_normal() <= 1.0;
+        let has_normal_reciprocal = divisor >= self.format.least_normal()
+            && operands[1].magnitude() * self.format.least_normal() <= 1.0;
         // The reciprocal's error counts double where the quotient lies higher in its binade, and the product rounds.
         match accuracy {
             _ if !has_normal_reciprocal => Accuracy::Unbounded,
@@ -224,17 +283,25 @@ impl Allowance<'_> {
 
     /// Calls `visit` with each combination of the operands' samples. Returns false if they are too many.
     fn sample(&self, operands: &[Interval], visit: &mut dyn FnMut(&[f64])) -> bool {
-        let is_monotone = !matches!(self.op, FloatOp::Maths(Maths::LgammaSign | Maths::RemquoQuotient, _));
+        let is_monotone = !matches!(
+            self.op,
+            FloatOp::Maths(Maths::LgammaSign | Maths::RemquoQuotient, _)
+        );
         let of = |(position, operand): (usize, &Interval)| {
             let mut samples = SmallVec::<[f64; 8]>::new();
             samples.extend(operand.has_numbers().then_some(operand.low));
             if operand.is_wide() {
                 samples.push(operand.high);
-                samples.extend([-1.0, -0.0, 0.0, 1.0].into_iter().filter(|&point| operand.contains(point)));
+                samples.extend(
+                    [-1.0, -0.0, 0.0, 1.0]
+                        .into_iter()
+                        .filter(|&point| operand.contains(point)),
+                );
             }
             let zero_has_any_sign = self.freedom.any_zero && samples.contains(&0.0);
             if self.op.takes_float(position)
-                && (zero_has_any_sign || self.flushes(self.format) && operand.has_denormals(self.format))
+                && (zero_has_any_sign
+                    || self.flushes(self.format) && operand.has_denormals(self.format))
             {
                 samples.extend([-0.0, 0.0]);
             }
@@ -248,14 +315,19 @@ impl Allowance<'_> {
             samples
         };
         let samples: SmallVec<[_; 3]> = operands.iter().enumerate().map(of).collect();
-        let count = samples.iter().fold(1, |count: usize, samples| count.saturating_mul(samples.len()));
+        let count = samples.iter().fold(1, |count: usize, samples| {
+            count.saturating_mul(samples.len())
+        });
         if count > MAX_SAMPLES || !is_monotone && operands.iter().any(Interval::is_wide) {
             return false;
         }
         let mut sample = SmallVec::<[f64; 4]>::from_elem(0.0, operands.len());
         for mut combination in 0..count {
             for (value, samples) in sample.iter_mut().zip(&samples) {
-                (*value, combination) = (samples[combination % samples.len()], combination / samples.len());
+                (*value, combination) = (
+                    samples[combination % samples.len()],
+                    combination / samples.len(),
+                );
             }
             visit(&sample);
         }
@@ -267,7 +339,13 @@ impl Allowance<'_> {
         let format = self.format;
         let [a, b, c] = [0, 1, 2].map(|position| sample.get(position).copied().unwrap_or(0.0));
         // In an f64 the product of two halves is exact, and the sum close enough to tell which way to round.
-        let fma = || if format == Format::F16 { a.mul_add(b, c) } else { fused(format, a, b, c) };
+        let fma = || {
+            if format == Format::F16 {
+                a.mul_add(b, c)
+            } else {
+                fused(format, a, b, c)
+            }
+        };
         match self.op {
             FloatOp::Add => result(a + b),
             FloatOp::Sub => result(a - b),
@@ -276,15 +354,26 @@ impl Allowance<'_> {
             FloatOp::Fma => [fused(format, a, b, c), fma()].into_iter().for_each(result),
             FloatOp::Mad => {
                 let product = self.around(format, a * b, Accuracy::CorrectlyRounded, 0.0, false);
-                [fused(format, a, b, c), fma(), a.mul_add(b, c), product.low + c, product.high + c]
-                    .into_iter()
-                    .for_each(result);
+                [
+                    fused(format, a, b, c),
+                    fma(),
+                    a.mul_add(b, c),
+                    product.low + c,
+                    product.high + c,
+                ]
+                .into_iter()
+                .for_each(result);
             }
             FloatOp::Negate => result(-a),
             FloatOp::Abs => result(a.abs()),
             FloatOp::CopySign => result(a.copysign(b)),
             FloatOp::Maths(Maths::NextAfter, _) => {
-                result(format.decode(self.op.scalar(format, &[format.encode(a), format.encode(b)])));
+                result(
+                    format.decode(
+                        self.op
+                            .scalar(format, &[format.encode(a), format.encode(b)]),
+                    ),
+                );
                 // Where denormals are flushed, the neighbour of zero is the least normal number.
                 if self.flushes(format) && a.abs() < format.least_normal() && a != b {
                     result(format.least_normal().copysign(b - a));
@@ -296,8 +385,19 @@ impl Allowance<'_> {
     }
 
     /// The floats of `format` that may stand for `value`. Both ends are NaN if it is.
-    fn around(&self, format: Format, value: f64, accuracy: Accuracy, own_error: f64, is_wide: bool) -> Interval {
-        let rounding = if let FloatOp::Convert { rounding, .. } = self.op { rounding } else { Rounding::Nearest };
+    fn around(
+        &self,
+        format: Format,
+        value: f64,
+        accuracy: Accuracy,
+        own_error: f64,
+        is_wide: bool,
+    ) -> Interval {
+        let rounding = if let FloatOp::Convert { rounding, .. } = self.op {
+            rounding
+        } else {
+            Rounding::Nearest
+        };
         let nearest = format.rounded(value, rounding);
         let mut allowed = Interval::between(nearest, nearest);
         if value.is_nan() {
@@ -309,20 +409,31 @@ impl Allowance<'_> {
         let error = match accuracy {
             Accuracy::Ulps(ulps) => {
                 // Within a range the true result may lie just past a power of two, where ULPs are twice as large.
-                let slack = if is_wide { 2.0 * ulps * format.ulp(value) } else { 0.0 };
+                let slack = if is_wide {
+                    2.0 * ulps * format.ulp(value)
+                } else {
+                    0.0
+                };
                 let own = own_error * Format::F64.ulp(value);
-                ulps * format.ulp(value.abs() + slack + if format == Format::F64 { own } else { 0.0 }) + own
+                ulps * format
+                    .ulp(value.abs() + slack + if format == Format::F64 { own } else { 0.0 })
+                    + own
             }
             Accuracy::Absolute(error) => error + own_error * Format::F64.ulp(value),
             Accuracy::CorrectlyRounded | Accuracy::Unbounded => 0.0,
         };
         if error > 0.0 {
             // An f64 that overflowed may truly lie just past the largest one.
-            let centre = if format == Format::F64 { value.clamp(f64::MIN, f64::MAX) } else { value };
+            let centre = if format == Format::F64 {
+                value.clamp(f64::MIN, f64::MAX)
+            } else {
+                value
+            };
             widen(&mut allowed, format, centre - error, centre + error);
         }
         if self.flushes(format)
-            && (allowed.has_denormals(format) || value != 0.0 && value.abs() < format.least_normal())
+            && (allowed.has_denormals(format)
+                || value != 0.0 && value.abs() < format.least_normal())
         {
             allowed.include_zeros();
         }
@@ -336,13 +447,17 @@ impl Allowance<'_> {
         let term = |operand: &Interval| {
             (
                 f64::from(operand.sum.additions) + 1.0,
-                operand.magnitude().max(f64::from_bits(u64::from(operand.sum.exponent) << 52)),
+                operand
+                    .magnitude()
+                    .max(f64::from_bits(u64::from(operand.sum.exponent) << 52)),
             )
         };
         let ((a_terms, a), (b_terms, b)) = match (self.op, operands) {
             _ if !result.has_numbers() => return,
             (FloatOp::Add | FloatOp::Sub, [a, b]) => (term(a), term(b)),
-            (FloatOp::Mad | FloatOp::Fma, [a, b, c]) => ((2.0, a.magnitude() * b.magnitude()), term(c)),
+            (FloatOp::Mad | FloatOp::Fma, [a, b, c]) => {
+                ((2.0, a.magnitude() * b.magnitude()), term(c))
+            }
             (FloatOp::Mul | FloatOp::Div, _) => {
                 let error = 2.0 * format.ulp(result.magnitude());
                 return widen(result, format, result.low - error, result.high + error);
@@ -350,8 +465,12 @@ impl Allowance<'_> {
             _ => return,
         };
         // Each term of one side might have been rounded into a total that held the other side.
-        let error = a_terms * format.ulp(b) + b_terms * format.ulp(a) + format.ulp(result.magnitude());
-        result.sum = Sum { additions: (a_terms + b_terms - 1.0) as u16, exponent: exponent(a.max(b).min(f64::MAX)) };
+        let error =
+            a_terms * format.ulp(b) + b_terms * format.ulp(a) + format.ulp(result.magnitude());
+        result.sum = Sum {
+            additions: (a_terms + b_terms - 1.0) as u16,
+            exponent: exponent(a.max(b).min(f64::MAX)),
+        };
         widen(result, format, result.low - error, result.high + error);
     }
 }
@@ -359,8 +478,13 @@ impl Allowance<'_> {
 /// Adds the floats from `low` to `high`. Infinity counts as the value after the largest finite one.
 fn widen(interval: &mut Interval, format: Format, low: f64, high: f64) {
     let beyond = format.largest() + format.ulp(f64::MAX);
-    let inward =
-        |end: f64, rounding| if end.abs() >= beyond { end * f64::INFINITY } else { format.rounded(end, rounding) };
+    let inward = |end: f64, rounding| {
+        if end.abs() >= beyond {
+            end * f64::INFINITY
+        } else {
+            format.rounded(end, rounding)
+        }
+    };
     let (low, high) = (inward(low, Rounding::Up), inward(high, Rounding::Down));
     if low <= high {
         interval.include(if low == 0.0 { -0.0 } else { low });
@@ -372,11 +496,21 @@ fn dot(operands: &[Interval]) -> SmallVec<[f64; 3]> {
     let (left, right) = operands.split_at(operands.len() / 2);
     let mut ends = SmallVec::from_slice(&[0.0, 0.0]);
     for (a, b) in left.iter().zip(right) {
-        let products = [a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high];
+        let products = [
+            a.low * b.low,
+            a.low * b.high,
+            a.high * b.low,
+            a.high * b.high,
+        ];
         ends[0] += products.into_iter().fold(f64::INFINITY, f64::min);
         ends[1] += products.into_iter().fold(f64::NEG_INFINITY, f64::max);
     }
-    ends.extend(operands.iter().any(|operand| operand.nan).then_some(f64::NAN));
+    ends.extend(
+        operands
+            .iter()
+            .any(|operand| operand.nan)
+            .then_some(f64::NAN),
+    );
     ends
 }
 
@@ -385,9 +519,13 @@ fn turning_values(function: Maths, operands: &[Interval]) -> Option<SmallVec<[f6
     use Maths::*;
     let Interval { low, high, .. } = operands[0];
     let none = Some(SmallVec::new());
-    let is_one_piece = |piece: Maths| piece.evaluate(Format::F64, &[low]) == piece.evaluate(Format::F64, &[high]);
-    let (sin, cos, half_turn) =
-        if matches!(function, SinPi | CosPi | TanPi) { (SinPi, CosPi, 1.0) } else { (Sin, Cos, PI) };
+    let is_one_piece =
+        |piece: Maths| piece.evaluate(Format::F64, &[low]) == piece.evaluate(Format::F64, &[high]);
+    let (sin, cos, half_turn) = if matches!(function, SinPi | CosPi | TanPi) {
+        (SinPi, CosPi, 1.0)
+    } else {
+        (Sin, Cos, PI)
+    };
     // Within less than half a turn, a sine or cosine has a zero only where its sign changes.
     let is_short = high - low < 0.99 * half_turn;
     let ends = |function: Maths| [low, high].map(|end| function.evaluate(Format::F64, &[end]));
@@ -396,9 +534,16 @@ fn turning_values(function: Maths, operands: &[Interval]) -> Option<SmallVec<[f6
         Sin | Cos | SinPi | CosPi if !is_short => Some(SmallVec::from_slice(&[-1.0, 1.0])),
         Sin | Cos | SinPi | CosPi => {
             let peak = 1f64.copysign(function.evaluate(Format::F64, &[low / 2.0 + high / 2.0]));
-            Some(crosses(if function == sin { cos } else { sin }).then_some(peak).into_iter().collect())
+            Some(
+                crosses(if function == sin { cos } else { sin })
+                    .then_some(peak)
+                    .into_iter()
+                    .collect(),
+            )
         }
-        Tan | TanPi if !is_short || crosses(cos) => Some(SmallVec::from_slice(&[f64::NEG_INFINITY, f64::INFINITY])),
+        Tan | TanPi if !is_short || crosses(cos) => {
+            Some(SmallVec::from_slice(&[f64::NEG_INFINITY, f64::INFINITY]))
+        }
         Pow if low < 0.0 && operands[1].is_wide() => None,
         Tgamma => none.filter(|_| low >= 1.5 || low > 0.0 && high <= 1.4),
         Fract => none.filter(|_| is_one_piece(Floor)),
@@ -408,14 +553,21 @@ fn turning_values(function: Maths, operands: &[Interval]) -> Option<SmallVec<[f6
             // The result grows with the dividend until it falls back by the divisor.
             let rest = |end| function.evaluate(Format::F64, &[end, operands[1].low]);
             none.filter(|_| {
-                !operands[1].is_wide() && high - low < operands[1].magnitude() / 2.0 && rest(low) < rest(high)
+                !operands[1].is_wide()
+                    && high - low < operands[1].magnitude() / 2.0
+                    && rest(low) < rest(high)
             })
         }
         MaxMag | MinMag | NextAfter => None,
         Distance => {
             let (left, right) = operands.split_at(operands.len() / 2);
-            let gaps = left.iter().zip(right).map(|(a, b)| (a.low - b.high).max(b.low - a.high).max(0.0));
-            Some(SmallVec::from_slice(&[Length.evaluate(Format::F64, &gaps.collect::<Vec<_>>())]))
+            let gaps = left
+                .iter()
+                .zip(right)
+                .map(|(a, b)| (a.low - b.high).max(b.low - a.high).max(0.0));
+            Some(SmallVec::from_slice(&[
+                Length.evaluate(Format::F64, &gaps.collect::<Vec<_>>())
+            ]))
         }
         _ => none,
     }

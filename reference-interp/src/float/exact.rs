@@ -17,14 +17,24 @@ impl FloatOp {
             ($float:ty, $bits:ty) => {{
                 let x = |bits: u64| <$float>::from_bits(bits as $bits);
                 let nan = format.encode(f64::NAN);
-                let bits = |value: $float| if value.is_nan() { nan } else { u64::from(value.to_bits()) };
+                let bits = |value: $float| {
+                    if value.is_nan() {
+                        nan
+                    } else {
+                        u64::from(value.to_bits())
+                    }
+                };
                 match self {
                     Self::Add => map(out, rows, |a, b, _| bits(x(a) + x(b))),
                     Self::Sub => map(out, rows, |a, b, _| bits(x(a) - x(b))),
                     Self::Mul => map(out, rows, |a, b, _| bits(x(a) * x(b))),
                     Self::Div => map(out, rows, |a, b, _| bits(x(a) / x(b))),
-                    Self::Fma | Self::Mad => map(out, rows, |a, b, c| bits(x(a).mul_add(x(b), x(c)))),
-                    Self::Compare(relations) => map(out, rows, |a, b, _| relations.hold(x(a), x(b)).into()),
+                    Self::Fma | Self::Mad => {
+                        map(out, rows, |a, b, c| bits(x(a).mul_add(x(b), x(c))))
+                    }
+                    Self::Compare(relations) => {
+                        map(out, rows, |a, b, _| relations.hold(x(a), x(b)).into())
+                    }
                     _ => return false,
                 }
             }};
@@ -55,7 +65,9 @@ impl FloatOp {
             Self::Is(Class::Negative) => (bits(0) & sign != 0).into(),
             Self::Is(class) => class.holds(format, x(0)).into(),
             Self::Convert { to, rounding } => to.round(x(0), rounding),
-            Self::ToInt(integer) => integer.clamp(integer.rounded(x(0))) as u64 & all_ones(integer.bits),
+            Self::ToInt(integer) => {
+                integer.clamp(integer.rounded(x(0))) as u64 & all_ones(integer.bits)
+            }
             Self::Exceeds(integer) => {
                 let rounded = integer.rounded(x(0));
                 (x(0).is_nan() || integer.clamp(rounded) != rounded).into()
@@ -71,8 +83,17 @@ impl FloatOp {
                     true => f64::from(bits(position) as i32),
                     false => x(position),
                 };
-                let result = function.evaluate(format, &(0..operands.len()).map(value).collect::<SmallVec<[f64; 4]>>());
-                if function.gives_integer() { u64::from(result as i32 as u32) } else { format.encode(result) }
+                let result = function.evaluate(
+                    format,
+                    &(0..operands.len())
+                        .map(value)
+                        .collect::<SmallVec<[f64; 4]>>(),
+                );
+                if function.gives_integer() {
+                    u64::from(result as i32 as u32)
+                } else {
+                    format.encode(result)
+                }
             }
         }
     }
@@ -94,7 +115,10 @@ impl Relations {
     #[inline(always)]
     pub fn hold<F: PartialOrd>(self, a: F, b: F) -> bool {
         let (less, equal, greater) = (a < b, a == b, a > b);
-        less & self.less | equal & self.equal | greater & self.greater | !(less | equal | greater) & self.unordered
+        less & self.less
+            | equal & self.equal
+            | greater & self.greater
+            | !(less | equal | greater) & self.unordered
     }
 }
 
@@ -124,13 +148,23 @@ impl Integer {
 
     fn to_float(self, format: Format, bits: u64) -> u64 {
         let (value, single, double) = match self.signed {
-            true => {
-                (i128::from(signed(bits, self.bits)), signed(bits, self.bits) as f32, signed(bits, self.bits) as f64)
-            }
+            true => (
+                i128::from(signed(bits, self.bits)),
+                signed(bits, self.bits) as f32,
+                signed(bits, self.bits) as f64,
+            ),
             false => (i128::from(bits), bits as f32, bits as f64),
         };
         // An integer that an f64 cannot hold is far beyond the range of f16.
-        let nearest = format.encode(if format == Format::F32 { single.into() } else { double });
-        format.direct(nearest, Some(value.cmp(&(format.decode(nearest) as i128))), self.rounding)
+        let nearest = format.encode(if format == Format::F32 {
+            single.into()
+        } else {
+            double
+        });
+        format.direct(
+            nearest,
+            Some(value.cmp(&(format.decode(nearest) as i128))),
+            self.rounding,
+        )
     }
 }

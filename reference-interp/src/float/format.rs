@@ -58,7 +58,8 @@ impl Format {
     #[inline]
     pub fn ulp(self, value: f64) -> f64 {
         let magnitude = value.abs().max(self.least_normal()).min(self.largest());
-        f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits()) / (1u64 << self.fraction_bits()) as f64
+        f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits())
+            / (1u64 << self.fraction_bits()) as f64
     }
 
     /// The nearest value of this format in that direction.
@@ -85,7 +86,10 @@ impl Format {
         where
             Double: FloatConvert<F>,
         {
-            Double::from_bits(value.to_bits().into()).convert(&mut false).value.to_bits() as u64
+            Double::from_bits(value.to_bits().into())
+                .convert(&mut false)
+                .value
+                .to_bits() as u64
         }
         match self {
             _ if value.is_nan() => self.infinity_bits() | 1 << (self.fraction_bits() - 1),
@@ -102,8 +106,15 @@ impl Format {
     }
 
     /// Corrects `nearest`, given how the true value compares with it.
-    pub fn direct(self, nearest: u64, truth: Option<std::cmp::Ordering>, rounding: Rounding) -> u64 {
-        let Some(truth) = truth.filter(|truth| truth.is_ne()) else { return nearest };
+    pub fn direct(
+        self,
+        nearest: u64,
+        truth: Option<std::cmp::Ordering>,
+        rounding: Rounding,
+    ) -> u64 {
+        let Some(truth) = truth.filter(|truth| truth.is_ne()) else {
+            return nearest;
+        };
         let negative = nearest & self.sign_bit() != 0;
         let up = match rounding {
             Rounding::Nearest => return nearest,
@@ -111,7 +122,11 @@ impl Format {
             Rounding::Up => true,
             Rounding::Down => false,
         };
-        if up == truth.is_gt() { self.neighbour(nearest, up) } else { nearest }
+        if up == truth.is_gt() {
+            self.neighbour(nearest, up)
+        } else {
+            nearest
+        }
     }
 
     /// The next value above or below. Not for a NaN, nor past an infinity.

@@ -30,15 +30,34 @@ fn rank(value: f64) -> i64 {
 
 impl Interval {
     pub const EMPTY: Self = Self::between(f64::INFINITY, f64::NEG_INFINITY);
-    pub const ANYTHING: Self = Self { nan: true, ..Self::between(f64::NEG_INFINITY, f64::INFINITY) };
+    pub const ANYTHING: Self = Self {
+        nan: true,
+        ..Self::between(f64::NEG_INFINITY, f64::INFINITY)
+    };
 
     pub const fn between(low: f64, high: f64) -> Self {
-        Self { low, high, nan: false, fusable: false, sum: Sum { additions: 0, exponent: 0 } }
+        Self {
+            low,
+            high,
+            nan: false,
+            fusable: false,
+            sum: Sum {
+                additions: 0,
+                exponent: 0,
+            },
+        }
     }
 
     #[inline]
     pub fn point(value: f64) -> Self {
-        if value.is_nan() { Self { nan: true, ..Self::EMPTY } } else { Self::between(value, value) }
+        if value.is_nan() {
+            Self {
+                nan: true,
+                ..Self::EMPTY
+            }
+        } else {
+            Self::between(value, value)
+        }
     }
 
     #[inline]
@@ -62,7 +81,11 @@ impl Interval {
 
     #[inline]
     pub fn contains(&self, value: f64) -> bool {
-        if value.is_nan() { self.nan } else { (rank(self.low)..=rank(self.high)).contains(&rank(value)) }
+        if value.is_nan() {
+            self.nan
+        } else {
+            (rank(self.low)..=rank(self.high)).contains(&rank(value))
+        }
     }
 
     #[inline]
@@ -81,7 +104,11 @@ impl Interval {
     }
 
     pub fn magnitude(&self) -> f64 {
-        if self.has_numbers() { self.low.abs().max(self.high.abs()) } else { 0.0 }
+        if self.has_numbers() {
+            self.low.abs().max(self.high.abs())
+        } else {
+            0.0
+        }
     }
 
     #[inline]
@@ -96,10 +123,21 @@ impl Interval {
         if !self.fusable || !self.has_numbers() {
             return self;
         }
-        let (low, high) = (self.low.min(format.largest()), self.high.max(-format.largest()));
+        let (low, high) = (
+            self.low.min(format.largest()),
+            self.high.max(-format.largest()),
+        );
         match format {
-            Format::F64 => Self { low: low.next_down(), high: high.next_up(), ..self },
-            _ => Self { low: low - format.ulp(low) / 2.0, high: high + format.ulp(high) / 2.0, ..self },
+            Format::F64 => Self {
+                low: low.next_down(),
+                high: high.next_up(),
+                ..self
+            },
+            _ => Self {
+                low: low - format.ulp(low) / 2.0,
+                high: high + format.ulp(high) / 2.0,
+                ..self
+            },
         }
     }
 }

@@ -91,7 +91,10 @@ impl Maths {
     }
 
     pub fn gives_integer(self) -> bool {
-        matches!(self, Self::FrexpExponent | Self::Ilogb | Self::LgammaSign | Self::RemquoQuotient)
+        matches!(
+            self,
+            Self::FrexpExponent | Self::Ilogb | Self::LgammaSign | Self::RemquoQuotient
+        )
     }
 
     /// The result, not yet rounded to `format`.
@@ -157,7 +160,11 @@ impl Maths {
             Self::Logb if !x.is_finite() => x.abs(),
             Self::Logb => libm::ilogb(x).into(),
             Self::MaxMag | Self::MinMag if x.abs() != y.abs() && !x.is_nan() && !y.is_nan() => {
-                if (x.abs() > y.abs()) == (self == Self::MaxMag) { x } else { y }
+                if (x.abs() > y.abs()) == (self == Self::MaxMag) {
+                    x
+                } else {
+                    y
+                }
             }
             Self::MaxMag => fmax(x, y),
             Self::MinMag => -fmax(-x, -y),
@@ -191,11 +198,16 @@ impl Maths {
             Self::Tan => pxfm::f_tan(x),
             Self::Tanh => pxfm::f_tanh(x),
             Self::TanPi if x % 1.0 == 0.0 => 0f64.copysign(if x % 2.0 == 0.0 { x } else { -x }),
-            Self::TanPi if (x % 1.0).abs() == 0.5 => f64::INFINITY.copysign(0.5 - (x.floor() % 2.0).abs()),
+            Self::TanPi if (x % 1.0).abs() == 0.5 => {
+                f64::INFINITY.copysign(0.5 - (x.floor() % 2.0).abs())
+            }
             Self::TanPi => pxfm::f_tanpi(x),
             Self::Tgamma => pxfm::f_tgamma(x),
             Self::Trunc => x.trunc(),
-            Self::Dot => left.iter().zip(right).fold(-0.0, |sum, (a, b)| a.mul_add(*b, sum)),
+            Self::Dot => left
+                .iter()
+                .zip(right)
+                .fold(-0.0, |sum, (a, b)| a.mul_add(*b, sum)),
             Self::Distance => length(left.iter().zip(right).map(|(a, b)| a - b)),
             Self::Cross(component) => {
                 let [next, last] = [1, 2].map(|step| (usize::from(component) + step) % 3);
@@ -214,7 +226,11 @@ fn fmax(x: f64, y: f64) -> f64 {
 
 fn powr(x: f64, y: f64) -> f64 {
     let indeterminate = (x == 0.0 || x.is_infinite()) && y == 0.0 || x == 1.0 && y.is_infinite();
-    if x < 0.0 || x.is_nan() || y.is_nan() || indeterminate { f64::NAN } else { pxfm::f_pow(x.abs(), y) }
+    if x < 0.0 || x.is_nan() || y.is_nan() || indeterminate {
+        f64::NAN
+    } else {
+        pxfm::f_pow(x.abs(), y)
+    }
 }
 
 fn rootn(x: f64, n: f64) -> f64 {
@@ -234,11 +250,17 @@ fn rootn(x: f64, n: f64) -> f64 {
 
 /// Never overflows or underflows on the way.
 fn length(components: impl Iterator<Item = f64> + Clone) -> f64 {
-    if components.clone().any(f64::is_nan) { f64::NAN } else { components.fold(0.0, pxfm::f_hypot) }
+    if components.clone().any(f64::is_nan) {
+        f64::NAN
+    } else {
+        components.fold(0.0, pxfm::f_hypot)
+    }
 }
 
 fn normalized(vector: &[f64], component: f64) -> f64 {
-    let largest = vector.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+    let largest = vector
+        .iter()
+        .fold(0.0, |largest: f64, x| largest.max(x.abs()));
     if vector.iter().any(|x| x.is_nan()) {
         return f64::NAN;
     }

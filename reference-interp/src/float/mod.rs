@@ -60,13 +60,32 @@ pub(crate) struct Relations {
 }
 
 impl Relations {
-    pub const NONE: Self = Self { less: false, equal: false, greater: false, unordered: false };
-    pub const LESS: Self = Self { less: true, ..Self::NONE };
-    pub const EQUAL: Self = Self { equal: true, ..Self::NONE };
-    pub const GREATER: Self = Self { greater: true, ..Self::NONE };
+    pub const NONE: Self = Self {
+        less: false,
+        equal: false,
+        greater: false,
+        unordered: false,
+    };
+    pub const LESS: Self = Self {
+        less: true,
+        ..Self::NONE
+    };
+    pub const EQUAL: Self = Self {
+        equal: true,
+        ..Self::NONE
+    };
+    pub const GREATER: Self = Self {
+        greater: true,
+        ..Self::NONE
+    };
 
     pub const fn not(self) -> Self {
-        Self { less: !self.less, equal: !self.equal, greater: !self.greater, unordered: !self.unordered }
+        Self {
+            less: !self.less,
+            equal: !self.equal,
+            greater: !self.greater,
+            unordered: !self.unordered,
+        }
     }
 
     pub const fn or_unordered(self, unordered: bool) -> Self {

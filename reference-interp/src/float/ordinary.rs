@@ -16,10 +16,19 @@ pub(crate) struct Ordinary {
 
 impl Ordinary {
     pub fn of(op: FloatOp, format: Format, freedom: Freedom, rules: &FloatRules) -> Option<Self> {
-        let is_arithmetic = matches!(op, FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Mad | FloatOp::Fma);
-        let is_loose = freedom.any_zero || freedom.algebra || rules.any_zero || rules.unsafe_maths || rules.finite_only;
-        (is_arithmetic && format == Format::F32 && !is_loose)
-            .then_some(Self { op, fuses: freedom.fuses || rules.fuses })
+        let is_arithmetic = matches!(
+            op,
+            FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Mad | FloatOp::Fma
+        );
+        let is_loose = freedom.any_zero
+            || freedom.algebra
+            || rules.any_zero
+            || rules.unsafe_maths
+            || rules.finite_only;
+        (is_arithmetic && format == Format::F32 && !is_loose).then_some(Self {
+            op,
+            fuses: freedom.fuses || rules.fuses,
+        })
     }
 
     /// `None` if the operands are not ordinary. An operation with two ignores the third.
@@ -37,13 +46,31 @@ impl Ordinary {
                 } else {
                     (a.low - b.high, a.high - b.low)
                 };
-                (Interval::between(round(low), round(high)), (a.low == a.high) & (b.low == b.high))
+                (
+                    Interval::between(round(low), round(high)),
+                    (a.low == a.high) & (b.low == b.high),
+                )
             }
             _ => {
-                let corners = [a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high];
-                let low = lesser(lesser(corners[0], corners[1]), lesser(corners[2], corners[3]));
-                let high = greater(greater(corners[0], corners[1]), greater(corners[2], corners[3]));
-                let c = if self.op == FloatOp::Mad { c.unrounded(Format::F32) } else { c };
+                let corners = [
+                    a.low * b.low,
+                    a.low * b.high,
+                    a.high * b.low,
+                    a.high * b.high,
+                ];
+                let low = lesser(
+                    lesser(corners[0], corners[1]),
+                    lesser(corners[2], corners[3]),
+                );
+                let high = greater(
+                    greater(corners[0], corners[1]),
+                    greater(corners[2], corners[3]),
+                );
+                let c = if self.op == FloatOp::Mad {
+                    c.unrounded(Format::F32)
+                } else {
+                    c
+                };
                 let end = |product: f64, addend: f64, outer: fn(f64, f64) -> f64| match self.op {
                     FloatOp::Mul => round(product),
                     FloatOp::Fma => rounded_sum(product, addend),
@@ -52,24 +79,36 @@ impl Ordinary {
                         round(round(product) + addend),
                     ),
                 };
-                let mut result = Interval::between(end(low, c.low, lesser), end(high, c.high, greater));
-                result.fusable =
-                    self.op == FloatOp::Mul && self.fuses && (result.low != result.high || corners[0] != result.low);
-                (result, (a.low == a.high) & (b.low == b.high) & (c.low == c.high))
+                let mut result =
+                    Interval::between(end(low, c.low, lesser), end(high, c.high, greater));
+                result.fusable = self.op == FloatOp::Mul
+                    && self.fuses
+                    && (result.low != result.high || corners[0] != result.low);
+                (
+                    result,
+                    (a.low == a.high) & (b.low == b.high) & (c.low == c.high),
+                )
             }
         };
         // At a zero, signs and flushing come into it.
-        if (result.low == 0.0 || result.high == 0.0) && !(has_one_sample && result.low == result.high) {
+        if (result.low == 0.0 || result.high == 0.0)
+            && !(has_one_sample && result.low == result.high)
+        {
             return None;
         }
-        Some(if result.low < result.high || result.fusable { Leeway::Within(result) } else { Leeway::None })
+        Some(if result.low < result.high || result.fusable {
+            Leeway::Within(result)
+        } else {
+            Leeway::None
+        })
     }
 }
 
 #[inline(always)]
 fn is_ordinary(operand: Interval) -> bool {
     let is_moderate = |end: f64| (end.abs() >= LEAST) & (end.abs() <= MOST);
-    let is_zero = (operand.low.to_bits() == operand.high.to_bits()) & (operand.low == 0.0) & !operand.fusable;
+    let is_zero =
+        (operand.low.to_bits() == operand.high.to_bits()) & (operand.low == 0.0) & !operand.fusable;
     !operand.nan & (is_zero | is_moderate(operand.low) & is_moderate(operand.high))
 }
 
@@ -103,12 +142,16 @@ mod tests {
     /// Few digits make exact results and ties common.
     fn operand() -> impl Strategy<Value = Interval> {
         let float = || {
-            (any::<u32>(), 0..24_u32, 120..135_u32)
-                .prop_map(|(bits, cut, exponent)| f32::from_bits(bits >> cut << cut & 0x807F_FFFF | exponent << 23))
+            (any::<u32>(), 0..24_u32, 120..135_u32).prop_map(|(bits, cut, exponent)| {
+                f32::from_bits(bits >> cut << cut & 0x807F_FFFF | exponent << 23)
+            })
         };
         let end = || prop_oneof![8 => float(), 1 => any::<f32>(), 1 => Just(0.0), 1 => Just(-0.0)];
         (end(), end(), 0..4, any::<bool>()).prop_map(|(a, b, width, fusable)| {
-            let mut interval = Interval { fusable, ..Interval::point(a.into()) };
+            let mut interval = Interval {
+                fusable,
+                ..Interval::point(a.into())
+            };
             interval.include([a, a, a.next_up(), b][width as usize].into());
             interval
         })
@@ -116,9 +159,18 @@ mod tests {
 
     #[test]
     fn the_short_cut_gives_what_the_long_way_does() {
-        let config =
-            ProptestConfig { cases: 200_000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() };
-        let ops = prop::sample::select(vec![FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Mad, FloatOp::Fma]);
+        let config = ProptestConfig {
+            cases: 200_000,
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            ..Default::default()
+        };
+        let ops = prop::sample::select(vec![
+            FloatOp::Add,
+            FloatOp::Sub,
+            FloatOp::Mul,
+            FloatOp::Mad,
+            FloatOp::Fma,
+        ]);
         let taken = std::cell::Cell::new(0);
         proptest!(config, |(op in ops, operands in [operand(), operand(), operand()], fuses: bool, flushes_f32: bool)| {
             let (freedom, rules) = (Freedom { fuses, ..Freedom::default() }, FloatRules { flushes_f32, ..FloatRules::default() });

@@ -11,35 +11,63 @@ impl Lowerer<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst) -> Attempt {
         use IntOp::*;
         Ok(Some(match inst.op {
-            Spv::IAdd => self.on_integers(inst, |this, bits, operands| this.wrapping(inst, Add, bits, operands))?,
-            Spv::ISub => self.on_integers(inst, |this, bits, operands| this.wrapping(inst, Sub, bits, operands))?,
-            Spv::IMul => self.on_integers(inst, |this, bits, operands| this.wrapping(inst, Mul, bits, operands))?,
+            Spv::IAdd => self.on_integers(inst, |this, bits, operands| {
+                this.wrapping(inst, Add, bits, operands)
+            })?,
+            Spv::ISub => self.on_integers(inst, |this, bits, operands| {
+                this.wrapping(inst, Sub, bits, operands)
+            })?,
+            Spv::IMul => self.on_integers(inst, |this, bits, operands| {
+                this.wrapping(inst, Mul, bits, operands)
+            })?,
             Spv::SNegate => self.on_integers(inst, |this, bits, [a]| {
                 let zero = this.b.constant(0);
                 this.wrapping(inst, Sub, bits, [zero, a])
             })?,
-            Spv::UDiv => self.on_integers(inst, |this, bits, operands| this.divide(UDiv, bits, operands))?,
-            Spv::SDiv => self.on_integers(inst, |this, bits, operands| this.divide(SDiv, bits, operands))?,
-            Spv::UMod => self.on_integers(inst, |this, bits, operands| this.divide(URem, bits, operands))?,
-            Spv::SRem => self.on_integers(inst, |this, bits, operands| this.divide(SRem, bits, operands))?,
+            Spv::UDiv => self.on_integers(inst, |this, bits, operands| {
+                this.divide(UDiv, bits, operands)
+            })?,
+            Spv::SDiv => self.on_integers(inst, |this, bits, operands| {
+                this.divide(SDiv, bits, operands)
+            })?,
+            Spv::UMod => self.on_integers(inst, |this, bits, operands| {
+                this.divide(URem, bits, operands)
+            })?,
+            Spv::SRem => self.on_integers(inst, |this, bits, operands| {
+                this.divide(SRem, bits, operands)
+            })?,
             Spv::SMod => self.on_integers(inst, Self::floored_remainder)?,
             Spv::BitwiseAnd => self.plain::<2>(inst, And)?,
             Spv::BitwiseOr => self.plain::<2>(inst, Or)?,
             Spv::BitwiseXor => self.plain::<2>(inst, Xor)?,
             Spv::BitReverse => self.plain::<1>(inst, Reverse)?,
-            Spv::Not => self.on_integers(inst, |this, bits, [a]| this.b.with(Xor, bits, a, u64::MAX))?,
+            Spv::Not => {
+                self.on_integers(inst, |this, bits, [a]| this.b.with(Xor, bits, a, u64::MAX))?
+            }
             Spv::BitCount => {
                 let result = inst.ty.numeric()?;
                 let base = self.with_len(inst, 0, result.len)?;
                 let (from, _) = (base.shape.int_bits()?, result.int_bits()?);
-                base.slots.iter().map(|&slot| self.b.int(CountOnes, from, &[slot])).collect()
+                base.slots
+                    .iter()
+                    .map(|&slot| self.b.int(CountOnes, from, &[slot]))
+                    .collect()
             }
             Spv::ShiftLeftLogical => self.shift(inst, Shl)?,
             Spv::ShiftRightLogical => self.shift(inst, Shr)?,
             Spv::ShiftRightArithmetic => self.shift(inst, Sar)?,
-            Spv::BitFieldInsert | Spv::BitFieldSExtract | Spv::BitFieldUExtract => self.bit_field(inst)?,
-            Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended => self.two_results(inst)?,
-            Spv::SDot | Spv::UDot | Spv::SUDot | Spv::SDotAccSat | Spv::UDotAccSat | Spv::SUDotAccSat => {
+            Spv::BitFieldInsert | Spv::BitFieldSExtract | Spv::BitFieldUExtract => {
+                self.bit_field(inst)?
+            }
+            Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended => {
+                self.two_results(inst)?
+            }
+            Spv::SDot
+            | Spv::UDot
+            | Spv::SUDot
+            | Spv::SDotAccSat
+            | Spv::UDotAccSat
+            | Spv::SUDotAccSat => {
                 vec![self.integer_dot(inst)?]
             }
             Spv::IEqual => self.compare(inst, Eq, [0, 1])?,
@@ -60,8 +88,16 @@ impl Lowerer<'_> {
             Spv::Any | Spv::All => {
                 inst.returns(Shape::one(Scalar::Bool))?;
                 let shape = self.lanes(inst, 0)?.shape.of(Scalar::Bool);
-                let (op, slots) = (if inst.op == Spv::Any { Or } else { And }, self.shaped(inst, 0, shape)?);
-                slots.iter().copied().reduce(|a, b| self.b.int(op, 1, &[a, b])).into_iter().collect()
+                let (op, slots) = (
+                    if inst.op == Spv::Any { Or } else { And },
+                    self.shaped(inst, 0, shape)?,
+                );
+                slots
+                    .iter()
+                    .copied()
+                    .reduce(|a, b| self.b.int(op, 1, &[a, b]))
+                    .into_iter()
+                    .collect()
             }
             Spv::AssumeTrueKHR => {
                 let condition = self.scalar(inst, 0, Scalar::Bool)?;
@@ -85,11 +121,15 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn plain<const N: usize>(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
-        self.on_integers(inst, |this, bits, operands: [Slot; N]| this.b.int(op, bits, &operands))
+        self.on_integers(inst, |this, bits, operands: [Slot; N]| {
+            this.b.int(op, bits, &operands)
+        })
     }
 
     fn logical(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
-        self.zip(inst, bools(inst)?, |this, operands: [Slot; 2]| this.b.int(op, 1, &operands))
+        self.zip(inst, bools(inst)?, |this, operands: [Slot; 2]| {
+            this.b.int(op, 1, &operands)
+        })
     }
 
     fn compare(&mut self, inst: &Inst, op: IntOp, order: [usize; 2]) -> Lowered<Vec<Slot>> {
@@ -97,7 +137,8 @@ impl Lowerer<'_> {
         inst.returns(shape.of(Scalar::Bool))?;
         let bits = shape.int_bits()?;
         self.zip(inst, shape, |this, operands: [Slot; 2]| {
-            this.b.int(op, bits, &order.map(|position| operands[position]))
+            this.b
+                .int(op, bits, &order.map(|position| operands[position]))
         })
     }
 
@@ -128,14 +169,21 @@ impl Lowerer<'_> {
         let by_zero = self.b.with(IntOp::Eq, bits, b, 0);
         self.b.trap(by_zero, Trap::DivisionByZero);
         let divisor = self.b.known(b);
-        if matches!(op, IntOp::SDiv | IntOp::SRem) && divisor.is_none_or(|divisor| divisor == all_ones(bits)) {
-            let (least, minus_one) =
-                (self.b.with(IntOp::Eq, bits, a, 1 << (bits - 1)), self.b.with(IntOp::Eq, bits, b, u64::MAX));
+        if matches!(op, IntOp::SDiv | IntOp::SRem)
+            && divisor.is_none_or(|divisor| divisor == all_ones(bits))
+        {
+            let (least, minus_one) = (
+                self.b.with(IntOp::Eq, bits, a, 1 << (bits - 1)),
+                self.b.with(IntOp::Eq, bits, b, u64::MAX),
+            );
             let overflows = self.b.both(least, minus_one);
             self.b.trap(overflows, Trap::DivisionOverflow);
         }
         match (op, divisor.filter(|divisor| divisor.is_power_of_two())) {
-            (IntOp::UDiv, Some(divisor)) => self.b.with(IntOp::Shr, bits, a, divisor.trailing_zeros().into()),
+            (IntOp::UDiv, Some(divisor)) => {
+                self.b
+                    .with(IntOp::Shr, bits, a, divisor.trailing_zeros().into())
+            }
             (IntOp::URem, Some(divisor)) => self.b.with(IntOp::And, bits, a, divisor - 1),
             _ => self.b.int(op, bits, &[a, b]),
         }
@@ -144,27 +192,43 @@ impl Lowerer<'_> {
     fn floored_remainder(&mut self, bits: u32, [a, b]: [Slot; 2]) -> Slot {
         let rest = self.divide(IntOp::SRem, bits, [a, b]);
         let signs = self.b.int(IntOp::Xor, bits, &[rest, b]);
-        let (differ, is_left) = (self.b.with(IntOp::SLt, bits, signs, 0), self.b.with(IntOp::Ne, bits, rest, 0));
-        let (moves, moved) = (self.b.both(differ, is_left), self.b.int(IntOp::Add, bits, &[rest, b]));
+        let (differ, is_left) = (
+            self.b.with(IntOp::SLt, bits, signs, 0),
+            self.b.with(IntOp::Ne, bits, rest, 0),
+        );
+        let (moves, moved) = (
+            self.b.both(differ, is_left),
+            self.b.int(IntOp::Add, bits, &[rest, b]),
+        );
         self.b.select(bits, moves, moved, rest)
     }
 
     fn shift(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
         let shape = inst.ty.numeric()?;
-        let (bits, bases, counts) =
-            (shape.int_bits()?, self.shaped(inst, 0, shape)?, self.with_len(inst, 1, shape.len)?);
+        let (bits, bases, counts) = (
+            shape.int_bits()?,
+            self.shaped(inst, 0, shape)?,
+            self.with_len(inst, 1, shape.len)?,
+        );
         counts.shape.int_bits()?;
         let promises = [
             (Decoration::NoSignedWrap, IntOp::Sar, Trap::SignedWrap),
             (Decoration::NoUnsignedWrap, IntOp::Shr, Trap::UnsignedWrap),
         ];
         let each = |(&base, &count)| {
-            let (result, too_wide) = (self.b.int(op, bits, &[base, count]), self.b.at_least(count, bits.into()));
-            for (_, back, trap) in
-                promises.into_iter().filter(|(promise, ..)| op == IntOp::Shl && inst.decorations.has(*promise))
+            let (result, too_wide) = (
+                self.b.int(op, bits, &[base, count]),
+                self.b.at_least(count, bits.into()),
+            );
+            for (_, back, trap) in promises
+                .into_iter()
+                .filter(|(promise, ..)| op == IntOp::Shl && inst.decorations.has(*promise))
             {
                 let restored = self.b.int(back, bits, &[result, count]);
-                let (lost, fits) = (self.b.int(IntOp::Ne, bits, &[restored, base]), self.b.not(too_wide));
+                let (lost, fits) = (
+                    self.b.int(IntOp::Ne, bits, &[restored, base]),
+                    self.b.not(too_wide),
+                );
                 let wraps = self.b.both(lost, fits);
                 self.b.trap(wraps, trap);
             }
@@ -177,12 +241,19 @@ impl Lowerer<'_> {
         use IntOp::*;
         let bits = inst.ty.numeric()?.int_bits()?;
         let first = if inst.op == Spv::BitFieldInsert { 2 } else { 1 };
-        let [offset, count] = [self.integer(inst, first)?.0, self.integer(inst, first + 1)?.0]
-            .map(|slot| self.b.with(UMin, 64, slot, 65));
+        let [offset, count] = [
+            self.integer(inst, first)?.0,
+            self.integer(inst, first + 1)?.0,
+        ]
+        .map(|slot| self.b.with(UMin, 64, slot, 65));
         let end = self.b.int(Add, 64, &[offset, count]);
         let too_wide = self.b.at_least(end, u64::from(bits) + 1);
-        let [zero, ones, width] = [0, all_ones(bits), bits.into()].map(|value| self.b.constant(value));
-        let (is_empty, spare) = (self.b.with(Eq, 64, count, 0), self.b.int(Sub, 64, &[width, count]));
+        let [zero, ones, width] =
+            [0, all_ones(bits), bits.into()].map(|value| self.b.constant(value));
+        let (is_empty, spare) = (
+            self.b.with(Eq, 64, count, 0),
+            self.b.int(Sub, 64, &[width, count]),
+        );
         let results = if inst.op == Spv::BitFieldInsert {
             let low = self.b.int(Shr, bits, &[ones, spare]);
             let field = self.b.int(Shl, bits, &[low, offset]);
@@ -195,11 +266,22 @@ impl Lowerer<'_> {
             let above = self.b.int(Sub, 64, &[width, end]);
             self.on_integers(inst, |this, bits, [base]| {
                 let top = this.b.int(Shl, bits, &[base, above]);
-                let field = this.b.int(if inst.op == Spv::BitFieldSExtract { Sar } else { Shr }, bits, &[top, spare]);
+                let field = this.b.int(
+                    if inst.op == Spv::BitFieldSExtract {
+                        Sar
+                    } else {
+                        Shr
+                    },
+                    bits,
+                    &[top, spare],
+                );
                 this.b.select(bits, is_empty, zero, field)
             })?
         };
-        Ok(results.into_iter().map(|result| self.b.spoil(result, bits, too_wide, Spoilt::WideBitField)).collect())
+        Ok(results
+            .into_iter()
+            .map(|result| self.b.spoil(result, bits, too_wide, Spoilt::WideBitField))
+            .collect())
     }
 
     /// The bits of `b` where `mask` is set, and those of `a` elsewhere.
@@ -211,10 +293,16 @@ impl Lowerer<'_> {
 
     fn two_results(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
         let shape = match &inst.ty.kind {
-            Kind::Struct { members, .. } if members.len() == 2 && members[0].ty.shape() == members[1].ty.shape() => {
+            Kind::Struct { members, .. }
+                if members.len() == 2 && members[0].ty.shape() == members[1].ty.shape() =>
+            {
                 members[0].ty.numeric()?
             }
-            _ => return Err(invalid("its result is a struct of two members of the operands' type")),
+            _ => {
+                return Err(invalid(
+                    "its result is a struct of two members of the operands' type",
+                ));
+            }
         };
         let bits = shape.int_bits()?;
         let mut highs = Vec::new();
@@ -226,7 +314,11 @@ impl Lowerer<'_> {
                 _ => (IntOp::Mul, IntOp::SMulHigh),
             };
             let low = this.b.int(low, bits, &[a, b]);
-            highs.push(this.b.int(high, bits, &[if inst.op == Spv::IAddCarry { low } else { a }, b]));
+            highs.push(this.b.int(
+                high,
+                bits,
+                &[if inst.op == Spv::IAddCarry { low } else { a }, b],
+            ));
             low
         })?;
         lows.append(&mut highs);
@@ -235,15 +327,26 @@ impl Lowerer<'_> {
 
     fn integer_dot(&mut self, inst: &Inst) -> Lowered<Slot> {
         let bits = Shape::one(inst.ty.numeric()?.scalar).int_bits()?;
-        let signed = [!matches!(inst.op, Spv::UDot | Spv::UDotAccSat), matches!(inst.op, Spv::SDot | Spv::SDotAccSat)];
+        let signed = [
+            !matches!(inst.op, Spv::UDot | Spv::UDotAccSat),
+            matches!(inst.op, Spv::SDot | Spv::SDotAccSat),
+        ];
         let shape = self.lanes(inst, 0)?.shape;
         let mut factors = Vec::new();
         for (position, signed) in signed.into_iter().enumerate() {
             let slots = self.shaped(inst, position, shape)?;
             // A scalar is four packed bytes.
-            let (slots, from) =
-                if shape.len == 1 { (self.regroup(&slots, 32, 8), 8) } else { (slots.to_vec(), shape.int_bits()?) };
-            factors.push(slots.into_iter().map(|slot| self.b.resize(slot, from, bits, signed)).collect::<Vec<_>>());
+            let (slots, from) = if shape.len == 1 {
+                (self.regroup(&slots, 32, 8), 8)
+            } else {
+                (slots.to_vec(), shape.int_bits()?)
+            };
+            factors.push(
+                slots
+                    .into_iter()
+                    .map(|slot| self.b.resize(slot, from, bits, signed))
+                    .collect::<Vec<_>>(),
+            );
         }
         let mut sum = self.b.constant(0);
         for (&a, &b) in factors[0].iter().zip(&factors[1]) {
@@ -254,7 +357,15 @@ impl Lowerer<'_> {
             return Ok(sum);
         }
         let (accumulator, one) = (self.scalar(inst, 2, Scalar::Int(bits))?, self.b.constant(1));
-        Ok(self.b.int(if signed[0] { IntOp::SMadSat } else { IntOp::UMadSat }, bits, &[sum, one, accumulator]))
+        Ok(self.b.int(
+            if signed[0] {
+                IntOp::SMadSat
+            } else {
+                IntOp::UMadSat
+            },
+            bits,
+            &[sum, one, accumulator],
+        ))
     }
 }
 

@@ -56,10 +56,22 @@ impl Lowerer<'_> {
             | Spv::AtomicFlagTestAndSet
             | Spv::AtomicFlagClear => {
                 let (scope, semantics) = (self.integer(inst, 1)?.0, self.integer(inst, 2)?.0);
-                let compares = matches!(inst.op, Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak);
+                let compares = matches!(
+                    inst.op,
+                    Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak
+                );
                 let value = if compares { 4 } else { 3 };
                 let pointer = self.pointer(inst, 0)?;
-                self.atomic(inst, pointer, AtomicForm { op: inst.op, value, scope, semantics })?
+                self.atomic(
+                    inst,
+                    pointer,
+                    AtomicForm {
+                        op: inst.op,
+                        value,
+                        scope,
+                        semantics,
+                    },
+                )?
             }
             _ => return Ok(None),
         }))
@@ -73,30 +85,52 @@ impl Lowerer<'_> {
                 Ok(scope)
             }
             Some(_) => Err(invalid("an execution scope is Workgroup or Subgroup")),
-            None => Err(Stop::Unsupported("an execution scope that is not a constant".into())),
+            None => Err(Stop::Unsupported(
+                "an execution scope that is not a constant".into(),
+            )),
         }
     }
 
     fn fence(&mut self, inst: &Inst, first: usize, meeting: Option<Scope>) -> Lowered<Vec<Slot>> {
-        let (scope, semantics) = (self.integer(inst, first)?.0, self.integer(inst, first + 1)?.0);
+        let (scope, semantics) = (
+            self.integer(inst, first)?.0,
+            self.integer(inst, first + 1)?.0,
+        );
         self.push_fence(meeting, scope, semantics);
         Ok(Vec::new())
     }
 
     /// With a `meeting`, a barrier.
     pub(super) fn push_fence(&mut self, meeting: Option<Scope>, scope: Slot, semantics: Slot) {
-        meeting.into_iter().for_each(|meeting| self.b.push(Op::Converge(meeting)));
-        self.b.push(Op::Fence { meeting, scope, semantics });
+        meeting
+            .into_iter()
+            .for_each(|meeting| self.b.push(Op::Converge(meeting)));
+        self.b.push(Op::Fence {
+            meeting,
+            scope,
+            semantics,
+        });
         self.atomics.has_fence = true;
         self.b.program.effects.synchronises |= self.atomics.kind.is_some();
     }
 
-    pub(super) fn atomic(&mut self, inst: &Inst, pointer: Pointer, form: AtomicForm) -> Lowered<Vec<Slot>> {
-        let AtomicForm { scope, semantics, .. } = form;
+    pub(super) fn atomic(
+        &mut self,
+        inst: &Inst,
+        pointer: Pointer,
+        form: AtomicForm,
+    ) -> Lowered<Vec<Slot>> {
+        let AtomicForm {
+            scope, semantics, ..
+        } = form;
         let shape = pointer.pointee.numeric()?;
         let scalar = match shape.scalar {
             _ if shape.len > 1 => return Err(Stop::Unsupported("atomics on vectors".into())),
-            Scalar::Int(8 | 16) => return Err(Stop::Unsupported("atomics on integers of 8 or 16 bits".into())),
+            Scalar::Int(8 | 16) => {
+                return Err(Stop::Unsupported(
+                    "atomics on integers of 8 or 16 bits".into(),
+                ));
+            }
             Scalar::Bool => return Err(invalid("atomics work on integers and floats")),
             scalar => scalar,
         };
@@ -106,12 +140,24 @@ impl Lowerer<'_> {
         self.needs.int64_atomics |= scalar == Scalar::Int(64);
         let (kind, value) = self.atomic_operation(inst, form, shape)?;
         let access = pointer.access(0, scalar, scalar.bytes().into());
-        let old = self.b.define(|to| Op::Atomic(Box::new(Atomic { kind, to, access, value, scope, semantics })));
+        let old = self.b.define(|to| {
+            Op::Atomic(Box::new(Atomic {
+                kind,
+                to,
+                access,
+                value,
+                scope,
+                semantics,
+            }))
+        });
 
-        let orders =
-            self.b.known(semantics).map(Semantics).is_none_or(|semantics| semantics.acquires() || semantics.releases());
-        let commutes =
-            matches!(kind, AtomicKind::Update(Pure::Int(..))) && *self.atomics.kind.get_or_insert(kind) == kind;
+        let orders = self
+            .b
+            .known(semantics)
+            .map(Semantics)
+            .is_none_or(|semantics| semantics.acquires() || semantics.releases());
+        let commutes = matches!(kind, AtomicKind::Update(Pure::Int(..)))
+            && *self.atomics.kind.get_or_insert(kind) == kind;
         self.atomics.kind.get_or_insert(kind);
         let effects = &mut self.b.program.effects;
         effects.synchronises |= orders || self.atomics.has_fence;
@@ -121,31 +167,59 @@ impl Lowerer<'_> {
         effects.order_shows |= !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
         match form.op {
             Spv::AtomicStore | Spv::AtomicFlagClear => Ok(Vec::new()),
-            Spv::AtomicFlagTestAndSet => {
-                inst.returns(Shape::one(Scalar::Bool)).map(|()| vec![self.b.with(IntOp::Ne, 32, old, 0)])
-            }
+            Spv::AtomicFlagTestAndSet => inst
+                .returns(Shape::one(Scalar::Bool))
+                .map(|()| vec![self.b.with(IntOp::Ne, 32, old, 0)]),
             _ => inst.returns(shape).map(|()| vec![old]),
         }
     }
 
     /// What the atomic does, and with which value. Subtractions become additions, with which they commute.
-    fn atomic_operation(&mut self, inst: &Inst, form: AtomicForm, shape: Shape) -> Lowered<(AtomicKind, Slot)> {
+    fn atomic_operation(
+        &mut self,
+        inst: &Inst,
+        form: AtomicForm,
+        shape: Shape,
+    ) -> Lowered<(AtomicKind, Slot)> {
         let update = |op| Ok::<_, Stop>(AtomicKind::Update(Pure::Int(op, shape.int_bits()?)));
-        let float_update = |op| Ok::<_, Stop>(AtomicKind::Update(Pure::Float(op, shape.format()?, Freedom::default())));
-        self.needs.float_atomics |= matches!(form.op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT);
+        let float_update = |op| {
+            Ok::<_, Stop>(AtomicKind::Update(Pure::Float(
+                op,
+                shape.format()?,
+                Freedom::default(),
+            )))
+        };
+        self.needs.float_atomics |= matches!(
+            form.op,
+            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT
+        );
         let kind = match form.op {
             Spv::AtomicLoad => return Ok((AtomicKind::Load, self.b.constant(0))),
             Spv::AtomicFlagClear => return Ok((AtomicKind::Exchange, self.b.constant(0))),
             Spv::AtomicFlagTestAndSet => return Ok((AtomicKind::Exchange, self.b.constant(1))),
             Spv::AtomicIIncrement => return Ok((update(IntOp::Add)?, self.b.constant(1))),
-            Spv::AtomicIDecrement => return Ok((update(IntOp::Add)?, self.b.constant(all_ones(shape.int_bits()?)))),
+            Spv::AtomicIDecrement => {
+                return Ok((
+                    update(IntOp::Add)?,
+                    self.b.constant(all_ones(shape.int_bits()?)),
+                ));
+            }
             Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => {
                 let expected = self.scalar(inst, form.value + 1, shape.scalar)?;
-                return Ok((AtomicKind::CompareExchange { expected }, self.scalar(inst, form.value, shape.scalar)?));
+                return Ok((
+                    AtomicKind::CompareExchange { expected },
+                    self.scalar(inst, form.value, shape.scalar)?,
+                ));
             }
             Spv::AtomicISub => {
-                let operands = [self.b.constant(0), self.scalar(inst, form.value, shape.scalar)?];
-                return Ok((update(IntOp::Add)?, self.b.int(IntOp::Sub, shape.int_bits()?, &operands)));
+                let operands = [
+                    self.b.constant(0),
+                    self.scalar(inst, form.value, shape.scalar)?,
+                ];
+                return Ok((
+                    update(IntOp::Add)?,
+                    self.b.int(IntOp::Sub, shape.int_bits()?, &operands),
+                ));
             }
             Spv::AtomicIAdd => update(IntOp::Add)?,
             Spv::AtomicSMin => update(IntOp::SMin)?,

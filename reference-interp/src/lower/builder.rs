@@ -32,7 +32,10 @@ impl Builder {
     }
 
     pub fn push(&mut self, op: Op) {
-        self.steps.push(Step { op, site: self.site });
+        self.steps.push(Step {
+            op,
+            site: self.site,
+        });
     }
 
     /// Pushes the step that `make` builds around a new slot.
@@ -59,7 +62,11 @@ impl Builder {
 
     pub fn undefined(&mut self, bits: u32, site: Site) -> Slot {
         let slot = self.slot();
-        self.program.undefined.push(Undefined { slot, bits: all_ones(bits), site });
+        self.program.undefined.push(Undefined {
+            slot,
+            bits: all_ones(bits),
+            site,
+        });
         slot
     }
 
@@ -76,9 +83,17 @@ impl Builder {
     pub fn pure(&mut self, op: Pure, from: &[Slot]) -> Slot {
         self.program.effects.sees_addresses |= matches!(op, Pure::Int(IntOp::ToInteger, _));
         let folds = self.folds_all || matches!(op, Pure::Int(op, _) if op != IntOp::ToInteger);
-        match from.iter().map(|&slot| self.known(slot)).collect::<Option<Vec<_>>>() {
+        match from
+            .iter()
+            .map(|&slot| self.known(slot))
+            .collect::<Option<Vec<_>>>()
+        {
             Some(values) if folds => self.constant(op.scalar(&values)),
-            _ => self.define(|to| Op::Pure { op, to, from: from.into() }),
+            _ => self.define(|to| Op::Pure {
+                op,
+                to,
+                from: from.into(),
+            }),
         }
     }
 
@@ -145,7 +160,13 @@ impl Builder {
     pub fn spoil(&mut self, value: Slot, bits: u32, when: Slot, why: Spoilt) -> Slot {
         match self.known(when) {
             Some(0) => value,
-            _ => self.define(|to| Op::Spoil { to, value, when, bits: all_ones(bits), why }),
+            _ => self.define(|to| Op::Spoil {
+                to,
+                value,
+                when,
+                bits: all_ones(bits),
+                why,
+            }),
         }
     }
 }

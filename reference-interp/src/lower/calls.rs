@@ -14,13 +14,17 @@ impl Lowerer<'_> {
         }
         let id = inst.operand_id(0)?;
         let callee = self.source.index.function(id);
-        let callee = callee.ok_or_else(|| invalid(format!("{} is not a function", self.source.code.name(id))))?;
+        let callee = callee
+            .ok_or_else(|| invalid(format!("{} is not a function", self.source.code.name(id))))?;
         let site = self.b.site;
         let signature = self.signature(callee);
         self.b.site = site;
         let (result, parameters) = signature?;
         if parameters.len() != inst.operands.len() - 1 {
-            return Err(invalid(format!("the function takes {} arguments", parameters.len())));
+            return Err(invalid(format!(
+                "the function takes {} arguments",
+                parameters.len()
+            )));
         }
         if !self.declarations.same(&result, &inst.ty) {
             return Err(invalid("its result type is not the function's"));
@@ -35,7 +39,11 @@ impl Lowerer<'_> {
         }
         let results = self.b.slots(result.width()?);
         let function = self.function_id(id);
-        self.b.push(Op::Call { function, arguments, results: results.clone() });
+        self.b.push(Op::Call {
+            function,
+            arguments,
+            results: results.clone(),
+        });
         Ok(Some(results))
     }
 
@@ -50,30 +58,48 @@ impl Lowerer<'_> {
     /// The result type and the parameter types.
     pub(super) fn signature(&mut self, function: &spirv::Function) -> Lowered<(Ty, Vec<Ty>)> {
         let inst = self.inst(function.site())?;
-        let ty = self.declarations.ty(self.source, Some(inst.operand_id(1)?))?;
+        let ty = self
+            .declarations
+            .ty(self.source, Some(inst.operand_id(1)?))?;
         ty.supported()?;
         match &ty.kind {
             Kind::Function { result, parameters }
-                if parameters.len() == function.parameters.len() && self.declarations.same(result, &inst.ty) =>
+                if parameters.len() == function.parameters.len()
+                    && self.declarations.same(result, &inst.ty) =>
             {
                 Ok((result.clone(), parameters.clone()))
             }
-            _ => Err(invalid("the function's type does not match its result and its parameters")),
+            _ => Err(invalid(
+                "the function's type does not match its result and its parameters",
+            )),
         }
     }
 
     pub(super) fn parameter(&mut self, inst: &Inst, ty: &Ty) -> Lowered<Vec<Slot>> {
         if !self.declarations.same(&inst.ty, ty) {
-            return Err(invalid("the function's type gives this parameter another type"));
+            return Err(invalid(
+                "the function's type gives this parameter another type",
+            ));
         }
         let slots = self.b.slots(ty.width()?);
         self.frame.function.parameters.extend(&slots);
-        if !inst.decorations.has_attribute(FunctionParameterAttribute::ByVal) || ty.class().is_none() {
+        if !inst
+            .decorations
+            .has_attribute(FunctionParameterAttribute::ByVal)
+            || ty.class().is_none()
+        {
             return Ok(slots);
         }
         let pointee = self.declarations.pointee(ty)?;
         let copy = self.private_variable(inst, &pointee)?;
-        let access = |address| Access { address, offset: 0, size: 1, alignment: 1, space: None, pointer: false };
+        let access = |address| Access {
+            address,
+            offset: 0,
+            size: 1,
+            alignment: 1,
+            space: None,
+            pointer: false,
+        };
         let bytes = self.b.constant(pointee.size);
         self.b.push(Op::CopyMemory(Box::new(CopyMemory {
             target: access(copy),

@@ -24,7 +24,9 @@ impl Lowerer<'_> {
                 let value = self.operand(inst, 0)?;
                 let scalars = |ty: &Ty| ty.leaves().into_iter().map(|(_, scalar)| scalar);
                 if !scalars(&value.ty).eq(scalars(&inst.ty)) {
-                    return Err(invalid("its operand and its result are not made of the same parts"));
+                    return Err(invalid(
+                        "its operand and its result are not made of the same parts",
+                    ));
                 }
                 value.slots.to_vec()
             }
@@ -52,24 +54,45 @@ impl Lowerer<'_> {
             }
             Spv::VectorInsertDynamic => {
                 let shape = inst.ty.numeric()?;
-                let (vector, component) = (self.shaped(inst, 0, shape)?, self.scalar(inst, 1, shape.scalar)?);
+                let (vector, component) = (
+                    self.shaped(inst, 0, shape)?,
+                    self.scalar(inst, 1, shape.scalar)?,
+                );
                 let (index, _) = self.integer(inst, 2)?;
                 self.check_index(index, shape.len);
                 let each = |(lane, &old)| {
                     let is_chosen = self.b.with(IntOp::Eq, 64, index, lane);
-                    self.b.select(shape.scalar.bits(), is_chosen, component, old)
+                    self.b
+                        .select(shape.scalar.bits(), is_chosen, component, old)
                 };
                 (0..).zip(vector.iter()).map(each).collect()
             }
             Spv::Select => {
                 let len = self.lanes(inst, 0)?.shape.len;
-                let conditions = self.shaped(inst, 0, Shape { scalar: Scalar::Bool, len })?;
-                let (then, otherwise) = (self.typed(inst, 1, &inst.ty)?, self.typed(inst, 2, &inst.ty)?);
+                let conditions = self.shaped(
+                    inst,
+                    0,
+                    Shape {
+                        scalar: Scalar::Bool,
+                        len,
+                    },
+                )?;
+                let (then, otherwise) = (
+                    self.typed(inst, 1, &inst.ty)?,
+                    self.typed(inst, 2, &inst.ty)?,
+                );
                 if len != 1 && inst.ty.numeric()?.len != len {
-                    return Err(invalid("its condition has another number of components than its result"));
+                    return Err(invalid(
+                        "its condition has another number of components than its result",
+                    ));
                 }
                 let each = |(lane, (_, scalar)): (usize, (u64, Scalar))| {
-                    self.b.select(scalar.bits(), conditions[lane % len], then[lane], otherwise[lane])
+                    self.b.select(
+                        scalar.bits(),
+                        conditions[lane % len],
+                        then[lane],
+                        otherwise[lane],
+                    )
                 };
                 inst.ty.leaves().into_iter().enumerate().map(each).collect()
             }
@@ -82,7 +105,10 @@ impl Lowerer<'_> {
         for position in 0..inst.operands.len() {
             let part = match inst.ty.kind {
                 Kind::Vector(..) => {
-                    let shape = self.lanes(inst, position)?.shape.of(inst.ty.numeric()?.scalar);
+                    let shape = self
+                        .lanes(inst, position)?
+                        .shape
+                        .of(inst.ty.numeric()?.scalar);
                     self.shaped(inst, position, shape)?
                 }
                 _ => self.typed(
@@ -125,10 +151,12 @@ impl Lowerer<'_> {
     /// `choices[index]`.
     pub(super) fn pick(&mut self, choices: &[Slot], index: Slot, bits: u32) -> Slot {
         self.check_index(index, choices.len());
-        (1..).zip(&choices[1..]).fold(choices[0], |chosen, (lane, &choice)| {
-            let is_chosen = self.b.with(IntOp::Eq, 64, index, lane);
-            self.b.select(bits, is_chosen, choice, chosen)
-        })
+        (1..)
+            .zip(&choices[1..])
+            .fold(choices[0], |chosen, (lane, &choice)| {
+                let is_chosen = self.b.with(IntOp::Eq, 64, index, lane);
+                self.b.select(bits, is_chosen, choice, chosen)
+            })
     }
 }
 
@@ -136,7 +164,9 @@ impl Lowerer<'_> {
 fn descend(whole: &Ty, indices: &[Operand]) -> Lowered<(Ty, Range<usize>)> {
     let (mut ty, mut first) = (whole.clone(), 0);
     for index in (0..indices.len()).filter_map(|position| indices.literal(position)) {
-        let part = ty.part(index).ok_or_else(|| invalid(format!("the composite has no part {index}")))?;
+        let part = ty
+            .part(index)
+            .ok_or_else(|| invalid(format!("the composite has no part {index}")))?;
         (ty, first) = (part.ty, first + part.first_scalar as usize);
     }
     let range = first..first + ty.width()?;

@@ -45,7 +45,10 @@ impl Lowerer<'_> {
                 let to = inst.ty.numeric()?;
                 let from = self.with_len(inst, 0, to.len)?;
                 let wrong = || invalid(format!("it does not convert {} to {to}", from.shape));
-                let each = |&slot| self.convert(inst, slot, from.shape.scalar, to.scalar).ok_or_else(wrong);
+                let each = |&slot| {
+                    self.convert(inst, slot, from.shape.scalar, to.scalar)
+                        .ok_or_else(wrong)
+                };
                 from.slots.iter().map(each).collect::<Lowered<_>>()?
             }
             _ => return Ok(None),
@@ -54,7 +57,10 @@ impl Lowerer<'_> {
 
     fn convert(&mut self, inst: &Inst, value: Slot, from: Scalar, to: Scalar) -> Option<Slot> {
         use Scalar::{Float, Int, Pointer};
-        let chosen = inst.decorations.get(Decoration::FPRoundingMode).and_then(rounding);
+        let chosen = inst
+            .decorations
+            .get(Decoration::FPRoundingMode)
+            .and_then(rounding);
         let rounding = chosen.unwrap_or(Rounding::Nearest);
         let saturates = inst.decorations.has(Decoration::SaturatedConversion);
         Some(match (inst.op, from, to) {
@@ -74,7 +80,11 @@ impl Lowerer<'_> {
             }
             (Spv::ConvertSToF | Spv::ConvertUToF, Int(bits), Float(format)) => self.float(
                 inst,
-                FloatOp::FromInt(Integer { bits, signed: inst.op == Spv::ConvertSToF, rounding }),
+                FloatOp::FromInt(Integer {
+                    bits,
+                    signed: inst.op == Spv::ConvertSToF,
+                    rounding,
+                }),
                 format,
                 &[value],
             ),
@@ -83,19 +93,33 @@ impl Lowerer<'_> {
                 self.float(inst, FloatOp::Convert { to, rounding }, format, &[value])
             }
             (Spv::QuantizeToF16, Float(Format::F32), Float(Format::F32)) => self.quantize(value),
-            (Spv::ConvertFToBF16INTEL, Float(Format::F32), Int(16)) => {
-                self.b.float(FloatOp::Convert { to: Format::BF16, rounding }, Format::F32, &[value])
-            }
-            (Spv::ConvertBF16ToFINTEL, Int(16), Float(Format::F32)) => {
-                self.b.float(FloatOp::Convert { to: Format::F32, rounding }, Format::BF16, &[value])
-            }
+            (Spv::ConvertFToBF16INTEL, Float(Format::F32), Int(16)) => self.b.float(
+                FloatOp::Convert {
+                    to: Format::BF16,
+                    rounding,
+                },
+                Format::F32,
+                &[value],
+            ),
+            (Spv::ConvertBF16ToFINTEL, Int(16), Float(Format::F32)) => self.b.float(
+                FloatOp::Convert {
+                    to: Format::F32,
+                    rounding,
+                },
+                Format::BF16,
+                &[value],
+            ),
             (Spv::UConvert | Spv::SConvert, Int(from), Int(to)) if !saturates => {
                 self.b.resize(value, from, to, inst.op == Spv::SConvert)
             }
             (Spv::UConvert, Int(from), Int(to)) => self.saturate(value, (from, false), (to, false)),
             (Spv::SConvert, Int(from), Int(to)) => self.saturate(value, (from, true), (to, true)),
-            (Spv::SatConvertSToU, Int(from), Int(to)) => self.saturate(value, (from, true), (to, false)),
-            (Spv::SatConvertUToS, Int(from), Int(to)) => self.saturate(value, (from, false), (to, true)),
+            (Spv::SatConvertSToU, Int(from), Int(to)) => {
+                self.saturate(value, (from, true), (to, false))
+            }
+            (Spv::SatConvertUToS, Int(from), Int(to)) => {
+                self.saturate(value, (from, false), (to, true))
+            }
             (Spv::ConvertPtrToU, Pointer(from), Int(to)) => {
                 let address = self.b.int(IntOp::ToInteger, from, &[value]);
                 self.b.resize(address, from, to, false)
@@ -109,26 +133,62 @@ impl Lowerer<'_> {
     }
 
     /// Each side is a width, and whether it is signed.
-    fn saturate(&mut self, mut value: Slot, (from, from_signed): (u32, bool), (to, to_signed): (u32, bool)) -> Slot {
+    fn saturate(
+        &mut self,
+        mut value: Slot,
+        (from, from_signed): (u32, bool),
+        (to, to_signed): (u32, bool),
+    ) -> Slot {
         let most = |bits, signed| all_ones(bits) >> u32::from(signed);
         if from_signed && (!to_signed || to < from) {
-            value = self.b.with(IntOp::SMax, from, value, if to_signed { !most(to, true) } else { 0 });
+            value = self.b.with(
+                IntOp::SMax,
+                from,
+                value,
+                if to_signed { !most(to, true) } else { 0 },
+            );
         }
         if most(to, to_signed) < most(from, from_signed) {
-            value = self.b.with(if from_signed { IntOp::SMin } else { IntOp::UMin }, from, value, most(to, to_signed));
+            value = self.b.with(
+                if from_signed {
+                    IntOp::SMin
+                } else {
+                    IntOp::UMin
+                },
+                from,
+                value,
+                most(to, to_signed),
+            );
         }
         self.b.resize(value, from, to, from_signed)
     }
 
     /// What is too small for a normal f16 becomes a zero of either sign.
     fn quantize(&mut self, value: Slot) -> Slot {
-        let convert = |to| FloatOp::Convert { to, rounding: Rounding::Nearest };
+        let convert = |to| FloatOp::Convert {
+            to,
+            rounding: Rounding::Nearest,
+        };
         let half = self.b.float(convert(Format::F16), Format::F32, &[value]);
         let rounded = self.b.float(convert(Format::F32), Format::F16, &[half]);
         let magnitude = self.b.float(FloatOp::Abs, Format::F32, &[rounded]);
-        let is_tiny = self.relate(Relations::LESS, Format::F32, magnitude, Format::F16.least_normal());
-        let (zero, either_sign) = (self.b.constant(0), Freedom { any_zero: true, ..Freedom::default() });
-        let zero = self.b.pure(Pure::Float(FloatOp::Mul, Format::F32, either_sign), &[rounded, zero]);
+        let is_tiny = self.relate(
+            Relations::LESS,
+            Format::F32,
+            magnitude,
+            Format::F16.least_normal(),
+        );
+        let (zero, either_sign) = (
+            self.b.constant(0),
+            Freedom {
+                any_zero: true,
+                ..Freedom::default()
+            },
+        );
+        let zero = self.b.pure(
+            Pure::Float(FloatOp::Mul, Format::F32, either_sign),
+            &[rounded, zero],
+        );
         self.b.select(32, is_tiny, zero, rounded)
     }
 
@@ -137,11 +197,17 @@ impl Lowerer<'_> {
         let value = self.operand(inst, 0)?;
         let (from, to) = (self.space(&value.ty)?, self.space(&inst.ty)?);
         match (inst.op, from, to) {
-            (Spv::PtrCastToGeneric, Constant, Generic) => self.findings.warn("a constant pointer is cast to generic"),
+            (Spv::PtrCastToGeneric, Constant, Generic) => {
+                self.findings.warn("a constant pointer is cast to generic")
+            }
             (Spv::PtrCastToGeneric, from, Generic) if from != Generic => {}
             (Spv::GenericCastToPtr | Spv::GenericCastToPtrExplicit, Generic, to)
                 if !matches!(to, Generic | Constant) => {}
-            (Spv::PtrCastToCrossWorkgroupALTERA | Spv::CrossWorkgroupCastToPtrALTERA, Global, Global) => {}
+            (
+                Spv::PtrCastToCrossWorkgroupALTERA | Spv::CrossWorkgroupCastToPtrALTERA,
+                Global,
+                Global,
+            ) => {}
             _ => return Err(cast_between(from, to)),
         }
         if inst.op != Spv::GenericCastToPtrExplicit {
@@ -149,8 +215,13 @@ impl Lowerer<'_> {
         }
         let null = self.b.constant(0);
         let checked = |&address| {
-            let is_in = self.b.define(|slot| Op::IsIn { to: slot, address, space: to });
-            self.b.select(self.declarations.pointer_bits, is_in, address, null)
+            let is_in = self.b.define(|slot| Op::IsIn {
+                to: slot,
+                address,
+                space: to,
+            });
+            self.b
+                .select(self.declarations.pointer_bits, is_in, address, null)
         };
         Ok(value.slots.iter().map(checked).collect())
     }
@@ -158,7 +229,11 @@ impl Lowerer<'_> {
     fn bitcast(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
         let value = self.operand(inst, 0)?;
         if let (Ok(from), Ok(to)) = (self.space(&value.ty), self.space(&inst.ty)) {
-            return if from == to { Ok(value.slots.to_vec()) } else { Err(cast_between(from, to)) };
+            return if from == to {
+                Ok(value.slots.to_vec())
+            } else {
+                Err(cast_between(from, to))
+            };
         }
         let (from, to) = (value.ty.numeric()?, inst.ty.numeric()?);
         let (from_bits, to_bits) = (from.scalar.bits(), to.scalar.bits());
@@ -170,7 +245,9 @@ impl Lowerer<'_> {
         }
         let leave = |&slot| match (from.scalar, to.scalar) {
             (Scalar::Pointer(bits), _) => self.b.int(IntOp::ToInteger, bits, &[slot]),
-            (Scalar::Float(format), Scalar::Int(_)) => self.b.int(IntOp::Reinterpret, format.bits(), &[slot]),
+            (Scalar::Float(format), Scalar::Int(_)) => {
+                self.b.int(IntOp::Reinterpret, format.bits(), &[slot])
+            }
             _ => slot,
         };
         let integers: Vec<_> = value.slots.iter().map(leave).collect();
@@ -196,10 +273,14 @@ impl Lowerer<'_> {
                 .collect();
         }
         let join = |pieces: &[Slot]| {
-            (1..).zip(&pieces[1..]).fold(pieces[0], |whole, (position, &piece)| {
-                let shifted = self.b.with(IntOp::Shl, to, piece, position * u64::from(from));
-                self.b.int(IntOp::Or, to, &[whole, shifted])
-            })
+            (1..)
+                .zip(&pieces[1..])
+                .fold(pieces[0], |whole, (position, &piece)| {
+                    let shifted = self
+                        .b
+                        .with(IntOp::Shl, to, piece, position * u64::from(from));
+                    self.b.int(IntOp::Or, to, &[whole, shifted])
+                })
         };
         slots.chunks((to / from) as usize).map(join).collect()
     }

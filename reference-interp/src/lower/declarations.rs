@@ -1,6 +1,8 @@
 //! What a module declares outside its functions: types, constants and the addresses of variables.
 
-use rspirv::spirv::{AddressingModel, Capability, Decoration, FPEncoding, FunctionParameterAttribute, Op};
+use rspirv::spirv::{
+    AddressingModel, Capability, Decoration, FPEncoding, FunctionParameterAttribute, Op,
+};
 use rustc_hash::FxHashMap;
 
 use super::types::{Kind, Ty, Type, space_of};
@@ -37,8 +39,16 @@ pub(super) enum Constant {
 impl Declarations {
     /// `specialization` gives constants other values, by SpecId.
     pub fn new(source: Source, specialization: &[(u32, u64)]) -> Self {
-        let model = source.index.memory_model.and_then(|site| source.code.at(site).operands.first());
-        let pointer_bits = if model == Some(&Operand::AddressingModel(AddressingModel::Physical32)) { 32 } else { 64 };
+        let model = source
+            .index
+            .memory_model
+            .and_then(|site| source.code.at(site).operands.first());
+        let pointer_bits = if model == Some(&Operand::AddressingModel(AddressingModel::Physical32))
+        {
+            32
+        } else {
+            64
+        };
         let mut this = Self {
             pointer_bits,
             types: FxHashMap::default(),
@@ -56,7 +66,11 @@ impl Declarations {
         for function in &source.index.functions {
             for site in function.extent.clone().map(Site) {
                 let instruction = source.code.at(site);
-                let by_value = || source.decorations(instruction).has_attribute(FunctionParameterAttribute::ByVal);
+                let by_value = || {
+                    source
+                        .decorations(instruction)
+                        .has_attribute(FunctionParameterAttribute::ByVal)
+                };
                 let op = instruction.class.opcode;
                 if op == Op::Variable || op == Op::FunctionParameter && by_value() {
                     // A type that is wrong here is reported when the function is lowered.
@@ -77,22 +91,34 @@ impl Declarations {
             }
         };
         match instruction.result_id {
-            Some(id) if instruction.result_type.is_none() => {
-                drop(self.types.insert(id, Type::new(id, Kind::Unsupported(why.into()))))
-            }
-            Some(id) => drop(self.constants.insert(id, (self.void.clone(), Constant::Refused(Stop::Unsupported(why))))),
+            Some(id) if instruction.result_type.is_none() => drop(
+                self.types
+                    .insert(id, Type::new(id, Kind::Unsupported(why.into()))),
+            ),
+            Some(id) => drop(self.constants.insert(
+                id,
+                (self.void.clone(), Constant::Refused(Stop::Unsupported(why))),
+            )),
             None => self.findings.record(source, site, Stop::Unsupported(why)),
         }
     }
 
-    fn declare(&mut self, source: Source, site: Site, specialization: &[(u32, u64)]) -> Lowered<()> {
+    fn declare(
+        &mut self,
+        source: Source,
+        site: Site,
+        specialization: &[(u32, u64)],
+    ) -> Lowered<()> {
         let instruction = source.code.at(site);
         let (op, id) = (instruction.class.opcode, instruction.result_id.unwrap_or(0));
         match op {
             Op::TypeForwardPointer => {
                 let id = instruction.operands.id(0).unwrap_or(0);
-                let definition = source.definition(id).filter(|found| found.class.opcode == Op::TypePointer);
-                let definition = definition.ok_or_else(|| invalid("no OpTypePointer defines this id"))?;
+                let definition = source
+                    .definition(id)
+                    .filter(|found| found.class.opcode == Op::TypePointer);
+                let definition =
+                    definition.ok_or_else(|| invalid("no OpTypePointer defines this id"))?;
                 let ty = self.read_type(source, definition, id)?;
                 self.types.insert(id, ty);
             }
@@ -115,16 +141,25 @@ impl Declarations {
     }
 
     pub(super) fn ty(&self, source: Source, id: Option<Id>) -> Lowered<Ty> {
-        let Some(id) = id else { return Ok(self.void.clone()) };
-        let unknown = || invalid(format!("{} is not a type declared before this", source.code.name(id)));
+        let Some(id) = id else {
+            return Ok(self.void.clone());
+        };
+        let unknown = || {
+            invalid(format!(
+                "{} is not a type declared before this",
+                source.code.name(id)
+            ))
+        };
         self.types.get(&id).cloned().ok_or_else(unknown)
     }
 
     pub(super) fn pointee(&self, ty: &Type) -> Lowered<Ty> {
         match ty.kind {
-            Kind::Pointer { pointee, .. } => {
-                self.types.get(&pointee).cloned().ok_or_else(|| invalid("the pointer's type has no pointee"))
-            }
+            Kind::Pointer { pointee, .. } => self
+                .types
+                .get(&pointee)
+                .cloned()
+                .ok_or_else(|| invalid("the pointer's type has no pointee")),
             _ => ty.supported().and(Err(invalid("a pointer is needed here"))),
         }
     }
@@ -142,14 +177,16 @@ impl Declarations {
                 (Kind::Scalar(a), Kind::Scalar(b)) => a == b,
                 (Kind::Pointer { .. }, Kind::Pointer { .. }) => {
                     let pointees = all.pointee(a).ok().zip(all.pointee(b).ok());
-                    a.class() == b.class() && pointees.is_none_or(|(a, b)| same(all, &a, &b, effort))
+                    a.class() == b.class()
+                        && pointees.is_none_or(|(a, b)| same(all, &a, &b, effort))
                 }
-                (Kind::Vector(a, n), Kind::Vector(b, m)) | (Kind::Array(a, n), Kind::Array(b, m)) => {
-                    n == m && same(all, a, b, effort)
-                }
+                (Kind::Vector(a, n), Kind::Vector(b, m))
+                | (Kind::Array(a, n), Kind::Array(b, m)) => n == m && same(all, a, b, effort),
                 (Kind::Struct { members: x, .. }, Kind::Struct { members: y, .. }) => {
                     x.len() == y.len()
-                        && x.iter().zip(y).all(|(x, y)| x.offset == y.offset && same(all, &x.ty, &y.ty, effort))
+                        && x.iter()
+                            .zip(y)
+                            .all(|(x, y)| x.offset == y.offset && same(all, &x.ty, &y.ty, effort))
                 }
                 _ => false,
             }
@@ -178,15 +215,22 @@ impl Declarations {
                     ));
                 }
                 bits @ (8 | 16 | 32 | 64) => Kind::Scalar(Scalar::Int(bits as u32)),
-                bits if has(Capability::ArbitraryPrecisionIntegersALTERA) || has(Capability::Int4TypeINTEL) => {
+                bits if has(Capability::ArbitraryPrecisionIntegersALTERA)
+                    || has(Capability::Int4TypeINTEL) =>
+                {
                     return Err(Stop::Unsupported(format!("integers of {bits} bits")));
                 }
                 _ => return Err(invalid("integers have 8, 16, 32 or 64 bits")),
             },
             Op::TypeFloat => Kind::Scalar(Scalar::Float(match operands.literal(0) {
-                Some(16) if operands.get(1) == Some(&FPEncoding::BFloat16KHR.into()) => Format::BF16,
+                Some(16) if operands.get(1) == Some(&FPEncoding::BFloat16KHR.into()) => {
+                    Format::BF16
+                }
                 _ if operands.len() > 1 => {
-                    return Err(Stop::Unsupported(format!("floats with the encoding {}", operands[1])));
+                    return Err(Stop::Unsupported(format!(
+                        "floats with the encoding {}",
+                        operands[1]
+                    )));
                 }
                 Some(16) => Format::F16,
                 Some(32) => Format::F32,
@@ -194,29 +238,60 @@ impl Declarations {
                 _ => return Err(invalid("floats have 16, 32 or 64 bits")),
             })),
             Op::TypeVector => match (sized(0)?, operands.literal(1).unwrap_or(0)) {
-                (element, _) if element.supported().is_ok() && element.shape().is_none_or(|shape| shape.len > 1) => {
+                (element, _)
+                    if element.supported().is_ok()
+                        && element.shape().is_none_or(|shape| shape.len > 1) =>
+                {
                     return Err(invalid("a vector's elements are scalars"));
                 }
                 (element, len @ (2 | 3 | 4 | 8 | 16)) => Kind::Vector(element, len),
-                (element, len @ 1..) if has(Capability::VectorAnyINTEL) => Kind::Vector(element, len),
+                (element, len @ 1..) if has(Capability::VectorAnyINTEL) => {
+                    Kind::Vector(element, len)
+                }
                 _ => return Err(invalid("vectors have 2, 3, 4, 8 or 16 elements")),
             },
             Op::TypeArray => match operands.id(1).and_then(|id| self.integer(id)) {
                 Some(len @ 1..) => Kind::Array(sized(0)?, len),
-                _ => return Err(invalid("an array's length is an integer constant of at least 1")),
+                _ => {
+                    return Err(invalid(
+                        "an array's length is an integer constant of at least 1",
+                    ));
+                }
             },
             Op::TypeStruct => {
                 let members = (0..operands.len()).map(sized).collect::<Lowered<_>>()?;
-                return Ok(Type::structure(id, members, source.decorations(instruction).has(Decoration::CPacked)));
+                return Ok(Type::structure(
+                    id,
+                    members,
+                    source.decorations(instruction).has(Decoration::CPacked),
+                ));
             }
             Op::TypePointer => match (operands.first(), operands.id(1)) {
-                (_, Some(pointee)) if !source.definition(pointee).is_some_and(|found| found.class.opcode.is_type()) => {
-                    return Err(invalid(format!("{} is not a type", source.code.name(pointee))));
+                (_, Some(pointee))
+                    if !source
+                        .definition(pointee)
+                        .is_some_and(|found| found.class.opcode.is_type()) =>
+                {
+                    return Err(invalid(format!(
+                        "{} is not a type",
+                        source.code.name(pointee)
+                    )));
                 }
-                (Some(&Operand::StorageClass(class)), Some(pointee)) if space_of(class).is_some() => {
-                    Kind::Pointer { class, pointee, bits: self.pointer_bits }
+                (Some(&Operand::StorageClass(class)), Some(pointee))
+                    if space_of(class).is_some() =>
+                {
+                    Kind::Pointer {
+                        class,
+                        pointee,
+                        bits: self.pointer_bits,
+                    }
                 }
-                _ => return Err(Stop::Unsupported(format!("the storage class {}", operands[0]))),
+                _ => {
+                    return Err(Stop::Unsupported(format!(
+                        "the storage class {}",
+                        operands[0]
+                    )));
+                }
             },
             Op::TypeFunction => Kind::Function {
                 result: self.ty(source, operands.id(0))?,
@@ -229,7 +304,11 @@ impl Declarations {
 
     /// The value of an integer constant.
     pub(super) fn integer(&self, id: Id) -> Option<u64> {
-        match self.constants.get(&id).filter(|(ty, _)| matches!(ty.kind, Kind::Scalar(Scalar::Int(_))))? {
+        match self
+            .constants
+            .get(&id)
+            .filter(|(ty, _)| matches!(ty.kind, Kind::Scalar(Scalar::Int(_))))?
+        {
             (_, Constant::Scalars(scalars)) => *scalars.first()?,
             (_, Constant::Null) => Some(0),
             _ => None,
@@ -245,11 +324,19 @@ impl Declarations {
     ) -> Lowered<Constant> {
         ty.supported()?;
         let instruction = source.code.at(site);
-        let spec_id = source.decorations(instruction).get(Decoration::SpecId).and_then(|operands| operands.literal(0));
-        let chosen = specialization.iter().find(|(id, _)| Some(u64::from(*id)) == spec_id).map(|(_, bits)| *bits);
+        let spec_id = source
+            .decorations(instruction)
+            .get(Decoration::SpecId)
+            .and_then(|operands| operands.literal(0));
+        let chosen = specialization
+            .iter()
+            .find(|(id, _)| Some(u64::from(*id)) == spec_id)
+            .map(|(_, bits)| *bits);
         let scalar = |bits| Ok(Constant::Scalars(vec![Some(bits)]));
         match (instruction.class.opcode, &ty.kind) {
-            (_, Kind::Void | Kind::Function { .. }) => Err(invalid("a constant cannot have this type")),
+            (_, Kind::Void | Kind::Function { .. }) => {
+                Err(invalid("a constant cannot have this type"))
+            }
             (Op::Undef, _) => Ok(Constant::Undefined),
             (Op::ConstantNull, _) => Ok(Constant::Null),
             (Op::Variable, _) => scalar(self.place(instruction)?),
@@ -259,14 +346,19 @@ impl Declarations {
             (Op::ConstantFalse | Op::SpecConstantFalse, Kind::Scalar(Scalar::Bool)) => {
                 scalar(chosen.is_some_and(|bits| bits != 0).into())
             }
-            (Op::ConstantTrue | Op::SpecConstantTrue | Op::ConstantFalse | Op::SpecConstantFalse, _) => {
-                Err(invalid("its type must be bool"))
-            }
-            (Op::Constant | Op::SpecConstant, Kind::Scalar(number)) => {
-                scalar(chosen.or(instruction.operands.literal(0)).unwrap_or(0) & all_ones(number.bits()))
-            }
+            (
+                Op::ConstantTrue | Op::SpecConstantTrue | Op::ConstantFalse | Op::SpecConstantFalse,
+                _,
+            ) => Err(invalid("its type must be bool")),
+            (Op::Constant | Op::SpecConstant, Kind::Scalar(number)) => scalar(
+                chosen.or(instruction.operands.literal(0)).unwrap_or(0) & all_ones(number.bits()),
+            ),
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
-                let ids: Vec<_> = instruction.operands.iter().filter_map(Operand::id_ref_any).collect();
+                let ids: Vec<_> = instruction
+                    .operands
+                    .iter()
+                    .filter_map(Operand::id_ref_any)
+                    .collect();
                 if ty.part_count() != Some(ids.len() as u64) {
                     return Err(invalid("it needs one constant for each part of its type"));
                 }
@@ -284,23 +376,39 @@ impl Declarations {
                 }
                 Ok(Constant::Composite(ids))
             }
-            (Op::SpecConstantOp, _) => Lowerer::new(source, self, false).fold(site).map(Constant::Scalars),
+            (Op::SpecConstantOp, _) => Lowerer::new(source, self, false)
+                .fold(site)
+                .map(Constant::Scalars),
             _ => Err(Stop::Unsupported(format!("Op{}", instruction.class.opname))),
         }
     }
 
     fn place(&mut self, instruction: &Instruction) -> Lowered<u64> {
-        let ty = instruction.result_type.and_then(|id| self.types.get(&id)).unwrap_or(&self.void);
+        let ty = instruction
+            .result_type
+            .and_then(|id| self.types.get(&id))
+            .unwrap_or(&self.void);
         let size = self.pointee(ty)?.size;
-        let address =
-            self.address_map.reserve(size).ok_or_else(|| Stop::Unsupported(format!("a variable of {size} bytes")))?;
-        self.addresses.extend(instruction.result_id.map(|id| (id, address)));
+        let address = self
+            .address_map
+            .reserve(size)
+            .ok_or_else(|| Stop::Unsupported(format!("a variable of {size} bytes")))?;
+        self.addresses
+            .extend(instruction.result_id.map(|id| (id, address)));
         Ok(address)
     }
 
     /// Calls `visit` with the offset, type and value of each scalar of a constant, but for those in null parts if `skip_null`.
-    pub(super) fn walk(&self, id: Id, offset: u64, skip_null: bool, visit: &mut impl FnMut(u64, Scalar, Option<u64>)) {
-        let Some((ty, constant)) = self.constants.get(&id).filter(|(ty, _)| ty.size > 0) else { return };
+    pub(super) fn walk(
+        &self,
+        id: Id,
+        offset: u64,
+        skip_null: bool,
+        visit: &mut impl FnMut(u64, Scalar, Option<u64>),
+    ) {
+        let Some((ty, constant)) = self.constants.get(&id).filter(|(ty, _)| ty.size > 0) else {
+            return;
+        };
         let mut each = |value: &dyn Fn(usize) -> Option<u64>| {
             ty.leaves()
                 .into_iter()

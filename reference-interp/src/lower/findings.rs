@@ -41,7 +41,11 @@ impl Findings {
             Stop::Invalid(_) if self.violations.len() >= MAX_VIOLATIONS => {}
             Stop::Invalid(violation) => {
                 let message = format!("{}: {}", source.code.quote(site), violation.message);
-                self.violate(Violation { message, span: source.code.span(site), ..violation });
+                self.violate(Violation {
+                    message,
+                    span: source.code.span(site),
+                    ..violation
+                });
             }
             Stop::Unsupported(what) => drop(self.unsupported.get_or_insert(what)),
         }
@@ -62,7 +66,10 @@ impl Findings {
 
     /// Adds the violations and warnings of `other`. What it cannot run need not concern this kernel.
     pub fn include(&mut self, other: &Self) {
-        other.violations.iter().for_each(|violation| self.violate(violation.clone()));
+        other
+            .violations
+            .iter()
+            .for_each(|violation| self.violate(violation.clone()));
         other.warnings.iter().for_each(|warning| self.warn(warning));
     }
 }

@@ -11,21 +11,34 @@ use crate::spirv::Operand;
 impl Lowerer<'_> {
     pub(super) fn floats(&mut self, inst: &Inst) -> Attempt {
         let unequal = Relations::EQUAL.not().or_unordered(false);
-        let at_most = Relations { equal: true, ..Relations::LESS };
-        let at_least = Relations { equal: true, ..Relations::GREATER };
+        let at_most = Relations {
+            equal: true,
+            ..Relations::LESS
+        };
+        let at_least = Relations {
+            equal: true,
+            ..Relations::GREATER
+        };
         let unordered = Relations::NONE.or_unordered(true);
-        let mut compare =
-            |relations: Relations, unordered| self.test::<2>(inst, FloatOp::Compare(relations.or_unordered(unordered)));
+        let mut compare = |relations: Relations, unordered| {
+            self.test::<2>(inst, FloatOp::Compare(relations.or_unordered(unordered)))
+        };
         Ok(Some(match inst.op {
-            Spv::FOrdEqual | Spv::FUnordEqual => compare(Relations::EQUAL, inst.op == Spv::FUnordEqual)?,
+            Spv::FOrdEqual | Spv::FUnordEqual => {
+                compare(Relations::EQUAL, inst.op == Spv::FUnordEqual)?
+            }
             Spv::FOrdNotEqual | Spv::FUnordNotEqual | Spv::LessOrGreater => {
                 compare(unequal, inst.op == Spv::FUnordNotEqual)?
             }
-            Spv::FOrdLessThan | Spv::FUnordLessThan => compare(Relations::LESS, inst.op == Spv::FUnordLessThan)?,
+            Spv::FOrdLessThan | Spv::FUnordLessThan => {
+                compare(Relations::LESS, inst.op == Spv::FUnordLessThan)?
+            }
             Spv::FOrdGreaterThan | Spv::FUnordGreaterThan => {
                 compare(Relations::GREATER, inst.op == Spv::FUnordGreaterThan)?
             }
-            Spv::FOrdLessThanEqual | Spv::FUnordLessThanEqual => compare(at_most, inst.op == Spv::FUnordLessThanEqual)?,
+            Spv::FOrdLessThanEqual | Spv::FUnordLessThanEqual => {
+                compare(at_most, inst.op == Spv::FUnordLessThanEqual)?
+            }
             Spv::FOrdGreaterThanEqual | Spv::FUnordGreaterThanEqual => {
                 compare(at_least, inst.op == Spv::FUnordGreaterThanEqual)?
             }
@@ -43,36 +56,56 @@ impl Lowerer<'_> {
             Spv::FNegate => self.on_floats::<1>(inst, FloatOp::Negate)?,
             Spv::FmaKHR => self.on_floats::<3>(inst, FloatOp::Fma)?,
             Spv::FRem | Spv::FMod => {
-                let function = if inst.op == Spv::FRem { Maths::Fmod } else { Maths::FlooredMod };
+                let function = if inst.op == Spv::FRem {
+                    Maths::Fmod
+                } else {
+                    Maths::FlooredMod
+                };
                 let shape = inst.ty.numeric()?;
                 let format = shape.format()?;
                 self.zip(inst, shape, |this, [a, b]| {
-                    let rest = this.float(inst, FloatOp::Maths(function, Precision::Full), format, &[a, b]);
+                    let rest = this.float(
+                        inst,
+                        FloatOp::Maths(function, Precision::Full),
+                        format,
+                        &[a, b],
+                    );
                     let by_zero = this.relate(Relations::EQUAL, format, b, 0.0);
-                    this.b.spoil(rest, format.bits(), by_zero, Spoilt::ZeroRemainder)
+                    this.b
+                        .spoil(rest, format.bits(), by_zero, Spoilt::ZeroRemainder)
                 })?
             }
             Spv::VectorTimesScalar => {
                 let shape = inst.ty.numeric()?;
                 let (format, factor) = (shape.format()?, self.scalar(inst, 1, shape.scalar)?);
-                self.zip(inst, shape, |this, [a]| this.float(inst, FloatOp::Mul, format, &[a, factor]))?
+                self.zip(inst, shape, |this, [a]| {
+                    this.float(inst, FloatOp::Mul, format, &[a, factor])
+                })?
             }
             Spv::Dot => vec![self.geometric(inst, Maths::Dot, Precision::Full, 2)?],
             _ => return Ok(None),
         }))
     }
 
-    pub(super) fn on_floats<const N: usize>(&mut self, inst: &Inst, op: FloatOp) -> Lowered<Vec<Slot>> {
+    pub(super) fn on_floats<const N: usize>(
+        &mut self,
+        inst: &Inst,
+        op: FloatOp,
+    ) -> Lowered<Vec<Slot>> {
         let shape = inst.ty.numeric()?;
         let format = shape.format()?;
-        self.zip(inst, shape, |this, operands: [Slot; N]| this.float(inst, op, format, &operands))
+        self.zip(inst, shape, |this, operands: [Slot; N]| {
+            this.float(inst, op, format, &operands)
+        })
     }
 
     fn test<const N: usize>(&mut self, inst: &Inst, op: FloatOp) -> Lowered<Vec<Slot>> {
         let shape = self.lanes(inst, 0)?.shape;
         inst.returns(shape.of(Scalar::Bool))?;
         let format = shape.format()?;
-        self.zip(inst, shape, |this, operands: [Slot; N]| this.float(inst, op, format, &operands))
+        self.zip(inst, shape, |this, operands: [Slot; N]| {
+            this.float(inst, op, format, &operands)
+        })
     }
 
     /// A function from `count` vectors to one float.
@@ -85,17 +118,37 @@ impl Lowerer<'_> {
     ) -> Lowered<Slot> {
         let shape = self.lanes(inst, 0)?.shape;
         inst.returns(Shape::one(shape.scalar))?;
-        let vectors = (0..count).map(|position| self.shaped(inst, position, shape)).collect::<Lowered<Vec<_>>>()?;
-        Ok(self.float(inst, FloatOp::Maths(function, precision), shape.format()?, &vectors.concat()))
+        let vectors = (0..count)
+            .map(|position| self.shaped(inst, position, shape))
+            .collect::<Lowered<Vec<_>>>()?;
+        Ok(self.float(
+            inst,
+            FloatOp::Maths(function, precision),
+            shape.format()?,
+            &vectors.concat(),
+        ))
     }
 
-    pub(super) fn relate(&mut self, relations: Relations, format: Format, value: Slot, constant: f64) -> Slot {
+    pub(super) fn relate(
+        &mut self,
+        relations: Relations,
+        format: Format,
+        value: Slot,
+        constant: f64,
+    ) -> Slot {
         let constant = self.b.constant(format.encode(constant));
-        self.b.float(FloatOp::Compare(relations), format, &[value, constant])
+        self.b
+            .float(FloatOp::Compare(relations), format, &[value, constant])
     }
 
     /// One operation, with the freedoms and the promises of the instruction's fast-math flags.
-    pub(super) fn float(&mut self, inst: &Inst, op: FloatOp, format: Format, operands: &[Slot]) -> Slot {
+    pub(super) fn float(
+        &mut self,
+        inst: &Inst,
+        op: FloatOp,
+        format: Format,
+        operands: &[Slot],
+    ) -> Slot {
         let flags = match inst.decorations.get(Decoration::FPFastMathMode) {
             Some(&[Operand::FPFastMathMode(flags)]) if flags.contains(Fast::FAST) => Fast::all(),
             Some(&[Operand::FPFastMathMode(flags)]) => flags,
@@ -122,11 +175,17 @@ impl Lowerer<'_> {
             .filter(|&(position, _)| op.takes_float(position))
             .map(|(_, &slot)| (slot, format));
         let mut broken = self.b.constant(0);
-        for (slot, format) in floats.chain(op.result_format(format).map(|format| (result, format))) {
+        for (slot, format) in floats.chain(op.result_format(format).map(|format| (result, format)))
+        {
             let is = self.b.float(FloatOp::Is(class), format, &[slot]);
-            let is = if class == Class::Finite { self.b.not(is) } else { is };
+            let is = if class == Class::Finite {
+                self.b.not(is)
+            } else {
+                is
+            };
             broken = self.b.either(broken, is);
         }
-        self.b.spoil(result, op.result_bits(format), broken, Spoilt::NotFinite)
+        self.b
+            .spoil(result, op.result_bits(format), broken, Spoilt::NotFinite)
     }
 }

@@ -42,20 +42,35 @@ impl Flow {
     pub fn new(successors: &[Vec<usize>]) -> Lowered<Self> {
         let count = successors.len();
         let all: Vec<_> = (0..count).collect();
-        let dominators = simple_fast(&graph(&all, successors, &FxHashSet::default()), NodeIndex::new(0));
-        let parent = |block| dominators.immediate_dominator(NodeIndex::new(block)).map(NodeIndex::index);
-        let reached: Vec<_> = all.iter().copied().filter(|&block| block == 0 || parent(block).is_some()).collect();
+        let dominators = simple_fast(
+            &graph(&all, successors, &FxHashSet::default()),
+            NodeIndex::new(0),
+        );
+        let parent = |block| {
+            dominators
+                .immediate_dominator(NodeIndex::new(block))
+                .map(NodeIndex::index)
+        };
+        let reached: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|&block| block == 0 || parent(block).is_some())
+            .collect();
 
         let mut flow = Self {
             position: vec![None; count],
             latch: vec![None; count],
             predecessors: vec![Vec::new(); count],
-            misordered: reached.iter().any(|&block| parent(block).is_some_and(|parent| parent > block)),
+            misordered: reached
+                .iter()
+                .any(|&block| parent(block).is_some_and(|parent| parent > block)),
             subtree: vec![0..0; count],
             ..Self::default()
         };
         for &block in &reached {
-            successors[block].iter().for_each(|&next| flow.predecessors[next].push(block));
+            successors[block]
+                .iter()
+                .for_each(|&next| flow.predecessors[next].push(block));
         }
         flow.arrange(&reached, successors, &FxHashSet::default(), 0)?;
 
@@ -64,12 +79,16 @@ impl Flow {
         by_position.sort_by_key(|&block| flow.position[block]);
         let mut sizes = vec![1; count];
         for &block in by_position.iter().rev() {
-            parent(block).into_iter().for_each(|parent| sizes[parent] += sizes[block]);
+            parent(block)
+                .into_iter()
+                .for_each(|parent| sizes[parent] += sizes[block]);
         }
         let mut next_free = vec![0; count];
         for &block in &by_position {
             let start = parent(block).map_or(0, |parent| next_free[parent]);
-            parent(block).into_iter().for_each(|parent| next_free[parent] += sizes[block]);
+            parent(block)
+                .into_iter()
+                .for_each(|parent| next_free[parent] += sizes[block]);
             (flow.subtree[block], next_free[block]) = (start..start + sizes[block], start + 1);
         }
         Ok(flow)
@@ -84,9 +103,14 @@ impl Flow {
         depth: usize,
     ) -> Lowered<()> {
         if depth > MAX_LOOP_DEPTH {
-            return Err(Stop::Unsupported(format!("loops nested more than {MAX_LOOP_DEPTH} deep")));
+            return Err(Stop::Unsupported(format!(
+                "loops nested more than {MAX_LOOP_DEPTH} deep"
+            )));
         }
-        for component in kosaraju_scc(&graph(blocks, successors, heads)).into_iter().rev() {
+        for component in kosaraju_scc(&graph(blocks, successors, heads))
+            .into_iter()
+            .rev()
+        {
             let mut members: Vec<_> = component.iter().map(|node| blocks[node.index()]).collect();
             if let [only] = members[..]
                 && (heads.contains(&only) || !successors[only].contains(&only))
@@ -95,17 +119,27 @@ impl Flow {
                 continue;
             }
             members.sort_unstable();
-            let is_entered =
-                |&block: &usize| self.predecessors[block].iter().any(|from| members.binary_search(from).is_err());
+            let is_entered = |&block: &usize| {
+                self.predecessors[block]
+                    .iter()
+                    .any(|from| members.binary_search(from).is_err())
+            };
             let inner_heads: Vec<_> = members.iter().copied().filter(is_entered).collect();
             self.irreducible |= inner_heads.len() > 1;
             let start = self.order.len();
-            self.arrange(&members, successors, &inner_heads.iter().copied().collect(), depth + 1)?;
+            self.arrange(
+                &members,
+                successors,
+                &inner_heads.iter().copied().collect(),
+                depth + 1,
+            )?;
             for head in inner_heads {
                 self.latch[head] = Some(self.push(Place::Latch { head }));
             }
             let end = self.order.len();
-            self.innermost[start..].iter_mut().for_each(|extent| *extent = extent.take().or(Some(start..end)));
+            self.innermost[start..]
+                .iter_mut()
+                .for_each(|extent| *extent = extent.take().or(Some(start..end)));
         }
         Ok(())
     }
@@ -130,16 +164,26 @@ impl Flow {
     /// Whether the block `definition` can run again, for other lanes, before a lane gets from it to `user`.
     pub fn is_overwritten(&self, definition: BlockId, user: BlockId) -> bool {
         let around = &self.innermost[definition.0];
-        around.as_ref().is_some_and(|extent| !extent.contains(&user.0) || self.irreducible && definition != user)
+        around.as_ref().is_some_and(|extent| {
+            !extent.contains(&user.0) || self.irreducible && definition != user
+        })
     }
 }
 
 fn graph(blocks: &[usize], successors: &[Vec<usize>], heads: &FxHashSet<usize>) -> DiGraph<(), ()> {
     let mut graph = DiGraph::new();
-    let nodes: FxHashMap<_, _> = blocks.iter().map(|&block| (block, graph.add_node(()))).collect();
+    let nodes: FxHashMap<_, _> = blocks
+        .iter()
+        .map(|&block| (block, graph.add_node(())))
+        .collect();
     for block in blocks {
-        for next in successors[*block].iter().filter(|next| !heads.contains(next)) {
-            nodes.get(next).map(|&next| graph.add_edge(nodes[block], next, ()));
+        for next in successors[*block]
+            .iter()
+            .filter(|next| !heads.contains(next))
+        {
+            nodes
+                .get(next)
+                .map(|&next| graph.add_edge(nodes[block], next, ()));
         }
     }
     graph

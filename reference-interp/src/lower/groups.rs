@@ -8,12 +8,19 @@ use super::{Attempt, Inst, Lowered, Lowerer, invalid};
 use crate::float::{Class, FloatOp, Freedom, Maths, Precision, Relations};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{
-    Access, BuiltIn, CopyMemory, Op, Pure, Scalar, Scope, Semantics, Slot, Span, Spoilt, Strided, Trap,
+    Access, BuiltIn, CopyMemory, Op, Pure, Scalar, Scope, Semantics, Slot, Span, Spoilt, Strided,
+    Trap,
 };
 use crate::spirv::Operand;
 
-const BOOL: Shape = Shape { scalar: Scalar::Bool, len: 1 };
-const BALLOT: Shape = Shape { scalar: Scalar::Int(32), len: 4 };
+const BOOL: Shape = Shape {
+    scalar: Scalar::Bool,
+    len: 1,
+};
+const BALLOT: Shape = Shape {
+    scalar: Scalar::Int(32),
+    len: 4,
+};
 
 impl Lowerer<'_> {
     pub(super) fn groups(&mut self, inst: &Inst) -> Attempt {
@@ -22,8 +29,15 @@ impl Lowerer<'_> {
         Ok(Some(match inst.op {
             GroupAll | GroupAny | GroupNonUniformAll | GroupNonUniformAny => {
                 inst.returns(BOOL)?;
-                let (scope, value) = (self.meet(inst, is_uniform)?, self.scalar(inst, 1, Scalar::Bool)?);
-                let op = if matches!(inst.op, GroupAll | GroupNonUniformAll) { IntOp::And } else { IntOp::Or };
+                let (scope, value) = (
+                    self.meet(inst, is_uniform)?,
+                    self.scalar(inst, 1, Scalar::Bool)?,
+                );
+                let op = if matches!(inst.op, GroupAll | GroupNonUniformAll) {
+                    IntOp::And
+                } else {
+                    IntOp::Or
+                };
                 vec![self.over_all(scope, op, 1, value)]
             }
             GroupNonUniformElect => {
@@ -41,19 +55,30 @@ impl Lowerer<'_> {
             | GroupNonUniformShuffleUp
             | GroupNonUniformShuffleDown
             | GroupNonUniformRotateKHR => self.non_uniform_shuffle(inst)?,
-            SubgroupShuffleINTEL | SubgroupShuffleXorINTEL | SubgroupShuffleUpINTEL | SubgroupShuffleDownINTEL => {
-                self.intel_shuffle(inst)?
-            }
+            SubgroupShuffleINTEL
+            | SubgroupShuffleXorINTEL
+            | SubgroupShuffleUpINTEL
+            | SubgroupShuffleDownINTEL => self.intel_shuffle(inst)?,
             SubgroupBlockReadINTEL => {
                 let pointer = self.pointer(inst, 0)?;
                 let accesses = self.block_accesses(pointer, inst.ty.numeric()?, 4)?;
-                accesses.into_iter().map(|access| self.b.define(|to| Op::Load { to, access })).collect()
+                accesses
+                    .into_iter()
+                    .map(|access| self.b.define(|to| Op::Load { to, access }))
+                    .collect()
             }
             SubgroupBlockWriteINTEL => {
                 let (pointer, data) = (self.pointer(inst, 0)?.writable()?, self.lanes(inst, 1)?);
-                for (access, &value) in self.block_accesses(pointer, data.shape, 16)?.into_iter().zip(data.slots.iter())
+                for (access, &value) in self
+                    .block_accesses(pointer, data.shape, 16)?
+                    .into_iter()
+                    .zip(data.slots.iter())
                 {
-                    self.b.push(Op::Store { value, access, fourth_lane: false });
+                    self.b.push(Op::Store {
+                        value,
+                        access,
+                        fourth_lane: false,
+                    });
                 }
                 Vec::new()
             }
@@ -74,8 +99,13 @@ impl Lowerer<'_> {
             GroupAsyncCopy => self.async_copy(inst)?,
             GroupWaitEvents => {
                 let meeting = Some(self.meet(inst, true)?);
-                let [scope, semantics] = [2, Semantics::LOCAL | Semantics::GLOBAL].map(|word| self.b.constant(word));
-                self.b.push(Op::Fence { meeting, scope, semantics });
+                let [scope, semantics] =
+                    [2, Semantics::LOCAL | Semantics::GLOBAL].map(|word| self.b.constant(word));
+                self.b.push(Op::Fence {
+                    meeting,
+                    scope,
+                    semantics,
+                });
                 Vec::new()
             }
             _ => return self.group_arithmetic(inst, is_uniform),
@@ -88,13 +118,19 @@ impl Lowerer<'_> {
         if uniform {
             self.b.push(Op::Converge(scope));
         } else if scope != Scope::SubGroup {
-            return Err(invalid("the scope of a non-uniform instruction is Subgroup"));
+            return Err(invalid(
+                "the scope of a non-uniform instruction is Subgroup",
+            ));
         }
         Ok(scope)
     }
 
     fn own_lane(&mut self, scope: Scope) -> Slot {
-        self.b.built_in(if scope == Scope::Group { BuiltIn::LocalLinearId } else { BuiltIn::SubGroupLocalId })
+        self.b.built_in(if scope == Scope::Group {
+            BuiltIn::LocalLinearId
+        } else {
+            BuiltIn::SubGroupLocalId
+        })
     }
 
     fn first_lane(&mut self, scope: Scope) -> Slot {
@@ -103,7 +139,14 @@ impl Lowerer<'_> {
     }
 
     fn over_all(&mut self, scope: Scope, op: IntOp, bits: u32, value: Slot) -> Slot {
-        self.b.define(|to| Op::Reduce { to, value, scope, combine: Pure::Int(op, bits), identity: 0, over: Span::All })
+        self.b.define(|to| Op::Reduce {
+            to,
+            value,
+            scope,
+            combine: Pure::Int(op, bits),
+            identity: 0,
+            over: Span::All,
+        })
     }
 
     fn require_uniform(&mut self, scope: Scope, value: Slot) {
@@ -115,10 +158,30 @@ impl Lowerer<'_> {
     }
 
     /// The operand at `position`, as lane `source` has it.
-    fn shuffled(&mut self, inst: &Inst, position: usize, scope: Scope, source: Slot) -> Lowered<Vec<Slot>> {
+    fn shuffled(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        scope: Scope,
+        source: Slot,
+    ) -> Lowered<Vec<Slot>> {
         let shape = inst.ty.numeric()?;
-        let (values, bits) = (self.shaped(inst, position, shape)?, all_ones(shape.scalar.bits()));
-        Ok(values.iter().map(|&value| self.b.define(|to| Op::Shuffle { to, value, source, scope, bits })).collect())
+        let (values, bits) = (
+            self.shaped(inst, position, shape)?,
+            all_ones(shape.scalar.bits()),
+        );
+        Ok(values
+            .iter()
+            .map(|&value| {
+                self.b.define(|to| Op::Shuffle {
+                    to,
+                    value,
+                    source,
+                    scope,
+                    bits,
+                })
+            })
+            .collect())
     }
 
     fn all_equal(&mut self, inst: &Inst) -> Lowered<Slot> {
@@ -127,9 +190,18 @@ impl Lowerer<'_> {
         let (source, bits) = (self.first_lane(scope), values.shape.scalar.bits());
         let mut all = self.b.constant(1);
         for &value in values.slots.iter() {
-            let first = self.b.define(|to| Op::Shuffle { to, value, source, scope, bits: all_ones(bits) });
+            let first = self.b.define(|to| Op::Shuffle {
+                to,
+                value,
+                source,
+                scope,
+                bits: all_ones(bits),
+            });
             let equal = match values.shape.scalar {
-                Scalar::Float(format) => self.b.float(FloatOp::Compare(Relations::EQUAL), format, &[value, first]),
+                Scalar::Float(format) => {
+                    self.b
+                        .float(FloatOp::Compare(Relations::EQUAL), format, &[value, first])
+                }
                 _ => self.b.int(IntOp::Eq, bits, &[value, first]),
             };
             all = self.b.both(all, equal);
@@ -145,8 +217,11 @@ impl Lowerer<'_> {
         }
         let mut source = self.b.constant(0);
         for (axis, &component) in id.slots.iter().enumerate().rev() {
-            let size =
-                self.b.built_in(if scope == Scope::Group { BuiltIn::GroupSize(axis) } else { BuiltIn::SubGroupSize });
+            let size = self.b.built_in(if scope == Scope::Group {
+                BuiltIn::GroupSize(axis)
+            } else {
+                BuiltIn::SubGroupSize
+            });
             let outside = self.b.int(IntOp::ULe, 64, &[size, component]);
             self.b.trap(outside, Trap::NoSuchLane);
             self.require_uniform(scope, component);
@@ -164,7 +239,10 @@ impl Lowerer<'_> {
         } else {
             self.integer(inst, 2)?.0
         };
-        if matches!(inst.op, Spv::GroupNonUniformBroadcast | Spv::GroupNonUniformRotateKHR) {
+        if matches!(
+            inst.op,
+            Spv::GroupNonUniformBroadcast | Spv::GroupNonUniformRotateKHR
+        ) {
             self.require_uniform(scope, operand);
         }
         let source = match inst.op {
@@ -174,10 +252,14 @@ impl Lowerer<'_> {
             Spv::GroupNonUniformRotateKHR => {
                 let size = match inst.operands.len() {
                     3 => self.b.built_in(BuiltIn::SubGroupMaxSize),
-                    _ => self.cluster_size(inst, 3).map(|size| self.b.constant(size))?,
+                    _ => self
+                        .cluster_size(inst, 3)
+                        .map(|size| self.b.constant(size))?,
                 };
-                let (within, moved) =
-                    (self.b.with(IntOp::Sub, 64, size, 1), self.b.int(IntOp::Add, 64, &[own, operand]));
+                let (within, moved) = (
+                    self.b.with(IntOp::Sub, 64, size, 1),
+                    self.b.int(IntOp::Add, 64, &[own, operand]),
+                );
                 self.blend(64, [own, moved, within])
             }
             _ => operand,
@@ -188,7 +270,10 @@ impl Lowerer<'_> {
     fn intel_shuffle(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
         self.needs.sub_groups = true;
         let scope = Scope::SubGroup;
-        let (own, size) = (self.own_lane(scope), self.b.built_in(BuiltIn::SubGroupMaxSize));
+        let (own, size) = (
+            self.own_lane(scope),
+            self.b.built_in(BuiltIn::SubGroupMaxSize),
+        );
         let (operand, _) = self.integer(inst, inst.operands.len() - 1)?;
         // Up and down index the two operands as if they were one vector.
         let index = match inst.op {
@@ -203,18 +288,35 @@ impl Lowerer<'_> {
                 self.b.int(IntOp::Sub, 64, &[own, operand])
             }
         };
-        let (in_first, in_second) =
-            (self.b.int(IntOp::ULt, 64, &[index, size]), self.b.int(IntOp::Sub, 64, &[index, size]));
-        let (first, second) = (self.shuffled(inst, 0, scope, index)?, self.shuffled(inst, 1, scope, in_second)?);
+        let (in_first, in_second) = (
+            self.b.int(IntOp::ULt, 64, &[index, size]),
+            self.b.int(IntOp::Sub, 64, &[index, size]),
+        );
+        let (first, second) = (
+            self.shuffled(inst, 0, scope, index)?,
+            self.shuffled(inst, 1, scope, in_second)?,
+        );
         let bits = inst.ty.numeric()?.scalar.bits();
-        Ok(first.into_iter().zip(second).map(|(first, second)| self.b.select(bits, in_first, first, second)).collect())
+        Ok(first
+            .into_iter()
+            .zip(second)
+            .map(|(first, second)| self.b.select(bits, in_first, first, second))
+            .collect())
     }
 
     /// Each lane's components lie a sub-group's width apart.
-    fn block_accesses(&mut self, pointer: Pointer, shape: Shape, alignment: u64) -> Lowered<Vec<Access>> {
+    fn block_accesses(
+        &mut self,
+        pointer: Pointer,
+        shape: Shape,
+        alignment: u64,
+    ) -> Lowered<Vec<Access>> {
         self.needs.sub_groups = true;
         if pointer.pointee.numeric()?.scalar != shape.scalar {
-            return Err(invalid(format!("its pointer must point to {}", Shape::one(shape.scalar))));
+            return Err(invalid(format!(
+                "its pointer must point to {}",
+                Shape::one(shape.scalar)
+            )));
         }
         self.b.push(Op::Converge(Scope::SubGroup));
         self.require_uniform(Scope::SubGroup, pointer.address);
@@ -241,7 +343,10 @@ impl Lowerer<'_> {
     /// One bit for each lane that the sub-group has.
     pub(super) fn sub_group_bits(&mut self) -> Slot {
         let operands = [self.b.constant(64), self.b.built_in(BuiltIn::SubGroupSize)];
-        let operands = [self.b.constant(u64::MAX), self.b.int(IntOp::Sub, 64, &operands)];
+        let operands = [
+            self.b.constant(u64::MAX),
+            self.b.int(IntOp::Sub, 64, &operands),
+        ];
         self.b.int(IntOp::Shr, 64, &operands)
     }
 
@@ -252,15 +357,35 @@ impl Lowerer<'_> {
 
     fn read_ballot(&mut self, inst: &Inst) -> Lowered<Slot> {
         let scope = self.meet(inst, false)?;
-        let words = self.shaped(inst, if inst.op == Spv::GroupNonUniformBallotBitCount { 2 } else { 1 }, BALLOT)?;
+        let words = self.shaped(
+            inst,
+            if inst.op == Spv::GroupNonUniformBallotBitCount {
+                2
+            } else {
+                1
+            },
+            BALLOT,
+        )?;
         let operands = [self.regroup(&words[..2], 32, 64)[0], self.sub_group_bits()];
         let mask = self.b.int(IntOp::And, 64, &operands);
-        if matches!(inst.op, Spv::GroupNonUniformInverseBallot | Spv::GroupNonUniformBallotBitExtract) {
+        if matches!(
+            inst.op,
+            Spv::GroupNonUniformInverseBallot | Spv::GroupNonUniformBallotBitExtract
+        ) {
             inst.returns(BOOL)?;
-            let index = if inst.operands.len() == 2 { self.own_lane(scope) } else { self.integer(inst, 2)?.0 };
-            let (shifted, size) =
-                (self.b.int(IntOp::Shr, 64, &[operands[0], index]), self.b.built_in(BuiltIn::SubGroupMaxSize));
-            let (bit, outside) = (self.b.with(IntOp::And, 64, shifted, 1), self.b.int(IntOp::ULe, 64, &[size, index]));
+            let index = if inst.operands.len() == 2 {
+                self.own_lane(scope)
+            } else {
+                self.integer(inst, 2)?.0
+            };
+            let (shifted, size) = (
+                self.b.int(IntOp::Shr, 64, &[operands[0], index]),
+                self.b.built_in(BuiltIn::SubGroupMaxSize),
+            );
+            let (bit, outside) = (
+                self.b.with(IntOp::And, 64, shifted, 1),
+                self.b.int(IntOp::ULe, 64, &[size, index]),
+            );
             return Ok(self.b.spoil(bit, 1, outside, Spoilt::InactiveLane));
         }
         let bits = inst.ty.numeric()?.int_bits()?;
@@ -288,9 +413,16 @@ impl Lowerer<'_> {
 
     fn cluster_size(&mut self, inst: &Inst, position: usize) -> Lowered<u64> {
         let (slot, _) = self.integer(inst, position)?;
-        let size = self.b.known(slot).ok_or_else(|| invalid("its cluster size must be a constant"))?;
+        let size = self
+            .b
+            .known(slot)
+            .ok_or_else(|| invalid("its cluster size must be a constant"))?;
         let most = self.b.built_in(BuiltIn::SubGroupMaxSize);
-        let wrong = if size.is_power_of_two() { self.b.int(IntOp::ULt, 64, &[most, slot]) } else { self.b.constant(1) };
+        let wrong = if size.is_power_of_two() {
+            self.b.int(IntOp::ULt, 64, &[most, slot])
+        } else {
+            self.b.constant(1)
+        };
         self.b.trap(wrong, Trap::ClusterSize);
         Ok(size.clamp(1, 64))
     }
@@ -331,28 +463,51 @@ impl Lowerer<'_> {
             GroupFAdd | GroupNonUniformFAdd => Combine::Float(FloatOp::Add, 0.0),
             GroupFMulKHR | GroupNonUniformFMul => Combine::Float(FloatOp::Mul, 1.0),
             GroupFMin | GroupNonUniformFMin => Combine::Float(maths(Maths::Fmin), f64::INFINITY),
-            GroupFMax | GroupNonUniformFMax => Combine::Float(maths(Maths::Fmax), f64::NEG_INFINITY),
+            GroupFMax | GroupNonUniformFMax => {
+                Combine::Float(maths(Maths::Fmax), f64::NEG_INFINITY)
+            }
             _ => return Ok(None),
         };
         let shape = inst.ty.numeric()?;
         let (combine, identity) = match combine {
-            Combine::Logical(op) => {
-                inst.returns(shape.of(Scalar::Bool)).map(|()| (Pure::Int(op, 1), identity(op, 1)))?
-            }
-            Combine::Int(op) => shape.int_bits().map(|bits| (Pure::Int(op, bits), identity(op, bits)))?,
+            Combine::Logical(op) => inst
+                .returns(shape.of(Scalar::Bool))
+                .map(|()| (Pure::Int(op, 1), identity(op, 1)))?,
+            Combine::Int(op) => shape
+                .int_bits()
+                .map(|bits| (Pure::Int(op, bits), identity(op, bits)))?,
             Combine::Float(op, identity) => {
                 // The device chooses the order, and may start from the identity.
-                let any_order =
-                    Freedom { algebra: !matches!(op, FloatOp::Maths(..)), any_zero: true, ..Freedom::default() };
-                shape.format().map(|format| (Pure::Float(op, format, any_order), format.encode(identity)))?
+                let any_order = Freedom {
+                    algebra: !matches!(op, FloatOp::Maths(..)),
+                    any_zero: true,
+                    ..Freedom::default()
+                };
+                shape
+                    .format()
+                    .map(|format| (Pure::Float(op, format, any_order), format.encode(identity)))?
             }
         };
-        let (scope, over, values) = (self.meet(inst, is_uniform)?, self.span(inst)?, self.shaped(inst, 2, shape)?);
+        let (scope, over, values) = (
+            self.meet(inst, is_uniform)?,
+            self.span(inst)?,
+            self.shaped(inst, 2, shape)?,
+        );
         let each = |&value| {
-            let result = self.b.define(|to| Op::Reduce { to, value, scope, combine, identity, over });
-            let Pure::Float(FloatOp::Maths(..), format, _) = combine else { return result };
+            let result = self.b.define(|to| Op::Reduce {
+                to,
+                value,
+                scope,
+                combine,
+                identity,
+                over,
+            });
+            let Pure::Float(FloatOp::Maths(..), format, _) = combine else {
+                return result;
+            };
             let only_nans = self.b.float(FloatOp::Is(Class::Nan), format, &[result]);
-            self.b.spoil(result, format.bits(), only_nans, Spoilt::BadDomain)
+            self.b
+                .spoil(result, format.bits(), only_nans, Spoilt::BadDomain)
         };
         Ok(Some(values.iter().map(each).collect()))
     }
@@ -362,7 +517,9 @@ impl Lowerer<'_> {
         let scope = self.meet(inst, true)?;
         let (target, source) = (self.pointer(inst, 1)?.writable()?, self.pointer(inst, 2)?);
         if scope != Scope::Group || !self.declarations.same(&target.pointee, &source.pointee) {
-            return Err(invalid("its scope is Workgroup, and its pointers point to one type"));
+            return Err(invalid(
+                "its scope is Workgroup, and its pointers point to one type",
+            ));
         }
         target.pointee.supported()?;
         let (count, stride) = (self.integer(inst, 3)?.0, self.integer(inst, 4)?.0);
@@ -372,10 +529,24 @@ impl Lowerer<'_> {
         let bytes = self.b.constant(target.pointee.size);
         let far = self.b.int(IntOp::Mul, 64, &[stride, bytes]);
         let (target_stride, source_stride) =
-            if target.space == crate::signature::AddressSpace::Local { (bytes, far) } else { (far, bytes) };
-        let [target, source] = [target, source].map(|side| side.access(0, Scalar::Int(8), side.pointee.alignment));
-        let strided = Some(Strided { count, target_stride, source_stride });
-        self.b.push(Op::CopyMemory(Box::new(CopyMemory { target, source, bytes, strided })));
+            if target.space == crate::signature::AddressSpace::Local {
+                (bytes, far)
+            } else {
+                (far, bytes)
+            };
+        let [target, source] =
+            [target, source].map(|side| side.access(0, Scalar::Int(8), side.pointee.alignment));
+        let strided = Some(Strided {
+            count,
+            target_stride,
+            source_stride,
+        });
+        self.b.push(Op::CopyMemory(Box::new(CopyMemory {
+            target,
+            source,
+            bytes,
+            strided,
+        })));
         Ok(vec![self.b.constant(0)])
     }
 }

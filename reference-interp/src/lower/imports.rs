@@ -22,21 +22,51 @@ enum Meaning {
 
 /// Translators leave these as calls in a module that is not marked as OpenCL C.
 const OPENCL_FUNCTIONS: [(&str, Meaning); 19] = [
-    ("get_global_id", Meaning::PerAxis(BuiltIn::GlobalInvocationId, 0)),
-    ("get_local_id", Meaning::PerAxis(BuiltIn::LocalInvocationId, 0)),
+    (
+        "get_global_id",
+        Meaning::PerAxis(BuiltIn::GlobalInvocationId, 0),
+    ),
+    (
+        "get_local_id",
+        Meaning::PerAxis(BuiltIn::LocalInvocationId, 0),
+    ),
     ("get_group_id", Meaning::PerAxis(BuiltIn::WorkgroupId, 0)),
     ("get_global_size", Meaning::PerAxis(BuiltIn::GlobalSize, 1)),
-    ("get_local_size", Meaning::PerAxis(BuiltIn::WorkgroupSize, 1)),
-    ("get_enqueued_local_size", Meaning::PerAxis(BuiltIn::EnqueuedWorkgroupSize, 1)),
-    ("get_num_groups", Meaning::PerAxis(BuiltIn::NumWorkgroups, 1)),
-    ("get_global_offset", Meaning::PerAxis(BuiltIn::GlobalOffset, 0)),
+    (
+        "get_local_size",
+        Meaning::PerAxis(BuiltIn::WorkgroupSize, 1),
+    ),
+    (
+        "get_enqueued_local_size",
+        Meaning::PerAxis(BuiltIn::EnqueuedWorkgroupSize, 1),
+    ),
+    (
+        "get_num_groups",
+        Meaning::PerAxis(BuiltIn::NumWorkgroups, 1),
+    ),
+    (
+        "get_global_offset",
+        Meaning::PerAxis(BuiltIn::GlobalOffset, 0),
+    ),
     ("get_work_dim", Meaning::Whole(BuiltIn::WorkDim)),
-    ("get_global_linear_id", Meaning::Whole(BuiltIn::GlobalLinearId)),
-    ("get_local_linear_id", Meaning::Whole(BuiltIn::LocalInvocationIndex)),
+    (
+        "get_global_linear_id",
+        Meaning::Whole(BuiltIn::GlobalLinearId),
+    ),
+    (
+        "get_local_linear_id",
+        Meaning::Whole(BuiltIn::LocalInvocationIndex),
+    ),
     ("get_sub_group_id", Meaning::Whole(BuiltIn::SubgroupId)),
-    ("get_sub_group_local_id", Meaning::Whole(BuiltIn::SubgroupLocalInvocationId)),
+    (
+        "get_sub_group_local_id",
+        Meaning::Whole(BuiltIn::SubgroupLocalInvocationId),
+    ),
     ("get_sub_group_size", Meaning::Whole(BuiltIn::SubgroupSize)),
-    ("get_max_sub_group_size", Meaning::Whole(BuiltIn::SubgroupMaxSize)),
+    (
+        "get_max_sub_group_size",
+        Meaning::Whole(BuiltIn::SubgroupMaxSize),
+    ),
     ("get_num_sub_groups", Meaning::Whole(BuiltIn::NumSubgroups)),
     ("barrier", Meaning::Barrier),
     ("work_group_barrier", Meaning::Barrier),
@@ -44,11 +74,27 @@ const OPENCL_FUNCTIONS: [(&str, Meaning); 19] = [
 ];
 
 /// How the names start that compilers' own libraries define.
-const DRIVER_PREFIXES: [&str; 8] =
-    ["_Z", "__spirv_", "__devicelib_", "__builtin_", "__imf_", "__itt_", "llvm.", "intel_"];
+const DRIVER_PREFIXES: [&str; 8] = [
+    "_Z",
+    "__spirv_",
+    "__devicelib_",
+    "__builtin_",
+    "__imf_",
+    "__itt_",
+    "llvm.",
+    "intel_",
+];
 
 fn mangled(&(name, meaning): &(&str, Meaning)) -> String {
-    format!("_Z{}{name}{}", name.len(), if matches!(meaning, Meaning::Whole(_)) { 'v' } else { 'j' })
+    format!(
+        "_Z{}{name}{}",
+        name.len(),
+        if matches!(meaning, Meaning::Whole(_)) {
+            'v'
+        } else {
+            'j'
+        }
+    )
 }
 
 impl Lowerer<'_> {
@@ -58,7 +104,10 @@ impl Lowerer<'_> {
         if let Some(built_in) = built_in_named(name) {
             return self.built_in_call(inst, built_in);
         }
-        if let Some(&(_, meaning)) = OPENCL_FUNCTIONS.iter().find(|function| mangled(function) == name) {
+        if let Some(&(_, meaning)) = OPENCL_FUNCTIONS
+            .iter()
+            .find(|function| mangled(function) == name)
+        {
             return self.opencl_function(inst, meaning);
         }
         if let Some(op) = atomic_named(name) {
@@ -66,15 +115,31 @@ impl Lowerer<'_> {
             // OpenCL C 1.2's atomics are relaxed.
             let (scope, semantics) = (self.b.constant(DEVICE), self.b.constant(0));
             // LLVM's back end types an import's opaque pointer as one to bytes, so the result gives the width.
-            let pointer = Pointer { pointee: inst.ty.clone(), ..self.pointer(inst, 1)? };
-            return self.atomic(inst, pointer, AtomicForm { op, value: 2, scope, semantics });
+            let pointer = Pointer {
+                pointee: inst.ty.clone(),
+                ..self.pointer(inst, 1)?
+            };
+            return self.atomic(
+                inst,
+                pointer,
+                AtomicForm {
+                    op,
+                    value: 2,
+                    scope,
+                    semantics,
+                },
+            );
         }
         match (name, arguments) {
             ("__devicelib_assert_fail" | "__assert_fail", &[text, file, line, ..]) => {
                 self.b.push(Op::AssertFailed { text, file, line });
                 self.undefined(&inst.ty)
             }
-            _ if self.checks_only || DRIVER_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
+            _ if self.checks_only
+                || DRIVER_PREFIXES
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix)) =>
+            {
                 Err(Stop::Unsupported(format!(
                     "the imported function `{name}`, which a driver or another module must supply"
                 )))
@@ -90,10 +155,14 @@ impl Lowerer<'_> {
                 let (shape, (axis, _)) = (inst.ty.numeric()?, self.integer(inst, 1)?);
                 let components = self.built_in(built_in, Shape { len: 3, ..shape })?;
                 let beyond = self.b.constant(beyond);
-                Ok(vec![(0..).zip(components).fold(beyond, |chosen, (number, component)| {
-                    let is_chosen = self.b.with(IntOp::Eq, 64, axis, number);
-                    self.b.select(shape.scalar.bits(), is_chosen, component, chosen)
-                })])
+                Ok(vec![(0..).zip(components).fold(
+                    beyond,
+                    |chosen, (number, component)| {
+                        let is_chosen = self.b.with(IntOp::Eq, 64, axis, number);
+                        self.b
+                            .select(shape.scalar.bits(), is_chosen, component, chosen)
+                    },
+                )])
             }
             Meaning::Barrier | Meaning::Fence => {
                 const WORKGROUP: u64 = 2;
@@ -101,7 +170,11 @@ impl Lowerer<'_> {
                 let (flags, _) = self.integer(inst, 1)?;
                 let semantics = self.b.with(IntOp::Mul, 32, flags, Semantics::LOCAL);
                 let scope = self.b.constant(WORKGROUP);
-                self.push_fence(matches!(meaning, Meaning::Barrier).then_some(Scope::Group), scope, semantics);
+                self.push_fence(
+                    matches!(meaning, Meaning::Barrier).then_some(Scope::Group),
+                    scope,
+                    semantics,
+                );
                 Ok(Vec::new())
             }
         }
@@ -111,14 +184,23 @@ impl Lowerer<'_> {
 /// For a function such as `_Z33__spirv_BuiltInGlobalInvocationIdi`.
 pub(super) fn built_in_named(name: &str) -> Option<BuiltIn> {
     let (prefix, rest) = name.split_once("__spirv_BuiltIn")?;
-    let rest = if prefix.is_empty() { rest } else { rest.strip_suffix(['i', 'j', 'v'])? };
+    let rest = if prefix.is_empty() {
+        rest
+    } else {
+        rest.strip_suffix(['i', 'j', 'v'])?
+    };
     rest.parse().ok()
 }
 
 /// For the atomics of OpenCL C 1.2 that LLVM's back end leaves as calls, such as `_Z10atomic_minPU3AS1Vjj`.
 fn atomic_named(name: &str) -> Option<Spv> {
-    let name = name.strip_prefix("_Z")?.trim_start_matches(|c: char| c.is_ascii_digit());
-    let (operation, parameters) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_"))?.split_once("PU3AS")?;
+    let name = name
+        .strip_prefix("_Z")?
+        .trim_start_matches(|c: char| c.is_ascii_digit());
+    let (operation, parameters) = name
+        .strip_prefix("atomic_")
+        .or(name.strip_prefix("atom_"))?
+        .split_once("PU3AS")?;
     let is_signed = parameters.ends_with(['i', 'l']);
     Some(match operation {
         "inc" => Spv::AtomicIIncrement,

@@ -46,33 +46,58 @@ impl Lowerer<'_> {
                 if let Some(component) = self.load_through_built_in(inst, pointer.address)? {
                     return Ok(Some(component));
                 }
-                self.load(&pointer, alignments(&inst.operands[1..])?[0].unwrap_or(inst.ty.alignment))
+                self.load(
+                    &pointer,
+                    alignments(&inst.operands[1..])?[0].unwrap_or(inst.ty.alignment),
+                )
             }
             Spv::Store => {
                 let pointer = self.pointer(inst, 0)?.writable()?;
                 let value = self.typed(inst, 1, &pointer.pointee)?;
                 self.spend(value.len())?;
-                self.store(&pointer, &value, alignments(&inst.operands[2..])?[0].unwrap_or(pointer.pointee.alignment));
+                self.store(
+                    &pointer,
+                    &value,
+                    alignments(&inst.operands[2..])?[0].unwrap_or(pointer.pointee.alignment),
+                );
                 Vec::new()
             }
-            Spv::CopyMemory | Spv::CopyMemorySized => self.copy_memory(inst).map(|()| Vec::new())?,
+            Spv::CopyMemory | Spv::CopyMemorySized => {
+                self.copy_memory(inst).map(|()| Vec::new())?
+            }
             Spv::AccessChain | Spv::InBoundsAccessChain => vec![self.access_chain(inst, false)?],
-            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => vec![self.access_chain(inst, true)?],
+            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => {
+                vec![self.access_chain(inst, true)?]
+            }
             Spv::LifetimeStart | Spv::LifetimeStop => {
                 let address = self.pointer(inst, 0)?.address;
-                self.b.push(Op::Lifetime { address, starts: inst.op == Spv::LifetimeStart });
+                self.b.push(Op::Lifetime {
+                    address,
+                    starts: inst.op == Spv::LifetimeStart,
+                });
                 Vec::new()
             }
             Spv::PtrEqual | Spv::PtrNotEqual => {
                 inst.returns(Shape::one(Scalar::Bool))?;
                 let (addresses, _) = self.two_addresses(inst)?;
-                vec![self.b.int(if inst.op == Spv::PtrEqual { IntOp::Eq } else { IntOp::Ne }, bits, &addresses)]
+                vec![self.b.int(
+                    if inst.op == Spv::PtrEqual {
+                        IntOp::Eq
+                    } else {
+                        IntOp::Ne
+                    },
+                    bits,
+                    &addresses,
+                )]
             }
             Spv::PtrDiff => {
                 let (addresses, pointee) = self.two_addresses(inst)?;
                 let bytes = self.b.int(IntOp::Sub, bits, &addresses);
                 let elements = self.b.with(IntOp::SDiv, bits, bytes, pointee.size);
-                vec![self.b.resize(elements, bits, inst.ty.numeric()?.int_bits()?, true)]
+                vec![
+                    self.b
+                        .resize(elements, bits, inst.ty.numeric()?.int_bits()?, true),
+                ]
             }
             Spv::SizeOf => {
                 inst.returns(Shape::one(Scalar::Int(32)))?;
@@ -84,9 +109,14 @@ impl Lowerer<'_> {
                 inst.returns(Shape::one(Scalar::Int(32)))?;
                 let address = self.pointer(inst, 0)?.address;
                 let mut semantics = self.b.constant(0);
-                for (space, bit) in [(AddressSpace::Global, Semantics::GLOBAL), (AddressSpace::Local, Semantics::LOCAL)]
-                {
-                    let (is_in, bit) = (self.b.define(|to| Op::IsIn { to, address, space }), self.b.constant(bit));
+                for (space, bit) in [
+                    (AddressSpace::Global, Semantics::GLOBAL),
+                    (AddressSpace::Local, Semantics::LOCAL),
+                ] {
+                    let (is_in, bit) = (
+                        self.b.define(|to| Op::IsIn { to, address, space }),
+                        self.b.constant(bit),
+                    );
                     semantics = self.b.select(32, is_in, bit, semantics);
                 }
                 vec![semantics]
@@ -112,11 +142,20 @@ impl Lowerer<'_> {
         let ty = &pointer.pointee;
         for (lane, ((offset, scalar), &value)) in ty.leaves().into_iter().zip(value).enumerate() {
             let fourth_lane = lane == 3 && matches!(ty.kind, Kind::Vector(_, 4));
-            self.b.push(Op::Store { value, access: pointer.access(offset, scalar, alignment), fourth_lane });
+            self.b.push(Op::Store {
+                value,
+                access: pointer.access(offset, scalar, alignment),
+                fourth_lane,
+            });
         }
         // A 3-vector with less than its own alignment lies in a packed array, where the fourth lane is its neighbour's.
         if alignment >= ty.alignment || !matches!(ty.kind, Kind::Vector(..)) {
-            ty.padding().into_iter().for_each(|bytes| self.b.push(Op::Pad { address: pointer.address, bytes }));
+            ty.padding().into_iter().for_each(|bytes| {
+                self.b.push(Op::Pad {
+                    address: pointer.address,
+                    bytes,
+                })
+            });
         }
     }
 
@@ -126,7 +165,11 @@ impl Lowerer<'_> {
             (self.integer(inst, 2)?.0, 1, &inst.operands[3..])
         } else if self.declarations.same(&target.pointee, &source.pointee) {
             target.pointee.supported()?;
-            (self.b.constant(target.pointee.size), target.pointee.alignment, &inst.operands[2..])
+            (
+                self.b.constant(target.pointee.size),
+                target.pointee.alignment,
+                &inst.operands[2..],
+            )
         } else {
             return Err(invalid("its pointers point to different types"));
         };
@@ -136,7 +179,12 @@ impl Lowerer<'_> {
             target.access(0, Scalar::Int(8), first.unwrap_or(natural)),
             source.access(0, Scalar::Int(8), second.unwrap_or(1)),
         );
-        self.b.push(Op::CopyMemory(Box::new(CopyMemory { target, source, bytes, strided: None })));
+        self.b.push(Op::CopyMemory(Box::new(CopyMemory {
+            target,
+            source,
+            bytes,
+            strided: None,
+        })));
         Ok(())
     }
 
@@ -146,31 +194,49 @@ impl Lowerer<'_> {
             return Err(invalid("its pointers have different storage classes"));
         }
         Ok((
-            [a.address, b.address]
-                .map(|address| self.b.int(IntOp::ToInteger, self.declarations.pointer_bits, &[address])),
+            [a.address, b.address].map(|address| {
+                self.b
+                    .int(IntOp::ToInteger, self.declarations.pointer_bits, &[address])
+            }),
             a.pointee,
         ))
     }
 
-    pub(super) fn offset(&mut self, address: Slot, (index, index_bits): (Slot, u32), scale: u64) -> Slot {
+    pub(super) fn offset(
+        &mut self,
+        address: Slot,
+        (index, index_bits): (Slot, u32),
+        scale: u64,
+    ) -> Slot {
         match self.b.known(index) {
             Some(0) => address,
-            _ => self.b.int(IntOp::Offset { scale, index_bits }, self.declarations.pointer_bits, &[address, index]),
+            _ => self.b.int(
+                IntOp::Offset { scale, index_bits },
+                self.declarations.pointer_bits,
+                &[address, index],
+            ),
         }
     }
 
     fn access_chain(&mut self, inst: &Inst, has_element: bool) -> Lowered<Slot> {
-        let Pointer { mut address, pointee: mut ty, space } = self.pointer(inst, 0)?;
+        let Pointer {
+            mut address,
+            pointee: mut ty,
+            space,
+        } = self.pointer(inst, 0)?;
         ty.supported()?;
         for position in 1..inst.operands.len() {
             let index = self.integer(inst, position)?;
             let (index, scale, inner) = match &ty.kind {
                 _ if has_element && position == 1 => (index, ty.size, ty.clone()),
-                Kind::Array(element, _) | Kind::Vector(element, _) => (index, element.size, element.clone()),
+                Kind::Array(element, _) | Kind::Vector(element, _) => {
+                    (index, element.size, element.clone())
+                }
                 Kind::Struct { .. } => {
                     let member = self.b.known(index.0).and_then(|index| ty.part(index));
-                    let member =
-                        member.ok_or_else(|| invalid("an index into a struct is a constant, and names a member"))?;
+                    let member = member.ok_or_else(|| {
+                        invalid("an index into a struct is a constant, and names a member")
+                    })?;
                     ((self.b.constant(member.offset), 64), 1, member.ty)
                 }
                 _ => return Err(invalid("it has more indices than its type has levels")),
@@ -178,18 +244,24 @@ impl Lowerer<'_> {
             (address, ty) = (self.offset(address, index, scale), inner);
         }
         if self.space(&inst.ty)? != space {
-            return Err(invalid("its result has another storage class than its base"));
+            return Err(invalid(
+                "its result has another storage class than its base",
+            ));
         }
         // LLVM's own back end indexes by bytes, and gives the result the type that is found there.
         let is_bytes = ty.size == 1 && inst.operands.len() == 2;
-        if !self.declarations.same(&*self.declarations.pointee(&inst.ty)?, &ty) {
+        if !self
+            .declarations
+            .same(&*self.declarations.pointee(&inst.ty)?, &ty)
+        {
             if !is_bytes {
                 return Err(invalid(format!(
                     "its indices lead to a {}, to which its result type does not point",
                     self.source.code.name(ty.id)
                 )));
             }
-            self.findings.warn("an access chain over bytes gives a pointer to another type");
+            self.findings
+                .warn("an access chain over bytes gives a pointer to another type");
         }
         Ok(address)
     }
@@ -197,15 +269,28 @@ impl Lowerer<'_> {
 
 /// The alignment in each of up to two sets of memory operands.
 fn alignments(operands: &[Operand]) -> Lowered<[Option<u64>; 2]> {
-    let mut masks = operands.iter().enumerate().filter_map(|(position, operand)| match operand {
-        Operand::MemoryAccess(mask) => {
-            Some(operands.literal(position + 1).filter(|_| mask.contains(MemoryAccess::ALIGNED)))
-        }
-        _ => None,
-    });
-    let found = [masks.next().flatten(), masks.next().flatten()].map(|alignment| alignment.filter(|&bytes| bytes != 0));
-    match found.iter().flatten().all(|alignment| alignment.is_power_of_two()) {
+    let mut masks = operands
+        .iter()
+        .enumerate()
+        .filter_map(|(position, operand)| match operand {
+            Operand::MemoryAccess(mask) => Some(
+                operands
+                    .literal(position + 1)
+                    .filter(|_| mask.contains(MemoryAccess::ALIGNED)),
+            ),
+            _ => None,
+        });
+    let found = [masks.next().flatten(), masks.next().flatten()]
+        .map(|alignment| alignment.filter(|&bytes| bytes != 0));
+    match found
+        .iter()
+        .flatten()
+        .all(|alignment| alignment.is_power_of_two())
+    {
         true => Ok(found),
-        false => Err(Stop::remedy("an alignment is a power of two", "correct the number after Aligned")),
+        false => Err(Stop::remedy(
+            "an alignment is a power of two",
+            "correct the number after Aligned",
+        )),
     }
 }

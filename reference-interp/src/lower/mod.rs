@@ -54,11 +54,15 @@ pub(crate) struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn decorations(self, instruction: &Instruction) -> Decorations<'a> {
-        self.index.decorations(self.code, instruction.result_id.unwrap_or(0))
+        self.index
+            .decorations(self.code, instruction.result_id.unwrap_or(0))
     }
 
     fn definition(self, id: Id) -> Option<&'a Instruction> {
-        self.index.definitions.get(&id).map(|&site| self.code.at(site))
+        self.index
+            .definitions
+            .get(&id)
+            .map(|&site| self.code.at(site))
     }
 }
 
@@ -166,35 +170,55 @@ impl<'a> Lowerer<'a> {
         if !matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
             return Ok(None);
         }
-        let import = inst.operands.id(0).and_then(|id| self.source.definition(id));
-        let set =
-            import.filter(|import| import.class.opcode == Op::ExtInstImport).and_then(|import| import.operands.text(0));
+        let import = inst
+            .operands
+            .id(0)
+            .and_then(|id| self.source.definition(id));
+        let set = import
+            .filter(|import| import.class.opcode == Op::ExtInstImport)
+            .and_then(|import| import.operands.text(0));
         let set = set.ok_or_else(|| invalid("its first operand must come from OpExtInstImport"))?;
-        if set.starts_with("NonSemantic.") || matches!(set, "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug") {
+        if set.starts_with("NonSemantic.")
+            || matches!(set, "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug")
+        {
             return Ok(Some(self.undefined(&inst.ty)?));
         }
         let number = inst.operands.literal(1).unwrap_or(0) as u32;
         if let Some(op) = OpenclStd100Op::from_u32(number).filter(|_| set == "OpenCL.std") {
-            let inst = Inst { operands: &inst.operands[2..], ty: inst.ty.clone(), ..*inst };
+            let inst = Inst {
+                operands: &inst.operands[2..],
+                ty: inst.ty.clone(),
+                ..*inst
+            };
             for family in [Self::std_integer, Self::std_float, Self::std_memory] {
                 if let Some(slots) = family(self, op, &inst)? {
                     return Ok(Some(slots));
                 }
             }
         }
-        Err(Stop::Unsupported(format!("instruction {number} of the extended set {set}")))
+        Err(Stop::Unsupported(format!(
+            "instruction {number} of the extended set {set}"
+        )))
     }
 
     /// The value of an OpSpecConstantOp.
     fn fold(mut self, site: Site) -> Lowered<Vec<Option<u64>>> {
         let inst = self.inst(site)?;
-        let Some((&Operand::LiteralSpecConstantOpInteger(op), operands)) = inst.operands.split_first() else {
+        let Some((&Operand::LiteralSpecConstantOpInteger(op), operands)) =
+            inst.operands.split_first()
+        else {
             return Err(invalid("it names no operation"));
         };
         self.b.folds_all = true;
-        let slots = self.lower(&Inst { op, operands, ..inst })?;
+        let slots = self.lower(&Inst {
+            op,
+            operands,
+            ..inst
+        })?;
         if !self.b.steps.is_empty() {
-            return Err(Stop::Unsupported(format!("a constant Op{op:?} that has no defined value before the run")));
+            return Err(Stop::Unsupported(format!(
+                "a constant Op{op:?} that has no defined value before the run"
+            )));
         }
         Ok(slots.iter().map(|&slot| self.b.known(slot)).collect())
     }
@@ -203,7 +227,9 @@ impl<'a> Lowerer<'a> {
     fn spend(&mut self, scalars: usize) -> Lowered<()> {
         self.scalars += scalars;
         if self.scalars.max(self.b.program.slots as usize) > MAX_SCALARS {
-            return Err(Stop::Unsupported(format!("a kernel that computes more than {MAX_SCALARS} different scalars")));
+            return Err(Stop::Unsupported(format!(
+                "a kernel that computes more than {MAX_SCALARS} different scalars"
+            )));
         }
         Ok(())
     }

@@ -25,7 +25,8 @@ pub(super) struct Lanes {
 impl Type {
     pub(super) fn numeric(&self) -> Lowered<Shape> {
         self.supported()?;
-        self.shape().ok_or_else(|| invalid("a scalar or a vector is needed here"))
+        self.shape()
+            .ok_or_else(|| invalid("a scalar or a vector is needed here"))
     }
 }
 
@@ -47,11 +48,17 @@ impl Shape {
 
 impl Inst<'_> {
     pub fn operand_id(&self, position: usize) -> Lowered<Id> {
-        self.operands.id(position).ok_or_else(|| invalid("an operand is missing"))
+        self.operands
+            .id(position)
+            .ok_or_else(|| invalid("an operand is missing"))
     }
 
     pub fn returns(&self, shape: Shape) -> Lowered<()> {
-        if self.ty.numeric()? == shape { Ok(()) } else { Err(invalid(format!("its result type must be {shape}"))) }
+        if self.ty.numeric()? == shape {
+            Ok(())
+        } else {
+            Err(invalid(format!("its result type must be {shape}")))
+        }
     }
 }
 
@@ -64,33 +71,54 @@ impl Lowerer<'_> {
             return Ok(value.clone());
         }
         let name = || self.source.code.name(id);
-        let ty = match (self.declarations.constants.get(&id), self.source.definition(id)) {
+        let ty = match (
+            self.declarations.constants.get(&id),
+            self.source.definition(id),
+        ) {
             (Some((_, Constant::Refused(stop))), _) => return Err(stop.clone()),
             (Some((ty, _)), _) => ty.clone(),
-            (None, None) => return Err(Stop::remedy(format!("{} is never defined", name()), "check its spelling")),
+            (None, None) => {
+                return Err(Stop::remedy(
+                    format!("{} is never defined", name()),
+                    "check its spelling",
+                ));
+            }
             (None, Some(found)) if found.result_type.is_none() => {
                 return Err(invalid(format!("{} is not a value", name())));
             }
-            (None, Some(_)) => return Err(invalid(format!("{} is not defined on every path to this use", name()))),
+            (None, Some(_)) => {
+                return Err(invalid(format!(
+                    "{} is not defined on every path to this use",
+                    name()
+                )));
+            }
         };
         self.spend(ty.width()?)?;
         let site = self.source.index.definitions[&id];
         let mut slots = Vec::new();
-        self.declarations.walk(id, 0, false, &mut |_, scalar, bits| {
-            slots.push(match bits {
-                Some(bits) => self.b.constant(bits),
-                None => self.b.undefined(scalar.bits(), site),
+        self.declarations
+            .walk(id, 0, false, &mut |_, scalar, bits| {
+                slots.push(match bits {
+                    Some(bits) => self.b.constant(bits),
+                    None => self.b.undefined(scalar.bits(), site),
+                });
             });
-        });
         self.reach_variables(id)?;
-        let value = Value { ty, slots: slots.into() };
+        let value = Value {
+            ty,
+            slots: slots.into(),
+        };
         self.globals.insert(id, value.clone());
         Ok(value)
     }
 
     pub(super) fn undefined(&mut self, ty: &Type) -> Lowered<Vec<Slot>> {
         ty.width()?;
-        Ok(ty.leaves().into_iter().map(|(_, scalar)| self.b.undefined(scalar.bits(), self.b.site)).collect())
+        Ok(ty
+            .leaves()
+            .into_iter()
+            .map(|(_, scalar)| self.b.undefined(scalar.bits(), self.b.site))
+            .collect())
     }
 
     pub(super) fn operand(&mut self, inst: &Inst, position: usize) -> Lowered<Value> {
@@ -118,23 +146,40 @@ impl Lowerer<'_> {
 
     pub(super) fn lanes(&mut self, inst: &Inst, position: usize) -> Lowered<Lanes> {
         let value = self.operand(inst, position)?;
-        Ok(Lanes { shape: value.ty.numeric()?, slots: value.slots })
+        Ok(Lanes {
+            shape: value.ty.numeric()?,
+            slots: value.slots,
+        })
     }
 
-    pub(super) fn shaped(&mut self, inst: &Inst, position: usize, shape: Shape) -> Lowered<Rc<[Slot]>> {
+    pub(super) fn shaped(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        shape: Shape,
+    ) -> Lowered<Rc<[Slot]>> {
         match self.lanes(inst, position)? {
             found if found.shape == shape => Ok(found.slots),
             found => {
                 let name = self.source.code.name(inst.operand_id(position)?);
-                Err(invalid(format!("{name} is {}, where {shape} is needed", found.shape)))
+                Err(invalid(format!(
+                    "{name} is {}, where {shape} is needed",
+                    found.shape
+                )))
             }
         }
     }
 
     /// An operand of any scalar type, with `len` components.
     pub(super) fn with_len(&mut self, inst: &Inst, position: usize, len: usize) -> Lowered<Lanes> {
-        let shape = Shape { len, ..self.lanes(inst, position)?.shape };
-        Ok(Lanes { shape, slots: self.shaped(inst, position, shape)? })
+        let shape = Shape {
+            len,
+            ..self.lanes(inst, position)?.shape
+        };
+        Ok(Lanes {
+            shape,
+            slots: self.shaped(inst, position, shape)?,
+        })
     }
 
     pub(super) fn scalar(&mut self, inst: &Inst, position: usize, scalar: Scalar) -> Lowered<Slot> {
@@ -150,7 +195,11 @@ impl Lowerer<'_> {
     pub(super) fn pointer(&mut self, inst: &Inst, position: usize) -> Lowered<Pointer> {
         let value = self.operand(inst, position)?;
         let pointee = self.declarations.pointee(&value.ty)?;
-        Ok(Pointer { address: value.slots[0], pointee, space: self.space(&value.ty)? })
+        Ok(Pointer {
+            address: value.slots[0],
+            pointee,
+            space: self.space(&value.ty)?,
+        })
     }
 
     pub(super) fn space(&self, pointer: &Type) -> Lowered<AddressSpace> {
@@ -159,7 +208,9 @@ impl Lowerer<'_> {
             Kind::Vector(element, _) => element.class(),
             _ => pointer.class(),
         };
-        class.and_then(space_of).ok_or_else(|| invalid("a pointer is needed here"))
+        class
+            .and_then(space_of)
+            .ok_or_else(|| invalid("a pointer is needed here"))
     }
 
     /// Applies `each` component by component to the first `N` operands, which all have this shape.
@@ -169,7 +220,16 @@ impl Lowerer<'_> {
         shape: Shape,
         mut each: impl FnMut(&mut Self, [Slot; N]) -> Slot,
     ) -> Lowered<Vec<Slot>> {
-        let operands = (0..N).map(|position| self.shaped(inst, position, shape)).collect::<Lowered<Vec<_>>>()?;
-        Ok((0..shape.len).map(|lane| each(self, std::array::from_fn(|position| operands[position][lane]))).collect())
+        let operands = (0..N)
+            .map(|position| self.shaped(inst, position, shape))
+            .collect::<Lowered<Vec<_>>>()?;
+        Ok((0..shape.len)
+            .map(|lane| {
+                each(
+                    self,
+                    std::array::from_fn(|position| operands[position][lane]),
+                )
+            })
+            .collect())
     }
 }

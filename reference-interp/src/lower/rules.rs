@@ -2,7 +2,9 @@
 
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
-use rspirv::spirv::{AddressingModel, Capability, Decoration, ExecutionModel, MemoryModel, Op, StorageClass};
+use rspirv::spirv::{
+    AddressingModel, Capability, Decoration, ExecutionModel, MemoryModel, Op, StorageClass,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Declarations, Findings, Lowerer, Source, Stop, invalid};
@@ -21,7 +23,12 @@ pub(crate) fn check_module(source: Source, declarations: &Declarations) -> Findi
     if source.index.misplaced.is_empty() {
         let mut lowerer = Lowerer::new(source, declarations, false);
         lowerer.checks_only = true;
-        for function in source.index.functions.iter().filter(|function| !function.blocks.is_empty()) {
+        for function in source
+            .index
+            .functions
+            .iter()
+            .filter(|function| !function.blocks.is_empty())
+        {
             lowerer.function(function);
         }
         findings.include(&lowerer.findings);
@@ -45,16 +52,23 @@ fn check_models(source: Source, findings: &mut Findings) {
         findings.record(
             source,
             site,
-            Stop::remedy("a kernel has physical addresses and OpenCL's memory model", REMEDY),
+            Stop::remedy(
+                "a kernel has physical addresses and OpenCL's memory model",
+                REMEDY,
+            ),
         );
     }
     let mut names = FxHashMap::default();
     for entry in &source.index.entry_points {
         let stop = match source.index.function(entry.function) {
-            _ if source.code.at(entry.site).operands[0] != Operand::ExecutionModel(ExecutionModel::Kernel) => {
+            _ if source.code.at(entry.site).operands[0]
+                != Operand::ExecutionModel(ExecutionModel::Kernel) =>
+            {
                 invalid("the execution model must be Kernel")
             }
-            _ if names.insert(&entry.name, entry.function).is_some() => invalid("another entry point has this name"),
+            _ if names.insert(&entry.name, entry.function).is_some() => {
+                invalid("another entry point has this name")
+            }
             Some(function) if !function.blocks.is_empty() => continue,
             _ if source.index.misplaced.is_empty() => invalid("it names no function with a body"),
             _ => continue,
@@ -69,9 +83,17 @@ fn check_capabilities(source: Source, findings: &mut Findings) {
     for (site, instruction) in source.code.sites() {
         let any_of = capabilities(instruction);
         if !any_of.is_empty() && !any_of.iter().any(has) && reported.insert(any_of) {
-            let wanted = any_of.iter().find(|&&capability| capability == Capability::Kernel).unwrap_or(&any_of[0]);
-            let message = format!("it needs the capability {wanted:?}, which the module does not declare");
-            findings.record(source, site, Stop::remedy(message, format!("add `OpCapability {wanted:?}` at the top")));
+            let wanted = any_of
+                .iter()
+                .find(|&&capability| capability == Capability::Kernel)
+                .unwrap_or(&any_of[0]);
+            let message =
+                format!("it needs the capability {wanted:?}, which the module does not declare");
+            findings.record(
+                source,
+                site,
+                Stop::remedy(message, format!("add `OpCapability {wanted:?}` at the top")),
+            );
         }
     }
 }
@@ -86,7 +108,9 @@ fn capabilities(instruction: &Instruction) -> &'static [Capability] {
         (Op::TypeInt, Some(8)) => &[Capability::Int8],
         (Op::TypeInt, Some(16)) => &[Capability::Int16],
         (Op::TypeInt, Some(64)) => &[Capability::Int64],
-        (Op::TypeFloat, Some(16)) if operands.len() == 1 => &[Capability::Float16, Capability::Float16Buffer],
+        (Op::TypeFloat, Some(16)) if operands.len() == 1 => {
+            &[Capability::Float16, Capability::Float16Buffer]
+        }
         (Op::TypeFloat, Some(64)) => &[Capability::Float64],
         (Op::TypeVector, _) if matches!(operands.literal(1), Some(8 | 16)) => {
             &[Capability::Vector16, Capability::VectorAnyINTEL]
@@ -98,7 +122,9 @@ fn capabilities(instruction: &Instruction) -> &'static [Capability] {
             &[Capability::Linkage]
         }
         // Translators use these under the capabilities that they had in earlier revisions, or under none.
-        (Op::BitReverse | Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract, _) => &[],
+        (Op::BitReverse | Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract, _) => {
+            &[]
+        }
         (Op::QuantizeToF16, _) => &[],
         (op, _) if op as u32 >= FIRST_EXTENSION_OPCODE => &[],
         _ => instruction.class.capabilities,
@@ -108,9 +134,15 @@ fn capabilities(instruction: &Instruction) -> &'static [Capability] {
 fn check_recursion(source: Source, findings: &mut Findings) {
     let functions = &source.index.functions;
     let mut calls = DiGraph::<(), ()>::new();
-    let nodes: FxHashMap<Id, NodeIndex> = functions.iter().map(|function| (function.id, calls.add_node(()))).collect();
+    let nodes: FxHashMap<Id, NodeIndex> = functions
+        .iter()
+        .map(|function| (function.id, calls.add_node(())))
+        .collect();
     for function in functions {
-        let instructions = function.extent.clone().map(|site| source.code.at(Site(site)));
+        let instructions = function
+            .extent
+            .clone()
+            .map(|site| source.code.at(Site(site)));
         let callees = instructions
             .filter(|call| call.class.opcode == Op::FunctionCall)
             .filter_map(|call| nodes.get(&call.operands.id(0)?));

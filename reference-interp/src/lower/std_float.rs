@@ -32,8 +32,11 @@ impl Lowerer<'_> {
             fclamp => self.each_float(inst, |this, format, [x, low, high]| {
                 let raised = this.float(inst, maths(Maths::Fmax), format, &[x, low]);
                 let clamped = this.float(inst, maths(Maths::Fmin), format, &[raised, high]);
-                let crossed = this.b.float(FloatOp::Compare(Relations::GREATER), format, &[low, high]);
-                this.b.spoil(clamped, format.bits(), crossed, Spoilt::BadBounds)
+                let crossed =
+                    this.b
+                        .float(FloatOp::Compare(Relations::GREATER), format, &[low, high]);
+                this.b
+                    .spoil(clamped, format.bits(), crossed, Spoilt::BadBounds)
             })?,
             step => self.each_float(inst, |this, format, [edge, x]| {
                 let below = this.float(inst, FloatOp::Compare(Relations::LESS), format, &[x, edge]);
@@ -51,11 +54,15 @@ impl Lowerer<'_> {
             fract => self.with_second_result(inst, Maths::Fract, Maths::Floor)?,
             modf => self.with_second_result(inst, Maths::ModfFraction, Maths::Trunc)?,
             sincos => self.with_second_result(inst, Maths::Sin, Maths::Cos)?,
-            frexp => self.with_second_result(inst, Maths::FrexpSignificand, Maths::FrexpExponent)?,
+            frexp => {
+                self.with_second_result(inst, Maths::FrexpSignificand, Maths::FrexpExponent)?
+            }
             lgamma_r => self.with_second_result(inst, Maths::Lgamma, Maths::LgammaSign)?,
             remquo => self.with_second_result(inst, Maths::Remainder, Maths::RemquoQuotient)?,
             length | fast_length => vec![self.geometric(inst, Maths::Length, precision, 1)?],
-            distance | fast_distance => vec![self.geometric(inst, Maths::Distance, precision, 2)?],
+            distance | fast_distance => {
+                vec![self.geometric(inst, Maths::Distance, precision, 2)?]
+            }
             normalize | fast_normalize => {
                 let shape = inst.ty.numeric()?;
                 let (format, vector) = (shape.format()?, self.shaped(inst, 0, shape)?);
@@ -73,7 +80,11 @@ impl Lowerer<'_> {
                 }
                 let (format, both) = (
                     shape.format()?,
-                    [&self.shaped(inst, 0, shape)?[..3], &self.shaped(inst, 1, shape)?[..3]].concat(),
+                    [
+                        &self.shaped(inst, 0, shape)?[..3],
+                        &self.shaped(inst, 1, shape)?[..3],
+                    ]
+                    .concat(),
                 );
                 let each = |lane| {
                     if lane < 3 {
@@ -113,18 +124,40 @@ impl Lowerer<'_> {
             let is_scalar = !op.takes_float(position) && self.lanes(inst, position)?.shape.len == 1;
             operands.push(match op.takes_float(position) {
                 true => self.shaped(inst, position, shape)?,
-                false if is_scalar => vec![self.scalar(inst, position, Scalar::Int(32))?; shape.len].into(),
+                false if is_scalar => {
+                    vec![self.scalar(inst, position, Scalar::Int(32))?; shape.len].into()
+                }
                 false => self.shaped(inst, position, integers)?,
             });
         }
         let each = |lane: usize| {
-            self.float(inst, op, format, &operands.iter().map(|operand| operand[lane]).collect::<Vec<_>>())
+            self.float(
+                inst,
+                op,
+                format,
+                &operands
+                    .iter()
+                    .map(|operand| operand[lane])
+                    .collect::<Vec<_>>(),
+            )
         };
-        Ok(((0..shape.len).map(each).collect(), if op.result_format(format).is_some() { shape } else { integers }))
+        Ok((
+            (0..shape.len).map(each).collect(),
+            if op.result_format(format).is_some() {
+                shape
+            } else {
+                integers
+            },
+        ))
     }
 
     /// For a function that stores a second result through its last operand.
-    fn with_second_result(&mut self, inst: &Inst, returned: Maths, stored: Maths) -> Lowered<Vec<Slot>> {
+    fn with_second_result(
+        &mut self,
+        inst: &Inst,
+        returned: Maths,
+        stored: Maths,
+    ) -> Lowered<Vec<Slot>> {
         let last = inst.operands.len() - 1;
         let pointer = self.pointer(inst, last)?.writable()?;
         let (second, shape) = self.apply(inst, FloatOp::Maths(stored, Precision::Full), last)?;
@@ -138,17 +171,31 @@ impl Lowerer<'_> {
     /// Marks the results whose operands lie where the function is undefined.
     fn restrict_domain(&mut self, op: Std, inst: &Inst, results: Vec<Slot>) -> Lowered<Vec<Slot>> {
         let outside = match op {
-            Std::half_sin | Std::half_cos | Std::half_tan => self.each_float(inst, |this, format, [x]| {
-                let magnitude = this.b.float(FloatOp::Abs, format, &[x]);
-                this.relate(Relations::GREATER, format, magnitude, REDUCED_TRIGONOMETRY_LIMIT)
-            })?,
-            Std::fmin_common | Std::fmax_common => self.each_float(inst, |this, format, operands: [Slot; 2]| {
-                let finite = operands.map(|x| this.b.float(FloatOp::Is(Class::Finite), format, &[x]));
-                let both = this.b.int(IntOp::And, 1, &finite);
-                this.b.not(both)
-            })?,
+            Std::half_sin | Std::half_cos | Std::half_tan => {
+                self.each_float(inst, |this, format, [x]| {
+                    let magnitude = this.b.float(FloatOp::Abs, format, &[x]);
+                    this.relate(
+                        Relations::GREATER,
+                        format,
+                        magnitude,
+                        REDUCED_TRIGONOMETRY_LIMIT,
+                    )
+                })?
+            }
+            Std::fmin_common | Std::fmax_common => {
+                self.each_float(inst, |this, format, operands: [Slot; 2]| {
+                    let finite =
+                        operands.map(|x| this.b.float(FloatOp::Is(Class::Finite), format, &[x]));
+                    let both = this.b.int(IntOp::And, 1, &finite);
+                    this.b.not(both)
+                })?
+            }
             Std::smoothstep => self.each_float(inst, |this, format, [low, high, x]| {
-                let crossed = this.b.float(FloatOp::Compare(Relations::LESS.not()), format, &[low, high]);
+                let crossed = this.b.float(
+                    FloatOp::Compare(Relations::LESS.not()),
+                    format,
+                    &[low, high],
+                );
                 let is_nan = this.b.float(FloatOp::Is(Class::Nan), format, &[x]);
                 this.b.either(crossed, is_nan)
             })?,
@@ -167,7 +214,9 @@ fn precision(op: Std) -> Precision {
     let within = |first: Std, last: Std| (first as u32..=last as u32).contains(&(op as u32));
     if within(Std::native_cos, Std::native_tan) {
         Precision::Native
-    } else if within(Std::half_cos, Std::half_tan) || within(Std::fast_distance, Std::fast_normalize) {
+    } else if within(Std::half_cos, Std::half_tan)
+        || within(Std::fast_distance, Std::fast_normalize)
+    {
         Precision::Reduced
     } else {
         Precision::Full

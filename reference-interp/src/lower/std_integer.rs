@@ -10,7 +10,10 @@ use crate::program::{Scalar, Slot, Spoilt};
 impl Lowerer<'_> {
     pub(super) fn std_integer(&mut self, op: Std, inst: &Inst) -> Attempt {
         use Std::*;
-        let signed = matches!(op, s_abs_diff | s_add_sat | s_hadd | s_rhadd | s_clamp | s_mad_hi | s_mad24 | s_mul24);
+        let signed = matches!(
+            op,
+            s_abs_diff | s_add_sat | s_hadd | s_rhadd | s_clamp | s_mad_hi | s_mad24 | s_mul24
+        );
         let choose = |if_signed, if_unsigned| if signed { if_signed } else { if_unsigned };
         let (least, greatest, less) = (choose(SMin, UMin), choose(SMax, UMax), choose(SLt, ULt));
         Ok(Some(match op {
@@ -32,10 +35,12 @@ impl Lowerer<'_> {
                 let negated = this.b.int(Sub, bits, &[zero, a]);
                 this.b.int(SMax, bits, &[a, negated])
             })?,
-            s_abs_diff | u_abs_diff => self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
-                let ends = [greatest, least].map(|end| this.b.int(end, bits, &operands));
-                this.b.int(Sub, bits, &ends)
-            })?,
+            s_abs_diff | u_abs_diff => {
+                self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
+                    let ends = [greatest, least].map(|end| this.b.int(end, bits, &operands));
+                    this.b.int(Sub, bits, &ends)
+                })?
+            }
             s_add_sat | u_add_sat => self.on_integers(inst, |this, bits, [a, b]| {
                 let one = this.b.constant(1);
                 this.b.int(choose(SMadSat, UMadSat), bits, &[b, one, a])
@@ -48,23 +53,36 @@ impl Lowerer<'_> {
                 let larger = this.b.int(UMax, bits, &[a, b]);
                 this.b.int(Sub, bits, &[larger, b])
             })?,
-            s_hadd | u_hadd | s_rhadd | u_rhadd => self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
-                let (common, combine) = if matches!(op, s_hadd | u_hadd) { (And, Add) } else { (Or, Sub) };
-                let (common, different) = (this.b.int(common, bits, &operands), this.b.int(Xor, bits, &operands));
-                let half = this.b.with(choose(Sar, Shr), bits, different, 1);
-                this.b.int(combine, bits, &[common, half])
-            })?,
+            s_hadd | u_hadd | s_rhadd | u_rhadd => {
+                self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
+                    let (common, combine) = if matches!(op, s_hadd | u_hadd) {
+                        (And, Add)
+                    } else {
+                        (Or, Sub)
+                    };
+                    let (common, different) = (
+                        this.b.int(common, bits, &operands),
+                        this.b.int(Xor, bits, &operands),
+                    );
+                    let half = this.b.with(choose(Sar, Shr), bits, different, 1);
+                    this.b.int(combine, bits, &[common, half])
+                })?
+            }
             s_clamp | u_clamp => self.on_integers(inst, |this, bits, [x, low, high]| {
                 let raised = this.b.int(greatest, bits, &[x, low]);
-                let (clamped, crossed) =
-                    (this.b.int(least, bits, &[raised, high]), this.b.int(less, bits, &[high, low]));
+                let (clamped, crossed) = (
+                    this.b.int(least, bits, &[raised, high]),
+                    this.b.int(less, bits, &[high, low]),
+                );
                 this.b.spoil(clamped, bits, crossed, Spoilt::BadBounds)
             })?,
             s_mad_hi | u_mad_hi => self.on_integers(inst, |this, bits, [a, b, c]| {
                 let high = this.b.int(choose(SMulHigh, UMulHigh), bits, &[a, b]);
                 this.b.int(Add, bits, &[high, c])
             })?,
-            s_mul24 | u_mul24 => self.on_integers(inst, |this, bits, factors| this.mul24(bits, factors, signed))?,
+            s_mul24 | u_mul24 => self.on_integers(inst, |this, bits, factors| {
+                this.mul24(bits, factors, signed)
+            })?,
             s_mad24 | u_mad24 => self.on_integers(inst, |this, bits, [a, b, c]| {
                 let product = this.mul24(bits, [a, b], signed);
                 this.b.int(Add, bits, &[product, c])
@@ -72,13 +90,17 @@ impl Lowerer<'_> {
             s_upsample | u_upsample => {
                 let shape = inst.ty.numeric()?;
                 let bits = shape.int_bits()?;
-                self.zip(inst, shape.of(Scalar::Int(bits / 2)), |this, [high, low]| {
-                    this.regroup(&[low, high], bits / 2, bits)[0]
-                })?
+                self.zip(
+                    inst,
+                    shape.of(Scalar::Int(bits / 2)),
+                    |this, [high, low]| this.regroup(&[low, high], bits / 2, bits)[0],
+                )?
             }
             bitselect => {
                 let shape = inst.ty.numeric()?;
-                self.zip(inst, shape, |this, operands| this.blend(shape.scalar.bits(), operands))?
+                self.zip(inst, shape, |this, operands| {
+                    this.blend(shape.scalar.bits(), operands)
+                })?
             }
             select => self.std_select(inst)?,
             shuffle => self.std_shuffle(inst, 1)?,
@@ -89,7 +111,11 @@ impl Lowerer<'_> {
 
     fn mul24(&mut self, bits: u32, factors: [Slot; 2], signed: bool) -> Slot {
         let [a, b] = factors.map(|factor| {
-            let biased = if signed { self.b.with(Add, bits, factor, 1 << 23) } else { factor };
+            let biased = if signed {
+                self.b.with(Add, bits, factor, 1 << 23)
+            } else {
+                factor
+            };
             self.b.at_least(biased, 1 << 24)
         });
         let (product, too_wide) = (self.b.int(Mul, bits, &factors), self.b.either(a, b));
@@ -116,12 +142,17 @@ impl Lowerer<'_> {
     fn std_shuffle(&mut self, inst: &Inst, vectors: usize) -> Lowered<Vec<Slot>> {
         let result = inst.ty.numeric()?;
         let bits = result.scalar.bits();
-        let source = Shape { len: self.lanes(inst, 0)?.shape.len, ..result };
+        let source = Shape {
+            len: self.lanes(inst, 0)?.shape.len,
+            ..result
+        };
         if !source.len.is_power_of_two() {
             return Err(invalid("it shuffles vectors of 2, 4, 8 or 16 components"));
         }
-        let choices =
-            (0..vectors).map(|position| self.shaped(inst, position, source)).collect::<Lowered<Vec<_>>>()?.concat();
+        let choices = (0..vectors)
+            .map(|position| self.shaped(inst, position, source))
+            .collect::<Lowered<Vec<_>>>()?
+            .concat();
         self.spend(choices.len() * result.len)?;
         let mask = self.shaped(inst, vectors, result.of(Scalar::Int(bits)))?;
         let each = |&index| {

@@ -90,15 +90,19 @@ impl fmt::Display for Shape {
             Scalar::Float(format) => write!(f, "f{}", format.bits()),
             Scalar::Pointer(_) => write!(f, "pointer"),
         }?;
-        if self.len > 1 { write!(f, "x{}", self.len) } else { Ok(()) }
+        if self.len > 1 {
+            write!(f, "x{}", self.len)
+        } else {
+            Ok(())
+        }
     }
 }
 
 pub(super) fn space_of(class: StorageClass) -> Option<AddressSpace> {
     Some(match class {
-        StorageClass::CrossWorkgroup | StorageClass::DeviceOnlyALTERA | StorageClass::HostOnlyALTERA => {
-            AddressSpace::Global
-        }
+        StorageClass::CrossWorkgroup
+        | StorageClass::DeviceOnlyALTERA
+        | StorageClass::HostOnlyALTERA => AddressSpace::Global,
         StorageClass::UniformConstant => AddressSpace::Constant,
         StorageClass::Workgroup => AddressSpace::Local,
         StorageClass::Function | StorageClass::Input => AddressSpace::Private,
@@ -143,12 +147,21 @@ impl Type {
             Kind::Array(element, len) => repeated(element, *len, *len),
             Kind::Vector(element, len) => {
                 let vector = repeated(element, *len, len.next_power_of_two());
-                Self { alignment: vector.size.max(1), ..vector }
+                Self {
+                    alignment: vector.size.max(1),
+                    ..vector
+                }
             }
             Kind::Struct { members, packed } => {
                 let types = || members.iter().map(|member| &member.ty);
-                let alignment = types().map(|ty| ty.alignment).max().filter(|_| !packed).unwrap_or(1);
-                let end = members.last().map_or(0, |last| last.offset.saturating_add(last.ty.size));
+                let alignment = types()
+                    .map(|ty| ty.alignment)
+                    .max()
+                    .filter(|_| !packed)
+                    .unwrap_or(1);
+                let end = members
+                    .last()
+                    .map_or(0, |last| last.offset.saturating_add(last.ty.size));
                 let size = end.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
                 Self {
                     size,
@@ -161,11 +174,17 @@ impl Type {
                     ..bare
                 }
             }
-            Kind::Unsupported(why) => Self { unsupported: Some(why.clone()), ..bare },
+            Kind::Unsupported(why) => Self {
+                unsupported: Some(why.clone()),
+                ..bare
+            },
             Kind::Void | Kind::Function { .. } => bare,
         };
         if layout.depth > MAX_DEPTH {
-            return Self::new(id, Kind::Unsupported(format!("types nested more than {MAX_DEPTH} deep").into()));
+            return Self::new(
+                id,
+                Kind::Unsupported(format!("types nested more than {MAX_DEPTH} deep").into()),
+            );
         }
         Arc::new(Self { kind, ..layout })
     }
@@ -173,23 +192,45 @@ impl Type {
     pub(super) fn structure(id: Id, types: Vec<Ty>, packed: bool) -> Ty {
         let (mut end, mut scalars) = (0u64, 0u64);
         let place = |ty: Ty| {
-            let offset = if packed { end } else { end.checked_next_multiple_of(ty.alignment).unwrap_or(u64::MAX) };
+            let offset = if packed {
+                end
+            } else {
+                end.checked_next_multiple_of(ty.alignment)
+                    .unwrap_or(u64::MAX)
+            };
             let first_scalar = scalars;
-            (end, scalars) = (offset.saturating_add(ty.size), scalars.saturating_add(ty.scalars));
-            Member { ty, offset, first_scalar }
+            (end, scalars) = (
+                offset.saturating_add(ty.size),
+                scalars.saturating_add(ty.scalars),
+            );
+            Member {
+                ty,
+                offset,
+                first_scalar,
+            }
         };
-        Self::new(id, Kind::Struct { members: types.into_iter().map(place).collect(), packed })
+        Self::new(
+            id,
+            Kind::Struct {
+                members: types.into_iter().map(place).collect(),
+                packed,
+            },
+        )
     }
 
     pub(super) fn supported(&self) -> Lowered<()> {
-        self.unsupported.as_ref().map_or(Ok(()), |why| Err(Stop::Unsupported(why.to_string())))
+        self.unsupported
+            .as_ref()
+            .map_or(Ok(()), |why| Err(Stop::Unsupported(why.to_string())))
     }
 
     /// How many slots a value of this type takes.
     pub(super) fn width(&self) -> Lowered<usize> {
         self.supported()?;
         if self.scalars > MAX_SCALARS {
-            return Err(Stop::Unsupported(format!("a single value of more than {MAX_SCALARS} scalars")));
+            return Err(Stop::Unsupported(format!(
+                "a single value of more than {MAX_SCALARS} scalars"
+            )));
         }
         Ok(self.scalars as usize)
     }
@@ -198,7 +239,10 @@ impl Type {
         match &self.kind {
             Kind::Scalar(scalar) => Some(Shape::one(*scalar)),
             Kind::Pointer { bits, .. } => Some(Shape::one(Scalar::Pointer(*bits))),
-            Kind::Vector(element, len) => Some(Shape { len: *len as usize, ..element.shape()? }),
+            Kind::Vector(element, len) => Some(Shape {
+                len: *len as usize,
+                ..element.shape()?
+            }),
             _ => None,
         }
     }
@@ -221,13 +265,20 @@ impl Type {
     /// One element or member.
     pub(super) fn part(&self, index: u64) -> Option<Member> {
         match &self.kind {
-            Kind::Vector(element, len) | Kind::Array(element, len) if index < *len => Some(Member {
-                ty: element.clone(),
-                offset: element.size.saturating_mul(index),
-                first_scalar: element.scalars.saturating_mul(index),
-            }),
+            Kind::Vector(element, len) | Kind::Array(element, len) if index < *len => {
+                Some(Member {
+                    ty: element.clone(),
+                    offset: element.size.saturating_mul(index),
+                    first_scalar: element.scalars.saturating_mul(index),
+                })
+            }
             Kind::Struct { members, .. } => {
-                members.get(usize::try_from(index).ok()?).map(|member| Member { ty: member.ty.clone(), ..*member })
+                members
+                    .get(usize::try_from(index).ok()?)
+                    .map(|member| Member {
+                        ty: member.ty.clone(),
+                        ..*member
+                    })
             }
             _ => None,
         }
@@ -245,7 +296,9 @@ impl Type {
                 Kind::Scalar(scalar) => leaves.push((offset, scalar)),
                 Kind::Pointer { bits, .. } => leaves.push((offset, Scalar::Pointer(bits))),
                 Kind::Event(bits) => leaves.push((offset, Scalar::Int(bits))),
-                _ => ty.parts().for_each(|part| collect(&part.ty, offset + part.offset, leaves)),
+                _ => ty
+                    .parts()
+                    .for_each(|part| collect(&part.ty, offset + part.offset, leaves)),
             }
         }
         let mut leaves = Vec::new();
@@ -255,7 +308,11 @@ impl Type {
 
     /// What [`padding`](Self::padding) takes, in the units of a kernel's size.
     pub(super) fn cost_of_padding(&self) -> usize {
-        if self.padded { 4 * self.scalars as usize } else { 0 }
+        if self.padded {
+            4 * self.scalars as usize
+        } else {
+            0
+        }
     }
 
     /// The bytes that belong to no scalar. Only for a type whose size has been checked.

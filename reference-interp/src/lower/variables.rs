@@ -30,13 +30,22 @@ impl Lowerer<'_> {
             ));
         }
         if !self.frame.is_in_first_block() {
-            self.findings.warn("an OpVariable stands outside its function's first block");
+            self.findings
+                .warn("an OpVariable stands outside its function's first block");
         }
         let pointee = self.declarations.pointee(&inst.ty)?;
         let address = self.private_variable(inst, &pointee)?;
         if inst.operands.len() > 1 {
             let value = self.typed(inst, 1, &pointee)?;
-            self.store(&Pointer { address, pointee, space: AddressSpace::Private }, &value, 1);
+            self.store(
+                &Pointer {
+                    address,
+                    pointee,
+                    space: AddressSpace::Private,
+                },
+                &value,
+                1,
+            );
         }
         Ok(address)
     }
@@ -51,22 +60,55 @@ impl Lowerer<'_> {
 
     fn variable(&mut self, id: Id, ty: &Type, space: AddressSpace) -> Lowered<Variable> {
         ty.supported()?;
-        let address = self.declarations.addresses.get(&id).filter(|_| ty.size <= MAX_VARIABLE);
-        let too_large = || Stop::Unsupported(format!("a variable of {} bytes; the limit is {MAX_VARIABLE}", ty.size));
+        let address = self
+            .declarations
+            .addresses
+            .get(&id)
+            .filter(|_| ty.size <= MAX_VARIABLE);
+        let too_large = || {
+            Stop::Unsupported(format!(
+                "a variable of {} bytes; the limit is {MAX_VARIABLE}",
+                ty.size
+            ))
+        };
         let address = *address.ok_or_else(too_large)?;
-        let name = self.source.index.names.get(&id).cloned().unwrap_or_else(|| self.source.code.name(id));
+        let name = self
+            .source
+            .index
+            .names
+            .get(&id)
+            .cloned()
+            .unwrap_or_else(|| self.source.code.name(id));
         self.spend(ty.cost_of_padding())?;
         let padding = ty.padding();
         let writable = space != AddressSpace::Constant;
-        Ok(Variable { name, space, address, size: ty.size, writable, start: Start::Undefined, padding })
+        Ok(Variable {
+            name,
+            space,
+            address,
+            size: ty.size,
+            writable,
+            start: Start::Undefined,
+            padding,
+        })
     }
 
     /// Adds to the program every variable whose address the constant `id` holds, directly or through initializers.
     pub(super) fn reach_variables(&mut self, id: Id) -> Lowered<()> {
         // Folding happens while the module is still being declared, and makes no program.
-        let mut pending = if self.b.folds_all { Vec::new() } else { vec![id] };
+        let mut pending = if self.b.folds_all {
+            Vec::new()
+        } else {
+            vec![id]
+        };
         while let Some(id) = pending.pop() {
-            let Some(definition) = self.source.definition(id).filter(|_| self.reached.insert(id)) else { continue };
+            let Some(definition) = self
+                .source
+                .definition(id)
+                .filter(|_| self.reached.insert(id))
+            else {
+                continue;
+            };
             pending.extend(definition.operands.iter().filter_map(Operand::id_ref_any));
             match self.declarations.constants.get(&id) {
                 Some((_, Constant::Refused(stop))) => return Err(stop.clone()),
@@ -85,7 +127,9 @@ impl Lowerer<'_> {
         let mut variable = self.variable(id, &ty, space)?;
         let name = &variable.name;
         match (definition.operands.id(1), pointer.class()) {
-            (_, Some(StorageClass::Input)) if self.built_in_variable(id).is_some() => self.stored_built_ins.push(id),
+            (_, Some(StorageClass::Input)) if self.built_in_variable(id).is_some() => {
+                self.stored_built_ins.push(id)
+            }
             (_, Some(StorageClass::Input | StorageClass::Function | StorageClass::Generic)) => {
                 return Err(invalid(format!(
                     "the program-scope variable `{name}` must be global, constant, local or a built-in"
@@ -93,7 +137,12 @@ impl Lowerer<'_> {
             }
             (initializer, Some(StorageClass::Workgroup)) => {
                 self.needs.local_bytes += ty.size;
-                let is_undefined = |id| matches!(self.declarations.constants.get(&id), Some((_, Constant::Undefined)));
+                let is_undefined = |id| {
+                    matches!(
+                        self.declarations.constants.get(&id),
+                        Some((_, Constant::Undefined))
+                    )
+                };
                 if initializer.is_some_and(|id| !is_undefined(id)) {
                     self.findings.warn(format!(
                         "drivers ignore the initializer of the local variable `{name}`, so it starts undefined"
@@ -124,21 +173,31 @@ impl Lowerer<'_> {
                     variable.name
                 )));
             }
-            None => return Err(invalid(format!("the initializer of `{}` is no constant", variable.name))),
+            None => {
+                return Err(invalid(format!(
+                    "the initializer of `{}` is no constant",
+                    variable.name
+                )));
+            }
             Some((_, Constant::Null)) => Start::Zero,
             Some((_, Constant::Undefined)) => Start::Undefined,
             Some(_) => {
                 self.spend(ty.size as usize / 64)?;
                 let (mut bytes, mut pointers) = (vec![0; ty.size as usize], Vec::new());
-                self.declarations.walk(initializer, 0, true, &mut |offset, scalar, bits| {
-                    let place = offset as usize..offset as usize + scalar.bytes() as usize;
-                    match bits {
-                        Some(bits) => bytes[place.clone()].copy_from_slice(&bits.to_le_bytes()[..place.len()]),
-                        // Front ends spell out padding as undefined members.
-                        None => variable.padding.push(place.clone()),
-                    }
-                    pointers.extend(matches!((scalar, bits), (Scalar::Pointer(_), Some(1..))).then_some(place.start));
-                });
+                self.declarations
+                    .walk(initializer, 0, true, &mut |offset, scalar, bits| {
+                        let place = offset as usize..offset as usize + scalar.bytes() as usize;
+                        match bits {
+                            Some(bits) => bytes[place.clone()]
+                                .copy_from_slice(&bits.to_le_bytes()[..place.len()]),
+                            // Front ends spell out padding as undefined members.
+                            None => variable.padding.push(place.clone()),
+                        }
+                        pointers.extend(
+                            matches!((scalar, bits), (Scalar::Pointer(_), Some(1..)))
+                                .then_some(place.start),
+                        );
+                    });
                 Start::Bytes { bytes, pointers }
             }
         };
@@ -146,7 +205,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn built_in_variable(&self, id: Id) -> Option<Spv> {
-        self.source.definition(id).filter(|definition| definition.class.opcode == SpvOp::Variable)?;
+        self.source
+            .definition(id)
+            .filter(|definition| definition.class.opcode == SpvOp::Variable)?;
         let decorations = self.source.index.decorations(self.source.code, id);
         match decorations.get(Decoration::BuiltIn) {
             Some(&[Operand::BuiltIn(built_in)]) => Some(built_in),
@@ -158,7 +219,12 @@ impl Lowerer<'_> {
         let mut pointers = FxHashSet::from_iter([variable]);
         self.source.code.instructions.iter().all(|instruction| {
             let op = instruction.class.opcode;
-            if instruction.operands.iter().filter_map(Operand::id_ref_any).any(|id| pointers.contains(&id)) {
+            if instruction
+                .operands
+                .iter()
+                .filter_map(Operand::id_ref_any)
+                .any(|id| pointers.contains(&id))
+            {
                 pointers.extend(instruction.result_id.filter(|_| moves_pointer(op)));
                 return moves_pointer(op)
                     || op.is_annotation()
@@ -169,7 +235,11 @@ impl Lowerer<'_> {
     }
 
     /// A load of one component of a built-in, by way of casts and offsets. `None` for a pointer to anything else.
-    pub(super) fn load_through_built_in(&mut self, inst: &Inst, address: Slot) -> Lowered<Option<Vec<Slot>>> {
+    pub(super) fn load_through_built_in(
+        &mut self,
+        inst: &Inst,
+        address: Slot,
+    ) -> Lowered<Option<Vec<Slot>>> {
         let base = |id: &Id| {
             self.source
                 .definition(*id)
@@ -178,17 +248,35 @@ impl Lowerer<'_> {
                 .iter()
                 .find_map(Operand::id_ref_any)
         };
-        let root = std::iter::successors(inst.operand_id(0).ok(), base).take(MAX_CASTS).last().unwrap_or(0);
-        let Some(which) = self.built_in_variable(root) else { return Ok(None) };
+        let root = std::iter::successors(inst.operand_id(0).ok(), base)
+            .take(MAX_CASTS)
+            .last()
+            .unwrap_or(0);
+        let Some(which) = self.built_in_variable(root) else {
+            return Ok(None);
+        };
         let start = self.value(root)?;
-        let (whole, part) = (self.declarations.pointee(&start.ty)?.numeric()?, inst.ty.numeric()?);
+        let (whole, part) = (
+            self.declarations.pointee(&start.ty)?.numeric()?,
+            inst.ty.numeric()?,
+        );
         if part != Shape::one(whole.scalar) {
-            return Err(Stop::Unsupported(format!("reading the built-in {which:?} as {part}")));
+            return Err(Stop::Unsupported(format!(
+                "reading the built-in {which:?} as {part}"
+            )));
         }
-        let (components, offset) =
-            (self.built_in(which, whole)?, self.b.int(IntOp::Sub, 64, &[address, start.slots[0]]));
-        let index = self.b.with(IntOp::UDiv, 64, offset, part.scalar.bytes().into());
-        Ok(Some(vec![self.pick(&components, index, part.scalar.bits())]))
+        let (components, offset) = (
+            self.built_in(which, whole)?,
+            self.b.int(IntOp::Sub, 64, &[address, start.slots[0]]),
+        );
+        let index = self
+            .b
+            .with(IntOp::UDiv, 64, offset, part.scalar.bytes().into());
+        Ok(Some(vec![self.pick(
+            &components,
+            index,
+            part.scalar.bits(),
+        )]))
     }
 
     /// A built-in's components, as integers of the width of `shape`.
@@ -196,9 +284,14 @@ impl Lowerer<'_> {
         let bits = shape.int_bits()?;
         let slots = self.built_in_slots(which)?;
         if slots.len() != shape.len || bits < 32 {
-            return Err(invalid(format!("the built-in {which:?} cannot have the type {shape}")));
+            return Err(invalid(format!(
+                "the built-in {which:?} cannot have the type {shape}"
+            )));
         }
-        Ok(slots.into_iter().map(|slot| self.b.resize(slot, 64, bits, false)).collect())
+        Ok(slots
+            .into_iter()
+            .map(|slot| self.b.resize(slot, 64, bits, false))
+            .collect())
     }
 
     pub(super) fn built_in_call(&mut self, inst: &Inst, which: Spv) -> Lowered<Vec<Slot>> {
@@ -230,7 +323,10 @@ impl Lowerer<'_> {
             }
             _ => return self.sub_group_built_in(which),
         };
-        Ok(scalars.into_iter().map(|scalar| self.b.built_in(scalar)).collect())
+        Ok(scalars
+            .into_iter()
+            .map(|scalar| self.b.built_in(scalar))
+            .collect())
     }
 
     fn sub_group_built_in(&mut self, which: Spv) -> Lowered<Vec<Slot>> {

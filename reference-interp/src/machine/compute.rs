@@ -22,16 +22,21 @@ impl Machine<'_, '_> {
             from.iter().for_each(|&slot| registers.spread(slot));
             let mut out = registers.take(to);
             let span = active.span.clone();
-            let row = |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
+            let row = |position: usize| {
+                &registers.values(from[position.min(from.len() - 1)])[span.clone()]
+            };
             let rows = [row(0), row(1), row(2)];
             match op {
                 Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
                 Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
-                _ => active.each(|lane| out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]))),
+                _ => active.each(|lane| {
+                    out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]))
+                }),
             }
             registers.put(to, out);
         }
-        let raises_doubt = self.explores() && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
+        let raises_doubt =
+            self.explores() && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
         if raises_doubt || from.iter().any(|&slot| self.registers.is_doubted(slot)) {
             self.spread_doubts(op, to, from, active);
         }
@@ -42,7 +47,10 @@ impl Machine<'_, '_> {
         let doubt = |this: &Self, lane| {
             this.doubt_of(
                 op,
-                &from.iter().map(|&slot| this.registers.held(slot, lane)).collect::<SmallVec<[Held; 3]>>(),
+                &from
+                    .iter()
+                    .map(|&slot| this.registers.held(slot, lane))
+                    .collect::<SmallVec<[Held; 3]>>(),
             )
         };
         if from.iter().all(|&slot| self.registers.is_alike(slot)) {
@@ -58,22 +66,28 @@ impl Machine<'_, '_> {
         };
         from.iter().for_each(|&slot| self.registers.spread(slot));
         let (mut doubts, mut any) = (self.registers.take_doubts(to), 0);
-        let rows = [0, 1, 2].map(|position| self.registers.lanes(from[position.min(from.len() - 1)]));
+        let rows =
+            [0, 1, 2].map(|position| self.registers.lanes(from[position.min(from.len() - 1)]));
         self.task.simd.run(
             #[inline(always)]
             || {
                 active.each(
                     #[inline(always)]
                     |lane| {
-                        let leeway = match (single(rows[0], lane), single(rows[1], lane), single(rows[2], lane)) {
+                        let leeway = match (
+                            single(rows[0], lane),
+                            single(rows[1], lane),
+                            single(rows[2], lane),
+                        ) {
                             (Some(a), Some(b), Some(c)) => ordinary.leeway(a, b, c),
                             _ => None,
                         };
                         doubts[lane] = match leeway {
                             Some(Leeway::None) => Doubt::NONE,
-                            Some(Leeway::Within(interval)) => {
-                                Doubt { bits: u32::MAX.into(), cause: Cause::Float(Format::F32, interval) }
-                            }
+                            Some(Leeway::Within(interval)) => Doubt {
+                                bits: u32::MAX.into(),
+                                cause: Cause::Float(Format::F32, interval),
+                            },
                             _ => doubt(self, lane),
                         };
                         any |= doubts[lane].bits;
@@ -94,30 +108,38 @@ impl Machine<'_, '_> {
         let all = all_ones(op.result_bits());
         match op {
             Pure::Int(IntOp::ToInteger, _) if !self.explores() => operands[0].1,
-            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Doubt::is_none) => Doubt::NONE,
+            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Doubt::is_none) => {
+                Doubt::NONE
+            }
             Pure::Int(op, bits) => Doubt::through(
                 op,
                 bits,
-                [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or((0, Doubt::NONE))),
+                [0, 1, 2]
+                    .map(|position| operands.get(position).copied().unwrap_or((0, Doubt::NONE))),
                 self.memory,
             ),
             Pure::Float(..) if !self.explores() => Doubt::from_operands(all, doubts()),
             Pure::Float(op, format, freedom) => {
-                let intervals =
-                    operands.iter().enumerate().map(|(position, &held)| interval(op, format, position, held));
+                let intervals = operands
+                    .iter()
+                    .enumerate()
+                    .map(|(position, &held)| interval(op, format, position, held));
                 let Some(intervals) = intervals.collect::<Option<SmallVec<[Interval; 4]>>>() else {
                     return Doubt::from_operands(
                         all,
                         doubts()
-                            .filter(|doubt| !matches!(doubt.cause, Cause::Float(of, _) if of == format))
+                            .filter(
+                                |doubt| !matches!(doubt.cause, Cause::Float(of, _) if of == format),
+                            )
                             .chain(doubts()),
                     );
                 };
                 match op.leeway(format, freedom, &self.task.options.float_rules, &intervals) {
                     Leeway::None => Doubt::NONE,
-                    Leeway::Within(interval) => {
-                        Doubt { bits: all, cause: Cause::Float(op.result_format(format).unwrap_or(format), interval) }
-                    }
+                    Leeway::Within(interval) => Doubt {
+                        bits: all,
+                        cause: Cause::Float(op.result_format(format).unwrap_or(format), interval),
+                    },
                     Leeway::Open => Doubt::open(all, Openness::UndecidedFloat),
                 }
             }
@@ -134,14 +156,20 @@ impl Machine<'_, '_> {
                 for value in &self.registers.values(slot)[active.span.clone()] {
                     any |= value;
                 }
-                (any != 0).then(|| active.lanes().find(|&lane| self.registers.get(slot, lane) != 0))?
+                (any != 0).then(|| {
+                    active
+                        .lanes()
+                        .find(|&lane| self.registers.get(slot, lane) != 0)
+                })?
             }
         }
     }
 
     #[inline(always)]
     pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> Step {
-        if self.explores() || !self.registers.is_doubted(when) && self.first_set(when, active).is_none() {
+        if self.explores()
+            || !self.registers.is_doubted(when) && self.first_set(when, active).is_none()
+        {
             return Ok(());
         }
         for lane in active.lanes() {
@@ -149,7 +177,9 @@ impl Machine<'_, '_> {
                 Some(origin) if trap == Trap::DivisionByZero => {
                     return self.fail(lane, Fault::Use(Use::Divisor, origin));
                 }
-                None if self.registers.get(when, lane) != 0 => return self.fail(lane, Fault::Trap(trap)),
+                None if self.registers.get(when, lane) != 0 => {
+                    return self.fail(lane, Fault::Trap(trap));
+                }
                 // The result is undefined already, which matters only if it is used.
                 _ => {}
             }
@@ -158,7 +188,14 @@ impl Machine<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn spoil(&mut self, copy: Copy, when: Slot, bits: u64, why: Spoilt, active: &Active) {
+    pub(super) fn spoil(
+        &mut self,
+        copy: Copy,
+        when: Slot,
+        bits: u64,
+        why: Spoilt,
+        active: &Active,
+    ) {
         self.registers.overwrite(copy.to, copy.from, active);
         if !self.registers.is_doubted(when) && self.first_set(when, active).is_none() {
             return;
@@ -180,9 +217,16 @@ fn scalar(op: Pure, operands: impl Iterator<Item = u64>) -> u64 {
 }
 
 /// What an operand may be; `None` if it is open.
-fn interval(op: FloatOp, format: Format, position: usize, (value, doubt): Held) -> Option<Interval> {
+fn interval(
+    op: FloatOp,
+    format: Format,
+    position: usize,
+    (value, doubt): Held,
+) -> Option<Interval> {
     match doubt.cause {
-        _ if doubt.is_none() && op.takes_float(position) => Some(Interval::point(format.decode(value))),
+        _ if doubt.is_none() && op.takes_float(position) => {
+            Some(Interval::point(format.decode(value)))
+        }
         _ if doubt.is_none() => Some(Interval::point((value as i32).into())),
         Cause::Float(of, interval) if of == format && op.takes_float(position) => Some(interval),
         _ => None,
@@ -193,7 +237,10 @@ fn interval(op: FloatOp, format: Format, position: usize, (value, doubt): Held) 
 #[inline(always)]
 fn single((values, doubts): (&[u64], &[Doubt]), lane: usize) -> Option<Interval> {
     match doubts.get(lane).or(doubts.first()) {
-        Some(&Doubt { bits: 1.., cause: Cause::Float(Format::F32, interval) }) => Some(interval),
+        Some(&Doubt {
+            bits: 1..,
+            cause: Cause::Float(Format::F32, interval),
+        }) => Some(interval),
         Some(Doubt { bits: 1.., .. }) => None,
         _ => {
             let value = f32::from_bits(values[lane] as u32).into();

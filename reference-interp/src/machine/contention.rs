@@ -72,19 +72,34 @@ impl Contention {
             };
             self.has_grown |= updated.is_shared && updated != *record;
             *record = updated;
-            if record.is_shared { record.change } else { Change::None }
+            if record.is_shared {
+                record.change
+            } else {
+                Change::None
+            }
         };
-        let new = |first| Record { first, is_shared: false, change };
+        let new = |first| Record {
+            first,
+            is_shared: false,
+            change,
+        };
         let far = match visit.is_local {
             true => Change::None,
-            false => update(self.across_groups.entry(visit.address).or_insert(new(visit.group)), visit.group),
+            false => update(
+                self.across_groups
+                    .entry(visit.address)
+                    .or_insert(new(visit.group)),
+                visit.group,
+            ),
         };
         // What groups contend for says it all, and keeping no more saves an entry for each group.
         if far != Change::None {
             return far;
         }
         update(
-            self.within_groups.entry((visit.address, visit.group, visit.epoch)).or_insert(new(visit.item)),
+            self.within_groups
+                .entry((visit.address, visit.group, visit.epoch))
+                .or_insert(new(visit.item)),
             visit.item,
         )
     }

@@ -25,8 +25,15 @@ impl Machine<'_, '_> {
             return Err(Box::new(Halt::CallDepth));
         }
         let function = &self.task.program.functions[id.0];
-        function.variables.iter().for_each(|&address| self.start_lifetime(address, &callers));
-        let mut frame = Frame { waiting: SmallVec::new(), returned: Mask::empty(self.width), callers: callers.count };
+        function
+            .variables
+            .iter()
+            .for_each(|&address| self.start_lifetime(address, &callers));
+        let mut frame = Frame {
+            waiting: SmallVec::new(),
+            returned: Mask::empty(self.width),
+            callers: callers.count,
+        };
         let mut next = Some((BlockId(0), callers));
         self.task.simd.run(
             #[inline(always)]
@@ -34,13 +41,19 @@ impl Machine<'_, '_> {
                 while let Some((block, active)) = next.take() {
                     next = self.block(function, block, active, &mut frame, depth)?;
                     if next.is_none() {
-                        next = frame.waiting.pop().and_then(|(block, mask)| Some((block, Active::new(mask)?)));
+                        next = frame
+                            .waiting
+                            .pop()
+                            .and_then(|(block, mask)| Some((block, Active::new(mask)?)));
                     }
                 }
                 Ok(())
             },
         )?;
-        function.variables.iter().for_each(|&address| self.end_lifetime(address, &frame.returned));
+        function
+            .variables
+            .iter()
+            .for_each(|&address| self.end_lifetime(address, &frame.returned));
         Ok(frame.returned)
     }
 
@@ -59,18 +72,24 @@ impl Machine<'_, '_> {
         if self.steps >= self.next_poll {
             self.poll_cancellation()?;
         }
-        let out_of_fuel =
-            || Box::new(Halt::StepLimit { site: block.site, item: self.geometry.item(active.span.start) });
+        let out_of_fuel = || {
+            Box::new(Halt::StepLimit {
+                site: block.site,
+                item: self.geometry.item(active.span.start),
+            })
+        };
         self.fuel = self.fuel.checked_sub(block.cost).ok_or_else(out_of_fuel)?;
         for step in &block.steps {
             self.site = step.site;
             match &step.op {
-                Op::Call { function, arguments, results } => {
-                    match self.call_step(*function, arguments, results, &active, depth)? {
-                        Some(returned) => active = returned,
-                        None => return Ok(None),
-                    }
-                }
+                Op::Call {
+                    function,
+                    arguments,
+                    results,
+                } => match self.call_step(*function, arguments, results, &active, depth)? {
+                    Some(returned) => active = returned,
+                    None => return Ok(None),
+                },
                 Op::Keep(copy) => self.keep(*copy, &active, frame.callers),
                 op => self.step(op, &active)?,
             }
@@ -84,26 +103,77 @@ impl Machine<'_, '_> {
         match op {
             Op::Pure { op, to, from } => self.pure(*op, *to, from, active),
             Op::Trap { when, trap } => self.trap(*when, *trap, active)?,
-            Op::Spoil { to, value, when, bits, why } => {
-                self.spoil(Copy { to: *to, from: *value }, *when, *bits, *why, active)
-            }
+            Op::Spoil {
+                to,
+                value,
+                when,
+                bits,
+                why,
+            } => self.spoil(
+                Copy {
+                    to: *to,
+                    from: *value,
+                },
+                *when,
+                *bits,
+                *why,
+                active,
+            ),
             Op::Load { to, access } => self.load(*to, access, active)?,
-            Op::Store { value, access, fourth_lane } => self.store(*value, access, *fourth_lane, active)?,
+            Op::Store {
+                value,
+                access,
+                fourth_lane,
+            } => self.store(*value, access, *fourth_lane, active)?,
             Op::Pad { address, bytes } => self.pad(*address, bytes, active),
             Op::CopyMemory(copy) => self.copy_memory(copy, active)?,
             Op::Lifetime { address, starts } => self.lifetime(*address, *starts, active),
             Op::IsIn { to, address, space } => self.is_in(*to, *address, *space, active),
             Op::Atomic(atomic) => self.atomic(atomic, active)?,
             Op::Converge(scope) => self.converge(*scope, active)?,
-            Op::Fence { meeting, scope, semantics } => self.fence(*meeting, *scope, *semantics, active),
-            Op::Reduce { to, value, scope, combine, identity, over } => {
-                self.reduce(Copy { to: *to, from: *value }, *scope, *combine, *identity, *over, active)
-            }
-            Op::Shuffle { to, value, source, scope, bits } => {
-                self.shuffle(Copy { to: *to, from: *value }, *source, *scope, *bits, active)
-            }
+            Op::Fence {
+                meeting,
+                scope,
+                semantics,
+            } => self.fence(*meeting, *scope, *semantics, active),
+            Op::Reduce {
+                to,
+                value,
+                scope,
+                combine,
+                identity,
+                over,
+            } => self.reduce(
+                Copy {
+                    to: *to,
+                    from: *value,
+                },
+                *scope,
+                *combine,
+                *identity,
+                *over,
+                active,
+            ),
+            Op::Shuffle {
+                to,
+                value,
+                source,
+                scope,
+                bits,
+            } => self.shuffle(
+                Copy {
+                    to: *to,
+                    from: *value,
+                },
+                *source,
+                *scope,
+                *bits,
+                active,
+            ),
             Op::Print { format, arguments } => self.print(*format, arguments, active)?,
-            Op::AssertFailed { text, file, line } => self.assert_failed(*text, *file, *line, active)?,
+            Op::AssertFailed { text, file, line } => {
+                self.assert_failed(*text, *file, *line, active)?
+            }
             Op::Observe(shown) => self.observe(shown.as_ref(), active),
             Op::Call { .. } | Op::Keep(_) => {}
         }
@@ -119,9 +189,16 @@ impl Machine<'_, '_> {
         depth: usize,
     ) -> Step<Option<Active>> {
         let callee = &self.task.program.functions[id.0];
-        callee.parameters.iter().zip(arguments).for_each(|(&to, &from)| self.registers.overwrite(to, from, active));
+        callee
+            .parameters
+            .iter()
+            .zip(arguments)
+            .for_each(|(&to, &from)| self.registers.overwrite(to, from, active));
         let returned = self.call(id, active.clone(), depth + 1)?;
-        results.iter().zip(&callee.results).for_each(|(&to, &from)| self.registers.swap(to, from));
+        results
+            .iter()
+            .zip(&callee.results)
+            .for_each(|(&to, &from)| self.registers.swap(to, from));
         Ok(Active::new(returned))
     }
 
@@ -147,21 +224,37 @@ impl Machine<'_, '_> {
     ) -> Step<Option<(BlockId, Active)>> {
         match &block.exit {
             Exit::Jump(edge) => return Ok(self.go_together(edge, active, frame)),
-            Exit::Branch { condition, then, otherwise } => {
+            Exit::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
                 if self.registers.is_doubted(*condition) {
                     let undecided = self.undecided(*condition, &active, 2)?;
-                    let mut taken = active.mask.filter(|lane| self.registers.get(*condition, lane) != 0);
+                    let mut taken = active
+                        .mask
+                        .filter(|lane| self.registers.get(*condition, lane) != 0);
                     let mut rest = active.mask;
                     rest.subtract(&taken);
-                    [&mut taken, &mut rest].into_iter().for_each(|side| side.add(&undecided));
+                    [&mut taken, &mut rest]
+                        .into_iter()
+                        .for_each(|side| side.add(&undecided));
                     self.go(then, taken, frame);
                     self.go(otherwise, rest, frame);
                 } else if let Some(value) = self.registers.uniform(*condition) {
-                    return Ok(self.go_together(if value != 0 { then } else { otherwise }, active, frame));
+                    return Ok(self.go_together(
+                        if value != 0 { then } else { otherwise },
+                        active,
+                        frame,
+                    ));
                 } else {
                     let taken = active.mask.where_set(self.registers.values(*condition));
                     if taken == active.mask || taken.is_empty() {
-                        return Ok(self.go_together(if taken.is_empty() { otherwise } else { then }, active, frame));
+                        return Ok(self.go_together(
+                            if taken.is_empty() { otherwise } else { then },
+                            active,
+                            frame,
+                        ));
                     }
                     let mut rest = active.mask;
                     rest.subtract(&taken);
@@ -169,16 +262,28 @@ impl Machine<'_, '_> {
                     self.go(otherwise, rest, frame);
                 }
             }
-            Exit::Switch { selector, cases, edges } => self.switch(*selector, cases, edges, &active, frame)?,
+            Exit::Switch {
+                selector,
+                cases,
+                edges,
+            } => self.switch(*selector, cases, edges, &active, frame)?,
             Exit::Repeat(edge) if self.ghosts.any() => {
-                return Ok(self.repeat_with_ghosts(id, edge, active).map(|active| (edge.target, active)));
+                return Ok(self
+                    .repeat_with_ghosts(id, edge, active)
+                    .map(|active| (edge.target, active)));
             }
             Exit::Repeat(edge) => {
-                edge.copies.iter().for_each(|copy| self.registers.swap(copy.to, copy.from));
+                edge.copies
+                    .iter()
+                    .for_each(|copy| self.registers.swap(copy.to, copy.from));
                 return Ok(Some((edge.target, active)));
             }
             Exit::Return(values) => {
-                let copies = function.results.iter().zip(values).map(|(&to, &from)| Copy { to, from });
+                let copies = function
+                    .results
+                    .iter()
+                    .zip(values)
+                    .map(|(&to, &from)| Copy { to, from });
                 self.arrive(copies, &active, &mut frame.returned);
             }
             Exit::Unreachable if self.explores() => active.each(|lane| self.ghosts.retire(lane)),
@@ -189,11 +294,15 @@ impl Machine<'_, '_> {
 
     /// The lanes whose selector is open, each of which will go all `ways`.
     fn undecided(&mut self, selector: Slot, active: &Active, ways: usize) -> Step<Mask> {
-        let undecided = active.mask.filter(|lane| !self.registers.doubt(selector, lane).is_none());
+        let undecided = active
+            .mask
+            .filter(|lane| !self.registers.doubt(selector, lane).is_none());
         for lane in undecided.lanes() {
             let doubt = self.registers.doubt(selector, lane);
             match doubt.origin() {
-                Some(origin) if !self.explores() => return self.fail(lane, Fault::Use(Use::Branch, origin)),
+                Some(origin) if !self.explores() => {
+                    return self.fail(lane, Fault::Use(Use::Branch, origin));
+                }
                 _ => self.ghosts.fork(lane, ways, doubt.openness(), self.width),
             }
         }
@@ -215,35 +324,63 @@ impl Machine<'_, '_> {
         }
         active.each(|lane| {
             let value = self.registers.get(selector, lane);
-            let edge = cases.binary_search_by_key(&value, |case| case.0).map_or(0, |found| cases[found].1);
-            let at = taken.binary_search_by_key(&edge, |(edge, _)| *edge).unwrap_or_else(|at| {
-                taken.insert(at, (edge, Mask::empty(self.width)));
-                at
-            });
+            let edge = cases
+                .binary_search_by_key(&value, |case| case.0)
+                .map_or(0, |found| cases[found].1);
+            let at = taken
+                .binary_search_by_key(&edge, |(edge, _)| *edge)
+                .unwrap_or_else(|at| {
+                    taken.insert(at, (edge, Mask::empty(self.width)));
+                    at
+                });
             taken[at].1.insert(lane);
         });
-        taken.into_iter().for_each(|(edge, lanes)| self.go(&edges[edge], lanes, frame));
+        taken
+            .into_iter()
+            .for_each(|(edge, lanes)| self.go(&edges[edge], lanes, frame));
         Ok(())
     }
 
     /// Sends all active lanes along one edge. They run on at once unless others are behind them.
     #[inline(always)]
-    fn go_together(&mut self, edge: &Edge, active: Active, frame: &mut Frame) -> Option<(BlockId, Active)> {
-        if frame.waiting.last().is_some_and(|(earliest, _)| *earliest <= edge.target) {
+    fn go_together(
+        &mut self,
+        edge: &Edge,
+        active: Active,
+        frame: &mut Frame,
+    ) -> Option<(BlockId, Active)> {
+        if frame
+            .waiting
+            .last()
+            .is_some_and(|(earliest, _)| *earliest <= edge.target)
+        {
             self.go(edge, active.mask, frame);
             return None;
         }
-        edge.copies.iter().for_each(|copy| self.registers.overwrite(copy.to, copy.from, &active));
+        edge.copies
+            .iter()
+            .for_each(|copy| self.registers.overwrite(copy.to, copy.from, &active));
         Some((edge.target, active))
     }
 
     fn go(&mut self, edge: &Edge, lanes: Mask, frame: &mut Frame) {
-        let Some(active) = Active::new(lanes) else { return };
-        let at = frame.waiting.binary_search_by(|(block, _)| edge.target.cmp(block)).unwrap_or_else(|at| {
-            frame.waiting.insert(at, (edge.target, Mask::empty(self.width)));
-            at
-        });
-        self.arrive(edge.copies.iter().copied(), &active, &mut frame.waiting[at].1);
+        let Some(active) = Active::new(lanes) else {
+            return;
+        };
+        let at = frame
+            .waiting
+            .binary_search_by(|(block, _)| edge.target.cmp(block))
+            .unwrap_or_else(|at| {
+                frame
+                    .waiting
+                    .insert(at, (edge.target, Mask::empty(self.width)));
+                at
+            });
+        self.arrive(
+            edge.copies.iter().copied(),
+            &active,
+            &mut frame.waiting[at].1,
+        );
     }
 
     /// Adds lanes, with their values, to those that are already somewhere.

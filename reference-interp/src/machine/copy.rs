@@ -20,18 +20,30 @@ impl Machine<'_, '_> {
             if copy.strided.is_some() && lane % self.geometry.group_size != 0 {
                 continue;
             }
-            let sizes =
-                copy.strided.iter().flat_map(|strided| [strided.count, strided.target_stride, strided.source_stride]);
-            let doubt =
-                sizes.chain([copy.bytes]).map(|slot| self.registers.doubt(slot, lane)).find(|doubt| !doubt.is_none());
+            let sizes = copy
+                .strided
+                .iter()
+                .flat_map(|strided| [strided.count, strided.target_stride, strided.source_stride]);
+            let doubt = sizes
+                .chain([copy.bytes])
+                .map(|slot| self.registers.doubt(slot, lane))
+                .find(|doubt| !doubt.is_none());
             match doubt.map(|doubt| doubt.origin().filter(|_| !self.explores())) {
                 Some(Some(origin)) => return self.fail(lane, Fault::Use(Use::Length, origin)),
                 Some(None) => self.open_targets(&copy.target, lane),
                 None => longest = longest.max(self.copy_for_lane(copy, lane)?),
             }
         }
-        let out_of_fuel = || Box::new(Halt::StepLimit { site: self.site, item: self.geometry.item(active.span.start) });
-        self.fuel = self.fuel.checked_sub(longest / BYTES_PER_STEP).ok_or_else(out_of_fuel)?;
+        let out_of_fuel = || {
+            Box::new(Halt::StepLimit {
+                site: self.site,
+                item: self.geometry.item(active.span.start),
+            })
+        };
+        self.fuel = self
+            .fuel
+            .checked_sub(longest / BYTES_PER_STEP)
+            .ok_or_else(out_of_fuel)?;
         Ok(())
     }
 
@@ -39,12 +51,24 @@ impl Machine<'_, '_> {
     fn copy_for_lane(&mut self, copy: &CopyMemory, lane: usize) -> Step<u64> {
         let get = |slot| self.registers.get(slot, lane);
         let size = get(copy.bytes);
-        let [count, target_stride, source_stride] = copy
-            .strided
-            .map_or([1, 0, 0], |strided| [strided.count, strided.target_stride, strided.source_stride].map(get));
+        let [count, target_stride, source_stride] = copy.strided.map_or([1, 0, 0], |strided| {
+            [strided.count, strided.target_stride, strided.source_stride].map(get)
+        });
         for element in (0..count).take_while(|_| size > 0) {
-            let source = self.resolve(&copy.source, element.wrapping_mul(source_stride), size, false, lane)?;
-            let Some(target) = self.resolve(&copy.target, element.wrapping_mul(target_stride), size, true, lane)?
+            let source = self.resolve(
+                &copy.source,
+                element.wrapping_mul(source_stride),
+                size,
+                false,
+                lane,
+            )?;
+            let Some(target) = self.resolve(
+                &copy.target,
+                element.wrapping_mul(target_stride),
+                size,
+                true,
+                lane,
+            )?
             else {
                 if count > 1 {
                     self.open_targets(&copy.target, lane);
@@ -52,7 +76,11 @@ impl Machine<'_, '_> {
                 return Ok(0);
             };
             let unsure = match source {
-                Some(source) => self.ghosts.why(lane).or(self.unsettled(source)).or(self.unsettled(target)),
+                Some(source) => self
+                    .ghosts
+                    .why(lane)
+                    .or(self.unsettled(source))
+                    .or(self.unsettled(target)),
                 None => Some(self.why_lost(&copy.source, lane)),
             };
             if let Some(why) = unsure {
@@ -63,7 +91,8 @@ impl Machine<'_, '_> {
                 let from = &self.memory.allocations[source.allocation];
                 let (bytes, doubts) = (
                     from.bytes[source.bytes()].to_vec(),
-                    from.shadow.cut(source.bytes(), source.address, self.writer(lane)),
+                    from.shadow
+                        .cut(source.bytes(), source.address, self.writer(lane)),
                 );
                 let to = &mut self.memory.allocations[target.allocation];
                 to.bytes.to_mut()[target.bytes()].copy_from_slice(&bytes);
@@ -78,12 +107,15 @@ impl Machine<'_, '_> {
     pub(super) fn pad(&mut self, address: Slot, gap: &Range<usize>, active: &Active) {
         for lane in active.lanes() {
             let (pointer, doubt) = self.registers.held(address, lane);
-            let Some(index) = self.memory.nearest(pointer).filter(|_| doubt.is_none()) else { continue };
+            let Some(index) = self.memory.nearest(pointer).filter(|_| doubt.is_none()) else {
+                continue;
+            };
             let instance = self.instance(&self.memory.allocations[index], lane);
             let allocation = &mut self.memory.allocations[index];
             let start = pointer.wrapping_sub(allocation.address) as usize;
-            let [from, to] = [gap.start, gap.end]
-                .map(|end| instance * allocation.size + start.saturating_add(end).min(allocation.size));
+            let [from, to] = [gap.start, gap.end].map(|end| {
+                instance * allocation.size + start.saturating_add(end).min(allocation.size)
+            });
             allocation.shadow_mut().fill(from..to, Note::Padding);
         }
     }

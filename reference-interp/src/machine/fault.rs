@@ -87,17 +87,30 @@ impl Wording<'_> {
     pub fn undefined(&self, site: Site, item: u64, fault: &Fault) -> String {
         let (who, at) = (self.launch.item(item), self.code.quote(site));
         match fault {
-            Fault::Access { address, size, writes, why } => {
+            Fault::Access {
+                address,
+                size,
+                writes,
+                why,
+            } => {
                 let (kind, what) = self.access(*address, *size, *writes, *why);
                 format!("{kind}: {who} {what}, at {at}")
             }
-            Fault::Race { address, earlier, later } => {
+            Fault::Race {
+                address,
+                earlier,
+                later,
+            } => {
                 let remedy = match self.launch.item(earlier.item).group == who.group {
                     _ if earlier.touch.is_atomic() && later.touch.is_atomic() => {
                         "widen the atomics' scope to cover both"
                     }
-                    true => "put a barrier between them whose flags name this memory, or use atomics",
-                    false => "no barrier orders different work-groups; give each its own place, or use atomics",
+                    true => {
+                        "put a barrier between them whose flags name this memory, or use atomics"
+                    }
+                    false => {
+                        "no barrier orders different work-groups; give each its own place, or use atomics"
+                    }
                 };
                 format!(
                     "data race on {}: {}, and {}, with nothing to order them; {remedy}",
@@ -109,7 +122,11 @@ impl Wording<'_> {
             Fault::Divergent { scope, absent } => format!(
                 "divergent barrier or group operation: {who} reaches {at} without {}; all of a {} must execute it together",
                 self.launch.item(*absent),
-                if *scope == Scope::Group { "work-group" } else { "sub-group" }
+                if *scope == Scope::Group {
+                    "work-group"
+                } else {
+                    "sub-group"
+                }
             ),
             Fault::Trap(trap) => format!("{}: {who}, at {at}", trap_words(*trap)),
             Fault::Use(purpose, origin) => {
@@ -119,7 +136,10 @@ impl Wording<'_> {
                     Use::Divisor => "is used as a divisor",
                     Use::Length => "is used as the size of a copy",
                 };
-                format!("an undefined value {purpose}: {who}, at {at}; {}", self.origin(origin))
+                format!(
+                    "an undefined value {purpose}: {who}, at {at}; {}",
+                    self.origin(origin)
+                )
             }
             Fault::Output { address, origin } => {
                 format!(
@@ -145,36 +165,65 @@ impl Wording<'_> {
     }
 
     pub fn place(&self, address: u64) -> String {
-        self.memory.place(address).map_or_else(|| format!("the address {address:#x}"), |place| place.to_string())
+        self.memory.place(address).map_or_else(
+            || format!("the address {address:#x}"),
+            |place| place.to_string(),
+        )
     }
 
-    fn access(&self, address: u64, size: u64, writes: bool, why: BadAccess) -> (&'static str, String) {
+    fn access(
+        &self,
+        address: u64,
+        size: u64,
+        writes: bool,
+        why: BadAccess,
+    ) -> (&'static str, String) {
         const NEAR_NULL: u64 = 1 << 16;
-        let action =
-            format!("{} {size} byte{}", if writes { "writes" } else { "reads" }, if size == 1 { "" } else { "s" });
+        let action = format!(
+            "{} {size} byte{}",
+            if writes { "writes" } else { "reads" },
+            if size == 1 { "" } else { "s" }
+        );
         let Some(place) = self.memory.place(address) else {
             return match address < NEAR_NULL || address.wrapping_neg() < NEAR_NULL {
-                true => ("null pointer", format!("{action} at offset {} from null", address as i64)),
+                true => (
+                    "null pointer",
+                    format!("{action} at offset {} from null", address as i64),
+                ),
                 false => (
                     "out-of-bounds access",
-                    format!("{action} at the address {address:#x}, which is in no buffer or variable"),
+                    format!(
+                        "{action} at the address {address:#x}, which is in no buffer or variable"
+                    ),
                 ),
             };
         };
         let Place { size: whole, .. } = place;
         let (kind, detail) = match why {
             BadAccess::OutOfBounds => (
-                if writes { "out-of-bounds write" } else { "out-of-bounds read" },
-                format!("which has {whole} byte{}", if whole == 1 { "" } else { "s" }),
+                if writes {
+                    "out-of-bounds write"
+                } else {
+                    "out-of-bounds read"
+                },
+                format!(
+                    "which has {whole} byte{}",
+                    if whole == 1 { "" } else { "s" }
+                ),
             ),
-            BadAccess::Misaligned(alignment) => {
-                ("misaligned access", format!("through a pointer that must be aligned to {alignment} bytes"))
-            }
-            BadAccess::ReadOnly => ("store to constant memory", "which the kernel has declared read-only".into()),
+            BadAccess::Misaligned(alignment) => (
+                "misaligned access",
+                format!("through a pointer that must be aligned to {alignment} bytes"),
+            ),
+            BadAccess::ReadOnly => (
+                "store to constant memory",
+                "which the kernel has declared read-only".into(),
+            ),
             BadAccess::Dead => ("access outside a lifetime", "which has ended".into()),
-            BadAccess::WrongSpace(space) => {
-                ("pointer of the wrong storage class", format!("through a {space} pointer"))
-            }
+            BadAccess::WrongSpace(space) => (
+                "pointer of the wrong storage class",
+                format!("through a {space} pointer"),
+            ),
         };
         (kind, format!("{action} at {place}, {detail}"))
     }
@@ -186,7 +235,11 @@ impl Wording<'_> {
             Touch::AtomicRead => "reads it atomically",
             Touch::AtomicWrite => "writes it atomically",
         };
-        format!("{} {verb} at {}", self.launch.item(side.item), self.code.quote(side.site))
+        format!(
+            "{} {verb} at {}",
+            self.launch.item(side.item),
+            self.code.quote(side.site)
+        )
     }
 
     fn origin(&self, origin: &Origin) -> String {
@@ -223,7 +276,9 @@ fn trap_words(trap: Trap) -> String {
         Trap::NotUniform => "an operand that must be the same in the whole group, and is not",
         Trap::NoSuchLane => "a broadcast from a work-item that the group lacks",
         Trap::ClusterSize => "a cluster size that is no power of two, or exceeds the sub-group",
-        Trap::Misaligned(alignment) => return format!("misaligned block access, which needs {alignment} bytes"),
+        Trap::Misaligned(alignment) => {
+            return format!("misaligned block access, which needs {alignment} bytes");
+        }
     }
     .into()
 }

@@ -43,7 +43,10 @@ impl Ghosts {
 
     /// Why the lane is a ghost, if it is.
     pub fn why(&self, lane: usize) -> Option<Openness> {
-        self.extra.get(lane).filter(|(extra, _)| *extra > 0).map(|(_, why)| *why)
+        self.extra
+            .get(lane)
+            .filter(|(extra, _)| *extra > 0)
+            .map(|(_, why)| *why)
     }
 
     pub fn among(&self, lanes: &Mask) -> Mask {
@@ -81,7 +84,10 @@ impl Machine<'_, '_> {
             _ => 0,
         };
         // A pointer that is open as a whole still needs a value, and the newer one is the more likely to be in use.
-        ((new.0, doubt), rank(doubt) > rank(old.1) || doubt.bits & !old.1.bits != 0)
+        (
+            (new.0, doubt),
+            rank(doubt) > rank(old.1) || doubt.bits & !old.1.bits != 0,
+        )
     }
 
     fn weaken_slot(&mut self, to: Slot, lane: usize, new: Held) -> bool {
@@ -102,11 +108,22 @@ impl Machine<'_, '_> {
     }
 
     /// Goes round a loop again, but for ghosts whose further trips could change nothing.
-    pub(super) fn repeat_with_ghosts(&mut self, latch: BlockId, edge: &Edge, active: Active) -> Option<Active> {
-        let Ghosts { loops, forks, openings, .. } = &mut self.ghosts;
+    pub(super) fn repeat_with_ghosts(
+        &mut self,
+        latch: BlockId,
+        edge: &Edge,
+        active: Active,
+    ) -> Option<Active> {
+        let Ghosts {
+            loops,
+            forks,
+            openings,
+            ..
+        } = &mut self.ghosts;
         let trips = loops.entry((self.site, latch)).or_default();
         trips.undecided += u32::from(trips.forks != *forks);
-        let (is_widening, memory_is_stable) = (trips.undecided > PATIENCE, trips.openings == *openings);
+        let (is_widening, memory_is_stable) =
+            (trips.undecided > PATIENCE, trips.openings == *openings);
         (trips.forks, trips.openings) = (*forks, *openings);
 
         let mut staying = active.mask.clone();

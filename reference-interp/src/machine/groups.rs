@@ -16,9 +16,19 @@ impl Machine<'_, '_> {
         }
         for lanes in self.geometry.partition(active.span.clone(), scope) {
             if (1..lanes.len()).contains(&active.mask.count_within(lanes.clone())) {
-                let first =
-                    |present| lanes.clone().find(|&lane| active.mask.contains(lane) == present).unwrap_or(lanes.start);
-                return self.fail(first(true), Fault::Divergent { scope, absent: self.geometry.item(first(false)) });
+                let first = |present| {
+                    lanes
+                        .clone()
+                        .find(|&lane| active.mask.contains(lane) == present)
+                        .unwrap_or(lanes.start)
+                };
+                return self.fail(
+                    first(true),
+                    Fault::Divergent {
+                        scope,
+                        absent: self.geometry.item(first(false)),
+                    },
+                );
             }
         }
         Ok(())
@@ -26,7 +36,9 @@ impl Machine<'_, '_> {
 
     /// Why it is open which of these lanes take part, if it is.
     fn haunted(&self, lanes: Range<usize>) -> Option<Openness> {
-        lanes.take_while(|_| self.ghosts.any()).find_map(|lane| self.ghosts.why(lane))
+        lanes
+            .take_while(|_| self.ghosts.any())
+            .find_map(|lane| self.ghosts.why(lane))
     }
 
     pub(super) fn reduce(
@@ -40,15 +52,26 @@ impl Machine<'_, '_> {
     ) {
         self.registers.clear(copy.to);
         for group in self.geometry.partition(active.span.clone(), scope) {
-            let size = if let Span::Cluster(size) = over { size } else { group.len() };
+            let size = if let Span::Cluster(size) = over {
+                size
+            } else {
+                group.len()
+            };
             for start in group.clone().step_by(size) {
-                let lanes = || (start..group.end.min(start + size)).filter(|&lane| active.mask.contains(lane));
+                let lanes = || {
+                    (start..group.end.min(start + size)).filter(|&lane| active.mask.contains(lane))
+                };
                 let mut total: Option<Held> = None;
                 for lane in lanes() {
                     let (before, own) = (total, self.registers.held(copy.from, lane));
                     total = Some(before.map_or(own, |before| self.combine(combine, before, own)));
-                    let result = if over == Span::BelowOwn { before } else { total };
-                    self.registers.set(copy.to, lane, result.unwrap_or((identity, Doubt::NONE)));
+                    let result = if over == Span::BelowOwn {
+                        before
+                    } else {
+                        total
+                    };
+                    self.registers
+                        .set(copy.to, lane, result.unwrap_or((identity, Doubt::NONE)));
                 }
                 if let (Some(total), Span::All | Span::Cluster(_)) = (total, over) {
                     lanes().for_each(|lane| self.registers.set(copy.to, lane, total));
@@ -56,13 +79,24 @@ impl Machine<'_, '_> {
             }
             if let Some(why) = self.haunted(group.clone()) {
                 group.for_each(|lane| {
-                    self.registers.set_doubt(copy.to, lane, Doubt::open(all_ones(combine.result_bits()), why))
+                    self.registers.set_doubt(
+                        copy.to,
+                        lane,
+                        Doubt::open(all_ones(combine.result_bits()), why),
+                    )
                 });
             }
         }
     }
 
-    pub(super) fn shuffle(&mut self, copy: Copy, source: Slot, scope: Scope, bits: u64, active: &Active) {
+    pub(super) fn shuffle(
+        &mut self,
+        copy: Copy,
+        source: Slot,
+        scope: Scope,
+        bits: u64,
+        active: &Active,
+    ) {
         self.registers.clear(copy.to);
         for group in self.geometry.partition(active.span.clone(), scope) {
             let haunted = self.haunted(group.clone());
@@ -71,9 +105,10 @@ impl Machine<'_, '_> {
                 let from = (index < group.len() as u64)
                     .then(|| group.start + index as usize)
                     .filter(|&from| active.mask.contains(from));
-                let mut held = from.map_or((0, Doubt::undefined(bits, self.site, Spoilt::InactiveLane)), |from| {
-                    self.registers.held(copy.from, from)
-                });
+                let mut held = from.map_or(
+                    (0, Doubt::undefined(bits, self.site, Spoilt::InactiveLane)),
+                    |from| self.registers.held(copy.from, from),
+                );
                 if !doubt.is_none() {
                     held.1 = Doubt::from_operands(bits, [&doubt]);
                 } else if let Some(why) = haunted {

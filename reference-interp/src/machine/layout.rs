@@ -24,12 +24,24 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(programs: &[&Program], buffers: &[Buffer], marks_addresses: bool) -> Result<Self, Diagnosis> {
+    pub fn new(
+        programs: &[&Program],
+        buffers: &[Buffer],
+        marks_addresses: bool,
+    ) -> Result<Self, Diagnosis> {
         let free = AddressMap::new(programs.first().map_or(64, |program| program.pointer_bits));
-        let mut free = programs.iter().fold(free, |free, program| free.from(program.free_addresses));
-        let buffers =
-            buffers.iter().map(|buffer| reserve(&mut free, buffer.bytes.len() as u64)).collect::<Result<_, _>>()?;
-        Ok(Self { buffers, free, marks_addresses })
+        let mut free = programs
+            .iter()
+            .fold(free, |free, program| free.from(program.free_addresses));
+        let buffers = buffers
+            .iter()
+            .map(|buffer| reserve(&mut free, buffer.bytes.len() as u64))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            buffers,
+            free,
+            marks_addresses,
+        })
     }
 
     pub fn memory<'a>(&self, buffers: &[Buffer<'a>]) -> Memory<'a> {
@@ -42,17 +54,33 @@ impl Layout {
                 Cow::Borrowed(buffer.bytes),
             )
         };
-        Memory { allocations: buffers.iter().zip(&self.buffers).enumerate().map(each).collect() }
+        Memory {
+            allocations: buffers
+                .iter()
+                .zip(&self.buffers)
+                .enumerate()
+                .map(each)
+                .collect(),
+        }
     }
 
     /// The bytes of private and local memory that one group needs.
     pub fn bytes_per_group(program: &Program, arguments: &[Argument], group_size: u64) -> u64 {
-        let variables = program.variables.iter().map(|variable| match variable.space {
-            AddressSpace::Private => variable.size * group_size,
-            AddressSpace::Local => variable.size,
-            _ => 0,
+        let variables = program
+            .variables
+            .iter()
+            .map(|variable| match variable.space {
+                AddressSpace::Private => variable.size * group_size,
+                AddressSpace::Local => variable.size,
+                _ => 0,
+            });
+        let locals = arguments.iter().map(|argument| {
+            if let Argument::Local { bytes } = argument {
+                *bytes
+            } else {
+                0
+            }
         });
-        let locals = arguments.iter().map(|argument| if let Argument::Local { bytes } = argument { *bytes } else { 0 });
         variables.chain(locals).fold(0, u64::saturating_add)
     }
 
@@ -78,7 +106,9 @@ impl Layout {
                 arguments.len()
             )));
         }
-        memory.allocations.retain(|allocation| !allocation.is_instanced() && allocation.role != Role::Argument);
+        memory
+            .allocations
+            .retain(|allocation| !allocation.is_instanced() && allocation.role != Role::Argument);
         for allocation in &mut memory.allocations {
             allocation.screen = Default::default();
             allocation.writable |= matches!(allocation.role, Role::Buffer(_));
@@ -89,20 +119,35 @@ impl Layout {
             }
         }
         let mut free = self.free.clone();
-        for (number, ((parameter, argument), block)) in
-            parameters.iter().zip(arguments).zip(&program.arguments).enumerate()
+        for (number, ((parameter, argument), block)) in parameters
+            .iter()
+            .zip(arguments)
+            .zip(&program.arguments)
+            .enumerate()
         {
-            let name =
-                || parameter.name.as_deref().map_or_else(|| Cow::Owned(format!("#{}", number + 1)), Cow::Borrowed);
+            let name = || {
+                parameter
+                    .name
+                    .as_deref()
+                    .map_or_else(|| Cow::Owned(format!("#{}", number + 1)), Cow::Borrowed)
+            };
             let mut bytes = vec![0; parameter.ty.size() as usize];
             let mut addresses = Vec::new();
             match (argument, &parameter.ty) {
                 (Argument::Null, Type::Pointer { .. }) => {}
-                (Argument::Pointer(address), Type::Pointer { space, .. }) if *space != AddressSpace::Local => {
+                (Argument::Pointer(address), Type::Pointer { space, .. })
+                    if *space != AddressSpace::Local =>
+                {
                     check_alignment(*address, block, &name())?;
                     addresses.push((0, self.address(*address)?));
                 }
-                (&Argument::Local { bytes: size }, Type::Pointer { space: AddressSpace::Local, .. }) => {
+                (
+                    &Argument::Local { bytes: size },
+                    Type::Pointer {
+                        space: AddressSpace::Local,
+                        ..
+                    },
+                ) => {
                     let address = reserve(&mut free, size)?;
                     let local = Allocation::new(
                         name(),
@@ -111,12 +156,19 @@ impl Layout {
                         address,
                         vec![0; size as usize * groups].into(),
                     );
-                    memory.insert(Allocation { size: size as usize, ..local });
+                    memory.insert(Allocation {
+                        size: size as usize,
+                        ..local
+                    });
                     addresses.push((0, address));
                 }
-                (Argument::Value { bytes: given, addresses: places }, ty)
-                    if given.len() == bytes.len() && !matches!(ty, Type::Pointer { .. }) =>
-                {
+                (
+                    Argument::Value {
+                        bytes: given,
+                        addresses: places,
+                    },
+                    ty,
+                ) if given.len() == bytes.len() && !matches!(ty, Type::Pointer { .. }) => {
                     bytes.copy_from_slice(given);
                     addresses = places
                         .iter()
@@ -130,8 +182,13 @@ impl Layout {
                     )));
                 }
             }
-            let mut allocation =
-                Allocation::new(name(), Role::Argument, AddressSpace::Constant, block.address, bytes.into());
+            let mut allocation = Allocation::new(
+                name(),
+                Role::Argument,
+                AddressSpace::Constant,
+                block.address,
+                bytes.into(),
+            );
             for (offset, address) in addresses {
                 let size = program.pointer_bits as usize / 8;
                 if offset.saturating_add(size) > allocation.size {
@@ -143,14 +200,16 @@ impl Layout {
                 write(allocation.bytes.to_mut(), offset, size, address);
                 self.mark_address(&mut allocation, offset, size, BUFFER_ALIGNMENT);
             }
-            block.padding.iter().for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
+            block
+                .padding
+                .iter()
+                .for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
             memory.insert(allocation);
         }
         self.protect(memory, program, arguments);
-        memory
-            .allocations
-            .iter_mut()
-            .for_each(|allocation| allocation.screen.is_on = allocation.space == AddressSpace::Local);
+        memory.allocations.iter_mut().for_each(|allocation| {
+            allocation.screen.is_on = allocation.space == AddressSpace::Local
+        });
         Ok(())
     }
 
@@ -168,14 +227,33 @@ impl Layout {
             (_, AddressSpace::Local) => vec![0; size * groups].into(),
             _ => vec![0; size].into(),
         };
-        let allocation = Allocation::new(&variable.name[..], Role::Variable, variable.space, variable.address, bytes);
-        let mut allocation = Allocation { size, writable: variable.writable, padding: &variable.padding, ..allocation };
+        let allocation = Allocation::new(
+            &variable.name[..],
+            Role::Variable,
+            variable.space,
+            variable.address,
+            bytes,
+        );
+        let mut allocation = Allocation {
+            size,
+            writable: variable.writable,
+            padding: &variable.padding,
+            ..allocation
+        };
         match &variable.start {
             Start::Undefined if !allocation.is_instanced() => allocation.forget(0..1),
             Start::Bytes { pointers, .. } => {
-                variable.padding.iter().for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
+                variable
+                    .padding
+                    .iter()
+                    .for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
                 pointers.iter().for_each(|&offset| {
-                    self.mark_address(&mut allocation, offset, program.pointer_bits as usize / 8, 1)
+                    self.mark_address(
+                        &mut allocation,
+                        offset,
+                        program.pointer_bits as usize / 8,
+                        1,
+                    )
                 });
             }
             Start::Undefined | Start::Zero => {}
@@ -183,7 +261,13 @@ impl Layout {
         allocation
     }
 
-    fn mark_address(&self, allocation: &mut Allocation, offset: usize, size: usize, alignment: u64) {
+    fn mark_address(
+        &self,
+        allocation: &mut Allocation,
+        offset: usize,
+        size: usize,
+        alignment: u64,
+    ) {
         if self.marks_addresses {
             let shadow = allocation.shadow_mut();
             shadow.fill(offset..offset + size, Note::Address);
@@ -193,9 +277,17 @@ impl Layout {
 
     fn address(&self, address: Address) -> Result<u64, Diagnosis> {
         let missing = || {
-            Diagnosis::invalid_call(format!("an argument names buffer {}, of {}", address.buffer, self.buffers.len()))
+            Diagnosis::invalid_call(format!(
+                "an argument names buffer {}, of {}",
+                address.buffer,
+                self.buffers.len()
+            ))
         };
-        Ok(self.buffers.get(address.buffer).ok_or_else(missing)?.wrapping_add(address.offset))
+        Ok(self
+            .buffers
+            .get(address.buffer)
+            .ok_or_else(missing)?
+            .wrapping_add(address.offset))
     }
 
     /// Makes read-only each buffer that is passed only to parameters that promise not to write it.
@@ -206,9 +298,9 @@ impl Layout {
                 Argument::Pointer(address) => {
                     *writable[address.buffer].get_or_insert(false) |= !block.promise.unwritten
                 }
-                Argument::Value { addresses, .. } => {
-                    addresses.iter().for_each(|(_, address)| writable[address.buffer] = Some(true))
-                }
+                Argument::Value { addresses, .. } => addresses
+                    .iter()
+                    .for_each(|(_, address)| writable[address.buffer] = Some(true)),
                 _ => {}
             }
         }
@@ -221,16 +313,19 @@ impl Layout {
 }
 
 fn reserve(free: &mut AddressMap, size: u64) -> Result<u64, Diagnosis> {
-    free.reserve(size)
-        .ok_or_else(|| Diagnosis::unsupported("the buffers do not fit in the module's address space".into()))
+    free.reserve(size).ok_or_else(|| {
+        Diagnosis::unsupported("the buffers do not fit in the module's address space".into())
+    })
 }
 
 fn check_alignment(address: Address, block: &ArgumentBlock, name: &str) -> Result<(), Diagnosis> {
     match block.promise.alignment {
-        alignment @ 2.. if !address.offset.is_multiple_of(alignment) => Err(Diagnosis::undefined(format!(
-            "misaligned argument: the parameter `{name}` promises an alignment of {alignment} bytes, and is given byte offset {} of its buffer",
-            address.offset
-        ))),
+        alignment @ 2.. if !address.offset.is_multiple_of(alignment) => {
+            Err(Diagnosis::undefined(format!(
+                "misaligned argument: the parameter `{name}` promises an alignment of {alignment} bytes, and is given byte offset {} of its buffer",
+                address.offset
+            )))
+        }
         _ => Ok(()),
     }
 }

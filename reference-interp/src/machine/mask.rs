@@ -14,8 +14,11 @@ impl Mask {
 
     /// The first `count` lanes.
     pub fn first(count: usize, width: usize) -> Self {
-        let word =
-            |number: usize| u64::MAX.checked_shr(64 - count.saturating_sub(64 * number).min(64) as u32).unwrap_or(0);
+        let word = |number: usize| {
+            u64::MAX
+                .checked_shr(64 - count.saturating_sub(64 * number).min(64) as u32)
+                .unwrap_or(0)
+        };
         Self((0..width.div_ceil(64)).map(word).collect())
     }
 
@@ -42,27 +45,43 @@ impl Mask {
     /// How many of these lanes it holds.
     pub fn count_within(&self, lanes: Range<usize>) -> usize {
         let of_word = |number: usize| {
-            let (from, to) = (lanes.start.saturating_sub(64 * number), (lanes.end - 64 * number).min(64));
+            let (from, to) = (
+                lanes.start.saturating_sub(64 * number),
+                (lanes.end - 64 * number).min(64),
+            );
             (self.0[number] >> from << from << (64 - to)).count_ones() as usize
         };
-        (lanes.start / 64..lanes.end.div_ceil(64)).map(of_word).sum()
+        (lanes.start / 64..lanes.end.div_ceil(64))
+            .map(of_word)
+            .sum()
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+        self.0
+            .iter_mut()
+            .zip(&other.0)
+            .for_each(|(word, other)| *word |= other);
     }
 
     pub fn subtract(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= !other);
+        self.0
+            .iter_mut()
+            .zip(&other.0)
+            .for_each(|(word, other)| *word &= !other);
     }
 
     pub fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).any(|(word, other)| word & other != 0)
+        self.0
+            .iter()
+            .zip(&other.0)
+            .any(|(word, other)| word & other != 0)
     }
 
     pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
         let mut kept = self.clone();
-        self.lanes().filter(|&lane| !keep(lane)).for_each(|lane| kept.remove(lane));
+        self.lanes()
+            .filter(|&lane| !keep(lane))
+            .for_each(|lane| kept.remove(lane));
         kept
     }
 
@@ -70,7 +89,12 @@ impl Mask {
     #[inline(always)]
     pub fn where_set(&self, row: &[u64]) -> Self {
         let mut result = self.clone();
-        for (word, values) in result.0.iter_mut().zip(row.chunks(64)).filter(|(word, _)| **word != 0) {
+        for (word, values) in result
+            .0
+            .iter_mut()
+            .zip(row.chunks(64))
+            .filter(|(word, _)| **word != 0)
+        {
             let mut set = 0;
             for (lane, &value) in values.iter().enumerate() {
                 set |= u64::from(value != 0) << lane;
@@ -83,7 +107,9 @@ impl Mask {
     pub fn lanes(&self) -> impl Iterator<Item = usize> {
         self.0.iter().enumerate().flat_map(|(number, &word)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| 64 * number + rest.trailing_zeros() as usize)
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 64 * number + rest.trailing_zeros() as usize)
         })
     }
 }
@@ -100,10 +126,17 @@ pub(crate) struct Active {
 impl Active {
     #[inline(always)]
     pub fn new(mask: Mask) -> Option<Self> {
-        let (first, last) = (mask.0.iter().position(|&word| word != 0)?, mask.0.iter().rposition(|&word| word != 0)?);
+        let (first, last) = (
+            mask.0.iter().position(|&word| word != 0)?,
+            mask.0.iter().rposition(|&word| word != 0)?,
+        );
         let span = 64 * first + mask.0[first].trailing_zeros() as usize
             ..64 * (last + 1) - mask.0[last].leading_zeros() as usize;
-        Some(Self { span, count: mask.count(), mask })
+        Some(Self {
+            span,
+            count: mask.count(),
+            mask,
+        })
     }
 
     pub fn is_dense(&self) -> bool {

@@ -87,7 +87,8 @@ impl<'a> Allocation<'a> {
     pub fn admits(&self, space: Option<AddressSpace>) -> bool {
         use AddressSpace::{Constant, Global};
         space.is_none_or(|space| {
-            space == self.space || matches!((space, self.space), (Global, Constant) | (Constant, Global))
+            space == self.space
+                || matches!((space, self.space), (Global, Constant) | (Constant, Global))
         })
     }
 
@@ -99,16 +100,35 @@ impl<'a> Allocation<'a> {
     pub fn forget(&mut self, instances: Range<usize>) {
         let (size, padding) = (self.size, self.padding);
         let shadow = self.shadow_mut();
-        shadow.fill(instances.start * size..instances.end * size, Note::NeverWritten);
-        for start in instances.clone().map(|instance| instance * size).filter(|_| !padding.is_empty()) {
-            padding.iter().for_each(|gap| shadow.fill(start + gap.start..start + gap.end, Note::Padding));
+        shadow.fill(
+            instances.start * size..instances.end * size,
+            Note::NeverWritten,
+        );
+        for start in instances
+            .clone()
+            .map(|instance| instance * size)
+            .filter(|_| !padding.is_empty())
+        {
+            padding
+                .iter()
+                .for_each(|gap| shadow.fill(start + gap.start..start + gap.end, Note::Padding));
         }
-        self.opened.get_mut(instances).unwrap_or_default().fill(None);
+        self.opened
+            .get_mut(instances)
+            .unwrap_or_default()
+            .fill(None);
     }
 
     /// Returns whether that is news.
     pub fn open(&mut self, instance: usize, why: Openness) -> bool {
-        self.opened.resize(self.bytes.len().checked_div(self.size).unwrap_or(0).max(instance + 1), None);
+        self.opened.resize(
+            self.bytes
+                .len()
+                .checked_div(self.size)
+                .unwrap_or(0)
+                .max(instance + 1),
+            None,
+        );
         self.opened[instance].replace(why).is_none()
     }
 
@@ -148,21 +168,29 @@ impl fmt::Display for Place {
 
 impl<'a> Memory<'a> {
     pub fn insert(&mut self, allocation: Allocation<'a>) {
-        self.allocations
-            .insert(self.allocations.partition_point(|other| other.address < allocation.address), allocation);
+        self.allocations.insert(
+            self.allocations
+                .partition_point(|other| other.address < allocation.address),
+            allocation,
+        );
     }
 
     pub fn at(&self, address: u64) -> Option<usize> {
-        self.allocations.binary_search_by_key(&address, |allocation| allocation.address).ok()
+        self.allocations
+            .binary_search_by_key(&address, |allocation| allocation.address)
+            .ok()
     }
 
     /// The allocation that an address most likely came from. Null, and what is near it, came from none.
     #[inline]
     pub fn nearest(&self, address: u64) -> Option<usize> {
-        let next = self.allocations.partition_point(|allocation| allocation.address <= address);
+        let next = self
+            .allocations
+            .partition_point(|allocation| allocation.address <= address);
         let previous = next.checked_sub(1);
-        let end =
-            previous.map_or(0, |previous| self.allocations[previous].address + self.allocations[previous].size as u64);
+        let end = previous.map_or(0, |previous| {
+            self.allocations[previous].address + self.allocations[previous].size as u64
+        });
         match self.allocations.get(next) {
             Some(after) if after.address - address < address.saturating_sub(end) => Some(next),
             None if address.saturating_sub(end) > self.allocations.first()?.address => None,
@@ -171,17 +199,22 @@ impl<'a> Memory<'a> {
     }
 
     pub fn place(&self, address: u64) -> Option<Place> {
-        self.nearest(address).map(|index| self.allocations[index].place(address))
+        self.nearest(address)
+            .map(|index| self.allocations[index].place(address))
     }
 }
 
 impl Places for Memory<'_> {
     fn share_allocation(&self, a: u64, b: u64) -> bool {
-        self.nearest(a).is_some_and(|index| Some(index) == self.nearest(b))
+        self.nearest(a)
+            .is_some_and(|index| Some(index) == self.nearest(b))
     }
 
     fn alignment(&self, address: u64) -> u64 {
-        match self.nearest(address).map(|index| self.allocations[index].role) {
+        match self
+            .nearest(address)
+            .map(|index| self.allocations[index].role)
+        {
             Some(Role::Buffer(_)) => BUFFER_ALIGNMENT,
             _ => 1,
         }

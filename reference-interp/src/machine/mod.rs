@@ -104,27 +104,51 @@ impl<'m, 'a> Machine<'m, 'a> {
         transcript: &'m mut Transcript,
         contention: Option<Contention>,
     ) -> Self {
-        let Task { program, launch, sub_group_size, .. } = task;
+        let Task {
+            program,
+            launch,
+            sub_group_size,
+            ..
+        } = task;
         let group_size = launch.items_per_group() as usize;
-        let geometry = Geometry { launch, group_size, sub_group_size, groups: 0..0 };
+        let geometry = Geometry {
+            launch,
+            group_size,
+            sub_group_size,
+            groups: 0..0,
+        };
         let width = group_size * task.groups_per_batch;
         let mut registers = Registers::new(program.slots, width);
-        program.constants.iter().for_each(|&(slot, value)| registers.set_uniform(slot, value));
+        program
+            .constants
+            .iter()
+            .for_each(|&(slot, value)| registers.set_uniform(slot, value));
         for undefined in &program.undefined {
-            registers
-                .set_uniform_doubt(undefined.slot, Doubt::undefined(undefined.bits, undefined.site, Spoilt::Undef));
+            registers.set_uniform_doubt(
+                undefined.slot,
+                Doubt::undefined(undefined.bits, undefined.site, Spoilt::Undef),
+            );
         }
-        let is_watched =
-            contention.is_none() && memory.allocations.iter().any(|allocation| !allocation.screen.watched.is_empty());
+        let is_watched = contention.is_none()
+            && memory
+                .allocations
+                .iter()
+                .any(|allocation| !allocation.screen.watched.is_empty());
         Self {
             task,
             memory,
             transcript,
             registers,
             width,
-            local_parts: program.built_ins.iter().map(|&(_, built_in)| geometry.local_parts(built_in)).collect(),
+            local_parts: program
+                .built_ins
+                .iter()
+                .map(|&(_, built_in)| geometry.local_parts(built_in))
+                .collect(),
             geometry,
-            group_of: (0..task.groups_per_batch).flat_map(|group| std::iter::repeat_n(group, group_size)).collect(),
+            group_of: (0..task.groups_per_batch)
+                .flat_map(|group| std::iter::repeat_n(group, group_size))
+                .collect(),
             offsets: vec![0; width],
             tags: Tags::default(),
             watch: is_watched.then(|| Watch::new(Order::new(group_size, sub_group_size))),
@@ -163,12 +187,18 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn start_batch(&mut self, groups: Range<u64>) {
         let count = (groups.end - groups.start) as usize;
         self.fuel = self.task.options.step_limit;
-        self.tags.start_batch(groups.clone(), self.geometry.group_size);
-        self.watch.iter_mut().for_each(|watch| watch.start_group(groups.start));
+        self.tags
+            .start_batch(groups.clone(), self.geometry.group_size);
+        self.watch
+            .iter_mut()
+            .for_each(|watch| watch.start_group(groups.start));
         self.ghosts = Ghosts::default();
         self.geometry.groups = groups;
-        for allocation in
-            self.memory.allocations.iter_mut().filter(|allocation| allocation.space == AddressSpace::Local)
+        for allocation in self
+            .memory
+            .allocations
+            .iter_mut()
+            .filter(|allocation| allocation.space == AddressSpace::Local)
         {
             allocation.forget(0..count);
             allocation.screen.clear();
@@ -178,8 +208,13 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn set_built_ins(&mut self) {
         let geometry = &self.geometry;
-        for (&(slot, built_in), local_parts) in self.task.program.built_ins.iter().zip(&self.local_parts) {
-            let mut group_parts = geometry.groups.clone().map(|group| geometry.group_part(built_in, group));
+        for (&(slot, built_in), local_parts) in
+            self.task.program.built_ins.iter().zip(&self.local_parts)
+        {
+            let mut group_parts = geometry
+                .groups
+                .clone()
+                .map(|group| geometry.group_part(built_in, group));
             let first = geometry.group_part(built_in, geometry.groups.start);
             if local_parts.is_empty() && group_parts.clone().all(|part| part == first) {
                 self.registers.set_uniform(slot, first);
@@ -189,9 +224,10 @@ impl<'m, 'a> Machine<'m, 'a> {
             for (lanes, part) in values.chunks_mut(geometry.group_size).zip(&mut group_parts) {
                 match local_parts.is_empty() {
                     true => lanes.fill(part),
-                    false => {
-                        lanes.iter_mut().zip(local_parts).for_each(|(lane, local)| *lane = part.wrapping_add(*local))
-                    }
+                    false => lanes
+                        .iter_mut()
+                        .zip(local_parts)
+                        .for_each(|(lane, local)| *lane = part.wrapping_add(*local)),
                 }
             }
             self.registers.put(slot, values);
@@ -199,6 +235,10 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     fn fail<T>(&self, lane: usize, fault: Fault) -> Step<T> {
-        Err(Box::new(Halt::Undefined { site: self.site, item: self.geometry.item(lane), fault }))
+        Err(Box::new(Halt::Undefined {
+            site: self.site,
+            item: self.geometry.item(lane),
+            fault,
+        }))
     }
 }

@@ -31,13 +31,21 @@ impl Machine<'_, '_> {
             }
             let format = self.string(format, lane)?;
             let mut values = Vec::new();
-            for (argument, takes_string) in
-                arguments.iter().zip(printf::strings(&format).into_iter().chain(std::iter::repeat(false)))
-            {
+            for (argument, takes_string) in arguments.iter().zip(
+                printf::strings(&format)
+                    .into_iter()
+                    .chain(std::iter::repeat(false)),
+            ) {
                 values.push(match argument.0[..] {
-                    [(slot, Scalar::Pointer(_))] if takes_string => printf::Value::Text(self.string(slot, lane)?),
+                    [(slot, Scalar::Pointer(_))] if takes_string => {
+                        printf::Value::Text(self.string(slot, lane)?)
+                    }
                     _ => printf::Value::Numbers(
-                        argument.0.iter().map(|&(slot, scalar)| (self.registers.get(slot, lane), scalar)).collect(),
+                        argument
+                            .0
+                            .iter()
+                            .map(|&(slot, scalar)| (self.registers.get(slot, lane), scalar))
+                            .collect(),
                     ),
                 });
             }
@@ -53,10 +61,20 @@ impl Machine<'_, '_> {
     }
 
     fn string(&mut self, address: Slot, lane: usize) -> Step<String> {
-        let access = Access { address, offset: 0, size: 1, alignment: 1, space: None, pointer: false };
+        let access = Access {
+            address,
+            offset: 0,
+            size: 1,
+            alignment: 1,
+            space: None,
+            pointer: false,
+        };
         let mut bytes = Vec::new();
         for position in 0..MAX_STRING {
-            match self.resolve(&access, position, 1, false, lane)?.map(|spot| self.fetch(spot, false).0 as u8) {
+            match self
+                .resolve(&access, position, 1, false, lane)?
+                .map(|spot| self.fetch(spot, false).0 as u8)
+            {
                 None | Some(0) => break,
                 Some(byte) => bytes.push(byte),
             }
@@ -64,45 +82,86 @@ impl Machine<'_, '_> {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub(super) fn assert_failed(&mut self, text: Slot, file: Slot, line: Slot, active: &Active) -> Step {
+    pub(super) fn assert_failed(
+        &mut self,
+        text: Slot,
+        file: Slot,
+        line: Slot,
+        active: &Active,
+    ) -> Step {
         if self.explores() {
             return Ok(());
         }
         let lane = active.span.start;
-        let (text, file) = (self.string(text, lane).unwrap_or_default(), self.string(file, lane).unwrap_or_default());
-        self.fail(lane, Fault::Assert(format!("`{text}` ({file}:{})", self.registers.get(line, lane))))
+        let (text, file) = (
+            self.string(text, lane).unwrap_or_default(),
+            self.string(file, lane).unwrap_or_default(),
+        );
+        self.fail(
+            lane,
+            Fault::Assert(format!(
+                "`{text}` ({file}:{})",
+                self.registers.get(line, lane)
+            )),
+        )
     }
 
     pub(super) fn observe(&mut self, shown: Option<&Shown>, active: &Active) {
-        let lane = self.task.traced.and_then(|item| item.checked_sub(self.geometry.item(0))).map(|lane| lane as usize);
-        let Some(lane) = lane.filter(|&lane| lane < self.width && active.mask.contains(lane)) else { return };
+        let lane = self
+            .task
+            .traced
+            .and_then(|item| item.checked_sub(self.geometry.item(0)))
+            .map(|lane| lane as usize);
+        let Some(lane) = lane.filter(|&lane| lane < self.width && active.mask.contains(lane))
+        else {
+            return;
+        };
         if self.transcript.trace.len() >= MAX_TRACE {
             self.transcript.trace_is_cut = true;
             return;
         }
         let value = shown.map(|shown| {
-            let scalars: Vec<_> =
-                shown.0.iter().map(|&(slot, scalar)| self.show(scalar, self.registers.held(slot, lane))).collect();
-            if let [only] = &scalars[..] { only.clone() } else { format!("({})", scalars.join(", ")) }
+            let scalars: Vec<_> = shown
+                .0
+                .iter()
+                .map(|&(slot, scalar)| self.show(scalar, self.registers.held(slot, lane)))
+                .collect();
+            if let [only] = &scalars[..] {
+                only.clone()
+            } else {
+                format!("({})", scalars.join(", "))
+            }
         });
         self.transcript.trace.push((self.site, value));
-        let scalars = shown.iter().flat_map(|shown| &shown.0).map(|&(slot, _)| self.registers.held(slot, lane));
-        let bits = scalars.map(|(bits, doubt)| doubt.is_none().then_some(bits)).collect();
-        self.transcript.observations.push((self.site.0 as usize, bits));
+        let scalars = shown
+            .iter()
+            .flat_map(|shown| &shown.0)
+            .map(|&(slot, _)| self.registers.held(slot, lane));
+        let bits = scalars
+            .map(|(bits, doubt)| doubt.is_none().then_some(bits))
+            .collect();
+        self.transcript
+            .observations
+            .push((self.site.0 as usize, bits));
     }
 
     fn show(&self, scalar: Scalar, (value, doubt): Held) -> String {
         match scalar {
             _ if !doubt.is_none() => "undefined".into(),
             Scalar::Bool => (value != 0).to_string(),
-            Scalar::Int(bits) if signed(value, bits) < 0 => format!("{} ({value:#x})", signed(value, bits)),
+            Scalar::Int(bits) if signed(value, bits) < 0 => {
+                format!("{} ({value:#x})", signed(value, bits))
+            }
             Scalar::Int(_) => value.to_string(),
-            Scalar::Float(format) if format.bits() < 64 => format!("{:?}", format.decode(value) as f32),
+            Scalar::Float(format) if format.bits() < 64 => {
+                format!("{:?}", format.decode(value) as f32)
+            }
             Scalar::Float(format) => format!("{:?}", format.decode(value)),
             Scalar::Pointer(_) if value == 0 => "null".into(),
-            Scalar::Pointer(_) => {
-                self.memory.place(value).map_or_else(|| format!("{value:#x}"), |place| place.to_string())
-            }
+            Scalar::Pointer(_) => self
+                .memory
+                .place(value)
+                .map_or_else(|| format!("{value:#x}"), |place| place.to_string()),
         }
     }
 }

@@ -57,7 +57,10 @@ impl Row {
 
 impl Registers {
     pub fn new(slots: u32, width: usize) -> Self {
-        Self { rows: (0..slots).map(|_| Row::default()).collect(), width }
+        Self {
+            rows: (0..slots).map(|_| Row::default()).collect(),
+            width,
+        }
     }
 
     #[inline(always)]
@@ -80,7 +83,8 @@ impl Registers {
 
     #[inline(always)]
     pub fn get(&self, slot: Slot, lane: usize) -> u64 {
-        self.uniform(slot).unwrap_or_else(|| self.row(slot).values[lane])
+        self.uniform(slot)
+            .unwrap_or_else(|| self.row(slot).values[lane])
     }
 
     #[inline(always)]
@@ -190,7 +194,14 @@ impl Registers {
 
     pub fn put_doubts(&mut self, slot: Slot, doubts: Vec<Doubt>, has_any: bool) {
         let row = self.row_mut(slot);
-        (row.doubts, row.doubted) = (doubts, if has_any { Doubted::ByLane } else { Doubted::Not });
+        (row.doubts, row.doubted) = (
+            doubts,
+            if has_any {
+                Doubted::ByLane
+            } else {
+                Doubted::Not
+            },
+        );
     }
 
     /// After [`spread`](Self::spread). The doubts are one for each lane, one for all, or none.
@@ -206,7 +217,11 @@ impl Registers {
 
     pub fn set_uniform_doubt(&mut self, slot: Slot, doubt: Doubt) {
         let row = self.row_mut(slot);
-        row.doubted = if doubt.is_none() { Doubted::Not } else { Doubted::Uniformly };
+        row.doubted = if doubt.is_none() {
+            Doubted::Not
+        } else {
+            Doubted::Uniformly
+        };
         if !doubt.is_none() {
             row.doubts.clear();
             row.doubts.push(doubt);
@@ -228,7 +243,8 @@ impl Registers {
             Doubted::Uniformly => self.set_uniform_doubt(to, self.doubt(from, 0)),
             Doubted::ByLane => {
                 let mut doubts = self.take_doubts(to);
-                doubts[active.span.clone()].copy_from_slice(&self.row(from).doubts[active.span.clone()]);
+                doubts[active.span.clone()]
+                    .copy_from_slice(&self.row(from).doubts[active.span.clone()]);
                 self.put_doubts(to, doubts, true);
             }
         }
@@ -248,7 +264,9 @@ impl Registers {
                 let mut values = mem::take(&mut self.row_mut(to).values);
                 let source = self.values(from);
                 match active.is_dense() {
-                    true => values[active.span.clone()].copy_from_slice(&source[active.span.clone()]),
+                    true => {
+                        values[active.span.clone()].copy_from_slice(&source[active.span.clone()])
+                    }
                     false => active.each(|lane| values[lane] = source[lane]),
                 }
                 self.put(to, values);

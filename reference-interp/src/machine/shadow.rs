@@ -78,7 +78,9 @@ impl Shadow {
 
     /// Returns whether that is news.
     pub fn open(&mut self, bytes: Range<usize>, why: Openness) -> bool {
-        let is_news = bytes.clone().any(|offset| !matches!(self.note(offset), Some(Note::Open(_))));
+        let is_news = bytes
+            .clone()
+            .any(|offset| !matches!(self.note(offset), Some(Note::Open(_))));
         self.fill(bytes, Note::Open(why));
         is_news
     }
@@ -88,21 +90,41 @@ impl Shadow {
     }
 
     pub fn stored(&self, offset: usize) -> Option<Stored> {
-        self.origins.get(&offset).copied().filter(|_| self.note(offset) == Some(Note::Undefined))
+        self.origins
+            .get(&offset)
+            .copied()
+            .filter(|_| self.note(offset) == Some(Note::Undefined))
     }
 
     /// `site` and `address` are those of the load.
     pub fn read(&self, offset: usize, size: usize, site: Site, address: u64) -> Doubt {
-        let bits = if self.is_unused() { 0 } else { read(&self.bits, offset, size) };
+        let bits = if self.is_unused() {
+            0
+        } else {
+            read(&self.bits, offset, size)
+        };
         if bits == 0 {
             return Doubt::NONE;
         }
         let notes = &self.notes[offset..offset + size];
-        let is_whole = |rest: Note| bits == all_ones(8 * size as u32) && notes[1..].iter().all(|&note| note == rest);
+        let is_whole = |rest: Note| {
+            bits == all_ones(8 * size as u32) && notes[1..].iter().all(|&note| note == rest)
+        };
         let cause = match notes[0] {
-            Note::Float { format, nan, fusable } if format.bits() as usize == 8 * size && is_whole(Note::Continued) => {
+            Note::Float {
+                format,
+                nan,
+                fusable,
+            } if format.bits() as usize == 8 * size && is_whole(Note::Continued) => {
                 let end = |plane: &[u8]| format.decode(read(plane, offset, size));
-                Cause::Float(format, Interval { nan, fusable, ..Interval::between(end(&self.low), end(&self.high)) })
+                Cause::Float(
+                    format,
+                    Interval {
+                        nan,
+                        fusable,
+                        ..Interval::between(end(&self.low), end(&self.high))
+                    },
+                )
             }
             Note::Within(why) if is_whole(notes[0]) => Cause::Within(why),
             Note::Address
@@ -114,9 +136,14 @@ impl Shadow {
             }
             _ => {
                 let in_doubt = (0..size).filter(|&byte| self.bits[offset + byte] != 0);
-                let causes = in_doubt.map(|byte| self.cause(offset + byte, site, address + byte as u64));
-                let mildness =
-                    |cause: &Cause| (matches!(cause, Cause::Padding(_)), matches!(cause, Cause::Undefined(_)));
+                let causes =
+                    in_doubt.map(|byte| self.cause(offset + byte, site, address + byte as u64));
+                let mildness = |cause: &Cause| {
+                    (
+                        matches!(cause, Cause::Padding(_)),
+                        matches!(cause, Cause::Undefined(_)),
+                    )
+                };
                 causes.min_by_key(mildness).unwrap_or(Cause::Address)
             }
         };
@@ -125,10 +152,17 @@ impl Shadow {
 
     /// For one byte on its own.
     fn cause(&self, offset: usize, site: Site, address: u64) -> Cause {
-        let unwritten = Origin { site, why: Spoilt::NeverWritten, address: Some(address) };
+        let unwritten = Origin {
+            site,
+            why: Spoilt::NeverWritten,
+            address: Some(address),
+        };
         match self.notes[offset] {
             Note::NeverWritten => Cause::Undefined(unwritten),
-            Note::Undefined => Cause::Undefined(self.stored(offset).map_or(unwritten, |stored| stored.origin)),
+            Note::Undefined => Cause::Undefined(
+                self.stored(offset)
+                    .map_or(unwritten, |stored| stored.origin),
+            ),
             Note::Padding => Cause::Padding(unwritten),
             Note::Open(why) | Note::Within(why) => Cause::Open(why),
             Note::Address => Cause::Open(Openness::Address),
@@ -146,7 +180,11 @@ impl Shadow {
                 self.prepare_ends();
                 write(&mut self.low, offset, size, format.encode(interval.low));
                 write(&mut self.high, offset, size, format.encode(interval.high));
-                self.notes[offset] = Note::Float { format, nan: interval.nan, fusable: interval.fusable };
+                self.notes[offset] = Note::Float {
+                    format,
+                    nan: interval.nan,
+                    fusable: interval.fusable,
+                };
                 return self.notes[offset + 1..offset + size].fill(Note::Continued);
             }
             Cause::Undefined(origin) => {
@@ -187,7 +225,10 @@ impl Shadow {
             high: part(&self.high),
             origins: FxHashMap::default(),
         };
-        for (at, offset) in bytes.enumerate().filter(|&(_, offset)| self.bits[offset] != 0) {
+        for (at, offset) in bytes
+            .enumerate()
+            .filter(|&(_, offset)| self.bits[offset] != 0)
+        {
             if let Cause::Undefined(origin) = self.cause(offset, by.site, address + at as u64) {
                 cut.notes[at] = Note::Undefined;
                 cut.remember(at, Stored { origin, by });
@@ -208,6 +249,8 @@ impl Shadow {
             self.low[bytes.clone()].copy_from_slice(&cut.low);
             self.high[bytes.clone()].copy_from_slice(&cut.high);
         }
-        cut.origins.iter().for_each(|(at, &stored)| self.remember(bytes.start + at, stored));
+        cut.origins
+            .iter()
+            .for_each(|(at, &stored)| self.remember(bytes.start + at, stored));
     }
 }

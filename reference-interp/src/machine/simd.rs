@@ -18,7 +18,9 @@ impl Simd {
             && is_x86_feature_detected!("popcnt");
         #[cfg(not(target_arch = "x86_64"))]
         let avx2 = false;
-        Self { avx2: avx2 && may_extend }
+        Self {
+            avx2: avx2 && may_extend,
+        }
     }
 
     /// Runs `work`, of which whatever is inlined is compiled for each instruction set.

@@ -33,7 +33,11 @@ impl Touch {
     }
 
     pub fn plain(self) -> Self {
-        if self.writes() { Self::Write } else { Self::Read }
+        if self.writes() {
+            Self::Write
+        } else {
+            Self::Read
+        }
     }
 }
 
@@ -48,6 +52,10 @@ impl Region {
     pub const BOTH: [Self; 2] = [Self::Local, Self::Global];
 
     pub fn of(space: AddressSpace) -> Self {
-        if space == AddressSpace::Local { Self::Local } else { Self::Global }
+        if space == AddressSpace::Local {
+            Self::Local
+        } else {
+            Self::Global
+        }
     }
 }

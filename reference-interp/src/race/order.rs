@@ -94,7 +94,12 @@ impl Order {
             if self.nodes[id].items.contains(&item) {
                 return true;
             }
-            pending.extend(self.nodes[id].parents.iter().filter(|&&parent| parent >= time && visited.insert(parent)));
+            pending.extend(
+                self.nodes[id]
+                    .parents
+                    .iter()
+                    .filter(|&&parent| parent >= time && visited.insert(parent)),
+            );
         }
         false
     }
@@ -120,9 +125,17 @@ impl Order {
     }
 
     pub fn barrier(&mut self, lanes: Range<usize>, region: Region) {
-        let known: Vec<_> = self.lanes[lanes.clone()].iter().map(|lane| lane.knows[region as usize]).collect();
-        let node = self.node(self.first_item + lanes.start as u64..self.first_item + lanes.end as u64, known);
-        self.lanes[lanes].iter_mut().for_each(|lane| lane.knows[region as usize] = node);
+        let known: Vec<_> = self.lanes[lanes.clone()]
+            .iter()
+            .map(|lane| lane.knows[region as usize])
+            .collect();
+        let node = self.node(
+            self.first_item + lanes.start as u64..self.first_item + lanes.end as u64,
+            known,
+        );
+        self.lanes[lanes]
+            .iter_mut()
+            .for_each(|lane| lane.knows[region as usize] = node);
     }
 
     pub fn release_fence(&mut self, lane: usize, region: Region, scope: Scope) {
@@ -132,13 +145,19 @@ impl Order {
 
     pub fn acquire_fence(&mut self, lane: usize, region: Region, scope: Scope) {
         let Lane { knows, seen, .. } = self.lanes[lane].clone();
-        let parents = levels(scope).map(|level| seen[level][region as usize]).chain([knows[region as usize]]);
+        let parents = levels(scope)
+            .map(|level| seen[level][region as usize])
+            .chain([knows[region as usize]]);
         self.lanes[lane].knows[region as usize] = self.node(0..0, parents);
     }
 
     pub fn atomic_read(&mut self, lane: usize, place: u64, scope: Scope, acquires: bool) {
         for level in levels(scope) {
-            let published = self.channels.get(&self.channel(lane, place, level)).copied().unwrap_or_default();
+            let published = self
+                .channels
+                .get(&self.channel(lane, place, level))
+                .copied()
+                .unwrap_or_default();
             self.lanes[lane].seen[level] = self.join(self.lanes[lane].seen[level], published);
             if acquires {
                 self.lanes[lane].knows = self.join(self.lanes[lane].knows, published);
@@ -150,16 +169,26 @@ impl Order {
     pub fn atomic_write(&mut self, lane: usize, place: u64, scope: Scope, releases: bool) {
         let own = releases.then(|| Region::BOTH.map(|region| self.release(lane, region)));
         for level in levels(scope) {
-            let (channel, news) = (self.channel(lane, place, level), own.unwrap_or(self.lanes[lane].fenced[level]));
+            let (channel, news) = (
+                self.channel(lane, place, level),
+                own.unwrap_or(self.lanes[lane].fenced[level]),
+            );
             if news != Knowledge::default() {
-                let joined = self.join(self.channels.get(&channel).copied().unwrap_or_default(), news);
+                let joined = self.join(
+                    self.channels.get(&channel).copied().unwrap_or_default(),
+                    news,
+                );
                 self.channels.insert(channel, joined);
             }
         }
     }
 
     fn channel(&self, lane: usize, place: u64, level: usize) -> Channel {
-        (place, LEVELS[level], self.unit(self.first_item + lane as u64, LEVELS[level]))
+        (
+            place,
+            LEVELS[level],
+            self.unit(self.first_item + lane as u64, LEVELS[level]),
+        )
     }
 }
 

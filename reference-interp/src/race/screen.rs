@@ -58,7 +58,9 @@ impl Suspects {
     }
 
     pub fn contains(&self, offset: usize) -> bool {
-        self.0.get(offset / 64).is_some_and(|word| word >> (offset % 64) & 1 != 0)
+        self.0
+            .get(offset / 64)
+            .is_some_and(|word| word >> (offset % 64) & 1 != 0)
     }
 
     fn insert(&mut self, offset: usize) {
@@ -112,7 +114,13 @@ impl Screen {
 
     /// For accesses of one size and kind, after [`fit`](Self::fit).
     #[inline(always)]
-    pub fn recorder<'s>(&'s mut self, tags: &'s Tags, region: Region, size: usize, touch: Touch) -> Recorder<'s> {
+    pub fn recorder<'s>(
+        &'s mut self,
+        tags: &'s Tags,
+        region: Region,
+        size: usize,
+        touch: Touch,
+    ) -> Recorder<'s> {
         let conflicts: u64 = match touch {
             Touch::Read => 0b1010,
             Touch::Write => 0b1111,
@@ -138,13 +146,18 @@ impl Screen {
     /// Every kind of [`Touch`] that a byte has had, as a set of bits.
     #[inline]
     pub fn touches(&self, offset: usize) -> u64 {
-        self.cells.get(offset >> self.shift).map_or(0, |&cell| (cell | cell >> 4 | cell >> 8 | cell >> 12) & OWN)
+        self.cells
+            .get(offset >> self.shift)
+            .map_or(0, |&cell| (cell | cell >> 4 | cell >> 8 | cell >> 12) & OWN)
     }
 
     /// `instance` is the size of one instance of the allocation.
     #[cold]
     pub fn suspect(&mut self, bytes: Range<usize>, instance: usize) {
-        for offset in bytes.map(|offset| offset % instance).filter(|&offset| !self.watched.contains(offset)) {
+        for offset in bytes
+            .map(|offset| offset % instance)
+            .filter(|&offset| !self.watched.contains(offset))
+        {
             if self.suspects.is_empty() {
                 self.suspects = self.watched.clone();
             }

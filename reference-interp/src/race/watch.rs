@@ -36,7 +36,11 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub fn new(order: Order) -> Self {
-        Self { order, histories: Default::default(), same_value: None }
+        Self {
+            order,
+            histories: Default::default(),
+            same_value: None,
+        }
     }
 
     pub fn start_group(&mut self, group: u64) {
@@ -45,10 +49,19 @@ impl Watch {
     }
 
     /// Records an access. Fails with the earlier one that it races with.
-    pub fn record(&mut self, address: u64, region: Region, lane: usize, side: Side) -> Result<(), Side> {
+    pub fn record(
+        &mut self,
+        address: u64,
+        region: Region,
+        lane: usize,
+        side: Side,
+    ) -> Result<(), Side> {
         let order = &self.order;
         let history = self.histories[region as usize].entry(address).or_default();
-        for (earlier, time) in history.iter().filter(|(earlier, _)| earlier.touch.writes() || side.touch.writes()) {
+        for (earlier, time) in history
+            .iter()
+            .filter(|(earlier, _)| earlier.touch.writes() || side.touch.writes())
+        {
             let scope = earlier.scope.min(side.scope);
             let both_atomic = earlier.touch.is_atomic()
                 && side.touch.is_atomic()
@@ -56,7 +69,9 @@ impl Watch {
             if both_atomic || order.precedes(earlier.item, *time, lane, region) {
                 continue;
             }
-            if (earlier.touch, side.touch, earlier.value) != (Touch::Write, Touch::Write, side.value) {
+            if (earlier.touch, side.touch, earlier.value)
+                != (Touch::Write, Touch::Write, side.value)
+            {
                 return Err(*earlier);
             }
             self.same_value.get_or_insert((address, *earlier, side));
@@ -64,8 +79,9 @@ impl Watch {
         history.retain(|(earlier, time)| {
             earlier.touch != side.touch || !order.precedes(earlier.item, *time, lane, region)
         });
-        let alike: SmallVec<[usize; KEPT]> =
-            (0..history.len()).filter(|&at| history[at].0.touch == side.touch).collect();
+        let alike: SmallVec<[usize; KEPT]> = (0..history.len())
+            .filter(|&at| history[at].0.touch == side.touch)
+            .collect();
         if alike.len() >= KEPT {
             history.remove(alike[KEPT / 2]);
         }

@@ -17,13 +17,23 @@ impl Code {
     /// The whole module, in a form that both this crate and `spirv-as` read.
     pub fn to_assembly(&self) -> String {
         let context = self.context();
-        let mut text = format!("; SPIR-V\n; Version: {}.{}\n", self.version.0, self.version.1);
+        let mut text = format!(
+            "; SPIR-V\n; Version: {}.{}\n",
+            self.version.0, self.version.1
+        );
         for instruction in &self.instructions {
             if instruction.class.opcode == Op::Function {
                 text.push('\n');
             }
-            let result = instruction.result_id.map(|id| format!("{} =", self.name(id))).unwrap_or_default();
-            let _ = writeln!(text, "{result:>16} {}", self.operation(instruction, &context));
+            let result = instruction
+                .result_id
+                .map(|id| format!("{} =", self.name(id)))
+                .unwrap_or_default();
+            let _ = writeln!(
+                text,
+                "{result:>16} {}",
+                self.operation(instruction, &context)
+            );
         }
         text
     }
@@ -41,11 +51,27 @@ impl Code {
     }
 
     fn source_line(&self, site: Site) -> Option<(&str, u64)> {
-        let ends_scope = |op| matches!(op, Op::Line | Op::NoLine | Op::Label | Op::Function | Op::FunctionEnd);
-        let line = self.instructions[..site.0 as usize].iter().rfind(|earlier| ends_scope(earlier.class.opcode))?;
-        let file = line.operands.id(0).filter(|_| line.class.opcode == Op::Line)?;
-        let string = self.instructions.iter().find(|instruction| instruction.result_id == Some(file))?;
-        string.operands.text(0).zip(line.operands.literal(1).filter(|&number| number != 0))
+        let ends_scope = |op| {
+            matches!(
+                op,
+                Op::Line | Op::NoLine | Op::Label | Op::Function | Op::FunctionEnd
+            )
+        };
+        let line = self.instructions[..site.0 as usize]
+            .iter()
+            .rfind(|earlier| ends_scope(earlier.class.opcode))?;
+        let file = line
+            .operands
+            .id(0)
+            .filter(|_| line.class.opcode == Op::Line)?;
+        let string = self
+            .instructions
+            .iter()
+            .find(|instruction| instruction.result_id == Some(file))?;
+        string
+            .operands
+            .text(0)
+            .zip(line.operands.literal(1).filter(|&number| number != 0))
     }
 
     /// Shows instructions, each on one line.
@@ -53,7 +79,10 @@ impl Code {
         let context = self.context();
         move |site| {
             let instruction = self.at(site);
-            let result = instruction.result_id.map(|id| format!("{} = ", self.name(id))).unwrap_or_default();
+            let result = instruction
+                .result_id
+                .map(|id| format!("{} = ", self.name(id)))
+                .unwrap_or_default();
             result + &self.operation(instruction, &context)
         }
     }
@@ -68,7 +97,10 @@ impl Code {
 
     fn context(&self) -> Context {
         let mut context = Context::default();
-        let declarations = self.instructions.iter().take_while(|instruction| instruction.class.opcode != Op::Function);
+        let declarations = self
+            .instructions
+            .iter()
+            .take_while(|instruction| instruction.class.opcode != Op::Function);
         declarations.for_each(|instruction| context.observe(instruction));
         context
     }
@@ -77,12 +109,19 @@ impl Code {
         let mut words = vec![format!("Op{}", instruction.class.opname)];
         words.extend(instruction.result_type.map(|ty| self.name(ty)));
         let is_constant = matches!(instruction.class.opcode, Op::Constant | Op::SpecConstant);
-        let number = context.number(instruction.result_type).filter(|_| is_constant);
-        let literal = |bits: u64| number.map_or_else(|| bits.to_string(), |number| number.show(bits));
+        let number = context
+            .number(instruction.result_type)
+            .filter(|_| is_constant);
+        let literal =
+            |bits: u64| number.map_or_else(|| bits.to_string(), |number| number.show(bits));
         words.extend(instruction.operands.iter().map(|operand| {
             match operand {
-                Operand::IdRef(id) | Operand::IdScope(id) | Operand::IdMemorySemantics(id) => self.name(*id),
-                Operand::LiteralString(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+                Operand::IdRef(id) | Operand::IdScope(id) | Operand::IdMemorySemantics(id) => {
+                    self.name(*id)
+                }
+                Operand::LiteralString(text) => {
+                    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+                }
                 Operand::LiteralBit32(word) => literal((*word).into()),
                 Operand::LiteralBit64(bits) => literal(*bits),
                 Operand::LiteralSpecConstantOpInteger(op) => format!("{op:?}"),
@@ -103,12 +142,23 @@ impl Code {
         let mut taken = FxHashSet::default();
         for instruction in &self.instructions {
             let (id, wish) = match instruction.class.opcode {
-                Op::Name => (instruction.operands.id(0), instruction.operands.text(1).map(str::to_owned)),
-                _ => (instruction.result_id, describe(instruction, &names, &context)),
+                Op::Name => (
+                    instruction.operands.id(0),
+                    instruction.operands.text(1).map(str::to_owned),
+                ),
+                _ => (
+                    instruction.result_id,
+                    describe(instruction, &names, &context),
+                ),
             };
-            let (Some(id), Some(wish)) = (id.filter(|id| !names.contains_key(id)), wish) else { continue };
-            let mut name: String =
-                wish.chars().take(MAX_NAME).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+            let (Some(id), Some(wish)) = (id.filter(|id| !names.contains_key(id)), wish) else {
+                continue;
+            };
+            let mut name: String = wish
+                .chars()
+                .take(MAX_NAME)
+                .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+                .collect();
             // A name of digits alone could be another id's number.
             while name.chars().all(|c| c.is_ascii_digit()) || !taken.insert(name.clone()) {
                 let _ = write!(name, "_{id}");
@@ -119,7 +169,11 @@ impl Code {
     }
 }
 
-fn describe(instruction: &Instruction, names: &FxHashMap<Id, String>, context: &Context) -> Option<String> {
+fn describe(
+    instruction: &Instruction,
+    names: &FxHashMap<Id, String>,
+    context: &Context,
+) -> Option<String> {
     let operands = &instruction.operands;
     let name = |id: Option<Id>| names.get(&id?);
     Some(match instruction.class.opcode {
@@ -145,8 +199,14 @@ fn describe(instruction: &Instruction, names: &FxHashMap<Id, String>, context: &
             format!("{space}_{}", name(operands.id(1))?)
         }
         Op::Constant => {
-            let value = context.number(instruction.result_type)?.show(operands.literal(0)?);
-            format!("{}_{}", name(instruction.result_type)?, value.replace('-', "n"))
+            let value = context
+                .number(instruction.result_type)?
+                .show(operands.literal(0)?);
+            format!(
+                "{}_{}",
+                name(instruction.result_type)?,
+                value.replace('-', "n")
+            )
         }
         _ => return None,
     })

@@ -51,17 +51,23 @@ pub(super) fn from_name(kind: OperandKind, text: &str) -> Option<u32> {
     if kind == OperandKind::Dim {
         return single(kind, &format!("Dim{text}"));
     }
-    text.split('|').try_fold(0, |word, name| Some(word | single(kind, name)?))
+    text.split('|')
+        .try_fold(0, |word, name| Some(word | single(kind, name)?))
 }
 
 /// The name of an enumerated operand, as every release of `spirv-as` knows it.
 pub(super) fn name(operand: &Operand) -> String {
-    operand.disassemble().replace("ALTERA", "INTEL").replace("OptNoneEXT", "OptNoneINTEL")
+    operand
+        .disassemble()
+        .replace("ALTERA", "INTEL")
+        .replace("OptNoneEXT", "OptNoneINTEL")
 }
 
 /// A name without its case, underscores and vendor, all of which change as extensions are promoted.
 pub(super) fn stem(name: &str) -> String {
-    let name = ["INTEL", "ALTERA", "KHR", "EXT", "GOOGLE"].iter().fold(name.to_owned(), |n, tag| n.replace(tag, ""));
+    let name = ["INTEL", "ALTERA", "KHR", "EXT", "GOOGLE"]
+        .iter()
+        .fold(name.to_owned(), |n, tag| n.replace(tag, ""));
     name.replace('_', "").to_ascii_lowercase()
 }
 
@@ -77,7 +83,11 @@ fn debug_enumerant(name: &str) -> Option<u32> {
     const FLAG_BITS: &str = "IsProtected IsPrivate IsLocal IsDefinition FwdDecl Artificial Explicit Prototyped \
         ObjectPointer StaticMember IndirectVariable LValueReference RValueReference IsOptimized IsEnumClass \
         TypePassByValue TypePassByReference";
-    let position = |list: &str, name| list.split(' ').position(|known| known == name).map(|at| at as u32);
+    let position = |list: &str, name| {
+        list.split(' ')
+            .position(|known| known == name)
+            .map(|at| at as u32)
+    };
     match name.strip_prefix("Flag") {
         Some("IsPublic") => Some(3),
         Some(flag) => position(FLAG_BITS, flag).map(|bit| 1 << bit),

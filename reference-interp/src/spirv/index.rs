@@ -73,42 +73,70 @@ impl Index {
         for (site, instruction) in code.sites() {
             let (op, id) = (instruction.class.opcode, instruction.result_id.unwrap_or(0));
             if id != 0 && *index.definitions.entry(id).or_insert(site) != site {
-                index.misplaced.push((site, "this id already has a definition"));
+                index
+                    .misplaced
+                    .push((site, "this id already has a definition"));
             }
             let Some(current) = &mut function else {
                 match op {
                     Op::Function => {
-                        function = Some(Function { id, extent: site.0..site.0, parameters: vec![], blocks: vec![] })
+                        function = Some(Function {
+                            id,
+                            extent: site.0..site.0,
+                            parameters: vec![],
+                            blocks: vec![],
+                        })
                     }
                     _ => index.declare(site, instruction),
                 }
                 continue;
             };
             if matches!(op, Op::Label | Op::FunctionEnd) && block.take().is_some() {
-                index.misplaced.push((site, "the block before this ends without a branch or a return"));
+                index.misplaced.push((
+                    site,
+                    "the block before this ends without a branch or a return",
+                ));
             }
             match op {
-                Op::FunctionParameter if current.blocks.is_empty() && block.is_none() => current.parameters.push(site),
-                Op::Label => block = Some(Block { label: id, body: site.0 + 1..site.0 + 1 }),
+                Op::FunctionParameter if current.blocks.is_empty() && block.is_none() => {
+                    current.parameters.push(site)
+                }
+                Op::Label => {
+                    block = Some(Block {
+                        label: id,
+                        body: site.0 + 1..site.0 + 1,
+                    })
+                }
                 Op::FunctionEnd => {
                     current.extent.end = site.0 + 1;
-                    index.function_numbers.insert(current.id, index.functions.len());
+                    index
+                        .function_numbers
+                        .insert(current.id, index.functions.len());
                     index.functions.extend(function.take());
                 }
-                Op::Function => index.misplaced.push((site, "the function before this has no OpFunctionEnd")),
+                Op::Function => index
+                    .misplaced
+                    .push((site, "the function before this has no OpFunctionEnd")),
                 Op::Line | Op::NoLine | Op::Nop => {}
                 Op::ExtInst if block.is_none() => {}
-                _ if block.is_none() => {
-                    index.misplaced.push((site, "this instruction is outside every block: an OpLabel must come first"))
-                }
+                _ if block.is_none() => index.misplaced.push((
+                    site,
+                    "this instruction is outside every block: an OpLabel must come first",
+                )),
                 _ if is_block_terminator(op) => {
-                    current.blocks.extend(block.take().map(|block| Block { body: block.body.start..site.0, ..block }));
+                    current.blocks.extend(block.take().map(|block| Block {
+                        body: block.body.start..site.0,
+                        ..block
+                    }));
                 }
                 _ => {}
             }
         }
         if let Some(open) = function {
-            index.misplaced.push((open.site(), "the module ends before this function does; is the file cut short?"));
+            index.misplaced.push((
+                open.site(),
+                "the module ends before this function does; is the file cut short?",
+            ));
         }
         index
     }
@@ -125,10 +153,14 @@ impl Index {
             }
             Op::Extension => self.extensions.push(text(0)),
             Op::MemoryModel => self.memory_model = Some(site),
-            Op::EntryPoint => {
-                self.entry_points.push(EntryPoint { name: text(2), function: operands.id(1).unwrap_or(0), site })
+            Op::EntryPoint => self.entry_points.push(EntryPoint {
+                name: text(2),
+                function: operands.id(1).unwrap_or(0),
+                site,
+            }),
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.execution_modes.entry(target).or_default().push(site)
             }
-            Op::ExecutionMode | Op::ExecutionModeId => self.execution_modes.entry(target).or_default().push(site),
             Op::Name => drop(self.names.insert(target, text(1))),
             Op::Decorate | Op::DecorateId | Op::DecorateString => {
                 self.decorations.entry(target).or_default().push(site)
@@ -155,11 +187,17 @@ impl Index {
     }
 
     pub fn function(&self, id: Id) -> Option<&Function> {
-        self.function_numbers.get(&id).map(|&number| &self.functions[number])
+        self.function_numbers
+            .get(&id)
+            .map(|&number| &self.functions[number])
     }
 
     pub fn decorations<'a>(&'a self, code: &'a Code, id: Id) -> Decorations<'a> {
-        Decorations { code, index: self, id }
+        Decorations {
+            code,
+            index: self,
+            id,
+        }
     }
 }
 
@@ -174,8 +212,17 @@ pub(crate) struct Decorations<'a> {
 impl<'a> Decorations<'a> {
     /// The operands of each `wanted` decoration.
     fn all(self, wanted: Decoration) -> impl Iterator<Item = &'a [Operand]> {
-        let groups = self.index.groups.get(&self.id).into_iter().flatten().copied();
-        let sites = groups.chain([self.id]).filter_map(move |id| self.index.decorations.get(&id)).flatten();
+        let groups = self
+            .index
+            .groups
+            .get(&self.id)
+            .into_iter()
+            .flatten()
+            .copied();
+        let sites = groups
+            .chain([self.id])
+            .filter_map(move |id| self.index.decorations.get(&id))
+            .flatten();
         sites.filter_map(move |&site| match &self.code.at(site).operands[..] {
             [_, Operand::Decoration(decoration), rest @ ..] if *decoration == wanted => Some(rest),
             _ => None,
@@ -191,13 +238,17 @@ impl<'a> Decorations<'a> {
     }
 
     pub fn has_attribute(self, attribute: FunctionParameterAttribute) -> bool {
-        self.all(Decoration::FuncParamAttr).any(|operands| operands == [Operand::FunctionParameterAttribute(attribute)])
+        self.all(Decoration::FuncParamAttr)
+            .any(|operands| operands == [Operand::FunctionParameterAttribute(attribute)])
     }
 
     /// The name under which the id is imported.
     pub fn import(self) -> Option<&'a str> {
         match self.get(Decoration::LinkageAttributes)? {
-            [Operand::LiteralString(name), Operand::LinkageType(LinkageType::Import)] => Some(name),
+            [
+                Operand::LiteralString(name),
+                Operand::LinkageType(LinkageType::Import),
+            ] => Some(name),
             _ => None,
         }
     }

@@ -17,15 +17,25 @@ impl Token<'_> {
     }
 
     pub fn is_opcode(&self) -> bool {
-        self.text.strip_prefix("Op").is_some_and(|name| name.starts_with(|first: char| first.is_ascii_uppercase()))
+        self.text
+            .strip_prefix("Op")
+            .is_some_and(|name| name.starts_with(|first: char| first.is_ascii_uppercase()))
     }
 
     /// The contents of a string. A backslash keeps the next character as it is.
     pub fn string(&self) -> Option<String> {
         let mut characters = self.text.strip_prefix('"')?.strip_suffix('"')?.chars();
         Some(
-            std::iter::from_fn(|| characters.next().and_then(|c| if c == '\\' { characters.next() } else { Some(c) }))
-                .collect(),
+            std::iter::from_fn(|| {
+                characters.next().and_then(|c| {
+                    if c == '\\' {
+                        characters.next()
+                    } else {
+                        Some(c)
+                    }
+                })
+            })
+            .collect(),
         )
     }
 }
@@ -45,14 +55,19 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ReadError> {
             continue;
         }
         let length = if rest.starts_with('"') {
-            let unclosed = || ReadError::malformed("this string has no closing quote").at(start..start + 1);
+            let unclosed =
+                || ReadError::malformed("this string has no closing quote").at(start..start + 1);
             string_length(rest).ok_or_else(unclosed)?
         } else if rest.starts_with('=') {
             1
         } else {
-            rest.find(|c: char| c.is_whitespace() || matches!(c, ';' | '=' | '"')).unwrap_or(rest.len())
+            rest.find(|c: char| c.is_whitespace() || matches!(c, ';' | '=' | '"'))
+                .unwrap_or(rest.len())
         };
-        tokens.push(Token { text: &rest[..length], start });
+        tokens.push(Token {
+            text: &rest[..length],
+            start,
+        });
         rest = &rest[length..];
     }
 }
@@ -64,5 +79,8 @@ fn string_length(text: &str) -> Option<usize> {
         escaped = byte == b'\\' && !escaped;
         closes
     };
-    text.as_bytes()[1..].iter().position(closes).map(|inside| inside + 2)
+    text.as_bytes()[1..]
+        .iter()
+        .position(closes)
+        .map(|inside| inside + 2)
 }

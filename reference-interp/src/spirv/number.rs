@@ -45,20 +45,36 @@ impl Number {
             Self::Int(_) | Self::Float(_) => return bits.to_string(),
         };
         if value.is_finite() {
-            return if self.bits() == 32 { format!("{:?}", value as f32) } else { format!("{value:?}") };
+            return if self.bits() == 32 {
+                format!("{:?}", value as f32)
+            } else {
+                format!("{value:?}")
+            };
         }
         // Infinities and NaNs are written as if their exponent were an ordinary one.
-        let sign = if bits >> (self.bits() - 1) & 1 == 1 { "-" } else { "" };
+        let sign = if bits >> (self.bits() - 1) & 1 == 1 {
+            "-"
+        } else {
+            ""
+        };
         let fraction = format!(".{:016x}", bits << (64 - fraction_bits));
         let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-        format!("{sign}0x1{fraction}p+{}", 1 << (self.bits() - 2 - fraction_bits))
+        format!(
+            "{sign}0x1{fraction}p+{}",
+            1 << (self.bits() - 2 - fraction_bits)
+        )
     }
 }
 
 /// Takes the signed and the unsigned range alike, as kernels record no signedness.
 fn parse_integer(text: &str, bits: u32) -> Option<u64> {
-    let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
-    let magnitude = match digits.strip_prefix("0x").or_else(|| digits.strip_prefix("0X")) {
+    let (negative, digits) = text
+        .strip_prefix('-')
+        .map_or((false, text), |digits| (true, digits));
+    let magnitude = match digits
+        .strip_prefix("0x")
+        .or_else(|| digits.strip_prefix("0X"))
+    {
         Some(hex) => u64::from_str_radix(hex, 16).ok()?,
         None if digits.starts_with('0') => u64::from_str_radix(digits, 8).ok()?,
         None => digits.parse().ok()?,
@@ -71,15 +87,23 @@ fn parse_integer(text: &str, bits: u32) -> Option<u64> {
 }
 
 fn parse_float<F: Float>(text: &str) -> Option<u64> {
-    let parse = |text: &str| F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value);
-    let beyond_finite = text.split_once(['p', 'P']).filter(|(_, exponent)| exponent.parse() == Ok(F::MAX_EXP + 1));
+    let parse = |text: &str| {
+        F::from_str_r(text, Round::NearestTiesToEven)
+            .ok()
+            .map(|parsed| parsed.value)
+    };
+    let beyond_finite = text
+        .split_once(['p', 'P'])
+        .filter(|(_, exponent)| exponent.parse() == Ok(F::MAX_EXP + 1));
     if let Some((significand, _)) = beyond_finite {
         let in_first_binade = parse(&format!("{significand}p0")).filter(|value| value.ilogb() == 0);
         if let Some(value) = in_first_binade {
             return Some((value.to_bits() | F::INFINITY.to_bits()) as u64);
         }
     }
-    parse(text).filter(|value| value.is_finite()).map(|value| value.to_bits() as u64)
+    parse(text)
+        .filter(|value| value.is_finite())
+        .map(|value| value.to_bits() as u64)
 }
 
 #[cfg(test)]

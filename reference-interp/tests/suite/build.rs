@@ -19,24 +19,34 @@ struct Declarations {
 
 impl Declarations {
     fn declare_names_in(&mut self, line: &str) {
-        line.split_whitespace().filter_map(|word| word.strip_prefix('%')).for_each(|name| self.declare(name));
+        line.split_whitespace()
+            .filter_map(|word| word.strip_prefix('%'))
+            .for_each(|name| self.declare(name));
     }
 
     fn declare(&mut self, name: &str) {
-        let Some(definition) = definition(name).filter(|_| self.declared.insert(name.to_owned())) else { return };
+        let Some(definition) = definition(name).filter(|_| self.declared.insert(name.to_owned()))
+        else {
+            return;
+        };
         self.declare_names_in(&definition);
         self.text += &format!("%{name} = {definition}\n");
     }
 }
 
 fn definition(name: &str) -> Option<String> {
-    let is_scalar = |ty: &str| ["bool", "i8", "i16", "i32", "i64", "f16", "f32", "f64"].contains(&ty);
+    let is_scalar =
+        |ty: &str| ["bool", "i8", "i16", "i32", "i64", "f16", "f32", "f64"].contains(&ty);
     Some(match name.split_once('_') {
         None => match (name, name.split_once('x')) {
-            ("void" | "bool" | "event", _) => format!("OpType{}{}", name[..1].to_uppercase(), &name[1..]),
+            ("void" | "bool" | "event", _) => {
+                format!("OpType{}{}", name[..1].to_uppercase(), &name[1..])
+            }
             ("true", _) => "OpConstantTrue %bool".into(),
             ("false", _) => "OpConstantFalse %bool".into(),
-            (_, Some((element, len))) if is_scalar(element) => format!("OpTypeVector %{element} {len}"),
+            (_, Some((element, len))) if is_scalar(element) => {
+                format!("OpTypeVector %{element} {len}")
+            }
             _ if !is_scalar(name) => return None,
             _ if name.starts_with('i') => format!("OpTypeInt {} 0", &name[1..]),
             _ => format!("OpTypeFloat {}", &name[1..]),
@@ -50,13 +60,21 @@ fn definition(name: &str) -> Option<String> {
         Some(("pair", ty)) => format!("OpTypeStruct %{ty} %{ty}"),
         Some(("null", ty)) => format!("OpConstantNull %{ty}"),
         Some(("undef", ty)) => format!("OpUndef %{ty}"),
-        Some((array, ty)) if array.starts_with("array") => format!("OpTypeArray %{ty} %i64_{}", &array[5..]),
+        Some((array, ty)) if array.starts_with("array") => {
+            format!("OpTypeArray %{ty} %i64_{}", &array[5..])
+        }
         Some((ty, value)) if is_scalar(ty) => format!("OpConstant %{ty} {value}"),
         Some((vector, values)) => {
-            let element = vector.split_once('x').map(|(element, _)| element).filter(|element| is_scalar(element))?;
+            let element = vector
+                .split_once('x')
+                .map(|(element, _)| element)
+                .filter(|element| is_scalar(element))?;
             format!(
                 "OpConstantComposite %{vector}{}",
-                values.split(',').map(|value| format!(" %{element}_{value}")).collect::<String>()
+                values
+                    .split(',')
+                    .map(|value| format!(" %{element}_{value}"))
+                    .collect::<String>()
             )
         }
     })
@@ -65,7 +83,8 @@ fn definition(name: &str) -> Option<String> {
 /// `out` and `input` are the types that the two parameters point to.
 pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String {
     let size = format!("i{address_bits}");
-    let (mut head, mut tail, mut declarations) = (String::new(), String::new(), Declarations::default());
+    let (mut head, mut tail, mut declarations) =
+        (String::new(), String::new(), Declarations::default());
     let mut body = format!(
         "%kernel = OpFunction %void None %signature
          %out = OpFunctionParameter %global_{out}
@@ -82,23 +101,37 @@ pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String 
          decl %GlobalId = OpVariable %input_{size}x3 Input
          decl %LocalId = OpVariable %input_{size}x3 Input"
     );
-    let (own, rest): (Vec<_>, Vec<_>) = lines.lines().map(str::trim).partition(|line| line.starts_with("decl "));
-    for line in own.into_iter().chain(fixed.lines().map(str::trim)).chain(rest) {
+    let (own, rest): (Vec<_>, Vec<_>) = lines
+        .lines()
+        .map(str::trim)
+        .partition(|line| line.starts_with("decl "));
+    for line in own
+        .into_iter()
+        .chain(fixed.lines().map(str::trim))
+        .chain(rest)
+    {
         match line.split_once(' ') {
             Some(("head", line)) => head += &format!("{line}\n"),
             Some(("tail", line)) => tail += &format!("{line}\n"),
             Some(("decl", line)) => {
-                declarations
-                    .declared
-                    .extend(line.strip_prefix('%').and_then(|line| line.split(' ').next()).map(str::to_owned));
+                declarations.declared.extend(
+                    line.strip_prefix('%')
+                        .and_then(|line| line.split(' ').next())
+                        .map(str::to_owned),
+                );
                 declarations.declare_names_in(line);
                 declarations.text += &format!("{line}\n");
             }
             _ => body += &format!("{line}\n"),
         }
     }
-    [&head, &body, &tail].into_iter().for_each(|text| declarations.declare_names_in(text));
-    let capabilities: String = CAPABILITIES.split_whitespace().map(|name| format!("OpCapability {name}\n")).collect();
+    [&head, &body, &tail]
+        .into_iter()
+        .for_each(|text| declarations.declare_names_in(text));
+    let capabilities: String = CAPABILITIES
+        .split_whitespace()
+        .map(|name| format!("OpCapability {name}\n"))
+        .collect();
     format!(
         "{capabilities}%std = OpExtInstImport \"OpenCL.std\"
          OpMemoryModel Physical{address_bits} OpenCL

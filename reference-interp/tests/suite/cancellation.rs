@@ -28,7 +28,9 @@ fn options(threads: usize) -> Options {
     let mut options = Options::default();
     options.threads = threads;
     options.step_limit = u64::MAX;
-    options.cancellation = Some(Cancellation::new(move || questions.fetch_add(1, Relaxed) >= 2));
+    options.cancellation = Some(Cancellation::new(move || {
+        questions.fetch_add(1, Relaxed) >= 2
+    }));
     options
 }
 
@@ -36,7 +38,11 @@ fn options(threads: usize) -> Options {
 fn both_kinds_of_run_end_when_cancelled() {
     for (ending, groups) in [("OpBranch %again", 1), ("OpReturn", 10_000_000)] {
         let kernel = module(ending).kernel("k", &[]).unwrap();
-        let calls = [Call { kernel: &kernel, launch: Launch::linear(groups, 4), arguments: &[] }];
+        let calls = [Call {
+            kernel: &kernel,
+            launch: Launch::linear(groups, 4),
+            arguments: &[],
+        }];
         for threads in [1, 3] {
             let exact = zediff_reference::run(&calls, &[], &options(threads)).err();
             let with_intervals = zediff_reference::allowed(&calls, &[], &options(threads)).err();

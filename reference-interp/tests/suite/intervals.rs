@@ -1,7 +1,9 @@
 //! The interval run holds every result that the specification allows, and nothing beyond.
 
 use proptest::prelude::*;
-use zediff_reference::{Address, Allowed, Argument, Buffer, Call, Judgement, Launch, Module, Options};
+use zediff_reference::{
+    Address, Allowed, Argument, Buffer, Call, Judgement, Launch, Module, Options,
+};
 
 use crate::floats::{Format, draw, random, samples};
 use crate::truth::{self, real};
@@ -12,23 +14,41 @@ fn one_operation_allows_exactly_the_floats_within_its_bound() {
     assert_all(truth::functions().iter().flat_map(|function| {
         Format::ALL.map(|format| {
             let (row, samples) = samples(function, format, 24);
-            let allowed = row.call(&row.kernel()?, &Options::default(), zediff_reference::allowed).unwrap();
+            let allowed = row
+                .call(
+                    &row.kernel()?,
+                    &Options::default(),
+                    zediff_reference::allowed,
+                )
+                .unwrap();
             let bound = function.ulps[format as usize];
             // A half may be rounded toward zero, and a double's bound is measured from the reference's own result.
-            let slack = if bound == 0.5 { [0.5, 1e-6, 1e-6] } else { [1e-6, 1e-6, 4.5] }[format as usize];
+            let slack = if bound == 0.5 {
+                [0.5, 1e-6, 1e-6]
+            } else {
+                [1e-6, 1e-6, 4.5]
+            }[format as usize];
             // At a power of two the reference takes the larger of the two sizes of ULP.
-            let is_inside_a_binade =
-                |truth: f64| (truth * (1.0 - 1e-14)).to_bits() >> 52 == (truth * (1.0 + 1e-14)).to_bits() >> 52;
-            for (lane, sample) in
-                samples.iter().enumerate().filter(|(_, sample)| is_inside_a_binade(sample.truth.roughly()))
+            let is_inside_a_binade = |truth: f64| {
+                (truth * (1.0 - 1e-14)).to_bits() >> 52 == (truth * (1.0 + 1e-14)).to_bits() >> 52
+            };
+            for (lane, sample) in samples
+                .iter()
+                .enumerate()
+                .filter(|(_, sample)| is_inside_a_binade(sample.truth.roughly()))
             {
                 for value in format.around(sample.truth.roughly(), 2 * bound as u64 + 7) {
                     let error = format.error(value, &sample.truth);
-                    let is_allowed = allowed.judge(0, lane * format.size(), &format.bytes(value)) == Judgement::Allowed;
+                    let is_allowed = allowed.judge(0, lane * format.size(), &format.bytes(value))
+                        == Judgement::Allowed;
                     // Of two nearest floats, correct rounding gives only the even one.
-                    if is_allowed && error > bound + slack || !is_allowed && error <= bound && error != 0.5 {
+                    if is_allowed && error > bound + slack
+                        || !is_allowed && error <= bound && error != 0.5
+                    {
                         let (name, operands) = (function.name, &sample.operands);
-                        return Err(format!("{name} {format:?} {operands:?}: {error} ULP, allowed: {is_allowed}"));
+                        return Err(format!(
+                            "{name} {format:?} {operands:?}: {error} ULP, allowed: {is_allowed}"
+                        ));
                     }
                 }
             }
@@ -39,13 +59,37 @@ fn one_operation_allows_exactly_the_floats_within_its_bound() {
 
 /// `lines` make `%result` of `%x0`, `%x1` and so on, which hold the `f32` inputs.
 fn allowed(lines: &str, inputs: &[f32], options: &Options) -> Allowed {
-    let load = |n| format!("%at{n} = OpPtrAccessChain %global_f32 %in %i64_{n}\n%x{n} = OpLoad %f32 %at{n}\n");
-    let text = format!("{}{lines}\nOpStore %mine %result", (0..inputs.len()).map(load).collect::<String>());
-    let kernel = Module::from_assembly(&build::module(&text, "f32", "f32", 64)).unwrap().kernel("k", &[]).unwrap();
-    let bytes: Vec<_> = inputs.iter().flat_map(|input| input.to_le_bytes()).collect();
-    let buffers = [Buffer { name: "out", bytes: &[0; 4] }, Buffer { name: "in", bytes: &bytes }];
+    let load = |n| {
+        format!("%at{n} = OpPtrAccessChain %global_f32 %in %i64_{n}\n%x{n} = OpLoad %f32 %at{n}\n")
+    };
+    let text = format!(
+        "{}{lines}\nOpStore %mine %result",
+        (0..inputs.len()).map(load).collect::<String>()
+    );
+    let kernel = Module::from_assembly(&build::module(&text, "f32", "f32", 64))
+        .unwrap()
+        .kernel("k", &[])
+        .unwrap();
+    let bytes: Vec<_> = inputs
+        .iter()
+        .flat_map(|input| input.to_le_bytes())
+        .collect();
+    let buffers = [
+        Buffer {
+            name: "out",
+            bytes: &[0; 4],
+        },
+        Buffer {
+            name: "in",
+            bytes: &bytes,
+        },
+    ];
     let arguments = &[0, 1].map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }));
-    let calls = [Call { kernel: &kernel, launch: Launch::linear(1, 1), arguments }];
+    let calls = [Call {
+        kernel: &kernel,
+        launch: Launch::linear(1, 1),
+        arguments,
+    }];
     zediff_reference::run(&calls, &buffers, options).unwrap();
     zediff_reference::allowed(&calls, &buffers, options).unwrap()
 }
@@ -55,13 +99,18 @@ fn holds(allowed: &Allowed, value: f32) -> bool {
 }
 
 fn is_wrong(allowed: &Allowed, value: f32) -> bool {
-    matches!(allowed.judge(0, 0, &value.to_le_bytes()), Judgement::Wrong { .. })
+    matches!(
+        allowed.judge(0, 0, &value.to_le_bytes()),
+        Judgement::Wrong { .. }
+    )
 }
 
 #[test]
 fn a_function_of_an_inexact_operand_allows_its_bound_around_every_value_of_that() {
     let (format, mut random) = (Format::F32, random());
-    let unary = truth::functions().into_iter().filter(|function| function.ranges.len() == 1);
+    let unary = truth::functions()
+        .into_iter()
+        .filter(|function| function.ranges.len() == 1);
     assert_all(unary.flat_map(|function| {
         // Beside random places, those at which functions turn or have a pole.
         let (low, high) = function.ranges[0];

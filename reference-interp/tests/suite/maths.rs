@@ -11,18 +11,35 @@ fn each_function_is_within_the_error_that_the_intervals_allow_for() {
     assert_all(truth::functions().iter().flat_map(|function| {
         Format::ALL.map(|format| {
             let (row, samples) = samples(function, format, count);
-            let outcome = row.call(&row.kernel()?, &Options::default(), zediff_reference::run).unwrap();
-            let errors = outcome.buffer(0).unwrap().chunks(format.size()).zip(&samples).map(|(bytes, sample)| {
-                let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                (format.error(format.decode(bits), &sample.truth), &sample.operands)
-            });
+            let outcome = row
+                .call(&row.kernel()?, &Options::default(), zediff_reference::run)
+                .unwrap();
+            let errors = outcome
+                .buffer(0)
+                .unwrap()
+                .chunks(format.size())
+                .zip(&samples)
+                .map(|(bytes, sample)| {
+                    let bits = bytes
+                        .iter()
+                        .rev()
+                        .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                    (
+                        format.error(format.decode(bits), &sample.truth),
+                        &sample.operands,
+                    )
+                });
             let (error, operands) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
             let bound = match (format, function.name) {
                 (Format::F64, "std.tgamma" | "std.degrees" | "std.radians" | "std.rootn") => 2.0,
                 (Format::F64, _) if function.ulps[2] > 0.5 => 1.0,
                 _ => 0.500001,
             };
-            let found = format!("{} {}: {error:.3} ULP at {operands:?}", function.name, format.name());
+            let found = format!(
+                "{} {}: {error:.3} ULP at {operands:?}",
+                function.name,
+                format.name()
+            );
             println!("{found}");
             if error <= bound { Ok(()) } else { Err(found) }
         })

@@ -4,7 +4,9 @@
 //! with `,` between components and `|` between work-items; `+` starts a decoration; other words stay as they are.
 //! After `=>` stands the result in the same form, or `undefined` and words of the diagnosis. Sub-groups have 4 lanes.
 
-use zediff_reference::{Address, Allowed, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options, Outcome};
+use zediff_reference::{
+    Address, Allowed, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options, Outcome,
+};
 
 use crate::{assert_all, build, data_files, values};
 
@@ -27,8 +29,13 @@ pub struct Layout {
 impl Layout {
     fn of(ty: &str) -> Self {
         let (copies, ty) = ty.strip_prefix("pair_").map_or((1, ty), |inner| (2, inner));
-        let (scalar, len) = ty.split_once('x').map_or((ty, 1), |(scalar, len)| (scalar, len.parse().unwrap()));
-        Self { scalar: scalar.into(), components: copies * len }
+        let (scalar, len) = ty
+            .split_once('x')
+            .map_or((ty, 1), |(scalar, len)| (scalar, len.parse().unwrap()));
+        Self {
+            scalar: scalar.into(),
+            components: copies * len,
+        }
     }
 
     fn size(&self) -> usize {
@@ -52,7 +59,9 @@ impl Row {
             .collect();
         let mut last = op
             .strip_prefix("std.")
-            .map_or(format!("%result = Op{op} %{ty}"), |name| format!("%result = OpExtInst %{ty} %std {name}"));
+            .map_or(format!("%result = Op{op} %{ty}"), |name| {
+                format!("%result = OpExtInst %{ty} %std {name}")
+            });
         let mut operands = Vec::new();
         for word in words {
             let Some((ty, text)) = word.split_once(':') else {
@@ -70,9 +79,18 @@ impl Row {
             last += &format!(" %operand{n}");
             operands.push((Layout::of(ty), text.to_owned()));
         }
-        let assembly =
-            build::module(&format!("{lines}{last}\nOpStore %mine %result"), ty, &format!("array{STRIDE}_i8"), 64);
-        Self { assembly, result: Layout::of(ty), lanes, operands }
+        let assembly = build::module(
+            &format!("{lines}{last}\nOpStore %mine %result"),
+            ty,
+            &format!("array{STRIDE}_i8"),
+            64,
+        );
+        Self {
+            assembly,
+            result: Layout::of(ty),
+            lanes,
+            operands,
+        }
     }
 
     pub fn kernel(&self) -> Result<Kernel, String> {
@@ -83,43 +101,81 @@ impl Row {
     }
 
     /// Calls `run` or `allowed`. The result is buffer 0.
-    pub fn call<T>(&self, kernel: &Kernel, options: &Options, function: fn(&[Call], &[Buffer], &Options) -> T) -> T {
+    pub fn call<T>(
+        &self,
+        kernel: &Kernel,
+        options: &Options,
+        function: fn(&[Call], &[Buffer], &Options) -> T,
+    ) -> T {
         let mut input = Vec::new();
         for (layout, text) in &self.operands {
             for lane in 0..self.lanes {
-                let mut cell: Vec<_> =
-                    lane_of(text, lane).flat_map(|text| values::bytes(&layout.scalar, text)).collect();
+                let mut cell: Vec<_> = lane_of(text, lane)
+                    .flat_map(|text| values::bytes(&layout.scalar, text))
+                    .collect();
                 cell.resize(STRIDE, 0);
                 input.extend(cell);
             }
         }
         let buffers = [
-            Buffer { name: "out", bytes: &vec![0; self.lanes * self.result.size()] },
-            Buffer { name: "in", bytes: &input },
+            Buffer {
+                name: "out",
+                bytes: &vec![0; self.lanes * self.result.size()],
+            },
+            Buffer {
+                name: "in",
+                bytes: &input,
+            },
         ];
         let arguments = &[0, 1].map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }));
         let mut options = options.clone();
         options.sub_group_size = 4;
-        function(&[Call { kernel, launch: Launch::linear(1, self.lanes as u32), arguments }], &buffers, &options)
+        function(
+            &[Call {
+                kernel,
+                launch: Launch::linear(1, self.lanes as u32),
+                arguments,
+            }],
+            &buffers,
+            &options,
+        )
     }
 
     fn check(&self, expected: &str) -> Result<(), String> {
         let (kernel, options) = (self.kernel()?, Options::default());
-        let outcome: Result<Outcome, Diagnosis> = self.call(&kernel, &options, zediff_reference::run);
+        let outcome: Result<Outcome, Diagnosis> =
+            self.call(&kernel, &options, zediff_reference::run);
         let outcome = match (outcome, expected.strip_prefix("undefined")) {
-            (Err(diagnosis), Some(words)) if diagnosis.to_string().contains(words.trim()) => return Ok(()),
+            (Err(diagnosis), Some(words)) if diagnosis.to_string().contains(words.trim()) => {
+                return Ok(());
+            }
             (Err(diagnosis), _) => return Err(diagnosis.to_string()),
             (Ok(_), Some(_)) => return Err("it is defined".into()),
             (Ok(outcome), None) => outcome,
         };
-        let allowed: Allowed =
-            self.call(&kernel, &options, zediff_reference::allowed).map_err(|error| error.to_string())?;
+        let allowed: Allowed = self
+            .call(&kernel, &options, zediff_reference::allowed)
+            .map_err(|error| error.to_string())?;
         let (scalar, size) = (&self.result.scalar, values::size(&self.result.scalar));
-        for (lane, cell) in outcome.buffer(0).unwrap().chunks(self.result.size()).enumerate() {
-            assert_eq!(lane_of(expected, lane).count(), self.result.components, "{expected}");
-            for (component, (text, actual)) in lane_of(expected, lane).zip(cell.chunks(size)).enumerate() {
+        for (lane, cell) in outcome
+            .buffer(0)
+            .unwrap()
+            .chunks(self.result.size())
+            .enumerate()
+        {
+            assert_eq!(
+                lane_of(expected, lane).count(),
+                self.result.components,
+                "{expected}"
+            );
+            for (component, (text, actual)) in
+                lane_of(expected, lane).zip(cell.chunks(size)).enumerate()
+            {
                 if !values::matches(scalar, text, actual) {
-                    return Err(format!("work-item {lane}, component {component} is {}", values::show(scalar, actual)));
+                    return Err(format!(
+                        "work-item {lane}, component {component} is {}",
+                        values::show(scalar, actual)
+                    ));
                 }
                 if matches!(
                     allowed.judge(0, lane * cell.len() + component * size, actual),
@@ -137,12 +193,25 @@ impl Row {
 pub fn rows() -> Vec<(String, Row, String)> {
     let mut rows = Vec::new();
     for (file, text) in data_files("instructions") {
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty() && !line.starts_with(';')) {
-            let (instruction, expected) =
-                line.split_once(" => ").unwrap_or_else(|| panic!("{file}:{number} has no result"));
+        for (number, line) in (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| !line.is_empty() && !line.starts_with(';'))
+        {
+            let (instruction, expected) = line
+                .split_once(" => ")
+                .unwrap_or_else(|| panic!("{file}:{number} has no result"));
             // With one work-item every value would be uniform, and the loops over lanes would go untested.
-            let lanes = line.split_whitespace().map(|word| word.split('|').count()).max().unwrap().max(2);
-            rows.push((format!("{file}:{number}: {line}"), Row::new(instruction, lanes), expected.to_owned()));
+            let lanes = line
+                .split_whitespace()
+                .map(|word| word.split('|').count())
+                .max()
+                .unwrap()
+                .max(2);
+            rows.push((
+                format!("{file}:{number}: {line}"),
+                Row::new(instruction, lanes),
+                expected.to_owned(),
+            ));
         }
     }
     rows
@@ -150,7 +219,8 @@ pub fn rows() -> Vec<(String, Row, String)> {
 
 #[test]
 fn each_instruction_gives_its_result() {
-    assert_all(
-        rows().iter().map(|(place, row, expected)| row.check(expected).map_err(|why| format!("{place}\n    {why}"))),
-    );
+    assert_all(rows().iter().map(|(place, row, expected)| {
+        row.check(expected)
+            .map_err(|why| format!("{place}\n    {why}"))
+    }));
 }

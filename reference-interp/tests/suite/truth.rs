@@ -45,13 +45,19 @@ pub fn real(value: f64) -> Real {
 impl Real {
     /// Within an ULP.
     pub fn roughly(&self) -> f64 {
-        let Some(([.., top], _, sign, exponent, _)) = self.0.as_raw_parts() else { return f64::NAN };
+        let Some(([.., top], _, sign, exponent, _)) = self.0.as_raw_parts() else {
+            return f64::NAN;
+        };
         libm::scalbn(*top as f64, exponent - 64) * if sign == Sign::Neg { -1.0 } else { 1.0 }
     }
 
     /// The `e` for which the magnitude is from `2^e` up to twice that.
     pub fn binade(&self) -> i32 {
-        if self.0.is_zero() { i32::MIN } else { self.0.exponent().unwrap() - 1 }
+        if self.0.is_zero() {
+            i32::MIN
+        } else {
+            self.0.exponent().unwrap() - 1
+        }
     }
 }
 
@@ -68,7 +74,11 @@ fn square(x: Real) -> Real {
 }
 
 fn atan2(y: Real, x: Real) -> Real {
-    let half_turns = if x > real(0.0) { 0.0 } else { y.roughly().signum() };
+    let half_turns = if x > real(0.0) {
+        0.0
+    } else {
+        y.roughly().signum()
+    };
     atan(y / x) + pi() * real(half_turns)
 }
 
@@ -90,8 +100,11 @@ fn gamma(mut x: Real) -> Real {
         x = x + real(1.0);
     }
     let divisors = [1188.0, -1680.0, 1260.0, -360.0, 12.0];
-    let series = divisors.into_iter().fold(real(0.0), |sum, by| sum / square(x.clone()) + real(1.0) / real(by));
-    exp((x.clone() - real(0.5)) * ln(x.clone()) - x.clone() + series / x) * sqrt(real(2.0) * pi()) / product
+    let series = divisors.into_iter().fold(real(0.0), |sum, by| {
+        sum / square(x.clone()) + real(1.0) / real(by)
+    });
+    exp((x.clone() - real(0.5)) * ln(x.clone()) - x.clone() + series / x) * sqrt(real(2.0) * pi())
+        / product
 }
 
 pub struct Function {
@@ -111,8 +124,19 @@ pub fn functions() -> Vec<Function> {
     const TURNS: (f64, f64) = (-1e9, 1e9);
     const SMALL: (f64, f64) = (-30.0, 30.0);
     const BASE: (f64, f64) = (0.0, 1e4);
-    let row = |name, ranges, ulps, truth| Function { name, ranges, ulps, truth };
-    let (exact, three, four, five, six) = ([0.5; 3], [2., 3., 3.], [2., 4., 4.], [2., 5., 5.], [2., 6., 6.]);
+    let row = |name, ranges, ulps, truth| Function {
+        name,
+        ranges,
+        ulps,
+        truth,
+    };
+    let (exact, three, four, five, six) = (
+        [0.5; 3],
+        [2., 3., 3.],
+        [2., 4., 4.],
+        [2., 5., 5.],
+        [2., 6., 6.],
+    );
     let sixteen = [4., 16., 16.];
     vec![
         row("FAdd", &[SMALL, SMALL], exact, |x, y| x + y),
@@ -120,14 +144,28 @@ pub fn functions() -> Vec<Function> {
         row("FMul", &[ANY, SMALL], exact, |x, y| x * y),
         row("FDiv", &[ANY, SMALL], [1., 2.5, 0.5], |x, y| x / y),
         row("std.sqrt", &[POSITIVE], [1.5, 3., 0.5], |x, _| sqrt(x)),
-        row("std.rsqrt", &[POSITIVE], [1., 2., 2.], |x, _| real(1.0) / sqrt(x)),
-        row("std.cbrt", &[POSITIVE], [2.; 3], |x, _| exp(ln(x) / real(3.0))),
-        row("std.log1p", &[(-1.0, 1e9)], [2.; 3], |x, _| ln(x + real(1.0))),
-        row("std.degrees", &[ANY], [2.; 3], |x, _| x * real(180.0) / pi()),
-        row("std.radians", &[ANY], [2.; 3], |x, _| x * pi() / real(180.0)),
+        row("std.rsqrt", &[POSITIVE], [1., 2., 2.], |x, _| {
+            real(1.0) / sqrt(x)
+        }),
+        row("std.cbrt", &[POSITIVE], [2.; 3], |x, _| {
+            exp(ln(x) / real(3.0))
+        }),
+        row("std.log1p", &[(-1.0, 1e9)], [2.; 3], |x, _| {
+            ln(x + real(1.0))
+        }),
+        row("std.degrees", &[ANY], [2.; 3], |x, _| {
+            x * real(180.0) / pi()
+        }),
+        row("std.radians", &[ANY], [2.; 3], |x, _| {
+            x * pi() / real(180.0)
+        }),
         row("std.exp", &[(-740.0, 700.0)], three, |x, _| exp(x)),
-        row("std.exp2", &[(-1070.0, 1020.0)], three, |x, _| exp(x * ln(real(2.0)))),
-        row("std.exp10", &[(-320.0, 300.0)], three, |x, _| exp(x * ln(real(10.0)))),
+        row("std.exp2", &[(-1070.0, 1020.0)], three, |x, _| {
+            exp(x * ln(real(2.0)))
+        }),
+        row("std.exp10", &[(-320.0, 300.0)], three, |x, _| {
+            exp(x * ln(real(10.0)))
+        }),
         row("std.expm1", &[SMALL], three, |x, _| exp(x) - real(1.0)),
         row("std.log", &[POSITIVE], three, |x, _| ln(x)),
         row("std.log2", &[POSITIVE], three, |x, _| log2(x)),
@@ -151,14 +189,24 @@ pub fn functions() -> Vec<Function> {
         row("std.acosh", &[(1.0, 1e300)], four, |x, _| acosh(x)),
         row("std.atanh", &[UNIT], five, |x, _| atanh(x)),
         row("std.atan2", &[TURNS, TURNS], six, atan2),
-        row("std.atan2pi", &[TURNS, TURNS], six, |y, x| atan2(y, x) / pi()),
-        row("std.hypot", &[ANY, ANY], four, |x, y| sqrt(square(x) + square(y))),
+        row("std.atan2pi", &[TURNS, TURNS], six, |y, x| {
+            atan2(y, x) / pi()
+        }),
+        row("std.hypot", &[ANY, ANY], four, |x, y| {
+            sqrt(square(x) + square(y))
+        }),
         row("std.pow", &[BASE, SMALL], sixteen, |x, y| exp(ln(x) * y)),
         row("std.powr", &[BASE, SMALL], sixteen, |x, y| exp(ln(x) * y)),
-        row("std.pown", &[BASE, (30.0, 30.0)], sixteen, |x, n| exp(ln(x) * n)),
-        row("std.rootn", &[POSITIVE, (30.0, 30.0)], sixteen, |x, n| exp(ln(x) / n)),
+        row("std.pown", &[BASE, (30.0, 30.0)], sixteen, |x, n| {
+            exp(ln(x) * n)
+        }),
+        row("std.rootn", &[POSITIVE, (30.0, 30.0)], sixteen, |x, n| {
+            exp(ln(x) / n)
+        }),
         row("std.erf", &[(-6.0, 6.0)], sixteen, |x, _| erf(x)),
-        row("std.erfc", &[(-6.0, 9.0)], sixteen, |x, _| real(1.0) - erf(x)),
+        row("std.erfc", &[(-6.0, 9.0)], sixteen, |x, _| {
+            real(1.0) - erf(x)
+        }),
         row("std.tgamma", &[(-30.0, 170.0)], sixteen, |x, _| gamma(x)),
     ]
 }

@@ -8,10 +8,32 @@ use crate::{kernels, seeded, tools};
 
 /// All that a user can see of a run.
 fn seen(kernel: &Kernel, launch: Launch, input: &[u8], options: &Options) -> String {
-    let arguments = &[0, 1].map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }))[..kernel.parameters().len()];
-    let buffers = [Buffer { name: "out", bytes: &[0; 4096] }, Buffer { name: "in", bytes: input }];
-    match zediff_reference::run(&[Call { kernel, launch, arguments }], &buffers, options) {
-        Ok(outcome) => format!("{outcome:?} {:?} {}", [0, 1].map(|buffer| outcome.buffer(buffer)), outcome.printed()),
+    let arguments = &[0, 1].map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }))
+        [..kernel.parameters().len()];
+    let buffers = [
+        Buffer {
+            name: "out",
+            bytes: &[0; 4096],
+        },
+        Buffer {
+            name: "in",
+            bytes: input,
+        },
+    ];
+    match zediff_reference::run(
+        &[Call {
+            kernel,
+            launch,
+            arguments,
+        }],
+        &buffers,
+        options,
+    ) {
+        Ok(outcome) => format!(
+            "{outcome:?} {:?} {}",
+            [0, 1].map(|buffer| outcome.buffer(buffer)),
+            outcome.printed()
+        ),
         Err(diagnosis) => diagnosis.to_string(),
     }
 }
@@ -22,9 +44,14 @@ fn batch_width_thread_count_and_instruction_set_change_no_result_or_diagnosis() 
     let modules = tests
         .iter()
         .filter(|test| has_front_end || test.get("opencl").is_none())
-        .flat_map(|test| test.modules().into_iter().map(|(_, module)| (&test.name, module)));
-    let kernels: Vec<_> =
-        modules.filter_map(|(name, module)| Some((name, module.ok()?.kernel("k", &[]).ok()?))).collect();
+        .flat_map(|test| {
+            test.modules()
+                .into_iter()
+                .map(|(_, module)| (&test.name, module))
+        });
+    let kernels: Vec<_> = modules
+        .filter_map(|(name, module)| Some((name, module.ok()?.kernel("k", &[]).ok()?)))
+        .collect();
     let mut plain = Options::default();
     (plain.step_limit, plain.tuning.lanes, plain.tuning.vectors) = (20_000, 1, false);
     let launches = (1..12_u32, 1..40_u32).prop_map(|(groups, size)| Launch::linear(groups, size));

@@ -1,14 +1,24 @@
 //! Scalars as the data files write them.
 
 pub fn size(ty: &str) -> usize {
-    if ty == "bool" { 1 } else { ty[1..].parse::<usize>().unwrap() / 8 }
+    if ty == "bool" {
+        1
+    } else {
+        ty[1..].parse::<usize>().unwrap() / 8
+    }
 }
 
 /// The bits of a number of the type `ty`, such as `i32` or `f16`. `#` gives a float's bits in hexadecimal.
 pub fn parse(ty: &str, text: &str) -> u64 {
-    let bits = match (ty, text.strip_prefix('#').or_else(|| text.strip_prefix("0x"))) {
+    let bits = match (
+        ty,
+        text.strip_prefix('#').or_else(|| text.strip_prefix("0x")),
+    ) {
         (_, Some(hex)) => u64::from_str_radix(hex, 16).ok(),
-        ("f16", _) => text.parse().ok().map(|value| half::f16::from_f64(value).to_bits().into()),
+        ("f16", _) => text
+            .parse()
+            .ok()
+            .map(|value| half::f16::from_f64(value).to_bits().into()),
         ("f32", _) => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
         ("f64", _) => text.parse::<f64>().ok().map(f64::to_bits),
         _ => text.parse::<i128>().ok().map(|value| value as u64),
@@ -21,7 +31,10 @@ pub fn bytes(ty: &str, text: &str) -> Vec<u8> {
 }
 
 pub fn show(ty: &str, bytes: &[u8]) -> String {
-    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let bits = bytes
+        .iter()
+        .rev()
+        .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     match ty {
         "f16" => format!("{:?}", half::f16::from_bits(bits as u16)),
         "f32" => format!("{:?}", f32::from_bits(bits as u32)),

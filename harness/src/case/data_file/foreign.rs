@@ -5,7 +5,8 @@ use crate::fault::Fault;
 
 const SAVE: &str = "save the array with `np.save`";
 const UNPACK: &str = "unpack it first";
-const READ_TEXT: &str = "put the numbers in `data = [...]`, or save `np.loadtxt(...)` with `np.save`";
+const READ_TEXT: &str =
+    "put the numbers in `data = [...]`, or save `np.loadtxt(...)` with `np.save`";
 /// A few raw bytes can look like text by chance.
 const MIN_TEXT_BYTES: usize = 8;
 
@@ -30,20 +31,60 @@ const ARRAY_FORMATS: [Foreign; 8] = [
         extensions: &[],
         remedy: "fetch the data with `git lfs pull`",
     },
-    Foreign { name: "named .npy and has no NumPy header", magic: &[], extensions: &["npy"], remedy: SAVE },
-    Foreign { name: "HDF5", magic: &[b"\x89HDF\r\n\x1a\n"], extensions: &["h5", "hdf5", "jld", "jld2"], remedy: SAVE },
-    Foreign { name: "a MATLAB file", magic: &[b"MATLAB 5.0", b"MATLAB 7.3"], extensions: &[], remedy: SAVE },
-    Foreign { name: "a Python pickle", magic: &[], extensions: &["pkl", "pickle", "pt", "pth"], remedy: SAVE },
-    Foreign { name: "a file of tensors", magic: &[b"GGUF\x03\0\0\0"], extensions: &["safetensors"], remedy: SAVE },
-    Foreign { name: "a table", magic: &[b"ARROW1\0\0"], extensions: &["parquet", "xlsx", "xls"], remedy: SAVE },
+    Foreign {
+        name: "named .npy and has no NumPy header",
+        magic: &[],
+        extensions: &["npy"],
+        remedy: SAVE,
+    },
+    Foreign {
+        name: "HDF5",
+        magic: &[b"\x89HDF\r\n\x1a\n"],
+        extensions: &["h5", "hdf5", "jld", "jld2"],
+        remedy: SAVE,
+    },
+    Foreign {
+        name: "a MATLAB file",
+        magic: &[b"MATLAB 5.0", b"MATLAB 7.3"],
+        extensions: &[],
+        remedy: SAVE,
+    },
+    Foreign {
+        name: "a Python pickle",
+        magic: &[],
+        extensions: &["pkl", "pickle", "pt", "pth"],
+        remedy: SAVE,
+    },
+    Foreign {
+        name: "a file of tensors",
+        magic: &[b"GGUF\x03\0\0\0"],
+        extensions: &["safetensors"],
+        remedy: SAVE,
+    },
+    Foreign {
+        name: "a table",
+        magic: &[b"ARROW1\0\0"],
+        extensions: &["parquet", "xlsx", "xls"],
+        remedy: SAVE,
+    },
 ];
 
 /// A kernel that decodes one of these takes it as bytes, so they are refused only as wider elements.
 const BYTE_FORMATS: [Foreign; 4] = [
-    Foreign { name: "a zip archive", magic: &[b"PK\x03\x04"], extensions: &[], remedy: UNPACK },
+    Foreign {
+        name: "a zip archive",
+        magic: &[b"PK\x03\x04"],
+        extensions: &[],
+        remedy: UNPACK,
+    },
     Foreign {
         name: "compressed",
-        magic: &[b"\x1f\x8b\x08\0", b"\x1f\x8b\x08\x08", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0"],
+        magic: &[
+            b"\x1f\x8b\x08\0",
+            b"\x1f\x8b\x08\x08",
+            b"\x28\xb5\x2f\xfd",
+            b"\xfd7zXZ\0",
+        ],
         extensions: &["gz", "bz2", "xz", "zst"],
         remedy: UNPACK,
     },
@@ -53,42 +94,72 @@ const BYTE_FORMATS: [Foreign; 4] = [
         extensions: &["jpg", "jpeg", "tif", "tiff", "bmp"],
         remedy: "save its pixels with `np.save`",
     },
-    Foreign { name: "text", magic: &[], extensions: &["csv", "tsv", "json"], remedy: READ_TEXT },
+    Foreign {
+        name: "text",
+        magic: &[],
+        extensions: &["csv", "tsv", "json"],
+        remedy: READ_TEXT,
+    },
 ];
 
 /// `extension` is in lower case.
 pub fn refuse(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Fault> {
     let is_wide = ty.size() > 1;
-    let mut formats = ARRAY_FORMATS.iter().chain(BYTE_FORMATS.iter().filter(|_| is_wide));
+    let mut formats = ARRAY_FORMATS
+        .iter()
+        .chain(BYTE_FORMATS.iter().filter(|_| is_wide));
     let is_it = |format: &&Foreign| {
-        format.extensions.contains(&extension) || format.magic.iter().any(|magic| bytes.starts_with(magic))
+        format.extensions.contains(&extension)
+            || format.magic.iter().any(|magic| bytes.starts_with(magic))
     };
     let is_named_as_text = ["txt", "csv", "tsv", "json"].contains(&extension);
     let (name, remedy) = match formats.find(is_it) {
         Some(format) => (format.name, format.remedy),
-        None if (is_named_as_text || bytes.len() >= MIN_TEXT_BYTES) && is_list_of_numbers(bytes) => ("text", READ_TEXT),
+        None if (is_named_as_text || bytes.len() >= MIN_TEXT_BYTES)
+            && is_list_of_numbers(bytes) =>
+        {
+            ("text", READ_TEXT)
+        }
         None if is_wide && is_named_as_text && is_text(bytes) => ("text", READ_TEXT),
         None => return Ok(()),
     };
-    let remedy = format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
-    Err(Fault::new(format!("it is {name}, and zediff reads .npy files and raw elements")).remedy(remedy))
+    let remedy =
+        format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
+    Err(Fault::new(format!(
+        "it is {name}, and zediff reads .npy files and raw elements"
+    ))
+    .remedy(remedy))
 }
 
 /// As a person or `np.savetxt` writes them, perhaps under a line of headings.
 fn is_list_of_numbers(bytes: &[u8]) -> bool {
-    let Ok(text) = str::from_utf8(bytes) else { return false };
-    let text = text.trim_start_matches('\u{feff}');
-    let is_separator = |character: char| character.is_ascii_whitespace() || ",;[]".contains(character);
-    let are_numbers = |text: &str| {
-        let mut words = text.split(is_separator).filter(|word| !word.is_empty()).peekable();
-        words.peek().is_some() && text.contains(is_separator) && words.all(|word| word.parse::<f64>().is_ok())
+    let Ok(text) = str::from_utf8(bytes) else {
+        return false;
     };
-    are_numbers(text) || text.split_once('\n').is_some_and(|(head, rest)| is_text(head.as_bytes()) && are_numbers(rest))
+    let text = text.trim_start_matches('\u{feff}');
+    let is_separator =
+        |character: char| character.is_ascii_whitespace() || ",;[]".contains(character);
+    let are_numbers = |text: &str| {
+        let mut words = text
+            .split(is_separator)
+            .filter(|word| !word.is_empty())
+            .peekable();
+        words.peek().is_some()
+            && text.contains(is_separator)
+            && words.all(|word| word.parse::<f64>().is_ok())
+    };
+    are_numbers(text)
+        || text
+            .split_once('\n')
+            .is_some_and(|(head, rest)| is_text(head.as_bytes()) && are_numbers(rest))
 }
 
 fn is_text(bytes: &[u8]) -> bool {
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
-    !has_errors && text.chars().all(|character| !character.is_control() || character.is_ascii_whitespace())
+    !has_errors
+        && text
+            .chars()
+            .all(|character| !character.is_control() || character.is_ascii_whitespace())
 }
 
 #[cfg(test)]
@@ -98,7 +169,11 @@ mod tests {
 
     #[test]
     fn numbers_in_text_are_refused_under_any_name_and_for_any_type() {
-        for text in ["1.5,2.5,3.5\n", "\u{feff}x;y\r\n1;-2e3\r\n", "[[1, 2], [3, nan]]"] {
+        for text in [
+            "1.5,2.5,3.5\n",
+            "\u{feff}x;y\r\n1;-2e3\r\n",
+            "[[1, 2], [3, nan]]",
+        ] {
             assert!(refuse("dat", text.as_bytes(), F32).is_err(), "{text}");
             assert!(refuse("dat", text.as_bytes(), U8).is_err(), "{text}");
         }
@@ -106,7 +181,10 @@ mod tests {
 
     #[test]
     fn a_kernel_may_take_prose_or_compressed_data_as_bytes() {
-        for (extension, bytes) in [("txt", &b"some words to hash\n"[..]), ("gz", b"\x1f\x8b\x08\0rest")] {
+        for (extension, bytes) in [
+            ("txt", &b"some words to hash\n"[..]),
+            ("gz", b"\x1f\x8b\x08\0rest"),
+        ] {
             assert!(refuse(extension, bytes, U8).is_ok());
             assert!(refuse(extension, bytes, F32).is_err());
         }

@@ -32,14 +32,23 @@ pub fn read(path: &Path, ty: ElementType, format: Format) -> Result<Vec<u8>, Dat
         decode(path, &mut bytes, ty).map_err(DataFileError::Unfit)?;
     }
     if bytes.len() % ty.size() != 0 {
-        let fault = Fault::new(format!("its {} bytes are not a whole number of {ty} elements", bytes.len()));
-        return Err(DataFileError::Unfit(fault.remedy("check the buffer's `type`, and that the file is whole")));
+        let fault = Fault::new(format!(
+            "its {} bytes are not a whole number of {ty} elements",
+            bytes.len()
+        ));
+        return Err(DataFileError::Unfit(
+            fault.remedy("check the buffer's `type`, and that the file is whole"),
+        ));
     }
     Ok(bytes)
 }
 
 fn decode(path: &Path, bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = path
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     if bytes.starts_with(npy::MAGIC) {
         return npy::unwrap(bytes, ty);
     }
@@ -49,7 +58,12 @@ fn decode(path: &Path, bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault
 /// Reports keep raw elements in `buffer-N.bin`, which may look like any format. The cases in released reports name
 /// these files without `format = "raw"`, so the name must do.
 fn is_from_report(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let number = name.strip_prefix("buffer-").and_then(|rest| rest.strip_suffix(".bin"));
+    let name = path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
+    let number = name
+        .strip_prefix("buffer-")
+        .and_then(|rest| rest.strip_suffix(".bin"));
     number.is_some_and(|number| number.parse::<usize>().is_ok())
 }

@@ -11,23 +11,34 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 pub fn unwrap(bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault> {
     let mut rest = bytes.as_slice();
     let header = NpyHeader::from_reader(&mut rest).map_err(|error| {
-        Fault::new(format!("its NumPy header is unreadable: {error}")).remedy("save an array of numbers with `np.save`")
+        Fault::new(format!("its NumPy header is unreadable: {error}"))
+            .remedy("save an array of numbers with `np.save`")
     })?;
     let stored = match header.dtype() {
         DType::Plain(stored) if holds(&stored, ty) => stored,
         other => {
-            let fault = Fault::new(format!("it holds NumPy's type {}, and the buffer's type is {ty}", other.descr()));
+            let fault = Fault::new(format!(
+                "it holds NumPy's type {}, and the buffer's type is {ty}",
+                other.descr()
+            ));
             return Err(fault.remedy(remedy_for_type(&other, ty)));
         }
     };
     let found = rest.len() / stored.num_bytes().unwrap_or(ty.size());
     if header.len() != found as u64 {
-        let fault = Fault::new(format!("its header promises {} elements, and {found} follow", header.len()));
+        let fault = Fault::new(format!(
+            "its header promises {} elements, and {found} follow",
+            header.len()
+        ));
         return Err(fault.remedy("save it again, as one array"));
     }
-    if header.order() == Order::Fortran && header.shape().iter().filter(|&&side| side > 1).count() > 1 {
+    if header.order() == Order::Fortran
+        && header.shape().iter().filter(|&&side| side > 1).count() > 1
+    {
         let fault = Fault::new("the array is in Fortran order");
-        return Err(fault.remedy("save `a.ravel()` for rows first, or `a.ravel('F')` for columns first"));
+        return Err(
+            fault.remedy("save `a.ravel()` for rows first, or `a.ravel('F')` for columns first")
+        );
     }
     bytes.drain(..bytes.len() - rest.len());
     if stored.endianness() == Endianness::Big {
@@ -46,17 +57,22 @@ fn holds(stored: &TypeStr, ty: ElementType) -> bool {
         // The real and imaginary parts take turns, as in a kernel's `float2`.
         (TypeChar::Complex, _) => ty.kind() == Kind::Float && has_size(2 * ty.size()),
         // Kernels do not record signedness, so integers of one width are interchangeable.
-        (TypeChar::Int | TypeChar::Uint | TypeChar::Bool, _) => ty.kind() != Kind::Float && has_size(ty.size()),
+        (TypeChar::Int | TypeChar::Uint | TypeChar::Bool, _) => {
+            ty.kind() != Kind::Float && has_size(ty.size())
+        }
         _ => false,
     }
 }
 
 fn remedy_for_type(found: &DType, ty: ElementType) -> String {
     let DType::Plain(stored) = found else {
-        return "for structs, give `type = \"u8\"` and save `a.view(np.uint8)`; or save one field".to_owned();
+        return "for structs, give `type = \"u8\"` and save `a.view(np.uint8)`; or save one field"
+            .to_owned();
     };
     let conversion = match ty {
-        ElementType::BF16 => "`(a.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)`".to_owned(),
+        ElementType::BF16 => {
+            "`(a.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)`".to_owned()
+        }
         _ => format!("`a.astype(np.{})`", ty.numpy_name()),
     };
     let is_signed = stored.type_char() == TypeChar::Int;

@@ -16,9 +16,14 @@ use crate::source::Placed;
 
 pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
     let tables = node.open_table("[buffers.out]")?.entries();
-    Rejection::gather(
-        tables.map(|(name, node)| buffer(name.value, node.table(&shape::Buffer::keys())?, launch, folder)),
-    )
+    Rejection::gather(tables.map(|(name, node)| {
+        buffer(
+            name.value,
+            node.table(&shape::Buffer::keys())?,
+            launch,
+            folder,
+        )
+    }))
 }
 
 fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Buffer, Rejection> {
@@ -30,7 +35,9 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
         _ => None,
     };
     let len = match given {
-        Some(count) if table.get("len").is_none() => table.node.placed(Expression::Literal(count as i128)),
+        Some(count) if table.get("len").is_none() => {
+            table.node.placed(Expression::Literal(count as i128))
+        }
         _ => {
             let node = table.required("len", "`len = \"items\"`, or a number of elements")?;
             node.placed(node.expression()?)
@@ -57,7 +64,11 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
             Expect::All(_) | Expect::Skipping(_) => len,
         };
         if count != len {
-            return Err(Fault { place: Some(place.clone()), ..buffer.count_differs("`expect`", count, len) }.into());
+            return Err(Fault {
+                place: Some(place.clone()),
+                ..buffer.count_differs("`expect`", count, len)
+            }
+            .into());
         }
     }
     Ok(buffer)
@@ -65,70 +76,126 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
 
 fn memory(node: Node) -> Result<Memory, Fault> {
     let name = node.string()?;
-    let found = Buffer::MEMORIES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
+    let found = Buffer::MEMORIES
+        .iter()
+        .find(|(known, _)| name.eq_ignore_ascii_case(known));
     found.map(|&(_, memory)| memory).ok_or_else(|| {
-        node.fault(format!("there is no `{name}` memory")).choose_from(name, Buffer::MEMORIES.map(|(name, _)| name))
+        node.fault(format!("there is no `{name}` memory"))
+            .choose_from(name, Buffer::MEMORIES.map(|(name, _)| name))
     })
 }
 
 fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
     if let Some(format) = table.get("format").filter(|_| table.get("file").is_none()) {
-        return Err(format.fault("`format` is for a `file`, and this buffer has none").remedy("remove it").into());
+        return Err(format
+            .fault("`format` is for a `file`, and this buffer has none")
+            .remedy("remove it")
+            .into());
     }
-    Ok(match table.one_of(&["fill", "data", "iota", "random", "file"])? {
-        None => Contents::Fill(0),
-        Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
-        Some(("data", node)) => {
-            let items = node.list().ok_or_else(|| node.expected("a list; for one value throughout, use `fill`"))?;
-            let values = items.map(|item| item.bits(ty)).collect::<Result<Vec<_>, _>>()?;
-            Contents::Data(Arc::new(ty.generate(values.len(), |index| values[index])))
-        }
-        Some(("iota", node)) => {
-            let table = node.table(&shape::Iota::keys())?;
-            let (ty, one) = if ty.is_float() { (ElementType::F64, 1_f64.to_bits()) } else { (ty, 1) };
-            let number = |key| table.optional(key, |node| node.bits(ty));
-            Contents::Iota { start: number("start")?.unwrap_or(0), step: number("step")?.unwrap_or(one) }
-        }
-        Some(("random", node)) => Contents::Random(random(node.table(&shape::Random::keys())?, ty)?),
-        Some((_, node)) => Contents::Data(elements_in_file(node, table, ty, folder)?),
-    })
+    Ok(
+        match table.one_of(&["fill", "data", "iota", "random", "file"])? {
+            None => Contents::Fill(0),
+            Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
+            Some(("data", node)) => {
+                let items = node
+                    .list()
+                    .ok_or_else(|| node.expected("a list; for one value throughout, use `fill`"))?;
+                let values = items
+                    .map(|item| item.bits(ty))
+                    .collect::<Result<Vec<_>, _>>()?;
+                Contents::Data(Arc::new(ty.generate(values.len(), |index| values[index])))
+            }
+            Some(("iota", node)) => {
+                let table = node.table(&shape::Iota::keys())?;
+                let (ty, one) = if ty.is_float() {
+                    (ElementType::F64, 1_f64.to_bits())
+                } else {
+                    (ty, 1)
+                };
+                let number = |key| table.optional(key, |node| node.bits(ty));
+                Contents::Iota {
+                    start: number("start")?.unwrap_or(0),
+                    step: number("step")?.unwrap_or(one),
+                }
+            }
+            Some(("random", node)) => {
+                Contents::Random(random(node.table(&shape::Random::keys())?, ty)?)
+            }
+            Some((_, node)) => Contents::Data(elements_in_file(node, table, ty, folder)?),
+        },
+    )
 }
 
 /// `name` is the `file` of this table.
-fn elements_in_file(name: Node, table: Table, ty: ElementType, folder: &Path) -> Result<Arc<Vec<u8>>, Rejection> {
+fn elements_in_file(
+    name: Node,
+    table: Table,
+    ty: ElementType,
+    folder: &Path,
+) -> Result<Arc<Vec<u8>>, Rejection> {
     let format = table.optional("format", |node| match node.string()? {
         "raw" => Ok(Format::Raw),
-        other => Err(node.fault(format!("there is no format `{other}`")).remedy("give \"raw\", or leave it out")),
+        other => Err(node
+            .fault(format!("there is no format `{other}`"))
+            .remedy("give \"raw\", or leave it out")),
     })?;
     let path = existing_file(name, folder)?;
     match data_file::read(&path, ty, format.unwrap_or(Format::Detected)) {
         Ok(bytes) => Ok(Arc::new(bytes)),
-        Err(DataFileError::Io(error)) => Err(Rejection::unreadable(&path, &error, Some(&name.place()))),
-        Err(DataFileError::Unfit(Fault { message, remedy, .. })) => {
-            Err(Fault { remedy, ..name.fault(format!("cannot use {}: {message}", path.display())) }.into())
+        Err(DataFileError::Io(error)) => {
+            Err(Rejection::unreadable(&path, &error, Some(&name.place())))
         }
+        Err(DataFileError::Unfit(Fault {
+            message, remedy, ..
+        })) => Err(Fault {
+            remedy,
+            ..name.fault(format!("cannot use {}: {message}", path.display()))
+        }
+        .into()),
     }
 }
 
 fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
     let bound = |key, float, integer| {
-        let default = if ty.is_float() { ty.round(float) } else { ty.wrap(integer) };
-        table.optional(key, |node| node.bits(ty)).map(|bits| bits.unwrap_or(default))
+        let default = if ty.is_float() {
+            ty.round(float)
+        } else {
+            ty.wrap(integer)
+        };
+        table
+            .optional(key, |node| node.bits(ty))
+            .map(|bits| bits.unwrap_or(default))
     };
-    let (min, max) = (bound("min", 0.0, *ty.range().start())?, bound("max", 1.0, *ty.range().end())?);
+    let (min, max) = (
+        bound("min", 0.0, *ty.range().start())?,
+        bound("max", 1.0, *ty.range().end())?,
+    );
     let ordered = if ty.is_float() {
         ty.float(min).is_finite() && ty.float(max).is_finite() && ty.float(min) <= ty.float(max)
     } else {
         // The bounds may be written in the other signedness, so they are ordered as written.
-        let written = |key, default| table.optional(key, Node::integer).map(|value| value.unwrap_or(default));
-        (0..1 << ty.bits()).contains(&(written("max", ty.integer(max))? - written("min", ty.integer(min))?))
+        let written = |key, default| {
+            table
+                .optional(key, Node::integer)
+                .map(|value| value.unwrap_or(default))
+        };
+        (0..1 << ty.bits())
+            .contains(&(written("max", ty.integer(max))? - written("min", ty.integer(min))?))
     };
     if !ordered {
-        let fault = table.node.fault(format!("there is no range of {ty} from {} to {}", ty.show(min), ty.show(max)));
+        let fault = table.node.fault(format!(
+            "there is no range of {ty} from {} to {}",
+            ty.show(min),
+            ty.show(max)
+        ));
         return Err(fault.remedy("give a finite `min` and `max`, in that order"));
     }
     let seed = table.optional("seed", |node| node.bits(ElementType::U64))?;
-    Ok(Random { seed: seed.unwrap_or(0), min, max })
+    Ok(Random {
+        seed: seed.unwrap_or(0),
+        min,
+        max,
+    })
 }
 
 fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Placed<Expect>, Rejection> {
@@ -137,11 +204,23 @@ fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Placed<Expect>, 
         let name = table.required("file", "`file = \"expected.npy\"`")?;
         return Ok(node.placed(Expect::Data(elements_in_file(name, table, ty, folder)?)));
     }
-    let names_file = node.value().as_str().is_some_and(|name| name != "any" && folder.join(name).is_file());
+    let names_file = node
+        .value()
+        .as_str()
+        .is_some_and(|name| name != "any" && folder.join(name).is_file());
     if names_file && node.bits(ty).is_err() {
-        return Err(node.fault("this is a file, and no value").remedy("write `expect = { file = \"...\" }`").into());
+        return Err(node
+            .fault("this is a file, and no value")
+            .remedy("write `expect = { file = \"...\" }`")
+            .into());
     }
-    let value = |node: Node| if node.value().as_str() == Some("any") { Ok(None) } else { node.bits(ty).map(Some) };
+    let value = |node: Node| {
+        if node.value().as_str() == Some("any") {
+            Ok(None)
+        } else {
+            node.bits(ty).map(Some)
+        }
+    };
     Ok(node.placed(match node.list() {
         Some(items) => Expect::Each(items.map(value).collect::<Result<_, _>>()?),
         None => Expect::All(value(node)?),
@@ -152,15 +231,23 @@ fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
     let table = node.table(&shape::Tolerance::keys())?;
     if !ty.is_float() {
         return Err(node
-            .fault(format!("a tolerance is for floats, and this buffer holds {ty}"))
+            .fault(format!(
+                "a tolerance is for floats, and this buffer holds {ty}"
+            ))
             .remedy("remove it")
             .into());
     }
     let distance = |key| {
         table.one_of(&["ulp", key])?;
-        let Some(node) = table.get(key) else { return Ok(0.0) };
+        let Some(node) = table.get(key) else {
+            return Ok(0.0);
+        };
         let distance = f64::from_bits(node.bits(ElementType::F64)?);
-        if distance >= 0.0 { Ok(distance) } else { Err(node.fault("this is no distance").remedy("give 0 or more")) }
+        if distance >= 0.0 {
+            Ok(distance)
+        } else {
+            Err(node.fault("this is no distance").remedy("give 0 or more"))
+        }
     };
     let (abs, rel) = (distance("abs")?, distance("rel")?);
     let ulp = table.optional("ulp", |node| node.bounded(0, u64::MAX))?;

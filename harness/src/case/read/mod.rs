@@ -38,31 +38,57 @@ impl CaseFile {
             Ok(source) => Self::parse(&source, folder),
             Err(error) => Err(Rejection::unreadable(path, &error, None)),
         };
-        file.unwrap_or_else(|rejection| Self { known: Vec::new(), case: Err(rejection) })
+        file.unwrap_or_else(|rejection| Self {
+            known: Vec::new(),
+            case: Err(rejection),
+        })
     }
 
     /// Paths in the case start from `folder`.
     pub fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Rejection> {
-        let document = DeTable::parse(&source.text).map_err(|error| syntax_fault(&error, source))?;
+        let document =
+            DeTable::parse(&source.text).map_err(|error| syntax_fault(&error, source))?;
         let document = Spanned::new(0..0, DeValue::Table(document.into_inner()));
         let root = Node::new(source, &document).table(&shape::Case::keys())?;
-        let known = Rejection::gather(root.get("known").into_iter().flat_map(Node::one_or_more).map(known))?;
-        Ok(Self { known, case: case(root, folder) })
+        let known = Rejection::gather(
+            root.get("known")
+                .into_iter()
+                .flat_map(Node::one_or_more)
+                .map(known),
+        )?;
+        Ok(Self {
+            known,
+            case: case(root, folder),
+        })
     }
 }
 
 fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
     let place = error.span().map(|span| source.at(span));
-    let remedy = place.as_ref().and_then(|place| place.remedy_for_pasting("the case"));
-    Fault { message: format!("this is not valid TOML: {}", error.message()), place, remedy }
+    let remedy = place
+        .as_ref()
+        .and_then(|place| place.remedy_for_pasting("the case"));
+    Fault {
+        message: format!("this is not valid TOML: {}", error.message()),
+        place,
+        remedy,
+    }
 }
 
 fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
-    let kernel = root.required("kernel", "a [kernel] table with `file` and `args`")?.table(&shape::Kernel::keys())?;
+    let kernel = root
+        .required("kernel", "a [kernel] table with `file` and `args`")?
+        .table(&shape::Kernel::keys())?;
     let launch_node = root.required("launch", "a [launch] table with `groups` and `group_size`")?;
     let launch = launch(launch_node.table(&shape::Launch::keys())?, false)?;
-    let buffers = root.optional("buffers", |node| buffers::read(node, &launch, folder))?.unwrap_or_default();
-    let links = root.get("links").into_iter().flat_map(Node::one_or_more).map(|link| link.string().map(String::from));
+    let buffers = root
+        .optional("buffers", |node| buffers::read(node, &launch, folder))?
+        .unwrap_or_default();
+    let links = root
+        .get("links")
+        .into_iter()
+        .flat_map(Node::one_or_more)
+        .map(|link| link.string().map(String::from));
     let case = Case {
         description: root.text("description")?,
         links: links.collect::<Result<_, _>>()?,
@@ -73,7 +99,10 @@ fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
         kernel: kernel::read(kernel, folder)?,
         launch: launch_node.placed(launch),
         before: Rejection::gather(
-            root.get("before").into_iter().flat_map(Node::one_or_more).map(|node| before(node, &buffers)),
+            root.get("before")
+                .into_iter()
+                .flat_map(Node::one_or_more)
+                .map(|node| before(node, &buffers)),
         )?,
         buffers,
     };
@@ -83,9 +112,13 @@ fn case(root: Table, folder: &Path) -> Result<Case, Rejection> {
 fn before(node: Node, buffers: &[Buffer]) -> Result<Before, Rejection> {
     let table = node.table(&shape::Before::keys())?;
     Ok(Before {
-        entry: table.optional("entry", |node| node.string().map(|name| node.placed(name.to_owned())))?,
+        entry: table.optional("entry", |node| {
+            node.string().map(|name| node.placed(name.to_owned()))
+        })?,
         args: table
-            .optional("args", |node| args::list(node, buffers).map(|args| node.placed(args)))?
+            .optional("args", |node| {
+                args::list(node, buffers).map(|args| node.placed(args))
+            })?
             .unwrap_or(node.placed(Vec::new())),
         launch: node.placed(launch(table, true)?),
     })
@@ -109,12 +142,28 @@ fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
         Ok(extent)
     };
     let mut counts = |key, example| {
-        extent(if has_defaults { table.get(key) } else { Some(table.required(key, example)?) }, 1, u32::MAX.into())
-            .map(|sides| sides.map(|side| side as u32))
+        extent(
+            if has_defaults {
+                table.get(key)
+            } else {
+                Some(table.required(key, example)?)
+            },
+            1,
+            u32::MAX.into(),
+        )
+        .map(|sides| sides.map(|side| side as u32))
     };
-    let (groups, group_size) = (counts("groups", "`groups = 1`")?, counts("group_size", "`group_size = 16`")?);
+    let (groups, group_size) = (
+        counts("groups", "`groups = 1`")?,
+        counts("group_size", "`group_size = 16`")?,
+    );
     let offset = extent(table.get("offset"), 0, u64::MAX - Launch::MAX_ITEMS)?;
-    let launch = Launch { groups, group_size, offset, dimensions };
+    let launch = Launch {
+        groups,
+        group_size,
+        offset,
+        dimensions,
+    };
 
     let limits = [
         ("a group", launch.items_per_group(), Launch::MAX_GROUP_SIZE),
@@ -122,7 +171,9 @@ fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
     ];
     match limits.into_iter().find(|(_, items, limit)| items > limit) {
         Some((what, items, limit)) => Err(node
-            .fault(format!("{items} work-items pass the limit of {limit} for {what}"))
+            .fault(format!(
+                "{items} work-items pass the limit of {limit} for {what}"
+            ))
             .remedy("use fewer")
             .is(Verdict::Unsupported)),
         None => Ok(launch),
@@ -133,25 +184,39 @@ fn known(node: Node) -> Result<Known, Rejection> {
     let table = node.table(&shape::Known::keys())?;
     let node = table.required("verdict", "`verdict = \"diverged\"`, or whichever is known")?;
     let name = node.string()?;
-    let verdict = Verdict::all().find(|verdict| verdict.name() == name).ok_or_else(|| {
-        node.fault(format!("there is no verdict `{name}`")).choose_from(name, Verdict::all().map(Verdict::name))
-    })?;
-    Ok(Known { verdict, device: table.text("device")?, link: table.text("link")? })
+    let verdict = Verdict::all()
+        .find(|verdict| verdict.name() == name)
+        .ok_or_else(|| {
+            node.fault(format!("there is no verdict `{name}`"))
+                .choose_from(name, Verdict::all().map(Verdict::name))
+        })?;
+    Ok(Known {
+        verdict,
+        device: table.text("device")?,
+        link: table.text("link")?,
+    })
 }
 
 fn element_type(name: &str, node: Node) -> Result<ElementType, Rejection> {
     ElementType::from_name(name).ok_or_else(|| {
         let types = crate::words::joined(ElementType::all(), " ");
         let remedy = format!("the types are {types}; a vector is stored as its lanes");
-        node.fault(format!("there is no type `{name}`")).remedy(remedy).into()
+        node.fault(format!("there is no type `{name}`"))
+            .remedy(remedy)
+            .into()
     })
 }
 
 /// A file that the case names, and that exists.
 fn existing_file(node: Node, folder: &Path) -> Result<PathBuf, Rejection> {
     let path = folder.join(node.string()?);
-    let found =
-        path.metadata().and_then(|file| if file.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(()) });
+    let found = path.metadata().and_then(|file| {
+        if file.is_dir() {
+            Err(io::ErrorKind::IsADirectory.into())
+        } else {
+            Ok(())
+        }
+    });
     found.map_err(|error| Rejection::unreadable(&path, &error, Some(&node.place())))?;
     Ok(path)
 }

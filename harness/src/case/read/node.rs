@@ -39,7 +39,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn placed<T>(self, value: T) -> Placed<T> {
-        Placed { value, place: self.place() }
+        Placed {
+            value,
+            place: self.place(),
+        }
     }
 
     pub fn fault(self, message: impl ToString) -> Fault {
@@ -48,16 +51,28 @@ impl<'a> Node<'a> {
 
     pub fn expected(self, what: &str) -> Fault {
         let found = self.value().type_str();
-        let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
-        self.fault(format!("this is {article} {found}")).remedy(format!("write {what}"))
+        let article = if found.starts_with(['a', 'i']) {
+            "an"
+        } else {
+            "a"
+        };
+        self.fault(format!("this is {article} {found}"))
+            .remedy(format!("write {what}"))
     }
 
     pub fn string(self) -> Result<&'a str, Fault> {
-        self.value().as_str().ok_or_else(|| self.expected("a string, in quotes"))
+        self.value()
+            .as_str()
+            .ok_or_else(|| self.expected("a string, in quotes"))
     }
 
     pub fn list(self) -> Option<impl ExactSizeIterator<Item = Node<'a>>> {
-        Some(self.value().as_array()?.iter().map(move |value| Self { value, ..self }))
+        Some(
+            self.value()
+                .as_array()?
+                .iter()
+                .map(move |value| Self { value, ..self }),
+        )
     }
 
     /// The items of a list, or else the value as the only item.
@@ -67,17 +82,30 @@ impl<'a> Node<'a> {
 
     /// A table whose keys the user chooses.
     pub fn open_table(self, example: &str) -> Result<Table<'a>, Fault> {
-        let entries = self.value().as_table().ok_or_else(|| self.expected(&format!("a table, such as {example}")))?;
-        Ok(Table { node: self, entries })
+        let entries = self
+            .value()
+            .as_table()
+            .ok_or_else(|| self.expected(&format!("a table, such as {example}")))?;
+        Ok(Table {
+            node: self,
+            entries,
+        })
     }
 
     /// A table that has no keys but these.
     pub fn table(self, keys: &[&str]) -> Result<Table<'a>, Rejection> {
         let Some(entries) = self.value().as_table() else {
-            return Err(self.expected(&format!("a table; its keys are {}", words::quoted(keys))).into());
+            return Err(self
+                .expected(&format!("a table; its keys are {}", words::quoted(keys)))
+                .into());
         };
-        let table = Table { node: self, entries };
-        let strangers = table.entries().filter(|(key, _)| !keys.contains(&key.value));
+        let table = Table {
+            node: self,
+            entries,
+        };
+        let strangers = table
+            .entries()
+            .filter(|(key, _)| !keys.contains(&key.value));
         Rejection::gather::<()>(strangers.map(|(key, _)| {
             let fault = Fault::at(&key.place, format!("unknown key `{}`", key.value));
             Err(fault.choose_from(key.value, keys.iter().copied()).into())
@@ -102,26 +130,37 @@ impl<'a> Node<'a> {
             self.fault(error).remedy(if ty.is_float() {
                 format!("write a number that {ty} can hold, such as 1.5, \"0x1.8p-3\", inf or nan")
             } else {
-                format!("write an integer from {} to {}", ty.range().start(), ty.range().end())
+                format!(
+                    "write an integer from {} to {}",
+                    ty.range().start(),
+                    ty.range().end()
+                )
             })
         })
     }
 
     pub fn integer(self) -> Result<i128, Fault> {
-        number::integer(&self.numeral()?).map_err(|error| self.fault(error).remedy("write a whole number"))
+        number::integer(&self.numeral()?)
+            .map_err(|error| self.fault(error).remedy("write a whole number"))
     }
 
     /// An integer from `least` to `most`.
     pub fn bounded(self, least: u64, most: u64) -> Result<u64, Fault> {
         let value = self.integer()?;
-        u64::try_from(value).ok().filter(|value| (least..=most).contains(value)).ok_or_else(|| {
-            self.fault(format!("{value} is out of range")).remedy(format!("write an integer from {least} to {most}"))
-        })
+        u64::try_from(value)
+            .ok()
+            .filter(|value| (least..=most).contains(value))
+            .ok_or_else(|| {
+                self.fault(format!("{value} is out of range"))
+                    .remedy(format!("write an integer from {least} to {most}"))
+            })
     }
 
     pub fn expression(self) -> Result<Expression, Fault> {
         match self.value().as_str() {
-            Some(text) => text.parse::<Expression>().map_err(|error| error.at(&self.place())),
+            Some(text) => text
+                .parse::<Expression>()
+                .map_err(|error| error.at(&self.place())),
             None => self.integer().map(Expression::Literal),
         }
     }
@@ -129,9 +168,16 @@ impl<'a> Node<'a> {
     /// A string as a source of its own, whose lines are numbered as in the case file.
     pub fn embedded_source(self) -> Result<Arc<Source>, Fault> {
         let place = self.place();
-        let opens_with_newline = place.text().trim_start_matches(['\'', '"']).starts_with(['\r', '\n']);
+        let opens_with_newline = place
+            .text()
+            .trim_start_matches(['\'', '"'])
+            .starts_with(['\r', '\n']);
         let first_line = place.line() + usize::from(opens_with_newline);
-        Ok(Arc::new(Source { name: self.source.name.clone(), first_line, text: self.string()?.to_owned() }))
+        Ok(Arc::new(Source {
+            name: self.source.name.clone(),
+            first_line,
+            text: self.string()?.to_owned(),
+        }))
     }
 }
 
@@ -141,16 +187,25 @@ impl<'a> Table<'a> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
         entries.into_iter().map(move |(key, value)| {
-            let key = Placed { value: key.get_ref().as_ref(), place: self.node.source.at(key.span()) };
+            let key = Placed {
+                value: key.get_ref().as_ref(),
+                place: self.node.source.at(key.span()),
+            };
             (key, Node { value, ..self.node })
         })
     }
 
     pub fn get(self, key: &str) -> Option<Node<'a>> {
-        self.entries.get(key).map(|value| Node { value, ..self.node })
+        self.entries
+            .get(key)
+            .map(|value| Node { value, ..self.node })
     }
 
-    pub fn optional<T, E>(self, key: &str, read: impl FnOnce(Node<'a>) -> Result<T, E>) -> Result<Option<T>, E> {
+    pub fn optional<T, E>(
+        self,
+        key: &str,
+        read: impl FnOnce(Node<'a>) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
         self.get(key).map(read).transpose()
     }
 
@@ -160,7 +215,11 @@ impl<'a> Table<'a> {
 
     /// `example` shows the user what to add if the key is not there.
     pub fn required(self, key: &str, example: &str) -> Result<Node<'a>, Fault> {
-        self.get(key).ok_or_else(|| self.node.fault(format!("`{key}` is missing")).remedy(format!("add {example}")))
+        self.get(key).ok_or_else(|| {
+            self.node
+                .fault(format!("`{key}` is missing"))
+                .remedy(format!("add {example}"))
+        })
     }
 
     /// The one of these keys that is present, if any is.
@@ -168,7 +227,10 @@ impl<'a> Table<'a> {
         let mut present = self.entries().filter(|(key, _)| keys.contains(&key.value));
         match (present.next(), present.next()) {
             (Some((first, _)), Some((second, _))) => {
-                let message = format!("`{}` and `{}` exclude each other", first.value, second.value);
+                let message = format!(
+                    "`{}` and `{}` exclude each other",
+                    first.value, second.value
+                );
                 Err(Fault::at(&second.place, message).remedy("keep one of them"))
             }
             (first, _) => Ok(first.map(|(key, node)| (key.value, node))),

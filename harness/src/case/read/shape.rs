@@ -14,7 +14,9 @@ use crate::verdict::Verdict;
 
 pub fn schema() -> String {
     // The draft that editors know best.
-    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<Case>();
+    let schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Case>();
     format!("{:#}\n", schema.to_value())
 }
 
@@ -191,9 +193,15 @@ fn one_of(names: impl IntoIterator<Item = &'static str>) -> Schema {
 }
 
 schema!(Verdict, |_| one_of(Verdict::all().map(Verdict::name)));
-schema!(Translator, |_| one_of(Translator::ALL.map(Translator::name)));
-schema!(ElementType, |_| one_of(ElementType::all().map(ElementType::name)));
-schema!(Memory, |_| one_of(case::Buffer::MEMORIES.map(|(name, _)| name)));
+schema!(Translator, |_| one_of(
+    Translator::ALL.map(Translator::name)
+));
+schema!(ElementType, |_| one_of(
+    ElementType::all().map(ElementType::name)
+));
+schema!(Memory, |_| one_of(
+    case::Buffer::MEMORIES.map(|(name, _)| name)
+));
 schema!(Raw, |_| one_of(["raw"]));
 schema!(Numbers, |generator| {
     let lanes = generator.subschema_for::<OneOrMore<Value>>();

@@ -24,7 +24,10 @@ pub struct Built {
 
 impl Built {
     pub fn products(&self) -> Products {
-        Products { log: self.log.clone(), machine_code: self.module.native_binary().unwrap_or_default() }
+        Products {
+            log: self.log.clone(),
+            machine_code: self.module.native_binary().unwrap_or_default(),
+        }
     }
 }
 
@@ -32,36 +35,56 @@ impl LevelZero {
     /// A fresh kernel for each of the job's calls.
     pub(super) fn kernels(&mut self, job: &Job) -> Result<Vec<Kernel>, Stop> {
         let (format, input, options, constants) = match (self.info.nature, job.recording) {
-            (Nature::Replayed, Some(recording)) => (Format::Native, recording.as_bytes(), "", &[][..]),
-            (Nature::Replayed, None) => return Err(Stop::unsupported("there is no recording to replay")),
-            _ => (Format::Spirv, job.spirv, job.build_options, &job.spec_constants[..]),
+            (Nature::Replayed, Some(recording)) => {
+                (Format::Native, recording.as_bytes(), "", &[][..])
+            }
+            (Nature::Replayed, None) => {
+                return Err(Stop::unsupported("there is no recording to replay"));
+            }
+            _ => (
+                Format::Spirv,
+                job.spirv,
+                job.build_options,
+                &job.spec_constants[..],
+            ),
         };
-        let reusable =
-            |built: &Built| (&*built.input, &*built.options, &*built.constants) == (input, options, constants);
+        let reusable = |built: &Built| {
+            (&*built.input, &*built.options, &*built.constants) == (input, options, constants)
+        };
         let built = match self.built.take().filter(reusable) {
             Some(built) => built,
             None => {
-                let Build { module, log } = self.context.build(format, input, &c_string(options)?, constants);
+                let Build { module, log } =
+                    self.context
+                        .build(format, input, &c_string(options)?, constants);
                 Built {
                     module: module.map_err(|error| refusal(job, error, &log))?,
                     input: input.to_vec(),
                     options: options.to_owned(),
                     constants: constants.to_vec(),
                     log,
-                    keeps_state: Binary::parse(job.spirv).is_none_or(|module| module.has_global_variables()),
+                    keeps_state: Binary::parse(job.spirv)
+                        .is_none_or(|module| module.has_global_variables()),
                 }
             }
         };
         let Built { module, log, .. } = self.built.insert(built);
-        let mut names = module.kernel_names().map_err(|error| refusal(job, error, log))?;
+        let mut names = module
+            .kernel_names()
+            .map_err(|error| refusal(job, error, log))?;
         names.retain(|name| name != SYMBOL_TABLE);
         let create = |entry: &str| {
-            module.kernel(&c_string(entry)?).map_err(|error| match error.code {
-                Code::ERROR_INVALID_KERNEL_NAME => {
-                    Stop::Outcome(igc::kernel_missing(entry, &names, &format!(", and {error}"), log))
-                }
-                _ => refusal(job, error, log),
-            })
+            module
+                .kernel(&c_string(entry)?)
+                .map_err(|error| match error.code {
+                    Code::ERROR_INVALID_KERNEL_NAME => Stop::Outcome(igc::kernel_missing(
+                        entry,
+                        &names,
+                        &format!(", and {error}"),
+                        log,
+                    )),
+                    _ => refusal(job, error, log),
+                })
         };
         job.calls.iter().map(|call| create(call.entry)).collect()
     }
@@ -69,19 +92,26 @@ impl LevelZero {
 
 fn refusal(job: &Job, error: Error, log: &str) -> Stop {
     let message = igc::with_log(error.to_string(), log);
-    if let Some(excuse) = igc::unsupplied_import(job, error.code == Code::ERROR_INVALID_MODULE_UNLINKED, &message) {
+    if let Some(excuse) = igc::unsupplied_import(
+        job,
+        error.code == Code::ERROR_INVALID_MODULE_UNLINKED,
+        &message,
+    ) {
         return Stop::Outcome(excuse);
     }
     match error.code {
-        Code::ERROR_MODULE_BUILD_FAILURE | Code::ERROR_MODULE_LINK_FAILURE | Code::ERROR_INVALID_MODULE_UNLINKED => {
-            Stop::Outcome(DeviceOutcome::BuildFailed(message))
-        }
+        Code::ERROR_MODULE_BUILD_FAILURE
+        | Code::ERROR_MODULE_LINK_FAILURE
+        | Code::ERROR_INVALID_MODULE_UNLINKED => Stop::Outcome(DeviceOutcome::BuildFailed(message)),
         Code::ERROR_INVALID_NATIVE_BINARY => Stop::unsupported(message),
         _ => Stop::Call(Stage::Build, error),
     }
 }
 
 fn c_string(text: &str) -> Result<CString, Stop> {
-    CString::new(text)
-        .map_err(|_| Stop::unsupported(format!("{text:?} holds a zero byte, so no driver can be given it")))
+    CString::new(text).map_err(|_| {
+        Stop::unsupported(format!(
+            "{text:?} holds a zero byte, so no driver can be given it"
+        ))
+    })
 }

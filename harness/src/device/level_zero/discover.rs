@@ -14,7 +14,10 @@ const INTEL: u32 = 0x8086;
 
 impl From<Error> for Unavailable {
     fn from(error: Error) -> Self {
-        Self::new(error.to_string(), "check that the driver works for other Level Zero programs")
+        Self::new(
+            error.to_string(),
+            "check that the driver works for other Level Zero programs",
+        )
     }
 }
 
@@ -25,17 +28,32 @@ pub fn count() -> usize {
 
 pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     let devices = system_devices()?;
-    let names = devices.iter().map(Device::name).collect::<Result<Vec<_>, _>>()?;
-    let is_gpu = |device: &Device| device.properties().is_ok_and(|found| found.r#type == ZE_DEVICE_TYPE_GPU);
+    let names = devices
+        .iter()
+        .map(Device::name)
+        .collect::<Result<Vec<_>, _>>()?;
+    let is_gpu = |device: &Device| {
+        device
+            .properties()
+            .is_ok_and(|found| found.r#type == ZE_DEVICE_TYPE_GPU)
+    };
     let index = match choice {
         Choice::First => Some(devices.iter().position(is_gpu).unwrap_or(0)),
         Choice::Index(index) => Some(*index).filter(|&index| index < devices.len()),
-        Choice::Name(part) => names.iter().position(|name| name.to_lowercase().contains(&part.to_lowercase())),
+        Choice::Name(part) => names
+            .iter()
+            .position(|name| name.to_lowercase().contains(&part.to_lowercase())),
     };
     let Some(index) = index else {
-        let listed: Vec<_> =
-            names.iter().enumerate().map(|(index, name)| format!("level-zero:{index} ({name})")).collect();
-        return Err(Unavailable::new("Level Zero has no such device", format!("choose from {}", listed.join(", "))));
+        let listed: Vec<_> = names
+            .iter()
+            .enumerate()
+            .map(|(index, name)| format!("level-zero:{index} ({name})"))
+            .collect();
+        return Err(Unavailable::new(
+            "Level Zero has no such device",
+            format!("choose from {}", listed.join(", ")),
+        ));
     };
     let (device, name, id) = (devices[index], &names[index], format!("level-zero:{index}"));
     if Extension::of(&device.driver()).is_some() {
@@ -43,11 +61,22 @@ pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     }
     let version = device.driver().version()?;
     let version = match device.properties()?.vendorId {
-        INTEL => format!("{}.{}.{}", version >> 24, version >> 16 & 0xFF, version & 0xFFFF),
+        INTEL => format!(
+            "{}.{}.{}",
+            version >> 24,
+            version >> 16 & 0xFF,
+            version & 0xFFFF
+        ),
         _ => format!("{version:#x}"),
     };
     let description = format!("level-zero: {name}, through its real driver, version {version}");
-    open(device, id, Nature::Real, description, vec![("driver".to_owned(), version)])
+    open(
+        device,
+        id,
+        Nature::Real,
+        description,
+        vec![("driver".to_owned(), version)],
+    )
 }
 
 pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
@@ -56,7 +85,13 @@ pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
 
 pub fn open_replay() -> Result<LevelZero, Unavailable> {
     let description = "replay: recorded machine code, on an emulated Tiger Lake";
-    open(virtual_gpu()?, "replay".to_owned(), Nature::Replayed, description.to_owned(), Vec::new())
+    open(
+        virtual_gpu()?,
+        "replay".to_owned(),
+        Nature::Replayed,
+        description.to_owned(),
+        Vec::new(),
+    )
 }
 
 fn devices(loader: Loader) -> Result<Vec<Device>, Error> {
@@ -71,21 +106,38 @@ fn virtual_gpu() -> Result<Device, Unavailable> {
 /// At least one.
 fn system_devices() -> Result<Vec<Device>, Unavailable> {
     let loader = Loader::system().map_err(|error| {
-        Unavailable::new(error.to_string(), "install the Level Zero loader (on Debian, `apt install libze1`)")
+        Unavailable::new(
+            error.to_string(),
+            "install the Level Zero loader (on Debian, `apt install libze1`)",
+        )
     })?;
     match devices(loader) {
         Ok(devices) if !devices.is_empty() => Ok(devices),
-        Ok(_) => Err(Unavailable::new("Level Zero has no GPU", remedy_for_no_gpu())),
-        Err(error) => Err(Unavailable::new(format!("Level Zero has no GPU: {error}"), remedy_for_no_gpu())),
+        Ok(_) => Err(Unavailable::new(
+            "Level Zero has no GPU",
+            remedy_for_no_gpu(),
+        )),
+        Err(error) => Err(Unavailable::new(
+            format!("Level Zero has no GPU: {error}"),
+            remedy_for_no_gpu(),
+        )),
     }
 }
 
 fn remedy_for_no_gpu() -> &'static str {
     let entries = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
-    let nodes: Vec<_> = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"renderD")).collect();
+    let nodes: Vec<_> = entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"renderD"))
+        .collect();
     if nodes.is_empty() {
         "there is no /dev/dri/renderD*: in a container, pass /dev/dri in; with no Intel GPU, use `virtual`"
-    } else if nodes.iter().all(|node| fs::File::options().read(true).write(true).open(node.path()).is_err()) {
+    } else if nodes.iter().all(|node| {
+        fs::File::options()
+            .read(true)
+            .write(true)
+            .open(node.path())
+            .is_err()
+    }) {
         "this user may not open /dev/dri/renderD*: join the group that owns it, usually `render`"
     } else {
         "install a Level Zero driver that knows this GPU (on Debian 12, `apt install intel-opencl-icd`)"
@@ -93,13 +145,29 @@ fn remedy_for_no_gpu() -> &'static str {
 }
 
 /// Gives the virtual GPU its compiler, and opens it.
-fn open_emulated(device: Device, id: String, kind: &str, igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
-    let chosen = Extension::of(&device.driver()).and_then(|extension| extension.choose_compiler(igc).ok());
+fn open_emulated(
+    device: Device,
+    id: String,
+    kind: &str,
+    igc: Option<&Path>,
+) -> Result<LevelZero, Unavailable> {
     let chosen =
-        chosen.ok_or_else(|| Unavailable::new("the virtual GPU is from another release of zediff", "rebuild it"))?;
+        Extension::of(&device.driver()).and_then(|extension| extension.choose_compiler(igc).ok());
+    let chosen = chosen.ok_or_else(|| {
+        Unavailable::new(
+            "the virtual GPU is from another release of zediff",
+            "rebuild it",
+        )
+    })?;
     let versions = chosen.map_err(|lack| igc::unavailable(lack, igc))?;
     let description = format!("{kind}: an emulated Tiger Lake, running the code of {versions}");
-    open(device, id, Nature::Emulated, description, igc::listed(&versions))
+    open(
+        device,
+        id,
+        Nature::Emulated,
+        description,
+        igc::listed(&versions),
+    )
 }
 
 fn open(
@@ -110,9 +178,14 @@ fn open(
     versions: Vec<(String, String)>,
 ) -> Result<LevelZero, Unavailable> {
     let (name, maker) = match nature {
-        Nature::Real => {
-            (device.name()?, if device.properties()?.vendorId == INTEL { Maker::IntelGpu } else { Maker::Other })
-        }
+        Nature::Real => (
+            device.name()?,
+            if device.properties()?.vendorId == INTEL {
+                Maker::IntelGpu
+            } else {
+                Maker::Other
+            },
+        ),
         _ => ("Tiger Lake".to_owned(), Maker::IntelGpu),
     };
     Ok(LevelZero {
@@ -133,11 +206,17 @@ fn open(
 }
 
 fn capabilities(device: Device) -> Result<Capabilities, Error> {
-    let (compute, module, extensions) =
-        (device.compute_properties()?, device.module_properties()?, device.driver().extensions()?);
+    let (compute, module, extensions) = (
+        device.compute_properties()?,
+        device.module_properties()?,
+        device.driver().extensions()?,
+    );
     let has_extension = |name| extensions.iter().any(|extension| extension == name);
     Ok(Capabilities {
-        spirv_version: ((module.spirvVersionSupported >> 16) as u8, module.spirvVersionSupported as u8),
+        spirv_version: (
+            (module.spirvVersionSupported >> 16) as u8,
+            module.spirvVersionSupported as u8,
+        ),
         f16: module.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0,
         f64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
         int64_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
@@ -146,11 +225,23 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         flushes_f16: module.fp16flags & ZE_DEVICE_FP_FLAG_DENORM == 0,
         flushes_f32: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM == 0,
         max_items_per_group: compute.maxTotalGroupSize,
-        max_group_size: [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ],
-        max_groups: [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ],
+        max_group_size: [
+            compute.maxGroupSizeX,
+            compute.maxGroupSizeY,
+            compute.maxGroupSizeZ,
+        ],
+        max_groups: [
+            compute.maxGroupCountX,
+            compute.maxGroupCountY,
+            compute.maxGroupCountZ,
+        ],
         max_local_bytes: compute.maxSharedLocalMemory,
         max_buffer_bytes: device.properties()?.maxMemAllocSize,
         max_argument_bytes: module.maxArgumentsSize,
-        sub_group_sizes: compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect(),
+        sub_group_sizes: compute
+            .subGroupSizes
+            .into_iter()
+            .take(compute.numSubGroupSizes as usize)
+            .collect(),
     })
 }

@@ -28,12 +28,17 @@ struct Placed {
 impl Placed {
     fn new(context: &Context, buffer: &DeviceBuffer) -> Result<Self, Error> {
         let allocate = |kind| context.allocate(kind, guard::padded(buffer.bytes.len()), ALIGNMENT);
-        let mut visible =
-            allocate(if buffer.memory == Memory::Shared { MemoryKind::Shared } else { MemoryKind::Host })?;
+        let mut visible = allocate(if buffer.memory == Memory::Shared {
+            MemoryKind::Shared
+        } else {
+            MemoryKind::Host
+        })?;
         guard::wrap(buffer.bytes, visible.host_bytes());
         Ok(Self {
             visible,
-            on_device: (buffer.memory == Memory::Device).then(|| allocate(MemoryKind::Device)).transpose()?,
+            on_device: (buffer.memory == Memory::Device)
+                .then(|| allocate(MemoryKind::Device))
+                .transpose()?,
         })
     }
 
@@ -52,18 +57,32 @@ pub fn run(
 ) -> Result<Execution, Stop> {
     let transfer_time = job.timeout.max(MIN_TRANSFER_TIME);
     announce(Stage::Run, transfer_time);
-    let mut buffers = job.buffers.iter().map(|buffer| Placed::new(context, buffer)).collect::<Result<Vec<_>, _>>()?;
+    let mut buffers = job
+        .buffers
+        .iter()
+        .map(|buffer| Placed::new(context, buffer))
+        .collect::<Result<Vec<_>, _>>()?;
     context.copy(
-        buffers.iter_mut().filter_map(|placed| Some((placed.on_device.as_mut()?, &placed.visible))),
+        buffers
+            .iter_mut()
+            .filter_map(|placed| Some((placed.on_device.as_mut()?, &placed.visible))),
         transfer_time,
     )?;
 
     // A driver knows only of pointer arguments. An address may also come inside a value, or from an earlier launch.
-    let hides_address =
-        |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
-    if job.calls.len() > 1 || job.calls.iter().any(|call| call.arguments.iter().any(hides_address)) {
-        buffers.iter().try_for_each(|placed| placed.for_kernels().make_resident())?;
-        kernels.iter_mut().try_for_each(Kernel::allow_indirect_access)?;
+    let hides_address = |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
+    if job.calls.len() > 1
+        || job
+            .calls
+            .iter()
+            .any(|call| call.arguments.iter().any(hides_address))
+    {
+        buffers
+            .iter()
+            .try_for_each(|placed| placed.for_kernels().make_resident())?;
+        kernels
+            .iter_mut()
+            .try_for_each(Kernel::allow_indirect_access)?;
     }
     for (call, kernel) in job.calls.iter().zip(kernels) {
         announce(Stage::Run, job.timeout);
@@ -77,11 +96,17 @@ pub fn run(
 
     announce(Stage::Run, transfer_time);
     context.copy(
-        buffers.iter_mut().filter_map(|placed| Some((&mut placed.visible, placed.on_device.as_ref()?))),
+        buffers
+            .iter_mut()
+            .filter_map(|placed| Some((&mut placed.visible, placed.on_device.as_ref()?))),
         transfer_time,
     )?;
-    let mut execution =
-        Execution { buffers: Vec::new(), stray_writes: Vec::new(), sub_group_size, caveats: Vec::new() };
+    let mut execution = Execution {
+        buffers: Vec::new(),
+        stray_writes: Vec::new(),
+        sub_group_size,
+        caveats: Vec::new(),
+    };
     for (index, mut placed) in buffers.into_iter().enumerate() {
         let (contents, strays) = guard::unwrap(index, placed.visible.host_bytes());
         execution.buffers.push(contents.to_vec().into());
@@ -92,7 +117,8 @@ pub fn run(
 
 fn set_shape(kernel: &mut Kernel, call: &DeviceCall) -> Result<(), Stop> {
     let launch = &call.launch;
-    let sizes = [0, 1, 2].map(|axis| u64::from(launch.groups[axis]) * u64::from(launch.group_size[axis]));
+    let sizes =
+        [0, 1, 2].map(|axis| u64::from(launch.groups[axis]) * u64::from(launch.group_size[axis]));
     if (0..3).any(|axis| launch.offset[axis].saturating_add(sizes[axis]) > u32::MAX.into()) {
         return Err(Stop::unsupported(
             "Level Zero takes 32-bit offsets and sizes, and the launch's global ids go beyond them",
@@ -113,10 +139,24 @@ fn set_shape(kernel: &mut Kernel, call: &DeviceCall) -> Result<(), Stop> {
     Ok(())
 }
 
-fn set_argument(kernel: &mut Kernel, index: u32, argument: &Argument, buffers: &[Placed]) -> Result<(), Stop> {
-    let misfit = || Stop::unsupported(format!("argument {index} has a form that this back end cannot pass"));
+fn set_argument(
+    kernel: &mut Kernel,
+    index: u32,
+    argument: &Argument,
+    buffers: &[Placed],
+) -> Result<(), Stop> {
+    let misfit = || {
+        Stop::unsupported(format!(
+            "argument {index} has a form that this back end cannot pass"
+        ))
+    };
     let bytes_of = |address: &Address| {
-        let start = buffers.get(address.buffer).ok_or_else(misfit)?.for_kernels().address() + GUARD_BYTES as u64;
+        let start = buffers
+            .get(address.buffer)
+            .ok_or_else(misfit)?
+            .for_kernels()
+            .address()
+            + GUARD_BYTES as u64;
         Ok::<_, Stop>(start.wrapping_add(address.offset).to_le_bytes())
     };
     Ok(match argument {
@@ -126,7 +166,10 @@ fn set_argument(kernel: &mut Kernel, index: u32, argument: &Argument, buffers: &
         Argument::Value { bytes, addresses } => {
             let mut bytes = bytes.clone();
             for (offset, address) in addresses {
-                *bytes.get_mut(*offset..).and_then(<[u8]>::first_chunk_mut).ok_or_else(misfit)? = bytes_of(address)?;
+                *bytes
+                    .get_mut(*offset..)
+                    .and_then(<[u8]>::first_chunk_mut)
+                    .ok_or_else(misfit)? = bytes_of(address)?;
             }
             kernel.set_argument(index, &bytes)
         }

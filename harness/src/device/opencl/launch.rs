@@ -5,9 +5,13 @@ use std::ptr;
 
 use opencl3::context::Context;
 use opencl3::device::CL_DEVICE_SVM_FINE_GRAIN_BUFFER;
-use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES};
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
+};
 use opencl3::kernel::{CL_KERNEL_EXEC_INFO_SVM_PTRS, Kernel, set_kernel_arg, set_kernel_exec_info};
-use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER, ClMem, svm_alloc, svm_free};
+use opencl3::memory::{
+    Buffer, CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER, ClMem, svm_alloc, svm_free,
+};
 use opencl3::types::CL_BLOCKING;
 use zediff_reference::{Address, Argument};
 
@@ -38,28 +42,46 @@ impl Drop for Svm<'_> {
 }
 
 impl OpenCl {
-    pub(super) fn launch(&mut self, job: &Job, kernels: &[Kernel], announce: Announce) -> Step<Execution> {
+    pub(super) fn launch(
+        &mut self,
+        job: &Job,
+        kernels: &[Kernel],
+        announce: Announce,
+    ) -> Step<Execution> {
         let transfer_time = job.timeout.max(MIN_TRANSFER_TIME);
         announce(Stage::Run, transfer_time);
         let mut arguments = job.calls.iter().flat_map(|call| call.arguments.iter());
-        let guards_fit = self.device.mem_base_addr_align().is_ok_and(|bits| bits as usize <= 8 * GUARD_BYTES);
+        let guards_fit = self
+            .device
+            .mem_base_addr_align()
+            .is_ok_and(|bits| bits as usize <= 8 * GUARD_BYTES);
         let wants_svm = arguments.any(crate::device::needs_address) || !guards_fit;
         if wants_svm && self.device.svm_mem_capability() == 0 {
             let lack = "an offset into a buffer, or an address inside a value, takes shared virtual memory";
-            return Err(DeviceOutcome::Unsupported(format!("{lack}, which the device does not offer")));
+            return Err(DeviceOutcome::Unsupported(format!(
+                "{lack}, which the device does not offer"
+            )));
         }
         // An address may also be left in memory by an earlier launch.
         let uses_svm = wants_svm || job.calls.len() > 1 && self.device.svm_mem_capability() != 0;
-        let (result, mut is_spent) = (job.buffers.iter().map(|buffer| self.place(buffer.bytes, uses_svm)), false);
+        let (result, mut is_spent) = (
+            job.buffers
+                .iter()
+                .map(|buffer| self.place(buffer.bytes, uses_svm)),
+            false,
+        );
         let result = result.collect::<Step<Vec<_>>>().and_then(|buffers| {
             for (call, kernel) in job.calls.iter().zip(kernels) {
                 announce(Stage::Run, job.timeout);
-                self.enqueue(call, kernel, &buffers)?.inspect_err(|_| is_spent = true)?;
+                self.enqueue(call, kernel, &buffers)?
+                    .inspect_err(|_| is_spent = true)?;
             }
             announce(Stage::Run, transfer_time);
             let mut execution = Execution::default();
             for (index, (placed, buffer)) in buffers.iter().zip(&job.buffers).enumerate() {
-                let bytes = self.read(placed, guard::padded(buffer.bytes.len())).inspect_err(|_| is_spent = true)?;
+                let bytes = self
+                    .read(placed, guard::padded(buffer.bytes.len()))
+                    .inspect_err(|_| is_spent = true)?;
                 let (contents, strays) = guard::unwrap(index, &bytes);
                 execution.buffers.push(contents.to_vec().into());
                 execution.stray_writes.extend(strays);
@@ -76,19 +98,37 @@ impl OpenCl {
         // SAFETY: each allocation has the size of `bytes`, and each copy is over when its call returns.
         unsafe {
             if uses_svm {
-                let is_fine = self.device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
-                let flags = CL_MEM_READ_WRITE | if is_fine { CL_MEM_SVM_FINE_GRAIN_BUFFER } else { 0 };
+                let is_fine =
+                    self.device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
+                let flags = CL_MEM_READ_WRITE
+                    | if is_fine {
+                        CL_MEM_SVM_FINE_GRAIN_BUFFER
+                    } else {
+                        0
+                    };
                 let svm = Svm(
                     &self.context,
-                    svm_alloc(self.context.get(), flags, bytes.len(), 128).map_err(declined("clSVMAlloc"))?,
+                    svm_alloc(self.context.get(), flags, bytes.len(), 128)
+                        .map_err(declined("clSVMAlloc"))?,
                 );
                 self.queue
-                    .enqueue_svm_mem_cpy(CL_BLOCKING, svm.1, bytes.as_ptr().cast(), bytes.len(), &[])
+                    .enqueue_svm_mem_cpy(
+                        CL_BLOCKING,
+                        svm.1,
+                        bytes.as_ptr().cast(),
+                        bytes.len(),
+                        &[],
+                    )
                     .map_err(declined("clEnqueueSVMMemcpy"))?;
                 return Ok(Placed::Shared(svm));
             }
-            let mut whole = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes.len(), ptr::null_mut())
-                .map_err(declined("clCreateBuffer"))?;
+            let mut whole = Buffer::create(
+                &self.context,
+                CL_MEM_READ_WRITE,
+                bytes.len(),
+                ptr::null_mut(),
+            )
+            .map_err(declined("clCreateBuffer"))?;
             self.queue
                 .enqueue_write_buffer(&mut whole, CL_BLOCKING, 0, &bytes, &[])
                 .map_err(declined("clEnqueueWriteBuffer"))?;
@@ -104,13 +144,21 @@ impl OpenCl {
         // SAFETY: the allocation has `len` bytes, and the copy is over when the call returns.
         let read = unsafe {
             match placed {
-                Placed::Object { whole, .. } => self.queue.enqueue_read_buffer(whole, CL_BLOCKING, 0, &mut bytes, &[]),
-                Placed::Shared(svm) => {
-                    self.queue.enqueue_svm_mem_cpy(CL_BLOCKING, bytes.as_mut_ptr().cast(), svm.1, len, &[])
+                Placed::Object { whole, .. } => {
+                    self.queue
+                        .enqueue_read_buffer(whole, CL_BLOCKING, 0, &mut bytes, &[])
                 }
+                Placed::Shared(svm) => self.queue.enqueue_svm_mem_cpy(
+                    CL_BLOCKING,
+                    bytes.as_mut_ptr().cast(),
+                    svm.1,
+                    len,
+                    &[],
+                ),
             }
         };
-        read.map(|_| bytes).map_err(declined("reading a buffer back"))
+        read.map(|_| bytes)
+            .map_err(declined("reading a buffer back"))
     }
 
     /// The outer result is of starting the launch, and the inner one of waiting for it.
@@ -120,11 +168,19 @@ impl OpenCl {
             .try_for_each(|(index, argument)| set_argument(kernel, index, argument, buffers))?;
         let shared: Vec<_> = buffers
             .iter()
-            .filter_map(|placed| if let Placed::Shared(svm) = placed { Some(svm.1) } else { None })
+            .filter_map(|placed| {
+                if let Placed::Shared(svm) = placed {
+                    Some(svm.1)
+                } else {
+                    None
+                }
+            })
             .collect();
         let launch = &call.launch;
-        let (local, offset) =
-            (launch.group_size.map(|side| side as usize), launch.offset.map(|offset| offset as usize));
+        let (local, offset) = (
+            launch.group_size.map(|side| side as usize),
+            launch.offset.map(|offset| offset as usize),
+        );
         let global = [0, 1, 2].map(|axis| local[axis] * launch.groups[axis] as usize);
         // SAFETY: the lists are as long as they are said to be, and the buffers outlive the wait.
         let event = unsafe {
@@ -147,12 +203,19 @@ impl OpenCl {
             )
         };
         let event = event.map_err(declined("clEnqueueNDRangeKernel"))?;
-        Ok(self.queue.finish().and_then(|()| event.wait()).map_err(|error| match error.0 {
-            CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY | CL_MEM_OBJECT_ALLOCATION_FAILURE => {
-                declined("clFinish")(error)
-            }
-            _ => DeviceOutcome::Crashed { during: Stage::Run, message: said("waiting for the kernel", error) },
-        }))
+        Ok(self
+            .queue
+            .finish()
+            .and_then(|()| event.wait())
+            .map_err(|error| match error.0 {
+                CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY | CL_MEM_OBJECT_ALLOCATION_FAILURE => {
+                    declined("clFinish")(error)
+                }
+                _ => DeviceOutcome::Crashed {
+                    during: Stage::Run,
+                    message: said("waiting for the kernel", error),
+                },
+            }))
     }
 }
 
@@ -172,10 +235,11 @@ fn set_argument(kernel: &Kernel, index: u32, argument: &Argument, buffers: &[Pla
             Argument::Local { bytes } => kernel.set_arg_local_buffer(index, *bytes as usize),
             Argument::Value { bytes, addresses } => {
                 let mut bytes = bytes.clone();
-                addresses
-                    .iter()
-                    .for_each(|(at, place)| bytes[*at..][..8].copy_from_slice(&address(place).addr().to_le_bytes()));
-                set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast()).map_err(Into::into)
+                addresses.iter().for_each(|(at, place)| {
+                    bytes[*at..][..8].copy_from_slice(&address(place).addr().to_le_bytes())
+                });
+                set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast())
+                    .map_err(Into::into)
             }
             _ => {
                 return Err(DeviceOutcome::Unsupported(format!(

@@ -56,7 +56,10 @@ impl Backend for OpenCl {
             // The next job must find the module's variables as they start.
             self.built.take_if(|built| built.keeps_state);
             let execution = self.launch(job, &kernels, announce)?;
-            Ok(DeviceOutcome::Ran(super::Execution { sub_group_size, ..execution }))
+            Ok(DeviceOutcome::Ran(super::Execution {
+                sub_group_size,
+                ..execution
+            }))
         };
         steps().unwrap_or_else(|early| early)
     }

@@ -12,44 +12,97 @@ use crate::words;
 
 /// The counts, a table where cases ran on several devices, and the news. One result with no past speaks for itself.
 pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
-    if digest.results == 1 && !run.unfinished && ledger.entries().all(|entry| entry.change.is_none()) {
+    if digest.results == 1
+        && !run.unfinished
+        && ledger.entries().all(|entry| entry.change.is_none())
+    {
         return String::new();
     }
     let counts = digest.counts.iter().map(|(&(verdict, excuse), count)| {
-        painted(style_of(verdict, excuse != Excuse::None), format!("{count} {verdict}{}", excuse.suffix()))
+        painted(
+            style_of(verdict, excuse != Excuse::None),
+            format!("{count} {verdict}{}", excuse.suffix()),
+        )
     });
     let colon = if digest.results == 0 { "" } else { ": " };
-    let mut page =
-        Page(format!("\n{}{colon}{}\n", words::counted(digest.results, "result"), words::joined(counts, ", ")));
+    let mut page = Page(format!(
+        "\n{}{colon}{}\n",
+        words::counted(digest.results, "result"),
+        words::joined(counts, ", ")
+    ));
     if digest.devices.len() > 1 {
         page.comparison(ledger, digest);
     }
-    let described = digest.devices.iter().filter_map(|device| device.description.as_ref().or(device.obstacle.as_ref()));
+    let described = digest
+        .devices
+        .iter()
+        .filter_map(|device| device.description.as_ref().or(device.obstacle.as_ref()));
     described.for_each(|device| page.field("device", device));
-    run.version_changes.iter().for_each(|change| page.field("changed", change));
-    for (topic, listing) in digest.news.iter().filter(|(topic, _)| **topic != Topic::Known) {
+    run.version_changes
+        .iter()
+        .for_each(|change| page.field("changed", change));
+    for (topic, listing) in digest
+        .news
+        .iter()
+        .filter(|(topic, _)| **topic != Topic::Known)
+    {
         for item in &listing.items {
-            let device = item.device_id.as_ref().map(|id| format!(" on {id}")).unwrap_or_default();
-            let report = item.report.as_ref().map(|report| format!("; see {report}")).unwrap_or_default();
-            page.field(topic.name(), format!("{}{device}: {}{report}", item.case, item.story));
+            let device = item
+                .device_id
+                .as_ref()
+                .map(|id| format!(" on {id}"))
+                .unwrap_or_default();
+            let report = item
+                .report
+                .as_ref()
+                .map(|report| format!("; see {report}"))
+                .unwrap_or_default();
+            page.field(
+                topic.name(),
+                format!("{}{device}: {}{report}", item.case, item.story),
+            );
         }
         if listing.count > listing.items.len() {
-            page.field(topic.name(), format!("and {} more", listing.count - listing.items.len()));
+            page.field(
+                topic.name(),
+                format!("and {} more", listing.count - listing.items.len()),
+            );
         }
     }
-    digest.gaps.iter().for_each(|gap| page.field("missing", gap));
+    digest
+        .gaps
+        .iter()
+        .for_each(|gap| page.field("missing", gap));
     page.0
 }
 
 /// What `zediff fuzz` adds. `obstacle` is why the last kernel that could not run did not.
-pub fn campaign(causes: &BTreeMap<String, Cause>, kernels: u64, time: Duration, obstacle: Option<&str>) -> String {
+pub fn campaign(
+    causes: &BTreeMap<String, Cause>,
+    kernels: u64,
+    time: Duration,
+    obstacle: Option<&str>,
+) -> String {
     let (mut page, seconds) = (Page::default(), time.as_secs_f64());
-    page.field("rate", format!("{:.1} kernels a second, for {seconds:.0} s", kernels as f64 / seconds));
+    page.field(
+        "rate",
+        format!(
+            "{:.1} kernels a second, for {seconds:.0} s",
+            kernels as f64 / seconds
+        ),
+    );
     obstacle.iter().for_each(|why| page.field("not run", why));
     for (signature, cause) in causes.iter().filter(|(_, cause)| cause.findings > 0) {
-        let report = cause.report.as_ref().map(|report| format!(": {}", report.display())).unwrap_or_default();
+        let report = cause
+            .report
+            .as_ref()
+            .map(|report| format!(": {}", report.display()))
+            .unwrap_or_default();
         let times = words::counted(cause.findings, "time");
-        page.field(if cause.is_known { "known" } else { "found" }, format!("{signature}, {times}{report}"));
+        page.field(
+            if cause.is_known { "known" } else { "found" },
+            format!("{signature}, {times}{report}"),
+        );
     }
     page.0
 }
@@ -57,23 +110,44 @@ pub fn campaign(causes: &BTreeMap<String, Cause>, kernels: u64, time: Duration, 
 impl Page {
     /// A row for each case that is not clean everywhere, and a column for each device.
     fn comparison(&mut self, ledger: &Ledger, digest: &Digest) {
-        let is_telling = |entry: &SummaryEntry| entry.verdict.status() != Status::Clean && entry.generated.is_none();
-        let rows = digest.table(ledger, is_telling, |entry| (entry.verdict, Excuse::of(entry) != Excuse::None));
-        if rows.iter().all(|row| row.cells.iter().flatten().count() == 1) {
+        let is_telling = |entry: &SummaryEntry| {
+            entry.verdict.status() != Status::Clean && entry.generated.is_none()
+        };
+        let rows = digest.table(ledger, is_telling, |entry| {
+            (entry.verdict, Excuse::of(entry) != Excuse::None)
+        });
+        if rows
+            .iter()
+            .all(|row| row.cells.iter().flatten().count() == 1)
+        {
             return;
         }
-        let headings: Vec<_> =
-            digest.devices.iter().map(|it| [&it.id, &it.version].map(|text| text.as_deref().unwrap_or(""))).collect();
-        let first = rows.iter().map(|row| row.case.chars().count()).fold(0, usize::max);
-        let width = headings.iter().flatten().map(|text| text.chars().count()).fold(VERDICT_WIDTH, usize::max);
+        let headings: Vec<_> = digest
+            .devices
+            .iter()
+            .map(|it| [&it.id, &it.version].map(|text| text.as_deref().unwrap_or("")))
+            .collect();
+        let first = rows
+            .iter()
+            .map(|row| row.case.chars().count())
+            .fold(0, usize::max);
+        let width = headings
+            .iter()
+            .flatten()
+            .map(|text| text.chars().count())
+            .fold(VERDICT_WIDTH, usize::max);
         self.gap();
         for line in 0..2 {
-            let cells = headings.iter().map(|heading| padded(BOLD, heading[line], width));
+            let cells = headings
+                .iter()
+                .map(|heading| padded(BOLD, heading[line], width));
             self.line(1, &format!("{:first$}  {}", "", words::joined(cells, "  ")));
         }
         for row in rows {
             let cells = row.cells.iter().map(|cell| match *cell {
-                Some((verdict, is_excused)) => padded(style_of(verdict, is_excused), verdict.name(), width),
+                Some((verdict, is_excused)) => {
+                    padded(style_of(verdict, is_excused), verdict.name(), width)
+                }
                 None => " ".repeat(width),
             });
             let case = words::printable(&row.case).replace('\n', " ");

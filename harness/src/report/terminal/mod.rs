@@ -29,7 +29,11 @@ pub fn result(result: &CaseResult, program: &str) -> String {
         (Some(Ok(report)), Some(finding)) => {
             page.gap();
             page.field("report", report.display());
-            page.rerun(program, &report.join(folder::CASE_FILE).display().to_string(), finding);
+            page.rerun(
+                program,
+                &report.join(folder::CASE_FILE).display().to_string(),
+                finding,
+            );
         }
         (Some(Ok(report)), None) => page.field("report", report.display()),
         (Some(Err(fault)), _) => page.fault(fault),
@@ -59,11 +63,20 @@ pub fn device(spec: &DeviceSpec, found: &Result<DeviceInfo, Unavailable>) -> Str
     let mut page = Page::default();
     match found {
         Ok(info) => {
-            page.0 = format!("{}  {} ({})\n", painted(GREEN, "available  "), painted(BOLD, &info.id), nature(info));
+            page.0 = format!(
+                "{}  {} ({})\n",
+                painted(GREEN, "available  "),
+                painted(BOLD, &info.id),
+                nature(info)
+            );
             page.field("device", &info.description);
         }
         Err(why) => {
-            page.0 = format!("{}  {}\n", painted(YELLOW, "unavailable"), painted(BOLD, spec));
+            page.0 = format!(
+                "{}  {}\n",
+                painted(YELLOW, "unavailable"),
+                painted(BOLD, spec)
+            );
             page.field("reason", &why.reason);
             page.field("remedy", &why.remedy);
         }
@@ -78,10 +91,13 @@ pub fn error(fault: &Fault) -> String {
     let mut group = Group::with_title(Level::ERROR.secondary_title(message));
     if let Some(place) = &fault.place {
         let (line, span) = place.in_first_line();
-        let snippet = Snippet::source(line).line_start(place.line()).path(words::printable(&place.source.name));
+        let snippet = Snippet::source(line)
+            .line_start(place.line())
+            .path(words::printable(&place.source.name));
         group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
     }
-    Renderer::styled().render(&[group.elements(remedy.map(|remedy| Level::HELP.message(remedy)))]) + "\n"
+    Renderer::styled().render(&[group.elements(remedy.map(|remedy| Level::HELP.message(remedy)))])
+        + "\n"
 }
 
 impl Page {
@@ -89,32 +105,67 @@ impl Page {
         let (verdict, is_known) = (result.ruling.verdict, result.known.is_some());
         let by = match (&result.device, result.ruling.ground) {
             (_, Ground::Case) if verdict == Verdict::Pass => Some("reference only".to_owned()),
-            (Some(device), Ground::Device(_) | Ground::Declined) => Some(format!("{}, {}", device.id, nature(device))),
+            (Some(device), Ground::Device(_) | Ground::Declined) => {
+                Some(format!("{}, {}", device.id, nature(device)))
+            }
             _ => None,
         };
         let is_as_before = result.is_as_before && verdict.status() != Status::Clean;
         let is_flaky = result.reproduced().is_some_and(Reproduced::is_flaky);
-        let marks = [("known", is_known), ("as before", is_as_before), ("flaky", is_flaky)].into_iter();
+        let marks = [
+            ("known", is_known),
+            ("as before", is_as_before),
+            ("flaky", is_flaky),
+        ]
+        .into_iter();
         let marks = marks.filter_map(|(mark, applies)| applies.then_some(mark));
         let tags = words::joined(by.as_deref().into_iter().chain(marks), "; ");
-        self.0 += &painted(style_of(verdict, is_known || is_as_before), format!("{verdict:VERDICT_WIDTH$}"));
-        self.0 += &format!(" {}", painted(BOLD, result.path.display().to_string().replace('\n', "\\n")));
-        self.0 += &if tags.is_empty() { "\n".to_owned() } else { format!(" {}\n", painted(DIM, format!("({tags})"))) };
+        self.0 += &painted(
+            style_of(verdict, is_known || is_as_before),
+            format!("{verdict:VERDICT_WIDTH$}"),
+        );
+        self.0 += &format!(
+            " {}",
+            painted(BOLD, result.path.display().to_string().replace('\n', "\\n"))
+        );
+        self.0 += &if tags.is_empty() {
+            "\n".to_owned()
+        } else {
+            format!(" {}\n", painted(DIM, format!("({tags})")))
+        };
     }
 
     fn details(&mut self, result: &CaseResult, finding: Option<&Finding>) {
         self.circumstances(result);
         let ruling = &result.ruling;
         self.listing("trace", ruling.remarks.trace.iter().map(String::as_str));
-        self.listing("printed on the reference", ruling.remarks.reference.iter().flat_map(|run| run.printed().lines()));
+        self.listing(
+            "printed on the reference",
+            ruling
+                .remarks
+                .reference
+                .iter()
+                .flat_map(|run| run.printed().lines()),
+        );
         if !ruling.faults.is_empty() {
             self.gap();
         }
         ruling.faults.iter().for_each(|fault| self.fault(fault));
-        let found_by = if ruling.ground == Ground::Case { "reference" } else { "actual" };
-        ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, found_by));
+        let found_by = if ruling.ground == Ground::Case {
+            "reference"
+        } else {
+            "actual"
+        };
+        ruling
+            .mismatches
+            .iter()
+            .for_each(|mismatch| self.table(mismatch, found_by));
 
-        if let Some(agreement) = result.agreement.as_ref().filter(|_| ruling.verdict.status() == Status::Finding) {
+        if let Some(agreement) = result
+            .agreement
+            .as_ref()
+            .filter(|_| ruling.verdict.status() == Status::Finding)
+        {
             self.gap();
             self.field("agreement", agreement);
         }
@@ -124,7 +175,9 @@ impl Page {
             self.field("pattern", map.pattern());
             self.gap();
             let wrong = painted(RED, picture::WRONG);
-            picture::draw(map).iter().for_each(|line| self.line(2, &line.replace(picture::WRONG, &wrong)));
+            picture::draw(map)
+                .iter()
+                .for_each(|line| self.line(2, &line.replace(picture::WRONG, &wrong)));
         }
         self.minimal_case(finding, ruling.verdict);
     }
@@ -132,28 +185,57 @@ impl Page {
     /// What ran, and on what.
     fn circumstances(&mut self, result: &CaseResult) {
         let remarks = &result.ruling.remarks;
-        result.description.iter().for_each(|description| self.field("case", description.trim()));
-        result.known.iter().flat_map(|known| &known.link).for_each(|link| self.field("known", link));
+        result
+            .description
+            .iter()
+            .for_each(|description| self.field("case", description.trim()));
+        result
+            .known
+            .iter()
+            .flat_map(|known| &known.link)
+            .for_each(|link| self.field("known", link));
         if let Some(verdict) = result.gone {
-            self.field("gone", format!("`{verdict}` is [[known]] for this case, and no longer happens here"));
+            self.field(
+                "gone",
+                format!("`{verdict}` is [[known]] for this case, and no longer happens here"),
+            );
         }
         if result.ruling.ground != Ground::Case {
-            result.device.iter().for_each(|device| self.field("device", &device.description));
-            remarks.recording.iter().for_each(|recording| self.field("recording", recording.origin()));
+            result
+                .device
+                .iter()
+                .for_each(|device| self.field("device", &device.description));
+            remarks
+                .recording
+                .iter()
+                .for_each(|recording| self.field("recording", recording.origin()));
             if result.has_unplayed_recording {
-                self.field("recording", "the case also has recorded machine code, which `--device replay` runs");
+                self.field(
+                    "recording",
+                    "the case also has recorded machine code, which `--device replay` runs",
+                );
             }
-            result.passed_over.iter().for_each(|why| self.field("skipped", &why.message));
+            result
+                .passed_over
+                .iter()
+                .for_each(|why| self.field("skipped", &why.message));
         }
-        remarks.all_warnings().for_each(|warning| self.field("warning", warning));
+        remarks
+            .all_warnings()
+            .for_each(|warning| self.field("warning", warning));
     }
 
     fn minimal_case(&mut self, finding: &Finding, verdict: Verdict) {
         self.gap();
         if let Some(minimized) = &finding.minimized {
             let tries = words::counted(minimized.candidates, "candidate");
-            let ending = if minimized.was_cut_short { ", until --shrink-time or Ctrl-C ended it" } else { "" };
-            let (launch, [before, after]) = (words::launch(&finding.case.launch), minimized.instructions);
+            let ending = if minimized.was_cut_short {
+                ", until --shrink-time or Ctrl-C ended it"
+            } else {
+                ""
+            };
+            let (launch, [before, after]) =
+                (words::launch(&finding.case.launch), minimized.instructions);
             let size = match verdict {
                 Verdict::FrontendCrashed => words::counted(after, "line"),
                 _ if before == after => launch,
@@ -162,29 +244,59 @@ impl Page {
             self.field("shrunk", format!("to {size}, in {tries}{ending}"));
         }
         if let Some(Reproduced { runs, failed }) = finding.reproduced {
-            let flaky = if failed < runs { ": the fault is flaky" } else { "" };
-            self.field("repeats", format!("it failed in {failed} of {runs} more runs{flaky}"));
+            let flaky = if failed < runs {
+                ": the fault is flaky"
+            } else {
+                ""
+            };
+            self.field(
+                "repeats",
+                format!("it failed in {failed} of {runs} more runs{flaky}"),
+            );
         }
-        finding.without_optimiser(verdict).iter().for_each(|effect| self.field("optimiser", effect));
+        finding
+            .without_optimiser(verdict)
+            .iter()
+            .for_each(|effect| self.field("optimiser", effect));
         if finding.signature.is_empty() {
             self.field("shrunk", "not yet: this was written before shrinking began");
         } else {
             self.field("signature", &finding.signature);
         }
-        let Some(minimized) = &finding.minimized else { return };
-        minimized.ruling.mismatches.iter().for_each(|mismatch| self.table(mismatch, "actual"));
+        let Some(minimized) = &finding.minimized else {
+            return;
+        };
+        minimized
+            .ruling
+            .mismatches
+            .iter()
+            .for_each(|mismatch| self.table(mismatch, "actual"));
         if let Ok(outline) = finding.case.outline()
             && outline.lines().count() <= MAX_CASE_LINES
         {
             self.gap();
-            outline.lines().for_each(|line| self.line(2, &words::printable(line)));
+            outline
+                .lines()
+                .for_each(|line| self.line(2, &words::printable(line)));
         }
-        if let Ok(code) = finding.case.kernel.code.text.read(&finding.case.kernel.code.place)
+        if let Ok(code) = finding
+            .case
+            .kernel
+            .code
+            .text
+            .read(&finding.case.kernel.code.place)
             && minimized.instructions[1] < minimized.instructions[0].min(MAX_CASE_LINES)
         {
-            let start = code.text.lines().position(|line| line.contains("= OpFunction ")).unwrap_or(0);
+            let start = code
+                .text
+                .lines()
+                .position(|line| line.contains("= OpFunction "))
+                .unwrap_or(0);
             self.gap();
-            code.text.lines().skip(start).for_each(|line| self.line(2, &words::printable(line)));
+            code.text
+                .lines()
+                .skip(start)
+                .for_each(|line| self.line(2, &words::printable(line)));
         }
     }
 
@@ -203,18 +315,34 @@ impl Page {
     }
 
     fn fault(&mut self, fault: &Fault) {
-        let text = if fault.place.is_some() { error(fault) } else { words::printable(&fault.to_string()) };
+        let text = if fault.place.is_some() {
+            error(fault)
+        } else {
+            words::printable(&fault.to_string())
+        };
         text.lines().for_each(|line| self.line(1, line));
     }
 
     /// The first few elements that differ: what was expected, and under `heading` what was found.
     fn table(&mut self, mismatch: &Mismatch, heading: &str) {
         let ty = mismatch.ty;
-        let has_ranges = mismatch.samples.iter().any(|sample| sample.allowed.is_some());
-        let mut rows =
-            vec![["element", "expected", heading, if has_ranges { "allowed" } else { "" }].map(String::from)];
+        let has_ranges = mismatch
+            .samples
+            .iter()
+            .any(|sample| sample.allowed.is_some());
+        let mut rows = vec![
+            [
+                "element",
+                "expected",
+                heading,
+                if has_ranges { "allowed" } else { "" },
+            ]
+            .map(String::from),
+        ];
         rows.extend(mismatch.samples.iter().map(|sample| {
-            let range = sample.allowed.map(|(least, most)| [least, most].map(|bound| ty.show(ty.round(bound))));
+            let range = sample
+                .allowed
+                .map(|(least, most)| [least, most].map(|bound| ty.show(ty.round(bound))));
             let element = format!("{}[{}]", words::printable(&mismatch.name), sample.index);
             [
                 element,
@@ -223,13 +351,26 @@ impl Page {
                 words::joined(range.iter().flatten(), " to "),
             ]
         }));
-        let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max));
+        let [a, b, c] = [0, 1, 2].map(|column| {
+            rows.iter()
+                .map(|row| row[column].chars().count())
+                .fold(0, usize::max)
+        });
         self.gap();
         for [element, expected, actual, allowed] in &rows {
-            self.line(2, &format!("{element:a$}  {expected:>b$}  {actual:>c$}  {allowed}"));
+            self.line(
+                2,
+                &format!("{element:a$}  {expected:>b$}  {actual:>c$}  {allowed}"),
+            );
         }
         if mismatch.indices.len() > mismatch.samples.len() {
-            self.line(2, &format!("and {} more", mismatch.indices.len() - mismatch.samples.len()));
+            self.line(
+                2,
+                &format!(
+                    "and {} more",
+                    mismatch.indices.len() - mismatch.samples.len()
+                ),
+            );
         }
     }
 }

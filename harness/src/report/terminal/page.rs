@@ -34,7 +34,10 @@ impl Page {
     pub fn field(&mut self, label: &str, text: impl Display) {
         for (index, line) in words::printable(&text.to_string()).lines().enumerate() {
             let label = if index == 0 { label } else { "" };
-            self.line(1, &format!("{}  {line}", painted(CYAN, format!("{label:LABEL_WIDTH$}"))));
+            self.line(
+                1,
+                &format!("{}  {line}", painted(CYAN, format!("{label:LABEL_WIDTH$}"))),
+            );
         }
     }
 

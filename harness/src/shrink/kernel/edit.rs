@@ -48,13 +48,25 @@ impl Draft {
         for edit in edits {
             match *edit {
                 Edit::Remove(spot) => *self.at(spot) = statement(Op::Nop, Vec::new()),
-                Edit::Jump(spot, Some(target)) => *self.at(spot) = statement(Op::Branch, refs([target])),
+                Edit::Jump(spot, Some(target)) => {
+                    *self.at(spot) = statement(Op::Branch, refs([target]))
+                }
                 Edit::Jump(spot, None) => *self.at(spot) = statement(Op::Return, Vec::new()),
                 Edit::Forward(from, to) => drop(replacements.insert(from, to)),
-                Edit::Fix { id, shape, ref lanes, supply: Supply::Constant } => {
+                Edit::Fix {
+                    id,
+                    shape,
+                    ref lanes,
+                    supply: Supply::Constant,
+                } => {
                     replacements.insert(id, self.ir.constant(shape.scalar, lanes));
                 }
-                Edit::Fix { id, shape, ref lanes, supply } => inputs.push((id, shape, lanes, supply)),
+                Edit::Fix {
+                    id,
+                    shape,
+                    ref lanes,
+                    supply,
+                } => inputs.push((id, shape, lanes, supply)),
                 Edit::Inline(call) => self.inline(call),
                 Edit::DropParameter(id) => self.drop_parameter(id),
                 Edit::Narrow(len, ref kept) => self.narrow(len, kept.clone()),
@@ -66,8 +78,11 @@ impl Draft {
         self.remove_definitions(&fixed);
         let live = self.live_ids();
         for (id, shape, lanes, supply) in inputs.into_iter().filter(|(id, ..)| live.contains(id)) {
-            let new =
-                if supply == Supply::Input { self.add_input(shape, lanes) } else { self.add_argument(shape, lanes) };
+            let new = if supply == Supply::Input {
+                self.add_input(shape, lanes)
+            } else {
+                self.add_argument(shape, lanes)
+            };
             replacements.extend(new.map(|new| (id, new)));
         }
         self.remove_definitions(&replacements);
@@ -79,13 +94,25 @@ impl Draft {
     }
 
     pub fn remove_definitions(&mut self, replaced: &HashMap<Id, Id>) {
-        let blocks = self.ir.functions.iter_mut().flat_map(|function| &mut function.blocks);
-        blocks.for_each(|block| block.body.retain(|instruction| !replaced.contains_key(&instruction.id())));
+        let blocks = self
+            .ir
+            .functions
+            .iter_mut()
+            .flat_map(|function| &mut function.blocks);
+        blocks.for_each(|block| {
+            block
+                .body
+                .retain(|instruction| !replaced.contains_key(&instruction.id()))
+        });
     }
 
     fn add_input(&mut self, shape: Shape, lanes: &[u64]) -> Option<Id> {
         let buffer = self.add_buffer("input", shape, 1, lanes)?;
-        let (mut code, ty, entry) = (self.own_place(buffer, shape, 0), self.ir.ty(shape), self.entry_index());
+        let (mut code, ty, entry) = (
+            self.own_place(buffer, shape, 0),
+            self.ir.ty(shape),
+            self.entry_index(),
+        );
         code.push(self.ir.value(Op::Load, ty, refs([code.last()?.id()])));
         let (id, first) = (code.last()?.id(), &mut self.ir.functions[entry].blocks[0]);
         let at = first.preamble();

@@ -26,7 +26,9 @@ use super::search::Search;
 use crate::case::Case;
 
 pub fn shrink(search: &mut Search) {
-    let Some(mut reducer) = Reducer::new(search) else { return };
+    let Some(mut reducer) = Reducer::new(search) else {
+        return;
+    };
     reducer.choose_tidiness();
     reducer.sweep(mutators::inlining, 1);
     reducer.keep_one_output();
@@ -48,7 +50,10 @@ pub fn shrink(search: &mut Search) {
 pub fn polish(search: &mut Search) {
     if let Some(mut reducer) = Reducer::new(search) {
         reducer.draft.rename();
-        reducer.draft.to_case().map(|case| reducer.search.offer_late(case));
+        reducer
+            .draft
+            .to_case()
+            .map(|case| reducer.search.offer_late(case));
     }
 }
 
@@ -65,14 +70,22 @@ impl<'s, 'a> Reducer<'s, 'a> {
     fn new(search: &'s mut Search<'a>) -> Option<Self> {
         search.best().kernel.recording.is_none().then_some(())?;
         let (draft, seen) = study(search)?;
-        Some(Self { search, draft, seen, tidiness: Tidiness::Mended })
+        Some(Self {
+            search,
+            draft,
+            seen,
+            tidiness: Tidiness::Mended,
+        })
     }
 
     /// A fault may need dead code or an unused parameter, which must then go bit by bit.
     fn choose_tidiness(&mut self) {
         for tidiness in [Tidiness::Bare, Tidiness::Swept] {
             self.tidiness = tidiness;
-            if self.candidate(&[]).is_none_or(|case| self.offer(vec![case]).is_some()) {
+            if self
+                .candidate(&[])
+                .is_none_or(|case| self.offer(vec![case]).is_some())
+            {
                 return;
             }
         }
@@ -102,9 +115,15 @@ impl<'s, 'a> Reducer<'s, 'a> {
         let (size, mut start) = (edits.len().div_ceil(parts), 0);
         while start < edits.len() && !self.search.is_over() {
             let (mut starts, mut candidates) = (Vec::new(), Vec::new());
-            while start < edits.len() && candidates.len() < self.search.width() && !self.search.is_over() {
+            while start < edits.len()
+                && candidates.len() < self.search.width()
+                && !self.search.is_over()
+            {
                 let part = &edits[start..edits.len().min(start + size)];
-                if let Some(case) = self.candidate(part).filter(|case| self.search.is_worth_a_build(case)) {
+                if let Some(case) = self
+                    .candidate(part)
+                    .filter(|case| self.search.is_worth_a_build(case))
+                {
                     starts.push(start);
                     candidates.push(case);
                 }
@@ -121,6 +140,8 @@ impl<'s, 'a> Reducer<'s, 'a> {
 fn study(search: &Search) -> Option<(Draft, Seen)> {
     let (case, judge) = (search.best(), search.judge());
     let module = &judge.program(case).ok()?.module;
-    let seen = judge.observe(case, search.ruling()).map(|outcome| Seen::new(module, &outcome));
+    let seen = judge
+        .observe(case, search.ruling())
+        .map(|outcome| Seen::new(module, &outcome));
     Some((Draft::new(case, module)?, seen.unwrap_or_default()))
 }

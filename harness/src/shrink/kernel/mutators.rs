@@ -27,32 +27,64 @@ pub const MUTATORS: [Mutator; 13] = [
 ];
 
 fn spots(draft: &Draft) -> impl Iterator<Item = (Spot, &Instruction)> {
-    draft.ir.functions.iter().enumerate().flat_map(|(function, found)| {
-        found.blocks.iter().enumerate().flat_map(move |(block, found)| {
-            found.body.iter().enumerate().map(move |(index, found)| (Spot { function, block, index }, found))
+    draft
+        .ir
+        .functions
+        .iter()
+        .enumerate()
+        .flat_map(|(function, found)| {
+            found
+                .blocks
+                .iter()
+                .enumerate()
+                .flat_map(move |(block, found)| {
+                    found.body.iter().enumerate().map(move |(index, found)| {
+                        (
+                            Spot {
+                                function,
+                                block,
+                                index,
+                            },
+                            found,
+                        )
+                    })
+                })
         })
-    })
 }
 
 fn used_ids(draft: &Draft) -> HashSet<Id> {
-    spots(draft).flat_map(|(_, instruction)| instruction.ids()).collect()
+    spots(draft)
+        .flat_map(|(_, instruction)| instruction.ids())
+        .collect()
 }
 
 /// Stores, barriers, calls, and whatever else has no result that is used.
 fn removal(draft: &Draft, _: &Seen) -> Vec<Edit> {
     let used = used_ids(draft);
-    let can_go =
-        |found: &Instruction| !used.contains(&found.id()) && !rspirv::grammar::reflect::is_block_terminator(found.op());
-    spots(draft).filter(|(_, instruction)| can_go(instruction)).map(|(spot, _)| Edit::Remove(spot)).collect()
+    let can_go = |found: &Instruction| {
+        !used.contains(&found.id()) && !rspirv::grammar::reflect::is_block_terminator(found.op())
+    };
+    spots(draft)
+        .filter(|(_, instruction)| can_go(instruction))
+        .map(|(spot, _)| Edit::Remove(spot))
+        .collect()
 }
 
 /// Each branch goes the way that it last went, which leaves a loop after one trip at most; or else another way.
 fn branches(draft: &Draft, seen: &Seen, as_seen: bool) -> Vec<Edit> {
-    let forks = spots(draft).filter(|(_, instruction)| matches!(instruction.op(), Op::BranchConditional | Op::Switch));
+    let forks = spots(draft)
+        .filter(|(_, instruction)| matches!(instruction.op(), Op::BranchConditional | Op::Switch));
     let fold = |(spot, fork): (Spot, &Instruction)| {
         let label = draft.ir.functions[spot.function].blocks[spot.block].label;
         let taken = seen.exits.get(&label).copied().unwrap_or(fork.id_at(1));
-        Some(Edit::Jump(spot, Some(fork.ids().skip(1).find(|&target| (target == taken) == as_seen)?)))
+        Some(Edit::Jump(
+            spot,
+            Some(
+                fork.ids()
+                    .skip(1)
+                    .find(|&target| (target == taken) == as_seen)?,
+            ),
+        ))
     };
     forks.filter_map(fold).collect()
 }
@@ -61,25 +93,48 @@ fn branches(draft: &Draft, seen: &Seen, as_seen: bool) -> Vec<Edit> {
 fn returns(draft: &Draft, _: &Seen) -> Vec<Edit> {
     let entry = draft.entry_index();
     let leads_on = |(spot, found): &(Spot, &Instruction)| {
-        spot.function == entry && matches!(found.op(), Op::Branch | Op::BranchConditional | Op::Switch)
+        spot.function == entry
+            && matches!(found.op(), Op::Branch | Op::BranchConditional | Op::Switch)
     };
-    spots(draft).filter(leads_on).map(|(spot, _)| Edit::Jump(spot, None)).collect()
+    spots(draft)
+        .filter(leads_on)
+        .map(|(spot, _)| Edit::Jump(spot, None))
+        .collect()
 }
 
 /// Values become what the reference saw them hold; those that it did not see, 0.
 fn fixing(draft: &Draft, seen: &Seen, supply: Supply) -> Vec<Edit> {
     let (types, used, entry) = (Types::of(&draft.ir), used_ids(draft), draft.entry_index());
-    let code =
-        spots(draft).filter(|(spot, _)| supply == Supply::Constant || spot.function == entry).map(|(_, found)| found);
-    let parameters =
-        draft.ir.functions.iter().flat_map(|function| &function.parameters).filter(|_| supply == Supply::Constant);
+    let code = spots(draft)
+        .filter(|(spot, _)| supply == Supply::Constant || spot.function == entry)
+        .map(|(_, found)| found);
+    let parameters = draft
+        .ir
+        .functions
+        .iter()
+        .flat_map(|function| &function.parameters)
+        .filter(|_| supply == Supply::Constant);
     let fix = |instruction: &Instruction| {
-        let shape =
-            types.shape(instruction.ty()).filter(|shape| supply == Supply::Constant || shape.scalar != Scalar::Bool)?;
-        let lanes = seen.values.get(&instruction.id()).cloned().unwrap_or_else(|| vec![0; shape.lanes as usize]);
-        Some(Edit::Fix { id: instruction.id(), shape, lanes, supply })
+        let shape = types
+            .shape(instruction.ty())
+            .filter(|shape| supply == Supply::Constant || shape.scalar != Scalar::Bool)?;
+        let lanes = seen
+            .values
+            .get(&instruction.id())
+            .cloned()
+            .unwrap_or_else(|| vec![0; shape.lanes as usize]);
+        Some(Edit::Fix {
+            id: instruction.id(),
+            shape,
+            lanes,
+            supply,
+        })
     };
-    parameters.chain(code).filter(|instruction| used.contains(&instruction.id())).filter_map(fix).collect()
+    parameters
+        .chain(code)
+        .filter(|instruction| used.contains(&instruction.id()))
+        .filter_map(fix)
+        .collect()
 }
 
 /// Values become one of the nearest of their own type that they were made from: for a load, what was stored there.
@@ -97,12 +152,25 @@ fn forwarding(draft: &Draft, choice: usize) -> Vec<Edit> {
                     && !matches!(found.op(), Op::Function | Op::Undef)
             })
         };
-        let from_memory = stored.get(&instruction.id_at(0)).copied().filter(|_| instruction.op() == Op::Load);
-        let further =
-            instruction.ids().filter(|id| !is_alike(id)).filter_map(|id| types.definition(id)).flat_map(Parts::ids);
-        let mut sources = from_memory.into_iter().chain(instruction.ids()).chain(further).filter(is_alike);
+        let from_memory = stored
+            .get(&instruction.id_at(0))
+            .copied()
+            .filter(|_| instruction.op() == Op::Load);
+        let further = instruction
+            .ids()
+            .filter(|id| !is_alike(id))
+            .filter_map(|id| types.definition(id))
+            .flat_map(Parts::ids);
+        let mut sources = from_memory
+            .into_iter()
+            .chain(instruction.ids())
+            .chain(further)
+            .filter(is_alike);
         edits.extend(
-            instruction.result_type.and(sources.nth(choice)).map(|source| Edit::Forward(instruction.id(), source)),
+            instruction
+                .result_type
+                .and(sources.nth(choice))
+                .map(|source| Edit::Forward(instruction.id(), source)),
         );
     }
     edits
@@ -110,23 +178,57 @@ fn forwarding(draft: &Draft, choice: usize) -> Vec<Edit> {
 
 /// Calls to functions that have no other.
 pub fn inlining(draft: &Draft, _: &Seen) -> Vec<Edit> {
-    let calls = || spots(draft).map(|(_, instruction)| instruction).filter(|found| found.op() == Op::FunctionCall);
+    let calls = || {
+        spots(draft)
+            .map(|(_, instruction)| instruction)
+            .filter(|found| found.op() == Op::FunctionCall)
+    };
     let mut counts: HashMap<Id, usize> = HashMap::new();
     calls().for_each(|call| *counts.entry(call.id_at(0)).or_default() += 1);
-    calls().filter(|call| counts[&call.id_at(0)] == 1).map(|call| Edit::Inline(call.id())).collect()
+    calls()
+        .filter(|call| counts[&call.id_at(0)] == 1)
+        .map(|call| Edit::Inline(call.id()))
+        .collect()
 }
 
 fn narrowing(draft: &Draft, _: &Seen) -> Vec<Edit> {
-    let vectors = draft.ir.globals.iter().filter(|instruction| instruction.op() == Op::TypeVector);
+    let vectors = draft
+        .ir
+        .globals
+        .iter()
+        .filter(|instruction| instruction.op() == Op::TypeVector);
     let lens: BTreeSet<u32> = vectors.map(|vector| vector.literal_at(1) as u32).collect();
-    let choices = |len: u32| [0..1, len - 1..len, 0..2, len.saturating_sub(2)..len, 0..len / 2].map(|kept| (len, kept));
-    let narrower = lens.into_iter().flat_map(choices).filter(|(len, kept)| (1..*len as usize).contains(&kept.len()));
-    narrower.map(|(len, kept)| Edit::Narrow(len, kept)).collect()
+    let choices = |len: u32| {
+        [
+            0..1,
+            len - 1..len,
+            0..2,
+            len.saturating_sub(2)..len,
+            0..len / 2,
+        ]
+        .map(|kept| (len, kept))
+    };
+    let narrower = lens
+        .into_iter()
+        .flat_map(choices)
+        .filter(|(len, kept)| (1..*len as usize).contains(&kept.len()));
+    narrower
+        .map(|(len, kept)| Edit::Narrow(len, kept))
+        .collect()
 }
 
 pub fn unused_parameters(draft: &Draft, _: &Seen) -> Vec<Edit> {
     let used = used_ids(draft);
-    let defined = draft.ir.functions.iter().filter(|function: &&Function| !function.blocks.is_empty());
-    let parameters = defined.flat_map(|function| &function.parameters).map(Parts::id);
-    parameters.filter(|id| !used.contains(id)).map(Edit::DropParameter).collect()
+    let defined = draft
+        .ir
+        .functions
+        .iter()
+        .filter(|function: &&Function| !function.blocks.is_empty());
+    let parameters = defined
+        .flat_map(|function| &function.parameters)
+        .map(Parts::id);
+    parameters
+        .filter(|id| !used.contains(id))
+        .map(Edit::DropParameter)
+        .collect()
 }

@@ -12,25 +12,54 @@ use crate::ir::{Id, Instruction, Op, Operand, Parts, Types};
 impl Draft {
     pub fn narrow(&mut self, len: u32, kept: Range<u32>) {
         let types = Types::of(&self.ir);
-        let is_built_in =
-            |ty: Id| self.ir.globals.iter().any(|found| types.pointer(found.id()) == Some((StorageClass::Input, ty)));
-        let is_chosen = |found: &&Instruction| {
-            found.op() == Op::TypeVector && found.literal_at(1) == u64::from(len) && !is_built_in(found.id())
+        let is_built_in = |ty: Id| {
+            self.ir
+                .globals
+                .iter()
+                .any(|found| types.pointer(found.id()) == Some((StorageClass::Input, ty)))
         };
-        let vectors: HashMap<Id, Id> =
-            self.ir.globals.iter().filter(is_chosen).map(|vector| (vector.id(), vector.id_at(0))).collect();
-        let narrowed: HashSet<Id> =
-            self.ir.instructions().filter(|found| vectors.contains_key(&found.ty())).map(Parts::id).collect();
-        let touches =
-            |found: &&Instruction| narrowed.contains(&found.id()) || found.ids().any(|id| narrowed.contains(&id));
-        if self.ir.instructions().filter(touches).any(|found| self.needs_its_length(found)) {
+        let is_chosen = |found: &&Instruction| {
+            found.op() == Op::TypeVector
+                && found.literal_at(1) == u64::from(len)
+                && !is_built_in(found.id())
+        };
+        let vectors: HashMap<Id, Id> = self
+            .ir
+            .globals
+            .iter()
+            .filter(is_chosen)
+            .map(|vector| (vector.id(), vector.id_at(0)))
+            .collect();
+        let narrowed: HashSet<Id> = self
+            .ir
+            .instructions()
+            .filter(|found| vectors.contains_key(&found.ty()))
+            .map(Parts::id)
+            .collect();
+        let touches = |found: &&Instruction| {
+            narrowed.contains(&found.id()) || found.ids().any(|id| narrowed.contains(&id))
+        };
+        if self
+            .ir
+            .instructions()
+            .filter(touches)
+            .any(|found| self.needs_its_length(found))
+        {
             return;
         }
 
         let (is_scalar, lanes) = (kept.len() == 1, kept.start as usize..kept.end as usize);
         let lane = |old: u64| (old as u32).clamp(kept.start, kept.end - 1) - kept.start;
-        let mut replacements = if is_scalar { vectors.clone() } else { HashMap::new() };
-        let code = self.ir.functions.iter_mut().flat_map(|function| function.instructions_mut());
+        let mut replacements = if is_scalar {
+            vectors.clone()
+        } else {
+            HashMap::new()
+        };
+        let code = self
+            .ir
+            .functions
+            .iter_mut()
+            .flat_map(|function| function.instructions_mut());
         for instruction in self.ir.globals.iter_mut().chain(code) {
             let (id, is_narrowed) = (instruction.id(), narrowed.contains(&instruction.id()));
             let same_as = match instruction.op() {
@@ -63,14 +92,18 @@ impl Draft {
                     };
                     let picks: Vec<_> = lanes.clone().map(pick).collect();
                     instruction.operands.truncate(2);
-                    instruction.operands.extend(
-                        picks.iter().map(|&(side, old)| Operand::from(side as u32 * kept.len() as u32 + lane(old))),
-                    );
+                    instruction
+                        .operands
+                        .extend(picks.iter().map(|&(side, old)| {
+                            Operand::from(side as u32 * kept.len() as u32 + lane(old))
+                        }));
                     Some(instruction.id_at(picks[0].0 as usize))
                 }
                 // The alignment that it states is that of the wider vector.
                 op @ (Op::Load | Op::Store) => {
-                    instruction.operands.truncate(if op == Op::Load { 1 } else { 2 });
+                    instruction
+                        .operands
+                        .truncate(if op == Op::Load { 1 } else { 2 });
                     None
                 }
                 _ => None,
@@ -78,7 +111,9 @@ impl Draft {
             replacements.extend(same_as.filter(|_| is_scalar).map(|other| (id, other)));
         }
         self.remove_definitions(&replacements);
-        self.ir.globals.retain(|global| !replacements.contains_key(&global.id()));
+        self.ir
+            .globals
+            .retain(|global| !replacements.contains_key(&global.id()));
         self.ir.substitute(&replacements);
         for arg in self.case.leaf_args_mut() {
             if let Arg::Numbers { lanes: given, .. } = arg
@@ -91,8 +126,16 @@ impl Draft {
 
     fn needs_its_length(&self, instruction: &Instruction) -> bool {
         use Op::*;
-        let name = self.ir.library_call(instruction).map(|function| format!("{function:?}")).unwrap_or_default();
-        matches!(instruction.op(), Dot | VectorTimesScalar | Any | All | VectorExtractDynamic | VectorInsertDynamic)
-            || ["vload", "vstore", "shuffle", "cross"].iter().any(|start| name.starts_with(start))
+        let name = self
+            .ir
+            .library_call(instruction)
+            .map(|function| format!("{function:?}"))
+            .unwrap_or_default();
+        matches!(
+            instruction.op(),
+            Dot | VectorTimesScalar | Any | All | VectorExtractDynamic | VectorInsertDynamic
+        ) || ["vload", "vstore", "shuffle", "cross"]
+            .iter()
+            .any(|start| name.starts_with(start))
     }
 }

@@ -23,7 +23,11 @@ impl Seen {
         let blocks: Vec<Id> = instructions
             .iter()
             .map(|instruction| {
-                label = if instruction.op() == Op::Label { instruction.id() } else { label };
+                label = if instruction.op() == Op::Label {
+                    instruction.id()
+                } else {
+                    label
+                };
                 label
             })
             .collect();
@@ -31,7 +35,8 @@ impl Seen {
         for (index, bits) in outcome.observations() {
             let instruction = &instructions[*index];
             seen.exits.extend(left.map(|left| (left, blocks[*index])));
-            left = matches!(instruction.op(), Op::BranchConditional | Op::Switch).then_some(blocks[*index]);
+            left = matches!(instruction.op(), Op::BranchConditional | Op::Switch)
+                .then_some(blocks[*index]);
             if let (Some(id), Some(bits)) = (instruction.result_id, bits)
                 && !seen.values.contains_key(&id)
             {

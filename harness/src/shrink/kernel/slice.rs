@@ -31,39 +31,82 @@ impl Reducer<'_, '_> {
                 types.definition(it.id_at(0)).filter(|_| it.op() != Op::Phi)
             });
             let root = bases.last()?.id();
-            let position =
-                self.draft.entry_function().parameters.iter().position(|parameter| parameter.id() == root)?;
-            if let Arg::Buffer { index, .. } = self.draft.case.args[position].value { Some(index) } else { None }
+            let position = self
+                .draft
+                .entry_function()
+                .parameters
+                .iter()
+                .position(|parameter| parameter.id() == root)?;
+            if let Arg::Buffer { index, .. } = self.draft.case.args[position].value {
+                Some(index)
+            } else {
+                None
+            }
         };
         let without_others = |kept: usize| {
             let blocks = self.draft.entry_function().blocks.iter().enumerate();
             let code = blocks.flat_map(|(block, found)| {
-                found.body.iter().enumerate().map(move |(index, it)| (Spot { function, block, index }, it))
+                found.body.iter().enumerate().map(move |(index, it)| {
+                    (
+                        Spot {
+                            function,
+                            block,
+                            index,
+                        },
+                        it,
+                    )
+                })
             });
-            let others = code
-                .filter(|(_, it)| it.op() == Op::Store && buffer_of(it.id_at(0)).is_some_and(|buffer| buffer != kept));
-            self.candidate(&others.map(|(spot, _)| Edit::Remove(spot)).collect::<Vec<_>>())
+            let others = code.filter(|(_, it)| {
+                it.op() == Op::Store && buffer_of(it.id_at(0)).is_some_and(|buffer| buffer != kept)
+            });
+            self.candidate(
+                &others
+                    .map(|(spot, _)| Edit::Remove(spot))
+                    .collect::<Vec<_>>(),
+            )
         };
-        let candidates =
-            self.search.ruling().mismatches.iter().take(TRIES).filter_map(|mismatch| without_others(mismatch.buffer));
+        let candidates = self
+            .search
+            .ruling()
+            .mismatches
+            .iter()
+            .take(TRIES)
+            .filter_map(|mismatch| without_others(mismatch.buffer));
         self.offer(candidates.collect());
     }
 
     pub(super) fn slice(&mut self) {
         let types = Types::of(&self.draft.ir);
-        let code = self.draft.entry_function().blocks.iter().flat_map(|block| &block.body);
-        let shapes: HashMap<Id, Shape> =
-            code.filter_map(|found| Some((found.id(), types.shape(found.ty())?))).collect();
-        let values = self.seen.order.iter().filter_map(|id| Some((*id, *shapes.get(id)?)));
-        let values: Vec<_> = values.filter(|(_, shape)| shape.scalar.element().is_some()).collect();
-        let is_small = values.len() < WORTHWHILE || values.len() as u64 * self.draft.case.launch.items() > MAX_STORED;
+        let code = self
+            .draft
+            .entry_function()
+            .blocks
+            .iter()
+            .flat_map(|block| &block.body);
+        let shapes: HashMap<Id, Shape> = code
+            .filter_map(|found| Some((found.id(), types.shape(found.ty())?)))
+            .collect();
+        let values = self
+            .seen
+            .order
+            .iter()
+            .filter_map(|id| Some((*id, *shapes.get(id)?)));
+        let values: Vec<_> = values
+            .filter(|(_, shape)| shape.scalar.element().is_some())
+            .collect();
+        let is_small = values.len() < WORTHWHILE
+            || values.len() as u64 * self.draft.case.launch.items() > MAX_STORED;
         if is_small || self.search.ruling().verdict != Verdict::Diverged {
             return;
         }
         for stride in STRIDES {
             let stored: Vec<_> = values.iter().copied().step_by(stride).collect();
             let wrong = self.wrong_among(&stored).unwrap_or_default();
-            let cuts = wrong.into_iter().take(TRIES).flat_map(|value| [(value, true), (value, false)]);
+            let cuts = wrong
+                .into_iter()
+                .take(TRIES)
+                .flat_map(|value| [(value, true), (value, false)]);
             let candidates = cuts.filter_map(|(value, then_ends)| {
                 let mut draft = self.draft.clone();
                 draft.keep_only(value, then_ends)?;
@@ -95,16 +138,29 @@ impl Reducer<'_, '_> {
             *taken += 1;
         }
         draft.tidy(Tidiness::Mended);
-        let ruling = self.search.ask(&draft.to_case()?).filter(|ruling| ruling.verdict == Verdict::Diverged)?;
+        let ruling = self
+            .search
+            .ask(&draft.to_case()?)
+            .filter(|ruling| ruling.verdict == Verdict::Diverged)?;
         let is_wrong = |(buffer, slot): &(usize, std::ops::Range<usize>)| {
-            let mismatches = ruling.mismatches.iter().filter(|mismatch| mismatch.buffer == *buffer);
+            let mismatches = ruling
+                .mismatches
+                .iter()
+                .filter(|mismatch| mismatch.buffer == *buffer);
             mismatches.map(|found| &found.indices).any(|indices| {
                 indices
                     .get(indices.partition_point(|&index| (index as usize) < slot.start))
                     .is_some_and(|&index| (index as usize) < slot.end)
             })
         };
-        Some(values.iter().zip(&slots).filter(|(_, slot)| is_wrong(slot)).map(|(value, _)| *value).collect())
+        Some(
+            values
+                .iter()
+                .zip(&slots)
+                .filter(|(_, slot)| is_wrong(slot))
+                .map(|(value, _)| *value)
+                .collect(),
+        )
     }
 }
 
@@ -112,31 +168,64 @@ impl Draft {
     /// Makes one value the kernel's only output.
     fn keep_only(&mut self, (id, shape): (Id, Shape), then_ends: bool) -> Option<()> {
         let (types, entry) = (Types::of(&self.ir), self.entry_index());
-        let is_global =
-            |address| matches!(types.pointer(types.of_value(address)), Some((StorageClass::CrossWorkgroup, _)));
+        let is_global = |address| {
+            matches!(
+                types.pointer(types.of_value(address)),
+                Some((StorageClass::CrossWorkgroup, _))
+            )
+        };
         let mut blocks = self.entry_function().blocks.clone();
-        blocks
-            .iter_mut()
-            .for_each(|block| block.body.retain(|found| found.op() != Op::Store || !is_global(found.id_at(0))));
+        blocks.iter_mut().for_each(|block| {
+            block
+                .body
+                .retain(|found| found.op() != Op::Store || !is_global(found.id_at(0)))
+        });
         self.ir.functions[entry].blocks = blocks;
         let buffer = self.add_buffer("result", shape, 1, &[0])?;
-        let (block, end) = self.store_after(id, shape, buffer, (self.case.launch.items() > 1).then_some(0))?;
+        let (block, end) = self.store_after(
+            id,
+            shape,
+            buffer,
+            (self.case.launch.items() > 1).then_some(0),
+        )?;
         if then_ends {
-            self.ir.functions[entry].blocks[block].body.splice(end.., [statement(Op::Return, Vec::new())]);
+            self.ir.functions[entry].blocks[block]
+                .body
+                .splice(end.., [statement(Op::Return, Vec::new())]);
         }
         Some(())
     }
 
     /// Stores a value as soon as it is computed: in a work-item's own place in a slot, or else at the buffer's start.
     /// Returns the block, and the index behind the store.
-    fn store_after(&mut self, id: Id, shape: Shape, buffer: Id, slot: Option<usize>) -> Option<(usize, usize)> {
-        let mut code = slot.map(|slot| self.own_place(buffer, shape, slot)).unwrap_or_default();
-        code.push(statement(Op::Store, refs([code.last().map_or(buffer, Parts::id), id])));
+    fn store_after(
+        &mut self,
+        id: Id,
+        shape: Shape,
+        buffer: Id,
+        slot: Option<usize>,
+    ) -> Option<(usize, usize)> {
+        let mut code = slot
+            .map(|slot| self.own_place(buffer, shape, slot))
+            .unwrap_or_default();
+        code.push(statement(
+            Op::Store,
+            refs([code.last().map_or(buffer, Parts::id), id]),
+        ));
         let entry = self.entry_index();
-        self.ir.functions[entry].blocks.iter_mut().enumerate().find_map(|(number, block)| {
-            let at = block.preamble().max(1 + block.body.iter().position(|instruction| instruction.id() == id)?);
-            block.body.splice(at..at, code.iter().cloned());
-            Some((number, at + code.len()))
-        })
+        self.ir.functions[entry]
+            .blocks
+            .iter_mut()
+            .enumerate()
+            .find_map(|(number, block)| {
+                let at = block.preamble().max(
+                    1 + block
+                        .body
+                        .iter()
+                        .position(|instruction| instruction.id() == id)?,
+                );
+                block.body.splice(at..at, code.iter().cloned());
+                Some((number, at + code.len()))
+            })
     }
 }

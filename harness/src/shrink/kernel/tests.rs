@@ -35,7 +35,10 @@ fn assembly_after(edit: impl Fn(&mut Draft)) -> String {
 #[test]
 fn a_call_with_no_result_gets_no_name() {
     let assembly = assembly_after(Draft::rename);
-    assert!(assembly.contains("\"block2\"") && !assembly.contains("functioncall"), "{assembly}");
+    assert!(
+        assembly.contains("\"block2\"") && !assembly.contains("functioncall"),
+        "{assembly}"
+    );
 }
 
 #[test]
@@ -45,5 +48,8 @@ fn a_kernel_that_gains_the_linear_id_claims_the_language_that_has_it() {
         let buffer = draft.add_buffer("result", shape, 1, &[0]).unwrap();
         draft.own_place(buffer, shape, 0);
     });
-    assert!(assembly.contains("GlobalLinearId") && assembly.contains("OpenCL_C 200000"), "{assembly}");
+    assert!(
+        assembly.contains("GlobalLinearId") && assembly.contains("OpenCL_C 200000"),
+        "{assembly}"
+    );
 }

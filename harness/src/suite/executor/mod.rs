@@ -49,9 +49,16 @@ impl Executor {
     /// `executable executor` must call [`executor_main`]. A case that needs no temporary file runs without a folder.
     pub fn new(executable: PathBuf, plan: Plan) -> Self {
         let scratch = Scratch::create();
-        let folder = scratch.as_ref().map(|scratch| scratch.path().into()).map_err(Clone::clone);
+        let folder = scratch
+            .as_ref()
+            .map(|scratch| scratch.path().into())
+            .map_err(Clone::clone);
         Self {
-            setup: Setup { plan, executable: executable.into(), scratch: folder },
+            setup: Setup {
+                plan,
+                executable: executable.into(),
+                scratch: folder,
+            },
             process: Mutex::default(),
             turn: RwLock::default(),
             _scratch: scratch.ok(),
@@ -60,7 +67,11 @@ impl Executor {
 
     /// One result for each target, whatever happens.
     pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<Record> {
-        let progress = Progress { observer, records: RefCell::default(), news: RefCell::default() };
+        let progress = Progress {
+            observer,
+            records: RefCell::default(),
+            news: RefCell::default(),
+        };
         let among_others = {
             let _turn = self.turn.read();
             self.try_once(task, &progress)
@@ -98,10 +109,11 @@ impl Executor {
                 result => return result,
             }
         }
-        self.try_once(task, observer).map_err(|failure| match failure {
-            Failure::Died(_) => Failure::Internal(InternalError(failure.to_string())),
-            other => other,
-        })
+        self.try_once(task, observer)
+            .map_err(|failure| match failure {
+                Failure::Died(_) => Failure::Internal(InternalError(failure.to_string())),
+                other => other,
+            })
     }
 
     /// The results that were known before the failure, and the failure for the other targets.
@@ -115,7 +127,9 @@ impl Executor {
         let record = |target| match (known.next(), failure) {
             (None, _) => Record::without_device(&task.member, target, ruling()),
             (Some(record), _) if !record.is_preliminary => record,
-            (Some(record), Failure::Internal(error)) => record.after_internal_error(&task.member, target, error),
+            (Some(record), Failure::Internal(error)) => {
+                record.after_internal_error(&task.member, target, error)
+            }
             (Some(record), _) => record.unshrunk(&failure.to_string()),
         };
         self.setup.plan.targets.iter().map(record).collect()
@@ -150,6 +164,10 @@ impl Observer for Progress<'_> {
     }
 
     fn is_news(&self, target: usize, signature: &str) -> bool {
-        *self.news.borrow_mut().entry(target).or_insert_with(|| self.observer.is_news(target, signature))
+        *self
+            .news
+            .borrow_mut()
+            .entry(target)
+            .or_insert_with(|| self.observer.is_news(target, signature))
     }
 }

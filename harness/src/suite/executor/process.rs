@@ -46,7 +46,9 @@ pub enum Failure {
     Interrupted,
     #[error(transparent)]
     Shortage(Shortage),
-    #[error("the process that runs the cases was stopped from outside ({0}), perhaps for lack of memory")]
+    #[error(
+        "the process that runs the cases was stopped from outside ({0}), perhaps for lack of memory"
+    )]
     Stopped(ExitStatus),
     /// It left no word, so the signal may have been another's.
     #[error("the process that runs the cases died ({0})")]
@@ -71,7 +73,10 @@ impl Process {
         their_log.set_nonblocking(true)?;
         log.set_nonblocking(true)?;
         let mut command = Command::new(&setup.executable);
-        command.arg("executor").stdout(OwnedFd::from(their_control)).stderr(OwnedFd::from(their_log));
+        command
+            .arg("executor")
+            .stdout(OwnedFd::from(their_control))
+            .stderr(OwnedFd::from(their_log));
         if let Ok(scratch) = &setup.scratch {
             command.env("TMPDIR", scratch);
         }
@@ -97,7 +102,9 @@ impl Process {
 
     pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<Record>, Failure> {
         let connection = self.connect().map_err(|error| self.explain(error))?;
-        let result = self.converse(&connection, task, observer).map_err(|error| self.explain(error))?;
+        let result = self
+            .converse(&connection, task, observer)
+            .map_err(|error| self.explain(error))?;
         self.idle.lock().push(connection);
         result.map_err(Failure::Internal)
     }
@@ -148,7 +155,8 @@ impl Process {
     fn pass_on_signal(&self) {
         if interrupt::is_asked() {
             // A process that cannot be told has died, which the connections show.
-            self.interrupted.call_once(|| drop(Control::Interrupt.send(&self.control)));
+            self.interrupted
+                .call_once(|| drop(Control::Interrupt.send(&self.control)));
         }
     }
 
@@ -164,14 +172,22 @@ impl Process {
             ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
                 self.ending.get_or_init(|| self.cause_of_death()).clone()
             }
-            ErrorKind::OutOfMemory => Failure::Shortage(memory::shortage("for the results of this case")),
-            ErrorKind::InvalidData => Failure::Internal(InternalError(format!("a message is unreadable: {error}"))),
+            ErrorKind::OutOfMemory => {
+                Failure::Shortage(memory::shortage("for the results of this case"))
+            }
+            ErrorKind::InvalidData => {
+                Failure::Internal(InternalError(format!("a message is unreadable: {error}")))
+            }
             _ => error.into(),
         }
     }
 
     fn cause_of_death(&self) -> Failure {
-        let patience = if interrupt::is_asked() { Duration::ZERO } else { TIME_TO_DIE };
+        let patience = if interrupt::is_asked() {
+            Duration::ZERO
+        } else {
+            TIME_TO_DIE
+        };
         let status = self.end(patience);
         let mut log = Vec::new();
         // Reading ends with an error once the log is empty.
@@ -180,10 +196,14 @@ impl Process {
         match status {
             _ if interrupt::is_asked() => Failure::Interrupted,
             None => Failure::Unreachable("it hung up and did not end".to_owned()),
-            Some(status) if status.success() => Failure::Unreachable("it has too many open files".to_owned()),
+            Some(status) if status.success() => {
+                Failure::Unreachable("it has too many open files".to_owned())
+            }
             Some(status) if was_stopped_from_outside(status) => {
                 if memory::kills_so_far() > self.kills_for_memory_at_start {
-                    Failure::Shortage(memory::shortage("Linux killed the process that ran this case"))
+                    Failure::Shortage(memory::shortage(
+                        "Linux killed the process that ran this case",
+                    ))
                 } else {
                     Failure::Stopped(status)
                 }
@@ -191,7 +211,11 @@ impl Process {
             Some(status) => match self.memory.lock().shortage(&log) {
                 Some(shortage) => Failure::Shortage(shortage),
                 None if log.is_empty() => Failure::Died(status),
-                None => Failure::Internal(InternalError(format!("{}: {}", Failure::Died(status), log.trim()))),
+                None => Failure::Internal(InternalError(format!(
+                    "{}: {}",
+                    Failure::Died(status),
+                    log.trim()
+                ))),
             },
         }
     }

@@ -10,7 +10,9 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::io::retry_on_intr;
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
+};
 use serde::{Deserialize, Serialize};
 use zediff_host::Shortage;
 
@@ -63,7 +65,14 @@ impl Control {
         if !attached.is_empty() {
             attachments.push(SendAncillaryMessage::ScmRights(&attached));
         }
-        retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut attachments, net::SendFlags::NOSIGNAL))?;
+        retry_on_intr(|| {
+            net::sendmsg(
+                socket,
+                &[IoSlice::new(&[byte])],
+                &mut attachments,
+                net::SendFlags::NOSIGNAL,
+            )
+        })?;
         Ok(())
     }
 
@@ -73,7 +82,15 @@ impl Control {
         let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_SOCKET];
         let mut attachments = RecvAncillaryBuffer::new(&mut room);
         let flags = net::RecvFlags::CMSG_CLOEXEC;
-        retry_on_intr(|| net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut attachments, flags)).ok()?;
+        retry_on_intr(|| {
+            net::recvmsg(
+                socket,
+                &mut [IoSliceMut::new(&mut byte)],
+                &mut attachments,
+                flags,
+            )
+        })
+        .ok()?;
         match (byte, attachments.drain().next()) {
             ([CONNECT], Some(RecvAncillaryMessage::ScmRights(mut sockets))) => {
                 Some(Self::Connect(sockets.next()?.into()))

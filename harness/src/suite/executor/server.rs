@@ -23,7 +23,10 @@ const TIME_TO_QUIT: Duration = Duration::from_secs(1);
 
 /// The whole of `zediff executor`. Its standard output is the control socket, since a case may be on its input.
 pub fn executor_main() -> ExitCode {
-    let socket = io::stdout().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let socket = io::stdout()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(UnixStream::from);
     let Some(control) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
         eprintln!("error: `zediff executor` is for zediff's own use");
         return ExitCode::from(2);
@@ -42,7 +45,11 @@ fn serve(control: &UnixStream) -> io::Result<()> {
     // Only the command decides what a signal means. In a session of its own, this process can still read a terminal.
     interrupt::ignore_signals()?;
     setsid()?;
-    let Setup { plan, executable, scratch } = message::receive_value(control)?;
+    let Setup {
+        plan,
+        executable,
+        scratch,
+    } = message::receive_value(control)?;
     let scratch = scratch.map(PathBuf::from);
     let workers = Workers::new(executable.into(), scratch.clone(), plan.settings.timeout);
     let examiner = Arc::new(Examiner::new(plan, workers));
@@ -58,7 +65,9 @@ fn serve(control: &UnixStream) -> io::Result<()> {
                     drop(at_work);
                 };
                 let thread = threads::builder().spawn(work);
-                thread.map_err(|error| io::Error::other(format!("failed to spawn thread: {error}")))?;
+                thread.map_err(|error| {
+                    io::Error::other(format!("failed to spawn thread: {error}"))
+                })?;
             }
             Some(Control::Interrupt) => interrupt::ask(),
             Some(Control::Quit) => break false,
@@ -107,7 +116,8 @@ impl Observer for Client {
     }
 
     fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
-        self.ask(&Event::AreAsBefore(records.to_vec())).unwrap_or_default()
+        self.ask(&Event::AreAsBefore(records.to_vec()))
+            .unwrap_or_default()
     }
 
     fn keep(&self, records: &[Record]) {
@@ -120,6 +130,7 @@ impl Observer for Client {
 
     /// If the command has been killed, its summary names this finding's report, which must then stay.
     fn is_news(&self, target: usize, signature: &str) -> bool {
-        self.ask(&Event::IsNews(target, signature.to_owned())).unwrap_or(true)
+        self.ask(&Event::IsNews(target, signature.to_owned()))
+            .unwrap_or(true)
     }
 }

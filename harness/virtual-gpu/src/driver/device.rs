@@ -28,8 +28,12 @@ fn c_text<const N: usize>(text: &str) -> [u8; N] {
 }
 
 pub fn extensions() -> [ze_driver_extension_properties_t; 2] {
-    [ZE_GLOBAL_OFFSET_EXP_NAME, ZE_FLOAT_ATOMICS_EXT_NAME]
-        .map(|name| ze_driver_extension_properties_t { name: c_text(name), version: 0x1_0000 })
+    [ZE_GLOBAL_OFFSET_EXP_NAME, ZE_FLOAT_ATOMICS_EXT_NAME].map(|name| {
+        ze_driver_extension_properties_t {
+            name: c_text(name),
+            version: 0x1_0000,
+        }
+    })
 }
 
 pub fn describe(out: &mut ze_device_properties_t) {
@@ -81,6 +85,7 @@ pub fn describe_modules(out: &mut ze_device_module_properties_t) {
 }
 
 pub fn describe_queues(out: &mut ze_command_queue_group_properties_t) {
-    out.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    out.flags =
+        ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
     (out.maxMemoryFillPatternSize, out.numQueues) = (0, 1);
 }

@@ -346,10 +346,19 @@ unsafe fn array<'a, T>(pointer: *const T, count: usize) -> Option<&'a [T]> {
 
 /// # Safety
 /// The descriptor's pointers must be as the specification says.
-unsafe fn build(state: &mut State, desc: &ze_module_desc_t, log: &mut String) -> Status<(Image, Recording)> {
+unsafe fn build(
+    state: &mut State,
+    desc: &ze_module_desc_t,
+    log: &mut String,
+) -> Status<(Image, Recording)> {
     // SAFETY: passed on to the caller.
-    let (input, options, constants) =
-        unsafe { (array(desc.pInputModule, desc.inputSize), c_string(desc.pBuildFlags), desc.pConstants.as_ref()) };
+    let (input, options, constants) = unsafe {
+        (
+            array(desc.pInputModule, desc.inputSize),
+            c_string(desc.pBuildFlags),
+            desc.pConstants.as_ref(),
+        )
+    };
     let input = present(input)?;
     require(!input.is_empty(), Code::ERROR_INVALID_SIZE)?;
     if desc.format == ZE_MODULE_FORMAT_NATIVE {
@@ -358,33 +367,54 @@ unsafe fn build(state: &mut State, desc: &ze_module_desc_t, log: &mut String) ->
             Code::ERROR_INVALID_NATIVE_BINARY
         });
     }
-    require(desc.format == ZE_MODULE_FORMAT_IL_SPIRV, Code::ERROR_INVALID_ENUMERATION)?;
+    require(
+        desc.format == ZE_MODULE_FORMAT_IL_SPIRV,
+        Code::ERROR_INVALID_ENUMERATION,
+    )?;
 
     let mut module = Binary::parse(input).ok_or(Code::ERROR_INVALID_ARGUMENT)?;
     if let Some(constants) = constants.filter(|constants| constants.numConstants != 0) {
         let count = constants.numConstants as usize;
         // SAFETY: both arrays have `count` entries.
-        let (ids, values) =
-            present(unsafe { array(constants.pConstantIds, count).zip(array(constants.pConstantValues, count)) })?;
+        let (ids, values) = present(unsafe {
+            array(constants.pConstantIds, count).zip(array(constants.pConstantValues, count))
+        })?;
         // `ocloc` takes no specialization constants, so they become the module's defaults.
         module.specialize(|spec_id, size| {
             let (_, value) = ids.iter().zip(values).find(|(id, _)| **id == spec_id)?;
             // SAFETY: each value has the size of its constant's type.
             let bytes = unsafe { array(value.cast::<u8>(), size) }?;
-            Some(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+            Some(
+                bytes
+                    .iter()
+                    .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+            )
         });
     }
-    state.compile(&module.to_bytes(), &options.unwrap_or_default().to_string_lossy(), log)
+    state.compile(
+        &module.to_bytes(),
+        &options.unwrap_or_default().to_string_lossy(),
+        log,
+    )
 }
 
 /// The driver's end of [`extension`]. A request that it cannot read gets no reply.
-unsafe extern "C" fn exchange(request: *const u8, size: usize, receive: Receive, receiver: *mut c_void) {
+unsafe extern "C" fn exchange(
+    request: *const u8,
+    size: usize,
+    receive: Receive,
+    receiver: *mut c_void,
+) {
     // SAFETY: the caller passes a slice.
-    let Some(Ok(request)) = unsafe { array(request, size) }.map(postcard::from_bytes) else { return };
+    let Some(Ok(request)) = unsafe { array(request, size) }.map(postcard::from_bytes) else {
+        return;
+    };
     let reply = with_state(|state| match request {
         Request::ChooseCompiler(prefix) => {
             let found = Compiler::find(prefix.as_deref(), TARGET);
-            postcard::to_stdvec(&found.map(|compiler| state.compiler.insert(compiler).versions.clone()))
+            postcard::to_stdvec(
+                &found.map(|compiler| state.compiler.insert(compiler).versions.clone()),
+            )
         }
         Request::SetLimits(limits) => {
             state.limits = limits;

@@ -19,7 +19,10 @@ unsafe fn fill(table: Option<Table>, version: u32, room: *mut *const c_void) -> 
     if !(ZE_API_VERSION_1_4..0x2_0000).contains(&version) {
         return Code::ERROR_UNSUPPORTED_VERSION;
     }
-    let api = Api { zeInitDrivers: API.zeInitDrivers.filter(|_| version >= ZE_API_VERSION_1_10), ..API };
+    let api = Api {
+        zeInitDrivers: API.zeInitDrivers.filter(|_| version >= ZE_API_VERSION_1_10),
+        ..API
+    };
     for slot in api.slots().filter(|slot| Some(slot.table) == table) {
         // SAFETY: this version's table has the slot.
         unsafe { room.add(slot.index).write(slot.function) };

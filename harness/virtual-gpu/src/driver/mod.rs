@@ -81,11 +81,16 @@ impl<T> Objects<T> {
     }
 
     fn get(&mut self, handle: usize) -> Status<&mut T> {
-        self.0.get_mut(&handle).ok_or(Code::ERROR_INVALID_NULL_HANDLE)
+        self.0
+            .get_mut(&handle)
+            .ok_or(Code::ERROR_INVALID_NULL_HANDLE)
     }
 
     fn remove(&mut self, handle: usize) -> Status {
-        self.0.remove(&handle).map(drop).ok_or(Code::ERROR_INVALID_NULL_HANDLE)
+        self.0
+            .remove(&handle)
+            .map(drop)
+            .ok_or(Code::ERROR_INVALID_NULL_HANDLE)
     }
 }
 
@@ -99,7 +104,9 @@ fn present<T>(pointer: Option<T>) -> Status<T> {
 
 /// A structure that is there, and has the `stype` of its kind.
 fn tagged<T: Tagged, R: std::ops::Deref<Target = T>>(structure: Option<R>) -> Status<R> {
-    present(structure).and_then(|found| require(found.is_well_tagged(), Code::ERROR_INVALID_ARGUMENT).map(|()| found))
+    present(structure).and_then(|found| {
+        require(found.is_well_tagged(), Code::ERROR_INVALID_ARGUMENT).map(|()| found)
+    })
 }
 
 /// Answers a call that asks for the length of a list, or for as much of it as there is room for.
@@ -120,7 +127,9 @@ unsafe fn answer_list<S, T>(
     *count = (*count).min(items.len() as u32);
     // SAFETY: the caller has room for at least this many.
     let room = unsafe { std::slice::from_raw_parts_mut(room, *count as usize) };
-    room.iter_mut().zip(items).try_for_each(|(place, item)| fill(place, item))
+    room.iter_mut()
+        .zip(items)
+        .try_for_each(|(place, item)| fill(place, item))
 }
 
 /// For [`answer_list`], where the entries are the items.

@@ -40,10 +40,23 @@ pub struct Kernel {
 
 impl State {
     /// Compiles SPIR-V whose specialization constants are set. `log` gets the compiler's words.
-    pub(super) fn compile(&mut self, spirv: &[u8], options: &str, log: &mut String) -> Status<(Image, Recording)> {
-        let compiler = self.compiler.take().map_or_else(|| Compiler::find(None, TARGET), Ok);
+    pub(super) fn compile(
+        &mut self,
+        spirv: &[u8],
+        options: &str,
+        log: &mut String,
+    ) -> Status<(Image, Recording)> {
+        let compiler = self
+            .compiler
+            .take()
+            .map_or_else(|| Compiler::find(None, TARGET), Ok);
         let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack.to_string())))?;
-        let built = machine_code(self.compiler.insert(compiler), spirv, options, self.limits.build_time);
+        let built = machine_code(
+            self.compiler.insert(compiler),
+            spirv,
+            options,
+            self.limits.build_time,
+        );
         let recording;
         (recording, *log) = built.map_err(|mishap| self.fail(mishap))?;
         let recording = recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
@@ -64,15 +77,20 @@ fn machine_code(
         return Ok((Some(recording), log));
     }
     let Compiled { zebin, log } = compiler.compile(spirv, options, time)?;
-    let Some(zebin) = zebin else { return Ok((None, log)) };
-    let mut recording = Recording::from_zebin(&zebin, compiler.versions.to_string()).map_err(unusable)?;
+    let Some(zebin) = zebin else {
+        return Ok((None, log));
+    };
+    let mut recording =
+        Recording::from_zebin(&zebin, compiler.versions.to_string()).map_err(unusable)?;
     (recording.spirv, recording.build_options) = (spirv.to_vec(), Some(options.to_owned()));
     let _ = entry.map(|entry| entry.write(&recording, &log));
     Ok((Some(recording), log))
 }
 
 fn unusable(error: RecordingError) -> Mishap {
-    Mishap::Unsupported(format!("the emulator cannot use the compiler's output: {error}"))
+    Mishap::Unsupported(format!(
+        "the emulator cannot use the compiler's output: {error}"
+    ))
 }
 
 /// Loads a zebin, or the text of a recording.
@@ -86,12 +104,25 @@ pub fn load_native(bytes: &[u8]) -> Result<(Image, Recording), RecordingError> {
 
 impl Module {
     pub fn new(context: ze_context_handle_t, image: Image, recording: Recording) -> Self {
-        let names = image.kernels.iter().map(|kernel| CString::new(&*kernel.info.name).unwrap_or_default()).collect();
-        Self { context, image: Arc::new(image), recording, names }
+        let names = image
+            .kernels
+            .iter()
+            .map(|kernel| CString::new(&*kernel.info.name).unwrap_or_default())
+            .collect();
+        Self {
+            context,
+            image: Arc::new(image),
+            recording,
+            names,
+        }
     }
 
     pub fn kernel(&self, name: &std::ffi::CStr) -> Status<Kernel> {
-        let index = self.names.iter().position(|known| **known == *name).ok_or(Code::ERROR_INVALID_KERNEL_NAME)?;
+        let index = self
+            .names
+            .iter()
+            .position(|known| **known == *name)
+            .ok_or(Code::ERROR_INVALID_KERNEL_NAME)?;
         Ok(Kernel {
             context: self.context,
             image: self.image.clone(),
@@ -112,15 +143,26 @@ impl Kernel {
     pub fn set_group_size(&mut self, size: [u32; 3]) -> Status {
         let required = self.code().info.execution_env.required_work_group_size;
         let items = size.into_iter().fold(1, u32::saturating_mul);
-        let fits = (1..=MAX_GROUP_SIZE).contains(&items) && (required == [0; 3] || required == size);
+        let fits =
+            (1..=MAX_GROUP_SIZE).contains(&items) && (required == [0; 3] || required == size);
         require(fits, Code::ERROR_INVALID_GROUP_SIZE_DIMENSION)?;
         self.group_size = Some(size);
         Ok(())
     }
 
     /// `value` has `size` bytes, where it is given.
-    pub fn set_argument(&mut self, index: usize, size: usize, value: Option<&[u8]>, heap: &Heap) -> Status {
-        let parameter = *self.code().parameters.get(index).ok_or(Code::ERROR_INVALID_KERNEL_ARGUMENT_INDEX)?;
+    pub fn set_argument(
+        &mut self,
+        index: usize,
+        size: usize,
+        value: Option<&[u8]>,
+        heap: &Heap,
+    ) -> Status {
+        let parameter = *self
+            .code()
+            .parameters
+            .get(index)
+            .ok_or(Code::ERROR_INVALID_KERNEL_ARGUMENT_INDEX)?;
         let wrong_size = Code::ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
         self.arguments[index] = Some(match (parameter, value) {
             (Parameter::Unused, _) => Argument::Bytes(Vec::new()),
@@ -133,18 +175,31 @@ impl Kernel {
                 }
                 pointer
             }
-            (Parameter::Value { used, size: declared }, Some(bytes)) => {
-                require(size >= used && declared.is_none_or(|declared| declared == size), wrong_size)?;
+            (
+                Parameter::Value {
+                    used,
+                    size: declared,
+                },
+                Some(bytes),
+            ) => {
+                require(
+                    size >= used && declared.is_none_or(|declared| declared == size),
+                    wrong_size,
+                )?;
                 Argument::Bytes(bytes.to_vec())
             }
-            (Parameter::Local, Some(_)) | (Parameter::Value { .. }, None) => return Err(Code::ERROR_INVALID_ARGUMENT),
+            (Parameter::Local, Some(_)) | (Parameter::Value { .. }, None) => {
+                return Err(Code::ERROR_INVALID_ARGUMENT);
+            }
         });
         Ok(())
     }
 
     pub fn describe(&self, out: &mut ze_kernel_properties_t) {
         let info = &self.code().info;
-        let (environment, memory) = (&info.execution_env, |place| info.thread_memory(place) as u32);
+        let (environment, memory) = (&info.execution_env, |place| {
+            info.thread_memory(place) as u32
+        });
         let [x, y, z] = environment.required_work_group_size;
         *out = ze_kernel_properties_t {
             pNext: out.pNext,

@@ -37,8 +37,14 @@ fn context() -> Context {
 }
 
 fn store_kernel(context: &Context) -> Kernel {
-    let module = context.build(Format::Native, STORE.as_bytes(), c"", &[]).module.unwrap();
-    assert_eq!(module.kernel(c"load").unwrap_err().code, Code::ERROR_INVALID_KERNEL_NAME);
+    let module = context
+        .build(Format::Native, STORE.as_bytes(), c"", &[])
+        .module
+        .unwrap();
+    assert_eq!(
+        module.kernel(c"load").unwrap_err().code,
+        Code::ERROR_INVALID_KERNEL_NAME
+    );
     let mut kernel = module.kernel(c"store").unwrap();
     kernel.set_group_size([1; 3]).unwrap();
     kernel
@@ -52,12 +58,19 @@ fn launch(context: &Context, kernel: &Kernel) -> Result<(), Code> {
 #[test]
 fn a_structure_with_the_wrong_tag_is_refused() {
     let create = |stype| {
-        let desc = ze_context_desc_t { stype, ..Default::default() };
+        let desc = ze_context_desc_t {
+            stype,
+            ..Default::default()
+        };
         // SAFETY: the handle is the driver's own.
-        unsafe { API.zeContextCreate(DRIVER, Some(&desc), Some(&mut Default::default())) }.map_err(|error| error.code)
+        unsafe { API.zeContextCreate(DRIVER, Some(&desc), Some(&mut Default::default())) }
+            .map_err(|error| error.code)
     };
     assert_eq!(create(ZE_STRUCTURE_TYPE_CONTEXT_DESC), Ok(()));
-    assert_eq!(create(ZE_STRUCTURE_TYPE_MODULE_DESC), Err(Code::ERROR_INVALID_ARGUMENT));
+    assert_eq!(
+        create(ZE_STRUCTURE_TYPE_MODULE_DESC),
+        Err(Code::ERROR_INVALID_ARGUMENT)
+    );
 }
 
 #[test]
@@ -66,21 +79,37 @@ fn an_argument_must_be_set_and_have_its_size() {
     let mut kernel = store_kernel(&context);
     assert_eq!(launch(&context, &kernel), Err(Code::ERROR_INVALID_ARGUMENT));
     for size in [4, 16] {
-        assert_eq!(kernel.set_argument(0, &vec![0; size]).unwrap_err().code, Code::ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
+        assert_eq!(
+            kernel.set_argument(0, &vec![0; size]).unwrap_err().code,
+            Code::ERROR_INVALID_KERNEL_ARGUMENT_SIZE
+        );
     }
-    assert_eq!(kernel.set_argument(1, &[0; 8]).unwrap_err().code, Code::ERROR_INVALID_KERNEL_ARGUMENT_INDEX);
+    assert_eq!(
+        kernel.set_argument(1, &[0; 8]).unwrap_err().code,
+        Code::ERROR_INVALID_KERNEL_ARGUMENT_INDEX
+    );
 }
 
 #[test]
 fn an_address_in_an_integer_needs_residency() {
-    let grants: [fn(&mut Kernel, &Allocation) -> zediff_level_zero::Result<()>; 2] =
-        [|kernel, _| kernel.allow_indirect_access(), |_, memory| memory.make_resident()];
+    let grants: [fn(&mut Kernel, &Allocation) -> zediff_level_zero::Result<()>; 2] = [
+        |kernel, _| kernel.allow_indirect_access(),
+        |_, memory| memory.make_resident(),
+    ];
     for grant in grants {
         let context = context();
-        let (mut kernel, mut memory) = (store_kernel(&context), context.allocate(MemoryKind::Shared, 4, 128).unwrap());
+        let (mut kernel, mut memory) = (
+            store_kernel(&context),
+            context.allocate(MemoryKind::Shared, 4, 128).unwrap(),
+        );
         assert_eq!(memory.address() % 128, 0);
-        kernel.set_argument(0, &memory.address().to_le_bytes()).unwrap();
-        assert_eq!(launch(&context, &kernel), Err(Code::ERROR_UNSUPPORTED_FEATURE));
+        kernel
+            .set_argument(0, &memory.address().to_le_bytes())
+            .unwrap();
+        assert_eq!(
+            launch(&context, &kernel),
+            Err(Code::ERROR_UNSUPPORTED_FEATURE)
+        );
         assert_eq!(memory.host_bytes(), [0; 4]);
         grant(&mut kernel, &memory).unwrap();
         assert_eq!(launch(&context, &kernel), Ok(()));
@@ -93,13 +122,33 @@ fn a_damaged_recording_is_refused_with_the_place() {
     let damages = [
         ("origin", "oregon", "line 3: unknown field `oregon`"),
         ("format = 1", "format = 2", "it has format 2"),
-        ("simd_size", "simd", "in ze_info, kernels[0].execution_env: missing field `simd_size`"),
-        ("7:w", "7:w 8:w", "in the kernel store, line 1 of the machine code"),
-        ("name = \"store\"", "name = \"other\"", "the kernel store has no machine code"),
+        (
+            "simd_size",
+            "simd",
+            "in ze_info, kernels[0].execution_env: missing field `simd_size`",
+        ),
+        (
+            "7:w",
+            "7:w 8:w",
+            "in the kernel store, line 1 of the machine code",
+        ),
+        (
+            "name = \"store\"",
+            "name = \"other\"",
+            "the kernel store has no machine code",
+        ),
     ];
     for (whole, damaged, words) in damages {
-        let build = context().build(Format::Native, STORE.replace(whole, damaged).as_bytes(), c"", &[]);
-        assert_eq!(build.module.unwrap_err().code, Code::ERROR_INVALID_NATIVE_BINARY);
+        let build = context().build(
+            Format::Native,
+            STORE.replace(whole, damaged).as_bytes(),
+            c"",
+            &[],
+        );
+        assert_eq!(
+            build.module.unwrap_err().code,
+            Code::ERROR_INVALID_NATIVE_BINARY
+        );
         assert!(build.log.contains(words), "{}", build.log);
     }
 }

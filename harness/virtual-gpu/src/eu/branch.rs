@@ -21,7 +21,13 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(instructions: usize) -> Self {
-        Self { next: 0, active: 0, waiting: vec![0; instructions], parked: 0, calls: Vec::new() }
+        Self {
+            next: 0,
+            active: 0,
+            waiting: vec![0; instructions],
+            parked: 0,
+            calls: Vec::new(),
+        }
     }
 
     pub fn reset(&mut self, active: u32) {
@@ -55,7 +61,12 @@ impl Flow {
 
     /// With no channel left, the thread must jump: `(W)` instructions on the way would otherwise run.
     fn skip_if_idle(&mut self, target: usize) {
-        if self.active == 0 && self.waiting.get(self.next).is_none_or(|&waiting| waiting == 0) {
+        if self.active == 0
+            && self
+                .waiting
+                .get(self.next)
+                .is_none_or(|&waiting| waiting == 0)
+        {
             self.next = target;
         }
     }
@@ -92,7 +103,9 @@ impl Thread<'_> {
             Branch::Loop { head } if chosen != 0 => flow.take(chosen, head),
             Branch::Call { link, target } if chosen != 0 => {
                 if flow.calls.len() == MAX_CALL_DEPTH {
-                    return Err(Fault::Unmodelled(format!("calls nested more than {MAX_CALL_DEPTH} deep")));
+                    return Err(Fault::Unmodelled(format!(
+                        "calls nested more than {MAX_CALL_DEPTH} deep"
+                    )));
                 }
                 flow.calls.push(chosen);
                 self.registers.set_dword(link, flow.next as u32);
@@ -101,7 +114,10 @@ impl Thread<'_> {
             Branch::Jump { .. } | Branch::Loop { .. } | Branch::Call { .. } => {}
             Branch::Return { link } => {
                 let back = self.registers.dword(link) as usize;
-                let inside = flow.calls.pop().ok_or_else(|| Fault::Unmodelled("a return with no call".to_owned()))?;
+                let inside = flow
+                    .calls
+                    .pop()
+                    .ok_or_else(|| Fault::Unmodelled("a return with no call".to_owned()))?;
                 flow.park(chosen, back);
                 match inside & !chosen {
                     0 => flow.next = back,

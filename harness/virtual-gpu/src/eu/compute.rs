@@ -14,7 +14,12 @@ impl Thread<'_> {
     #[inline]
     pub(super) fn compute(&mut self, alu: &Alu, channels: Channels, seen: &mut Observations) {
         let predicate = self.predicated(channels);
-        let enabled = self.unmasked(channels) & if alu.predicate_selects() { u32::MAX } else { predicate };
+        let enabled = self.unmasked(channels)
+            & if alu.predicate_selects() {
+                u32::MAX
+            } else {
+                predicate
+            };
         if enabled == 0 {
             return;
         }
@@ -26,7 +31,8 @@ impl Thread<'_> {
             16 => execute::<16>,
             _ => execute::<32>,
         };
-        if execute(&mut self.registers, alu, channels.first, enabled, predicate) == Basis::Inferred {
+        if execute(&mut self.registers, alu, channels.first, enabled, predicate) == Basis::Inferred
+        {
             seen.narrow_negation.get_or_insert(self.current);
         }
     }
@@ -48,7 +54,13 @@ struct Results<const N: usize> {
     exact: Option<[i64; N]>,
 }
 
-fn execute<const N: usize>(registers: &mut Registers, alu: &Alu, first: u32, enabled: u32, predicate: u32) -> Basis {
+fn execute<const N: usize>(
+    registers: &mut Registers,
+    alu: &Alu,
+    first: u32,
+    enabled: u32,
+    predicate: u32,
+) -> Basis {
     let destination = &alu.destination;
     if alu.is_plain
         && let Some(place) = &destination.place
@@ -58,15 +70,34 @@ fn execute<const N: usize>(registers: &mut Registers, alu: &Alu, first: u32, ena
         return Basis::Known;
     }
     let mode = Mode(registers.dword(File::CONTROL.start));
-    let lanes = Lanes::<N> { registers, alu, mode, first, enabled, basis: Cell::new(Basis::Known) };
+    let lanes = Lanes::<N> {
+        registers,
+        alu,
+        mode,
+        first,
+        enabled,
+        basis: Cell::new(Basis::Known),
+    };
     let (mut compared, mut for_accumulator) = (None, None);
     let results = match alu.operation {
         Operation::Move => lanes.moved(&alu.sources[0]),
         Operation::Select => lanes.selected(predicate),
-        Operation::SelectBy(condition) => lanes.selected(lanes.compare(condition, &alu.sources[2], None)),
+        Operation::SelectBy(condition) => {
+            lanes.selected(lanes.compare(condition, &alu.sources[2], None))
+        }
         Operation::Compare(condition) => {
-            let holds = *compared.insert(lanes.compare(condition, &alu.sources[0], Some(&alu.sources[1])));
-            Results { bits: from_fn(|i| if holds >> i & 1 == 1 { destination.ty.mask() } else { 0 }), exact: None }
+            let holds =
+                *compared.insert(lanes.compare(condition, &alu.sources[0], Some(&alu.sources[1])));
+            Results {
+                bits: from_fn(|i| {
+                    if holds >> i & 1 == 1 {
+                        destination.ty.mask()
+                    } else {
+                        0
+                    }
+                }),
+                exact: None,
+            }
         }
         Operation::Integer(op) => lanes.integer(op, &mut for_accumulator),
         Operation::Float(op) => lanes.float(op),
@@ -78,14 +109,19 @@ fn execute<const N: usize>(registers: &mut Registers, alu: &Alu, first: u32, ena
     match &destination.place {
         Some(place) if destination.is_accumulator => {
             let (offsets, exact) = (registers.offsets::<N>(place, ty), exact());
-            ones(enabled).for_each(|i| registers.set_accumulator(offsets[i], ty, bits[i], exact[i]));
+            ones(enabled)
+                .for_each(|i| registers.set_accumulator(offsets[i], ty, bits[i], exact[i]));
         }
         Some(place) => registers.write(place, ty, enabled, bits),
         None => {}
     }
     if alu.writes_accumulator {
-        let (offsets, kept) = (Registers::implicit_accumulator::<N>(ty, first), for_accumulator.unwrap_or_else(exact));
-        ones(enabled).for_each(|i| registers.set_accumulator(offsets[i], ty, kept[i] as u32, kept[i]));
+        let (offsets, kept) = (
+            Registers::implicit_accumulator::<N>(ty, first),
+            for_accumulator.unwrap_or_else(exact),
+        );
+        ones(enabled)
+            .for_each(|i| registers.set_accumulator(offsets[i], ty, kept[i] as u32, kept[i]));
     }
     if let Some((condition, flag)) = alu.flag {
         let holds = compared.unwrap_or_else(|| match condition {
@@ -129,21 +165,43 @@ impl<const N: usize> Lanes<'_, N> {
     #[inline(always)]
     fn integers(&self, source: &Source) -> [i64; N] {
         let values = integer::widen(&self.registers.read(source), source.ty);
-        if source.is_modified() { self.modified(values, source) } else { values }
+        if source.is_modified() {
+            self.modified(values, source)
+        } else {
+            values
+        }
     }
 
     /// Modifiers act on the widened value, except that they wrap for `:d`.
     fn modified(&self, values: [i64; N], source: &Source) -> [i64; N] {
-        let values = if source.absolute { values.map(i64::abs) } else { values };
+        let values = if source.absolute {
+            values.map(i64::abs)
+        } else {
+            values
+        };
         if matches!(self.alu.operation, Operation::Integer(op) if op.is_logic()) {
-            return if source.negate { values.map(|value| !value) } else { values };
+            return if source.negate {
+                values.map(|value| !value)
+            } else {
+                values
+            };
         }
-        let values = if source.negate { values.map(|value| -value) } else { values };
+        let values = if source.negate {
+            values.map(|value| -value)
+        } else {
+            values
+        };
         let (least, greatest) = source.ty.range();
-        if source.ty.bytes() < 4 && ones(self.enabled).any(|i| !(least..=greatest).contains(&values[i])) {
+        if source.ty.bytes() < 4
+            && ones(self.enabled).any(|i| !(least..=greatest).contains(&values[i]))
+        {
             self.basis.set(Basis::Inferred);
         }
-        if source.ty == Type::I32 { values.map(|value| i64::from(value as i32)) } else { values }
+        if source.ty == Type::I32 {
+            values.map(|value| i64::from(value as i32))
+        } else {
+            values
+        }
     }
 
     #[inline]
@@ -151,9 +209,20 @@ impl<const N: usize> Lanes<'_, N> {
         if !source.ty.is_float() {
             return self.integers(source).map(|value| value as f64);
         }
-        let values = float::widen(&self.mode.flush(self.registers.read(source), source.ty), source.ty);
-        let values = if source.absolute { values.map(f64::abs) } else { values };
-        if source.negate { values.map(|value| -value) } else { values }
+        let values = float::widen(
+            &self.mode.flush(self.registers.read(source), source.ty),
+            source.ty,
+        );
+        let values = if source.absolute {
+            values.map(f64::abs)
+        } else {
+            values
+        };
+        if source.negate {
+            values.map(|value| -value)
+        } else {
+            values
+        }
     }
 
     #[inline(always)]
@@ -170,7 +239,10 @@ impl<const N: usize> Lanes<'_, N> {
         let needs_exact = alu.destination.is_accumulator
             || alu.writes_accumulator
             || matches!(alu.flag, Some((Condition::Overflow, _)));
-        Results { bits, exact: needs_exact.then_some(values) }
+        Results {
+            bits,
+            exact: needs_exact.then_some(values),
+        }
     }
 
     #[inline]
@@ -179,7 +251,11 @@ impl<const N: usize> Lanes<'_, N> {
         let ty = destination.ty;
         let bits = if ty.is_float() {
             let saturated = |value: f64| if value > 0.0 { value.min(1.0) } else { 0.0 };
-            let values = if destination.saturate { values.map(saturated) } else { values };
+            let values = if destination.saturate {
+                values.map(saturated)
+            } else {
+                values
+            };
             self.mode.flush(float::narrow(&values, ty, rounding), ty)
         } else {
             // Always cut toward zero and clamped, and a NaN gives 0.
@@ -194,7 +270,10 @@ impl<const N: usize> Lanes<'_, N> {
         let destination = &self.alu.destination;
         if source.ty == destination.ty && !source.is_modified() && !destination.saturate {
             // IGC copies integers as floats, so no NaN or denormal may change.
-            Results { bits: self.registers.read(source), exact: None }
+            Results {
+                bits: self.registers.read(source),
+                exact: None,
+            }
         } else if source.ty.is_float() {
             self.store_floats(self.floats(source), self.mode.rounding())
         } else {
@@ -204,21 +283,41 @@ impl<const N: usize> Lanes<'_, N> {
 
     /// The first source in the given channels, and the second in the others.
     fn selected(&self, takes_first: u32) -> Results<N> {
-        let (a, b) = (self.moved(&self.alu.sources[0]), self.moved(&self.alu.sources[1]));
+        let (a, b) = (
+            self.moved(&self.alu.sources[0]),
+            self.moved(&self.alu.sources[1]),
+        );
         let chosen = |i: usize| if takes_first >> i & 1 == 1 { &a } else { &b };
         let ty = self.alu.destination.ty;
-        let exact_of = |i| chosen(i).exact.map_or(integer::widen(&[chosen(i).bits[i]], ty)[0], |exact| exact[i]);
+        let exact_of = |i| {
+            chosen(i)
+                .exact
+                .map_or(integer::widen(&[chosen(i).bits[i]], ty)[0], |exact| {
+                    exact[i]
+                })
+        };
         let has_exact = a.exact.is_some() || b.exact.is_some();
-        Results { bits: from_fn(|i| chosen(i).bits[i]), exact: has_exact.then(|| from_fn(exact_of)) }
+        Results {
+            bits: from_fn(|i| chosen(i).bits[i]),
+            exact: has_exact.then(|| from_fn(exact_of)),
+        }
     }
 
     /// Compares `a` with `b`, or else with zero.
     #[inline]
     fn compare(&self, condition: Condition, a: &Source, b: Option<&Source>) -> u32 {
         if a.ty.is_float() || b.is_some_and(|b| b.ty.is_float()) {
-            test(condition, &self.floats(a), &b.map_or([0.0; N], |b| self.floats(b)))
+            test(
+                condition,
+                &self.floats(a),
+                &b.map_or([0.0; N], |b| self.floats(b)),
+            )
         } else {
-            test(condition, &self.integers(a), &b.map_or([0; N], |b| self.integers(b)))
+            test(
+                condition,
+                &self.integers(a),
+                &b.map_or([0; N], |b| self.integers(b)),
+            )
         }
     }
 
@@ -227,7 +326,12 @@ impl<const N: usize> Lanes<'_, N> {
     fn integer(&self, op: IntegerOp, for_accumulator: &mut Option<[i64; N]>) -> Results<N> {
         let alu = self.alu;
         let accumulator = || self.accumulator().map(|offset| self.registers.wide(offset));
-        let mut values = integer::apply(op, alu, |index| self.integers(&alu.sources[index]), accumulator);
+        let mut values = integer::apply(
+            op,
+            alu,
+            |index| self.integers(&alu.sources[index]),
+            accumulator,
+        );
         match op {
             IntegerOp::AddWithCarry | IntegerOp::SubtractWithBorrow => {
                 *for_accumulator = Some(values.map(|value| value >> 32 & 1));
@@ -246,11 +350,26 @@ impl<const N: usize> Lanes<'_, N> {
     fn float(&self, op: FloatOp) -> Results<N> {
         let ty = self.alu.destination.ty;
         // A fraction is never rounded up to 1.
-        let rounding = if op == FloatOp::Fraction { Rounding::TowardZero } else { self.mode.rounding() };
-        let accumulator =
-            || float::widen(&self.accumulator().map(|offset| self.registers.dword(offset) & ty.mask()), ty);
+        let rounding = if op == FloatOp::Fraction {
+            Rounding::TowardZero
+        } else {
+            self.mode.rounding()
+        };
+        let accumulator = || {
+            float::widen(
+                &self
+                    .accumulator()
+                    .map(|offset| self.registers.dword(offset) & ty.mask()),
+                ty,
+            )
+        };
         self.store_floats(
-            float::apply(op, rounding, |index| self.floats(&self.alu.sources[index]), accumulator),
+            float::apply(
+                op,
+                rounding,
+                |index| self.floats(&self.alu.sources[index]),
+                accumulator,
+            ),
             rounding,
         )
     }

@@ -3,7 +3,8 @@
 use super::registers::Registers;
 use super::{Fault, Observations, Status, Thread, low_bits, ones};
 use crate::isa::{
-    Access, AtomicOp, BlockAddress, Channels, Descriptor, Direction, LOCAL_MEMORY, Message, REGISTER_BYTES, Send,
+    Access, AtomicOp, BlockAddress, Channels, Descriptor, Direction, LOCAL_MEMORY, Message,
+    REGISTER_BYTES, Send,
 };
 use crate::memory::{AddressSpace, Surface};
 
@@ -34,7 +35,9 @@ impl Spaces<'_> {
             LOCAL_MEMORY => Ok(Space::Bounded(self.local, u16::MAX.into())),
             index => match self.bound.iter().find(|(bound, _)| *bound == index) {
                 Some(&(_, surface)) => Ok(Space::Bounded(surface, u32::MAX.into())),
-                None => Err(Fault::Unmodelled(format!("the surface {index}, which no argument is bound to"))),
+                None => Err(Fault::Unmodelled(format!(
+                    "the surface {index}, which no argument is bound to"
+                ))),
             },
         }
     }
@@ -54,7 +57,9 @@ impl Thread<'_> {
         };
         let message = match send.known {
             Some(message) => message,
-            None => send.message(value(send.extended), value(send.descriptor)).map_err(Fault::Unmodelled)?,
+            None => send
+                .message(value(send.extended), value(send.descriptor))
+                .map_err(Fault::Unmodelled)?,
         };
         if send.ends_thread {
             self.status = Status::Ended;
@@ -64,7 +69,10 @@ impl Thread<'_> {
         }
         self.payload.clear();
         for (start, registers) in send.payload.into_iter().zip(message.lengths) {
-            self.payload.extend(self.registers.dwords(start.unwrap_or(0), registers * REGISTER_BYTES / 4));
+            self.payload.extend(
+                self.registers
+                    .dwords(start.unwrap_or(0), registers * REGISTER_BYTES / 4),
+            );
         }
         let enabled = self.enabled(channels);
         let mut transfer = Transfer {
@@ -95,43 +103,78 @@ impl<'a> Transfer<'a> {
     fn perform(&mut self, access: Access, channels: Channels, enabled: u32) -> Result<(), Fault> {
         match access {
             Access::None => Ok(()),
-            Access::Scattered { direction, lanes, address_bytes, scale, bytes, rows } => {
+            Access::Scattered {
+                direction,
+                lanes,
+                address_bytes,
+                scale,
+                bytes,
+                rows,
+            } => {
                 let (data, slot) = (lanes * address_bytes / 4, bytes.div_ceil(4));
                 for (row, element) in ones(rows.into()).enumerate() {
                     for lane in ones(enabled & low_bits(lanes as u32)) {
                         let address = self.number(0, lane, address_bytes).wrapping_mul(scale);
                         for dword in 0..slot {
-                            let address = address.wrapping_add((element * bytes + 4 * dword) as u64);
-                            self.transfer(direction, address, bytes.min(4), data, (row * lanes + lane) * slot + dword)?;
+                            let address =
+                                address.wrapping_add((element * bytes + 4 * dword) as u64);
+                            self.transfer(
+                                direction,
+                                address,
+                                bytes.min(4),
+                                data,
+                                (row * lanes + lane) * slot + dword,
+                            )?;
                         }
                     }
                 }
                 Ok(())
             }
-            Access::Block { direction, address, bytes } => {
+            Access::Block {
+                direction,
+                address,
+                bytes,
+            } => {
                 let address = match (address, self.space) {
                     (BlockAddress::Flat, _) => self.number(0, 0, 8),
                     (BlockAddress::Offset { scale }, Space::Flat(_)) => {
                         self.scratch_base() + self.number(0, 2, 4) * scale
                     }
-                    (BlockAddress::Offset { scale }, Space::Bounded(..)) => self.number(0, 2, 4) * scale,
+                    (BlockAddress::Offset { scale }, Space::Bounded(..)) => {
+                        self.number(0, 2, 4) * scale
+                    }
                 };
                 self.block(direction, address, 0..bytes / 4)
             }
-            Access::Scratch { direction, offset, bytes } => {
+            Access::Scratch {
+                direction,
+                offset,
+                bytes,
+            } => {
                 // A spill obeys the execution mask, with one channel for each dword.
                 let whole = direction == Direction::Read || channels.ignores_mask;
-                let moved =
-                    (0..bytes / 4).filter(|dword| whole || enabled >> (dword % channels.count as usize) & 1 == 1);
+                let moved = (0..bytes / 4)
+                    .filter(|dword| whole || enabled >> (dword % channels.count as usize) & 1 == 1);
                 self.block(direction, self.scratch_base() + offset, moved)
             }
-            Access::Atomic { op, lanes, address_bytes, bytes, returns } => {
+            Access::Atomic {
+                op,
+                lanes,
+                address_bytes,
+                bytes,
+                returns,
+            } => {
                 for lane in ones(enabled & low_bits(lanes as u32)) {
                     let operand = |row| match row < op.operands() {
                         true => self.number(lanes * address_bytes / 4, row * lanes + lane, bytes),
                         false => 0,
                     };
-                    let old = self.atomic(op, self.number(0, lane, address_bytes), bytes, [operand(0), operand(1)])?;
+                    let old = self.atomic(
+                        op,
+                        self.number(0, lane, address_bytes),
+                        bytes,
+                        [operand(0), operand(1)],
+                    )?;
                     for dword in (0..bytes / 4).filter(|_| returns) {
                         self.answer(lane * bytes / 4 + dword, (old >> (32 * dword)) as u32);
                     }
@@ -141,18 +184,46 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn block(&mut self, direction: Direction, address: u64, dwords: impl Iterator<Item = usize>) -> Result<(), Fault> {
+    fn block(
+        &mut self,
+        direction: Direction,
+        address: u64,
+        dwords: impl Iterator<Item = usize>,
+    ) -> Result<(), Fault> {
         for dword in dwords {
-            self.transfer(direction, address.wrapping_add(4 * dword as u64), 4, HEADER_DWORDS, dword)?;
+            self.transfer(
+                direction,
+                address.wrapping_add(4 * dword as u64),
+                4,
+                HEADER_DWORDS,
+                dword,
+            )?;
         }
         Ok(())
     }
 
     /// Returns the old value. Where there are atomics threads run in turn, so nothing comes between the load and the store.
-    fn atomic(&mut self, op: AtomicOp, address: u64, bytes: usize, [a, b]: [u64; 2]) -> Result<u64, Fault> {
+    fn atomic(
+        &mut self,
+        op: AtomicOp,
+        address: u64,
+        bytes: usize,
+        [a, b]: [u64; 2],
+    ) -> Result<u64, Fault> {
         let high = address.wrapping_add(4);
-        let old = u64::from(self.load(address, 4)?) | if bytes == 8 { u64::from(self.load(high, 4)?) << 32 } else { 0 };
-        let signed = |value: &u64| if bytes == 8 { *value as i64 } else { i64::from(*value as i32) };
+        let old = u64::from(self.load(address, 4)?)
+            | if bytes == 8 {
+                u64::from(self.load(high, 4)?) << 32
+            } else {
+                0
+            };
+        let signed = |value: &u64| {
+            if bytes == 8 {
+                *value as i64
+            } else {
+                i64::from(*value as i32)
+            }
+        };
         let float = |value: u64| f32::from_bits(value as u32);
         let new = match op {
             AtomicOp::And => old & a,
@@ -185,7 +256,10 @@ impl<'a> Transfer<'a> {
     #[inline]
     fn number(&self, start: usize, index: usize, bytes: usize) -> u64 {
         match bytes {
-            8 => u64::from(self.payload[start + 2 * index]) | u64::from(self.payload[start + 2 * index + 1]) << 32,
+            8 => {
+                u64::from(self.payload[start + 2 * index])
+                    | u64::from(self.payload[start + 2 * index + 1]) << 32
+            }
             _ => self.payload[start + index].into(),
         }
     }
@@ -206,7 +280,9 @@ impl<'a> Transfer<'a> {
         index: usize,
     ) -> Result<(), Fault> {
         match direction {
-            Direction::Read => self.load(address, bytes).map(|value| self.answer(index, value)),
+            Direction::Read => self
+                .load(address, bytes)
+                .map(|value| self.answer(index, value)),
             Direction::Write => self.store(address, bytes, self.payload[data + index]),
         }
     }
@@ -234,7 +310,8 @@ impl<'a> Transfer<'a> {
     /// A load outside every allocation is no fault: IGC merges loads into blocks that run past a buffer.
     #[inline]
     fn load(&self, address: u64, bytes: usize) -> Result<u32, Fault> {
-        self.resolve(address).map(|(surface, offset)| surface.load(offset, bytes))
+        self.resolve(address)
+            .map(|(surface, offset)| surface.load(offset, bytes))
     }
 
     #[inline]

@@ -23,7 +23,12 @@ pub struct Mode(pub u32);
 impl Mode {
     #[inline]
     pub fn rounding(self) -> Rounding {
-        [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero][(self.0 >> 4 & 3) as usize]
+        [
+            Rounding::NearestEven,
+            Rounding::Up,
+            Rounding::Down,
+            Rounding::TowardZero,
+        ][(self.0 >> 4 & 3) as usize]
     }
 
     /// Replaces denormals by zeros of their sign, unless the mode keeps them.
@@ -34,7 +39,13 @@ impl Mode {
             return bits;
         }
         let format = Format::of(ty);
-        from_fn(|i| if bits[i] & format.infinity() == 0 { bits[i] & format.sign() } else { bits[i] })
+        from_fn(|i| {
+            if bits[i] & format.infinity() == 0 {
+                bits[i] & format.sign()
+            } else {
+                bits[i]
+            }
+        })
     }
 }
 
@@ -45,11 +56,21 @@ struct Format {
 }
 
 impl Format {
-    const HALF: Self = Self { fraction_bits: 10, bias: 15 };
-    const SINGLE: Self = Self { fraction_bits: 23, bias: 127 };
+    const HALF: Self = Self {
+        fraction_bits: 10,
+        bias: 15,
+    };
+    const SINGLE: Self = Self {
+        fraction_bits: 23,
+        bias: 127,
+    };
 
     fn of(ty: Type) -> Self {
-        if ty == Type::F32 { Self::SINGLE } else { Self::HALF }
+        if ty == Type::F32 {
+            Self::SINGLE
+        } else {
+            Self::HALF
+        }
     }
 
     fn infinity(self) -> u32 {
@@ -62,7 +83,11 @@ impl Format {
 
     fn round(self, value: f64, rounding: Rounding) -> u32 {
         let bits = value.to_bits();
-        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        let sign = if value.is_sign_negative() {
+            self.sign()
+        } else {
+            0
+        };
         let (biased, fraction) = ((bits >> 52 & 0x7FF) as i32, bits & ((1 << 52) - 1));
         if !value.is_finite() {
             let quiet = u32::from(value.is_nan()) << (self.fraction_bits - 1);
@@ -71,14 +96,24 @@ impl Format {
         let (significand, exponent) = (fraction | u64::from(biased != 0) << 52, biased - 1023);
         let target = exponent.max(1 - self.bias);
         let dropped = (52 - self.fraction_bits + target - exponent).min(63);
-        let (kept, rest, half) = (significand >> dropped, significand & ((1 << dropped) - 1), 1 << (dropped - 1));
-        let away = rounding == if sign == 0 { Rounding::Up } else { Rounding::Down };
+        let (kept, rest, half) = (
+            significand >> dropped,
+            significand & ((1 << dropped) - 1),
+            1 << (dropped - 1),
+        );
+        let away = rounding
+            == if sign == 0 {
+                Rounding::Up
+            } else {
+                Rounding::Down
+            };
         let carry = match rounding {
             Rounding::NearestEven => rest > half || rest == half && kept & 1 == 1,
             _ => away && rest != 0,
         };
         // The leading one of `kept` adds the last step to the exponent; a denormal has none.
-        let magnitude = (((target + self.bias - 1) as u64) << self.fraction_bits) + kept + u64::from(carry);
+        let magnitude =
+            (((target + self.bias - 1) as u64) << self.fraction_bits) + kept + u64::from(carry);
         let largest = self.infinity() - u32::from(!away && rounding != Rounding::NearestEven);
         sign | magnitude.min(largest.into()) as u32
     }
@@ -87,16 +122,24 @@ impl Format {
 /// The values of elements of a float type.
 #[inline]
 pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [f64; N] {
-    if ty == Type::F32 { from_fn(|i| f32::from_bits(bits[i]).into()) } else { from_fn(|i| widen_half(bits[i])) }
+    if ty == Type::F32 {
+        from_fn(|i| f32::from_bits(bits[i]).into())
+    } else {
+        from_fn(|i| widen_half(bits[i]))
+    }
 }
 
 fn widen_half(bits: u32) -> f64 {
-    let (sign, magnitude) = ((bits & Format::HALF.sign()) << 16, (bits & !Format::HALF.sign()) << 13);
+    let (sign, magnitude) = (
+        (bits & Format::HALF.sign()) << 16,
+        (bits & !Format::HALF.sign()) << 13,
+    );
     if bits & Format::HALF.infinity() == Format::HALF.infinity() {
         return f32::from_bits(sign | Format::SINGLE.infinity() | magnitude).into();
     }
     // As an f32 these bits have the right digits, denormal or not, and the wrong bias.
-    f64::from(f32::from_bits(sign | magnitude)) * (1_u128 << (Format::SINGLE.bias - Format::HALF.bias)) as f64
+    f64::from(f32::from_bits(sign | magnitude))
+        * (1_u128 << (Format::SINGLE.bias - Format::HALF.bias)) as f64
 }
 
 /// The nearest elements of a float type, in the given direction.
@@ -153,7 +196,11 @@ fn pairwise<const N: usize>(x: [f64; N], y: [f64; N], op: impl Fn(f64, f64) -> f
 
 /// For a minimum or a maximum, where a NaN loses whatever the order says.
 fn first_if(x: f64, y: f64, ordered: bool) -> f64 {
-    if !x.is_nan() && (ordered || y.is_nan()) { x } else { y }
+    if !x.is_nan() && (ordered || y.is_nan()) {
+        x
+    } else {
+        y
+    }
 }
 
 /// The sum if it is exact, and otherwise that one of its two neighbours whose last bit is set.
@@ -175,7 +222,12 @@ mod tests {
     use super::*;
 
     fn mad([a, b, c]: [f32; 3], rounding: Rounding) -> f32 {
-        let exact = apply(FloatOp::MultiplyAdd, rounding, |index| [f64::from([a, b, c][index])], || [0.0]);
+        let exact = apply(
+            FloatOp::MultiplyAdd,
+            rounding,
+            |index| [f64::from([a, b, c][index])],
+            || [0.0],
+        );
         f32::from_bits(Format::SINGLE.round(exact[0], rounding))
     }
 
@@ -184,16 +236,33 @@ mod tests {
         for bits in (0..=0xFFFF).filter(|&bits| !widen_half(bits).is_nan()) {
             assert_eq!(Format::HALF.round(widen_half(bits), Rounding::Up), bits);
         }
-        assert_eq!([0x3C00, 0x0001, 0xFBFF].map(widen_half), [1.0, 0.5_f64.powi(24), -65504.0]);
+        assert_eq!(
+            [0x3C00, 0x0001, 0xFBFF].map(widen_half),
+            [1.0, 0.5_f64.powi(24), -65504.0]
+        );
     }
 
     #[test]
     fn each_mode_rounds_its_own_way() {
-        let modes = [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero];
+        let modes = [
+            Rounding::NearestEven,
+            Rounding::Up,
+            Rounding::Down,
+            Rounding::TowardZero,
+        ];
         let bits = |operands| modes.map(|mode| mad(operands, mode).to_bits());
-        assert_eq!(bits([1.0, 1e-30, 1e-30]), [0x3F80_0000, 0x3F80_0001, 0x3F80_0000, 0x3F80_0000]);
-        assert_eq!(bits([-1.0, 1e-30, 1e-30]), [0xBF80_0000, 0xBF7F_FFFF, 0xBF80_0000, 0xBF7F_FFFF]);
-        assert_eq!(bits([0.0, f32::MAX, 2.0]), [0x7F80_0000, 0x7F80_0000, 0x7F7F_FFFF, 0x7F7F_FFFF]);
+        assert_eq!(
+            bits([1.0, 1e-30, 1e-30]),
+            [0x3F80_0000, 0x3F80_0001, 0x3F80_0000, 0x3F80_0000]
+        );
+        assert_eq!(
+            bits([-1.0, 1e-30, 1e-30]),
+            [0xBF80_0000, 0xBF7F_FFFF, 0xBF80_0000, 0xBF7F_FFFF]
+        );
+        assert_eq!(
+            bits([0.0, f32::MAX, 2.0]),
+            [0x7F80_0000, 0x7F80_0000, 0x7F7F_FFFF, 0x7F7F_FFFF]
+        );
         assert_eq!(bits([1.0, -1.0, 1.0]), [0, 0, 0x8000_0000, 0]);
         assert_eq!(bits([0.0, 1e-30, 1e-30]), [0, 1, 0, 0]);
     }

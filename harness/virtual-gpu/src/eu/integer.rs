@@ -31,7 +31,10 @@ pub fn plainly<const N: usize>(alu: &Alu, registers: &Registers) -> Option<[u32;
     }
     macro_rules! each {
         ($op:expr) => {{
-            let (a, b) = (extended::<N>(&alu.sources[0], registers), extended::<N>(&alu.sources[1], registers));
+            let (a, b) = (
+                extended::<N>(&alu.sources[0], registers),
+                extended::<N>(&alu.sources[1], registers),
+            );
             from_fn(|i| $op(a[i], b[i]))
         }};
     }
@@ -43,7 +46,9 @@ pub fn plainly<const N: usize>(alu: &Alu, registers: &Registers) -> Option<[u32;
         Operation::Integer(IntegerOp::Or) => each!(u32::bitor),
         Operation::Integer(IntegerOp::Xor) => each!(u32::bitxor),
         Operation::Integer(IntegerOp::ShiftLeft) => each!(u32::wrapping_shl),
-        Operation::Integer(IntegerOp::ShiftRight) if alu.sources[0].ty.bytes() == 4 => each!(u32::wrapping_shr),
+        Operation::Integer(IntegerOp::ShiftRight) if alu.sources[0].ty.bytes() == 4 => {
+            each!(u32::wrapping_shr)
+        }
         _ => return None,
     })
 }
@@ -86,15 +91,18 @@ pub fn apply<const N: usize>(
         IntegerOp::Average => each!(|x, y| (x + y + 1) >> 1),
         IntegerOp::Multiply => each!(|x, y| x.wrapping_mul(y)),
         IntegerOp::MultiplyAdd => each!(source(2), |x, y, z| x.wrapping_add(y.wrapping_mul(z))),
-        IntegerOp::MultiplyAccumulate => each!(accumulator(), |x, y, sum| sum.wrapping_add(x.wrapping_mul(y))),
+        IntegerOp::MultiplyAccumulate => each!(accumulator(), |x, y, sum| sum
+            .wrapping_add(x.wrapping_mul(y))),
         // The `mul` before it took the low word of the second source.
-        IntegerOp::MultiplyHigh => each!(accumulator(), |x, y, sum| sum.wrapping_add(x.wrapping_mul(y & !0xFFFF))),
+        IntegerOp::MultiplyHigh => each!(accumulator(), |x, y, sum| sum
+            .wrapping_add(x.wrapping_mul(y & !0xFFFF))),
         IntegerOp::DotOfBytes => {
             let byte = |x: i64, n: u32, of: usize| match alu.sources[of].ty.is_signed() {
                 true => i64::from((x >> (8 * n)) as i8),
                 false => i64::from((x >> (8 * n)) as u8),
             };
-            each!(source(2), |sum, x, y| (0..4).fold(sum, |sum, n| sum + byte(x, n, 1) * byte(y, n, 2)))
+            each!(source(2), |sum, x, y| (0..4)
+                .fold(sum, |sum, n| sum + byte(x, n, 1) * byte(y, n, 2)))
         }
         IntegerOp::FirstIfDifferent => a,
         IntegerOp::Quotient => each!(|x, y| x.checked_div(y).unwrap_or(-1)),
@@ -115,7 +123,9 @@ pub fn apply<const N: usize>(
         IntegerOp::RotateLeft => each!(|x, y| rotate_left(x, y, first)),
         IntegerOp::RotateRight => each!(|x, y| rotate_left(x, -y, first)),
         IntegerOp::LeadingZeros => each!(|x| (x as u32).leading_zeros().into()),
-        IntegerOp::FirstBitHigh => each!(|x| position((if x < 0 { !x } else { x } as u32).leading_zeros())),
+        IntegerOp::FirstBitHigh => {
+            each!(|x| position((if x < 0 { !x } else { x } as u32).leading_zeros()))
+        }
         IntegerOp::FirstBitLow => each!(|x| position((x as u32).trailing_zeros())),
         IntegerOp::CountBits => each!(|x| (x as u32).count_ones().into()),
         IntegerOp::ReverseBits => each!(|x| (x as u32).reverse_bits().into()),
@@ -129,7 +139,10 @@ pub fn apply<const N: usize>(
         }
         IntegerOp::FieldMask => each!(|width, offset| ((1 << (width & 31)) - 1) << (offset & 31)),
         IntegerOp::InsertField => {
-            each!(source(2), |mask, new, old| new.unbounded_shl(mask.trailing_zeros()) & mask | old & !mask)
+            each!(source(2), |mask, new, old| new
+                .unbounded_shl(mask.trailing_zeros())
+                & mask
+                | old & !mask)
         }
     }
 }

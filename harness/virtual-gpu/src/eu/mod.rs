@@ -85,15 +85,23 @@ impl<'a> Thread<'a> {
     }
 
     /// Runs to a barrier or to the end, but for no more than `budget` instructions.
-    pub fn run(&mut self, budget: u64, spaces: &Spaces, seen: &mut Observations) -> Result<(), Fault> {
+    pub fn run(
+        &mut self,
+        budget: u64,
+        spaces: &Spaces,
+        seen: &mut Observations,
+    ) -> Result<(), Fault> {
         let last_step = self.steps + budget;
         while self.status == Status::Running && self.steps < last_step {
             self.steps += 1;
             let Some(instruction) = self.program.instructions.get(self.flow.next) else {
-                return Err(Fault::Unmodelled("running past the last instruction".to_owned()));
+                return Err(Fault::Unmodelled(
+                    "running past the last instruction".to_owned(),
+                ));
             };
             self.current = self.flow.advance();
-            self.registers.set_dword(File::CHANNEL_ENABLE.start, self.flow.active);
+            self.registers
+                .set_dword(File::CHANNEL_ENABLE.start, self.flow.active);
             let channels = instruction.channels;
             match &instruction.action {
                 Action::Compute(alu) => self.compute(alu, channels, seen),
@@ -110,16 +118,25 @@ impl<'a> Thread<'a> {
     /// The instruction's channels that the execution mask lets through. Here and below, bit 0 is its first channel.
     #[inline]
     fn unmasked(&self, channels: Channels) -> u32 {
-        low_bits(channels.count) & if channels.ignores_mask { u32::MAX } else { self.flow.active >> channels.first }
+        low_bits(channels.count)
+            & if channels.ignores_mask {
+                u32::MAX
+            } else {
+                self.flow.active >> channels.first
+            }
     }
 
     /// The channels whose predicate holds.
     #[inline]
     fn predicated(&self, channels: Channels) -> u32 {
-        let Some(predicate) = channels.predicate else { return u32::MAX };
+        let Some(predicate) = channels.predicate else {
+            return u32::MAX;
+        };
         let flags = (self.registers.flags() >> predicate.flag) as u32;
         let reduced = |width: u32, holds: fn(u32, u32) -> bool| {
-            let groups = (0..u32::BITS).step_by(width as usize).map(|start| low_bits(width) << start);
+            let groups = (0..u32::BITS)
+                .step_by(width as usize)
+                .map(|start| low_bits(width) << start);
             groups.filter(|&group| holds(flags & group, group)).sum()
         };
         let holds = match predicate.reduction {

@@ -14,8 +14,15 @@ const BYTES: usize = File::CHANNEL_ENABLE.end() + 4;
 const DISPATCH_MASK: usize = File::STATE.start + 8;
 
 /// Junk in the general registers and the accumulator, so that a read before a write shows.
-static AT_START: LazyLock<[u8; BYTES]> =
-    LazyLock::new(|| from_fn(|at| if at < File::ACCUMULATOR.end() { junk(at / 4).to_le_bytes()[at % 4] } else { 0 }));
+static AT_START: LazyLock<[u8; BYTES]> = LazyLock::new(|| {
+    from_fn(|at| {
+        if at < File::ACCUMULATOR.end() {
+            junk(at / 4).to_le_bytes()[at % 4]
+        } else {
+            0
+        }
+    })
+});
 
 /// Offsets are those of [`File`]. Decoding has checked that they are in range.
 pub struct Registers {
@@ -26,14 +33,20 @@ pub struct Registers {
 
 impl Registers {
     pub fn new() -> Self {
-        Self { bytes: *AT_START, wide: Default::default() }
+        Self {
+            bytes: *AT_START,
+            wide: Default::default(),
+        }
     }
 
     /// The payload must fit the general registers behind r0.
     pub fn reset(&mut self, header: [u32; 8], payload: &[u8], dispatch_mask: u32) {
         self.bytes.copy_from_slice(&*AT_START);
         self.wide.fill(0);
-        header.iter().enumerate().for_each(|(index, &dword)| self.set_dword(4 * index, dword));
+        header
+            .iter()
+            .enumerate()
+            .for_each(|(index, &dword)| self.set_dword(4 * index, dword));
         self.bytes[REGISTER_BYTES..][..payload.len()].copy_from_slice(payload);
         self.set_dword(DISPATCH_MASK, dispatch_mask);
     }
@@ -51,13 +64,18 @@ impl Registers {
 
     #[inline]
     pub fn dwords(&self, offset: usize, count: usize) -> impl Iterator<Item = u32> {
-        self.bytes[offset..offset + 4 * count].as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes))
+        self.bytes[offset..offset + 4 * count]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| u32::from_le_bytes(bytes))
     }
 
     /// f0.0, f0.1, f1.0 and f1.1, from the low bits up.
     #[inline]
     pub fn flags(&self) -> u64 {
-        u64::from(self.dword(File::FLAGS.start)) | u64::from(self.dword(File::FLAGS.start + 4)) << 32
+        u64::from(self.dword(File::FLAGS.start))
+            | u64::from(self.dword(File::FLAGS.start + 4)) << 32
     }
 
     /// Sets the flag bits that `mask` names, counted from the bit `first`.
@@ -88,13 +106,22 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn write<const N: usize>(&mut self, place: &Place, ty: Type, enabled: u32, bits: &[u32; N]) {
+    pub fn write<const N: usize>(
+        &mut self,
+        place: &Place,
+        ty: Type,
+        enabled: u32,
+        bits: &[u32; N],
+    ) {
         if let (Place::Packed(offset) | Place::Scalar(offset), 4) = (place, ty.bytes())
             && (N == 1 || matches!(place, Place::Packed(_)))
         {
             let elements = &mut self.bytes[*offset..offset + 4 * N].as_chunks_mut().0[..N];
             if enabled == low_bits(N as u32) {
-                elements.iter_mut().zip(bits).for_each(|(element, bits)| *element = bits.to_le_bytes());
+                elements
+                    .iter_mut()
+                    .zip(bits)
+                    .for_each(|(element, bits)| *element = bits.to_le_bytes());
             } else {
                 ones(enabled).for_each(|channel| elements[channel] = bits[channel].to_le_bytes());
             }
@@ -131,8 +158,14 @@ impl Registers {
     /// same eight as `(8|M0)`, and a scalar instruction uses the first.
     #[inline]
     pub fn implicit_accumulator<const N: usize>(ty: Type, first_channel: u32) -> [usize; N] {
-        let first = if ty.is_float() { first_channel as usize } else { 0 };
-        from_fn(|channel| File::ACCUMULATOR.start + (first + channel) * ty.bytes() % File::ACCUMULATOR.bytes)
+        let first = if ty.is_float() {
+            first_channel as usize
+        } else {
+            0
+        };
+        from_fn(|channel| {
+            File::ACCUMULATOR.start + (first + channel) * ty.bytes() % File::ACCUMULATOR.bytes
+        })
     }
 
     /// The whole integer in the accumulator's element at `offset`.

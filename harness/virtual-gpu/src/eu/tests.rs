@@ -23,10 +23,20 @@ impl Run {
 fn try_run(listing: &str, inputs: &[u32], channels: u32, spaces: &Spaces) -> Result<Run, Fault> {
     let program = Program::parse(&format!("{listing}\n{END}")).unwrap();
     let (mut thread, mut seen) = (Thread::new(&program), Observations::default());
-    thread.start([0; 8], &inputs.iter().flat_map(|input| input.to_le_bytes()).collect::<Vec<_>>(), channels);
+    thread.start(
+        [0; 8],
+        &inputs
+            .iter()
+            .flat_map(|input| input.to_le_bytes())
+            .collect::<Vec<_>>(),
+        channels,
+    );
     thread.run(1000, spaces, &mut seen)?;
     assert_eq!(thread.status, Status::Ended);
-    Ok(Run { registers: thread.registers, seen })
+    Ok(Run {
+        registers: thread.registers,
+        seen,
+    })
 }
 
 fn run(listing: &str, inputs: &[u32]) -> Run {
@@ -37,16 +47,27 @@ const COUNTING: [u32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 #[test]
 fn regions_pick_elements_and_all_are_read_before_any_is_written() {
-    assert_eq!(run("mov (8|M0) r1.0<1>:ud r1.1<4;4,0>:ud", &COUNTING).dwords(1), [1, 1, 1, 1, 5, 5, 5, 5]);
-    assert_eq!(run("mov (4|M0) r1.1<1>:ud r1.0<4;4,1>:ud", &COUNTING).dwords(1), [0, 0, 1, 2, 3, 5, 6, 7]);
-    assert_eq!(run("add (2|M0) r9.0<1>:ud r1.1<0;1,0>:ud 0x400:uv", &COUNTING).dwords(9), [1, 5]);
-    let indirect = "(W) mov (1|M0) a0.0<1>:ud 0x00240038:ud\n mov (2|M0) r9.0<1>:ud r[a0.0]<1,0>:ud";
+    assert_eq!(
+        run("mov (8|M0) r1.0<1>:ud r1.1<4;4,0>:ud", &COUNTING).dwords(1),
+        [1, 1, 1, 1, 5, 5, 5, 5]
+    );
+    assert_eq!(
+        run("mov (4|M0) r1.1<1>:ud r1.0<4;4,1>:ud", &COUNTING).dwords(1),
+        [0, 0, 1, 2, 3, 5, 6, 7]
+    );
+    assert_eq!(
+        run("add (2|M0) r9.0<1>:ud r1.1<0;1,0>:ud 0x400:uv", &COUNTING).dwords(9),
+        [1, 5]
+    );
+    let indirect =
+        "(W) mov (1|M0) a0.0<1>:ud 0x00240038:ud\n mov (2|M0) r9.0<1>:ud r[a0.0]<1,0>:ud";
     assert_eq!(run(indirect, &COUNTING).dwords(9), [6, 1]);
 }
 
 #[test]
 fn the_channel_offset_shifts_the_mask_and_not_the_operands() {
-    let listing = "mov (4|M8) r9.0<1>:ud r1.0<4;4,1>:ud\n (W) mov (4|M8) r10.0<1>:ud r1.0<4;4,1>:ud";
+    let listing =
+        "mov (4|M8) r9.0<1>:ud r1.0<4;4,1>:ud\n (W) mov (4|M8) r10.0<1>:ud r1.0<4;4,1>:ud";
     let run = try_run(listing, &COUNTING, 10, &Spaces::default()).unwrap();
     assert_eq!(run.dwords(9), [0, 1, junk(9 * 8 + 2), junk(9 * 8 + 3)]);
     assert_eq!(run.dwords(10), [0, 1, 2, 3]);
@@ -57,8 +78,14 @@ fn a_scalar_multiply_overwrites_the_carry_of_channel_eight() {
     let carries = "addc (8|M8) r9.0<1>:ud r1.0<8;8,1>:ud 0xFFFFFFFC:ud {AccWrEn}";
     let multiply = "(W) mul (1|M0) acc0.0<1>:ud r1.7<0;1,0>:ud 6:uw";
     let save = "mov (8|M8) r10.0<1>:ud acc0.0<8;8,1>:ud";
-    assert_eq!(run(&[carries, save, multiply].join("\n"), &COUNTING).dwords(10), [0, 0, 0, 0, 1, 1, 1, 1]);
-    assert_eq!(run(&[carries, multiply, save].join("\n"), &COUNTING).dwords(10), [42, 0, 0, 0, 1, 1, 1, 1]);
+    assert_eq!(
+        run(&[carries, save, multiply].join("\n"), &COUNTING).dwords(10),
+        [0, 0, 0, 0, 1, 1, 1, 1]
+    );
+    assert_eq!(
+        run(&[carries, multiply, save].join("\n"), &COUNTING).dwords(10),
+        [42, 0, 0, 0, 1, 1, 1, 1]
+    );
 }
 
 #[test]
@@ -98,29 +125,54 @@ fn a_branch_that_no_channel_takes_skips_even_unmasked_instructions() {
 
 #[test]
 fn the_control_register_decides_on_denormals_and_a_move_copies_bits() {
-    let work = "mul (1|M0) r9.0<1>:f r1.0<0;1,0>:f 0x40000000:f\n mov (1|M0) r9.1<1>:f r1.0<0;1,0>:f";
+    let work =
+        "mul (1|M0) r9.0<1>:f r1.0<0;1,0>:f 0x40000000:f\n mov (1|M0) r9.1<1>:f r1.0<0;1,0>:f";
     assert_eq!(run(work, &[3]).dwords(9), [0, 3]);
-    assert_eq!(run(&format!("(W) or (1|M0) cr0.0<1>:ud cr0.0<0;1,0>:ud 0x80:uw\n{work}"), &[3]).dwords(9), [6, 3]);
+    assert_eq!(
+        run(
+            &format!("(W) or (1|M0) cr0.0<1>:ud cr0.0<0;1,0>:ud 0x80:uw\n{work}"),
+            &[3]
+        )
+        .dwords(9),
+        [6, 3]
+    );
 }
 
 #[test]
 fn a_float_becomes_an_integer_by_truncating_and_clamping() {
     let floats = [-2.9, 1e20, -1e20, f32::NAN].map(f32::to_bits);
     let integers = [-2, i32::MAX, i32::MIN, 0].map(i32::cast_unsigned);
-    assert_eq!(run("mov (4|M0) r9.0<1>:d r1.0<4;4,1>:f", &floats).dwords(9), integers);
+    assert_eq!(
+        run("mov (4|M0) r9.0<1>:d r1.0<4;4,1>:f", &floats).dwords(9),
+        integers
+    );
 }
 
 #[test]
 fn a_dot_product_takes_each_sources_bytes_by_its_own_sign() {
-    let dot = |ty| run(&format!("dp4a (1|M0) r9.0<1>:d r1.0<0;0>:d r1.1<0;0>:{ty} r1.2<0>:ud"), &[5, 0xFF02, 0x0304]);
-    assert_eq!([dot("d").dwords(9), dot("ud").dwords(9)], [[5 + 8 - 3], [5 + 8 + 765]]);
+    let dot = |ty| {
+        run(
+            &format!("dp4a (1|M0) r9.0<1>:d r1.0<0;0>:d r1.1<0;0>:{ty} r1.2<0>:ud"),
+            &[5, 0xFF02, 0x0304],
+        )
+    };
+    assert_eq!(
+        [dot("d").dwords(9), dot("ud").dwords(9)],
+        [[5 + 8 - 3], [5 + 8 + 765]]
+    );
 }
 
 #[test]
 fn a_result_that_rests_on_the_inferred_rule_is_marked() {
     let negate = |byte| run("mov (1|M0) r9.0<1>:d -r1.0<0;1,0>:b", &[byte]);
-    assert_eq!((negate(0x81).dwords(9), negate(0x81).seen.narrow_negation), ([127], None));
-    assert_eq!((negate(0x80).dwords(9), negate(0x80).seen.narrow_negation), ([128], Some(0)));
+    assert_eq!(
+        (negate(0x81).dwords(9), negate(0x81).seen.narrow_negation),
+        ([127], None)
+    );
+    assert_eq!(
+        (negate(0x80).dwords(9), negate(0x80).seen.narrow_negation),
+        ([128], Some(0))
+    );
 }
 
 #[test]
@@ -128,10 +180,20 @@ fn a_flat_store_lands_or_is_noted_or_is_refused() {
     let block = Block::zeroed(8).unwrap();
     let store = |address, resident| {
         let mut spaces = Spaces::default();
-        spaces.flat.map(Mapping { address: 0x1000, surface: block.whole(), resident });
+        spaces.flat.map(Mapping {
+            address: 0x1000,
+            surface: block.whole(),
+            resident,
+        });
         let mut inputs = [0; 24];
         (inputs[0], inputs[16]) = (address, 77);
-        try_run("send.dc1 (8|M0) null r1 r3 0x40 0x040681FF", &inputs, 1, &spaces).map(|run| run.seen.unmapped_store)
+        try_run(
+            "send.dc1 (8|M0) null r1 r3 0x40 0x040681FF",
+            &inputs,
+            1,
+            &spaces,
+        )
+        .map(|run| run.seen.unmapped_store)
     };
     assert_eq!(store(0x1004, false), Err(Fault::NotResident(0x1004)));
     assert_eq!(store(0x1008, true), Ok(Some((0x1008, 0))));
@@ -144,8 +206,19 @@ fn a_flat_store_lands_or_is_noted_or_is_refused() {
 fn what_is_not_modelled_is_named_if_it_is_reached() {
     let unknown = "add3 (8|M0) r9.0<1>:d r1.0<8;1>:d r1.0<8;1>:d r1.0<1>:d";
     let fault = try_run(unknown, &[], 8, &Spaces::default()).err();
-    assert_eq!(fault, Some(Fault::Unmodelled("the instruction add3".to_owned())));
-    assert!(try_run(&format!("(W) jmpi L1\n{unknown}\nL1:"), &[], 8, &Spaces::default()).is_ok());
+    assert_eq!(
+        fault,
+        Some(Fault::Unmodelled("the instruction add3".to_owned()))
+    );
+    assert!(
+        try_run(
+            &format!("(W) jmpi L1\n{unknown}\nL1:"),
+            &[],
+            8,
+            &Spaces::default()
+        )
+        .is_ok()
+    );
 }
 
 proptest! {

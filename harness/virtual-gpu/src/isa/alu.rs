@@ -196,15 +196,23 @@ fn extremum<T>(condition: Condition, minimum: T, maximum: T) -> Option<T> {
 
 impl Operation {
     /// The operation, and how many sources it has.
-    fn named(mnemonic: &str, condition: Option<Condition>, on_floats: bool) -> Option<(Self, usize)> {
+    fn named(
+        mnemonic: &str,
+        condition: Option<Condition>,
+        on_floats: bool,
+    ) -> Option<(Self, usize)> {
         let comparison = condition.filter(|&condition| condition != Condition::Overflow);
         match mnemonic {
             "mov" => Some((Self::Move, 1)),
             "sel" if condition.is_none() => Some((Self::Select, 2)),
             "csel" => Some((Self::SelectBy(comparison?), 3)),
             "cmp" => Some((Self::Compare(comparison?), 2)),
-            _ if on_floats => FloatOp::named(mnemonic, condition).map(|(op, count)| (Self::Float(op), count)),
-            _ => IntegerOp::named(mnemonic, condition).map(|(op, count)| (Self::Integer(op), count)),
+            _ if on_floats => {
+                FloatOp::named(mnemonic, condition).map(|(op, count)| (Self::Float(op), count))
+            }
+            _ => {
+                IntegerOp::named(mnemonic, condition).map(|(op, count)| (Self::Integer(op), count))
+            }
         }
     }
 }
@@ -214,7 +222,10 @@ impl Alu {
         let (mnemonic, channels) = (line.mnemonic, line.channels.count as usize);
         let condition = line.condition.map(|(condition, _)| condition);
         // The operands of an unknown instruction may have a syntax of their own, so this comes first.
-        if [false, true].iter().all(|&on_floats| Operation::named(mnemonic, condition, on_floats).is_none()) {
+        if [false, true]
+            .iter()
+            .all(|&on_floats| Operation::named(mnemonic, condition, on_floats).is_none())
+        {
             return unmodelled(format!("the instruction {mnemonic}"));
         }
         let Some((destination, sources)) = line.operands.split_first() else {
@@ -222,24 +233,42 @@ impl Alu {
         };
         let destination = Destination::parse(destination, channels)?;
         let sources = sources.iter().filter(|text| !text.starts_with("null"));
-        let sources = sources.map(|text| Source::parse(text, channels, &destination)).collect::<Decoded<Vec<_>>>()?;
+        let sources = sources
+            .map(|text| Source::parse(text, channels, &destination))
+            .collect::<Decoded<Vec<_>>>()?;
 
         let on_floats = sources.iter().any(|source| source.ty.is_float());
         let Some((operation, count)) = Operation::named(mnemonic, condition, on_floats) else {
-            return unmodelled(format!("{mnemonic} on {}", if on_floats { "floats" } else { "integers" }));
+            return unmodelled(format!(
+                "{mnemonic} on {}",
+                if on_floats { "floats" } else { "integers" }
+            ));
         };
         if sources.len() != count {
-            return malformed(format!("{mnemonic} takes {count} source(s), not {}", sources.len()));
+            return malformed(format!(
+                "{mnemonic} takes {count} source(s), not {}",
+                sources.len()
+            ));
         }
         if condition == Some(Condition::Overflow) && (on_floats || destination.ty.is_float()) {
             return unmodelled("the condition (ov) on floats");
         }
         // On `sel` and `csel` the condition is part of the operation, and no flag is written.
-        let flag = line.condition.filter(|_| !matches!(mnemonic, "sel" | "csel"));
-        let has_side_effects = flag.is_some() || line.writes_accumulator || destination.is_accumulator;
+        let flag = line
+            .condition
+            .filter(|_| !matches!(mnemonic, "sel" | "csel"));
+        let has_side_effects =
+            flag.is_some() || line.writes_accumulator || destination.is_accumulator;
         let converts = on_floats || destination.ty.is_float() || destination.saturate;
         let is_plain = !has_side_effects && !converts && !sources.iter().any(Source::is_modified);
-        Ok(Self { operation, destination, sources, flag, writes_accumulator: line.writes_accumulator, is_plain })
+        Ok(Self {
+            operation,
+            destination,
+            sources,
+            flag,
+            writes_accumulator: line.writes_accumulator,
+            is_plain,
+        })
     }
 
     /// Whether the predicate leaves every channel enabled, because it chooses a source instead.

@@ -57,13 +57,34 @@ pub enum Access {
     None,
     /// Each channel moves one element of `bytes` for every bit of `rows`: bit n is n elements behind its address.
     /// The payload has the addresses, and then a row of data for each such bit.
-    Scattered { direction: Direction, lanes: usize, address_bytes: usize, scale: u64, bytes: usize, rows: u8 },
+    Scattered {
+        direction: Direction,
+        lanes: usize,
+        address_bytes: usize,
+        scale: u64,
+        bytes: usize,
+        rows: u8,
+    },
     /// Consecutive dwords, whatever the execution mask. The payload has a header, and then the data.
-    Block { direction: Direction, address: BlockAddress, bytes: usize },
+    Block {
+        direction: Direction,
+        address: BlockAddress,
+        bytes: usize,
+    },
     /// A fill or a spill, at this offset into the thread's scratch space.
-    Scratch { direction: Direction, offset: u64, bytes: usize },
+    Scratch {
+        direction: Direction,
+        offset: u64,
+        bytes: usize,
+    },
     /// The payload has the addresses, and then a row for each operand.
-    Atomic { op: AtomicOp, lanes: usize, address_bytes: usize, bytes: usize, returns: bool },
+    Atomic {
+        op: AtomicOp,
+        lanes: usize,
+        address_bytes: usize,
+        bytes: usize,
+        returns: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +118,13 @@ pub enum AtomicOp {
 
 impl AtomicOp {
     fn with_float_code(code: usize) -> Option<Self> {
-        [Self::FloatMaximum, Self::FloatMinimum, Self::FloatCompareExchange].get(code.checked_sub(1)?).copied()
+        [
+            Self::FloatMaximum,
+            Self::FloatMinimum,
+            Self::FloatCompareExchange,
+        ]
+        .get(code.checked_sub(1)?)
+        .copied()
     }
 
     fn with_code(code: usize) -> Option<Self> {
@@ -145,8 +172,18 @@ impl Send {
         let register = |text| whole_register(text, File::GENERAL);
         let (extended, descriptor) = (Descriptor::parse(extended)?, Descriptor::parse(descriptor)?);
         let (reply, payload) = (register(reply)?, [register(first)?, register(second)?]);
-        let mut send = Self { unit, reply, payload, extended, descriptor, known: None, ends_thread: line.ends_thread };
-        if let (Descriptor::Immediate(extended), Descriptor::Immediate(descriptor)) = (extended, descriptor) {
+        let mut send = Self {
+            unit,
+            reply,
+            payload,
+            extended,
+            descriptor,
+            known: None,
+            ends_thread: line.ends_thread,
+        };
+        if let (Descriptor::Immediate(extended), Descriptor::Immediate(descriptor)) =
+            (extended, descriptor)
+        {
             send.known = Some(send.message(extended, descriptor).or_else(unmodelled)?);
         }
         Ok(send)
@@ -157,7 +194,9 @@ impl Send {
         let fields = Fields(descriptor);
         let access = match self.unit {
             Unit::ThreadSpawner => self.ends_thread.then_some(Access::None),
-            Unit::Gateway => (self.ends_thread || fields.get(2, 0) == GATEWAY_BARRIER).then_some(Access::None),
+            Unit::Gateway => {
+                (self.ends_thread || fields.get(2, 0) == GATEWAY_BARRIER).then_some(Access::None)
+            }
             Unit::DataCache0 => fields.data_cache_0(),
             Unit::DataCache1 => fields.data_cache_1(),
         };
@@ -165,17 +204,32 @@ impl Send {
         let access = access.ok_or_else(name)?;
 
         let stated = [fields.get(28, 25), Fields(extended).get(10, 6)];
-        let lengths = [0, 1].map(|part| if self.payload[part].is_some() { stated[part] } else { 0 });
-        let fits = |start: Option<usize>, bytes| start.is_none_or(|start| start + bytes <= File::GENERAL.end());
+        let lengths = [0, 1].map(|part| {
+            if self.payload[part].is_some() {
+                stated[part]
+            } else {
+                0
+            }
+        });
+        let fits = |start: Option<usize>, bytes| {
+            start.is_none_or(|start| start + bytes <= File::GENERAL.end())
+        };
         let (sent, replied) = access.sizes();
         let has_header = matches!(access, Access::Block { .. } | Access::Scratch { .. });
         let consistent = matches!(access, Access::None) || fields.is_set(19) == has_header;
         let in_bounds = (0..2).all(|part| fits(self.payload[part], lengths[part] * REGISTER_BYTES));
-        if !(consistent && in_bounds && fits(self.reply, replied) && sent <= (lengths[0] + lengths[1]) * REGISTER_BYTES)
+        if !(consistent
+            && in_bounds
+            && fits(self.reply, replied)
+            && sent <= (lengths[0] + lengths[1]) * REGISTER_BYTES)
         {
             return Err(format!("{} with this payload", name()));
         }
-        Ok(Message { access, surface: fields.get(7, 0) as u8, lengths })
+        Ok(Message {
+            access,
+            surface: fields.get(7, 0) as u8,
+            lengths,
+        })
     }
 }
 
@@ -188,26 +242,53 @@ impl Descriptor {
         if is_immediate(text) {
             return immediate_bits(text).map(Self::Immediate);
         }
-        whole_register(text, File::ADDRESS)?
-            .map_or_else(|| malformed("a descriptor is null"), |at| Ok(Self::Register(at)))
+        whole_register(text, File::ADDRESS)?.map_or_else(
+            || malformed("a descriptor is null"),
+            |at| Ok(Self::Register(at)),
+        )
     }
 }
 
 impl Access {
     /// The bytes that it takes from the payload, and the bytes that it writes to the reply.
     fn sizes(self) -> (usize, usize) {
-        let split = |direction, head, data| if direction == Direction::Write { (head + data, 0) } else { (head, data) };
+        let split = |direction, head, data| {
+            if direction == Direction::Write {
+                (head + data, 0)
+            } else {
+                (head, data)
+            }
+        };
         match self {
             Self::None => (0, 0),
-            Self::Scattered { direction, lanes, address_bytes, bytes, rows, .. } => {
-                split(direction, lanes * address_bytes, lanes * bytes.max(4) * rows.count_ones() as usize)
+            Self::Scattered {
+                direction,
+                lanes,
+                address_bytes,
+                bytes,
+                rows,
+                ..
+            } => split(
+                direction,
+                lanes * address_bytes,
+                lanes * bytes.max(4) * rows.count_ones() as usize,
+            ),
+            Self::Block {
+                direction, bytes, ..
             }
-            Self::Block { direction, bytes, .. } | Self::Scratch { direction, bytes, .. } => {
-                split(direction, REGISTER_BYTES, bytes)
-            }
-            Self::Atomic { op, lanes, address_bytes, bytes, .. } => {
-                (lanes * (address_bytes + op.operands() * bytes), lanes * bytes)
-            }
+            | Self::Scratch {
+                direction, bytes, ..
+            } => split(direction, REGISTER_BYTES, bytes),
+            Self::Atomic {
+                op,
+                lanes,
+                address_bytes,
+                bytes,
+                ..
+            } => (
+                lanes * (address_bytes + op.operands() * bytes),
+                lanes * bytes,
+            ),
         }
     }
 }
@@ -225,22 +306,43 @@ impl Fields {
     }
 
     fn writes_if(self, bit: u32) -> Direction {
-        if self.is_set(bit) { Direction::Write } else { Direction::Read }
+        if self.is_set(bit) {
+            Direction::Write
+        } else {
+            Direction::Read
+        }
     }
 
     fn block(self, direction: Direction, address: BlockAddress) -> Option<Access> {
-        let bytes = [Some(16), None, Some(32), Some(64), Some(128)].get(self.get(10, 8)).copied()??;
-        Some(Access::Block { direction, address, bytes })
+        let bytes = [Some(16), None, Some(32), Some(64), Some(128)]
+            .get(self.get(10, 8))
+            .copied()??;
+        Some(Access::Block {
+            direction,
+            address,
+            bytes,
+        })
     }
 
     fn data_cache_0(self) -> Option<Access> {
         let direction = self.writes_if(17);
         if self.is_set(18) {
             let offset = (self.get(11, 0) * REGISTER_BYTES) as u64;
-            return Some(Access::Scratch { direction, offset, bytes: REGISTER_BYTES << self.get(13, 12) });
+            return Some(Access::Scratch {
+                direction,
+                offset,
+                bytes: REGISTER_BYTES << self.get(13, 12),
+            });
         }
         let lanes = 8 << self.get(8, 8);
-        let scattered = |scale, bytes| Access::Scattered { direction, lanes, address_bytes: 4, scale, bytes, rows: 1 };
+        let scattered = |scale, bytes| Access::Scattered {
+            direction,
+            lanes,
+            address_bytes: 4,
+            scale,
+            bytes,
+            rows: 1,
+        };
         match self.get(17, 14) {
             0x0 | 0x8 => self.block(direction, BlockAddress::Offset { scale: 16 }),
             0x1 => self.block(direction, BlockAddress::Offset { scale: 1 }),
@@ -254,11 +356,23 @@ impl Fields {
     fn data_cache_1(self) -> Option<Access> {
         let address_bytes = if self.is_set(18) { 8 } else { 4 };
         let direction = self.writes_if(17);
-        let scattered =
-            |lanes, bytes, rows| Access::Scattered { direction, lanes, address_bytes, scale: 1, bytes, rows };
+        let scattered = |lanes, bytes, rows| Access::Scattered {
+            direction,
+            lanes,
+            address_bytes,
+            scale: 1,
+            bytes,
+            rows,
+        };
         let atomic = |lanes, bytes| {
             let op = AtomicOp::with_code(self.get(11, 8))?;
-            Some(Access::Atomic { op, lanes, address_bytes, bytes, returns: self.is_set(13) })
+            Some(Access::Atomic {
+                op,
+                lanes,
+                address_bytes,
+                bytes,
+                returns: self.is_set(13),
+            })
         };
         match self.get(18, 14) {
             // Untyped: the descriptor has the components that are left out.
@@ -278,9 +392,19 @@ impl Fields {
             0x02 => atomic(16 >> self.get(12, 12), 4),
             0x12 => atomic(8, 4 << self.get(12, 12)),
             kind @ (0x1B | 0x1D) => {
-                let (lanes, address_bytes) = if kind == 0x1B { (16 >> self.get(12, 12), 4) } else { (8, 8) };
+                let (lanes, address_bytes) = if kind == 0x1B {
+                    (16 >> self.get(12, 12), 4)
+                } else {
+                    (8, 8)
+                };
                 let op = AtomicOp::with_float_code(self.get(10, 8))?;
-                Some(Access::Atomic { op, lanes, address_bytes, bytes: 4, returns: self.is_set(13) })
+                Some(Access::Atomic {
+                    op,
+                    lanes,
+                    address_bytes,
+                    bytes: 4,
+                    returns: self.is_set(13),
+                })
             }
             _ => None,
         }

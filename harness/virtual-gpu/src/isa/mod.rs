@@ -11,7 +11,9 @@ mod operand;
 mod parse;
 
 pub use alu::{Alu, Condition, FloatOp, IntegerOp, Operation};
-pub use message::{Access, AtomicOp, BlockAddress, Descriptor, Direction, LOCAL_MEMORY, Message, Send};
+pub use message::{
+    Access, AtomicOp, BlockAddress, Descriptor, Direction, LOCAL_MEMORY, Message, Send,
+};
 pub use operand::{Destination, File, Place, REGISTER_BYTES, Source, Type, Value};
 
 /// The most channels of one instruction.
@@ -28,13 +30,19 @@ pub struct Program {
 impl Program {
     /// Whether any message may be an atomic on memory that work-groups share.
     pub fn may_order_groups(&self) -> bool {
-        self.instructions.iter().any(|instruction| match &instruction.action {
-            Action::Send(Send { known: Some(message), .. }) => {
-                matches!(message.access, Access::Atomic { .. }) && message.surface != LOCAL_MEMORY
-            }
-            Action::Send(_) => true,
-            _ => false,
-        })
+        self.instructions
+            .iter()
+            .any(|instruction| match &instruction.action {
+                Action::Send(Send {
+                    known: Some(message),
+                    ..
+                }) => {
+                    matches!(message.access, Access::Atomic { .. })
+                        && message.surface != LOCAL_MEMORY
+                }
+                Action::Send(_) => true,
+                _ => false,
+            })
     }
 }
 
@@ -58,7 +66,12 @@ pub struct Channels {
 
 impl Default for Channels {
     fn default() -> Self {
-        Self { count: 1, first: 0, ignores_mask: false, predicate: None }
+        Self {
+            count: 1,
+            first: 0,
+            ignores_mask: false,
+            predicate: None,
+        }
     }
 }
 
@@ -145,5 +158,6 @@ fn unmodelled<T>(what: impl Into<String>) -> Decoded<T> {
 }
 
 fn number<T: std::str::FromStr>(text: &str) -> Decoded<T> {
-    text.parse().or_else(|_| malformed(format!("`{text}` is not a number that fits here")))
+    text.parse()
+        .or_else(|_| malformed(format!("`{text}` is not a number that fits here")))
 }

@@ -61,7 +61,11 @@ impl Type {
     /// The least and the greatest value of an integer type.
     pub fn range(self) -> (i64, i64) {
         let mask = i64::from(self.mask());
-        if self.is_signed() { (!(mask >> 1), mask >> 1) } else { (0, mask) }
+        if self.is_signed() {
+            (!(mask >> 1), mask >> 1)
+        } else {
+            (0, mask)
+        }
     }
 }
 
@@ -73,7 +77,10 @@ pub struct File {
 }
 
 impl File {
-    pub const GENERAL: Self = Self { start: 0, bytes: 128 * REGISTER_BYTES };
+    pub const GENERAL: Self = Self {
+        start: 0,
+        bytes: 128 * REGISTER_BYTES,
+    };
     pub const ACCUMULATOR: Self = Self::GENERAL.followed_by(64);
     pub const ADDRESS: Self = Self::ACCUMULATOR.followed_by(32);
     pub const STATE: Self = Self::ADDRESS.followed_by(64);
@@ -82,7 +89,10 @@ impl File {
     pub const CHANNEL_ENABLE: Self = Self::FLAGS.followed_by(4);
 
     const fn followed_by(self, bytes: usize) -> Self {
-        Self { start: self.end(), bytes }
+        Self {
+            start: self.end(),
+            bytes,
+        }
     }
 
     pub const fn end(self) -> usize {
@@ -154,19 +164,38 @@ struct Region {
 
 impl Region {
     fn linear(stride: u8) -> Self {
-        Self { vertical: Some(stride), width: 1, horizontal: 0 }
+        Self {
+            vertical: Some(stride),
+            width: 1,
+            horizontal: 0,
+        }
     }
 
     fn parse(text: &str) -> Decoded<Self> {
-        let numbers = text.split([';', ',']).map(number).collect::<Decoded<Vec<u8>>>()?;
+        let numbers = text
+            .split([';', ','])
+            .map(number)
+            .collect::<Decoded<Vec<u8>>>()?;
         let region = match numbers[..] {
-            [vertical, width, horizontal] => Self { vertical: Some(vertical), width, horizontal },
-            [width, horizontal] if text.contains(',') => Self { vertical: None, width, horizontal },
+            [vertical, width, horizontal] => Self {
+                vertical: Some(vertical),
+                width,
+                horizontal,
+            },
+            [width, horizontal] if text.contains(',') => Self {
+                vertical: None,
+                width,
+                horizontal,
+            },
             // A destination, or a source of an instruction that has three.
             [stride] | [stride, 0] | [_, stride] => Self::linear(stride),
             _ => return malformed(format!("<{text}> is not a region")),
         };
-        if region.width == 0 { malformed(format!("<{text}> has no width")) } else { Ok(region) }
+        if region.width == 0 {
+            malformed(format!("<{text}> has no width"))
+        } else {
+            Ok(region)
+        }
     }
 
     fn row(self, channel: usize) -> usize {
@@ -175,7 +204,8 @@ impl Region {
 
     fn element(self, channel: usize) -> usize {
         let column = channel % usize::from(self.width);
-        self.row(channel) * usize::from(self.vertical.unwrap_or(0)) + column * usize::from(self.horizontal)
+        self.row(channel) * usize::from(self.vertical.unwrap_or(0))
+            + column * usize::from(self.horizontal)
     }
 }
 
@@ -193,47 +223,81 @@ impl<'a> Register<'a> {
             Some((name, region)) => (name, Region::parse(region)?),
             None => (text, Region::linear(0)),
         };
-        Ok(Self { name, region, ty: Type::parse(ty)? })
+        Ok(Self {
+            name,
+            region,
+            ty: Type::parse(ty)?,
+        })
     }
 
     fn place(&self, channels: usize) -> Decoded<Place> {
-        if let Some(address) = self.name.strip_prefix("r[a0.").and_then(|name| name.strip_suffix(']')) {
+        if let Some(address) = self
+            .name
+            .strip_prefix("r[a0.")
+            .and_then(|name| name.strip_suffix(']'))
+        {
             return self.indirect_place(address, channels);
         }
-        let digits = self.name.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(self.name.len());
+        let digits = self
+            .name
+            .find(|c: char| !c.is_ascii_lowercase())
+            .unwrap_or(self.name.len());
         let (file, position) = self.name.split_at(digits);
         if file.is_empty() || self.region.vertical.is_none() {
-            return malformed(format!("`{}` with this region is not an operand", self.name));
+            return malformed(format!(
+                "`{}` with this region is not an operand",
+                self.name
+            ));
         }
         let (file, register_bytes) = File::named(file)?;
         let (register, element) = position.split_once('.').unwrap_or((position, "0"));
-        let register = if register.is_empty() { 0 } else { number::<u8>(register)?.into() };
+        let register = if register.is_empty() {
+            0
+        } else {
+            number::<u8>(register)?.into()
+        };
         let size = self.ty.bytes();
-        let start = file.start + register * register_bytes + usize::from(number::<u8>(element)?) * size;
+        let start =
+            file.start + register * register_bytes + usize::from(number::<u8>(element)?) * size;
 
         let offset = |channel| start + self.region.element(channel) * size;
         if (0..channels).any(|channel| offset(channel) + size > file.end()) {
-            return unmodelled(format!("an operand that runs from {} beyond its register file", self.name));
+            return unmodelled(format!(
+                "an operand that runs from {} beyond its register file",
+                self.name
+            ));
         }
         Ok(if (0..channels).all(|channel| offset(channel) == start) {
             Place::Scalar(start)
         } else if (0..channels).all(|channel| offset(channel) == start + channel * size) {
             Place::Packed(start)
         } else {
-            Place::Strided(Box::new(std::array::from_fn(|channel| offset(channel % channels) as u16)))
+            Place::Strided(Box::new(std::array::from_fn(|channel| {
+                offset(channel % channels) as u16
+            })))
         })
     }
 
     fn indirect_place(&self, address: &str, channels: usize) -> Decoded<Place> {
         let (first, added) = address.split_once(',').unwrap_or((address, "0"));
         let (first, added) = (usize::from(number::<u8>(first)?), number::<i16>(added)?);
-        let word = |channel| first + if self.region.vertical.is_none() { self.region.row(channel) } else { 0 };
+        let word = |channel| {
+            first
+                + if self.region.vertical.is_none() {
+                    self.region.row(channel)
+                } else {
+                    0
+                }
+        };
         if 2 * word(channels - 1) >= File::ADDRESS.bytes {
             return unmodelled("an indirect operand with more rows than a0 has words");
         }
         Ok(Place::Indirect(Box::new(std::array::from_fn(|channel| {
             let within = (self.region.element(channel) * self.ty.bytes()) as u16;
-            (word(channel % channels) as u8, within.wrapping_add_signed(added))
+            (
+                word(channel % channels) as u8,
+                within.wrapping_add_signed(added),
+            )
         }))))
     }
 }
@@ -245,7 +309,11 @@ impl Destination {
         // tm0.4 asks for a pause, and time is not modelled.
         let discarded = matches!(register.name, "null" | "tm0.4");
         Ok(Self {
-            place: if discarded { None } else { Some(register.place(channels)?) },
+            place: if discarded {
+                None
+            } else {
+                Some(register.place(channels)?)
+            },
             ty: register.ty,
             saturate,
             is_accumulator: register.name.starts_with("acc"),
@@ -258,12 +326,22 @@ impl Source {
     pub(super) fn parse(text: &str, channels: usize, destination: &Destination) -> Decoded<Self> {
         if is_immediate(text) {
             let (value, ty) = immediate(text, destination)?;
-            return Ok(Self { value, ty, negate: false, absolute: false });
+            return Ok(Self {
+                value,
+                ty,
+                negate: false,
+                absolute: false,
+            });
         }
         let (negate, text) = strip(text, if text.starts_with('~') { "~" } else { "-" });
         let (absolute, text) = strip(text, "(abs)");
         let register = Register::parse(text)?;
-        Ok(Self { value: Value::Register(register.place(channels)?), ty: register.ty, negate, absolute })
+        Ok(Self {
+            value: Value::Register(register.place(channels)?),
+            ty: register.ty,
+            negate,
+            absolute,
+        })
     }
 
     pub fn is_modified(&self) -> bool {
@@ -284,13 +362,15 @@ pub(super) fn whole_register(text: &str, file: File) -> Decoded<Option<usize>> {
 }
 
 pub(super) fn is_immediate(text: &str) -> bool {
-    text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit())
+    text.trim_start_matches('-')
+        .starts_with(|c: char| c.is_ascii_digit())
 }
 
 pub(super) fn immediate_bits(text: &str) -> Decoded<u32> {
     let (negative, digits) = strip(text, "-");
     let size = match digits.strip_prefix("0x") {
-        Some(hex) => u32::from_str_radix(hex, 16).or_else(|_| malformed(format!("`{text}` is not a 32-bit number")))?,
+        Some(hex) => u32::from_str_radix(hex, 16)
+            .or_else(|_| malformed(format!("`{text}` is not a 32-bit number")))?,
         None => number(digits)?,
     };
     Ok(if negative { size.wrapping_neg() } else { size })
@@ -298,23 +378,39 @@ pub(super) fn immediate_bits(text: &str) -> Decoded<u32> {
 
 fn immediate(text: &str, destination: &Destination) -> Decoded<(Value, Type)> {
     let (digits, ty) = text.split_once(':').unwrap_or((text, "ud"));
-    let vector = |element: &dyn Fn(usize) -> u32| Value::Vector(Box::new(std::array::from_fn(element)));
+    let vector =
+        |element: &dyn Fn(usize) -> u32| Value::Vector(Box::new(std::array::from_fn(element)));
     match ty {
         "v" | "uv" => {
             // A nibble belongs to a word of the destination, so a dword destination skips every other one.
             let (nibbles, step) = (immediate_bits(digits)?, (destination.stride / 2).max(1));
             let nibble = |channel: usize| nibbles >> (channel * step % 8 * 4) & 0xF;
-            let signed = |channel| if nibble(channel) < 8 { nibble(channel) } else { nibble(channel) | 0xFFF0 };
-            Ok(if ty == "v" { (vector(&signed), Type::I16) } else { (vector(&nibble), Type::U16) })
+            let signed = |channel| {
+                if nibble(channel) < 8 {
+                    nibble(channel)
+                } else {
+                    nibble(channel) | 0xFFF0
+                }
+            };
+            Ok(if ty == "v" {
+                (vector(&signed), Type::I16)
+            } else {
+                (vector(&nibble), Type::U16)
+            })
         }
         "vf" => {
             let bytes = immediate_bits(digits)?.to_le_bytes();
-            Ok((vector(&|channel| widen_quarter_float(bytes[channel % 4])), Type::F32))
+            Ok((
+                vector(&|channel| widen_quarter_float(bytes[channel % 4])),
+                Type::F32,
+            ))
         }
         _ => {
             let ty = Type::parse(ty)?;
             if ty.is_float() && !digits.starts_with("0x") {
-                return malformed(format!("the float `{text}` is not in hexadecimal, so it may have been rounded"));
+                return malformed(format!(
+                    "the float `{text}` is not in hexadecimal, so it may have been rounded"
+                ));
             }
             Ok((Value::Immediate(immediate_bits(digits)? & ty.mask()), ty))
         }
@@ -324,9 +420,14 @@ fn immediate(text: &str, destination: &Destination) -> Decoded<(Value, Type)> {
 /// A sign, three bits of exponent with a bias of 3, and four of fraction.
 fn widen_quarter_float(bits: u8) -> u32 {
     let (sign, magnitude) = (u32::from(bits >> 7) << 31, u32::from(bits & 0x7F));
-    if magnitude == 0 { sign } else { sign | (magnitude + ((127 - 3) << 4)) << 19 }
+    if magnitude == 0 {
+        sign
+    } else {
+        sign | (magnitude + ((127 - 3) << 4)) << 19
+    }
 }
 
 fn strip<'a>(text: &'a str, prefix: &str) -> (bool, &'a str) {
-    text.strip_prefix(prefix).map_or((false, text), |rest| (true, rest))
+    text.strip_prefix(prefix)
+        .map_or((false, text), |rest| (true, rest))
 }

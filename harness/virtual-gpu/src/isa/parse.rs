@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::operand::whole_register;
 use super::{
-    Action, Alu, Branch, Channels, Condition, DecodeError, Decoded, File, Instruction, MAX_CHANNELS, Predicate,
-    Program, Reduction, Send, malformed, number, unmodelled,
+    Action, Alu, Branch, Channels, Condition, DecodeError, Decoded, File, Instruction,
+    MAX_CHANNELS, Predicate, Program, Reduction, Send, malformed, number, unmodelled,
 };
 
 /// Why a text is not a kernel's machine code.
@@ -39,26 +39,48 @@ impl Program {
             if let Some(label) = line.strip_suffix(':') {
                 labels.insert(label, lines.len());
             } else if !line.is_empty() {
-                lines.push((index + 1, line.split_whitespace().collect::<Vec<_>>().join(" ").replace(", ", ",")));
+                lines.push((
+                    index + 1,
+                    line.split_whitespace()
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                        .replace(", ", ","),
+                ));
             }
         }
-        let decode_line = |(index, (line, text)): (usize, &(usize, String))| match decode(text, index, &labels) {
-            Ok(instruction) => Ok(instruction),
-            Err(DecodeError::Unmodelled(what)) => {
-                Ok(Instruction { channels: Channels::default(), action: Action::Unmodelled(what) })
-            }
-            Err(DecodeError::Malformed(fault)) => {
-                Err(ListingError::Malformed { line: *line, text: text.clone(), fault })
-            }
-        };
-        let instructions = lines.iter().enumerate().map(decode_line).collect::<Result<Vec<_>, _>>()?;
-        if !instructions
+        let decode_line =
+            |(index, (line, text)): (usize, &(usize, String))| match decode(text, index, &labels) {
+                Ok(instruction) => Ok(instruction),
+                Err(DecodeError::Unmodelled(what)) => Ok(Instruction {
+                    channels: Channels::default(),
+                    action: Action::Unmodelled(what),
+                }),
+                Err(DecodeError::Malformed(fault)) => Err(ListingError::Malformed {
+                    line: *line,
+                    text: text.clone(),
+                    fault,
+                }),
+            };
+        let instructions = lines
             .iter()
-            .any(|instruction| matches!(instruction.action, Action::Send(Send { ends_thread: true, .. })))
-        {
+            .enumerate()
+            .map(decode_line)
+            .collect::<Result<Vec<_>, _>>()?;
+        if !instructions.iter().any(|instruction| {
+            matches!(
+                instruction.action,
+                Action::Send(Send {
+                    ends_thread: true,
+                    ..
+                })
+            )
+        }) {
             return Err(ListingError::NoEnd);
         }
-        Ok(Self { instructions, texts: lines.into_iter().map(|(_, text)| text).collect() })
+        Ok(Self {
+            instructions,
+            texts: lines.into_iter().map(|(_, text)| text).collect(),
+        })
     }
 }
 
@@ -74,7 +96,10 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn parse(text: &'a str) -> Decoded<Self> {
-        let (text, options) = text.strip_suffix('}').and_then(|text| text.split_once('{')).unwrap_or((text, ""));
+        let (text, options) = text
+            .strip_suffix('}')
+            .and_then(|text| text.split_once('{'))
+            .unwrap_or((text, ""));
         let mut words = text.split_whitespace().peekable();
         let mut channels = Channels::default();
         if let Some(guard) = words.next_if(|word| word.starts_with('(')) {
@@ -85,23 +110,42 @@ impl<'a> Line<'a> {
                 }
             }
         }
-        let Some(mnemonic) = words.next() else { return malformed("there is no instruction") };
-        if let Some((count, first)) = words.peek().and_then(|word| word.trim_matches(['(', ')']).split_once("|M")) {
-            (channels.count, channels.first) = (number::<u8>(count)?.into(), number::<u8>(first)?.into());
-            if !channels.count.is_power_of_two() || channels.first + channels.count > MAX_CHANNELS as u32 {
+        let Some(mnemonic) = words.next() else {
+            return malformed("there is no instruction");
+        };
+        if let Some((count, first)) = words
+            .peek()
+            .and_then(|word| word.trim_matches(['(', ')']).split_once("|M"))
+        {
+            (channels.count, channels.first) =
+                (number::<u8>(count)?.into(), number::<u8>(first)?.into());
+            if !channels.count.is_power_of_two()
+                || channels.first + channels.count > MAX_CHANNELS as u32
+            {
                 return malformed(format!("a thread has no channels ({count}|M{first})"));
             }
             words.next();
         }
         let mut condition = None;
-        let modifier = words.peek().and_then(|word| word.strip_prefix('(')?.split_once(')'));
-        if let Some((name, register)) = modifier.filter(|(name, register)| name.len() == 2 && !register.is_empty()) {
+        let modifier = words
+            .peek()
+            .and_then(|word| word.strip_prefix('(')?.split_once(')'));
+        if let Some((name, register)) =
+            modifier.filter(|(name, register)| name.len() == 2 && !register.is_empty())
+        {
             condition = Some((Condition::parse(name)?, flag(register)?));
             words.next();
         }
 
         let operands = words.collect();
-        let mut line = Self { mnemonic, channels, condition, operands, writes_accumulator: false, ends_thread: false };
+        let mut line = Self {
+            mnemonic,
+            channels,
+            condition,
+            operands,
+            writes_accumulator: false,
+            ends_thread: false,
+        };
         for option in options.split_terminator(',') {
             match option {
                 "AccWrEn" => line.writes_accumulator = true,
@@ -117,7 +161,10 @@ impl<'a> Line<'a> {
 }
 
 fn flag(register: &str) -> Decoded<u32> {
-    match ["f0.0", "f0.1", "f1.0", "f1.1"].iter().position(|&name| name == register) {
+    match ["f0.0", "f0.1", "f1.0", "f1.1"]
+        .iter()
+        .position(|&name| name == register)
+    {
         Some(index) => Ok(16 * index as u32),
         None => malformed(format!("`{register}` is not a flag register")),
     }
@@ -137,7 +184,11 @@ fn predicate(text: &str) -> Decoded<Predicate> {
         _ if group.is_empty() => Reduction::None,
         _ => return unmodelled(format!("the predicate {group}")),
     };
-    Ok(Predicate { flag, inverted: bare.len() < text.len(), reduction })
+    Ok(Predicate {
+        flag,
+        inverted: bare.len() < text.len(),
+        reduction,
+    })
 }
 
 fn decode(text: &str, index: usize, labels: &Labels) -> Decoded<Instruction> {
@@ -146,11 +197,18 @@ fn decode(text: &str, index: usize, labels: &Labels) -> Decoded<Instruction> {
         ("nop", "") | ("sync", "nop" | "allrd" | "allwr") => Action::Nothing,
         ("sync", "bar") => Action::AwaitBarrier,
         ("send" | "sendc", unit) => Action::Send(Send::decode(&line, unit)?),
-        (name @ ("if" | "else" | "endif" | "while" | "break" | "cont" | "join" | "jmpi" | "call" | "ret"), "")
+        (
+            name @ ("if" | "else" | "endif" | "while" | "break" | "cont" | "join" | "jmpi" | "call"
+            | "ret"),
+            "",
+        )
         | (name @ "goto", "" | "b") => Action::Branch(branch(name, &line.operands, index, labels)?),
         _ => Action::Compute(Alu::decode(&line)?),
     };
-    Ok(Instruction { channels: line.channels, action })
+    Ok(Instruction {
+        channels: line.channels,
+        action,
+    })
 }
 
 fn branch(name: &str, operands: &[&str], index: usize, labels: &Labels) -> Decoded<Branch> {
@@ -159,18 +217,40 @@ fn branch(name: &str, operands: &[&str], index: usize, labels: &Labels) -> Decod
         None if label.starts_with('L') => malformed(format!("there is no label {label}")),
         None => unmodelled(format!("{name} to a computed address")),
     };
-    let link = |text| whole_register(text, File::GENERAL)?.map_or_else(|| malformed("the link is null"), Ok);
+    let link = |text| {
+        whole_register(text, File::GENERAL)?.map_or_else(|| malformed("the link is null"), Ok)
+    };
     Ok(match (name, operands) {
-        ("if", [jip, _]) => Branch::If { otherwise: target(jip)? },
+        ("if", [jip, _]) => Branch::If {
+            otherwise: target(jip)?,
+        },
         ("goto", [_, uip]) if target(uip)? <= index => Branch::Loop { head: target(uip)? },
-        ("else" | "cont" | "goto", [jip, uip]) => Branch::Leave { skip: target(jip)?, resume: target(uip)? },
+        ("else" | "cont" | "goto", [jip, uip]) => Branch::Leave {
+            skip: target(jip)?,
+            resume: target(uip)?,
+        },
         // UIP names the loop's `while`, and the channels resume behind it.
-        ("break", [jip, uip]) => Branch::Leave { skip: target(jip)?, resume: target(uip)? + 1 },
+        ("break", [jip, uip]) => Branch::Leave {
+            skip: target(jip)?,
+            resume: target(uip)? + 1,
+        },
         ("endif" | "join", [jip]) => Branch::Join { skip: target(jip)? },
         ("while", [jip]) => Branch::Loop { head: target(jip)? },
-        ("jmpi", [label]) => Branch::Jump { target: target(label)? },
-        ("call", [register, label]) => Branch::Call { link: link(register)?, target: target(label)? },
-        ("ret", [register]) => Branch::Return { link: link(register)? },
-        _ => return malformed(format!("{name} does not take {} operand(s)", operands.len())),
+        ("jmpi", [label]) => Branch::Jump {
+            target: target(label)?,
+        },
+        ("call", [register, label]) => Branch::Call {
+            link: link(register)?,
+            target: target(label)?,
+        },
+        ("ret", [register]) => Branch::Return {
+            link: link(register)?,
+        },
+        _ => {
+            return malformed(format!(
+                "{name} does not take {} operand(s)",
+                operands.len()
+            ));
+        }
     })
 }
