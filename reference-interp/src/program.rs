@@ -2,7 +2,7 @@
 //!
 //! Every value is cut into scalars, and every scalar lives in a [`Slot`]: a row with one zero-extended `u64` for each
 //! lane (work-item) of a batch. Slots are assigned once, so a pure step may compute lanes that are not active without
-//! harm. Only three things must respect the mask: memory, the copies on an [`Edge`], and [`Op::Keep`].
+//! harm. Only three things must respect the mask: memory, the copies on an [`Edge`], and [`Op::SaveLiveOut`].
 //!
 //! Blocks stand in an order in which every edge leads forward, but for one from each loop's latch, which follows the
 //! whole loop. Always running the earliest block that has lanes waiting therefore reunites lanes as soon as possible, and
@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::float::{FloatOp, Format, Freedom};
+use crate::float::{FloatFlags, FloatOp, Format};
 use crate::integer::IntOp;
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
@@ -47,11 +47,11 @@ pub(crate) struct Program {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Effects {
     /// The kernel can tell one address from another.
-    pub sees_addresses: bool,
+    pub observes_addresses: bool,
     /// Some atomic or fence may order plain accesses.
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
-    pub order_shows: bool,
+    pub order_is_observable: bool,
     /// What every atomic does, unless the order shows.
     pub atomic: Option<Pure>,
 }
@@ -90,13 +90,13 @@ pub(crate) struct Variable {
     pub address: u64,
     pub size: u64,
     pub writable: bool,
-    pub start: Start,
+    pub initializer: Initializer,
     pub padding: Vec<Range<usize>>,
 }
 
 /// What a variable holds at first.
 #[derive(Debug)]
-pub(crate) enum Start {
+pub(crate) enum Initializer {
     Undefined,
     Zero,
     Bytes {
@@ -111,12 +111,12 @@ pub(crate) struct ArgumentBlock {
     pub padding: Vec<Range<usize>>,
     /// For a pointer: the size of what it points to, and the padding in that.
     pub pointee: Option<(usize, Vec<Range<usize>>)>,
-    pub promise: Promise,
+    pub attributes: PointerAttributes,
 }
 
 /// What a pointer parameter's decorations promise of the memory behind it.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Promise {
+pub(crate) struct PointerAttributes {
     pub unaliased: bool,
     pub unwritten: bool,
     pub alignment: u64,
@@ -156,7 +156,7 @@ pub(crate) enum Exit {
         edges: Vec<Edge>,
     },
     /// The way back from a loop's latch, which has phis of its own so that no copy overwrites a live value.
-    Repeat(Edge),
+    BackEdge(Edge),
     Return(Vec<Slot>),
     Unreachable,
 }
@@ -165,11 +165,11 @@ pub(crate) enum Exit {
 pub(crate) struct Edge {
     pub target: BlockId,
     /// Into the target's phis.
-    pub copies: Vec<Copy>,
+    pub copies: Vec<SlotCopy>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Copy {
+pub(crate) struct SlotCopy {
     pub to: Slot,
     pub from: Slot,
 }
@@ -188,19 +188,19 @@ pub(crate) enum Op {
         from: SmallVec<[Slot; 4]>,
     },
     /// Saves the active lanes of a value that is used after its loop, where later iterations would overwrite it.
-    Keep(Copy),
+    SaveLiveOut(SlotCopy),
     /// Undefined behaviour in the lanes where `when` is true.
     Trap {
         when: Slot,
         trap: Trap,
     },
     /// `value`, but with `bits` undefined in the lanes where `when` is true.
-    Spoil {
+    MakeUndefined {
         to: Slot,
         value: Slot,
         when: Slot,
         bits: u64,
-        why: Spoilt,
+        why: UndefReason,
     },
     Load {
         to: Slot,
@@ -213,7 +213,7 @@ pub(crate) enum Op {
         fourth_lane: bool,
     },
     /// Bytes that a store of a struct or a 3-vector leaves unspecified.
-    Pad {
+    StorePadding {
         address: Slot,
         bytes: Range<usize>,
     },
@@ -223,17 +223,17 @@ pub(crate) enum Op {
         starts: bool,
     },
     /// Whether a generic pointer points into `space`.
-    IsIn {
+    IsInSpace {
         to: Slot,
         address: Slot,
         space: AddressSpace,
     },
     Atomic(Box<Atomic>),
     /// Requires that all of a group be here, or none.
-    Converge(Scope),
-    /// Orders memory, among the lanes of `meeting` if there is one.
+    RequireConvergence(Scope),
+    /// Orders memory, among the lanes of `execution_scope` if there is one.
     Fence {
-        meeting: Option<Scope>,
+        execution_scope: Option<Scope>,
         scope: Slot,
         semantics: Slot,
     },
@@ -243,7 +243,7 @@ pub(crate) enum Op {
         scope: Scope,
         combine: Pure,
         identity: u64,
-        over: Span,
+        over: ScanKind,
     },
     /// The value in lane `source` of the group; undefined if that lane is not active.
     Shuffle {
@@ -260,7 +260,7 @@ pub(crate) enum Op {
     },
     Print {
         format: Slot,
-        arguments: Vec<Shown>,
+        arguments: Vec<PrintedValue>,
     },
     /// The device library's assert: pointers to the condition's text and to the file's name, and the line.
     AssertFailed {
@@ -269,7 +269,7 @@ pub(crate) enum Op {
         line: Slot,
     },
     /// Only in a program lowered for tracing: the end of one instruction.
-    Observe(Option<Shown>),
+    Observe(Option<PrintedValue>),
 }
 
 /// An operation whose result follows from its operands.
@@ -277,7 +277,7 @@ pub(crate) enum Op {
 pub(crate) enum Pure {
     /// With the width of the operands.
     Int(IntOp, u32),
-    Float(FloatOp, Format, Freedom),
+    Float(FloatOp, Format, FloatFlags),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -296,7 +296,7 @@ pub(crate) enum Trap {
 
 /// Why an instruction's result is undefined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Spoilt {
+pub(crate) enum UndefReason {
     Undef,
     NeverWritten,
     WideShift,
@@ -401,16 +401,16 @@ impl Semantics {
 
 /// The lanes whose values a lane's reduction combines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Span {
-    All,
-    UpToOwn,
-    BelowOwn,
+pub(crate) enum ScanKind {
+    Reduce,
+    Inclusive,
+    Exclusive,
     Cluster(usize),
 }
 
 /// A value to be printed.
 #[derive(Debug)]
-pub(crate) struct Shown(pub Vec<(Slot, Scalar)>);
+pub(crate) struct PrintedValue(pub Vec<(Slot, Scalar)>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {

@@ -147,7 +147,7 @@ impl<'a> Run<'a> {
             .transpose()?;
         let fitting = (self.options.tuning.lanes / group_size)
             .min(BATCH_BYTES / Layout::bytes_per_group(program, arguments, group_size).max(1));
-        let groups_per_batch = if plan.in_turn || program.effects.order_shows {
+        let groups_per_batch = if plan.in_turn || program.effects.order_is_observable {
             1
         } else {
             fitting.clamp(1, launch.group_count()) as usize
@@ -289,7 +289,8 @@ impl<'a> Run<'a> {
     fn threads(&self, task: &Task, plan: &Plan) -> usize {
         let needs_records =
             self.options.record_writers || task.traced.is_some() || !plan.watched.is_empty();
-        let needs_order = task.program.effects.order_shows || plan.in_turn || plan.on_one_thread;
+        let needs_order =
+            task.program.effects.order_is_observable || plan.in_turn || plan.on_one_thread;
         let batches = task
             .launch
             .group_count()
@@ -425,8 +426,8 @@ impl<'a> Run<'a> {
             };
             let is_alias = |other: &&Argument| matches!(other, Argument::Pointer(other) if other.buffer == address.buffer);
             // A kernel that compares its pointers could tell the copy from the original.
-            if !block.promise.unaliased
-                || program.effects.sees_addresses
+            if !block.attributes.unaliased
+                || program.effects.observes_addresses
                 || call.arguments.iter().filter(is_alias).count() < 2
             {
                 continue;

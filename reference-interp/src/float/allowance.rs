@@ -11,14 +11,14 @@ use smallvec::SmallVec;
 use super::accuracy::Accuracy;
 use super::exact::fused;
 use super::interval::Sum;
-use super::{Class, FloatOp, Format, Freedom, Interval, Maths, Precision, Relations, Rounding};
+use super::{Class, FloatFlags, FloatOp, Format, Interval, Maths, Precision, Relations, Rounding};
 use crate::options::FloatRules;
 
 /// Beyond this many combinations of samples, the result is left open.
 const MAX_SAMPLES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Leeway {
+pub(crate) enum FloatBounds {
     /// Only the reference's own result.
     None,
     Within(Interval),
@@ -43,7 +43,7 @@ impl FloatRules {
 struct Allowance<'a> {
     op: FloatOp,
     format: Format,
-    freedom: Freedom,
+    flags: FloatFlags,
     rules: &'a FloatRules,
 }
 
@@ -52,29 +52,31 @@ impl FloatOp {
     pub fn leeway(
         self,
         format: Format,
-        freedom: Freedom,
+        flags: FloatFlags,
         rules: &FloatRules,
         operands: &[Interval],
-    ) -> Leeway {
-        let freedom = Freedom {
-            fuses: freedom.fuses || rules.fuses,
-            any_zero: freedom.any_zero || rules.any_zero,
-            reciprocal: freedom.reciprocal || rules.unsafe_maths,
-            algebra: freedom.algebra || rules.unsafe_maths,
-            ..freedom
+    ) -> FloatBounds {
+        let flags = FloatFlags {
+            fuses: flags.fuses || rules.fuses,
+            any_zero: flags.any_zero || rules.any_zero,
+            reciprocal: flags.reciprocal || rules.unsafe_maths,
+            algebra: flags.algebra || rules.unsafe_maths,
+            ..flags
         };
         let allowance = Allowance {
             op: self,
             format,
-            freedom,
+            flags,
             rules,
         };
         match (self, self.result_format(format)) {
-            (Self::FromInt(_), _) => Leeway::None,
-            _ if rules.finite_only && !operands.iter().all(Interval::is_finite) => Leeway::Open,
+            (Self::FromInt(_), _) => FloatBounds::None,
+            _ if rules.finite_only && !operands.iter().all(Interval::is_finite) => {
+                FloatBounds::Open
+            }
             (_, Some(to)) => allowance.float(to, operands),
-            (_, None) if allowance.is_decided(operands) => Leeway::None,
-            (_, None) => Leeway::Open,
+            (_, None) if allowance.is_decided(operands) => FloatBounds::None,
+            (_, None) => FloatBounds::Open,
         }
     }
 }
@@ -82,7 +84,7 @@ impl FloatOp {
 impl Allowance<'_> {
     fn flushes(&self, format: Format) -> bool {
         let is_reduced = matches!(self.op, FloatOp::Maths(_, Precision::Reduced));
-        is_reduced || self.rules.flushes(format) && !self.freedom.keeps_denormals
+        is_reduced || self.rules.flushes(format) && !self.flags.keeps_denormals
     }
 
     /// Whether a bool or an integer has only one possible value.
@@ -153,7 +155,7 @@ impl Allowance<'_> {
             .any(|wanted| !outcomes.contains(&(true, wanted)))
     }
 
-    fn float(&self, to: Format, given: &[Interval]) -> Leeway {
+    fn float(&self, to: Format, given: &[Interval]) -> FloatBounds {
         let mut operands = Operands::from_slice(given);
         let addends = match self.op {
             FloatOp::Add | FloatOp::Sub => 0..2,
@@ -166,9 +168,9 @@ impl Allowance<'_> {
             .for_each(|addend| *addend = addend.unrounded(self.format));
 
         let Some(mut result) = self.bounds(to, &operands) else {
-            return Leeway::Open;
+            return FloatBounds::Open;
         };
-        if self.freedom.algebra {
+        if self.flags.algebra {
             self.reassociate(&mut result, &operands);
         }
         let holds_zero = result.contains(0.0) || result.contains(-0.0);
@@ -180,7 +182,7 @@ impl Allowance<'_> {
             .all(|operand| operand.low <= 0.0 && operand.high >= 0.0);
         // Conformant runtimes differ in the sign of tanpi's zeros.
         if holds_zero
-            && (self.freedom.any_zero
+            && (self.flags.any_zero
                 || picks_a_zero
                 || matches!(self.op, FloatOp::Maths(Maths::TanPi, _)))
         {
@@ -188,7 +190,7 @@ impl Allowance<'_> {
         }
         match self.op {
             FloatOp::Mul => {
-                result.fusable = self.freedom.fuses
+                result.fusable = self.flags.fuses
                     && (result.is_wide() || !self.is_exact_product(&operands, result.low))
             }
             FloatOp::Negate => {
@@ -197,11 +199,11 @@ impl Allowance<'_> {
             _ => {}
         }
         if self.rules.finite_only && !result.is_finite() {
-            Leeway::Open
+            FloatBounds::Open
         } else if result.is_wide() || result.nan || result.fusable || result.sum != Sum::default() {
-            Leeway::Within(result)
+            FloatBounds::Within(result)
         } else {
-            Leeway::None
+            FloatBounds::None
         }
     }
 
@@ -266,7 +268,7 @@ impl Allowance<'_> {
 
     fn division_accuracy(&self, operands: &[Interval]) -> Accuracy {
         let accuracy = Maths::Divide.accuracy(Precision::Full, self.format, self.rules, operands);
-        if !self.freedom.reciprocal {
+        if !self.flags.reciprocal {
             return accuracy;
         }
         let divisor = operands[1].low.abs().min(operands[1].high.abs());
@@ -298,7 +300,7 @@ impl Allowance<'_> {
                         .filter(|&point| operand.contains(point)),
                 );
             }
-            let zero_has_any_sign = self.freedom.any_zero && samples.contains(&0.0);
+            let zero_has_any_sign = self.flags.any_zero && samples.contains(&0.0);
             if self.op.takes_float(position)
                 && (zero_has_any_sign
                     || self.flushes(self.format) && operand.has_denormals(self.format))

@@ -8,7 +8,7 @@ mod interval;
 mod maths;
 mod ordinary;
 
-pub(crate) use allowance::Leeway;
+pub(crate) use allowance::FloatBounds;
 pub(crate) use format::{Format, Rounding};
 pub(crate) use interval::Interval;
 pub(crate) use maths::Maths;
@@ -113,7 +113,7 @@ pub(crate) enum Precision {
 
 /// What one instruction's decorations, and its kernel's execution modes, leave to the compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Freedom {
+pub(crate) struct FloatFlags {
     /// The result of this multiplication may enter an addition unrounded.
     pub fuses: bool,
     pub any_zero: bool,

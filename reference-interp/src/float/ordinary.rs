@@ -1,7 +1,7 @@
 //! A short cut to [`FloatOp::leeway`] for nearly all the arithmetic that kernels do: sums and products of `f32` values that
 //! are far from overflow and from denormals. There each end of the result comes from one corner of the operands.
 
-use super::{FloatOp, Format, Freedom, Interval, Leeway};
+use super::{FloatBounds, FloatFlags, FloatOp, Format, Interval};
 use crate::options::FloatRules;
 
 /// Between these, no product and no difference of products leaves the normal floats.
@@ -15,25 +15,25 @@ pub(crate) struct Ordinary {
 }
 
 impl Ordinary {
-    pub fn of(op: FloatOp, format: Format, freedom: Freedom, rules: &FloatRules) -> Option<Self> {
+    pub fn of(op: FloatOp, format: Format, flags: FloatFlags, rules: &FloatRules) -> Option<Self> {
         let is_arithmetic = matches!(
             op,
             FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Mad | FloatOp::Fma
         );
-        let is_loose = freedom.any_zero
-            || freedom.algebra
+        let is_loose = flags.any_zero
+            || flags.algebra
             || rules.any_zero
             || rules.unsafe_maths
             || rules.finite_only;
         (is_arithmetic && format == Format::F32 && !is_loose).then_some(Self {
             op,
-            fuses: freedom.fuses || rules.fuses,
+            fuses: flags.fuses || rules.fuses,
         })
     }
 
     /// `None` if the operands are not ordinary. An operation with two ignores the third.
     #[inline(always)]
-    pub fn leeway(self, a: Interval, b: Interval, c: Interval) -> Option<Leeway> {
+    pub fn leeway(self, a: Interval, b: Interval, c: Interval) -> Option<FloatBounds> {
         if !(is_ordinary(a) & is_ordinary(b) & is_ordinary(c)) {
             return None;
         }
@@ -97,9 +97,9 @@ impl Ordinary {
             return None;
         }
         Some(if result.low < result.high || result.fusable {
-            Leeway::Within(result)
+            FloatBounds::Within(result)
         } else {
-            Leeway::None
+            FloatBounds::None
         })
     }
 }
@@ -173,12 +173,12 @@ mod tests {
         ]);
         let taken = std::cell::Cell::new(0);
         proptest!(config, |(op in ops, operands in [operand(), operand(), operand()], fuses: bool, flushes_f32: bool)| {
-            let (freedom, rules) = (Freedom { fuses, ..Freedom::default() }, FloatRules { flushes_f32, ..FloatRules::default() });
+            let (flags, rules) = (FloatFlags { fuses, ..FloatFlags::default() }, FloatRules { flushes_f32, ..FloatRules::default() });
             let operands = &operands[..if matches!(op, FloatOp::Mad | FloatOp::Fma) { 3 } else { 2 }];
-            let ordinary = Ordinary::of(op, Format::F32, freedom, &rules).unwrap();
+            let ordinary = Ordinary::of(op, Format::F32, flags, &rules).unwrap();
             if let Some(leeway) = ordinary.leeway(operands[0], operands[1], operands[operands.len() - 1]) {
                 taken.set(taken.get() + 1);
-                prop_assert_eq!(leeway, op.leeway(Format::F32, freedom, &rules, operands));
+                prop_assert_eq!(leeway, op.leeway(Format::F32, flags, &rules, operands));
             }
         });
         assert!(taken.get() > 80_000);

@@ -5,7 +5,7 @@ use rspirv::spirv::{Decoration, Op as Spv};
 use super::types::{Kind, Shape};
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{Scalar, Slot, Spoilt, Trap};
+use crate::program::{Scalar, Slot, Trap, UndefReason};
 
 impl Lowerer<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst) -> Attempt {
@@ -232,7 +232,8 @@ impl Lowerer<'_> {
                 let wraps = self.b.both(lost, fits);
                 self.b.trap(wraps, trap);
             }
-            self.b.spoil(result, bits, too_wide, Spoilt::WideShift)
+            self.b
+                .make_undefined(result, bits, too_wide, UndefReason::WideShift)
         };
         Ok(bases.iter().zip(counts.slots.iter()).map(each).collect())
     }
@@ -280,7 +281,10 @@ impl Lowerer<'_> {
         };
         Ok(results
             .into_iter()
-            .map(|result| self.b.spoil(result, bits, too_wide, Spoilt::WideBitField))
+            .map(|result| {
+                self.b
+                    .make_undefined(result, bits, too_wide, UndefReason::WideBitField)
+            })
             .collect())
     }
 

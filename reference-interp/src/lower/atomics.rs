@@ -5,7 +5,7 @@ use rspirv::spirv::Op as Spv;
 use super::operands::Pointer;
 use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer, Stop, invalid};
-use crate::float::{FloatOp, Freedom, Maths, Precision};
+use crate::float::{FloatFlags, FloatOp, Maths, Precision};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{Atomic, AtomicKind, Op, Pure, Scalar, Scope, Semantics, Slot};
 use crate::signature::AddressSpace;
@@ -30,8 +30,8 @@ impl Lowerer<'_> {
     pub(super) fn atomics(&mut self, inst: &Inst) -> Attempt {
         Ok(Some(match inst.op {
             Spv::ControlBarrier => {
-                let meeting = self.execution_scope(inst, 0)?;
-                self.fence(inst, 1, Some(meeting))?
+                let execution_scope = self.execution_scope(inst, 0)?;
+                self.fence(inst, 1, Some(execution_scope))?
             }
             Spv::MemoryBarrier => self.fence(inst, 0, None)?,
             Spv::AtomicLoad
@@ -91,22 +91,32 @@ impl Lowerer<'_> {
         }
     }
 
-    fn fence(&mut self, inst: &Inst, first: usize, meeting: Option<Scope>) -> Lowered<Vec<Slot>> {
+    fn fence(
+        &mut self,
+        inst: &Inst,
+        first: usize,
+        execution_scope: Option<Scope>,
+    ) -> Lowered<Vec<Slot>> {
         let (scope, semantics) = (
             self.integer(inst, first)?.0,
             self.integer(inst, first + 1)?.0,
         );
-        self.push_fence(meeting, scope, semantics);
+        self.push_fence(execution_scope, scope, semantics);
         Ok(Vec::new())
     }
 
-    /// With a `meeting`, a barrier.
-    pub(super) fn push_fence(&mut self, meeting: Option<Scope>, scope: Slot, semantics: Slot) {
-        meeting
+    /// With a `execution_scope`, a barrier.
+    pub(super) fn push_fence(
+        &mut self,
+        execution_scope: Option<Scope>,
+        scope: Slot,
+        semantics: Slot,
+    ) {
+        execution_scope
             .into_iter()
-            .for_each(|meeting| self.b.push(Op::Converge(meeting)));
+            .for_each(|execution_scope| self.b.push(Op::RequireConvergence(execution_scope)));
         self.b.push(Op::Fence {
-            meeting,
+            execution_scope,
             scope,
             semantics,
         });
@@ -164,7 +174,8 @@ impl Lowerer<'_> {
         if let AtomicKind::Update(op) = kind {
             effects.atomic = Some(op);
         }
-        effects.order_shows |= !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
+        effects.order_is_observable |=
+            !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
         match form.op {
             Spv::AtomicStore | Spv::AtomicFlagClear => Ok(Vec::new()),
             Spv::AtomicFlagTestAndSet => inst
@@ -186,7 +197,7 @@ impl Lowerer<'_> {
             Ok::<_, Stop>(AtomicKind::Update(Pure::Float(
                 op,
                 shape.format()?,
-                Freedom::default(),
+                FloatFlags::default(),
             )))
         };
         self.needs.float_atomics |= matches!(

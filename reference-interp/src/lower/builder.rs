@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::float::{FloatOp, Format, Freedom};
+use crate::float::{FloatFlags, FloatOp, Format};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{BuiltIn, Op, Program, Pure, Slot, Spoilt, Step, Trap, Undefined};
+use crate::program::{BuiltIn, Op, Program, Pure, Slot, Step, Trap, UndefReason, Undefined};
 use crate::spirv::Site;
 
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl Builder {
     }
 
     pub fn pure(&mut self, op: Pure, from: &[Slot]) -> Slot {
-        self.program.effects.sees_addresses |= matches!(op, Pure::Int(IntOp::ToInteger, _));
+        self.program.effects.observes_addresses |= matches!(op, Pure::Int(IntOp::ToInteger, _));
         let folds = self.folds_all || matches!(op, Pure::Int(op, _) if op != IntOp::ToInteger);
         match from
             .iter()
@@ -108,7 +108,7 @@ impl Builder {
     }
 
     pub fn float(&mut self, op: FloatOp, format: Format, from: &[Slot]) -> Slot {
-        self.pure(Pure::Float(op, format, Freedom::default()), from)
+        self.pure(Pure::Float(op, format, FloatFlags::default()), from)
     }
 
     pub fn select(&mut self, bits: u32, condition: Slot, then: Slot, otherwise: Slot) -> Slot {
@@ -157,10 +157,10 @@ impl Builder {
         }
     }
 
-    pub fn spoil(&mut self, value: Slot, bits: u32, when: Slot, why: Spoilt) -> Slot {
+    pub fn make_undefined(&mut self, value: Slot, bits: u32, when: Slot, why: UndefReason) -> Slot {
         match self.known(when) {
             Some(0) => value,
-            _ => self.define(|to| Op::Spoil {
+            _ => self.define(|to| Op::MakeUndefined {
                 to,
                 value,
                 when,

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flow::{Flow, Place};
 use super::types::{Kind, Ty};
 use super::{Inst, Lowered, Lowerer, Stop, Value, invalid};
-use crate::program::{self, BlockId, Copy, Edge, Exit, Op, Scalar, Shown, Slot};
+use crate::program::{self, BlockId, Edge, Exit, Op, PrintedValue, Scalar, Slot, SlotCopy};
 use crate::spirv::{self, Id, Operand, Operands, Site};
 
 /// The function being lowered. Blocks are numbered as they stand in the module.
@@ -192,14 +192,14 @@ impl<'a> Lowerer<'a> {
             let copies: Vec<_> = value
                 .slots
                 .iter()
-                .map(|&from| Copy {
+                .map(|&from| SlotCopy {
                     to: self.b.slot(),
                     from,
                 })
                 .collect();
             let site = self.source.index.definitions[&id];
             let steps = copies.iter().map(|&copy| program::Step {
-                op: Op::Keep(copy),
+                op: Op::SaveLiveOut(copy),
                 site,
             });
             self.frame.function.blocks[home.0].steps.extend(steps);
@@ -309,7 +309,7 @@ impl<'a> Lowerer<'a> {
                 value
                     .filter(|value| !value.slots.is_empty())
                     .as_ref()
-                    .map(Shown::from),
+                    .map(PrintedValue::from),
             ));
         }
     }
@@ -318,8 +318,8 @@ impl<'a> Lowerer<'a> {
         let pairs = self.frame.phis[head]
             .iter()
             .flat_map(|phi| phi.value.slots.iter().zip(&phi.in_latch));
-        let copies = pairs.map(|(&to, &from)| Copy { to, from }).collect();
-        let exit = Exit::Repeat(Edge {
+        let copies = pairs.map(|(&to, &from)| SlotCopy { to, from }).collect();
+        let exit = Exit::BackEdge(Edge {
             target: self.frame.position(head),
             copies,
         });
@@ -405,7 +405,7 @@ impl<'a> Lowerer<'a> {
                         targets
                             .iter()
                             .zip(sources.iter())
-                            .map(|(&to, &from)| Copy { to, from }),
+                            .map(|(&to, &from)| SlotCopy { to, from }),
                     );
                 }
                 Err(stop) => self.findings.record(self.source, phi.site, stop),
@@ -419,7 +419,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-impl From<&Value> for Shown {
+impl From<&Value> for PrintedValue {
     fn from(value: &Value) -> Self {
         Self(
             value

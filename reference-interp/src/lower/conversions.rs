@@ -3,9 +3,9 @@
 use rspirv::spirv::{Decoration, FPRoundingMode, Op as Spv};
 
 use super::{Attempt, Inst, Lowered, Lowerer, Stop, invalid};
-use crate::float::{FloatOp, Format, Freedom, Integer, Relations, Rounding};
+use crate::float::{FloatFlags, FloatOp, Format, Integer, Relations, Rounding};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{Op, Pure, Scalar, Slot, Spoilt};
+use crate::program::{Op, Pure, Scalar, Slot, UndefReason};
 use crate::signature::AddressSpace;
 use crate::spirv::Operand;
 
@@ -76,7 +76,8 @@ impl Lowerer<'_> {
                 } else {
                     self.b.float(FloatOp::Exceeds(integer), format, &[value])
                 };
-                self.b.spoil(result, bits, exceeds, Spoilt::OutOfRange)
+                self.b
+                    .make_undefined(result, bits, exceeds, UndefReason::OutOfRange)
             }
             (Spv::ConvertSToF | Spv::ConvertUToF, Int(bits), Float(format)) => self.float(
                 inst,
@@ -180,9 +181,9 @@ impl Lowerer<'_> {
         );
         let (zero, either_sign) = (
             self.b.constant(0),
-            Freedom {
+            FloatFlags {
                 any_zero: true,
-                ..Freedom::default()
+                ..FloatFlags::default()
             },
         );
         let zero = self.b.pure(
@@ -215,7 +216,7 @@ impl Lowerer<'_> {
         }
         let null = self.b.constant(0);
         let checked = |&address| {
-            let is_in = self.b.define(|slot| Op::IsIn {
+            let is_in = self.b.define(|slot| Op::IsInSpace {
                 to: slot,
                 address,
                 space: to,

@@ -14,7 +14,9 @@ use super::types::{Kind, Ty, Type};
 use super::{Declarations, Findings, Inst, Lowered, Lowerer, Source, Stop, invalid};
 use crate::float::Format;
 use crate::machine::AddressMap;
-use crate::program::{self, Access, ArgumentBlock, Exit, Op, Program, Promise, Scalar, Slot};
+use crate::program::{
+    self, Access, ArgumentBlock, Exit, Op, PointerAttributes, Program, Scalar, Slot,
+};
 use crate::signature::{self, AddressSpace, Needs, Parameter};
 use crate::spirv::{self, EntryPoint, Operand, Operands, Site};
 
@@ -238,7 +240,7 @@ impl<'a> Lowerer<'a> {
             .pointee(&ty)
             .ok()
             .filter(|pointee| pointee.size <= MAX_ARGUMENT);
-        let promise = Promise {
+        let attributes = PointerAttributes {
             unaliased: inst.decorations.has(Decoration::Restrict)
                 || inst.decorations.has_attribute(Attribute::NoAlias),
             unwritten: inst.decorations.has_attribute(Attribute::NoWrite)
@@ -254,7 +256,7 @@ impl<'a> Lowerer<'a> {
             address,
             padding: ty.padding(),
             pointee,
-            promise,
+            attributes,
         });
         Ok(Parameter {
             name,

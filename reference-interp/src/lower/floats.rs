@@ -4,8 +4,8 @@ use rspirv::spirv::{Decoration, FPFastMathMode as Fast, Op as Spv};
 
 use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer};
-use crate::float::{Class, FloatOp, Format, Freedom, Maths, Precision, Relations};
-use crate::program::{Pure, Scalar, Slot, Spoilt};
+use crate::float::{Class, FloatFlags, FloatOp, Format, Maths, Precision, Relations};
+use crate::program::{Pure, Scalar, Slot, UndefReason};
 use crate::spirv::Operand;
 
 impl Lowerer<'_> {
@@ -72,7 +72,7 @@ impl Lowerer<'_> {
                     );
                     let by_zero = this.relate(Relations::EQUAL, format, b, 0.0);
                     this.b
-                        .spoil(rest, format.bits(), by_zero, Spoilt::ZeroRemainder)
+                        .make_undefined(rest, format.bits(), by_zero, UndefReason::ZeroRemainder)
                 })?
             }
             Spv::VectorTimesScalar => {
@@ -149,21 +149,26 @@ impl Lowerer<'_> {
         format: Format,
         operands: &[Slot],
     ) -> Slot {
-        let flags = match inst.decorations.get(Decoration::FPFastMathMode) {
-            Some(&[Operand::FPFastMathMode(flags)]) if flags.contains(Fast::FAST) => Fast::all(),
-            Some(&[Operand::FPFastMathMode(flags)]) => flags,
+        let fast_math = match inst.decorations.get(Decoration::FPFastMathMode) {
+            Some(&[Operand::FPFastMathMode(fast_math)]) if fast_math.contains(Fast::FAST) => {
+                Fast::all()
+            }
+            Some(&[Operand::FPFastMathMode(fast_math)]) => fast_math,
             _ => Fast::NONE,
         };
-        let freedom = Freedom {
-            fuses: self.contracts || flags.contains(Fast::ALLOW_CONTRACT),
-            any_zero: flags.contains(Fast::NSZ),
-            reciprocal: flags.contains(Fast::ALLOW_RECIP),
-            algebra: flags.intersects(Fast::ALLOW_REASSOC | Fast::ALLOW_TRANSFORM),
+        let flags = FloatFlags {
+            fuses: self.contracts || fast_math.contains(Fast::ALLOW_CONTRACT),
+            any_zero: fast_math.contains(Fast::NSZ),
+            reciprocal: fast_math.contains(Fast::ALLOW_RECIP),
+            algebra: fast_math.intersects(Fast::ALLOW_REASSOC | Fast::ALLOW_TRANSFORM),
             keeps_denormals: false,
         };
         self.needs.f16 |= format == Format::F16;
-        let result = self.b.pure(Pure::Float(op, format, freedom), operands);
-        let class = match (flags.contains(Fast::NOT_NAN), flags.contains(Fast::NOT_INF)) {
+        let result = self.b.pure(Pure::Float(op, format, flags), operands);
+        let class = match (
+            fast_math.contains(Fast::NOT_NAN),
+            fast_math.contains(Fast::NOT_INF),
+        ) {
             (false, false) => return result,
             (true, false) => Class::Nan,
             (false, true) => Class::Infinite,
@@ -185,7 +190,11 @@ impl Lowerer<'_> {
             };
             broken = self.b.either(broken, is);
         }
-        self.b
-            .spoil(result, op.result_bits(format), broken, Spoilt::NotFinite)
+        self.b.make_undefined(
+            result,
+            op.result_bits(format),
+            broken,
+            UndefReason::NotFinite,
+        )
     }
 }

@@ -5,11 +5,11 @@ use rspirv::spirv::{GroupOperation, Op as Spv};
 use super::operands::Pointer;
 use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
-use crate::float::{Class, FloatOp, Freedom, Maths, Precision, Relations};
+use crate::float::{Class, FloatFlags, FloatOp, Maths, Precision, Relations};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{
-    Access, BuiltIn, CopyMemory, Op, Pure, Scalar, Scope, Semantics, Slot, Span, Spoilt, Strided,
-    Trap,
+    Access, BuiltIn, CopyMemory, Op, Pure, Scalar, ScanKind, Scope, Semantics, Slot, Strided, Trap,
+    UndefReason,
 };
 use crate::spirv::Operand;
 
@@ -98,11 +98,11 @@ impl Lowerer<'_> {
             | GroupNonUniformBallotFindMSB => vec![self.read_ballot(inst)?],
             GroupAsyncCopy => self.async_copy(inst)?,
             GroupWaitEvents => {
-                let meeting = Some(self.meet(inst, true)?);
+                let execution_scope = Some(self.meet(inst, true)?);
                 let [scope, semantics] =
                     [2, Semantics::LOCAL | Semantics::GLOBAL].map(|word| self.b.constant(word));
                 self.b.push(Op::Fence {
-                    meeting,
+                    execution_scope,
                     scope,
                     semantics,
                 });
@@ -116,7 +116,7 @@ impl Lowerer<'_> {
     fn meet(&mut self, inst: &Inst, uniform: bool) -> Lowered<Scope> {
         let scope = self.execution_scope(inst, 0)?;
         if uniform {
-            self.b.push(Op::Converge(scope));
+            self.b.push(Op::RequireConvergence(scope));
         } else if scope != Scope::SubGroup {
             return Err(invalid(
                 "the scope of a non-uniform instruction is Subgroup",
@@ -145,7 +145,7 @@ impl Lowerer<'_> {
             scope,
             combine: Pure::Int(op, bits),
             identity: 0,
-            over: Span::All,
+            over: ScanKind::Reduce,
         })
     }
 
@@ -318,7 +318,7 @@ impl Lowerer<'_> {
                 Shape::one(shape.scalar)
             )));
         }
-        self.b.push(Op::Converge(Scope::SubGroup));
+        self.b.push(Op::RequireConvergence(Scope::SubGroup));
         self.require_uniform(Scope::SubGroup, pointer.address);
         let misaligned = self.b.with(IntOp::And, 64, pointer.address, alignment - 1);
         self.b.trap(misaligned, Trap::Misaligned(alignment));
@@ -386,7 +386,9 @@ impl Lowerer<'_> {
                 self.b.with(IntOp::And, 64, shifted, 1),
                 self.b.int(IntOp::ULe, 64, &[size, index]),
             );
-            return Ok(self.b.spoil(bit, 1, outside, Spoilt::InactiveLane));
+            return Ok(self
+                .b
+                .make_undefined(bit, 1, outside, UndefReason::InactiveLane));
         }
         let bits = inst.ty.numeric()?.int_bits()?;
         let found = match inst.op {
@@ -399,16 +401,18 @@ impl Lowerer<'_> {
                 let own = self.own_bit();
                 let below = self.b.with(IntOp::Sub, 64, own, 1);
                 let counted = match self.span(inst)? {
-                    Span::BelowOwn => below,
-                    Span::UpToOwn => self.b.int(IntOp::Or, 64, &[below, own]),
-                    Span::All | Span::Cluster(_) => mask,
+                    ScanKind::Exclusive => below,
+                    ScanKind::Inclusive => self.b.int(IntOp::Or, 64, &[below, own]),
+                    ScanKind::Reduce | ScanKind::Cluster(_) => mask,
                 };
                 let counted = self.b.int(IntOp::And, 64, &[mask, counted]);
                 return Ok(self.b.int(IntOp::CountOnes, 64, &[counted]));
             }
         };
         let is_empty = self.b.with(IntOp::Eq, 64, mask, 0);
-        Ok(self.b.spoil(found, bits, is_empty, Spoilt::NoBitSet))
+        Ok(self
+            .b
+            .make_undefined(found, bits, is_empty, UndefReason::NoBitSet))
     }
 
     fn cluster_size(&mut self, inst: &Inst, position: usize) -> Lowered<u64> {
@@ -427,13 +431,13 @@ impl Lowerer<'_> {
         Ok(size.clamp(1, 64))
     }
 
-    fn span(&mut self, inst: &Inst) -> Lowered<Span> {
+    fn span(&mut self, inst: &Inst) -> Lowered<ScanKind> {
         Ok(match inst.operands.get(1) {
-            Some(Operand::GroupOperation(GroupOperation::Reduce)) => Span::All,
-            Some(Operand::GroupOperation(GroupOperation::InclusiveScan)) => Span::UpToOwn,
-            Some(Operand::GroupOperation(GroupOperation::ExclusiveScan)) => Span::BelowOwn,
+            Some(Operand::GroupOperation(GroupOperation::Reduce)) => ScanKind::Reduce,
+            Some(Operand::GroupOperation(GroupOperation::InclusiveScan)) => ScanKind::Inclusive,
+            Some(Operand::GroupOperation(GroupOperation::ExclusiveScan)) => ScanKind::Exclusive,
             Some(Operand::GroupOperation(GroupOperation::ClusteredReduce)) => {
-                Span::Cluster(self.cluster_size(inst, 3)? as usize)
+                ScanKind::Cluster(self.cluster_size(inst, 3)? as usize)
             }
             _ => return Err(invalid("a kernel cannot use this group operation")),
         })
@@ -478,10 +482,10 @@ impl Lowerer<'_> {
                 .map(|bits| (Pure::Int(op, bits), identity(op, bits)))?,
             Combine::Float(op, identity) => {
                 // The device chooses the order, and may start from the identity.
-                let any_order = Freedom {
+                let any_order = FloatFlags {
                     algebra: !matches!(op, FloatOp::Maths(..)),
                     any_zero: true,
-                    ..Freedom::default()
+                    ..FloatFlags::default()
                 };
                 shape
                     .format()
@@ -507,7 +511,7 @@ impl Lowerer<'_> {
             };
             let only_nans = self.b.float(FloatOp::Is(Class::Nan), format, &[result]);
             self.b
-                .spoil(result, format.bits(), only_nans, Spoilt::BadDomain)
+                .make_undefined(result, format.bits(), only_nans, UndefReason::BadDomain)
         };
         Ok(Some(values.iter().map(each).collect()))
     }

@@ -114,7 +114,7 @@ impl Lowerer<'_> {
                     (AddressSpace::Local, Semantics::LOCAL),
                 ] {
                     let (is_in, bit) = (
-                        self.b.define(|to| Op::IsIn { to, address, space }),
+                        self.b.define(|to| Op::IsInSpace { to, address, space }),
                         self.b.constant(bit),
                     );
                     semantics = self.b.select(32, is_in, bit, semantics);
@@ -151,7 +151,7 @@ impl Lowerer<'_> {
         // A 3-vector with less than its own alignment lies in a packed array, where the fourth lane is its neighbour's.
         if alignment >= ty.alignment || !matches!(ty.kind, Kind::Vector(..)) {
             ty.padding().into_iter().for_each(|bytes| {
-                self.b.push(Op::Pad {
+                self.b.push(Op::StorePadding {
                     address: pointer.address,
                     bytes,
                 })

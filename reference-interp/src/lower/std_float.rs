@@ -6,7 +6,7 @@ use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
 use crate::float::{Class, FloatOp, Format, Maths, Precision, Relations};
 use crate::integer::IntOp;
-use crate::program::{Scalar, Slot, Spoilt};
+use crate::program::{Scalar, Slot, UndefReason};
 
 /// Beyond this, `half_sin`, `half_cos` and `half_tan` are undefined.
 const REDUCED_TRIGONOMETRY_LIMIT: f64 = 65536.0;
@@ -36,7 +36,7 @@ impl Lowerer<'_> {
                     this.b
                         .float(FloatOp::Compare(Relations::GREATER), format, &[low, high]);
                 this.b
-                    .spoil(clamped, format.bits(), crossed, Spoilt::BadBounds)
+                    .make_undefined(clamped, format.bits(), crossed, UndefReason::BadBounds)
             })?,
             step => self.each_float(inst, |this, format, [edge, x]| {
                 let below = this.float(inst, FloatOp::Compare(Relations::LESS), format, &[x, edge]);
@@ -205,7 +205,10 @@ impl Lowerer<'_> {
         Ok(results
             .into_iter()
             .zip(outside)
-            .map(|(result, outside)| self.b.spoil(result, bits, outside, Spoilt::BadDomain))
+            .map(|(result, outside)| {
+                self.b
+                    .make_undefined(result, bits, outside, UndefReason::BadDomain)
+            })
             .collect())
     }
 }

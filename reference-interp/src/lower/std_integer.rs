@@ -5,7 +5,7 @@ use rspirv::spirv::OpenclStd100Op as Std;
 use super::types::Shape;
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
 use crate::integer::IntOp::{self, *};
-use crate::program::{Scalar, Slot, Spoilt};
+use crate::program::{Scalar, Slot, UndefReason};
 
 impl Lowerer<'_> {
     pub(super) fn std_integer(&mut self, op: Std, inst: &Inst) -> Attempt {
@@ -74,7 +74,8 @@ impl Lowerer<'_> {
                     this.b.int(least, bits, &[raised, high]),
                     this.b.int(less, bits, &[high, low]),
                 );
-                this.b.spoil(clamped, bits, crossed, Spoilt::BadBounds)
+                this.b
+                    .make_undefined(clamped, bits, crossed, UndefReason::BadBounds)
             })?,
             s_mad_hi | u_mad_hi => self.on_integers(inst, |this, bits, [a, b, c]| {
                 let high = this.b.int(choose(SMulHigh, UMulHigh), bits, &[a, b]);
@@ -119,7 +120,8 @@ impl Lowerer<'_> {
             self.b.at_least(biased, 1 << 24)
         });
         let (product, too_wide) = (self.b.int(Mul, bits, &factors), self.b.either(a, b));
-        self.b.spoil(product, bits, too_wide, Spoilt::Beyond24Bits)
+        self.b
+            .make_undefined(product, bits, too_wide, UndefReason::Beyond24Bits)
     }
 
     fn std_select(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {

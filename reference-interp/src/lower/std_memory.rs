@@ -6,8 +6,8 @@ use super::conversions::rounding;
 use super::operands::Pointer;
 use super::types::{Kind, Shape};
 use super::{Attempt, Inst, Lowered, Lowerer, invalid};
-use crate::float::{FloatOp, Format, Freedom, Rounding};
-use crate::program::{Access, Op, Pure, Scalar, Shown, Slot};
+use crate::float::{FloatFlags, FloatOp, Format, Rounding};
+use crate::program::{Access, Op, PrintedValue, Pure, Scalar, Slot};
 use crate::spirv::Operands;
 
 const HALF: Scalar = Scalar::Float(Format::F16);
@@ -56,7 +56,7 @@ impl Lowerer<'_> {
                 let accesses = self.vector_accesses(inst, 1, pointer, stored, is_aligned)?;
                 // What is stored is a whole half3, which has the size of four.
                 if is_aligned && stored.len == 3 {
-                    self.b.push(Op::Pad {
+                    self.b.push(Op::StorePadding {
                         address: accesses[0].address,
                         bytes: 6..8,
                     });
@@ -75,11 +75,11 @@ impl Lowerer<'_> {
                 inst.returns(Shape::one(Scalar::Int(32)))?;
                 let format = self.pointer(inst, 0)?.address;
                 let arguments = (1..inst.operands.len())
-                    .map(|position| Ok(Shown::from(&self.operand(inst, position)?)));
+                    .map(|position| Ok(PrintedValue::from(&self.operand(inst, position)?)));
                 let arguments = arguments.collect::<Lowered<Vec<_>>>()?;
                 self.spend(arguments.iter().map(|shown| shown.0.len()).sum())?;
                 self.b.push(Op::Print { format, arguments });
-                self.b.program.effects.order_shows = true;
+                self.b.program.effects.order_is_observable = true;
                 vec![self.b.constant(0)]
             }
             _ => return Ok(None),
@@ -140,9 +140,9 @@ impl Lowerer<'_> {
         let op = Pure::Float(
             FloatOp::Convert { to, rounding },
             from,
-            Freedom {
+            FloatFlags {
                 keeps_denormals: true,
-                ..Freedom::default()
+                ..FloatFlags::default()
             },
         );
         values

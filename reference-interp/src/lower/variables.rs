@@ -9,7 +9,7 @@ use super::operands::Pointer;
 use super::types::{Shape, Type};
 use super::{Inst, Lowered, Lowerer, Stop, invalid};
 use crate::integer::IntOp;
-use crate::program::{BuiltIn, Scalar, Slot, Start, Variable};
+use crate::program::{BuiltIn, Initializer, Scalar, Slot, Variable};
 use crate::signature::AddressSpace;
 use crate::spirv::{Id, Instruction, Operand, Operands};
 
@@ -88,7 +88,7 @@ impl Lowerer<'_> {
             address,
             size: ty.size,
             writable,
-            start: Start::Undefined,
+            initializer: Initializer::Undefined,
             padding,
         })
     }
@@ -165,7 +165,7 @@ impl Lowerer<'_> {
     }
 
     fn initialize(&mut self, variable: &mut Variable, initializer: Id, ty: &Type) -> Lowered<()> {
-        variable.start = match self.declarations.constants.get(&initializer) {
+        variable.initializer = match self.declarations.constants.get(&initializer) {
             Some((_, Constant::Refused(stop))) => return Err(stop.clone()),
             Some((given, _)) if !self.declarations.same(given, ty) => {
                 return Err(invalid(format!(
@@ -179,8 +179,8 @@ impl Lowerer<'_> {
                     variable.name
                 )));
             }
-            Some((_, Constant::Null)) => Start::Zero,
-            Some((_, Constant::Undefined)) => Start::Undefined,
+            Some((_, Constant::Null)) => Initializer::Zero,
+            Some((_, Constant::Undefined)) => Initializer::Undefined,
             Some(_) => {
                 self.spend(ty.size as usize / 64)?;
                 let (mut bytes, mut pointers) = (vec![0; ty.size as usize], Vec::new());
@@ -198,7 +198,7 @@ impl Lowerer<'_> {
                                 .then_some(place.start),
                         );
                     });
-                Start::Bytes { bytes, pointers }
+                Initializer::Bytes { bytes, pointers }
             }
         };
         Ok(())

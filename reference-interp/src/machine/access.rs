@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::doubt::{Cause, Doubt, Held};
+use super::doubt::{Cause, Held, Uncertainty};
 use super::fault::{BadAccess, Use};
 use super::mask::{Active, Mask};
 use super::memory::{Allocation, Role, read, with_size, write};
@@ -10,7 +10,7 @@ use super::shadow::Writer;
 use super::{Fault, Halt, Machine, Places, Step};
 use crate::integer::all_ones;
 use crate::outcome::Openness;
-use crate::program::{Access, Scope, Slot, Spoilt};
+use crate::program::{Access, Scope, Slot, UndefReason};
 use crate::race::{Region, Side, Touch};
 use crate::signature::AddressSpace;
 
@@ -168,7 +168,7 @@ impl Machine<'_, '_> {
                         Err(BadAccess::Misaligned(access.alignment))
                     }
                     _ if writes && !allocation.writable => Err(BadAccess::ReadOnly),
-                    _ if !self.explores()
+                    _ if !self.is_interval_run()
                         && allocation
                             .dead
                             .as_ref()
@@ -189,7 +189,7 @@ impl Machine<'_, '_> {
                 self.memory.allocations[spot.allocation].bring_in(spot.bytes(), writes);
                 Ok(Some(spot))
             }
-            _ if self.explores() => {
+            _ if self.is_interval_run() => {
                 if writes && !self.open_nearby(access, skip, size, lane) {
                     self.open_targets(access, lane);
                 }
@@ -263,7 +263,7 @@ impl Machine<'_, '_> {
     /// Whether accesses to the allocation must be screened for races.
     #[inline(always)]
     fn needs_screen(&mut self, index: usize, touch: Touch) -> Step<bool> {
-        let explores = self.explores();
+        let explores = self.is_interval_run();
         let allocation = &mut self.memory.allocations[index];
         let screen = &mut allocation.screen;
         if explores || allocation.space == AddressSpace::Private {
@@ -403,7 +403,7 @@ impl Machine<'_, '_> {
     pub(super) fn unsettled(&self, spot: Spot) -> Option<Openness> {
         let allocation = &self.memory.allocations[spot.allocation];
         // Accesses that only atomics put in order may come in another order on the device.
-        let is_ordered_by_atomics = self.explores()
+        let is_ordered_by_atomics = self.is_interval_run()
             && spot
                 .bytes()
                 .any(|offset| allocation.screen.watched.contains(offset % allocation.size));
@@ -420,14 +420,14 @@ impl Machine<'_, '_> {
                 .shadow
                 .read(spot.offset, spot.size, self.site, spot.address),
         ) {
-            (Some(why), _) => Doubt::open(all_ones(8 * spot.size as u32), why),
+            (Some(why), _) => Uncertainty::open(all_ones(8 * spot.size as u32), why),
             (
                 _,
-                Doubt {
+                Uncertainty {
                     cause: Cause::Address,
                     ..
                 },
-            ) if is_pointer => Doubt::NONE,
+            ) if is_pointer => Uncertainty::NONE,
             (_, doubt) => doubt,
         };
         (read(&allocation.bytes, spot.offset, spot.size), doubt)
@@ -435,15 +435,15 @@ impl Machine<'_, '_> {
 
     pub(super) fn put(&mut self, spot: Spot, is_pointer: bool, lane: usize, mut held: Held) {
         if let Some(why) = self.unsettled(spot) {
-            held.1 = Doubt::open(u64::MAX, why);
+            held.1 = Uncertainty::open(u64::MAX, why);
         } else if self.ghosts.why(lane).is_some() {
             let is_news;
             held.1.bits &= all_ones(8 * spot.size as u32);
             (held, is_news) = self.weaken(lane, self.fetch(spot, is_pointer), held);
             self.ghosts.openings += u64::from(is_news);
         }
-        if is_pointer && self.explores() && held.1.is_none() && held.0 != 0 {
-            held.1 = Doubt {
+        if is_pointer && self.is_interval_run() && held.1.is_none() && held.0 != 0 {
+            held.1 = Uncertainty {
                 bits: !(self.memory.alignment(held.0) - 1),
                 cause: Cause::Address,
             };
@@ -549,7 +549,7 @@ impl Machine<'_, '_> {
                     .map(|()| self.fetch(spot, access.pointer))?,
                 None => (
                     0,
-                    Doubt::open(all_ones(8 * access.size), self.why_lost(access, lane)),
+                    Uncertainty::open(all_ones(8 * access.size), self.why_lost(access, lane)),
                 ),
             };
             self.registers.set(to, lane, held);
@@ -567,9 +567,9 @@ impl Machine<'_, '_> {
     ) -> Step {
         let size = access.size as usize;
         let is_doubted = self.registers.is_doubted(value);
-        let is_plain = !(is_doubted && (fourth_lane || !self.explores())
+        let is_plain = !(is_doubted && (fourth_lane || !self.is_interval_run())
             || self.ghosts.any()
-            || access.pointer && self.explores());
+            || access.pointer && self.is_interval_run());
         let Some(located) = self.locate(access, true, active).filter(|_| is_plain) else {
             return self.store_by_lane(value, access, fourth_lane, active);
         };
@@ -631,7 +631,7 @@ impl Machine<'_, '_> {
             if let Some(origin) = held
                 .1
                 .origin()
-                .filter(|origin| fourth_lane && origin.why == Spoilt::Undef)
+                .filter(|origin| fourth_lane && origin.why == UndefReason::Undef)
             {
                 held.1.cause = Cause::Padding(origin);
             }
@@ -650,9 +650,9 @@ impl Machine<'_, '_> {
                 .nearest(pointer)
                 .is_some_and(|index| self.memory.allocations[index].admits(Some(space)));
             let doubt = if matches!(doubt.cause, Cause::Within(_)) {
-                Doubt::NONE
+                Uncertainty::NONE
             } else {
-                Doubt::from_operands(1, [&doubt])
+                Uncertainty::from_operands(1, [&doubt])
             };
             self.registers.set(to, lane, (is_in.into(), doubt));
         }

@@ -2,7 +2,7 @@
 
 use super::access::{Spot, covers_all};
 use super::contention::{Change, Visit};
-use super::doubt::{Doubt, Held};
+use super::doubt::{Held, Uncertainty};
 use super::mask::Active;
 use super::memory::{read, with_size, write};
 use super::{Fault, Machine, Step};
@@ -47,7 +47,7 @@ impl Machine<'_, '_> {
                 Some(spot) => self.atomic_for_lane(atomic, spot, lane)?,
                 None => (
                     0,
-                    Doubt::open(all_ones(8 * access.size), self.why_lost(access, lane)),
+                    Uncertainty::open(all_ones(8 * access.size), self.why_lost(access, lane)),
                 ),
             };
             self.registers.set(atomic.to, lane, old);
@@ -62,7 +62,7 @@ impl Machine<'_, '_> {
         };
         let needs_care = self.watch.is_some()
             || self.ghosts.any()
-            || self.explores() && self.task.program.effects.order_shows;
+            || self.is_interval_run() && self.task.program.effects.order_is_observable;
         if needs_care
             || self.registers.is_doubted(atomic.value)
             || !self.registers.is_alike(atomic.scope)
@@ -116,7 +116,7 @@ impl Machine<'_, '_> {
     /// Returns the old value.
     fn atomic_for_lane(&mut self, atomic: &Atomic, spot: Spot, lane: usize) -> Step<Held> {
         let space = self.memory.allocations[spot.allocation].space;
-        if space == AddressSpace::Private && !self.explores() {
+        if space == AddressSpace::Private && !self.is_interval_run() {
             return self.fail(lane, Fault::PrivateAtomic);
         }
         let bits = 8 * atomic.access.size;
@@ -150,7 +150,7 @@ impl Machine<'_, '_> {
                 );
                 let unsure = (
                     if equal != 0 { value.0 } else { old.0 },
-                    Doubt::from_operands(all_ones(bits), [&doubt]),
+                    Uncertainty::from_operands(all_ones(bits), [&doubt]),
                 );
                 (
                     if doubt.is_none() {
@@ -175,11 +175,11 @@ impl Machine<'_, '_> {
         let contention = self
             .contention
             .as_mut()
-            .filter(|_| self.task.program.effects.order_shows);
+            .filter(|_| self.task.program.effects.order_is_observable);
         let contenders =
             contention.map_or(Change::None, |contention| contention.visit(visit, change));
         if contenders != Change::None {
-            old.1 = Doubt::open(all_ones(bits), Openness::AtomicOrder);
+            old.1 = Uncertainty::open(all_ones(bits), Openness::AtomicOrder);
         }
         if contenders == Change::DependsOnOrder && atomic.kind != AtomicKind::Load {
             new = Some((new.unwrap_or(old).0, old.1));

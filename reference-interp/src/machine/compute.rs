@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::doubt::{Cause, Doubt, Held};
+use super::doubt::{Cause, Held, Uncertainty};
 use super::fault::Use;
 use super::mask::Active;
 use super::{Fault, Machine, Step};
-use crate::float::{FloatOp, Format, Interval, Leeway, Ordinary};
+use crate::float::{FloatBounds, FloatOp, Format, Interval, Ordinary};
 use crate::integer::{IntOp, all_ones};
 use crate::outcome::Openness;
-use crate::program::{Copy, Pure, Slot, Spoilt, Trap};
+use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
 
 impl Machine<'_, '_> {
     #[inline(always)]
@@ -35,8 +35,8 @@ impl Machine<'_, '_> {
             }
             registers.put(to, out);
         }
-        let raises_doubt =
-            self.explores() && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
+        let raises_doubt = self.is_interval_run()
+            && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
         if raises_doubt || from.iter().any(|&slot| self.registers.is_doubted(slot)) {
             self.spread_doubts(op, to, from, active);
         }
@@ -57,8 +57,8 @@ impl Machine<'_, '_> {
             return self.registers.set_uniform_doubt(to, doubt(self, 0));
         }
         let Some(ordinary) = (match op {
-            Pure::Float(op, format, freedom) if self.explores() => {
-                Ordinary::of(op, format, freedom, &self.task.options.float_rules)
+            Pure::Float(op, format, flags) if self.is_interval_run() => {
+                Ordinary::of(op, format, flags, &self.task.options.float_rules)
             }
             _ => None,
         }) else {
@@ -83,8 +83,8 @@ impl Machine<'_, '_> {
                             _ => None,
                         };
                         doubts[lane] = match leeway {
-                            Some(Leeway::None) => Doubt::NONE,
-                            Some(Leeway::Within(interval)) => Doubt {
+                            Some(FloatBounds::None) => Uncertainty::NONE,
+                            Some(FloatBounds::Within(interval)) => Uncertainty {
                                 bits: u32::MAX.into(),
                                 cause: Cause::Float(Format::F32, interval),
                             },
@@ -103,29 +103,33 @@ impl Machine<'_, '_> {
         (op.scalar(&[a.0, b.0]), self.doubt_of(op, &[a, b]))
     }
 
-    fn doubt_of(&self, op: Pure, operands: &[Held]) -> Doubt {
+    fn doubt_of(&self, op: Pure, operands: &[Held]) -> Uncertainty {
         let doubts = || operands.iter().map(|(_, doubt)| doubt);
         let all = all_ones(op.result_bits());
         match op {
-            Pure::Int(IntOp::ToInteger, _) if !self.explores() => operands[0].1,
-            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Doubt::is_none) => {
-                Doubt::NONE
+            Pure::Int(IntOp::ToInteger, _) if !self.is_interval_run() => operands[0].1,
+            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Uncertainty::is_none) => {
+                Uncertainty::NONE
             }
-            Pure::Int(op, bits) => Doubt::through(
+            Pure::Int(op, bits) => Uncertainty::through(
                 op,
                 bits,
-                [0, 1, 2]
-                    .map(|position| operands.get(position).copied().unwrap_or((0, Doubt::NONE))),
+                [0, 1, 2].map(|position| {
+                    operands
+                        .get(position)
+                        .copied()
+                        .unwrap_or((0, Uncertainty::NONE))
+                }),
                 self.memory,
             ),
-            Pure::Float(..) if !self.explores() => Doubt::from_operands(all, doubts()),
-            Pure::Float(op, format, freedom) => {
+            Pure::Float(..) if !self.is_interval_run() => Uncertainty::from_operands(all, doubts()),
+            Pure::Float(op, format, flags) => {
                 let intervals = operands
                     .iter()
                     .enumerate()
                     .map(|(position, &held)| interval(op, format, position, held));
                 let Some(intervals) = intervals.collect::<Option<SmallVec<[Interval; 4]>>>() else {
-                    return Doubt::from_operands(
+                    return Uncertainty::from_operands(
                         all,
                         doubts()
                             .filter(
@@ -134,13 +138,13 @@ impl Machine<'_, '_> {
                             .chain(doubts()),
                     );
                 };
-                match op.leeway(format, freedom, &self.task.options.float_rules, &intervals) {
-                    Leeway::None => Doubt::NONE,
-                    Leeway::Within(interval) => Doubt {
+                match op.leeway(format, flags, &self.task.options.float_rules, &intervals) {
+                    FloatBounds::None => Uncertainty::NONE,
+                    FloatBounds::Within(interval) => Uncertainty {
                         bits: all,
                         cause: Cause::Float(op.result_format(format).unwrap_or(format), interval),
                     },
-                    Leeway::Open => Doubt::open(all, Openness::UndecidedFloat),
+                    FloatBounds::Open => Uncertainty::open(all, Openness::UndecidedFloat),
                 }
             }
         }
@@ -167,7 +171,7 @@ impl Machine<'_, '_> {
 
     #[inline(always)]
     pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> Step {
-        if self.explores()
+        if self.is_interval_run()
             || !self.registers.is_doubted(when) && self.first_set(when, active).is_none()
         {
             return Ok(());
@@ -188,12 +192,12 @@ impl Machine<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn spoil(
+    pub(super) fn make_undefined(
         &mut self,
-        copy: Copy,
+        copy: SlotCopy,
         when: Slot,
         bits: u64,
-        why: Spoilt,
+        why: UndefReason,
         active: &Active,
     ) {
         self.registers.overwrite(copy.to, copy.from, active);
@@ -202,9 +206,9 @@ impl Machine<'_, '_> {
         }
         for lane in active.lanes() {
             let doubt = match self.registers.held(when, lane) {
-                (_, doubt) if !doubt.is_none() => Doubt::from_operands(bits, [&doubt]),
+                (_, doubt) if !doubt.is_none() => Uncertainty::from_operands(bits, [&doubt]),
                 (0, _) => continue,
-                _ => Doubt::undefined(bits, self.site, why),
+                _ => Uncertainty::undefined(bits, self.site, why),
             };
             self.registers.set_doubt(copy.to, lane, doubt);
         }
@@ -235,13 +239,13 @@ fn interval(
 
 /// As [`interval`], for one lane of a row of `f32`.
 #[inline(always)]
-fn single((values, doubts): (&[u64], &[Doubt]), lane: usize) -> Option<Interval> {
+fn single((values, doubts): (&[u64], &[Uncertainty]), lane: usize) -> Option<Interval> {
     match doubts.get(lane).or(doubts.first()) {
-        Some(&Doubt {
+        Some(&Uncertainty {
             bits: 1..,
             cause: Cause::Float(Format::F32, interval),
         }) => Some(interval),
-        Some(Doubt { bits: 1.., .. }) => None,
+        Some(Uncertainty { bits: 1.., .. }) => None,
         _ => {
             let value = f32::from_bits(values[lane] as u32).into();
             Some(Interval::between(value, value))

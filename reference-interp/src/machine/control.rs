@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::fault::Use;
 use super::mask::{Active, Mask};
 use super::{Fault, Halt, Machine, Step};
-use crate::program::{Block, BlockId, Copy, Edge, Exit, Function, FunctionId, Op, Slot};
+use crate::program::{Block, BlockId, Edge, Exit, Function, FunctionId, Op, Slot, SlotCopy};
 
 const MAX_CALL_DEPTH: usize = 256;
 
@@ -90,7 +90,7 @@ impl Machine<'_, '_> {
                     Some(returned) => active = returned,
                     None => return Ok(None),
                 },
-                Op::Keep(copy) => self.keep(*copy, &active, frame.callers),
+                Op::SaveLiveOut(copy) => self.keep(*copy, &active, frame.callers),
                 op => self.step(op, &active)?,
             }
         }
@@ -103,14 +103,14 @@ impl Machine<'_, '_> {
         match op {
             Op::Pure { op, to, from } => self.pure(*op, *to, from, active),
             Op::Trap { when, trap } => self.trap(*when, *trap, active)?,
-            Op::Spoil {
+            Op::MakeUndefined {
                 to,
                 value,
                 when,
                 bits,
                 why,
-            } => self.spoil(
-                Copy {
+            } => self.make_undefined(
+                SlotCopy {
                     to: *to,
                     from: *value,
                 },
@@ -125,17 +125,17 @@ impl Machine<'_, '_> {
                 access,
                 fourth_lane,
             } => self.store(*value, access, *fourth_lane, active)?,
-            Op::Pad { address, bytes } => self.pad(*address, bytes, active),
+            Op::StorePadding { address, bytes } => self.pad(*address, bytes, active),
             Op::CopyMemory(copy) => self.copy_memory(copy, active)?,
             Op::Lifetime { address, starts } => self.lifetime(*address, *starts, active),
-            Op::IsIn { to, address, space } => self.is_in(*to, *address, *space, active),
+            Op::IsInSpace { to, address, space } => self.is_in(*to, *address, *space, active),
             Op::Atomic(atomic) => self.atomic(atomic, active)?,
-            Op::Converge(scope) => self.converge(*scope, active)?,
+            Op::RequireConvergence(scope) => self.converge(*scope, active)?,
             Op::Fence {
-                meeting,
+                execution_scope,
                 scope,
                 semantics,
-            } => self.fence(*meeting, *scope, *semantics, active),
+            } => self.fence(*execution_scope, *scope, *semantics, active),
             Op::Reduce {
                 to,
                 value,
@@ -144,7 +144,7 @@ impl Machine<'_, '_> {
                 identity,
                 over,
             } => self.reduce(
-                Copy {
+                SlotCopy {
                     to: *to,
                     from: *value,
                 },
@@ -161,7 +161,7 @@ impl Machine<'_, '_> {
                 scope,
                 bits,
             } => self.shuffle(
-                Copy {
+                SlotCopy {
                     to: *to,
                     from: *value,
                 },
@@ -175,7 +175,7 @@ impl Machine<'_, '_> {
                 self.assert_failed(*text, *file, *line, active)?
             }
             Op::Observe(shown) => self.observe(shown.as_ref(), active),
-            Op::Call { .. } | Op::Keep(_) => {}
+            Op::Call { .. } | Op::SaveLiveOut(_) => {}
         }
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Machine<'_, '_> {
     }
 
     #[inline(always)]
-    fn keep(&mut self, copy: Copy, active: &Active, callers: usize) {
+    fn keep(&mut self, copy: SlotCopy, active: &Active, callers: usize) {
         if self.ghosts.any() {
             self.merge_with_ghosts(copy, active, &self.ghosts.among(&active.mask));
         } else if active.count == callers {
@@ -267,12 +267,12 @@ impl Machine<'_, '_> {
                 cases,
                 edges,
             } => self.switch(*selector, cases, edges, &active, frame)?,
-            Exit::Repeat(edge) if self.ghosts.any() => {
+            Exit::BackEdge(edge) if self.ghosts.any() => {
                 return Ok(self
                     .repeat_with_ghosts(id, edge, active)
                     .map(|active| (edge.target, active)));
             }
-            Exit::Repeat(edge) => {
+            Exit::BackEdge(edge) => {
                 edge.copies
                     .iter()
                     .for_each(|copy| self.registers.swap(copy.to, copy.from));
@@ -283,10 +283,12 @@ impl Machine<'_, '_> {
                     .results
                     .iter()
                     .zip(values)
-                    .map(|(&to, &from)| Copy { to, from });
+                    .map(|(&to, &from)| SlotCopy { to, from });
                 self.arrive(copies, &active, &mut frame.returned);
             }
-            Exit::Unreachable if self.explores() => active.each(|lane| self.ghosts.retire(lane)),
+            Exit::Unreachable if self.is_interval_run() => {
+                active.each(|lane| self.ghosts.retire(lane))
+            }
             Exit::Unreachable => return self.fail(active.span.start, Fault::Unreachable),
         }
         Ok(None)
@@ -300,7 +302,7 @@ impl Machine<'_, '_> {
         for lane in undecided.lanes() {
             let doubt = self.registers.doubt(selector, lane);
             match doubt.origin() {
-                Some(origin) if !self.explores() => {
+                Some(origin) if !self.is_interval_run() => {
                     return self.fail(lane, Fault::Use(Use::Branch, origin));
                 }
                 _ => self.ghosts.fork(lane, ways, doubt.openness(), self.width),
@@ -385,7 +387,12 @@ impl Machine<'_, '_> {
 
     /// Adds lanes, with their values, to those that are already somewhere.
     #[inline(always)]
-    fn arrive(&mut self, copies: impl Iterator<Item = Copy>, active: &Active, present: &mut Mask) {
+    fn arrive(
+        &mut self,
+        copies: impl Iterator<Item = SlotCopy>,
+        active: &Active,
+        present: &mut Mask,
+    ) {
         if present.is_empty() {
             copies.for_each(|copy| self.registers.overwrite(copy.to, copy.from, active));
         } else if present.meets(&active.mask) {

@@ -28,7 +28,7 @@ impl Machine<'_, '_> {
                 .chain([copy.bytes])
                 .map(|slot| self.registers.doubt(slot, lane))
                 .find(|doubt| !doubt.is_none());
-            match doubt.map(|doubt| doubt.origin().filter(|_| !self.explores())) {
+            match doubt.map(|doubt| doubt.origin().filter(|_| !self.is_interval_run())) {
                 Some(Some(origin)) => return self.fail(lane, Fault::Use(Use::Length, origin)),
                 Some(None) => self.open_targets(&copy.target, lane),
                 None => longest = longest.max(self.copy_for_lane(copy, lane)?),

@@ -5,11 +5,11 @@
 use crate::float::{Format, Interval};
 use crate::integer::{IntOp, all_ones, signed};
 use crate::outcome::Openness;
-use crate::program::Spoilt;
+use crate::program::UndefReason;
 use crate::spirv::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Doubt {
+pub(crate) struct Uncertainty {
     /// The bits that a device may have otherwise. Without any, `cause` means nothing.
     pub bits: u64,
     pub cause: Cause,
@@ -32,13 +32,13 @@ pub(crate) enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Origin {
     pub site: Site,
-    pub why: Spoilt,
+    pub why: UndefReason,
     /// Of the memory that was read, if any was.
     pub address: Option<u64>,
 }
 
 /// A value, with its doubt.
-pub(crate) type Held = (u64, Doubt);
+pub(crate) type Held = (u64, Uncertainty);
 
 /// What the rules below need to know of the memory.
 pub(crate) trait Places {
@@ -47,13 +47,13 @@ pub(crate) trait Places {
     fn alignment(&self, address: u64) -> u64;
 }
 
-impl Doubt {
+impl Uncertainty {
     pub const NONE: Self = Self {
         bits: 0,
         cause: Cause::Address,
     };
 
-    pub fn undefined(bits: u64, site: Site, why: Spoilt) -> Self {
+    pub fn undefined(bits: u64, site: Site, why: UndefReason) -> Self {
         Self {
             bits,
             cause: Cause::Undefined(Origin {

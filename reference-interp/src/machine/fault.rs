@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::doubt::Origin;
 use super::memory::{Memory, Place};
 use crate::launch::Launch;
-use crate::program::{Scope, Spoilt, Trap};
+use crate::program::{Scope, Trap, UndefReason};
 use crate::race::{Side, Touch};
 use crate::signature::AddressSpace;
 use crate::spirv::{Code, Site};
@@ -245,18 +245,20 @@ impl Wording<'_> {
     fn origin(&self, origin: &Origin) -> String {
         let mut text = format!("the value comes from {}", self.code.quote(origin.site));
         text += match origin.why {
-            Spoilt::Undef => "",
-            Spoilt::NeverWritten => ", which reads uninitialised memory",
-            Spoilt::WideShift => ", a shift by the width or more",
-            Spoilt::WideBitField => ", a bit field that passes the width",
-            Spoilt::OutOfRange => ", whose float is out of the integer's range",
-            Spoilt::ZeroRemainder => ", a remainder by zero",
-            Spoilt::NotFinite => ", whose fast-math flags rule out the NaN or infinity that it met",
-            Spoilt::BadBounds => ", whose minimum is above its maximum",
-            Spoilt::BadDomain => ", which is not defined for its operands",
-            Spoilt::Beyond24Bits => ", whose operands have more than 24 bits",
-            Spoilt::InactiveLane => ", which reads a lane that is inactive or absent",
-            Spoilt::NoBitSet => ", whose ballot has no bit set",
+            UndefReason::Undef => "",
+            UndefReason::NeverWritten => ", which reads uninitialised memory",
+            UndefReason::WideShift => ", a shift by the width or more",
+            UndefReason::WideBitField => ", a bit field that passes the width",
+            UndefReason::OutOfRange => ", whose float is out of the integer's range",
+            UndefReason::ZeroRemainder => ", a remainder by zero",
+            UndefReason::NotFinite => {
+                ", whose fast-math flags rule out the NaN or infinity that it met"
+            }
+            UndefReason::BadBounds => ", whose minimum is above its maximum",
+            UndefReason::BadDomain => ", which is not defined for its operands",
+            UndefReason::Beyond24Bits => ", whose operands have more than 24 bits",
+            UndefReason::InactiveLane => ", which reads a lane that is inactive or absent",
+            UndefReason::NoBitSet => ", whose ballot has no bit set",
         };
         if let Some(address) = origin.address {
             let _ = write!(text, " at {}", self.place(address));

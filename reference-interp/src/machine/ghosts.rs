@@ -7,17 +7,17 @@
 use rustc_hash::FxHashMap;
 
 use super::Machine;
-use super::doubt::{Cause, Doubt, Held};
+use super::doubt::{Cause, Held, Uncertainty};
 use super::mask::{Active, Mask};
 use crate::outcome::Openness;
-use crate::program::{BlockId, Copy, Edge, Slot};
+use crate::program::{BlockId, Edge, Slot, SlotCopy};
 use crate::spirv::Site;
 
 /// After this many undecided trips round a loop, ghosts keep only what is true of every further trip.
 const PATIENCE: u32 = 16;
 
 #[derive(Default)]
-pub(super) struct Ghosts {
+pub(super) struct ForkedLanes {
     /// For each lane, how many ways it is on beyond the first, and why. Empty until a lane forks.
     extra: Vec<(usize, Openness)>,
     count: usize,
@@ -35,7 +35,7 @@ struct Trips {
     openings: u64,
 }
 
-impl Ghosts {
+impl ForkedLanes {
     #[inline(always)]
     pub fn any(&self) -> bool {
         self.count > 0
@@ -76,8 +76,8 @@ impl Machine<'_, '_> {
     /// What a place holds after a ghost may have put `new` there, and whether that is more open than `old`.
     pub(super) fn weaken(&self, lane: usize, old: Held, new: Held) -> (Held, bool) {
         let why = self.ghosts.why(lane).unwrap_or(Openness::UndecidedFloat);
-        let doubt = Doubt::either(old, new, why, self.memory);
-        let rank = |doubt: Doubt| match doubt.cause {
+        let doubt = Uncertainty::either(old, new, why, self.memory);
+        let rank = |doubt: Uncertainty| match doubt.cause {
             _ if doubt.is_none() => 0,
             Cause::Open(_) => 2,
             Cause::Within(_) => 1,
@@ -97,7 +97,7 @@ impl Machine<'_, '_> {
     }
 
     /// Copies the active lanes. Those that are `unsure` may also keep what they had.
-    pub(super) fn merge_with_ghosts(&mut self, copy: Copy, active: &Active, unsure: &Mask) {
+    pub(super) fn merge_with_ghosts(&mut self, copy: SlotCopy, active: &Active, unsure: &Mask) {
         for lane in active.lanes() {
             let new = self.registers.held(copy.from, lane);
             match unsure.contains(lane) {
@@ -114,7 +114,7 @@ impl Machine<'_, '_> {
         edge: &Edge,
         active: Active,
     ) -> Option<Active> {
-        let Ghosts {
+        let ForkedLanes {
             loops,
             forks,
             openings,

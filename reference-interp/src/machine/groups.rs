@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use super::doubt::{Doubt, Held};
+use super::doubt::{Held, Uncertainty};
 use super::mask::Active;
 use super::{Fault, Machine, Step};
 use crate::integer::all_ones;
 use crate::outcome::Openness;
-use crate::program::{Copy, Pure, Scope, Slot, Span, Spoilt};
+use crate::program::{Pure, ScanKind, Scope, Slot, SlotCopy, UndefReason};
 
 impl Machine<'_, '_> {
     pub(super) fn converge(&mut self, scope: Scope, active: &Active) -> Step {
-        if self.explores() || active.count == self.geometry.lanes() {
+        if self.is_interval_run() || active.count == self.geometry.lanes() {
             return Ok(());
         }
         for lanes in self.geometry.partition(active.span.clone(), scope) {
@@ -43,16 +43,16 @@ impl Machine<'_, '_> {
 
     pub(super) fn reduce(
         &mut self,
-        copy: Copy,
+        copy: SlotCopy,
         scope: Scope,
         combine: Pure,
         identity: u64,
-        over: Span,
+        over: ScanKind,
         active: &Active,
     ) {
         self.registers.clear(copy.to);
         for group in self.geometry.partition(active.span.clone(), scope) {
-            let size = if let Span::Cluster(size) = over {
+            let size = if let ScanKind::Cluster(size) = over {
                 size
             } else {
                 group.len()
@@ -65,15 +65,18 @@ impl Machine<'_, '_> {
                 for lane in lanes() {
                     let (before, own) = (total, self.registers.held(copy.from, lane));
                     total = Some(before.map_or(own, |before| self.combine(combine, before, own)));
-                    let result = if over == Span::BelowOwn {
+                    let result = if over == ScanKind::Exclusive {
                         before
                     } else {
                         total
                     };
-                    self.registers
-                        .set(copy.to, lane, result.unwrap_or((identity, Doubt::NONE)));
+                    self.registers.set(
+                        copy.to,
+                        lane,
+                        result.unwrap_or((identity, Uncertainty::NONE)),
+                    );
                 }
-                if let (Some(total), Span::All | Span::Cluster(_)) = (total, over) {
+                if let (Some(total), ScanKind::Reduce | ScanKind::Cluster(_)) = (total, over) {
                     lanes().for_each(|lane| self.registers.set(copy.to, lane, total));
                 }
             }
@@ -82,7 +85,7 @@ impl Machine<'_, '_> {
                     self.registers.set_doubt(
                         copy.to,
                         lane,
-                        Doubt::open(all_ones(combine.result_bits()), why),
+                        Uncertainty::open(all_ones(combine.result_bits()), why),
                     )
                 });
             }
@@ -91,7 +94,7 @@ impl Machine<'_, '_> {
 
     pub(super) fn shuffle(
         &mut self,
-        copy: Copy,
+        copy: SlotCopy,
         source: Slot,
         scope: Scope,
         bits: u64,
@@ -106,13 +109,16 @@ impl Machine<'_, '_> {
                     .then(|| group.start + index as usize)
                     .filter(|&from| active.mask.contains(from));
                 let mut held = from.map_or(
-                    (0, Doubt::undefined(bits, self.site, Spoilt::InactiveLane)),
+                    (
+                        0,
+                        Uncertainty::undefined(bits, self.site, UndefReason::InactiveLane),
+                    ),
                     |from| self.registers.held(copy.from, from),
                 );
                 if !doubt.is_none() {
-                    held.1 = Doubt::from_operands(bits, [&doubt]);
+                    held.1 = Uncertainty::from_operands(bits, [&doubt]);
                 } else if let Some(why) = haunted {
-                    held.1 = Doubt::open(bits, why);
+                    held.1 = Uncertainty::open(bits, why);
                 }
                 self.registers.set(copy.to, lane, held);
             }

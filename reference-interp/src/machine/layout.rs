@@ -7,7 +7,7 @@ use super::memory::{Allocation, BUFFER_ALIGNMENT, Memory, Role, write};
 use super::shadow::Note;
 use crate::launch::{Address, Argument, Buffer};
 use crate::outcome::Diagnosis;
-use crate::program::{ArgumentBlock, Program, Start, Variable};
+use crate::program::{ArgumentBlock, Initializer, Program, Variable};
 use crate::signature::{AddressSpace, Parameter, Type};
 
 /// The most private and local memory of one batch, in bytes.
@@ -221,8 +221,8 @@ impl Layout {
         group_size: usize,
     ) -> Allocation<'a> {
         let size = variable.size as usize;
-        let bytes = match (&variable.start, variable.space) {
-            (Start::Bytes { bytes, .. }, _) => Cow::Borrowed(&bytes[..]),
+        let bytes = match (&variable.initializer, variable.space) {
+            (Initializer::Bytes { bytes, .. }, _) => Cow::Borrowed(&bytes[..]),
             (_, AddressSpace::Private) => vec![0; size * groups * group_size].into(),
             (_, AddressSpace::Local) => vec![0; size * groups].into(),
             _ => vec![0; size].into(),
@@ -240,9 +240,9 @@ impl Layout {
             padding: &variable.padding,
             ..allocation
         };
-        match &variable.start {
-            Start::Undefined if !allocation.is_instanced() => allocation.forget(0..1),
-            Start::Bytes { pointers, .. } => {
+        match &variable.initializer {
+            Initializer::Undefined if !allocation.is_instanced() => allocation.forget(0..1),
+            Initializer::Bytes { pointers, .. } => {
                 variable
                     .padding
                     .iter()
@@ -256,7 +256,7 @@ impl Layout {
                     )
                 });
             }
-            Start::Undefined | Start::Zero => {}
+            Initializer::Undefined | Initializer::Zero => {}
         }
         allocation
     }
@@ -296,7 +296,7 @@ impl Layout {
         for (argument, block) in arguments.iter().zip(&program.arguments) {
             match argument {
                 Argument::Pointer(address) => {
-                    *writable[address.buffer].get_or_insert(false) |= !block.promise.unwritten
+                    *writable[address.buffer].get_or_insert(false) |= !block.attributes.unwritten
                 }
                 Argument::Value { addresses, .. } => addresses
                     .iter()
@@ -319,7 +319,7 @@ fn reserve(free: &mut AddressMap, size: u64) -> Result<u64, Diagnosis> {
 }
 
 fn check_alignment(address: Address, block: &ArgumentBlock, name: &str) -> Result<(), Diagnosis> {
-    match block.promise.alignment {
+    match block.attributes.alignment {
         alignment @ 2.. if !address.offset.is_multiple_of(alignment) => {
             Err(Diagnosis::undefined(format!(
                 "misaligned argument: the parameter `{name}` promises an alignment of {alignment} bytes, and is given byte offset {} of its buffer",

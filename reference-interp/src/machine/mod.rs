@@ -29,10 +29,10 @@ use std::ops::Range;
 pub(crate) use addresses::AddressMap;
 pub(crate) use contention::Contention;
 pub(crate) use doubt::Cause;
-use doubt::{Doubt, Places};
+use doubt::{Places, Uncertainty};
 pub(crate) use fault::{Fault, Halt, Step, Wording};
 use geometry::Geometry;
-use ghosts::Ghosts;
+use ghosts::ForkedLanes;
 pub(crate) use layout::Layout;
 use mask::{Active, Mask};
 pub(crate) use memory::{Allocation, Memory, Role, read};
@@ -44,7 +44,7 @@ pub(crate) use threads::{Shared, run_shared};
 
 use crate::launch::Launch;
 use crate::options::Options;
-use crate::program::{FunctionId, Program, Spoilt};
+use crate::program::{FunctionId, Program, UndefReason};
 use crate::race::{Order, Tags, Watch};
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
@@ -85,7 +85,7 @@ pub(crate) struct Machine<'m, 'a> {
     pub watch: Option<Watch>,
     /// Only in the interval run.
     pub contention: Option<Contention>,
-    ghosts: Ghosts,
+    ghosts: ForkedLanes,
     /// Of the step being executed.
     site: Site,
     /// What is left of the step limit for this batch.
@@ -126,7 +126,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         for undefined in &program.undefined {
             registers.set_uniform_doubt(
                 undefined.slot,
-                Doubt::undefined(undefined.bits, undefined.site, Spoilt::Undef),
+                Uncertainty::undefined(undefined.bits, undefined.site, UndefReason::Undef),
             );
         }
         let is_watched = contention.is_none()
@@ -153,7 +153,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             tags: Tags::default(),
             watch: is_watched.then(|| Watch::new(Order::new(group_size, sub_group_size))),
             contention,
-            ghosts: Ghosts::default(),
+            ghosts: ForkedLanes::default(),
             site: Site::default(),
             fuel: 0,
             steps: 0,
@@ -180,7 +180,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    fn explores(&self) -> bool {
+    fn is_interval_run(&self) -> bool {
         self.contention.is_some()
     }
 
@@ -192,7 +192,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.watch
             .iter_mut()
             .for_each(|watch| watch.start_group(groups.start));
-        self.ghosts = Ghosts::default();
+        self.ghosts = ForkedLanes::default();
         self.geometry.groups = groups;
         for allocation in self
             .memory

@@ -6,7 +6,7 @@ use super::{Fault, Machine, Step};
 use crate::integer::signed;
 use crate::outcome::Observation;
 use crate::printf;
-use crate::program::{Access, Scalar, Shown, Slot};
+use crate::program::{Access, PrintedValue, Scalar, Slot};
 use crate::spirv::Site;
 
 /// The size of a device's printf buffer in OpenCL's full profile. What does not fit is dropped.
@@ -24,9 +24,14 @@ pub(crate) struct Transcript {
 }
 
 impl Machine<'_, '_> {
-    pub(super) fn print(&mut self, format: Slot, arguments: &[Shown], active: &Active) -> Step {
+    pub(super) fn print(
+        &mut self,
+        format: Slot,
+        arguments: &[PrintedValue],
+        active: &Active,
+    ) -> Step {
         for lane in active.lanes() {
-            if self.explores() {
+            if self.is_interval_run() {
                 break;
             }
             let format = self.string(format, lane)?;
@@ -89,7 +94,7 @@ impl Machine<'_, '_> {
         line: Slot,
         active: &Active,
     ) -> Step {
-        if self.explores() {
+        if self.is_interval_run() {
             return Ok(());
         }
         let lane = active.span.start;
@@ -106,7 +111,7 @@ impl Machine<'_, '_> {
         )
     }
 
-    pub(super) fn observe(&mut self, shown: Option<&Shown>, active: &Active) {
+    pub(super) fn observe(&mut self, shown: Option<&PrintedValue>, active: &Active) {
         let lane = self
             .task
             .traced

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::doubt::{Doubt, Held};
+use super::doubt::{Held, Uncertainty};
 use super::mask::Active;
 use crate::program::Slot;
 
@@ -16,7 +16,7 @@ struct Row {
     /// Allocated when the lanes first differ.
     values: Vec<u64>,
     form: Form,
-    doubts: Vec<Doubt>,
+    doubts: Vec<Uncertainty>,
     doubted: Doubted,
 }
 
@@ -98,10 +98,10 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn doubt(&self, slot: Slot, lane: usize) -> Doubt {
+    pub fn doubt(&self, slot: Slot, lane: usize) -> Uncertainty {
         let row = self.row(slot);
         match row.doubted {
-            Doubted::Not => Doubt::NONE,
+            Doubted::Not => Uncertainty::NONE,
             Doubted::Uniformly => row.doubts[0],
             Doubted::ByLane => row.doubts[lane],
         }
@@ -170,7 +170,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn set_doubt(&mut self, slot: Slot, lane: usize, doubt: Doubt) {
+    pub fn set_doubt(&mut self, slot: Slot, lane: usize, doubt: Uncertainty) {
         if self.row(slot).doubted != Doubted::ByLane {
             let common = self.doubt(slot, 0);
             if common.is_none() && doubt.is_none() {
@@ -186,13 +186,13 @@ impl Registers {
     }
 
     /// Room for a doubt in each lane, to be overwritten and [put back](Self::put_doubts).
-    pub fn take_doubts(&mut self, slot: Slot) -> Vec<Doubt> {
+    pub fn take_doubts(&mut self, slot: Slot) -> Vec<Uncertainty> {
         let mut doubts = mem::take(&mut self.row_mut(slot).doubts);
-        doubts.resize(self.width, Doubt::NONE);
+        doubts.resize(self.width, Uncertainty::NONE);
         doubts
     }
 
-    pub fn put_doubts(&mut self, slot: Slot, doubts: Vec<Doubt>, has_any: bool) {
+    pub fn put_doubts(&mut self, slot: Slot, doubts: Vec<Uncertainty>, has_any: bool) {
         let row = self.row_mut(slot);
         (row.doubts, row.doubted) = (
             doubts,
@@ -205,7 +205,7 @@ impl Registers {
     }
 
     /// After [`spread`](Self::spread). The doubts are one for each lane, one for all, or none.
-    pub fn lanes(&self, slot: Slot) -> (&[u64], &[Doubt]) {
+    pub fn lanes(&self, slot: Slot) -> (&[u64], &[Uncertainty]) {
         let row = self.row(slot);
         let doubts = match row.doubted {
             Doubted::Not => 0,
@@ -215,7 +215,7 @@ impl Registers {
         (&row.values, &row.doubts[..doubts])
     }
 
-    pub fn set_uniform_doubt(&mut self, slot: Slot, doubt: Doubt) {
+    pub fn set_uniform_doubt(&mut self, slot: Slot, doubt: Uncertainty) {
         let row = self.row_mut(slot);
         row.doubted = if doubt.is_none() {
             Doubted::Not

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::doubt::{Cause, Doubt, Origin};
+use super::doubt::{Cause, Origin, Uncertainty};
 use super::memory::{read, write};
 use crate::float::{Format, Interval};
 use crate::integer::all_ones;
 use crate::outcome::Openness;
-use crate::program::Spoilt;
+use crate::program::UndefReason;
 use crate::spirv::Site;
 
 /// Past this many undefined bytes, a diagnosis no longer says where a further one came from.
@@ -97,14 +97,14 @@ impl Shadow {
     }
 
     /// `site` and `address` are those of the load.
-    pub fn read(&self, offset: usize, size: usize, site: Site, address: u64) -> Doubt {
+    pub fn read(&self, offset: usize, size: usize, site: Site, address: u64) -> Uncertainty {
         let bits = if self.is_unused() {
             0
         } else {
             read(&self.bits, offset, size)
         };
         if bits == 0 {
-            return Doubt::NONE;
+            return Uncertainty::NONE;
         }
         let notes = &self.notes[offset..offset + size];
         let is_whole = |rest: Note| {
@@ -147,14 +147,14 @@ impl Shadow {
                 causes.min_by_key(mildness).unwrap_or(Cause::Address)
             }
         };
-        Doubt { bits, cause }
+        Uncertainty { bits, cause }
     }
 
     /// For one byte on its own.
     fn cause(&self, offset: usize, site: Site, address: u64) -> Cause {
         let unwritten = Origin {
             site,
-            why: Spoilt::NeverWritten,
+            why: UndefReason::NeverWritten,
             address: Some(address),
         };
         match self.notes[offset] {
@@ -172,7 +172,7 @@ impl Shadow {
 
     /// Only after [`prepare`](Self::prepare).
     #[inline(always)]
-    pub fn write(&mut self, offset: usize, size: usize, doubt: Doubt, by: Writer) {
+    pub fn write(&mut self, offset: usize, size: usize, doubt: Uncertainty, by: Writer) {
         write(&mut self.bits, offset, size, doubt.bits);
         let note = match doubt.cause {
             _ if doubt.is_none() => return,

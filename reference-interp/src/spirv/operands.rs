@@ -66,7 +66,7 @@ impl Context {
         match instruction.class.opcode {
             Op::TypeInt => drop(self.numbers.insert(id, Number::Int(bits))),
             Op::TypeFloat if instruction.operands.len() > 1 => {
-                drop(self.numbers.insert(id, Number::BFloat16))
+                self.numbers.insert(id, Number::BFloat16);
             }
             Op::TypeFloat => drop(self.numbers.insert(id, Number::Float(bits))),
             Op::ExtInstImport => drop(
