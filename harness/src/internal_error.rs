@@ -12,7 +12,7 @@ use std::{any::Any, env};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
 
 /// The place of each panic so far, by its message. A panic that crosses from one thread to another carries only that.
 static PLACES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
@@ -27,8 +27,8 @@ impl InternalError {
         panic::resume_unwind(Box::new(self))
     }
 
-    pub fn to_fault(&self) -> Fault {
-        Fault::new(format!(
+    pub fn to_diagnostic(&self) -> Diagnostic {
+        Diagnostic::new(format!(
             "internal error, which is a bug in zediff and says nothing against the device: {}",
             self.0
         ))

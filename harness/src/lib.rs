@@ -8,27 +8,33 @@
 //!
 //! This is the library behind the `zediff` command. To run kernels from Rust, use `zediff-reference`.
 
-mod atomic;
+mod atomic_file;
 mod case;
 mod cli;
 mod device;
-mod draft;
-mod fault;
+mod diagnostic;
+mod element;
 mod frontend;
 mod generate;
 mod internal_error;
 mod interrupt;
+mod ipc;
 mod ir;
-mod message;
+mod memory_kind;
+mod new_case;
 mod opencl_c;
+mod oracle;
 mod report;
+mod results;
 mod shrink;
+mod signature;
 mod source;
 mod suite;
+mod symptom;
 #[cfg(test)]
 mod testing;
+mod text;
 mod threads;
 mod verdict;
-mod words;
 
 pub use cli::run;

@@ -35,7 +35,7 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// A file's text, or a kernel's text inside a case.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SourceFile {
     /// The file, as the user would name it.
     pub name: String,
     /// The line of that file on which `text` starts.
@@ -43,7 +43,7 @@ pub struct Source {
     pub text: String,
 }
 
-impl Source {
+impl SourceFile {
     pub fn read(path: &Path) -> io::Result<Arc<Self>> {
         let bytes = read_at_most(path, MAX_FILE_BYTES)?;
         Ok(Self::new(
@@ -61,19 +61,19 @@ impl Source {
     }
 
     /// The place of these bytes, widened to whole characters and cut to the text.
-    pub fn at(self: &Arc<Self>, bytes: Range<usize>) -> Place {
+    pub fn at(self: &Arc<Self>, bytes: Range<usize>) -> Span {
         let len = self.text.len();
         let is_boundary = |&at: &usize| self.text.is_char_boundary(at);
         let start = (0..=bytes.start.min(len)).rfind(is_boundary).unwrap_or(0);
         let end = (bytes.end.max(start)..len).find(is_boundary).unwrap_or(len);
-        Place {
+        Span {
             source: Arc::clone(self),
             bytes: start..end,
         }
     }
 
     /// The place that a compiler means by a line of `text` and a column, both counted from 1.
-    pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Place {
+    pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Span {
         let before: usize = self
             .text
             .split_inclusive('\n')
@@ -85,18 +85,18 @@ impl Source {
     }
 }
 
-/// A stretch of a [`Source`].
+/// A stretch of a [`SourceFile`].
 #[derive(Clone, Debug)]
-pub struct Place {
-    pub source: Arc<Source>,
+pub struct Span {
+    pub source: Arc<SourceFile>,
     pub bytes: Range<usize>,
 }
 
-impl Place {
-    pub fn of<T>(&self, value: T) -> Placed<T> {
-        Placed {
+impl Span {
+    pub fn of<T>(&self, value: T) -> Spanned<T> {
+        Spanned {
             value,
-            place: self.clone(),
+            span: self.clone(),
         }
     }
 
@@ -141,12 +141,12 @@ impl Place {
 
 /// A value, and where the user wrote it. The place is no part of its identity.
 #[derive(Clone, Debug)]
-pub struct Placed<T> {
+pub struct Spanned<T> {
     pub value: T,
-    pub place: Place,
+    pub span: Span,
 }
 
-impl<T> Deref for Placed<T> {
+impl<T> Deref for Spanned<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -154,7 +154,7 @@ impl<T> Deref for Placed<T> {
     }
 }
 
-impl<T: Hash> Hash for Placed<T> {
+impl<T: Hash> Hash for Spanned<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.value.hash(state);
     }

@@ -10,14 +10,14 @@ use zediff_reference::Argument;
 
 use crate::case::{Case, CaseFile};
 use crate::device::{
-    Api, Attempt, Capabilities, Device, DeviceInfo, DeviceOutcome, Execution, Job, Maker, Nature,
-    Stage,
+    Api, Attempt, Capabilities, Device, DeviceInfo, DeviceKind, DeviceOutcome, Execution, Job,
+    Stage, Vendor,
 };
-use crate::source::Source;
-use crate::verdict::{Judge, Settings};
+use crate::oracle::{Oracle, Settings};
+use crate::source::SourceFile;
 
-pub fn judge() -> Judge {
-    Judge::new(Settings {
+pub fn oracle() -> Oracle {
+    Oracle::new(Settings {
         timeout: Duration::from_secs(60),
         step_limit: None,
         threads: 1,
@@ -37,7 +37,7 @@ pub fn copy_case(launch: &str, dest: &str, src: &str) -> Case {
 /// Paths start from the shipped kernels.
 pub fn case(text: String) -> Case {
     let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/kernels");
-    CaseFile::parse(&Source::new("case.toml", text), &kernels)
+    CaseFile::parse(&SourceFile::new("case.toml", text), &kernels)
         .and_then(|file| file.case)
         .unwrap()
 }
@@ -79,7 +79,7 @@ pub struct Scripted<F> {
     info: DeviceInfo,
     script: F,
     /// The stage of each job that it was given.
-    pub asked: Vec<Stage>,
+    pub stages: Vec<Stage>,
 }
 
 impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
@@ -105,16 +105,16 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
         Self {
             info: DeviceInfo {
                 name: id.clone(),
-                maker: Maker::Other,
+                vendor: Vendor::Other,
                 api: Api::LevelZero,
                 id,
                 description,
                 versions: Vec::new(),
-                nature: Nature::Emulated,
+                kind: DeviceKind::Emulated,
                 capabilities,
             },
             script,
-            asked: Vec::new(),
+            stages: Vec::new(),
         }
     }
 }
@@ -125,10 +125,10 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
     }
 
     fn run(&mut self, job: &Job) -> Attempt {
-        self.asked.push(job.stage);
+        self.stages.push(job.stage);
         Attempt {
             outcome: (self.script)(job),
-            lone_failure: None,
+            unrepeated_failure: None,
         }
     }
 }

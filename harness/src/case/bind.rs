@@ -2,11 +2,12 @@
 
 use zediff_reference::{Address, AddressSpace, Argument, Kernel, Launch, Module, Parameter, Type};
 
-use super::{Arg, Case, ElementType, Expression, KernelSpec, Scalar, number};
-use crate::fault::{Fault, Rejection};
-use crate::source::{Place, Placed};
+use super::{Arg, Case, Expression, KernelSpec, Scalar, number};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::source::{Span, Spanned};
+use crate::text;
 use crate::verdict::Verdict;
-use crate::words;
 
 /// The size of the largest argument that is passed by value.
 const MAX_VALUE_BYTES: u64 = 1 << 20;
@@ -23,14 +24,16 @@ impl KernelSpec {
     /// By its name or by any unique part of it, mangled or not.
     pub fn entry_named<'m>(
         &self,
-        entry: Option<&Placed<String>>,
+        entry: Option<&Spanned<String>>,
         module: &'m Module,
     ) -> Result<&'m str, Rejection> {
         let all = module.entry_points();
         if all.is_empty() {
-            let fault = Fault::at(&self.code.place, "the module has no entry point");
+            let diagnostic = Diagnostic::at(&self.code.span, "the module has no entry point");
             let remedy = "mark a function as one: `kernel` in OpenCL C, `spir_kernel` in LLVM IR, OpEntryPoint in SPIR-V";
-            return Err(fault.remedy(remedy).is(Verdict::InvalidKernel));
+            return Err(diagnostic
+                .remedy(remedy)
+                .with_verdict(Verdict::InvalidKernel));
         }
         let wanted = entry.map_or("", |entry| entry.as_str());
         let mut matching: Vec<&str> = all
@@ -41,7 +44,7 @@ impl KernelSpec {
         if matching.is_empty() {
             matching.extend(
                 all.iter()
-                    .filter(|name| words::demangled(name).contains(wanted)),
+                    .filter(|name| text::demangled(name).contains(wanted)),
             );
         }
         if let Some(&exact) = matching.iter().find(|&&name| name == wanted) {
@@ -65,15 +68,15 @@ impl KernelSpec {
                 &matching,
             ),
         };
-        let place = entry.map_or(&self.code.place, |entry| &entry.place);
+        let span = entry.map_or(&self.code.span, |entry| &entry.span);
         let mut remedy = format!(
             "set `entry` to one of {}",
-            words::quoted(choices.iter().take(MAX_LISTED_CHOICES))
+            text::quoted(choices.iter().take(MAX_LISTED_CHOICES))
         );
         if choices.len() > MAX_LISTED_CHOICES {
             remedy += &format!(" and {} more", choices.len() - MAX_LISTED_CHOICES);
         }
-        Err(Fault::at(place, problem).remedy(remedy).into())
+        Err(Diagnostic::at(span, problem).remedy(remedy).into())
     }
 
     /// Each specialization constant's SpecId and bits.
@@ -85,11 +88,11 @@ impl KernelSpec {
                     0 => "remove it: the module has none".to_owned(),
                     _ => format!(
                         "its SpecIds are {}",
-                        words::joined(declared.iter().map(|(id, _)| id), ", ")
+                        text::joined(declared.iter().map(|(id, _)| id), ", ")
                     ),
                 };
                 let message = format!("the module has no specialization constant {}", given.id);
-                return Err(Fault::at(&given.place, message).remedy(remedy).into());
+                return Err(Diagnostic::at(&given.span, message).remedy(remedy).into());
             };
             if is_scalar_of(given.ty, ty) {
                 return Ok((*id, given.bits));
@@ -98,7 +101,7 @@ impl KernelSpec {
                 "specialization constant {id} is {ty}, and the case gives {}",
                 given.ty
             );
-            Err(Fault::at(&given.place, message)
+            Err(Diagnostic::at(&given.span, message)
                 .remedy(format!("write {}", example(ty)))
                 .into())
         }))
@@ -110,12 +113,12 @@ impl Case {
     pub fn bind(
         &self,
         kernel: &Kernel,
-        args: &Placed<Vec<Placed<Arg>>>,
-        launch: &Placed<Launch>,
+        args: &Spanned<Vec<Spanned<Arg>>>,
+        launch: &Spanned<Launch>,
     ) -> Result<Vec<Argument>, Rejection> {
         let parameters = kernel.parameters();
         if args.len() != parameters.len() {
-            let takes = words::counted(parameters.len(), "argument");
+            let takes = text::counted(parameters.len(), "argument");
             let message = format!(
                 "`{}` takes {takes}, and the case gives {}",
                 kernel.name(),
@@ -125,8 +128,8 @@ impl Case {
                 Some(name) => format!("{name}: {}", parameter.ty),
                 None => parameter.ty.to_string(),
             });
-            let remedy = format!("give one for each of ({})", words::joined(signature, ", "));
-            return Err(Fault::at(&args.place, message).remedy(remedy).into());
+            let remedy = format!("give one for each of ({})", text::joined(signature, ", "));
+            return Err(Diagnostic::at(&args.span, message).remedy(remedy).into());
         }
         if let Some(required) = kernel
             .needs()
@@ -136,9 +139,9 @@ impl Case {
             let message = format!(
                 "`{}` accepts only groups of {}",
                 kernel.name(),
-                words::joined(required, " x ")
+                text::joined(required, " x ")
             );
-            return Err(Fault::at(&launch.place, message)
+            return Err(Diagnostic::at(&launch.span, message)
                 .remedy(format!("set `group_size = {required:?}`"))
                 .into());
         }
@@ -151,7 +154,7 @@ impl Case {
     fn bind_one(
         &self,
         index: usize,
-        arg: &Placed<Arg>,
+        arg: &Spanned<Arg>,
         parameter: &Parameter,
     ) -> Result<Argument, Rejection> {
         let name = parameter
@@ -168,13 +171,13 @@ impl Case {
                     ..
                 },
             ) => {
-                let len = len.count(&self.launch, 1, &arg.place)?;
+                let len = len.count(&self.launch, 1, &arg.span)?;
                 Ok(Argument::Local {
                     bytes: len.saturating_mul(ty.size() as u64),
                 })
             }
             (Arg::Buffer { index, offset }, ty) if points_to_buffers(ty) => {
-                Ok(Argument::Pointer(self.address(*index, offset, &arg.place)?))
+                Ok(Argument::Pointer(self.address(*index, offset, &arg.span)?))
             }
             (Arg::Null, ty) if points_to_buffers(ty) => Ok(Argument::Null),
             (_, ty @ Type::Pointer { .. }) => Err(misfit(&subject, arg, ty).into()),
@@ -183,7 +186,7 @@ impl Case {
                     "{subject} passes the limit of {} MiB for a value",
                     MAX_VALUE_BYTES >> 20
                 );
-                Err(Fault::at(&arg.place, message).is(Verdict::Unsupported))
+                Err(Diagnostic::at(&arg.span, message).with_verdict(Verdict::Unsupported))
             }
             (_, ty) => {
                 let mut value = Value {
@@ -204,20 +207,20 @@ impl Case {
         &self,
         index: usize,
         offset: &Expression,
-        place: &Place,
+        span: &Span,
     ) -> Result<Address, Rejection> {
         let buffer = &self.buffers[index];
         let (offset, len) = (
-            offset.count(&self.launch, 0, place)?,
+            offset.count(&self.launch, 0, span)?,
             buffer.len(&self.launch)? as u64,
         );
         if offset > len {
             let message = format!(
                 "offset {offset} lies beyond `{}`, which has {}",
                 buffer.name,
-                words::counted(len, "element")
+                text::counted(len, "element")
             );
-            return Err(Fault::at(place, message)
+            return Err(Diagnostic::at(span, message)
                 .remedy("an offset counts elements, not bytes")
                 .into());
         }
@@ -239,7 +242,7 @@ impl Value<'_> {
     fn put(
         &mut self,
         subject: &str,
-        arg: &Placed<Arg>,
+        arg: &Spanned<Arg>,
         ty: &Type,
         at: usize,
     ) -> Result<(), Rejection> {
@@ -247,14 +250,14 @@ impl Value<'_> {
         match (&arg.value, ty, &members[..]) {
             (Arg::Buffer { index, offset }, ..) if holds_address(ty) => {
                 self.addresses
-                    .push((at, self.case.address(*index, offset, &arg.place)?));
+                    .push((at, self.case.address(*index, offset, &arg.span)?));
                 Ok(())
             }
             (Arg::Buffer { .. }, Type::Int { bits }, _) => {
                 let message = format!(
                     "{subject} is {bits} bits wide, so the buffer's 64-bit address would be cut"
                 );
-                Err(Fault::at(&arg.place, message)
+                Err(Diagnostic::at(&arg.span, message)
                     .remedy("make it a 64-bit integer or a global pointer")
                     .into())
             }
@@ -264,7 +267,7 @@ impl Value<'_> {
                     .iter()
                     .zip(self.bytes[at..].chunks_exact_mut(given.size()))
                 {
-                    let bits = lane.bits(*given, &self.case.launch, &arg.place)?;
+                    let bits = lane.bits(*given, &self.case.launch, &arg.span)?;
                     bytes.copy_from_slice(&bits.to_le_bytes()[..given.size()]);
                 }
                 Ok(())
@@ -293,15 +296,15 @@ impl Value<'_> {
 }
 
 impl Scalar {
-    pub fn bits(&self, ty: ElementType, launch: &Launch, place: &Place) -> Result<u64, Fault> {
+    pub fn bits(&self, ty: ElementType, launch: &Launch, span: &Span) -> Result<u64, Diagnostic> {
         match self {
             Self::Bits(bits) => Ok(*bits),
             Self::Computed(expression) => {
                 let value = expression
                     .evaluate(launch)
-                    .map_err(|error| Fault::at(place, error))?;
+                    .map_err(|error| Diagnostic::at(span, error))?;
                 number::fit(ty, value)
-                    .map_err(|error| Fault::at(place, format!("with this launch, {error}")))
+                    .map_err(|error| Diagnostic::at(span, format!("with this launch, {error}")))
             }
         }
     }
@@ -359,17 +362,17 @@ fn takes_lanes(ty: &Type, given: ElementType, count: usize) -> bool {
     }
 }
 
-fn misfit(subject: &str, arg: &Placed<Arg>, ty: &Type) -> Fault {
+fn misfit(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
     let given = match &arg.value {
         Arg::Buffer { .. } => "a buffer".to_owned(),
         Arg::Null => "a null pointer".to_owned(),
         Arg::Numbers { ty, lanes } if lanes.len() == 1 => ty.to_string(),
         Arg::Numbers { ty, lanes } => format!("{ty}x{}", lanes.len()),
         Arg::Local { .. } => "work-group memory".to_owned(),
-        Arg::Struct(members) => format!("a struct of {}", words::counted(members.len(), "member")),
+        Arg::Struct(members) => format!("a struct of {}", text::counted(members.len(), "member")),
     };
-    Fault::at(
-        &arg.place,
+    Diagnostic::at(
+        &arg.span,
         format!("{subject} has the type {ty}, and the case gives {given}"),
     )
     .remedy(format!("write {}", example(ty)))
@@ -395,7 +398,7 @@ fn example(ty: &Type) -> String {
         Type::Struct { members, .. } => {
             format!(
                 "{{ struct = [{}] }}",
-                words::joined(members.iter().map(|(_, ty)| example(ty)), ", ")
+                text::joined(members.iter().map(|(_, ty)| example(ty)), ", ")
             )
         }
         scalar => format!("{{ {scalar} = V }}"),

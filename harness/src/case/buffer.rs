@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use zediff_reference::Launch;
 
+use super::Expression;
 use super::random::Random;
-use super::{ElementType, Expression};
-use crate::device::Memory;
-use crate::fault::{Fault, Rejection};
-use crate::source::Placed;
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::memory_kind::MemoryKind;
+use crate::source::Spanned;
 use crate::verdict::Verdict;
 
 /// The size of the largest buffer.
@@ -19,10 +20,10 @@ pub const MAX_BYTES: u64 = 1 << 30;
 pub struct Buffer {
     pub name: String,
     pub ty: ElementType,
-    pub len: Placed<Expression>,
-    pub memory: Memory,
+    pub len: Spanned<Expression>,
+    pub memory: MemoryKind,
     pub contents: Contents,
-    pub expect: Option<Placed<Expect>>,
+    pub expect: Option<Spanned<Expect>>,
     pub tolerance: Option<Tolerance>,
 }
 
@@ -58,24 +59,24 @@ pub enum Tolerance {
 }
 
 impl Buffer {
-    pub(super) const MEMORIES: [(&str, Memory); 3] = [
-        ("device", Memory::Device),
-        ("shared", Memory::Shared),
-        ("host", Memory::Host),
+    pub(super) const MEMORIES: [(&str, MemoryKind); 3] = [
+        ("device", MemoryKind::Device),
+        ("shared", MemoryKind::Shared),
+        ("host", MemoryKind::Host),
     ];
 
     /// The number of elements under this launch.
     pub fn len(&self, launch: &Launch) -> Result<usize, Rejection> {
-        let len = self.len.count(launch, 1, &self.len.place)?;
+        let len = self.len.count(launch, 1, &self.len.span)?;
         if len.saturating_mul(self.ty.size() as u64) > MAX_BYTES {
             let message = format!(
                 "{len} elements of {} pass the limit of {} GiB for a buffer",
                 self.ty,
                 MAX_BYTES >> 30
             );
-            return Err(Fault::at(&self.len.place, message)
+            return Err(Diagnostic::at(&self.len.span, message)
                 .remedy("use a shorter buffer")
-                .is(Verdict::Unsupported));
+                .with_verdict(Verdict::Unsupported));
         }
         Ok(len as usize)
     }
@@ -108,13 +109,13 @@ impl Buffer {
         }))
     }
 
-    pub(super) fn count_differs(&self, what: &str, count: usize, len: usize) -> Fault {
+    pub(super) fn count_differs(&self, what: &str, count: usize, len: usize) -> Diagnostic {
         let message = format!(
             "`{}` has {}, but there are {count} in {what}",
             self.name,
-            crate::words::counted(len, "element")
+            crate::text::counted(len, "element")
         );
-        Fault::at(&self.len.place, message).remedy("make the two agree")
+        Diagnostic::at(&self.len.span, message).remedy("make the two agree")
     }
 
     /// Whether the user has said that this element may be anything.
@@ -130,7 +131,7 @@ impl Buffer {
 
     /// Keeps of `expect` only which elements it skips.
     pub fn forget_expected_values(&mut self) {
-        self.expect = self.expect.take().and_then(|Placed { value, place }| {
+        self.expect = self.expect.take().and_then(|Spanned { value, span }| {
             let value = match value {
                 Expect::All(None) => value,
                 Expect::Each(values) | Expect::Skipping(values) if values.contains(&None) => {
@@ -138,7 +139,7 @@ impl Buffer {
                 }
                 _ => return None,
             };
-            Some(Placed { value, place })
+            Some(Spanned { value, span })
         });
     }
 
@@ -147,7 +148,7 @@ impl Buffer {
         if let Some(Expect::Skipping(_)) = self.expect.as_deref() {
             let value = |index| (!self.skips(index)).then(|| self.ty.get(contents, index));
             let values = Expect::Each((0..contents.len() / self.ty.size()).map(value).collect());
-            self.expect = self.expect.take().map(|expect| Placed {
+            self.expect = self.expect.take().map(|expect| Spanned {
                 value: values,
                 ..expect
             });

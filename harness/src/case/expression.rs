@@ -6,8 +6,8 @@ use std::str::FromStr;
 use zediff_reference::Launch;
 
 use super::number;
-use crate::fault::Fault;
-use crate::source::Place;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
 
 /// Bounds the depth of the tree, and so of every recursion over it.
 const MAX_TOKENS: usize = 256;
@@ -57,16 +57,16 @@ pub enum ExpressionError {
 }
 
 impl ExpressionError {
-    pub fn at(&self, place: &Place) -> Fault {
-        let fault = Fault::at(place, self);
+    pub fn at(&self, span: &Span) -> Diagnostic {
+        let diagnostic = Diagnostic::at(span, self);
         match self {
             Self::UnknownName(name) => {
                 let names: Vec<_> = Quantity::all()
                     .map(|quantity| quantity.to_string())
                     .collect();
-                fault.choose_from(name, names.iter().map(String::as_str))
+                diagnostic.choose_from(name, names.iter().map(String::as_str))
             }
-            _ => fault
+            _ => diagnostic
                 .remedy("use integers, `items`, `groups`, `group_size`, brackets and + - * / %"),
         }
     }
@@ -154,12 +154,12 @@ impl Expression {
     }
 
     /// The value as a number of elements, which is `least` or more.
-    pub fn count(&self, launch: &Launch, least: u64, place: &Place) -> Result<u64, Fault> {
+    pub fn count(&self, launch: &Launch, least: u64, span: &Span) -> Result<u64, Diagnostic> {
         let value = self
             .evaluate(launch)
-            .map_err(|error| Fault::at(place, error))?;
+            .map_err(|error| Diagnostic::at(span, error))?;
         if value < least.into() {
-            return Err(Fault::at(place, format!("this is {value} elements"))
+            return Err(Diagnostic::at(span, format!("this is {value} elements"))
                 .remedy(format!("give {least} or more")));
         }
         Ok(u64::try_from(value).unwrap_or(u64::MAX))

@@ -6,7 +6,6 @@
 mod bind;
 mod buffer;
 mod data_file;
-mod element;
 mod expression;
 mod named_files;
 mod number;
@@ -20,14 +19,14 @@ use std::sync::Arc;
 use zediff_reference::Launch;
 
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
-pub use element::{ElementType, Kind};
 pub use expression::{Expression, Quantity};
 pub use named_files::named_files;
 pub use random::Random;
 pub use read::{CaseFile, schema};
 
-use crate::fault::{Fault, Rejection};
-use crate::source::{Place, Placed, Source};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::source::{SourceFile, Span, Spanned};
 use crate::verdict::Verdict;
 
 /// The size of all the buffers of a case.
@@ -40,8 +39,8 @@ pub struct Case {
     pub description: Option<String>,
     pub links: Vec<String>,
     pub kernel: KernelSpec,
-    pub args: Placed<Vec<Placed<Arg>>>,
-    pub launch: Placed<Launch>,
+    pub args: Spanned<Vec<Spanned<Arg>>>,
+    pub launch: Spanned<Launch>,
     /// They run first, in order.
     pub before: Vec<Before>,
     pub buffers: Vec<Buffer>,
@@ -50,19 +49,19 @@ pub struct Case {
 /// An earlier launch. The expressions in its arguments follow the case's own launch, as the buffers' lengths do.
 #[derive(Clone, Debug)]
 pub struct Before {
-    pub entry: Option<Placed<String>>,
-    pub args: Placed<Vec<Placed<Arg>>>,
-    pub launch: Placed<Launch>,
+    pub entry: Option<Spanned<String>>,
+    pub args: Spanned<Vec<Spanned<Arg>>>,
+    pub launch: Spanned<Launch>,
 }
 
 /// Which code runs, and how it is built.
 #[derive(Clone, Debug)]
 pub struct KernelSpec {
-    pub code: Placed<Code>,
-    pub entry: Option<Placed<String>>,
+    pub code: Spanned<Code>,
+    pub entry: Option<Spanned<String>>,
     pub build_options: String,
-    pub spec_constants: Vec<Placed<SpecConstant>>,
-    pub recording: Option<Placed<Text>>,
+    pub spec_constants: Vec<Spanned<SpecConstant>>,
+    pub recording: Option<Spanned<Text>>,
 }
 
 /// Everything that decides what the SPIR-V module is.
@@ -118,7 +117,7 @@ impl Translator {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Text {
     File(PathBuf),
-    Inline(Arc<Source>),
+    Inline(Arc<SourceFile>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -190,7 +189,7 @@ pub enum Arg {
         ty: ElementType,
         len: Expression,
     },
-    Struct(Vec<Placed<Arg>>),
+    Struct(Vec<Spanned<Arg>>),
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -221,7 +220,7 @@ impl Known {
 impl Case {
     /// Every argument that is not a struct, in order, the members of structs included.
     pub fn leaf_args_mut(&mut self) -> Vec<&mut Arg> {
-        fn leaves(args: &mut [Placed<Arg>]) -> Vec<&mut Arg> {
+        fn leaves(args: &mut [Spanned<Arg>]) -> Vec<&mut Arg> {
             let each = args.iter_mut().map(|arg| match &mut arg.value {
                 Arg::Struct(members) => leaves(members),
                 leaf => vec![leaf],
@@ -246,9 +245,9 @@ impl Case {
                     "the buffers together pass the limit of {} GiB",
                     MAX_TOTAL_BYTES >> 30
                 );
-                return Err(Fault::at(&buffer.len.place, message)
+                return Err(Diagnostic::at(&buffer.len.span, message)
                     .remedy("use shorter ones")
-                    .is(Verdict::Unsupported));
+                    .with_verdict(Verdict::Unsupported));
             }
         }
         // An allocation that fails later would end the process, and every other case with it.
@@ -258,9 +257,9 @@ impl Case {
                 "the buffers need about {} MiB of memory, which is not to be had",
                 needed >> 20
             );
-            return Err(Fault::new(message)
+            return Err(Diagnostic::new(message)
                 .remedy("use shorter ones, or allow more memory")
-                .is(Verdict::Unsupported));
+                .with_verdict(Verdict::Unsupported));
         }
         drop(std::hint::black_box(room));
         self.buffers
@@ -282,18 +281,17 @@ impl Case {
 
     pub fn with_text(mut self, language: Language, text: String) -> Self {
         let code = &mut self.kernel.code.value;
-        (code.language, code.text) = (language, Text::Inline(Source::new("kernel", text)));
+        (code.language, code.text) = (language, Text::Inline(SourceFile::new("kernel", text)));
         self
     }
 }
 
 impl Text {
     /// `place` is where the case gives it.
-    pub fn read(&self, place: &Place) -> Result<Arc<Source>, Rejection> {
+    pub fn read(&self, span: &Span) -> Result<Arc<SourceFile>, Rejection> {
         match self {
-            Self::File(path) => {
-                Source::read(path).map_err(|error| Rejection::unreadable(path, &error, Some(place)))
-            }
+            Self::File(path) => SourceFile::read(path)
+                .map_err(|error| Rejection::unreadable(path, &error, Some(span))),
             Self::Inline(source) => Ok(Arc::clone(source)),
         }
     }

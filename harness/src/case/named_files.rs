@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use crate::source::Source;
+use crate::source::SourceFile;
 
 /// Every file that some string in the case names. It works on a case that has other faults, too.
 pub fn named_files(case: &Path) -> Vec<PathBuf> {
@@ -12,7 +12,7 @@ pub fn named_files(case: &Path) -> Vec<PathBuf> {
     if !case.is_file() {
         return Vec::new();
     }
-    let Some(table) = Source::read(case)
+    let Some(table) = SourceFile::read(case)
         .ok()
         .and_then(|source| source.text.parse().ok())
     else {

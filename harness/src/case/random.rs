@@ -2,7 +2,7 @@
 //!
 //! Element `n` comes from output `n` of SplitMix64, so a shorter buffer is a prefix of a longer one.
 
-use super::ElementType;
+use crate::element::ElementType;
 
 /// A recipe for uniformly distributed elements. Both bounds are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,12 +6,12 @@ use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 use zediff_reference::Launch;
 
 use super::{
-    Arg, Buffer, Case, Contents, ElementType, Expect, Expression, Language, Scalar, Text,
-    Tolerance, number,
+    Arg, Buffer, Case, Contents, Expect, Expression, Language, Scalar, Text, Tolerance, number,
 };
-use crate::fault::Rejection;
-use crate::source::{MAX_FILE_BYTES, Placed, read_at_most};
-use crate::words;
+use crate::diagnostic::Rejection;
+use crate::element::ElementType;
+use crate::source::{MAX_FILE_BYTES, Spanned, read_at_most};
+use crate::text;
 
 /// Longer contents go to a file of their own.
 const MAX_INLINE_ELEMENTS: usize = 1 << 16;
@@ -178,7 +178,7 @@ impl Case {
             &kernel.code.compile_options,
             &kernel.code.translator_options,
         ]
-        .map(words::shell_line);
+        .map(text::shell_line);
         for (key, options) in [
             ("compile_options", &compile_options),
             ("translator_options", &translator_options),
@@ -190,7 +190,7 @@ impl Case {
         }
         if !kernel.spec_constants.is_empty() {
             let each = kernel.spec_constants.iter().map(
-                |Placed {
+                |Spanned {
                      value: constant, ..
                  }| {
                     format!(
@@ -203,7 +203,7 @@ impl Case {
             );
             out.key(
                 "spec_constants",
-                format!("{{ {} }}", words::joined(each, ", ")),
+                format!("{{ {} }}", text::joined(each, ", ")),
             );
         }
     }
@@ -240,12 +240,12 @@ impl Case {
             }
             (text, key) => out.key(
                 key.map_or("spirv", |(key, _)| key),
-                long_text(&text.read(&code.place)?.text),
+                long_text(&text.read(&code.span)?.text),
             ),
         }
         if let Some(recording) = &self.kernel.recording {
             out.table("kernel.recording");
-            out.key("text", long_text(&recording.read(&recording.place)?.text));
+            out.key("text", long_text(&recording.read(&recording.span)?.text));
         }
         Ok(())
     }
@@ -270,7 +270,7 @@ impl Case {
                     [scalar] => format!("{{ {ty} = {} }}", lane(scalar)),
                     _ => format!(
                         "{{ {ty} = [{}] }}",
-                        words::joined(lanes.iter().map(lane), ", ")
+                        text::joined(lanes.iter().map(lane), ", ")
                     ),
                 }
             }
@@ -278,7 +278,7 @@ impl Case {
             Arg::Struct(members) => {
                 format!(
                     "{{ struct = [{}] }}",
-                    words::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", ")
+                    text::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", ")
                 )
             }
         }
@@ -346,7 +346,7 @@ fn long_text(text: &str) -> String {
 
 /// On one line if that is short, and otherwise on as many filled lines as it takes.
 fn list(items: impl Iterator<Item = String>) -> String {
-    let lines = words::filled(items, LINE_WIDTH);
+    let lines = text::filled(items, LINE_WIDTH);
     match &lines[..] {
         [line] => format!("[{line}]"),
         _ => format!("[\n  {},\n]", lines.join(",\n  ")),

@@ -11,13 +11,13 @@ use super::console::Console;
 use super::outputs::Outputs;
 use super::overwrite::{self, Inputs};
 use super::setup;
-use crate::fault::Rejection;
-use crate::report::{Change, Ledger, Run, SummaryEntry};
+use crate::diagnostic::Rejection;
+use crate::results::{Change, ResultSpool, RunInfo, SummaryEntry};
 use crate::suite::{
-    self, Baseline, Member, Observer, Origin, Record, Shard, Target, Task, baseline,
+    self, Baseline, CasePath, Observer, Origin, ResultRecord, Shard, Target, Task, baseline,
 };
 use crate::verdict::{Status, Verdict};
-use crate::{interrupt, words};
+use crate::{interrupt, text};
 
 const SHRINK_TIME: Duration = Duration::from_secs(60);
 /// More named cases than this come from a shell's pattern, and are a suite.
@@ -49,28 +49,28 @@ pub fn run(
     plan.settings.trace = trace;
     let executor = setup::executor(plan)?;
 
-    let mut run = Run {
+    let mut run = RunInfo {
         shards: shard.of_series(|| series(&all, &targets)),
-        ..Run::default()
+        ..RunInfo::default()
     };
-    let mut ledger = Ledger::new();
+    let mut spool = ResultSpool::new();
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
         for (place, member) in members.iter().enumerate() {
-            ledger.add(
+            spool.add(
                 place as u64,
                 &baseline.carried_over(&member.path, |id| is_asked(&targets, id)),
             );
         }
         if shard.part == shard.of {
-            ledger.add(u64::MAX, &vanished(baseline, paths, &all, &targets));
+            spool.add(u64::MAX, &vanished(baseline, paths, &all, &targets));
         }
     }
-    let outputs = Outputs::reserve(options, run, ledger)?;
+    let outputs = Outputs::reserve(options, run, spool)?;
     let console = Console::with_progress(outputs.stream(), Some(members.len() as u64));
     let lists_all = options.verbose || !outputs.stream().is_terminal();
 
-    let examine = |place: usize, member: &Member| {
+    let examine = |place: usize, member: &CasePath| {
         console.show_activity(&member.path.display().to_string());
         let slot = Slot {
             place,
@@ -121,7 +121,7 @@ impl Observer for Slot<'_> {
         self.console.show_activity(activity);
     }
 
-    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
+    fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
         let mut entries = entries_of(records);
         if let Some(baseline) = self.baseline {
             baseline.compare(&mut entries);
@@ -132,7 +132,7 @@ impl Observer for Slot<'_> {
             .collect()
     }
 
-    fn keep(&self, records: &[Record]) {
+    fn keep(&self, records: &[ResultRecord]) {
         let (mut entries, mut changes) = (entries_of(records), Vec::new());
         if let Some(baseline) = self.baseline {
             let case = PathBuf::from(&entries[0].case);
@@ -151,13 +151,13 @@ impl Observer for Slot<'_> {
         self.outputs.add(self.place as u64, &entries, changes);
     }
 
-    fn save(&self, records: &[Record]) {
+    fn save(&self, records: &[ResultRecord]) {
         self.keep(records);
         self.outputs.save();
     }
 }
 
-fn entries_of(records: &[Record]) -> Vec<SummaryEntry> {
+fn entries_of(records: &[ResultRecord]) -> Vec<SummaryEntry> {
     records.iter().map(|record| record.entry.clone()).collect()
 }
 
@@ -170,13 +170,13 @@ fn is_asked(targets: &[Target], device_id: Option<&str>) -> bool {
 }
 
 /// What the shards of one run have in common. Cut from different lists, they would leave cases out.
-fn series(all: &[Member], targets: &[Target]) -> String {
+fn series(all: &[CasePath], targets: &[Target]) -> String {
     let kinds = targets.iter().map(|target| match target {
         Target::Reference => "the reference".to_owned(),
         Target::FirstAble => "the default devices".to_owned(),
         Target::Device(_) => baseline::kind(target.device_id().as_deref()).to_owned(),
     });
-    let name = |member: &Member| {
+    let name = |member: &CasePath| {
         member
             .path
             .file_name()
@@ -191,9 +191,9 @@ fn series(all: &[Member], targets: &[Target]) -> String {
         .finalize();
     format!(
         "{} (list {}) on {}",
-        words::counted(all.len(), "case"),
+        text::counted(all.len(), "case"),
         hex::encode(&list[..4]),
-        words::joined(kinds, " and ")
+        text::joined(kinds, " and ")
     )
 }
 
@@ -201,7 +201,7 @@ fn series(all: &[Member], targets: &[Target]) -> String {
 fn vanished(
     baseline: &Baseline,
     paths: &[PathBuf],
-    all: &[Member],
+    all: &[CasePath],
     targets: &[Target],
 ) -> Vec<SummaryEntry> {
     let mut absent: BTreeSet<_> = baseline.cases().collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{interrupt, words};
+use crate::{interrupt, text};
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -86,7 +86,7 @@ impl Console {
     }
 
     pub fn show_activity(&self, activity: &str) {
-        self.progress.set_message(words::printable(activity));
+        self.progress.set_message(text::printable(activity));
     }
 
     pub fn count_case(&self) {

@@ -6,7 +6,7 @@ use super::args::Options;
 use super::console::{Console, Stream};
 use super::setup;
 use crate::device::Workers;
-use crate::fault::Rejection;
+use crate::diagnostic::Rejection;
 use crate::interrupt;
 use crate::report::terminal;
 use crate::verdict::Status;
@@ -23,7 +23,7 @@ pub fn list(options: &Options) -> Result<Status, Rejection> {
         console.print(&terminal::device(&spec, &found));
     }
     Ok(if interrupt::is_asked() {
-        Status::Lacking
+        Status::Incomplete
     } else {
         Status::Clean
     })

@@ -11,14 +11,17 @@ use super::console::{Console, Stream};
 use super::outputs::Outputs;
 use super::overwrite::{self, Inputs};
 use super::setup;
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::generate::generate;
-use crate::report::{Ledger, Run, SummaryEntry, terminal};
+use crate::report::terminal;
+use crate::results::{ResultSpool, RunInfo, SummaryEntry};
+use crate::signature::Signature;
 use crate::suite::{
-    self, Baseline, Campaign, Executor, Member, Observer, Origin, Plan, Record, Shard, Target, Task,
+    self, Baseline, Campaign, CasePath, Executor, Observer, Origin, Plan, ResultRecord, Shard,
+    Target, Task,
 };
 use crate::verdict::{Status, Verdict};
-use crate::{atomic, interrupt, words};
+use crate::{atomic_file, interrupt, text};
 
 const COUNT: u64 = 100;
 const SHRINK_TIME: Duration = Duration::from_secs(40);
@@ -49,7 +52,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     if let Some(folder) = &fuzz.emit {
         let each = std::iter::from_fn(next_number)
             .map(|number| emit(&campaign.name(number), seed, number, folder).map(|()| 1));
-        let cases = words::counted(each.sum::<Result<u64, _>>()?, "case");
+        let cases = text::counted(each.sum::<Result<u64, _>>()?, "case");
         Console::new(Stream::Output).print(&format!(
             "wrote {cases} of seed {seed} to {}\n",
             folder.display()
@@ -74,9 +77,9 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         ..setup::plan(options, targets, SHRINK_TIME)
     })?;
 
-    let mut run = Run {
+    let mut run = RunInfo {
         shards: shard.of_series(|| "a campaign".into()),
-        ..Run::default()
+        ..RunInfo::default()
     };
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
@@ -86,7 +89,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
             .iter()
             .for_each(|signature| campaign.know(signature));
     }
-    let outputs = Outputs::reserve(options, run, Ledger::new())?;
+    let outputs = Outputs::reserve(options, run, ResultSpool::new())?;
     let console = Console::with_progress(
         outputs.stream(),
         count.map(|count| count.div_ceil(shard.of)),
@@ -117,7 +120,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         slot.keep(&records);
         if records
             .iter()
-            .any(|record| record.entry.verdict.status() != Status::Lacking)
+            .any(|record| record.entry.verdict.status() != Status::Incomplete)
         {
             idle.store(0, Relaxed);
         }
@@ -130,7 +133,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         let unable = records
             .into_iter()
             .map(|record| record.entry)
-            .find(|it| it.verdict.status() == Status::Lacking);
+            .find(|it| it.verdict.status() == Status::Incomplete);
         Some((text, unable.and_then(|entry| entry.message)))
     };
     let (mut kernels, mut obstacle) = (0, None);
@@ -138,17 +141,17 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
         console.print(&text);
         console.count_case();
         (kernels, obstacle) = (kernels + 1, why_not.or(obstacle.take()));
-        let faults = campaign
+        let diagnostics = campaign
             .causes()
             .into_values()
             .filter(|cause| !cause.is_known)
             .count();
         let rate = kernels as f64 / started.elapsed().as_secs_f64();
-        let (kernels, faults) = (
-            words::counted(kernels, "kernel"),
-            words::counted(faults, "new fault"),
+        let (kernels, diagnostics) = (
+            text::counted(kernels, "kernel"),
+            text::counted(diagnostics, "new fault"),
         );
-        console.show_activity(&format!("{kernels}, {rate:.1} a second, {faults}"));
+        console.show_activity(&format!("{kernels}, {rate:.1} a second, {diagnostics}"));
     };
     outputs.follow(|| suite::until_done(options.cores(), work, deliver));
     drop(console);
@@ -174,12 +177,12 @@ struct Slot<'a> {
 }
 
 impl Observer for Slot<'_> {
-    fn keep(&self, records: &[Record]) {
+    fn keep(&self, records: &[ResultRecord]) {
         let mut entries: Vec<SummaryEntry> = Vec::new();
         for record in records {
             let mut entry = record.entry.clone();
             entry.generated = Some(self.number);
-            entry.is_waste = is_waste(record);
+            entry.is_skipped = is_skipped(record);
             entry.known = entry
                 .signature
                 .as_ref()
@@ -195,37 +198,37 @@ impl Observer for Slot<'_> {
         self.outputs.add(self.number, &entries, Vec::new());
     }
 
-    fn save(&self, records: &[Record]) {
+    fn save(&self, records: &[ResultRecord]) {
         self.keep(records);
         self.outputs.save();
     }
 
-    fn is_news(&self, _target: usize, signature: &str) -> bool {
+    fn is_news(&self, _target: usize, signature: &Signature) -> bool {
         self.campaign.count(signature)
     }
 }
 
 /// Kernels that a device cannot run or settle are the generator's waste, and no news.
-fn is_waste(record: &Record) -> bool {
+fn is_skipped(record: &ResultRecord) -> bool {
     let verdict = record.entry.verdict;
     record.is_declined
         || verdict == Verdict::Inconclusive
         || verdict == Verdict::NotRun && interrupt::is_asked()
 }
 
-fn is_worth_telling(record: &Record) -> bool {
+fn is_worth_telling(record: &ResultRecord) -> bool {
     let entry = &record.entry;
     let is_repeat = entry.signature.is_some() && entry.report.is_none() && !entry.report_failed;
     match entry.verdict.status() {
         Status::Finding => !is_repeat,
-        Status::Faulty => !is_waste(record),
-        Status::Clean | Status::Lacking => entry.internal_error,
+        Status::UserError => !is_skipped(record),
+        Status::Clean | Status::Incomplete => entry.internal_error,
     }
 }
 
 /// Runs the cases of known faults for their signatures. They have a result only where zediff itself fails.
 fn learn(
-    members: &[Member],
+    members: &[CasePath],
     executor: &Executor,
     campaign: &Campaign,
     outputs: &Outputs,
@@ -234,11 +237,11 @@ fn learn(
 ) {
     struct Unreported;
     impl Observer for Unreported {
-        fn is_news(&self, _target: usize, _signature: &str) -> bool {
+        fn is_news(&self, _target: usize, _signature: &Signature) -> bool {
             false
         }
     }
-    let examine = |_, member: &Member| {
+    let examine = |_, member: &CasePath| {
         executor.examine(
             &Task {
                 member: member.clone(),
@@ -249,7 +252,7 @@ fn learn(
     };
     let mut errors = Vec::new();
     suite::in_parallel(members, cores, examine, |records| {
-        for Record { entry, text, .. } in records {
+        for ResultRecord { entry, text, .. } in records {
             if entry.internal_error {
                 console.print(&text);
                 errors.push(entry);
@@ -266,9 +269,9 @@ fn emit(name: &str, seed: u64, number: u64, folder: &Path) -> Result<(), Rejecti
     let case = generate(seed, number, &[]).unwrap_or_else(|error| error.raise());
     let (path, text) = (folder.join(format!("{name}.toml")), case.write()?.toml);
     let written = fs::create_dir_all(folder)
-        .and_then(|()| atomic::replace(&path, |file| file.write_all(text.as_bytes())));
+        .and_then(|()| atomic_file::replace(&path, |file| file.write_all(text.as_bytes())));
     Ok(written.map_err(|error| {
-        Fault::new(format!("cannot write {}: {error}", path.display()))
+        Diagnostic::new(format!("cannot write {}: {error}", path.display()))
             .remedy("give --emit another folder")
     })?)
 }

@@ -6,8 +6,8 @@ use super::args::Options;
 use super::outputs::Outputs;
 use super::overwrite::{self, Inputs};
 use super::setup;
-use crate::fault::Rejection;
-use crate::report::Ledger;
+use crate::diagnostic::Rejection;
+use crate::results::ResultSpool;
 use crate::suite;
 use crate::verdict::Status;
 
@@ -21,8 +21,8 @@ pub fn run(summaries: &[PathBuf], options: &Options) -> Result<Status, Rejection
     )?;
     let (mut run, entries) = suite::merge(summaries, setup::baseline(options)?.as_ref())?;
     let (gaps, is_unfinished) = (suite::missing_shards(&mut run.shards), run.unfinished);
-    let mut ledger = Ledger::new();
-    ledger.add(0, &entries);
-    let outputs = Outputs::reserve(options, run, ledger)?;
+    let mut spool = ResultSpool::new();
+    spool.add(0, &entries);
+    let outputs = Outputs::reserve(options, run, spool)?;
     Ok(outputs.finish(is_unfinished, &gaps))
 }

@@ -17,11 +17,11 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::report::terminal;
 use crate::suite::{self, Target};
 use crate::verdict::{Status, Verdict};
-use crate::{case, device, draft, frontend, internal_error, interrupt};
+use crate::{case, device, frontend, internal_error, interrupt, new_case};
 
 /// Does what this process's arguments ask, and gives its exit status.
 pub fn run() -> ExitCode {
@@ -45,17 +45,17 @@ pub fn run() -> ExitCode {
             ..
         }) => return suite::executor_main(),
         Ok(line) => internal_error::catch(|| dispatch(line))
-            .unwrap_or_else(|error| Err(error.to_fault().is(Verdict::Unsupported)))
+            .unwrap_or_else(|error| Err(error.to_diagnostic().with_verdict(Verdict::Unsupported)))
             .unwrap_or_else(complain),
         Err(usage) if usage.use_stderr() => {
             Console::new(Stream::Error).print(&usage.render().ansi().to_string());
-            Status::Faulty
+            Status::UserError
         }
         Err(help) => print(&help.render().ansi().to_string()),
     };
     let of_output = console::output_error().map_or(Status::Clean, |error| {
-        let fault = Fault::new(format!("cannot write to standard output: {error}"));
-        complain(fault.remedy("make room, or send it elsewhere").into())
+        let diagnostic = Diagnostic::new(format!("cannot write to standard output: {error}"));
+        complain(diagnostic.remedy("make room, or send it elsewhere").into())
     });
     status.max(of_output).exit_code().into()
 }
@@ -78,7 +78,7 @@ fn dispatch(
             entry,
             link,
             compile_options,
-        }) => draft::draft(&file, entry, &link, compile_options, options.timeout)
+        }) => new_case::draft(&file, entry, &link, compile_options, options.timeout)
             .map(|case| print(&case)),
         Some(Command::Fuzz(fuzz)) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
         Some(Command::Merge { summaries }) => merge::run(&summaries, &options),
@@ -119,8 +119,8 @@ fn print(text: &str) -> Status {
 
 fn complain(rejection: Rejection) -> Status {
     let console = Console::new(Stream::Error);
-    for fault in &rejection.faults {
-        console.print(&terminal::error(fault));
+    for diagnostic in &rejection.diagnostics {
+        console.print(&terminal::error(diagnostic));
     }
     rejection.verdict.status()
 }

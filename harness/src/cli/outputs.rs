@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 
 use super::args::Options;
 use super::console::{Console, Stream};
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
 use crate::internal_error::Failpoint;
-use crate::report::{
-    Digest, Ledger, Run, SummaryEntry, VersionChange, junit, overview, terminal, write_json,
-};
+use crate::report::{junit, overview, terminal};
+use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange, write_json};
+use crate::signature::Signature;
 use crate::verdict::Status;
-use crate::{atomic, interrupt};
+use crate::{atomic_file, interrupt};
 
 /// Between two writes of the files: this long, or so many times as long as the last one took.
 const MIN_PAUSE: Duration = Duration::from_millis(200);
@@ -38,8 +38,8 @@ pub struct Outputs<'a> {
 }
 
 struct State {
-    run: Run,
-    ledger: Ledger,
+    run: RunInfo,
+    spool: ResultSpool,
     /// The files hold all of it.
     is_saved: bool,
 }
@@ -62,13 +62,17 @@ pub fn files(options: &Options) -> Vec<(Format, &Path)> {
 impl<'a> Outputs<'a> {
     /// A path that cannot be written is better found before a night's run than after it, and what an earlier run left
     /// there must not pass for this one's. So every file is written at once, as that of an unfinished run.
-    pub fn reserve(options: &'a Options, run: Run, ledger: Ledger) -> Result<Self, Fault> {
+    pub fn reserve(
+        options: &'a Options,
+        run: RunInfo,
+        spool: ResultSpool,
+    ) -> Result<Self, Diagnostic> {
         let state = State {
-            run: Run {
+            run: RunInfo {
                 unfinished: true,
                 ..run
             },
-            ledger,
+            spool,
             is_saved: true,
         };
         let outputs = Self {
@@ -80,8 +84,8 @@ impl<'a> Outputs<'a> {
                 .map_or(Ok(()), fs::create_dir_all)
                 .map_err(|error| unwritable(path, &error))?;
         }
-        let faults = outputs.write_files(&outputs.state.lock(), &[]);
-        faults.into_iter().next().map_or(Ok(outputs), Err)
+        let diagnostics = outputs.write_files(&outputs.state.lock(), &[]);
+        diagnostics.into_iter().next().map_or(Ok(outputs), Err)
     }
 
     /// For people.
@@ -98,11 +102,11 @@ impl<'a> Outputs<'a> {
         Failpoint::Outputs.panic_if_chosen();
         let mut state = self.state.lock();
         state.run.version_changes.extend(changes);
-        state.ledger.add(place, entries);
+        state.spool.add(place, entries);
         state.is_saved = false;
     }
 
-    pub fn add_known_signatures(&self, signatures: impl IntoIterator<Item = String>) {
+    pub fn add_known_signatures(&self, signatures: impl IntoIterator<Item = Signature>) {
         let mut state = self.state.lock();
         state.run.known_signatures.extend(signatures);
         state.is_saved = false;
@@ -141,42 +145,42 @@ impl<'a> Outputs<'a> {
     pub fn finish(self, is_unfinished: bool, gaps: &[String]) -> Status {
         let mut state = self.state.lock();
         state.run.unfinished = is_unfinished;
-        let mut faults = self.write_files(&state, gaps);
-        for fault in &mut faults {
-            fault.message += "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
+        let mut diagnostics = self.write_files(&state, gaps);
+        for diagnostic in &mut diagnostics {
+            diagnostic.message += "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
         }
 
-        let State { run, ledger, .. } = &*state;
-        let digest = Digest::of(ledger, run, gaps);
-        Console::new(self.stream()).print(&terminal::closing(ledger, &digest, run));
+        let State { run, spool, .. } = &*state;
+        let totals = RunTotals::of(spool, run, gaps);
+        Console::new(self.stream()).print(&terminal::closing(spool, &totals, run));
         for &(format, path) in self.files.iter().filter(|(_, path)| is_stream(path)) {
-            faults.extend(
-                write_stream(path, |sink| format.write(sink, run, ledger, || &digest)).err(),
+            diagnostics.extend(
+                write_stream(path, |sink| format.write(sink, run, spool, || &totals)).err(),
             );
         }
-        for fault in &faults {
-            Console::new(Stream::Error).print(&terminal::error(fault));
+        for diagnostic in &diagnostics {
+            Console::new(Stream::Error).print(&terminal::error(diagnostic));
         }
-        if faults.is_empty() {
-            digest.status
+        if diagnostics.is_empty() {
+            totals.status
         } else {
-            digest.status.max(Status::Faulty)
+            totals.status.max(Status::UserError)
         }
     }
 
     /// Writes the outputs that are no streams, and gives a fault for each that cannot be written.
-    fn write_files(&self, State { run, ledger, .. }: &State, gaps: &[String]) -> Vec<Fault> {
-        let digest = LazyCell::new(|| Digest::of(ledger, run, gaps));
-        let mut faults = Vec::new();
+    fn write_files(&self, State { run, spool, .. }: &State, gaps: &[String]) -> Vec<Diagnostic> {
+        let totals = LazyCell::new(|| RunTotals::of(spool, run, gaps));
+        let mut diagnostics = Vec::new();
         for &(format, path) in self.files.iter().filter(|(_, path)| !is_stream(path)) {
             let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
             if let Err(error) =
-                atomic::replace(&target, |sink| format.write(sink, run, ledger, || &digest))
+                atomic_file::replace(&target, |sink| format.write(sink, run, spool, || &totals))
             {
-                faults.push(unwritable(path, &error));
+                diagnostics.push(unwritable(path, &error));
             }
         }
-        faults
+        diagnostics
     }
 }
 
@@ -216,15 +220,15 @@ impl Format {
     fn write<'d>(
         self,
         sink: &mut dyn Write,
-        run: &Run,
-        ledger: &Ledger,
-        digest: impl FnOnce() -> &'d Digest,
+        run: &RunInfo,
+        spool: &ResultSpool,
+        totals: impl FnOnce() -> &'d RunTotals,
     ) -> io::Result<()> {
         match self {
-            Self::Json => write_json(sink, run, ledger),
-            Self::Junit => junit::write(sink, ledger, digest()),
-            Self::Html => sink.write_all(overview::html(ledger, digest(), run)?.as_bytes()),
-            Self::Markdown => sink.write_all(overview::markdown(digest(), run)?.as_bytes()),
+            Self::Json => write_json(sink, run, spool),
+            Self::Junit => junit::write(sink, spool, totals()),
+            Self::Html => sink.write_all(overview::html(spool, totals(), run)?.as_bytes()),
+            Self::Markdown => sink.write_all(overview::markdown(totals(), run)?.as_bytes()),
         }
     }
 }
@@ -244,7 +248,7 @@ pub fn is_stream(path: &Path) -> bool {
 fn write_stream(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Fault> {
+) -> Result<(), Diagnostic> {
     let written = || {
         let stream: Box<dyn Write> = if is_standard_output(path) {
             Box::new(io::stdout().lock())
@@ -258,7 +262,7 @@ fn write_stream(
     written().map_err(|error| unwritable(path, &error))
 }
 
-fn unwritable(path: &Path, error: &io::Error) -> Fault {
-    Fault::new(format!("cannot write {}: {error}", path.display()))
+fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot write {}: {error}", path.display()))
         .remedy("make room, or name another file")
 }

@@ -13,9 +13,9 @@ use super::args::Options;
 use super::outputs::{self, Format};
 use crate::case::{self, Language};
 use crate::device::DeviceSpec;
-use crate::fault::Fault;
-use crate::report::Summary;
-use crate::suite::{Member, Target};
+use crate::diagnostic::Diagnostic;
+use crate::results::Summary;
+use crate::suite::{CasePath, Target};
 
 /// The extensions of inputs other than kernels. A user does not give an output one of them on purpose.
 const INPUT_EXTENSIONS: [(&str, &str); 6] = [
@@ -32,7 +32,7 @@ const START_BYTES: u64 = 64 << 10;
 /// What a command reads, beside its baseline.
 #[derive(Default)]
 pub struct Inputs<'a> {
-    pub members: &'a [Member],
+    pub members: &'a [CasePath],
     pub targets: &'a [Target],
     pub summaries: &'a [PathBuf],
 }
@@ -62,13 +62,13 @@ impl Identity {
     }
 }
 
-pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
+pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Diagnostic> {
     if let Some(kind) = kind_by_name(&options.out).filter(|_| options.out.is_file()) {
-        let fault = Fault::new(format!(
+        let diagnostic = Diagnostic::new(format!(
             "--out names {}, which is {kind}",
             options.out.display()
         ));
-        return Err(fault.remedy("--out takes the folder for reports, as in `--out reports`"));
+        return Err(diagnostic.remedy("--out takes the folder for reports, as in `--out reports`"));
     }
     let files = outputs::files(options);
     for (index, &(format, path)) in files.iter().enumerate() {
@@ -76,19 +76,19 @@ pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Fault> {
             .iter()
             .any(|(_, other)| is_same_output(path, other))
         {
-            let fault = Fault::new(format!("two outputs would go to {}", path.display()));
-            return Err(fault.remedy("give each its own file"));
+            let diagnostic = Diagnostic::new(format!("two outputs would go to {}", path.display()));
+            return Err(diagnostic.remedy("give each its own file"));
         }
         if outputs::is_stream(path) {
             continue;
         }
         if let Some(what) = what_it_would_replace(format, path, options, inputs) {
             let (option, example) = (format.option(), format.example());
-            let fault = Fault::new(format!(
+            let diagnostic = Diagnostic::new(format!(
                 "{option} would replace {}, which is {what}",
                 path.display()
             ));
-            return Err(fault.remedy(format!(
+            return Err(diagnostic.remedy(format!(
                 "{option} takes the file to write, as in `{option} {example}`"
             )));
         }
@@ -142,7 +142,7 @@ fn what_it_would_replace(
     }) {
         return Some("a case".to_owned());
     }
-    let reads_it = |member: &&Member| {
+    let reads_it = |member: &&CasePath| {
         case::named_files(&member.path)
             .iter()
             .any(|file| is_it(file))

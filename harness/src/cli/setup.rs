@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use super::args::Options;
 use super::console::{Console, Stream};
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
+use crate::oracle::Settings;
 use crate::report::terminal;
-use crate::suite::{self, Baseline, Executor, Found, Member, Plan, Shrinking, Target};
-use crate::verdict::{Settings, Verdict};
+use crate::suite::{self, Baseline, CasePath, Executor, Found, Plan, Shrinking, Target};
+use crate::verdict::Verdict;
 
 /// The cases that these paths stand for.
-pub fn members(paths: &[PathBuf], options: &Options) -> Result<Vec<Member>, Rejection> {
+pub fn members(paths: &[PathBuf], options: &Options) -> Result<Vec<CasePath>, Rejection> {
     let Found {
         members,
         earlier_outputs,
@@ -77,14 +78,15 @@ pub fn executor(plan: Plan) -> Result<Executor, Rejection> {
 /// From here on, a signal keeps what is done.
 pub fn listen_for_signals() -> Result<(), Rejection> {
     interrupt::listen().map_err(|error| {
-        Fault::new(format!("cannot listen for Ctrl-C: {error}")).is(Verdict::Unsupported)
+        Diagnostic::new(format!("cannot listen for Ctrl-C: {error}"))
+            .with_verdict(Verdict::Unsupported)
     })
 }
 
 /// The executor and the workers are copies of this program.
 pub fn executable() -> Result<PathBuf, Rejection> {
     env::current_exe().map_err(|error| {
-        Fault::new(format!("zediff cannot find its own executable: {error}"))
-            .is(Verdict::Unsupported)
+        Diagnostic::new(format!("zediff cannot find its own executable: {error}"))
+            .with_verdict(Verdict::Unsupported)
     })
 }

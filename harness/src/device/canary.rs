@@ -13,7 +13,8 @@ use rspirv::spirv::{
 };
 use zediff_reference::{Address, Argument, Launch, Needs};
 
-use super::{DeviceBuffer, DeviceCall, DeviceOutcome, Job, Memory, Stage};
+use super::{DeviceBuffer, DeviceCall, DeviceOutcome, Job, Stage};
+use crate::memory_kind::MemoryKind;
 
 const ENTRY: &str = "canary";
 const INPUT: [u8; 4] = 0x1234_5678_u32.to_le_bytes();
@@ -79,11 +80,11 @@ impl Canary {
             buffers: vec![
                 DeviceBuffer {
                     bytes: &UNTOUCHED,
-                    memory: Memory::Host,
+                    memory: MemoryKind::Host,
                 },
                 DeviceBuffer {
                     bytes: &INPUT,
-                    memory: Memory::Device,
+                    memory: MemoryKind::Device,
                 },
             ],
             stage: Stage::Run,
@@ -95,7 +96,7 @@ impl Canary {
     }
 
     /// The device's health, or what is wrong with it.
-    pub fn judge(&self, outcome: DeviceOutcome) -> Result<Health, String> {
+    pub fn oracle(&self, outcome: DeviceOutcome) -> Result<Health, String> {
         use DeviceOutcome::*;
         match outcome {
             Ran(execution) => match &execution.buffers[..] {

@@ -7,11 +7,11 @@ use zediff_virtual_gpu::compiler::{Compiled, Compiler};
 use zediff_virtual_gpu::extension::Mishap;
 use zediff_virtual_gpu::spirv::Binary;
 
+use super::backend::{Announce, Backend};
 use super::canary::{Canary, Feature};
-use super::worker::{Announce, Backend};
 use super::{
-    Api, Capabilities, DeviceInfo, DeviceOutcome, Job, Maker, Nature, Products, Stage, Unavailable,
-    igc,
+    Api, BuildArtifacts, Capabilities, DeviceInfo, DeviceKind, DeviceOutcome, Job, Stage,
+    Unavailable, Vendor, igc,
 };
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
@@ -20,7 +20,7 @@ pub struct CompileOnly {
     info: DeviceInfo,
     compiler: Compiler,
     /// The last module that was built, with its options, and its kernels' names.
-    built: Option<(Input, Vec<String>, Products)>,
+    built: Option<(Input, Vec<String>, BuildArtifacts)>,
 }
 
 type Input = (Vec<u8>, String);
@@ -29,11 +29,11 @@ impl CompileOnly {
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
         let compiler =
             Compiler::find(prefix, target).map_err(|lack| igc::unavailable(lack, prefix))?;
-        let trial = compiler.compile(Canary::new().job(PROBE_TIME).spirv, "", PROBE_TIME);
-        if let Err(Mishap::Shortage(reason)) = trial {
+        let prepared = compiler.compile(Canary::new().job(PROBE_TIME).spirv, "", PROBE_TIME);
+        if let Err(Mishap::Shortage(reason)) = prepared {
             return Err(Unavailable::for_now(reason));
         }
-        if !trial.is_ok_and(|compiled| compiled.zebin.is_some()) {
+        if !prepared.is_ok_and(|compiled| compiled.zebin.is_some()) {
             let reason = format!("{} does not compile for `{target}`", compiler.versions);
             return Err(Unavailable::new(
                 reason,
@@ -60,8 +60,8 @@ impl CompileOnly {
                 compiler.versions
             ),
             versions: igc::listed(&compiler.versions),
-            nature: Nature::Compiler,
-            maker: Maker::IntelGpu,
+            kind: DeviceKind::Compiler,
+            vendor: Vendor::IntelGpu,
             api: Api::LevelZero,
             name: target.to_owned(),
             capabilities,
@@ -74,7 +74,11 @@ impl CompileOnly {
     }
 
     /// The names of the module's kernels, and the rest.
-    fn build(&self, job: &Job, spirv: &[u8]) -> Result<(Vec<String>, Products), DeviceOutcome> {
+    fn build(
+        &self,
+        job: &Job,
+        spirv: &[u8],
+    ) -> Result<(Vec<String>, BuildArtifacts), DeviceOutcome> {
         let Compiled { zebin, log } =
             self.compiler
                 .compile(spirv, job.build_options, job.build_timeout)?;
@@ -86,7 +90,7 @@ impl CompileOnly {
         let names = zediff_virtual_gpu::kernel_names(&zebin);
         Ok((
             names.map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?,
-            Products {
+            BuildArtifacts {
                 log,
                 machine_code: zebin,
             },
@@ -122,8 +126,8 @@ impl Backend for CompileOnly {
         &self.info
     }
 
-    fn products(&self) -> Option<Products> {
-        self.built.as_ref().map(|(.., products)| products.clone())
+    fn artifacts(&self) -> Option<BuildArtifacts> {
+        self.built.as_ref().map(|(.., artifacts)| artifacts.clone())
     }
 
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
@@ -137,8 +141,8 @@ impl Backend for CompileOnly {
             .built
             .take()
             .filter(|(built, ..)| *built == input)
-            .map(|(_, names, products)| Ok((names, products)));
-        let (names, products) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
+            .map(|(_, names, artifacts)| Ok((names, artifacts)));
+        let (names, artifacts) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
             Ok(built) => built,
             Err(failure) => return self.lack(job).unwrap_or(failure),
         };
@@ -147,8 +151,8 @@ impl Backend for CompileOnly {
             .iter()
             .find(|call| !names.iter().any(|name| name == call.entry));
         let outcome =
-            missing.map(|call| igc::kernel_missing(call.entry, &names, "", &products.log));
-        self.built = Some((input, names, products));
+            missing.map(|call| igc::kernel_missing(call.entry, &names, "", &artifacts.log));
+        self.built = Some((input, names, artifacts));
         outcome.unwrap_or(DeviceOutcome::Built {
             sub_group_size: None,
         })

@@ -7,7 +7,7 @@ use zediff_virtual_gpu::extension::Mishap;
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::{DeviceOutcome, Job, Stage, Unavailable};
-use crate::words;
+use crate::text;
 
 pub fn unavailable(why: Unusable, prefix: Option<&Path>) -> Unavailable {
     let Unusable::Install(lack) = why else {
@@ -70,7 +70,7 @@ fn mentions_symbol(log: &str, symbol: &str) -> bool {
             !log[..at].ends_with(is_in_word) && !log[at + word.len()..].starts_with(is_in_word)
         })
     };
-    has_word(symbol) || has_word(&words::demangled(symbol))
+    has_word(symbol) || has_word(&text::demangled(symbol))
 }
 
 impl From<Mishap> for DeviceOutcome {

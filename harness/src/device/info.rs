@@ -11,14 +11,38 @@ pub struct DeviceInfo {
     pub description: String,
     /// Of the hardware, whether real or not.
     pub name: String,
-    pub maker: Maker,
+    pub vendor: Vendor,
     pub api: Api,
     /// Of each part of its software, by name. The first is the one that compiles.
     pub versions: Vec<(String, String)>,
     /// What runs the kernels.
-    pub nature: Nature,
+    pub kind: DeviceKind,
     /// What kernels may ask for.
     pub capabilities: Capabilities,
+}
+
+impl DeviceInfo {
+    /// Whether a driver that is not zediff's own runs the kernels. Its results may vary from run to
+    /// run, and a hang may reset the GPU.
+    pub fn is_real(&self) -> bool {
+        self.kind == DeviceKind::Real
+    }
+
+    /// Whether the device runs a case's recording instead of compiling its kernel.
+    pub fn replays(&self) -> bool {
+        self.kind == DeviceKind::Replayed
+    }
+
+    /// Whether the machine code of a build is a recording that `replay` can run.
+    pub fn makes_recordings(&self) -> bool {
+        self.kind == DeviceKind::Emulated
+    }
+
+    /// Whether several workers get through builds faster than one. Replaying builds nothing, and
+    /// real hardware takes one launch at a time.
+    pub fn runs_in_parallel(&self) -> bool {
+        matches!(self.kind, DeviceKind::Emulated | DeviceKind::Compiler)
+    }
 }
 
 /// How a device is given a kernel.
@@ -32,7 +56,7 @@ pub enum Api {
 
 /// Whose software compiles for a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Maker {
+pub enum Vendor {
     IntelGpu,
     IntelCpu,
     Pocl,
@@ -42,7 +66,7 @@ pub enum Maker {
 
 /// What runs a device's kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Nature {
+pub enum DeviceKind {
     /// A driver that is not zediff's own.
     Real,
     /// zediff's emulator, on machine code that is compiled afresh.

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use zediff_reference::{Argument, Launch, Needs};
 
+use crate::memory_kind::MemoryKind;
+
 /// The timeout is for kernels. Large buffers must not look like a hang.
 pub(super) const MIN_TRANSFER_TIME: Duration = Duration::from_secs(120);
 
@@ -67,20 +69,7 @@ pub struct DeviceBuffer<'a> {
     #[serde(with = "serde_bytes")]
     pub bytes: &'a [u8],
     /// Where it lives.
-    pub memory: Memory,
-}
-
-/// A kind of allocation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Memory {
-    /// The device's own.
-    #[default]
-    Device,
-    /// It migrates between host and device.
-    Shared,
-    /// The host's, which the device can reach.
-    Host,
+    pub memory: MemoryKind,
 }
 
 /// How far a job goes, or how far it had come.
@@ -98,7 +87,7 @@ pub struct Attempt {
     /// What counts. A crash or a hang here has recurred in a fresh worker, or has left the device dead.
     pub outcome: DeviceOutcome,
     /// A crash or a hang on the first try that a fresh worker did not repeat.
-    pub lone_failure: Option<String>,
+    pub unrepeated_failure: Option<String>,
 }
 
 /// How a job ended. Each text is a whole message, for the user.
@@ -206,7 +195,7 @@ impl StrayWrite {
 
 /// What a build left besides its kernels.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Products {
+pub struct BuildArtifacts {
     pub log: String,
     /// In the driver's own container, which for the virtual GPU is a recording. Empty if the driver gives none.
     #[serde(with = "serde_bytes")]

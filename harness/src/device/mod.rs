@@ -8,6 +8,7 @@
 //!
 //! A back end only reports what its driver did. The supervisor decides what that counts for.
 
+mod backend;
 mod canary;
 mod compile;
 mod environment;
@@ -26,12 +27,12 @@ mod supervisor;
 mod worker;
 mod workers;
 
-pub use info::{Api, Capabilities, DeviceInfo, Maker, Nature, Unavailable};
+pub use info::{Api, Capabilities, DeviceInfo, DeviceKind, Unavailable, Vendor};
 pub use job::{
-    Attempt, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Memory, Products, Stage,
+    Attempt, BuildArtifacts, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Stage,
     StrayWrite, needs_address,
 };
-pub use recording::{Provenance, Recording, Source};
+pub use recording::{Provenance, RecordedSource, Recording};
 pub use spec::{Choice, DeviceSpec};
 pub use worker::worker_main;
 pub use workers::Workers;
@@ -45,7 +46,7 @@ pub trait Device: Send {
     fn run(&mut self, job: &Job) -> Attempt;
 
     /// Those of the last job's build, if that job went no further.
-    fn products(&mut self) -> Option<Products> {
+    fn artifacts(&mut self) -> Option<BuildArtifacts> {
         None
     }
 }

@@ -18,7 +18,7 @@ use zediff_host::{Shortage, disk, memory, scratch};
 
 use super::protocol::{OWN_FAULT, Reply, Request};
 use crate::internal_error::InternalError;
-use crate::{interrupt, message};
+use crate::{interrupt, ipc};
 
 /// How long a worker may take to read a request, or to end once it has hung up.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,7 +43,7 @@ pub struct Process {
 
 /// Why there is no reply.
 #[derive(Debug, thiserror::Error)]
-pub enum Silence {
+pub enum WorkerError {
     #[error("the driver {}", ending(.0, .1))]
     Died(ExitStatus, String),
     #[error("the driver did not answer in time")]
@@ -78,7 +78,7 @@ pub fn worker_failed(how: &str) -> ! {
 
 impl Process {
     /// Drivers leave files in the current folder, in `TMPDIR` and in their caches, so all three are below `scratch`.
-    pub fn start(mut command: Command, scratch: &Path) -> Result<Self, Silence> {
+    pub fn start(mut command: Command, scratch: &Path) -> Result<Self, WorkerError> {
         let folder = tempfile::tempdir_in(scratch).map_err(disk::failure)?;
         let log = tempfile::tempfile_in(scratch).map_err(disk::failure)?;
         command
@@ -113,24 +113,24 @@ impl Process {
     }
 
     /// Sends a request, and waits for the first reply.
-    pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, Silence> {
+    pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, WorkerError> {
         self.log.set_len(0)?;
         self.log.rewind()?;
-        message::send(&self.socket, request).map_err(|error| self.explain(error))?;
+        ipc::send(&self.socket, request).map_err(|error| self.explain(error))?;
         self.listen(patience)
     }
 
     /// Gives up after `patience`, and as soon as this thread must stop.
-    pub fn listen(&mut self, patience: Duration) -> Result<Reply, Silence> {
+    pub fn listen(&mut self, patience: Duration) -> Result<Reply, WorkerError> {
         let started = Instant::now();
         let keeps_waiting = || {
             self.memory.sample();
             started.elapsed() < patience && !interrupt::must_stop()
         };
-        let frame = message::receive_while(&self.socket, keeps_waiting)
-            .map_err(|error| self.explain(error))?;
+        let frame =
+            ipc::receive_while(&self.socket, keeps_waiting).map_err(|error| self.explain(error))?;
         self.memory.sample();
-        Ok(message::decode(&frame)
+        Ok(ipc::decode(&frame)
             .unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
     }
 
@@ -143,11 +143,11 @@ impl Process {
             .or_else(disk::low_limit)
     }
 
-    fn explain(&mut self, error: io::Error) -> Silence {
+    fn explain(&mut self, error: io::Error) -> WorkerError {
         let (patience, if_alive) = match error.kind() {
-            ErrorKind::TimedOut if interrupt::must_stop() => return Silence::Interrupted,
+            ErrorKind::TimedOut if interrupt::must_stop() => return WorkerError::Interrupted,
             // A process that the driver started may hold the socket open after the worker's death.
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => (Duration::ZERO, Silence::TimedOut),
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => (Duration::ZERO, WorkerError::TimedOut),
             ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
                 (PATIENCE, error.into())
             }
@@ -161,7 +161,7 @@ impl Process {
         self.kill_group();
         let words = self.end_of_log(LAST_WORDS_BYTES).unwrap_or_default();
         if was_stopped_from_outside(status) {
-            return Silence::Stopped(status);
+            return WorkerError::Stopped(status);
         }
         if status.signal() == Some(libc::SIGXFSZ) {
             return disk::shortage(ErrorKind::FileTooLarge).into();
@@ -174,7 +174,7 @@ impl Process {
         }
         match self.shortage(&words) {
             Some(shortage) => shortage.into(),
-            None => Silence::Died(status, words),
+            None => WorkerError::Died(status, words),
         }
     }
 

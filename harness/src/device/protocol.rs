@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable};
+use super::{Api, BuildArtifacts, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable};
 
 /// A worker's exit status when zediff's own code has failed, which says nothing against a driver.
 pub const OWN_FAULT: i32 = 113;
@@ -15,7 +15,7 @@ pub enum Request<'a> {
     Count(Api),
     Open(DeviceSpec),
     Run(#[serde(borrow)] Job<'a>),
-    Products,
+    BuildArtifacts,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,5 +29,5 @@ pub enum Reply {
         outcome: DeviceOutcome,
         spent: bool,
     },
-    Products(Option<Products>),
+    BuildArtifacts(Option<BuildArtifacts>),
 }

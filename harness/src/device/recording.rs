@@ -29,7 +29,7 @@ pub struct Provenance<'a> {
     /// The module, as a little-endian binary.
     pub spirv: &'a [u8],
     /// What a front end made it from.
-    pub source: Option<Source<'a>>,
+    pub source: Option<RecordedSource<'a>>,
     /// For the driver's compiler.
     pub build_options: &'a str,
     /// The bits of each specialization constant, by SpecId.
@@ -39,7 +39,7 @@ pub struct Provenance<'a> {
 /// The input of a front end.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Source<'a> {
+pub enum RecordedSource<'a> {
     /// OpenCL C.
     OpenCl {
         /// The program.
@@ -56,14 +56,14 @@ pub enum Source<'a> {
 
 /// Why a recording cannot be replayed.
 #[derive(Debug, thiserror::Error)]
-#[error("the recording {name} cannot be used: {fault}")]
+#[error("the recording {name} cannot be used: {diagnostic}")]
 pub struct RecordingError {
     name: String,
-    fault: Fault,
+    diagnostic: Problem,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum Problem {
     #[error("{0}")]
     Unreadable(#[from] io::Error),
     #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
@@ -90,8 +90,8 @@ impl RecordingError {
     /// Whether the machine is at fault, and not the recording.
     pub fn is_missing_tool(&self) -> bool {
         matches!(
-            self.fault,
-            Fault::Damaged(
+            self.diagnostic,
+            Problem::Damaged(
                 gpu::RecordingError::NoDisassembler(_) | gpu::RecordingError::Shortage(_)
             )
         )
@@ -102,9 +102,9 @@ impl Recording {
     /// Reads zediff's text form, or a zebin.
     pub fn read(path: &Path) -> Result<Self, RecordingError> {
         let name = path.display().to_string();
-        let text = read_text(path).map_err(|fault| RecordingError {
+        let text = read_text(path).map_err(|diagnostic| RecordingError {
             name: name.clone(),
-            fault,
+            diagnostic,
         })?;
         Self::parse(&text, &name)
     }
@@ -119,7 +119,7 @@ impl Recording {
             }))),
             Err(error) => Err(RecordingError {
                 name: name.to_owned(),
-                fault: error.into(),
+                diagnostic: error.into(),
             }),
         }
     }
@@ -145,18 +145,18 @@ impl Recording {
 
     /// Checks that it was made from this source or this module, with these options.
     pub fn check(&self, provenance: &Provenance) -> Result<(), RecordingError> {
-        fit(&self.0.parsed, provenance).map_err(|fault| RecordingError {
+        fit(&self.0.parsed, provenance).map_err(|diagnostic| RecordingError {
             name: self.0.name.clone(),
-            fault,
+            diagnostic,
         })
     }
 }
 
-fn read_text(path: &Path) -> Result<String, Fault> {
+fn read_text(path: &Path) -> Result<String, Problem> {
     // A pipe or a device might never end.
     match fs::metadata(path)? {
         file if !file.is_file() => return Err(io::Error::other("it is not a regular file").into()),
-        file if file.len() > MAX_BYTES => return Err(Fault::TooLarge),
+        file if file.len() > MAX_BYTES => return Err(Problem::TooLarge),
         _ => {}
     }
     let mut bytes = Vec::new();
@@ -170,17 +170,17 @@ fn read_text(path: &Path) -> Result<String, Fault> {
         );
         return Ok(gpu::Recording::from_zebin(&bytes, origin)?.to_text()?);
     }
-    String::from_utf8(bytes).map_err(|_| Fault::Unrecognised)
+    String::from_utf8(bytes).map_err(|_| Problem::Unrecognised)
 }
 
-fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Fault> {
+fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Problem> {
     // A newer front end makes another module from the same source, so the source is enough.
     if recording.source.is_none() || recording.source != provenance.whole_source() {
-        let recorded = Binary::parse(&recording.spirv).ok_or(Fault::Anonymous)?;
-        let mut wanted = Binary::parse(provenance.spirv).ok_or(Fault::OtherKernel)?;
+        let recorded = Binary::parse(&recording.spirv).ok_or(Problem::Anonymous)?;
+        let mut wanted = Binary::parse(provenance.spirv).ok_or(Problem::OtherKernel)?;
         wanted.specialize_with(provenance.spec_constants);
         if !recorded.is_same_program(&wanted) {
-            return Err(Fault::OtherKernel);
+            return Err(Problem::OtherKernel);
         }
     }
     match &recording.build_options {
@@ -189,7 +189,7 @@ fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Fault>
                 .split_whitespace()
                 .eq(provenance.build_options.split_whitespace()) =>
         {
-            Err(Fault::OtherOptions {
+            Err(Problem::OtherOptions {
                 recorded: recorded.clone(),
                 wanted: provenance.build_options.to_owned(),
             })
@@ -203,7 +203,7 @@ impl Provenance<'_> {
     fn whole_source(&self) -> Option<gpu::Source> {
         let unified = |text: &str| text.trim().lines().flat_map(|line| [line, "\n"]).collect();
         match self.source.filter(|_| self.spec_constants.is_empty())? {
-            Source::OpenCl {
+            RecordedSource::OpenCl {
                 text,
                 compile_options,
             } => {
@@ -221,7 +221,7 @@ impl Provenance<'_> {
                     text: unified(text),
                 })
             }
-            Source::Llvm { text } => Some(gpu::Source::Llvm {
+            RecordedSource::Llvm { text } => Some(gpu::Source::Llvm {
                 text: unified(text),
             }),
         }
@@ -239,7 +239,7 @@ mod tests {
         let spirv = gpu::Recording::parse(SHIPPED).unwrap().spirv;
         let from = |spirv, text, compile_options| Provenance {
             spirv,
-            source: Some(Source::OpenCl {
+            source: Some(RecordedSource::OpenCl {
                 text,
                 compile_options,
             }),

@@ -6,10 +6,10 @@ use std::time::Duration;
 use zediff_host::memory;
 
 use super::canary::{Canary, Health};
-use super::process::{Process, Silence, worker_failed};
+use super::process::{Process, WorkerError, worker_failed};
 use super::protocol::{Reply, Request};
 use super::{
-    Attempt, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Nature, Products, Stage,
+    Attempt, BuildArtifacts, Device, DeviceInfo, DeviceKind, DeviceOutcome, DeviceSpec, Job, Stage,
     Unavailable, Workers, limits,
 };
 use crate::interrupt::{self, Limit};
@@ -55,9 +55,9 @@ impl Supervisor {
     fn attempt(&mut self, job: &Job) -> DeviceOutcome {
         match despite_kills(|| self.try_once(job)) {
             Ok(outcome) => outcome,
-            Err(Silence::Interrupted) => DeviceOutcome::Interrupted,
+            Err(WorkerError::Interrupted) => DeviceOutcome::Interrupted,
             // The death of a real driver is an outcome, and any other worker holds no code but zediff's.
-            Err(Silence::Died(status, words)) => {
+            Err(WorkerError::Died(status, words)) => {
                 worker_failed(&format!("it keeps dying ({status})\n{words}"))
             }
             Err(silence) => DeviceOutcome::Unsupported(silence.to_string()),
@@ -65,9 +65,9 @@ impl Supervisor {
     }
 
     /// In a fresh worker if the last one is gone.
-    fn try_once(&mut self, job: &Job) -> Result<DeviceOutcome, Silence> {
+    fn try_once(&mut self, job: &Job) -> Result<DeviceOutcome, WorkerError> {
         if interrupt::must_stop() {
-            return Err(Silence::Interrupted);
+            return Err(WorkerError::Interrupted);
         }
         if let State::Ready(process) = &mut self.state
             && !process.is_alive()
@@ -76,7 +76,7 @@ impl Supervisor {
         }
         if let State::Vacant = self.state {
             let started = match start(&self.workers, &self.spec) {
-                Err(Silence::Interrupted) => return Err(Silence::Interrupted),
+                Err(WorkerError::Interrupted) => return Err(WorkerError::Interrupted),
                 started => started.map_err(unavailable).flatten(),
             };
             self.state = match started {
@@ -92,7 +92,7 @@ impl Supervisor {
         }
         let ending = match &mut self.state {
             State::Ready(process) => {
-                submit(process, job, self.info.nature, self.workers.startup_time)
+                submit(process, job, self.info.kind, self.workers.startup_time)
             }
             State::Dead(reason) => Ok((
                 DeviceOutcome::NotRun(format!("the device has stopped working: {reason}")),
@@ -112,7 +112,7 @@ impl Supervisor {
         let Some(message) = failure(&mut first) else {
             return Attempt {
                 outcome: first,
-                lone_failure: None,
+                unrepeated_failure: None,
             };
         };
         let mut second = self.attempt(job);
@@ -120,12 +120,12 @@ impl Supervisor {
             *message = format!("{message}\nafter that, {reason}");
             return Attempt {
                 outcome: first,
-                lone_failure: None,
+                unrepeated_failure: None,
             };
         }
         let was_lone = second != DeviceOutcome::Interrupted && failure(&mut second).is_none();
         Attempt {
-            lone_failure: was_lone.then(|| message.clone()),
+            unrepeated_failure: was_lone.then(|| message.clone()),
             outcome: second,
         }
     }
@@ -164,7 +164,7 @@ impl Device for Supervisor {
 
     fn run(&mut self, job: &Job) -> Attempt {
         let is_inert = self.health == Health::Inert && job.stage == Stage::Run;
-        let building = (is_inert || self.info.nature == Nature::Compiler).then(|| Job {
+        let building = (is_inert || self.info.kind == DeviceKind::Compiler).then(|| Job {
             stage: Stage::Build,
             buffers: Vec::new(),
             ..job.clone()
@@ -173,7 +173,7 @@ impl Device for Supervisor {
         if let Some(lack) = limits::lack(job, &self.info.capabilities) {
             return Attempt {
                 outcome: DeviceOutcome::Unsupported(lack),
-                lone_failure: None,
+                unrepeated_failure: None,
             };
         }
         let mut attempt = self.confirmed(job);
@@ -192,17 +192,17 @@ impl Device for Supervisor {
         attempt
     }
 
-    fn products(&mut self) -> Option<Products> {
+    fn artifacts(&mut self) -> Option<BuildArtifacts> {
         let State::Ready(process) = &mut self.state else {
             return None;
         };
-        let Ok(Reply::Products(products)) =
-            process.ask(&Request::Products, self.workers.startup_time)
+        let Ok(Reply::BuildArtifacts(artifacts)) =
+            process.ask(&Request::BuildArtifacts, self.workers.startup_time)
         else {
             self.state = State::Vacant;
             return None;
         };
-        products
+        artifacts
     }
 }
 
@@ -233,9 +233,10 @@ fn build_failure(outcome: &DeviceOutcome) -> Option<&String> {
     }
 }
 
-fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, Silence> {
-    let is_killed =
-        |ending: &Result<T, _>| matches!(ending, Err(Silence::Stopped(_) | Silence::Died(..)));
+fn despite_kills<T>(mut work: impl FnMut() -> Result<T, WorkerError>) -> Result<T, WorkerError> {
+    let is_killed = |ending: &Result<T, _>| {
+        matches!(ending, Err(WorkerError::Stopped(_) | WorkerError::Died(..)))
+    };
     (1..TRIES).fold(
         work(),
         |ending, _| if is_killed(&ending) { work() } else { ending },
@@ -245,35 +246,40 @@ fn despite_kills<T>(mut work: impl FnMut() -> Result<T, Silence>) -> Result<T, S
 type Started = Result<(Process, DeviceInfo, Health), Unavailable>;
 
 /// A worker whose device is open and has run the canary.
-fn start(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> {
+fn start(workers: &Workers, spec: &DeviceSpec) -> Result<Started, WorkerError> {
     despite_kills(|| start_once(workers, spec))
 }
 
-fn unavailable(silence: Silence) -> Unavailable {
+fn unavailable(silence: WorkerError) -> Unavailable {
     match silence {
-        Silence::Died(..) | Silence::TimedOut => broken(format!("while starting, {silence}")),
+        WorkerError::Died(..) | WorkerError::TimedOut => {
+            broken(format!("while starting, {silence}"))
+        }
         _ => Unavailable::for_now(silence),
     }
 }
 
-fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, Silence> {
+fn start_once(workers: &Workers, spec: &DeviceSpec) -> Result<Started, WorkerError> {
     let (mut process, time) = (workers.start()?, workers.startup_time);
     let info = match process.ask(&Request::Open(spec.clone()), time)? {
         Reply::Opened(Ok(info)) => info,
         Reply::Opened(Err(unavailable)) => return Ok(Err(unavailable)),
         _ => out_of_turn(),
     };
-    if matches!(info.nature, Nature::Replayed | Nature::Compiler) {
+    if matches!(info.kind, DeviceKind::Replayed | DeviceKind::Compiler) {
         return Ok(Ok((process, info, Health::Working)));
     }
     let canary = Canary::new();
-    let (outcome, _) = submit(&mut process, &canary.job(time), info.nature, time)?;
+    let (outcome, _) = submit(&mut process, &canary.job(time), info.kind, time)?;
     let was_prevented = matches!(outcome, DeviceOutcome::Unsupported(_));
     Ok(canary
-        .judge(outcome)
+        .oracle(outcome)
         .map(|health| (process, info.clone(), health))
-        .map_err(|fault| {
-            let reason = format!("{} fails on a trivial kernel: {fault}", info.description);
+        .map_err(|diagnostic| {
+            let reason = format!(
+                "{} fails on a trivial kernel: {diagnostic}",
+                info.description
+            );
             if was_prevented {
                 Unavailable::for_now(reason)
             } else {
@@ -293,13 +299,13 @@ fn broken(reason: String) -> Unavailable {
 fn submit(
     process: &mut Process,
     job: &Job,
-    nature: Nature,
+    kind: DeviceKind,
     first_patience: Duration,
-) -> Result<(DeviceOutcome, bool), Silence> {
-    let is_real = nature == Nature::Real;
+) -> Result<(DeviceOutcome, bool), WorkerError> {
+    let is_real = kind == DeviceKind::Real;
     let _turn = is_real.then(hardware_turn);
     if interrupt::must_stop() {
-        return Err(Silence::Interrupted);
+        return Err(WorkerError::Interrupted);
     }
     let (mut during, mut allowed) = (Stage::Build, first_patience);
     let mut reply = process.ask(&Request::Run(job.clone()), allowed);
@@ -322,20 +328,20 @@ fn submit(
     let (mut outcome, is_spent) = match reply {
         Ok(Reply::Done { outcome, spent }) => (outcome, spent),
         Ok(_) => out_of_turn(),
-        Err(Silence::TimedOut) if is_real => (
+        Err(WorkerError::TimedOut) if is_real => (
             DeviceOutcome::Hung {
                 during,
                 message: format!("the driver was still {doing} after {allowed:?}"),
             },
             true,
         ),
-        Err(Silence::TimedOut) => (
+        Err(WorkerError::TimedOut) => (
             DeviceOutcome::OutOfTime(format!(
                 "the virtual GPU was still {doing} after {allowed:?}"
             )),
             true,
         ),
-        Err(died @ Silence::Died(..)) if is_real => (
+        Err(died @ WorkerError::Died(..)) if is_real => (
             DeviceOutcome::Crashed {
                 during,
                 message: format!("while {doing}, {died}"),

@@ -4,36 +4,14 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::mpsc;
-use std::time::Duration;
 use std::{io, panic, thread};
 
+use super::backend::{Announce, Backend};
 use super::compile::CompileOnly;
 use super::protocol::{OWN_FAULT, Reply, Request};
-use super::{
-    Api, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Products, Stage, Unavailable, level_zero,
-    opencl,
-};
+use super::{Api, DeviceOutcome, DeviceSpec, Unavailable, level_zero, opencl};
 use crate::internal_error::Failpoint;
-use crate::message;
-
-/// Tells the harness what the next step is, and how long it may take.
-pub type Announce<'a> = &'a dyn Fn(Stage, Duration);
-
-/// One driver's API.
-pub trait Backend {
-    fn info(&self) -> &DeviceInfo;
-
-    /// The job is within the device's capabilities.
-    fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome;
-
-    /// Whether the driver's state is in doubt, so that the next job needs a fresh process.
-    fn is_spent(&self) -> bool {
-        false
-    }
-
-    /// Those of the last module built.
-    fn products(&self) -> Option<Products>;
-}
+use crate::ipc;
 
 /// The whole of `zediff worker`.
 pub fn worker_main() -> ExitCode {
@@ -55,10 +33,10 @@ pub fn worker_main() -> ExitCode {
     thread::scope(|scope| {
         // This thread sees the harness go even while the driver hangs, so no worker is left behind.
         scope.spawn(|| {
-            while message::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
+            while ipc::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
             abandon()
         });
-        let reply = |reply: Reply| message::send(&socket, &reply).unwrap_or_else(|_| abandon());
+        let reply = |reply: Reply| ipc::send(&socket, &reply).unwrap_or_else(|_| abandon());
         let mut backend = None;
         for frame in frames {
             let Ok(request) = postcard::from_bytes(&frame) else {
@@ -93,8 +71,8 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
             outcome: DeviceOutcome::NotRun("no device is open".into()),
             spent: true,
         },
-        (Request::Products, backend) => {
-            Reply::Products(backend.and_then(|backend| backend.products()))
+        (Request::BuildArtifacts, backend) => {
+            Reply::BuildArtifacts(backend.and_then(|backend| backend.artifacts()))
         }
     }
 }

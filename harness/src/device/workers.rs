@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use zediff_host::Shortage;
 
-use super::process::{Process, Silence};
+use super::process::{Process, WorkerError};
 use super::protocol::{Reply, Request};
 use super::supervisor::Supervisor;
 use super::{Api, Choice, Device, DeviceInfo, DeviceSpec, Unavailable, environment};
@@ -74,7 +74,7 @@ impl Workers {
             .collect()
     }
 
-    pub(super) fn start(&self) -> Result<Process, Silence> {
+    pub(super) fn start(&self) -> Result<Process, WorkerError> {
         let mut command = Command::new(&self.program);
         command.envs(environment::with_absolute_paths());
         // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with the driver, and a new

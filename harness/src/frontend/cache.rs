@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::{Program, Shared};
 use crate::case::Code;
-use crate::fault::Rejection;
-use crate::source::Placed;
+use crate::diagnostic::Rejection;
+use crate::source::Spanned;
 
 /// Cases run in the order of their paths, so those of one module are close together, and a few entries are enough.
 const CAPACITY: usize = 32;
@@ -21,7 +21,7 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn load(&self, code: &Placed<Code>, timeout: Duration) -> Result<Arc<Program>, Rejection> {
+    pub fn load(&self, code: &Spanned<Code>, timeout: Duration) -> Result<Arc<Program>, Rejection> {
         let slot = self.slot(code);
         match slot.get_or_init(|| Program::load(code, timeout).map(Arc::new)) {
             Ok(program) => Ok(Arc::clone(program)),

@@ -10,10 +10,10 @@ use zediff_reference::{Module, ReadErrorKind};
 use super::release;
 use super::tool::{self, Ending, Failure, Tool, ToolKind};
 use crate::case::{Code, Language, Text, Translator};
-use crate::fault::{Fault, Rejection};
-use crate::source::{MAX_FILE_BYTES, Placed, Source, read_at_most};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::source::{MAX_FILE_BYTES, SourceFile, Spanned, read_at_most};
+use crate::text;
 use crate::verdict::Verdict;
-use crate::words;
 
 /// Drivers report 1.2, so that comes first. The translator aborts on code that needs more than it is allowed.
 const SPIRV_VERSIONS: [&str; 2] = ["--spirv-max-version=1.2", "--spirv-max-version=1.4"];
@@ -36,7 +36,7 @@ pub fn is_numeric_spirv(text: &str) -> bool {
 }
 
 pub struct FrontEnd<'a> {
-    pub code: &'a Placed<Code>,
+    pub code: &'a Spanned<Code>,
     pub timeout: Duration,
 }
 
@@ -60,7 +60,7 @@ impl FrontEnd<'_> {
         })
     }
 
-    pub fn compile_opencl(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+    pub fn compile_opencl(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
         let which = self.translator(&[]);
         let (_, translator) = tool::producer_and_translator(ToolKind::Clang, which)?;
         self.translate(which, translator, &self.run_clang(source, "-c")?)
@@ -69,7 +69,7 @@ impl FrontEnd<'_> {
     /// The LLVM assembly that the translator is given.
     pub fn llvm_text(&self) -> Result<String, Rejection> {
         let bytes = match (self.code.language, &self.code.text) {
-            (Language::OpenClC, text) => self.run_clang(&text.read(&self.code.place)?, "-S")?,
+            (Language::OpenClC, text) => self.run_clang(&text.read(&self.code.span)?, "-S")?,
             (Language::LlvmBitcode, Text::File(path)) => {
                 let bitcode = read_at_most(path, MAX_FILE_BYTES)
                     .map_err(|error| Rejection::unreadable(path, &error, None))?;
@@ -80,13 +80,13 @@ impl FrontEnd<'_> {
                 tool.run(&["-", "-o", "-"], &bitcode, Path::new(""), self.timeout)
                     .map_err(|failure| self.reject(tool, &failure))?
             }
-            (_, text) => return Ok(text.read(&self.code.place)?.text.clone()),
+            (_, text) => return Ok(text.read(&self.code.span)?.text.clone()),
         };
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// `form` is the option for bitcode or for text.
-    fn run_clang(&self, source: &Arc<Source>, form: &str) -> Result<Vec<u8>, Rejection> {
+    fn run_clang(&self, source: &Arc<SourceFile>, form: &str) -> Result<Vec<u8>, Rejection> {
         let which = self.translator(&[]);
         let (clang, _) = tool::producer_and_translator(ToolKind::Clang, which)?;
         let target = if which == Translator::Llc {
@@ -125,7 +125,7 @@ impl FrontEnd<'_> {
         self.run_on_text(clang, &args, source)
     }
 
-    pub fn assemble_llvm(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+    pub fn assemble_llvm(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
         let which = self.translator(source.text.as_bytes());
         let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler, which)?;
         let bitcode = self.run_on_text(assembler, &["-", "-o", "-"], source);
@@ -144,7 +144,7 @@ impl FrontEnd<'_> {
         self.translate(which, tool::translators(which)?[0], bitcode)
     }
 
-    pub fn assemble_numeric_spirv(&self, source: &Arc<Source>) -> Result<Module, Rejection> {
+    pub fn assemble_numeric_spirv(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
         let translator = tool::translators(Translator::LlvmSpirv)?[0];
         // In this mode it does not take `-` for its input.
         let args = ["--to-binary", "/dev/stdin", "-o", "-"];
@@ -163,14 +163,14 @@ impl FrontEnd<'_> {
                 }
             })?;
         Module::from_binary(&binary)
-            .map_err(|error| super::unreadable_module(error, |_| self.code.place.clone()))
+            .map_err(|error| super::unreadable_module(error, |_| self.code.span.clone()))
     }
 
     fn run_on_text(
         &self,
         tool: &Tool,
         args: &[&str],
-        source: &Arc<Source>,
+        source: &Arc<SourceFile>,
     ) -> Result<Vec<u8>, Rejection> {
         tool.run(
             args,
@@ -179,7 +179,7 @@ impl FrontEnd<'_> {
             self.timeout,
         )
         .map_err(|failure| {
-            let located: Vec<Fault> = failure
+            let located: Vec<Diagnostic> = failure
                 .log
                 .lines()
                 .filter_map(|line| located_error(line, source))
@@ -187,7 +187,7 @@ impl FrontEnd<'_> {
             match failure.ending {
                 Ending::Refused(_) if !located.is_empty() => Rejection {
                     verdict: Verdict::InvalidKernel,
-                    faults: located,
+                    diagnostics: located,
                 },
                 _ => self.reject(tool, &failure),
             }
@@ -250,9 +250,9 @@ impl FrontEnd<'_> {
                         translator.name(),
                         self.input()
                     );
-                    Fault::new(message).is(Verdict::FrontendCrashed)
+                    Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
                 } else {
-                    Fault::new(error).is(Verdict::Unsupported)
+                    Diagnostic::new(error).with_verdict(Verdict::Unsupported)
                 }
             },
         )
@@ -261,15 +261,15 @@ impl FrontEnd<'_> {
     fn reject(&self, tool: &Tool, failure: &Failure) -> Rejection {
         let (name, input, log) = (tool.name(), self.input(), &failure.log);
         if let Some(shortage) = &failure.shortage {
-            return Fault::new(format!("{name} could not finish: {shortage}"))
-                .is(Verdict::Unsupported);
+            return Diagnostic::new(format!("{name} could not finish: {shortage}"))
+                .with_verdict(Verdict::Unsupported);
         }
-        let said = words::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
-        let refusal = Fault::new(format!("{name} refused {input}:{said}"));
-        let without_optimiser = |fault: Fault| match self.code.language {
-            Language::OpenClC => fault
+        let said = text::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
+        let refusal = Diagnostic::new(format!("{name} refused {input}:{said}"));
+        let without_optimiser = |diagnostic: Diagnostic| match self.code.language {
+            Language::OpenClC => diagnostic
                 .remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`"),
-            _ => fault,
+            _ => diagnostic,
         };
         let death = |how: &dyn std::fmt::Display| {
             let mut message = format!(
@@ -277,15 +277,15 @@ impl FrontEnd<'_> {
                 failure.command
             );
             memory::add_note_on_limit(&mut message);
-            without_optimiser(Fault::new(message)).is(Verdict::FrontendCrashed)
+            without_optimiser(Diagnostic::new(message)).with_verdict(Verdict::FrontendCrashed)
         };
         match &failure.ending {
-            Ending::Prevented(why) => Fault::new(format!("{name} {why}")).is(Verdict::Unsupported),
+            Ending::Prevented(why) => Diagnostic::new(format!("{name} {why}")).with_verdict(Verdict::Unsupported),
             // This is how LLVM's back end says that it may not use an extension.
             _ if log.contains("requires the following SPIR-V extension")
                 || log.contains("Unable to meet SPIR-V requirements") =>
             {
-                refusal.remedy("allow it, as in `translator_options = \"--spirv-ext=+NAME\"`").is(Verdict::Unsupported)
+                refusal.remedy("allow it, as in `translator_options = \"--spirv-ext=+NAME\"`").with_verdict(Verdict::Unsupported)
             }
             Ending::Died(status) => death(status),
             _ if log.contains("Unknown command line argument") || log.contains("for the --") => {
@@ -296,10 +296,10 @@ impl FrontEnd<'_> {
                 death(&format!("exit status: {code}"))
             }
             _ if TRANSLATOR_LIMITS.iter().any(|limit| log.starts_with(limit)) => {
-                without_optimiser(refusal).is(Verdict::Unsupported)
+                without_optimiser(refusal).with_verdict(Verdict::Unsupported)
             }
             _ if log.contains("Producer: ") => {
-                refusal.remedy(release::remedy_for_bitcode(log, tool)).is(Verdict::Unsupported)
+                refusal.remedy(release::remedy_for_bitcode(log, tool)).with_verdict(Verdict::Unsupported)
             }
             // Clang signs what it says of its command line, and not what it says of the source.
             _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
@@ -307,11 +307,11 @@ impl FrontEnd<'_> {
             }
             _ if log.contains("addrspacecast") => refusal
                 .remedy("SPIR-V casts only to and from the generic address space: keep the pointer in its own")
-                .is(Verdict::InvalidKernel),
+                .with_verdict(Verdict::InvalidKernel),
             _ if log.starts_with("InvalidTargetTriple") => {
-                refusal.remedy("add `target triple = \"spir64-unknown-unknown\"`").is(Verdict::InvalidKernel)
+                refusal.remedy("add `target triple = \"spir64-unknown-unknown\"`").with_verdict(Verdict::InvalidKernel)
             }
-            _ => refusal.is(Verdict::InvalidKernel),
+            _ => refusal.with_verdict(Verdict::InvalidKernel),
         }
     }
 
@@ -339,12 +339,12 @@ fn essence(log: &str) -> impl Iterator<Item = &str> {
 }
 
 /// An error such as `<stdin>:3:14: error: expected ';'`, at its place in the user's file.
-fn located_error(line: &str, source: &Arc<Source>) -> Option<Fault> {
+fn located_error(line: &str, source: &Arc<SourceFile>) -> Option<Diagnostic> {
     let (position, message) = line.split_once("<stdin>:")?.1.split_once("error: ")?;
     let mut numbers = position.split(':').map_while(|number| number.parse().ok());
-    let place = source.at_line(numbers.next()?, numbers.next()?);
-    Some(Fault {
-        remedy: place.remedy_for_pasting("the kernel"),
-        ..Fault::at(&place, message)
+    let span = source.at_line(numbers.next()?, numbers.next()?);
+    Some(Diagnostic {
+        remedy: span.remedy_for_pasting("the kernel"),
+        ..Diagnostic::at(&span, message)
     })
 }

@@ -18,9 +18,9 @@ pub use cache::Programs;
 pub use reduce::{llvm_reduce, llvm_text, test_candidate};
 
 use crate::case::{Code, Language, Text};
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::ir::Ir;
-use crate::source::{MAX_FILE_BYTES, Place, Placed, Source, read_at_most};
+use crate::source::{MAX_FILE_BYTES, SourceFile, Span, Spanned, read_at_most};
 use crate::verdict::Verdict;
 
 /// An entry point's name, and the bits of each specialization constant.
@@ -32,7 +32,7 @@ type Shared<T> = Arc<OnceLock<Result<T, Rejection>>>;
 pub struct Program {
     pub module: Module,
     /// What it was made from, if that was text.
-    pub source: Option<Arc<Source>>,
+    pub source: Option<Arc<SourceFile>>,
     /// `source` is SPIR-V assembly, which the spans of the module's faults point into.
     pub is_assembled: bool,
     kernels: Mutex<HashMap<Specialization, Shared<Kernel>>>,
@@ -40,7 +40,7 @@ pub struct Program {
 
 impl Program {
     /// `timeout` is for each run of a tool.
-    fn load(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
+    fn load(code: &Spanned<Code>, timeout: Duration) -> Result<Self, Rejection> {
         let alone = Self::load_alone(code, timeout)?;
         if code.link.is_empty() {
             return Ok(alone);
@@ -52,7 +52,7 @@ impl Program {
             );
             Ok(Ir::of(
                 &Self::load_alone(
-                    &code.place.of(Code {
+                    &code.span.of(Code {
                         language: *language,
                         text,
                         folder,
@@ -67,12 +67,12 @@ impl Program {
         ir.link(Rejection::gather(libraries)?).map_err(|error| {
             let culprit =
                 error.library.map_or("the kernel".to_owned(), |index| code.link[index].1.display().to_string());
-            Fault::at(&code.place, format!("{culprit} cannot be linked: {error}"))
+            Diagnostic::at(&code.span, format!("{culprit} cannot be linked: {error}"))
                 .remedy("remove that LinkageAttributes decoration, or put it on the function or variable")
-                .is(Verdict::InvalidKernel)
+                .with_verdict(Verdict::InvalidKernel)
         })?;
         let module = Module::from_binary(&ir.to_binary())
-            .map_err(|error| unreadable_module(error, |_| code.place.clone()))?;
+            .map_err(|error| unreadable_module(error, |_| code.span.clone()))?;
         Ok(Self {
             module,
             source: None,
@@ -81,7 +81,7 @@ impl Program {
         })
     }
 
-    fn load_alone(code: &Placed<Code>, timeout: Duration) -> Result<Self, Rejection> {
+    fn load_alone(code: &Spanned<Code>, timeout: Duration) -> Result<Self, Rejection> {
         let tools = llvm::FrontEnd { code, timeout };
         let program = |module, source, is_assembled| Self {
             module,
@@ -93,22 +93,22 @@ impl Program {
             (code.language, &code.text)
         {
             let bytes = read_at_most(path, MAX_FILE_BYTES)
-                .map_err(|error| Rejection::unreadable(path, &error, Some(&code.place)))?;
+                .map_err(|error| Rejection::unreadable(path, &error, Some(&code.span)))?;
             let module = match code.language {
                 Language::LlvmBitcode => tools.translate_bitcode(&bytes)?,
                 _ => Module::from_binary(&bytes)
-                    .map_err(|error| unreadable_module(error, |_| code.place.clone()))?,
+                    .map_err(|error| unreadable_module(error, |_| code.span.clone()))?,
             };
             return Ok(program(module, None, false));
         }
-        let source = code.text.read(&code.place)?;
+        let source = code.text.read(&code.span)?;
         let module = match code.language {
             Language::OpenClC => tools.compile_opencl(&source)?,
             Language::LlvmAssembly => tools.assemble_llvm(&source)?,
             _ if llvm::is_numeric_spirv(&source.text) => tools.assemble_numeric_spirv(&source)?,
             _ => {
-                let locate = |span: Option<_>| {
-                    span.map_or_else(|| code.place.clone(), |span| source.at(span))
+                let locate = |range: Option<_>| {
+                    range.map_or_else(|| code.span.clone(), |range| source.at(range))
                 };
                 let module = Module::from_assembly(&source.text)
                     .map_err(|error| unreadable_module(error, locate))?;
@@ -136,31 +136,31 @@ impl Program {
 
     fn reject(&self, invalid: Invalid) -> Rejection {
         if invalid.violations.is_empty() {
-            return Fault::new(invalid).is(Verdict::Unsupported);
+            return Diagnostic::new(invalid).with_verdict(Verdict::Unsupported);
         }
         let assembly = self.source.as_ref().filter(|_| self.is_assembled);
-        let faults = invalid.violations.into_iter().map(|violation| Fault {
-            place: assembly
+        let diagnostics = invalid.violations.into_iter().map(|violation| Diagnostic {
+            span: assembly
                 .zip(violation.span)
-                .map(|(source, span)| source.at(span)),
+                .map(|(source, range)| source.at(range)),
             message: violation.message,
             remedy: violation.remedy,
         });
         Rejection {
             verdict: Verdict::InvalidKernel,
-            faults: faults.collect(),
+            diagnostics: diagnostics.collect(),
         }
     }
 }
 
 fn unreadable_module(
     error: ReadError,
-    locate: impl FnOnce(Option<Range<usize>>) -> Place,
+    locate: impl FnOnce(Option<Range<usize>>) -> Span,
 ) -> Rejection {
     let verdict = if matches!(error.kind, ReadErrorKind::Malformed) {
         Verdict::InvalidKernel
     } else {
         Verdict::Unsupported
     };
-    Fault::at(&locate(error.span), error.message).is(verdict)
+    Diagnostic::at(&locate(error.span), error.message).with_verdict(verdict)
 }

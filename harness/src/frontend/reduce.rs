@@ -10,19 +10,20 @@ use super::llvm::FrontEnd;
 use super::tool::{self, ToolKind};
 use crate::case::{Code, Language, Text, Translator};
 use crate::internal_error::{self, Failpoint, InternalError};
-use crate::source::{Placed, Source};
-use crate::verdict::{Ruling, Verdict};
+use crate::source::{SourceFile, Spanned};
+use crate::symptom;
+use crate::verdict::Verdict;
 
 const ERROR_FILE: &str = "internal-error";
 
 /// The LLVM assembly that the translator is given, unless the front end fails before that.
-pub fn llvm_text(code: &Placed<Code>, timeout: Duration) -> Option<String> {
+pub fn llvm_text(code: &Spanned<Code>, timeout: Duration) -> Option<String> {
     FrontEnd { code, timeout }.llvm_text().ok()
 }
 
-/// The least IR with this [symptom](Ruling::symptom) that was found in the time, and how many candidates it took.
+/// The least IR with this [symptom](symptom::symptom) that was found in the time, and how many candidates it took.
 pub fn llvm_reduce(
-    code: &Placed<Code>,
+    code: &Spanned<Code>,
     text: &str,
     symptom: &str,
     budget: Duration,
@@ -112,7 +113,7 @@ fn still_crashes(
     timeout: Duration,
 ) -> bool {
     Failpoint::Candidate.panic_if_chosen();
-    let Some(source) = Source::read(file)
+    let Some(source) = SourceFile::read(file)
         .ok()
         .filter(|source| source.text.contains("spir_kernel"))
     else {
@@ -127,14 +128,14 @@ fn still_crashes(
             "".into(),
         )
     });
-    let ruling = FrontEnd {
+    let rejection = FrontEnd {
         code: &code,
         timeout,
     }
     .assemble_llvm(&source)
-    .err()
-    .map(Ruling::from);
-    ruling.is_some_and(|ruling| {
-        ruling.verdict == Verdict::FrontendCrashed && ruling.symptom() == symptom
+    .err();
+    rejection.is_some_and(|rejection| {
+        rejection.verdict == Verdict::FrontendCrashed
+            && symptom::symptom(rejection.verdict, &rejection.diagnostics) == symptom
     })
 }

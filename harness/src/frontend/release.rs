@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::tool::{self, Tool, ToolKind};
 use crate::case::Translator;
-use crate::fault::{Fault, Rejection};
-use crate::source::Source;
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::source::SourceFile;
 use crate::verdict::Verdict;
 
 /// Syntax, and the release of LLVM that brought it.
@@ -42,13 +42,13 @@ fn number_after(text: &str, mark: &str) -> Option<u32> {
 
 /// What to say in place of the assembler's `refusal`, if the text is for a later release.
 pub fn too_new(
-    source: &Source,
+    source: &SourceFile,
     assembler: &Tool,
     which: Translator,
     refusal: &Rejection,
     timeout: Duration,
 ) -> Option<Rejection> {
-    let (own, fault) = (assembler.version?, refusal.faults.first()?);
+    let (own, diagnostic) = (assembler.version?, refusal.diagnostics.first()?);
     let newest =
         tool::newest(ToolKind::Assembler).filter(|newest| newest.version > assembler.version);
     let needed = match newest {
@@ -65,7 +65,7 @@ pub fn too_new(
             newest.version?
         }
         _ => {
-            let line = fault.place.as_ref()?.in_first_line().0;
+            let line = diagnostic.span.as_ref()?.in_first_line().0;
             let by_syntax = SYNTAX
                 .iter()
                 .filter(|(mark, _)| line.contains(mark))
@@ -79,21 +79,21 @@ pub fn too_new(
     let message = format!(
         "this IR is too new for {}, which says: {}",
         assembler.name(),
-        fault.message
+        diagnostic.message
     );
     Some(
-        Fault {
+        Diagnostic {
             message,
-            ..fault.clone()
+            ..diagnostic.clone()
         }
         .remedy(package(which, needed))
-        .is(Verdict::Unsupported),
+        .with_verdict(Verdict::Unsupported),
     )
 }
 
 /// Until release 17, the translator did not claim to take opaque pointers.
 pub fn opaque_pointers(
-    source: &Source,
+    source: &SourceFile,
     translator: &Tool,
     failure: &Rejection,
 ) -> Option<Rejection> {
@@ -104,9 +104,9 @@ pub fn opaque_pointers(
                 "{} cannot translate this IR, which has opaque pointers",
                 translator.name()
             );
-            Fault::new(message)
+            Diagnostic::new(message)
                 .remedy(package(Translator::LlvmSpirv, 19))
-                .is(Verdict::Unsupported)
+                .with_verdict(Verdict::Unsupported)
         },
     )
 }

@@ -12,9 +12,9 @@ use zediff_host::Shortage;
 use zediff_host::tool::{Invocation, was_stopped_from_outside};
 
 use crate::case::Translator;
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::verdict::Verdict;
-use crate::{interrupt, words};
+use crate::{interrupt, text};
 
 /// The release that zediff is tested with, and that Debian 12 ships.
 const SUGGESTED_VERSION: u32 = 15;
@@ -139,20 +139,20 @@ pub fn newest(kind: ToolKind) -> Option<&'static Tool> {
 }
 
 fn missing(kinds: &[ToolKind], version: u32) -> Rejection {
-    let names = words::joined(kinds.iter().map(|kind| kind.name()), " and ");
-    let packages = words::joined(
+    let names = text::joined(kinds.iter().map(|kind| kind.name()), " and ");
+    let packages = text::joined(
         kinds
             .iter()
             .map(|kind| format!("{}-{version}", kind.package())),
         " ",
     );
-    Fault::new(format!(
+    Diagnostic::new(format!(
         "this kernel needs {names} from one release of LLVM, which PATH does not have"
     ))
     .remedy(format!(
         "on Debian or Ubuntu, `apt install {packages}`; or give the kernel as SPIR-V"
     ))
-    .is(Verdict::Unsupported)
+    .with_verdict(Verdict::Unsupported)
 }
 
 /// A run of a tool that did not succeed.
@@ -227,7 +227,7 @@ impl Tool {
         timeout: Duration,
     ) -> Result<Vec<u8>, Failure> {
         let failure = |ending, log| Failure {
-            command: words::shell_line([self.name().as_str()].iter().chain(args)),
+            command: text::shell_line([self.name().as_str()].iter().chain(args)),
             ending,
             log,
             shortage: None,

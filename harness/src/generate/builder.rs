@@ -15,12 +15,12 @@ use super::mix::{Mix, pick};
 use crate::case::{
     self, Arg, Buffer, Case, Code, Contents, Expression, KernelSpec, Language, Quantity, Text,
 };
-use crate::device::Memory;
 use crate::ir::{
     Block, Function, Id, Instruction, Ir, Op, Operand, Parts, Scalar, Shape, refs, statement,
 };
+use crate::memory_kind::MemoryKind;
 use crate::shrink;
-use crate::source::{Place, Placed, Source};
+use crate::source::{SourceFile, Span, Spanned};
 
 /// With 8 bytes for each, and some for vectors, they stay within the 1,024 that every device takes.
 const MAX_INPUTS: usize = 24;
@@ -66,7 +66,7 @@ pub struct Builder {
     kernel: Id,
     library: Id,
     item: Id,
-    place: Place,
+    span: Span,
 }
 
 impl Body {
@@ -113,9 +113,9 @@ impl Builder {
             Op::Source,
             vec![SourceLanguage::OpenCL_C.into(), 102_000_u32.into()],
         ));
-        let (body, place) = (
+        let (body, span) = (
             Body::new(ir.fresh_id(), true),
-            Source::new("the generator", "").at(0..0),
+            SourceFile::new("the generator", "").at(0..0),
         );
         let (parameters, args, buffers, prologue, inputs, used, item) = Default::default();
         let mut this = Self {
@@ -132,7 +132,7 @@ impl Builder {
             kernel,
             library,
             item,
-            place,
+            span,
         };
         this.item = this.built_in(BuiltIn::GlobalInvocationId).id;
         this.prologue = mem::take(&mut this.body.blocks[0].body);
@@ -419,16 +419,16 @@ impl Builder {
         (index < MAX_INPUTS + MAX_OUTPUTS).then_some(())?;
         let (name, len) = (
             format!("{stem}{index}"),
-            Placed {
+            Spanned {
                 value: len,
-                place: self.place.clone(),
+                span: self.span.clone(),
             },
         );
         self.buffers.push(Buffer {
             name,
             ty,
             len,
-            memory: Memory::Device,
+            memory: MemoryKind::Device,
             contents,
             expect: None,
             tolerance: None,
@@ -613,22 +613,22 @@ impl Builder {
             .filter(|(_, is_needed)| *is_needed)
             .for_each(|(it, _)| self.ir.require(it));
 
-        let place = &self.place;
-        let text = Text::Inline(Source::new("kernel", self.ir.to_assembly()?));
+        let span = &self.span;
+        let text = Text::Inline(SourceFile::new("kernel", self.ir.to_assembly()?));
         let code = Code::new(Language::SpirvAssembly, text, "".into());
         let (entry, build_options, spec_constants, recording) = Default::default();
         Ok(Case {
             description: Some(description),
             links: Vec::new(),
             kernel: KernelSpec {
-                code: place.of(code),
+                code: span.of(code),
                 entry,
                 build_options,
                 spec_constants,
                 recording,
             },
-            args: place.of(self.args.into_iter().map(|arg| place.of(arg)).collect()),
-            launch: place.of(self.mix.launch),
+            args: span.of(self.args.into_iter().map(|arg| span.of(arg)).collect()),
+            launch: span.of(self.mix.launch),
             before: Vec::new(),
             buffers: self.buffers,
         })

@@ -8,6 +8,7 @@ use super::builder::Builder;
 use super::{floats, integers, statements, vectors};
 use crate::ir::Scalar;
 use crate::shrink;
+use crate::signature::Signature;
 
 /// Adds some code, or gives up.
 pub type Production = fn(&mut Builder) -> Option<()>;
@@ -40,7 +41,7 @@ pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
 }
 
 impl Mix {
-    pub fn new(random: &mut Rng, avoid: &[String]) -> Self {
+    pub fn new(random: &mut Rng, avoid: &[Signature]) -> Self {
         // With the chance in a hundred that a kernel has the family at all.
         let families: [(&[(u32, Production)], u32); 7] = [
             (&integers::PLAIN, 100),
@@ -81,9 +82,10 @@ impl Mix {
         let mut other = random.fork();
         let causes = avoid
             .iter()
-            .filter_map(|signature| signature.split_once(':'));
+            .map(Signature::operations)
+            .filter(|operations| !operations.is_empty());
         let banned: Vec<_> = causes
-            .map(|(_, cause)| pick(&mut other, &cause.split('+').collect::<Vec<_>>()).to_owned())
+            .map(|operations| pick(&mut other, &Vec::from_iter(operations)).to_string())
             .collect();
         Self {
             launch: Launch::linear(random.u32(1..4), pick(random, &GROUP_SIZES)),

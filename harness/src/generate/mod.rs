@@ -20,9 +20,10 @@ use self::builder::Builder;
 use self::mix::Mix;
 use crate::case::Case;
 use crate::internal_error::InternalError;
+use crate::signature::Signature;
 
 /// Kernel `number` of a seed. It lacks one of the [operations](crate::shrink::operations) of each signature to `avoid`.
-pub fn generate(seed: u64, number: u64, avoid: &[String]) -> Result<Case, InternalError> {
+pub fn generate(seed: u64, number: u64, avoid: &[Signature]) -> Result<Case, InternalError> {
     let mut random =
         Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number.wrapping_mul(0xD6E8_FEB8_6659_FD93));
     let mix = Mix::new(&mut random, avoid);

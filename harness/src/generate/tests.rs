@@ -5,26 +5,26 @@ use sha2::{Digest, Sha256};
 use super::generate;
 use crate::ir::Ir;
 use crate::shrink::operations;
-use crate::testing::judge;
+use crate::testing::oracle;
 use crate::verdict::Verdict;
 
 #[test]
 fn every_kernel_is_valid_and_defined_whatever_it_avoids() {
-    let (judge, avoid) = (
-        judge(),
+    let (oracle, avoid) = (
+        oracle(),
         [
             "diverged:iadd+select",
             "crashed:call+variable",
             "diverged:convertftos",
         ]
-        .map(String::from),
+        .map(|text| text.to_owned().into()),
     );
     for number in 0..400 {
-        let ruling = judge.check(&generate(3, number, &avoid[..number as usize % 4]).unwrap());
+        let assessment = oracle.check(&generate(3, number, &avoid[..number as usize % 4]).unwrap());
         assert!(
-            ruling.verdict == Verdict::Pass && ruling.remarks.warnings.is_empty(),
+            assessment.verdict == Verdict::Pass && assessment.evidence.warnings.is_empty(),
             "{number}: {:?}",
-            ruling.faults
+            assessment.diagnostics
         );
     }
 }
@@ -39,11 +39,11 @@ fn a_seed_gives_the_same_kernels_everywhere() {
 
 #[test]
 fn no_kernel_has_all_that_an_avoided_signature_names() {
-    let judge = judge();
-    let with_both = |avoid: &[String]| {
+    let oracle = oracle();
+    let with_both = |avoid: &[crate::signature::Signature]| {
         let found = (0..150).map(|number| {
             operations(&Ir::of(
-                &judge
+                &oracle
                     .program(&generate(5, number, avoid).unwrap())
                     .unwrap()
                     .module,
@@ -54,5 +54,5 @@ fn no_kernel_has_all_that_an_avoided_signature_names() {
             .count()
     };
     assert!(with_both(&[]) > 5);
-    assert!(with_both(&["diverged:rotate".to_owned()]) == 0);
+    assert!(with_both(&["diverged:rotate".to_owned().into()]) == 0);
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rspirv::spirv::{Capability, StorageClass};
 
 use super::{Id, Instruction, Ir, Op, Operand, Parts, refs};
-use crate::case::ElementType;
+use crate::element::ElementType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {

@@ -10,7 +10,7 @@ use super::types::Sign::Unsigned;
 use super::types::native;
 use super::{Printed, Printer, refuse, unknown};
 use crate::ir::{Block, Function, Id, Instruction, Op, Operand, Parts};
-use crate::words;
+use crate::text;
 
 impl Printer<'_> {
     pub(super) fn is_by_value(&self, parameter: Id) -> bool {
@@ -97,7 +97,7 @@ impl Printer<'_> {
         if let Some(size) = self.mode(kernel, ExecutionMode::LocalSize) {
             start += &format!(
                 "__attribute__((reqd_work_group_size({})))\n",
-                words::joined((2..5).map(|at| size.literal_at(at)), ", ")
+                text::joined((2..5).map(|at| size.literal_at(at)), ", ")
             );
         }
         if let Some(size) = self.mode(kernel, ExecutionMode::SubgroupSize) {
@@ -292,7 +292,7 @@ impl Printer<'_> {
         Ok(format!(
             "{}({})",
             self.name(callee),
-            words::joined(arguments.into_iter().chain(locals), ", ")
+            text::joined(arguments.into_iter().chain(locals), ", ")
         ))
     }
 }

@@ -7,7 +7,7 @@ use super::types::Sign::{Signed, Unsigned};
 use super::types::{native, width, with_sign};
 use super::{Printed, Printer, refuse};
 use crate::ir::{Id, Instruction, Op, Parts, Scalar};
-use crate::words;
+use crate::text;
 
 impl Printer<'_> {
     pub(super) fn library_call(&mut self, it: &Instruction) -> Printed {
@@ -147,7 +147,7 @@ impl Printer<'_> {
                 .iter()
                 .enumerate()
                 .map(|(position, &operand)| match self.string_at(operand) {
-                    Some(text) => Ok(words::c_string(&text)),
+                    Some(text) => Ok(text::c_string(&text)),
                     None if position == 0 => {
                         refuse("a format for printf that is not a whole constant")
                     }

@@ -72,19 +72,19 @@ impl Printer<'_> {
             return self.built_in(which, axis.as_deref(), self.shape(it.ty())?);
         }
         Ok(match self.place(it.id_at(0), &it.operands[1..])? {
-            Place::Lanes(pointer) => format!("vload3(0, {pointer})"),
-            Place::Whole(place) if self.is_pointer(it.id()) => {
+            Lvalue::Lanes(pointer) => format!("vload3(0, {pointer})"),
+            Lvalue::Whole(place) if self.is_pointer(it.id()) => {
                 format!("({}){place}", self.type_of(it.id())?)
             }
-            Place::Whole(place) => place,
+            Lvalue::Whole(place) => place,
         })
     }
 
     pub(super) fn store(&mut self, it: &Instruction) -> Printed {
         let value = self.storable(it.id_at(1))?;
         Ok(match self.place(it.id_at(0), &it.operands[2..])? {
-            Place::Lanes(pointer) => format!("vstore3({value}, 0, {pointer});"),
-            Place::Whole(place) => format!("{place} = {value};"),
+            Lvalue::Lanes(pointer) => format!("vstore3({value}, 0, {pointer});"),
+            Lvalue::Whole(place) => format!("{place} = {value};"),
         })
     }
 
@@ -108,7 +108,7 @@ impl Printer<'_> {
     }
 
     /// `access` is the instruction's memory operands.
-    fn place(&mut self, pointer: Id, access: &[Operand]) -> Printed<Place> {
+    fn place(&mut self, pointer: Id, access: &[Operand]) -> Printed<Lvalue> {
         let (pointee, value) = (self.pointee(pointer)?, self.value(pointer)?);
         let (flags, alignment) = match *access {
             [
@@ -132,7 +132,7 @@ impl Printer<'_> {
         }) = shape
             && alignment.is_none_or(|alignment| alignment >= scalar.bits() / 8)
         {
-            return Ok(Place::Lanes(format!(
+            return Ok(Lvalue::Lanes(format!(
                 "({}){value}",
                 self.pointer_like(pointer, &native(scalar.times(1), Unsigned))?
             )));
@@ -146,7 +146,7 @@ impl Printer<'_> {
             })?;
         }
         let is_volatile = flags.contains(MemoryAccess::VOLATILE);
-        Ok(Place::Whole(match value.strip_prefix('&') {
+        Ok(Lvalue::Whole(match value.strip_prefix('&') {
             _ if is_volatile => format!(
                 "*({}){value}",
                 self.pointer_like(pointer, &format!("volatile {ty}"))?
@@ -208,7 +208,7 @@ impl Printer<'_> {
     }
 }
 
-enum Place {
+enum Lvalue {
     /// An lvalue.
     Whole(String),
     /// A pointer to the first of three.

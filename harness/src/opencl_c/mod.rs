@@ -22,7 +22,7 @@ use zediff_reference::Module;
 use zediff_virtual_gpu::spirv::Binary;
 
 use crate::ir::{Function, Id, Instruction, Ir, Op, Operand, Parts, Types};
-use crate::words;
+use crate::text;
 
 /// What a program needs beyond OpenCL C 1.2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -245,7 +245,7 @@ impl<'a> Printer<'a> {
         let parts = given
             .split(|character: char| !character.is_ascii_alphanumeric())
             .filter(|part| !part.is_empty());
-        let mut stem = words::joined(parts, "_");
+        let mut stem = text::joined(parts, "_");
         stem.truncate(40);
         if stem.starts_with(|first: char| first.is_ascii_alphabetic()) {
             format!("{stem}_{id}")

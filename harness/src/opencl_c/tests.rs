@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::Printable;
 use crate::case::{Case, CaseFile, Language};
-use crate::source::Placed;
+use crate::oracle::Oracle;
+use crate::source::Spanned;
 use crate::suite::{find_cases, in_parallel};
-use crate::testing::{judge, lacks_front_end};
-use crate::verdict::{Judge, Verdict};
+use crate::testing::{lacks_front_end, oracle};
+use crate::verdict::Verdict;
 
 /// `Ok(false)` if the printer refuses the module.
-pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
-    let (module, original) = (&judge.program(case).unwrap().module, judge.check(case));
+pub fn round_trip(oracle: &Oracle, case: &Case) -> Result<bool, String> {
+    let (module, original) = (&oracle.program(case).unwrap().module, oracle.check(case));
     let constants = case.kernel.bind_spec_constants(module).unwrap();
     let Ok(rendering) = Printable::new(module.binary(), &constants)
         .unwrap()
@@ -24,22 +25,22 @@ pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
         .clone()
         .with_text(Language::OpenClC, rendering.text.clone());
     let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
-    printed.kernel.entry = Some(Placed {
+    printed.kernel.entry = Some(Spanned {
         value: entry,
-        place: case.args.place.clone(),
+        span: case.args.span.clone(),
     });
     printed.kernel.code.value.compile_options = vec![rendering.standard().into(), "-O0".into()];
     printed.kernel.spec_constants.clear();
-    let again = judge.check(&printed);
+    let again = oracle.check(&printed);
     let (Verdict::Pass, Some(first), Some(second)) = (
         again.verdict,
-        original.remarks.reference,
-        again.remarks.reference,
+        original.evidence.reference,
+        again.evidence.reference,
     ) else {
         return Err(format!(
             "{}: {}",
             again.verdict,
-            crate::words::joined(again.faults, "\n")
+            crate::text::joined(again.diagnostics, "\n")
         ));
     };
     for (index, (buffer, input)) in case.buffers.iter().zip(case.inputs().unwrap()).enumerate() {
@@ -59,8 +60,8 @@ pub fn round_trip(judge: &Judge, case: &Case) -> Result<bool, String> {
 
 /// The names of the cases that were refused.
 fn refused_among(folders: &[PathBuf]) -> Vec<String> {
-    let (judge, members, mut refused, mut failures) = (
-        judge(),
+    let (oracle, members, mut refused, mut failures) = (
+        oracle(),
         find_cases(folders, Path::new("reports")).unwrap().members,
         Vec::new(),
         Vec::new(),
@@ -68,7 +69,7 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
     let work = |path: &Path| {
         (
             path.to_owned(),
-            round_trip(&judge, &CaseFile::read(path).case.unwrap()),
+            round_trip(&oracle, &CaseFile::read(path).case.unwrap()),
         )
     };
     in_parallel(
@@ -114,10 +115,10 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     if lacks_front_end() {
         return;
     }
-    let judge = judge();
+    let oracle = oracle();
     for number in 0..100 {
         assert_eq!(
-            round_trip(&judge, &crate::generate::generate(9, number, &[]).unwrap()),
+            round_trip(&oracle, &crate::generate::generate(9, number, &[]).unwrap()),
             Ok(true),
             "{number}"
         );

@@ -3,8 +3,8 @@
 use minijinja::{Value, context};
 
 use super::template;
-use crate::verdict::{Cell, WorkItemMap};
-use crate::words;
+use crate::oracle::{Cell, WorkItemMap};
+use crate::text;
 
 /// Beyond these, a cell stands for several work-items.
 const MAX_ROWS: usize = 64;
@@ -25,7 +25,7 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
 
     let mut runs = Vec::new();
     for (row, groups) in groups.chunks(per_row).enumerate() {
-        let mut worst = vec![Cell::Silent; columns];
+        let mut worst = vec![Cell::NoWrite; columns];
         for (id, &cell) in groups.iter().flat_map(|group| group.iter().enumerate()) {
             worst[id / per_column] = cell.max(worst[id / per_column]);
         }
@@ -50,8 +50,8 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
     let scale = (per_row * per_column > 1).then(|| {
         format!(
             "A cell is the worst of {} by {}.",
-            words::counted(per_row, "group"),
-            words::counted(per_column, "id")
+            text::counted(per_row, "group"),
+            text::counted(per_column, "id")
         )
     });
     let flattened = map
@@ -63,7 +63,7 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
             rows, columns, side, runs,
             row_ticks => ticks(rows, per_row, 20),
             column_ticks => ticks(columns, per_column, 9 * map.group_size.to_string().len() + 6),
-            title => format!("{wrong} of {} wrong", words::counted(groups.len() * map.group_size, "work-item")),
+            title => format!("{wrong} of {} wrong", text::counted(groups.len() * map.group_size, "work-item")),
             notes => [map.pattern(), device.to_owned()].into_iter().chain(scale).chain(flattened).collect::<Vec<_>>(),
         },
     )

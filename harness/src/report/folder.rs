@@ -11,15 +11,16 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::machine::Scrubber;
-use super::{CaseResult, Finding, diff, issue, repro, terminal};
+use super::{diff, issue, repro, terminal};
 use crate::case::{Case, Language};
 use crate::device::Stage;
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
 use crate::opencl_c::Printable;
-use crate::verdict::Ground;
-use crate::{atomic, words};
+use crate::oracle::DecidedBy;
+use crate::results::CASE_FILE;
+use crate::results::{CaseResult, Finding};
+use crate::{atomic_file, text};
 
-pub const CASE_FILE: &str = "case.toml";
 const LIST_FILE: &str = ".files";
 const OWNER_FILE: &str = ".owner";
 pub const STORY_FILE: &str = "report.txt";
@@ -95,7 +96,7 @@ impl Files {
     fn add_case(&mut self, folder: &str, case: &Case) -> Result<(), String> {
         let written = case
             .write()
-            .map_err(|rejection| words::joined(rejection.faults, "\n"))?;
+            .map_err(|rejection| text::joined(rejection.diagnostics, "\n"))?;
         written
             .attachments
             .iter()
@@ -122,18 +123,27 @@ impl Files {
                 source.text.as_str(),
             );
         }
-        let (ruling, code) = (finding.ruling(&result.ruling), &finding.case.kernel.code);
-        let is_built = ruling.ground == Ground::Device(Stage::Run);
+        let (assessment, code) = (
+            finding.assessment(&result.assessment),
+            &finding.case.kernel.code,
+        );
+        let is_built = assessment.decided_by == DecidedBy::Device(Stage::Run);
         let log = if is_built {
-            finding.products.log.clone()
+            finding.artifacts.log.clone()
         } else {
-            words::joined(ruling.faults.iter().map(|fault| &fault.message), "\n")
+            text::joined(
+                assessment
+                    .diagnostics
+                    .iter()
+                    .map(|diagnostic| &diagnostic.message),
+                "\n",
+            )
         };
         files.add("build.log", scrub.prose(&log));
         let device = result
             .device
             .as_ref()
-            .filter(|_| ruling.ground != Ground::Case);
+            .filter(|_| assessment.decided_by != DecidedBy::Case);
         let versions = device
             .iter()
             .flat_map(|device| &device.versions)
@@ -146,34 +156,37 @@ impl Files {
             scrub.prose(&format!(
                 "zediff {}\n{described}{}",
                 env!("CARGO_PKG_VERSION"),
-                words::joined(versions, "")
+                text::joined(versions, "")
             )),
         );
 
         let mut c_text = None;
-        if let Some(exhibit) = &finding.exhibit {
-            files.add("kernel.spv", exhibit.program.module.binary());
-            files.add("kernel.spvasm", exhibit.program.module.to_assembly());
-            let mut entries: Vec<&str> = exhibit
+        if let Some(reproducer) = &finding.reproducer {
+            files.add("kernel.spv", reproducer.program.module.binary());
+            files.add("kernel.spvasm", reproducer.program.module.to_assembly());
+            let mut entries: Vec<&str> = reproducer
                 .calls
                 .iter()
-                .map(|(entry, ..)| entry.as_str())
+                .map(|call| call.entry.as_str())
                 .collect();
             entries.sort_unstable();
             entries.dedup();
-            let as_c = Printable::new(exhibit.program.module.binary(), &exhibit.spec_constants)
-                .and_then(|it| it.render(&entries));
+            let as_c = Printable::new(
+                reproducer.program.module.binary(),
+                &reproducer.spec_constants,
+            )
+            .and_then(|it| it.render(&entries));
             files.add(
                 "kernel.cl",
                 as_c.as_ref().map_or_else(
-                    |why| format!("// {}\n", words::c_string(&why.to_string())),
+                    |why| format!("// {}\n", text::c_string(&why.to_string())),
                     |it| it.text.clone(),
                 ),
             );
-            repro::write(result, finding, exhibit, as_c.as_ref().ok(), &mut files)?;
+            repro::write(result, finding, reproducer, as_c.as_ref().ok(), &mut files)?;
             c_text = as_c.ok().map(|rendering| rendering.text);
         } else if code.language != Language::LlvmBitcode
-            && let Ok(source) = code.text.read(&code.place)
+            && let Ok(source) = code.text.read(&code.span)
         {
             files.add(
                 &format!("kernel.{}", code.language.extension()),
@@ -181,8 +194,8 @@ impl Files {
             );
         }
         match (
-            &result.ruling.remarks.recording,
-            &finding.products.machine_code,
+            &result.assessment.evidence.recording,
+            &finding.artifacts.machine_code,
         ) {
             (Some(recording), _) => files.add("machine-code.rec", recording.text()),
             (_, code) if code.is_empty() => {}
@@ -196,7 +209,7 @@ impl Files {
                 PICTURE_FILE,
                 diff::draw(
                     map,
-                    &format!("on {}: {}", device.id, terminal::nature(device)),
+                    &format!("on {}: {}", device.id, terminal::kind(device)),
                 )?,
             );
         }
@@ -225,9 +238,9 @@ impl Files {
         }
         fs::create_dir_all(folder.join("original"))?;
         let save = |name: &str, bytes: &[u8]| {
-            atomic::replace(&folder.join(name), |file| file.write_all(bytes))
+            atomic_file::replace(&folder.join(name), |file| file.write_all(bytes))
         };
-        save(LIST_FILE, words::joined(self.0.keys(), "\n").as_bytes())?;
+        save(LIST_FILE, text::joined(self.0.keys(), "\n").as_bytes())?;
         self.0
             .iter()
             .try_for_each(|(name, bytes)| save(name, bytes))
@@ -247,9 +260,9 @@ pub fn write(
     result: &CaseResult,
     finding: &Finding,
     inputs: &[PathBuf],
-) -> Result<PathBuf, Fault> {
+) -> Result<PathBuf, Diagnostic> {
     let failed = |why: &dyn Error| {
-        Fault::new(format!(
+        Diagnostic::new(format!(
             "cannot write the report to {}: {why}",
             wanted.display()
         ))
@@ -298,7 +311,7 @@ fn claim(
         let mark = folder.join(OWNER_FILE);
         fs::create_dir_all(&folder)?;
         if !would_replace_users_file(&folder, files, inputs)? {
-            atomic::create(&mark, owner)?;
+            atomic_file::create(&mark, owner)?;
             if fs::read_to_string(&mark)? == owner {
                 let turn = File::options().write(true).open(mark)?;
                 // A file system with no locks is no reason to lose a report.

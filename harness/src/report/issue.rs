@@ -3,11 +3,13 @@
 use minijinja::{Value, context};
 
 use super::machine::{self, Scrubber};
-use super::{CaseResult, Finding, Reproduced, template, terminal};
-use crate::device::{Maker, Nature, Stage};
+use super::{template, terminal};
+use crate::device::{DeviceKind, Stage, Vendor};
 use crate::ir::Ir;
-use crate::verdict::{Ground, Ruling, Status, Verdict};
-use crate::{shrink, words};
+use crate::oracle::{Assessment, DecidedBy};
+use crate::results::{CaseResult, Finding, Reproduced};
+use crate::verdict::{Status, Verdict};
+use crate::{shrink, text};
 
 /// GitHub takes 65,536 characters in all.
 const MAX_LISTING_BYTES: usize = 16_000;
@@ -16,22 +18,22 @@ const MAX_TITLE_OPERATIONS: usize = 5;
 /// Where a finding belongs, and why.
 fn tracker(result: &CaseResult, finding: &Finding) -> (&'static str, &'static str) {
     const IGC: &str = "https://github.com/intel/intel-graphics-compiler/issues";
-    let ruling = &result.ruling;
+    let assessment = &result.assessment;
     let says = |text| {
-        ruling
-            .faults
+        assessment
+            .diagnostics
             .iter()
-            .any(|fault| fault.message.contains(text))
+            .any(|diagnostic| diagnostic.message.contains(text))
     };
     let Some(device) = result
         .device
         .as_ref()
-        .filter(|_| ruling.ground != Ground::Case)
+        .filter(|_| assessment.decided_by != DecidedBy::Case)
     else {
-        return match ruling
-            .faults
+        return match assessment
+            .diagnostics
             .iter()
-            .any(|fault| fault.message.starts_with("llvm-spirv"))
+            .any(|diagnostic| diagnostic.message.starts_with("llvm-spirv"))
         {
             true => (
                 "https://github.com/KhronosGroup/SPIRV-LLVM-Translator/issues",
@@ -46,28 +48,28 @@ fn tracker(result: &CaseResult, finding: &Finding) -> (&'static str, &'static st
     let is_cured = finding
         .unoptimized
         .is_some_and(|verdict| verdict.status() == Status::Clean);
-    match device.maker {
-        Maker::IntelCpu => (
+    match device.vendor {
+        Vendor::IntelCpu => (
             "https://github.com/intel/llvm/issues",
             "Intel's runtime for processors is kept there",
         ),
-        Maker::Pocl => ("https://github.com/pocl/pocl/issues", "the runtime is PoCL"),
-        Maker::Nvidia => (
+        Vendor::Pocl => ("https://github.com/pocl/pocl/issues", "the runtime is PoCL"),
+        Vendor::Nvidia => (
             "https://developer.nvidia.com/nvidia_bug/add",
             "the driver is NVIDIA's",
         ),
-        Maker::Other => (
+        Vendor::Other => (
             "the tracker of the driver's maker",
             "the driver is none that zediff knows",
         ),
-        Maker::IntelGpu if device.nature != Nature::Real => {
+        Vendor::IntelGpu if device.kind != DeviceKind::Real => {
             (IGC, "the compiler alone shows it, with no driver involved")
         }
-        Maker::IntelGpu if is_cured => (IGC, "turning the optimiser off cures it"),
-        Maker::IntelGpu if ruling.verdict == Verdict::BuildFailed || says("libigc") => {
+        Vendor::IntelGpu if is_cured => (IGC, "turning the optimiser off cures it"),
+        Vendor::IntelGpu if assessment.verdict == Verdict::BuildFailed || says("libigc") => {
             (IGC, "the compiler fails")
         }
-        Maker::IntelGpu => (
+        Vendor::IntelGpu => (
             "https://github.com/intel/compute-runtime/issues (the form for Linux GPU drivers)",
             "nothing shows that the compiler alone is at fault",
         ),
@@ -76,12 +78,12 @@ fn tracker(result: &CaseResult, finding: &Finding) -> (&'static str, &'static st
 
 /// It holds none of the user's text.
 pub fn title(result: &CaseResult, finding: &Finding) -> String {
-    let ruling = finding.ruling(&result.ruling);
-    let fault = match (
-        ruling.verdict,
-        ruling.ground == Ground::Device(Stage::Build),
+    let assessment = finding.assessment(&result.assessment);
+    let diagnostic = match (
+        assessment.verdict,
+        assessment.decided_by == DecidedBy::Device(Stage::Build),
     ) {
-        (Verdict::Diverged, _) if ruling.mismatches.is_empty() => "Store outside the buffers",
+        (Verdict::Diverged, _) if assessment.mismatches.is_empty() => "Store outside the buffers",
         (Verdict::Diverged, _) => "Wrong result",
         (Verdict::BuildFailed, _) => "Valid SPIR-V is refused",
         (Verdict::KernelMissing, _) => "The build succeeds and drops",
@@ -92,9 +94,9 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
         _ => return "Crash on valid input while making SPIR-V".to_owned(),
     };
     let operations = finding
-        .exhibit
+        .reproducer
         .as_ref()
-        .map(|exhibit| shrink::operations(&Ir::of(&exhibit.program.module)));
+        .map(|reproducer| shrink::operations(&Ir::of(&reproducer.program.module)));
     let cause = operations.filter(|found| (1..=MAX_TITLE_OPERATIONS).contains(&found.len()));
     let place = finding
         .map
@@ -103,11 +105,11 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
         .map(|map| format!(" in {}", map.pattern()));
     let cause = cause.filter(|_| place.is_none()).map(in_words);
     let place = place.unwrap_or_default();
-    match (ruling.verdict, cause) {
-        (Verdict::KernelMissing, Some(cause)) => format!("{fault} a kernel with {cause}"),
-        (Verdict::KernelMissing, None) => format!("{fault}{place} the kernel"),
-        (_, Some(cause)) => format!("{fault} for a kernel with {cause}"),
-        (_, None) => format!("{fault}{place}"),
+    match (assessment.verdict, cause) {
+        (Verdict::KernelMissing, Some(cause)) => format!("{diagnostic} a kernel with {cause}"),
+        (Verdict::KernelMissing, None) => format!("{diagnostic}{place} the kernel"),
+        (_, Some(cause)) => format!("{diagnostic} for a kernel with {cause}"),
+        (_, None) => format!("{diagnostic}{place}"),
     }
 }
 
@@ -143,12 +145,12 @@ fn ocloc_commands(target: &str, build_options: &str, verdict: Verdict) -> String
         command.extend(["-options", build_options]);
     }
     if verdict != Verdict::KernelMissing {
-        return words::shell_line(command);
+        return text::shell_line(command);
     }
     command.extend(["--format", "zebin", "-output", "built", "-output_no_suffix"]);
     format!(
         "{}\nreadelf --wide --sections built",
-        words::shell_line(command)
+        text::shell_line(command)
     )
 }
 
@@ -160,27 +162,28 @@ pub fn write(
     files: &[String],
     scrub: &Scrubber,
 ) -> Result<String, minijinja::Error> {
-    let (ruling, case) = (finding.ruling(&result.ruling), &finding.case);
+    let (assessment, case) = (finding.assessment(&result.assessment), &finding.case);
     let (tracker, reason) = tracker(result, finding);
     let listed =
         |text: &str| Some(scrub.paths(text)).filter(|text| text.len() <= MAX_LISTING_BYTES);
-    let kernel = match &finding.exhibit {
-        Some(exhibit) => listed(&exhibit.program.module.to_assembly()),
+    let kernel = match &finding.reproducer {
+        Some(reproducer) => listed(&reproducer.program.module.to_assembly()),
         None => case
             .kernel
             .code
             .text
-            .read(&case.kernel.code.place)
+            .read(&case.kernel.code.span)
             .ok()
             .and_then(|source| listed(&source.text)),
     };
     let device = result
         .device
         .as_ref()
-        .filter(|_| ruling.ground != Ground::Case);
+        .filter(|_| assessment.decided_by != DecidedBy::Case);
     let hardware = device
         .filter(|device| {
-            device.nature == Nature::Real && !matches!(device.maker, Maker::IntelCpu | Maker::Pocl)
+            device.kind == DeviceKind::Real
+                && !matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl)
         })
         .map(|_| {
             let [dri, pci, kernel, packages] = [
@@ -194,10 +197,11 @@ pub fn write(
         });
     let ocloc = device
         .filter(|device| {
-            device.nature != Nature::Real && ruling.ground == Ground::Device(Stage::Build)
+            device.kind != DeviceKind::Real
+                && assessment.decided_by == DecidedBy::Device(Stage::Build)
         })
         .map(|device| {
-            let target = if device.nature == Nature::Compiler {
+            let target = if device.kind == DeviceKind::Compiler {
                 &device.name
             } else {
                 "tgllp"
@@ -205,51 +209,54 @@ pub fn write(
             scrub.paths(&ocloc_commands(
                 target,
                 &case.kernel.build_options,
-                ruling.verdict,
+                assessment.verdict,
             ))
         });
     let recording = result
-        .ruling
-        .remarks
+        .assessment
+        .evidence
         .recording
         .as_ref()
         .map(|recording| scrub.prose(recording.origin()));
-    let calls = finding.exhibit.iter().flat_map(|exhibit| &exhibit.calls);
-    let sections: Vec<_> = calls.map(|(entry, ..)| format!(".text.{entry}")).collect();
+    let calls = finding
+        .reproducer
+        .iter()
+        .flat_map(|reproducer| &reproducer.calls);
+    let sections: Vec<_> = calls.map(|call| format!(".text.{}", call.entry)).collect();
     template::render(
         "issue.md",
         context! {
             tracker, reason, kernel, hardware, ocloc, recording, sections,
             files => files.to_vec(),
-            seconds => finding.exhibit.as_ref().map(|exhibit| exhibit.timeout.as_secs_f64().ceil() as u64),
+            seconds => finding.reproducer.as_ref().map(|reproducer| reproducer.timeout.as_secs_f64().ceil() as u64),
             as_c => as_c.and_then(listed),
             agreement => result.agreement.as_ref().map(|agreement| scrub.prose(&agreement.to_string())),
             title => title(result, finding),
-            verdict => ruling.verdict.name(),
+            verdict => assessment.verdict.name(),
             language => case.kernel.code.language.extension(),
             description => result.description.as_deref().map(|text| scrub.prose(text)),
-            faults => scrub.prose(&words::joined(ruling.faults.iter().map(|fault| &fault.message), "\n")),
-            rows => rows(ruling, scrub),
-            launch => words::launch(&case.launch),
+            faults => scrub.prose(&text::joined(assessment.diagnostics.iter().map(|diagnostic| &diagnostic.message), "\n")),
+            rows => rows(assessment, scrub),
+            launch => text::launch(&case.launch),
             outline => case.outline().ok().and_then(|outline| listed(&outline)),
-            original => finding.map.as_ref().map(|map| format!("In the original launch of {}, the fault falls on {}.", words::launch(&finding.original.launch), map.pattern())),
-            optimiser => finding.without_optimiser(ruling.verdict),
+            original => finding.map.as_ref().map(|map| format!("In the original launch of {}, the fault falls on {}.", text::launch(&finding.original.launch), map.pattern())),
+            optimiser => finding.describe_unoptimized(assessment.verdict),
             rate => finding.reproduced.map(rate),
-            was_run => ruling.ground == Ground::Device(Stage::Run),
-            signature => finding.signature.as_str(),
+            was_run => assessment.decided_by == DecidedBy::Device(Stage::Run),
+            signature => finding.signature.as_ref().map(ToString::to_string).unwrap_or_default(),
             distribution => machine::distribution(),
             device => device.map(|device| context! {
                 name => device.name.as_str(),
                 api => format!("{:?}", device.api),
                 description => scrub.prose(&device.description),
-                nature => format!("{:?}", device.nature).to_lowercase(),
+                nature => format!("{:?}", device.kind).to_lowercase(),
             }),
         },
     )
 }
 
-fn rows(ruling: &Ruling, scrub: &Scrubber) -> Vec<Value> {
-    let rows = ruling.mismatches.iter().flat_map(|mismatch| {
+fn rows(assessment: &Assessment, scrub: &Scrubber) -> Vec<Value> {
+    let rows = assessment.mismatches.iter().flat_map(|mismatch| {
         let ty = mismatch.ty;
         mismatch.samples.iter().map(move |sample| {
             let range = sample
@@ -279,6 +286,6 @@ fn rate(Reproduced { runs, failed }: Reproduced) -> String {
     };
     format!(
         "{band}: it failed in {failed} of {}",
-        words::counted(runs, "run")
+        text::counted(runs, "run")
     )
 }

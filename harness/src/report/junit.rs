@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::digest::Item;
-use super::{Change, Digest, Ledger, SummaryEntry};
+use crate::results::Item;
+use crate::results::{Change, ResultSpool, RunTotals, SummaryEntry};
+use crate::text;
 use crate::verdict::{Status, Verdict};
-use crate::words;
 
 type Xml<'a> = Writer<&'a mut dyn Write>;
 
@@ -26,8 +26,8 @@ impl Outcome {
         match entry.status() {
             _ if entry.internal_error => Self::Error,
             Status::Finding => Self::Failure,
-            Status::Faulty => Self::Error,
-            Status::Lacking
+            Status::UserError => Self::Error,
+            Status::Incomplete
                 if entry.change == Some(Change::Lost) || entry.verdict == Verdict::NotRun =>
             {
                 Self::Error
@@ -38,22 +38,22 @@ impl Outcome {
     }
 }
 
-pub fn write(sink: &mut dyn Write, ledger: &Ledger, digest: &Digest) -> io::Result<()> {
+pub fn write(sink: &mut dyn Write, spool: &ResultSpool, totals: &RunTotals) -> io::Result<()> {
     // A gap must turn the reader's light red too.
     let gaps = || {
-        digest
+        totals
             .gaps
             .iter()
             .map(|gap| SummaryEntry::not_run(gap.as_ref(), None, gap))
     };
     let mut counts = HashMap::<_, usize>::new();
-    let outcomes = ledger
+    let outcomes = spool
         .entries()
-        .map(|entry| (digest.column_of(&entry), Outcome::of(&entry)));
+        .map(|entry| (totals.column_of(&entry), Outcome::of(&entry)));
     outcomes
         .chain(gaps().map(|_| (None, Outcome::Error)))
         .for_each(|key| *counts.entry(key).or_default() += 1);
-    let totals = |wanted: Option<Option<usize>>| {
+    let counts = |wanted: Option<Option<usize>>| {
         let kinds = [
             ("tests", None),
             ("failures", Some(Outcome::Failure)),
@@ -74,25 +74,25 @@ pub fn write(sink: &mut dyn Write, ledger: &Ledger, digest: &Digest) -> io::Resu
 
     let mut xml = Writer::new_with_indent(sink, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    group(&mut xml, ("testsuites", "zediff"), &totals(None), |xml| {
-        for (index, device) in digest.devices.iter().enumerate() {
+    group(&mut xml, ("testsuites", "zediff"), &counts(None), |xml| {
+        for (index, device) in totals.devices.iter().enumerate() {
             let name = device.id.as_deref().unwrap_or("reference");
             group(
                 xml,
                 ("testsuite", device.description.as_deref().unwrap_or(name)),
-                &totals(Some(Some(index))),
+                &counts(Some(Some(index))),
                 |xml| {
-                    let mut own = ledger
+                    let mut own = spool
                         .entries()
-                        .filter(|entry| digest.column_of(entry) == Some(index));
+                        .filter(|entry| totals.column_of(entry) == Some(index));
                     own.try_for_each(|entry| test_case(xml, name, &entry))
                 },
             )?;
         }
-        if digest.gaps.is_empty() {
+        if totals.gaps.is_empty() {
             return Ok(());
         }
-        group(xml, ("testsuite", "run"), &totals(Some(None)), |xml| {
+        group(xml, ("testsuite", "run"), &counts(Some(None)), |xml| {
             gaps().try_for_each(|gap| test_case(xml, "run", &gap))
         })
     })?;
@@ -128,14 +128,14 @@ fn test_case(xml: &mut Xml, device: &str, entry: &SummaryEntry) -> io::Result<()
         .report
         .iter()
         .map(|report| format!("report: {report}"));
-    let details = text(&words::joined(
+    let details = text(&text::joined(
         entry.message.iter().cloned().chain(report),
         "\n",
     ));
     let inside = |xml: &mut Xml| {
         let element = xml
             .create_element(tag)
-            .with_attribute(("message", Item::of(entry).story.as_str()));
+            .with_attribute(("message", Item::of(entry).description.as_str()));
         let element =
             element.with_attributes((tag != "skipped").then_some(("type", entry.verdict.name())));
         element
@@ -147,5 +147,5 @@ fn test_case(xml: &mut Xml, device: &str, entry: &SummaryEntry) -> io::Result<()
 
 /// XML has no way to write most control characters, or these two.
 fn text(text: &str) -> String {
-    words::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use regex_lite::Regex;
 
-use crate::words;
+use crate::text;
 
 /// Boot parameters can be private, so only these are given.
 const GPU_PARAMETERS: [&str; 4] = ["i915.", "xe.", "intel_iommu", "iommu"];
@@ -55,7 +55,7 @@ pub fn kernel() -> String {
         .lines()
         .filter_map(|line| line.split(' ').next())
         .filter(|name| ["i915", "xe"].contains(name));
-    let [parameters, drivers] = [words::joined(parameters, " "), words::joined(drivers, " ")]
+    let [parameters, drivers] = [text::joined(parameters, " "), text::joined(drivers, " ")]
         .map(|list| if list.is_empty() { "none".into() } else { list });
     format!(
         "{}\nboot parameters for the GPU: {parameters}\nmodules: {drivers}",
@@ -78,7 +78,7 @@ pub fn pci_devices() -> String {
 
 pub fn packages() -> String {
     let listed = output("dpkg-query", &["--show"]) + "\n" + &output("rpm", &["-qa"]);
-    words::joined(
+    text::joined(
         listed
             .lines()
             .filter(|line| PACKAGES.iter().any(|part| line.contains(part))),

@@ -10,8 +10,9 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
 
-use super::digest::{Item, Topic};
-use super::{Digest, Ledger, Run, SummaryEntry, folder, template};
+use super::{folder, template};
+use crate::results::{Item, Topic};
+use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry};
 use crate::verdict::Status;
 
 #[derive(Serialize)]
@@ -57,30 +58,30 @@ fn tone(status: Status) -> &'static str {
     match status {
         Status::Clean => "good",
         Status::Finding => "bad",
-        Status::Faulty | Status::Lacking => "doubtful",
+        Status::UserError | Status::Incomplete => "doubtful",
     }
 }
 
-fn outline(digest: &Digest, run: &Run) -> Value {
+fn outline(totals: &RunTotals, run: &RunInfo) -> Value {
     context! {
-        headline => digest.headline(),
-        tone => tone(digest.status),
-        results => digest.results,
-        gaps => digest.gaps.clone(),
-        devices => Value::from(Serde(&digest.devices)),
-        news => Value::from(Serde(Vec::from_iter(&digest.news))),
+        headline => totals.headline(),
+        tone => tone(totals.status),
+        results => totals.results,
+        gaps => totals.gaps.clone(),
+        devices => Value::from(Serde(&totals.devices)),
+        news => Value::from(Serde(Vec::from_iter(&totals.topics))),
         changes => run.version_changes.iter().map(ToString::to_string).collect::<Vec<_>>(),
     }
 }
 
-pub fn markdown(digest: &Digest, run: &Run) -> io::Result<String> {
-    template::render("overview.md", context! { run => outline(digest, run) })
+pub fn markdown(totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
+    template::render("overview.md", context! { run => outline(totals, run) })
         .map_err(io::Error::other)
 }
 
-pub fn html(ledger: &Ledger, digest: &Digest, run: &Run) -> io::Result<String> {
+pub fn html(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
     let cell = |entry: &SummaryEntry| Cell {
-        story: Item::of(entry).story,
+        story: Item::of(entry).description,
         tone: if entry.status() == entry.verdict.status() {
             tone(entry.status())
         } else {
@@ -90,18 +91,23 @@ pub fn html(ledger: &Ledger, digest: &Digest, run: &Run) -> io::Result<String> {
         message: entry.message.clone(),
     };
     let is_listed = |entry: &SummaryEntry| {
-        entry.generated.is_none() || entry.verdict.status() > Status::Lacking
+        entry.generated.is_none() || entry.verdict.status() > Status::Incomplete
     };
-    let rows = digest.table(ledger, is_listed, cell);
+    let rows = totals.table(spool, is_listed, cell);
 
     let mut causes = BTreeMap::<_, Cause>::new();
-    for entry in ledger
+    for entry in spool
         .entries()
         .filter(|entry| entry.verdict.status() == Status::Finding)
     {
         let unreduced = || format!("{}, not reduced", entry.verdict);
         let cause = causes
-            .entry(entry.signature.clone().unwrap_or_else(unreduced))
+            .entry(
+                entry
+                    .signature
+                    .as_ref()
+                    .map_or_else(unreduced, ToString::to_string),
+            )
             .or_default();
         cause.is_new |= Topic::all_of(&entry).any(|topic| topic == Topic::New);
         cause.findings.push(Finding::of(entry));
@@ -116,7 +122,7 @@ pub fn html(ledger: &Ledger, digest: &Digest, run: &Run) -> io::Result<String> {
     let (rows, causes) = (Value::from(Serde(rows)), Value::from(Serde(causes)));
     template::render(
         "overview.html",
-        context! { run => outline(digest, run), rows, causes },
+        context! { run => outline(totals, run), rows, causes },
     )
     .map_err(io::Error::other)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::verdict::{Cell, WorkItemMap};
-use crate::words;
+use crate::oracle::{Cell, WorkItemMap};
+use crate::text;
 
 const MAX_COLUMNS: usize = 64;
 const MAX_ROWS: usize = 16;
@@ -25,14 +25,14 @@ pub fn draw(map: &WorkItemMap) -> Vec<String> {
         } else {
             "s"
         };
-        format!("group{plural} {}", words::stretch(&row.groups))
+        format!("group{plural} {}", text::range(&row.groups))
     };
     let width = rows
         .iter()
         .map(|row| label(row).len())
         .fold("local id".len(), usize::max);
     let ids = (0..map.group_size).step_by(ids_per_column * COLUMNS_PER_LABEL);
-    let scale = words::joined(ids.map(|id| format!("{id:<COLUMNS_PER_LABEL$}")), "");
+    let scale = text::joined(ids.map(|id| format!("{id:<COLUMNS_PER_LABEL$}")), "");
 
     let mut lines = vec![format!("{:width$}  {}", "local id", scale.trim_end())];
     lines.extend(
@@ -45,7 +45,7 @@ pub fn draw(map: &WorkItemMap) -> Vec<String> {
             .map(|row| row.groups.clone().count())
             .sum::<usize>();
     if hidden > 0 {
-        lines.push(format!("and {}", words::counted(hidden, "more group")));
+        lines.push(format!("and {}", text::counted(hidden, "more group")));
     }
 
     let mut legend = format!("{WRONG} wrong, . right");

@@ -2,7 +2,8 @@
 
 use minijinja::{Value, context};
 
-use crate::case::{Buffer, Contents, ElementType, Random};
+use crate::case::{Buffer, Contents, Random};
+use crate::element::ElementType;
 
 /// What the template `recipes.c` needs to compute the buffer's elements, if they have a recipe.
 pub fn of(buffer: &Buffer) -> Option<Value> {

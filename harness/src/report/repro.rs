@@ -4,12 +4,15 @@ use minijinja::{Value, context};
 use zediff_reference::{Address, Argument};
 
 use super::folder::Files;
-use super::{CaseResult, Finding, issue, recipe, template};
-use crate::case::{ElementType, Kind};
-use crate::device::{Api, Memory, Stage, needs_address};
+use super::{issue, recipe, template};
+use crate::device::{Api, Stage, needs_address};
+use crate::element::{ElementType, NumberKind};
+use crate::memory_kind::MemoryKind;
 use crate::opencl_c::Rendering;
-use crate::verdict::{Exhibit, Ground, Verdict};
-use crate::words;
+use crate::oracle::{DecidedBy, Reproducer};
+use crate::results::{CaseResult, Finding};
+use crate::text;
+use crate::verdict::Verdict;
 use zediff_virtual_gpu::spirv::Binary;
 
 /// Longer contents and larger modules are read from files.
@@ -24,24 +27,24 @@ const LINE_WIDTH: usize = 110;
 pub fn write(
     result: &CaseResult,
     finding: &Finding,
-    exhibit: &Exhibit,
+    reproducer: &Reproducer,
     as_c: Option<&Rendering>,
     files: &mut Files,
 ) -> Result<(), minijinja::Error> {
-    let (ruling, case) = (finding.ruling(&result.ruling), &finding.case);
+    let (assessment, case) = (finding.assessment(&result.assessment), &finding.case);
     let api = result
         .device
         .as_ref()
         .map_or(Api::LevelZero, |device| device.api);
     let as_c = as_c.filter(|_| api == Api::OpenClC);
-    let has_guards = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
+    let has_guards = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
     // A kernel that fails to build may be undefined to run.
-    let launches = ruling.ground == Ground::Device(Stage::Run);
+    let launches = assessment.decided_by == DecidedBy::Device(Stage::Run);
     let mut buffers = Vec::new();
     for (index, (buffer, bytes)) in case
         .buffers
         .iter()
-        .zip(&exhibit.inputs)
+        .zip(&reproducer.inputs)
         .enumerate()
         .filter(|_| launches)
     {
@@ -56,14 +59,15 @@ pub fn write(
             index, len,
             name => buffer.name.as_str(),
             size => ty.size(),
-            kind => match ty.kind() { Kind::Signed => "SIGNED", Kind::Unsigned => "UNSIGNED", Kind::Float => "FLOAT" },
+            kind => match ty.kind() { NumberKind::Signed => "SIGNED", NumberKind::Unsigned => "UNSIGNED", NumberKind::Float => "FLOAT" },
             infinity => if ty.is_float() { number(ty.round(f64::INFINITY)) } else { number(0) },
-            memory => match buffer.memory { Memory::Device => "DEVICE", Memory::Shared => "SHARED", Memory::Host => "HOST" },
+            memory => match buffer.memory { MemoryKind::Device => "DEVICE", MemoryKind::Shared => "SHARED", MemoryKind::Host => "HOST" },
             values => is_listed.then(|| filled((0..listed).map(|index| number(ty.get(bytes, index))))),
             file, recipe,
         });
     }
-    let calls = exhibit.calls.iter().map(|(entry, launch, arguments)| {
+    let calls = reproducer.calls.iter().map(|call| {
+ let (entry, launch, arguments) = (&call.entry, &call.launch, &call.arguments);
         let has_address =
             |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
         context! {
@@ -73,10 +77,10 @@ pub fn write(
             group_size => launch.group_size.to_vec(),
             offset => (launch.offset != [0; 3]).then(|| launch.offset.to_vec()),
             arguments => arguments.iter().map(argument).collect::<Vec<_>>(),
-            is_indirect => exhibit.calls.len() > 1 || arguments.iter().any(has_address),
+            is_indirect => reproducer.calls.len() > 1 || arguments.iter().any(has_address),
         }
     });
-    let checks = exhibit.checks.iter().map(|check| {
+    let checks = reproducer.checks.iter().map(|check| {
         let ty = case.buffers[check.buffer].ty;
         // An empty range is one whose ends are the wrong way round.
         let (low, high) = check.range.unwrap_or((1, 0));
@@ -86,15 +90,15 @@ pub fn write(
         context! {
             buffer => check.buffer, index => check.index, low => number(low), high => number(high),
             may_be_nan => u8::from(check.may_be_nan),
-            text => words::joined(range.into_iter().chain(check.may_be_nan.then(|| "NaN".to_owned())), " or "),
+            text => text::joined(range.into_iter().chain(check.may_be_nan.then(|| "NaN".to_owned())), " or "),
         }
     });
-    let mut binary = exhibit.program.module.binary().to_vec();
+    let mut binary = reproducer.program.module.binary().to_vec();
     // As the OpenCL back end does.
-    if let Some(mut module) =
-        Binary::parse(&binary).filter(|_| api == Api::OpenCl && !exhibit.spec_constants.is_empty())
+    if let Some(mut module) = Binary::parse(&binary)
+        .filter(|_| api == Api::OpenCl && !reproducer.spec_constants.is_empty())
     {
-        module.specialize_with(&exhibit.spec_constants);
+        module.specialize_with(&reproducer.spec_constants);
         binary = module.to_bytes();
         files.add("kernel.spv", &binary[..]);
     }
@@ -105,21 +109,26 @@ pub fn write(
         )
     });
     // On a slow machine, an alarm would come before any other fault.
-    let seconds = (ruling.verdict == Verdict::Hung)
-        .then(|| exhibit.timeout.as_secs_f64().ceil().min(MAX_ALARM_SECONDS) as u64);
+    let seconds = (assessment.verdict == Verdict::Hung).then(|| {
+        reproducer
+            .timeout
+            .as_secs_f64()
+            .ceil()
+            .min(MAX_ALARM_SECONDS) as u64
+    });
     let context = context! {
         buffers, launches, module, has_guards,
         api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
         code_file => if as_c.is_some() { "kernel.cl" } else { "kernel.spv" },
         device => result.device.as_ref().map_or("", |device| &device.name),
-        uses_addresses => has_guards || exhibit.calls.len() > 1 || exhibit.calls.iter().flat_map(|call| &call.2).any(needs_address),
+        uses_addresses => has_guards || reproducer.calls.len() > 1 || reproducer.calls.iter().flat_map(|call| &call.arguments).any(needs_address),
         title => issue::title(result, finding),
         options => format!("{} {}", as_c.map_or("", Rendering::standard), case.kernel.build_options).trim(),
-        constants => exhibit.spec_constants.iter().map(|&(id, bits)| context! { id, bits => number(bits) }).collect::<Vec<_>>(),
+        constants => reproducer.spec_constants.iter().map(|&(id, bits)| context! { id, bits => number(bits) }).collect::<Vec<_>>(),
         calls => calls.collect::<Vec<_>>(),
         checks => checks.collect::<Vec<_>>(),
-        has_floats => exhibit.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
-        is_fatal => matches!(ruling.verdict, Verdict::Crashed | Verdict::Hung),
+        has_floats => reproducer.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
+        is_fatal => matches!(assessment.verdict, Verdict::Crashed | Verdict::Hung),
         seconds,
     };
     files.add("repro.c", template::render("repro.c", context)?);
@@ -161,7 +170,7 @@ fn number(bits: u64) -> String {
 
 /// The inside of an initializer.
 fn filled(items: impl Iterator<Item = String>) -> String {
-    let lines = words::filled(items, LINE_WIDTH);
+    let lines = text::filled(items, LINE_WIDTH);
     if lines.len() == 1 {
         lines.concat()
     } else {

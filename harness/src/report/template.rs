@@ -3,7 +3,7 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
-use crate::words;
+use crate::text;
 
 const TEMPLATES: [(&str, &str); 8] = [
     ("overview.html", include_str!("templates/overview.html.j2")),
@@ -36,7 +36,7 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
     environment.add_filter("fenced", |text: &str, language: &str| {
         fenced(text, language)
     });
-    environment.add_filter("c_string", |text: &str| words::c_string(text));
+    environment.add_filter("c_string", |text: &str| text::c_string(text));
     TEMPLATES
         .into_iter()
         .try_for_each(|(name, source)| environment.add_template(name, source))?;
@@ -54,7 +54,7 @@ fn fence(text: &str, least: usize) -> String {
 
 /// Safe in a table's cell too.
 fn code_span(text: &str) -> String {
-    let text = words::printable(text)
+    let text = text::printable(text)
         .replace('\n', "\\n")
         .replace('|', "\u{a6}");
     let (fence, gap) = (
@@ -72,6 +72,6 @@ fn fenced(text: &str, language: &str) -> String {
     let fence = fence(text, 3);
     format!(
         "{fence}{language}\n{}\n{fence}",
-        words::printable(text).trim_end()
+        text::printable(text).trim_end()
     )
 }

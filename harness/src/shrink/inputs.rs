@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::search::Search;
 use super::trees::{Smaller, Stretches};
-use crate::case::{Arg, Case, Contents, ElementType, Expression, Scalar};
+use crate::case::{Arg, Case, Contents, Expression, Scalar};
+use crate::element::ElementType;
 
 /// A longer buffer keeps its recipe, which says more to a reader than a list of that many values.
 const MAX_LISTED_ELEMENTS: usize = 1024;
@@ -39,7 +40,7 @@ fn lanes(case: &mut Case) -> Vec<(ElementType, &mut Scalar)> {
 fn shrink_argument(search: &mut Search, lane: usize) {
     let mut case = search.best().clone();
     let (ty, scalar) = lanes(&mut case).swap_remove(lane);
-    let Ok(bits) = scalar.bits(ty, &search.best().launch, &search.best().args.place) else {
+    let Ok(bits) = scalar.bits(ty, &search.best().launch, &search.best().args.span) else {
         return;
     };
     simplify(search, ty, bits, |case, bits| {

@@ -56,7 +56,9 @@ fn shrink_earlier(search: &mut Search) {
 /// Runs the work-item that goes wrong alone, under its own global id and on the buffers as they are.
 fn isolate_culprit(search: &mut Search) {
     let launch = *search.best().launch;
-    let culprit = search.judge().culprit(search.best(), search.ruling());
+    let culprit = search
+        .oracle()
+        .first_wrong_work_item(search.best(), search.assessment());
     let Some(offset) = culprit.filter(|_| launch.items() > 1) else {
         return;
     };
@@ -196,7 +198,7 @@ fn tie(length: &mut Expression, tied: impl FnOnce(i128) -> Option<Expression>) {
 /// A fault that lies in one work-item's data needs every item before it, unless that data moves to the front.
 fn bring_fault_forward(search: &mut Search) {
     let (case, items) = (search.best(), search.best().launch.items() as usize);
-    let Some(mismatch) = search.ruling().mismatches.first() else {
+    let Some(mismatch) = search.assessment().mismatches.first() else {
         return;
     };
     let (buffer, first_wrong) = (mismatch.buffer, mismatch.indices[0]);
@@ -217,8 +219,8 @@ fn bring_fault_forward(search: &mut Search) {
             buffer.contents = Contents::Data(Arc::new(bytes));
         }
     }
-    search.offer_if(candidate, |ruling| {
-        ruling
+    search.offer_if(candidate, |assessment| {
+        assessment
             .mismatches
             .iter()
             .any(|mismatch| mismatch.buffer == buffer && mismatch.indices[0] < first_wrong)

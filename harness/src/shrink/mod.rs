@@ -3,11 +3,11 @@
 //! Each pass offers candidates to a [`Search`], which keeps one only if it is valid, free of undefined behaviour, and
 //! fails in the same way as the original. The passes take turns until none of them moves.
 
+mod classify;
 mod inputs;
 mod kernel;
 mod launch;
 mod search;
-mod signature;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -15,13 +15,13 @@ mod trees;
 
 use std::time::Duration;
 
-pub use self::signature::{MINIMUM, SUB_GROUP_SIZE, operation, operations, signature, with_idioms};
+pub use self::classify::{MINIMUM, SUB_GROUP_SIZE, operation, operations, signature, with_idioms};
 pub use self::source::shrink_source;
 
 use self::search::Search;
 use crate::case::Case;
 use crate::device::{Device, Stage};
-use crate::verdict::{Ground, Judge, Ruling};
+use crate::oracle::{Assessment, DecidedBy, Oracle};
 
 /// One way of making cases smaller, with its name.
 type Pass = (&'static str, fn(&mut Search));
@@ -35,8 +35,8 @@ const OF_A_RUN: [Pass; 3] = [
 const OF_A_BUILD: [Pass; 2] = [("launch", launch::collapse), ("kernel", kernel::shrink)];
 
 /// What shrinking may use.
-pub struct Means<'a> {
-    pub judge: &'a Judge,
+pub struct ShrinkContext<'a> {
+    pub oracle: &'a Oracle,
     /// Alike, and at least one. Candidates are tried on all at once.
     pub devices: Vec<&'a mut dyn Device>,
     pub budget: Duration,
@@ -49,15 +49,19 @@ pub struct Means<'a> {
 /// The smallest case that was found.
 pub struct Shrunk {
     pub case: Case,
-    pub ruling: Ruling,
+    pub assessment: Assessment,
     pub candidates: usize,
     /// By its budget, or by the user.
     pub was_cut_short: bool,
 }
 
 /// Shrinks a case that got this ruling from a device, if it gets it again.
-pub fn shrink<'a>(case: &Case, ruling: &'a Ruling, means: Means<'a>) -> Option<Shrunk> {
-    let Ground::Device(stage) = ruling.ground else {
+pub fn shrink<'a>(
+    case: &Case,
+    assessment: &'a Assessment,
+    means: ShrinkContext<'a>,
+) -> Option<Shrunk> {
+    let DecidedBy::Device(stage) = assessment.decided_by else {
         return None;
     };
     let passes = if stage == Stage::Run {
@@ -65,7 +69,7 @@ pub fn shrink<'a>(case: &Case, ruling: &'a Ruling, means: Means<'a>) -> Option<S
     } else {
         &OF_A_BUILD
     };
-    let mut search = Search::start(case, ruling, means)?;
+    let mut search = Search::start(case, assessment, means)?;
     loop {
         let before = search.steps_taken();
         passes

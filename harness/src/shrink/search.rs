@@ -7,22 +7,22 @@ use std::{panic, thread};
 
 use proptest::strategy::ValueTree;
 
-use super::{Means, Shrunk};
+use super::{ShrinkContext, Shrunk};
 use crate::case::{Buffer, Case};
 use crate::device::Device;
 use crate::internal_error::Failpoint;
 use crate::interrupt::{self, Limit};
+use crate::oracle::{Assessment, Oracle};
 use crate::threads;
-use crate::verdict::{Judge, Ruling};
 
 pub struct Search<'a> {
-    original: &'a Ruling,
+    original: &'a Assessment,
     /// The names of the buffers that the device got right at first. A fault in them is another fault.
     innocent: Vec<String>,
-    means: Means<'a>,
+    means: ShrinkContext<'a>,
     pass: &'static str,
     best: Case,
-    ruling: Ruling,
+    assessment: Assessment,
     steps_taken: usize,
     tried: HashSet<u64>,
     deadline: Instant,
@@ -30,7 +30,11 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Starts from the case less its `expect`, which no candidate could keep. That must fail again.
-    pub fn start(case: &Case, original: &'a Ruling, mut means: Means<'a>) -> Option<Self> {
+    pub fn start(
+        case: &Case,
+        original: &'a Assessment,
+        mut means: ShrinkContext<'a>,
+    ) -> Option<Self> {
         let deadline = Instant::now() + means.budget;
         let mut best = case.clone();
         best.buffers
@@ -49,12 +53,12 @@ impl<'a> Search<'a> {
             .filter(is_innocent)
             .collect();
         let test = Test {
-            judge: means.judge,
+            oracle: means.oracle,
             original,
             innocent: &innocent,
             repeats: means.repeats,
         };
-        let ruling = test.run(&best, *means.devices.first_mut()?)?;
+        let assessment = test.run(&best, *means.devices.first_mut()?)?;
         let tried = HashSet::from([fingerprint(&best)]);
         Some(Self {
             original,
@@ -62,7 +66,7 @@ impl<'a> Search<'a> {
             means,
             pass: "case",
             best,
-            ruling,
+            assessment,
             steps_taken: 0,
             tried,
             deadline,
@@ -73,12 +77,12 @@ impl<'a> Search<'a> {
         &self.best
     }
 
-    pub fn ruling(&self) -> &Ruling {
-        &self.ruling
+    pub fn assessment(&self) -> &Assessment {
+        &self.assessment
     }
 
-    pub fn judge(&self) -> &'a Judge {
-        self.means.judge
+    pub fn oracle(&self) -> &'a Oracle {
+        self.means.oracle
     }
 
     /// How many candidates can be tried at once.
@@ -102,23 +106,26 @@ impl<'a> Search<'a> {
     }
 
     /// The ruling on a case that is only to tell something of the best one.
-    pub fn ask(&mut self, case: &Case) -> Option<Ruling> {
+    pub fn ask(&mut self, case: &Case) -> Option<Assessment> {
         let is_new = !self.is_over() && self.tried.insert(fingerprint(case));
         is_new.then(|| {
             self.means
-                .judge
-                .rule_on_candidate(case, self.means.devices[0], self.original)
+                .oracle
+                .evaluate_candidate(case, self.means.devices[0], self.original)
         })
     }
 
     /// Whether a candidate is new, and as sound as the best case. A core is better spent on one that is.
     pub fn is_worth_a_build(&self, candidate: &Case) -> bool {
         !self.tried.contains(&fingerprint(candidate))
-            && self.means.judge.admits(candidate, &self.ruling)
+            && self
+                .means
+                .oracle
+                .is_as_well_defined(candidate, &self.assessment)
     }
 
     /// As [`Self::offer_first`], for one candidate that only its ruling can show to be better.
-    pub fn offer_if(&mut self, candidate: Case, is_better: impl Fn(&Ruling) -> bool) -> bool {
+    pub fn offer_if(&mut self, candidate: Case, is_better: impl Fn(&Assessment) -> bool) -> bool {
         !self.is_over() && self.try_together(vec![(0, candidate)], is_better).is_some()
     }
 
@@ -143,18 +150,18 @@ impl<'a> Search<'a> {
     fn try_together(
         &mut self,
         mut batch: Vec<(usize, Case)>,
-        is_better: impl Fn(&Ruling) -> bool,
+        is_better: impl Fn(&Assessment) -> bool,
     ) -> Option<usize> {
         batch.retain(|(_, candidate)| self.tried.insert(fingerprint(candidate)));
         (self.means.show)(self.pass, &self.best);
-        let Means {
-            judge,
+        let ShrinkContext {
+            oracle,
             repeats,
             ref mut devices,
             ..
         } = self.means;
         let test = Test {
-            judge,
+            oracle,
             original: self.original,
             innocent: &self.innocent,
             repeats,
@@ -163,9 +170,10 @@ impl<'a> Search<'a> {
         let mut failing = batch
             .into_iter()
             .zip(rulings)
-            .filter_map(|(candidate, ruling)| Some((candidate, ruling?)));
-        let ((number, candidate), ruling) = failing.find(|(_, ruling)| is_better(ruling))?;
-        (self.best, self.ruling) = (candidate, ruling);
+            .filter_map(|(candidate, assessment)| Some((candidate, assessment?)));
+        let ((number, candidate), assessment) =
+            failing.find(|(_, assessment)| is_better(assessment))?;
+        (self.best, self.assessment) = (candidate, assessment);
         self.steps_taken += 1;
         Some(number)
     }
@@ -196,8 +204,8 @@ impl<'a> Search<'a> {
     pub fn finish(mut self, was_cut_short: bool) -> Shrunk {
         for (index, buffer) in self.best.buffers.iter_mut().enumerate() {
             match self
-                .ruling
-                .remarks
+                .assessment
+                .evidence
                 .reference
                 .as_ref()
                 .and_then(|outcome| outcome.buffer(index))
@@ -212,7 +220,7 @@ impl<'a> Search<'a> {
         let candidates = self.tried.len() - 1;
         Shrunk {
             case: self.best,
-            ruling: self.ruling,
+            assessment: self.assessment,
             candidates,
             was_cut_short,
         }
@@ -221,8 +229,8 @@ impl<'a> Search<'a> {
 
 /// What a candidate must do.
 struct Test<'a> {
-    judge: &'a Judge,
-    original: &'a Ruling,
+    oracle: &'a Oracle,
+    original: &'a Assessment,
     innocent: &'a [String],
     repeats: usize,
 }
@@ -233,7 +241,7 @@ impl Test<'_> {
         &self,
         batch: &[(usize, Case)],
         devices: &mut [&mut dyn Device],
-    ) -> Vec<Option<Ruling>> {
+    ) -> Vec<Option<Assessment>> {
         let limit = Limit::current();
         let mut pairs = batch.iter().map(|(_, candidate)| candidate).zip(devices);
         let Some((first, first_device)) = pairs.next() else {
@@ -263,17 +271,18 @@ impl Test<'_> {
     }
 
     /// The ruling, if in one of some runs it fails as the original does.
-    fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Ruling> {
-        let is_in_same_place = |ruling: &Ruling| {
-            let mut mismatches = ruling.mismatches.iter();
+    fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Assessment> {
+        let is_in_same_place = |assessment: &Assessment| {
+            let mut mismatches = assessment.mismatches.iter();
             self.original.mismatches.is_empty()
                 || mismatches.any(|mismatch| !self.innocent.contains(&mismatch.name))
         };
         let mut rulings = (0..self.repeats).map(|_| {
-            self.judge
-                .rule_on_candidate(candidate, device, self.original)
+            self.oracle
+                .evaluate_candidate(candidate, device, self.original)
         });
-        rulings.find(|ruling| ruling.fails_like(self.original) && is_in_same_place(ruling))
+        rulings
+            .find(|assessment| assessment.fails_like(self.original) && is_in_same_place(assessment))
     }
 }
 

@@ -7,41 +7,41 @@ use proptest::strategy::ValueTree;
 use super::Shrunk;
 use super::trees::Stretches;
 use crate::case::{Case, Language};
-use crate::verdict::{Judge, Ruling};
+use crate::oracle::{Assessment, Oracle};
 use crate::{frontend, interrupt};
 
 pub fn shrink_source(
     case: &Case,
-    ruling: &Ruling,
-    judge: &Judge,
+    assessment: &Assessment,
+    oracle: &Oracle,
     budget: Duration,
 ) -> Option<Shrunk> {
-    let (deadline, settings) = (Instant::now() + budget, judge.settings());
+    let (deadline, settings) = (Instant::now() + budget, oracle.settings());
     let is_over = || interrupt::is_asked() || Instant::now() >= deadline;
     let offer = |language, text| {
         let case = case.clone().with_text(language, text);
-        Some(judge.check(&case))
-            .filter(|found| found.fails_like(ruling))
-            .map(|ruling| (case, ruling))
+        Some(oracle.check(&case))
+            .filter(|found| found.fails_like(assessment))
+            .map(|assessment| (case, assessment))
     };
     let ir = frontend::llvm_text(&case.kernel.code, settings.timeout);
     let reduced = ir.and_then(|ir| {
         frontend::llvm_reduce(
             &case.kernel.code,
             &ir,
-            &ruling.symptom(),
+            &assessment.symptom(),
             budget,
             settings.threads,
         )
     });
     if let Some((text, candidates)) = reduced {
-        let (was_cut_short, (case, ruling)) = (
+        let (was_cut_short, (case, assessment)) = (
             is_over(),
             interrupt::with_grace(|| offer(Language::LlvmAssembly, text))?,
         );
         return Some(Shrunk {
             case,
-            ruling,
+            assessment,
             candidates,
             was_cut_short,
         });
@@ -51,7 +51,7 @@ pub fn shrink_source(
     let code = &case.kernel.code;
     let source = code
         .text
-        .read(&code.place)
+        .read(&code.span)
         .ok()
         .filter(|_| code.language != Language::LlvmBitcode)?;
     let mut lines: Vec<&str> = source.text.split_inclusive('\n').collect();
@@ -69,9 +69,9 @@ pub fn shrink_source(
             None => stretches.complicate(),
         };
     }
-    best.map(|(case, ruling)| Shrunk {
+    best.map(|(case, assessment)| Shrunk {
         case,
-        ruling,
+        assessment,
         candidates,
         was_cut_short: moved,
     })

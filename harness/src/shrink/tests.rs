@@ -2,14 +2,14 @@
 
 use super::*;
 use crate::device::{DeviceOutcome, Job};
-use crate::testing::{Scripted, copy, copy_case, judge};
+use crate::testing::{Scripted, copy, copy_case, oracle};
 
 const AMPLE: Duration = Duration::from_secs(3600);
 
 /// `store` has the size of a group and the value to copy, and gives the value that arrives.
 fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 + Sync) -> Shrunk {
-    let judge = judge();
-    let module = judge.program(case).unwrap().module.clone();
+    let oracle = oracle();
+    let module = oracle.program(case).unwrap().module.clone();
     let mut device = Scripted::new(|job: &Job| {
         let size = job.calls[0].launch.group_size[0] as usize;
         match job.stage {
@@ -22,15 +22,15 @@ fn shrunk(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 + Syn
             Stage::Run => DeviceOutcome::Ran(copy(job, |_, value| store(size, value))),
         }
     });
-    let ruling = judge.rule(case, &mut device);
-    let means = Means {
-        judge: &judge,
+    let assessment = oracle.evaluate(case, &mut device);
+    let means = ShrinkContext {
+        oracle: &oracle,
         devices: vec![&mut device],
         budget,
         repeats: 1,
         show: &|_, _| {},
     };
-    shrink(case, &ruling, means).unwrap()
+    shrink(case, &assessment, means).unwrap()
 }
 
 fn shape(shrunk: &Shrunk) -> (u32, u32) {
@@ -50,7 +50,7 @@ fn a_fault_in_the_data_shrinks_to_one_work_item_and_the_least_value() {
         |_, value| if value > 99_000 { 0 } else { value },
     );
     assert_eq!(shape(&shrunk), (1, 1));
-    assert_eq!(shrunk.ruling.mismatches[0].samples[0].expected, 99_001);
+    assert_eq!(shrunk.assessment.mismatches[0].samples[0].expected, 99_001);
 }
 
 #[test]

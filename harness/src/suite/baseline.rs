@@ -7,8 +7,9 @@ use std::path::{Component, Path, PathBuf};
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 
 use crate::device::DeviceSpec;
-use crate::fault::Rejection;
-use crate::report::{Change, Summary, SummaryEntry, VersionChange};
+use crate::diagnostic::Rejection;
+use crate::results::{Change, Summary, SummaryEntry, VersionChange};
+use crate::signature::Signature;
 use crate::verdict::{Status, Verdict};
 
 /// It keeps only what comparing needs.
@@ -17,7 +18,7 @@ pub struct Baseline {
     cases: BTreeMap<PathBuf, Box<[Earlier]>>,
     devices: Vec<Device>,
     /// Of all its findings, and of what its campaigns knew.
-    pub signatures: BTreeSet<String>,
+    pub signatures: BTreeSet<Signature>,
     /// Its run did not come to its end.
     pub is_unfinished: bool,
 }
@@ -27,7 +28,7 @@ struct Earlier {
     verdict: Verdict,
     /// For a case that did not run, its verdict in the baseline before.
     carried_over: Option<Verdict>,
-    signature: Option<Box<str>>,
+    signature: Option<Box<Signature>>,
 }
 
 #[derive(PartialEq)]
@@ -56,9 +57,9 @@ fn change(then: Option<Verdict>, now: Verdict) -> Change {
     let Some(then) = then else { return Change::New };
     match (then.status(), now.status()) {
         _ if then == now => Change::Same,
-        (Status::Lacking, _) => Change::New,
-        (_, Status::Lacking) => Change::Lost,
-        (Status::Finding | Status::Faulty, Status::Clean) => Change::Fixed,
+        (Status::Incomplete, _) => Change::New,
+        (_, Status::Incomplete) => Change::Lost,
+        (Status::Finding | Status::UserError, Status::Clean) => Change::Fixed,
         _ => Change::New,
     }
 }
@@ -102,7 +103,7 @@ impl Baseline {
                 entry.device_id = self.devices[earlier.device].id.clone();
             }
             if (entry.was.is_none() || is_unreached) && entry.signature.is_none() {
-                entry.signature = earlier.signature.as_deref().map(str::to_owned);
+                entry.signature = earlier.signature.as_deref().cloned();
             }
             changes.extend(self.devices[earlier.device].changes(entry));
         }
@@ -178,7 +179,7 @@ impl Baseline {
     fn lost(&self, case: &Path, earlier: &Earlier, why: &str) -> Option<SummaryEntry> {
         let mut entry = SummaryEntry::not_run(case, self.devices[earlier.device].id.clone(), why);
         (entry.change, entry.was) = (Some(Change::Lost), Some(earlier.verdict));
-        (earlier.verdict.status() != Status::Lacking).then_some(entry)
+        (earlier.verdict.status() != Status::Incomplete).then_some(entry)
     }
 
     fn partners(&self, entries: &[SummaryEntry]) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {

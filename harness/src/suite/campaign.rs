@@ -1,29 +1,21 @@
 //! A run on generated kernels, which learns what it has found and looks for something else.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Member, Origin, Task};
+use super::{CasePath, Origin, Task};
 use crate::interrupt;
+use crate::results::Bucket;
+use crate::signature::Signature;
 
 const MAX_WEIGHT: usize = 6;
 
 pub struct Campaign {
     seed: u64,
     pub deadline: Option<Instant>,
-    causes: Mutex<BTreeMap<String, Cause>>,
-}
-
-/// The findings with one signature.
-#[derive(Clone, Default)]
-pub struct Cause {
-    pub findings: usize,
-    /// It was understood before this campaign.
-    pub is_known: bool,
-    pub report: Option<PathBuf>,
+    causes: Mutex<BTreeMap<Signature, Bucket>>,
 }
 
 impl Campaign {
@@ -35,18 +27,18 @@ impl Campaign {
         }
     }
 
-    pub fn know(&self, signature: &str) {
+    pub fn know(&self, signature: &Signature) {
         self.causes.lock().insert(
-            signature.to_owned(),
-            Cause {
+            signature.clone(),
+            Bucket {
                 is_known: true,
-                ..Cause::default()
+                ..Bucket::default()
             },
         );
     }
 
     /// By signature.
-    pub fn causes(&self) -> BTreeMap<String, Cause> {
+    pub fn causes(&self) -> BTreeMap<Signature, Bucket> {
         self.causes.lock().clone()
     }
 
@@ -66,7 +58,7 @@ impl Campaign {
         }
         let name = self.name(number);
         Task {
-            member: Member {
+            member: CasePath {
                 path: name.clone().into(),
                 is_named: false,
                 report_name: name,
@@ -84,24 +76,24 @@ impl Campaign {
     }
 
     /// Counts a finding. Only the first with each signature is news, and gets a report.
-    pub fn count(&self, signature: &str) -> bool {
+    pub fn count(&self, signature: &Signature) -> bool {
         let mut causes = self.causes.lock();
-        let cause = causes.entry(signature.to_owned()).or_default();
+        let cause = causes.entry(signature.clone()).or_default();
         cause.findings += 1;
         cause.findings == 1 && !cause.is_known
     }
 
-    pub fn is_known(&self, signature: &str) -> bool {
+    pub fn is_known(&self, signature: &Signature) -> bool {
         self.causes
             .lock()
             .get(signature)
             .is_some_and(|cause| cause.is_known)
     }
 
-    pub fn set_report(&self, signature: &str, report: &str) {
+    pub fn set_report(&self, signature: &Signature, report: &str) {
         self.causes
             .lock()
-            .entry(signature.to_owned())
+            .entry(signature.clone())
             .or_default()
             .report = Some(report.into());
     }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::device::{
-    Attempt, Device, DeviceInfo, DeviceSpec, Job, Nature, Products, Unavailable, Workers,
+    Attempt, BuildArtifacts, Device, DeviceInfo, DeviceSpec, Job, Unavailable, Workers,
 };
 
 /// What each case of a run gets one result for.
@@ -105,7 +105,7 @@ impl Handle {
     }
 
     fn is_real(&self) -> bool {
-        self.info.nature == Nature::Real
+        self.info.is_real()
     }
 }
 
@@ -118,7 +118,7 @@ impl Device for Handle {
         self.device.lock().run(job)
     }
 
-    fn products(&mut self) -> Option<Products> {
-        self.device.lock().products()
+    fn artifacts(&mut self) -> Option<BuildArtifacts> {
+        self.device.lock().artifacts()
     }
 }

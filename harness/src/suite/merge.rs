@@ -5,18 +5,18 @@ use std::path::PathBuf;
 
 use super::Baseline;
 use super::baseline::key;
-use crate::fault::{Fault, Rejection};
-use crate::report::{Run, Summary, SummaryEntry};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::results::{RunInfo, Summary, SummaryEntry};
 
 pub fn merge(
     paths: &[PathBuf],
     baseline: Option<&Baseline>,
-) -> Result<(Run, Vec<SummaryEntry>), Rejection> {
+) -> Result<(RunInfo, Vec<SummaryEntry>), Rejection> {
     let read = |path| Summary::<Vec<SummaryEntry>>::read(path).map(|summary| (summary, path));
     let mut summaries = Rejection::gather(paths.iter().map(|path| read(path)))?;
     summaries.sort_by(|(a, _), (b, _)| a.run.shards.first().cmp(&b.run.shards.first()));
 
-    let (mut run, mut entries, mut origins) = (Run::default(), Vec::new(), HashMap::new());
+    let (mut run, mut entries, mut origins) = (RunInfo::default(), Vec::new(), HashMap::new());
     for (index, (summary, path)) in summaries.into_iter().enumerate() {
         for entry in &summary.results {
             let identity = (
@@ -31,7 +31,7 @@ pub fn merge(
                     "{one} and {two} both have a result for {} on one device",
                     entry.case
                 );
-                return Err(Fault::new(message)
+                return Err(Diagnostic::new(message)
                     .remedy("give each shard once, and none of another run")
                     .into());
             }
@@ -60,10 +60,10 @@ pub fn merge(
 
 /// These are all the results there are, so whatever else the baseline has is lost.
 fn compared(
-    mut run: Run,
+    mut run: RunInfo,
     entries: Vec<SummaryEntry>,
     baseline: &Baseline,
-) -> (Run, Vec<SummaryEntry>) {
+) -> (RunInfo, Vec<SummaryEntry>) {
     let mut cases = HashMap::<_, (Vec<usize>, Vec<SummaryEntry>)>::new();
     for (place, entry) in entries.into_iter().enumerate() {
         let (places, entries) = cases.entry(key(&entry.case)).or_default();

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::report::Part;
-use crate::words;
+use crate::results::ShardId;
+use crate::text;
 
 /// More that are missing are only counted.
 const MAX_NAMED: usize = 20;
@@ -43,9 +43,9 @@ impl Shard {
     }
 
     /// What its summary says of it.
-    pub fn of_series(self, series: impl FnOnce() -> String) -> BTreeSet<Part> {
+    pub fn of_series(self, series: impl FnOnce() -> String) -> BTreeSet<ShardId> {
         (self.of > 1)
-            .then(|| Part {
+            .then(|| ShardId {
                 series: series(),
                 of: self.of,
                 part: self.part,
@@ -56,9 +56,9 @@ impl Shard {
 }
 
 /// Drops the series that are whole, and says what each of the others lacks.
-pub fn missing_shards(parts: &mut BTreeSet<Part>) -> Vec<String> {
+pub fn missing_shards(parts: &mut BTreeSet<ShardId>) -> Vec<String> {
     let mut series = BTreeMap::<_, BTreeSet<_>>::new();
-    for Part {
+    for ShardId {
         series: name,
         of,
         part,
@@ -78,7 +78,7 @@ pub fn missing_shards(parts: &mut BTreeSet<Part>) -> Vec<String> {
         } else {
             ""
         };
-        format!("shard {}{more} of {name}", words::joined(absent, ", "))
+        format!("shard {}{more} of {name}", text::joined(absent, ", "))
     };
     series.into_iter().map(lack).collect()
 }

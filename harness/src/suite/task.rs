@@ -8,14 +8,17 @@ use serde_with::json::JsonString;
 use serde_with::{As, FromInto};
 
 use super::Target;
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
 use crate::internal_error::InternalError;
-use crate::report::{CaseResult, SummaryEntry, terminal};
-use crate::verdict::{Ground, Ruling, Verdict};
+use crate::oracle::{Assessment, DecidedBy};
+use crate::report::terminal;
+use crate::results::{CaseResult, SummaryEntry};
+use crate::signature::Signature;
+use crate::verdict::Verdict;
 
 /// One case of a run.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Member {
+pub struct CasePath {
     #[serde(with = "As::<FromInto<OsString>>")]
     pub path: PathBuf,
     /// The user named this file, and not a folder above it.
@@ -26,7 +29,7 @@ pub struct Member {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
-    pub member: Member,
+    pub member: CasePath,
     pub origin: Origin,
 }
 
@@ -40,13 +43,13 @@ pub enum Origin {
     Generated {
         seed: u64,
         number: u64,
-        avoid: Vec<String>,
+        avoid: Vec<Signature>,
     },
 }
 
 /// One result, without the buffers and modules behind it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct ResultRecord {
     #[serde(with = "As::<JsonString>")]
     pub entry: SummaryEntry,
     /// For the terminal.
@@ -64,37 +67,37 @@ pub trait Observer {
     fn show_activity(&self, _activity: &str) {}
 
     /// For each result, whether the baseline has its verdict too.
-    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
+    fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
         vec![false; records.len()]
     }
 
     /// Takes the results of the first targets, while there is more to do.
-    fn keep(&self, _records: &[Record]) {}
+    fn keep(&self, _records: &[ResultRecord]) {}
 
     /// As [`Self::keep`], before shrinking starts. It returns once the results are on disk.
-    fn save(&self, _records: &[Record]) {}
+    fn save(&self, _records: &[ResultRecord]) {}
 
     /// Whether the finding on the target with this index is to have a report.
-    fn is_news(&self, _target: usize, _signature: &str) -> bool {
+    fn is_news(&self, _target: usize, _signature: &Signature) -> bool {
         true
     }
 }
 
-impl Record {
+impl ResultRecord {
     /// `program` is how the user calls zediff.
     pub fn of(result: &CaseResult, program: &str) -> Self {
         Self {
             entry: SummaryEntry::of(result),
             text: terminal::result(result, program),
-            is_declined: result.ruling.ground == Ground::Declined,
+            is_declined: result.assessment.decided_by == DecidedBy::Declined,
             is_routine: result.is_routine(),
             is_preliminary: false,
         }
     }
 
     /// The result of a case that did not get a verdict in the ordinary way.
-    pub fn without_device(member: &Member, target: &Target, ruling: Ruling) -> Self {
-        let result = CaseResult::new(&member.path, member.is_named, ruling);
+    pub fn without_device(member: &CasePath, target: &Target, assessment: Assessment) -> Self {
+        let result = CaseResult::new(&member.path, member.is_named, assessment);
         // With no report there is no command to print.
         Self::of(
             &CaseResult {
@@ -108,20 +111,20 @@ impl Record {
     /// What a finding becomes when zediff fails while it follows it up.
     pub fn after_internal_error(
         &self,
-        member: &Member,
+        member: &CasePath,
         target: &Target,
         error: &InternalError,
     ) -> Self {
         let earlier = &self.entry;
         let message = earlier.message.as_deref().unwrap_or_default();
-        let verdict = Fault::new(format!(
+        let verdict = Diagnostic::new(format!(
             "before that, the verdict was `{}`: {message}",
             earlier.verdict
         ))
         .remedy("--no-shrink may give its report");
-        let mut ruling = Ruling::of_internal_error(error.to_fault());
-        ruling.faults.push(verdict);
-        let Self { entry, text, .. } = Self::without_device(member, target, ruling);
+        let mut assessment = Assessment::of_internal_error(error.to_diagnostic());
+        assessment.diagnostics.push(verdict);
+        let Self { entry, text, .. } = Self::without_device(member, target, assessment);
 
         let mut record = Self {
             text,

@@ -1,7 +1,7 @@
 //! Knowing the formats that people keep arrays in and zediff does not read. Their bytes are not their elements.
 
-use crate::case::ElementType;
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
+use crate::element::ElementType;
 
 const SAVE: &str = "save the array with `np.save`";
 const UNPACK: &str = "unpack it first";
@@ -103,7 +103,7 @@ const BYTE_FORMATS: [Foreign; 4] = [
 ];
 
 /// `extension` is in lower case.
-pub fn refuse(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Fault> {
+pub fn refuse(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Diagnostic> {
     let is_wide = ty.size() > 1;
     let mut formats = ARRAY_FORMATS
         .iter()
@@ -125,7 +125,7 @@ pub fn refuse(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Faul
     };
     let remedy =
         format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
-    Err(Fault::new(format!(
+    Err(Diagnostic::new(format!(
         "it is {name}, and zediff reads .npy files and raw elements"
     ))
     .remedy(remedy))
@@ -165,7 +165,7 @@ fn is_text(bytes: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::case::ElementType::{F32, U8};
+    use crate::element::ElementType::{F32, U8};
 
     #[test]
     fn numbers_in_text_are_refused_under_any_name_and_for_any_type() {

@@ -6,8 +6,9 @@ mod npy;
 use std::io;
 use std::path::Path;
 
-use super::{ElementType, buffer};
-use crate::fault::Fault;
+use super::buffer;
+use crate::diagnostic::Diagnostic;
+use crate::element::ElementType;
 use crate::source::read_at_most;
 
 /// How a file's bytes are taken.
@@ -22,7 +23,7 @@ pub enum Format {
 pub enum DataFileError {
     Io(io::Error),
     /// It was read, and holds no elements of this type.
-    Unfit(Fault),
+    Unfit(Diagnostic),
 }
 
 /// The file's elements, little-endian.
@@ -32,18 +33,18 @@ pub fn read(path: &Path, ty: ElementType, format: Format) -> Result<Vec<u8>, Dat
         decode(path, &mut bytes, ty).map_err(DataFileError::Unfit)?;
     }
     if bytes.len() % ty.size() != 0 {
-        let fault = Fault::new(format!(
+        let diagnostic = Diagnostic::new(format!(
             "its {} bytes are not a whole number of {ty} elements",
             bytes.len()
         ));
         return Err(DataFileError::Unfit(
-            fault.remedy("check the buffer's `type`, and that the file is whole"),
+            diagnostic.remedy("check the buffer's `type`, and that the file is whole"),
         ));
     }
     Ok(bytes)
 }
 
-fn decode(path: &Path, bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault> {
+fn decode(path: &Path, bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Diagnostic> {
     let extension = path
         .extension()
         .unwrap_or_default()

@@ -2,43 +2,42 @@
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
-use crate::case::{ElementType, Kind};
-use crate::fault::Fault;
+use crate::diagnostic::Diagnostic;
+use crate::element::{ElementType, NumberKind};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Leaves only the elements, little-endian.
-pub fn unwrap(bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Fault> {
+pub fn unwrap(bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Diagnostic> {
     let mut rest = bytes.as_slice();
     let header = NpyHeader::from_reader(&mut rest).map_err(|error| {
-        Fault::new(format!("its NumPy header is unreadable: {error}"))
+        Diagnostic::new(format!("its NumPy header is unreadable: {error}"))
             .remedy("save an array of numbers with `np.save`")
     })?;
     let stored = match header.dtype() {
         DType::Plain(stored) if holds(&stored, ty) => stored,
         other => {
-            let fault = Fault::new(format!(
+            let diagnostic = Diagnostic::new(format!(
                 "it holds NumPy's type {}, and the buffer's type is {ty}",
                 other.descr()
             ));
-            return Err(fault.remedy(remedy_for_type(&other, ty)));
+            return Err(diagnostic.remedy(remedy_for_type(&other, ty)));
         }
     };
     let found = rest.len() / stored.num_bytes().unwrap_or(ty.size());
     if header.len() != found as u64 {
-        let fault = Fault::new(format!(
+        let diagnostic = Diagnostic::new(format!(
             "its header promises {} elements, and {found} follow",
             header.len()
         ));
-        return Err(fault.remedy("save it again, as one array"));
+        return Err(diagnostic.remedy("save it again, as one array"));
     }
     if header.order() == Order::Fortran
         && header.shape().iter().filter(|&&side| side > 1).count() > 1
     {
-        let fault = Fault::new("the array is in Fortran order");
-        return Err(
-            fault.remedy("save `a.ravel()` for rows first, or `a.ravel('F')` for columns first")
-        );
+        let diagnostic = Diagnostic::new("the array is in Fortran order");
+        return Err(diagnostic
+            .remedy("save `a.ravel()` for rows first, or `a.ravel('F')` for columns first"));
     }
     bytes.drain(..bytes.len() - rest.len());
     if stored.endianness() == Endianness::Big {
@@ -53,12 +52,12 @@ fn holds(stored: &TypeStr, ty: ElementType) -> bool {
         // NumPy has no bfloat16, and keeps its bits in one of these.
         (TypeChar::RawData | TypeChar::Uint, ElementType::BF16) => has_size(2),
         (_, ElementType::BF16) => false,
-        (TypeChar::Float, _) => ty.kind() == Kind::Float && has_size(ty.size()),
+        (TypeChar::Float, _) => ty.kind() == NumberKind::Float && has_size(ty.size()),
         // The real and imaginary parts take turns, as in a kernel's `float2`.
-        (TypeChar::Complex, _) => ty.kind() == Kind::Float && has_size(2 * ty.size()),
+        (TypeChar::Complex, _) => ty.kind() == NumberKind::Float && has_size(2 * ty.size()),
         // Kernels do not record signedness, so integers of one width are interchangeable.
         (TypeChar::Int | TypeChar::Uint | TypeChar::Bool, _) => {
-            ty.kind() != Kind::Float && has_size(ty.size())
+            ty.kind() != NumberKind::Float && has_size(ty.size())
         }
         _ => false,
     }
@@ -77,7 +76,7 @@ fn remedy_for_type(found: &DType, ty: ElementType) -> String {
     };
     let is_signed = stored.type_char() == TypeChar::Int;
     let mut fitting = ElementType::all().filter(|&other| holds(stored, other));
-    match fitting.find(|other| (other.kind() == Kind::Signed) == is_signed) {
+    match fitting.find(|other| (other.kind() == NumberKind::Signed) == is_signed) {
         Some(other) => format!("give `type = \"{other}\"`, or save {conversion}"),
         None => format!("save {conversion}"),
     }

@@ -2,15 +2,16 @@
 
 use super::node::Node;
 use super::{element_type, shape};
-use crate::case::{Arg, Buffer, ElementType, Expression, Scalar, number};
-use crate::fault::{Fault, Rejection};
-use crate::source::Placed;
+use crate::case::{Arg, Buffer, Expression, Scalar, number};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::source::Spanned;
 
 const FORMS: [&str; 4] = ["buffer", "null", "local", "struct"];
 const EXAMPLE: &str = "`{ i32 = 1 }`, or a buffer's name in quotes";
 
 /// The kernel's arguments, or a struct's members. The TOML parser bounds how deep they nest.
-pub fn list(node: Node, buffers: &[Buffer]) -> Result<Vec<Placed<Arg>>, Rejection> {
+pub fn list(node: Node, buffers: &[Buffer]) -> Result<Vec<Spanned<Arg>>, Rejection> {
     let items = node
         .list()
         .ok_or_else(|| node.expected("a list, such as `[\"out\", { i32 = 1 }]`"))?;
@@ -49,7 +50,7 @@ fn arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
                 ("struct", _) => Ok(Arg::Struct(list(value, buffers)?)),
                 (_, Some(true)) => Ok(Arg::Null),
                 _ => Err(value
-                    .fault("`null` can only be true")
+                    .diagnostic("`null` can only be true")
                     .remedy("for any other pointer, name a buffer")
                     .into()),
             }
@@ -57,29 +58,29 @@ fn arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
         None => match table.entries().collect::<Vec<_>>()[..] {
             [(ref name, values)] => numbers(name, values),
             _ => Err(node
-                .fault("this is none of the forms of an argument")
+                .diagnostic("this is none of the forms of an argument")
                 .remedy(format!("write {EXAMPLE}"))
                 .into()),
         },
     }
 }
 
-fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Fault> {
+fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Diagnostic> {
     let name = node.string()?;
     buffers
         .iter()
         .position(|buffer| buffer.name == name)
         .ok_or_else(|| {
-            node.fault(format!("there is no buffer `{name}`"))
+            node.diagnostic(format!("there is no buffer `{name}`"))
                 .remedy(format!("add a table [buffers.{name}]"))
                 .choose_from(name, buffers.iter().map(|buffer| buffer.name.as_str()))
         })
 }
 
-fn numbers(type_name: &Placed<&str>, values: Node) -> Result<Arg, Rejection> {
+fn numbers(type_name: &Spanned<&str>, values: Node) -> Result<Arg, Rejection> {
     let ty = element_type(type_name, values).map_err(|rejection| match rejection.verdict {
-        crate::verdict::Verdict::InvalidCase => Fault::at(
-            &type_name.place,
+        crate::verdict::Verdict::InvalidCase => Diagnostic::at(
+            &type_name.span,
             format!("unknown key `{}`", type_name.value),
         )
         .choose_from(

@@ -9,10 +9,11 @@ use super::node::{Node, Table};
 use super::{element_type, existing_file, shape};
 use crate::case::data_file::{self, DataFileError, Format};
 use crate::case::random::Random;
-use crate::case::{Buffer, Contents, ElementType, Expect, Expression, Tolerance};
-use crate::device::Memory;
-use crate::fault::{Fault, Rejection};
-use crate::source::Placed;
+use crate::case::{Buffer, Contents, Expect, Expression, Tolerance};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::memory_kind::MemoryKind;
+use crate::source::Spanned;
 
 pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
     let tables = node.open_table("[buffers.out]")?.entries();
@@ -47,7 +48,9 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
         name: name.to_owned(),
         ty,
         len,
-        memory: table.optional("memory", memory)?.unwrap_or(Memory::Device),
+        memory: table
+            .optional("memory", memory)?
+            .unwrap_or(MemoryKind::Device),
         contents,
         expect: table.optional("expect", |node| expect(node, ty, folder))?,
         tolerance: table.optional("tolerance", |node| tolerance(node, ty))?,
@@ -57,15 +60,15 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
     if let Some(count) = given.filter(|&count| count != len) {
         return Err(buffer.count_differs("its contents", count, len).into());
     }
-    if let Some(Placed { value, place }) = &buffer.expect {
+    if let Some(Spanned { value, span }) = &buffer.expect {
         let count = match value {
             Expect::Each(values) => values.len(),
             Expect::Data(bytes) => bytes.len() / ty.size(),
             Expect::All(_) | Expect::Skipping(_) => len,
         };
         if count != len {
-            return Err(Fault {
-                place: Some(place.clone()),
+            return Err(Diagnostic {
+                span: Some(span.clone()),
                 ..buffer.count_differs("`expect`", count, len)
             }
             .into());
@@ -74,13 +77,13 @@ fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Bu
     Ok(buffer)
 }
 
-fn memory(node: Node) -> Result<Memory, Fault> {
+fn memory(node: Node) -> Result<MemoryKind, Diagnostic> {
     let name = node.string()?;
     let found = Buffer::MEMORIES
         .iter()
         .find(|(known, _)| name.eq_ignore_ascii_case(known));
     found.map(|&(_, memory)| memory).ok_or_else(|| {
-        node.fault(format!("there is no `{name}` memory"))
+        node.diagnostic(format!("there is no `{name}` memory"))
             .choose_from(name, Buffer::MEMORIES.map(|(name, _)| name))
     })
 }
@@ -88,7 +91,7 @@ fn memory(node: Node) -> Result<Memory, Fault> {
 fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
     if let Some(format) = table.get("format").filter(|_| table.get("file").is_none()) {
         return Err(format
-            .fault("`format` is for a `file`, and this buffer has none")
+            .diagnostic("`format` is for a `file`, and this buffer has none")
             .remedy("remove it")
             .into());
     }
@@ -136,26 +139,26 @@ fn elements_in_file(
     let format = table.optional("format", |node| match node.string()? {
         "raw" => Ok(Format::Raw),
         other => Err(node
-            .fault(format!("there is no format `{other}`"))
+            .diagnostic(format!("there is no format `{other}`"))
             .remedy("give \"raw\", or leave it out")),
     })?;
     let path = existing_file(name, folder)?;
     match data_file::read(&path, ty, format.unwrap_or(Format::Detected)) {
         Ok(bytes) => Ok(Arc::new(bytes)),
         Err(DataFileError::Io(error)) => {
-            Err(Rejection::unreadable(&path, &error, Some(&name.place())))
+            Err(Rejection::unreadable(&path, &error, Some(&name.span())))
         }
-        Err(DataFileError::Unfit(Fault {
+        Err(DataFileError::Unfit(Diagnostic {
             message, remedy, ..
-        })) => Err(Fault {
+        })) => Err(Diagnostic {
             remedy,
-            ..name.fault(format!("cannot use {}: {message}", path.display()))
+            ..name.diagnostic(format!("cannot use {}: {message}", path.display()))
         }
         .into()),
     }
 }
 
-fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
+fn random(table: Table, ty: ElementType) -> Result<Random, Diagnostic> {
     let bound = |key, float, integer| {
         let default = if ty.is_float() {
             ty.round(float)
@@ -183,12 +186,12 @@ fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
             .contains(&(written("max", ty.integer(max))? - written("min", ty.integer(min))?))
     };
     if !ordered {
-        let fault = table.node.fault(format!(
+        let diagnostic = table.node.diagnostic(format!(
             "there is no range of {ty} from {} to {}",
             ty.show(min),
             ty.show(max)
         ));
-        return Err(fault.remedy("give a finite `min` and `max`, in that order"));
+        return Err(diagnostic.remedy("give a finite `min` and `max`, in that order"));
     }
     let seed = table.optional("seed", |node| node.bits(ElementType::U64))?;
     Ok(Random {
@@ -198,7 +201,7 @@ fn random(table: Table, ty: ElementType) -> Result<Random, Fault> {
     })
 }
 
-fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Placed<Expect>, Rejection> {
+fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Spanned<Expect>, Rejection> {
     if node.value().is_table() {
         let table = node.table(&shape::ExpectedFile::keys())?;
         let name = table.required("file", "`file = \"expected.npy\"`")?;
@@ -210,7 +213,7 @@ fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Placed<Expect>, 
         .is_some_and(|name| name != "any" && folder.join(name).is_file());
     if names_file && node.bits(ty).is_err() {
         return Err(node
-            .fault("this is a file, and no value")
+            .diagnostic("this is a file, and no value")
             .remedy("write `expect = { file = \"...\" }`")
             .into());
     }
@@ -231,7 +234,7 @@ fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
     let table = node.table(&shape::Tolerance::keys())?;
     if !ty.is_float() {
         return Err(node
-            .fault(format!(
+            .diagnostic(format!(
                 "a tolerance is for floats, and this buffer holds {ty}"
             ))
             .remedy("remove it")
@@ -246,7 +249,9 @@ fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
         if distance >= 0.0 {
             Ok(distance)
         } else {
-            Err(node.fault("this is no distance").remedy("give 0 or more"))
+            Err(node
+                .diagnostic("this is no distance")
+                .remedy("give 0 or more"))
         }
     };
     let (abs, rel) = (distance("abs")?, distance("rel")?);

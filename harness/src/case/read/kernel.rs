@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::node::{Node, Table};
 use super::{element_type, existing_file, shape};
-use crate::case::{Code, ElementType, KernelSpec, Language, SpecConstant, Text, Translator};
-use crate::fault::{Fault, Rejection};
-use crate::source::Placed;
-use crate::words;
+use crate::case::{Code, KernelSpec, Language, SpecConstant, Text, Translator};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::source::Spanned;
+use crate::text;
 
 pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
     Ok(KernelSpec {
@@ -25,13 +26,16 @@ pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
     })
 }
 
-fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
+fn code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
     let (key, node) = table
         .one_of(&["file", "spirv", "llvm", "opencl"])?
         .ok_or_else(|| {
             let remedy =
                 "add `file = \"kernel.spv\"`, or the text itself as `spirv`, `llvm` or `opencl`";
-            table.node.fault("the case has no kernel").remedy(remedy)
+            table
+                .node
+                .diagnostic("the case has no kernel")
+                .remedy(remedy)
         })?;
     let (language, text, own_folder) = match Language::INLINE_KEYS
         .iter()
@@ -51,7 +55,7 @@ fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
     let options = |key| {
         let split = |node: Node| {
             shlex::split(node.string()?).ok_or_else(|| {
-                node.fault("a quote is never closed")
+                node.diagnostic("a quote is never closed")
                     .remedy("quote options as for a shell")
             })
         };
@@ -79,20 +83,20 @@ fn code(table: Table, folder: &Path) -> Result<Placed<Code>, Rejection> {
 fn kernel_file(node: Node, folder: &Path) -> Result<(Language, PathBuf), Rejection> {
     let path = existing_file(node, folder)?;
     let language = Language::of_file(&path).ok_or_else(|| {
-        let extensions = words::joined(
+        let extensions = text::joined(
             Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}")),
             " ",
         );
-        node.fault("the file's name does not tell its language")
+        node.diagnostic("the file's name does not tell its language")
             .remedy(format!("end it in one of {extensions}"))
     })?;
     Ok((language, path))
 }
 
-fn translator(node: Node) -> Result<Translator, Fault> {
+fn translator(node: Node) -> Result<Translator, Diagnostic> {
     let name = node.string()?;
     let unknown = || {
-        node.fault(format!("there is no translator `{name}`"))
+        node.diagnostic(format!("there is no translator `{name}`"))
             .choose_from(name, Translator::ALL.map(Translator::name))
     };
     Translator::ALL
@@ -114,13 +118,13 @@ fn recording(node: Node, folder: &Path) -> Result<Text, Rejection> {
     }
 }
 
-fn spec_constants(node: Node) -> Result<Vec<Placed<SpecConstant>>, Rejection> {
+fn spec_constants(node: Node) -> Result<Vec<Spanned<SpecConstant>>, Rejection> {
     Rejection::gather(
         node.open_table("`{ 1 = { u32 = 42 } }`")?
             .entries()
             .map(|(key, node)| {
                 let id = key.parse().map_err(|_| {
-                    Fault::at(&key.place, format!("`{}` is not a SpecId", key.value))
+                    Diagnostic::at(&key.span, format!("`{}` is not a SpecId", key.value))
                         .remedy("use the number in the constant's SpecId decoration")
                 })?;
                 let (ty, bits) = spec_value(node)?;
@@ -144,7 +148,7 @@ fn spec_value(node: Node) -> Result<(ElementType, u64), Rejection> {
             Ok((ty, value.bits(ty)?))
         }
         _ => Err(node
-            .fault("a constant has one type and one value")
+            .diagnostic("a constant has one type and one value")
             .remedy("write it as `{ u32 = 42 }`")
             .into()),
     }

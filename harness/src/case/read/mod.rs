@@ -16,9 +16,10 @@ use zediff_reference::Launch;
 
 use self::node::{Node, Table};
 pub use self::shape::schema;
-use super::{Before, Buffer, Case, ElementType, Known};
-use crate::fault::{Fault, Rejection};
-use crate::source::Source;
+use super::{Before, Buffer, Case, Known};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
+use crate::source::SourceFile;
 use crate::verdict::Verdict;
 
 /// What a file says. Its known verdicts stand even if the rest is no valid case.
@@ -31,8 +32,8 @@ impl CaseFile {
     pub fn read(path: &Path) -> Self {
         let folder = path.parent().unwrap_or(Path::new(""));
         let is_kernel = super::Language::of_file(path).is_some();
-        let file = match Source::read(path) {
-            Ok(_) if is_kernel => Err(Fault::new("this is a kernel, and not a case")
+        let file = match SourceFile::read(path) {
+            Ok(_) if is_kernel => Err(Diagnostic::new("this is a kernel, and not a case")
                 .remedy("`zediff new` prints a case that fits it")
                 .into()),
             Ok(source) => Self::parse(&source, folder),
@@ -45,7 +46,7 @@ impl CaseFile {
     }
 
     /// Paths in the case start from `folder`.
-    pub fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Rejection> {
+    pub fn parse(source: &Arc<SourceFile>, folder: &Path) -> Result<Self, Rejection> {
         let document =
             DeTable::parse(&source.text).map_err(|error| syntax_fault(&error, source))?;
         let document = Spanned::new(0..0, DeValue::Table(document.into_inner()));
@@ -63,14 +64,14 @@ impl CaseFile {
     }
 }
 
-fn syntax_fault(error: &toml::de::Error, source: &Arc<Source>) -> Fault {
-    let place = error.span().map(|span| source.at(span));
-    let remedy = place
+fn syntax_fault(error: &toml::de::Error, source: &Arc<SourceFile>) -> Diagnostic {
+    let span = error.span().map(|range| source.at(range));
+    let remedy = span
         .as_ref()
-        .and_then(|place| place.remedy_for_pasting("the case"));
-    Fault {
+        .and_then(|span| span.remedy_for_pasting("the case"));
+    Diagnostic {
         message: format!("this is not valid TOML: {}", error.message()),
-        place,
+        span,
         remedy,
     }
 }
@@ -132,8 +133,9 @@ fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
         let Some(node) = node else { return Ok(extent) };
         let sides = node.one_or_more();
         if !(1..=3).contains(&sides.len()) {
-            let fault = node.fault(format!("a launch cannot have {} dimensions", sides.len()));
-            return Err(fault.remedy("give a number, or a list of one to three"));
+            let diagnostic =
+                node.diagnostic(format!("a launch cannot have {} dimensions", sides.len()));
+            return Err(diagnostic.remedy("give a number, or a list of one to three"));
         }
         dimensions = dimensions.max(sides.len() as u32);
         for (side, node) in extent.iter_mut().zip(sides) {
@@ -171,11 +173,11 @@ fn launch(table: Table, has_defaults: bool) -> Result<Launch, Rejection> {
     ];
     match limits.into_iter().find(|(_, items, limit)| items > limit) {
         Some((what, items, limit)) => Err(node
-            .fault(format!(
+            .diagnostic(format!(
                 "{items} work-items pass the limit of {limit} for {what}"
             ))
             .remedy("use fewer")
-            .is(Verdict::Unsupported)),
+            .with_verdict(Verdict::Unsupported)),
         None => Ok(launch),
     }
 }
@@ -187,7 +189,7 @@ fn known(node: Node) -> Result<Known, Rejection> {
     let verdict = Verdict::all()
         .find(|verdict| verdict.name() == name)
         .ok_or_else(|| {
-            node.fault(format!("there is no verdict `{name}`"))
+            node.diagnostic(format!("there is no verdict `{name}`"))
                 .choose_from(name, Verdict::all().map(Verdict::name))
         })?;
     Ok(Known {
@@ -199,9 +201,9 @@ fn known(node: Node) -> Result<Known, Rejection> {
 
 fn element_type(name: &str, node: Node) -> Result<ElementType, Rejection> {
     ElementType::from_name(name).ok_or_else(|| {
-        let types = crate::words::joined(ElementType::all(), " ");
+        let types = crate::text::joined(ElementType::all(), " ");
         let remedy = format!("the types are {types}; a vector is stored as its lanes");
-        node.fault(format!("there is no type `{name}`"))
+        node.diagnostic(format!("there is no type `{name}`"))
             .remedy(remedy)
             .into()
     })
@@ -217,6 +219,6 @@ fn existing_file(node: Node, folder: &Path) -> Result<PathBuf, Rejection> {
             Ok(())
         }
     });
-    found.map_err(|error| Rejection::unreadable(&path, &error, Some(&node.place())))?;
+    found.map_err(|error| Rejection::unreadable(&path, &error, Some(&node.span())))?;
     Ok(path)
 }

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::case::{self, ElementType, Translator};
+use crate::case::{self, Translator};
+use crate::element::ElementType;
 use crate::verdict::Verdict;
 
 pub fn schema() -> String {

@@ -6,7 +6,7 @@ use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
 use zediff_virtual_gpu::spirv::Binary;
 
 use super::{LevelZero, Stop};
-use crate::device::{DeviceOutcome, Job, Nature, Products, Stage, igc};
+use crate::device::{BuildArtifacts, DeviceKind, DeviceOutcome, Job, Stage, igc};
 
 /// Intel's driver lists this beside the real kernels.
 const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
@@ -23,8 +23,8 @@ pub struct Built {
 }
 
 impl Built {
-    pub fn products(&self) -> Products {
-        Products {
+    pub fn artifacts(&self) -> BuildArtifacts {
+        BuildArtifacts {
             log: self.log.clone(),
             machine_code: self.module.native_binary().unwrap_or_default(),
         }
@@ -34,11 +34,11 @@ impl Built {
 impl LevelZero {
     /// A fresh kernel for each of the job's calls.
     pub(super) fn kernels(&mut self, job: &Job) -> Result<Vec<Kernel>, Stop> {
-        let (format, input, options, constants) = match (self.info.nature, job.recording) {
-            (Nature::Replayed, Some(recording)) => {
+        let (format, input, options, constants) = match (self.info.kind, job.recording) {
+            (DeviceKind::Replayed, Some(recording)) => {
                 (Format::Native, recording.as_bytes(), "", &[][..])
             }
-            (Nature::Replayed, None) => {
+            (DeviceKind::Replayed, None) => {
                 return Err(Stop::unsupported("there is no recording to replay"));
             }
             _ => (

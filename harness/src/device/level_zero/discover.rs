@@ -8,7 +8,7 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
-use crate::device::{Api, Capabilities, Choice, DeviceInfo, Maker, Nature, Unavailable, igc};
+use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor, igc};
 
 const INTEL: u32 = 0x8086;
 
@@ -73,7 +73,7 @@ pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     open(
         device,
         id,
-        Nature::Real,
+        DeviceKind::Real,
         description,
         vec![("driver".to_owned(), version)],
     )
@@ -88,7 +88,7 @@ pub fn open_replay() -> Result<LevelZero, Unavailable> {
     open(
         virtual_gpu()?,
         "replay".to_owned(),
-        Nature::Replayed,
+        DeviceKind::Replayed,
         description.to_owned(),
         Vec::new(),
     )
@@ -148,7 +148,7 @@ fn remedy_for_no_gpu() -> &'static str {
 fn open_emulated(
     device: Device,
     id: String,
-    kind: &str,
+    label: &str,
     igc: Option<&Path>,
 ) -> Result<LevelZero, Unavailable> {
     let chosen =
@@ -160,11 +160,11 @@ fn open_emulated(
         )
     })?;
     let versions = chosen.map_err(|lack| igc::unavailable(lack, igc))?;
-    let description = format!("{kind}: an emulated Tiger Lake, running the code of {versions}");
+    let description = format!("{label}: an emulated Tiger Lake, running the code of {versions}");
     open(
         device,
         id,
-        Nature::Emulated,
+        DeviceKind::Emulated,
         description,
         igc::listed(&versions),
     )
@@ -173,30 +173,30 @@ fn open_emulated(
 fn open(
     device: Device,
     id: String,
-    nature: Nature,
+    kind: DeviceKind,
     description: String,
     versions: Vec<(String, String)>,
 ) -> Result<LevelZero, Unavailable> {
-    let (name, maker) = match nature {
-        Nature::Real => (
+    let (name, vendor) = match kind {
+        DeviceKind::Real => (
             device.name()?,
             if device.properties()?.vendorId == INTEL {
-                Maker::IntelGpu
+                Vendor::IntelGpu
             } else {
-                Maker::Other
+                Vendor::Other
             },
         ),
-        _ => ("Tiger Lake".to_owned(), Maker::IntelGpu),
+        _ => ("Tiger Lake".to_owned(), Vendor::IntelGpu),
     };
     Ok(LevelZero {
         info: DeviceInfo {
             id,
             description,
             name,
-            maker,
+            vendor,
             api: Api::LevelZero,
             versions,
-            nature,
+            kind,
             capabilities: capabilities(device)?,
         },
         context: Context::new(device)?,

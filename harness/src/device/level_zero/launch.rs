@@ -1,13 +1,14 @@
 //! Placing a job's buffers, launching its kernels, and reading the buffers back.
 
-use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind};
+use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind as AllocationKind};
 use zediff_reference::{Address, Argument};
 
 use super::Stop;
+use crate::device::backend::Announce;
 use crate::device::guard::{self, GUARD_BYTES};
 use crate::device::job::MIN_TRANSFER_TIME;
-use crate::device::worker::Announce;
-use crate::device::{DeviceBuffer, DeviceCall, Execution, Job, Memory, Stage};
+use crate::device::{DeviceBuffer, DeviceCall, Execution, Job, Stage};
+use crate::memory_kind::MemoryKind;
 
 const ALIGNMENT: usize = 128;
 
@@ -18,26 +19,26 @@ impl From<Error> for Stop {
 }
 
 /// A buffer between its guards.
-struct Placed {
+struct Allocated {
     /// What the host reads and writes.
     visible: Allocation,
     /// For device memory, the allocation that the other is a copy of.
     on_device: Option<Allocation>,
 }
 
-impl Placed {
+impl Allocated {
     fn new(context: &Context, buffer: &DeviceBuffer) -> Result<Self, Error> {
         let allocate = |kind| context.allocate(kind, guard::padded(buffer.bytes.len()), ALIGNMENT);
-        let mut visible = allocate(if buffer.memory == Memory::Shared {
-            MemoryKind::Shared
+        let mut visible = allocate(if buffer.memory == MemoryKind::Shared {
+            AllocationKind::Shared
         } else {
-            MemoryKind::Host
+            AllocationKind::Host
         })?;
         guard::wrap(buffer.bytes, visible.host_bytes());
         Ok(Self {
             visible,
-            on_device: (buffer.memory == Memory::Device)
-                .then(|| allocate(MemoryKind::Device))
+            on_device: (buffer.memory == MemoryKind::Device)
+                .then(|| allocate(AllocationKind::Device))
                 .transpose()?,
         })
     }
@@ -60,7 +61,7 @@ pub fn run(
     let mut buffers = job
         .buffers
         .iter()
-        .map(|buffer| Placed::new(context, buffer))
+        .map(|buffer| Allocated::new(context, buffer))
         .collect::<Result<Vec<_>, _>>()?;
     context.copy(
         buffers
@@ -143,7 +144,7 @@ fn set_argument(
     kernel: &mut Kernel,
     index: u32,
     argument: &Argument,
-    buffers: &[Placed],
+    buffers: &[Allocated],
 ) -> Result<(), Stop> {
     let misfit = || {
         Stop::unsupported(format!(

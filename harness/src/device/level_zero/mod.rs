@@ -9,8 +9,8 @@ use zediff_level_zero::{Code, Context, Error};
 use zediff_virtual_gpu::extension::{Extension, Limits, Notes};
 
 use self::build::Built;
-use super::worker::{Announce, Backend};
-use super::{DeviceInfo, DeviceOutcome, Job, Products, Stage, StrayWrite};
+use super::backend::{Announce, Backend};
+use super::{BuildArtifacts, DeviceInfo, DeviceOutcome, Job, Stage, StrayWrite};
 
 /// The emulator calls a launch hung once it has run this many machine instructions for each that the reference
 /// needed, plus the two allowances below. One instruction of SPIR-V can be a whole routine for each of 16 lanes.
@@ -77,8 +77,8 @@ impl Backend for LevelZero {
         self.context.is_busy()
     }
 
-    fn products(&self) -> Option<Products> {
-        self.built.as_ref().map(Built::products)
+    fn artifacts(&self) -> Option<BuildArtifacts> {
+        self.built.as_ref().map(Built::artifacts)
     }
 }
 

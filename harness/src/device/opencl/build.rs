@@ -12,7 +12,7 @@ use zediff_virtual_gpu::spirv::Binary;
 
 use super::{OpenCl, Step, declined, said};
 use crate::device::DeviceOutcome::{BuildFailed, Unsupported};
-use crate::device::{Api, Job, Products, igc};
+use crate::device::{Api, BuildArtifacts, Job, igc};
 use crate::opencl_c::{Feature, Printable, Rendering};
 
 /// A module's other kernels are printed along with the one that is wanted, so that one build serves all their cases,
@@ -33,8 +33,8 @@ pub struct Built {
 }
 
 impl Built {
-    pub fn products(&self) -> Products {
-        Products {
+    pub fn artifacts(&self) -> BuildArtifacts {
+        BuildArtifacts {
             log: self.log.clone(),
             machine_code: self.program.get_binaries().unwrap_or_default().concat(),
         }

@@ -10,8 +10,8 @@ use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::OpenCl;
-use crate::device::{Api, Capabilities, Choice, DeviceInfo, Maker, Nature, Unavailable};
-use crate::words;
+use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor};
+use crate::text;
 
 const DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 
@@ -78,7 +78,7 @@ fn unloadable() -> impl Iterator<Item = String> {
 pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
     let devices = devices()?;
     let of_platform = |(platform, _): &(Platform, Device)| {
-        words::joined(
+        text::joined(
             [platform.name(), platform.version()].into_iter().flatten(),
             " ",
         )
@@ -116,7 +116,7 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
                 "install a runtime (on Debian, `apt install pocl-opencl-icd`), or name one in OCL_ICD_VENDORS"
                     .to_owned(),
             ),
-            _ => ("no such device", format!("choose from {}", words::joined(listed, ", "))),
+            _ => ("no such device", format!("choose from {}", text::joined(listed, ", "))),
         };
         return Err(Unavailable::new(
             format!("OpenCL has {lack}{}", unloadable().collect::<String>()),
@@ -147,12 +147,12 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
         device.driver_version()?,
         device.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
     );
-    let maker = match platform.split([' ', '(']).next() {
-        Some("Intel") if is_gpu => Maker::IntelGpu,
-        Some("Intel") => Maker::IntelCpu,
-        Some("Portable") => Maker::Pocl,
-        Some("NVIDIA") => Maker::Nvidia,
-        _ => Maker::Other,
+    let vendor = match platform.split([' ', '(']).next() {
+        Some("Intel") if is_gpu => Vendor::IntelGpu,
+        Some("Intel") => Vendor::IntelCpu,
+        Some("Portable") => Vendor::Pocl,
+        Some("NVIDIA") => Vendor::Nvidia,
+        _ => Vendor::Other,
     };
     let route = if spirv.is_some() {
         ""
@@ -171,14 +171,14 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
                 if is_gpu { "GPU" } else { "processor" }
             ),
             name,
-            maker,
+            vendor,
             api: if spirv.is_some() {
                 Api::OpenCl
             } else {
                 Api::OpenClC
             },
             versions: vec![("driver".to_owned(), driver)],
-            nature: Nature::Real,
+            kind: DeviceKind::Real,
             capabilities: capabilities(device, &extensions, spirv)?,
         },
         queue: CommandQueue::create_default(&context, 0)?,

@@ -16,13 +16,13 @@ use opencl3::types::CL_BLOCKING;
 use zediff_reference::{Address, Argument};
 
 use super::{OpenCl, Step, declined, said};
+use crate::device::backend::Announce;
 use crate::device::guard::{self, GUARD_BYTES};
 use crate::device::job::MIN_TRANSFER_TIME;
-use crate::device::worker::Announce;
 use crate::device::{DeviceCall, DeviceOutcome, Execution, Job, Stage};
 
 /// A buffer between its guards.
-enum Placed<'c> {
+enum Allocated<'c> {
     /// The kernel gets `inner`.
     Object {
         inner: Buffer<u8>,
@@ -92,7 +92,7 @@ impl OpenCl {
         result
     }
 
-    fn place(&self, contents: &[u8], uses_svm: bool) -> Step<Placed<'_>> {
+    fn place(&self, contents: &[u8], uses_svm: bool) -> Step<Allocated<'_>> {
         let mut bytes = vec![0; guard::padded(contents.len())];
         guard::wrap(contents, &mut bytes);
         // SAFETY: each allocation has the size of `bytes`, and each copy is over when its call returns.
@@ -120,7 +120,7 @@ impl OpenCl {
                         &[],
                     )
                     .map_err(declined("clEnqueueSVMMemcpy"))?;
-                return Ok(Placed::Shared(svm));
+                return Ok(Allocated::Shared(svm));
             }
             let mut whole = Buffer::create(
                 &self.context,
@@ -135,20 +135,20 @@ impl OpenCl {
             let inner = whole
                 .create_sub_buffer(CL_MEM_READ_WRITE, GUARD_BYTES, contents.len())
                 .map_err(declined("clCreateSubBuffer"))?;
-            Ok(Placed::Object { inner, whole })
+            Ok(Allocated::Object { inner, whole })
         }
     }
 
-    fn read(&self, placed: &Placed, len: usize) -> Step<Vec<u8>> {
+    fn read(&self, placed: &Allocated, len: usize) -> Step<Vec<u8>> {
         let mut bytes = vec![0_u8; len];
         // SAFETY: the allocation has `len` bytes, and the copy is over when the call returns.
         let read = unsafe {
             match placed {
-                Placed::Object { whole, .. } => {
+                Allocated::Object { whole, .. } => {
                     self.queue
                         .enqueue_read_buffer(whole, CL_BLOCKING, 0, &mut bytes, &[])
                 }
-                Placed::Shared(svm) => self.queue.enqueue_svm_mem_cpy(
+                Allocated::Shared(svm) => self.queue.enqueue_svm_mem_cpy(
                     CL_BLOCKING,
                     bytes.as_mut_ptr().cast(),
                     svm.1,
@@ -162,14 +162,14 @@ impl OpenCl {
     }
 
     /// The outer result is of starting the launch, and the inner one of waiting for it.
-    fn enqueue(&self, call: &DeviceCall, kernel: &Kernel, buffers: &[Placed]) -> Step<Step<()>> {
+    fn enqueue(&self, call: &DeviceCall, kernel: &Kernel, buffers: &[Allocated]) -> Step<Step<()>> {
         (0..)
             .zip(call.arguments.iter())
             .try_for_each(|(index, argument)| set_argument(kernel, index, argument, buffers))?;
         let shared: Vec<_> = buffers
             .iter()
             .filter_map(|placed| {
-                if let Placed::Shared(svm) = placed {
+                if let Allocated::Shared(svm) = placed {
                     Some(svm.1)
                 } else {
                     None
@@ -219,17 +219,22 @@ impl OpenCl {
     }
 }
 
-fn set_argument(kernel: &Kernel, index: u32, argument: &Argument, buffers: &[Placed]) -> Step<()> {
+fn set_argument(
+    kernel: &Kernel,
+    index: u32,
+    argument: &Argument,
+    buffers: &[Allocated],
+) -> Step<()> {
     let address = |&Address { buffer, offset }: &Address| match &buffers[buffer] {
-        Placed::Shared(svm) => svm.1.wrapping_byte_add(GUARD_BYTES + offset as usize),
-        Placed::Object { .. } => ptr::null_mut(),
+        Allocated::Shared(svm) => svm.1.wrapping_byte_add(GUARD_BYTES + offset as usize),
+        Allocated::Object { .. } => ptr::null_mut(),
     };
     // SAFETY: the arguments have been held against the kernel's signature, and each value has the size given with it.
     let set = unsafe {
         match argument {
             Argument::Pointer(place) => match &buffers[place.buffer] {
-                Placed::Object { inner, .. } => kernel.set_arg(index, &inner.get()),
-                Placed::Shared(_) => kernel.set_arg_svm_pointer(index, address(place)),
+                Allocated::Object { inner, .. } => kernel.set_arg(index, &inner.get()),
+                Allocated::Shared(_) => kernel.set_arg_svm_pointer(index, address(place)),
             },
             Argument::Null => kernel.set_arg(index, &ptr::null::<c_void>()),
             Argument::Local { bytes } => kernel.set_arg_local_buffer(index, *bytes as usize),

@@ -11,8 +11,8 @@ use opencl3::device::Device;
 use opencl3::error_codes::ClError;
 
 use self::build::Built;
-use super::worker::{Announce, Backend};
-use super::{DeviceInfo, DeviceOutcome, Job, Products, Stage};
+use super::backend::{Announce, Backend};
+use super::{BuildArtifacts, DeviceInfo, DeviceOutcome, Job, Stage};
 
 pub struct OpenCl {
     info: DeviceInfo,
@@ -68,7 +68,7 @@ impl Backend for OpenCl {
         self.is_spent
     }
 
-    fn products(&self) -> Option<Products> {
-        self.built.as_ref().map(Built::products)
+    fn artifacts(&self) -> Option<BuildArtifacts> {
+        self.built.as_ref().map(Built::artifacts)
     }
 }

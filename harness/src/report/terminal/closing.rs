@@ -4,45 +4,42 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::page::{BOLD, Page, VERDICT_WIDTH, padded, painted, style_of};
-use crate::report::digest::{Digest, Excuse, Topic};
-use crate::report::{Ledger, Run, SummaryEntry};
-use crate::suite::Cause;
+use crate::results::{Bucket, ResultSpool, RunInfo, SummaryEntry};
+use crate::results::{Excuse, RunTotals, Topic};
+use crate::text;
 use crate::verdict::Status;
-use crate::words;
 
 /// The counts, a table where cases ran on several devices, and the news. One result with no past speaks for itself.
-pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
-    if digest.results == 1
-        && !run.unfinished
-        && ledger.entries().all(|entry| entry.change.is_none())
+pub fn closing(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> String {
+    if totals.results == 1 && !run.unfinished && spool.entries().all(|entry| entry.change.is_none())
     {
         return String::new();
     }
-    let counts = digest.counts.iter().map(|(&(verdict, excuse), count)| {
+    let counts = totals.counts.iter().map(|(&(verdict, excuse), count)| {
         painted(
             style_of(verdict, excuse != Excuse::None),
             format!("{count} {verdict}{}", excuse.suffix()),
         )
     });
-    let colon = if digest.results == 0 { "" } else { ": " };
+    let colon = if totals.results == 0 { "" } else { ": " };
     let mut page = Page(format!(
         "\n{}{colon}{}\n",
-        words::counted(digest.results, "result"),
-        words::joined(counts, ", ")
+        text::counted(totals.results, "result"),
+        text::joined(counts, ", ")
     ));
-    if digest.devices.len() > 1 {
-        page.comparison(ledger, digest);
+    if totals.devices.len() > 1 {
+        page.comparison(spool, totals);
     }
-    let described = digest
+    let described = totals
         .devices
         .iter()
-        .filter_map(|device| device.description.as_ref().or(device.obstacle.as_ref()));
+        .filter_map(|device| device.description.as_ref().or(device.open_error.as_ref()));
     described.for_each(|device| page.field("device", device));
     run.version_changes
         .iter()
         .for_each(|change| page.field("changed", change));
-    for (topic, listing) in digest
-        .news
+    for (topic, listing) in totals
+        .topics
         .iter()
         .filter(|(topic, _)| **topic != Topic::Known)
     {
@@ -59,7 +56,7 @@ pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
                 .unwrap_or_default();
             page.field(
                 topic.name(),
-                format!("{}{device}: {}{report}", item.case, item.story),
+                format!("{}{device}: {}{report}", item.case, item.description),
             );
         }
         if listing.count > listing.items.len() {
@@ -69,7 +66,7 @@ pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
             );
         }
     }
-    digest
+    totals
         .gaps
         .iter()
         .for_each(|gap| page.field("missing", gap));
@@ -78,7 +75,7 @@ pub fn closing(ledger: &Ledger, digest: &Digest, run: &Run) -> String {
 
 /// What `zediff fuzz` adds. `obstacle` is why the last kernel that could not run did not.
 pub fn campaign(
-    causes: &BTreeMap<String, Cause>,
+    causes: &BTreeMap<crate::signature::Signature, Bucket>,
     kernels: u64,
     time: Duration,
     obstacle: Option<&str>,
@@ -98,7 +95,7 @@ pub fn campaign(
             .as_ref()
             .map(|report| format!(": {}", report.display()))
             .unwrap_or_default();
-        let times = words::counted(cause.findings, "time");
+        let times = text::counted(cause.findings, "time");
         page.field(
             if cause.is_known { "known" } else { "found" },
             format!("{signature}, {times}{report}"),
@@ -109,11 +106,11 @@ pub fn campaign(
 
 impl Page {
     /// A row for each case that is not clean everywhere, and a column for each device.
-    fn comparison(&mut self, ledger: &Ledger, digest: &Digest) {
+    fn comparison(&mut self, spool: &ResultSpool, totals: &RunTotals) {
         let is_telling = |entry: &SummaryEntry| {
             entry.verdict.status() != Status::Clean && entry.generated.is_none()
         };
-        let rows = digest.table(ledger, is_telling, |entry| {
+        let rows = totals.table(spool, is_telling, |entry| {
             (entry.verdict, Excuse::of(entry) != Excuse::None)
         });
         if rows
@@ -122,7 +119,7 @@ impl Page {
         {
             return;
         }
-        let headings: Vec<_> = digest
+        let headings: Vec<_> = totals
             .devices
             .iter()
             .map(|it| [&it.id, &it.version].map(|text| text.as_deref().unwrap_or("")))
@@ -141,7 +138,7 @@ impl Page {
             let cells = headings
                 .iter()
                 .map(|heading| padded(BOLD, heading[line], width));
-            self.line(1, &format!("{:first$}  {}", "", words::joined(cells, "  ")));
+            self.line(1, &format!("{:first$}  {}", "", text::joined(cells, "  ")));
         }
         for row in rows {
             let cells = row.cells.iter().map(|cell| match *cell {
@@ -150,8 +147,8 @@ impl Page {
                 }
                 None => " ".repeat(width),
             });
-            let case = words::printable(&row.case).replace('\n', " ");
-            self.line(1, &format!("{case:first$}  {}", words::joined(cells, "  ")));
+            let case = text::printable(&row.case).replace('\n', " ");
+            self.line(1, &format!("{case:first$}  {}", text::joined(cells, "  ")));
         }
         self.gap();
     }

@@ -7,12 +7,14 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 pub use closing::{campaign, closing};
 
 use self::page::{BOLD, DIM, GREEN, Page, RED, VERDICT_WIDTH, YELLOW, painted, style_of};
-use super::{CaseResult, Finding, Reproduced, folder, picture};
-use crate::case::ElementType;
-use crate::device::{DeviceInfo, DeviceSpec, Nature, Unavailable};
-use crate::fault::Fault;
-use crate::verdict::{Ground, Mismatch, Status, Verdict};
-use crate::words;
+use super::picture;
+use crate::device::{DeviceInfo, DeviceKind, DeviceSpec, Unavailable};
+use crate::diagnostic::Diagnostic;
+use crate::element::ElementType;
+use crate::oracle::{DecidedBy, Mismatch};
+use crate::results::{CaseResult, Finding, Reproduced};
+use crate::text;
+use crate::verdict::{Status, Verdict};
 
 /// The minimal case is shown, and not only named, if it has no more lines than this.
 const MAX_CASE_LINES: usize = 40;
@@ -21,7 +23,7 @@ const MAX_CASE_LINES: usize = 40;
 pub fn result(result: &CaseResult, program: &str) -> String {
     let mut page = Page::default();
     page.headline(result);
-    if !result.is_of_interest() && result.ruling.remarks.trace.is_empty() {
+    if !result.needs_details() && result.assessment.evidence.trace.is_empty() {
         return page.0;
     }
     page.details(result, result.finding.as_ref());
@@ -31,12 +33,12 @@ pub fn result(result: &CaseResult, program: &str) -> String {
             page.field("report", report.display());
             page.rerun(
                 program,
-                &report.join(folder::CASE_FILE).display().to_string(),
+                &report.join(crate::results::CASE_FILE).display().to_string(),
                 finding,
             );
         }
         (Some(Ok(report)), None) => page.field("report", report.display()),
-        (Some(Err(fault)), _) => page.fault(fault),
+        (Some(Err(diagnostic)), _) => page.diagnostic(diagnostic),
         _ => {}
     }
     page.gap();
@@ -49,13 +51,13 @@ pub fn story(result: &CaseResult, finding: &Finding) -> String {
     page.headline(result);
     page.details(result, Some(finding));
     page.gap();
-    page.rerun("zediff", folder::CASE_FILE, finding);
+    page.rerun("zediff", crate::results::CASE_FILE, finding);
     anstream::adapter::strip_str(&page.0).to_string()
 }
 
 /// A line that belongs to no case.
 pub fn note(kind: &str, text: &str) -> String {
-    format!("{}: {}\n", painted(YELLOW, kind), words::printable(text))
+    format!("{}: {}\n", painted(YELLOW, kind), text::printable(text))
 }
 
 /// One entry of `zediff devices`.
@@ -67,7 +69,7 @@ pub fn device(spec: &DeviceSpec, found: &Result<DeviceInfo, Unavailable>) -> Str
                 "{}  {} ({})\n",
                 painted(GREEN, "available  "),
                 painted(BOLD, &info.id),
-                nature(info)
+                kind(info)
             );
             page.field("device", &info.description);
         }
@@ -85,16 +87,16 @@ pub fn device(spec: &DeviceSpec, found: &Result<DeviceInfo, Unavailable>) -> Str
 }
 
 /// A fault, with its line of source if it has a place.
-pub fn error(fault: &Fault) -> String {
-    let message = words::printable(&fault.message);
-    let remedy = fault.remedy.as_deref().map(words::printable);
+pub fn error(diagnostic: &Diagnostic) -> String {
+    let message = text::printable(&diagnostic.message);
+    let remedy = diagnostic.remedy.as_deref().map(text::printable);
     let mut group = Group::with_title(Level::ERROR.secondary_title(message));
-    if let Some(place) = &fault.place {
-        let (line, span) = place.in_first_line();
+    if let Some(span) = &diagnostic.span {
+        let (line, range) = span.in_first_line();
         let snippet = Snippet::source(line)
-            .line_start(place.line())
-            .path(words::printable(&place.source.name));
-        group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
+            .line_start(span.line())
+            .path(text::printable(&span.source.name));
+        group = group.element(snippet.annotation(AnnotationKind::Primary.span(range)));
     }
     Renderer::styled().render(&[group.elements(remedy.map(|remedy| Level::HELP.message(remedy)))])
         + "\n"
@@ -102,26 +104,26 @@ pub fn error(fault: &Fault) -> String {
 
 impl Page {
     fn headline(&mut self, result: &CaseResult) {
-        let (verdict, is_known) = (result.ruling.verdict, result.known.is_some());
-        let by = match (&result.device, result.ruling.ground) {
-            (_, Ground::Case) if verdict == Verdict::Pass => Some("reference only".to_owned()),
-            (Some(device), Ground::Device(_) | Ground::Declined) => {
-                Some(format!("{}, {}", device.id, nature(device)))
+        let (verdict, is_known) = (result.assessment.verdict, result.known.is_some());
+        let by = match (&result.device, result.assessment.decided_by) {
+            (_, DecidedBy::Case) if verdict == Verdict::Pass => Some("reference only".to_owned()),
+            (Some(device), DecidedBy::Device(_) | DecidedBy::Declined) => {
+                Some(format!("{}, {}", device.id, kind(device)))
             }
             _ => None,
         };
-        let is_as_before = result.is_as_before && verdict.status() != Status::Clean;
+        let matches_baseline = result.matches_baseline && verdict.status() != Status::Clean;
         let is_flaky = result.reproduced().is_some_and(Reproduced::is_flaky);
         let marks = [
             ("known", is_known),
-            ("as before", is_as_before),
+            ("as before", matches_baseline),
             ("flaky", is_flaky),
         ]
         .into_iter();
         let marks = marks.filter_map(|(mark, applies)| applies.then_some(mark));
-        let tags = words::joined(by.as_deref().into_iter().chain(marks), "; ");
+        let tags = text::joined(by.as_deref().into_iter().chain(marks), "; ");
         self.0 += &painted(
-            style_of(verdict, is_known || is_as_before),
+            style_of(verdict, is_known || matches_baseline),
             format!("{verdict:VERDICT_WIDTH$}"),
         );
         self.0 += &format!(
@@ -137,26 +139,32 @@ impl Page {
 
     fn details(&mut self, result: &CaseResult, finding: Option<&Finding>) {
         self.circumstances(result);
-        let ruling = &result.ruling;
-        self.listing("trace", ruling.remarks.trace.iter().map(String::as_str));
+        let assessment = &result.assessment;
+        self.listing(
+            "trace",
+            assessment.evidence.trace.iter().map(String::as_str),
+        );
         self.listing(
             "printed on the reference",
-            ruling
-                .remarks
+            assessment
+                .evidence
                 .reference
                 .iter()
                 .flat_map(|run| run.printed().lines()),
         );
-        if !ruling.faults.is_empty() {
+        if !assessment.diagnostics.is_empty() {
             self.gap();
         }
-        ruling.faults.iter().for_each(|fault| self.fault(fault));
-        let found_by = if ruling.ground == Ground::Case {
+        assessment
+            .diagnostics
+            .iter()
+            .for_each(|diagnostic| self.diagnostic(diagnostic));
+        let found_by = if assessment.decided_by == DecidedBy::Case {
             "reference"
         } else {
             "actual"
         };
-        ruling
+        assessment
             .mismatches
             .iter()
             .for_each(|mismatch| self.table(mismatch, found_by));
@@ -164,7 +172,7 @@ impl Page {
         if let Some(agreement) = result
             .agreement
             .as_ref()
-            .filter(|_| ruling.verdict.status() == Status::Finding)
+            .filter(|_| assessment.verdict.status() == Status::Finding)
         {
             self.gap();
             self.field("agreement", agreement);
@@ -179,12 +187,12 @@ impl Page {
                 .iter()
                 .for_each(|line| self.line(2, &line.replace(picture::WRONG, &wrong)));
         }
-        self.minimal_case(finding, ruling.verdict);
+        self.minimal_case(finding, assessment.verdict);
     }
 
     /// What ran, and on what.
     fn circumstances(&mut self, result: &CaseResult) {
-        let remarks = &result.ruling.remarks;
+        let evidence = &result.assessment.evidence;
         result
             .description
             .iter()
@@ -200,12 +208,12 @@ impl Page {
                 format!("`{verdict}` is [[known]] for this case, and no longer happens here"),
             );
         }
-        if result.ruling.ground != Ground::Case {
+        if result.assessment.decided_by != DecidedBy::Case {
             result
                 .device
                 .iter()
                 .for_each(|device| self.field("device", &device.description));
-            remarks
+            evidence
                 .recording
                 .iter()
                 .for_each(|recording| self.field("recording", recording.origin()));
@@ -216,28 +224,31 @@ impl Page {
                 );
             }
             result
-                .passed_over
+                .skipped_devices
                 .iter()
                 .for_each(|why| self.field("skipped", &why.message));
         }
-        remarks
+        evidence
             .all_warnings()
+            .into_iter()
             .for_each(|warning| self.field("warning", warning));
     }
 
     fn minimal_case(&mut self, finding: &Finding, verdict: Verdict) {
         self.gap();
         if let Some(minimized) = &finding.minimized {
-            let tries = words::counted(minimized.candidates, "candidate");
+            let tries = text::counted(minimized.candidates, "candidate");
             let ending = if minimized.was_cut_short {
                 ", until --shrink-time or Ctrl-C ended it"
             } else {
                 ""
             };
-            let (launch, [before, after]) =
-                (words::launch(&finding.case.launch), minimized.instructions);
+            let (launch, [before, after]) = (
+                text::launch(&finding.case.launch),
+                [minimized.instructions.before, minimized.instructions.after],
+            );
             let size = match verdict {
-                Verdict::FrontendCrashed => words::counted(after, "line"),
+                Verdict::FrontendCrashed => text::counted(after, "line"),
                 _ if before == after => launch,
                 _ => format!("{after} of {before} instructions and {launch}"),
             };
@@ -255,19 +266,18 @@ impl Page {
             );
         }
         finding
-            .without_optimiser(verdict)
+            .describe_unoptimized(verdict)
             .iter()
             .for_each(|effect| self.field("optimiser", effect));
-        if finding.signature.is_empty() {
-            self.field("shrunk", "not yet: this was written before shrinking began");
-        } else {
-            self.field("signature", &finding.signature);
+        match &finding.signature {
+            Some(signature) => self.field("signature", signature),
+            None => self.field("shrunk", "not yet: this was written before shrinking began"),
         }
         let Some(minimized) = &finding.minimized else {
             return;
         };
         minimized
-            .ruling
+            .assessment
             .mismatches
             .iter()
             .for_each(|mismatch| self.table(mismatch, "actual"));
@@ -277,15 +287,15 @@ impl Page {
             self.gap();
             outline
                 .lines()
-                .for_each(|line| self.line(2, &words::printable(line)));
+                .for_each(|line| self.line(2, &text::printable(line)));
         }
         if let Ok(code) = finding
             .case
             .kernel
             .code
             .text
-            .read(&finding.case.kernel.code.place)
-            && minimized.instructions[1] < minimized.instructions[0].min(MAX_CASE_LINES)
+            .read(&finding.case.kernel.code.span)
+            && minimized.instructions.after < minimized.instructions.before.min(MAX_CASE_LINES)
         {
             let start = code
                 .text
@@ -296,14 +306,14 @@ impl Page {
             code.text
                 .lines()
                 .skip(start)
-                .for_each(|line| self.line(2, &words::printable(line)));
+                .for_each(|line| self.line(2, &text::printable(line)));
         }
     }
 
     fn rerun(&mut self, program: &str, case: &str, finding: &Finding) {
         let line = |start: &[&str]| {
             let arguments = finding.arguments.iter().map(String::as_str);
-            words::shell_line(start.iter().copied().chain(arguments))
+            text::shell_line(start.iter().copied().chain(arguments))
         };
         match &finding.device {
             Some(device) => self.field("rerun", line(&[program, case, "--device", device])),
@@ -314,11 +324,11 @@ impl Page {
         }
     }
 
-    fn fault(&mut self, fault: &Fault) {
-        let text = if fault.place.is_some() {
-            error(fault)
+    fn diagnostic(&mut self, diagnostic: &Diagnostic) {
+        let text = if diagnostic.span.is_some() {
+            error(diagnostic)
         } else {
-            words::printable(&fault.to_string())
+            text::printable(&diagnostic.to_string())
         };
         text.lines().for_each(|line| self.line(1, line));
     }
@@ -343,12 +353,12 @@ impl Page {
             let range = sample
                 .allowed
                 .map(|(least, most)| [least, most].map(|bound| ty.show(ty.round(bound))));
-            let element = format!("{}[{}]", words::printable(&mismatch.name), sample.index);
+            let element = format!("{}[{}]", text::printable(&mismatch.name), sample.index);
             [
                 element,
                 value(ty, sample.expected),
                 value(ty, sample.actual),
-                words::joined(range.iter().flatten(), " to "),
+                text::joined(range.iter().flatten(), " to "),
             ]
         }));
         let [a, b, c] = [0, 1, 2].map(|column| {
@@ -384,11 +394,11 @@ pub(super) fn value(ty: ElementType, bits: u64) -> String {
     format!("{shown} (0x{bits:0digits$x})", digits = 2 * ty.size())
 }
 
-pub(super) fn nature(device: &DeviceInfo) -> &'static str {
-    match device.nature {
-        Nature::Real => "a real driver",
-        Nature::Emulated => "emulated",
-        Nature::Compiler => "a compiler alone; nothing runs",
-        Nature::Replayed => "recorded machine code on an emulator",
+pub(super) fn kind(device: &DeviceInfo) -> &'static str {
+    match device.kind {
+        DeviceKind::Real => "a real driver",
+        DeviceKind::Emulated => "emulated",
+        DeviceKind::Compiler => "a compiler alone; nothing runs",
+        DeviceKind::Replayed => "recorded machine code on an emulator",
     }
 }

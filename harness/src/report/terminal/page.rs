@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::text;
 use crate::verdict::{Status, Verdict};
-use crate::words;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -27,12 +27,12 @@ impl Page {
                 self.gap();
                 self.line(1, &painted(CYAN, title));
             }
-            self.line(2, &words::printable(line));
+            self.line(2, &text::printable(line));
         }
     }
 
     pub fn field(&mut self, label: &str, text: impl Display) {
-        for (index, line) in words::printable(&text.to_string()).lines().enumerate() {
+        for (index, line) in text::printable(&text.to_string()).lines().enumerate() {
             let label = if index == 0 { label } else { "" };
             self.line(
                 1,
@@ -59,12 +59,12 @@ pub fn style_of(verdict: Verdict, is_known: bool) -> Style {
         Status::Clean => GREEN,
         _ if is_known => CYAN,
         Status::Finding => RED,
-        Status::Faulty | Status::Lacking => YELLOW,
+        Status::UserError | Status::Incomplete => YELLOW,
     }
 }
 
 pub fn painted(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", words::printable(&text.to_string()))
+    format!("{style}{}{style:#}", text::printable(&text.to_string()))
 }
 
 pub fn padded(style: Style, text: &str, width: usize) -> String {

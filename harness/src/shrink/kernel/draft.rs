@@ -6,9 +6,9 @@ use rspirv::spirv::{BuiltIn, Capability, SourceLanguage, StorageClass};
 use zediff_reference::Module;
 
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
-use crate::device::Memory;
 use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Scalar, Shape, Types, refs};
-use crate::source::Placed;
+use crate::memory_kind::MemoryKind;
+use crate::source::Spanned;
 
 #[derive(Clone)]
 pub struct Draft {
@@ -93,9 +93,9 @@ impl Draft {
         let id = parameter.id();
         self.ir.functions[entry].parameters.push(parameter);
         self.ir.retype(entry);
-        self.case.args.value.push(Placed {
+        self.case.args.value.push(Spanned {
             value: arg,
-            place: self.case.args.place.clone(),
+            span: self.case.args.span.clone(),
         });
         id
     }
@@ -140,9 +140,9 @@ impl Draft {
                 })))
             }
         };
-        let len = Placed {
+        let len = Spanned {
             value: Quantity::ITEMS.times((slots * stored) as i128),
-            place: self.case.args.place.clone(),
+            span: self.case.args.span.clone(),
         };
         let arg = Arg::Buffer {
             index: self.case.buffers.len(),
@@ -152,7 +152,7 @@ impl Draft {
             name,
             ty,
             len,
-            memory: Memory::Device,
+            memory: MemoryKind::Device,
             contents,
             expect: None,
             tolerance: None,

@@ -138,10 +138,10 @@ impl<'s, 'a> Reducer<'s, 'a> {
 }
 
 fn study(search: &Search) -> Option<(Draft, Seen)> {
-    let (case, judge) = (search.best(), search.judge());
-    let module = &judge.program(case).ok()?.module;
-    let seen = judge
-        .observe(case, search.ruling())
+    let (case, oracle) = (search.best(), search.oracle());
+    let module = &oracle.program(case).ok()?.module;
+    let seen = oracle
+        .run_traced(case, search.assessment())
         .map(|outcome| Seen::new(module, &outcome));
     Some((Draft::new(case, module)?, seen.unwrap_or_default()))
 }

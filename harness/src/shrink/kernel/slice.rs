@@ -68,7 +68,7 @@ impl Reducer<'_, '_> {
         };
         let candidates = self
             .search
-            .ruling()
+            .assessment()
             .mismatches
             .iter()
             .take(TRIES)
@@ -97,7 +97,7 @@ impl Reducer<'_, '_> {
             .collect();
         let is_small = values.len() < WORTHWHILE
             || values.len() as u64 * self.draft.case.launch.items() > MAX_STORED;
-        if is_small || self.search.ruling().verdict != Verdict::Diverged {
+        if is_small || self.search.assessment().verdict != Verdict::Diverged {
             return;
         }
         for stride in STRIDES {
@@ -138,12 +138,12 @@ impl Reducer<'_, '_> {
             *taken += 1;
         }
         draft.tidy(Tidiness::Mended);
-        let ruling = self
+        let assessment = self
             .search
             .ask(&draft.to_case()?)
-            .filter(|ruling| ruling.verdict == Verdict::Diverged)?;
+            .filter(|assessment| assessment.verdict == Verdict::Diverged)?;
         let is_wrong = |(buffer, slot): &(usize, std::ops::Range<usize>)| {
-            let mismatches = ruling
+            let mismatches = assessment
                 .mismatches
                 .iter()
                 .filter(|mismatch| mismatch.buffer == *buffer);

@@ -2,7 +2,7 @@
 
 use super::Draft;
 use crate::ir::Scalar;
-use crate::testing::{case, judge};
+use crate::testing::{case, oracle};
 
 const CALLER: &str = r#"
 launch = { groups = 1, group_size = 1 }
@@ -27,7 +27,7 @@ OpFunctionEnd
 
 fn assembly_after(edit: impl Fn(&mut Draft)) -> String {
     let case = case(CALLER.to_owned());
-    let mut draft = Draft::new(&case, &judge().program(&case).unwrap().module).unwrap();
+    let mut draft = Draft::new(&case, &oracle().program(&case).unwrap().module).unwrap();
     edit(&mut draft);
     draft.ir.to_assembly().unwrap()
 }

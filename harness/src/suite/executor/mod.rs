@@ -26,11 +26,13 @@ pub use self::server::executor_main;
 
 use self::process::{Failure, Process};
 use self::protocol::Setup;
-use super::{Observer, Plan, Record, Task};
-use crate::fault::{Fault, Rejection};
+use super::{Observer, Plan, ResultRecord, Task};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::internal_error::InternalError;
 use crate::interrupt;
-use crate::verdict::{Ruling, Verdict};
+use crate::oracle::Assessment;
+use crate::signature::Signature;
+use crate::verdict::Verdict;
 
 /// For a process that is killed by others, which says nothing of the case that it had.
 const TRIES: usize = 20;
@@ -66,7 +68,7 @@ impl Executor {
     }
 
     /// One result for each target, whatever happens.
-    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<Record> {
+    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
         let progress = Progress {
             observer,
             records: RefCell::default(),
@@ -84,7 +86,7 @@ impl Executor {
         result.unwrap_or_else(|failure| self.salvage(task, progress.records.into_inner(), &failure))
     }
 
-    fn try_once(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<Record>, Failure> {
+    fn try_once(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<ResultRecord>, Failure> {
         if interrupt::is_asked() {
             return Err(Failure::Interrupted);
         }
@@ -99,7 +101,11 @@ impl Executor {
         process.examine(task, observer)
     }
 
-    fn try_alone(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<Record>, Failure> {
+    fn try_alone(
+        &self,
+        task: &Task,
+        observer: &dyn Observer,
+    ) -> Result<Vec<ResultRecord>, Failure> {
         let _turn = self.turn.write();
         // The modules of other cases take memory too.
         self.process.lock().take();
@@ -117,15 +123,22 @@ impl Executor {
     }
 
     /// The results that were known before the failure, and the failure for the other targets.
-    fn salvage(&self, task: &Task, known: Vec<Record>, failure: &Failure) -> Vec<Record> {
-        let ruling = || match failure {
+    fn salvage(
+        &self,
+        task: &Task,
+        known: Vec<ResultRecord>,
+        failure: &Failure,
+    ) -> Vec<ResultRecord> {
+        let assessment = || match failure {
             Failure::Interrupted => Rejection::interrupted().into(),
-            Failure::Internal(error) => Ruling::of_internal_error(error.to_fault()),
-            _ => Fault::new(failure).is(Verdict::Unsupported).into(),
+            Failure::Internal(error) => Assessment::of_internal_error(error.to_diagnostic()),
+            _ => Diagnostic::new(failure)
+                .with_verdict(Verdict::Unsupported)
+                .into(),
         };
         let mut known = known.into_iter();
         let record = |target| match (known.next(), failure) {
-            (None, _) => Record::without_device(&task.member, target, ruling()),
+            (None, _) => ResultRecord::without_device(&task.member, target, assessment()),
             (Some(record), _) if !record.is_preliminary => record,
             (Some(record), Failure::Internal(error)) => {
                 record.after_internal_error(&task.member, target, error)
@@ -139,7 +152,7 @@ impl Executor {
 /// Passes each call on to an observer, and remembers the task's latest results over all its tries.
 struct Progress<'a> {
     observer: &'a dyn Observer,
-    records: RefCell<Vec<Record>>,
+    records: RefCell<Vec<ResultRecord>>,
     /// The answer for each target. Asked twice, a campaign would take a finding for a repeat of itself.
     news: RefCell<HashMap<usize, bool>>,
 }
@@ -149,21 +162,21 @@ impl Observer for Progress<'_> {
         self.observer.show_activity(activity);
     }
 
-    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
-        self.observer.are_as_before(records)
+    fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
+        self.observer.match_baseline(records)
     }
 
-    fn keep(&self, records: &[Record]) {
+    fn keep(&self, records: &[ResultRecord]) {
         self.records.replace(records.to_vec());
         self.observer.keep(records);
     }
 
-    fn save(&self, records: &[Record]) {
+    fn save(&self, records: &[ResultRecord]) {
         self.records.replace(records.to_vec());
         self.observer.save(records);
     }
 
-    fn is_news(&self, target: usize, signature: &str) -> bool {
+    fn is_news(&self, target: usize, signature: &Signature) -> bool {
         *self
             .news
             .borrow_mut()

@@ -15,8 +15,8 @@ use zediff_host::{Shortage, memory};
 
 use super::protocol::{Control, Event, Setup};
 use crate::internal_error::InternalError;
-use crate::suite::{Observer, Record, Task};
-use crate::{interrupt, message};
+use crate::suite::{Observer, ResultRecord, Task};
+use crate::{interrupt, ipc};
 
 /// How often a waiting thread looks for a signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
@@ -55,7 +55,7 @@ pub enum Failure {
     Died(ExitStatus),
     #[error("zediff cannot start or reach the process that runs the cases: {0}")]
     Unreachable(String),
-    #[error("{}", .0.to_fault())]
+    #[error("{}", .0.to_diagnostic())]
     Internal(InternalError),
 }
 
@@ -83,7 +83,7 @@ impl Process {
         let child = command.spawn()?;
         drop(command);
         // If it has died already, the first task finds out why.
-        let _ = message::send(&control, setup);
+        let _ = ipc::send(&control, setup);
         Ok(Self {
             memory: Mutex::new(memory::Watch::new(child.id())),
             child: Mutex::new(child),
@@ -100,7 +100,11 @@ impl Process {
         self.ending.get().is_some()
     }
 
-    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<Record>, Failure> {
+    pub fn examine(
+        &self,
+        task: &Task,
+        observer: &dyn Observer,
+    ) -> Result<Vec<ResultRecord>, Failure> {
         let connection = self.connect().map_err(|error| self.explain(error))?;
         let result = self
             .converse(&connection, task, observer)
@@ -124,31 +128,31 @@ impl Process {
         connection: &UnixStream,
         task: &Task,
         observer: &dyn Observer,
-    ) -> io::Result<Result<Vec<Record>, InternalError>> {
-        message::send(connection, task)?;
+    ) -> io::Result<Result<Vec<ResultRecord>, InternalError>> {
+        ipc::send(connection, task)?;
         loop {
             self.pass_on_signal();
-            let frame = message::receive_while(connection, || {
+            let frame = ipc::receive_while(connection, || {
                 self.memory.lock().sample();
                 self.pass_on_signal();
                 !interrupt::is_overdue()
             })?;
-            match message::decode(&frame)? {
+            match ipc::decode(&frame)? {
                 Event::ShowActivity(activity) => observer.show_activity(&activity),
                 Event::Keep(records) => observer.keep(&records),
                 Event::Save(records) => observer.save(&records),
                 Event::AreAsBefore(records) => {
-                    message::send(connection, &observer.are_as_before(&records))?;
+                    ipc::send(connection, &observer.match_baseline(&records))?;
                     continue;
                 }
                 Event::IsNews(target, signature) => {
-                    message::send(connection, &observer.is_news(target, &signature))?;
+                    ipc::send(connection, &observer.is_news(target, &signature))?;
                     continue;
                 }
                 Event::Done(records) => return Ok(Ok(records)),
                 Event::Failed(error) => return Ok(Err(error)),
             }
-            message::send(connection, &())?;
+            ipc::send(connection, &())?;
         }
     }
 

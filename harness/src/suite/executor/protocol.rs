@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use zediff_host::Shortage;
 
 use crate::internal_error::InternalError;
-use crate::suite::{Plan, Record};
+use crate::signature::Signature;
+use crate::suite::{Plan, ResultRecord};
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
@@ -32,11 +33,11 @@ pub struct Setup {
 #[derive(Serialize, Deserialize)]
 pub enum Event {
     ShowActivity(String),
-    AreAsBefore(Vec<Record>),
-    Keep(Vec<Record>),
-    Save(Vec<Record>),
-    IsNews(usize, String),
-    Done(Vec<Record>),
+    AreAsBefore(Vec<ResultRecord>),
+    Keep(Vec<ResultRecord>),
+    Save(Vec<ResultRecord>),
+    IsNews(usize, Signature),
+    Done(Vec<ResultRecord>),
     Failed(InternalError),
 }
 

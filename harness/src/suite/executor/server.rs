@@ -14,9 +14,10 @@ use zediff_host::scratch;
 
 use super::protocol::{Control, Event, Setup};
 use crate::device::Workers;
-use crate::suite::examine::Examiner;
-use crate::suite::{Observer, Record, Task};
-use crate::{internal_error, interrupt, message, threads};
+use crate::signature::Signature;
+use crate::suite::runner::Runner;
+use crate::suite::{Observer, ResultRecord, Task};
+use crate::{internal_error, interrupt, ipc, threads};
 
 /// How long the threads get to stop their work, once nobody waits for it.
 const TIME_TO_QUIT: Duration = Duration::from_secs(1);
@@ -49,19 +50,19 @@ fn serve(control: &UnixStream) -> io::Result<()> {
         plan,
         executable,
         scratch,
-    } = message::receive_value(control)?;
+    } = ipc::receive_value(control)?;
     let scratch = scratch.map(PathBuf::from);
     let workers = Workers::new(executable.into(), scratch.clone(), plan.settings.timeout);
-    let examiner = Arc::new(Examiner::new(plan, workers));
+    let runner = Arc::new(Runner::new(plan, workers));
 
     let (at_work, all_ended) = mpsc::channel::<()>();
     let is_orphan = loop {
         match Control::receive(control) {
             Some(Control::Connect(connection)) => {
-                let (examiner, at_work) = (Arc::clone(&examiner), at_work.clone());
+                let (runner, at_work) = (Arc::clone(&runner), at_work.clone());
                 let work = move || {
-                    Client(connection).serve(&examiner);
-                    drop(examiner);
+                    Client(connection).serve(&runner);
+                    drop(runner);
                     drop(at_work);
                 };
                 let thread = threads::builder().spawn(work);
@@ -79,7 +80,7 @@ fn serve(control: &UnixStream) -> io::Result<()> {
     drop(at_work);
     let is_stuck = all_ended.recv_timeout(TIME_TO_QUIT) == Err(mpsc::RecvTimeoutError::Timeout);
     // This ends the workers.
-    drop(examiner);
+    drop(runner);
     if is_orphan && let Ok(folder) = scratch {
         scratch::remove(&folder);
     }
@@ -94,10 +95,10 @@ fn serve(control: &UnixStream) -> io::Result<()> {
 struct Client(UnixStream);
 
 impl Client {
-    fn serve(&self, examiner: &Examiner) {
-        while let Ok(task) = message::receive_value::<Task>(&self.0) {
-            let ending = internal_error::catch(|| examiner.examine(&task, self));
-            if message::send(&self.0, &ending.map_or_else(Event::Failed, Event::Done)).is_err() {
+    fn serve(&self, runner: &Runner) {
+        while let Ok(task) = ipc::receive_value::<Task>(&self.0) {
+            let ending = internal_error::catch(|| runner.examine(&task, self));
+            if ipc::send(&self.0, &ending.map_or_else(Event::Failed, Event::Done)).is_err() {
                 return;
             }
         }
@@ -105,8 +106,8 @@ impl Client {
 
     /// `None` if the command has gone.
     fn ask<T: DeserializeOwned>(&self, event: &Event) -> Option<T> {
-        message::send(&self.0, event).ok()?;
-        message::receive_value(&self.0).ok()
+        ipc::send(&self.0, event).ok()?;
+        ipc::receive_value(&self.0).ok()
     }
 }
 
@@ -115,22 +116,22 @@ impl Observer for Client {
         self.ask::<()>(&Event::ShowActivity(activity.to_owned()));
     }
 
-    fn are_as_before(&self, records: &[Record]) -> Vec<bool> {
+    fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
         self.ask(&Event::AreAsBefore(records.to_vec()))
             .unwrap_or_default()
     }
 
-    fn keep(&self, records: &[Record]) {
+    fn keep(&self, records: &[ResultRecord]) {
         self.ask::<()>(&Event::Keep(records.to_vec()));
     }
 
-    fn save(&self, records: &[Record]) {
+    fn save(&self, records: &[ResultRecord]) {
         self.ask::<()>(&Event::Save(records.to_vec()));
     }
 
     /// If the command has been killed, its summary names this finding's report, which must then stay.
-    fn is_news(&self, target: usize, signature: &str) -> bool {
-        self.ask(&Event::IsNews(target, signature.to_owned()))
+    fn is_news(&self, target: usize, signature: &Signature) -> bool {
+        self.ask(&Event::IsNews(target, signature.clone()))
             .unwrap_or(true)
     }
 }

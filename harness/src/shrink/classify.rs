@@ -11,8 +11,9 @@ use zediff_reference::{Module, Outcome};
 use super::kernel::Seen;
 
 use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Scalar, Types};
-use crate::verdict::{Ruling, Verdict};
-use crate::words;
+use crate::oracle::Assessment;
+use crate::text;
+use crate::verdict::Verdict;
 
 /// More are given as a digest.
 const MAX_OPERATIONS: usize = 6;
@@ -48,9 +49,21 @@ const EVERYDAY: [&str; 19] = [
 ];
 
 /// `module` is missing where the front end failed. `observed` is a traced run of the reduced case.
-pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Outcome>) -> String {
-    if ruling.remarks.defies_sub_group_size {
-        return format!("{}:{SUB_GROUP_SIZE}", ruling.verdict);
+pub fn signature(
+    assessment: &Assessment,
+    module: Option<&Module>,
+    observed: Option<&Outcome>,
+) -> crate::signature::Signature {
+    signature_text(assessment, module, observed).into()
+}
+
+fn signature_text(
+    assessment: &Assessment,
+    module: Option<&Module>,
+    observed: Option<&Outcome>,
+) -> String {
+    if assessment.evidence.ignored_sub_group_size {
+        return format!("{}:{SUB_GROUP_SIZE}", assessment.verdict);
     }
     let operations = module.map(|module| {
         let ir = Ir::of(module);
@@ -64,18 +77,18 @@ pub fn signature(ruling: &Ruling, module: Option<&Module>, observed: Option<&Out
     });
     let cause = match operations {
         Some(operations) if operations.len() <= MAX_OPERATIONS => {
-            words::joined(telling(operations), "+")
+            text::joined(telling(operations), "+")
         }
-        Some(operations) => digest(&words::joined(operations, "+")),
-        None => digest(&ruling.symptom()),
+        Some(operations) => digest(&text::joined(operations, "+")),
+        None => digest(&assessment.symptom()),
     };
-    let is_stray = ruling.verdict == Verdict::Diverged && ruling.mismatches.is_empty();
+    let is_stray = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
     format!(
         "{}:{cause}",
         if is_stray {
             "stray-write"
         } else {
-            ruling.verdict.name()
+            assessment.verdict.name()
         }
     )
 }

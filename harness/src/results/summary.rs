@@ -1,4 +1,5 @@
-//! The JSON summary. Other programs rely on its keys: add to them, and never rename or reinterpret one.
+//! The JSON summary. Other programs rely on its keys, so keys may be added, but never renamed or
+//! given another meaning.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -10,12 +11,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Map, Same};
 
-use super::{CaseResult, Reproduced, folder};
-use crate::fault::{Fault, Rejection};
-use crate::verdict::{Agreement, Ground, Status, Verdict, WorkItemMap};
-use crate::words;
+use super::{CASE_FILE, CaseResult, Finding, Reproduced};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::oracle::{Agreement, DecidedBy, Mismatch, WorkItemMap};
+use crate::signature::Signature;
+use crate::text;
+use crate::verdict::{Status, Verdict};
 
 const FORMAT: u32 = 1;
+/// The most indices of wrong elements that are listed for one buffer.
 const MAX_INDICES: usize = 1000;
 
 /// `R` reads or writes a list of [`SummaryEntry`], which need never be in memory as a whole.
@@ -23,38 +27,40 @@ const MAX_INDICES: usize = 1000;
 pub struct Summary<R> {
     format: u32,
     #[serde(flatten)]
-    pub run: Run,
+    pub run: RunInfo,
     pub results: R,
 }
 
 /// What a summary says beside its results.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Run {
-    /// It was interrupted, or is still going.
+pub struct RunInfo {
+    /// The run was interrupted, or is still going.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
-    /// Its baseline was the summary of such a run.
+    /// The baseline was the summary of an unfinished run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub baseline_unfinished: bool,
-    /// The shards that it holds, of series of which it does not hold all.
+    /// The shards that the summary holds. A series that is complete is left out.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub shards: BTreeSet<Part>,
+    pub shards: BTreeSet<ShardId>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub version_changes: BTreeSet<VersionChange>,
-    /// What a campaign avoided from the start, so that the next one can.
+    /// The signatures that a campaign avoided from its start, so that the next one can too.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub known_signatures: BTreeSet<String>,
+    pub known_signatures: BTreeSet<Signature>,
 }
 
+/// One shard of a run that `--shard PART/OF` divided.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Part {
-    /// The same in all shards of one run.
+pub struct ShardId {
+    /// A name that all the shards of one run share.
     pub series: String,
     pub of: u64,
     pub part: u64,
 }
 
+/// A part of a device's software whose version differs from the baseline's.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct VersionChange {
     pub device_id: String,
@@ -73,7 +79,7 @@ impl fmt::Display for VersionChange {
     }
 }
 
-/// How a result stands to the baseline's.
+/// How a result compares with the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
@@ -83,6 +89,7 @@ pub enum Change {
     Lost,
 }
 
+/// The result of one case on one device, as the summary lists it.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SummaryEntry {
@@ -124,14 +131,14 @@ pub struct SummaryEntry {
     pub flaky: bool,
     /// The verdict with `-cl-opt-disable`.
     unoptimized: Option<Verdict>,
-    pub signature: Option<String>,
+    pub signature: Option<Signature>,
     pub report: Option<String>,
-    /// Its report could not be written.
+    /// The report could not be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub report_failed: bool,
-    /// A generated kernel that the device could not run or settle.
+    /// A campaign skipped this generated kernel, because the device could not run or decide it.
     #[serde(default, rename = "waste", skip_serializing_if = "std::ops::Not::not")]
-    pub is_waste: bool,
+    pub is_skipped: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -153,24 +160,24 @@ struct MinimizedEntry {
 impl<R: DeserializeOwned> Summary<R> {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
         let file = File::open(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
-        let unfit = |why: String| {
-            Fault::new(format!(
+        let not_a_summary = |why: String| {
+            Diagnostic::new(format!(
                 "{} is no summary that this zediff reads: {why}",
                 path.display()
             ))
             .remedy("--json writes one")
         };
         let summary: Self = serde_json::from_reader(BufReader::new(file))
-            .map_err(|error| unfit(error.to_string()))?;
+            .map_err(|error| not_a_summary(error.to_string()))?;
         if summary.format == FORMAT {
             Ok(summary)
         } else {
-            Err(unfit(format!("it has format {}", summary.format)).into())
+            Err(not_a_summary(format!("it has format {}", summary.format)).into())
         }
     }
 }
 
-pub fn write_json(sink: &mut dyn Write, run: &Run, results: impl Serialize) -> io::Result<()> {
+pub fn write_json(sink: &mut dyn Write, run: &RunInfo, results: impl Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(
         &mut *sink,
         &Summary {
@@ -183,98 +190,107 @@ pub fn write_json(sink: &mut dyn Write, run: &Run, results: impl Serialize) -> i
 }
 
 impl SummaryEntry {
-    /// What it adds to the exit status.
+    /// Returns the result's part in the exit status.
     pub fn status(&self) -> Status {
-        let of_verdict = match self.change {
-            _ if self.internal_error => Status::Lacking,
-            Some(Change::Lost) => Status::Lacking,
-            Some(Change::Same) if self.verdict != Verdict::NotRun => Status::Clean,
-            _ if self.known || self.is_waste => Status::Clean,
-            _ => self.verdict.status(),
-        };
-        of_verdict.max(if self.report_failed {
-            Status::Faulty
-        } else {
+        let status = if self.internal_error || self.change == Some(Change::Lost) {
+            Status::Incomplete
+        } else if self.is_excused() {
             Status::Clean
-        })
+        } else {
+            self.verdict.status()
+        };
+        if self.report_failed {
+            return status.max(Status::UserError);
+        }
+        status
     }
 
-    pub fn not_run(case: &Path, device_id: Option<String>, why: &str) -> Self {
+    fn is_excused(&self) -> bool {
+        let is_as_before = self.change == Some(Change::Same) && self.verdict != Verdict::NotRun;
+        is_as_before || self.known || self.is_skipped
+    }
+
+    pub fn not_run(case: &Path, device_id: Option<String>, reason: &str) -> Self {
+        let rejection = Diagnostic::new(reason).with_verdict(Verdict::NotRun);
+        let result = CaseResult::new(case, false, rejection.into());
         Self {
             device_id,
-            ..Self::of(&CaseResult::new(
-                case,
-                false,
-                Fault::new(why).is(Verdict::NotRun).into(),
-            ))
+            ..Self::of(&result)
         }
     }
 
     pub fn of(result: &CaseResult) -> Self {
-        let (ruling, finding) = (&result.ruling, result.finding.as_ref());
-        let report = result
-            .report
-            .as_ref()
-            .and_then(|report| report.as_ref().ok());
-        let faults = ruling.faults.iter().chain(
-            result
-                .report
-                .iter()
-                .filter_map(|report| report.as_ref().err()),
-        );
-        let mismatches = ruling.mismatches.iter().map(|mismatch| MismatchEntry {
-            buffer: mismatch.name.clone(),
-            count: mismatch.indices.len(),
-            indices: mismatch.indices.iter().copied().take(MAX_INDICES).collect(),
-        });
-        let minimized = finding.and_then(|finding| {
-            Some(MinimizedEntry {
-                groups: finding.case.launch.groups,
-                group_size: finding.case.launch.group_size,
-                instructions: finding.minimized.as_ref()?.instructions[1],
-                case: report.map(|report| report.join(folder::CASE_FILE).display().to_string()),
-            })
-        });
+        let assessment = &result.assessment;
+        let device = result.device.as_ref();
+        let finding = result.finding.as_ref();
+        let map = finding.and_then(|finding| finding.map.as_ref());
+        let recording = assessment.evidence.recording.as_ref();
         let reproduced = result.reproduced();
+        let (report, report_error) = match &result.report {
+            Some(Ok(folder)) => (Some(folder.as_path()), None),
+            Some(Err(error)) => (None, Some(error)),
+            None => (None, None),
+        };
+        let message = text::joined(assessment.diagnostics.iter().chain(report_error), "\n");
+
         Self {
             case: result.path.display().to_string(),
-            device: result
-                .device
-                .as_ref()
-                .map(|device| device.description.clone()),
-            device_id: result.device_id().map(str::to_owned),
             generated: None,
+            device: device.map(|device| device.description.clone()),
+            device_id: result.device_id().map(str::to_owned),
+            versions: device
+                .map(|device| device.versions.clone())
+                .unwrap_or_default(),
+            verdict: assessment.verdict,
+            internal_error: assessment.decided_by == DecidedBy::Internal,
+            known: result.known.is_some(),
             gone: result.gone,
             change: None,
             was: None,
-            versions: result
-                .device
+            message: if message.is_empty() {
+                None
+            } else {
+                Some(message)
+            },
+            warnings: assessment.evidence.all_warnings(),
+            mismatches: assessment
+                .mismatches
                 .iter()
-                .flat_map(|device| device.versions.clone())
+                .map(MismatchEntry::of)
                 .collect(),
-            verdict: ruling.verdict,
-            internal_error: ruling.ground == Ground::Internal,
-            known: result.known.is_some(),
-            message: Some(words::joined(faults, "\n")).filter(|message| !message.is_empty()),
-            warnings: ruling.remarks.all_warnings().collect(),
-            mismatches: mismatches.collect(),
-            pattern: finding
-                .and_then(|finding| finding.map.as_ref())
-                .map(WorkItemMap::pattern),
-            recording: ruling
-                .remarks
-                .recording
-                .as_ref()
-                .map(|recording| recording.origin().to_owned()),
+            pattern: map.map(WorkItemMap::pattern),
             agreement: result.agreement.as_ref().map(Agreement::groups),
-            minimized,
+            recording: recording.map(|recording| recording.origin().to_owned()),
+            minimized: finding.and_then(|finding| MinimizedEntry::of(finding, report)),
             reproduced,
             flaky: reproduced.is_some_and(Reproduced::is_flaky),
             unoptimized: finding.and_then(|finding| finding.unoptimized),
-            signature: finding.map(|finding| finding.signature.clone()),
+            signature: finding.and_then(|finding| finding.signature.clone()),
             report: report.map(|report| report.display().to_string()),
-            report_failed: matches!(result.report, Some(Err(_))),
-            is_waste: false,
+            report_failed: report_error.is_some(),
+            is_skipped: false,
         }
+    }
+}
+
+impl MismatchEntry {
+    fn of(mismatch: &Mismatch) -> Self {
+        Self {
+            buffer: mismatch.name.clone(),
+            count: mismatch.indices.len(),
+            indices: mismatch.indices.iter().copied().take(MAX_INDICES).collect(),
+        }
+    }
+}
+
+impl MinimizedEntry {
+    fn of(finding: &Finding, report: Option<&Path>) -> Option<Self> {
+        let minimized = finding.minimized.as_ref()?;
+        Some(Self {
+            groups: finding.case.launch.groups,
+            group_size: finding.case.launch.group_size,
+            instructions: minimized.instructions.after,
+            case: report.map(|report| report.join(CASE_FILE).display().to_string()),
+        })
     }
 }

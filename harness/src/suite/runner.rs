@@ -7,17 +7,19 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
 
 use super::devices::{Devices, Handle, Target};
-use super::follow_up::{FollowUp, Shrinking};
-use super::task::{Member, Observer, Origin, Record, Task};
+use super::task::{CasePath, Observer, Origin, ResultRecord, Task};
+use super::triage::{Shrinking, Triage};
 use crate::case::{self, Case, CaseFile, Known, Text};
-use crate::device::{Device, DeviceSpec, Nature, Stage, Workers};
-use crate::fault::{Fault, Rejection};
+use crate::device::{Device, DeviceKind, DeviceSpec, Stage, Workers};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::generate::generate;
 use crate::internal_error;
 use crate::interrupt;
-use crate::report::{CaseResult, folder};
-use crate::source::Placed;
-use crate::verdict::{Agreement, Ground, Judge, Ruling, Settings, Status, Verdict};
+use crate::oracle::{Agreement, Assessment, DecidedBy, Oracle, Settings};
+use crate::report::folder;
+use crate::results::CaseResult;
+use crate::source::Spanned;
+use crate::verdict::{Status, Verdict};
 
 /// All that the cases of a run have in common.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,9 +37,9 @@ pub struct Plan {
 }
 
 /// Carries out a plan, on any number of threads at once.
-pub struct Examiner {
+pub struct Runner {
     plan: Plan,
-    judge: Judge,
+    oracle: Oracle,
     devices: Devices,
 }
 
@@ -48,38 +50,38 @@ type Subject = (Case, Option<(DeviceSpec, Handle)>);
 struct Heard {
     /// As that device got it.
     case: Case,
-    ruling: Ruling,
+    assessment: Assessment,
     device: Option<(DeviceSpec, Handle)>,
     /// Why each device before it could not run the case.
-    passed_over: Vec<Fault>,
+    skipped_devices: Vec<Diagnostic>,
     /// Where none could run the case, the description of each that was asked.
     declined_by: Vec<String>,
 }
 
 impl Heard {
-    fn new(case: Case, ruling: Ruling, device: Option<(DeviceSpec, Handle)>) -> Self {
+    fn new(case: Case, assessment: Assessment, device: Option<(DeviceSpec, Handle)>) -> Self {
         Self {
             case,
-            ruling,
+            assessment,
             device,
-            passed_over: Vec::new(),
+            skipped_devices: Vec::new(),
             declined_by: Vec::new(),
         }
     }
 }
 
-impl Examiner {
+impl Runner {
     pub fn new(plan: Plan, mut workers: Workers) -> Self {
         workers.caches = plan.caches;
         Self {
-            judge: Judge::new(plan.settings.clone()),
+            oracle: Oracle::new(plan.settings.clone()),
             devices: Devices::new(workers),
             plan,
         }
     }
 
     /// One result for each target.
-    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<Record> {
+    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
         let file = read(task);
         let mut records = self.examine_on(&self.plan.targets, task, &file, observer);
         let is_default_run = self.plan.targets == [Target::FirstAble] && task.member.is_named;
@@ -91,7 +93,7 @@ impl Examiner {
 
     /// Shows the fault that a case's recording keeps, below the result of a device that no longer has it.
     /// It is for people only, because a summary has one result for a case on the default devices.
-    fn add_replay(&self, task: &Task, file: &CaseFile, passed: &mut Record) {
+    fn add_replay(&self, task: &Task, file: &CaseFile, passed: &mut ResultRecord) {
         struct Unobserved;
         impl Observer for Unobserved {}
 
@@ -112,16 +114,16 @@ impl Examiner {
         task: &Task,
         file: &CaseFile,
         observer: &dyn Observer,
-    ) -> Vec<Record> {
+    ) -> Vec<ResultRecord> {
         let (mut heard, mut records) = self.hear_all(targets, &task.member, file, observer);
         if records
             .iter()
             .any(|record| record.entry.verdict.status() != Status::Clean)
         {
-            for ((result, _), is_as_before) in
-                heard.iter_mut().zip(observer.are_as_before(&records))
+            for ((result, _), matches_baseline) in
+                heard.iter_mut().zip(observer.match_baseline(&records))
             {
-                result.is_as_before = is_as_before;
+                result.matches_baseline = matches_baseline;
             }
         } else if heard.len() == 1 {
             return records;
@@ -129,15 +131,15 @@ impl Examiner {
 
         let named: Vec<_> = heard
             .iter()
-            .map(|(result, _)| (device_name(result), &result.ruling))
+            .map(|(result, _)| (device_name(result), &result.assessment))
             .collect();
         let agreement = Agreement::of(&named);
         for ((result, subject), record) in heard.iter_mut().zip(&mut records) {
             result.agreement = agreement.clone();
-            subject.take_if(|_| result.ruling.verdict.status() != Status::Finding);
-            *record = Record {
+            subject.take_if(|_| result.assessment.verdict.status() != Status::Finding);
+            *record = ResultRecord {
                 is_preliminary: subject.is_some(),
-                ..Record::of(result, &self.plan.program)
+                ..ResultRecord::of(result, &self.plan.program)
             };
         }
 
@@ -146,7 +148,7 @@ impl Examiner {
             observer.keep(&records);
             let work = || self.follow_up(task, index, &mut result, subject, &mut records, observer);
             records[index] = match internal_error::catch(work) {
-                Ok(()) => Record::of(&result, &self.plan.program),
+                Ok(()) => ResultRecord::of(&result, &self.plan.program),
                 Err(error) => {
                     records[index].after_internal_error(&task.member, &targets[index], &error)
                 }
@@ -158,10 +160,10 @@ impl Examiner {
     fn hear_all(
         &self,
         targets: &[Target],
-        member: &Member,
+        member: &CasePath,
         file: &CaseFile,
         observer: &dyn Observer,
-    ) -> (Vec<(CaseResult, Option<Subject>)>, Vec<Record>) {
+    ) -> (Vec<(CaseResult, Option<Subject>)>, Vec<ResultRecord>) {
         let (mut heard, mut records) = (Vec::new(), Vec::new());
         for target in targets {
             if !records.is_empty() {
@@ -170,14 +172,17 @@ impl Examiner {
             // A bug that one device meets must not cost the results of the others.
             let (mut result, subject) = internal_error::catch(|| self.hear(member, file, target))
                 .unwrap_or_else(|error| {
-                    let ruling = Ruling::of_internal_error(error.to_fault());
-                    (CaseResult::new(&member.path, member.is_named, ruling), None)
+                    let assessment = Assessment::of_internal_error(error.to_diagnostic());
+                    (
+                        CaseResult::new(&member.path, member.is_named, assessment),
+                        None,
+                    )
                 });
             result.wanted_device = target.device_id();
-            let is_preliminary = result.ruling.verdict.status() == Status::Finding;
-            records.push(Record {
+            let is_preliminary = result.assessment.verdict.status() == Status::Finding;
+            records.push(ResultRecord {
                 is_preliminary,
-                ..Record::of(&result, &self.plan.program)
+                ..ResultRecord::of(&result, &self.plan.program)
             });
             heard.push((result, subject));
         }
@@ -191,26 +196,26 @@ impl Examiner {
         index: usize,
         result: &mut CaseResult,
         (case, mut device): Subject,
-        records: &mut [Record],
+        records: &mut [ResultRecord],
         observer: &dyn Observer,
     ) {
         let path = &task.member.path;
         let show_activity =
             |activity: &str| observer.show_activity(&format!("{}: {activity}", path.display()));
         let shrinking = self.plan.shrinking;
-        let follow_up = FollowUp {
-            judge: &self.judge,
+        let follow_up = Triage {
+            oracle: &self.oracle,
             devices: &self.devices,
             shrinking,
             show_activity: &show_activity,
         };
         // What a suite already understands is not worth a minute of shrinking every night.
-        let is_wanted = result.is_of_interest();
+        let is_wanted = result.needs_details();
         if let Some((_, device)) = device
             .as_mut()
             .filter(|_| !is_wanted || shrinking.is_none())
         {
-            result.reruns = follow_up.steadiness(&case, &result.ruling, device);
+            result.reruns = follow_up.steadiness(&case, &result.assessment, device);
         }
         if !is_wanted {
             return;
@@ -227,19 +232,23 @@ impl Examiner {
             .join(format!("{}{number}", task.member.report_name));
         let mut first_report = None;
         if shrinking.is_some() && !matches!(task.origin, Origin::KnownFault) {
-            let outline = follow_up.outline(case.clone(), &result.ruling, device.as_ref());
+            let outline = follow_up.outline(case.clone(), &result.assessment, device.as_ref());
             first_report = folder::write_first(&wanted, result, &outline);
             result.report = first_report.clone().map(Ok);
-            records[index] = Record {
+            records[index] = ResultRecord {
                 is_preliminary: true,
-                ..Record::of(result, &self.plan.program)
+                ..ResultRecord::of(result, &self.plan.program)
             };
             observer.save(records);
         }
 
-        let finding = follow_up.study(case, &result.ruling, device.as_mut());
+        let finding = follow_up.study(case, &result.assessment, device.as_mut());
         result.report = None;
-        if observer.is_news(index, &finding.signature) {
+        if finding
+            .signature
+            .as_ref()
+            .is_some_and(|signature| observer.is_news(index, signature))
+        {
             result.report = Some(folder::write(&wanted, result, &finding, &inputs(task)));
         } else if let Some(report) = first_report {
             folder::discard_first(&report);
@@ -249,7 +258,7 @@ impl Examiner {
 
     fn hear(
         &self,
-        member: &Member,
+        member: &CasePath,
         file: &CaseFile,
         target: &Target,
     ) -> (CaseResult, Option<Subject>) {
@@ -265,28 +274,31 @@ impl Examiner {
             let covering = |device| {
                 file.known
                     .iter()
-                    .find(|known| known.covers(result.ruling.verdict, device))
+                    .find(|known| known.covers(result.assessment.verdict, device))
             };
             result.known = descriptions.into_iter().find_map(covering).cloned();
             let has_gone = |known: &&Known| {
-                known.covers(known.verdict, description) && rules_out(&result.ruling, known.verdict)
+                known.covers(known.verdict, description)
+                    && rules_out(&result.assessment, known.verdict)
             };
             result.gone = file.known.iter().find(has_gone).map(|known| known.verdict);
             result
         };
-        let new_result = |ruling| CaseResult::new(&member.path, member.is_named, ruling);
+        let new_result = |assessment| CaseResult::new(&member.path, member.is_named, assessment);
         let not_run = || (new_result(Rejection::interrupted().into()), None);
         if interrupt::is_asked() {
             return not_run();
         }
         let Heard {
             case,
-            ruling,
+            assessment,
             device,
-            passed_over,
+            skipped_devices,
             declined_by,
         } = match (&file.case, target) {
-            (Ok(case), Target::Reference) => Heard::new(case.clone(), self.judge.check(case), None),
+            (Ok(case), Target::Reference) => {
+                Heard::new(case.clone(), self.oracle.check(case), None)
+            }
             (Ok(case), Target::Device(spec)) => self.offer(case, std::slice::from_ref(spec)),
             (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
             (Err(rejection), _) => {
@@ -306,22 +318,22 @@ impl Examiner {
             }
         };
 
-        if interrupt::is_asked() && ruling.verdict == Verdict::Unsupported {
+        if interrupt::is_asked() && assessment.verdict == Verdict::Unsupported {
             return not_run();
         }
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
         let is_replayed = info
             .as_ref()
-            .is_some_and(|info| info.nature == Nature::Replayed);
+            .is_some_and(|info| info.kind == DeviceKind::Replayed);
         let result = CaseResult {
             description: case.description.clone(),
             has_unplayed_recording: case.kernel.recording.is_some()
                 && info.is_some()
                 && !is_replayed,
-            passed_over,
+            skipped_devices,
             device: info,
-            ..new_result(ruling)
+            ..new_result(assessment)
         };
         (with_known(result, &declined_by), Some((case, device)))
     }
@@ -336,75 +348,75 @@ impl Examiner {
     /// Offers the case to each device in turn, until one has something to say.
     fn offer(&self, case: &Case, specs: &[DeviceSpec]) -> Heard {
         let mut case = case.clone();
-        let mut passed_over = Vec::new();
+        let mut skipped_devices = Vec::new();
         let mut declined_by = Vec::new();
         let mut last_asked = None;
         for spec in specs {
             if let DeviceSpec::Replay(Some(file)) = spec {
-                let place = case.kernel.code.place.clone();
-                case.kernel.recording = Some(Placed {
+                let span = case.kernel.code.span.clone();
+                case.kernel.recording = Some(Spanned {
                     value: Text::File(file.clone()),
-                    place,
+                    span,
                 });
             }
             let spec = without_recording(spec);
-            let about_device = |fault: &Fault| Fault {
-                message: format!("{spec}: {}", fault.message),
-                ..fault.clone()
+            let about_device = |diagnostic: &Diagnostic| Diagnostic {
+                message: format!("{spec}: {}", diagnostic.message),
+                ..diagnostic.clone()
             };
             match self.devices.take(&spec) {
-                Err(why) => {
-                    passed_over.push(about_device(&Fault::new(why.reason).remedy(why.remedy)))
-                }
+                Err(why) => skipped_devices.push(about_device(
+                    &Diagnostic::new(why.reason).remedy(why.remedy),
+                )),
                 Ok(mut device) => {
-                    let (case, ruling) = self.rule(&case, &mut device);
-                    if ruling.ground != Ground::Declined {
+                    let (case, assessment) = self.evaluate(&case, &mut device);
+                    if assessment.decided_by != DecidedBy::Declined {
                         return Heard {
-                            passed_over,
-                            ..Heard::new(case, ruling, Some((spec, device)))
+                            skipped_devices,
+                            ..Heard::new(case, assessment, Some((spec, device)))
                         };
                     }
-                    passed_over.extend(ruling.faults.iter().map(about_device));
+                    skipped_devices.extend(assessment.diagnostics.iter().map(about_device));
                     declined_by.push(device.info().description.clone());
-                    last_asked = Some((ruling, (spec, device)));
+                    last_asked = Some((assessment, (spec, device)));
                 }
             }
         }
 
-        let (ruling, device) = match last_asked {
-            Some((ruling, device)) => (ruling, Some(device).filter(|_| specs.len() == 1)),
-            None => (self.judge.check(&case), None),
+        let (assessment, device) = match last_asked {
+            Some((assessment, device)) => (assessment, Some(device).filter(|_| specs.len() == 1)),
+            None => (self.oracle.check(&case), None),
         };
-        if ruling.verdict != Verdict::Pass && ruling.ground != Ground::Declined {
+        if assessment.verdict != Verdict::Pass && assessment.decided_by != DecidedBy::Declined {
             return Heard {
-                passed_over,
-                ..Heard::new(case, ruling, device)
+                skipped_devices,
+                ..Heard::new(case, assessment, device)
             };
         }
-        let ruling = Ruling {
+        let assessment = Assessment {
             verdict: Verdict::Unsupported,
-            ground: Ground::Declined,
-            faults: passed_over,
-            ..ruling
+            decided_by: DecidedBy::Declined,
+            diagnostics: skipped_devices,
+            ..assessment
         };
         Heard {
             declined_by,
-            ..Heard::new(case, ruling, device)
+            ..Heard::new(case, assessment, device)
         }
     }
 
     /// Also gives the case that the ruling is on. A driver builds every kernel of a module, so before a long build
     /// counts as a hang, the case's own kernels are tried alone.
-    fn rule(&self, case: &Case, device: &mut Handle) -> (Case, Ruling) {
-        let ruling = self.judge.rule(case, device);
-        let is_long_build =
-            (ruling.verdict, ruling.ground) == (Verdict::Hung, Ground::Device(Stage::Build));
-        if is_long_build && let Some(isolated) = self.judge.isolate(case) {
-            let mut ruling = self.judge.rule(&isolated, device);
-            ruling.remarks.was_isolated = true;
-            return (isolated, ruling);
+    fn evaluate(&self, case: &Case, device: &mut Handle) -> (Case, Assessment) {
+        let assessment = self.oracle.evaluate(case, device);
+        let is_long_build = (assessment.verdict, assessment.decided_by)
+            == (Verdict::Hung, DecidedBy::Device(Stage::Build));
+        if is_long_build && let Some(isolated) = self.oracle.isolate(case) {
+            let mut assessment = self.oracle.evaluate(&isolated, device);
+            assessment.evidence.was_isolated = true;
+            return (isolated, assessment);
         }
-        (case.clone(), ruling)
+        (case.clone(), assessment)
     }
 }
 
@@ -430,7 +442,7 @@ fn read(task: &Task) -> CaseFile {
 }
 
 /// Whether another device has passed a case whose `[[known]]` names `replay`.
-fn passes_despite_recorded_fault(file: &CaseFile, record: &Record) -> bool {
+fn passes_despite_recorded_fault(file: &CaseFile, record: &ResultRecord) -> bool {
     let replay = DeviceSpec::Replay(None).to_string();
     let names_replay =
         |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
@@ -476,15 +488,15 @@ fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
 }
 
 /// Whether a ruling comes from a hearing that went past the point at which `verdict` would have been given.
-fn rules_out(ruling: &Ruling, verdict: Verdict) -> bool {
+fn rules_out(assessment: &Assessment, verdict: Verdict) -> bool {
     use Verdict::*;
     let is_before_device = matches!(
         verdict,
         FrontendCrashed | InvalidCase | InvalidKernel | Undefined | Unexpected
     );
-    match ruling.verdict {
-        _ if ruling.remarks.lone_failure.is_some() => false,
-        Pass if ruling.ground == Ground::Case => is_before_device,
+    match assessment.verdict {
+        _ if assessment.evidence.unrepeated_failure.is_some() => false,
+        Pass if assessment.decided_by == DecidedBy::Case => is_before_device,
         Pass => verdict.status() != Status::Clean,
         Built => is_before_device || matches!(verdict, BuildFailed | KernelMissing),
         _ => false,

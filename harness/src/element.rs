@@ -23,7 +23,7 @@ pub enum ElementType {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum NumberKind {
     Signed,
     Unsigned,
     Float,
@@ -67,16 +67,16 @@ impl ElementType {
         Self::NAMES[self as usize].1[2]
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> NumberKind {
         match self {
-            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Kind::Signed,
-            Self::U8 | Self::U16 | Self::U32 | Self::U64 => Kind::Unsigned,
-            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => Kind::Float,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => NumberKind::Signed,
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => NumberKind::Unsigned,
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => NumberKind::Float,
         }
     }
 
     pub fn is_float(self) -> bool {
-        self.kind() == Kind::Float
+        self.kind() == NumberKind::Float
     }
 
     /// The size in bytes.
@@ -105,7 +105,7 @@ impl ElementType {
     /// The values that an integer type holds.
     pub fn range(self) -> RangeInclusive<i128> {
         let half = i128::from(self.sign_bit());
-        if self.kind() == Kind::Signed {
+        if self.kind() == NumberKind::Signed {
             -half..=half - 1
         } else {
             0..=2 * half - 1
@@ -114,7 +114,7 @@ impl ElementType {
 
     /// What these bits mean to an integer type.
     pub fn integer(self, bits: u64) -> i128 {
-        let negative = self.kind() == Kind::Signed && bits & self.sign_bit() != 0;
+        let negative = self.kind() == NumberKind::Signed && bits & self.sign_bit() != 0;
         i128::from(bits) - if negative { 1 << self.bits() } else { 0 }
     }
 

@@ -1,4 +1,4 @@
-//! The options of a run that bear on its verdicts.
+//! The options of a run that affect its verdicts.
 
 use std::time::Duration;
 
@@ -9,10 +9,11 @@ const MIN_REFERENCE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    /// For one build or launch, and for one run of a front end.
+    /// The time allowed for one build, one launch, or one run of a front end.
     pub timeout: Duration,
+    /// The most instructions that one run of the reference may execute.
     pub step_limit: Option<u64>,
-    /// For one run of the reference.
+    /// The threads that one run of the reference may use.
     pub threads: usize,
     /// The global id of the work-item to trace.
     pub trace: Option<[u64; 3]>,
@@ -21,14 +22,14 @@ pub struct Settings {
 impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-    /// How long the reference may take for so many launches.
+    /// Returns how long the reference may take for this many launches.
     pub fn reference_time(&self, launches: usize) -> Duration {
         self.timeout
             .max(MIN_REFERENCE_TIME)
             .saturating_mul(launches as u32)
     }
 
-    /// What a command line needs to come to the same verdicts.
+    /// Returns the options that a command line needs to reach the same verdicts.
     pub fn as_arguments(&self) -> Vec<String> {
         let mut arguments = Vec::new();
         if self.timeout != Self::DEFAULT_TIMEOUT {

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::Member;
-use crate::fault::{Fault, Rejection};
+use super::CasePath;
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::report::folder;
+use crate::results::CASE_FILE;
 
 pub struct Found {
-    pub members: Vec<Member>,
+    pub members: Vec<CasePath>,
     /// The folders of reports that were left out, other than this run's output folder.
     pub earlier_outputs: Vec<PathBuf>,
 }
@@ -39,7 +40,7 @@ pub fn find_cases(paths: &[PathBuf], out: &Path) -> Result<Found, Rejection> {
         // No report may replace one whose case is part of this run.
         for case in cases
             .iter()
-            .filter(|case| case.ends_with(folder::CASE_FILE))
+            .filter(|case| case.ends_with(CASE_FILE))
             .flat_map(fs::canonicalize)
         {
             if let Some(report) = case
@@ -52,7 +53,7 @@ pub fn find_cases(paths: &[PathBuf], out: &Path) -> Result<Found, Rejection> {
         }
     }
     let named: HashSet<&PathBuf> = paths.iter().collect();
-    let member = |path: PathBuf| Member {
+    let member = |path: PathBuf| CasePath {
         is_named: named.contains(&path),
         report_name: names.for_case(&path),
         path,
@@ -97,9 +98,9 @@ impl Search {
             }
         }
         if cases.is_empty() {
-            let fault = Fault::new(format!("there are no cases in {}", folder.display()));
+            let diagnostic = Diagnostic::new(format!("there are no cases in {}", folder.display()));
             let remedy = "a case is a file whose name ends in .toml; hidden files and reports count only when named";
-            return Err(fault.remedy(remedy).into());
+            return Err(diagnostic.remedy(remedy).into());
         }
         Ok(cases)
     }

@@ -1,82 +1,72 @@
-//! Who is blamed for what, against a device that a test scripts.
+//! Which verdict each behaviour of a scripted device gets.
 
 use super::*;
 use crate::case::Case;
-use crate::device::{DeviceOutcome, Execution, Job, StrayWrite};
-use crate::testing::{Scripted, case, copy, copy_case, judge};
+use crate::device::{DeviceOutcome, Execution, Job, Stage, StrayWrite};
+use crate::testing::{Scripted, case, copy, copy_case, oracle};
 
 fn four_items(dest: &str) -> Case {
     copy_case("groups = 1\ngroup_size = 4", dest, "data = [1, 2, 3, 4]")
 }
 
-fn rule(case: &Case, script: impl FnMut(&Job) -> DeviceOutcome + Send) -> (Ruling, Vec<Stage>) {
-    let mut device = Scripted::new(script);
-    (judge().rule(case, &mut device), device.asked)
+fn evaluate(case: &Case, script: impl FnMut(&Job) -> DeviceOutcome + Send) -> Assessment {
+    oracle().evaluate(case, &mut Scripted::new(script))
 }
 
-fn spoils_third(job: &Job) -> DeviceOutcome {
+/// Returns the verdict on a device that only builds, and the stage of each job that it was given.
+fn verdict_and_stages(case: &Case) -> (Verdict, Vec<Stage>) {
+    let mut device = Scripted::new(builds_only);
+    let assessment = oracle().evaluate(case, &mut device);
+    (assessment.verdict, device.stages)
+}
+
+fn builds_only(_: &Job) -> DeviceOutcome {
+    DeviceOutcome::Built {
+        sub_group_size: None,
+    }
+}
+
+fn corrupts_third(job: &Job) -> DeviceOutcome {
     DeviceOutcome::Ran(copy(job, |id, value| if id == 2 { -1 } else { value }))
-}
-
-#[test]
-fn the_table_is_in_the_order_of_the_variants() {
-    assert!(
-        Verdict::all()
-            .enumerate()
-            .all(|(index, verdict)| verdict as usize == index)
-    );
 }
 
 #[test]
 fn one_wrong_element_is_the_difference_between_pass_and_diverged() {
     let case = four_items("len = 4");
-    assert_eq!(
-        rule(&case, |job| DeviceOutcome::Ran(copy(job, |_, value| value)))
-            .0
-            .verdict,
-        Verdict::Pass
-    );
-    let (ruling, _) = rule(&case, spoils_third);
-    assert_eq!(
-        (ruling.verdict, &ruling.mismatches[0].indices[..]),
-        (Verdict::Diverged, &[2][..])
-    );
+    let correct = evaluate(&case, |job| DeviceOutcome::Ran(copy(job, |_, value| value)));
+    assert_eq!(correct.verdict, Verdict::Pass);
+
+    let wrong = evaluate(&case, corrupts_third);
+    assert_eq!(wrong.verdict, Verdict::Diverged);
+    assert_eq!(wrong.mismatches[0].indices, [2]);
 }
 
 #[test]
 fn any_skips_its_own_element_only() {
+    let skips_third = four_items("len = 4\nexpect = [1, 2, 'any', 4]");
     assert_eq!(
-        rule(
-            &four_items("len = 4\nexpect = [1, 2, 'any', 4]"),
-            spoils_third
-        )
-        .0
-        .verdict,
+        evaluate(&skips_third, corrupts_third).verdict,
         Verdict::Pass
     );
+
+    let skips_second = four_items("len = 4\nexpect = [1, 'any', 3, 4]");
     assert_eq!(
-        rule(
-            &four_items("len = 4\nexpect = [1, 'any', 3, 4]"),
-            spoils_third
-        )
-        .0
-        .verdict,
+        evaluate(&skips_second, corrupts_third).verdict,
         Verdict::Diverged
     );
 }
 
 #[test]
 fn a_changed_input_and_a_stray_write_are_diverged() {
-    let changes_input = |job: &Job| {
+    let case = four_items("len = 4");
+    let changed_input = evaluate(&case, |job| {
         let mut execution = copy(job, |_, value| value);
         execution.buffers[1][0] ^= 1;
         DeviceOutcome::Ran(execution)
-    };
-    assert_eq!(
-        rule(&four_items("len = 4"), changes_input).0.mismatches[0].name,
-        "src"
-    );
-    let (ruling, _) = rule(&four_items("len = 4"), |job| {
+    });
+    assert_eq!(changed_input.mismatches[0].name, "src");
+
+    let stray_write = evaluate(&case, |job| {
         let mut execution = copy(job, |_, value| value);
         execution.stray_writes.push(StrayWrite::Guard {
             buffer: 0,
@@ -85,8 +75,9 @@ fn a_changed_input_and_a_stray_write_are_diverged() {
         });
         DeviceOutcome::Ran(execution)
     });
-    assert_eq!(ruling.verdict, Verdict::Diverged);
-    assert!(ruling.faults[0].message.contains("past the end of `dest`"));
+    assert_eq!(stray_write.verdict, Verdict::Diverged);
+    let message = &stray_write.diagnostics[0].message;
+    assert!(message.contains("past the end of `dest`"));
 }
 
 #[test]
@@ -96,55 +87,38 @@ fn what_did_not_run_does_not_pass() {
         execution.buffers.clear();
         DeviceOutcome::Ran(execution)
     };
+    let is_slow = |_: &Job| DeviceOutcome::OutOfTime("slow".into());
     let case = four_items("len = 4");
-    assert_eq!(rule(&case, returns_nothing).0.verdict, Verdict::NotRun);
-    assert_eq!(
-        rule(&case, |_| DeviceOutcome::Built {
-            sub_group_size: None
-        })
-        .0
-        .verdict,
-        Verdict::Built
-    );
-    assert_eq!(
-        rule(&case, |_| DeviceOutcome::OutOfTime("slow".into()))
-            .0
-            .verdict,
-        Verdict::Inconclusive
-    );
+    assert_eq!(evaluate(&case, returns_nothing).verdict, Verdict::NotRun);
+    assert_eq!(evaluate(&case, builds_only).verdict, Verdict::Built);
+    assert_eq!(evaluate(&case, is_slow).verdict, Verdict::Inconclusive);
 }
 
 #[test]
 fn an_undefined_kernel_is_built_and_never_launched() {
     let case = four_items("len = 3");
-    let (ruling, asked) = rule(&case, |_| DeviceOutcome::Built {
-        sub_group_size: None,
-    });
     assert_eq!(
-        (ruling.verdict, asked),
+        verdict_and_stages(&case),
         (Verdict::Undefined, vec![Stage::Build])
     );
-    let (ruling, _) = rule(&case, |_| DeviceOutcome::Crashed {
+
+    let crashed_build = evaluate(&case, |_| DeviceOutcome::Crashed {
         during: Stage::Build,
         message: "SIGSEGV".into(),
     });
-    assert_eq!(ruling.verdict, Verdict::Crashed);
+    assert_eq!(crashed_build.verdict, Verdict::Crashed);
 }
 
 #[test]
 fn a_device_is_not_blamed_where_the_case_and_the_reference_disagree() {
-    let (ruling, asked) = rule(&four_items("len = 4\nexpect = 1"), |_| {
-        DeviceOutcome::Built {
-            sub_group_size: None,
-        }
-    });
+    let case = four_items("len = 4\nexpect = 1");
     assert_eq!(
-        (ruling.verdict, asked),
+        verdict_and_stages(&case),
         (Verdict::Unexpected, vec![Stage::Build])
     );
 }
 
-/// The verdict on a device that leaves `result` in the one element that a kernel computes from four floats.
+/// Returns the verdict on a device that gives `result` for a kernel of four float parameters.
 fn verdict_on(result: f32, inputs: [f32; 4], body: &str) -> Verdict {
     let inputs = inputs
         .map(|input| format!("{{ f32 = {input:?} }}"))
@@ -176,13 +150,12 @@ fn verdict_on(result: f32, inputs: [f32; 4], body: &str) -> Verdict {
          OpFunctionEnd'''"
     ));
     let buffers = || vec![result.to_le_bytes().to_vec().into()];
-    rule(&case, |_| {
+    evaluate(&case, |_| {
         DeviceOutcome::Ran(Execution {
             buffers: buffers(),
             ..Execution::default()
         })
     })
-    .0
     .verdict
 }
 

@@ -37,7 +37,7 @@ pub fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
 }
 
 /// "3", "3 to 7".
-pub fn stretch(run: &RangeInclusive<usize>) -> String {
+pub fn range(run: &RangeInclusive<usize>) -> String {
     if run.start() == run.end() {
         run.start().to_string()
     } else {

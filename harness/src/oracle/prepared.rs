@@ -8,26 +8,28 @@ use zediff_reference::{
     self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome,
 };
 
-use super::{Settings, Verdict};
+use super::Settings;
 use crate::case::{Case, Language, Text};
 use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
-use crate::fault::{Fault, Rejection};
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::frontend::{Program, Programs};
-use crate::source::Placed;
-use crate::words;
+use crate::source::Spanned;
+use crate::text;
+use crate::verdict::Verdict;
 
-/// A build gets a second more than `--timeout` for so many instructions.
+/// A build gets one second more than `--timeout` for every this many instructions.
 const INSTRUCTIONS_PER_EXTRA_SECOND: u64 = 1000;
 
-/// A case that fits a valid kernel.
-pub struct Bound<'a> {
+/// A case whose kernel is valid, and whose arguments match that kernel's parameters.
+pub struct BoundCase<'a> {
     pub case: &'a Case,
     pub program: Arc<Program>,
     pub spec_constants: Vec<(u32, u64)>,
-    /// The case's own launch comes last.
+    /// The launches in the order in which they run, so the case's main launch is the last.
     pub calls: Vec<BoundCall>,
 }
 
+/// One launch of a kernel with its arguments.
 pub struct BoundCall {
     pub kernel: Kernel,
     pub launch: Launch,
@@ -35,13 +37,13 @@ pub struct BoundCall {
 }
 
 /// A case that is ready to run.
-pub struct Trial<'a> {
-    pub bound: Bound<'a>,
+pub struct PreparedCase<'a> {
+    pub bound: BoundCase<'a>,
     /// The initial contents of each buffer.
     pub inputs: Vec<Arc<Vec<u8>>>,
 }
 
-impl<'a> Bound<'a> {
+impl<'a> BoundCase<'a> {
     pub fn new(
         case: &'a Case,
         programs: &Programs,
@@ -49,24 +51,22 @@ impl<'a> Bound<'a> {
     ) -> Result<Self, Rejection> {
         let program = programs.load(&case.kernel.code, settings.timeout)?;
         let spec_constants = case.kernel.bind_spec_constants(&program.module)?;
-        let bind = |entry: &Option<_>, args, launch: &Placed<Launch>| {
-            let kernel = program.kernel(
-                case.kernel.entry_named(entry.as_ref(), &program.module)?,
-                &spec_constants,
-            )?;
+        let bind = |entry: Option<&Spanned<String>>, args, launch: &Spanned<Launch>| {
+            let name = case.kernel.entry_named(entry, &program.module)?;
+            let kernel = program.kernel(name, &spec_constants)?;
             Ok::<_, Rejection>(BoundCall {
                 arguments: case.bind(&kernel, args, launch)?,
-                launch: **launch,
+                launch: launch.value,
                 kernel,
             })
         };
-        let own = bind(&case.kernel.entry, &case.args, &case.launch)?;
-        let mut calls = Rejection::gather(
-            case.before
-                .iter()
-                .map(|before| bind(&before.entry, &before.args, &before.launch)),
-        )?;
-        calls.push(own);
+        let main_call = bind(case.kernel.entry.as_ref(), &case.args, &case.launch)?;
+        let earlier_calls = case
+            .before
+            .iter()
+            .map(|before| bind(before.entry.as_ref(), &before.args, &before.launch));
+        let mut calls = Rejection::gather(earlier_calls)?;
+        calls.push(main_call);
         Ok(Self {
             case,
             program,
@@ -75,12 +75,22 @@ impl<'a> Bound<'a> {
         })
     }
 
-    /// Of the case's own launch.
-    pub fn kernel(&self) -> &Kernel {
-        &self.calls[self.calls.len() - 1].kernel
+    /// Returns the launch that the case's `[launch]` describes.
+    pub fn main_call(&self) -> &BoundCall {
+        &self.calls[self.calls.len() - 1]
     }
 
-    /// The entry points that the case launches, each once.
+    /// Returns the launches that the case's `[[before]]` describe.
+    pub fn earlier_calls(&self) -> &[BoundCall] {
+        &self.calls[..self.calls.len() - 1]
+    }
+
+    /// Returns the kernel of the main launch.
+    pub fn kernel(&self) -> &Kernel {
+        &self.main_call().kernel
+    }
+
+    /// Returns the entry points that the case launches, each once.
     pub fn entry_points(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.calls.iter().map(|call| call.kernel.name()).collect();
         names.sort_unstable();
@@ -92,25 +102,26 @@ impl<'a> Bound<'a> {
         self.program.module.entry_points().len() > self.entry_points().len()
     }
 
-    pub fn fill(self) -> Result<Trial<'a>, Rejection> {
-        Ok(Trial {
+    pub fn fill_buffers(self) -> Result<PreparedCase<'a>, Rejection> {
+        Ok(PreparedCase {
             inputs: self.case.inputs()?,
             bound: self,
         })
     }
 
+    /// Calls `work` with all that a recording of this case's kernel is made from.
     pub fn with_provenance<T>(&self, work: impl FnOnce(&Provenance) -> T) -> T {
         let spec = &self.case.kernel;
-        let compile_options = &words::shell_line(&spec.code.compile_options);
+        let compile_options = &text::shell_line(&spec.code.compile_options);
         let provenance = Provenance {
             spirv: self.program.module.binary(),
             source: match (spec.code.language, &self.program.source) {
-                (Language::OpenClC, Some(source)) => Some(device::Source::OpenCl {
+                (Language::OpenClC, Some(source)) => Some(device::RecordedSource::OpenCl {
                     text: &source.text,
                     compile_options,
                 }),
                 (Language::LlvmAssembly, Some(source)) => {
-                    Some(device::Source::Llvm { text: &source.text })
+                    Some(device::RecordedSource::Llvm { text: &source.text })
                 }
                 _ => None,
             },
@@ -120,7 +131,7 @@ impl<'a> Bound<'a> {
         work(&provenance)
     }
 
-    /// The case's recording, if it has one. It must have been made from this kernel.
+    /// Reads the case's recording, if it has one, and checks that it was made from this kernel.
     pub fn recording(&self) -> Result<Option<Recording>, Rejection> {
         let spec = &self.case.kernel;
         let Some(named) = &spec.recording else {
@@ -130,22 +141,47 @@ impl<'a> Bound<'a> {
             Text::File(path) => Recording::read(path),
             Text::Inline(source) => Recording::parse(&source.text, &source.name),
         };
-        let fitting = recording.and_then(|recording| {
-            self.with_provenance(|made| recording.check(made))
-                .map(|()| Some(recording))
+        let checked = recording.and_then(|recording| {
+            self.with_provenance(|provenance| recording.check(provenance))?;
+            Ok(Some(recording))
         });
-        fitting.map_err(|error| {
+        checked.map_err(|error| {
             let verdict = if error.is_missing_tool() {
                 Verdict::Unsupported
             } else {
                 Verdict::InvalidCase
             };
-            Fault::at(&named.place, error).is(verdict)
+            Diagnostic::at(&named.span, error).with_verdict(verdict)
         })
     }
 }
 
-impl Trial<'_> {
+impl BoundCall {
+    /// Whether the kernel uses sub-groups without requiring a size.
+    pub fn leaves_sub_group_size_to_device(&self) -> bool {
+        let needs = self.kernel.needs();
+        needs.sub_groups && needs.sub_group_size.is_none()
+    }
+
+    fn for_reference(&self) -> Call<'_> {
+        Call {
+            kernel: &self.kernel,
+            launch: self.launch,
+            arguments: &self.arguments,
+        }
+    }
+
+    fn for_device(&self) -> DeviceCall<'_> {
+        DeviceCall {
+            entry: self.kernel.name(),
+            needs: Cow::Borrowed(self.kernel.needs()),
+            launch: self.launch,
+            arguments: Cow::Borrowed(&self.arguments),
+        }
+    }
+}
+
+impl PreparedCase<'_> {
     pub fn run(&self, options: &Options) -> Result<Outcome, Diagnosis> {
         reference::run(&self.calls(), &self.buffers(), options)
     }
@@ -154,60 +190,39 @@ impl Trial<'_> {
         reference::allowed(&self.calls(), &self.buffers(), options)
     }
 
-    /// The final contents of a buffer, according to the reference.
+    /// Returns the final contents of a buffer, according to the reference.
     pub fn output<'o>(&'o self, outcome: &'o Outcome, buffer: usize) -> &'o [u8] {
         outcome.buffer(buffer).unwrap_or(&self.inputs[buffer])
     }
 
-    /// With the reference's outcome, a job that runs. Without one it only builds: an undefined kernel is never launched.
+    /// Makes the job for a device. Without the reference's outcome the job only builds, so that a
+    /// kernel with undefined behaviour is never launched.
     pub fn job<'j>(
         &'j self,
         settings: &Settings,
         recording: Option<&'j Recording>,
         reference: Option<&Outcome>,
     ) -> Job<'j> {
-        let Bound {
-            case,
-            program,
-            spec_constants,
-            calls,
-        } = &self.bound;
-        let buffers = case
-            .buffers
-            .iter()
-            .zip(&self.inputs)
-            .filter(|_| reference.is_some());
-        Job {
-            spirv: program.module.binary(),
-            build_options: &case.kernel.build_options,
-            spec_constants: spec_constants.clone(),
-            recording: recording.map(Recording::text),
-            calls: calls
-                .iter()
-                .map(
-                    |BoundCall {
-                         kernel,
-                         launch,
-                         arguments,
-                     }| DeviceCall {
-                        entry: kernel.name(),
-                        needs: Cow::Borrowed(kernel.needs()),
-                        launch: *launch,
-                        arguments: Cow::Borrowed(arguments),
-                    },
-                )
-                .collect(),
-            buffers: buffers
-                .map(|(buffer, bytes)| DeviceBuffer {
+        let bound = &self.bound;
+        let mut stage = Stage::Build;
+        let mut buffers = Vec::new();
+        if reference.is_some() {
+            stage = Stage::Run;
+            for (buffer, bytes) in bound.case.buffers.iter().zip(&self.inputs) {
+                buffers.push(DeviceBuffer {
                     bytes,
                     memory: buffer.memory,
-                })
-                .collect(),
-            stage: if reference.is_some() {
-                Stage::Run
-            } else {
-                Stage::Build
-            },
+                });
+            }
+        }
+        Job {
+            spirv: bound.program.module.binary(),
+            build_options: &bound.case.kernel.build_options,
+            spec_constants: bound.spec_constants.clone(),
+            recording: recording.map(Recording::text),
+            calls: bound.calls.iter().map(BoundCall::for_device).collect(),
+            buffers,
+            stage,
             build_timeout: self.build_timeout(settings),
             timeout: settings.timeout,
             reference_steps: reference.map(Outcome::steps),
@@ -215,7 +230,8 @@ impl Trial<'_> {
         }
     }
 
-    /// A build that is merely long is no hang. Where entry points could be left out instead, the module gets no more.
+    /// Gives a large module more time, because a long build is not a hang. A module with unused
+    /// entry points gets no more, since those can be left out instead.
     pub fn build_timeout(&self, settings: &Settings) -> Duration {
         if self.bound.has_other_entry_points() {
             return settings.timeout;
@@ -228,17 +244,7 @@ impl Trial<'_> {
         self.bound
             .calls
             .iter()
-            .map(
-                |BoundCall {
-                     kernel,
-                     launch,
-                     arguments,
-                 }| Call {
-                    kernel,
-                    launch: *launch,
-                    arguments,
-                },
-            )
+            .map(BoundCall::for_reference)
             .collect()
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fmt, io};
 
-use crate::source::Place;
+use crate::source::Span;
 use crate::verdict::Verdict;
 
 /// A file with more faults than this is of some other kind, and listing them all would only take time.
@@ -11,24 +11,24 @@ const MAX_FAULTS: usize = 100;
 
 /// One thing that is wrong: what, where, and what to do about it.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct Diagnostic {
     pub message: String,
-    pub place: Option<Place>,
+    pub span: Option<Span>,
     pub remedy: Option<String>,
 }
 
-impl Fault {
+impl Diagnostic {
     pub fn new(message: impl ToString) -> Self {
         Self {
             message: message.to_string(),
-            place: None,
+            span: None,
             remedy: None,
         }
     }
 
-    pub fn at(place: &Place, message: impl ToString) -> Self {
+    pub fn at(span: &Span, message: impl ToString) -> Self {
         Self {
-            place: Some(place.clone()),
+            span: Some(span.clone()),
             ..Self::new(message)
         }
     }
@@ -41,10 +41,10 @@ impl Fault {
     }
 
     /// The fault as the whole reason for a verdict.
-    pub fn is(self, verdict: Verdict) -> Rejection {
+    pub fn with_verdict(self, verdict: Verdict) -> Rejection {
         Rejection {
             verdict,
-            faults: vec![self],
+            diagnostics: vec![self],
         }
     }
 
@@ -61,16 +61,16 @@ impl Fault {
             Some(nearest) if likeness(nearest) > 0.8 => {
                 self.remedy(format!("did you mean `{nearest}`?"))
             }
-            Some(_) => self.remedy(format!("choose from {}", crate::words::quoted(choices))),
+            Some(_) => self.remedy(format!("choose from {}", crate::text::quoted(choices))),
             None => self,
         }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(place) = &self.place {
-            write!(f, "{}:{}: ", place.source.name, place.line())?;
+        if let Some(span) = &self.span {
+            write!(f, "{}:{}: ", span.source.name, span.line())?;
         }
         f.write_str(&self.message)?;
         self.remedy
@@ -83,27 +83,27 @@ impl fmt::Display for Fault {
 #[derive(Clone, Debug)]
 pub struct Rejection {
     pub verdict: Verdict,
-    pub faults: Vec<Fault>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Rejection {
     /// A signal or a deadline came before the verdict.
     pub fn interrupted() -> Self {
-        Fault::new("the run was interrupted").is(Verdict::NotRun)
+        Diagnostic::new("the run was interrupted").with_verdict(Verdict::NotRun)
     }
 
     /// `place` is where a case names the file.
-    pub fn unreadable(path: &Path, error: &io::Error, place: Option<&Place>) -> Self {
-        let fault = Fault {
-            place: place.cloned(),
-            ..Fault::new(format!("cannot read {}: {error}", path.display()))
+    pub fn unreadable(path: &Path, error: &io::Error, span: Option<&Span>) -> Self {
+        let diagnostic = Diagnostic {
+            span: span.cloned(),
+            ..Diagnostic::new(format!("cannot read {}: {error}", path.display()))
         };
         match error.kind() {
-            io::ErrorKind::FileTooLarge => fault.is(Verdict::Unsupported),
-            io::ErrorKind::NotFound if place.is_some() => {
-                fault.remedy("a path starts from the case's folder").into()
-            }
-            _ => fault.into(),
+            io::ErrorKind::FileTooLarge => diagnostic.with_verdict(Verdict::Unsupported),
+            io::ErrorKind::NotFound if span.is_some() => diagnostic
+                .remedy("a path starts from the case's folder")
+                .into(),
+            _ => diagnostic.into(),
         }
     }
 
@@ -119,8 +119,8 @@ impl Rejection {
                     if next.verdict.status() > all.verdict.status() {
                         all.verdict = next.verdict;
                     }
-                    all.faults.extend(next.faults);
-                    if all.faults.len() >= MAX_FAULTS {
+                    all.diagnostics.extend(next.diagnostics);
+                    if all.diagnostics.len() >= MAX_FAULTS {
                         break;
                     }
                 }
@@ -131,8 +131,8 @@ impl Rejection {
 }
 
 /// Unless it is said to be something else, a fault is the case's.
-impl From<Fault> for Rejection {
-    fn from(fault: Fault) -> Self {
-        fault.is(Verdict::InvalidCase)
+impl From<Diagnostic> for Rejection {
+    fn from(diagnostic: Diagnostic) -> Self {
+        diagnostic.with_verdict(Verdict::InvalidCase)
     }
 }

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::devices::{Devices, Handle};
 use crate::case::{Case, Language, Text};
-use crate::device::{Device, DeviceSpec, Nature, Stage};
+use crate::device::{Device, DeviceKind, DeviceSpec, Stage};
 use crate::frontend::Program;
-use crate::report::{Finding, Minimized, Reproduced};
-use crate::shrink::{self, Means, Shrunk};
-use crate::source::{Placed, Source};
-use crate::verdict::{Ground, Judge, Ruling, Status, Verdict};
-use crate::{interrupt, ir, words};
+use crate::oracle::{Assessment, DecidedBy, Oracle};
+use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
+use crate::shrink::{self, ShrinkContext, Shrunk};
+use crate::source::{SourceFile, Spanned};
+use crate::verdict::{Status, Verdict};
+use crate::{interrupt, ir, text};
 
 /// How often a case is run again to tell a steady fault from a flaky one, and how often to learn a flaky one's rate.
 const RERUNS: [usize; 2] = [5, 40];
@@ -31,26 +32,26 @@ pub struct Shrinking {
     pub real_hangs: bool,
 }
 
-pub struct FollowUp<'a> {
-    pub judge: &'a Judge,
+pub struct Triage<'a> {
+    pub oracle: &'a Oracle,
     pub devices: &'a Devices,
     pub shrinking: Option<Shrinking>,
     pub show_activity: &'a dyn Fn(&str),
 }
 
-impl FollowUp<'_> {
+impl Triage<'_> {
     /// What is known of a finding before any more runs.
     pub fn outline(
         &self,
         mut case: Case,
-        ruling: &Ruling,
+        assessment: &Assessment,
         device: Option<&(DeviceSpec, Handle)>,
     ) -> Finding {
-        if ruling.remarks.recording.is_none() {
+        if assessment.evidence.recording.is_none() {
             case.kernel.recording = None;
         }
-        let mut finding = Finding::new(case, self.judge.settings().as_arguments());
-        if let (Some((spec, device)), Ground::Device(_)) = (device, ruling.ground) {
+        let mut finding = Finding::new(case, self.oracle.settings().as_arguments());
+        if let (Some((spec, device)), DecidedBy::Device(_)) = (device, assessment.decided_by) {
             finding.device = Some(match spec {
                 // An id has no install path in it.
                 DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => {
@@ -65,91 +66,96 @@ impl FollowUp<'_> {
     pub fn study(
         &self,
         case: Case,
-        ruling: &Ruling,
+        assessment: &Assessment,
         device: Option<&mut (DeviceSpec, Handle)>,
     ) -> Finding {
-        let mut finding = self.outline(case, ruling, device.as_deref());
+        let mut finding = self.outline(case, assessment, device.as_deref());
         let case = finding.case.clone();
-        finding.map = interrupt::with_grace(|| self.judge.map(&case, ruling));
-        match (device, ruling.ground) {
-            (Some((spec, device)), Ground::Device(_)) => {
-                self.study_device(&mut finding, ruling, spec, device)
+        finding.map = interrupt::with_grace(|| self.oracle.work_item_map(&case, assessment));
+        match (device, assessment.decided_by) {
+            (Some((spec, device)), DecidedBy::Device(_)) => {
+                self.study_device(&mut finding, assessment, spec, device)
             }
             _ => {
                 (self.show_activity)("reducing the front end's input");
-                let shrunk = self
-                    .shrinking
-                    .and_then(|it| shrink::shrink_source(&case, ruling, self.judge, it.budget));
+                let shrunk = self.shrinking.and_then(|it| {
+                    shrink::shrink_source(&case, assessment, self.oracle, it.budget)
+                });
                 self.adopt(&mut finding, shrunk);
             }
         }
         let module = finding
-            .exhibit
+            .reproducer
             .as_ref()
-            .map(|exhibit| &exhibit.program.module);
-        let settled = finding
-            .minimized
-            .as_ref()
-            .filter(|minimized| !minimized.was_cut_short && ruling.verdict == Verdict::Diverged);
-        let observe = |minimized: &Minimized| self.judge.observe(&finding.case, &minimized.ruling);
+            .map(|reproducer| &reproducer.program.module);
+        let settled = finding.minimized.as_ref().filter(|minimized| {
+            !minimized.was_cut_short && assessment.verdict == Verdict::Diverged
+        });
+        let observe =
+            |minimized: &Minimized| self.oracle.run_traced(&finding.case, &minimized.assessment);
         let observed = interrupt::with_grace(|| settled.and_then(observe));
-        finding.signature = shrink::signature(finding.ruling(ruling), module, observed.as_ref());
+        finding.signature = Some(shrink::signature(
+            finding.assessment(assessment),
+            module,
+            observed.as_ref(),
+        ));
         finding
     }
 
     fn study_device(
         &self,
         finding: &mut Finding,
-        ruling: &Ruling,
+        assessment: &Assessment,
         spec: &DeviceSpec,
         device: &mut Handle,
     ) {
-        let Ok(program) = interrupt::with_grace(|| self.judge.program(&finding.case)) else {
+        let Ok(program) = interrupt::with_grace(|| self.oracle.program(&finding.case)) else {
             return;
         };
         if !program.is_assembled {
-            self.shed_front_end(finding, ruling, &program, device);
+            self.shed_front_end(finding, assessment, &program, device);
         }
         shed_debug_paths(finding, &program);
 
-        let resets_gpu = ruling.verdict == Verdict::Hung && device.info().nature == Nature::Real;
+        let resets_gpu =
+            assessment.verdict == Verdict::Hung && device.info().kind == DeviceKind::Real;
         if let Some(shrinking) = self
             .shrinking
             .filter(|shrinking| shrinking.real_hangs || !resets_gpu)
         {
             interrupt::until(Instant::now() + shrinking.budget + TIME_TO_CONFIRM, || {
-                self.minimize(finding, ruling, shrinking.budget, spec, device);
+                self.minimize(finding, assessment, shrinking.budget, spec, device);
                 finding.unoptimized = self.without_optimiser(&finding.case, device);
             });
         }
 
-        let is_built =
-            ruling.ground == Ground::Device(Stage::Run) || ruling.verdict == Verdict::KernelMissing;
-        if let Some((products, recording)) = is_built
-            .then(|| self.judge.products(&finding.case, device))
+        let is_built = assessment.decided_by == DecidedBy::Device(Stage::Run)
+            || assessment.verdict == Verdict::KernelMissing;
+        if let Some((artifacts, recording)) = is_built
+            .then(|| self.oracle.artifacts(&finding.case, device))
             .flatten()
         {
-            finding.products = products;
-            finding.case.kernel.recording = recording.map(|recording| Placed {
-                value: Text::Inline(Source::new("recording", recording.text())),
-                place: finding.case.kernel.code.place.clone(),
+            finding.artifacts = artifacts;
+            finding.case.kernel.recording = recording.map(|recording| Spanned {
+                value: Text::Inline(SourceFile::new("recording", recording.text())),
+                span: finding.case.kernel.code.span.clone(),
             });
         }
-        finding.exhibit = interrupt::with_grace(|| {
-            self.judge
-                .exhibit(&finding.case, finding.ruling(ruling), device.info())
+        finding.reproducer = interrupt::with_grace(|| {
+            self.oracle
+                .reproducer(&finding.case, finding.assessment(assessment), device.info())
         });
     }
 
     /// The verdict with the driver's optimiser off, if that can be had.
     fn without_optimiser(&self, case: &Case, device: &mut Handle) -> Option<Verdict> {
         let options = &case.kernel.build_options;
-        if device.info().nature == Nature::Replayed || options.contains("opt-disable") {
+        if device.info().kind == DeviceKind::Replayed || options.contains("opt-disable") {
             return None;
         }
         let mut unoptimized = case.clone();
         unoptimized.kernel.build_options = format!("{options} {UNOPTIMIZED}").trim().to_owned();
-        let verdict = self.judge.rule(&unoptimized, device).verdict;
+        let verdict = self.oracle.evaluate(&unoptimized, device).verdict;
         matches!(verdict.status(), Status::Clean | Status::Finding).then_some(verdict)
     }
 
@@ -158,7 +164,7 @@ impl FollowUp<'_> {
     fn shed_front_end(
         &self,
         finding: &mut Finding,
-        ruling: &Ruling,
+        assessment: &Assessment,
         program: &Program,
         device: &mut Handle,
     ) {
@@ -179,8 +185,9 @@ impl FollowUp<'_> {
         {
             finding.original = as_text.clone();
         }
-        let can_try = finding.case.kernel.recording.is_none() && ruling.verdict != Verdict::Hung;
-        if can_try && self.judge.rule(&as_text, device).verdict == ruling.verdict {
+        let can_try =
+            finding.case.kernel.recording.is_none() && assessment.verdict != Verdict::Hung;
+        if can_try && self.oracle.evaluate(&as_text, device).verdict == assessment.verdict {
             finding.case = as_text;
         }
     }
@@ -188,19 +195,19 @@ impl FollowUp<'_> {
     fn minimize(
         &self,
         finding: &mut Finding,
-        ruling: &Ruling,
+        assessment: &Assessment,
         budget: Duration,
         spec: &DeviceSpec,
         device: &mut Handle,
     ) {
         let started = Instant::now();
-        let first = self.rerun(&finding.case, ruling, budget, device);
+        let first = self.rerun(&finding.case, assessment, budget, device);
         let rate = (first.failed + 1) as f64 / (first.runs + 1) as f64;
         let repeats = (MISS_RATE.ln() / (1.0 - rate).ln()).ceil().max(1.0) as usize;
 
         // Replaying builds nothing, and real hardware takes one launch at a time.
-        let can_share = matches!(device.info().nature, Nature::Emulated | Nature::Compiler);
-        let others = (1..self.judge.settings().threads).filter(|_| can_share);
+        let can_share = device.info().runs_in_parallel();
+        let others = (1..self.oracle.settings().threads).filter(|_| can_share);
         let mut others: Vec<_> = others.map_while(|_| self.devices.take(spec).ok()).collect();
         let devices = [&mut *device]
             .into_iter()
@@ -211,20 +218,20 @@ impl FollowUp<'_> {
             let size = self.instructions(best);
             (self.show_activity)(&format!(
                 "shrinking the {pass}, now {size} instructions and {}",
-                words::launch(&best.launch)
+                text::launch(&best.launch)
             ));
         };
         let time_left = budget.saturating_sub(started.elapsed());
-        let means = Means {
-            judge: self.judge,
+        let means = ShrinkContext {
+            oracle: self.oracle,
             devices,
             budget: time_left,
             repeats,
             show: &show,
         };
-        let shrunk = shrink::shrink(&finding.case, ruling, means);
+        let shrunk = shrink::shrink(&finding.case, assessment, means);
         finding.reproduced = match &shrunk {
-            Some(shrunk) => Some(self.rerun(&shrunk.case, ruling, budget, device))
+            Some(shrunk) => Some(self.rerun(&shrunk.case, assessment, budget, device))
                 .filter(|count| count.runs > 0),
             None => Some(Reproduced {
                 runs: first.runs + 1,
@@ -238,23 +245,26 @@ impl FollowUp<'_> {
     pub fn steadiness(
         &self,
         case: &Case,
-        ruling: &Ruling,
+        assessment: &Assessment,
         device: &mut Handle,
     ) -> Option<Reproduced> {
-        (ruling.verdict == Verdict::Diverged && device.info().nature == Nature::Real).then(|| {
-            let Reproduced { runs, failed } = self.rerun(case, ruling, STEADINESS_BUDGET, device);
-            Reproduced {
-                runs: runs + 1,
-                failed: failed + 1,
-            }
-        })
+        (assessment.verdict == Verdict::Diverged && device.info().kind == DeviceKind::Real).then(
+            || {
+                let Reproduced { runs, failed } =
+                    self.rerun(case, assessment, STEADINESS_BUDGET, device);
+                Reproduced {
+                    runs: runs + 1,
+                    failed: failed + 1,
+                }
+            },
+        )
     }
 
     /// At least once, and then for at most a quarter of the budget. A run that is cut short does not count.
     fn rerun(
         &self,
         case: &Case,
-        ruling: &Ruling,
+        assessment: &Assessment,
         budget: Duration,
         device: &mut Handle,
     ) -> Reproduced {
@@ -264,12 +274,12 @@ impl FollowUp<'_> {
             Reproduced { runs: 0, failed: 0 },
         );
         while !interrupt::must_stop() {
-            let again = self.judge.rule(case, device);
-            if again.verdict.status() == Status::Lacking {
+            let again = self.oracle.evaluate(case, device);
+            if again.verdict.status() == Status::Incomplete {
                 break;
             }
             count.runs += 1;
-            count.failed += usize::from(again.fails_like(ruling));
+            count.failed += usize::from(again.fails_like(assessment));
             if count.runs >= RERUNS[usize::from(count.failed < count.runs)]
                 || Instant::now() >= deadline
             {
@@ -282,7 +292,7 @@ impl FollowUp<'_> {
     fn adopt(&self, finding: &mut Finding, shrunk: Option<Shrunk>) {
         let Some(Shrunk {
             case,
-            ruling,
+            assessment,
             candidates,
             was_cut_short,
         }) = shrunk
@@ -292,8 +302,11 @@ impl FollowUp<'_> {
         let instructions =
             [&finding.case, &case].map(|case| interrupt::with_grace(|| self.instructions(case)));
         finding.minimized = Some(Minimized {
-            instructions,
-            ruling,
+            instructions: InstructionCounts {
+                before: instructions[0],
+                after: instructions[1],
+            },
+            assessment,
             candidates,
             was_cut_short,
         });
@@ -305,10 +318,10 @@ impl FollowUp<'_> {
         let code = &case.kernel.code;
         let lines = |_| {
             code.text
-                .read(&code.place)
+                .read(&code.span)
                 .map_or(0, |source| source.text.lines().count())
         };
-        self.judge
+        self.oracle
             .program(case)
             .map_or_else(lines, |program| program.module.instruction_count())
     }
@@ -317,7 +330,7 @@ impl FollowUp<'_> {
 /// Debug information names folders, and so users and projects. Only strings change, which no code depends on.
 fn shed_debug_paths(finding: &mut Finding, program: &Program) {
     if let Some((Language::LlvmAssembly, source)) = &mut finding.source {
-        *source = Source::new(&source.name, ir::llvm_without_debug_paths(&source.text));
+        *source = SourceFile::new(&source.name, ir::llvm_without_debug_paths(&source.text));
     }
     let Some(module) = ir::without_debug_paths(&program.module) else {
         return;

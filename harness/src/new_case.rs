@@ -9,12 +9,14 @@ use rspirv::spirv::{ExecutionMode, StorageClass};
 use toml_writer::ToTomlValue;
 use zediff_reference::{AddressSpace, Kernel, Type};
 
-use crate::case::{Case, CaseFile, ElementType};
-use crate::fault::{Fault, Rejection};
+use crate::case::{Case, CaseFile};
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::element::ElementType;
 use crate::ir::{Instruction, Ir, Op, Parts, Types};
-use crate::source::Source;
-use crate::verdict::{Judge, Settings, Verdict};
-use crate::words;
+use crate::oracle::{Oracle, Settings};
+use crate::source::SourceFile;
+use crate::text;
+use crate::verdict::Verdict;
 
 /// For kernels with the shapes of their tensors compiled in.
 const LONG: u64 = 1 << 15;
@@ -72,7 +74,7 @@ pub fn draft(
             whole
                 .to_str()
                 .ok_or_else(|| {
-                    Fault::new("a case cannot hold a path that is not UTF-8")
+                    Diagnostic::new("a case cannot hold a path that is not UTF-8")
                         .remedy("rename the file")
                 })?
                 .to_toml_value(),
@@ -88,14 +90,14 @@ pub fn draft(
     head.extend(
         compile_options.map(|options| format!("compile_options = {}\n", options.to_toml_value())),
     );
-    let judge = Judge::new(Settings {
+    let oracle = Oracle::new(Settings {
         timeout,
         step_limit: Some(STEP_LIMIT),
         threads: 1,
         trace: None,
     });
     let parse = |text: &str| {
-        CaseFile::parse(&Source::new("the new case", text), Path::new(""))
+        CaseFile::parse(&SourceFile::new("the new case", text), Path::new(""))
             .and_then(|file| file.case)
     };
     let wanted = entry.map(|entry| format!("entry = {}\n", entry.to_toml_value()));
@@ -103,7 +105,7 @@ pub fn draft(
         "{head}{}[launch]\ngroups = 1\ngroup_size = 1",
         wanted.as_deref().unwrap_or_default()
     ))?;
-    let program = judge.program(&bare)?;
+    let program = oracle.program(&bare)?;
     let all = program.module.entry_points();
     let entry = match all
         .iter()
@@ -136,9 +138,16 @@ pub fn draft(
         if first.is_some() && case.as_ref().is_ok_and(|case| bytes(case) > MAX_BYTES) {
             continue;
         }
-        let ruling = case.map_or_else(Into::into, |case| judge.check(&case));
-        let why = words::joined(ruling.faults.iter().take(1).map(|fault| &fault.message), "");
-        match ruling.verdict {
+        let assessment = case.map_or_else(Into::into, |case| oracle.check(&case));
+        let why = text::joined(
+            assessment
+                .diagnostics
+                .iter()
+                .take(1)
+                .map(|diagnostic| &diagnostic.message),
+            "",
+        );
+        match assessment.verdict {
             Verdict::Pass => return Ok(text),
             verdict => first.get_or_insert_with(|| {
                 comment(&format!(
@@ -153,7 +162,7 @@ pub fn draft(
 
 /// Comments that name the entry points among which one was chosen, as their source does.
 fn entry_listing(all: &[&str], chosen: &str) -> String {
-    if all.len() == 1 && words::demangled(chosen) == chosen {
+    if all.len() == 1 && text::demangled(chosen) == chosen {
         return String::new();
     }
     let mut listing = String::new();
@@ -164,7 +173,7 @@ fn entry_listing(all: &[&str], chosen: &str) -> String {
         listing += &comment(&format!(
             "{} {}",
             if name == chosen { "->" } else { "  " },
-            words::demangled(name)
+            text::demangled(name)
         ));
     }
     if all.len() > MAX_LISTED_ENTRIES {
@@ -181,7 +190,7 @@ fn bytes(case: &Case) -> usize {
 }
 
 fn comment(text: &str) -> String {
-    words::printable(text)
+    text::printable(text)
         .lines()
         .map(|line| format!("# {line}\n"))
         .collect()
@@ -294,7 +303,7 @@ impl Writer {
             let (name, element, per_item) = self.buffer(name, pointer);
             let [len, bytes] = [per_item, per_item * element.size() as u64]
                 .map(|factor| format!("{{ i64 = {} }}", items_times(factor)));
-            let sides = words::joined(
+            let sides = text::joined(
                 [len.as_str()]
                     .into_iter()
                     .chain((1..dimensions).map(|_| "{ i64 = 1 }")),
@@ -307,7 +316,7 @@ impl Writer {
         let mut parts = |parts: &mut dyn Iterator<Item = &Type>| {
             format!(
                 "{{ struct = [{}] }}",
-                words::joined(parts.map(|part| self.arg(name, part)), ", ")
+                text::joined(parts.map(|part| self.arg(name, part)), ", ")
             )
         };
         match ty {

@@ -1,0 +1,228 @@
+//! Comparing buffers, element by element.
+
+use std::{fmt, iter};
+
+use zediff_reference::{Allowed, Judgement, Outcome};
+
+use super::prepared::PreparedCase;
+use crate::case::Expect;
+use crate::device::Execution;
+use crate::diagnostic::Rejection;
+use crate::element::ElementType;
+use crate::text;
+
+/// Buffers are compared a block at a time. Only a block that differs is split into its elements.
+const BLOCK_BYTES: usize = 4096;
+/// The most differences of one buffer that are kept with their values.
+const MAX_SAMPLES: usize = 10;
+
+/// The elements of one buffer that differ.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub buffer: usize,
+    pub name: String,
+    pub ty: ElementType,
+    /// The number of elements in the buffer.
+    pub len: usize,
+    /// The index of every element that differs, in ascending order.
+    pub indices: Vec<u32>,
+    /// The first few differences, with their values.
+    pub samples: Vec<Difference>,
+}
+
+/// One element that differs, as bits.
+#[derive(Clone, Copy, Debug)]
+pub struct Difference {
+    pub index: usize,
+    pub expected: u64,
+    pub actual: u64,
+    /// The least and the greatest float that the specification allows.
+    pub allowed: Option<(f64, f64)>,
+}
+
+/// How a device's buffers differ from the reference's.
+#[derive(Default)]
+pub struct Comparison {
+    /// The elements whose values the specification does not allow.
+    pub wrong: Vec<Mismatch>,
+    pub open: Vec<OpenMismatch>,
+}
+
+/// Elements that differ where the specification leaves the value open.
+pub struct OpenMismatch {
+    pub mismatch: Mismatch,
+    /// Why the first of these elements is open.
+    pub reason: String,
+}
+
+/// Finds where the reference's result is not what the case expects.
+pub fn with_expect(prepared: &PreparedCase, outcome: &Outcome) -> Vec<Mismatch> {
+    let mut mismatches = Vec::new();
+    for (index, buffer) in prepared.bound.case.buffers.iter().enumerate() {
+        let ty = buffer.ty;
+        let actual = prepared.output(outcome, index);
+        let generated;
+        let expected_blocks: Blocks = match buffer.expect.as_deref() {
+            Some(&Expect::All(Some(bits))) => {
+                generated = ty.generate(BLOCK_BYTES.min(actual.len()) / ty.size(), |_| bits);
+                Box::new(iter::repeat(&generated[..]))
+            }
+            Some(Expect::Each(values)) => {
+                generated = ty.generate(values.len(), |index| values[index].unwrap_or(0));
+                Box::new(generated.chunks(BLOCK_BYTES))
+            }
+            Some(Expect::Data(expected)) => Box::new(expected.chunks(BLOCK_BYTES)),
+            Some(Expect::All(None) | Expect::Skipping(_)) | None => continue,
+        };
+
+        let mut mismatch = Mismatch::empty(prepared, index);
+        for difference in differences(prepared, outcome, index, expected_blocks, actual) {
+            mismatch.push(difference);
+        }
+        if !mismatch.indices.is_empty() {
+            mismatches.push(mismatch);
+        }
+    }
+    mismatches
+}
+
+/// Finds where a device's result is neither the reference's nor another that is allowed.
+/// `find_allowed` is slow, so it is called only if some element differs.
+pub fn with_device(
+    prepared: &PreparedCase,
+    outcome: &Outcome,
+    execution: &Execution,
+    find_allowed: impl FnOnce() -> Result<Allowed, Rejection>,
+) -> Result<Comparison, Rejection> {
+    let mut differing_buffers = Vec::new();
+    for (index, actual) in execution.buffers.iter().enumerate() {
+        let expected_blocks = Box::new(prepared.output(outcome, index).chunks(BLOCK_BYTES));
+        let mut found = differences(prepared, outcome, index, expected_blocks, actual).peekable();
+        if found.peek().is_some() {
+            differing_buffers.push((index, found));
+        }
+    }
+    let mut comparison = Comparison::default();
+    if differing_buffers.is_empty() {
+        return Ok(comparison);
+    }
+
+    let allowed = find_allowed()?;
+    for (index, differences) in differing_buffers {
+        let mut wrong = Mismatch::empty(prepared, index);
+        let mut open: Option<OpenMismatch> = None;
+        let size = wrong.ty.size();
+        for difference in differences {
+            let actual = &difference.actual.to_le_bytes()[..size];
+            match allowed.judge(index, difference.index * size, actual) {
+                Judgement::Wrong { range } => wrong.push(Difference {
+                    allowed: range,
+                    ..difference
+                }),
+                Judgement::Open(reason) => {
+                    let open = open.get_or_insert_with(|| OpenMismatch {
+                        mismatch: Mismatch::empty(prepared, index),
+                        reason: reason.to_string(),
+                    });
+                    open.mismatch.push(difference);
+                }
+                _ => {}
+            }
+        }
+        if !wrong.indices.is_empty() {
+            comparison.wrong.push(wrong);
+        }
+        if let Some(open) = open {
+            comparison.open.push(open);
+        }
+    }
+    Ok(comparison)
+}
+
+/// The bytes of a buffer, [`BLOCK_BYTES`] at a time.
+type Blocks<'a> = Box<dyn Iterator<Item = &'a [u8]> + 'a>;
+
+/// Lists the elements that differ, leaving out padding, what the case skips, and what its tolerance
+/// covers.
+fn differences<'a>(
+    prepared: &'a PreparedCase,
+    outcome: &'a Outcome,
+    buffer_index: usize,
+    expected_blocks: Blocks<'a>,
+    actual: &'a [u8],
+) -> impl Iterator<Item = Difference> {
+    let buffer = &prepared.bound.case.buffers[buffer_index];
+    let ty = buffer.ty;
+    let size = ty.size();
+
+    let difference_at = move |index: usize, expected: u64, mut actual: u64| {
+        if buffer.accepts(expected, actual) || buffer.skips(index) {
+            return None;
+        }
+        // Padding may hold anything, so it counts as equal.
+        for byte in 0..size {
+            if outcome.is_padding(buffer_index, index * size + byte) {
+                let mask = 0xff << (8 * byte);
+                actual = (actual & !mask) | (expected & mask);
+            }
+        }
+        if buffer.accepts(expected, actual) {
+            return None;
+        }
+        Some(Difference {
+            index,
+            expected,
+            actual,
+            allowed: None,
+        })
+    };
+
+    let blocks = expected_blocks.zip(actual.chunks(BLOCK_BYTES)).enumerate();
+    let differing_blocks = blocks.filter(|(_, (expected, actual))| !expected.starts_with(actual));
+    differing_blocks.flat_map(move |(block, (expected, actual))| {
+        let first_index = block * BLOCK_BYTES / size;
+        (0..actual.len() / size).filter_map(move |i| {
+            difference_at(first_index + i, ty.get(expected, i), ty.get(actual, i))
+        })
+    })
+}
+
+impl Mismatch {
+    fn empty(prepared: &PreparedCase, index: usize) -> Self {
+        let buffer = &prepared.bound.case.buffers[index];
+        let len = prepared.inputs[index].len() / buffer.ty.size();
+        Self {
+            buffer: index,
+            name: buffer.name.clone(),
+            ty: buffer.ty,
+            len,
+            indices: Vec::new(),
+            samples: Vec::new(),
+        }
+    }
+
+    fn push(&mut self, difference: Difference) {
+        self.indices.push(difference.index as u32);
+        if self.samples.len() < MAX_SAMPLES {
+            self.samples.push(difference);
+        }
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} of {} of `{}`: ",
+            self.indices.len(),
+            text::counted(self.len, "element"),
+            self.name
+        )?;
+        match &self.indices[..] {
+            [first @ .., last] if first.len() >= MAX_SAMPLES => {
+                write!(f, "{}, ..., {last}", text::joined(&first[..5], ", "))
+            }
+            all => f.write_str(&text::joined(all, ", ")),
+        }
+    }
+}

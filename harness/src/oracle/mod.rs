@@ -1,0 +1,267 @@
+//! The oracle: from a case and a device to a verdict.
+//!
+//! Running, shrinking and fuzzing all get their verdicts from [`Oracle`]. A verdict against a
+//! device needs a valid module, a run that is free of undefined behaviour, and an output that the
+//! specification does not allow. `pass` needs a launch that ran.
+//!
+//! `prepared` binds a case to its kernel, `evaluation` runs the reference and the device in turn,
+//! and `compare` checks their buffers. The other modules describe what was found.
+
+mod agreement;
+mod assessment;
+mod compare;
+mod evaluation;
+mod pattern;
+mod prepared;
+mod reproducer;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use zediff_reference::{Cancellation, Options, Outcome};
+
+pub use agreement::Agreement;
+pub use assessment::{Assessment, DecidedBy};
+pub use compare::Mismatch;
+pub use pattern::{Cell, WorkItemMap};
+pub use reproducer::Reproducer;
+pub use settings::Settings;
+
+use self::evaluation::{Evaluation, Step};
+use self::prepared::{BoundCase, PreparedCase};
+use crate::case::Case;
+use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording};
+use crate::diagnostic::Rejection;
+use crate::frontend::{Program, Programs};
+use crate::internal_error::Failpoint;
+use crate::interrupt::Limit;
+use crate::ir::Ir;
+use crate::text;
+use crate::verdict::Verdict;
+
+/// Gives verdicts, to any number of threads at once.
+pub struct Oracle {
+    settings: Settings,
+    programs: Programs,
+}
+
+impl Oracle {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            programs: Programs::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Returns the module of the case's kernel, which is compiled only on the first call.
+    pub fn program(&self, case: &Case) -> Result<Arc<Program>, Rejection> {
+        self.programs.load(&case.kernel.code, self.settings.timeout)
+    }
+
+    /// Gives the verdict of the reference alone.
+    pub fn check(&self, case: &Case) -> Assessment {
+        self.assess(case, None, &mut |evaluation| evaluation.on_reference())
+    }
+
+    /// Gives the verdict on a case and a device.
+    pub fn evaluate(&self, case: &Case, device: &mut dyn Device) -> Assessment {
+        self.assess(case, None, &mut |evaluation| evaluation.on_device(device))
+    }
+
+    /// Does as [`Self::evaluate`] for a smaller candidate of the case that was assessed as
+    /// `original`. It gives up early on a candidate that is undefined or runs far longer.
+    pub fn evaluate_candidate(
+        &self,
+        candidate: &Case,
+        device: &mut dyn Device,
+        original: &Assessment,
+    ) -> Assessment {
+        let original_run = original.evidence.reference.as_ref();
+        self.assess(candidate, original_run, &mut |evaluation| {
+            evaluation.on_device(device)
+        })
+    }
+
+    /// Whether a candidate has no more undefined behaviour and no more warnings than the case that
+    /// was assessed as `best`. Only the reference runs.
+    pub fn is_as_well_defined(&self, candidate: &Case, best: &Assessment) -> bool {
+        let best_run = best.evidence.reference.as_ref();
+        let assessment = self.assess(candidate, best_run, &mut |evaluation| {
+            evaluation.assume_sub_group_size(best.evidence.sub_group_size);
+            evaluation.on_reference()
+        });
+        let is_acceptable = match assessment.verdict {
+            Verdict::Pass => true,
+            // A build can fail on a kernel that never ran to its end on the reference.
+            Verdict::Undefined => best_run.is_none(),
+            _ => false,
+        };
+        is_acceptable && assessment.evidence.warnings.len() <= best.evidence.warnings.len()
+    }
+
+    /// Returns the case with only the entry points that it launches, if its module has others.
+    pub fn isolate(&self, case: &Case) -> Option<Case> {
+        let bound = self.bind(case).ok()?;
+        if !bound.has_other_entry_points() {
+            return None;
+        }
+        let mut ir = Ir::of(&bound.program.module);
+        ir.keep_entry_points(&bound.entry_points());
+        let mut isolated = case.clone().with_assembly(ir.to_assembly().ok()?);
+        isolated.kernel.recording = None;
+        self.bind(&isolated).ok()?;
+        Some(isolated)
+    }
+
+    /// Returns the global id of the work-item that wrote the first wrong element.
+    pub fn first_wrong_work_item(&self, case: &Case, assessment: &Assessment) -> Option<[u64; 3]> {
+        let mismatch = assessment.mismatches.first()?;
+        let outcome = self.run_recording_writers(case, assessment)?;
+        let offset = mismatch.indices[0] as usize * mismatch.ty.size();
+        let writer = outcome.writer(mismatch.buffer, offset)?;
+        Some(writer.global)
+    }
+
+    /// Runs the reference with a trace of the [first wrong work-item](Self::first_wrong_work_item),
+    /// or of the launch's first work-item if none is wrong.
+    pub fn run_traced(&self, case: &Case, assessment: &Assessment) -> Option<Outcome> {
+        let work_item = self.first_wrong_work_item(case, assessment);
+        let mut options = self.options(case, None, assessment.evidence.sub_group_size);
+        options.trace = Some(work_item.unwrap_or(case.launch.offset));
+        self.prepare(case).ok()?.run(&options).ok()
+    }
+
+    /// Finds which work-items wrote the wrong elements. That takes another run of the reference.
+    pub fn work_item_map(&self, case: &Case, assessment: &Assessment) -> Option<WorkItemMap> {
+        if assessment.verdict != Verdict::Diverged || assessment.mismatches.is_empty() {
+            return None;
+        }
+        let outcome = self.run_recording_writers(case, assessment)?;
+        Some(WorkItemMap::new(
+            &case.launch,
+            &assessment.mismatches,
+            &outcome,
+        ))
+    }
+
+    /// Builds the kernel on the device, and returns the build's log and machine code. The machine
+    /// code also comes as a recording if `replay` can run it.
+    pub fn artifacts(
+        &self,
+        case: &Case,
+        device: &mut dyn Device,
+    ) -> Option<(BuildArtifacts, Option<Recording>)> {
+        let prepared = self.prepare(case).ok()?;
+        if device.info().replays() {
+            return None;
+        }
+        let attempt = device.run(&prepared.job(&self.settings, None, None));
+        if attempt.outcome == DeviceOutcome::Interrupted {
+            // The device still holds the artifacts of some earlier build.
+            return None;
+        }
+
+        let artifacts = device.artifacts()?;
+        let mut recording = None;
+        if device.info().makes_recordings()
+            && let Ok(text) = str::from_utf8(&artifacts.machine_code)
+        {
+            recording = prepared
+                .bound
+                .with_provenance(|provenance| Recording::of_compilation(text, provenance));
+        }
+        Some((artifacts, recording))
+    }
+
+    /// Works out what a standalone program needs to run the case and check its outputs.
+    pub fn reproducer(
+        &self,
+        case: &Case,
+        assessment: &Assessment,
+        device: &DeviceInfo,
+    ) -> Option<Reproducer> {
+        let options = self.options(case, Some(device), assessment.evidence.sub_group_size);
+        let prepared = self.prepare(case).ok()?;
+        Reproducer::new(prepared, assessment, &options, &self.settings)
+    }
+
+    fn run_recording_writers(&self, case: &Case, assessment: &Assessment) -> Option<Outcome> {
+        let mut options = self.options(case, None, assessment.evidence.sub_group_size);
+        options.record_writers = true;
+        self.prepare(case).ok()?.run(&options).ok()
+    }
+
+    fn bind<'c>(&self, case: &'c Case) -> Result<BoundCase<'c>, Rejection> {
+        BoundCase::new(case, &self.programs, &self.settings)
+    }
+
+    fn prepare<'c>(&self, case: &'c Case) -> Result<PreparedCase<'c>, Rejection> {
+        self.bind(case)?.fill_buffers()
+    }
+
+    /// Prepares the case and takes it through `steps`. If the case is a shrinking candidate,
+    /// `original_run` is the reference's run of the case that it would replace.
+    fn assess(
+        &self,
+        case: &Case,
+        original_run: Option<&Outcome>,
+        steps: &mut dyn FnMut(&mut Evaluation) -> Step<Assessment>,
+    ) -> Assessment {
+        let prepared = match self.prepare(case) {
+            Ok(prepared) => prepared,
+            Err(rejection) => return rejection.into(),
+        };
+        let mut evaluation = Evaluation::new(self, prepared, original_run.map(Outcome::steps));
+        let assessment = match steps(&mut evaluation) {
+            Ok(assessment) => assessment,
+            Err(early_assessment) => *early_assessment,
+        };
+        Assessment {
+            evidence: evaluation.into_evidence(),
+            ..assessment
+        }
+    }
+
+    /// Returns the options for a run of the reference that starts now.
+    fn options(
+        &self,
+        case: &Case,
+        device: Option<&DeviceInfo>,
+        sub_group_size: Option<u32>,
+    ) -> Options {
+        let mut options = Options::default();
+        options.sub_group_size = sub_group_size.unwrap_or(options.sub_group_size);
+        options.step_limit = self.settings.step_limit.unwrap_or(options.step_limit);
+        options.threads = self.settings.threads;
+        options.trace = self.settings.trace;
+        options.cancellation = Some(self.cancellation(case));
+        if let Some(device) = device {
+            options.float_rules.flushes_f16 = device.capabilities.flushes_f16;
+            options.float_rules.flushes_f32 = device.capabilities.flushes_f32;
+        }
+        let compile_options = text::joined(&case.kernel.code.compile_options, " ");
+        options.float_rules = options
+            .float_rules
+            .with_build_options(&case.kernel.build_options)
+            .with_build_options(&compile_options);
+        options
+    }
+
+    /// Cancels a run of the reference when the calling thread must stop, or the run's time is up.
+    fn cancellation(&self, case: &Case) -> Cancellation {
+        let limit = Limit::current();
+        let time_allowed = self.settings.reference_time(case.before.len() + 1);
+        let started = Instant::now();
+        Cancellation::new(move || {
+            Failpoint::Reference.panic_if_chosen();
+            limit.is_reached() || started.elapsed() >= time_allowed
+        })
+    }
+}

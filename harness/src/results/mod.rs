@@ -1,0 +1,20 @@
+//! What a run found out. `suite` produces these results, and `report` presents them.
+
+mod bucket;
+mod case_result;
+mod finding;
+mod spool;
+mod summary;
+mod topic;
+mod totals;
+
+pub use bucket::Bucket;
+pub use case_result::CaseResult;
+pub use finding::{Finding, InstructionCounts, Minimized, Reproduced};
+pub use spool::ResultSpool;
+pub use summary::{Change, RunInfo, ShardId, Summary, SummaryEntry, VersionChange, write_json};
+pub use topic::{Excuse, Item, Topic};
+pub use totals::RunTotals;
+
+/// The name of the case file in a report's folder.
+pub const CASE_FILE: &str = "case.toml";

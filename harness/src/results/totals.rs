@@ -1,0 +1,200 @@
+//! What a run adds up to: its counts, the results that need attention, and its exit status.
+//! Every overview of a run is made from this.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::{Excuse, Item, ResultSpool, RunInfo, SummaryEntry, Topic};
+use crate::verdict::{Status, Verdict};
+
+/// The most results that are listed under one topic. The summary and the HTML table have the rest.
+const MAX_ITEMS: usize = 200;
+
+pub struct RunTotals {
+    /// The number of results.
+    pub results: usize,
+    pub counts: BTreeMap<(Verdict, Excuse), usize>,
+    pub devices: Vec<DeviceTotals>,
+    pub topics: BTreeMap<Topic, Listing>,
+    /// What is missing from the run as a whole, such as a shard.
+    pub gaps: Vec<String>,
+    pub status: Status,
+}
+
+/// The results on one device, which are one column of an overview's table.
+#[derive(Default, Serialize)]
+pub struct DeviceTotals {
+    /// This is `None` for the reference alone, and where no device would take the case.
+    pub id: Option<String>,
+    pub description: Option<String>,
+    /// The name and version of the device's compiler.
+    pub version: Option<String>,
+    /// Why the device could not be opened.
+    pub open_error: Option<String>,
+    pub counts: BTreeMap<Verdict, usize>,
+}
+
+/// The results under one topic.
+#[derive(Default, Serialize)]
+pub struct Listing {
+    pub count: usize,
+    /// The first [`MAX_ITEMS`] of them.
+    pub items: Vec<Item>,
+}
+
+/// A case, and its result on each of the devices.
+#[derive(Serialize)]
+pub struct Row<T> {
+    pub case: String,
+    pub cells: Vec<Option<T>>,
+}
+
+impl RunTotals {
+    /// `gaps` names what is missing from the run in ways that its results do not show.
+    pub fn of(spool: &ResultSpool, run: &RunInfo, gaps: &[String]) -> Self {
+        let mut totals = Self {
+            results: 0,
+            counts: BTreeMap::new(),
+            devices: Vec::new(),
+            topics: BTreeMap::new(),
+            gaps: gaps.to_vec(),
+            status: Status::Clean,
+        };
+        let mut has_run = false;
+        let mut all_are_declared = true;
+        for entry in spool.entries() {
+            totals.add(&entry);
+            has_run |= matches!(entry.verdict.status(), Status::Clean | Status::Finding)
+                && entry.verdict != Verdict::FrontendCrashed;
+            all_are_declared &= entry.known && entry.change.is_none();
+        }
+
+        let may_run_nothing = if totals.results == 0 {
+            // A run with more shards than cases leaves some of the shards empty.
+            !run.shards.is_empty()
+        } else {
+            all_are_declared
+        };
+        if !has_run && !may_run_nothing && totals.status <= Status::Incomplete {
+            totals.gaps.push("nothing ran".to_owned());
+        }
+        if run.unfinished {
+            totals
+                .gaps
+                .push("the run did not come to its end".to_owned());
+        }
+        if !totals.gaps.is_empty() {
+            totals.status = totals.status.max(Status::Incomplete);
+        }
+        totals
+    }
+
+    fn add(&mut self, entry: &SummaryEntry) {
+        self.results += 1;
+        self.status = self.status.max(entry.status());
+        *self
+            .counts
+            .entry((entry.verdict, Excuse::of(entry)))
+            .or_default() += 1;
+
+        let column = self.column_of(entry).unwrap_or(self.devices.len());
+        if column == self.devices.len() {
+            self.devices.push(DeviceTotals {
+                id: entry.device_id.clone(),
+                ..DeviceTotals::default()
+            });
+        }
+        self.devices[column].add(entry);
+
+        for topic in Topic::all_of(entry) {
+            let listing = self.topics.entry(topic).or_default();
+            listing.count += 1;
+            if listing.count <= MAX_ITEMS {
+                listing.items.push(Item::of(entry));
+            }
+        }
+    }
+
+    /// Returns the index in `devices` of the device that gave this result.
+    pub fn column_of(&self, entry: &SummaryEntry) -> Option<usize> {
+        self.devices.iter().position(|device| device.gave(entry))
+    }
+
+    /// Makes a row for each case that has a result which `is_wanted`.
+    pub fn table<T>(
+        &self,
+        spool: &ResultSpool,
+        is_wanted: impl Fn(&SummaryEntry) -> bool,
+        make_cell: impl Fn(&SummaryEntry) -> T,
+    ) -> Vec<Row<T>> {
+        let mut rows = Vec::new();
+        let mut row_of_case = HashMap::new();
+        for entry in spool.entries().filter(is_wanted) {
+            if !row_of_case.contains_key(&entry.case) {
+                row_of_case.insert(entry.case.clone(), rows.len());
+                rows.push(Row {
+                    case: entry.case,
+                    cells: self.devices.iter().map(|_| None).collect(),
+                });
+            }
+        }
+        for entry in spool.entries() {
+            if let Some(&row) = row_of_case.get(&entry.case)
+                && let Some(column) = self.column_of(&entry)
+            {
+                rows[row].cells[column] = Some(make_cell(&entry));
+            }
+        }
+        rows
+    }
+
+    /// Sums the run up in a few words, such as "2 new, 1 fixed".
+    pub fn headline(&self) -> String {
+        let mut parts = Vec::new();
+        for (&topic, listing) in &self.topics {
+            if topic != Topic::Known {
+                parts.push(format!("{} {}", listing.count, topic.name()));
+            }
+        }
+        if self.status == Status::Incomplete || !self.gaps.is_empty() {
+            parts.push("not everything ran".to_owned());
+        }
+
+        if !parts.is_empty() {
+            parts.join(", ")
+        } else if self.status == Status::Clean {
+            "nothing new".to_owned()
+        } else {
+            "a report is missing".to_owned()
+        }
+    }
+}
+
+impl DeviceTotals {
+    /// Whether this device gave the result. Two devices with one id differ in their descriptions.
+    fn gave(&self, entry: &SummaryEntry) -> bool {
+        let descriptions_match = match (&self.description, &entry.device) {
+            (Some(own), Some(other)) => own == other,
+            _ => true,
+        };
+        self.id == entry.device_id && descriptions_match
+    }
+
+    fn add(&mut self, entry: &SummaryEntry) {
+        if self.description.is_none() {
+            self.description = entry.device.clone();
+            self.version = entry
+                .versions
+                .first()
+                .map(|(name, version)| format!("{name} {version}"));
+        }
+        let was_not_opened = entry.device.is_none()
+            && entry.device_id.is_some()
+            && entry.verdict == Verdict::Unsupported;
+        if was_not_opened && !entry.internal_error {
+            self.open_error = entry.message.clone();
+        }
+        *self.counts.entry(entry.verdict).or_default() += 1;
+    }
+}
