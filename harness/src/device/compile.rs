@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use zediff_virtual_gpu::compiler::{Compiled, Compiler};
 use zediff_virtual_gpu::extension::Mishap;
-use zediff_virtual_gpu::spirv::Binary;
 
 use super::backend::{Announce, Backend};
 use super::canary::{Canary, Feature};
@@ -13,6 +12,7 @@ use super::{
     Api, BuildArtifacts, Capabilities, DeviceInfo, DeviceKind, DeviceOutcome, Job, Stage,
     Unavailable, Vendor, igc,
 };
+use crate::ir::specialize;
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 
@@ -132,11 +132,10 @@ impl Backend for CompileOnly {
 
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
         announce(Stage::Build, job.build_timeout);
-        let Some(mut module) = Binary::parse(job.spirv) else {
+        let Some(spirv) = specialize(job.spirv, &job.spec_constants) else {
             return DeviceOutcome::Unsupported("the module is not whole".to_owned());
         };
-        module.specialize_with(&job.spec_constants);
-        let input = (module.to_bytes(), job.build_options.to_owned());
+        let input = (spirv, job.build_options.to_owned());
         let earlier = self
             .built
             .take()

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use zediff_virtual_gpu::compiler::{Unusable, Versions};
 use zediff_virtual_gpu::extension::Mishap;
-use zediff_virtual_gpu::spirv::Binary;
 
 use super::{DeviceOutcome, Job, Stage, Unavailable};
+use crate::ir::Interface;
 use crate::text;
 
 pub fn unavailable(why: Unusable, prefix: Option<&Path>) -> Unavailable {
@@ -53,7 +53,7 @@ pub fn kernel_missing(entry: &str, names: &[String], more: &str, log: &str) -> D
 /// No driver promises the functions that a module imports. The refusal must name one of them, unless its error code
 /// says that the module `is_unlinked`: a driver may just as well lack a function that its own compiler calls.
 pub fn unsupplied_import(job: &Job, is_unlinked: bool, refusal: &str) -> Option<DeviceOutcome> {
-    let imports = Binary::parse(job.spirv)?.imported_functions();
+    let imports = Interface::of(job.spirv)?.imported_functions;
     let is_to_blame = |import: &String| is_unlinked || mentions_symbol(refusal, import);
     imports.iter().any(is_to_blame).then(|| {
         DeviceOutcome::Unsupported(format!(

@@ -33,6 +33,11 @@ impl DeviceInfo {
         self.kind == DeviceKind::Replayed
     }
 
+    /// Whether the device builds kernels and runs none.
+    pub fn only_compiles(&self) -> bool {
+        self.kind == DeviceKind::Compiler
+    }
+
     /// Whether the machine code of a build is a recording that `replay` can run.
     pub fn makes_recordings(&self) -> bool {
         self.kind == DeviceKind::Emulated

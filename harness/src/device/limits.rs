@@ -2,9 +2,9 @@
 
 use rspirv::spirv::Capability;
 use zediff_reference::Argument;
-use zediff_virtual_gpu::spirv::Binary;
 
 use super::{Capabilities, DeviceCall, Job, Stage, guard};
+use crate::ir::Interface;
 
 /// SPIR-V extensions that only give hints, or that all of Intel's drivers have.
 const COMMON_EXTENSIONS: [&str; 2] = ["SPV_KHR_no_integer_wrap_decoration", "SPV_INTEL_subgroups"];
@@ -150,7 +150,7 @@ pub fn beyond_promise(job: &Job, device: &Capabilities) -> Option<String> {
         ));
     }
     // Another kernel of the module may need what this one does not.
-    let module = Binary::parse(job.spirv)?;
+    let module = Interface::of(job.spirv)?;
     let optional = [
         (Capability::Float64, device.f64),
         (Capability::Float16, device.f16),

@@ -3,6 +3,7 @@
 mod debug_info;
 mod extract;
 mod flow;
+mod interface;
 mod link;
 mod types;
 
@@ -15,6 +16,7 @@ use rspirv::spirv::{BuiltIn, Capability, Decoration, MAGIC_NUMBER, OpenclStd100O
 use zediff_reference::{Module, ReadError};
 
 pub use self::debug_info::{llvm_without_debug_paths, without_debug_paths};
+pub use self::interface::{Interface, specialize};
 pub use self::types::{Scalar, Shape, Types};
 
 pub type Id = u32;

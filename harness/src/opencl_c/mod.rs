@@ -19,9 +19,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rspirv::spirv::{Decoration, ExecutionMode, StorageClass};
 use zediff_reference::Module;
-use zediff_virtual_gpu::spirv::Binary;
 
-use crate::ir::{Function, Id, Instruction, Ir, Op, Operand, Parts, Types};
+use crate::ir::{Function, Id, Instruction, Ir, Op, Operand, Parts, Types, specialize};
 use crate::text;
 
 /// What a program needs beyond OpenCL C 1.2.
@@ -72,9 +71,8 @@ pub struct Printable(Ir);
 impl Printable {
     pub fn new(spirv: &[u8], spec_constants: &[(u32, u64)]) -> Printed<Self> {
         let damaged = || Inexpressible("a damaged module".to_owned());
-        let mut binary = Binary::parse(spirv).ok_or_else(damaged)?;
-        binary.specialize_with(spec_constants);
-        let mut ir = Ir::of(&Module::from_binary(&binary.to_bytes()).map_err(|_| damaged())?);
+        let binary = specialize(spirv, spec_constants).ok_or_else(damaged)?;
+        let mut ir = Ir::of(&Module::from_binary(&binary).map_err(|_| damaged())?);
         ir.functions.iter_mut().for_each(Function::mend_flow);
         Ok(Self(ir))
     }

@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 
 use super::machine::{self, Scrubber};
 use super::{template, terminal};
-use crate::device::{DeviceKind, Stage, Vendor};
+use crate::device::{Stage, Vendor};
 use crate::ir::Ir;
 use crate::oracle::{Assessment, DecidedBy};
 use crate::results::{CaseResult, Finding, Reproduced};
@@ -62,7 +62,7 @@ fn tracker(result: &CaseResult, finding: &Finding) -> (&'static str, &'static st
             "the tracker of the driver's maker",
             "the driver is none that zediff knows",
         ),
-        Vendor::IntelGpu if device.kind != DeviceKind::Real => {
+        Vendor::IntelGpu if !device.is_real() => {
             (IGC, "the compiler alone shows it, with no driver involved")
         }
         Vendor::IntelGpu if is_cured => (IGC, "turning the optimiser off cures it"),
@@ -182,8 +182,7 @@ pub fn write(
         .filter(|_| assessment.decided_by != DecidedBy::Case);
     let hardware = device
         .filter(|device| {
-            device.kind == DeviceKind::Real
-                && !matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl)
+            device.is_real() && !matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl)
         })
         .map(|_| {
             let [dri, pci, kernel, packages] = [
@@ -197,11 +196,10 @@ pub fn write(
         });
     let ocloc = device
         .filter(|device| {
-            device.kind != DeviceKind::Real
-                && assessment.decided_by == DecidedBy::Device(Stage::Build)
+            !device.is_real() && assessment.decided_by == DecidedBy::Device(Stage::Build)
         })
         .map(|device| {
-            let target = if device.kind == DeviceKind::Compiler {
+            let target = if device.only_compiles() {
                 &device.name
             } else {
                 "tgllp"

@@ -7,13 +7,13 @@ use super::folder::Files;
 use super::{issue, recipe, template};
 use crate::device::{Api, Stage, needs_address};
 use crate::element::{ElementType, NumberKind};
+use crate::ir::specialize;
 use crate::memory_kind::MemoryKind;
 use crate::opencl_c::Rendering;
 use crate::oracle::{DecidedBy, Reproducer};
 use crate::results::{CaseResult, Finding};
 use crate::text;
 use crate::verdict::Verdict;
-use zediff_virtual_gpu::spirv::Binary;
 
 /// Longer contents and larger modules are read from files.
 const MAX_LISTED_ELEMENTS: usize = 256;
@@ -95,11 +95,11 @@ pub fn write(
     });
     let mut binary = reproducer.program.module.binary().to_vec();
     // As the OpenCL back end does.
-    if let Some(mut module) = Binary::parse(&binary)
-        .filter(|_| api == Api::OpenCl && !reproducer.spec_constants.is_empty())
+    if api == Api::OpenCl
+        && !reproducer.spec_constants.is_empty()
+        && let Some(specialized) = specialize(&binary, &reproducer.spec_constants)
     {
-        module.specialize_with(&reproducer.spec_constants);
-        binary = module.to_bytes();
+        binary = specialized;
         files.add("kernel.spv", &binary[..]);
     }
     let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS).then(|| {

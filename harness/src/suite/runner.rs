@@ -10,7 +10,7 @@ use super::devices::{Devices, Handle, Target};
 use super::task::{CasePath, Observer, Origin, ResultRecord, Task};
 use super::triage::{Shrinking, Triage};
 use crate::case::{self, Case, CaseFile, Known, Text};
-use crate::device::{Device, DeviceKind, DeviceSpec, Stage, Workers};
+use crate::device::{Device, DeviceSpec, Stage, Workers};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::generate::generate;
 use crate::internal_error;
@@ -323,9 +323,7 @@ impl Runner {
         }
 
         let info = device.as_ref().map(|(_, device)| device.info().clone());
-        let is_replayed = info
-            .as_ref()
-            .is_some_and(|info| info.kind == DeviceKind::Replayed);
+        let is_replayed = info.as_ref().is_some_and(|info| info.replays());
         let result = CaseResult {
             description: case.description.clone(),
             has_unplayed_recording: case.kernel.recording.is_some()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::devices::{Devices, Handle};
 use crate::case::{Case, Language, Text};
-use crate::device::{Device, DeviceKind, DeviceSpec, Stage};
+use crate::device::{Device, DeviceSpec, Stage};
 use crate::frontend::Program;
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
@@ -117,8 +117,7 @@ impl Triage<'_> {
         }
         shed_debug_paths(finding, &program);
 
-        let resets_gpu =
-            assessment.verdict == Verdict::Hung && device.info().kind == DeviceKind::Real;
+        let resets_gpu = assessment.verdict == Verdict::Hung && device.info().is_real();
         if let Some(shrinking) = self
             .shrinking
             .filter(|shrinking| shrinking.real_hangs || !resets_gpu)
@@ -150,7 +149,7 @@ impl Triage<'_> {
     /// The verdict with the driver's optimiser off, if that can be had.
     fn without_optimiser(&self, case: &Case, device: &mut Handle) -> Option<Verdict> {
         let options = &case.kernel.build_options;
-        if device.info().kind == DeviceKind::Replayed || options.contains("opt-disable") {
+        if device.info().replays() || options.contains("opt-disable") {
             return None;
         }
         let mut unoptimized = case.clone();
@@ -248,16 +247,14 @@ impl Triage<'_> {
         assessment: &Assessment,
         device: &mut Handle,
     ) -> Option<Reproduced> {
-        (assessment.verdict == Verdict::Diverged && device.info().kind == DeviceKind::Real).then(
-            || {
-                let Reproduced { runs, failed } =
-                    self.rerun(case, assessment, STEADINESS_BUDGET, device);
-                Reproduced {
-                    runs: runs + 1,
-                    failed: failed + 1,
-                }
-            },
-        )
+        (assessment.verdict == Verdict::Diverged && device.info().is_real()).then(|| {
+            let Reproduced { runs, failed } =
+                self.rerun(case, assessment, STEADINESS_BUDGET, device);
+            Reproduced {
+                runs: runs + 1,
+                failed: failed + 1,
+            }
+        })
     }
 
     /// At least once, and then for at most a quarter of the budget. A run that is cut short does not count.

@@ -3,10 +3,10 @@
 use std::ffi::CString;
 
 use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
-use zediff_virtual_gpu::spirv::Binary;
 
 use super::{LevelZero, Stop};
 use crate::device::{BuildArtifacts, DeviceKind, DeviceOutcome, Job, Stage, igc};
+use crate::ir::Interface;
 
 /// Intel's driver lists this beside the real kernels.
 const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
@@ -63,8 +63,8 @@ impl LevelZero {
                     options: options.to_owned(),
                     constants: constants.to_vec(),
                     log,
-                    keeps_state: Binary::parse(job.spirv)
-                        .is_none_or(|module| module.has_global_variables()),
+                    keeps_state: Interface::of(job.spirv)
+                        .is_none_or(|module| module.has_global_variables),
                 }
             }
         };

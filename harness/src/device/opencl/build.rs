@@ -8,11 +8,11 @@ use opencl3::kernel::{
 };
 use opencl3::program::Program;
 use rspirv::spirv::Capability;
-use zediff_virtual_gpu::spirv::Binary;
 
 use super::{OpenCl, Step, declined, said};
 use crate::device::DeviceOutcome::{BuildFailed, Unsupported};
 use crate::device::{Api, BuildArtifacts, Job, igc};
+use crate::ir::{Interface, specialize};
 use crate::opencl_c::{Feature, Printable, Rendering};
 
 /// A module's other kernels are printed along with the one that is wanted, so that one build serves all their cases,
@@ -57,9 +57,8 @@ impl OpenCl {
             }) {
                 Some(built) => built,
                 None => {
-                    let mut module = Binary::parse(job.spirv)
+                    let module = Interface::of(job.spirv)
                         .ok_or_else(|| Unsupported("the module is not whole".into()))?;
-                    module.specialize_with(&job.spec_constants);
                     let (program, log, renamed) = if self.info.api == Api::OpenCl {
                         self.build_spirv(job, &module)?
                     } else {
@@ -70,7 +69,7 @@ impl OpenCl {
                         program,
                         renamed,
                         log,
-                        keeps_state: module.has_global_variables(),
+                        keeps_state: module.has_global_variables,
                     }
                 }
             };
@@ -105,8 +104,10 @@ impl OpenCl {
         job.calls.iter().map(|call| create(call.entry)).collect()
     }
 
-    fn build_spirv(&self, job: &Job, module: &Binary) -> Step<(Program, String, Renamed)> {
-        let program = Program::create_from_il(&self.context, &module.to_bytes())
+    fn build_spirv(&self, job: &Job, module: &Interface) -> Step<(Program, String, Renamed)> {
+        let spirv = specialize(job.spirv, &job.spec_constants)
+            .ok_or_else(|| Unsupported("the module is not whole".into()))?;
+        let program = Program::create_from_il(&self.context, &spirv)
             .map_err(declined("clCreateProgramWithIL"))?;
         let (program, log) =
             self.build(program, job.build_options)
@@ -122,7 +123,7 @@ impl OpenCl {
     }
 
     /// A capability of the module that an OpenCL device has only by an extension which this one lacks.
-    fn unoffered(&self, module: &Binary) -> Option<String> {
+    fn unoffered(&self, module: &Interface) -> Option<String> {
         use Capability::*;
         let by_extension = [
             // It allows halves only to vload_half and its kin, and modules often do more with them.
