@@ -12,7 +12,7 @@ use zediff_reference::{AddressSpace, Kernel, Type};
 use crate::case::{Case, CaseFile};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
-use crate::ir::{Instruction, Ir, Op, Parts, Types};
+use crate::ir::{Instruction, InstructionExt, Ir, Op, Types};
 use crate::oracle::{Oracle, Settings};
 use crate::source::SourceFile;
 use crate::text;

@@ -16,10 +16,11 @@ use crate::case::{
     self, Arg, Buffer, Case, Code, Contents, Expression, KernelSpec, Language, Quantity, Text,
 };
 use crate::ir::{
-    Block, Function, Id, Instruction, Ir, Op, Operand, Parts, Scalar, Shape, refs, statement,
+    Block, Function, Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Shape, refs,
+    statement,
 };
 use crate::memory_kind::MemoryKind;
-use crate::shrink;
+use crate::signature::{self, Operation};
 use crate::source::{SourceFile, Span, Spanned};
 
 /// With 8 bytes for each, and some for vectors, they stay within the 1,024 that every device takes.
@@ -333,7 +334,7 @@ impl Builder {
         bits + u64::from(
             bits == 1 << (width - 1)
                 && matches!(scalar, Scalar::Int(_))
-                && self.is_banned(shrink::MINIMUM),
+                && self.is_banned(&Operation::MINIMUM),
         )
     }
 
@@ -530,21 +531,21 @@ impl Builder {
             };
             let names = new
                 .iter()
-                .filter_map(|instruction| shrink::operation(&self.ir, instruction, is_zero));
-            if shrink::with_idioms(names.collect())
+                .filter_map(|instruction| signature::operation(&self.ir, instruction, is_zero));
+            if signature::with_idioms(names.collect())
                 .into_iter()
                 .any(|name| self.mix.banned.contains(&name))
             {
                 self.code().truncate(code);
                 self.body.pool.truncate(pool);
                 let code = self.body.blocks.iter().flat_map(|block| &block.body);
-                self.used = code.flat_map(Parts::ids).collect();
+                self.used = code.flat_map(InstructionExt::ids).collect();
             }
         }
     }
 
-    pub fn is_banned(&self, name: &str) -> bool {
-        self.mix.banned.iter().any(|banned| banned == name)
+    pub fn is_banned(&self, operation: &Operation) -> bool {
+        self.mix.banned.contains(operation)
     }
 
     pub fn function(

@@ -7,8 +7,7 @@ use zediff_reference::Launch;
 use super::builder::Builder;
 use super::{floats, integers, statements, vectors};
 use crate::ir::Scalar;
-use crate::shrink;
-use crate::signature::Signature;
+use crate::signature::{Operation, Signature};
 
 /// Adds some code, or gives up.
 pub type Production = fn(&mut Builder) -> Option<()>;
@@ -33,7 +32,7 @@ pub struct Mix {
     pub atomic: Op,
     pub sub_group_size: Option<u32>,
     /// Names as signatures have them.
-    pub banned: Vec<String>,
+    pub banned: Vec<Operation>,
 }
 
 pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
@@ -85,7 +84,7 @@ impl Mix {
             .map(Signature::operations)
             .filter(|operations| !operations.is_empty());
         let banned: Vec<_> = causes
-            .map(|operations| pick(&mut other, &Vec::from_iter(operations)).to_string())
+            .map(|operations| pick(&mut other, &Vec::from_iter(operations)).clone())
             .collect();
         Self {
             launch: Launch::linear(random.u32(1..4), pick(random, &GROUP_SIZES)),
@@ -108,7 +107,7 @@ impl Mix {
                 ],
             ),
             sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)])
-                .filter(|_| !banned.iter().any(|name| name == shrink::SUB_GROUP_SIZE)),
+                .filter(|_| !banned.contains(&Operation::SUB_GROUP_SIZE)),
             banned,
         }
     }

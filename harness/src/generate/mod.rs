@@ -22,7 +22,7 @@ use crate::case::Case;
 use crate::internal_error::InternalError;
 use crate::signature::Signature;
 
-/// Kernel `number` of a seed. It lacks one of the [operations](crate::shrink::operations) of each signature to `avoid`.
+/// Kernel `number` of a seed. It lacks one of the [operations](crate::signature::operations()) of each signature to `avoid`.
 pub fn generate(seed: u64, number: u64, avoid: &[Signature]) -> Result<Case, InternalError> {
     let mut random =
         Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number.wrapping_mul(0xD6E8_FEB8_6659_FD93));

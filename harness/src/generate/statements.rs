@@ -11,7 +11,8 @@ use rspirv::spirv::{
 use super::builder::{Body, Builder, SIZE, Value, WORD};
 use super::mix::{MAX_GROUP_SIZE, Production};
 use crate::case::{Contents, Expression};
-use crate::ir::{Block, Id, Operand, Parts, Scalar, Shape, refs, statement};
+use crate::ir::{Block, Id, InstructionExt, Operand, Scalar, Shape, refs, statement};
+use crate::signature::Operation;
 
 pub const CONTROL: [(u32, Production); 4] = [(2, branch), (1, repeat), (1, switch), (1, identity)];
 pub const MEMORY: [(u32, Production); 3] = [(1, private_array), (1, call), (1, atomic)];
@@ -31,7 +32,7 @@ impl Builder {
         self.put(statement(Branch, refs([target])));
     }
 
-    fn may_nest(&self, name: &str) -> Option<()> {
+    fn may_nest(&self, name: &Operation) -> Option<()> {
         (self.body.depth < MAX_DEPTH && !self.is_banned(name)).then_some(())
     }
 
@@ -143,7 +144,7 @@ impl Builder {
 }
 
 fn branch(b: &mut Builder) -> Option<()> {
-    b.may_nest("branch")?;
+    b.may_nest(&Operation::BRANCH)?;
     let (shape, condition, [yes, no, join]) = (
         b.integer_shape(),
         b.condition(1),
@@ -163,7 +164,8 @@ fn branch(b: &mut Builder) -> Option<()> {
 }
 
 fn switch(b: &mut Builder) -> Option<()> {
-    b.may_nest("switch").and(b.may_nest("branch"))?;
+    b.may_nest(&Operation::SWITCH)
+        .and(b.may_nest(&Operation::BRANCH))?;
     let (shape, index, labels) = (
         b.integer_shape(),
         b.index(8),
@@ -187,7 +189,7 @@ fn switch(b: &mut Builder) -> Option<()> {
 
 /// At most eight trips, with a way out in the middle.
 fn repeat(b: &mut Builder) -> Option<()> {
-    b.may_nest("branch")?;
+    b.may_nest(&Operation::BRANCH)?;
     let (shape, limit, [head, rest, exit]) = (
         b.integer_shape(),
         b.index(8),
@@ -242,7 +244,7 @@ fn identity(b: &mut Builder) -> Option<()> {
 }
 
 fn private_array(b: &mut Builder) -> Option<()> {
-    (!b.is_banned("variable")).then_some(())?;
+    (!b.is_banned(&Operation::VARIABLE)).then_some(())?;
     let (shape, len, class) = (
         b.integer_shape(),
         b.pick(&[2, 4, 8]),
@@ -268,7 +270,7 @@ fn private_array(b: &mut Builder) -> Option<()> {
 
 /// A struct goes in, as a value or behind a `ByVal` pointer, and one comes back, as a value or through a pointer.
 fn call(b: &mut Builder) -> Option<()> {
-    b.may_nest("call").filter(|()| b.body.is_kernel)?;
+    b.may_nest(&Operation::CALL).filter(|()| b.body.is_kernel)?;
     let class = StorageClass::Function;
     let shapes: Vec<_> = (0..b.random.u32(2..5))
         .map(|_| Scalar::Int(b.pick(&[8, 16, 32, 64])).times(1))
@@ -280,7 +282,7 @@ fn call(b: &mut Builder) -> Option<()> {
     );
     let (pointer, in_memory, callee) = (
         b.ir.pointer(class, record),
-        b.random.bool() && !b.is_banned("variable"),
+        b.random.bool() && !b.is_banned(&Operation::VARIABLE),
         b.ir.fresh_id(),
     );
     let pack = |b: &mut Builder, values: &[Value], place: Option<Id>| match place {
@@ -343,7 +345,7 @@ fn call(b: &mut Builder) -> Option<()> {
         .close_scope(0)
         .into_iter()
         .fold(results[0], |into, value| b.fold(into, value));
-    let result = pack(b, &results, parameters.get(1).map(Parts::id));
+    let result = pack(b, &results, parameters.get(1).map(InstructionExt::id));
     b.put(if in_memory {
         statement(Return, Vec::new())
     } else {

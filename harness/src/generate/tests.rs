@@ -1,26 +1,35 @@
-//! Generated kernels against the reference, the validator and the printer.
+//! Checks generated kernels against the reference and against signatures.
 
 use sha2::{Digest, Sha256};
 
 use super::generate;
-use crate::ir::Ir;
-use crate::shrink::operations;
+use crate::ir::{InstructionExt, Ir};
+use crate::oracle::Oracle;
+use crate::signature::tests::is_pinned;
+use crate::signature::{Operation, Signature, operations};
 use crate::testing::oracle;
 use crate::verdict::Verdict;
 
+fn signature(text: &str) -> Signature {
+    text.to_owned().into()
+}
+
+fn generated_ir(oracle: &Oracle, seed: u64, number: u64, avoid: &[Signature]) -> Ir {
+    let case = generate(seed, number, avoid).unwrap();
+    Ir::of(&oracle.program(&case).unwrap().module)
+}
+
 #[test]
 fn every_kernel_is_valid_and_defined_whatever_it_avoids() {
-    let (oracle, avoid) = (
-        oracle(),
-        [
-            "diverged:iadd+select",
-            "crashed:call+variable",
-            "diverged:convertftos",
-        ]
-        .map(|text| text.to_owned().into()),
-    );
+    let oracle = oracle();
+    let avoid = [
+        signature("diverged:iadd+select"),
+        signature("crashed:call+variable"),
+        signature("diverged:convertftos"),
+    ];
     for number in 0..400 {
-        let assessment = oracle.check(&generate(3, number, &avoid[..number as usize % 4]).unwrap());
+        let case = generate(3, number, &avoid[..number as usize % 4]).unwrap();
+        let assessment = oracle.check(&case);
         assert!(
             assessment.verdict == Verdict::Pass && assessment.evidence.warnings.is_empty(),
             "{number}: {:?}",
@@ -40,19 +49,27 @@ fn a_seed_gives_the_same_kernels_everywhere() {
 #[test]
 fn no_kernel_has_all_that_an_avoided_signature_names() {
     let oracle = oracle();
-    let with_both = |avoid: &[crate::signature::Signature]| {
-        let found = (0..150).map(|number| {
-            operations(&Ir::of(
-                &oracle
-                    .program(&generate(5, number, avoid).unwrap())
-                    .unwrap()
-                    .module,
-            ))
-        });
-        found
-            .filter(|found| found.contains("rotate") && found.contains("sconvert"))
+    let rotate = Operation::new("rotate");
+    let count_with_both = |avoid: &[Signature]| {
+        (0..150)
+            .map(|number| operations(&generated_ir(&oracle, 5, number, avoid)))
+            .filter(|found| found.contains(&rotate) && found.contains(&Operation::SIGNED_CONVERT))
             .count()
     };
-    assert!(with_both(&[]) > 5);
-    assert!(with_both(&["diverged:rotate".to_owned().into()]) == 0);
+    assert!(count_with_both(&[]) > 5);
+    assert_eq!(count_with_both(&[signature("diverged:rotate")]), 0);
+}
+
+#[test]
+fn the_name_of_every_generated_instruction_is_pinned() {
+    let oracle = oracle();
+    for number in 0..150 {
+        let ir = generated_ir(&oracle, 5, number, &[]);
+        for instruction in ir.code() {
+            assert!(
+                is_pinned(instruction.op(), ir.library_call(instruction)),
+                "signature/tests.rs lacks {instruction:?}"
+            );
+        }
+    }
 }

@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use rspirv::binary::Assemble;
 use zediff_reference::Module;
 
-use super::{Op, Operand, Parts};
+use super::{InstructionExt, Op, Operand};
 
 const HEADER_BYTES: usize = 20;
 

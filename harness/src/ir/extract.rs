@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::Decoration;
 
-use super::{Id, Instruction, Ir, Op, Operand, Parts, annotates};
+use super::{Id, Instruction, InstructionExt, Ir, Op, Operand, annotates};
 
 impl Ir {
     /// Keeps the entry points with these names and what they use. Their code does not change.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use super::{Block, Function, Id, Op, Operand, Parts};
+use super::{Block, Function, Id, InstructionExt, Op, Operand};
 
 impl Block {
     pub fn successors(&self) -> Vec<Id> {

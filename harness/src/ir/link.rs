@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{Capability, Decoration, LinkageType, StorageClass};
 
-use super::{Function, Id, Instruction, Ir, Op, Operand, Parts, annotates, ids_mut};
+use super::{Function, Id, Instruction, InstructionExt, Ir, Op, Operand, annotates, ids_mut};
 
 struct Library {
     ir: Ir,
@@ -46,7 +46,7 @@ impl Ir {
             .iter()
             .filter(|global| global.op() == Op::Variable);
         let functions = self.functions.iter().map(|function| &function.head);
-        let linkable: HashSet<Id> = variables.chain(functions).map(Parts::id).collect();
+        let linkable: HashSet<Id> = variables.chain(functions).map(InstructionExt::id).collect();
         let symbols = self.symbols(true).into_iter().chain(self.symbols(false));
         match symbols.filter(|(_, id)| !linkable.contains(id)).min() {
             Some((symbol, _)) => Err(LinkError { library, symbol }),

@@ -46,7 +46,7 @@ pub struct Block {
 }
 
 /// What every user of an instruction asks of it.
-pub trait Parts {
+pub trait InstructionExt {
     fn op(&self) -> Op;
     /// Its result's id, or 0.
     fn id(&self) -> Id;
@@ -56,9 +56,11 @@ pub trait Parts {
     fn id_at(&self, position: usize) -> Id;
     fn literal_at(&self, position: usize) -> u64;
     fn ids(&self) -> impl Iterator<Item = Id>;
+    fn is_atomic(&self) -> bool;
+    fn is_access_chain(&self) -> bool;
 }
 
-impl Parts for Instruction {
+impl InstructionExt for Instruction {
     fn op(&self) -> Op {
         self.class.opcode
     }
@@ -90,6 +92,14 @@ impl Parts for Instruction {
 
     fn ids(&self) -> impl Iterator<Item = Id> {
         self.operands.iter().filter_map(Operand::id_ref_any)
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.class.opname.starts_with("Atomic")
+    }
+
+    fn is_access_chain(&self) -> bool {
+        self.class.opname.ends_with("AccessChain")
     }
 }
 
@@ -228,6 +238,11 @@ impl Ir {
             .chain(self.functions.iter().flat_map(Function::instructions))
     }
 
+    /// Returns the instructions of all functions.
+    pub fn code(&self) -> impl Iterator<Item = &Instruction> {
+        self.functions.iter().flat_map(Function::instructions)
+    }
+
     pub fn fresh_id(&mut self) -> Id {
         self.last_id += 1;
         self.last_id
@@ -246,7 +261,7 @@ impl Ir {
         self.globals
             .iter()
             .find(is_it)
-            .map(Parts::id)
+            .map(InstructionExt::id)
             .unwrap_or_else(|| {
                 let id = self.fresh_id();
                 self.add_global(Instruction::new(op, ty, Some(id), operands));
@@ -348,7 +363,11 @@ impl Ir {
             .iter()
             .flat_map(|function| &function.blocks)
             .map(|block| block.label);
-        let defined: HashSet<Id> = self.instructions().map(Parts::id).chain(labels).collect();
+        let defined: HashSet<Id> = self
+            .instructions()
+            .map(InstructionExt::id)
+            .chain(labels)
+            .collect();
         self.globals
             .retain(|global| !annotates(global) || global.ids().all(|id| defined.contains(&id)));
         for list in self

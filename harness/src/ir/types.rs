@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rspirv::spirv::{Capability, StorageClass};
 
-use super::{Id, Instruction, Ir, Op, Operand, Parts, refs};
+use super::{Id, Instruction, InstructionExt, Ir, Op, Operand, refs};
 use crate::element::ElementType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +64,7 @@ impl<'a> Types<'a> {
 
     /// The type of a value, or 0.
     pub fn of_value(&self, id: Id) -> Id {
-        self.definition(id).map_or(0, Parts::ty)
+        self.definition(id).map_or(0, InstructionExt::ty)
     }
 
     pub fn shape(&self, ty: Id) -> Option<Shape> {
@@ -176,7 +176,7 @@ impl Ir {
             &self.functions[function].head,
             &self.functions[function].parameters,
         );
-        let signature = refs([head].into_iter().chain(parameters).map(Parts::ty));
+        let signature = refs([head].into_iter().chain(parameters).map(InstructionExt::ty));
         self.functions[function].head.operands[1] =
             Operand::IdRef(self.declare(Op::TypeFunction, None, signature));
     }

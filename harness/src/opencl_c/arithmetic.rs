@@ -6,7 +6,7 @@ use super::types::Sign::{self, Signed, Unsigned};
 use super::types::{native, tight, width, with_sign};
 use super::values::postfixed;
 use super::{Printed, Printer, unknown};
-use crate::ir::{Id, Instruction, Op, Operand, Parts, Scalar};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
 
 impl Printer<'_> {
     pub(super) fn expression(&mut self, it: &Instruction) -> Printed {

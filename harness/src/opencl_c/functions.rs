@@ -9,7 +9,7 @@ use rspirv::spirv::{
 use super::types::Sign::Unsigned;
 use super::types::native;
 use super::{Printed, Printer, refuse, unknown};
-use crate::ir::{Block, Function, Id, Instruction, Op, Operand, Parts};
+use crate::ir::{Block, Function, Id, Instruction, InstructionExt, Op, Operand};
 use crate::text;
 
 impl Printer<'_> {
@@ -22,7 +22,7 @@ impl Printer<'_> {
     pub(super) fn function(&mut self, function: &Function, is_kernel: bool) -> Printed {
         let (id, locals) = (function.head.id(), self.locals_of(function));
         let mut parameters = Vec::new();
-        for parameter in function.parameters.iter().map(Parts::id) {
+        for parameter in function.parameters.iter().map(InstructionExt::id) {
             parameters.push(match self.is_by_value(parameter) {
                 true => format!(
                     "{} {}",
@@ -62,7 +62,7 @@ impl Printer<'_> {
             used_whole: function
                 .instructions()
                 .filter(|it| it.op() != Op::CompositeExtract)
-                .flat_map(Parts::ids)
+                .flat_map(InstructionExt::ids)
                 .collect(),
         };
         for (index, block) in function.blocks.iter().enumerate() {
@@ -111,7 +111,10 @@ impl Printer<'_> {
 
     fn locals_of(&self, function: &Function) -> BTreeSet<Id> {
         let (mut pending, mut seen): (Vec<Id>, _) = (
-            function.instructions().flat_map(Parts::ids).collect(),
+            function
+                .instructions()
+                .flat_map(InstructionExt::ids)
+                .collect(),
             HashSet::new(),
         );
         let mut locals = BTreeSet::new();

@@ -6,7 +6,7 @@ use super::arithmetic::rounding;
 use super::types::Sign::{Signed, Unsigned};
 use super::types::{native, width, with_sign};
 use super::{Printed, Printer, refuse};
-use crate::ir::{Id, Instruction, Op, Parts, Scalar};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Scalar};
 use crate::text;
 
 impl Printer<'_> {

@@ -5,7 +5,7 @@ use rspirv::spirv::{BuiltIn, MemoryAccess};
 use super::types::Sign::Unsigned;
 use super::types::{native, tight};
 use super::{Feature, Printed, Printer, refuse};
-use crate::ir::{Id, Instruction, Op, Operand, Parts, Scalar, Shape};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape};
 
 impl Printer<'_> {
     pub(super) fn pointer_expression(&mut self, it: &Instruction) -> Printed {

@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rspirv::spirv::{Decoration, ExecutionMode, StorageClass};
 use zediff_reference::Module;
 
-use crate::ir::{Function, Id, Instruction, Ir, Op, Operand, Parts, Types, specialize};
+use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Operand, Types, specialize};
 use crate::text;
 
 /// What a program needs beyond OpenCL C 1.2.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rspirv::spirv::StorageClass;
 
-use crate::ir::{Function, Id, Op, Parts, Types};
+use crate::ir::{Function, Id, InstructionExt, Op, Types};
 
 /// By the id of each generic pointer, and of each function that returns one. `None` unless every one has just one space.
 pub fn infer(types: &Types, functions: &[&Function]) -> Option<HashMap<Id, StorageClass>> {
@@ -68,7 +68,7 @@ pub fn infer(types: &Types, functions: &[&Function]) -> Option<HashMap<Id, Stora
     let mut values = functions
         .iter()
         .flat_map(|function| function.instructions())
-        .map(Parts::id);
+        .map(InstructionExt::id);
     values
         .all(|id| !is_generic(id) || spaces.contains_key(&id))
         .then_some(spaces)

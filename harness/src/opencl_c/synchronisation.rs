@@ -5,7 +5,7 @@ use rspirv::spirv::{GroupOperation, MemorySemantics, Scope, StorageClass};
 use super::types::Sign::{Signed, Unsigned};
 use super::types::{native, with_sign};
 use super::{Feature, Printed, Printer, refuse, unknown};
-use crate::ir::{Id, Instruction, Op, Operand, Parts, Scalar};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
 
 const BOTH_SPACES: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
 

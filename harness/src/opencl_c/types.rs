@@ -3,7 +3,7 @@
 use rspirv::spirv::{Decoration, StorageClass};
 
 use super::{Feature, Printed, Printer, refuse, unknown};
-use crate::ir::{Id, Op, Parts, Scalar, Shape};
+use crate::ir::{Id, InstructionExt, Op, Scalar, Shape};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sign {

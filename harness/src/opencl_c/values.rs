@@ -4,7 +4,7 @@ use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 
 use super::types::{Sign, native, tight, with_sign};
 use super::{Feature, Printed, Printer, refuse};
-use crate::ir::{Id, Instruction, Op, Operand, Parts, Scalar, Shape};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape};
 
 impl Printer<'_> {
     /// An expression that needs no brackets as an operand.

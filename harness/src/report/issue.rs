@@ -8,8 +8,9 @@ use crate::device::{Stage, Vendor};
 use crate::ir::Ir;
 use crate::oracle::{Assessment, DecidedBy};
 use crate::results::{CaseResult, Finding, Reproduced};
+use crate::signature::{self, Operation};
+use crate::text;
 use crate::verdict::{Status, Verdict};
-use crate::{shrink, text};
 
 /// GitHub takes 65,536 characters in all.
 const MAX_LISTING_BYTES: usize = 16_000;
@@ -96,7 +97,7 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
     let operations = finding
         .reproducer
         .as_ref()
-        .map(|reproducer| shrink::operations(&Ir::of(&reproducer.program.module)));
+        .map(|reproducer| signature::operations(&Ir::of(&reproducer.program.module)));
     let cause = operations.filter(|found| (1..=MAX_TITLE_OPERATIONS).contains(&found.len()));
     let place = finding
         .map
@@ -114,9 +115,10 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
 }
 
 /// `pointer-parameter` and `struct-parameter` become "pointer and struct parameters".
-fn in_words(operations: impl IntoIterator<Item = String>) -> String {
+fn in_words(operations: impl IntoIterator<Item = Operation>) -> String {
     let (mut phrases, mut parameters) = (Vec::new(), Vec::new());
     for operation in operations {
+        let operation = operation.to_string();
         match operation.strip_suffix("-parameter") {
             Some(kind) => parameters.push(kind.to_owned()),
             None => phrases.push(operation),

@@ -15,7 +15,7 @@ mod trees;
 
 use std::time::Duration;
 
-pub use self::classify::{MINIMUM, SUB_GROUP_SIZE, operation, operations, signature, with_idioms};
+pub use self::classify::signature;
 pub use self::source::shrink_source;
 
 use self::search::Search;

@@ -4,12 +4,16 @@
 //! Findings with one signature most likely show one bug. Summaries and baselines store signatures
 //! as text, so their spelling never changes, and any text reads back exactly as it was written.
 
-use std::borrow::Cow;
+mod operations;
+#[cfg(test)]
+pub mod tests;
+
 use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::operations::{Operation, operation, operations, with_idioms};
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -33,10 +37,6 @@ pub enum Failure {
     /// A name from a stored signature that this release does not know.
     Other(String),
 }
-
-/// The name that signatures give to an instruction, or to a class of instructions.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Operation(Cow<'static, str>);
 
 impl Signature {
     /// With no operations, the signature ends at its colon.
@@ -118,17 +118,5 @@ impl Failure {
             Self::StrayWrite => STRAY_WRITE,
             Self::Other(name) => name,
         }
-    }
-}
-
-impl Operation {
-    pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
-        Self(name.into())
-    }
-}
-
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

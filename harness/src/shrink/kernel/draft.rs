@@ -6,7 +6,7 @@ use rspirv::spirv::{BuiltIn, Capability, SourceLanguage, StorageClass};
 use zediff_reference::Module;
 
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
-use crate::ir::{Function, Id, Instruction, Ir, Op, Parts, Scalar, Shape, Types, refs};
+use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Scalar, Shape, Types, refs};
 use crate::memory_kind::MemoryKind;
 use crate::source::Spanned;
 

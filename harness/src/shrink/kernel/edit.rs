@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::draft::Draft;
-use crate::ir::{Id, Instruction, Op, Parts, Shape, refs, statement};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Shape, refs, statement};
 
 /// The place of an instruction.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::draft::Draft;
-use crate::ir::{Block, Id, Instruction, Op, Parts, refs, statement};
+use crate::ir::{Block, Id, Instruction, InstructionExt, Op, refs, statement};
 
 impl Draft {
     pub fn inline(&mut self, call: Id) {
@@ -77,7 +77,7 @@ impl Draft {
         self.ir.substitute(
             &parameters
                 .iter()
-                .map(Parts::id)
+                .map(InstructionExt::id)
                 .zip(call.ids().skip(1))
                 .collect::<HashMap<_, _>>(),
         );

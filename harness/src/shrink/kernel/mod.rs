@@ -5,23 +5,23 @@
 //! earliest wrong value. Then each mutator's edits are tried all at once, in halves, in quarters and so on, the mutators
 //! taking turns at each size.
 
+mod cleanup;
 mod draft;
 mod edit;
 mod inline;
 mod mutators;
 mod names;
 mod narrow;
-mod seen;
 mod slice;
 #[cfg(test)]
 mod tests;
-mod tidy;
+mod trace;
 
+use self::cleanup::Cleanup;
 use self::draft::Draft;
 use self::edit::Edit;
 use self::mutators::{MUTATORS, Mutator};
-pub use self::seen::Seen;
-use self::tidy::Tidiness;
+pub use self::trace::Trace;
 use super::search::Search;
 use crate::case::Case;
 
@@ -61,27 +61,27 @@ struct Reducer<'s, 'a> {
     search: &'s mut Search<'a>,
     /// Of the best case.
     draft: Draft,
-    seen: Seen,
-    tidiness: Tidiness,
+    trace: Trace,
+    cleanup: Cleanup,
 }
 
 impl<'s, 'a> Reducer<'s, 'a> {
     /// Recorded machine code fits no other kernel.
     fn new(search: &'s mut Search<'a>) -> Option<Self> {
         search.best().kernel.recording.is_none().then_some(())?;
-        let (draft, seen) = study(search)?;
+        let (draft, trace) = study(search)?;
         Some(Self {
             search,
             draft,
-            seen,
-            tidiness: Tidiness::Mended,
+            trace,
+            cleanup: Cleanup::Repair,
         })
     }
 
     /// A fault may need dead code or an unused parameter, which must then go bit by bit.
     fn choose_tidiness(&mut self) {
-        for tidiness in [Tidiness::Bare, Tidiness::Swept] {
-            self.tidiness = tidiness;
+        for cleanup in [Cleanup::DeadParameters, Cleanup::DeadCode] {
+            self.cleanup = cleanup;
             if self
                 .candidate(&[])
                 .is_none_or(|case| self.offer(vec![case]).is_some())
@@ -89,14 +89,14 @@ impl<'s, 'a> Reducer<'s, 'a> {
                 return;
             }
         }
-        self.tidiness = Tidiness::Mended;
+        self.cleanup = Cleanup::Repair;
     }
 
     /// The case with these edits, if that is lighter.
     fn candidate(&self, edits: &[Edit]) -> Option<Case> {
         let mut draft = self.draft.clone();
         draft.apply(edits);
-        draft.tidy(self.tidiness);
+        draft.tidy(self.cleanup);
         (draft.weight() < self.draft.weight()).then(|| draft.to_case())?
     }
 
@@ -104,14 +104,14 @@ impl<'s, 'a> Reducer<'s, 'a> {
     fn offer(&mut self, candidates: Vec<Case>) -> Option<usize> {
         let kept = self.search.offer_first(candidates)?;
         if let Some(studied) = study(self.search) {
-            (self.draft, self.seen) = studied;
+            (self.draft, self.trace) = studied;
         }
         Some(kept)
     }
 
     /// Tries the mutator's edits, cut into about this many parts. Returns how many went into one part.
     fn sweep(&mut self, mutator: Mutator, parts: usize) -> usize {
-        let mut edits = mutator(&self.draft, &self.seen);
+        let mut edits = mutator(&self.draft, &self.trace);
         let (size, mut start) = (edits.len().div_ceil(parts), 0);
         while start < edits.len() && !self.search.is_over() {
             let (mut starts, mut candidates) = (Vec::new(), Vec::new());
@@ -130,18 +130,18 @@ impl<'s, 'a> Reducer<'s, 'a> {
                 start += size;
             }
             if let Some(kept) = self.offer(candidates) {
-                (edits, start) = (mutator(&self.draft, &self.seen), starts[kept]);
+                (edits, start) = (mutator(&self.draft, &self.trace), starts[kept]);
             }
         }
         size
     }
 }
 
-fn study(search: &Search) -> Option<(Draft, Seen)> {
+fn study(search: &Search) -> Option<(Draft, Trace)> {
     let (case, oracle) = (search.best(), search.oracle());
     let module = &oracle.program(case).ok()?.module;
-    let seen = oracle
+    let trace = oracle
         .run_traced(case, search.assessment())
-        .map(|outcome| Seen::new(module, &outcome));
-    Some((Draft::new(case, module)?, seen.unwrap_or_default()))
+        .map(|outcome| Trace::new(module, &outcome));
+    Some((Draft::new(case, module)?, trace.unwrap_or_default()))
 }

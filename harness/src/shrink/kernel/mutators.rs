@@ -4,23 +4,23 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::draft::Draft;
 use super::edit::{Edit, Spot, Supply};
-use super::seen::Seen;
-use crate::ir::{Function, Id, Instruction, Op, Parts, Scalar, Types};
+use super::trace::Trace;
+use crate::ir::{Function, Id, Instruction, InstructionExt, Op, Scalar, Types};
 
-pub type Mutator = fn(&Draft, &Seen) -> Vec<Edit>;
+pub type Mutator = fn(&Draft, &Trace) -> Vec<Edit>;
 
 /// Those that cut the most come first.
 pub const MUTATORS: [Mutator; 13] = [
     removal,
-    |draft, seen| branches(draft, seen, true),
-    |draft, seen| fixing(draft, seen, Supply::Argument),
+    |draft, trace| branches(draft, trace, true),
+    |draft, trace| fixing(draft, trace, Supply::Argument),
     inlining,
     |draft, _| forwarding(draft, 0),
     |draft, _| forwarding(draft, 1),
-    |draft, seen| fixing(draft, seen, Supply::Constant),
+    |draft, trace| fixing(draft, trace, Supply::Constant),
     |draft, _| forwarding(draft, 2),
-    |draft, seen| branches(draft, seen, false),
-    |draft, seen| fixing(draft, seen, Supply::Input),
+    |draft, trace| branches(draft, trace, false),
+    |draft, trace| fixing(draft, trace, Supply::Input),
     returns,
     narrowing,
     unused_parameters,
@@ -59,7 +59,7 @@ fn used_ids(draft: &Draft) -> HashSet<Id> {
 }
 
 /// Stores, barriers, calls, and whatever else has no result that is used.
-fn removal(draft: &Draft, _: &Seen) -> Vec<Edit> {
+fn removal(draft: &Draft, _: &Trace) -> Vec<Edit> {
     let used = used_ids(draft);
     let can_go = |found: &Instruction| {
         !used.contains(&found.id()) && !rspirv::grammar::reflect::is_block_terminator(found.op())
@@ -71,12 +71,12 @@ fn removal(draft: &Draft, _: &Seen) -> Vec<Edit> {
 }
 
 /// Each branch goes the way that it last went, which leaves a loop after one trip at most; or else another way.
-fn branches(draft: &Draft, seen: &Seen, as_seen: bool) -> Vec<Edit> {
+fn branches(draft: &Draft, trace: &Trace, as_seen: bool) -> Vec<Edit> {
     let forks = spots(draft)
         .filter(|(_, instruction)| matches!(instruction.op(), Op::BranchConditional | Op::Switch));
     let fold = |(spot, fork): (Spot, &Instruction)| {
         let label = draft.ir.functions[spot.function].blocks[spot.block].label;
-        let taken = seen.exits.get(&label).copied().unwrap_or(fork.id_at(1));
+        let taken = trace.exits.get(&label).copied().unwrap_or(fork.id_at(1));
         Some(Edit::Jump(
             spot,
             Some(
@@ -90,7 +90,7 @@ fn branches(draft: &Draft, seen: &Seen, as_seen: bool) -> Vec<Edit> {
 }
 
 /// The kernel ends with this block.
-fn returns(draft: &Draft, _: &Seen) -> Vec<Edit> {
+fn returns(draft: &Draft, _: &Trace) -> Vec<Edit> {
     let entry = draft.entry_index();
     let leads_on = |(spot, found): &(Spot, &Instruction)| {
         spot.function == entry
@@ -103,7 +103,7 @@ fn returns(draft: &Draft, _: &Seen) -> Vec<Edit> {
 }
 
 /// Values become what the reference saw them hold; those that it did not see, 0.
-fn fixing(draft: &Draft, seen: &Seen, supply: Supply) -> Vec<Edit> {
+fn fixing(draft: &Draft, trace: &Trace, supply: Supply) -> Vec<Edit> {
     let (types, used, entry) = (Types::of(&draft.ir), used_ids(draft), draft.entry_index());
     let code = spots(draft)
         .filter(|(spot, _)| supply == Supply::Constant || spot.function == entry)
@@ -118,7 +118,7 @@ fn fixing(draft: &Draft, seen: &Seen, supply: Supply) -> Vec<Edit> {
         let shape = types
             .shape(instruction.ty())
             .filter(|shape| supply == Supply::Constant || shape.scalar != Scalar::Bool)?;
-        let lanes = seen
+        let lanes = trace
             .values
             .get(&instruction.id())
             .cloned()
@@ -160,7 +160,7 @@ fn forwarding(draft: &Draft, choice: usize) -> Vec<Edit> {
             .ids()
             .filter(|id| !is_alike(id))
             .filter_map(|id| types.definition(id))
-            .flat_map(Parts::ids);
+            .flat_map(InstructionExt::ids);
         let mut sources = from_memory
             .into_iter()
             .chain(instruction.ids())
@@ -177,7 +177,7 @@ fn forwarding(draft: &Draft, choice: usize) -> Vec<Edit> {
 }
 
 /// Calls to functions that have no other.
-pub fn inlining(draft: &Draft, _: &Seen) -> Vec<Edit> {
+pub fn inlining(draft: &Draft, _: &Trace) -> Vec<Edit> {
     let calls = || {
         spots(draft)
             .map(|(_, instruction)| instruction)
@@ -191,7 +191,7 @@ pub fn inlining(draft: &Draft, _: &Seen) -> Vec<Edit> {
         .collect()
 }
 
-fn narrowing(draft: &Draft, _: &Seen) -> Vec<Edit> {
+fn narrowing(draft: &Draft, _: &Trace) -> Vec<Edit> {
     let vectors = draft
         .ir
         .globals
@@ -217,7 +217,7 @@ fn narrowing(draft: &Draft, _: &Seen) -> Vec<Edit> {
         .collect()
 }
 
-pub fn unused_parameters(draft: &Draft, _: &Seen) -> Vec<Edit> {
+pub fn unused_parameters(draft: &Draft, _: &Trace) -> Vec<Edit> {
     let used = used_ids(draft);
     let defined = draft
         .ir
@@ -226,7 +226,7 @@ pub fn unused_parameters(draft: &Draft, _: &Seen) -> Vec<Edit> {
         .filter(|function: &&Function| !function.blocks.is_empty());
     let parameters = defined
         .flat_map(|function| &function.parameters)
-        .map(Parts::id);
+        .map(InstructionExt::id);
     parameters
         .filter(|id| !used.contains(id))
         .map(Edit::DropParameter)

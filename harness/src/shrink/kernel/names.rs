@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use crate::case::Arg;
-use crate::ir::{Id, Instruction, Op, Parts, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Types};
 
 impl Draft {
     /// Parameters are named after their buffers, and results after their operations.

@@ -7,7 +7,7 @@ use rspirv::spirv::StorageClass;
 
 use super::draft::Draft;
 use crate::case::Arg;
-use crate::ir::{Id, Instruction, Op, Operand, Parts, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Types};
 
 impl Draft {
     pub fn narrow(&mut self, len: u32, kept: Range<u32>) {
@@ -34,7 +34,7 @@ impl Draft {
             .ir
             .instructions()
             .filter(|found| vectors.contains_key(&found.ty()))
-            .map(Parts::id)
+            .map(InstructionExt::id)
             .collect();
         let touches = |found: &&Instruction| {
             narrowed.contains(&found.id()) || found.ids().any(|id| narrowed.contains(&id))

@@ -9,9 +9,9 @@ use rspirv::spirv::StorageClass;
 
 use super::draft::Draft;
 use super::edit::{Edit, Spot};
-use super::{Reducer, Tidiness};
+use super::{Cleanup, Reducer};
 use crate::case::Arg;
-use crate::ir::{Id, Op, Parts, Shape, Types, refs, statement};
+use crate::ir::{Id, InstructionExt, Op, Shape, Types, refs, statement};
 use crate::verdict::Verdict;
 
 /// More stores can change the code enough to hide the fault, so fewer are tried next.
@@ -88,7 +88,7 @@ impl Reducer<'_, '_> {
             .filter_map(|found| Some((found.id(), types.shape(found.ty())?)))
             .collect();
         let values = self
-            .seen
+            .trace
             .order
             .iter()
             .filter_map(|id| Some((*id, *shapes.get(id)?)));
@@ -110,7 +110,7 @@ impl Reducer<'_, '_> {
             let candidates = cuts.filter_map(|(value, then_ends)| {
                 let mut draft = self.draft.clone();
                 draft.keep_only(value, then_ends)?;
-                draft.tidy(self.tidiness);
+                draft.tidy(self.cleanup);
                 (draft.weight() < self.draft.weight()).then(|| draft.to_case())?
             });
             if self.offer(candidates.collect()).is_some() {
@@ -137,7 +137,7 @@ impl Reducer<'_, '_> {
             slots.push((*buffer, *taken * len..(*taken + 1) * len));
             *taken += 1;
         }
-        draft.tidy(Tidiness::Mended);
+        draft.tidy(Cleanup::Repair);
         let assessment = self
             .search
             .ask(&draft.to_case()?)
@@ -210,7 +210,7 @@ impl Draft {
             .unwrap_or_default();
         code.push(statement(
             Op::Store,
-            refs([code.last().map_or(buffer, Parts::id), id]),
+            refs([code.last().map_or(buffer, InstructionExt::id), id]),
         ));
         let entry = self.entry_index();
         self.ir.functions[entry]

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use zediff_reference::{Module, Outcome};
 
-use crate::ir::{Id, Op, Parts};
+use crate::ir::{Id, InstructionExt, Op};
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Trace {
     /// The first value of each id that ran, unless that was undefined.
     pub values: HashMap<Id, Vec<u64>>,
     /// The keys of `values`, as they were computed.
@@ -16,7 +16,7 @@ pub struct Seen {
     pub exits: HashMap<Id, Id>,
 }
 
-impl Seen {
+impl Trace {
     pub fn new(module: &Module, outcome: &Outcome) -> Self {
         let instructions = module.instructions();
         let mut label = 0;
@@ -31,19 +31,19 @@ impl Seen {
                 label
             })
             .collect();
-        let (mut seen, mut left) = (Self::default(), None);
+        let (mut trace, mut left) = (Self::default(), None);
         for (index, bits) in outcome.observations() {
             let instruction = &instructions[*index];
-            seen.exits.extend(left.map(|left| (left, blocks[*index])));
+            trace.exits.extend(left.map(|left| (left, blocks[*index])));
             left = matches!(instruction.op(), Op::BranchConditional | Op::Switch)
                 .then_some(blocks[*index]);
             if let (Some(id), Some(bits)) = (instruction.result_id, bits)
-                && !seen.values.contains_key(&id)
+                && !trace.values.contains_key(&id)
             {
-                seen.values.insert(id, bits.clone());
-                seen.order.push(id);
+                trace.values.insert(id, bits.clone());
+                trace.order.push(id);
             }
         }
-        seen
+        trace
     }
 }

@@ -7,21 +7,23 @@ use rspirv::spirv::{Capability, Decoration};
 
 use super::draft::Draft;
 use super::mutators::unused_parameters;
-use super::seen::Seen;
-use crate::ir::{Function, Id, Instruction, Op, Operand, Parts, Types, annotates, statement};
+use super::trace::Trace;
+use crate::ir::{
+    Function, Id, Instruction, InstructionExt, Op, Operand, Types, annotates, statement,
+};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Tidiness {
+pub enum Cleanup {
     /// Valid, if the edit allows.
-    Mended,
+    Repair,
     /// And without dead code.
-    Swept,
+    DeadCode,
     /// And without unused parameters.
-    Bare,
+    DeadParameters,
 }
 
 impl Draft {
-    pub fn tidy(&mut self, tidiness: Tidiness) {
+    pub fn tidy(&mut self, cleanup: Cleanup) {
         for block in self
             .ir
             .functions
@@ -36,7 +38,7 @@ impl Draft {
             });
         }
         self.ir.functions.iter_mut().for_each(Function::mend_flow);
-        if tidiness >= Tidiness::Swept {
+        if cleanup >= Cleanup::DeadCode {
             let is_launched = |id| id == self.entry || self.earlier.contains(&id);
             let is_another = |found: &Instruction| match found.op() {
                 Op::EntryPoint => !is_launched(found.id_at(1)),
@@ -51,8 +53,8 @@ impl Draft {
             self.straighten();
             self.sweep();
         }
-        if tidiness == Tidiness::Bare {
-            self.apply(&unused_parameters(self, &Seen::default()));
+        if cleanup == Cleanup::DeadParameters {
+            self.apply(&unused_parameters(self, &Trace::default()));
             self.sweep();
         }
         self.merge_declarations();
