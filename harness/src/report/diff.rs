@@ -31,7 +31,7 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
         }
         let mut column = 0;
         for run in worst.chunk_by(PartialEq::eq) {
-            runs.push(context! { row, column, len => run.len(), class => format!("{:?}", run[0]).to_lowercase() });
+            runs.push(context! { row, column, len => run.len(), class => css_class(run[0]) });
             column += run.len();
         }
     }
@@ -67,4 +67,13 @@ pub fn draw(map: &WorkItemMap, device: &str) -> Result<String, minijinja::Error>
             notes => [map.pattern(), device.to_owned()].into_iter().chain(scale).chain(flattened).collect::<Vec<_>>(),
         },
     )
+}
+
+/// Returns the name by which the template's style sheet knows this kind of cell.
+fn css_class(cell: Cell) -> &'static str {
+    match cell {
+        Cell::NoWrite => "silent",
+        Cell::Right => "right",
+        Cell::Wrong => "wrong",
+    }
 }
