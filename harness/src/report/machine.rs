@@ -1,15 +1,17 @@
-//! What a tracker's form asks about this machine, and what a public report must not give away of it.
+//! Collects facts about this machine, mostly those that an issue tracker's form asks for.
 
 use std::process::Command;
 use std::{env, fs};
 
-use regex_lite::Regex;
-
 use crate::text;
 
-/// Boot parameters can be private, so only these are given.
-const GPU_PARAMETERS: [&str; 4] = ["i915.", "xe.", "intel_iommu", "iommu"];
-const PACKAGES: [&str; 7] = [
+/// Boot parameters can be private, so only those that start with one of these are given.
+const GPU_PARAMETER_PREFIXES: [&str; 4] = ["i915.", "xe.", "intel_iommu", "iommu"];
+const GPU_KERNEL_MODULES: [&str; 2] = ["i915", "xe"];
+/// The PCI classes of VGA, 3D and other display controllers.
+const DISPLAY_CLASSES: [&str; 3] = ["0300", "0302", "0380"];
+/// A package counts as part of the driver if its name contains one of these.
+const DRIVER_PACKAGE_WORDS: [&str; 7] = [
     "igc",
     "gmm",
     "opencl",
@@ -19,142 +21,102 @@ const PACKAGES: [&str; 7] = [
     "pocl",
 ];
 
-/// Nothing, if the program is absent or fails.
-fn output(program: &str, args: &[&str]) -> String {
-    let output = Command::new(program).args(args).env("LC_ALL", "C").output();
-    output
-        .map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned())
-        .unwrap_or_default()
-}
-
-fn read(path: &str) -> String {
-    fs::read_to_string(path)
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
-}
-
+/// Returns the name and release of the Linux distribution.
 pub fn distribution() -> String {
-    let release = read("/etc/os-release");
-    release
+    let release = read_trimmed("/etc/os-release");
+    let name = release
         .lines()
         .find_map(|line| line.strip_prefix("PRETTY_NAME="))
-        .unwrap_or("unknown")
-        .trim_matches('"')
-        .to_owned()
+        .unwrap_or("unknown");
+    name.trim_matches('"').to_owned()
 }
 
-pub fn kernel() -> String {
-    let (boot, modules) = (read("/proc/cmdline"), read("/proc/modules"));
-    let parameters = boot.split(' ').filter(|parameter| {
-        GPU_PARAMETERS
-            .iter()
-            .any(|start| parameter.starts_with(start))
-    });
-    let drivers = modules
+/// Describes the Linux kernel: its release, and its boot parameters and modules for the GPU.
+pub fn linux_kernel() -> String {
+    let command_line = read_trimmed("/proc/cmdline");
+    let parameters: Vec<&str> = command_line
+        .split(' ')
+        .filter(|parameter| is_gpu_parameter(parameter))
+        .collect();
+
+    let loaded_modules = read_trimmed("/proc/modules");
+    let modules: Vec<&str> = loaded_modules
         .lines()
         .filter_map(|line| line.split(' ').next())
-        .filter(|name| ["i915", "xe"].contains(name));
-    let [parameters, drivers] = [text::joined(parameters, " "), text::joined(drivers, " ")]
-        .map(|list| if list.is_empty() { "none".into() } else { list });
+        .filter(|name| GPU_KERNEL_MODULES.contains(name))
+        .collect();
+
     format!(
-        "{}\nboot parameters for the GPU: {parameters}\nmodules: {drivers}",
-        read("/proc/sys/kernel/osrelease")
+        "{}\nboot parameters for the GPU: {}\nmodules: {}",
+        read_trimmed("/proc/sys/kernel/osrelease"),
+        words_or_none(&parameters),
+        words_or_none(&modules)
     )
 }
 
+/// Lists the device files of the GPUs.
 pub fn dri_devices() -> String {
-    output("ls", &["-lnR", "/dev/dri"])
+    command_output("ls", &["-lnR", "/dev/dri"])
 }
 
-/// Of the display controllers.
+/// Describes the display controllers on the PCI bus.
 pub fn pci_devices() -> String {
-    ["0300", "0302", "0380"]
-        .map(|class| output("lspci", &["-vvv", "-k", "-d", &format!("::{class}")]))
-        .join("\n")
-        .trim()
-        .into()
+    let listings = DISPLAY_CLASSES
+        .map(|class| command_output("lspci", &["-vvv", "-k", "-d", &format!("::{class}")]));
+    listings.join("\n").trim().to_owned()
 }
 
-pub fn packages() -> String {
-    let listed = output("dpkg-query", &["--show"]) + "\n" + &output("rpm", &["-qa"]);
-    text::joined(
-        listed
-            .lines()
-            .filter(|line| PACKAGES.iter().any(|part| line.contains(part))),
-        "\n",
-    )
+/// Lists the installed packages that are part of a GPU or OpenCL driver.
+pub fn driver_packages() -> String {
+    let debian_packages = command_output("dpkg-query", &["--show"]);
+    let rpm_packages = command_output("rpm", &["-qa"]);
+    let packages = format!("{debian_packages}\n{rpm_packages}");
+    let of_drivers = packages
+        .lines()
+        .filter(|line| DRIVER_PACKAGE_WORDS.iter().any(|word| line.contains(word)));
+    text::joined(of_drivers, "\n")
 }
 
-/// Takes the home folder, the user's name and the host's out of texts.
-pub struct Scrubber {
-    home: Option<Regex>,
-    names: Vec<(Regex, &'static str)>,
-}
-
-impl Scrubber {
-    pub fn for_this_machine() -> Self {
-        let users = ["USER", "LOGNAME"]
-            .into_iter()
-            .flat_map(env::var)
-            .chain([output("id", &["-un"])]);
-        Self::new(
-            &env::var("HOME").unwrap_or_default(),
-            users,
-            &read("/proc/sys/kernel/hostname"),
-        )
-    }
-
-    fn new(home: &str, users: impl Iterator<Item = String>, host: &str) -> Self {
-        let pattern = |start: &str, text: &str| {
-            Regex::new(&format!(r"{start}{}\b", regex_lite::escape(text)))
-                .ok()
-                .filter(|_| text.len() > 1)
-        };
-        let hosts =
-            [host, host.split('.').next().unwrap_or(host)].map(|host| (host.to_owned(), "HOST"));
-        let names = hosts.into_iter().chain(users.map(|user| (user, "USER")));
-        Self {
-            home: pattern("", home.trim_end_matches('/')),
-            names: names
-                .filter_map(|(name, mask)| Some((pattern(r"\b", &name)?, mask)))
-                .collect(),
+/// Returns the user's name from each place that records it.
+pub fn user_names() -> Vec<String> {
+    let mut names = Vec::new();
+    for variable in ["USER", "LOGNAME"] {
+        if let Ok(name) = env::var(variable) {
+            names.push(name);
         }
     }
+    names.push(command_output("id", &["-un"]));
+    names
+}
 
-    /// For code, in which a user's name may well be a word with another meaning.
-    pub fn paths(&self, text: &str) -> String {
-        self.home
-            .as_ref()
-            .map_or(text.into(), |home| home.replace_all(text, "~"))
-            .into_owned()
-    }
+pub fn host_name() -> String {
+    read_trimmed("/proc/sys/kernel/hostname")
+}
 
-    pub fn prose(&self, text: &str) -> String {
-        self.names
-            .iter()
-            .fold(self.paths(text), |text, (name, mask)| {
-                name.replace_all(&text, *mask).into_owned()
-            })
+fn is_gpu_parameter(parameter: &str) -> bool {
+    GPU_PARAMETER_PREFIXES
+        .iter()
+        .any(|prefix| parameter.starts_with(prefix))
+}
+
+fn words_or_none(words: &[&str]) -> String {
+    if words.is_empty() {
+        "none".to_owned()
+    } else {
+        words.join(" ")
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_go_as_whole_words_only() {
-        let scrubber = Scrubber::new(
-            "/home/ci/",
-            ["ci".to_owned()].into_iter(),
-            "rack7.example.org",
-        );
-        let text =
-            "/home/ci/k.cl, /home/city, /scratch/ci/x by ci@rack7 (rack7.example.org): precision";
-        assert_eq!(
-            scrubber.prose(text),
-            "~/k.cl, /home/city, /scratch/USER/x by USER@HOST (HOST): precision"
-        );
+/// Returns what a program prints, which is nothing if the program is absent.
+fn command_output(program: &str, args: &[&str]) -> String {
+    match Command::new(program).args(args).env("LC_ALL", "C").output() {
+        Ok(output) => String::from_utf8_lossy(&output.stdout).trim().to_owned(),
+        Err(_) => String::new(),
     }
+}
+
+/// Returns the text of a file, which is empty if the file cannot be read.
+fn read_trimmed(path: &str) -> String {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    text.trim().to_owned()
 }

@@ -1,4 +1,5 @@
-//! A run for people who did not watch it: one HTML page that needs no network, and Markdown for a CI job's summary.
+//! Sums a run up for people who did not watch it, either as one HTML page that needs no network or
+//! as Markdown for the summary of a CI job.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,118 +12,137 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::{folder, template};
-use crate::results::{Item, Topic};
-use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry};
+use crate::results::{Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
 use crate::verdict::Status;
 
+/// The result of one case on one device, in the HTML page's table.
 #[derive(Serialize)]
-struct Cell {
-    story: String,
-    tone: &'static str,
+struct TableCell {
+    description: String,
+    css_class: &'static str,
     topics: Vec<Topic>,
     message: Option<String>,
 }
 
 /// The findings with one signature.
 #[derive(Default, Serialize)]
-struct Cause {
+struct FindingGroup {
     is_new: bool,
-    findings: Vec<Finding>,
+    findings: Vec<EmbeddedFinding>,
 }
 
-/// With the files of its report, if they are still there.
+/// A finding, with those files of its report that can still be read.
 #[derive(Serialize)]
-struct Finding {
+struct EmbeddedFinding {
     item: Item,
     message: Option<String>,
-    /// In Base64.
-    picture: Option<String>,
-    story: Option<String>,
+    diff_svg_base64: Option<String>,
+    report_text: Option<String>,
     issue: Option<String>,
 }
 
-impl Finding {
+pub fn markdown(totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
+    let context = context! { run => run_context(totals, run) };
+    template::render("overview.md", context).map_err(io::Error::other)
+}
+
+pub fn html(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
+    // A campaign has too many kernels to list, so a generated one gets a row only if it failed.
+    let is_listed = |entry: &SummaryEntry| {
+        entry.generated.is_none() || entry.verdict.status() > Status::Incomplete
+    };
+    let rows = totals.table(spool, is_listed, TableCell::of);
+
+    let context = context! {
+        run => run_context(totals, run),
+        rows => Value::from(Serde(rows)),
+        groups => Value::from(Serde(group_by_signature(spool))),
+    };
+    template::render("overview.html", context).map_err(io::Error::other)
+}
+
+/// Collects what both templates say about the run as a whole.
+fn run_context(totals: &RunTotals, run: &RunInfo) -> Value {
+    let version_changes: Vec<String> = run
+        .version_changes
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    context! {
+        version_changes,
+        headline => totals.headline(),
+        css_class => css_class(totals.status),
+        results => totals.results,
+        gaps => totals.gaps.clone(),
+        devices => Value::from(Serde(&totals.devices)),
+        topics => Value::from(Serde(Vec::from_iter(&totals.topics))),
+    }
+}
+
+/// Groups the findings by signature. New groups come first, and within a group so do the findings
+/// that have a report.
+fn group_by_signature(spool: &ResultSpool) -> Vec<(String, FindingGroup)> {
+    let mut groups = BTreeMap::<String, FindingGroup>::new();
+    for entry in spool.entries() {
+        if entry.verdict.status() != Status::Finding {
+            continue;
+        }
+        let heading = match &entry.signature {
+            Some(signature) => signature.to_string(),
+            None => format!("{}, not reduced", entry.verdict),
+        };
+        let group = groups.entry(heading).or_default();
+        group.is_new |= Topic::all_of(&entry).any(|topic| topic == Topic::New);
+        group.findings.push(EmbeddedFinding::of(entry));
+    }
+
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, group)| !group.is_new);
+    for (_, group) in &mut groups {
+        let findings = &mut group.findings;
+        findings.sort_by_key(|finding| finding.report_text.is_none());
+    }
+    groups
+}
+
+impl TableCell {
+    fn of(entry: &SummaryEntry) -> Self {
+        let is_excused = entry.status() != entry.verdict.status();
+        let css_class = if is_excused {
+            "excused"
+        } else {
+            css_class(entry.status())
+        };
+        Self {
+            description: Item::of(entry).description,
+            css_class,
+            topics: Topic::all_of(entry).collect(),
+            message: entry.message.clone(),
+        }
+    }
+}
+
+impl EmbeddedFinding {
     fn of(entry: SummaryEntry) -> Self {
-        let read = |name| fs::read_to_string(Path::new(entry.report.as_ref()?).join(name)).ok();
+        let read = |name| {
+            let report = Path::new(entry.report.as_ref()?);
+            fs::read_to_string(report.join(name)).ok()
+        };
         Self {
             item: Item::of(&entry),
-            picture: read(folder::PICTURE_FILE).map(|svg| BASE64_STANDARD.encode(svg)),
-            story: read(folder::STORY_FILE),
+            diff_svg_base64: read(folder::DIFF_FILE).map(|svg| BASE64_STANDARD.encode(svg)),
+            report_text: read(folder::TEXT_FILE),
             issue: read(folder::ISSUE_FILE),
             message: entry.message,
         }
     }
 }
 
-fn tone(status: Status) -> &'static str {
+/// Returns the class that gives this status its colour on the HTML page.
+fn css_class(status: Status) -> &'static str {
     match status {
         Status::Clean => "good",
         Status::Finding => "bad",
         Status::UserError | Status::Incomplete => "doubtful",
     }
-}
-
-fn outline(totals: &RunTotals, run: &RunInfo) -> Value {
-    context! {
-        headline => totals.headline(),
-        tone => tone(totals.status),
-        results => totals.results,
-        gaps => totals.gaps.clone(),
-        devices => Value::from(Serde(&totals.devices)),
-        news => Value::from(Serde(Vec::from_iter(&totals.topics))),
-        changes => run.version_changes.iter().map(ToString::to_string).collect::<Vec<_>>(),
-    }
-}
-
-pub fn markdown(totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
-    template::render("overview.md", context! { run => outline(totals, run) })
-        .map_err(io::Error::other)
-}
-
-pub fn html(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> io::Result<String> {
-    let cell = |entry: &SummaryEntry| Cell {
-        story: Item::of(entry).description,
-        tone: if entry.status() == entry.verdict.status() {
-            tone(entry.status())
-        } else {
-            "excused"
-        },
-        topics: Topic::all_of(entry).collect(),
-        message: entry.message.clone(),
-    };
-    let is_listed = |entry: &SummaryEntry| {
-        entry.generated.is_none() || entry.verdict.status() > Status::Incomplete
-    };
-    let rows = totals.table(spool, is_listed, cell);
-
-    let mut causes = BTreeMap::<_, Cause>::new();
-    for entry in spool
-        .entries()
-        .filter(|entry| entry.verdict.status() == Status::Finding)
-    {
-        let unreduced = || format!("{}, not reduced", entry.verdict);
-        let cause = causes
-            .entry(
-                entry
-                    .signature
-                    .as_ref()
-                    .map_or_else(unreduced, ToString::to_string),
-            )
-            .or_default();
-        cause.is_new |= Topic::all_of(&entry).any(|topic| topic == Topic::New);
-        cause.findings.push(Finding::of(entry));
-    }
-    let mut causes = Vec::from_iter(causes);
-    causes.sort_by_key(|(_, cause)| !cause.is_new);
-    causes.iter_mut().for_each(|(_, cause)| {
-        cause
-            .findings
-            .sort_by_key(|finding| finding.story.is_none())
-    });
-    let (rows, causes) = (Value::from(Serde(rows)), Value::from(Serde(causes)));
-    template::render(
-        "overview.html",
-        context! { run => outline(totals, run), rows, causes },
-    )
-    .map_err(io::Error::other)
 }

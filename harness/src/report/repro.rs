@@ -1,10 +1,16 @@
-//! `repro.c`: a host program that shows a finding to someone who has no zediff.
+//! Makes `repro.c`, a host program that shows a finding to someone who has no zediff.
+//!
+//! The C is in the templates. This module turns the buffers, launches and checks into C literals,
+//! and decides which data is listed in the program and which is read from a file beside it.
+
+use std::sync::Arc;
 
 use minijinja::{Value, context};
 use zediff_reference::{Address, Argument};
 
-use super::folder::Files;
+use super::files::Files;
 use super::{issue, recipe, template};
+use crate::case::{Buffer, Case};
 use crate::device::{Api, Stage, needs_address};
 use crate::element::{ElementType, NumberKind};
 use crate::ir::specialize;
@@ -15,86 +21,41 @@ use crate::results::{CaseResult, Finding};
 use crate::text;
 use crate::verdict::Verdict;
 
-/// Longer contents and larger modules are read from files.
+/// The program does not list the elements of a longer buffer, unless they are all the same.
 const MAX_LISTED_ELEMENTS: usize = 256;
+/// The program reads a larger module from its file.
 const MAX_LISTED_WORDS: usize = 1024;
-/// A larger buffer that has a recipe is computed by the program.
+/// The program computes a larger buffer, if it has a recipe, instead of reading it from a file.
 const MAX_STORED_BYTES: usize = 64 << 10;
 const MAX_ALARM_SECONDS: f64 = 86_400.0;
 const LINE_WIDTH: usize = 110;
 
-/// Adds the program, and any file that it reads.
-pub fn write(
+/// Adds the program, and any file that it reads. `opencl_c` is the kernel printed as OpenCL C.
+pub fn add_files(
+    files: &mut Files,
     result: &CaseResult,
     finding: &Finding,
     reproducer: &Reproducer,
-    as_c: Option<&Rendering>,
-    files: &mut Files,
+    opencl_c: Option<&Rendering>,
 ) -> Result<(), minijinja::Error> {
-    let (assessment, case) = (finding.assessment(&result.assessment), &finding.case);
-    let api = result
-        .device
-        .as_ref()
-        .map_or(Api::LevelZero, |device| device.api);
-    let as_c = as_c.filter(|_| api == Api::OpenClC);
-    let has_guards = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
-    // A kernel that fails to build may be undefined to run.
-    let launches = assessment.decided_by == DecidedBy::Device(Stage::Run);
+    let case = &finding.case;
+    let assessment = finding.assessment(&result.assessment);
+    let device = result.device.as_ref();
+    let api = device.map_or(Api::LevelZero, |device| device.api);
+    // The program builds the kernel from the same form that the device got.
+    let opencl_c = if api == Api::OpenClC { opencl_c } else { None };
+
+    // A kernel that fails to build is not launched, since it may have undefined behaviour.
+    let has_launches = assessment.decided_by == DecidedBy::Device(Stage::Run);
     let mut buffers = Vec::new();
-    for (index, (buffer, bytes)) in case
-        .buffers
-        .iter()
-        .zip(&reproducer.inputs)
-        .enumerate()
-        .filter(|_| launches)
-    {
-        let (ty, len) = (buffer.ty, bytes.len() / buffer.ty.size());
-        let is_uniform = bytes[ty.size()..] == bytes[..bytes.len() - ty.size()];
-        let listed = if is_uniform { 1 } else { len };
-        let is_listed = listed <= MAX_LISTED_ELEMENTS;
-        let recipe = recipe::of(buffer).filter(|_| !is_listed && bytes.len() > MAX_STORED_BYTES);
-        let file = (!is_listed && recipe.is_none()).then(|| format!("input-{index}.bin"));
-        file.iter().for_each(|name| files.share(name, bytes));
-        buffers.push(context! {
-            index, len,
-            name => buffer.name.as_str(),
-            size => ty.size(),
-            kind => match ty.kind() { NumberKind::Signed => "SIGNED", NumberKind::Unsigned => "UNSIGNED", NumberKind::Float => "FLOAT" },
-            infinity => if ty.is_float() { number(ty.round(f64::INFINITY)) } else { number(0) },
-            memory => match buffer.memory { MemoryKind::Device => "DEVICE", MemoryKind::Shared => "SHARED", MemoryKind::Host => "HOST" },
-            values => is_listed.then(|| filled((0..listed).map(|index| number(ty.get(bytes, index))))),
-            file, recipe,
-        });
+    if has_launches {
+        for (index, (buffer, bytes)) in case.buffers.iter().zip(&reproducer.inputs).enumerate() {
+            buffers.push(add_buffer(files, index, buffer, bytes));
+        }
     }
-    let calls = reproducer.calls.iter().map(|call| {
- let (entry, launch, arguments) = (&call.entry, &call.launch, &call.arguments);
-        let has_address =
-            |argument: &Argument| matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty());
-        context! {
-            entry => as_c.and_then(|rendering| rendering.kernels.get(entry)).unwrap_or(entry).as_str(),
-            dimensions => launch.dimensions,
-            groups => launch.groups.to_vec(),
-            group_size => launch.group_size.to_vec(),
-            offset => (launch.offset != [0; 3]).then(|| launch.offset.to_vec()),
-            arguments => arguments.iter().map(argument).collect::<Vec<_>>(),
-            is_indirect => reproducer.calls.len() > 1 || arguments.iter().any(has_address),
-        }
-    });
-    let checks = reproducer.checks.iter().map(|check| {
-        let ty = case.buffers[check.buffer].ty;
-        // An empty range is one whose ends are the wrong way round.
-        let (low, high) = check.range.unwrap_or((1, 0));
-        let range = check
-            .range
-            .map(|_| if low == high { ty.show(low) } else { format!("{} to {}", ty.show(low), ty.show(high)) });
-        context! {
-            buffer => check.buffer, index => check.index, low => number(low), high => number(high),
-            may_be_nan => u8::from(check.may_be_nan),
-            text => text::joined(range.into_iter().chain(check.may_be_nan.then(|| "NaN".to_owned())), " or "),
-        }
-    });
+
     let mut binary = reproducer.program.module.binary().to_vec();
-    // As the OpenCL back end does.
+    // The OpenCL back end writes the specialisation constants into the module, so do the same.
     if api == Api::OpenCl
         && !reproducer.spec_constants.is_empty()
         && let Some(specialized) = specialize(&binary, &reproducer.spec_constants)
@@ -102,65 +63,217 @@ pub fn write(
         binary = specialized;
         files.add("kernel.spv", &binary[..]);
     }
-    let module = (as_c.is_none() && binary.len() / 4 <= MAX_LISTED_WORDS).then(|| {
-        filled(
-            (0..binary.len() / 4)
-                .map(|index| format!("0x{:08x}", ElementType::U32.get(&binary, index))),
-        )
-    });
-    // On a slow machine, an alarm would come before any other fault.
-    let seconds = (assessment.verdict == Verdict::Hung).then(|| {
-        reproducer
-            .timeout
-            .as_secs_f64()
-            .ceil()
-            .min(MAX_ALARM_SECONDS) as u64
-    });
+    let (code_file, module_words) = match opencl_c {
+        Some(_) => ("kernel.cl", None),
+        None => ("kernel.spv", list_module(&binary)),
+    };
+    let standard = opencl_c.map_or("", Rendering::standard);
+    let options = format!("{standard} {}", case.kernel.build_options);
+
+    // A divergence with no wrong element is a store into the guard bytes around a buffer.
+    let has_guards = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
+    let has_floats = reproducer
+        .checks
+        .iter()
+        .any(|check| case.buffers[check.buffer].ty.is_float());
+    let mut arguments = reproducer.calls.iter().flat_map(|call| &call.arguments);
+    let uses_addresses = has_guards || reproducer.calls.len() > 1 || arguments.any(needs_address);
+
     let context = context! {
-        buffers, launches, module, has_guards,
-        api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
-        code_file => if as_c.is_some() { "kernel.cl" } else { "kernel.spv" },
-        device => result.device.as_ref().map_or("", |device| &device.name),
-        uses_addresses => has_guards || reproducer.calls.len() > 1 || reproducer.calls.iter().flat_map(|call| &call.arguments).any(needs_address),
+        buffers,
+        code_file,
+        module_words,
+        has_launches,
+        has_guards,
+        has_floats,
+        uses_addresses,
         title => issue::title(result, finding),
-        options => format!("{} {}", as_c.map_or("", Rendering::standard), case.kernel.build_options).trim(),
-        constants => reproducer.spec_constants.iter().map(|&(id, bits)| context! { id, bits => number(bits) }).collect::<Vec<_>>(),
-        calls => calls.collect::<Vec<_>>(),
-        checks => checks.collect::<Vec<_>>(),
-        has_floats => reproducer.checks.iter().any(|check| case.buffers[check.buffer].ty.is_float()),
+        api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
+        device => device.map_or("", |device| &device.name),
+        options => options.trim(),
+        constants => spec_constants(reproducer),
+        calls => calls(reproducer, opencl_c),
+        checks => checks(reproducer, case),
         is_fatal => matches!(assessment.verdict, Verdict::Crashed | Verdict::Hung),
-        seconds,
+        alarm_seconds => alarm_seconds(reproducer, assessment.verdict),
     };
     files.add("repro.c", template::render("repro.c", context)?);
     Ok(())
 }
 
-fn argument(argument: &Argument) -> Value {
-    let address = |&Address { buffer, offset }: &Address| {
-        format!(
-            "address({buffer}){}",
-            if offset == 0 {
-                String::new()
-            } else {
-                format!(" + {offset}")
-            }
-        )
+/// Describes a buffer to the template. Its initial contents are given as a list of values, as a
+/// recipe, or as a file, which is then added to the report.
+fn add_buffer(files: &mut Files, index: usize, buffer: &Buffer, bytes: &Arc<Vec<u8>>) -> Value {
+    let ty = buffer.ty;
+    let len = bytes.len() / ty.size();
+    // The program repeats the listed values to fill the buffer, so a uniform one needs only one.
+    let is_uniform = bytes[ty.size()..] == bytes[..bytes.len() - ty.size()];
+    let listed_len = if is_uniform { 1 } else { len };
+
+    let mut values = None;
+    let mut recipe = None;
+    let mut file = None;
+    if listed_len <= MAX_LISTED_ELEMENTS {
+        let elements = (0..listed_len).map(|element| literal(ty.get(bytes, element)));
+        values = Some(initializer_list(elements));
+    } else if bytes.len() > MAX_STORED_BYTES
+        && let Some(found) = recipe::for_buffer(buffer)
+    {
+        recipe = Some(found);
+    } else {
+        let name = format!("input-{index}.bin");
+        files.add_shared(&name, bytes);
+        file = Some(name);
+    }
+
+    let (kind, infinity_bits) = match ty.kind() {
+        NumberKind::Signed => ("SIGNED", 0),
+        NumberKind::Unsigned => ("UNSIGNED", 0),
+        NumberKind::Float => ("FLOAT", ty.round(f64::INFINITY)),
     };
+    let memory = match buffer.memory {
+        MemoryKind::Device => "DEVICE",
+        MemoryKind::Shared => "SHARED",
+        MemoryKind::Host => "HOST",
+    };
+    context! {
+        index,
+        len,
+        kind,
+        memory,
+        values,
+        recipe,
+        file,
+        name => buffer.name.as_str(),
+        size => ty.size(),
+        infinity => literal(infinity_bits),
+    }
+}
+
+/// Lists the words of a SPIR-V module, unless there are too many.
+fn list_module(binary: &[u8]) -> Option<String> {
+    let len = binary.len() / size_of::<u32>();
+    if len > MAX_LISTED_WORDS {
+        return None;
+    }
+    let words = (0..len).map(|index| format!("0x{:08x}", ElementType::U32.get(binary, index)));
+    Some(initializer_list(words))
+}
+
+fn spec_constants(reproducer: &Reproducer) -> Vec<Value> {
+    reproducer
+        .spec_constants
+        .iter()
+        .map(|&(id, bits)| context! { id, bits => literal(bits) })
+        .collect()
+}
+
+fn calls(reproducer: &Reproducer, opencl_c: Option<&Rendering>) -> Vec<Value> {
+    let mut calls = Vec::new();
+    for call in &reproducer.calls {
+        // A kernel may have another name in OpenCL C.
+        let entry = opencl_c
+            .and_then(|rendering| rendering.kernels.get(&call.entry))
+            .unwrap_or(&call.entry);
+        let launch = &call.launch;
+        let offset = match launch.offset {
+            [0, 0, 0] => None,
+            offset => Some(offset.to_vec()),
+        };
+        // A kernel can reach a buffer through an address that is inside a struct argument, or that
+        // an earlier launch stored.
+        let is_indirect = reproducer.calls.len() > 1 || call.arguments.iter().any(holds_address);
+
+        calls.push(context! {
+            offset,
+            is_indirect,
+            entry => entry.as_str(),
+            dimensions => launch.dimensions,
+            groups => launch.groups.to_vec(),
+            group_size => launch.group_size.to_vec(),
+            arguments => call.arguments.iter().map(argument_context).collect::<Vec<_>>(),
+        });
+    }
+    calls
+}
+
+fn holds_address(argument: &Argument) -> bool {
+    matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty())
+}
+
+fn argument_context(argument: &Argument) -> Value {
     match argument {
-        Argument::Pointer(place) => {
-            context! { form => "pointer", address => address(place), buffer => place.buffer }
-        }
-        Argument::Local { bytes } => context! { form => "local", size => *bytes },
-        Argument::Value { bytes, addresses } => context! {
-            form => "value",
-            bytes => filled(bytes.iter().map(|&byte| number(byte.into()))),
-            addresses => addresses.iter().map(|(at, place)| context! { at => *at, address => address(place) }).collect::<Vec<_>>(),
+        Argument::Pointer(address) => context! {
+            form => "pointer",
+            address => address_expression(address),
+            buffer => address.buffer,
         },
+        Argument::Local { bytes } => context! { form => "local", size => *bytes },
+        Argument::Value { bytes, addresses } => {
+            let bytes = initializer_list(bytes.iter().map(|&byte| literal(byte.into())));
+            let addresses: Vec<Value> = addresses
+                .iter()
+                .map(|(offset, address)| {
+                    context! { offset => *offset, address => address_expression(address) }
+                })
+                .collect();
+            context! { form => "value", bytes, addresses }
+        }
         _ => context! { form => "null" },
     }
 }
 
-fn number(bits: u64) -> String {
+/// Writes an address in C, with the template's `address` macro.
+fn address_expression(&Address { buffer, offset }: &Address) -> String {
+    if offset == 0 {
+        format!("address({buffer})")
+    } else {
+        format!("address({buffer}) + {offset}")
+    }
+}
+
+fn checks(reproducer: &Reproducer, case: &Case) -> Vec<Value> {
+    /// No number lies in a range whose ends are the wrong way round.
+    const EMPTY_RANGE: (u64, u64) = (1, 0);
+
+    let mut checks = Vec::new();
+    for check in &reproducer.checks {
+        let ty = case.buffers[check.buffer].ty;
+        let mut allowed = Vec::new();
+        match check.range {
+            Some((low, high)) if low == high => allowed.push(ty.show(low)),
+            Some((low, high)) => allowed.push(format!("{} to {}", ty.show(low), ty.show(high))),
+            None => {}
+        }
+        if check.may_be_nan {
+            allowed.push("NaN".to_owned());
+        }
+
+        let (low, high) = check.range.unwrap_or(EMPTY_RANGE);
+        checks.push(context! {
+            buffer => check.buffer,
+            index => check.index,
+            low => literal(low),
+            high => literal(high),
+            may_be_nan => check.may_be_nan,
+            expected => allowed.join(" or "),
+        });
+    }
+    checks
+}
+
+/// Returns the time after which the program reports a hang. Only a hang gets an alarm, because on a
+/// slow machine it could go off before any other bug shows.
+fn alarm_seconds(reproducer: &Reproducer, verdict: Verdict) -> Option<u64> {
+    if verdict != Verdict::Hung {
+        return None;
+    }
+    let seconds = reproducer.timeout.as_secs_f64().ceil();
+    Some(seconds.min(MAX_ALARM_SECONDS) as u64)
+}
+
+/// Writes bits as a C literal, in hexadecimal unless one decimal digit is enough.
+fn literal(bits: u64) -> String {
     if bits < 10 {
         bits.to_string()
     } else {
@@ -168,8 +281,8 @@ fn number(bits: u64) -> String {
     }
 }
 
-/// The inside of an initializer.
-fn filled(items: impl Iterator<Item = String>) -> String {
+/// Lays out what goes between the braces of a C initialiser.
+fn initializer_list(items: impl Iterator<Item = String>) -> String {
     let lines = text::filled(items, LINE_WIDTH);
     if lines.len() == 1 {
         lines.concat()

@@ -1,10 +1,12 @@
-//! The templates of a report's files, and the filters that keep a user's text as text in each language.
+//! Renders the templates of a report's files. The filters here escape a user's text, so that it
+//! cannot become Markdown or C.
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 use crate::text;
 
+/// The name and the source of each template.
 const TEMPLATES: [(&str, &str); 8] = [
     ("overview.html", include_str!("templates/overview.html.j2")),
     ("overview.md", include_str!("templates/overview.md.j2")),
@@ -16,13 +18,21 @@ const TEMPLATES: [(&str, &str); 8] = [
     ("level_zero.c", include_str!("templates/level_zero.c.j2")),
 ];
 
+/// The fewest backticks around inline code, and around a block of code.
+const MIN_SPAN_BACKTICKS: usize = 1;
+const MIN_BLOCK_BACKTICKS: usize = 3;
+
+/// Stands in for `|`, which would end a cell of a Markdown table.
+const BROKEN_BAR: &str = "\u{a6}";
+
 pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
-    let mut environment = Environment::new();
     let syntax = SyntaxConfig::builder()
         .trim_blocks(true)
         .lstrip_blocks(true)
         .keep_trailing_newline(true)
         .build()?;
+
+    let mut environment = Environment::new();
     environment.set_syntax(syntax);
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_auto_escape_callback(|name| {
@@ -34,44 +44,40 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
     });
     environment.add_filter("code", |text: &str| code_span(text));
     environment.add_filter("fenced", |text: &str, language: &str| {
-        fenced(text, language)
+        code_block(text, language)
     });
     environment.add_filter("c_string", |text: &str| text::c_string(text));
-    TEMPLATES
-        .into_iter()
-        .try_for_each(|(name, source)| environment.add_template(name, source))?;
+    for (name, source) in TEMPLATES {
+        environment.add_template(name, source)?;
+    }
+
     environment.get_template(name)?.render(context)
 }
 
-/// More backticks than the text has in a row.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(
-        text.split(|character| character != '`')
-            .map(|run| run.len() + 1)
-            .fold(least, usize::max),
-    )
-}
-
-/// Safe in a table's cell too.
+/// Formats text as inline code in Markdown. The result is safe in a cell of a table too.
 fn code_span(text: &str) -> String {
     let text = text::printable(text)
         .replace('\n', "\\n")
-        .replace('|', "\u{a6}");
-    let (fence, gap) = (
-        fence(&text, 1),
-        if text.contains('`') || text.is_empty() {
-            " "
-        } else {
-            ""
-        },
-    );
-    format!("{fence}{gap}{text}{gap}{fence}")
+        .replace('|', BROKEN_BAR);
+    let fence = fence_for(&text, MIN_SPAN_BACKTICKS);
+    let needs_padding = text.contains('`') || text.is_empty();
+    let padding = if needs_padding { " " } else { "" };
+    format!("{fence}{padding}{text}{padding}{fence}")
 }
 
-fn fenced(text: &str, language: &str) -> String {
-    let fence = fence(text, 3);
-    format!(
-        "{fence}{language}\n{}\n{fence}",
-        text::printable(text).trim_end()
-    )
+/// Formats text as a fenced block of code in Markdown.
+fn code_block(text: &str, language: &str) -> String {
+    let fence = fence_for(text, MIN_BLOCK_BACKTICKS);
+    let text = text::printable(text);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+/// Returns more backticks than the text has in a row, so that the text cannot close the fence.
+fn fence_for(text: &str, min_backticks: usize) -> String {
+    let longest_run = text
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    "`".repeat(min_backticks.max(longest_run + 1))
 }

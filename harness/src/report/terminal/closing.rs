@@ -1,155 +1,172 @@
-//! The last lines of a run.
+//! Formats the last lines of a run, which sum it up.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::page::{BOLD, Page, VERDICT_WIDTH, padded, painted, style_of};
-use crate::results::{Bucket, ResultSpool, RunInfo, SummaryEntry};
-use crate::results::{Excuse, RunTotals, Topic};
+use super::page::{BOLD, Page, VERDICT_WIDTH, max_width, padded, painted, verdict_style};
+use crate::results::{Bucket, Excuse, Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
+use crate::signature::Signature;
 use crate::text;
-use crate::verdict::Status;
+use crate::verdict::{Status, Verdict};
 
-/// The counts, a table where cases ran on several devices, and the news. One result with no past speaks for itself.
+/// Formats the count of each verdict, a table if the cases ran on several devices, and the results
+/// that need attention. A finished run with one result and no baseline needs none of this.
 pub fn closing(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> String {
     if totals.results == 1 && !run.unfinished && spool.entries().all(|entry| entry.change.is_none())
     {
         return String::new();
     }
-    let counts = totals.counts.iter().map(|(&(verdict, excuse), count)| {
-        painted(
-            style_of(verdict, excuse != Excuse::None),
-            format!("{count} {verdict}{}", excuse.suffix()),
-        )
-    });
-    let colon = if totals.results == 0 { "" } else { ": " };
-    let mut page = Page(format!(
-        "\n{}{colon}{}\n",
-        text::counted(totals.results, "result"),
-        text::joined(counts, ", ")
-    ));
+
+    let mut page = Page::with_headline(&format!("\n{}", describe_counts(totals)));
     if totals.devices.len() > 1 {
-        page.comparison(spool, totals);
+        write_device_table(&mut page, spool, totals);
     }
-    let described = totals
-        .devices
-        .iter()
-        .filter_map(|device| device.description.as_ref().or(device.open_error.as_ref()));
-    described.for_each(|device| page.field("device", device));
-    run.version_changes
-        .iter()
-        .for_each(|change| page.field("changed", change));
-    for (topic, listing) in totals
-        .topics
-        .iter()
-        .filter(|(topic, _)| **topic != Topic::Known)
-    {
+    for device in &totals.devices {
+        if let Some(description) = device.description.as_ref().or(device.open_error.as_ref()) {
+            page.field("device", description);
+        }
+    }
+    for change in &run.version_changes {
+        page.field("changed", change);
+    }
+    write_topics(&mut page, totals);
+    for gap in &totals.gaps {
+        page.field("missing", gap);
+    }
+    page.into_text()
+}
+
+/// Formats the lines that `zediff fuzz` adds. `last_skip_reason` says what stopped the last of the
+/// kernels that could not run.
+pub fn campaign(
+    buckets: &BTreeMap<Signature, Bucket>,
+    kernels: u64,
+    elapsed: Duration,
+    last_skip_reason: Option<&str>,
+) -> String {
+    let mut page = Page::default();
+    let seconds = elapsed.as_secs_f64();
+    let rate = kernels as f64 / seconds;
+    let speed = format!("{rate:.1} kernels a second, for {seconds:.0} s");
+    page.field("rate", speed);
+    if let Some(reason) = last_skip_reason {
+        page.field("not run", reason);
+    }
+
+    for (signature, bucket) in buckets {
+        if bucket.findings == 0 {
+            continue;
+        }
+        let mut line = format!("{signature}, {}", text::counted(bucket.findings, "time"));
+        if let Some(report) = &bucket.report {
+            line += &format!(": {}", report.display());
+        }
+        let label = if bucket.is_known { "known" } else { "found" };
+        page.field(label, line);
+    }
+    page.into_text()
+}
+
+/// Returns a line such as "3 results: 2 pass, 1 diverged (known)".
+fn describe_counts(totals: &RunTotals) -> String {
+    let mut counts = Vec::new();
+    for (&(verdict, excuse), count) in &totals.counts {
+        let style = verdict_style(verdict, excuse != Excuse::None);
+        let words = format!("{count} {verdict}{}", excuse.suffix());
+        counts.push(painted(style, words));
+    }
+    let results = text::counted(totals.results, "result");
+    if totals.results == 0 {
+        results
+    } else {
+        format!("{results}: {}", counts.join(", "))
+    }
+}
+
+/// Lists the results under each topic, except the known failures.
+fn write_topics(page: &mut Page, totals: &RunTotals) {
+    for (&topic, listing) in &totals.topics {
+        if topic == Topic::Known {
+            continue;
+        }
         for item in &listing.items {
-            let device = item
-                .device_id
-                .as_ref()
-                .map(|id| format!(" on {id}"))
-                .unwrap_or_default();
-            let report = item
-                .report
-                .as_ref()
-                .map(|report| format!("; see {report}"))
-                .unwrap_or_default();
-            page.field(
-                topic.name(),
-                format!("{}{device}: {}{report}", item.case, item.description),
-            );
+            page.field(topic.name(), describe_item(item));
         }
         if listing.count > listing.items.len() {
-            page.field(
-                topic.name(),
-                format!("and {} more", listing.count - listing.items.len()),
-            );
+            let hidden = listing.count - listing.items.len();
+            page.field(topic.name(), format!("and {hidden} more"));
         }
     }
-    totals
-        .gaps
+}
+
+fn describe_item(item: &Item) -> String {
+    let mut line = item.case.clone();
+    if let Some(device_id) = &item.device_id {
+        line += &format!(" on {device_id}");
+    }
+    line += &format!(": {}", item.description);
+    if let Some(report) = &item.report {
+        line += &format!("; see {report}");
+    }
+    line
+}
+
+/// The result of one case on one device, in the table that compares devices.
+struct TableCell {
+    verdict: Verdict,
+    is_excused: bool,
+}
+
+/// Adds a table with a row for each case that is not clean everywhere, and a column for each
+/// device. Generated kernels are left out.
+fn write_device_table(page: &mut Page, spool: &ResultSpool, totals: &RunTotals) {
+    let is_listed =
+        |entry: &SummaryEntry| entry.verdict.status() != Status::Clean && entry.generated.is_none();
+    let rows = totals.table(spool, is_listed, |entry| TableCell {
+        verdict: entry.verdict,
+        is_excused: Excuse::of(entry) != Excuse::None,
+    });
+    // There is nothing to compare if each case ran on only one device.
+    let each_ran_once = rows
         .iter()
-        .for_each(|gap| page.field("missing", gap));
-    page.0
-}
-
-/// What `zediff fuzz` adds. `obstacle` is why the last kernel that could not run did not.
-pub fn campaign(
-    causes: &BTreeMap<crate::signature::Signature, Bucket>,
-    kernels: u64,
-    time: Duration,
-    obstacle: Option<&str>,
-) -> String {
-    let (mut page, seconds) = (Page::default(), time.as_secs_f64());
-    page.field(
-        "rate",
-        format!(
-            "{:.1} kernels a second, for {seconds:.0} s",
-            kernels as f64 / seconds
-        ),
-    );
-    obstacle.iter().for_each(|why| page.field("not run", why));
-    for (signature, cause) in causes.iter().filter(|(_, cause)| cause.findings > 0) {
-        let report = cause
-            .report
-            .as_ref()
-            .map(|report| format!(": {}", report.display()))
-            .unwrap_or_default();
-        let times = text::counted(cause.findings, "time");
-        page.field(
-            if cause.is_known { "known" } else { "found" },
-            format!("{signature}, {times}{report}"),
-        );
+        .all(|row| row.cells.iter().flatten().count() == 1);
+    if each_ran_once {
+        return;
     }
-    page.0
-}
 
-impl Page {
-    /// A row for each case that is not clean everywhere, and a column for each device.
-    fn comparison(&mut self, spool: &ResultSpool, totals: &RunTotals) {
-        let is_telling = |entry: &SummaryEntry| {
-            entry.verdict.status() != Status::Clean && entry.generated.is_none()
-        };
-        let rows = totals.table(spool, is_telling, |entry| {
-            (entry.verdict, Excuse::of(entry) != Excuse::None)
+    let mut ids = Vec::new();
+    let mut versions = Vec::new();
+    for device in &totals.devices {
+        ids.push(device.id.as_deref().unwrap_or(""));
+        versions.push(device.version.as_deref().unwrap_or(""));
+    }
+    let case_width = max_width(rows.iter().map(|row| row.case.as_str()));
+    let cell_width = max_width(ids.iter().chain(&versions).copied()).max(VERDICT_WIDTH);
+
+    page.gap();
+    for headings in [ids, versions] {
+        let cells = headings
+            .iter()
+            .map(|heading| padded(BOLD, heading, cell_width));
+        page.line(&format!(
+            "{:case_width$}  {}",
+            "",
+            text::joined(cells, "  ")
+        ));
+    }
+    for row in rows {
+        let case = text::printable(&row.case).replace('\n', " ");
+        let cells = row.cells.iter().map(|cell| match cell {
+            Some(cell) => {
+                let style = verdict_style(cell.verdict, cell.is_excused);
+                padded(style, cell.verdict.name(), cell_width)
+            }
+            None => " ".repeat(cell_width),
         });
-        if rows
-            .iter()
-            .all(|row| row.cells.iter().flatten().count() == 1)
-        {
-            return;
-        }
-        let headings: Vec<_> = totals
-            .devices
-            .iter()
-            .map(|it| [&it.id, &it.version].map(|text| text.as_deref().unwrap_or("")))
-            .collect();
-        let first = rows
-            .iter()
-            .map(|row| row.case.chars().count())
-            .fold(0, usize::max);
-        let width = headings
-            .iter()
-            .flatten()
-            .map(|text| text.chars().count())
-            .fold(VERDICT_WIDTH, usize::max);
-        self.gap();
-        for line in 0..2 {
-            let cells = headings
-                .iter()
-                .map(|heading| padded(BOLD, heading[line], width));
-            self.line(1, &format!("{:first$}  {}", "", text::joined(cells, "  ")));
-        }
-        for row in rows {
-            let cells = row.cells.iter().map(|cell| match *cell {
-                Some((verdict, is_excused)) => {
-                    padded(style_of(verdict, is_excused), verdict.name(), width)
-                }
-                None => " ".repeat(width),
-            });
-            let case = text::printable(&row.case).replace('\n', " ");
-            self.line(1, &format!("{case:first$}  {}", text::joined(cells, "  ")));
-        }
-        self.gap();
+        page.line(&format!(
+            "{case:case_width$}  {}",
+            text::joined(cells, "  ")
+        ));
     }
+    page.gap();
 }

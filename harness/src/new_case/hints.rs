@@ -1,0 +1,59 @@
+//! Reads hints from a module about what its kernel's signature leaves unsaid.
+
+use std::collections::BTreeMap;
+
+use rspirv::spirv::{ExecutionMode, StorageClass};
+
+use crate::element::ElementType;
+use crate::ir::{InstructionExt, Ir, Op, Types};
+
+#[derive(Clone, Copy)]
+pub struct Hints {
+    /// The type of the elements behind a pointer that does not say what it points to.
+    pub default_element: ElementType,
+    /// The size of work-group that the kernel suggests, without requiring it.
+    pub group_size: Option<u64>,
+}
+
+impl Hints {
+    pub fn of(ir: &Ir, entry: &str) -> Self {
+        Self {
+            default_element: commonest_element(ir).unwrap_or(ElementType::F32),
+            group_size: suggested_group_size(ir, entry),
+        }
+    }
+}
+
+/// Finds the type that the most instructions move to or from global memory.
+fn commonest_element(ir: &Ir) -> Option<ElementType> {
+    let types = Types::of(ir);
+    let mut counts = BTreeMap::<_, usize>::new();
+    for instruction in ir.instructions() {
+        if matches!(instruction.op(), Op::Load | Op::Store)
+            && let Some((class, pointee)) = types.pointer(types.of_value(instruction.id_at(0)))
+            && class == StorageClass::CrossWorkgroup
+            && let Some(shape) = types.shape(pointee)
+            && let Some(element) = shape.scalar.element()
+        {
+            *counts.entry(element.name()).or_default() += 1;
+        }
+    }
+    let (name, _) = counts.into_iter().max_by_key(|(_, count)| *count)?;
+    // A kernel's integer types have no sign, so take the signed type of the same width.
+    ElementType::from_name(&name.replace('u', "i"))
+}
+
+/// Reads the size along x from a hint, or from a maximum, which is how Triton states the size that
+/// it launches with.
+fn suggested_group_size(ir: &Ir, entry: &str) -> Option<u64> {
+    let size_modes = [
+        ExecutionMode::MaxWorkgroupSizeINTEL.into(),
+        ExecutionMode::LocalSizeHint.into(),
+    ];
+    let mode = ir.globals.iter().find(|instruction| {
+        instruction.op() == Op::ExecutionMode
+            && size_modes.contains(&instruction.operands[1])
+            && Some(instruction.id_at(0)) == ir.entry_point(entry)
+    })?;
+    Some(mode.literal_at(2))
+}
