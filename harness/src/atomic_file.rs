@@ -12,23 +12,26 @@ use tempfile::{Builder, TempPath};
 /// The umask is applied to this, as for any new file.
 const MODE: u32 = 0o666;
 
+/// Writes the file, in place of any that exists.
 pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    Ok(draft(path, write)?.persist(path)?)
+    Ok(write_temporary(path, write)?.persist(path)?)
 }
 
-/// Leaves a file that exists as it is.
+/// Writes the file, unless it exists already.
 pub fn create(path: &Path, contents: &str) -> io::Result<()> {
-    match draft(path, |file| file.write_all(contents.as_bytes()))?.persist_noclobber(path) {
+    match write_temporary(path, |file| file.write_all(contents.as_bytes()))?.persist_noclobber(path)
+    {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }
 }
 
-/// A whole file beside `path`. It has no name while it is written, so a process that is killed leaves nothing.
-fn draft(
+/// Writes a temporary file beside `path`. It has no name until it is complete, so a process that is
+/// killed leaves nothing behind.
+fn write_temporary(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<TempPath> {

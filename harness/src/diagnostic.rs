@@ -6,8 +6,11 @@ use std::{fmt, io};
 use crate::source::Span;
 use crate::verdict::Verdict;
 
-/// A file with more faults than this is of some other kind, and listing them all would only take time.
-const MAX_FAULTS: usize = 100;
+/// A file with more errors than this is of some other kind, and listing them all would only take time.
+const MAX_DIAGNOSTICS: usize = 100;
+
+/// Two names with a Jaro-Winkler similarity above this are taken for a typing slip.
+const MIN_SIMILARITY: f64 = 0.8;
 
 /// One thing that is wrong: what, where, and what to do about it.
 #[derive(Clone, Debug)]
@@ -40,7 +43,7 @@ impl Diagnostic {
         }
     }
 
-    /// The fault as the whole reason for a verdict.
+    /// Makes this diagnostic the whole reason for a verdict.
     pub fn with_verdict(self, verdict: Verdict) -> Rejection {
         Rejection {
             verdict,
@@ -52,13 +55,13 @@ impl Diagnostic {
     pub fn choose_from<'a>(self, given: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
         let choices: Vec<&str> = choices.into_iter().collect();
         let given = given.to_lowercase();
-        let likeness = |choice: &str| strsim::jaro_winkler(&given, &choice.to_lowercase());
+        let similarity = |choice: &str| strsim::jaro_winkler(&given, &choice.to_lowercase());
         let nearest = choices
             .iter()
             .rev()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            .max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
         match nearest {
-            Some(nearest) if likeness(nearest) > 0.8 => {
+            Some(nearest) if similarity(nearest) > MIN_SIMILARITY => {
                 self.remedy(format!("did you mean `{nearest}`?"))
             }
             Some(_) => self.remedy(format!("choose from {}", crate::text::quoted(choices))),
@@ -73,13 +76,14 @@ impl fmt::Display for Diagnostic {
             write!(f, "{}:{}: ", span.source.name, span.line())?;
         }
         f.write_str(&self.message)?;
-        self.remedy
-            .iter()
-            .try_for_each(|remedy| write!(f, "\nhelp: {remedy}"))
+        if let Some(remedy) = &self.remedy {
+            write!(f, "\nhelp: {remedy}")?;
+        }
+        Ok(())
     }
 }
 
-/// A verdict that ends a case before any outputs are compared, and the faults behind it.
+/// A verdict that ends a case before any outputs are compared, and the diagnostics behind it.
 #[derive(Clone, Debug)]
 pub struct Rejection {
     pub verdict: Verdict,
@@ -92,7 +96,7 @@ impl Rejection {
         Diagnostic::new("the run was interrupted").with_verdict(Verdict::NotRun)
     }
 
-    /// `place` is where a case names the file.
+    /// Explains why a file cannot be read. `span` is where a case names the file.
     pub fn unreadable(path: &Path, error: &io::Error, span: Option<&Span>) -> Self {
         let diagnostic = Diagnostic {
             span: span.cloned(),
@@ -107,7 +111,7 @@ impl Rejection {
         }
     }
 
-    /// Every value, or every fault: the user should not have to mend them one run at a time.
+    /// Returns every value, or else every error, so that the user need not fix them one run at a time.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let mut values = Vec::new();
         let mut all: Option<Self> = None;
@@ -120,17 +124,20 @@ impl Rejection {
                         all.verdict = next.verdict;
                     }
                     all.diagnostics.extend(next.diagnostics);
-                    if all.diagnostics.len() >= MAX_FAULTS {
+                    if all.diagnostics.len() >= MAX_DIAGNOSTICS {
                         break;
                     }
                 }
             }
         }
-        all.map_or(Ok(values), Err)
+        match all {
+            Some(rejection) => Err(rejection),
+            None => Ok(values),
+        }
     }
 }
 
-/// Unless it is said to be something else, a fault is the case's.
+/// A diagnostic with no other verdict is an error in the case.
 impl From<Diagnostic> for Rejection {
     fn from(diagnostic: Diagnostic) -> Self {
         diagnostic.with_verdict(Verdict::InvalidCase)

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 
-/// The place of each panic so far, by its message. A panic that crosses from one thread to another carries only that.
-static PLACES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+/// The source location of each panic so far, by its message. A panic that crosses from one thread to
+/// another carries only the message.
+static LOCATIONS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// What went wrong, and where in zediff's source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,15 +37,15 @@ impl InternalError {
     }
 }
 
-/// Does the work, and gives any panic in it as an error.
+/// Does the work, and returns any panic in it as an error.
 pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, InternalError> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         match payload.downcast::<InternalError>() {
             Ok(raised) => *raised,
             Err(payload) => {
                 let message = message_of(&*payload);
-                let place = PLACES.lock().get(message).cloned().unwrap_or_default();
-                InternalError(format!("panicked with \"{message}\"{place}"))
+                let location = LOCATIONS.lock().get(message).cloned().unwrap_or_default();
+                InternalError(format!("panicked with \"{message}\"{location}"))
             }
         }
     })
@@ -53,17 +54,17 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, InternalError> {
 /// From here on a panic prints nothing, and [`catch`] can say where it happened.
 pub fn record_panics() {
     panic::set_hook(Box::new(|panic| {
-        let mut place = panic
+        let mut details = panic
             .location()
             .map(|location| format!(" at {location}"))
             .unwrap_or_default();
         let backtrace = Backtrace::capture();
         if backtrace.status() == BacktraceStatus::Captured {
-            place += &format!("\n{backtrace}");
+            details += &format!("\n{backtrace}");
         }
-        PLACES
+        LOCATIONS
             .lock()
-            .insert(message_of(panic.payload()).to_owned(), place);
+            .insert(message_of(panic.payload()).to_owned(), details);
     }));
 }
 

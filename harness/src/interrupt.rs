@@ -20,6 +20,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(3);
 /// Programs such as `timeout` send one signal twice. A SIGINT that comes this much later is a person's.
 const MIN_HUMAN_PAUSE: Duration = Duration::from_millis(500);
 
+/// When the run was first asked to stop.
 static ASKED_AT: OnceLock<Instant> = OnceLock::new();
 
 thread_local!(static CURRENT: Cell<Limit> = const { Cell::new(Limit::NONE) });
@@ -39,15 +40,16 @@ impl Limit {
         grace: Duration::ZERO,
     };
 
-    /// That of this thread, for handing on to the threads that help it.
+    /// Returns this thread's limit, which it can hand on to the threads that help it.
     pub fn current() -> Self {
         CURRENT.get()
     }
 
     pub fn is_reached(self) -> bool {
-        ASKED_AT
+        let is_grace_over = ASKED_AT
             .get()
-            .is_some_and(|asked| asked.elapsed() >= self.grace)
+            .is_some_and(|asked| asked.elapsed() >= self.grace);
+        is_grace_over
             || self
                 .deadline
                 .is_some_and(|deadline| Instant::now() >= deadline)
@@ -91,7 +93,7 @@ pub fn with_grace<T>(work: impl FnOnce() -> T) -> T {
     .apply(work)
 }
 
-/// Asks the run to stop.
+/// Asks the run to stop, as a signal does.
 pub fn ask() {
     ASKED_AT.get_or_init(Instant::now);
 }

@@ -1,4 +1,4 @@
-//! Messages between zediff's processes. Each is its length and its encoding.
+//! Messages between zediff's processes. Each is sent as its length, and then its postcard encoding.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -14,11 +14,13 @@ pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> 
     stream.write_all(&frame)
 }
 
-/// The encoding of the next message.
+/// Returns the encoding of the next message.
 pub fn receive(mut stream: impl Read) -> io::Result<Vec<u8>> {
     let mut length = [0; size_of::<u64>()];
     stream.read_exact(&mut length)?;
-    let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
+    let length = u64::from_le_bytes(length);
+
+    let mut frame = Vec::new();
     frame.try_reserve_exact(length as usize)?;
     stream.take(length).read_to_end(&mut frame)?;
     if frame.len() as u64 == length {
@@ -36,7 +38,8 @@ pub fn receive_value<T: DeserializeOwned>(stream: impl Read) -> io::Result<T> {
     decode(&receive(stream)?)
 }
 
-/// As [`receive`], from a socket that has a read timeout. Each time that runs out, `keeps_waiting` is asked.
+/// Does as [`receive`] on a socket that has a read timeout. Each time that the timeout runs out,
+/// `keeps_waiting` decides whether to go on.
 pub fn receive_while(
     socket: &UnixStream,
     keeps_waiting: impl FnMut() -> bool,
@@ -47,6 +50,7 @@ pub fn receive_while(
     })
 }
 
+/// A socket whose reads go on past their timeout for as long as `keeps_waiting` holds.
 struct Polled<'a, F> {
     socket: &'a UnixStream,
     keeps_waiting: F,

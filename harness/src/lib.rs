@@ -20,6 +20,7 @@ mod internal_error;
 mod interrupt;
 mod ipc;
 mod ir;
+mod logging;
 mod memory_kind;
 mod new_case;
 mod opencl_c;

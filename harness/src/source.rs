@@ -1,4 +1,4 @@
-//! Text that the user wrote, and places in it.
+//! Text that the user wrote, and spans of it for diagnostics to point at.
 
 use std::fs::File;
 use std::hash::{Hash, Hasher};
@@ -60,7 +60,7 @@ impl SourceFile {
         })
     }
 
-    /// The place of these bytes, widened to whole characters and cut to the text.
+    /// Returns the span of these bytes, widened to whole characters and cut off at the end of the text.
     pub fn at(self: &Arc<Self>, bytes: Range<usize>) -> Span {
         let len = self.text.len();
         let is_boundary = |&at: &usize| self.text.is_char_boundary(at);
@@ -72,7 +72,7 @@ impl SourceFile {
         }
     }
 
-    /// The place that a compiler means by a line of `text` and a column, both counted from 1.
+    /// Returns the span that a compiler means by a line of `text` and a column, both counted from 1.
     pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Span {
         let before: usize = self
             .text
@@ -85,7 +85,7 @@ impl SourceFile {
     }
 }
 
-/// A stretch of a [`SourceFile`].
+/// A range of bytes in a [`SourceFile`].
 #[derive(Clone, Debug)]
 pub struct Span {
     pub source: Arc<SourceFile>,
@@ -93,6 +93,7 @@ pub struct Span {
 }
 
 impl Span {
+    /// Attaches this span to a value.
     pub fn of<T>(&self, value: T) -> Spanned<T> {
         Spanned {
             value,
@@ -100,6 +101,7 @@ impl Span {
         }
     }
 
+    /// Returns the number of the line in the file on which the span starts.
     pub fn line(&self) -> usize {
         self.source.first_line + self.source.text[..self.bytes.start].matches('\n').count()
     }
@@ -108,7 +110,8 @@ impl Span {
         &self.source.text[self.bytes.clone()]
     }
 
-    /// Text that has been through a web page or a chat looks right, and is not. `what` is the thing that was pasted.
+    /// Suggests a remedy if the line shows signs of being pasted from a web page or a chat, such as
+    /// curly quotes or a Markdown fence. `what` names the thing that was pasted.
     pub fn remedy_for_pasting(&self, what: &str) -> Option<String> {
         let (line, _) = self.in_first_line();
         let is_lookalike = |&mark: &char| {
@@ -120,14 +123,16 @@ impl Span {
                 u32::from(mark)
             ));
         }
-        line.trim_start()
-            .starts_with("```")
-            .then(|| format!("remove the Markdown fence around {what}"))
+        if line.trim_start().starts_with("```") {
+            return Some(format!("remove the Markdown fence around {what}"));
+        }
+        None
     }
 
-    /// The line on which it starts, and its own bytes within that line.
+    /// Returns the line on which the span starts, and the span's bytes within that line.
     pub fn in_first_line(&self) -> (&str, Range<usize>) {
-        let (text, Range { start, end }) = (&self.source.text, self.bytes.clone());
+        let text = &self.source.text;
+        let Range { start, end } = self.bytes;
         let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
         let line_end = text[start..]
             .find(['\r', '\n'])
@@ -139,7 +144,7 @@ impl Span {
     }
 }
 
-/// A value, and where the user wrote it. The place is no part of its identity.
+/// A value, and where the user wrote it. The span does not count towards its hash.
 #[derive(Clone, Debug)]
 pub struct Spanned<T> {
     pub value: T,

@@ -1,4 +1,5 @@
-//! A copying kernel, and a device that runs it with whatever fault a test scripts.
+//! Support for unit tests: a copying kernel, and a device that runs it with whatever bug a test
+//! scripts.
 
 use std::io::Write;
 use std::path::Path;
@@ -25,16 +26,19 @@ pub fn oracle() -> Oracle {
     })
 }
 
-/// Each work-item copies one element from `src` to `dest`. The texts are the keys of those tables.
+/// Makes a case in which each work-item copies one element from `src` to `dest`. The arguments are
+/// the TOML of the launch and of those two buffers.
 pub fn copy_case(launch: &str, dest: &str, src: &str) -> Case {
     let text = format!(
-        "[kernel]\nfile = 'early_exit.spvasm'\nargs = ['dest', 'src', {{ i64 = 1 }}, {{ i64 = 'items' }}]\n\
-         [launch]\n{launch}\n[buffers.dest]\ntype = 'i32'\n{dest}\n[buffers.src]\ntype = 'i32'\n{src}"
+        "[kernel]\nfile = 'early_exit.spvasm'\n\
+         args = ['dest', 'src', {{ i64 = 1 }}, {{ i64 = 'items' }}]\n\
+         [launch]\n{launch}\n[buffers.dest]\ntype = 'i32'\n{dest}\n\
+         [buffers.src]\ntype = 'i32'\n{src}"
     );
     case(text)
 }
 
-/// Paths start from the shipped kernels.
+/// Parses a case whose paths start from the folder of shipped kernels.
 pub fn case(text: String) -> Case {
     let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/kernels");
     CaseFile::parse(&SourceFile::new("case.toml", text), &kernels)
@@ -42,8 +46,8 @@ pub fn case(text: String) -> Case {
         .unwrap()
 }
 
-/// What a correct device makes of a [`copy_case`], but for `store`: it has the work-item's global id and the value
-/// to copy, and gives the value that arrives.
+/// Runs a [`copy_case`] as a correct device would, except that each value passes through `store`
+/// together with its work-item's global id.
 pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
     let mut buffers: Vec<_> = job
         .buffers
@@ -56,16 +60,10 @@ pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
         other => panic!("{other:?} is no integer"),
     });
     let len = len.min(rounds * call.launch.items());
-    for (index, element) in job.buffers[1]
-        .bytes
-        .as_chunks()
-        .0
-        .iter()
-        .enumerate()
-        .take(len as usize)
-    {
-        buffers[0][4 * index..][..4]
-            .copy_from_slice(&store(index, i32::from_le_bytes(*element)).to_le_bytes());
+    let (elements, _) = job.buffers[1].bytes.as_chunks();
+    for (index, &element) in elements.iter().enumerate().take(len as usize) {
+        let stored = store(index, i32::from_le_bytes(element));
+        buffers[0][4 * index..][..4].copy_from_slice(&stored.to_le_bytes());
     }
     Execution {
         buffers,
@@ -75,6 +73,7 @@ pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
     }
 }
 
+/// A device that answers each job with what `script` returns.
 pub struct Scripted<F> {
     info: DeviceInfo,
     script: F,
@@ -101,14 +100,14 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
             max_argument_bytes: u32::MAX,
             sub_group_sizes: vec![16],
         };
-        let (id, description) = ("scripted".to_owned(), "a test's script".to_owned());
+
         Self {
             info: DeviceInfo {
-                name: id.clone(),
+                name: "scripted".to_owned(),
                 vendor: Vendor::Other,
                 api: Api::LevelZero,
-                id,
-                description,
+                id: "scripted".to_owned(),
+                description: "a test's script".to_owned(),
                 versions: Vec::new(),
                 kind: DeviceKind::Emulated,
                 capabilities,
@@ -133,7 +132,7 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
     }
 }
 
-/// That is said aloud, and under CI it is a failure.
+/// Whether the test must be skipped for lack of clang. A skip is printed, and under CI it is a failure.
 pub fn lacks_front_end() -> bool {
     let lacks = ["clang-15", "llvm-spirv-15"]
         .iter()

@@ -5,13 +5,14 @@ use std::ops::RangeInclusive;
 
 use zediff_reference::Launch;
 
-/// "1 group", "2 groups".
+/// Puts a count before a noun, as in "1 group" and "2 groups".
 pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+    let ending = if count == "1" { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }
 
-/// The items with `separator` between them.
+/// Joins the items with `separator` between them.
 pub fn joined(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
     items
         .into_iter()
@@ -20,12 +21,12 @@ pub fn joined(items: impl IntoIterator<Item: Display>, separator: &str) -> Strin
         .join(separator)
 }
 
-/// "`a`, `b`, `c`".
+/// Lists names in backquotes, as in "`a`, `b`, `c`".
 pub fn quoted(names: impl IntoIterator<Item: Display>) -> String {
     joined(names.into_iter().map(|name| format!("`{name}`")), ", ")
 }
 
-/// A command line that a shell reads back as these words.
+/// Returns a command line that a shell reads back as these words.
 pub fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
     joined(
@@ -36,16 +37,16 @@ pub fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
     )
 }
 
-/// "3", "3 to 7".
-pub fn range(run: &RangeInclusive<usize>) -> String {
-    if run.start() == run.end() {
-        run.start().to_string()
+/// Describes a range, as in "3" or "3 to 7".
+pub fn range(range: &RangeInclusive<usize>) -> String {
+    if range.start() == range.end() {
+        range.start().to_string()
     } else {
-        format!("{} to {}", run.start(), run.end())
+        format!("{} to {}", range.start(), range.end())
     }
 }
 
-/// "2 groups of 9", "4 x 2 groups of 8 x 8".
+/// Describes a launch, as in "2 groups of 9" or "4 x 2 groups of 8 x 8".
 pub fn launch(launch: &Launch) -> String {
     let sides = |extent: [u32; 3]| joined(&extent[..launch.dimensions as usize], " x ");
     format!(
@@ -55,21 +56,18 @@ pub fn launch(launch: &Launch) -> String {
     )
 }
 
-/// The text with nothing left in it that a terminal would act on, lines and tabs aside.
+/// Replaces every character that a terminal would act on, except for newlines and tabs.
 pub fn printable(text: &str) -> String {
     let shown = |character: char| match character {
         '\r' => None,
         '\n' | '\t' => Some(character),
-        _ => Some(if character.is_control() {
-            char::REPLACEMENT_CHARACTER
-        } else {
-            character
-        }),
+        _ if character.is_control() => Some(char::REPLACEMENT_CHARACTER),
+        _ => Some(character),
     };
     text.chars().filter_map(shown).collect()
 }
 
-/// The items with commas between them, on at least one line, and on as many of about this width as it takes.
+/// Joins the items with commas, in lines of about this width. There is always at least one line.
 pub fn filled(items: impl Iterator<Item = String>, width: usize) -> Vec<String> {
     let mut lines = vec![String::new()];
     for item in items {
@@ -82,7 +80,8 @@ pub fn filled(items: impl Iterator<Item = String>, width: usize) -> Vec<String> 
     lines
 }
 
-/// A literal for C. An octal escape, unlike a hexadecimal one, ends by itself. `?` could start a trigraph.
+/// Writes text as a C string literal. Escapes are octal, because a hexadecimal one would swallow the
+/// digits after it. `?` is escaped because it could start a trigraph.
 pub fn c_string(text: &str) -> String {
     let escaped = text.bytes().map(|byte| match byte {
         b'\n' => "\\n".to_owned(),
@@ -93,12 +92,13 @@ pub fn c_string(text: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
-/// A name from C++ as its author wrote it, and any other as it is.
+/// Returns a C++ name as its author wrote it, and any other name unchanged.
 pub fn demangled(name: &str) -> String {
-    let symbol = cpp_demangle::Symbol::new(name)
-        .ok()
-        .filter(|_| name.starts_with("_Z"));
-    symbol
-        .and_then(|symbol| symbol.demangle().ok())
-        .unwrap_or_else(|| name.to_owned())
+    if name.starts_with("_Z")
+        && let Ok(symbol) = cpp_demangle::Symbol::new(name)
+        && let Ok(demangled) = symbol.demangle()
+    {
+        return demangled;
+    }
+    name.to_owned()
 }

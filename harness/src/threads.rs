@@ -2,7 +2,7 @@
 
 use std::thread;
 
-/// A main thread has this much, so a case behaves alike on any thread.
+/// A main thread has this much stack, so with it a case behaves alike on any thread.
 const STACK_BYTES: usize = 8 << 20;
 
 pub fn builder() -> thread::Builder {

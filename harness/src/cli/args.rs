@@ -112,7 +112,7 @@ pub enum Command {
     StillCrashes {
         #[arg(long)]
         symptom: String,
-        /// It grows by a byte
+        /// The file that gets one more byte for each candidate
         #[arg(long)]
         tally: PathBuf,
         #[arg(long)]
@@ -205,49 +205,46 @@ impl Options {
     }
 }
 
-/// The script for a shell. It would offer hidden commands, so it is made from a copy without them.
+/// Returns the completion script for a shell. It is made from a copy of the grammar without the
+/// hidden commands, which it would otherwise offer.
 pub fn completions(shell: clap_complete::Shell) -> String {
-    let (whole, mut script) = (CommandLine::command(), Vec::new());
+    let whole = CommandLine::command();
     let shown = whole
         .get_subcommands()
         .filter(|command| !command.is_hide_set())
         .cloned();
-    let public = clap::Command::new("zediff")
+    let mut public = clap::Command::new("zediff")
         .args(whole.get_arguments().cloned())
-        .subcommands(shown);
-    clap_complete::generate(
-        shell,
-        &mut public
-            .version(env!("CARGO_PKG_VERSION"))
-            .disable_help_subcommand(true),
-        "zediff",
-        &mut script,
-    );
+        .subcommands(shown)
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_help_subcommand(true);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut public, "zediff", &mut script);
     String::from_utf8_lossy(&script).into_owned()
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    let seconds = seconds.ok_or("give a number of seconds, such as 30 or 0.5")?;
-    Ok(Duration::from_secs_f64(seconds.min(MAX_SECONDS)))
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Ok(Duration::from_secs_f64(seconds.min(MAX_SECONDS))),
+        _ => Err("give a number of seconds, such as 30 or 0.5"),
+    }
 }
 
-/// With no time at all, every driver would seem to hang.
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    Some(seconds(text)?)
-        .filter(|time| !time.is_zero())
-        .ok_or("give more than 0 seconds")
+    let time = seconds(text)?;
+    if time.is_zero() {
+        // With no time at all, every driver would seem to hang.
+        return Err("give more than 0 seconds");
+    }
+    Ok(time)
 }
 
 fn global_id(text: &str) -> Result<[u64; 3], &'static str> {
-    match text
-        .split(',')
-        .map(|part| part.trim().parse())
-        .collect::<Result<Vec<u64>, _>>()
-    {
-        Ok(id) if id.len() <= 3 => Ok(std::array::from_fn(|axis| {
-            id.get(axis).copied().unwrap_or(0)
-        })),
-        _ => Err("give one to three integers with commas between them, such as 17 or 3,4"),
+    const REMEDY: &str = "give one to three integers with commas between them, such as 17 or 3,4";
+    let mut id = [0; 3];
+    for (axis, part) in text.split(',').enumerate() {
+        let coordinate = id.get_mut(axis).ok_or(REMEDY)?;
+        *coordinate = part.trim().parse().map_err(|_| REMEDY)?;
     }
+    Ok(id)
 }

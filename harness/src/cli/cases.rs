@@ -13,14 +13,13 @@ use super::overwrite::{self, Inputs};
 use super::setup;
 use crate::diagnostic::Rejection;
 use crate::results::{Change, ResultSpool, RunInfo, SummaryEntry};
-use crate::suite::{
-    self, Baseline, CasePath, Observer, Origin, ResultRecord, Shard, Target, Task, baseline,
-};
+use crate::suite::baseline::{case_key, device_family};
+use crate::suite::{self, Baseline, CasePath, Observer, Origin, ResultRecord, Shard, Target, Task};
 use crate::verdict::{Status, Verdict};
 use crate::{interrupt, text};
 
-const SHRINK_TIME: Duration = Duration::from_secs(60);
-/// More named cases than this come from a shell's pattern, and are a suite.
+const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
+/// More named cases than this come from a shell's pattern, and are printed as a folder's would be.
 const MAX_NAMED_BY_HAND: usize = 20;
 
 pub fn run(
@@ -30,65 +29,65 @@ pub fn run(
     trace: Option<[u64; 3]>,
 ) -> Result<Status, Rejection> {
     setup::listen_for_signals()?;
-    let all = setup::members(paths, options)?;
-    overwrite::check(
-        options,
-        &Inputs {
-            members: &all,
-            targets: &targets,
-            ..Inputs::default()
-        },
-    )?;
+    let all_cases = setup::find_cases(paths, options)?;
+    let inputs = Inputs {
+        cases: &all_cases,
+        targets: &targets,
+        summaries: &[],
+    };
+    overwrite::check(options, &inputs)?;
     let shard = options.shard.unwrap_or(Shard::WHOLE);
-    let members = &all[shard.range(all.len())];
+    let cases = &all_cases[shard.range(all_cases.len())];
     let baseline = setup::baseline(options)?;
 
-    let cases_at_once = options.cores().min(members.len()).max(1);
-    let mut plan = setup::plan(options, targets.clone(), SHRINK_TIME);
+    // With fewer cases than cores, each case gets several cores.
+    let cases_at_once = options.cores().min(cases.len()).max(1);
+    let mut plan = setup::plan(options, targets.clone(), DEFAULT_SHRINK_TIME);
     plan.settings.threads = options.cores() / cases_at_once;
     plan.settings.trace = trace;
     let executor = setup::executor(plan)?;
 
     let mut run = RunInfo {
-        shards: shard.of_series(|| series(&all, &targets)),
+        shards: shard.ids(|| series_name(&all_cases, &targets)),
         ..RunInfo::default()
     };
     let mut spool = ResultSpool::new();
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
-        for (place, member) in members.iter().enumerate() {
-            spool.add(
-                place as u64,
-                &baseline.carried_over(&member.path, |id| is_asked(&targets, id)),
-            );
+        for (position, case) in cases.iter().enumerate() {
+            let entries = baseline.carried_over(&case.path, |id| is_requested(&targets, id));
+            spool.add(position as u64, &entries);
         }
+        // Only the last shard lists the deleted cases, so that merging lists each of them once.
         if shard.part == shard.of {
-            spool.add(u64::MAX, &vanished(baseline, paths, &all, &targets));
+            spool.add(
+                u64::MAX,
+                &deleted_cases(baseline, paths, &all_cases, &targets),
+            );
         }
     }
     let outputs = Outputs::reserve(options, run, spool)?;
-    let console = Console::with_progress(outputs.stream(), Some(members.len() as u64));
+    let console = Console::with_progress(outputs.stream(), Some(cases.len() as u64));
     let lists_all = options.verbose || !outputs.stream().is_terminal();
 
-    let examine = |place: usize, member: &CasePath| {
-        console.show_activity(&member.path.display().to_string());
-        let slot = Slot {
-            place,
+    let run_case = |position: usize, case: &CasePath| {
+        console.show_activity(&case.path.display().to_string());
+        let observer = CaseObserver {
+            position,
             targets: &targets,
             baseline: baseline.as_ref(),
             outputs: &outputs,
             console: &console,
         };
-        let records = executor.examine(
-            &Task {
-                member: member.clone(),
-                origin: Origin::File,
-            },
-            &slot,
-        );
-        slot.keep(&records);
+        let task = Task {
+            case: case.clone(),
+            origin: Origin::File,
+        };
+        let records = executor.run_task(&task, &observer);
+        observer.update(&records);
         console.count_case();
-        let is_listed = lists_all || member.is_named && members.len() <= MAX_NAMED_BY_HAND;
+
+        let is_listed = lists_all || (case.is_named && cases.len() <= MAX_NAMED_BY_HAND);
         let mut text = String::new();
         for record in &records {
             if record.entry.verdict == Verdict::Pass {
@@ -100,23 +99,24 @@ pub fn run(
         }
         text
     };
-    outputs.follow(|| {
-        suite::in_parallel(members, cases_at_once, examine, |text| console.print(&text))
+    outputs.keep_current_during(|| {
+        suite::in_parallel(cases, cases_at_once, run_case, |text| console.print(&text));
     });
     drop(console);
     Ok(outputs.finish(interrupt::is_asked(), &[]))
 }
 
-/// The place of one case among the results.
-struct Slot<'a> {
-    place: usize,
+/// Compares the results of one case with the baseline, and passes them on to the outputs.
+struct CaseObserver<'a> {
+    /// The case's position among the cases of the run.
+    position: usize,
     targets: &'a [Target],
     baseline: Option<&'a Baseline>,
     outputs: &'a Outputs<'a>,
     console: &'a Console,
 }
 
-impl Observer for Slot<'_> {
+impl Observer for CaseObserver<'_> {
     fn show_activity(&self, activity: &str) {
         self.console.show_activity(activity);
     }
@@ -132,27 +132,28 @@ impl Observer for Slot<'_> {
             .collect()
     }
 
-    fn keep(&self, records: &[ResultRecord]) {
-        let (mut entries, mut changes) = (entries_of(records), Vec::new());
+    fn update(&self, records: &[ResultRecord]) {
+        let mut entries = entries_of(records);
+        let mut version_changes = Vec::new();
         if let Some(baseline) = self.baseline {
             let case = PathBuf::from(&entries[0].case);
             for target in &self.targets[records.len()..] {
-                entries.push(SummaryEntry::not_run(
-                    &case,
-                    target.device_id(),
-                    "the run has not reached this device",
-                ));
+                let reason = "the run has not reached this device";
+                entries.push(SummaryEntry::not_run(&case, target.device_id(), reason));
             }
-            changes = baseline.compare(&mut entries);
-            if self.targets == [Target::FirstAble] {
-                entries.extend(baseline.fallen_back(&entries));
+            version_changes = baseline.compare(&mut entries);
+            if self.targets == [Target::DefaultDevice]
+                && let Some(lost) = baseline.lost_by_fallback(&entries)
+            {
+                entries.push(lost);
             }
         }
-        self.outputs.add(self.place as u64, &entries, changes);
+        self.outputs
+            .add(self.position as u64, &entries, version_changes);
     }
 
     fn save(&self, records: &[ResultRecord]) {
-        self.keep(records);
+        self.update(records);
         self.outputs.save();
     }
 }
@@ -162,60 +163,57 @@ fn entries_of(records: &[ResultRecord]) -> Vec<SummaryEntry> {
 }
 
 /// Whether one of the targets may stand for the device with this id.
-fn is_asked(targets: &[Target], device_id: Option<&str>) -> bool {
-    let kind = baseline::kind(device_id);
+fn is_requested(targets: &[Target], device_id: Option<&str>) -> bool {
     targets.iter().any(|target| {
-        *target == Target::FirstAble || baseline::kind(target.device_id().as_deref()) == kind
+        *target == Target::DefaultDevice
+            || device_family(target.device_id().as_deref()) == device_family(device_id)
     })
 }
 
-/// What the shards of one run have in common. Cut from different lists, they would leave cases out.
-fn series(all: &[CasePath], targets: &[Target]) -> String {
-    let kinds = targets.iter().map(|target| match target {
+/// Names what the shards of one run have in common. The name includes a hash of the list of cases,
+/// because shards that were cut from different lists would leave cases out.
+fn series_name(all_cases: &[CasePath], targets: &[Target]) -> String {
+    let mut hasher = Sha256::new();
+    for case in all_cases {
+        let file_name = case.path.file_name().unwrap_or_default();
+        hasher.update(file_name.as_encoded_bytes());
+    }
+    let devices = targets.iter().map(|target| match target {
         Target::Reference => "the reference".to_owned(),
-        Target::FirstAble => "the default devices".to_owned(),
-        Target::Device(_) => baseline::kind(target.device_id().as_deref()).to_owned(),
+        Target::DefaultDevice => "the default devices".to_owned(),
+        Target::Device(_) => device_family(target.device_id().as_deref()).to_owned(),
     });
-    let name = |member: &CasePath| {
-        member
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .as_encoded_bytes()
-            .to_vec()
-    };
-    let list = all
-        .iter()
-        .map(name)
-        .fold(Sha256::new(), Sha256::chain_update)
-        .finalize();
     format!(
         "{} (list {}) on {}",
-        text::counted(all.len(), "case"),
-        hex::encode(&list[..4]),
-        text::joined(kinds, " and ")
+        text::counted(all_cases.len(), "case"),
+        hex::encode(&hasher.finalize()[..4]),
+        text::joined(devices, " and ")
     )
 }
 
-/// Lost results for the cases that the baseline has below these paths, and that are there no more.
-fn vanished(
+/// Returns lost results for the cases that the baseline has in these folders, and that are no
+/// longer there.
+fn deleted_cases(
     baseline: &Baseline,
     paths: &[PathBuf],
-    all: &[CasePath],
+    all_cases: &[CasePath],
     targets: &[Target],
 ) -> Vec<SummaryEntry> {
     let mut absent: BTreeSet<_> = baseline.cases().collect();
-    all.iter()
-        .for_each(|member| _ = absent.remove(&*baseline::key(&member.path)));
+    for case in all_cases {
+        absent.remove(case_key(&case.path).as_path());
+    }
     let folders: Vec<_> = paths
         .iter()
         .filter(|path| path.is_dir())
-        .map(baseline::key)
+        .map(case_key)
         .collect();
-    let absent = absent
-        .into_iter()
-        .filter(|case| folders.iter().any(|folder| case.starts_with(folder)));
-    absent
-        .flat_map(|case| baseline.missing(case, &[], |id| is_asked(targets, id)))
-        .collect()
+
+    let mut entries = Vec::new();
+    for case in absent {
+        if folders.iter().any(|folder| case.starts_with(folder)) {
+            entries.extend(baseline.missing(case, &[], |id| is_requested(targets, id)));
+        }
+    }
+    entries
 }

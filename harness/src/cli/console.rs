@@ -28,11 +28,12 @@ impl Stream {
     }
 }
 
-/// The first reason why some text did not reach standard output.
+/// Returns the first reason why some text did not reach standard output.
 pub fn output_error() -> Option<&'static io::Error> {
     OUTPUT_ERROR.get()
 }
 
+/// Prints to one stream without disturbing the line of progress.
 pub struct Console {
     stream: Stream,
     progress: ProgressBar,
@@ -80,7 +81,7 @@ impl Console {
         }
         self.progress.suspend(|| match self.stream {
             Stream::Output => print_to_output(text),
-            // There is nowhere left to complain.
+            // An error here could be reported nowhere.
             Stream::Error => drop(anstream::stderr().lock().write_all(text.as_bytes())),
         });
     }
@@ -99,7 +100,7 @@ impl Console {
     }
 }
 
-/// A failure must not cost the reports and the summary, so it only counts at the end.
+/// A failure to print must not cost the reports and the summary, so it is reported only at the end.
 fn print_to_output(text: &str) {
     let mut output = anstream::stdout().lock();
     let Err(error) = output
@@ -110,7 +111,7 @@ fn print_to_output(text: &str) {
     };
     // The reader has had enough, as in `zediff cases/ | head`, or the terminal has hung up.
     let has_reader_gone = error.kind() == ErrorKind::BrokenPipe
-        || interrupt::is_asked() && error.raw_os_error() == Some(libc::EIO);
+        || (interrupt::is_asked() && error.raw_os_error() == Some(libc::EIO));
     if !has_reader_gone {
         OUTPUT_ERROR.get_or_init(|| error);
     }

@@ -19,7 +19,8 @@ pub fn list(options: &Options) -> Result<Status, Rejection> {
         .map(|scratch| scratch.path().to_owned())
         .map_err(Clone::clone);
     let console = Console::new(Stream::Output);
-    for (spec, found) in Workers::new(setup::executable()?, folder, options.timeout).survey() {
+    let workers = Workers::new(setup::executable()?, folder, options.timeout);
+    for (spec, found) in workers.survey() {
         console.print(&terminal::device(&spec, &found));
     }
     Ok(if interrupt::is_asked() {

@@ -12,15 +12,17 @@ use crate::suite;
 use crate::verdict::Status;
 
 pub fn run(summaries: &[PathBuf], options: &Options) -> Result<Status, Rejection> {
-    overwrite::check(
-        options,
-        &Inputs {
-            summaries,
-            ..Inputs::default()
-        },
-    )?;
-    let (mut run, entries) = suite::merge(summaries, setup::baseline(options)?.as_ref())?;
-    let (gaps, is_unfinished) = (suite::missing_shards(&mut run.shards), run.unfinished);
+    let inputs = Inputs {
+        cases: &[],
+        targets: &[],
+        summaries,
+    };
+    overwrite::check(options, &inputs)?;
+    let baseline = setup::baseline(options)?;
+    let (mut run, entries) = suite::merge(summaries, baseline.as_ref())?;
+    let gaps = suite::missing_shards(&mut run.shards);
+    let is_unfinished = run.unfinished;
+
     let mut spool = ResultSpool::new();
     spool.add(0, &entries);
     let outputs = Outputs::reserve(options, run, spool)?;

@@ -1,15 +1,19 @@
-//! The command line.
+//! The command line. `args` has its grammar, and each command that needs more than a few lines has
+//! a module of its own. The rest is what those share: `setup`, `console` and the output files.
 
 mod args;
 mod cases;
 mod console;
 mod devices;
+mod format;
 mod fuzz;
 mod merge;
 mod outputs;
 mod overwrite;
 mod setup;
 
+use std::io;
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -21,92 +25,104 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::report::terminal;
 use crate::suite::{self, Target};
 use crate::verdict::{Status, Verdict};
-use crate::{case, device, frontend, internal_error, interrupt, new_case};
+use crate::{case, device, frontend, internal_error, interrupt, logging, new_case};
 
-/// Does what this process's arguments ask, and gives its exit status.
+/// Does what this process's arguments ask, and returns its exit status.
 pub fn run() -> ExitCode {
-    // Without it, a file that grows too large ends the process in silence. Nothing else depends on it.
+    // If this fails, a file that grows too large ends the process in silence, and nothing worse.
     let _ = interrupt::survive_file_size_limit();
-    // Drivers and front ends crash all the time here, and inherit this. Their core files would fill the user's folders.
-    let _ = setrlimit(
-        Resource::Core,
-        Rlimit {
-            current: Some(0),
-            maximum: Some(0),
+    disable_core_files();
+
+    let mut status = match CommandLine::try_parse() {
+        Ok(line) => match line.command {
+            Some(Command::Worker) => return device::worker_main(),
+            Some(Command::Executor) => return suite::executor_main(),
+            _ => run_command(line),
         },
-    );
-    let status = match CommandLine::try_parse() {
-        Ok(CommandLine {
-            command: Some(Command::Worker),
-            ..
-        }) => return device::worker_main(),
-        Ok(CommandLine {
-            command: Some(Command::Executor),
-            ..
-        }) => return suite::executor_main(),
-        Ok(line) => internal_error::catch(|| dispatch(line))
-            .unwrap_or_else(|error| Err(error.to_diagnostic().with_verdict(Verdict::Unsupported)))
-            .unwrap_or_else(complain),
         Err(usage) if usage.use_stderr() => {
             Console::new(Stream::Error).print(&usage.render().ansi().to_string());
             Status::UserError
         }
         Err(help) => print(&help.render().ansi().to_string()),
     };
-    let of_output = console::output_error().map_or(Status::Clean, |error| {
-        let diagnostic = Diagnostic::new(format!("cannot write to standard output: {error}"));
-        complain(diagnostic.remedy("make room, or send it elsewhere").into())
-    });
-    status.max(of_output).exit_code().into()
+    if let Some(error) = console::output_error() {
+        let diagnostic = Diagnostic::new(format!("cannot write to standard output: {error}"))
+            .remedy("make room, or send it elsewhere");
+        status = status.max(print_errors(diagnostic.into()));
+    }
+    status.exit_code().into()
 }
 
-fn dispatch(
-    CommandLine {
-        command,
-        cases,
-        devices,
-        options,
-    }: CommandLine,
-) -> Result<Status, Rejection> {
+/// Drivers and front ends crash all the time here, and their core files would fill the user's
+/// folders. They inherit this limit.
+fn disable_core_files() {
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    let _ = setrlimit(Resource::Core, none);
+}
+
+fn run_command(line: CommandLine) -> Status {
+    match internal_error::catch(|| dispatch(line)) {
+        Ok(Ok(status)) => status,
+        Ok(Err(rejection)) => print_errors(rejection),
+        Err(error) => print_errors(error.to_diagnostic().with_verdict(Verdict::Unsupported)),
+    }
+}
+
+fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
+    if let Some(filter) = logging::filter()?
+        && let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned()
+    {
+        logging::start(filter, stderr);
+    }
+
+    let options = &line.options;
+    let targets = Target::for_devices(line.devices);
+    let Some(command) = line.command else {
+        return cases::run(&line.cases, targets, options, None);
+    };
     match command {
-        None => cases::run(&cases, Target::for_devices(devices), &options, None),
-        Some(Command::Check { cases, trace }) => {
-            cases::run(&cases, vec![Target::Reference], &options, trace)
+        Command::Check { cases, trace } => {
+            cases::run(&cases, vec![Target::Reference], options, trace)
         }
-        Some(Command::New {
+        Command::New {
             file,
             entry,
             link,
             compile_options,
-        }) => new_case::draft(&file, entry, &link, compile_options, options.timeout)
-            .map(|case| print(&case)),
-        Some(Command::Fuzz(fuzz)) => fuzz::run(&fuzz, Target::for_devices(devices), &options),
-        Some(Command::Merge { summaries }) => merge::run(&summaries, &options),
-        Some(Command::Devices) => devices::list(&options),
-        Some(Command::Schema) => Ok(print(&case::schema())),
-        Some(Command::Completions { shell }) => Ok(print(&args::completions(shell))),
-        Some(Command::StillCrashes {
+        } => {
+            let case = new_case::draft(&file, entry, &link, compile_options, options.timeout)?;
+            Ok(print(&case))
+        }
+        Command::Fuzz(fuzz) => fuzz::run(&fuzz, targets, options),
+        Command::Merge { summaries } => merge::run(&summaries, options),
+        Command::Devices => devices::list(options),
+        Command::Schema => Ok(print(&case::schema())),
+        Command::Completions { shell } => Ok(print(&args::completions(shell))),
+        Command::StillCrashes {
             symptom,
             tally,
             translator,
             option,
             file,
-        }) => {
-            // llvm-reduce keeps a candidate whose test exits with 0.
-            let crashes = frontend::test_candidate(
+        } => {
+            let still_crashes = frontend::test_candidate(
                 &file,
                 &symptom,
                 &tally,
                 (translator, option),
                 options.timeout,
             );
-            Ok(if crashes {
+            // llvm-reduce keeps a candidate whose test exits with 0.
+            Ok(if still_crashes {
                 Status::Clean
             } else {
                 Status::Finding
             })
         }
-        Some(Command::Worker | Command::Executor) => {
+        Command::Worker | Command::Executor => {
             unreachable!("these have an exit status of their own")
         }
     }
@@ -117,7 +133,7 @@ fn print(text: &str) -> Status {
     Status::Clean
 }
 
-fn complain(rejection: Rejection) -> Status {
+fn print_errors(rejection: Rejection) -> Status {
     let console = Console::new(Stream::Error);
     for diagnostic in &rejection.diagnostics {
         console.print(&terminal::error(diagnostic));

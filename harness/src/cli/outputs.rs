@@ -1,4 +1,5 @@
-//! Where the results of a run go. The files keep up with them, so that even SIGKILL loses next to nothing.
+//! Where the results of a run go. The files are rewritten as results come in, so that even SIGKILL
+//! loses next to nothing.
 
 use std::cell::LazyCell;
 use std::fs::{self, File};
@@ -12,51 +13,31 @@ use parking_lot::Mutex;
 
 use super::args::Options;
 use super::console::{Console, Stream};
+use super::format::{OutputFile, output_files};
 use crate::diagnostic::Diagnostic;
 use crate::internal_error::Failpoint;
-use crate::report::{junit, overview, terminal};
-use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange, write_json};
+use crate::report::terminal;
+use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange};
 use crate::signature::Signature;
 use crate::verdict::Status;
 use crate::{atomic_file, interrupt};
 
-/// Between two writes of the files: this long, or so many times as long as the last one took.
+/// The shortest pause between two writes of the files.
 const MIN_PAUSE: Duration = Duration::from_millis(200);
+/// The pause also lasts this many times as long as the last write took.
 const PAUSE_FACTOR: u32 = 30;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Json,
-    Junit,
-    Html,
-    Markdown,
-}
-
+/// The results of a run, and the files that they are written to.
 pub struct Outputs<'a> {
-    files: Vec<(Format, &'a Path)>,
+    files: Vec<OutputFile<'a>>,
     state: Mutex<State>,
 }
 
 struct State {
     run: RunInfo,
     spool: ResultSpool,
-    /// The files hold all of it.
+    /// The files hold everything above.
     is_saved: bool,
-}
-
-/// The outputs that the user has asked for.
-pub fn files(options: &Options) -> Vec<(Format, &Path)> {
-    let paths = [
-        &options.json,
-        &options.junit,
-        &options.html,
-        &options.markdown,
-    ];
-    Format::ALL
-        .into_iter()
-        .zip(paths)
-        .filter_map(|(format, path)| Some((format, path.as_deref()?)))
-        .collect()
 }
 
 impl<'a> Outputs<'a> {
@@ -76,33 +57,36 @@ impl<'a> Outputs<'a> {
             is_saved: true,
         };
         let outputs = Self {
-            files: files(options),
+            files: output_files(options),
             state: Mutex::new(state),
         };
-        for (_, path) in outputs.files.iter().filter(|(_, path)| !is_stream(path)) {
-            path.parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .map_err(|error| unwritable(path, &error))?;
+        for file in outputs.regular_files() {
+            if let Some(folder) = file.path.parent() {
+                fs::create_dir_all(folder).map_err(|error| unwritable(file.path, &error))?;
+            }
         }
-        let diagnostics = outputs.write_files(&outputs.state.lock(), &[]);
-        diagnostics.into_iter().next().map_or(Ok(outputs), Err)
+        let errors = outputs.write_files(&outputs.state.lock(), &[]);
+        match errors.into_iter().next() {
+            Some(error) => Err(error),
+            None => Ok(outputs),
+        }
     }
 
-    /// For people.
+    /// Returns the stream for text that people read, which must not mix with an output file.
     pub fn stream(&self) -> Stream {
-        if self.files.iter().any(|(_, path)| is_standard_output(path)) {
+        if self.files.iter().any(|file| is_standard_output(file.path)) {
             Stream::Error
         } else {
             Stream::Output
         }
     }
 
-    /// The results of one case, which stands at this place among the others. They replace any that it had.
-    pub fn add(&self, place: u64, entries: &[SummaryEntry], changes: Vec<VersionChange>) {
+    /// Takes the results of the case at this position in the run, in place of any earlier ones.
+    pub fn add(&self, position: u64, entries: &[SummaryEntry], changes: Vec<VersionChange>) {
         Failpoint::Outputs.panic_if_chosen();
         let mut state = self.state.lock();
         state.run.version_changes.extend(changes);
-        state.spool.add(place, entries);
+        state.spool.add(position, entries);
         state.is_saved = false;
     }
 
@@ -112,7 +96,7 @@ impl<'a> Outputs<'a> {
         state.is_saved = false;
     }
 
-    /// Brings the files up to date. The last write tells of any failure.
+    /// Brings the files up to date. Only [`Self::finish`] reports a failure to write them.
     pub fn save(&self) {
         let mut state = self.state.lock();
         if !state.is_saved {
@@ -121,7 +105,7 @@ impl<'a> Outputs<'a> {
     }
 
     /// Keeps the files current while `work` adds results.
-    pub fn follow(&self, work: impl FnOnce()) {
+    pub fn keep_current_during(&self, work: impl FnOnce()) {
         let (working, ended) = mpsc::channel::<()>();
         let keep_current = move || {
             let mut due = Instant::now();
@@ -147,16 +131,18 @@ impl<'a> Outputs<'a> {
         state.run.unfinished = is_unfinished;
         let mut diagnostics = self.write_files(&state, gaps);
         for diagnostic in &mut diagnostics {
-            diagnostic.message += "\nit holds what fitted earlier, marked as unfinished; the counts and the news are printed above";
+            diagnostic.message += "\nit holds what fitted earlier, marked as unfinished; the counts \
+                                   and the news are printed above";
         }
 
         let State { run, spool, .. } = &*state;
         let totals = RunTotals::of(spool, run, gaps);
         Console::new(self.stream()).print(&terminal::closing(spool, &totals, run));
-        for &(format, path) in self.files.iter().filter(|(_, path)| is_stream(path)) {
-            diagnostics.extend(
-                write_stream(path, |sink| format.write(sink, run, spool, || &totals)).err(),
-            );
+        for file in self.files.iter().filter(|file| is_stream(file.path)) {
+            let write = |sink: &mut dyn Write| file.format.write(sink, run, spool, || &totals);
+            if let Err(error) = write_stream(file.path, write) {
+                diagnostics.push(unwritable(file.path, &error));
+            }
         }
         for diagnostic in &diagnostics {
             Console::new(Stream::Error).print(&terminal::error(diagnostic));
@@ -168,68 +154,24 @@ impl<'a> Outputs<'a> {
         }
     }
 
-    /// Writes the outputs that are no streams, and gives a fault for each that cannot be written.
-    fn write_files(&self, State { run, spool, .. }: &State, gaps: &[String]) -> Vec<Diagnostic> {
+    /// Writes the outputs that are not streams, and returns an error for each that fails.
+    fn write_files(&self, state: &State, gaps: &[String]) -> Vec<Diagnostic> {
+        let State { run, spool, .. } = state;
         let totals = LazyCell::new(|| RunTotals::of(spool, run, gaps));
         let mut diagnostics = Vec::new();
-        for &(format, path) in self.files.iter().filter(|(_, path)| !is_stream(path)) {
+        for &OutputFile { format, path } in self.regular_files() {
+            // A symbolic link stays, and the file that it leads to is replaced.
             let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            if let Err(error) =
-                atomic_file::replace(&target, |sink| format.write(sink, run, spool, || &totals))
-            {
+            let write = |sink: &mut dyn Write| format.write(sink, run, spool, || &totals);
+            if let Err(error) = atomic_file::replace(&target, write) {
                 diagnostics.push(unwritable(path, &error));
             }
         }
         diagnostics
     }
-}
 
-impl Format {
-    pub const ALL: [Self; 4] = [Self::Json, Self::Junit, Self::Html, Self::Markdown];
-
-    pub fn option(self) -> &'static str {
-        match self {
-            Self::Json => "--json",
-            Self::Junit => "--junit",
-            Self::Html => "--html",
-            Self::Markdown => "--markdown",
-        }
-    }
-
-    /// A name for such a file.
-    pub fn example(self) -> &'static str {
-        match self {
-            Self::Json => "summary.json",
-            Self::Junit => "results.xml",
-            Self::Html => "results.html",
-            Self::Markdown => "news.md",
-        }
-    }
-
-    /// Whether zediff's files of this format begin as this text does.
-    pub fn is_start_of(self, text: &str) -> bool {
-        text.starts_with(match self {
-            Self::Json => "{\n  \"format\"",
-            Self::Junit => "<?xml",
-            Self::Html => "<!DOCTYPE html>",
-            Self::Markdown => "## zediff",
-        })
-    }
-
-    /// A digest takes a pass over all results, and the summary needs none.
-    fn write<'d>(
-        self,
-        sink: &mut dyn Write,
-        run: &RunInfo,
-        spool: &ResultSpool,
-        totals: impl FnOnce() -> &'d RunTotals,
-    ) -> io::Result<()> {
-        match self {
-            Self::Json => write_json(sink, run, spool),
-            Self::Junit => junit::write(sink, spool, totals()),
-            Self::Html => sink.write_all(overview::html(spool, totals(), run)?.as_bytes()),
-            Self::Markdown => sink.write_all(overview::markdown(totals(), run)?.as_bytes()),
-        }
+    fn regular_files(&self) -> impl Iterator<Item = &OutputFile<'a>> {
+        self.files.iter().filter(|file| !is_stream(file.path))
     }
 }
 
@@ -237,7 +179,7 @@ pub fn is_standard_output(path: &Path) -> bool {
     path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
-/// A pipe or a device can be written only once, and must not be replaced.
+/// Whether the path names a pipe or a device, which can be written only once and not be replaced.
 pub fn is_stream(path: &Path) -> bool {
     is_standard_output(path)
         || path
@@ -248,18 +190,15 @@ pub fn is_stream(path: &Path) -> bool {
 fn write_stream(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Diagnostic> {
-    let written = || {
-        let stream: Box<dyn Write> = if is_standard_output(path) {
-            Box::new(io::stdout().lock())
-        } else {
-            Box::new(File::create(path)?)
-        };
-        let mut sink = BufWriter::new(stream);
-        write(&mut sink)?;
-        sink.flush()
+) -> io::Result<()> {
+    let stream: Box<dyn Write> = if is_standard_output(path) {
+        Box::new(io::stdout().lock())
+    } else {
+        Box::new(File::create(path)?)
     };
-    written().map_err(|error| unwritable(path, &error))
+    let mut sink = BufWriter::new(stream);
+    write(&mut sink)?;
+    sink.flush()
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 
 use super::args::Options;
-use super::outputs::{self, Format};
+use super::format::{Format, OutputFile, output_files};
+use super::outputs;
 use crate::case::{self, Language};
 use crate::device::DeviceSpec;
 use crate::diagnostic::Diagnostic;
@@ -26,18 +27,17 @@ const INPUT_EXTENSIONS: [(&str, &str); 6] = [
     ("zebin", "a recording"),
     ("h", "a header"),
 ];
-/// So much of a file is looked at to tell what it is.
+/// This much of a file is read to tell what kind it is.
 const START_BYTES: u64 = 64 << 10;
 
 /// What a command reads, beside its baseline.
-#[derive(Default)]
 pub struct Inputs<'a> {
-    pub members: &'a [CasePath],
+    pub cases: &'a [CasePath],
     pub targets: &'a [Target],
     pub summaries: &'a [PathBuf],
 }
 
-/// The same for all the names of one file.
+/// What all the names of one file have in common.
 #[derive(PartialEq)]
 enum Identity {
     Existing { device: u64, inode: u64 },
@@ -54,27 +54,29 @@ impl Identity {
         }
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let folder = whole.parent().and_then(|folder| folder.canonicalize().ok());
-        Self::Absent(
-            folder
-                .zip(path.file_name())
-                .map_or(whole, |(folder, name)| folder.join(name)),
-        )
+        match (folder, path.file_name()) {
+            (Some(folder), Some(name)) => Self::Absent(folder.join(name)),
+            _ => Self::Absent(whole),
+        }
     }
 }
 
+/// Returns an error if an output would replace an input, or another output.
 pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Diagnostic> {
-    if let Some(kind) = kind_by_name(&options.out).filter(|_| options.out.is_file()) {
+    if options.out.is_file()
+        && let Some(kind) = kind_by_name(&options.out)
+    {
         let diagnostic = Diagnostic::new(format!(
             "--out names {}, which is {kind}",
             options.out.display()
         ));
         return Err(diagnostic.remedy("--out takes the folder for reports, as in `--out reports`"));
     }
-    let files = outputs::files(options);
-    for (index, &(format, path)) in files.iter().enumerate() {
+    let files = output_files(options);
+    for (index, &OutputFile { format, path }) in files.iter().enumerate() {
         if files[..index]
             .iter()
-            .any(|(_, other)| is_same_output(path, other))
+            .any(|other| is_same_output(path, other.path))
         {
             let diagnostic = Diagnostic::new(format!("two outputs would go to {}", path.display()));
             return Err(diagnostic.remedy("give each its own file"));
@@ -83,7 +85,8 @@ pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Diagnostic> {
             continue;
         }
         if let Some(what) = what_it_would_replace(format, path, options, inputs) {
-            let (option, example) = (format.option(), format.example());
+            let option = format.option();
+            let example = format.example();
             let diagnostic = Diagnostic::new(format!(
                 "{option} would replace {}, which is {what}",
                 path.display()
@@ -99,11 +102,12 @@ pub fn check(options: &Options, inputs: &Inputs) -> Result<(), Diagnostic> {
 fn is_same_output(one: &Path, other: &Path) -> bool {
     if outputs::is_stream(one) || outputs::is_stream(other) {
         return one == other
-            || outputs::is_standard_output(one) && outputs::is_standard_output(other);
+            || (outputs::is_standard_output(one) && outputs::is_standard_output(other));
     }
     Identity::of(one) == Identity::of(other)
 }
 
+/// Describes the input that is at `path`, if there is one.
 fn what_it_would_replace(
     format: Format,
     path: &Path,
@@ -111,49 +115,55 @@ fn what_it_would_replace(
     inputs: &Inputs,
 ) -> Option<String> {
     let identity = Identity::of(path);
-    let is_it = |input: &Path| Identity::of(input) == identity;
-    let is_recording = |target: &Target| matches!(target, Target::Device(DeviceSpec::Replay(Some(file))) if is_it(file));
-    if inputs.members.iter().any(|member| is_it(&member.path)) {
+    let is_same_file = |input: &Path| Identity::of(input) == identity;
+    let is_recording = |target: &Target| match target {
+        Target::Device(DeviceSpec::Replay(Some(file))) => is_same_file(file),
+        _ => false,
+    };
+    if inputs.cases.iter().any(|case| is_same_file(&case.path)) {
         return Some("a case of this run".to_owned());
     }
     if inputs.targets.iter().any(is_recording) {
         return Some("the recording to replay".to_owned());
     }
-    if inputs.summaries.iter().any(|summary| is_it(summary)) {
+    if inputs.summaries.iter().any(|summary| is_same_file(summary)) {
         return Some("one of the summaries to merge".to_owned());
     }
     // A nightly run keeps its summary in the file that it compares with.
-    if format != Format::Json && options.baseline.as_deref().is_some_and(is_it) {
+    if format != Format::Json && options.baseline.as_deref().is_some_and(is_same_file) {
         return Some("the baseline".to_owned());
     }
 
     let start = start_of(path).filter(|start| !start.is_empty())?;
     if Format::ALL.iter().any(|format| format.is_start_of(&start)) {
-        return is_missing_shard(path, inputs.summaries)
-            .then(|| "the summary of a shard".to_owned());
+        if is_missing_shard(path, inputs.summaries) {
+            return Some("the summary of a shard".to_owned());
+        }
+        return None;
     }
     if let Some(kind) = kind_by_name(path).or_else(|| kind_by_name(&path.canonicalize().ok()?)) {
         return Some(kind.to_owned());
     }
-    if start.lines().any(|line| {
+    let opens_kernel_table = |line: &str| {
         line.trim_start_matches('\u{feff}')
             .trim()
             .starts_with("[kernel]")
-    }) {
+    };
+    if start.lines().any(opens_kernel_table) {
         return Some("a case".to_owned());
     }
-    let reads_it = |member: &&CasePath| {
-        case::named_files(&member.path)
+    for CasePath { path: case, .. } in inputs.cases {
+        if case::named_files(case)
             .iter()
-            .any(|file| is_it(file))
-    };
-    inputs
-        .members
-        .iter()
-        .find(reads_it)
-        .map(|member| format!("read by {}", member.path.display()))
+            .any(|file| is_same_file(file))
+        {
+            return Some(format!("read by {}", case.display()));
+        }
+    }
+    None
 }
 
+/// Reads the start of a file as text.
 fn start_of(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -164,6 +174,7 @@ fn start_of(path: &Path) -> Option<String> {
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// Tells by its extension what kind of input a file is.
 fn kind_by_name(path: &Path) -> Option<&'static str> {
     if Language::of_file(path).is_some() {
         return Some("a kernel");

@@ -10,26 +10,23 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
 use crate::oracle::Settings;
 use crate::report::terminal;
-use crate::suite::{self, Baseline, CasePath, Executor, Found, Plan, Shrinking, Target};
+use crate::suite::{self, Baseline, CasePath, Executor, Plan, Shrinking, Target};
 use crate::verdict::Verdict;
 
-/// The cases that these paths stand for.
-pub fn members(paths: &[PathBuf], options: &Options) -> Result<Vec<CasePath>, Rejection> {
-    let Found {
-        members,
-        earlier_outputs,
-    } = suite::find_cases(paths, &options.out)?;
-    for folder in earlier_outputs {
+/// Lists the cases that these paths stand for, and notes the folders that were left out.
+pub fn find_cases(paths: &[PathBuf], options: &Options) -> Result<Vec<CasePath>, Rejection> {
+    let found = suite::find_cases(paths, &options.out)?;
+    for folder in found.earlier_outputs {
         let text = format!(
             "{} holds only reports and is left out; name it to run them",
             folder.display()
         );
         Console::new(Stream::Error).print(&terminal::note("note", &text));
     }
-    Ok(members)
+    Ok(found.cases)
 }
 
-/// It is read before any output is written, since the summary may replace it.
+/// Reads the baseline. That must come before any output is written, since the summary may replace it.
 pub fn baseline(options: &Options) -> Result<Option<Baseline>, Rejection> {
     let Some(path) = &options.baseline else {
         return Ok(None);
@@ -37,8 +34,8 @@ pub fn baseline(options: &Options) -> Result<Option<Baseline>, Rejection> {
     let baseline = Baseline::read(path)?;
     if baseline.is_unfinished {
         let text = format!(
-            "the baseline {} is of an unfinished run; a case that it did not reach keeps the result that it had before, \
-             or else counts as new",
+            "the baseline {} is of an unfinished run; a case that it did not reach keeps the \
+             result that it had before, or else counts as new",
             path.display()
         );
         Console::new(Stream::Error).print(&terminal::note("warning", &text));
@@ -46,10 +43,10 @@ pub fn baseline(options: &Options) -> Result<Option<Baseline>, Rejection> {
     Ok(Some(baseline))
 }
 
-/// A plan in which each case has one thread. `shrink_time` holds unless the user gives another.
-pub fn plan(options: &Options, targets: Vec<Target>, shrink_time: Duration) -> Plan {
+/// Makes a plan in which each case has one thread.
+pub fn plan(options: &Options, targets: Vec<Target>, default_shrink_time: Duration) -> Plan {
     let shrinking = Shrinking {
-        budget: options.shrink_time.unwrap_or(shrink_time),
+        budget: options.shrink_time.unwrap_or(default_shrink_time),
         real_hangs: options.shrink_hangs,
     };
     Plan {
@@ -60,7 +57,11 @@ pub fn plan(options: &Options, targets: Vec<Target>, shrink_time: Duration) -> P
             trace: None,
         },
         targets,
-        shrinking: (!options.no_shrink).then_some(shrinking),
+        shrinking: if options.no_shrink {
+            None
+        } else {
+            Some(shrinking)
+        },
         out: options.out.clone(),
         program: env::args_os()
             .next()
@@ -75,7 +76,7 @@ pub fn executor(plan: Plan) -> Result<Executor, Rejection> {
     Ok(Executor::new(executable()?, plan))
 }
 
-/// From here on, a signal keeps what is done.
+/// From here on, a signal stops the run but keeps the results so far.
 pub fn listen_for_signals() -> Result<(), Rejection> {
     interrupt::listen().map_err(|error| {
         Diagnostic::new(format!("cannot listen for Ctrl-C: {error}"))
@@ -83,7 +84,7 @@ pub fn listen_for_signals() -> Result<(), Rejection> {
     })
 }
 
-/// The executor and the workers are copies of this program.
+/// Returns the path of this program, which also serves as the executor and as the workers.
 pub fn executable() -> Result<PathBuf, Rejection> {
     env::current_exe().map_err(|error| {
         Diagnostic::new(format!("zediff cannot find its own executable: {error}"))

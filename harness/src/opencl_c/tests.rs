@@ -62,7 +62,7 @@ pub fn round_trip(oracle: &Oracle, case: &Case) -> Result<bool, String> {
 fn refused_among(folders: &[PathBuf]) -> Vec<String> {
     let (oracle, members, mut refused, mut failures) = (
         oracle(),
-        find_cases(folders, Path::new("reports")).unwrap().members,
+        find_cases(folders, Path::new("reports")).unwrap().cases,
         Vec::new(),
         Vec::new(),
     );

@@ -90,13 +90,15 @@ pub enum Change {
 }
 
 /// The result of one case on one device, as the summary lists it.
-#[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SummaryEntry {
     pub case: String,
     /// The number of a kernel that a campaign made.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub generated: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub device_id: Option<String>,
     #[serde(
         default,
@@ -111,27 +113,39 @@ pub struct SummaryEntry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
     /// The verdict of a `[[known]]` that no longer holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub gone: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
     /// The baseline's verdict, where that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     mismatches: Vec<MismatchEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pattern: Option<String>,
     /// The reference and the devices that ran the case, in groups with the same result.
+    #[serde(skip_serializing_if = "Option::is_none")]
     agreement: Option<Vec<Vec<String>>>,
     /// How the replayed machine code was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
     recording: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     minimized: Option<MinimizedEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reproduced: Option<Reproduced>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,
     /// The verdict with `-cl-opt-disable`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     unoptimized: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
     /// The report could not be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -148,12 +162,12 @@ struct MismatchEntry {
     indices: Vec<u32>,
 }
 
-#[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 struct MinimizedEntry {
     groups: [u32; 3],
     group_size: [u32; 3],
     instructions: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
     case: Option<String>,
 }
 

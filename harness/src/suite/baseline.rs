@@ -1,8 +1,8 @@
-//! An earlier summary, and how results stand to it. Results are matched by case and `device_id`.
+//! An earlier summary, and how results compare with it. Results are matched by case and device.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::{Component, Path, PathBuf};
+use std::{fmt, mem};
 
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 
@@ -12,51 +12,65 @@ use crate::results::{Change, Summary, SummaryEntry, VersionChange};
 use crate::signature::Signature;
 use crate::verdict::{Status, Verdict};
 
-/// It keeps only what comparing needs.
+/// The parts of a summary that a comparison needs. A summary can be large, so the rest is dropped
+/// as it is read.
 #[derive(Default)]
 pub struct Baseline {
-    cases: BTreeMap<PathBuf, Box<[Earlier]>>,
-    devices: Vec<Device>,
-    /// Of all its findings, and of what its campaigns knew.
+    cases: BTreeMap<PathBuf, Box<[EarlierResult]>>,
+    devices: Vec<EarlierDevice>,
+    /// The signatures of all its findings, and those that its campaigns knew from the start.
     pub signatures: BTreeSet<Signature>,
-    /// Its run did not come to its end.
+    /// The baseline's run did not come to its end.
     pub is_unfinished: bool,
 }
 
-struct Earlier {
+struct EarlierResult {
+    /// An index into [`Baseline::devices`].
     device: usize,
     verdict: Verdict,
-    /// For a case that did not run, its verdict in the baseline before.
+    /// For a case that did not run, its verdict in the baseline's own baseline.
     carried_over: Option<Verdict>,
     signature: Option<Box<Signature>>,
 }
 
 #[derive(PartialEq)]
-struct Device {
+struct EarlierDevice {
     id: Option<String>,
     description: Option<String>,
     versions: Vec<(String, String)>,
 }
 
-/// `./a` and `a` are one case.
-pub fn key(path: impl AsRef<Path>) -> PathBuf {
+/// The results of one case in this run, paired with those in the baseline.
+struct Matching<'a> {
+    /// For each result of this run, the earlier one on the same device.
+    partners: Vec<Option<&'a EarlierResult>>,
+    /// The earlier results that have no partner.
+    unmatched: Vec<&'a EarlierResult>,
+}
+
+/// Returns the path by which a case is matched, so that `./a` and `a` are one case.
+pub fn case_key(path: impl AsRef<Path>) -> PathBuf {
     path.as_ref()
         .components()
         .filter(|part| *part != Component::CurDir)
         .collect()
 }
 
-/// `level-zero` of `level-zero:0`.
-pub fn kind(device_id: Option<&str>) -> &str {
+/// Returns the part of a device's id before any colon, such as `level-zero` of `level-zero:0`.
+pub fn device_family(device_id: Option<&str>) -> &str {
     device_id
         .and_then(|id| id.split(':').next())
         .unwrap_or_default()
 }
 
-fn change(then: Option<Verdict>, now: Verdict) -> Change {
-    let Some(then) = then else { return Change::New };
-    match (then.status(), now.status()) {
-        _ if then == now => Change::Same,
+fn change_between(earlier: Option<Verdict>, now: Verdict) -> Change {
+    let Some(earlier) = earlier else {
+        return Change::New;
+    };
+    if earlier == now {
+        return Change::Same;
+    }
+    match (earlier.status(), now.status()) {
         (Status::Incomplete, _) => Change::New,
         (_, Status::Incomplete) => Change::Lost,
         (Status::Finding | Status::UserError, Status::Clean) => Change::Fixed,
@@ -64,222 +78,250 @@ fn change(then: Option<Verdict>, now: Verdict) -> Change {
     }
 }
 
+/// Returns a device's place in the order in which the default devices are tried.
+fn default_rank(device_id: Option<&str>) -> Option<usize> {
+    DeviceSpec::DEFAULTS
+        .iter()
+        .position(|spec| spec.to_string() == device_family(device_id))
+}
+
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
-        let Summary::<Self> {
-            mut results, run, ..
-        } = Summary::read(path)?;
-        results.signatures.extend(run.known_signatures);
-        results.is_unfinished = run.unfinished;
-        if run.unfinished {
-            for earlier in results.cases.values_mut().flatten() {
+        let summary = Summary::<Self>::read(path)?;
+        let mut baseline = summary.results;
+        baseline.signatures.extend(summary.run.known_signatures);
+        baseline.is_unfinished = summary.run.unfinished;
+        if baseline.is_unfinished {
+            for earlier in baseline.cases.values_mut().flatten() {
                 earlier.verdict = earlier.carried_over.unwrap_or(earlier.verdict);
             }
         }
-        Ok(results)
+        Ok(baseline)
     }
 
-    /// Gives the results of one case their `change`, and returns what has changed in their devices.
-    pub fn compare(&self, entries: &mut [SummaryEntry]) -> Vec<VersionChange> {
-        let (partners, mut changes) = (self.partners(entries).0, Vec::new());
-        for (entry, earlier) in entries.iter_mut().zip(partners) {
-            let then = earlier.map(|earlier| earlier.verdict);
-            (entry.change, entry.was) = (
-                Some(change(then, entry.verdict)),
-                then.filter(|then| *then != entry.verdict),
-            );
-            if entry.generated.is_some()
-                && entry
-                    .signature
-                    .as_ref()
-                    .is_some_and(|it| self.signatures.contains(it))
-            {
-                entry.change = Some(Change::Same);
-            }
-            let Some(earlier) = earlier else { continue };
-            // A case that never reached a device hands on what was known of it.
-            let is_unreached = entry.verdict == Verdict::NotRun && entry.device.is_none();
-            if is_unreached {
-                entry.device_id = self.devices[earlier.device].id.clone();
-            }
-            if (entry.was.is_none() || is_unreached) && entry.signature.is_none() {
-                entry.signature = earlier.signature.as_deref().cloned();
-            }
-            changes.extend(self.devices[earlier.device].changes(entry));
-        }
-        changes
-    }
-
-    /// For a case that chose its own device: a lost result, if it has fallen back from the one that it had.
-    pub fn fallen_back(&self, entries: &[SummaryEntry]) -> Option<SummaryEntry> {
-        let rank = |id| {
-            DeviceSpec::DEFAULTS
-                .iter()
-                .position(|spec| spec.to_string() == kind(id))
-        };
-        let (entry, (partners, unmatched)) = (entries.first()?, self.partners(entries));
-        let now = rank(entry.device_id.as_deref()).filter(|_| partners[0].is_none())?;
-        let is_better = |earlier: &&Earlier| {
-            rank(self.devices[earlier.device].id.as_deref()).is_some_and(|it| it < now)
-        };
-        let why = "the case ran on this device in the baseline, and has now had to take another";
-        unmatched
-            .into_iter()
-            .filter(is_better)
-            .find_map(|earlier| self.lost(entry.case.as_ref(), earlier, why))
-    }
-
-    /// The cases that it has, generated ones aside.
+    /// Lists the baseline's cases, except for generated ones.
     pub fn cases(&self) -> impl Iterator<Item = &Path> {
         self.cases.keys().map(PathBuf::as_path)
     }
 
-    /// A lost result for each that `case` had on a device that `is_asked` for, and that is not among `entries`.
+    /// Sets `change` in the results of one case, and returns what has changed in their devices.
+    pub fn compare(&self, entries: &mut [SummaryEntry]) -> Vec<VersionChange> {
+        let Some(first) = entries.first() else {
+            return Vec::new();
+        };
+        let partners = self.match_results(first.case.as_ref(), entries).partners;
+        let mut version_changes = Vec::new();
+        for (entry, earlier) in entries.iter_mut().zip(partners) {
+            let earlier_verdict = earlier.map(|earlier| earlier.verdict);
+            entry.change = Some(change_between(earlier_verdict, entry.verdict));
+            entry.was = earlier_verdict.filter(|&verdict| verdict != entry.verdict);
+            if self.knows_generated_finding(entry) {
+                entry.change = Some(Change::Same);
+            }
+            let Some(earlier) = earlier else { continue };
+
+            // A case that never reached a device hands on what was known of it.
+            let device = self.device_of(earlier);
+            let is_unreached = entry.verdict == Verdict::NotRun && entry.device.is_none();
+            if is_unreached {
+                entry.device_id = device.id.clone();
+            }
+            if (entry.was.is_none() || is_unreached) && entry.signature.is_none() {
+                entry.signature = earlier.signature.as_deref().cloned();
+            }
+            version_changes.extend(device.changes_in(entry));
+        }
+        version_changes
+    }
+
+    /// Returns a lost result if a case on the default devices ran on a better one in the baseline.
+    pub fn lost_by_fallback(&self, entries: &[SummaryEntry]) -> Option<SummaryEntry> {
+        let entry = entries.first()?;
+        let case = Path::new(&entry.case);
+        let matching = self.match_results(case, entries);
+        if matching.partners[0].is_some() {
+            return None;
+        }
+        let rank_now = default_rank(entry.device_id.as_deref())?;
+        let was_better = |earlier: &&EarlierResult| {
+            let rank = default_rank(self.device_of(earlier).id.as_deref());
+            rank.is_some_and(|rank| rank < rank_now)
+        };
+        let reason = "the case ran on this device in the baseline, and has now had to take another";
+        matching
+            .unmatched
+            .into_iter()
+            .filter(was_better)
+            .find_map(|earlier| self.lost(case, earlier, reason))
+    }
+
+    /// Returns a lost result for each earlier one of `case` that has no partner among `entries`.
+    /// Only the devices whose ids `is_requested` count.
     pub fn missing(
         &self,
         case: &Path,
         entries: &[SummaryEntry],
-        is_asked: impl Fn(Option<&str>) -> bool,
+        is_requested: impl Fn(Option<&str>) -> bool,
     ) -> Vec<SummaryEntry> {
-        let unmatched = self.match_up(case, entries).1.into_iter();
-        let unmatched =
-            unmatched.filter(|earlier| is_asked(self.devices[earlier.device].id.as_deref()));
-        unmatched
-            .filter_map(|earlier| {
-                self.lost(
-                    case,
-                    earlier,
-                    "the baseline has this result, and this run has none",
-                )
-            })
+        let reason = "the baseline has this result, and this run has none";
+        self.match_results(case, entries)
+            .unmatched
+            .into_iter()
+            .filter(|earlier| is_requested(self.device_of(earlier).id.as_deref()))
+            .filter_map(|earlier| self.lost(case, earlier, reason))
             .collect()
     }
 
-    /// What stands for `case` in a summary until the run has reached it, so that a killed run loses no earlier result.
+    /// Returns what stands for `case` in a summary until the run reaches it, so that a run that is
+    /// killed loses no earlier result.
     pub fn carried_over(
         &self,
         case: &Path,
-        is_asked: impl Fn(Option<&str>) -> bool,
+        is_requested: impl Fn(Option<&str>) -> bool,
     ) -> Vec<SummaryEntry> {
         let mut entries = Vec::new();
-        for earlier in self.cases.get(&key(case)).into_iter().flatten() {
-            let device_id = &self.devices[earlier.device].id;
-            if is_asked(device_id.as_deref()) {
-                entries.push(SummaryEntry::not_run(
-                    case,
-                    device_id.clone(),
-                    "the run has not reached this case",
-                ));
+        for earlier in self.results_of(case) {
+            let device_id = &self.device_of(earlier).id;
+            if is_requested(device_id.as_deref()) {
+                let reason = "the run has not reached this case";
+                entries.push(SummaryEntry::not_run(case, device_id.clone(), reason));
             }
         }
         self.compare(&mut entries);
         entries
     }
 
-    fn lost(&self, case: &Path, earlier: &Earlier, why: &str) -> Option<SummaryEntry> {
-        let mut entry = SummaryEntry::not_run(case, self.devices[earlier.device].id.clone(), why);
-        (entry.change, entry.was) = (Some(Change::Lost), Some(earlier.verdict));
-        (earlier.verdict.status() != Status::Incomplete).then_some(entry)
+    /// Generated kernels differ from run to run, so their findings are matched by signature.
+    fn knows_generated_finding(&self, entry: &SummaryEntry) -> bool {
+        match &entry.signature {
+            Some(signature) => entry.generated.is_some() && self.signatures.contains(signature),
+            None => false,
+        }
     }
 
-    fn partners(&self, entries: &[SummaryEntry]) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {
-        self.match_up(
-            entries.first().map_or("", |entry| &entry.case).as_ref(),
-            entries,
-        )
+    /// Returns the entry for a result that this run lacks, unless it did not run before either.
+    fn lost(&self, case: &Path, earlier: &EarlierResult, reason: &str) -> Option<SummaryEntry> {
+        if earlier.verdict.status() == Status::Incomplete {
+            return None;
+        }
+        let mut entry = SummaryEntry::not_run(case, self.device_of(earlier).id.clone(), reason);
+        entry.change = Some(Change::Lost);
+        entry.was = Some(earlier.verdict);
+        Some(entry)
     }
 
-    /// The earlier result for each entry, and those that are left.
-    fn match_up(
-        &self,
-        case: &Path,
-        entries: &[SummaryEntry],
-    ) -> (Vec<Option<&Earlier>>, Vec<&Earlier>) {
-        let rules: [fn(&Device, &SummaryEntry) -> bool; 3] = [
-            |then, now| then.id == now.device_id && then.description == now.device,
-            |then, now| then.id == now.device_id,
-            // A device that could not be opened has only the name that was asked for, if any.
-            |then, now| {
-                let kinds = [&then.id, &now.device_id].map(|id| kind(id.as_deref()));
-                now.device.is_none()
-                    && now.verdict.status() != Status::Clean
-                    && ["", kinds[0]].contains(&kinds[1])
-            },
+    /// Pairs results by each rule in turn, from the strictest to the loosest.
+    fn match_results(&self, case: &Path, entries: &[SummaryEntry]) -> Matching<'_> {
+        let rules = [
+            EarlierDevice::has_same_description,
+            EarlierDevice::has_same_id,
+            EarlierDevice::may_be_the_unopened_device,
         ];
-        let mut left: Vec<_> = self.cases.get(&key(case)).into_iter().flatten().collect();
         let mut partners = vec![None; entries.len()];
-        for fits in rules {
-            for (partner, entry) in partners
-                .iter_mut()
-                .zip(entries)
-                .filter(|(partner, _)| partner.is_none())
-            {
-                let found = left
+        let mut unmatched = Vec::from_iter(self.results_of(case));
+        for matches in rules {
+            for (partner, entry) in partners.iter_mut().zip(entries) {
+                if partner.is_some() {
+                    continue;
+                }
+                let found = unmatched
                     .iter()
-                    .position(|earlier| fits(&self.devices[earlier.device], entry));
-                *partner = found.map(|index| left.remove(index));
+                    .position(|earlier| matches(self.device_of(earlier), entry));
+                if let Some(index) = found {
+                    *partner = Some(unmatched.remove(index));
+                }
             }
         }
-        (partners, left)
+        Matching {
+            partners,
+            unmatched,
+        }
+    }
+
+    fn results_of(&self, case: &Path) -> &[EarlierResult] {
+        self.cases
+            .get(&case_key(case))
+            .map_or(&[], |results| results)
+    }
+
+    fn device_of(&self, earlier: &EarlierResult) -> &EarlierDevice {
+        &self.devices[earlier.device]
     }
 
     fn add(&mut self, entry: SummaryEntry) {
-        self.signatures.extend(entry.signature.clone());
+        if let Some(signature) = &entry.signature {
+            self.signatures.insert(signature.clone());
+        }
         if entry.generated.is_some() {
             return;
         }
-        let device = Device {
+        let device = self.intern(EarlierDevice {
             id: entry.device_id,
             description: entry.device,
             versions: entry.versions,
-        };
-        let device = self
-            .devices
-            .iter()
-            .position(|known| *known == device)
-            .unwrap_or_else(|| {
-                self.devices.push(device);
-                self.devices.len() - 1
-            });
-        let carried_over = entry.was.filter(|_| entry.verdict == Verdict::NotRun);
-        let earlier = Earlier {
+        });
+        let did_not_run = entry.verdict == Verdict::NotRun;
+        let earlier = EarlierResult {
             device,
             verdict: entry.verdict,
-            carried_over,
-            signature: entry.signature.map(Into::into),
+            carried_over: if did_not_run { entry.was } else { None },
+            signature: entry.signature.map(Box::new),
         };
-        let all = self.cases.entry(key(entry.case)).or_default();
-        *all = std::mem::take(all).into_iter().chain([earlier]).collect();
+
+        // A boxed slice holds no spare capacity, which adds up over a large suite.
+        let results = self.cases.entry(case_key(entry.case)).or_default();
+        *results = mem::take(results).into_iter().chain([earlier]).collect();
+    }
+
+    /// Returns the device's index in `devices`, and adds it there if it is new.
+    fn intern(&mut self, device: EarlierDevice) -> usize {
+        if let Some(index) = self.devices.iter().position(|known| *known == device) {
+            return index;
+        }
+        self.devices.push(device);
+        self.devices.len() - 1
     }
 }
 
-impl Device {
-    fn changes(&self, now: &SummaryEntry) -> Vec<VersionChange> {
-        let change = |name: &str, from: &String, to: &String| {
-            let device_id = now.device_id.clone().unwrap_or_default();
-            (from != to).then(|| VersionChange {
-                device_id,
-                name: name.into(),
-                from: from.clone(),
-                to: to.clone(),
-            })
+impl EarlierDevice {
+    fn has_same_id(&self, entry: &SummaryEntry) -> bool {
+        self.id == entry.device_id
+    }
+
+    fn has_same_description(&self, entry: &SummaryEntry) -> bool {
+        self.has_same_id(entry) && self.description == entry.device
+    }
+
+    /// A device that could not be opened has only the name that the user asked for, if any.
+    fn may_be_the_unopened_device(&self, entry: &SummaryEntry) -> bool {
+        let is_unopened = entry.device.is_none() && entry.verdict.status() != Status::Clean;
+        let family = device_family(entry.device_id.as_deref());
+        is_unopened && (family.is_empty() || family == device_family(self.id.as_deref()))
+    }
+
+    /// Lists the versions that differ in this result's device, or else its changed description.
+    fn changes_in(&self, entry: &SummaryEntry) -> Vec<VersionChange> {
+        let change = |name: &str, from: &str, to: &str| VersionChange {
+            device_id: entry.device_id.clone().unwrap_or_default(),
+            name: name.to_owned(),
+            from: from.to_owned(),
+            to: to.to_owned(),
         };
-        let pairs = self.versions.iter().filter_map(|(name, from)| {
-            change(
-                name,
-                from,
-                &now.versions.iter().find(|(other, _)| other == name)?.1,
-            )
-        });
-        match pairs.collect::<Vec<_>>() {
-            changes if !changes.is_empty() => changes,
-            _ => Vec::from_iter(
-                self.description
-                    .as_ref()
-                    .zip(now.device.as_ref())
-                    .and_then(|(from, to)| change("the device", from, to)),
-            ),
+        let mut changes = Vec::new();
+        for (name, from) in &self.versions {
+            if let Some((_, to)) = entry.versions.iter().find(|(other, _)| other == name)
+                && from != to
+            {
+                changes.push(change(name, from, to));
+            }
         }
+        if changes.is_empty()
+            && let (Some(from), Some(to)) = (&self.description, &entry.device)
+            && from != to
+        {
+            changes.push(change("the device", from, to));
+        }
+        changes
     }
 }
 

@@ -1,4 +1,4 @@
-//! A run on generated kernels, which learns what it has found and looks for something else.
+//! A fuzzing campaign: a run on generated kernels that steers away from the bugs it has found.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -10,12 +10,14 @@ use crate::interrupt;
 use crate::results::Bucket;
 use crate::signature::Signature;
 
+/// The most operations that one signature can ban from a generated kernel.
 const MAX_WEIGHT: usize = 6;
 
+/// The state that the threads of a campaign share.
 pub struct Campaign {
-    seed: u64,
+    pub seed: u64,
     pub deadline: Option<Instant>,
-    causes: Mutex<BTreeMap<Signature, Bucket>>,
+    buckets: Mutex<BTreeMap<Signature, Bucket>>,
 }
 
 impl Campaign {
@@ -23,12 +25,13 @@ impl Campaign {
         Self {
             seed,
             deadline: None,
-            causes: Mutex::default(),
+            buckets: Mutex::default(),
         }
     }
 
-    pub fn know(&self, signature: &Signature) {
-        self.causes.lock().insert(
+    /// Records a signature that was known before the campaign, so that it gets no report.
+    pub fn add_known(&self, signature: &Signature) {
+        self.buckets.lock().insert(
             signature.clone(),
             Bucket {
                 is_known: true,
@@ -37,9 +40,9 @@ impl Campaign {
         );
     }
 
-    /// By signature.
-    pub fn causes(&self) -> BTreeMap<Signature, Bucket> {
-        self.causes.lock().clone()
+    /// Returns the findings so far, by signature.
+    pub fn buckets(&self) -> BTreeMap<Signature, Bucket> {
+        self.buckets.lock().clone()
     }
 
     pub fn is_over(&self) -> bool {
@@ -49,16 +52,17 @@ impl Campaign {
                 .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Kernel `number`, as far as it is known what to avoid.
+    /// Makes the task for kernel `number`, which avoids the signatures that are known so far.
     pub fn task(&self, number: u64) -> Task {
         let mut avoid = Vec::new();
-        for (signature, cause) in self.causes() {
-            // A fault that comes again despite the lack of one of its operations loses more of them.
-            avoid.extend(vec![signature; cause.findings.clamp(1, MAX_WEIGHT)]);
+        for (signature, bucket) in self.buckets() {
+            // Each mention bans one of the signature's operations. A bug that keeps coming in spite
+            // of that gets more mentions.
+            avoid.extend(vec![signature; bucket.findings.clamp(1, MAX_WEIGHT)]);
         }
         let name = self.name(number);
         Task {
-            member: CasePath {
+            case: CasePath {
                 path: name.clone().into(),
                 is_named: false,
                 report_name: name,
@@ -75,23 +79,23 @@ impl Campaign {
         format!("fuzz-{}-{number}", self.seed)
     }
 
-    /// Counts a finding. Only the first with each signature is news, and gets a report.
-    pub fn count(&self, signature: &Signature) -> bool {
-        let mut causes = self.causes.lock();
-        let cause = causes.entry(signature.clone()).or_default();
-        cause.findings += 1;
-        cause.findings == 1 && !cause.is_known
+    /// Counts a finding, and returns whether it is the first with an unknown signature.
+    pub fn add_finding(&self, signature: &Signature) -> bool {
+        let mut buckets = self.buckets.lock();
+        let bucket = buckets.entry(signature.clone()).or_default();
+        bucket.findings += 1;
+        bucket.findings == 1 && !bucket.is_known
     }
 
     pub fn is_known(&self, signature: &Signature) -> bool {
-        self.causes
+        self.buckets
             .lock()
             .get(signature)
-            .is_some_and(|cause| cause.is_known)
+            .is_some_and(|bucket| bucket.is_known)
     }
 
     pub fn set_report(&self, signature: &Signature, report: &str) {
-        self.causes
+        self.buckets
             .lock()
             .entry(signature.clone())
             .or_default()

@@ -11,62 +11,65 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::report::folder;
 use crate::results::CASE_FILE;
 
-pub struct Found {
-    pub members: Vec<CasePath>,
+pub struct FoundCases {
+    pub cases: Vec<CasePath>,
     /// The folders of reports that were left out, other than this run's output folder.
     pub earlier_outputs: Vec<PathBuf>,
 }
 
-/// Files in the order given, and the cases of each folder in the order of their paths. Reports go to `out`.
-pub fn find_cases(paths: &[PathBuf], out: &Path) -> Result<Found, Rejection> {
+/// Lists files in the order given, and the cases of each folder in the order of their paths.
+/// `out` is the folder that reports go to.
+pub fn find_cases(arguments: &[PathBuf], out: &Path) -> Result<FoundCases, Rejection> {
     let mut search = Search {
         out: out.canonicalize().ok(),
         holds_only_reports: HashMap::new(),
         left_out: Vec::new(),
     };
-    let each = paths.iter().map(|path| {
-        if path.is_dir() {
-            search.cases_below(path)
+    let lists = arguments.iter().map(|argument| {
+        if argument.is_dir() {
+            search.cases_below(argument)
         } else {
-            Ok(vec![path.clone()])
+            Ok(vec![argument.clone()])
         }
     });
-    let mut cases: Vec<PathBuf> = Rejection::gather(each)?.into_iter().flatten().collect();
+    let mut paths = Rejection::gather(lists)?.concat();
     let mut seen = HashSet::new();
-    cases.retain(|path| seen.insert(path.clone()));
+    paths.retain(|path| seen.insert(path.clone()));
 
-    let mut names = folder::Names::default();
+    let mut report_names = folder::Names::default();
     if let Some(out) = &search.out {
         // No report may replace one whose case is part of this run.
-        for case in cases
-            .iter()
-            .filter(|case| case.ends_with(CASE_FILE))
-            .flat_map(fs::canonicalize)
-        {
-            if let Some(report) = case
-                .strip_prefix(out)
-                .ok()
-                .and_then(|rest| rest.iter().next())
+        for path in &paths {
+            if path.ends_with(CASE_FILE)
+                && let Ok(path) = path.canonicalize()
+                && let Ok(within_out) = path.strip_prefix(out)
+                && let Some(report) = within_out.iter().next()
             {
-                names.reserve(report);
+                report_names.reserve(report);
             }
         }
     }
-    let named: HashSet<&PathBuf> = paths.iter().collect();
-    let member = |path: PathBuf| CasePath {
-        is_named: named.contains(&path),
-        report_name: names.for_case(&path),
-        path,
-    };
-    Ok(Found {
-        members: cases.into_iter().map(member).collect(),
+
+    let named: HashSet<&PathBuf> = arguments.iter().collect();
+    let mut cases = Vec::new();
+    for path in paths {
+        cases.push(CasePath {
+            is_named: named.contains(&path),
+            report_name: report_names.for_case(&path),
+            path,
+        });
+    }
+    Ok(FoundCases {
+        cases,
         earlier_outputs: search.left_out,
     })
 }
 
+/// A walk through folders that leaves out hidden files and the reports of earlier runs.
 struct Search {
     /// The output folder, if it exists.
     out: Option<PathBuf>,
+    /// A cache of [`holds_only_reports`].
     holds_only_reports: HashMap<PathBuf, bool>,
     left_out: Vec<PathBuf>,
 }
@@ -84,28 +87,31 @@ impl Search {
                     cases.push(entry.into_path())
                 }
                 Ok(_) => {}
-                // What a link back up leads to is listed already.
+                // A link to a folder above leads to cases that are listed already.
                 Err(error) if error.loop_ancestor().is_some() => {}
                 // An editor's lock is a hidden link that leads nowhere.
                 Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => {}
                 // What cannot be read may hide cases, so it gets a result that says so.
-                Err(error) => cases.extend(
-                    error
-                        .path()
-                        .filter(|path| is_case(path) || path.is_dir())
-                        .map(Path::to_owned),
-                ),
+                Err(error) => {
+                    if let Some(path) = error.path()
+                        && (is_case(path) || path.is_dir())
+                    {
+                        cases.push(path.to_owned());
+                    }
+                }
             }
         }
         if cases.is_empty() {
             let diagnostic = Diagnostic::new(format!("there are no cases in {}", folder.display()));
-            let remedy = "a case is a file whose name ends in .toml; hidden files and reports count only when named";
+            let remedy = "a case is a file whose name ends in .toml; hidden files and reports count \
+                          only when named";
             return Err(diagnostic.remedy(remedy).into());
         }
         Ok(cases)
     }
 
-    /// A report is left out where a run put it. One that the user has put among other cases is a case.
+    /// A report is left out where a run put it. One that the user has moved among other cases
+    /// counts as a case.
     fn is_left_out(&mut self, entry: &DirEntry) -> bool {
         if is_hidden(entry.path()) {
             return true;
@@ -134,7 +140,7 @@ impl Search {
     }
 }
 
-/// Files that are no cases, such as summaries, do not count.
+/// Whether a folder has no cases outside reports. Other files, such as summaries, do not count.
 fn holds_only_reports(folder: &Path) -> bool {
     let paths = fs::read_dir(folder)
         .into_iter()

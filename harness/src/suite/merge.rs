@@ -1,92 +1,111 @@
 //! Joining summaries into the one that a single run would have written.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Baseline;
-use super::baseline::key;
+use super::baseline::case_key;
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::results::{RunInfo, Summary, SummaryEntry};
+
+struct SummaryFile<'a> {
+    path: &'a Path,
+    summary: Summary<Vec<SummaryEntry>>,
+}
+
+/// The results of one case, each with its position among the results of all cases.
+#[derive(Default)]
+struct CaseEntries {
+    positions: Vec<usize>,
+    entries: Vec<SummaryEntry>,
+}
 
 pub fn merge(
     paths: &[PathBuf],
     baseline: Option<&Baseline>,
 ) -> Result<(RunInfo, Vec<SummaryEntry>), Rejection> {
-    let read = |path| Summary::<Vec<SummaryEntry>>::read(path).map(|summary| (summary, path));
-    let mut summaries = Rejection::gather(paths.iter().map(|path| read(path)))?;
-    summaries.sort_by(|(a, _), (b, _)| a.run.shards.first().cmp(&b.run.shards.first()));
+    let mut files = Rejection::gather(paths.iter().map(|path| {
+        let summary = Summary::read(path)?;
+        Ok(SummaryFile { path, summary })
+    }))?;
+    files.sort_by_key(|file| file.summary.run.shards.first().cloned());
+    check_for_overlap(&files)?;
 
-    let (mut run, mut entries, mut origins) = (RunInfo::default(), Vec::new(), HashMap::new());
-    for (index, (summary, path)) in summaries.into_iter().enumerate() {
-        for entry in &summary.results {
-            let identity = (
-                key(&entry.case),
-                entry.device_id.clone(),
-                entry.device.clone(),
-            );
-            let (first, other) = *origins.entry(identity).or_insert((index, path));
+    let mut run = RunInfo::default();
+    let mut entries = Vec::new();
+    for SummaryFile { summary, .. } in files {
+        run.unfinished |= summary.run.unfinished;
+        run.shards.extend(summary.run.shards);
+        run.known_signatures.extend(summary.run.known_signatures);
+        // A new baseline replaces the one that each shard was compared with.
+        match baseline {
+            Some(baseline) => run.baseline_unfinished = baseline.is_unfinished,
+            None => {
+                run.baseline_unfinished |= summary.run.baseline_unfinished;
+                run.version_changes.extend(summary.run.version_changes);
+            }
+        }
+        entries.extend(summary.results);
+    }
+    // The shards of a campaign take the generated kernels in turns.
+    entries.sort_by_key(|entry| entry.generated);
+    if let Some(baseline) = baseline {
+        entries = compare_with(baseline, entries, &mut run);
+    }
+    Ok((run, entries))
+}
+
+/// Refuses two summaries that have a result for the same case on the same device.
+fn check_for_overlap(files: &[SummaryFile]) -> Result<(), Diagnostic> {
+    let mut first_file_with = HashMap::new();
+    for (index, file) in files.iter().enumerate() {
+        for entry in &file.summary.results {
+            let identity = (case_key(&entry.case), &entry.device_id, &entry.device);
+            let first = *first_file_with.entry(identity).or_insert(index);
             if first != index {
-                let (one, two) = (other.display(), path.display());
                 let message = format!(
-                    "{one} and {two} both have a result for {} on one device",
+                    "{} and {} both have a result for {} on one device",
+                    files[first].path.display(),
+                    file.path.display(),
                     entry.case
                 );
                 return Err(Diagnostic::new(message)
-                    .remedy("give each shard once, and none of another run")
-                    .into());
+                    .remedy("give each shard once, and none of another run"));
             }
         }
-        run.unfinished |= summary.run.unfinished;
-        run.baseline_unfinished |=
-            baseline.map_or(summary.run.baseline_unfinished, |it| it.is_unfinished);
-        run.shards.extend(summary.run.shards);
-        run.version_changes.extend(
-            summary
-                .run
-                .version_changes
-                .into_iter()
-                .filter(|_| baseline.is_none()),
-        );
-        run.known_signatures.extend(summary.run.known_signatures);
-        entries.extend(summary.results);
     }
-    // Shards take generated kernels in turns.
-    entries.sort_by_key(|entry| entry.generated);
-    Ok(match baseline {
-        Some(baseline) => compared(run, entries, baseline),
-        None => (run, entries),
-    })
+    Ok(())
 }
 
-/// These are all the results there are, so whatever else the baseline has is lost.
-fn compared(
-    mut run: RunInfo,
-    entries: Vec<SummaryEntry>,
+/// Compares all the results of a run with the baseline, so whatever else that has counts as lost.
+fn compare_with(
     baseline: &Baseline,
-) -> (RunInfo, Vec<SummaryEntry>) {
-    let mut cases = HashMap::<_, (Vec<usize>, Vec<SummaryEntry>)>::new();
-    for (place, entry) in entries.into_iter().enumerate() {
-        let (places, entries) = cases.entry(key(&entry.case)).or_default();
-        places.push(place);
-        entries.push(entry);
+    entries: Vec<SummaryEntry>,
+    run: &mut RunInfo,
+) -> Vec<SummaryEntry> {
+    let mut cases: HashMap<PathBuf, CaseEntries> = HashMap::new();
+    for (position, entry) in entries.into_iter().enumerate() {
+        let case = cases.entry(case_key(&entry.case)).or_default();
+        case.positions.push(position);
+        case.entries.push(entry);
     }
-    let own = |case| cases.get(case).map_or(&[][..], |(_, entries)| entries);
-    let missing: Vec<_> = baseline
-        .cases()
-        .flat_map(|case| baseline.missing(case, own(case), |_| true))
-        .collect();
-    let mut placed = Vec::new();
-    for (places, mut entries) in cases.into_values() {
-        run.version_changes.extend(baseline.compare(&mut entries));
-        placed.extend(places.into_iter().zip(entries));
+
+    let mut lost = Vec::new();
+    for path in baseline.cases() {
+        let entries = cases.get(path).map_or(&[][..], |case| &case.entries);
+        lost.extend(baseline.missing(path, entries, |_| true));
     }
-    placed.sort_by_key(|(place, _)| *place);
-    (
-        run,
-        placed
-            .into_iter()
-            .map(|(_, entry)| entry)
-            .chain(missing)
-            .collect(),
-    )
+
+    let mut positioned = Vec::new();
+    for mut case in cases.into_values() {
+        run.version_changes
+            .extend(baseline.compare(&mut case.entries));
+        positioned.extend(case.positions.into_iter().zip(case.entries));
+    }
+    positioned.sort_by_key(|(position, _)| *position);
+    positioned
+        .into_iter()
+        .map(|(_, entry)| entry)
+        .chain(lost)
+        .collect()
 }

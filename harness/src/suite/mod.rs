@@ -1,25 +1,32 @@
-//! Running many cases: finding them, choosing their devices, and following up their findings.
+//! Running many cases: finding them, choosing their devices, and triaging their findings.
+//!
+//! The command hands each [`Task`] to an [`Executor`], whose process does the work with a `Runner`.
+//! The runner evaluates the case on each [`Target`], has `triage` shrink any finding, and writes its
+//! report. The other modules divide a run into shards, merge them, and compare with a baseline.
 
 pub mod baseline;
 mod campaign;
-mod devices;
+mod device_pool;
 mod discover;
 mod executor;
+mod first_verdict;
+mod known;
 mod merge;
 mod parallel;
 mod runner;
 mod shard;
+mod target;
 mod task;
 mod triage;
 
 pub use baseline::Baseline;
 pub use campaign::Campaign;
-pub use devices::Target;
-pub use discover::{Found, find_cases};
+pub use discover::find_cases;
 pub use executor::{Executor, executor_main};
 pub use merge::merge;
 pub use parallel::{in_parallel, until_done};
 pub use runner::Plan;
 pub use shard::{Shard, missing_shards};
+pub use target::Target;
 pub use task::{CasePath, Observer, Origin, ResultRecord, Task};
 pub use triage::Shrinking;

@@ -1,74 +1,110 @@
-//! Work on many threads, with results in the order of the items.
+//! Work on many threads, with the results delivered on the calling one.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
-use std::thread;
+use std::{iter, thread};
 
 use crate::threads;
 
-/// A thread takes up to this many items in a row, since neighbours often share a module that it then builds once.
-const MAX_STINT: usize = 64;
+/// A thread takes up to this many items in a row, because neighbours often share a module, which it
+/// then builds only once.
+const MAX_CHUNK: usize = 64;
+/// Chunks get smaller towards the end, so that the threads finish together.
+const CHUNKS_PER_THREAD: usize = 16;
 
-/// Calls `deliver` on this thread with each result, as soon as all earlier ones are delivered.
+/// Calls `work` on each item and its index, and `deliver` with the results in the items' order.
 pub fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(usize, &T) -> R + Sync,
     mut deliver: impl FnMut(R),
 ) {
-    let next = AtomicUsize::new(0);
-    let stint_from = |start: usize| {
-        start..start + ((items.len() - start) / (threads.max(1) * 16)).clamp(1, MAX_STINT)
-    };
-    let take = || {
-        next.fetch_update(Relaxed, Relaxed, |start| {
-            (start < items.len()).then(|| stint_from(start).end)
-        })
-        .ok()
+    let chunks = Chunks {
+        next_start: AtomicUsize::new(0),
+        items: items.len(),
+        threads: threads.max(1),
     };
     let results = || {
-        std::iter::from_fn(take)
-            .flat_map(stint_from)
-            .map(|index| (index, work(index, &items[index])))
+        let indices = iter::from_fn(|| chunks.take()).flatten();
+        indices.map(|index| (index, work(index, &items[index])))
     };
-    let (sender, finished) = mpsc::channel();
-    thread::scope(|scope| {
-        for sender in vec![sender; threads] {
-            let worker = move || results().try_for_each(|result| sender.send(result).ok());
-            // If the system refuses a thread, the others do its share, or failing them this one.
-            let _ = threads::builder().spawn_scoped(scope, worker);
-        }
-        let (mut waiting, mut due) = (BTreeMap::new(), 0);
-        for (index, result) in finished.into_iter().chain(results()) {
-            waiting.insert(index, result);
-            while let Some(result) = waiting.remove(&due) {
-                deliver(result);
-                due += 1;
-            }
+
+    let mut waiting = BTreeMap::new();
+    let mut next_index = 0;
+    drain_on_threads(threads, results, |(index, result)| {
+        waiting.insert(index, result);
+        while let Some(result) = waiting.remove(&next_index) {
+            deliver(result);
+            next_index += 1;
         }
     });
 }
 
-/// Calls `work` on many threads until it has no more, and `deliver` on this one with each result as it comes.
+/// Calls `work` until it returns `None`, and `deliver` with each result as it comes.
 pub fn until_done<R: Send>(
     threads: usize,
     work: impl Fn() -> Option<R> + Sync,
     deliver: impl FnMut(R),
 ) {
-    let (sender, finished) = mpsc::channel();
+    drain_on_threads(threads, || iter::from_fn(&work), deliver);
+}
+
+/// Has each thread run through an iterator of its own. The iterators must share one supply of work.
+fn drain_on_threads<I: Iterator<Item: Send>>(
+    threads: usize,
+    make_iterator: impl Fn() -> I + Sync,
+    mut deliver: impl FnMut(I::Item),
+) {
+    let (sender, receiver) = mpsc::channel();
+    let make_iterator = &make_iterator;
     thread::scope(|scope| {
         for sender in vec![sender; threads] {
-            let work = &work;
-            let worker =
-                move || std::iter::from_fn(work).try_for_each(|result| sender.send(result).ok());
+            let worker = move || {
+                for result in make_iterator() {
+                    if sender.send(result).is_err() {
+                        break;
+                    }
+                }
+            };
+            // If the system refuses a thread, the others do its share.
             let _ = threads::builder().spawn_scoped(scope, worker);
         }
-        finished
-            .into_iter()
-            .chain(std::iter::from_fn(&work))
-            .for_each(deliver);
+        for result in receiver {
+            deliver(result);
+        }
+        // Work is left only if the system refused every thread.
+        for result in make_iterator() {
+            deliver(result);
+        }
     });
+}
+
+/// Hands out the indices of the items, a range at a time.
+struct Chunks {
+    next_start: AtomicUsize,
+    items: usize,
+    threads: usize,
+}
+
+impl Chunks {
+    fn take(&self) -> Option<Range<usize>> {
+        let advance = |start| Some(self.starting_at(start)?.end);
+        let start = self
+            .next_start
+            .fetch_update(Relaxed, Relaxed, advance)
+            .ok()?;
+        self.starting_at(start)
+    }
+
+    fn starting_at(&self, start: usize) -> Option<Range<usize>> {
+        if start >= self.items {
+            return None;
+        }
+        let len = (self.items - start) / (self.threads * CHUNKS_PER_THREAD);
+        Some(start..start + len.clamp(1, MAX_CHUNK))
+    }
 }
 
 #[cfg(test)]

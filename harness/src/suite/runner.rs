@@ -1,4 +1,5 @@
-//! From one case file to its results.
+//! From one task to its results: the verdict on each target, then triage and a report for each
+//! finding.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -6,31 +7,31 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
 
-use super::devices::{Devices, Handle, Target};
-use super::task::{CasePath, Observer, Origin, ResultRecord, Task};
+use super::device_pool::DevicePool;
+use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
+use super::task::{Observer, Origin, ResultRecord, Task};
 use super::triage::{Shrinking, Triage};
-use crate::case::{self, Case, CaseFile, Known, Text};
-use crate::device::{Device, DeviceSpec, Stage, Workers};
-use crate::diagnostic::{Diagnostic, Rejection};
+use super::{Target, known};
+use crate::case::{self, CaseFile};
+use crate::device::{DeviceSpec, Workers};
 use crate::generate::generate;
 use crate::internal_error;
-use crate::interrupt;
-use crate::oracle::{Agreement, Assessment, DecidedBy, Oracle, Settings};
+use crate::oracle::{Agreement, Assessment, Oracle, Settings};
 use crate::report::folder;
 use crate::results::CaseResult;
-use crate::source::Spanned;
-use crate::verdict::{Status, Verdict};
+use crate::verdict::Status;
 
 /// All that the cases of a run have in common.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub settings: Settings,
     pub targets: Vec<Target>,
+    /// This is `None` under `--no-shrink`.
     pub shrinking: Option<Shrinking>,
-    /// Where reports go.
+    /// The folder that reports go to.
     #[serde(with = "As::<FromInto<OsString>>")]
     pub out: PathBuf,
-    /// How the user calls zediff.
+    /// The name by which the user calls zediff, for the commands that it suggests.
     pub program: String,
     /// Whether the virtual GPU may keep machine code on disk.
     pub caches: bool,
@@ -40,34 +41,7 @@ pub struct Plan {
 pub struct Runner {
     plan: Plan,
     oracle: Oracle,
-    devices: Devices,
-}
-
-/// A case as a device got it, and that device.
-type Subject = (Case, Option<(DeviceSpec, Handle)>);
-
-/// A ruling, and the device that was asked for it.
-struct Heard {
-    /// As that device got it.
-    case: Case,
-    assessment: Assessment,
-    device: Option<(DeviceSpec, Handle)>,
-    /// Why each device before it could not run the case.
-    skipped_devices: Vec<Diagnostic>,
-    /// Where none could run the case, the description of each that was asked.
-    declined_by: Vec<String>,
-}
-
-impl Heard {
-    fn new(case: Case, assessment: Assessment, device: Option<(DeviceSpec, Handle)>) -> Self {
-        Self {
-            case,
-            assessment,
-            device,
-            skipped_devices: Vec::new(),
-            declined_by: Vec::new(),
-        }
-    }
+    devices: DevicePool,
 }
 
 impl Runner {
@@ -75,355 +49,202 @@ impl Runner {
         workers.caches = plan.caches;
         Self {
             oracle: Oracle::new(plan.settings.clone()),
-            devices: Devices::new(workers),
+            devices: DevicePool::new(workers),
             plan,
         }
     }
 
-    /// One result for each target.
-    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
-        let file = read(task);
-        let mut records = self.examine_on(&self.plan.targets, task, &file, observer);
-        let is_default_run = self.plan.targets == [Target::FirstAble] && task.member.is_named;
-        if is_default_run && passes_despite_recorded_fault(&file, &records[0]) {
+    /// Returns one result for each of the plan's targets.
+    pub fn run_task(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
+        let file = load(task);
+        let mut records = self.run_on(&self.plan.targets, task, &file, observer);
+        let is_default_run = self.plan.targets == [Target::DefaultDevice] && task.case.is_named;
+        if is_default_run && known::passes_despite_recorded_bug(&file, &records[0].entry) {
             self.add_replay(task, &file, &mut records[0]);
         }
         records
     }
 
-    /// Shows the fault that a case's recording keeps, below the result of a device that no longer has it.
-    /// It is for people only, because a summary has one result for a case on the default devices.
+    /// Shows the bug in a case's recording below the result of a device that no longer has it.
+    /// Only the text changes, because a summary has one result for a case on the default devices.
     fn add_replay(&self, task: &Task, file: &CaseFile, passed: &mut ResultRecord) {
         struct Unobserved;
         impl Observer for Unobserved {}
 
         let replay = [Target::Device(DeviceSpec::Replay(None))];
-        let replayed = self.examine_on(&replay, task, file, &Unobserved).remove(0);
+        let replayed = self.run_on(&replay, task, file, &Unobserved).remove(0);
         if replayed.entry.internal_error {
             *passed = replayed;
         } else {
-            passed.text += "The case's recording has a known fault. Its replay follows, and is not counted as a result.\n\n";
+            passed.text += "The case's recording has a known fault. Its replay follows, and is not \
+                            counted as a result.\n\n";
             passed.text += &replayed.text;
         }
     }
 
-    /// All targets are heard before any report is written, since that says who agrees.
-    fn examine_on(
+    /// Every target gets its verdict before any report is written, since a report says which
+    /// devices agree.
+    fn run_on(
         &self,
         targets: &[Target],
         task: &Task,
         file: &CaseFile,
         observer: &dyn Observer,
     ) -> Vec<ResultRecord> {
-        let (mut heard, mut records) = self.hear_all(targets, &task.member, file, observer);
-        if records
-            .iter()
-            .any(|record| record.entry.verdict.status() != Status::Clean)
-        {
-            for ((result, _), matches_baseline) in
-                heard.iter_mut().zip(observer.match_baseline(&records))
-            {
-                result.matches_baseline = matches_baseline;
+        let mut verdicts = Vec::new();
+        let mut records = Vec::new();
+        for target in targets {
+            if !records.is_empty() {
+                observer.update(&records);
             }
-        } else if heard.len() == 1 {
+            let first = self.first_verdict(task, file, target);
+            let mut record = self.record(&first.result);
+            record.is_preliminary = is_finding(&first.result);
+            records.push(record);
+            verdicts.push(first);
+        }
+
+        let all_are_clean = records
+            .iter()
+            .all(|record| record.entry.verdict.status() == Status::Clean);
+        if all_are_clean && verdicts.len() == 1 {
             return records;
         }
-
-        let named: Vec<_> = heard
-            .iter()
-            .map(|(result, _)| (device_name(result), &result.assessment))
-            .collect();
-        let agreement = Agreement::of(&named);
-        for ((result, subject), record) in heard.iter_mut().zip(&mut records) {
-            result.agreement = agreement.clone();
-            subject.take_if(|_| result.assessment.verdict.status() != Status::Finding);
-            *record = ResultRecord {
-                is_preliminary: subject.is_some(),
-                ..ResultRecord::of(result, &self.plan.program)
-            };
+        if !all_are_clean {
+            for (first, matches) in verdicts.iter_mut().zip(observer.match_baseline(&records)) {
+                first.result.matches_baseline = matches;
+            }
         }
 
-        for (index, (mut result, subject)) in heard.into_iter().enumerate() {
-            let Some(subject) = subject else { continue };
-            observer.keep(&records);
-            let work = || self.follow_up(task, index, &mut result, subject, &mut records, observer);
-            records[index] = match internal_error::catch(work) {
-                Ok(()) => ResultRecord::of(&result, &self.plan.program),
+        let agreement = agreement_of(&verdicts);
+        for (first, record) in verdicts.iter_mut().zip(&mut records) {
+            first.result.agreement = agreement.clone();
+            if !is_finding(&first.result) {
+                // This frees its device for other threads.
+                first.tested = None;
+            }
+            *record = self.record(&first.result);
+            record.is_preliminary = first.tested.is_some();
+        }
+
+        for (index, FirstVerdict { mut result, tested }) in verdicts.into_iter().enumerate() {
+            let Some(tested) = tested else { continue };
+            observer.update(&records);
+            let triaged = internal_error::catch(|| {
+                self.triage_and_report(task, index, &mut result, tested, &mut records, observer);
+            });
+            records[index] = match triaged {
+                Ok(()) => self.record(&result),
                 Err(error) => {
-                    records[index].after_internal_error(&task.member, &targets[index], &error)
+                    records[index].after_internal_error(&task.case, &targets[index], &error)
                 }
             };
         }
         records
     }
 
-    fn hear_all(
-        &self,
-        targets: &[Target],
-        member: &CasePath,
-        file: &CaseFile,
-        observer: &dyn Observer,
-    ) -> (Vec<(CaseResult, Option<Subject>)>, Vec<ResultRecord>) {
-        let (mut heard, mut records) = (Vec::new(), Vec::new());
-        for target in targets {
-            if !records.is_empty() {
-                observer.keep(&records);
-            }
-            // A bug that one device meets must not cost the results of the others.
-            let (mut result, subject) = internal_error::catch(|| self.hear(member, file, target))
-                .unwrap_or_else(|error| {
-                    let assessment = Assessment::of_internal_error(error.to_diagnostic());
-                    (
-                        CaseResult::new(&member.path, member.is_named, assessment),
-                        None,
-                    )
-                });
-            result.wanted_device = target.device_id();
-            let is_preliminary = result.assessment.verdict.status() == Status::Finding;
-            records.push(ResultRecord {
-                is_preliminary,
-                ..ResultRecord::of(&result, &self.plan.program)
-            });
-            heard.push((result, subject));
-        }
-        (heard, records)
+    fn first_verdict(&self, task: &Task, file: &CaseFile, target: &Target) -> FirstVerdict {
+        let evaluator = Evaluator {
+            oracle: &self.oracle,
+            devices: &self.devices,
+        };
+        // A bug in zediff that one device meets must not cost the results of the others.
+        let caught = internal_error::catch(|| evaluator.first_verdict(&task.case, file, target));
+        let mut first = caught.unwrap_or_else(|error| {
+            FirstVerdict::untested(
+                &task.case,
+                Assessment::of_internal_error(error.to_diagnostic()),
+            )
+        });
+        first.result.wanted_device = target.device_id();
+        tracing::debug!(
+            case = %task.case.path.display(),
+            device = first.result.device_id(),
+            verdict = %first.result.assessment.verdict,
+            "evaluated"
+        );
+        first
     }
 
-    /// Studies the finding on the target with this index, and writes its report.
-    fn follow_up(
+    /// Shrinks the finding on the target with this index, and writes its report.
+    fn triage_and_report(
         &self,
         task: &Task,
         index: usize,
         result: &mut CaseResult,
-        (case, mut device): Subject,
+        tested: TestedCase,
         records: &mut [ResultRecord],
         observer: &dyn Observer,
     ) {
-        let path = &task.member.path;
-        let show_activity =
-            |activity: &str| observer.show_activity(&format!("{}: {activity}", path.display()));
-        let shrinking = self.plan.shrinking;
-        let follow_up = Triage {
+        let TestedCase { case, mut device } = tested;
+        let path = task.case.path.display();
+        let triage = Triage {
             oracle: &self.oracle,
             devices: &self.devices,
-            shrinking,
-            show_activity: &show_activity,
+            shrinking: self.plan.shrinking,
+            show_activity: &|activity| observer.show_activity(&format!("{path}: {activity}")),
         };
-        // What a suite already understands is not worth a minute of shrinking every night.
-        let is_wanted = result.needs_details();
-        if let Some((_, device)) = device
-            .as_mut()
-            .filter(|_| !is_wanted || shrinking.is_none())
-        {
-            result.reruns = follow_up.steadiness(&case, &result.assessment, device);
+
+        // A finding that a suite already knows is not worth a minute of shrinking every night.
+        let needs_report = result.needs_details();
+        let will_shrink = needs_report && self.plan.shrinking.is_some();
+        if !will_shrink && let Some(device) = &mut device {
+            result.reruns =
+                triage.check_for_flakiness(&case, &result.assessment, &mut device.handle);
         }
-        if !is_wanted {
+        if !needs_report {
             return;
         }
 
-        let number = if records.len() == 1 {
-            String::new()
-        } else {
-            format!(".{}", index + 1)
-        };
-        let wanted = self
-            .plan
-            .out
-            .join(format!("{}{number}", task.member.report_name));
+        let mut folder_name = task.case.report_name.clone();
+        if records.len() > 1 {
+            folder_name += &format!(".{}", index + 1);
+        }
+        let wanted_folder = self.plan.out.join(folder_name);
+
+        // A first report is written before shrinking, so that a run that is killed loses nothing.
         let mut first_report = None;
-        if shrinking.is_some() && !matches!(task.origin, Origin::KnownFault) {
-            let outline = follow_up.outline(case.clone(), &result.assessment, device.as_ref());
-            first_report = folder::write_first(&wanted, result, &outline);
+        if will_shrink && !matches!(task.origin, Origin::KnownBug) {
+            let unshrunk =
+                triage.unshrunk_finding(case.clone(), &result.assessment, device.as_ref());
+            first_report = folder::write_first(&wanted_folder, result, &unshrunk);
             result.report = first_report.clone().map(Ok);
-            records[index] = ResultRecord {
-                is_preliminary: true,
-                ..ResultRecord::of(result, &self.plan.program)
-            };
+            records[index] = self.record(result);
+            records[index].is_preliminary = true;
             observer.save(records);
         }
 
-        let finding = follow_up.study(case, &result.assessment, device.as_mut());
-        result.report = None;
-        if finding
+        let finding = triage.investigate(case, &result.assessment, device.as_mut());
+        let is_wanted = finding
             .signature
             .as_ref()
-            .is_some_and(|signature| observer.is_news(index, signature))
-        {
-            result.report = Some(folder::write(&wanted, result, &finding, &inputs(task)));
+            .is_some_and(|signature| observer.wants_report(index, signature));
+        result.report = None;
+        if is_wanted {
+            result.report = Some(folder::write(
+                &wanted_folder,
+                result,
+                &finding,
+                &input_files(task),
+            ));
         } else if let Some(report) = first_report {
             folder::discard_first(&report);
         }
         result.finding = Some(finding);
     }
 
-    fn hear(
-        &self,
-        member: &CasePath,
-        file: &CaseFile,
-        target: &Target,
-    ) -> (CaseResult, Option<Subject>) {
-        let with_known = |mut result: CaseResult, declined_by: &[String]| {
-            let description = result
-                .device
-                .as_ref()
-                .map(|device| device.description.as_str());
-            let descriptions = declined_by
-                .iter()
-                .map(|device| Some(device.as_str()))
-                .chain([description]);
-            let covering = |device| {
-                file.known
-                    .iter()
-                    .find(|known| known.covers(result.assessment.verdict, device))
-            };
-            result.known = descriptions.into_iter().find_map(covering).cloned();
-            let has_gone = |known: &&Known| {
-                known.covers(known.verdict, description)
-                    && rules_out(&result.assessment, known.verdict)
-            };
-            result.gone = file.known.iter().find(has_gone).map(|known| known.verdict);
-            result
-        };
-        let new_result = |assessment| CaseResult::new(&member.path, member.is_named, assessment);
-        let not_run = || (new_result(Rejection::interrupted().into()), None);
-        if interrupt::is_asked() {
-            return not_run();
-        }
-        let Heard {
-            case,
-            assessment,
-            device,
-            skipped_devices,
-            declined_by,
-        } = match (&file.case, target) {
-            (Ok(case), Target::Reference) => {
-                Heard::new(case.clone(), self.oracle.check(case), None)
-            }
-            (Ok(case), Target::Device(spec)) => self.offer(case, std::slice::from_ref(spec)),
-            (Ok(case), Target::FirstAble) => self.offer(case, &DeviceSpec::DEFAULTS),
-            (Err(rejection), _) => {
-                let device = self
-                    .named_device(target)
-                    .map(|device| device.info().clone());
-                return (
-                    with_known(
-                        CaseResult {
-                            device,
-                            ..new_result(rejection.clone().into())
-                        },
-                        &[],
-                    ),
-                    None,
-                );
-            }
-        };
-
-        if interrupt::is_asked() && assessment.verdict == Verdict::Unsupported {
-            return not_run();
-        }
-
-        let info = device.as_ref().map(|(_, device)| device.info().clone());
-        let is_replayed = info.as_ref().is_some_and(|info| info.replays());
-        let result = CaseResult {
-            description: case.description.clone(),
-            has_unplayed_recording: case.kernel.recording.is_some()
-                && info.is_some()
-                && !is_replayed,
-            skipped_devices,
-            device: info,
-            ..new_result(assessment)
-        };
-        (with_known(result, &declined_by), Some((case, device)))
-    }
-
-    fn named_device(&self, target: &Target) -> Option<Handle> {
-        match target {
-            Target::Device(spec) => self.devices.take(&without_recording(spec)).ok(),
-            _ => None,
-        }
-    }
-
-    /// Offers the case to each device in turn, until one has something to say.
-    fn offer(&self, case: &Case, specs: &[DeviceSpec]) -> Heard {
-        let mut case = case.clone();
-        let mut skipped_devices = Vec::new();
-        let mut declined_by = Vec::new();
-        let mut last_asked = None;
-        for spec in specs {
-            if let DeviceSpec::Replay(Some(file)) = spec {
-                let span = case.kernel.code.span.clone();
-                case.kernel.recording = Some(Spanned {
-                    value: Text::File(file.clone()),
-                    span,
-                });
-            }
-            let spec = without_recording(spec);
-            let about_device = |diagnostic: &Diagnostic| Diagnostic {
-                message: format!("{spec}: {}", diagnostic.message),
-                ..diagnostic.clone()
-            };
-            match self.devices.take(&spec) {
-                Err(why) => skipped_devices.push(about_device(
-                    &Diagnostic::new(why.reason).remedy(why.remedy),
-                )),
-                Ok(mut device) => {
-                    let (case, assessment) = self.evaluate(&case, &mut device);
-                    if assessment.decided_by != DecidedBy::Declined {
-                        return Heard {
-                            skipped_devices,
-                            ..Heard::new(case, assessment, Some((spec, device)))
-                        };
-                    }
-                    skipped_devices.extend(assessment.diagnostics.iter().map(about_device));
-                    declined_by.push(device.info().description.clone());
-                    last_asked = Some((assessment, (spec, device)));
-                }
-            }
-        }
-
-        let (assessment, device) = match last_asked {
-            Some((assessment, device)) => (assessment, Some(device).filter(|_| specs.len() == 1)),
-            None => (self.oracle.check(&case), None),
-        };
-        if assessment.verdict != Verdict::Pass && assessment.decided_by != DecidedBy::Declined {
-            return Heard {
-                skipped_devices,
-                ..Heard::new(case, assessment, device)
-            };
-        }
-        let assessment = Assessment {
-            verdict: Verdict::Unsupported,
-            decided_by: DecidedBy::Declined,
-            diagnostics: skipped_devices,
-            ..assessment
-        };
-        Heard {
-            declined_by,
-            ..Heard::new(case, assessment, device)
-        }
-    }
-
-    /// Also gives the case that the ruling is on. A driver builds every kernel of a module, so before a long build
-    /// counts as a hang, the case's own kernels are tried alone.
-    fn evaluate(&self, case: &Case, device: &mut Handle) -> (Case, Assessment) {
-        let assessment = self.oracle.evaluate(case, device);
-        let is_long_build = (assessment.verdict, assessment.decided_by)
-            == (Verdict::Hung, DecidedBy::Device(Stage::Build));
-        if is_long_build && let Some(isolated) = self.oracle.isolate(case) {
-            let mut assessment = self.oracle.evaluate(&isolated, device);
-            assessment.evidence.was_isolated = true;
-            return (isolated, assessment);
-        }
-        (case.clone(), assessment)
+    fn record(&self, result: &CaseResult) -> ResultRecord {
+        ResultRecord::of(result, &self.plan.program)
     }
 }
 
-fn read(task: &Task) -> CaseFile {
+/// Reads or generates a task's case.
+fn load(task: &Task) -> CaseFile {
     match &task.origin {
-        Origin::File => CaseFile::read(&task.member.path),
-        Origin::KnownFault => CaseFile {
+        Origin::File => CaseFile::read(&task.case.path),
+        Origin::KnownBug => CaseFile {
             known: Vec::new(),
-            ..CaseFile::read(&task.member.path)
+            ..CaseFile::read(&task.case.path)
         },
         Origin::Generated {
             seed,
@@ -439,33 +260,29 @@ fn read(task: &Task) -> CaseFile {
     }
 }
 
-/// Whether another device has passed a case whose `[[known]]` names `replay`.
-fn passes_despite_recorded_fault(file: &CaseFile, record: &ResultRecord) -> bool {
-    let replay = DeviceSpec::Replay(None).to_string();
-    let names_replay =
-        |known: &Known| known.device.is_some() && known.covers(known.verdict, Some(&replay));
-    record.entry.verdict == Verdict::Pass
-        && record.entry.device_id.as_ref() != Some(&replay)
-        && file
-            .case
-            .as_ref()
-            .is_ok_and(|case| case.kernel.recording.is_some())
-        && file.known.iter().any(names_replay)
-}
-
-/// The files that a task's case is read from.
-fn inputs(task: &Task) -> Vec<PathBuf> {
-    let path = &task.member.path;
-    match task.origin {
-        Origin::Generated { .. } => Vec::new(),
-        _ => [path.to_owned()]
-            .into_iter()
-            .chain(case::named_files(path))
-            .collect(),
+/// Lists the files that a task's case is read from, which its report must not replace.
+fn input_files(task: &Task) -> Vec<PathBuf> {
+    if let Origin::Generated { .. } = task.origin {
+        return Vec::new();
     }
+    let mut files = vec![task.case.path.clone()];
+    files.extend(case::named_files(&task.case.path));
+    files
 }
 
-/// With the version of its compiler, which tells two of one kind apart.
+fn is_finding(result: &CaseResult) -> bool {
+    result.assessment.verdict.status() == Status::Finding
+}
+
+fn agreement_of(verdicts: &[FirstVerdict]) -> Option<Agreement> {
+    let devices: Vec<_> = verdicts
+        .iter()
+        .map(|first| (device_name(&first.result), &first.result.assessment))
+        .collect();
+    Agreement::of(&devices)
+}
+
+/// Names a result's device with the version of its compiler, which tells two of one kind apart.
 fn device_name(result: &CaseResult) -> String {
     let Some(device) = &result.device else {
         return result.wanted_device.clone().unwrap_or_default();
@@ -473,30 +290,5 @@ fn device_name(result: &CaseResult) -> String {
     match device.versions.first() {
         Some((name, version)) => format!("{} ({name} {version})", device.id),
         None => device.id.clone(),
-    }
-}
-
-/// A recording travels with its case, so one `replay` serves for all of them.
-fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
-    if matches!(spec, DeviceSpec::Replay(_)) {
-        DeviceSpec::Replay(None)
-    } else {
-        spec.clone()
-    }
-}
-
-/// Whether a ruling comes from a hearing that went past the point at which `verdict` would have been given.
-fn rules_out(assessment: &Assessment, verdict: Verdict) -> bool {
-    use Verdict::*;
-    let is_before_device = matches!(
-        verdict,
-        FrontendCrashed | InvalidCase | InvalidKernel | Undefined | Unexpected
-    );
-    match assessment.verdict {
-        _ if assessment.evidence.unrepeated_failure.is_some() => false,
-        Pass if assessment.decided_by == DecidedBy::Case => is_before_device,
-        Pass => verdict.status() != Status::Clean,
-        Built => is_before_device || matches!(verdict, BuildFailed | KernelMissing),
-        _ => false,
     }
 }

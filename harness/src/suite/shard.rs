@@ -1,4 +1,4 @@
-//! Cutting a run into parts, and knowing when all of them are there.
+//! Dividing a run into shards, and telling which of them are missing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -7,14 +7,15 @@ use std::str::FromStr;
 use crate::results::ShardId;
 use crate::text;
 
-/// More that are missing are only counted.
+/// The most missing shards of one series that are listed by name.
 const MAX_NAMED: usize = 20;
 
 /// One of several parts of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 1.
+    /// This part's number, counted from 1.
     pub part: u64,
+    /// The number of parts.
     pub of: u64,
 }
 
@@ -22,65 +23,65 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(part, of)| part.trim().parse().ok().zip(of.trim().parse().ok()));
-        let shard = numbers
-            .map(|(part, of)| Self { part, of })
-            .filter(|shard| (1..=shard.of).contains(&shard.part));
-        shard.ok_or("give K/N with K from 1 to N, such as 2/3")
+        if let Some((part, of)) = text.split_once('/')
+            && let (Ok(part), Ok(of)) = (part.trim().parse(), of.trim().parse())
+            && (1..=of).contains(&part)
+        {
+            return Ok(Self { part, of });
+        }
+        Err("give K/N with K from 1 to N, such as 2/3")
     }
 }
 
 impl Shard {
     pub const WHOLE: Self = Self { part: 1, of: 1 };
 
-    /// Neighbours stay together, since they often share a module.
+    /// Returns the indices of this shard's cases. Neighbours stay together, because they often
+    /// share a module.
     pub fn range(self, cases: usize) -> Range<usize> {
         let boundary =
             |part: u64| (cases as u128 * u128::from(part)).div_ceil(self.of.into()) as usize;
         boundary(self.part - 1)..boundary(self.part)
     }
 
-    /// What its summary says of it.
-    pub fn of_series(self, series: impl FnOnce() -> String) -> BTreeSet<ShardId> {
-        (self.of > 1)
-            .then(|| ShardId {
-                series: series(),
-                of: self.of,
-                part: self.part,
-            })
-            .into_iter()
-            .collect()
+    /// Returns the `shards` of this shard's summary. A whole run has none.
+    pub fn ids(self, name_series: impl FnOnce() -> String) -> BTreeSet<ShardId> {
+        if self.of == 1 {
+            return BTreeSet::new();
+        }
+        BTreeSet::from([ShardId {
+            series: name_series(),
+            of: self.of,
+            part: self.part,
+        }])
     }
 }
 
-/// Drops the series that are whole, and says what each of the others lacks.
-pub fn missing_shards(parts: &mut BTreeSet<ShardId>) -> Vec<String> {
-    let mut series = BTreeMap::<_, BTreeSet<_>>::new();
-    for ShardId {
-        series: name,
-        of,
-        part,
-    } in parts.iter()
-    {
-        series.entry((name.clone(), *of)).or_default().insert(*part);
+/// Drops the series that are complete, and describes what each of the others lacks.
+pub fn missing_shards(shards: &mut BTreeSet<ShardId>) -> Vec<String> {
+    let mut parts_by_series = BTreeMap::<(String, u64), BTreeSet<u64>>::new();
+    for shard in shards.iter() {
+        let parts = parts_by_series
+            .entry((shard.series.clone(), shard.of))
+            .or_default();
+        parts.insert(shard.part);
     }
-    series.retain(|(_, of), present| (present.len() as u64) < *of);
-    parts.retain(|part| series.contains_key(&(part.series.clone(), part.of)));
-    let lack = |((name, of), present): ((String, u64), BTreeSet<u64>)| {
+    parts_by_series.retain(|(_, of), present| (present.len() as u64) < *of);
+    shards.retain(|shard| parts_by_series.contains_key(&(shard.series.clone(), shard.of)));
+
+    let mut descriptions = Vec::new();
+    for ((series, of), present) in parts_by_series {
         let absent = (1..=of)
             .filter(|part| !present.contains(part))
             .take(MAX_NAMED)
             .map(|part| format!("{part}/{of}"));
-        let more = if of - present.len() as u64 > MAX_NAMED as u64 {
-            " and more"
-        } else {
-            ""
-        };
-        format!("shard {}{more} of {name}", text::joined(absent, ", "))
-    };
-    series.into_iter().map(lack).collect()
+        let mut list = text::joined(absent, ", ");
+        if of - present.len() as u64 > MAX_NAMED as u64 {
+            list += " and more";
+        }
+        descriptions.push(format!("shard {list} of {series}"));
+    }
+    descriptions
 }
 
 #[cfg(test)]

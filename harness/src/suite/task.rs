@@ -16,20 +16,21 @@ use crate::results::{CaseResult, SummaryEntry};
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 
-/// One case of a run.
+/// Where a case is read from, and where its report goes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CasePath {
     #[serde(with = "As::<FromInto<OsString>>")]
     pub path: PathBuf,
     /// The user named this file, and not a folder above it.
     pub is_named: bool,
-    /// Of its report's folder. No two members share one.
+    /// The name of its report's folder. No two cases of a run share one.
     pub report_name: String,
 }
 
+/// One case to run on every target.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
-    pub member: CasePath,
+    pub case: CasePath,
     pub origin: Origin,
 }
 
@@ -37,8 +38,9 @@ pub struct Task {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Origin {
     File,
-    /// A file that a campaign runs to learn its signature. Its `[[known]]` is ignored, and it gets no report.
-    KnownFault,
+    /// A file that a campaign runs to learn its signature. Its `[[known]]` is ignored, and it gets
+    /// no report.
+    KnownBug,
     /// The arguments of [`generate`](crate::generate::generate).
     Generated {
         seed: u64,
@@ -52,39 +54,40 @@ pub enum Origin {
 pub struct ResultRecord {
     #[serde(with = "As::<JsonString>")]
     pub entry: SummaryEntry,
-    /// For the terminal.
+    /// The result as the terminal shows it.
     pub text: String,
     /// The device cannot run the case.
     pub is_declined: bool,
     /// See [`CaseResult::is_routine`].
     pub is_routine: bool,
-    /// It is a finding whose shrinking and report are still to come.
+    /// The result is a finding whose shrinking and report are still to come.
     pub is_preliminary: bool,
 }
 
 /// Whoever waits for the results of a task.
 pub trait Observer {
+    /// Takes a line that says what the task is doing now.
     fn show_activity(&self, _activity: &str) {}
 
-    /// For each result, whether the baseline has its verdict too.
+    /// Returns, for each result, whether the baseline has its verdict too.
     fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
         vec![false; records.len()]
     }
 
-    /// Takes the results of the first targets, while there is more to do.
-    fn keep(&self, _records: &[ResultRecord]) {}
+    /// Takes the results so far, which replace any that it was given before.
+    fn update(&self, _records: &[ResultRecord]) {}
 
-    /// As [`Self::keep`], before shrinking starts. It returns once the results are on disk.
+    /// Does as [`Self::update`], and returns only once the results are on disk.
     fn save(&self, _records: &[ResultRecord]) {}
 
     /// Whether the finding on the target with this index is to have a report.
-    fn is_news(&self, _target: usize, _signature: &Signature) -> bool {
+    fn wants_report(&self, _target: usize, _signature: &Signature) -> bool {
         true
     }
 }
 
 impl ResultRecord {
-    /// `program` is how the user calls zediff.
+    /// `program` is the name by which the user calls zediff.
     pub fn of(result: &CaseResult, program: &str) -> Self {
         Self {
             entry: SummaryEntry::of(result),
@@ -95,23 +98,18 @@ impl ResultRecord {
         }
     }
 
-    /// The result of a case that did not get a verdict in the ordinary way.
-    pub fn without_device(member: &CasePath, target: &Target, assessment: Assessment) -> Self {
-        let result = CaseResult::new(&member.path, member.is_named, assessment);
-        // With no report there is no command to print.
-        Self::of(
-            &CaseResult {
-                wanted_device: target.device_id(),
-                ..result
-            },
-            "",
-        )
+    /// Makes the result of a case whose process failed before it had a verdict.
+    pub fn without_device(case: &CasePath, target: &Target, assessment: Assessment) -> Self {
+        let mut result = CaseResult::new(&case.path, case.is_named, assessment);
+        result.wanted_device = target.device_id();
+        // With no report there is no command to print, so the program's name is not needed.
+        Self::of(&result, "")
     }
 
-    /// What a finding becomes when zediff fails while it follows it up.
+    /// Returns what a finding becomes when zediff itself fails during its triage.
     pub fn after_internal_error(
         &self,
-        member: &CasePath,
+        case: &CasePath,
         target: &Target,
         error: &InternalError,
     ) -> Self {
@@ -124,7 +122,7 @@ impl ResultRecord {
         .remedy("--no-shrink may give its report");
         let mut assessment = Assessment::of_internal_error(error.to_diagnostic());
         assessment.diagnostics.push(verdict);
-        let Self { entry, text, .. } = Self::without_device(member, target, assessment);
+        let Self { entry, text, .. } = Self::without_device(case, target, assessment);
 
         let mut record = Self {
             text,
@@ -138,9 +136,9 @@ impl ResultRecord {
         record
     }
 
-    /// What a finding becomes when something else ends its follow-up.
-    pub fn unshrunk(mut self, why: &str) -> Self {
-        let warning = format!("this finding was not shrunk: {why}");
+    /// Returns what a finding becomes when something other than a bug in zediff ends its triage.
+    pub fn unshrunk(mut self, reason: &str) -> Self {
+        let warning = format!("this finding was not shrunk: {reason}");
         self.text += &terminal::note("warning", &warning);
         self.entry.warnings.push(warning);
         Self {

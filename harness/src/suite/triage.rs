@@ -1,193 +1,226 @@
-//! What happens to a finding between its verdict and its report.
+//! What happens to a finding between its verdict and its report: it is run again, shrunk, tried
+//! without the optimiser, and given its signature.
 
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::devices::{Devices, Handle};
+use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
 use crate::case::{Case, Language, Text};
 use crate::device::{Device, DeviceSpec, Stage};
 use crate::frontend::Program;
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
 use crate::shrink::{self, ShrinkContext, Shrunk};
-use crate::source::{SourceFile, Spanned};
+use crate::signature::Signature;
+use crate::source::SourceFile;
 use crate::verdict::{Status, Verdict};
 use crate::{interrupt, ir, text};
 
-/// How often a case is run again to tell a steady fault from a flaky one, and how often to learn a flaky one's rate.
-const RERUNS: [usize; 2] = [5, 40];
-/// The chance that a candidate which has a flaky fault is taken for one without.
+/// How often a case is run again to tell a steady failure from a flaky one.
+const RERUNS: usize = 5;
+/// How often a flaky case is run again to learn its rate of failure.
+const FLAKY_RERUNS: usize = 40;
+/// The accepted chance that a candidate which still has a flaky bug passes all of its tries.
 const MISS_RATE: f64 = 0.02;
-const STEADINESS_BUDGET: Duration = Duration::from_secs(20);
-/// Beyond the budget for shrinking, for the last runs of the smallest case.
+/// The budget of a finding that is not shrunk. As with any budget, reruns take a quarter of it.
+const UNSHRUNK_BUDGET: Duration = Duration::from_secs(20);
+/// The time beyond the budget for shrinking that the last runs of the smallest case may take.
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(10);
-const UNOPTIMIZED: &str = "-cl-opt-disable";
+const DISABLE_OPTIMISER: &str = "-cl-opt-disable";
 
+/// The user's options for shrinking.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Shrinking {
-    /// For one finding.
+    /// The time allowed for one finding.
     pub budget: Duration,
     /// Whether to shrink hangs on real hardware, where each try resets the GPU.
     pub real_hangs: bool,
 }
 
+/// Gathers the evidence for findings.
 pub struct Triage<'a> {
     pub oracle: &'a Oracle,
-    pub devices: &'a Devices,
+    pub devices: &'a DevicePool,
     pub shrinking: Option<Shrinking>,
     pub show_activity: &'a dyn Fn(&str),
 }
 
 impl Triage<'_> {
-    /// What is known of a finding before any more runs.
-    pub fn outline(
+    /// Returns what is known of a finding before any more runs.
+    pub fn unshrunk_finding(
         &self,
         mut case: Case,
         assessment: &Assessment,
-        device: Option<&(DeviceSpec, Handle)>,
+        device: Option<&ChosenDevice>,
     ) -> Finding {
         if assessment.evidence.recording.is_none() {
             case.kernel.recording = None;
         }
         let mut finding = Finding::new(case, self.oracle.settings().as_arguments());
-        if let (Some((spec, device)), DecidedBy::Device(_)) = (device, assessment.decided_by) {
-            finding.device = Some(match spec {
-                // An id has no install path in it.
+        if let (Some(device), DecidedBy::Device(_)) = (device, assessment.decided_by) {
+            finding.device = Some(match &device.spec {
+                // A device's id leaves out the install path, which these need to be run again.
                 DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => {
-                    spec.to_string()
+                    device.spec.to_string()
                 }
-                _ => device.info().id.clone(),
+                _ => device.handle.info().id.clone(),
             });
         }
         finding
     }
 
-    pub fn study(
+    /// Does all the further runs of a finding, and returns what its report needs.
+    pub fn investigate(
         &self,
         case: Case,
         assessment: &Assessment,
-        device: Option<&mut (DeviceSpec, Handle)>,
+        device: Option<&mut ChosenDevice>,
     ) -> Finding {
-        let mut finding = self.outline(case, assessment, device.as_deref());
-        let case = finding.case.clone();
-        finding.map = interrupt::with_grace(|| self.oracle.work_item_map(&case, assessment));
+        let mut finding = self.unshrunk_finding(case, assessment, device.as_deref());
+        finding.map =
+            interrupt::with_grace(|| self.oracle.work_item_map(&finding.case, assessment));
         match (device, assessment.decided_by) {
-            (Some((spec, device)), DecidedBy::Device(_)) => {
-                self.study_device(&mut finding, assessment, spec, device)
+            (Some(device), DecidedBy::Device(_)) => {
+                self.investigate_device(&mut finding, assessment, device)
             }
-            _ => {
-                (self.show_activity)("reducing the front end's input");
-                let shrunk = self.shrinking.and_then(|it| {
-                    shrink::shrink_source(&case, assessment, self.oracle, it.budget)
-                });
-                self.adopt(&mut finding, shrunk);
-            }
+            _ => self.investigate_front_end(&mut finding, assessment),
         }
-        let module = finding
-            .reproducer
-            .as_ref()
-            .map(|reproducer| &reproducer.program.module);
-        let settled = finding.minimized.as_ref().filter(|minimized| {
-            !minimized.was_cut_short && assessment.verdict == Verdict::Diverged
-        });
-        let observe =
-            |minimized: &Minimized| self.oracle.run_traced(&finding.case, &minimized.assessment);
-        let observed = interrupt::with_grace(|| settled.and_then(observe));
-        finding.signature = Some(shrink::signature(
-            finding.assessment(assessment),
-            module,
-            observed.as_ref(),
-        ));
+        let signature = self.signature(&finding, assessment);
+        tracing::debug!(%signature, "triaged");
+        finding.signature = Some(signature);
         finding
     }
 
-    fn study_device(
+    /// Counts how often a divergence that will not be shrunk comes again. Only a real device can be
+    /// flaky.
+    pub fn check_for_flakiness(
+        &self,
+        case: &Case,
+        assessment: &Assessment,
+        device: &mut DeviceHandle,
+    ) -> Option<Reproduced> {
+        if assessment.verdict != Verdict::Diverged || !device.info().is_real() {
+            return None;
+        }
+        let reruns = self.rerun(case, assessment, UNSHRUNK_BUDGET, device);
+        Some(with_first_failure(reruns))
+    }
+
+    fn investigate_front_end(&self, finding: &mut Finding, assessment: &Assessment) {
+        (self.show_activity)("reducing the front end's input");
+        if let Some(shrinking) = self.shrinking
+            && let Some(shrunk) =
+                shrink::shrink_source(&finding.case, assessment, self.oracle, shrinking.budget)
+        {
+            self.adopt(finding, shrunk);
+        }
+    }
+
+    fn investigate_device(
         &self,
         finding: &mut Finding,
         assessment: &Assessment,
-        spec: &DeviceSpec,
-        device: &mut Handle,
+        device: &mut ChosenDevice,
     ) {
         let Ok(program) = interrupt::with_grace(|| self.oracle.program(&finding.case)) else {
             return;
         };
         if !program.is_assembled {
-            self.shed_front_end(finding, assessment, &program, device);
+            self.convert_to_assembly(finding, assessment, &program, &mut device.handle);
         }
-        shed_debug_paths(finding, &program);
+        remove_debug_paths(finding, &program);
 
-        let resets_gpu = assessment.verdict == Verdict::Hung && device.info().is_real();
-        if let Some(shrinking) = self
-            .shrinking
-            .filter(|shrinking| shrinking.real_hangs || !resets_gpu)
+        let resets_gpu = assessment.verdict == Verdict::Hung && device.handle.info().is_real();
+        if let Some(shrinking) = self.shrinking
+            && (shrinking.real_hangs || !resets_gpu)
         {
-            interrupt::until(Instant::now() + shrinking.budget + TIME_TO_CONFIRM, || {
-                self.minimize(finding, assessment, shrinking.budget, spec, device);
-                finding.unoptimized = self.without_optimiser(&finding.case, device);
+            let deadline = Instant::now() + shrinking.budget + TIME_TO_CONFIRM;
+            interrupt::until(deadline, || {
+                self.minimize(finding, assessment, shrinking.budget, device);
+                finding.unoptimized =
+                    self.verdict_without_optimiser(&finding.case, &mut device.handle);
             });
         }
 
-        let is_built = assessment.decided_by == DecidedBy::Device(Stage::Run)
+        let was_built = assessment.decided_by == DecidedBy::Device(Stage::Run)
             || assessment.verdict == Verdict::KernelMissing;
-        if let Some((artifacts, recording)) = is_built
-            .then(|| self.oracle.artifacts(&finding.case, device))
-            .flatten()
+        if was_built
+            && let Some((artifacts, recording)) =
+                self.oracle.artifacts(&finding.case, &mut device.handle)
         {
             finding.artifacts = artifacts;
-            finding.case.kernel.recording = recording.map(|recording| Spanned {
-                value: Text::Inline(SourceFile::new("recording", recording.text())),
-                span: finding.case.kernel.code.span.clone(),
+            let kernel = &mut finding.case.kernel;
+            kernel.recording = recording.map(|recording| {
+                let file = SourceFile::new("recording", recording.text());
+                kernel.code.span.of(Text::Inline(file))
             });
         }
         finding.reproducer = interrupt::with_grace(|| {
+            let assessment = finding.assessment(assessment);
             self.oracle
-                .reproducer(&finding.case, finding.assessment(assessment), device.info())
+                .reproducer(&finding.case, assessment, device.handle.info())
         });
     }
 
-    /// The verdict with the driver's optimiser off, if that can be had.
-    fn without_optimiser(&self, case: &Case, device: &mut Handle) -> Option<Verdict> {
+    fn signature(&self, finding: &Finding, original: &Assessment) -> Signature {
+        // A kernel's values say something about the cause only once they are as small as they get.
+        let mut traced_run = None;
+        if let Some(minimized) = &finding.minimized
+            && !minimized.was_cut_short
+            && original.verdict == Verdict::Diverged
+        {
+            traced_run = interrupt::with_grace(|| {
+                self.oracle.run_traced(&finding.case, &minimized.assessment)
+            });
+        }
+        let module = finding
+            .reproducer
+            .as_ref()
+            .map(|reproducer| &reproducer.program.module);
+        shrink::signature(finding.assessment(original), module, traced_run.as_ref())
+    }
+
+    /// Returns the verdict with the driver's optimiser off, if the device can give one.
+    fn verdict_without_optimiser(&self, case: &Case, device: &mut DeviceHandle) -> Option<Verdict> {
         let options = &case.kernel.build_options;
         if device.info().replays() || options.contains("opt-disable") {
             return None;
         }
         let mut unoptimized = case.clone();
-        unoptimized.kernel.build_options = format!("{options} {UNOPTIMIZED}").trim().to_owned();
+        unoptimized.kernel.build_options =
+            format!("{options} {DISABLE_OPTIMISER}").trim().to_owned();
         let verdict = self.oracle.evaluate(&unoptimized, device).verdict;
-        matches!(verdict.status(), Status::Clean | Status::Finding).then_some(verdict)
+        match verdict.status() {
+            Status::Clean | Status::Finding => Some(verdict),
+            Status::Incomplete | Status::UserError => None,
+        }
     }
 
-    /// A report is best with no need of a front end. But a recording is tied to its kernel's source, and text may
-    /// number the ids anew, so it takes a run to know that the fault is still there: too dear for a hang.
-    fn shed_front_end(
+    /// Replaces the kernel by its SPIR-V assembly, so that the report needs no front end.
+    fn convert_to_assembly(
         &self,
         finding: &mut Finding,
         assessment: &Assessment,
         program: &Program,
-        device: &mut Handle,
+        device: &mut DeviceHandle,
     ) {
-        let as_text = finding
+        let as_assembly = finding
             .case
             .clone()
             .with_assembly(program.module.to_assembly());
-        let code = &finding.original.kernel.code;
-        finding.source = program.source.clone().map(|source| (code.language, source));
-        let options = code.compile_options.iter().map(String::as_str);
-        let mut texts = program
-            .source
-            .iter()
-            .map(|source| source.text.as_str())
-            .chain(options);
-        if code.language == Language::OpenClC && texts.any(|text| text.contains("include"))
-            || !code.link.is_empty()
-        {
-            finding.original = as_text.clone();
+        let language = finding.original.kernel.code.language;
+        finding.source = program.source.clone().map(|source| (language, source));
+        if needs_other_files(&finding.original, program) {
+            finding.original = as_assembly.clone();
         }
+
+        // A recording is tied to its kernel's source. Assembling may also number the ids anew, so
+        // it takes a run to know that the bug is still there, and that is too slow for a hang.
         let can_try =
             finding.case.kernel.recording.is_none() && assessment.verdict != Verdict::Hung;
-        if can_try && self.oracle.evaluate(&as_text, device).verdict == assessment.verdict {
-            finding.case = as_text;
+        if can_try && self.oracle.evaluate(&as_assembly, device).verdict == assessment.verdict {
+            finding.case = as_assembly;
         }
     }
 
@@ -196,136 +229,155 @@ impl Triage<'_> {
         finding: &mut Finding,
         assessment: &Assessment,
         budget: Duration,
-        spec: &DeviceSpec,
-        device: &mut Handle,
+        device: &mut ChosenDevice,
     ) {
         let started = Instant::now();
-        let first = self.rerun(&finding.case, assessment, budget, device);
-        let rate = (first.failed + 1) as f64 / (first.runs + 1) as f64;
-        let repeats = (MISS_RATE.ln() / (1.0 - rate).ln()).ceil().max(1.0) as usize;
+        let reruns = self.rerun(&finding.case, assessment, budget, &mut device.handle);
+        let of_original = with_first_failure(reruns);
 
-        // Replaying builds nothing, and real hardware takes one launch at a time.
-        let can_share = device.info().runs_in_parallel();
-        let others = (1..self.oracle.settings().threads).filter(|_| can_share);
-        let mut others: Vec<_> = others.map_while(|_| self.devices.take(spec).ok()).collect();
-        let devices = [&mut *device]
-            .into_iter()
-            .chain(&mut others)
-            .map(|it| it as &mut dyn Device)
-            .collect();
+        let mut more_handles = self.more_handles(device);
+        let mut devices: Vec<&mut dyn Device> = vec![&mut device.handle];
+        for handle in &mut more_handles {
+            devices.push(handle);
+        }
         let show = |pass: &str, best: &Case| {
-            let size = self.instructions(best);
+            let size = self.instruction_count(best);
+            let launch = text::launch(&best.launch);
             (self.show_activity)(&format!(
-                "shrinking the {pass}, now {size} instructions and {}",
-                text::launch(&best.launch)
+                "shrinking the {pass}, now {size} instructions and {launch}"
             ));
         };
-        let time_left = budget.saturating_sub(started.elapsed());
-        let means = ShrinkContext {
+        let context = ShrinkContext {
             oracle: self.oracle,
             devices,
-            budget: time_left,
-            repeats,
+            budget: budget.saturating_sub(started.elapsed()),
+            repeats: tries_per_candidate(of_original),
             show: &show,
         };
-        let shrunk = shrink::shrink(&finding.case, assessment, means);
-        finding.reproduced = match &shrunk {
-            Some(shrunk) => Some(self.rerun(&shrunk.case, assessment, budget, device))
-                .filter(|count| count.runs > 0),
-            None => Some(Reproduced {
-                runs: first.runs + 1,
-                failed: first.failed + 1,
-            }),
+
+        let Some(shrunk) = shrink::shrink(&finding.case, assessment, context) else {
+            finding.reproduced = Some(of_original);
+            return;
         };
+        let of_shrunk = self.rerun(&shrunk.case, assessment, budget, &mut device.handle);
+        if of_shrunk.runs > 0 {
+            finding.reproduced = Some(of_shrunk);
+        }
         self.adopt(finding, shrunk);
     }
 
-    /// How often a divergence that is not to be shrunk comes again. An emulator does the same every time.
-    pub fn steadiness(
-        &self,
-        case: &Case,
-        assessment: &Assessment,
-        device: &mut Handle,
-    ) -> Option<Reproduced> {
-        (assessment.verdict == Verdict::Diverged && device.info().is_real()).then(|| {
-            let Reproduced { runs, failed } =
-                self.rerun(case, assessment, STEADINESS_BUDGET, device);
-            Reproduced {
-                runs: runs + 1,
-                failed: failed + 1,
-            }
-        })
+    /// Opens one more device of the same kind for each further thread, where that is faster.
+    fn more_handles(&self, device: &ChosenDevice) -> Vec<DeviceHandle> {
+        if !device.handle.info().runs_in_parallel() {
+            return Vec::new();
+        }
+        (1..self.oracle.settings().threads)
+            .map_while(|_| self.devices.take(&device.spec).ok())
+            .collect()
     }
 
-    /// At least once, and then for at most a quarter of the budget. A run that is cut short does not count.
+    /// Runs the case again: at least once, and then for at most a quarter of the budget. A run that
+    /// is cut short does not count.
     fn rerun(
         &self,
         case: &Case,
         assessment: &Assessment,
         budget: Duration,
-        device: &mut Handle,
+        device: &mut DeviceHandle,
     ) -> Reproduced {
         (self.show_activity)("running it again");
-        let (deadline, mut count) = (
-            Instant::now() + budget / 4,
-            Reproduced { runs: 0, failed: 0 },
-        );
+        let deadline = Instant::now() + budget / 4;
+        let mut count = Reproduced { runs: 0, failed: 0 };
         while !interrupt::must_stop() {
             let again = self.oracle.evaluate(case, device);
             if again.verdict.status() == Status::Incomplete {
                 break;
             }
             count.runs += 1;
-            count.failed += usize::from(again.fails_like(assessment));
-            if count.runs >= RERUNS[usize::from(count.failed < count.runs)]
-                || Instant::now() >= deadline
-            {
+            if again.fails_like(assessment) {
+                count.failed += 1;
+            }
+            let enough = if count.is_flaky() {
+                FLAKY_RERUNS
+            } else {
+                RERUNS
+            };
+            if count.runs >= enough || Instant::now() >= deadline {
                 break;
             }
         }
+        tracing::debug!(runs = count.runs, failed = count.failed, "ran again");
         count
     }
 
-    fn adopt(&self, finding: &mut Finding, shrunk: Option<Shrunk>) {
-        let Some(Shrunk {
-            case,
-            assessment,
-            candidates,
-            was_cut_short,
-        }) = shrunk
-        else {
-            return;
-        };
-        let instructions =
-            [&finding.case, &case].map(|case| interrupt::with_grace(|| self.instructions(case)));
-        finding.minimized = Some(Minimized {
-            instructions: InstructionCounts {
-                before: instructions[0],
-                after: instructions[1],
-            },
-            assessment,
-            candidates,
-            was_cut_short,
+    /// Makes the shrunk case the finding's own.
+    fn adopt(&self, finding: &mut Finding, shrunk: Shrunk) {
+        let instructions = interrupt::with_grace(|| InstructionCounts {
+            before: self.instruction_count(&finding.case),
+            after: self.instruction_count(&shrunk.case),
         });
-        finding.case = case;
+        tracing::debug!(
+            before = instructions.before,
+            after = instructions.after,
+            candidates = shrunk.candidates,
+            "shrunk"
+        );
+        finding.minimized = Some(Minimized {
+            assessment: shrunk.assessment,
+            instructions,
+            candidates: shrunk.candidates,
+            was_cut_short: shrunk.was_cut_short,
+        });
+        finding.case = shrunk.case;
     }
 
-    /// Where there is no module, lines of text.
-    fn instructions(&self, case: &Case) -> usize {
+    /// Counts the kernel's instructions, or its lines of text if the front end makes no module.
+    fn instruction_count(&self, case: &Case) -> usize {
+        if let Ok(program) = self.oracle.program(case) {
+            return program.module.instruction_count();
+        }
         let code = &case.kernel.code;
-        let lines = |_| {
-            code.text
-                .read(&code.span)
-                .map_or(0, |source| source.text.lines().count())
-        };
-        self.oracle
-            .program(case)
-            .map_or_else(lines, |program| program.module.instruction_count())
+        match code.text.read(&code.span) {
+            Ok(source) => source.text.lines().count(),
+            Err(_) => 0,
+        }
     }
 }
 
-/// Debug information names folders, and so users and projects. Only strings change, which no code depends on.
-fn shed_debug_paths(finding: &mut Finding, program: &Program) {
+/// Adds the run that made the finding to a count of reruns.
+fn with_first_failure(reruns: Reproduced) -> Reproduced {
+    Reproduced {
+        runs: reruns.runs + 1,
+        failed: reruns.failed + 1,
+    }
+}
+
+/// Returns how often a candidate must pass before the chance that it hides the bug is at most
+/// [`MISS_RATE`].
+fn tries_per_candidate(reproduced: Reproduced) -> usize {
+    let failure_rate = reproduced.failed as f64 / reproduced.runs as f64;
+    let tries = MISS_RATE.ln() / (1.0 - failure_rate).ln();
+    tries.ceil().max(1.0) as usize
+}
+
+/// Whether the case's kernel is linked with other files, or may include headers.
+fn needs_other_files(case: &Case, program: &Program) -> bool {
+    let code = &case.kernel.code;
+    let in_source = program
+        .source
+        .as_ref()
+        .is_some_and(|source| source.text.contains("include"));
+    let in_options = code
+        .compile_options
+        .iter()
+        .any(|option| option.contains("include"));
+    let may_include = code.language == Language::OpenClC && (in_source || in_options);
+    may_include || !code.link.is_empty()
+}
+
+/// Removes the folders that debug information names, since they give away users and projects. Only
+/// strings change, which no code depends on.
+fn remove_debug_paths(finding: &mut Finding, program: &Program) {
     if let Some((Language::LlvmAssembly, source)) = &mut finding.source {
         *source = SourceFile::new(&source.name, ir::llvm_without_debug_paths(&source.text));
     }

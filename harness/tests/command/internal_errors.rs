@@ -71,7 +71,7 @@ fn a_backtrace_does_not_crowd_out_the_message() {
     if lacks_failpoints() {
         return;
     }
-    for (failpoint, caller) in [("WorkerJob", "worker_main"), ("Reference", "examine")] {
+    for (failpoint, caller) in [("WorkerJob", "worker_main"), ("Reference", "run_task")] {
         let line = format!(
             "RUST_BACKTRACE=full ZEDIFF_FAILPOINT={failpoint} zediff cases/early_exit.toml"
         );

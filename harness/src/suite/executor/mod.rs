@@ -8,7 +8,7 @@
 //!
 //! A Rust program that runs out of memory or stack cannot go on, and not all work can be told to stop. So the cases
 //! run in a process that may die or be killed. After a death, each case that was under way gets a fresh process to
-//! itself, which shows whose fault it was.
+//! itself, which shows which of them caused it.
 
 mod process;
 mod protocol;
@@ -34,21 +34,22 @@ use crate::oracle::Assessment;
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 
-/// For a process that is killed by others, which says nothing of the case that it had.
+/// How often a case is tried when its process is killed from outside, which says nothing of the case.
 const TRIES: usize = 20;
 
 /// Runs tasks for any number of threads at once.
 pub struct Executor {
     setup: Setup,
     process: Mutex<Option<Arc<Process>>>,
-    /// A task that is to run alone holds this for writing.
-    turn: RwLock<()>,
-    /// It comes last, so that it is removed after the process has ended.
+    /// Each task holds this lock: for reading, or for writing if it must run alone.
+    exclusion: RwLock<()>,
+    /// This field comes last, so that the folder is removed only after the process has ended.
     _scratch: Option<Scratch>,
 }
 
 impl Executor {
-    /// `executable executor` must call [`executor_main`]. A case that needs no temporary file runs without a folder.
+    /// The command `executable executor` must call [`executor_main`]. If no scratch folder can be
+    /// made, the cases that need no temporary file still run.
     pub fn new(executable: PathBuf, plan: Plan) -> Self {
         let scratch = Scratch::create();
         let folder = scratch
@@ -62,26 +63,29 @@ impl Executor {
                 scratch: folder,
             },
             process: Mutex::default(),
-            turn: RwLock::default(),
+            exclusion: RwLock::default(),
             _scratch: scratch.ok(),
         }
     }
 
-    /// One result for each target, whatever happens.
-    pub fn examine(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
+    /// Returns one result for each target, whatever happens to the process.
+    pub fn run_task(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
         let progress = Progress {
             observer,
             records: RefCell::default(),
-            news: RefCell::default(),
+            report_answers: RefCell::default(),
         };
         let among_others = {
-            let _turn = self.turn.read();
+            let _guard = self.exclusion.read();
             self.try_once(task, &progress)
         };
         let result = match among_others {
             Ok(records) => return records,
             Err(Failure::Interrupted) => Err(Failure::Interrupted),
-            Err(_) => self.try_alone(task, &progress),
+            Err(failure) => {
+                tracing::debug!(case = %task.case.path.display(), %failure, "trying the case alone");
+                self.try_alone(task, &progress)
+            }
         };
         result.unwrap_or_else(|failure| self.salvage(task, progress.records.into_inner(), &failure))
     }
@@ -90,15 +94,19 @@ impl Executor {
         if interrupt::is_asked() {
             return Err(Failure::Interrupted);
         }
-        let process = {
-            let mut current = self.process.lock();
-            current.take_if(|process| process.has_ended());
-            match &*current {
-                Some(process) => Arc::clone(process),
-                None => Arc::clone(current.insert(Arc::new(Process::start(&self.setup)?))),
-            }
-        };
-        process.examine(task, observer)
+        self.running_process()?.run_task(task, observer)
+    }
+
+    /// Returns the current process, or starts another if that one has ended.
+    fn running_process(&self) -> Result<Arc<Process>, Failure> {
+        let mut current = self.process.lock();
+        current.take_if(|process| process.has_ended());
+        if let Some(process) = &*current {
+            return Ok(Arc::clone(process));
+        }
+        let process = Arc::new(Process::start(&self.setup)?);
+        *current = Some(Arc::clone(&process));
+        Ok(process)
     }
 
     fn try_alone(
@@ -106,8 +114,8 @@ impl Executor {
         task: &Task,
         observer: &dyn Observer,
     ) -> Result<Vec<ResultRecord>, Failure> {
-        let _turn = self.turn.write();
-        // The modules of other cases take memory too.
+        let _guard = self.exclusion.write();
+        // A fresh process is started, because the modules of other cases take memory too.
         self.process.lock().take();
         for _ in 1..TRIES {
             match self.try_once(task, observer) {
@@ -122,7 +130,7 @@ impl Executor {
             })
     }
 
-    /// The results that were known before the failure, and the failure for the other targets.
+    /// Returns the results that were known before the failure, and the failure for the other targets.
     fn salvage(
         &self,
         task: &Task,
@@ -138,10 +146,10 @@ impl Executor {
         };
         let mut known = known.into_iter();
         let record = |target| match (known.next(), failure) {
-            (None, _) => ResultRecord::without_device(&task.member, target, assessment()),
+            (None, _) => ResultRecord::without_device(&task.case, target, assessment()),
             (Some(record), _) if !record.is_preliminary => record,
             (Some(record), Failure::Internal(error)) => {
-                record.after_internal_error(&task.member, target, error)
+                record.after_internal_error(&task.case, target, error)
             }
             (Some(record), _) => record.unshrunk(&failure.to_string()),
         };
@@ -153,8 +161,9 @@ impl Executor {
 struct Progress<'a> {
     observer: &'a dyn Observer,
     records: RefCell<Vec<ResultRecord>>,
-    /// The answer for each target. Asked twice, a campaign would take a finding for a repeat of itself.
-    news: RefCell<HashMap<usize, bool>>,
+    /// The answer of [`Observer::wants_report`] for each target. If it were asked on a second try
+    /// too, a campaign would take the finding for a repeat of itself.
+    report_answers: RefCell<HashMap<usize, bool>>,
 }
 
 impl Observer for Progress<'_> {
@@ -166,9 +175,9 @@ impl Observer for Progress<'_> {
         self.observer.match_baseline(records)
     }
 
-    fn keep(&self, records: &[ResultRecord]) {
+    fn update(&self, records: &[ResultRecord]) {
         self.records.replace(records.to_vec());
-        self.observer.keep(records);
+        self.observer.update(records);
     }
 
     fn save(&self, records: &[ResultRecord]) {
@@ -176,11 +185,11 @@ impl Observer for Progress<'_> {
         self.observer.save(records);
     }
 
-    fn is_news(&self, target: usize, signature: &Signature) -> bool {
+    fn wants_report(&self, target: usize, signature: &Signature) -> bool {
         *self
-            .news
+            .report_answers
             .borrow_mut()
             .entry(target)
-            .or_insert_with(|| self.observer.is_news(target, signature))
+            .or_insert_with(|| self.observer.wants_report(target, signature))
     }
 }

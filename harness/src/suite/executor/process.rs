@@ -1,7 +1,7 @@
 //! The command's end of one executor process.
 
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Once, OnceLock};
@@ -16,7 +16,7 @@ use zediff_host::{Shortage, memory};
 use super::protocol::{Control, Event, Setup};
 use crate::internal_error::InternalError;
 use crate::suite::{Observer, ResultRecord, Task};
-use crate::{interrupt, ipc};
+use crate::{interrupt, ipc, logging};
 
 /// How often a waiting thread looks for a signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
@@ -29,13 +29,15 @@ const TIME_TO_DIE: Duration = Duration::from_secs(30);
 pub struct Process {
     child: Mutex<Child>,
     control: UnixStream,
-    /// Its standard error, which holds something only after its death.
-    log: UnixStream,
+    /// The process's standard error, which holds something only after it has died.
+    stderr: UnixStream,
     /// The connections that no thread is using.
     idle: Mutex<Vec<UnixStream>>,
     memory: Mutex<memory::Watch>,
     kills_for_memory_at_start: Option<u64>,
+    /// Passes an interruption on to the process only once.
     interrupted: Once,
+    /// Why the process has ended, as soon as any thread has found that out.
     ending: OnceLock<Failure>,
 }
 
@@ -50,7 +52,7 @@ pub enum Failure {
         "the process that runs the cases was stopped from outside ({0}), perhaps for lack of memory"
     )]
     Stopped(ExitStatus),
-    /// It left no word, so the signal may have been another's.
+    /// The process printed nothing, so the signal may have come from outside.
     #[error("the process that runs the cases died ({0})")]
     Died(ExitStatus),
     #[error("zediff cannot start or reach the process that runs the cases: {0}")]
@@ -68,15 +70,15 @@ impl From<io::Error> for Failure {
 impl Process {
     pub fn start(setup: &Setup) -> io::Result<Self> {
         let (control, their_control) = UnixStream::pair()?;
-        let (log, their_log) = UnixStream::pair()?;
-        // Nobody reads the log while the process lives, so a full one must not stop it.
-        their_log.set_nonblocking(true)?;
-        log.set_nonblocking(true)?;
+        let (stderr, their_stderr) = UnixStream::pair()?;
+        // Nobody reads this socket while the process lives, so a full one must not stop it.
+        their_stderr.set_nonblocking(true)?;
+        stderr.set_nonblocking(true)?;
         let mut command = Command::new(&setup.executable);
         command
             .arg("executor")
             .stdout(OwnedFd::from(their_control))
-            .stderr(OwnedFd::from(their_log));
+            .stderr(OwnedFd::from(their_stderr));
         if let Ok(scratch) = &setup.scratch {
             command.env("TMPDIR", scratch);
         }
@@ -84,11 +86,16 @@ impl Process {
         drop(command);
         // If it has died already, the first task finds out why.
         let _ = ipc::send(&control, setup);
+        if logging::is_on() {
+            let destination = io::stderr().as_fd().try_clone_to_owned()?;
+            let _ = Control::LogTo(destination).send(&control);
+        }
+        tracing::debug!(pid = child.id(), "started the executor");
         Ok(Self {
             memory: Mutex::new(memory::Watch::new(child.id())),
             child: Mutex::new(child),
             control,
-            log,
+            stderr,
             idle: Mutex::default(),
             kills_for_memory_at_start: memory::kills_so_far(),
             interrupted: Once::new(),
@@ -100,14 +107,14 @@ impl Process {
         self.ending.get().is_some()
     }
 
-    pub fn examine(
+    pub fn run_task(
         &self,
         task: &Task,
         observer: &dyn Observer,
     ) -> Result<Vec<ResultRecord>, Failure> {
         let connection = self.connect().map_err(|error| self.explain(error))?;
         let result = self
-            .converse(&connection, task, observer)
+            .exchange(&connection, task, observer)
             .map_err(|error| self.explain(error))?;
         self.idle.lock().push(connection);
         result.map_err(Failure::Internal)
@@ -123,7 +130,8 @@ impl Process {
         Ok(connection)
     }
 
-    fn converse(
+    /// Sends the task, and answers the events that come back until it has ended.
+    fn exchange(
         &self,
         connection: &UnixStream,
         task: &Task,
@@ -139,14 +147,14 @@ impl Process {
             })?;
             match ipc::decode(&frame)? {
                 Event::ShowActivity(activity) => observer.show_activity(&activity),
-                Event::Keep(records) => observer.keep(&records),
+                Event::Update(records) => observer.update(&records),
                 Event::Save(records) => observer.save(&records),
-                Event::AreAsBefore(records) => {
+                Event::MatchBaseline(records) => {
                     ipc::send(connection, &observer.match_baseline(&records))?;
                     continue;
                 }
-                Event::IsNews(target, signature) => {
-                    ipc::send(connection, &observer.is_news(target, &signature))?;
+                Event::WantsReport(target, signature) => {
+                    ipc::send(connection, &observer.wants_report(target, &signature))?;
                     continue;
                 }
                 Event::Done(records) => return Ok(Ok(records)),
@@ -164,6 +172,7 @@ impl Process {
         }
     }
 
+    /// Works out what an error on a connection says about the process.
     fn explain(&self, error: io::Error) -> Failure {
         match error.kind() {
             ErrorKind::TimedOut => {
@@ -187,15 +196,15 @@ impl Process {
     }
 
     fn cause_of_death(&self) -> Failure {
-        let patience = if interrupt::is_asked() {
+        let time_allowed = if interrupt::is_asked() {
             Duration::ZERO
         } else {
             TIME_TO_DIE
         };
-        let status = self.end(patience);
+        let status = self.end(time_allowed);
         let mut log = Vec::new();
         // Reading ends with an error once the log is empty.
-        let _ = (&self.log).read_to_end(&mut log);
+        let _ = (&self.stderr).read_to_end(&mut log);
         let log = String::from_utf8_lossy(&log);
         match status {
             _ if interrupt::is_asked() => Failure::Interrupted,
@@ -224,13 +233,14 @@ impl Process {
         }
     }
 
-    /// Waits for the process, and then kills it and any front end that it has started. `None` if it had not ended.
-    fn end(&self, patience: Duration) -> Option<ExitStatus> {
+    /// Waits for the process, and then kills it and any front end that it has started. Returns its
+    /// exit status if it ended by itself.
+    fn end(&self, time_allowed: Duration) -> Option<ExitStatus> {
         let mut child = self.child.lock();
         if self.has_ended() {
             return None;
         }
-        let status = child.wait_timeout(patience).ok().flatten();
+        let status = child.wait_timeout(time_allowed).ok().flatten();
         // Errors are ignored, since the process and its group may have ended already.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.kill();

@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::retry_on_intr;
@@ -20,48 +20,55 @@ use crate::internal_error::InternalError;
 use crate::signature::Signature;
 use crate::suite::{Plan, ResultRecord};
 
+/// The first message to an executor.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub plan: Plan,
-    /// zediff's own, for starting workers.
+    /// The path of zediff's own executable, for starting workers.
     pub executable: OsString,
     /// The run's scratch folder, or why it has none.
     pub scratch: Result<OsString, Shortage>,
 }
 
-/// All but the last two stand for a method of [`Observer`](crate::suite::Observer), and get its result as an answer.
+/// What the executor says about a task. `Done` and `Failed` end the task. The others each stand for
+/// a method of [`Observer`](crate::suite::Observer), and get its result as an answer.
 #[derive(Serialize, Deserialize)]
 pub enum Event {
     ShowActivity(String),
-    AreAsBefore(Vec<ResultRecord>),
-    Keep(Vec<ResultRecord>),
+    MatchBaseline(Vec<ResultRecord>),
+    Update(Vec<ResultRecord>),
     Save(Vec<ResultRecord>),
-    IsNews(usize, Signature),
+    WantsReport(usize, Signature),
     Done(Vec<ResultRecord>),
     Failed(InternalError),
 }
 
+/// What the command says to the executor as a whole.
 pub enum Control {
     /// Serve this connection too.
     Connect(UnixStream),
+    /// Write the log of `ZEDIFF_LOG` to this file.
+    LogTo(OwnedFd),
     /// A signal has come.
     Interrupt,
     Quit,
 }
 
 const CONNECT: u8 = b'c';
+const LOG_TO: u8 = b'l';
 const INTERRUPT: u8 = b'i';
 const QUIT: u8 = b'q';
-const ROOM_FOR_A_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
+const ROOM_FOR_A_DESCRIPTOR: usize = rustix::cmsg_space!(ScmRights(1));
 
 impl Control {
     pub fn send(&self, socket: &UnixStream) -> io::Result<()> {
         let (byte, attached) = match self {
             Self::Connect(connection) => (CONNECT, vec![connection.as_fd()]),
+            Self::LogTo(file) => (LOG_TO, vec![file.as_fd()]),
             Self::Interrupt => (INTERRUPT, Vec::new()),
             Self::Quit => (QUIT, Vec::new()),
         };
-        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_SOCKET];
+        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_DESCRIPTOR];
         let mut attachments = SendAncillaryBuffer::new(&mut room);
         if !attached.is_empty() {
             attachments.push(SendAncillaryMessage::ScmRights(&attached));
@@ -77,10 +84,10 @@ impl Control {
         Ok(())
     }
 
-    /// `None` once the other process has gone.
+    /// Returns `None` once the other process has gone.
     pub fn receive(socket: &UnixStream) -> Option<Self> {
         let mut byte = [0];
-        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_SOCKET];
+        let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_DESCRIPTOR];
         let mut attachments = RecvAncillaryBuffer::new(&mut room);
         let flags = net::RecvFlags::CMSG_CLOEXEC;
         retry_on_intr(|| {
@@ -96,8 +103,11 @@ impl Control {
             ([CONNECT], Some(RecvAncillaryMessage::ScmRights(mut sockets))) => {
                 Some(Self::Connect(sockets.next()?.into()))
             }
-            // The connection was dropped on its way, since this process has too many open files.
-            ([CONNECT] | [QUIT], _) => Some(Self::Quit),
+            ([LOG_TO], Some(RecvAncillaryMessage::ScmRights(mut files))) => {
+                Some(Self::LogTo(files.next()?))
+            }
+            // The descriptor was dropped on its way, since this process has too many open files.
+            ([CONNECT | LOG_TO | QUIT], _) => Some(Self::Quit),
             ([INTERRUPT], _) => Some(Self::Interrupt),
             _ => None,
         }

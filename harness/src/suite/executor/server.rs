@@ -17,12 +17,13 @@ use crate::device::Workers;
 use crate::signature::Signature;
 use crate::suite::runner::Runner;
 use crate::suite::{Observer, ResultRecord, Task};
-use crate::{internal_error, interrupt, ipc, threads};
+use crate::{internal_error, interrupt, ipc, logging, threads};
 
 /// How long the threads get to stop their work, once nobody waits for it.
 const TIME_TO_QUIT: Duration = Duration::from_secs(1);
 
-/// The whole of `zediff executor`. Its standard output is the control socket, since a case may be on its input.
+/// Runs `zediff executor`. The control socket is its standard output, because a case may be on its
+/// standard input.
 pub fn executor_main() -> ExitCode {
     let socket = io::stdout()
         .as_fd()
@@ -55,11 +56,13 @@ fn serve(control: &UnixStream) -> io::Result<()> {
     let workers = Workers::new(executable.into(), scratch.clone(), plan.settings.timeout);
     let runner = Arc::new(Runner::new(plan, workers));
 
+    // Each thread holds a sender, so the channel closes when the last of them has ended.
     let (at_work, all_ended) = mpsc::channel::<()>();
     let is_orphan = loop {
         match Control::receive(control) {
             Some(Control::Connect(connection)) => {
-                let (runner, at_work) = (Arc::clone(&runner), at_work.clone());
+                let runner = Arc::clone(&runner);
+                let at_work = at_work.clone();
                 let work = move || {
                     Client(connection).serve(&runner);
                     drop(runner);
@@ -69,6 +72,11 @@ fn serve(control: &UnixStream) -> io::Result<()> {
                 thread.map_err(|error| {
                     io::Error::other(format!("failed to spawn thread: {error}"))
                 })?;
+            }
+            Some(Control::LogTo(destination)) => {
+                if let Ok(Some(filter)) = logging::filter() {
+                    logging::start(filter, destination);
+                }
             }
             Some(Control::Interrupt) => interrupt::ask(),
             Some(Control::Quit) => break false,
@@ -91,20 +99,23 @@ fn serve(control: &UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-/// One thread of the command.
+/// The connection to one thread of the command.
 struct Client(UnixStream);
 
 impl Client {
     fn serve(&self, runner: &Runner) {
         while let Ok(task) = ipc::receive_value::<Task>(&self.0) {
-            let ending = internal_error::catch(|| runner.examine(&task, self));
-            if ipc::send(&self.0, &ending.map_or_else(Event::Failed, Event::Done)).is_err() {
+            let ending = match internal_error::catch(|| runner.run_task(&task, self)) {
+                Ok(records) => Event::Done(records),
+                Err(error) => Event::Failed(error),
+            };
+            if ipc::send(&self.0, &ending).is_err() {
                 return;
             }
         }
     }
 
-    /// `None` if the command has gone.
+    /// Sends an event and returns the answer, or `None` if the command has gone.
     fn ask<T: DeserializeOwned>(&self, event: &Event) -> Option<T> {
         ipc::send(&self.0, event).ok()?;
         ipc::receive_value(&self.0).ok()
@@ -117,12 +128,12 @@ impl Observer for Client {
     }
 
     fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
-        self.ask(&Event::AreAsBefore(records.to_vec()))
+        self.ask(&Event::MatchBaseline(records.to_vec()))
             .unwrap_or_default()
     }
 
-    fn keep(&self, records: &[ResultRecord]) {
-        self.ask::<()>(&Event::Keep(records.to_vec()));
+    fn update(&self, records: &[ResultRecord]) {
+        self.ask::<()>(&Event::Update(records.to_vec()));
     }
 
     fn save(&self, records: &[ResultRecord]) {
@@ -130,8 +141,8 @@ impl Observer for Client {
     }
 
     /// If the command has been killed, its summary names this finding's report, which must then stay.
-    fn is_news(&self, target: usize, signature: &Signature) -> bool {
-        self.ask(&Event::IsNews(target, signature.clone()))
+    fn wants_report(&self, target: usize, signature: &Signature) -> bool {
+        self.ask(&Event::WantsReport(target, signature.clone()))
             .unwrap_or(true)
     }
 }
