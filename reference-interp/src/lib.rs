@@ -28,6 +28,7 @@ mod race;
 mod run;
 mod signature;
 mod spirv;
+mod uncertainty;
 
 pub use error::{Invalid, ReadError, ReadErrorKind, Violation};
 pub use launch::{Address, Argument, Buffer, Launch, WorkItem};

@@ -1,18 +1,19 @@
-//! What a run gives.
+//! The results of runs: an [`Outcome`] or a [`Diagnosis`] from the exact run, and the [`Allowed`]
+//! contents of the buffers from the interval run.
 
 use std::fmt;
-use std::ops::Range;
 
-use crate::integer::all_ones;
+use crate::integer::{all_ones, read_le};
 use crate::launch::{Launch, WorkItem};
-use crate::machine::{Cause, Note, Shadow, read};
 use crate::spirv::Site;
+pub use crate::uncertainty::Openness;
+use crate::uncertainty::{Cause, Shadow};
 
 /// The result of a run without undefined behaviour. Buffers are numbered as they were given.
 #[derive(Default)]
 pub struct Outcome {
     pub(crate) buffers: Vec<Output>,
-    /// The last one.
+    /// The launch of the last call.
     pub(crate) launch: Option<Launch>,
     pub(crate) steps: u64,
     pub(crate) warnings: Vec<String>,
@@ -21,13 +22,18 @@ pub struct Outcome {
     pub(crate) observations: Vec<Observation>,
 }
 
-/// An instruction's index in its module, and the bits of its result's scalars unless one is undefined.
+/// An instruction's index in its module, and the bits of its result's scalars unless one is
+/// undefined.
 pub(crate) type Observation = (usize, Option<Vec<u64>>);
 
+/// One buffer after the exact run.
 #[derive(Default)]
 pub(crate) struct Output {
+    /// The final contents, or `None` if nothing was written.
     pub bytes: Option<Vec<u8>>,
+    /// The bytes that are still uncertain, all of which are padding.
     pub shadow: Shadow,
+    /// For each byte, 1 more than the number of the work-item that last wrote it, or 0.
     pub writers: Vec<u32>,
 }
 
@@ -37,30 +43,28 @@ impl Outcome {
         self.buffers.get(buffer)?.bytes.as_deref()
     }
 
-    /// Whether the byte is padding, or the fourth lane of a 3-vector, in which a device may leave anything.
+    /// Whether the byte is padding, or the fourth lane of a 3-vector, in which a device may leave
+    /// anything.
     pub fn is_padding(&self, buffer: usize, offset: usize) -> bool {
         self.buffers
             .get(buffer)
-            .is_some_and(|output| output.shadow.note(offset).is_some())
+            .is_some_and(|output| output.shadow.state(offset).is_some())
     }
 
-    /// Which work-item of the last call last wrote the byte. Needs [`Options::record_writers`](crate::Options).
+    /// Which work-item of the last call last wrote the byte. This needs
+    /// [`Options::record_writers`](crate::Options).
     pub fn writer(&self, buffer: usize, offset: usize) -> Option<WorkItem> {
-        let number = self
-            .buffers
-            .get(buffer)?
-            .writers
-            .get(offset)?
-            .checked_sub(1)?;
-        Some(self.launch?.item(number.into()))
+        let writer = self.buffers.get(buffer)?.writers.get(offset)?;
+        let item = writer.checked_sub(1)?;
+        Some(self.launch?.item(item.into()))
     }
 
-    /// The instructions that were executed, summed over all work-items.
+    /// The number of instructions that were executed, summed over all work-items.
     pub fn steps(&self) -> u64 {
         self.steps
     }
 
-    /// What the run did that is defined, but doubtful.
+    /// Warnings about behaviour that is defined, but is likely to be a mistake.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -70,7 +74,8 @@ impl Outcome {
         &self.printed
     }
 
-    /// The instructions of the work-item that [`Options::trace`](crate::Options) names, with their values.
+    /// The instructions of the work-item that [`Options::trace`](crate::Options) names, with their
+    /// values.
     pub fn trace(&self) -> &[String] {
         &self.trace
     }
@@ -100,11 +105,12 @@ pub struct Diagnosis {
     pub(crate) trace: Vec<String>,
 }
 
-/// Whose fault a [`Diagnosis`] is.
+/// The kind of problem that a [`Diagnosis`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DiagnosisKind {
-    /// On these inputs the kernel has undefined behaviour, or an undefined value reaches an output.
+    /// On these inputs the kernel has undefined behaviour, or an undefined value reaches an
+    /// output.
     Undefined,
     /// The reference lacks something that the kernel needs, or one of its limits was reached.
     Unsupported,
@@ -137,12 +143,12 @@ impl Diagnosis {
         Self::new(DiagnosisKind::InvalidCall, message)
     }
 
-    /// Whose fault it is.
+    /// The kind of problem.
     pub fn kind(&self) -> DiagnosisKind {
         self.kind
     }
 
-    /// As [`Outcome::trace`], up to the fault.
+    /// As [`Outcome::trace`], up to the instruction at which the run stopped.
     pub fn trace(&self) -> &[String] {
         &self.trace
     }
@@ -153,104 +159,68 @@ pub struct Allowed {
     pub(crate) buffers: Vec<AllowedBuffer>,
 }
 
+/// One buffer after the interval run.
 pub(crate) struct AllowedBuffer {
     pub bytes: Vec<u8>,
     pub shadow: Shadow,
-    /// A store went to an open place in it.
-    pub opened: Option<Openness>,
+    /// Set if a store through an open pointer may have overwritten any of the bytes.
+    pub clobbered: Option<Openness>,
 }
 
 /// What the specification says of one element of a device's output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Judgement {
-    /// A conforming device may give it.
+    /// A conforming device may give this value.
     Allowed,
     /// The specification does not settle the element.
     Open(Openness),
-    /// No conforming device gives it.
+    /// No conforming device gives this value.
     Wrong {
-        /// For a float that may lie in a range, its ends.
+        /// The ends of the allowed range, for a float that may lie in one.
         range: Option<(f64, f64)>,
     },
 }
 
-/// What an open value depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Openness {
-    /// The bits of an address.
-    Address,
-    /// The sign and payload of a NaN.
-    NanBits,
-    /// The order in which work-items reach an atomic.
-    AtomicOrder,
-    /// A conversion, comparison or bitcast of a float that may have several values.
-    UndecidedFloat,
-}
-
-impl fmt::Display for Openness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Address => "the bits of an address",
-            Self::NanBits => "the bits of a NaN",
-            Self::AtomicOrder => "the order of atomics",
-            Self::UndecidedFloat => "a float that the specification lets a device round otherwise",
-        })
-    }
-}
-
 impl Allowed {
-    /// Judges the little-endian element `actual`, of at most 8 bytes, that a device has left at `offset` in a buffer.
-    /// An element that the buffer does not have is wrong.
+    /// Checks the little-endian element `actual`, of at most 8 bytes, that a device has left at
+    /// `offset` in a buffer. An element that the buffer does not have is wrong.
     pub fn judge(&self, buffer: usize, offset: usize, actual: &[u8]) -> Judgement {
-        let (size, wrong) = (actual.len(), Judgement::Wrong { range: None });
-        let fits = |buffer: &&AllowedBuffer| {
-            (1..=8).contains(&size) && offset.saturating_add(size) <= buffer.bytes.len()
+        const WRONG: Judgement = Judgement::Wrong { range: None };
+
+        let size = actual.len();
+        let Some(buffer) = self.buffers.get(buffer) else {
+            return WRONG;
         };
-        let Some(buffer) = self.buffers.get(buffer).filter(fits) else {
-            return wrong;
+        if !(1..=8).contains(&size) || offset.saturating_add(size) > buffer.bytes.len() {
+            return WRONG;
+        }
+
+        let expected = read_le(&buffer.bytes, offset, size);
+        let actual = read_le(actual, 0, size);
+        let uncertainty = buffer.shadow.read(offset, size, Site::default(), 0);
+        let is_expected = match uncertainty.cause {
+            _ if uncertainty.is_none() => expected == actual,
+            Cause::Float(format, interval) => interval.contains(format.decode(actual)),
+            _ => false,
         };
-        let (expected, actual) = (read(&buffer.bytes, offset, size), read(actual, 0, size));
-        let doubt = buffer.shadow.read(offset, size, Site::default(), 0);
-        match doubt.cause {
-            _ if doubt.is_none() && expected == actual => Judgement::Allowed,
-            Cause::Float(format, interval) if interval.contains(format.decode(actual)) => {
-                Judgement::Allowed
-            }
-            _ if buffer.opened.is_some() => buffer.opened.map_or(wrong, Judgement::Open),
-            _ if doubt.is_none() => wrong,
+        if is_expected {
+            return Judgement::Allowed;
+        }
+        if let Some(openness) = buffer.clobbered {
+            return Judgement::Open(openness);
+        }
+
+        let certain_bits = !uncertainty.bits & all_ones(8 * size as u32);
+        let certain_bits_agree = (expected ^ actual) & certain_bits == 0;
+        match uncertainty.cause {
+            _ if uncertainty.is_none() => WRONG,
             Cause::Float(_, interval) => Judgement::Wrong {
                 range: interval.is_wide().then_some((interval.low, interval.high)),
             },
-            Cause::Padding(_) | Cause::Undefined(_)
-                if (expected ^ actual) & !doubt.bits & all_ones(8 * size as u32) == 0 =>
-            {
-                Judgement::Allowed
-            }
-            Cause::Padding(_) | Cause::Undefined(_) => wrong,
-            _ => Judgement::Open(doubt.openness()),
+            Cause::Padding(_) | Cause::Undefined(_) if certain_bits_agree => Judgement::Allowed,
+            Cause::Padding(_) | Cause::Undefined(_) => WRONG,
+            _ => Judgement::Open(uncertainty.openness()),
         }
-    }
-}
-
-impl Output {
-    /// The first byte that is undefined and no padding. `strides` are a start, an element's size and its padding.
-    pub fn first_undefined(&self, strides: &[(usize, usize, &[Range<usize>])]) -> Option<usize> {
-        let is_padding = |offset: usize| {
-            let within = |&(start, size, gaps): &(usize, usize, &[Range<usize>])| {
-                let position = (offset as i64 - start as i64).checked_rem_euclid(size as i64);
-                position.is_some_and(|position| {
-                    gaps.iter().any(|gap| gap.contains(&(position as usize)))
-                })
-            };
-            strides.iter().any(within)
-        };
-        (0..self.shadow.bits.len()).find(|&offset| {
-            self.shadow
-                .note(offset)
-                .is_some_and(|note| note != Note::Padding)
-                && !is_padding(offset)
-        })
     }
 }

@@ -1,240 +1,289 @@
-//! OpenCL's printf: C's, with vectors.
-
-use std::fmt::Write;
+//! Formats the output of OpenCL's printf, which is C's with the addition of vectors.
 
 use crate::integer::{all_ones, signed};
 use crate::program::Scalar;
 
 /// The largest width or precision that is honoured.
 const MAX_FIELD: usize = 1000;
+const DEFAULT_FLOAT_PRECISION: usize = 6;
 
+/// One argument.
 pub(crate) enum Value {
+    /// The bits and the type of each component of a vector, or of a lone scalar.
     Numbers(Vec<(u64, Scalar)>),
     Text(String),
 }
 
+struct FormatString<'a> {
+    conversions: Vec<Conversion<'a>>,
+    /// The text after the last conversion.
+    tail: &'a str,
+}
+
+/// A conversion specification: `%[flags][width][.precision][vN][length]specifier`.
 struct Conversion<'a> {
+    /// The literal text between the previous conversion and this one.
+    text_before: &'a str,
     flags: &'a str,
     width: usize,
     precision: Option<usize>,
-    lanes: usize,
+    /// The number of components, which is 1 for a scalar.
+    components: usize,
     length: &'a str,
-    /// `None` where the format ends too soon.
-    letter: Option<char>,
+    /// `None` where the format string ends too soon.
+    specifier: Option<char>,
 }
 
-/// Each conversion with the text before it, and the text after the last.
-fn parse(mut format: &str) -> (Vec<(&str, Conversion<'_>)>, &str) {
-    fn take<'a>(text: &mut &'a str, set: &str) -> &'a str {
-        let (taken, rest) =
-            text.split_at(text.len() - text.trim_start_matches(|c| set.contains(c)).len());
-        *text = rest;
-        taken
+/// Whether the `0` flag applies to a field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ZeroPadding {
+    Allowed,
+    Ignored,
+}
+
+/// Removes the longest prefix whose characters are all in `set`, and returns it.
+fn take_any_of<'a>(text: &mut &'a str, set: &str) -> &'a str {
+    let rest = text.trim_start_matches(|character| set.contains(character));
+    let taken = &text[..text.len() - rest.len()];
+    *text = rest;
+    taken
+}
+
+fn take_number(text: &mut &str) -> usize {
+    let digits = take_any_of(text, "0123456789");
+    digits.parse().unwrap_or(0).min(MAX_FIELD)
+}
+
+/// Removes a number that `marker` introduces, if there is one.
+fn take_number_after(text: &mut &str, marker: &str) -> Option<usize> {
+    if take_any_of(text, marker).is_empty() {
+        return None;
     }
-    let number = |text: &mut &str| {
-        take(text, "0123456789")
-            .parse()
-            .map_or(0, |number: usize| number.min(MAX_FIELD))
-    };
+    Some(take_number(text))
+}
+
+fn parse(mut format: &str) -> FormatString<'_> {
     let mut conversions = Vec::new();
-    while let Some((before, mut rest)) = format.split_once('%') {
-        let (flags, width) = (take(&mut rest, "-+ #0"), number(&mut rest));
-        let precision = (!take(&mut rest, ".").is_empty()).then(|| number(&mut rest));
-        let lanes = if take(&mut rest, "v").is_empty() {
-            1
-        } else {
-            number(&mut rest)
-        };
-        let length = take(&mut rest, "hlzjt");
-        let mut after = rest.chars();
-        conversions.push((
-            before,
-            Conversion {
-                flags,
-                width,
-                precision,
-                lanes,
-                length,
-                letter: after.next(),
-            },
-        ));
-        format = after.as_str();
+    while let Some((text_before, mut rest)) = format.split_once('%') {
+        let flags = take_any_of(&mut rest, "-+ #0");
+        let width = take_number(&mut rest);
+        let precision = take_number_after(&mut rest, ".");
+        let components = take_number_after(&mut rest, "v").unwrap_or(1);
+        let length = take_any_of(&mut rest, "hlzjt");
+        let mut characters = rest.chars();
+        let specifier = characters.next();
+
+        conversions.push(Conversion {
+            text_before,
+            flags,
+            width,
+            precision,
+            components,
+            length,
+            specifier,
+        });
+        format = characters.as_str();
     }
-    (conversions, format)
+    FormatString {
+        conversions,
+        tail: format,
+    }
 }
 
-/// For each argument, whether it is printed as a string.
-pub(crate) fn strings(format: &str) -> Vec<bool> {
-    parse(format)
-        .0
+/// For each argument that a format string takes, whether it is printed as a string.
+pub(crate) fn string_arguments(format: &str) -> Vec<bool> {
+    let conversions = parse(format).conversions;
+    conversions
         .iter()
-        .filter(|(_, conversion)| conversion.letter != Some('%'))
-        .map(|(_, conversion)| conversion.letter == Some('s'))
+        .filter(|conversion| conversion.specifier != Some('%'))
+        .map(|conversion| conversion.specifier == Some('s'))
         .collect()
 }
 
-/// Fails where the arguments are too few or of the wrong kind.
+/// Gives the text that printf prints. Fails where the arguments are too few or of the wrong kind.
 pub(crate) fn format(format: &str, values: &[Value]) -> Result<String, String> {
-    let (conversions, tail) = parse(format);
-    let (mut text, mut values) = (String::new(), (1..).zip(values));
-    for (before, conversion) in conversions {
-        text += before;
-        let letter = conversion
-            .letter
+    let format = parse(format);
+    let mut text = String::new();
+    let mut numbered_values = (1..).zip(values);
+    for conversion in format.conversions {
+        text += conversion.text_before;
+        let specifier = conversion
+            .specifier
             .ok_or("the format ends within a conversion")?;
-        if letter == '%' {
+        if specifier == '%' {
             text.push('%');
             continue;
         }
-        let (number, value) = values
-            .next()
-            .ok_or_else(|| format!("there is no argument for `%{letter}`"))?;
-        let fields = match value {
-            Value::Text(string) => Some(vec![
-                conversion.pad(
-                    "",
-                    &string
-                        .chars()
-                        .take(conversion.precision.unwrap_or(usize::MAX))
-                        .collect::<String>(),
-                    false,
-                ),
-            ]),
-            Value::Numbers(lanes) if lanes.len() == conversion.lanes => lanes
-                .iter()
-                .map(|&(bits, scalar)| conversion.show(letter, bits, scalar))
-                .collect(),
-            Value::Numbers(_) => None,
+
+        let Some((number, value)) = numbered_values.next() else {
+            return Err(format!("there is no argument for `%{specifier}`"));
         };
-        text += &fields
-            .ok_or_else(|| format!("argument {number} is not what `%{letter}` takes"))?
-            .join(",");
+        let Some(field) = conversion.format_value(specifier, value) else {
+            return Err(format!(
+                "argument {number} is not what `%{specifier}` takes"
+            ));
+        };
+        text += &field;
     }
-    Ok(text + tail)
+    Ok(text + format.tail)
 }
 
 impl Conversion<'_> {
-    fn show(&self, letter: char, bits: u64, scalar: Scalar) -> Option<String> {
-        let sign = |negative| {
-            if negative {
-                "-"
-            } else {
-                ["+", " "]
-                    .into_iter()
-                    .find(|&sign| self.flags.contains(sign))
-                    .unwrap_or("")
+    /// Gives `None` if the value is not what the conversion takes.
+    fn format_value(&self, specifier: char, value: &Value) -> Option<String> {
+        match value {
+            Value::Text(string) => {
+                let limit = self.precision.unwrap_or(usize::MAX);
+                let shown: String = string.chars().take(limit).collect();
+                Some(self.pad("", &shown, ZeroPadding::Ignored))
             }
-        };
-        let field = match (letter.to_ascii_lowercase(), scalar) {
+            Value::Numbers(components) if components.len() == self.components => {
+                let mut fields = Vec::new();
+                for &(bits, scalar) in components {
+                    fields.push(self.format_scalar(specifier, bits, scalar)?);
+                }
+                Some(fields.join(","))
+            }
+            Value::Numbers(_) => None,
+        }
+    }
+
+    fn format_scalar(&self, specifier: char, bits: u64, scalar: Scalar) -> Option<String> {
+        let lowercase = specifier.to_ascii_lowercase();
+        let mut field = match (lowercase, scalar) {
             ('c', Scalar::Int(_)) => {
-                return Some(self.pad("", &char::from(bits as u8).to_string(), false));
+                let character = char::from(bits as u8).to_string();
+                return Some(self.pad("", &character, ZeroPadding::Ignored));
             }
-            ('p', Scalar::Pointer(_)) => self.pad("0x", &format!("{bits:x}"), true),
-            (letter @ ('d' | 'i' | 'u' | 'o' | 'x'), Scalar::Int(width)) => {
-                let width = width.min(if self.length == "hh" {
-                    8
-                } else if self.length == "h" {
-                    16
-                } else {
-                    64
-                });
-                let (value, marked) = (
-                    bits & all_ones(width),
-                    self.flags.contains('#') && bits != 0,
-                );
-                let (prefix, digits) = match letter {
-                    'u' => ("", value.to_string()),
-                    'o' => (if marked { "0" } else { "" }, format!("{value:o}")),
-                    'x' => (if marked { "0x" } else { "" }, format!("{value:x}")),
-                    _ => (
-                        sign(signed(value, width) < 0),
-                        signed(value, width).unsigned_abs().to_string(),
-                    ),
-                };
-                self.pad(
-                    prefix,
-                    &format!("{digits:0>0$}", self.precision.unwrap_or(0)),
-                    self.precision.is_none(),
-                )
+            ('p', Scalar::Pointer(_)) => self.pad("0x", &format!("{bits:x}"), ZeroPadding::Allowed),
+            ('d' | 'i' | 'u' | 'o' | 'x', Scalar::Int(width)) => {
+                self.format_integer(lowercase, bits, width)
             }
-            (letter @ ('f' | 'e' | 'g' | 'a'), Scalar::Float(format)) => {
-                let value = format.decode(bits);
-                self.pad(
-                    sign(value.is_sign_negative()),
-                    &self.float(letter, value.abs()),
-                    value.is_finite(),
-                )
+            ('f' | 'e' | 'g' | 'a', Scalar::Float(format)) => {
+                self.format_float(lowercase, format.decode(bits))
             }
             _ => return None,
         };
-        Some(if letter.is_ascii_uppercase() {
-            field.to_ascii_uppercase()
-        } else {
-            field
-        })
+        if specifier.is_ascii_uppercase() {
+            field.make_ascii_uppercase();
+        }
+        Some(field)
     }
 
-    fn float(&self, letter: char, value: f64) -> String {
-        let precision = self.precision.unwrap_or(6);
-        let scientific = |precision: usize| {
-            let text = format!("{value:.precision$e}");
-            let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-            (digits.to_owned(), exponent.parse::<i32>().unwrap_or(0))
+    fn format_integer(&self, specifier: char, bits: u64, width: u32) -> String {
+        let width = match self.length {
+            "hh" => width.min(8),
+            "h" => width.min(16),
+            _ => width.min(64),
         };
-        let trimmed = |digits: String| match digits.contains('.') && !self.flags.contains('#') {
-            true => digits
-                .trim_end_matches('0')
-                .trim_end_matches('.')
-                .to_owned(),
-            false => digits,
-        };
-        match letter {
-            _ if !value.is_finite() => value.to_string().to_ascii_lowercase(),
-            'f' => format!("{value:.precision$}"),
-            'e' => format!(
-                "{}e{:+03}",
-                scientific(precision).0,
-                scientific(precision).1
-            ),
-            'g' => match scientific(precision.max(1) - 1) {
-                (_, exponent) if (-4..precision.max(1) as i32).contains(&exponent) => {
-                    trimmed(format!(
-                        "{value:.0$}",
-                        (precision.max(1) as i32 - 1 - exponent) as usize
-                    ))
-                }
-                (digits, exponent) => format!("{}e{exponent:+03}", trimmed(digits)),
-            },
+        let value = bits & all_ones(width);
+        let shows_radix = self.flags.contains('#') && bits != 0;
+        let radix = |prefix| if shows_radix { prefix } else { "" };
+        let (prefix, digits) = match specifier {
+            'u' => ("", value.to_string()),
+            'o' => (radix("0"), format!("{value:o}")),
+            'x' => (radix("0x"), format!("{value:x}")),
             _ => {
-                let (exponent, fraction) = (
-                    (value.to_bits() >> 52) as i32,
-                    value.to_bits() & all_ones(52),
-                );
-                let mut text = trimmed(format!("0x{}.{fraction:013x}", exponent.min(1)));
-                let _ = write!(
-                    text,
-                    "p{:+}",
-                    if value == 0.0 {
-                        0
-                    } else {
-                        exponent.max(1) - 1023
-                    }
-                );
-                text
+                let value = signed(value, width);
+                (self.sign(value < 0), value.unsigned_abs().to_string())
             }
+        };
+
+        match self.precision {
+            Some(precision) => {
+                let digits = format!("{digits:0>precision$}");
+                self.pad(prefix, &digits, ZeroPadding::Ignored)
+            }
+            None => self.pad(prefix, &digits, ZeroPadding::Allowed),
         }
     }
 
-    fn pad(&self, prefix: &str, body: &str, takes_zeros: bool) -> String {
-        let room = self
-            .width
-            .saturating_sub(prefix.len() + body.chars().count());
-        if self.flags.contains('-') {
-            format!("{prefix}{body}{}", " ".repeat(room))
-        } else if self.flags.contains('0') && takes_zeros {
-            format!("{prefix}{}{body}", "0".repeat(room))
+    fn format_float(&self, specifier: char, value: f64) -> String {
+        let sign = self.sign(value.is_sign_negative());
+        let magnitude = value.abs();
+        if !magnitude.is_finite() {
+            let name = magnitude.to_string().to_ascii_lowercase();
+            return self.pad(sign, &name, ZeroPadding::Ignored);
+        }
+
+        let precision = self.precision.unwrap_or(DEFAULT_FLOAT_PRECISION);
+        let digits = match specifier {
+            'f' => format!("{magnitude:.precision$}"),
+            'e' => {
+                let (digits, exponent) = scientific(magnitude, precision);
+                format!("{digits}e{exponent:+03}")
+            }
+            'g' => self.format_general(magnitude, precision.max(1)),
+            _ => self.format_hexadecimal(magnitude),
+        };
+        self.pad(sign, &digits, ZeroPadding::Allowed)
+    }
+
+    /// The `%g` conversion, which is fixed or scientific by the size of the exponent.
+    fn format_general(&self, magnitude: f64, significant_digits: usize) -> String {
+        let (digits, exponent) = scientific(magnitude, significant_digits - 1);
+        if (-4..significant_digits as i32).contains(&exponent) {
+            let precision = (significant_digits as i32 - 1 - exponent) as usize;
+            self.trim_zeros(format!("{magnitude:.precision$}"))
         } else {
-            format!("{}{prefix}{body}", " ".repeat(room))
+            format!("{}e{exponent:+03}", self.trim_zeros(digits))
         }
     }
+
+    /// The `%a` conversion.
+    fn format_hexadecimal(&self, magnitude: f64) -> String {
+        const FRACTION_BITS: u32 = 52;
+        const EXPONENT_BIAS: i32 = 1023;
+
+        let biased_exponent = (magnitude.to_bits() >> FRACTION_BITS) as i32;
+        let fraction = magnitude.to_bits() & all_ones(FRACTION_BITS);
+        let leading_digit = biased_exponent.min(1);
+        let exponent = if magnitude == 0.0 {
+            0
+        } else {
+            biased_exponent.max(1) - EXPONENT_BIAS
+        };
+        let digits = self.trim_zeros(format!("0x{leading_digit}.{fraction:013x}"));
+        format!("{digits}p{exponent:+}")
+    }
+
+    /// Removes the zeros at the end of a fraction, unless the `#` flag keeps them.
+    fn trim_zeros(&self, digits: String) -> String {
+        if !digits.contains('.') || self.flags.contains('#') {
+            return digits;
+        }
+        digits.trim_end_matches('0').trim_end_matches('.').into()
+    }
+
+    fn sign(&self, is_negative: bool) -> &'static str {
+        if is_negative {
+            "-"
+        } else if self.flags.contains('+') {
+            "+"
+        } else if self.flags.contains(' ') {
+            " "
+        } else {
+            ""
+        }
+    }
+
+    /// Pads a field to the conversion's width. Zeros go between the prefix and the body.
+    fn pad(&self, prefix: &str, body: &str, zeros: ZeroPadding) -> String {
+        let length = prefix.len() + body.chars().count();
+        let missing = self.width.saturating_sub(length);
+        if self.flags.contains('-') {
+            format!("{prefix}{body}{}", " ".repeat(missing))
+        } else if self.flags.contains('0') && zeros == ZeroPadding::Allowed {
+            format!("{prefix}{}{body}", "0".repeat(missing))
+        } else {
+            format!("{}{prefix}{body}", " ".repeat(missing))
+        }
+    }
+}
+
+/// The digits and the decimal exponent of a number in scientific notation.
+fn scientific(value: f64, precision: usize) -> (String, i32) {
+    let text = format!("{value:.precision$e}");
+    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    (digits.to_owned(), exponent.parse().unwrap_or(0))
 }

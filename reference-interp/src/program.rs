@@ -1,12 +1,14 @@
 //! The register program to which a kernel is lowered.
 //!
-//! Every value is cut into scalars, and every scalar lives in a [`Slot`]: a row with one zero-extended `u64` for each
-//! lane (work-item) of a batch. Slots are assigned once, so a pure step may compute lanes that are not active without
-//! harm. Only three things must respect the mask: memory, the copies on an [`Edge`], and [`Op::SaveLiveOut`].
+//! Every value is cut into scalars, and every scalar lives in a [`Slot`]: a row with one
+//! zero-extended `u64` for each lane (work-item) of a batch. Slots are assigned once, so a pure
+//! step may compute lanes that are not active without harm. Only three things must respect the
+//! mask: memory, the copies on an [`Edge`], and [`Op::SaveLiveOut`].
 //!
-//! Blocks stand in an order in which every edge leads forward, but for one from each loop's latch, which follows the
-//! whole loop. Always running the earliest block that has lanes waiting therefore reunites lanes as soon as possible, and
-//! keeps them in the same iteration; a barrier is then merely a check that no lane of the group is elsewhere.
+//! Blocks stand in an order in which every edge leads forward, except the back edge from each
+//! loop's latch, and the latch follows the whole loop. Always running the earliest block that has
+//! lanes waiting therefore reunites lanes as soon as possible, and keeps them in the same
+//! iteration. A barrier is then merely a check that no lane of the group is elsewhere.
 
 use std::ops::Range;
 
@@ -17,6 +19,7 @@ use crate::integer::IntOp;
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
 
+/// A virtual register, which holds one scalar for each lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Slot(pub u32);
 
@@ -28,8 +31,9 @@ pub(crate) struct FunctionId(pub usize);
 
 #[derive(Debug, Default)]
 pub(crate) struct Program {
-    /// The first fetches the arguments and calls the entry point.
+    /// The first function fetches the arguments and calls the entry point.
     pub functions: Vec<Function>,
+    /// The number of slots.
     pub slots: u32,
     pub constants: Vec<(Slot, u64)>,
     pub undefined: Vec<Undefined>,
@@ -52,13 +56,15 @@ pub(crate) struct Effects {
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
     pub order_is_observable: bool,
-    /// What every atomic does, unless the order shows.
+    /// The one commuting operation that every atomic performs, unless the order is observable.
     pub atomic: Option<Pure>,
 }
 
+/// A slot that holds an undefined value from the start.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Undefined {
     pub slot: Slot,
+    /// The mask of the undefined bits.
     pub bits: u64,
     pub site: Site,
 }
@@ -101,10 +107,12 @@ pub(crate) enum Initializer {
     Zero,
     Bytes {
         bytes: Vec<u8>,
+        /// The offsets in `bytes` at which addresses lie.
         pointers: Vec<usize>,
     },
 }
 
+/// The memory that holds one kernel argument.
 #[derive(Debug)]
 pub(crate) struct ArgumentBlock {
     pub address: u64,
@@ -127,7 +135,7 @@ pub(crate) struct Function {
     pub parameters: Vec<Slot>,
     pub results: Vec<Slot>,
     pub blocks: Vec<Block>,
-    /// The addresses of its variables, which live from a call to its return.
+    /// The addresses of the function's variables, which live from a call to its return.
     pub variables: Vec<u64>,
 }
 
@@ -135,12 +143,13 @@ pub(crate) struct Function {
 pub(crate) struct Block {
     pub steps: Vec<Step>,
     pub exit: Exit,
-    /// That of the terminator.
+    /// The site of the block's terminator.
     pub site: Site,
-    /// How many SPIR-V instructions it stands for.
+    /// How many SPIR-V instructions the block stands for.
     pub cost: u64,
 }
 
+/// A block's terminator.
 #[derive(Debug)]
 pub(crate) enum Exit {
     Jump(Edge),
@@ -155,7 +164,8 @@ pub(crate) enum Exit {
         cases: Vec<(u64, usize)>,
         edges: Vec<Edge>,
     },
-    /// The way back from a loop's latch, which has phis of its own so that no copy overwrites a live value.
+    /// The edge back from a loop's latch. The latch has phis of its own, so that no copy overwrites
+    /// a live value.
     BackEdge(Edge),
     Return(Vec<Slot>),
     Unreachable,
@@ -164,7 +174,7 @@ pub(crate) enum Exit {
 #[derive(Debug)]
 pub(crate) struct Edge {
     pub target: BlockId,
-    /// Into the target's phis.
+    /// The copies into the target's phis.
     pub copies: Vec<SlotCopy>,
 }
 
@@ -174,6 +184,7 @@ pub(crate) struct SlotCopy {
     pub from: Slot,
 }
 
+/// One operation, with the SPIR-V instruction that it comes from.
 #[derive(Debug)]
 pub(crate) struct Step {
     pub op: Op,
@@ -187,14 +198,15 @@ pub(crate) enum Op {
         to: Slot,
         from: SmallVec<[Slot; 4]>,
     },
-    /// Saves the active lanes of a value that is used after its loop, where later iterations would overwrite it.
+    /// Saves the active lanes of a value that is used after its loop, where later iterations would
+    /// overwrite it.
     SaveLiveOut(SlotCopy),
     /// Undefined behaviour in the lanes where `when` is true.
     Trap {
         when: Slot,
         trap: Trap,
     },
-    /// `value`, but with `bits` undefined in the lanes where `when` is true.
+    /// Copies `value`, but with `bits` undefined in the lanes where `when` is true.
     MakeUndefined {
         to: Slot,
         value: Slot,
@@ -206,30 +218,32 @@ pub(crate) enum Op {
         to: Slot,
         access: Access,
     },
-    /// `fourth_lane`: front ends store a 3-vector as a 4-vector, so an undefined value here is padding.
     Store {
         value: Slot,
         access: Access,
+        /// The scalar is the fourth component of a vector. Front ends store a 3-vector as a
+        /// 4-vector, so an undefined value here is padding.
         fourth_lane: bool,
     },
-    /// Bytes that a store of a struct or a 3-vector leaves unspecified.
+    /// Marks the bytes that a store of a struct or a 3-vector leaves unspecified.
     StorePadding {
         address: Slot,
         bytes: Range<usize>,
     },
     CopyMemory(Box<CopyMemory>),
+    /// OpLifetimeStart or OpLifetimeStop.
     Lifetime {
         address: Slot,
         starts: bool,
     },
-    /// Whether a generic pointer points into `space`.
+    /// Tests whether a generic pointer points into `space`.
     IsInSpace {
         to: Slot,
         address: Slot,
         space: AddressSpace,
     },
     Atomic(Box<Atomic>),
-    /// Requires that all of a group be here, or none.
+    /// Requires that either all lanes of a group execute this step, or none.
     RequireConvergence(Scope),
     /// Orders memory, among the lanes of `execution_scope` if there is one.
     Fence {
@@ -237,6 +251,7 @@ pub(crate) enum Op {
         scope: Slot,
         semantics: Slot,
     },
+    /// A reduction or a scan over the active lanes of each group.
     Reduce {
         to: Slot,
         value: Slot,
@@ -245,7 +260,8 @@ pub(crate) enum Op {
         identity: u64,
         over: ScanKind,
     },
-    /// The value in lane `source` of the group; undefined if that lane is not active.
+    /// Reads `value` in lane `source` of the group. If that lane is not active, `bits` of the
+    /// result are undefined.
     Shuffle {
         to: Slot,
         value: Slot,
@@ -262,24 +278,27 @@ pub(crate) enum Op {
         format: Slot,
         arguments: Vec<PrintedValue>,
     },
-    /// The device library's assert: pointers to the condition's text and to the file's name, and the line.
+    /// The device library's failed assert. `text` points to the text of the condition, and `file`
+    /// to the file's name.
     AssertFailed {
         text: Slot,
         file: Slot,
         line: Slot,
     },
-    /// Only in a program lowered for tracing: the end of one instruction.
+    /// Marks the end of one SPIR-V instruction, with its result. Only a program that is lowered for
+    /// tracing has these.
     Observe(Option<PrintedValue>),
 }
 
 /// An operation whose result follows from its operands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Pure {
-    /// With the width of the operands.
+    /// An integer operation, with the width of its operands in bits.
     Int(IntOp, u32),
     Float(FloatOp, Format, FloatFlags),
 }
 
+/// Undefined behaviour for which the lowering has emitted an explicit test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trap {
     DivisionByZero,
@@ -311,12 +330,13 @@ pub(crate) enum UndefReason {
     NoBitSet,
 }
 
+/// The memory operand of a load, a store, an atomic or a copy.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Access {
     pub address: Slot,
-    /// Added to the address, once that has been checked for alignment.
+    /// The bytes to add to the address, after the address has been checked for alignment.
     pub offset: u32,
-    /// 1, 2, 4 or 8 bytes.
+    /// The size of the scalar: 1, 2, 4 or 8 bytes.
     pub size: u32,
     pub alignment: u64,
     /// The storage class of the pointer; `None` allows any.
@@ -330,14 +350,14 @@ pub(crate) struct CopyMemory {
     pub target: Access,
     pub source: Access,
     pub bytes: Slot,
-    /// For a copy that a work-group makes together.
+    /// Set for an asynchronous copy, which a work-group makes together.
     pub strided: Option<Strided>,
 }
 
+/// The number of elements in a strided copy, and the distances between them in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Strided {
     pub count: Slot,
-    /// In bytes.
     pub target_stride: Slot,
     pub source_stride: Slot,
 }
@@ -355,7 +375,7 @@ pub(crate) struct Atomic {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum AtomicKind {
     Load,
-    /// A store too.
+    /// An exchange, or a store.
     Exchange,
     CompareExchange {
         expected: Slot,
@@ -363,6 +383,7 @@ pub(crate) enum AtomicKind {
     Update(Pure),
 }
 
+/// An execution or memory scope, in order from the narrowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Scope {
     Item,
@@ -372,11 +393,15 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
+    /// Decodes a SPIR-V scope operand. Any other scope counts as the whole device.
     pub fn from_word(word: u64) -> Self {
+        const WORKGROUP: u64 = 2;
+        const SUBGROUP: u64 = 3;
+        const INVOCATION: u64 = 4;
         match word {
-            4 => Self::Item,
-            3 => Self::SubGroup,
-            2 => Self::Group,
+            INVOCATION => Self::Item,
+            SUBGROUP => Self::SubGroup,
+            WORKGROUP => Self::Group,
             _ => Self::Device,
         }
     }
@@ -387,15 +412,19 @@ impl Scope {
 pub(crate) struct Semantics(pub u64);
 
 impl Semantics {
+    const ACQUIRE: u64 = 0x2;
+    const RELEASE: u64 = 0x4;
+    const ACQUIRE_RELEASE: u64 = 0x8;
+    const SEQUENTIALLY_CONSISTENT: u64 = 0x10;
     pub const LOCAL: u64 = 0x100;
     pub const GLOBAL: u64 = 0x200;
 
     pub fn acquires(self) -> bool {
-        self.0 & 0x1A != 0
+        self.0 & (Self::ACQUIRE | Self::ACQUIRE_RELEASE | Self::SEQUENTIALLY_CONSISTENT) != 0
     }
 
     pub fn releases(self) -> bool {
-        self.0 & 0x1C != 0
+        self.0 & (Self::RELEASE | Self::ACQUIRE_RELEASE | Self::SEQUENTIALLY_CONSISTENT) != 0
     }
 }
 
@@ -408,10 +437,11 @@ pub(crate) enum ScanKind {
     Cluster(usize),
 }
 
-/// A value to be printed.
+/// A value to be printed, as the slot and the type of each of its scalars.
 #[derive(Debug)]
 pub(crate) struct PrintedValue(pub Vec<(Slot, Scalar)>);
 
+/// The type of a scalar. The numbers are widths in bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
     Bool,
@@ -435,12 +465,11 @@ impl Scalar {
 }
 
 impl Pure {
+    /// Evaluates the operation for one lane.
     pub fn scalar(self, operands: &[u64]) -> u64 {
+        let operand = |position: usize| operands.get(position).copied().unwrap_or(0);
         match self {
-            Self::Int(op, bits) => op.scalar(
-                bits,
-                [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(0)),
-            ),
+            Self::Int(op, bits) => op.scalar(bits, [operand(0), operand(1), operand(2)]),
             Self::Float(op, format, _) => op.scalar(format, operands),
         }
     }

@@ -1,4 +1,5 @@
-//! The reference's own result of each float operation: correctly rounded, with denormals kept and nothing contracted.
+//! The reference's own result of each float operation: correctly rounded, with denormals kept and
+//! nothing contracted.
 
 use std::cmp::Ordering;
 
@@ -7,15 +8,16 @@ use rustc_apfloat::ieee::Half;
 use smallvec::SmallVec;
 
 use super::{Class, FloatOp, Format, Integer, Maths, Relations};
-use crate::integer::{all_ones, map, signed};
+use crate::integer::{all_ones, map_lanes, signed};
 
 impl FloatOp {
-    /// The commonest operations, over whole rows. Returns false, having done nothing, for the rest.
+    /// Applies one of the commonest operations to whole rows. Returns false, having done nothing,
+    /// for any other.
     #[inline(always)]
     pub fn apply(self, format: Format, out: &mut [u64], rows: [&[u64]; 3]) -> bool {
-        macro_rules! natively {
+        macro_rules! apply_natively {
             ($float:ty, $bits:ty) => {{
-                let x = |bits: u64| <$float>::from_bits(bits as $bits);
+                let float = |bits: u64| <$float>::from_bits(bits as $bits);
                 let nan = format.encode(f64::NAN);
                 let bits = |value: $float| {
                     if value.is_nan() {
@@ -25,46 +27,48 @@ impl FloatOp {
                     }
                 };
                 match self {
-                    Self::Add => map(out, rows, |a, b, _| bits(x(a) + x(b))),
-                    Self::Sub => map(out, rows, |a, b, _| bits(x(a) - x(b))),
-                    Self::Mul => map(out, rows, |a, b, _| bits(x(a) * x(b))),
-                    Self::Div => map(out, rows, |a, b, _| bits(x(a) / x(b))),
-                    Self::Fma | Self::Mad => {
-                        map(out, rows, |a, b, c| bits(x(a).mul_add(x(b), x(c))))
-                    }
-                    Self::Compare(relations) => {
-                        map(out, rows, |a, b, _| relations.hold(x(a), x(b)).into())
-                    }
+                    Self::Add => map_lanes(out, rows, |a, b, _| bits(float(a) + float(b))),
+                    Self::Sub => map_lanes(out, rows, |a, b, _| bits(float(a) - float(b))),
+                    Self::Mul => map_lanes(out, rows, |a, b, _| bits(float(a) * float(b))),
+                    Self::Div => map_lanes(out, rows, |a, b, _| bits(float(a) / float(b))),
+                    Self::Fma | Self::Mad => map_lanes(out, rows, |a, b, c| {
+                        bits(float(a).mul_add(float(b), float(c)))
+                    }),
+                    Self::Compare(relations) => map_lanes(out, rows, |a, b, _| {
+                        relations.hold(float(a), float(b)).into()
+                    }),
                     _ => return false,
                 }
             }};
         }
         match format {
-            Format::F32 => natively!(f32, u32),
-            Format::F64 => natively!(f64, u64),
+            Format::F32 => apply_natively!(f32, u32),
+            Format::F64 => apply_natively!(f64, u64),
             Format::F16 | Format::BF16 => return false,
         }
         true
     }
 
+    /// Evaluates any operation for one lane.
     pub fn scalar(self, format: Format, operands: &[u64]) -> u64 {
         let bits = |position: usize| operands.get(position).copied().unwrap_or(0);
         let x = |position| format.decode(bits(position));
         let sign = format.sign_bit();
         match self {
-            // An f64 has more than twice the digits of the narrower formats, so rounding twice does no harm here.
+            // An f64 has more than twice the digits of the narrower formats, so rounding twice does
+            // no harm here.
             Self::Add => format.encode(x(0) + x(1)),
             Self::Sub => format.encode(x(0) - x(1)),
             Self::Mul => format.encode(x(0) * x(1)),
             Self::Div => format.encode(x(0) / x(1)),
-            Self::Fma | Self::Mad => format.encode(fused(format, x(0), x(1), x(2))),
+            Self::Fma | Self::Mad => format.encode(fused_multiply_add(format, x(0), x(1), x(2))),
             Self::Negate => bits(0) ^ sign,
             Self::Abs => bits(0) & !sign,
-            Self::CopySign => bits(0) & !sign | bits(1) & sign,
+            Self::CopySign => (bits(0) & !sign) | (bits(1) & sign),
             Self::Compare(relations) => relations.hold(x(0), x(1)).into(),
             Self::Is(Class::Negative) => (bits(0) & sign != 0).into(),
             Self::Is(class) => class.holds(format, x(0)).into(),
-            Self::Convert { to, rounding } => to.round(x(0), rounding),
+            Self::Convert { to, rounding } => to.encode_rounded(x(0), rounding),
             Self::ToInt(integer) => {
                 integer.clamp(integer.rounded(x(0))) as u64 & all_ones(integer.bits)
             }
@@ -73,34 +77,37 @@ impl FloatOp {
                 (x(0).is_nan() || integer.clamp(rounded) != rounded).into()
             }
             Self::FromInt(integer) => integer.to_float(format, bits(0)),
-            Self::Maths(Maths::NextAfter, _) => match x(0).partial_cmp(&x(1)) {
+            Self::Maths(Maths::NextAfter, _) => match x(1).partial_cmp(&x(0)) {
                 None => format.encode(f64::NAN),
                 Some(Ordering::Equal) => bits(1),
-                Some(order) => format.neighbour(bits(0), order.is_lt()),
+                Some(direction) => format.neighbour(bits(0), direction),
             },
-            Self::Maths(function, _) => {
-                let value = |position| match function.takes_integer(position) {
-                    true => f64::from(bits(position) as i32),
-                    false => x(position),
-                };
-                let result = function.evaluate(
-                    format,
-                    &(0..operands.len())
-                        .map(value)
-                        .collect::<SmallVec<[f64; 4]>>(),
-                );
-                if function.gives_integer() {
-                    u64::from(result as i32 as u32)
-                } else {
-                    format.encode(result)
-                }
-            }
+            Self::Maths(function, _) => evaluate_encoded(function, format, operands),
         }
     }
 }
 
+/// Decodes the operands of a library function, evaluates it and encodes the result.
+fn evaluate_encoded(function: Maths, format: Format, operands: &[u64]) -> u64 {
+    let mut values = SmallVec::<[f64; 4]>::new();
+    for (position, &bits) in operands.iter().enumerate() {
+        if function.takes_integer(position) {
+            values.push(f64::from(bits as i32));
+        } else {
+            values.push(format.decode(bits));
+        }
+    }
+
+    let result = function.evaluate(format, &values);
+    if function.gives_integer() {
+        u64::from(result as i32 as u32)
+    } else {
+        format.encode(result)
+    }
+}
+
 /// `a * b + c`, rounded once to `format`.
-pub(super) fn fused(format: Format, a: f64, b: f64, c: f64) -> f64 {
+pub(super) fn fused_multiply_add(format: Format, a: f64, b: f64, c: f64) -> f64 {
     match format {
         Format::F32 => (a as f32).mul_add(b as f32, c as f32).into(),
         Format::F16 => {
@@ -112,13 +119,16 @@ pub(super) fn fused(format: Format, a: f64, b: f64, c: f64) -> f64 {
 }
 
 impl Relations {
+    /// Whether the relation of `a` to `b` is one of these.
     #[inline(always)]
-    pub fn hold<F: PartialOrd>(self, a: F, b: F) -> bool {
+    fn hold<F: PartialOrd>(self, a: F, b: F) -> bool {
         let (less, equal, greater) = (a < b, a == b, a > b);
-        less & self.less
-            | equal & self.equal
-            | greater & self.greater
-            | !(less | equal | greater) & self.unordered
+        self.intersects(Self {
+            less,
+            equal,
+            greater,
+            unordered: !(less | equal | greater),
+        })
     }
 }
 
@@ -140,31 +150,27 @@ impl Integer {
     }
 
     fn clamp(self, value: i128) -> i128 {
-        match self.signed {
-            true => value.clamp(-1 << (self.bits - 1), (1 << (self.bits - 1)) - 1),
-            false => value.clamp(0, all_ones(self.bits).into()),
+        if self.signed {
+            let limit = 1 << (self.bits - 1);
+            value.clamp(-limit, limit - 1)
+        } else {
+            value.clamp(0, all_ones(self.bits).into())
         }
     }
 
     fn to_float(self, format: Format, bits: u64) -> u64 {
-        let (value, single, double) = match self.signed {
-            true => (
-                i128::from(signed(bits, self.bits)),
-                signed(bits, self.bits) as f32,
-                signed(bits, self.bits) as f64,
-            ),
-            false => (i128::from(bits), bits as f32, bits as f64),
+        let (value, single, double) = if self.signed {
+            let value = signed(bits, self.bits);
+            (i128::from(value), value as f32, value as f64)
+        } else {
+            (i128::from(bits), bits as f32, bits as f64)
         };
         // An integer that an f64 cannot hold is far beyond the range of f16.
-        let nearest = format.encode(if format == Format::F32 {
-            single.into()
-        } else {
-            double
-        });
-        format.direct(
-            nearest,
-            Some(value.cmp(&(format.decode(nearest) as i128))),
-            self.rounding,
-        )
+        let nearest = match format {
+            Format::F32 => format.encode(single.into()),
+            _ => format.encode(double),
+        };
+        let order = value.cmp(&(format.decode(nearest) as i128));
+        format.round_from_nearest(nearest, order, self.rounding)
     }
 }

@@ -1,12 +1,14 @@
 //! The float formats. An `f64` holds every value of each, so all arithmetic is done on those.
 
+use std::cmp::Ordering;
+
 use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
     F16,
-    /// Only converted to and from.
+    /// The bfloat16 format, which only conversions use.
     BF16,
     F32,
     F64,
@@ -58,14 +60,14 @@ impl Format {
     #[inline]
     pub fn ulp(self, value: f64) -> f64 {
         let magnitude = value.abs().max(self.least_normal()).min(self.largest());
-        f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits())
-            / (1u64 << self.fraction_bits()) as f64
+        let power_of_two = f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits());
+        power_of_two / (1u64 << self.fraction_bits()) as f64
     }
 
     /// The nearest value of this format in that direction.
     #[inline]
     pub fn rounded(self, value: f64, rounding: Rounding) -> f64 {
-        self.decode(self.round(value, rounding))
+        self.decode(self.encode_rounded(value, rounding))
     }
 
     #[inline]
@@ -81,7 +83,7 @@ impl Format {
     /// Rounds to nearest. Every NaN becomes the same one, so that no result depends on the host.
     #[inline]
     pub fn encode(self, value: f64) -> u64 {
-        // `half` rounds through f32, which is once too often.
+        // The `half` crate rounds through f32, which is once too often.
         fn narrow<F: Float>(value: f64) -> u64
         where
             Double: FloatConvert<F>,
@@ -92,7 +94,7 @@ impl Format {
                 .to_bits() as u64
         }
         match self {
-            _ if value.is_nan() => self.infinity_bits() | 1 << (self.fraction_bits() - 1),
+            _ if value.is_nan() => self.infinity_bits() | (1 << (self.fraction_bits() - 1)),
             Self::F16 => narrow::<Half>(value),
             Self::BF16 => narrow::<BFloat>(value),
             Self::F32 => (value as f32).to_bits().into(),
@@ -100,42 +102,40 @@ impl Format {
         }
     }
 
-    pub fn round(self, value: f64, rounding: Rounding) -> u64 {
+    /// Like [`encode`](Self::encode), but with a choice of rounding.
+    pub fn encode_rounded(self, value: f64, rounding: Rounding) -> u64 {
         let nearest = self.encode(value);
-        self.direct(nearest, value.partial_cmp(&self.decode(nearest)), rounding)
+        match value.partial_cmp(&self.decode(nearest)) {
+            Some(order) => self.round_from_nearest(nearest, order, rounding),
+            None => nearest,
+        }
     }
 
-    /// Corrects `nearest`, given how the true value compares with it.
-    pub fn direct(
-        self,
-        nearest: u64,
-        truth: Option<std::cmp::Ordering>,
-        rounding: Rounding,
-    ) -> u64 {
-        let Some(truth) = truth.filter(|truth| truth.is_ne()) else {
-            return nearest;
-        };
-        let negative = nearest & self.sign_bit() != 0;
-        let up = match rounding {
+    /// Rounds a value, given the nearest float to it and how the value compares with that.
+    pub fn round_from_nearest(self, nearest: u64, order: Ordering, rounding: Rounding) -> u64 {
+        let is_negative = nearest & self.sign_bit() != 0;
+        let direction = match rounding {
             Rounding::Nearest => return nearest,
-            Rounding::TowardZero => negative,
-            Rounding::Up => true,
-            Rounding::Down => false,
+            Rounding::TowardZero if is_negative => Ordering::Greater,
+            Rounding::Up => Ordering::Greater,
+            Rounding::TowardZero | Rounding::Down => Ordering::Less,
         };
-        if up == truth.is_gt() {
-            self.neighbour(nearest, up)
+        if order == direction {
+            self.neighbour(nearest, direction)
         } else {
             nearest
         }
     }
 
-    /// The next value above or below. Not for a NaN, nor past an infinity.
-    pub fn neighbour(self, bits: u64, up: bool) -> u64 {
-        let negative = bits & self.sign_bit() != 0;
-        match (bits & !self.sign_bit(), up) {
-            (0, true) => 1,
-            (0, false) => self.sign_bit() | 1,
-            _ if up == negative => bits - 1,
+    /// The next greater or lesser float. `bits` must be no NaN, nor an infinity in that direction.
+    pub fn neighbour(self, bits: u64, direction: Ordering) -> u64 {
+        let up = direction.is_gt();
+        let is_negative = bits & self.sign_bit() != 0;
+        let magnitude = bits & !self.sign_bit();
+        match magnitude {
+            0 if up => 1,
+            0 => self.sign_bit() | 1,
+            _ if up == is_negative => bits - 1,
             _ => bits + 1,
         }
     }

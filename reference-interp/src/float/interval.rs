@@ -2,13 +2,14 @@
 
 use super::Format;
 
-/// -0 lies below +0. Where `low` is above `high`, the set holds no number.
+/// Here -0 lies below +0. Where `low` is above `high`, the set holds no number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Interval {
     pub low: f64,
     pub high: f64,
+    /// The set holds NaN too.
     pub nan: bool,
-    /// A product, which an addition may take before it is rounded.
+    /// The value is a product, which an addition may take before it is rounded.
     pub fusable: bool,
     pub sum: Sum,
 }
@@ -17,15 +18,17 @@ pub(crate) struct Interval {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Sum {
     pub additions: u16,
-    /// The largest binary exponent on the way, biased as in an `f64`.
+    /// The largest binary exponent of any partial sum, biased as in an `f64`.
     pub exponent: u16,
 }
 
-/// Orders floats as integers, with -0 below +0.
+/// Maps floats to integers in the same order, with -0 below +0.
 #[inline(always)]
 fn rank(value: f64) -> i64 {
     let bits = value.to_bits() as i64;
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
+    // A negative float has all its bits but the sign inverted.
+    let inverted = (bits >> 63) as u64 >> 1;
+    bits ^ inverted as i64
 }
 
 impl Interval {
@@ -88,12 +91,17 @@ impl Interval {
         }
     }
 
+    pub fn contains_zero(&self) -> bool {
+        self.contains(0.0) || self.contains(-0.0)
+    }
+
+    /// Whether the set holds anything but NaN.
     #[inline]
     pub fn has_numbers(&self) -> bool {
         self.low <= self.high
     }
 
-    /// Whether it holds more than one number.
+    /// Whether the set holds more than one number.
     #[inline]
     pub fn is_wide(&self) -> bool {
         rank(self.low) < rank(self.high)
@@ -103,6 +111,7 @@ impl Interval {
         !self.nan && self.low.is_finite() && self.high.is_finite()
     }
 
+    /// The largest absolute value of any number in the set.
     pub fn magnitude(&self) -> f64 {
         if self.has_numbers() {
             self.low.abs().max(self.high.abs())
@@ -117,16 +126,14 @@ impl Interval {
         self.low < normal && self.high > -normal && (self.low != 0.0 || self.high != 0.0)
     }
 
-    /// For a fusable product: what it may have been before it was rounded.
+    /// Widens a fusable product to all that it may have been before it was rounded.
     #[inline(always)]
     pub fn unrounded(self, format: Format) -> Self {
         if !self.fusable || !self.has_numbers() {
             return self;
         }
-        let (low, high) = (
-            self.low.min(format.largest()),
-            self.high.max(-format.largest()),
-        );
+        let low = self.low.min(format.largest());
+        let high = self.high.max(-format.largest());
         match format {
             Format::F64 => Self {
                 low: low.next_down(),

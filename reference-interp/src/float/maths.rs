@@ -1,8 +1,10 @@
-//! The functions of OpenCL.std on floats, computed in `f64` by code that gives the same bits on every host.
+//! The functions of OpenCL.std on floats, computed in `f64` by code that gives the same bits on
+//! every host.
 
 use super::Format;
 
-/// A function with two results is two functions here; one with a vector result is one for each component.
+/// A function with two results is two functions here, and a function with a vector result is one
+/// for each component.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Maths {
     Acos,
@@ -22,7 +24,7 @@ pub(crate) enum Maths {
     Cosh,
     CosPi,
     Degrees,
-    /// For `half_divide` and `native_divide`.
+    /// The division of `half_divide` and `native_divide`.
     Divide,
     Erf,
     Erfc,
@@ -79,13 +81,15 @@ pub(crate) enum Maths {
     /// The operands are all of one vector, then all of the other.
     Dot,
     Distance,
+    /// One component of a cross product.
     Cross(u8),
     Length,
+    /// One component of a normalised vector.
     Normalize(u8),
 }
 
 impl Maths {
-    /// Whether that operand is a 32-bit integer.
+    /// Whether the operand at `position` is a 32-bit integer.
     pub fn takes_integer(self, position: usize) -> bool {
         position == 1 && matches!(self, Self::Ldexp | Self::Pown | Self::Rootn)
     }
@@ -97,9 +101,10 @@ impl Maths {
         )
     }
 
-    /// The result, not yet rounded to `format`.
+    /// Gives the result before it is rounded to `format`.
     pub(super) fn evaluate(self, format: Format, operands: &[f64]) -> f64 {
-        let [x, y, z] = [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(0.0));
+        let operand = |position: usize| operands.get(position).copied().unwrap_or(0.0);
+        let (x, y, z) = (operand(0), operand(1), operand(2));
         let (left, right) = operands.split_at(operands.len() / 2);
         match self {
             Self::Acos => pxfm::f_acos(x),
@@ -139,7 +144,10 @@ impl Maths {
             },
             Self::Fract if x == 0.0 || x.is_infinite() => 0f64.copysign(x),
             Self::Fract if x.is_nan() => x,
-            Self::Fract => (x - x.floor()).min(format.decode(format.encode(1.0) - 1)),
+            Self::Fract => {
+                let just_below_one = format.decode(format.encode(1.0) - 1);
+                (x - x.floor()).min(just_below_one)
+            }
             Self::FrexpExponent if !x.is_finite() => 0.0,
             Self::FrexpExponent => libm::frexp(x).1.into(),
             Self::FrexpSignificand => libm::frexp(x).0,
@@ -177,6 +185,7 @@ impl Maths {
             Self::Remainder => libm::remainder(x, y),
             Self::RemquoQuotient => match libm::remquo(x, y) {
                 (rest, _) if rest.is_nan() => 0.0,
+                // Only the low seven bits of the quotient are specified.
                 (_, quotient) => (quotient % 128).into(),
             },
             Self::Rint => x.round_ties_even(),
@@ -210,7 +219,8 @@ impl Maths {
                 .fold(-0.0, |sum, (a, b)| a.mul_add(*b, sum)),
             Self::Distance => length(left.iter().zip(right).map(|(a, b)| a - b)),
             Self::Cross(component) => {
-                let [next, last] = [1, 2].map(|step| (usize::from(component) + step) % 3);
+                let next = (usize::from(component) + 1) % 3;
+                let last = (usize::from(component) + 2) % 3;
                 left[next] * right[last] - left[last] * right[next]
             }
             Self::Length => length(operands.iter().copied()),
@@ -225,7 +235,8 @@ fn fmax(x: f64, y: f64) -> f64 {
 }
 
 fn powr(x: f64, y: f64) -> f64 {
-    let indeterminate = (x == 0.0 || x.is_infinite()) && y == 0.0 || x == 1.0 && y.is_infinite();
+    let indeterminate =
+        ((x == 0.0 || x.is_infinite()) && y == 0.0) || (x == 1.0 && y.is_infinite());
     if x < 0.0 || x.is_nan() || y.is_nan() || indeterminate {
         f64::NAN
     } else {
@@ -235,7 +246,7 @@ fn powr(x: f64, y: f64) -> f64 {
 
 fn rootn(x: f64, n: f64) -> f64 {
     let odd = n % 2.0 != 0.0;
-    if n == 0.0 || x < 0.0 && !odd {
+    if n == 0.0 || (x < 0.0 && !odd) {
         return f64::NAN;
     }
     let exponent = 1.0 / n;
@@ -248,7 +259,7 @@ fn rootn(x: f64, n: f64) -> f64 {
     if odd { root.copysign(x) } else { root }
 }
 
-/// Never overflows or underflows on the way.
+/// The Euclidean length of a vector, with no overflow or underflow on the way.
 fn length(components: impl Iterator<Item = f64> + Clone) -> f64 {
     if components.clone().any(f64::is_nan) {
         f64::NAN
@@ -257,6 +268,7 @@ fn length(components: impl Iterator<Item = f64> + Clone) -> f64 {
     }
 }
 
+/// Divides one component by the vector's length. Infinite components count as 1 beside the rest.
 fn normalized(vector: &[f64], component: f64) -> f64 {
     let largest = vector
         .iter()
@@ -267,9 +279,14 @@ fn normalized(vector: &[f64], component: f64) -> f64 {
     if largest == 0.0 {
         return component;
     }
-    let scaled = |x: f64| match largest.is_infinite() {
-        true => f64::from(u8::from(x.is_infinite())).copysign(x),
-        false => libm::scalbn(x, -libm::ilogb(largest)),
+    let scaled = |x: f64| {
+        if x.is_infinite() {
+            1f64.copysign(x)
+        } else if largest.is_infinite() {
+            0f64.copysign(x)
+        } else {
+            libm::scalbn(x, -libm::ilogb(largest))
+        }
     };
     scaled(component) / length(vector.iter().map(|&x| scaled(x)))
 }

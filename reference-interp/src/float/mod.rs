@@ -1,18 +1,16 @@
-//! Floating-point operations: what they give exactly ([`exact`]), and what else a device may give ([`allowance`]).
+//! Floating-point operations: what they give exactly ([`exact`]), and what else a device may give
+//! ([`bounds`]).
 
-mod accuracy;
-mod allowance;
+mod bounds;
 mod exact;
 mod format;
 mod interval;
 mod maths;
-mod ordinary;
 
-pub(crate) use allowance::FloatBounds;
+pub(crate) use bounds::{FastPath, FloatBounds};
 pub(crate) use format::{Format, Rounding};
 pub(crate) use interval::Interval;
 pub(crate) use maths::Maths;
-pub(crate) use ordinary::Ordinary;
 
 /// Operands and result have the operation's format unless a variant says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,22 +20,22 @@ pub(crate) enum FloatOp {
     Mul,
     Div,
     Fma,
-    /// Fused or not, as the device likes.
+    /// A multiply-add that the device may fuse or not.
     Mad,
     Negate,
     Abs,
     CopySign,
-    /// A bool: whether the operands' relation is one of these.
+    /// Gives a bool: whether the operands' relation is one of these.
     Compare(Relations),
-    /// A bool.
+    /// Gives a bool: whether the operand is of this class.
     Is(Class),
     Convert {
         to: Format,
         rounding: Rounding,
     },
-    /// Clamps, and gives 0 for NaN.
+    /// Converts to an integer. It clamps, and gives 0 for NaN.
     ToInt(Integer),
-    /// A bool: whether `ToInt` would have to clamp, or meets a NaN.
+    /// Gives a bool: whether `ToInt` would have to clamp, or meets a NaN.
     Exceeds(Integer),
     FromInt(Integer),
     Maths(Maths, Precision),
@@ -51,6 +49,7 @@ pub(crate) struct Integer {
     pub rounding: Rounding,
 }
 
+/// A set of the four relations that two floats can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Relations {
     pub less: bool,
@@ -91,8 +90,17 @@ impl Relations {
     pub const fn or_unordered(self, unordered: bool) -> Self {
         Self { unordered, ..self }
     }
+
+    #[inline(always)]
+    fn intersects(self, other: Self) -> bool {
+        (self.less & other.less)
+            | (self.equal & other.equal)
+            | (self.greater & other.greater)
+            | (self.unordered & other.unordered)
+    }
 }
 
+/// What `isnan`, `isinf`, `isfinite`, `isnormal` and `signbit` test for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     Nan,
@@ -106,7 +114,7 @@ pub(crate) enum Class {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Precision {
     Full,
-    /// `half_*` and `fast_*`.
+    /// The `half_*` and `fast_*` functions.
     Reduced,
     Native,
 }
@@ -116,10 +124,13 @@ pub(crate) enum Precision {
 pub(crate) struct FloatFlags {
     /// The result of this multiplication may enter an addition unrounded.
     pub fuses: bool,
+    /// The sign of a zero does not matter.
     pub any_zero: bool,
+    /// A division may be a multiplication by the reciprocal.
     pub reciprocal: bool,
+    /// Sums and products may be reassociated.
     pub algebra: bool,
-    /// `vload_half` and `vstore_half`, which no device may flush.
+    /// Set for `vload_half` and `vstore_half`, which no device may flush.
     pub keeps_denormals: bool,
 }
 
@@ -134,6 +145,7 @@ impl FloatOp {
         }
     }
 
+    /// Whether the operand at `position` is a float.
     pub fn takes_float(self, position: usize) -> bool {
         match self {
             Self::FromInt(_) => false,
@@ -142,7 +154,7 @@ impl FloatOp {
         }
     }
 
-    /// `None` for a bool or an integer.
+    /// The format of the result, or `None` for a bool or an integer.
     pub fn result_format(self, format: Format) -> Option<Format> {
         match self {
             Self::Compare(_) | Self::Is(_) | Self::Exceeds(_) | Self::ToInt(_) => None,

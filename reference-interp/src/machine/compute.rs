@@ -1,216 +1,122 @@
-//! Steps that compute a value from others.
+//! Steps that compute a value from others, and the tests that go with them.
 
 use smallvec::SmallVec;
 
-use super::doubt::{Cause, Held, Uncertainty};
-use super::fault::Use;
+use super::halt::Use;
 use super::mask::Active;
-use super::{Fault, Machine, Step};
-use crate::float::{FloatBounds, FloatOp, Format, Interval, Ordinary};
-use crate::integer::{IntOp, all_ones};
-use crate::outcome::Openness;
+use super::{InterpResult, Machine, UndefinedBehaviour};
+use crate::integer::IntOp;
 use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
+use crate::uncertainty::Uncertainty;
 
 impl Machine<'_, '_> {
     #[inline(always)]
-    pub(super) fn pure(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
+    pub(super) fn compute(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
         let registers = &mut self.registers;
         if from.iter().all(|&slot| registers.uniform(slot).is_some()) {
             let value = scalar(op, from.iter().map(|&slot| registers.get(slot, 0)));
             registers.set_uniform(to, value);
         } else {
-            from.iter().for_each(|&slot| registers.spread(slot));
-            let mut out = registers.take(to);
-            let span = active.span.clone();
-            let row = |position: usize| {
-                &registers.values(from[position.min(from.len() - 1)])[span.clone()]
-            };
-            let rows = [row(0), row(1), row(2)];
-            match op {
-                Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
-                Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
-                _ => active.each(|lane| {
-                    out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]))
-                }),
-            }
-            registers.put(to, out);
+            self.compute_rows(op, to, from, active);
         }
-        let raises_doubt = self.is_interval_run()
+
+        let adds_uncertainty = self.is_interval_run()
             && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
-        if raises_doubt || from.iter().any(|&slot| self.registers.is_doubted(slot)) {
-            self.spread_doubts(op, to, from, active);
+        if adds_uncertainty || from.iter().any(|&slot| self.registers.is_uncertain(slot)) {
+            self.propagate_uncertainty(op, to, from, active);
         }
     }
 
-    #[inline(never)]
-    fn spread_doubts(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
-        let doubt = |this: &Self, lane| {
-            this.doubt_of(
-                op,
-                &from
-                    .iter()
-                    .map(|&slot| this.registers.held(slot, lane))
-                    .collect::<SmallVec<[Held; 3]>>(),
-            )
-        };
-        if from.iter().all(|&slot| self.registers.is_alike(slot)) {
-            return self.registers.set_uniform_doubt(to, doubt(self, 0));
+    /// Computes every lane from the first active one to the last.
+    #[inline(always)]
+    fn compute_rows(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
+        let registers = &mut self.registers;
+        for &slot in from {
+            registers.broadcast(slot);
         }
-        let Some(ordinary) = (match op {
-            Pure::Float(op, format, flags) if self.is_interval_run() => {
-                Ordinary::of(op, format, flags, &self.task.options.float_rules)
-            }
-            _ => None,
-        }) else {
-            return active.each(|lane| self.registers.set_doubt(to, lane, doubt(self, lane)));
-        };
-        from.iter().for_each(|&slot| self.registers.spread(slot));
-        let (mut doubts, mut any) = (self.registers.take_doubts(to), 0);
-        let rows =
-            [0, 1, 2].map(|position| self.registers.lanes(from[position.min(from.len() - 1)]));
-        self.task.simd.run(
-            #[inline(always)]
-            || {
-                active.each(
-                    #[inline(always)]
-                    |lane| {
-                        let leeway = match (
-                            single(rows[0], lane),
-                            single(rows[1], lane),
-                            single(rows[2], lane),
-                        ) {
-                            (Some(a), Some(b), Some(c)) => ordinary.leeway(a, b, c),
-                            _ => None,
-                        };
-                        doubts[lane] = match leeway {
-                            Some(FloatBounds::None) => Uncertainty::NONE,
-                            Some(FloatBounds::Within(interval)) => Uncertainty {
-                                bits: u32::MAX.into(),
-                                cause: Cause::Float(Format::F32, interval),
-                            },
-                            _ => doubt(self, lane),
-                        };
-                        any |= doubts[lane].bits;
-                    },
-                )
-            },
-        );
-        self.registers.put_doubts(to, doubts, any != 0);
-    }
 
-    /// One lane's result, with its doubt.
-    pub(super) fn combine(&self, op: Pure, a: Held, b: Held) -> Held {
-        (op.scalar(&[a.0, b.0]), self.doubt_of(op, &[a, b]))
-    }
-
-    fn doubt_of(&self, op: Pure, operands: &[Held]) -> Uncertainty {
-        let doubts = || operands.iter().map(|(_, doubt)| doubt);
-        let all = all_ones(op.result_bits());
+        let mut out = registers.take_values(to);
+        let span = active.span.clone();
+        // An operation with fewer than three operands is given its last one again.
+        let row =
+            |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
+        let rows = [row(0), row(1), row(2)];
         match op {
-            Pure::Int(IntOp::ToInteger, _) if !self.is_interval_run() => operands[0].1,
-            Pure::Int(op, _) if op != IntOp::ToInteger && doubts().all(Uncertainty::is_none) => {
-                Uncertainty::NONE
-            }
-            Pure::Int(op, bits) => Uncertainty::through(
-                op,
-                bits,
-                [0, 1, 2].map(|position| {
-                    operands
-                        .get(position)
-                        .copied()
-                        .unwrap_or((0, Uncertainty::NONE))
-                }),
-                self.memory,
-            ),
-            Pure::Float(..) if !self.is_interval_run() => Uncertainty::from_operands(all, doubts()),
-            Pure::Float(op, format, flags) => {
-                let intervals = operands
-                    .iter()
-                    .enumerate()
-                    .map(|(position, &held)| interval(op, format, position, held));
-                let Some(intervals) = intervals.collect::<Option<SmallVec<[Interval; 4]>>>() else {
-                    return Uncertainty::from_operands(
-                        all,
-                        doubts()
-                            .filter(
-                                |doubt| !matches!(doubt.cause, Cause::Float(of, _) if of == format),
-                            )
-                            .chain(doubts()),
-                    );
-                };
-                match op.leeway(format, flags, &self.task.options.float_rules, &intervals) {
-                    FloatBounds::None => Uncertainty::NONE,
-                    FloatBounds::Within(interval) => Uncertainty {
-                        bits: all,
-                        cause: Cause::Float(op.result_format(format).unwrap_or(format), interval),
-                    },
-                    FloatBounds::Open => Uncertainty::open(all, Openness::UndecidedFloat),
-                }
-            }
+            Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
+            Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
+            _ => active.for_each(|lane| {
+                out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]));
+            }),
         }
+        registers.put_values(to, out);
     }
 
-    /// The first active lane in which `slot` is not zero.
+    /// Whether `condition` is certainly false in every active lane.
     #[inline(always)]
-    fn first_set(&self, slot: Slot, active: &Active) -> Option<usize> {
-        match self.registers.uniform(slot) {
-            Some(value) => (value != 0).then_some(active.span.start),
-            None => {
-                let mut any = 0;
-                for value in &self.registers.values(slot)[active.span.clone()] {
-                    any |= value;
-                }
-                (any != 0).then(|| {
-                    active
-                        .lanes()
-                        .find(|&lane| self.registers.get(slot, lane) != 0)
-                })?
-            }
+    fn is_certainly_false(&self, condition: Slot, active: &Active) -> bool {
+        if self.registers.is_uncertain(condition) {
+            return false;
         }
+        if let Some(value) = self.registers.uniform(condition) {
+            return value == 0;
+        }
+
+        // This loop is quick, but it also sees the inactive lanes between the active ones.
+        let values = self.registers.values(condition);
+        let mut any_bits = 0;
+        for value in &values[active.span.clone()] {
+            any_bits |= value;
+        }
+        any_bits == 0 || active.lanes().all(|lane| values[lane] == 0)
     }
 
     #[inline(always)]
-    pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> Step {
-        if self.is_interval_run()
-            || !self.registers.is_doubted(when) && self.first_set(when, active).is_none()
-        {
+    pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> InterpResult {
+        if self.is_interval_run() || self.is_certainly_false(when, active) {
             return Ok(());
         }
+
         for lane in active.lanes() {
-            match self.registers.doubt(when, lane).origin() {
+            let condition = self.registers.tracked(when, lane);
+            let behaviour = match condition.uncertainty.origin() {
                 Some(origin) if trap == Trap::DivisionByZero => {
-                    return self.fail(lane, Fault::Use(Use::Divisor, origin));
-                }
-                None if self.registers.get(when, lane) != 0 => {
-                    return self.fail(lane, Fault::Trap(trap));
+                    UndefinedBehaviour::UndefinedUse(Use::Divisor, origin)
                 }
                 // The result is undefined already, which matters only if it is used.
-                _ => {}
-            }
+                Some(_) => continue,
+                None if condition.bits != 0 => UndefinedBehaviour::Trap(trap),
+                None => continue,
+            };
+            return Err(self.undefined(lane, behaviour));
         }
         Ok(())
     }
 
+    /// Copies a slot, and makes `bits` of the copy undefined in the lanes where `when` is true.
     #[inline(always)]
     pub(super) fn make_undefined(
         &mut self,
         copy: SlotCopy,
         when: Slot,
         bits: u64,
-        why: UndefReason,
+        reason: UndefReason,
         active: &Active,
     ) {
         self.registers.overwrite(copy.to, copy.from, active);
-        if !self.registers.is_doubted(when) && self.first_set(when, active).is_none() {
+        if self.is_certainly_false(when, active) {
             return;
         }
+
         for lane in active.lanes() {
-            let doubt = match self.registers.held(when, lane) {
-                (_, doubt) if !doubt.is_none() => Uncertainty::from_operands(bits, [&doubt]),
-                (0, _) => continue,
-                _ => Uncertainty::undefined(bits, self.site, why),
+            let condition = self.registers.tracked(when, lane);
+            let uncertainty = if !condition.is_certain() {
+                Uncertainty::from_operands(bits, [condition.uncertainty])
+            } else if condition.bits != 0 {
+                Uncertainty::undefined(bits, self.site, reason)
+            } else {
+                continue;
             };
-            self.registers.set_doubt(copy.to, lane, doubt);
+            self.registers.set_uncertainty(copy.to, lane, uncertainty);
         }
     }
 }
@@ -218,37 +124,4 @@ impl Machine<'_, '_> {
 #[inline(never)]
 fn scalar(op: Pure, operands: impl Iterator<Item = u64>) -> u64 {
     op.scalar(&operands.collect::<SmallVec<[u64; 4]>>())
-}
-
-/// What an operand may be; `None` if it is open.
-fn interval(
-    op: FloatOp,
-    format: Format,
-    position: usize,
-    (value, doubt): Held,
-) -> Option<Interval> {
-    match doubt.cause {
-        _ if doubt.is_none() && op.takes_float(position) => {
-            Some(Interval::point(format.decode(value)))
-        }
-        _ if doubt.is_none() => Some(Interval::point((value as i32).into())),
-        Cause::Float(of, interval) if of == format && op.takes_float(position) => Some(interval),
-        _ => None,
-    }
-}
-
-/// As [`interval`], for one lane of a row of `f32`.
-#[inline(always)]
-fn single((values, doubts): (&[u64], &[Uncertainty]), lane: usize) -> Option<Interval> {
-    match doubts.get(lane).or(doubts.first()) {
-        Some(&Uncertainty {
-            bits: 1..,
-            cause: Cause::Float(Format::F32, interval),
-        }) => Some(interval),
-        Some(Uncertainty { bits: 1.., .. }) => None,
-        _ => {
-            let value = f32::from_bits(values[lane] as u32).into();
-            Some(Interval::between(value, value))
-        }
-    }
 }

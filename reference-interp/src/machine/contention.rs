@@ -1,35 +1,37 @@
-//! Which atomics the device may execute in another order.
+//! Finds the atomics that a device may execute in another order.
 //!
-//! The first work-item to reach a place cannot know that others will, so the interval run repeats until it has
-//! learnt of no more contention.
+//! The first work-item to reach a variable cannot know that others will, so the interval run is
+//! repeated until it learns of no more contention.
 
 use rustc_hash::FxHashMap;
 
 use crate::program::Pure;
+use crate::race::Region;
 
 /// Where and when an atomic is executed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Visit {
+#[derive(Clone, Copy)]
+pub(super) struct AtomicAccess {
     pub address: u64,
+    pub region: Region,
     pub group: u64,
     /// Barriers separate the epochs of one group.
     pub epoch: u64,
     pub item: u64,
-    pub is_local: bool,
 }
 
-/// What a set of atomics does to its place.
+/// What a set of atomics does to its variable.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Change {
+pub(super) enum Effect {
     None,
-    /// An integer operation that commutes with itself.
+    /// They all apply this integer operation, which commutes with itself.
     Commuting(Pure),
+    /// They all store this value.
     Sets(u64),
     DependsOnOrder,
 }
 
-impl Change {
-    fn and(self, other: Self) -> Self {
+impl Effect {
+    fn union(self, other: Self) -> Self {
         match (self, other) {
             (Self::None, only) | (only, Self::None) => only,
             _ if self == other => self,
@@ -38,69 +40,84 @@ impl Change {
     }
 }
 
-/// The atomics of a set of visitors.
+/// The atomics on one variable, made by *agents* that are either work-groups or work-items.
 #[derive(Clone, Copy, PartialEq)]
-struct Record {
-    first: u64,
-    is_shared: bool,
-    change: Change,
+struct Summary {
+    first_agent: u64,
+    has_several_agents: bool,
+    effect: Effect,
+}
+
+impl Summary {
+    fn new(first_agent: u64) -> Self {
+        Self {
+            first_agent,
+            has_several_agents: false,
+            effect: Effect::None,
+        }
+    }
+
+    /// Adds an atomic. Returns whether that shows contention that was not known.
+    fn add(&mut self, agent: u64, effect: Effect) -> bool {
+        let before = *self;
+        self.has_several_agents |= agent != self.first_agent;
+        self.effect = self.effect.union(effect);
+        self.has_several_agents && *self != before
+    }
+
+    fn contending_effect(&self) -> Effect {
+        if self.has_several_agents {
+            self.effect
+        } else {
+            Effect::None
+        }
+    }
+}
+
+/// One variable, during one epoch of one group.
+#[derive(PartialEq, Eq, Hash)]
+struct EpochKey {
+    address: u64,
+    group: u64,
+    epoch: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Contention {
-    /// By address; the visitors are groups.
-    across_groups: FxHashMap<u64, Record>,
-    /// By address, group and epoch; the visitors are work-items.
-    within_groups: FxHashMap<(u64, u64, u64), Record>,
-    /// Something was learnt that this run had not taken into account.
+    /// The contention among work-groups, by address.
+    across_groups: FxHashMap<u64, Summary>,
+    /// The contention among the work-items of a group.
+    within_groups: FxHashMap<EpochKey, Summary>,
+    /// This pass has learnt of contention that it had not taken into account.
     pub has_grown: bool,
-    /// Every atomic counts as contended, since runs kept finding more.
+    /// Every atomic counts as contended, since passes kept finding more.
     pub assumes_worst: bool,
 }
 
 impl Contention {
-    /// Returns what the atomics that contend with this one do, as far as is known.
-    pub(super) fn visit(&mut self, visit: Visit, change: Change) -> Change {
+    /// Records an atomic. Returns the effect of those that contend with it, as far as is known.
+    pub(super) fn record(&mut self, access: AtomicAccess, effect: Effect) -> Effect {
         if self.assumes_worst {
-            return Change::DependsOnOrder;
+            return Effect::DependsOnOrder;
         }
-        let mut update = |record: &mut Record, visitor: u64| {
-            let updated = Record {
-                is_shared: record.is_shared || record.first != visitor,
-                change: record.change.and(change),
-                ..*record
-            };
-            self.has_grown |= updated.is_shared && updated != *record;
-            *record = updated;
-            if record.is_shared {
-                record.change
-            } else {
-                Change::None
+
+        if access.region == Region::Global {
+            let entry = self.across_groups.entry(access.address);
+            let summary = entry.or_insert(Summary::new(access.group));
+            self.has_grown |= summary.add(access.group, effect);
+            // Contention among groups says it all, and stopping here saves an entry for each group.
+            if summary.contending_effect() != Effect::None {
+                return summary.effect;
             }
-        };
-        let new = |first| Record {
-            first,
-            is_shared: false,
-            change,
-        };
-        let far = match visit.is_local {
-            true => Change::None,
-            false => update(
-                self.across_groups
-                    .entry(visit.address)
-                    .or_insert(new(visit.group)),
-                visit.group,
-            ),
-        };
-        // What groups contend for says it all, and keeping no more saves an entry for each group.
-        if far != Change::None {
-            return far;
         }
-        update(
-            self.within_groups
-                .entry((visit.address, visit.group, visit.epoch))
-                .or_insert(new(visit.item)),
-            visit.item,
-        )
+
+        let entry = self.within_groups.entry(EpochKey {
+            address: access.address,
+            group: access.group,
+            epoch: access.epoch,
+        });
+        let summary = entry.or_insert(Summary::new(access.item));
+        self.has_grown |= summary.add(access.item, effect);
+        summary.contending_effect()
     }
 }

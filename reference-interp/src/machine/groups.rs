@@ -1,126 +1,114 @@
-//! Steps in which the lanes of a group or sub-group work together.
+//! Reductions, scans and shuffles, in which the lanes of a group or sub-group exchange values.
 
 use std::ops::Range;
 
-use super::doubt::{Held, Uncertainty};
+use super::Machine;
 use super::mask::Active;
-use super::{Fault, Machine, Step};
 use crate::integer::all_ones;
-use crate::outcome::Openness;
 use crate::program::{Pure, ScanKind, Scope, Slot, SlotCopy, UndefReason};
+use crate::uncertainty::{Openness, Tracked, Uncertainty};
 
 impl Machine<'_, '_> {
-    pub(super) fn converge(&mut self, scope: Scope, active: &Active) -> Step {
-        if self.is_interval_run() || active.count == self.geometry.lanes() {
-            return Ok(());
+    /// Why it is open which of these lanes take part, if any of them is forked.
+    fn participation_openness(&self, mut lanes: Range<usize>) -> Option<Openness> {
+        if !self.forked.any() {
+            return None;
         }
-        for lanes in self.geometry.partition(active.span.clone(), scope) {
-            if (1..lanes.len()).contains(&active.mask.count_within(lanes.clone())) {
-                let first = |present| {
-                    lanes
-                        .clone()
-                        .find(|&lane| active.mask.contains(lane) == present)
-                        .unwrap_or(lanes.start)
-                };
-                return self.fail(
-                    first(true),
-                    Fault::Divergent {
-                        scope,
-                        absent: self.geometry.item(first(false)),
-                    },
-                );
-            }
-        }
-        Ok(())
+        lanes.find_map(|lane| self.forked.openness(lane))
     }
 
-    /// Why it is open which of these lanes take part, if it is.
-    fn haunted(&self, lanes: Range<usize>) -> Option<Openness> {
-        lanes
-            .take_while(|_| self.ghosts.any())
-            .find_map(|lane| self.ghosts.why(lane))
-    }
-
+    /// Reduces or scans `slots.from` into `slots.to`, within each group or sub-group.
     pub(super) fn reduce(
         &mut self,
-        copy: SlotCopy,
+        slots: SlotCopy,
         scope: Scope,
-        combine: Pure,
+        op: Pure,
         identity: u64,
-        over: ScanKind,
+        kind: ScanKind,
         active: &Active,
     ) {
-        self.registers.clear(copy.to);
+        self.registers.clear(slots.to);
         for group in self.geometry.partition(active.span.clone(), scope) {
-            let size = if let ScanKind::Cluster(size) = over {
-                size
-            } else {
-                group.len()
+            let cluster_size = match kind {
+                ScanKind::Cluster(size) => size,
+                _ => group.len(),
             };
-            for start in group.clone().step_by(size) {
-                let lanes = || {
-                    (start..group.end.min(start + size)).filter(|&lane| active.mask.contains(lane))
-                };
-                let mut total: Option<Held> = None;
-                for lane in lanes() {
-                    let (before, own) = (total, self.registers.held(copy.from, lane));
-                    total = Some(before.map_or(own, |before| self.combine(combine, before, own)));
-                    let result = if over == ScanKind::Exclusive {
-                        before
-                    } else {
-                        total
-                    };
-                    self.registers.set(
-                        copy.to,
-                        lane,
-                        result.unwrap_or((identity, Uncertainty::NONE)),
-                    );
-                }
-                if let (Some(total), ScanKind::Reduce | ScanKind::Cluster(_)) = (total, over) {
-                    lanes().for_each(|lane| self.registers.set(copy.to, lane, total));
-                }
+            for start in group.clone().step_by(cluster_size) {
+                let cluster = start..group.end.min(start + cluster_size);
+                let lanes = cluster.filter(|&lane| active.mask.contains(lane));
+                self.reduce_cluster(slots, op, identity, kind, lanes);
             }
-            if let Some(why) = self.haunted(group.clone()) {
-                group.for_each(|lane| {
-                    self.registers.set_doubt(
-                        copy.to,
-                        lane,
-                        Uncertainty::open(all_ones(combine.result_bits()), why),
-                    )
-                });
+
+            if let Some(openness) = self.participation_openness(group.clone()) {
+                let open = Uncertainty::open(all_ones(op.result_bits()), openness);
+                for lane in group {
+                    self.registers.set_uncertainty(slots.to, lane, open);
+                }
             }
         }
     }
 
+    fn reduce_cluster(
+        &mut self,
+        slots: SlotCopy,
+        op: Pure,
+        identity: u64,
+        kind: ScanKind,
+        lanes: impl Iterator<Item = usize> + Clone,
+    ) {
+        let mut total = None;
+        for lane in lanes.clone() {
+            let own = self.registers.tracked(slots.from, lane);
+            let inclusive = match total {
+                Some(before) => self.combine(op, before, own),
+                None => own,
+            };
+            let result = match kind {
+                ScanKind::Exclusive => total.unwrap_or(Tracked::certain(identity)),
+                _ => inclusive,
+            };
+            self.registers.set(slots.to, lane, result);
+            total = Some(inclusive);
+        }
+
+        if let (Some(total), ScanKind::Reduce | ScanKind::Cluster(_)) = (total, kind) {
+            for lane in lanes {
+                self.registers.set(slots.to, lane, total);
+            }
+        }
+    }
+
+    /// Gives each lane the value of `slots.from` in the lane of its group that `source` names.
+    /// `bits` is the mask of the value's bits.
     pub(super) fn shuffle(
         &mut self,
-        copy: SlotCopy,
+        slots: SlotCopy,
         source: Slot,
         scope: Scope,
         bits: u64,
         active: &Active,
     ) {
-        self.registers.clear(copy.to);
+        let undefined = Uncertainty::undefined(bits, self.site, UndefReason::InactiveLane);
+        self.registers.clear(slots.to);
         for group in self.geometry.partition(active.span.clone(), scope) {
-            let haunted = self.haunted(group.clone());
+            let participation = self.participation_openness(group.clone());
             for lane in group.clone().filter(|&lane| active.mask.contains(lane)) {
-                let (index, doubt) = self.registers.held(source, lane);
-                let from = (index < group.len() as u64)
-                    .then(|| group.start + index as usize)
-                    .filter(|&from| active.mask.contains(from));
-                let mut held = from.map_or(
-                    (
-                        0,
-                        Uncertainty::undefined(bits, self.site, UndefReason::InactiveLane),
-                    ),
-                    |from| self.registers.held(copy.from, from),
-                );
-                if !doubt.is_none() {
-                    held.1 = Uncertainty::from_operands(bits, [&doubt]);
-                } else if let Some(why) = haunted {
-                    held.1 = Uncertainty::open(bits, why);
+                let index = self.registers.tracked(source, lane);
+                let source_lane = group.start.wrapping_add(index.bits as usize);
+                let is_readable =
+                    index.bits < group.len() as u64 && active.mask.contains(source_lane);
+                let mut value = if is_readable {
+                    self.registers.tracked(slots.from, source_lane)
+                } else {
+                    Tracked::new(0, undefined)
+                };
+
+                if !index.is_certain() {
+                    value.uncertainty = Uncertainty::from_operands(bits, [index.uncertainty]);
+                } else if let Some(openness) = participation {
+                    value.uncertainty = Uncertainty::open(bits, openness);
                 }
-                self.registers.set(copy.to, lane, held);
+                self.registers.set(slots.to, lane, value);
             }
         }
     }

@@ -1,102 +1,124 @@
 //! Puts buffers, variables and arguments into memory.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
+use super::Mode;
 use super::addresses::AddressMap;
-use super::memory::{Allocation, BUFFER_ALIGNMENT, Memory, Role, write};
-use super::shadow::Note;
+use super::memory::{Allocation, AllocationKind, BUFFER_ALIGNMENT, Memory};
+use crate::integer::write_le;
 use crate::launch::{Address, Argument, Buffer};
 use crate::outcome::Diagnosis;
 use crate::program::{ArgumentBlock, Initializer, Program, Variable};
+use crate::race::RaceFilter;
 use crate::signature::{AddressSpace, Parameter, Type};
+use crate::uncertainty::ByteState;
 
-/// The most private and local memory of one batch, in bytes.
-const MAX_INSTANCED: u64 = 1 << 28;
+/// The most private and local memory that a work-group may need, in bytes.
+const MAX_BYTES_PER_GROUP: u64 = 1 << 28;
+
+/// The size of a full batch.
+#[derive(Clone, Copy)]
+pub(crate) struct BatchShape {
+    pub groups: usize,
+    pub group_size: usize,
+}
 
 /// Where a run's buffers lie.
-#[derive(Clone)]
 pub(crate) struct Layout {
-    pub buffers: Vec<u64>,
+    pub buffer_addresses: Vec<u64>,
     /// The addresses above the buffers.
     free: AddressMap,
-    /// For the interval run, in which an address's bits are open.
-    marks_addresses: bool,
+    pointer_size: usize,
+    mode: Mode,
+}
+
+/// One argument of a launch, with what the kernel says of it.
+struct Binding<'a, 'b> {
+    /// The argument's position as messages give it, counted from 1.
+    number: usize,
+    parameter: &'a Parameter,
+    argument: &'b Argument,
+    block: &'a ArgumentBlock,
+}
+
+impl<'a> Binding<'a, '_> {
+    fn name(&self) -> Cow<'a, str> {
+        match &self.parameter.name {
+            Some(name) => Cow::Borrowed(name),
+            None => Cow::Owned(format!("#{}", self.number)),
+        }
+    }
 }
 
 impl Layout {
-    pub fn new(
-        programs: &[&Program],
-        buffers: &[Buffer],
-        marks_addresses: bool,
-    ) -> Result<Self, Diagnosis> {
-        let free = AddressMap::new(programs.first().map_or(64, |program| program.pointer_bits));
-        let mut free = programs
-            .iter()
-            .fold(free, |free, program| free.from(program.free_addresses));
-        let buffers = buffers
-            .iter()
-            .map(|buffer| reserve(&mut free, buffer.bytes.len() as u64))
-            .collect::<Result<_, _>>()?;
+    pub fn new(programs: &[&Program], buffers: &[Buffer], mode: Mode) -> Result<Self, Diagnosis> {
+        let pointer_bits = programs.first().map_or(64, |program| program.pointer_bits);
+        let mut free = AddressMap::new(pointer_bits);
+        for program in programs {
+            free.skip_to(program.free_addresses);
+        }
+
+        let mut buffer_addresses = Vec::with_capacity(buffers.len());
+        for buffer in buffers {
+            buffer_addresses.push(reserve(&mut free, buffer.bytes.len() as u64)?);
+        }
         Ok(Self {
-            buffers,
+            buffer_addresses,
             free,
-            marks_addresses,
+            pointer_size: pointer_bits as usize / 8,
+            mode,
         })
     }
 
-    pub fn memory<'a>(&self, buffers: &[Buffer<'a>]) -> Memory<'a> {
-        let each = |(index, (buffer, &address)): (usize, (&Buffer<'a>, &u64))| {
-            Allocation::new(
-                buffer.name,
-                Role::Buffer(index),
+    /// Memory that holds the buffers, and nothing else yet.
+    pub fn initial_memory<'a>(&self, buffers: &[Buffer<'a>]) -> Memory<'a> {
+        let mut allocations = Vec::with_capacity(buffers.len());
+        for (index, buffer) in buffers.iter().enumerate() {
+            allocations.push(Allocation::new(
+                Cow::Borrowed(buffer.name),
+                AllocationKind::Buffer(index),
                 AddressSpace::Global,
-                address,
+                self.buffer_addresses[index],
                 Cow::Borrowed(buffer.bytes),
-            )
-        };
-        Memory {
-            allocations: buffers
-                .iter()
-                .zip(&self.buffers)
-                .enumerate()
-                .map(each)
-                .collect(),
+            ));
         }
+        Memory { allocations }
     }
 
     /// The bytes of private and local memory that one group needs.
     pub fn bytes_per_group(program: &Program, arguments: &[Argument], group_size: u64) -> u64 {
-        let variables = program
-            .variables
-            .iter()
-            .map(|variable| match variable.space {
+        let mut total: u64 = 0;
+        for variable in &program.variables {
+            total = total.saturating_add(match variable.space {
                 AddressSpace::Private => variable.size * group_size,
                 AddressSpace::Local => variable.size,
                 _ => 0,
             });
-        let locals = arguments.iter().map(|argument| {
+        }
+        for argument in arguments {
             if let Argument::Local { bytes } = argument {
-                *bytes
-            } else {
-                0
+                total = total.saturating_add(*bytes);
             }
-        });
-        variables.chain(locals).fold(0, u64::saturating_add)
+        }
+        total
     }
 
-    /// Replaces what belonged to the last launch. Buffers and program-scope variables keep their contents.
-    pub fn enter<'a>(
+    /// Replaces what belonged to the last launch with the variables and arguments of this one.
+    /// Buffers and program-scope variables keep their contents.
+    pub fn prepare_launch<'a>(
         &self,
         memory: &mut Memory<'a>,
         program: &'a Program,
         parameters: &'a [Parameter],
         arguments: &[Argument],
-        (groups, group_size): (usize, usize),
+        batch: BatchShape,
     ) -> Result<(), Diagnosis> {
-        let needed = Self::bytes_per_group(program, arguments, group_size as u64);
-        if needed > MAX_INSTANCED {
+        let needed = Self::bytes_per_group(program, arguments, batch.group_size as u64);
+        if needed > MAX_BYTES_PER_GROUP {
             return Err(Diagnosis::unsupported(format!(
-                "a work-group needs {needed} bytes of private and local memory; the limit is {MAX_INSTANCED}"
+                "a work-group needs {needed} bytes of private and local memory; the limit is \
+                 {MAX_BYTES_PER_GROUP}"
             )));
         }
         if parameters.len() != arguments.len() {
@@ -106,209 +128,225 @@ impl Layout {
                 arguments.len()
             )));
         }
-        memory
-            .allocations
-            .retain(|allocation| !allocation.is_instanced() && allocation.role != Role::Argument);
-        for allocation in &mut memory.allocations {
-            allocation.screen = Default::default();
-            allocation.writable |= matches!(allocation.role, Role::Buffer(_));
-        }
-        for variable in &program.variables {
-            if memory.at(variable.address).is_none() {
-                memory.insert(self.variable(variable, program, groups, group_size));
-            }
-        }
-        let mut free = self.free.clone();
-        for (number, ((parameter, argument), block)) in parameters
-            .iter()
-            .zip(arguments)
-            .zip(&program.arguments)
-            .enumerate()
-        {
-            let name = || {
-                parameter
-                    .name
-                    .as_deref()
-                    .map_or_else(|| Cow::Owned(format!("#{}", number + 1)), Cow::Borrowed)
-            };
-            let mut bytes = vec![0; parameter.ty.size() as usize];
-            let mut addresses = Vec::new();
-            match (argument, &parameter.ty) {
-                (Argument::Null, Type::Pointer { .. }) => {}
-                (Argument::Pointer(address), Type::Pointer { space, .. })
-                    if *space != AddressSpace::Local =>
-                {
-                    check_alignment(*address, block, &name())?;
-                    addresses.push((0, self.address(*address)?));
-                }
-                (
-                    &Argument::Local { bytes: size },
-                    Type::Pointer {
-                        space: AddressSpace::Local,
-                        ..
-                    },
-                ) => {
-                    let address = reserve(&mut free, size)?;
-                    let local = Allocation::new(
-                        name(),
-                        Role::Argument,
-                        AddressSpace::Local,
-                        address,
-                        vec![0; size as usize * groups].into(),
-                    );
-                    memory.insert(Allocation {
-                        size: size as usize,
-                        ..local
-                    });
-                    addresses.push((0, address));
-                }
-                (
-                    Argument::Value {
-                        bytes: given,
-                        addresses: places,
-                    },
-                    ty,
-                ) if given.len() == bytes.len() && !matches!(ty, Type::Pointer { .. }) => {
-                    bytes.copy_from_slice(given);
-                    addresses = places
-                        .iter()
-                        .map(|&(offset, address)| Ok((offset, self.address(address)?)))
-                        .collect::<Result<_, _>>()?;
-                }
-                (_, ty) => {
-                    return Err(Diagnosis::invalid_call(format!(
-                        "argument {} does not fit its parameter, a {ty}",
-                        number + 1
-                    )));
-                }
-            }
-            let mut allocation = Allocation::new(
-                name(),
-                Role::Argument,
-                AddressSpace::Constant,
-                block.address,
-                bytes.into(),
-            );
-            for (offset, address) in addresses {
-                let size = program.pointer_bits as usize / 8;
-                if offset.saturating_add(size) > allocation.size {
-                    return Err(Diagnosis::invalid_call(format!(
-                        "argument {} has no room for an address at byte {offset}",
-                        number + 1
-                    )));
-                }
-                write(allocation.bytes.to_mut(), offset, size, address);
-                self.mark_address(&mut allocation, offset, size, BUFFER_ALIGNMENT);
-            }
-            block
-                .padding
-                .iter()
-                .for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
-            memory.insert(allocation);
-        }
-        self.protect(memory, program, arguments);
-        memory.allocations.iter_mut().for_each(|allocation| {
-            allocation.screen.is_on = allocation.space == AddressSpace::Local
+
+        memory.allocations.retain(|allocation| {
+            !allocation.is_instanced() && allocation.kind != AllocationKind::Argument
         });
+        for variable in &program.variables {
+            if memory.index_of(variable.address).is_none() {
+                memory.insert(self.allocate_variable(variable, batch));
+            }
+        }
+
+        let mut free = self.free.clone();
+        for (index, (parameter, block)) in parameters.iter().zip(&program.arguments).enumerate() {
+            let binding = Binding {
+                number: index + 1,
+                parameter,
+                argument: &arguments[index],
+                block,
+            };
+            self.bind_argument(memory, &mut free, &binding, batch)?;
+        }
+
+        self.set_buffer_permissions(memory, program, arguments);
+        for allocation in &mut memory.allocations {
+            // Local memory is of no use unless it is written.
+            allocation.race_filter = RaceFilter::default();
+            allocation.race_filter.is_enabled = allocation.space == AddressSpace::Local;
+        }
         Ok(())
     }
 
-    fn variable<'a>(
-        &self,
-        variable: &'a Variable,
-        program: &Program,
-        groups: usize,
-        group_size: usize,
-    ) -> Allocation<'a> {
+    fn allocate_variable<'a>(&self, variable: &'a Variable, batch: BatchShape) -> Allocation<'a> {
         let size = variable.size as usize;
-        let bytes = match (&variable.initializer, variable.space) {
-            (Initializer::Bytes { bytes, .. }, _) => Cow::Borrowed(&bytes[..]),
-            (_, AddressSpace::Private) => vec![0; size * groups * group_size].into(),
-            (_, AddressSpace::Local) => vec![0; size * groups].into(),
-            _ => vec![0; size].into(),
+        let instances = match variable.space {
+            AddressSpace::Private => batch.groups * batch.group_size,
+            AddressSpace::Local => batch.groups,
+            _ => 1,
         };
-        let allocation = Allocation::new(
-            &variable.name[..],
-            Role::Variable,
+        let bytes = match &variable.initializer {
+            Initializer::Bytes { bytes, .. } => Cow::Borrowed(&bytes[..]),
+            Initializer::Undefined | Initializer::Zero => Cow::Owned(vec![0; size * instances]),
+        };
+        let mut allocation = Allocation::new(
+            Cow::Borrowed(&variable.name),
+            AllocationKind::Variable,
             variable.space,
             variable.address,
             bytes,
         );
-        let mut allocation = Allocation {
-            size,
-            writable: variable.writable,
-            padding: &variable.padding,
-            ..allocation
-        };
+        allocation.size = size;
+        allocation.writable = variable.writable;
+        allocation.padding = &variable.padding;
+
         match &variable.initializer {
-            Initializer::Undefined if !allocation.is_instanced() => allocation.forget(0..1),
+            // An instanced variable becomes uninitialised whenever its lifetime starts.
+            Initializer::Undefined if !allocation.is_instanced() => {
+                allocation.make_uninitialised(0..1);
+            }
             Initializer::Bytes { pointers, .. } => {
-                variable
-                    .padding
-                    .iter()
-                    .for_each(|gap| allocation.shadow_mut().fill(gap.clone(), Note::Padding));
-                pointers.iter().for_each(|&offset| {
-                    self.mark_address(
-                        &mut allocation,
-                        offset,
-                        program.pointer_bits as usize / 8,
-                        1,
-                    )
-                });
+                mark_padding(&mut allocation, &variable.padding);
+                for &offset in pointers {
+                    self.mark_address(&mut allocation, offset, 1);
+                }
             }
             Initializer::Undefined | Initializer::Zero => {}
         }
         allocation
     }
 
-    fn mark_address(
+    /// Fills the block from which the kernel fetches an argument.
+    fn bind_argument<'a>(
         &self,
-        allocation: &mut Allocation,
-        offset: usize,
-        size: usize,
-        alignment: u64,
-    ) {
-        if self.marks_addresses {
+        memory: &mut Memory<'a>,
+        free: &mut AddressMap,
+        binding: &Binding<'a, '_>,
+        batch: BatchShape,
+    ) -> Result<(), Diagnosis> {
+        let ty = &binding.parameter.ty;
+        let pointer_space = match ty {
+            Type::Pointer { space, .. } => Some(*space),
+            _ => None,
+        };
+
+        let mut bytes = vec![0; ty.size() as usize];
+        // Each address that the argument holds, after its offset in `bytes`.
+        let mut addresses = Vec::new();
+        match (binding.argument, pointer_space) {
+            (Argument::Null, Some(_)) => {}
+            (&Argument::Pointer(address), Some(space)) if space != AddressSpace::Local => {
+                check_alignment(address, binding)?;
+                addresses.push((0, self.resolve(address)?));
+            }
+            (&Argument::Local { bytes: size }, Some(AddressSpace::Local)) => {
+                let address = reserve(free, size)?;
+                memory.insert(allocate_local(binding, address, size as usize, batch));
+                addresses.push((0, address));
+            }
+            (
+                Argument::Value {
+                    bytes: given_bytes,
+                    addresses: given_addresses,
+                },
+                None,
+            ) if given_bytes.len() == bytes.len() => {
+                bytes.copy_from_slice(given_bytes);
+                for &(offset, address) in given_addresses {
+                    addresses.push((offset, self.resolve(address)?));
+                }
+            }
+            _ => {
+                return Err(Diagnosis::invalid_call(format!(
+                    "argument {} does not fit its parameter, a {ty}",
+                    binding.number
+                )));
+            }
+        }
+
+        let mut allocation = Allocation::new(
+            binding.name(),
+            AllocationKind::Argument,
+            AddressSpace::Constant,
+            binding.block.address,
+            Cow::Owned(bytes),
+        );
+        for (offset, address) in addresses {
+            if offset.saturating_add(self.pointer_size) > allocation.size {
+                return Err(Diagnosis::invalid_call(format!(
+                    "argument {} has no room for an address at byte {offset}",
+                    binding.number
+                )));
+            }
+            write_le(
+                allocation.bytes.to_mut(),
+                offset,
+                self.pointer_size,
+                address,
+            );
+            self.mark_address(&mut allocation, offset, BUFFER_ALIGNMENT);
+        }
+        mark_padding(&mut allocation, &binding.block.padding);
+        memory.insert(allocation);
+        Ok(())
+    }
+
+    /// In the interval run, makes the bits of a stored address open, but for those that its
+    /// alignment fixes.
+    fn mark_address(&self, allocation: &mut Allocation, offset: usize, alignment: u64) {
+        if self.mode == Mode::Interval {
             let shadow = allocation.shadow_mut();
-            shadow.fill(offset..offset + size, Note::Address);
+            shadow.fill(offset..offset + self.pointer_size, ByteState::Address);
             shadow.bits[offset] = !(alignment - 1) as u8;
         }
     }
 
-    fn address(&self, address: Address) -> Result<u64, Diagnosis> {
-        let missing = || {
-            Diagnosis::invalid_call(format!(
+    /// The machine's address for a place in a buffer.
+    fn resolve(&self, address: Address) -> Result<u64, Diagnosis> {
+        match self.buffer_addresses.get(address.buffer) {
+            Some(base) => Ok(base.wrapping_add(address.offset)),
+            None => Err(Diagnosis::invalid_call(format!(
                 "an argument names buffer {}, of {}",
                 address.buffer,
-                self.buffers.len()
-            ))
-        };
-        Ok(self
-            .buffers
-            .get(address.buffer)
-            .ok_or_else(missing)?
-            .wrapping_add(address.offset))
+                self.buffer_addresses.len()
+            ))),
+        }
     }
 
     /// Makes read-only each buffer that is passed only to parameters that promise not to write it.
-    fn protect(&self, memory: &mut Memory, program: &Program, arguments: &[Argument]) {
-        let mut writable = vec![None; self.buffers.len()];
+    fn set_buffer_permissions(
+        &self,
+        memory: &mut Memory,
+        program: &Program,
+        arguments: &[Argument],
+    ) {
+        // A buffer that is not passed at all has `None` here.
+        let mut writable = vec![None; self.buffer_addresses.len()];
         for (argument, block) in arguments.iter().zip(&program.arguments) {
             match argument {
                 Argument::Pointer(address) => {
-                    *writable[address.buffer].get_or_insert(false) |= !block.attributes.unwritten
+                    *writable[address.buffer].get_or_insert(false) |= !block.attributes.unwritten;
                 }
-                Argument::Value { addresses, .. } => addresses
-                    .iter()
-                    .for_each(|(_, address)| writable[address.buffer] = Some(true)),
-                _ => {}
+                Argument::Value { addresses, .. } => {
+                    for (_, address) in addresses {
+                        writable[address.buffer] = Some(true);
+                    }
+                }
+                Argument::Null | Argument::Local { .. } => {}
             }
         }
+
         for allocation in &mut memory.allocations {
-            if let Role::Buffer(index) = allocation.role {
+            if let AllocationKind::Buffer(index) = allocation.kind {
                 allocation.writable = writable[index].unwrap_or(true);
             }
         }
+    }
+}
+
+/// The local memory that an argument asks for.
+fn allocate_local<'a>(
+    binding: &Binding<'a, '_>,
+    address: u64,
+    size: usize,
+    batch: BatchShape,
+) -> Allocation<'a> {
+    let mut allocation = Allocation::new(
+        binding.name(),
+        AllocationKind::Argument,
+        AddressSpace::Local,
+        address,
+        Cow::Owned(vec![0; size * batch.groups]),
+    );
+    allocation.size = size;
+    allocation
+}
+
+fn mark_padding(allocation: &mut Allocation, padding: &[Range<usize>]) {
+    for gap in padding {
+        allocation
+            .shadow_mut()
+            .fill(gap.clone(), ByteState::Padding);
     }
 }
 
@@ -318,14 +356,15 @@ fn reserve(free: &mut AddressMap, size: u64) -> Result<u64, Diagnosis> {
     })
 }
 
-fn check_alignment(address: Address, block: &ArgumentBlock, name: &str) -> Result<(), Diagnosis> {
-    match block.attributes.alignment {
-        alignment @ 2.. if !address.offset.is_multiple_of(alignment) => {
-            Err(Diagnosis::undefined(format!(
-                "misaligned argument: the parameter `{name}` promises an alignment of {alignment} bytes, and is given byte offset {} of its buffer",
-                address.offset
-            )))
-        }
-        _ => Ok(()),
+fn check_alignment(address: Address, binding: &Binding) -> Result<(), Diagnosis> {
+    let alignment = binding.block.attributes.alignment;
+    if alignment <= 1 || address.offset.is_multiple_of(alignment) {
+        return Ok(());
     }
+    Err(Diagnosis::undefined(format!(
+        "misaligned argument: the parameter `{}` promises an alignment of {alignment} bytes, and \
+         is given byte offset {} of its buffer",
+        binding.name(),
+        address.offset
+    )))
 }

@@ -4,34 +4,45 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+const WORD_BITS: usize = 64;
+
+/// A set of lanes, with one bit for each lane of a batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Mask(SmallVec<[u64; 4]>);
 
+/// The bits of the word at `index` that stand for lanes below `end`.
+fn bits_below(end: usize, index: usize) -> u64 {
+    match end.saturating_sub(WORD_BITS * index) {
+        count @ 0..WORD_BITS => (1 << count) - 1,
+        _ => u64::MAX,
+    }
+}
+
 impl Mask {
+    /// The empty set, for a batch of `width` lanes.
     pub fn empty(width: usize) -> Self {
-        Self(SmallVec::from_elem(0, width.div_ceil(64)))
+        Self(SmallVec::from_elem(0, width.div_ceil(WORD_BITS)))
     }
 
     /// The first `count` lanes.
     pub fn first(count: usize, width: usize) -> Self {
-        let word = |number: usize| {
-            u64::MAX
-                .checked_shr(64 - count.saturating_sub(64 * number).min(64) as u32)
-                .unwrap_or(0)
-        };
-        Self((0..width.div_ceil(64)).map(word).collect())
+        let mut mask = Self::empty(width);
+        for (index, word) in mask.0.iter_mut().enumerate() {
+            *word = bits_below(count, index);
+        }
+        mask
     }
 
     pub fn insert(&mut self, lane: usize) {
-        self.0[lane / 64] |= 1 << (lane % 64);
+        self.0[lane / WORD_BITS] |= 1 << (lane % WORD_BITS);
     }
 
     pub fn remove(&mut self, lane: usize) {
-        self.0[lane / 64] &= !(1 << (lane % 64));
+        self.0[lane / WORD_BITS] &= !(1 << (lane % WORD_BITS));
     }
 
     pub fn contains(&self, lane: usize) -> bool {
-        self.0[lane / 64] >> (lane % 64) & 1 != 0
+        (self.0[lane / WORD_BITS] >> (lane % WORD_BITS)) & 1 != 0
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,120 +53,116 @@ impl Mask {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    /// How many of these lanes it holds.
+    /// How many of these lanes the set holds.
     pub fn count_within(&self, lanes: Range<usize>) -> usize {
-        let of_word = |number: usize| {
-            let (from, to) = (
-                lanes.start.saturating_sub(64 * number),
-                (lanes.end - 64 * number).min(64),
-            );
-            (self.0[number] >> from << from << (64 - to)).count_ones() as usize
-        };
-        (lanes.start / 64..lanes.end.div_ceil(64))
-            .map(of_word)
-            .sum()
+        let mut count = 0;
+        for index in lanes.start / WORD_BITS..lanes.end.div_ceil(WORD_BITS) {
+            let within = bits_below(lanes.end, index) & !bits_below(lanes.start, index);
+            count += (self.0[index] & within).count_ones() as usize;
+        }
+        count
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(word, other)| *word |= other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word |= other;
+        }
     }
 
     pub fn subtract(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(word, other)| *word &= !other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word &= !other;
+        }
     }
 
-    pub fn meets(&self, other: &Self) -> bool {
-        self.0
-            .iter()
-            .zip(&other.0)
-            .any(|(word, other)| word & other != 0)
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
     }
 
-    pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
+    /// The lanes of the set for which `keep` is true.
+    pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
         let mut kept = self.clone();
-        self.lanes()
-            .filter(|&lane| !keep(lane))
-            .for_each(|lane| kept.remove(lane));
+        for lane in self.lanes() {
+            if !keep(lane) {
+                kept.remove(lane);
+            }
+        }
         kept
     }
 
-    /// Those of its lanes in which `row` is not zero.
+    /// The lanes of the set in which `row` is not zero.
     #[inline(always)]
-    pub fn where_set(&self, row: &[u64]) -> Self {
+    pub fn where_nonzero(&self, row: &[u64]) -> Self {
         let mut result = self.clone();
-        for (word, values) in result
-            .0
-            .iter_mut()
-            .zip(row.chunks(64))
-            .filter(|(word, _)| **word != 0)
-        {
-            let mut set = 0;
-            for (lane, &value) in values.iter().enumerate() {
-                set |= u64::from(value != 0) << lane;
+        for (word, values) in result.0.iter_mut().zip(row.chunks(WORD_BITS)) {
+            if *word == 0 {
+                continue;
             }
-            *word &= set;
+            let mut nonzero = 0;
+            for (bit, &value) in values.iter().enumerate() {
+                nonzero |= u64::from(value != 0) << bit;
+            }
+            *word &= nonzero;
         }
         result
     }
 
+    /// The lanes in ascending order.
     pub fn lanes(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().enumerate().flat_map(|(number, &word)| {
+        self.0.iter().enumerate().flat_map(|(index, &word)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
             rests
                 .take_while(|&rest| rest != 0)
-                .map(move |rest| 64 * number + rest.trailing_zeros() as usize)
+                .map(move |rest| WORD_BITS * index + rest.trailing_zeros() as usize)
         })
     }
 }
 
-/// The lanes that execute a block. Never empty.
+/// The lanes that execute a block, of which there is at least one.
 #[derive(Clone, Debug)]
 pub(crate) struct Active {
     pub mask: Mask,
-    /// From the first lane to the last.
+    /// The range from the first active lane to the last.
     pub span: Range<usize>,
     pub count: usize,
 }
 
 impl Active {
+    /// Gives `None` if the mask is empty.
     #[inline(always)]
     pub fn new(mask: Mask) -> Option<Self> {
-        let (first, last) = (
-            mask.0.iter().position(|&word| word != 0)?,
-            mask.0.iter().rposition(|&word| word != 0)?,
-        );
-        let span = 64 * first + mask.0[first].trailing_zeros() as usize
-            ..64 * (last + 1) - mask.0[last].leading_zeros() as usize;
+        let words = &mask.0;
+        let first = words.iter().position(|&word| word != 0)?;
+        let last = words.iter().rposition(|&word| word != 0)?;
+        let start = WORD_BITS * first + words[first].trailing_zeros() as usize;
+        let end = WORD_BITS * (last + 1) - words[last].leading_zeros() as usize;
         Some(Self {
-            span,
+            span: start..end,
             count: mask.count(),
             mask,
         })
     }
 
-    pub fn is_dense(&self) -> bool {
+    /// Whether every lane of the span is active.
+    pub fn is_contiguous(&self) -> bool {
         self.count == self.span.len()
     }
 
+    /// Visits the lanes in ascending order, faster than a loop over [`lanes`](Self::lanes) does.
     #[inline(always)]
-    pub fn each(&self, mut visit: impl FnMut(usize)) {
-        if self.is_dense() {
-            // Unlike `for_each`, this is sure to be compiled for the caller's instruction set.
+    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
+        if self.is_contiguous() {
+            // Unlike `Iterator::for_each`, a plain loop is sure to be compiled for the caller's
+            // instruction set.
             for lane in self.span.clone() {
                 visit(lane);
             }
             return;
         }
-        for (number, &word) in self.mask.0.iter().enumerate() {
+        for (index, &word) in self.mask.0.iter().enumerate() {
             let mut rest = word;
             while rest != 0 {
-                visit(64 * number + rest.trailing_zeros() as usize);
+                visit(WORD_BITS * index + rest.trailing_zeros() as usize);
                 rest &= rest - 1;
             }
         }

@@ -1,69 +1,76 @@
-//! Allocations: buffers, variables and arguments.
+//! The machine's memory: one allocation for each buffer, variable and argument.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use super::doubt::Places;
 use super::mask::Mask;
-use super::shadow::{Note, Shadow};
-use super::threads::Share;
-use crate::outcome::Openness;
-use crate::race::Screen;
+use super::parallel::PrivatePages;
+use crate::race::RaceFilter;
 use crate::signature::AddressSpace;
+use crate::uncertainty::{ByteState, Openness, Shadow};
 
-/// What the contract promises of a buffer's address.
+/// The alignment that a [`Buffer`](crate::Buffer) is promised to have on every device.
 pub(super) const BUFFER_ALIGNMENT: u64 = 128;
 
 #[derive(Default)]
 pub(crate) struct Memory<'a> {
-    /// In order of address.
+    /// The allocations in order of address.
     pub allocations: Vec<Allocation<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum AllocationKind {
+    /// The run's buffer with this index.
     Buffer(usize),
     Variable,
+    /// The bytes of a kernel argument, or the local memory that one asks for.
     Argument,
 }
 
+/// A block of memory at one address.
+///
+/// Each lane has an *instance* of its own of private memory, and each group one of local memory.
+/// All instances have the same address. Other memory has a single instance.
 #[derive(Clone)]
 pub(crate) struct Allocation<'a> {
     pub name: Cow<'a, str>,
-    pub role: Role,
+    pub kind: AllocationKind,
     pub space: AddressSpace,
     pub address: u64,
-    /// Of one instance: each lane has its own of private memory, and each group of local memory.
+    /// The size of one instance.
     pub size: usize,
     pub writable: bool,
-    /// All instances, one after another.
+    /// The bytes of all instances, one after another.
     pub bytes: Cow<'a, [u8]>,
     pub shadow: Shadow,
-    /// What is padding in a new instance.
+    /// The bytes that are padding in a new instance.
     pub padding: &'a [Range<usize>],
     /// The lanes for which a private variable is outside its lifetime.
-    pub dead: Option<Mask>,
-    /// By instance: a store went to an open place in it. Empty while none has.
-    pub opened: Vec<Option<Openness>>,
-    pub screen: Screen,
-    /// For each byte, 1 more than the number of the work-item that last wrote it. Empty unless that is recorded.
+    pub dead_lanes: Option<Mask>,
+    /// For each instance, whether and why a store through an open pointer may have overwritten any
+    /// of its bytes. This is empty while there has been no such store.
+    pub clobbered: Vec<Option<Openness>>,
+    pub race_filter: RaceFilter,
+    /// For each byte, 1 more than the number of the work-item that last wrote it. This is empty
+    /// unless writers are recorded.
     pub writers: Vec<u32>,
-    /// For a thread's own view of global memory.
-    pub share: Option<Share<'a>>,
+    /// Present in one thread's view of writable global memory.
+    pub private_pages: Option<PrivatePages<'a>>,
 }
 
 impl<'a> Allocation<'a> {
+    /// Makes an allocation with a single instance.
     pub fn new(
-        name: impl Into<Cow<'a, str>>,
-        role: Role,
+        name: Cow<'a, str>,
+        kind: AllocationKind,
         space: AddressSpace,
         address: u64,
         bytes: Cow<'a, [u8]>,
     ) -> Self {
         Self {
-            name: name.into(),
-            role,
+            name,
+            kind,
             space,
             address,
             size: bytes.len(),
@@ -71,93 +78,102 @@ impl<'a> Allocation<'a> {
             bytes,
             shadow: Shadow::default(),
             padding: &[],
-            dead: None,
-            opened: Vec::new(),
-            screen: Screen::default(),
+            dead_lanes: None,
+            clobbered: Vec::new(),
+            race_filter: RaceFilter::default(),
             writers: Vec::new(),
-            share: None,
+            private_pages: None,
         }
     }
 
+    pub fn is_buffer(&self) -> bool {
+        matches!(self.kind, AllocationKind::Buffer(_))
+    }
+
+    /// Whether lanes or groups have instances of their own.
     pub fn is_instanced(&self) -> bool {
         matches!(self.space, AddressSpace::Private | AddressSpace::Local)
     }
 
-    /// Whether a pointer of this storage class may point into it.
-    pub fn admits(&self, space: Option<AddressSpace>) -> bool {
+    /// Whether a pointer of this storage class may point here. `None` stands for a generic pointer.
+    pub fn is_reachable_from(&self, pointer_space: Option<AddressSpace>) -> bool {
         use AddressSpace::{Constant, Global};
-        space.is_none_or(|space| {
-            space == self.space
-                || matches!((space, self.space), (Global, Constant) | (Constant, Global))
-        })
-    }
-
-    pub fn shadow_mut(&mut self) -> &mut Shadow {
-        self.shadow.prepare(self.bytes.len())
-    }
-
-    /// Makes these instances undefined.
-    pub fn forget(&mut self, instances: Range<usize>) {
-        let (size, padding) = (self.size, self.padding);
-        let shadow = self.shadow_mut();
-        shadow.fill(
-            instances.start * size..instances.end * size,
-            Note::NeverWritten,
-        );
-        for start in instances
-            .clone()
-            .map(|instance| instance * size)
-            .filter(|_| !padding.is_empty())
-        {
-            padding
-                .iter()
-                .for_each(|gap| shadow.fill(start + gap.start..start + gap.end, Note::Padding));
+        match (pointer_space, self.space) {
+            (None, _) | (Some(Global), Constant) | (Some(Constant), Global) => true,
+            (Some(pointer_space), own_space) => pointer_space == own_space,
         }
-        self.opened
-            .get_mut(instances)
-            .unwrap_or_default()
-            .fill(None);
     }
 
-    /// Returns whether that is news.
-    pub fn open(&mut self, instance: usize, why: Openness) -> bool {
-        self.opened.resize(
-            self.bytes
-                .len()
-                .checked_div(self.size)
-                .unwrap_or(0)
-                .max(instance + 1),
-            None,
-        );
-        self.opened[instance].replace(why).is_none()
+    /// Whether the race detector follows any of the bytes.
+    pub fn is_watched(&self) -> bool {
+        !self.race_filter.watched.is_empty()
     }
 
-    /// Why the byte at `offset` may have been overwritten, if it may.
-    pub fn openness(&self, offset: usize) -> Option<Openness> {
-        *self.opened.get(offset.checked_div(self.size)?)?
+    /// Whether the race detector follows the byte at this offset among all instances.
+    pub fn watches(&self, offset: usize) -> bool {
+        self.race_filter.watched.contains(offset % self.size)
+    }
+
+    /// The shadow, ready to be written.
+    pub fn shadow_mut(&mut self) -> &mut Shadow {
+        self.shadow.allocate(self.bytes.len());
+        &mut self.shadow
+    }
+
+    /// Makes these instances as if they had never been written.
+    pub fn make_uninitialised(&mut self, instances: Range<usize>) {
+        let size = self.size;
+        let padding = self.padding;
+        let shadow = self.shadow_mut();
+        let bytes = instances.start * size..instances.end * size;
+        shadow.fill(bytes, ByteState::NeverWritten);
+        for gap in padding {
+            for instance in instances.clone() {
+                let start = instance * size;
+                shadow.fill(start + gap.start..start + gap.end, ByteState::Padding);
+            }
+        }
+
+        if let Some(clobbered) = self.clobbered.get_mut(instances) {
+            clobbered.fill(None);
+        }
+    }
+
+    /// Records that any byte of an instance may have been overwritten. Returns whether that is new.
+    pub fn clobber(&mut self, instance: usize, openness: Openness) -> bool {
+        let instance_count = self.bytes.len().checked_div(self.size).unwrap_or(0);
+        self.clobbered
+            .resize(instance_count.max(instance + 1), None);
+        self.clobbered[instance].replace(openness).is_none()
+    }
+
+    /// Why the byte at `offset` may have been overwritten, if its instance is clobbered.
+    pub fn clobbered_at(&self, offset: usize) -> Option<Openness> {
+        let instance = offset.checked_div(self.size)?;
+        *self.clobbered.get(instance)?
     }
 
     pub fn place(&self, address: u64) -> Place {
-        let noun = match (self.role, self.space) {
-            (Role::Buffer(_), _) => "the buffer".into(),
-            (Role::Argument, AddressSpace::Local) => "the local argument".into(),
-            (Role::Argument, _) => "the argument".into(),
-            (Role::Variable, space) => format!("the {space} variable"),
+        let noun = match (self.kind, self.space) {
+            (AllocationKind::Buffer(_), _) => "the buffer".into(),
+            (AllocationKind::Argument, AddressSpace::Local) => "the local argument".into(),
+            (AllocationKind::Argument, _) => "the argument".into(),
+            (AllocationKind::Variable, space) => format!("the {space} variable"),
         };
         Place {
             allocation: format!("{noun} `{}`", self.name),
+            allocation_size: self.size,
             offset: address.wrapping_sub(self.address) as i64,
-            size: self.size,
         }
     }
 }
 
-/// An address, as a diagnosis names it.
+/// An address as a diagnosis names it. It may lie outside its allocation.
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
-    pub allocation: String,
-    pub offset: i64,
-    pub size: usize,
+    allocation: String,
+    pub allocation_size: usize,
+    offset: i64,
 }
 
 impl fmt::Display for Place {
@@ -168,87 +184,53 @@ impl fmt::Display for Place {
 
 impl<'a> Memory<'a> {
     pub fn insert(&mut self, allocation: Allocation<'a>) {
-        self.allocations.insert(
-            self.allocations
-                .partition_point(|other| other.address < allocation.address),
-            allocation,
-        );
+        let is_before = |other: &Allocation| other.address < allocation.address;
+        let index = self.allocations.partition_point(is_before);
+        self.allocations.insert(index, allocation);
     }
 
-    pub fn at(&self, address: u64) -> Option<usize> {
+    /// The index of the allocation that starts at this address.
+    pub fn index_of(&self, address: u64) -> Option<usize> {
         self.allocations
             .binary_search_by_key(&address, |allocation| allocation.address)
             .ok()
     }
 
-    /// The allocation that an address most likely came from. Null, and what is near it, came from none.
+    /// The index of the allocation that an address most likely came from. Null and what is near it
+    /// came from none, and so did an address far beyond the last allocation.
     #[inline]
     pub fn nearest(&self, address: u64) -> Option<usize> {
-        let next = self
-            .allocations
-            .partition_point(|allocation| allocation.address <= address);
+        let allocations = &self.allocations;
+        let next = allocations.partition_point(|allocation| allocation.address <= address);
         let previous = next.checked_sub(1);
-        let end = previous.map_or(0, |previous| {
-            self.allocations[previous].address + self.allocations[previous].size as u64
-        });
-        match self.allocations.get(next) {
-            Some(after) if after.address - address < address.saturating_sub(end) => Some(next),
-            None if address.saturating_sub(end) > self.allocations.first()?.address => None,
+        let previous_end = match previous {
+            Some(previous) => allocations[previous].address + allocations[previous].size as u64,
+            None => 0,
+        };
+        let overshoot = address.saturating_sub(previous_end);
+        match allocations.get(next) {
+            Some(allocation) if allocation.address - address < overshoot => Some(next),
+            // The first allocation's address is at least the gap between any two.
+            None if overshoot > allocations.first()?.address => None,
             _ => previous,
         }
     }
 
     pub fn place(&self, address: u64) -> Option<Place> {
-        self.nearest(address)
-            .map(|index| self.allocations[index].place(address))
-    }
-}
-
-impl Places for Memory<'_> {
-    fn share_allocation(&self, a: u64, b: u64) -> bool {
-        self.nearest(a)
-            .is_some_and(|index| Some(index) == self.nearest(b))
+        let index = self.nearest(address)?;
+        Some(self.allocations[index].place(address))
     }
 
-    fn alignment(&self, address: u64) -> u64 {
-        match self
-            .nearest(address)
-            .map(|index| self.allocations[index].role)
-        {
-            Some(Role::Buffer(_)) => BUFFER_ALIGNMENT,
+    pub fn in_same_allocation(&self, a: u64, b: u64) -> bool {
+        let allocation = self.nearest(a);
+        allocation.is_some() && allocation == self.nearest(b)
+    }
+
+    /// The alignment that every device must give the allocation that an address came from.
+    pub fn guaranteed_alignment(&self, address: u64) -> u64 {
+        match self.nearest(address) {
+            Some(index) if self.allocations[index].is_buffer() => BUFFER_ALIGNMENT,
             _ => 1,
         }
     }
-}
-
-/// Runs `$body` with `$size` as a constant, so that each width gets a loop of its own.
-macro_rules! with_size {
-    ($size:ident, $body:expr) => {
-        match $size {
-            1 => with_size!(@ $size = 1, $body),
-            2 => with_size!(@ $size = 2, $body),
-            4 => with_size!(@ $size = 4, $body),
-            _ => with_size!(@ $size = 8, $body),
-        }
-    };
-    (@ $size:ident = $value:literal, $body:expr) => {{
-        // Unlike a variable, a constant is known inside a closure that is not inlined.
-        #[allow(non_upper_case_globals)]
-        const $size: usize = $value;
-        $body
-    }};
-}
-pub(super) use with_size;
-
-/// A little-endian scalar of up to 8 bytes.
-#[inline(always)]
-pub(crate) fn read(bytes: &[u8], offset: usize, size: usize) -> u64 {
-    let mut word = [0; 8];
-    word[..size].copy_from_slice(&bytes[offset..offset + size]);
-    u64::from_le_bytes(word)
-}
-
-#[inline(always)]
-pub(crate) fn write(bytes: &mut [u8], offset: usize, size: usize, value: u64) {
-    bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
 }

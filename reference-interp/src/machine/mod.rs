@@ -1,56 +1,76 @@
-//! Executes a [`Program`] for a batch of whole work-groups at a time, all their work-items in lock step.
+//! Executes a [`Program`] for a batch of whole work-groups at a time, with all their work-items in
+//! lock step. Each work-item of a batch is a *lane*.
 //!
-//! The exact run stops at undefined behaviour. The interval run, which only follows an exact run that found none,
-//! checks nothing; it works out what else a device may give.
+//! The machine has two modes. The exact run stops at undefined behaviour. The interval run, which
+//! only follows an exact run that found none, checks nothing; it works out what else a device may
+//! give.
+//!
+//! [`Machine`] has an `impl` block in each file that executes steps. Start at [`scheduler`], which
+//! holds the main loop and dispatches to the rest.
 
-mod access;
+// The state of the machine.
 mod addresses;
-mod atomics;
-mod compute;
 mod contention;
-mod control;
-mod copy;
-mod doubt;
-mod fault;
 mod geometry;
-mod ghosts;
-mod groups;
 mod layout;
 mod mask;
 mod memory;
-mod print;
 mod registers;
-mod shadow;
-mod simd;
-mod threads;
 
+// Execution.
+mod access;
+mod barriers;
+mod branches;
+mod built_ins;
+mod compute;
+mod forked_lanes;
+mod groups;
+mod integer_rules;
+mod parallel;
+mod propagation;
+mod scheduler;
+mod simd;
+
+// What a run reports.
+mod halt;
+mod messages;
+mod transcript;
+
+use std::iter;
 use std::ops::Range;
 
 pub(crate) use addresses::AddressMap;
 pub(crate) use contention::Contention;
-pub(crate) use doubt::Cause;
-use doubt::{Places, Uncertainty};
-pub(crate) use fault::{Fault, Halt, Step, Wording};
+use forked_lanes::ForkedLanes;
 use geometry::Geometry;
-use ghosts::ForkedLanes;
-pub(crate) use layout::Layout;
+use halt::InterpResult;
+pub(crate) use halt::{Halt, UndefinedBehaviour};
+pub(crate) use layout::{BatchShape, Layout};
 use mask::{Active, Mask};
-pub(crate) use memory::{Allocation, Memory, Role, read};
-pub(crate) use print::Transcript;
+use memory::Allocation;
+pub(crate) use memory::Memory;
+pub(crate) use messages::Messages;
+pub(crate) use parallel::{ParallelResult, run_parallel};
 use registers::Registers;
-pub(crate) use shadow::{Note, Shadow};
 pub(crate) use simd::Simd;
-pub(crate) use threads::{Shared, run_shared};
+pub(crate) use transcript::Transcript;
 
 use crate::launch::Launch;
 use crate::options::Options;
 use crate::program::{FunctionId, Program, UndefReason};
-use crate::race::{Order, Tags, Watch};
+use crate::race::{LaneTags, Race, RaceDetector};
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
+use crate::uncertainty::Uncertainty;
 
-/// A few milliseconds of the slowest instructions.
+/// This many of the slowest instructions take a few milliseconds.
 const STEPS_BETWEEN_POLLS: u64 = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Exact,
+    Interval,
+}
 
 /// One launch, and how it is to be run.
 #[derive(Clone, Copy)]
@@ -58,13 +78,13 @@ pub(crate) struct Task<'a> {
     pub program: &'a Program,
     pub launch: Launch,
     pub options: &'a Options,
-    /// Its position among the run's calls.
-    pub call: usize,
+    /// The launch's position among the run's calls.
+    pub call_index: usize,
     pub sub_group_size: usize,
     pub groups_per_batch: usize,
     pub simd: Simd,
     /// The number of the work-item that is traced.
-    pub traced: Option<u64>,
+    pub traced_item: Option<u64>,
 }
 
 pub(crate) struct Machine<'m, 'a> {
@@ -73,87 +93,73 @@ pub(crate) struct Machine<'m, 'a> {
     transcript: &'m mut Transcript,
     registers: Registers,
     geometry: Geometry,
-    /// The lanes of a full batch.
+    /// The number of lanes in a full batch.
     width: usize,
-    /// For each of the program's built-ins.
+    /// For each of the program's built-ins, the part that is the same in every work-group.
     local_parts: Vec<Vec<u64>>,
     /// For each lane, the position of its group in the batch.
-    group_of: Vec<usize>,
+    group_of_lane: Vec<usize>,
     /// For each lane, where the current access lies among its allocation's bytes.
     offsets: Vec<usize>,
-    tags: Tags,
-    pub watch: Option<Watch>,
-    /// Only in the interval run.
+    lane_tags: LaneTags,
+    /// Present only in an exact run that watches some bytes.
+    race_detector: Option<RaceDetector>,
+    /// Present only in the interval run.
     pub contention: Option<Contention>,
-    ghosts: ForkedLanes,
-    /// Of the step being executed.
+    forked: ForkedLanes,
+    /// The SPIR-V instruction that is being executed.
     site: Site,
     /// What is left of the step limit for this batch.
     fuel: u64,
-    /// Instructions executed, summed over work-items.
+    /// The number of instructions executed, summed over work-items.
     pub steps: u64,
-    /// The count of `steps` at which to ask again whether the run is cancelled.
+    /// The value of `steps` at which to ask again whether the run is cancelled.
     next_poll: u64,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
-    /// With `contention`, this is the interval run.
+    /// Makes a machine for the interval run if `contention` is given, and otherwise for the exact.
     pub fn new(
         task: Task<'m>,
         memory: &'m mut Memory<'a>,
         transcript: &'m mut Transcript,
         contention: Option<Contention>,
     ) -> Self {
-        let Task {
-            program,
-            launch,
-            sub_group_size,
-            ..
-        } = task;
-        let group_size = launch.items_per_group() as usize;
+        let group_size = task.launch.items_per_group() as usize;
+        let width = group_size * task.groups_per_batch;
         let geometry = Geometry {
-            launch,
+            launch: task.launch,
             group_size,
-            sub_group_size,
+            sub_group_size: task.sub_group_size,
             groups: 0..0,
         };
-        let width = group_size * task.groups_per_batch;
-        let mut registers = Registers::new(program.slots, width);
-        program
-            .constants
-            .iter()
-            .for_each(|&(slot, value)| registers.set_uniform(slot, value));
-        for undefined in &program.undefined {
-            registers.set_uniform_doubt(
-                undefined.slot,
-                Uncertainty::undefined(undefined.bits, undefined.site, UndefReason::Undef),
-            );
+
+        let mut local_parts = Vec::new();
+        for &(_, built_in) in &task.program.built_ins {
+            local_parts.push(geometry.local_parts(built_in));
         }
-        let is_watched = contention.is_none()
-            && memory
-                .allocations
-                .iter()
-                .any(|allocation| !allocation.screen.watched.is_empty());
+        let mut group_of_lane = Vec::with_capacity(width);
+        for group in 0..task.groups_per_batch {
+            group_of_lane.extend(iter::repeat_n(group, group_size));
+        }
+
+        let watches_bytes = memory.allocations.iter().any(Allocation::is_watched);
+        let needs_detector = watches_bytes && contention.is_none();
         Self {
             task,
             memory,
             transcript,
-            registers,
-            width,
-            local_parts: program
-                .built_ins
-                .iter()
-                .map(|&(_, built_in)| geometry.local_parts(built_in))
-                .collect(),
+            registers: initial_registers(task.program, width),
             geometry,
-            group_of: (0..task.groups_per_batch)
-                .flat_map(|group| std::iter::repeat_n(group, group_size))
-                .collect(),
+            width,
+            local_parts,
+            group_of_lane,
             offsets: vec![0; width],
-            tags: Tags::default(),
-            watch: is_watched.then(|| Watch::new(Order::new(group_size, sub_group_size))),
+            lane_tags: LaneTags::default(),
+            race_detector: needs_detector
+                .then(|| RaceDetector::new(group_size, task.sub_group_size)),
             contention,
-            ghosts: ForkedLanes::default(),
+            forked: ForkedLanes::default(),
             site: Site::default(),
             fuel: 0,
             steps: 0,
@@ -161,23 +167,22 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    pub fn run(&mut self, groups: Range<u64>) -> Step {
-        for first in groups.clone().step_by(self.task.groups_per_batch) {
-            self.start_batch(first..groups.end.min(first + self.task.groups_per_batch as u64));
-            if let Some(active) = Active::new(Mask::first(self.geometry.lanes(), self.width)) {
-                self.call(FunctionId(0), active, 0)?;
+    /// Runs these work-groups, batch by batch.
+    pub fn run(&mut self, groups: Range<u64>) -> InterpResult {
+        let groups_per_batch = self.task.groups_per_batch;
+        for first in groups.clone().step_by(groups_per_batch) {
+            self.start_batch(first..groups.end.min(first + groups_per_batch as u64));
+            let lanes = Mask::first(self.geometry.lane_count(), self.width);
+            if let Some(active) = Active::new(lanes) {
+                self.run_function(FunctionId(0), active, 0)?;
             }
         }
         Ok(())
     }
 
-    #[cold]
-    fn poll_cancellation(&mut self) -> Step {
-        self.next_poll = self.steps + STEPS_BETWEEN_POLLS;
-        match &self.task.options.cancellation {
-            Some(cancellation) if cancellation.is_cancelled() => Err(Box::new(Halt::Cancelled)),
-            _ => Ok(()),
-        }
+    /// The first race that the run has found between two writes of one value.
+    pub fn same_value_race(&self) -> Option<Race> {
+        self.race_detector.as_ref()?.same_value_race
     }
 
     fn is_interval_run(&self) -> bool {
@@ -185,60 +190,66 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     fn start_batch(&mut self, groups: Range<u64>) {
-        let count = (groups.end - groups.start) as usize;
         self.fuel = self.task.options.step_limit;
-        self.tags
+        self.forked = ForkedLanes::default();
+        self.lane_tags
             .start_batch(groups.clone(), self.geometry.group_size);
-        self.watch
-            .iter_mut()
-            .for_each(|watch| watch.start_group(groups.start));
-        self.ghosts = ForkedLanes::default();
-        self.geometry.groups = groups;
-        for allocation in self
-            .memory
-            .allocations
-            .iter_mut()
-            .filter(|allocation| allocation.space == AddressSpace::Local)
-        {
-            allocation.forget(0..count);
-            allocation.screen.clear();
+        if let Some(detector) = &mut self.race_detector {
+            detector.start_group(groups.start);
         }
+
+        let group_count = (groups.end - groups.start) as usize;
+        for allocation in &mut self.memory.allocations {
+            if allocation.space == AddressSpace::Local {
+                allocation.make_uninitialised(0..group_count);
+                allocation.race_filter.clear();
+            }
+        }
+
+        self.geometry.groups = groups;
         self.set_built_ins();
     }
 
-    fn set_built_ins(&mut self) {
-        let geometry = &self.geometry;
-        for (&(slot, built_in), local_parts) in
-            self.task.program.built_ins.iter().zip(&self.local_parts)
-        {
-            let mut group_parts = geometry
-                .groups
-                .clone()
-                .map(|group| geometry.group_part(built_in, group));
-            let first = geometry.group_part(built_in, geometry.groups.start);
-            if local_parts.is_empty() && group_parts.clone().all(|part| part == first) {
-                self.registers.set_uniform(slot, first);
-                continue;
-            }
-            let mut values = self.registers.take(slot);
-            for (lanes, part) in values.chunks_mut(geometry.group_size).zip(&mut group_parts) {
-                match local_parts.is_empty() {
-                    true => lanes.fill(part),
-                    false => lanes
-                        .iter_mut()
-                        .zip(local_parts)
-                        .for_each(|(lane, local)| *lane = part.wrapping_add(*local)),
-                }
-            }
-            self.registers.put(slot, values);
+    #[cold]
+    fn poll_cancellation(&mut self) -> InterpResult {
+        self.next_poll = self.steps + STEPS_BETWEEN_POLLS;
+        match &self.task.options.cancellation {
+            Some(cancellation) if cancellation.is_cancelled() => Err(Box::new(Halt::Cancelled)),
+            _ => Ok(()),
         }
     }
 
-    fn fail<T>(&self, lane: usize, fault: Fault) -> Step<T> {
-        Err(Box::new(Halt::Undefined {
+    /// Counts instructions against the step limit. If they pass it, the halt names `site`.
+    #[inline(always)]
+    fn consume_fuel(&mut self, cost: u64, site: Site, active: &Active) -> InterpResult {
+        let Some(fuel) = self.fuel.checked_sub(cost) else {
+            let item = self.geometry.item(active.span.start);
+            return Err(Box::new(Halt::StepLimit { site, item }));
+        };
+        self.fuel = fuel;
+        Ok(())
+    }
+
+    /// The halt for undefined behaviour of this lane at the current instruction.
+    fn undefined(&self, lane: usize, behaviour: UndefinedBehaviour) -> Box<Halt> {
+        Box::new(Halt::Undefined {
             site: self.site,
             item: self.geometry.item(lane),
-            fault,
-        }))
+            behaviour,
+        })
     }
+}
+
+/// Registers that hold the program's constants and undefined values.
+fn initial_registers(program: &Program, width: usize) -> Registers {
+    let mut registers = Registers::new(program.slots, width);
+    for &(slot, value) in &program.constants {
+        registers.set_uniform(slot, value);
+    }
+    for undefined in &program.undefined {
+        let uncertainty =
+            Uncertainty::undefined(undefined.bits, undefined.site, UndefReason::Undef);
+        registers.set_uniform_uncertainty(undefined.slot, uncertainty);
+    }
+    registers
 }

@@ -1,58 +1,60 @@
-//! The slots' values, for every lane of a batch.
+//! The register file: the value and the uncertainty of each slot, for every lane of a batch.
+//!
+//! Many values are the same in all lanes, and nearly all are certain. A row stores neither lane by
+//! lane until it has to.
 
 use std::mem;
 
-use super::doubt::{Held, Uncertainty};
 use super::mask::Active;
 use crate::program::Slot;
+use crate::uncertainty::{Tracked, Uncertainty};
 
 pub(super) struct Registers {
+    /// One row for each slot.
     rows: Vec<Row>,
+    /// The number of lanes in a row.
     width: usize,
 }
 
 #[derive(Default)]
 struct Row {
-    /// Allocated when the lanes first differ.
+    /// The value of each lane. This is allocated when it is first needed.
     values: Vec<u64>,
-    form: Form,
-    doubts: Vec<Uncertainty>,
-    doubted: Doubted,
+    value_form: ValueForm,
+    uncertainties: Vec<Uncertainty>,
+    uncertainty_form: UncertaintyForm,
 }
 
 #[derive(Clone, Copy)]
-enum Form {
-    /// The same in every lane. `values` may be stale.
+enum ValueForm {
+    /// Every lane has this value, and `values` may be stale.
     Uniform(u64),
-    /// The same in every lane, and written out.
-    Spread(u64),
+    /// Every lane has this value, and `values` holds it too.
+    Broadcast(u64),
     Varying,
 }
 
-impl Default for Form {
+impl Default for ValueForm {
     fn default() -> Self {
         Self::Uniform(0)
     }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Doubted {
+enum UncertaintyForm {
+    /// Every lane is certain, and `uncertainties` may be stale.
     #[default]
-    Not,
-    /// The first doubt holds for every lane.
-    Uniformly,
-    ByLane,
+    Certain,
+    /// The first of `uncertainties` holds for every lane.
+    Uniform,
+    Varying,
 }
 
-impl Row {
-    #[inline(always)]
-    fn spread(&mut self, width: usize) {
-        if let Form::Uniform(value) = self.form {
-            self.values.clear();
-            self.values.resize(width, value);
-            self.form = Form::Spread(value);
-        }
-    }
+/// The lanes of one slot.
+pub(super) struct RowView<'a> {
+    pub values: &'a [u64],
+    /// One for each lane, one for all lanes, or none if all are certain.
+    pub uncertainties: &'a [Uncertainty],
 }
 
 impl Registers {
@@ -73,179 +75,192 @@ impl Registers {
         &mut self.rows[slot.0 as usize]
     }
 
+    /// The slot's value, if that is known to be the same in every lane.
     #[inline(always)]
     pub fn uniform(&self, slot: Slot) -> Option<u64> {
-        match self.row(slot).form {
-            Form::Uniform(value) | Form::Spread(value) => Some(value),
-            Form::Varying => None,
+        match self.row(slot).value_form {
+            ValueForm::Uniform(value) | ValueForm::Broadcast(value) => Some(value),
+            ValueForm::Varying => None,
         }
     }
 
     #[inline(always)]
     pub fn get(&self, slot: Slot, lane: usize) -> u64 {
-        self.uniform(slot)
-            .unwrap_or_else(|| self.row(slot).values[lane])
+        match self.uniform(slot) {
+            Some(value) => value,
+            None => self.row(slot).values[lane],
+        }
+    }
+
+    /// Whether some lane may be uncertain.
+    #[inline(always)]
+    pub fn is_uncertain(&self, slot: Slot) -> bool {
+        self.row(slot).uncertainty_form != UncertaintyForm::Certain
+    }
+
+    /// Whether every lane has the same value and the same uncertainty.
+    pub fn is_wholly_uniform(&self, slot: Slot) -> bool {
+        self.uniform(slot).is_some() && self.row(slot).uncertainty_form != UncertaintyForm::Varying
     }
 
     #[inline(always)]
-    pub fn is_doubted(&self, slot: Slot) -> bool {
-        self.row(slot).doubted != Doubted::Not
-    }
-
-    /// Whether every lane has the same value and the same doubt.
-    pub fn is_alike(&self, slot: Slot) -> bool {
-        self.uniform(slot).is_some() && self.row(slot).doubted != Doubted::ByLane
-    }
-
-    #[inline(always)]
-    pub fn doubt(&self, slot: Slot, lane: usize) -> Uncertainty {
+    pub fn uncertainty(&self, slot: Slot, lane: usize) -> Uncertainty {
         let row = self.row(slot);
-        match row.doubted {
-            Doubted::Not => Uncertainty::NONE,
-            Doubted::Uniformly => row.doubts[0],
-            Doubted::ByLane => row.doubts[lane],
+        match row.uncertainty_form {
+            UncertaintyForm::Certain => Uncertainty::NONE,
+            UncertaintyForm::Uniform => row.uncertainties[0],
+            UncertaintyForm::Varying => row.uncertainties[lane],
         }
     }
 
     #[inline(always)]
-    pub fn held(&self, slot: Slot, lane: usize) -> Held {
-        (self.get(slot, lane), self.doubt(slot, lane))
+    pub fn tracked(&self, slot: Slot, lane: usize) -> Tracked {
+        Tracked::new(self.get(slot, lane), self.uncertainty(slot, lane))
     }
 
-    /// Makes [`values`](Self::values) ready.
+    /// Writes a uniform value out to every lane, so that [`values`](Self::values) can be used.
     #[inline(always)]
-    pub fn spread(&mut self, slot: Slot) {
+    pub fn broadcast(&mut self, slot: Slot) {
         let width = self.width;
-        self.row_mut(slot).spread(width);
+        let row = self.row_mut(slot);
+        if let ValueForm::Uniform(value) = row.value_form {
+            row.values.clear();
+            row.values.resize(width, value);
+            row.value_form = ValueForm::Broadcast(value);
+        }
     }
 
+    /// The lanes of a slot that is not uniform, or has been [`broadcast`](Self::broadcast).
     #[inline(always)]
     pub fn values(&self, slot: Slot) -> &[u64] {
         &self.row(slot).values
     }
 
-    /// Sets every lane, with no doubt.
+    /// Like [`values`](Self::values), but with the uncertainties too.
+    pub fn view(&self, slot: Slot) -> RowView<'_> {
+        let row = self.row(slot);
+        let uncertainty_count = match row.uncertainty_form {
+            UncertaintyForm::Certain => 0,
+            UncertaintyForm::Uniform => 1,
+            UncertaintyForm::Varying => self.width,
+        };
+        RowView {
+            values: &row.values,
+            uncertainties: &row.uncertainties[..uncertainty_count],
+        }
+    }
+
+    /// Sets every lane to a certain value.
     #[inline(always)]
     pub fn set_uniform(&mut self, slot: Slot, value: u64) {
         let row = self.row_mut(slot);
-        if !matches!(row.form, Form::Spread(old) if old == value) {
-            row.form = Form::Uniform(value);
+        if !matches!(row.value_form, ValueForm::Broadcast(old) if old == value) {
+            row.value_form = ValueForm::Uniform(value);
         }
-        row.doubted = Doubted::Not;
+        row.uncertainty_form = UncertaintyForm::Certain;
     }
 
-    /// Takes a slot's storage, to be overwritten and [`put`](Self::put) back. Its lanes and doubts are forgotten.
+    /// Takes a slot's storage, to be overwritten and [put back](Self::put_values). The slot's
+    /// values and uncertainties are forgotten.
     #[inline(always)]
-    pub fn take(&mut self, slot: Slot) -> Vec<u64> {
+    pub fn take_values(&mut self, slot: Slot) -> Vec<u64> {
         let width = self.width;
         let row = self.row_mut(slot);
-        (row.form, row.doubted) = (Form::Varying, Doubted::Not);
+        row.value_form = ValueForm::Varying;
+        row.uncertainty_form = UncertaintyForm::Certain;
         row.values.resize(width, 0);
         mem::take(&mut row.values)
     }
 
     #[inline(always)]
-    pub fn put(&mut self, slot: Slot, values: Vec<u64>) {
+    pub fn put_values(&mut self, slot: Slot, values: Vec<u64>) {
         self.row_mut(slot).values = values;
     }
 
-    /// Forgets a slot's lanes and doubts, before it is [`set`](Self::set) lane by lane.
+    /// Forgets a slot's values and uncertainties, before it is [`set`](Self::set) lane by lane.
     pub fn clear(&mut self, slot: Slot) {
-        let values = self.take(slot);
-        self.put(slot, values);
+        let values = self.take_values(slot);
+        self.put_values(slot, values);
     }
 
-    /// A slot's lanes, to change some and keep the rest.
+    /// A slot's lanes, for changing some and keeping the rest.
     #[inline(always)]
-    pub fn values_mut(&mut self, slot: Slot) -> &mut [u64] {
-        self.spread(slot);
+    fn values_mut(&mut self, slot: Slot) -> &mut [u64] {
+        self.broadcast(slot);
         let row = self.row_mut(slot);
-        row.form = Form::Varying;
+        row.value_form = ValueForm::Varying;
         &mut row.values
     }
 
-    pub fn set(&mut self, slot: Slot, lane: usize, (value, doubt): Held) {
-        self.values_mut(slot)[lane] = value;
-        self.set_doubt(slot, lane, doubt);
+    pub fn set(&mut self, slot: Slot, lane: usize, value: Tracked) {
+        self.values_mut(slot)[lane] = value.bits;
+        self.set_uncertainty(slot, lane, value.uncertainty);
     }
 
     #[inline(always)]
-    pub fn set_doubt(&mut self, slot: Slot, lane: usize, doubt: Uncertainty) {
-        if self.row(slot).doubted != Doubted::ByLane {
-            let common = self.doubt(slot, 0);
-            if common.is_none() && doubt.is_none() {
+    pub fn set_uncertainty(&mut self, slot: Slot, lane: usize, uncertainty: Uncertainty) {
+        if self.row(slot).uncertainty_form != UncertaintyForm::Varying {
+            let common = self.uncertainty(slot, 0);
+            if common.is_none() && uncertainty.is_none() {
                 return;
             }
             let width = self.width;
             let row = self.row_mut(slot);
-            row.doubts.clear();
-            row.doubts.resize(width, common);
-            row.doubted = Doubted::ByLane;
+            row.uncertainties.clear();
+            row.uncertainties.resize(width, common);
+            row.uncertainty_form = UncertaintyForm::Varying;
         }
-        self.row_mut(slot).doubts[lane] = doubt;
+        self.row_mut(slot).uncertainties[lane] = uncertainty;
     }
 
-    /// Room for a doubt in each lane, to be overwritten and [put back](Self::put_doubts).
-    pub fn take_doubts(&mut self, slot: Slot) -> Vec<Uncertainty> {
-        let mut doubts = mem::take(&mut self.row_mut(slot).doubts);
-        doubts.resize(self.width, Uncertainty::NONE);
-        doubts
-    }
-
-    pub fn put_doubts(&mut self, slot: Slot, doubts: Vec<Uncertainty>, has_any: bool) {
-        let row = self.row_mut(slot);
-        (row.doubts, row.doubted) = (
-            doubts,
-            if has_any {
-                Doubted::ByLane
-            } else {
-                Doubted::Not
-            },
-        );
-    }
-
-    /// After [`spread`](Self::spread). The doubts are one for each lane, one for all, or none.
-    pub fn lanes(&self, slot: Slot) -> (&[u64], &[Uncertainty]) {
-        let row = self.row(slot);
-        let doubts = match row.doubted {
-            Doubted::Not => 0,
-            Doubted::Uniformly => 1,
-            Doubted::ByLane => self.width,
-        };
-        (&row.values, &row.doubts[..doubts])
-    }
-
-    pub fn set_uniform_doubt(&mut self, slot: Slot, doubt: Uncertainty) {
-        let row = self.row_mut(slot);
-        row.doubted = if doubt.is_none() {
-            Doubted::Not
-        } else {
-            Doubted::Uniformly
-        };
-        if !doubt.is_none() {
-            row.doubts.clear();
-            row.doubts.push(doubt);
+    pub fn set_uniform_uncertainty(&mut self, slot: Slot, uncertainty: Uncertainty) {
+        if uncertainty.is_none() {
+            self.make_certain(slot);
+            return;
         }
+        let row = self.row_mut(slot);
+        row.uncertainty_form = UncertaintyForm::Uniform;
+        row.uncertainties.clear();
+        row.uncertainties.push(uncertainty);
     }
 
-    /// Copies the active lanes, where the others do not matter.
+    pub fn make_certain(&mut self, slot: Slot) {
+        self.row_mut(slot).uncertainty_form = UncertaintyForm::Certain;
+    }
+
+    /// Takes room for an uncertainty in each lane, to be overwritten and
+    /// [put back](Self::put_uncertainties).
+    pub fn take_uncertainties(&mut self, slot: Slot) -> Vec<Uncertainty> {
+        let mut uncertainties = mem::take(&mut self.row_mut(slot).uncertainties);
+        uncertainties.resize(self.width, Uncertainty::NONE);
+        uncertainties
+    }
+
+    pub fn put_uncertainties(&mut self, slot: Slot, uncertainties: Vec<Uncertainty>) {
+        let row = self.row_mut(slot);
+        row.uncertainties = uncertainties;
+        row.uncertainty_form = UncertaintyForm::Varying;
+    }
+
+    /// Copies the active lanes, and may leave anything in the others.
     #[inline(always)]
     pub fn overwrite(&mut self, to: Slot, from: Slot, active: &Active) {
+        let span = active.span.clone();
         if let Some(value) = self.uniform(from) {
             self.set_uniform(to, value);
         } else {
-            let mut values = self.take(to);
-            values[active.span.clone()].copy_from_slice(&self.values(from)[active.span.clone()]);
-            self.put(to, values);
+            let mut values = self.take_values(to);
+            values[span.clone()].copy_from_slice(&self.values(from)[span.clone()]);
+            self.put_values(to, values);
         }
-        match self.row(from).doubted {
-            Doubted::Not => {}
-            Doubted::Uniformly => self.set_uniform_doubt(to, self.doubt(from, 0)),
-            Doubted::ByLane => {
-                let mut doubts = self.take_doubts(to);
-                doubts[active.span.clone()]
-                    .copy_from_slice(&self.row(from).doubts[active.span.clone()]);
-                self.put_doubts(to, doubts, true);
+
+        match self.row(from).uncertainty_form {
+            UncertaintyForm::Certain => {}
+            UncertaintyForm::Uniform => self.set_uniform_uncertainty(to, self.uncertainty(from, 0)),
+            UncertaintyForm::Varying => {
+                let mut uncertainties = self.take_uncertainties(to);
+                uncertainties[span.clone()].copy_from_slice(&self.row(from).uncertainties[span]);
+                self.put_uncertainties(to, uncertainties);
             }
         }
     }
@@ -257,27 +272,28 @@ impl Registers {
             Some(value) if self.uniform(to) == Some(value) => {}
             Some(value) => {
                 let values = self.values_mut(to);
-                active.each(|lane| values[lane] = value);
+                active.for_each(|lane| values[lane] = value);
             }
             None => {
+                // The row keeps its old lanes, so a uniform value must be written out first.
                 self.values_mut(to);
                 let mut values = mem::take(&mut self.row_mut(to).values);
                 let source = self.values(from);
-                match active.is_dense() {
-                    true => {
-                        values[active.span.clone()].copy_from_slice(&source[active.span.clone()])
-                    }
-                    false => active.each(|lane| values[lane] = source[lane]),
+                if active.is_contiguous() {
+                    values[active.span.clone()].copy_from_slice(&source[active.span.clone()]);
+                } else {
+                    active.for_each(|lane| values[lane] = source[lane]);
                 }
-                self.put(to, values);
+                self.put_values(to, values);
             }
         }
-        if self.is_doubted(from) || self.is_doubted(to) {
-            active.each(|lane| self.set_doubt(to, lane, self.doubt(from, lane)));
+
+        if self.is_uncertain(from) || self.is_uncertain(to) {
+            active.for_each(|lane| self.set_uncertainty(to, lane, self.uncertainty(from, lane)));
         }
     }
 
-    /// A move, where the source is not needed again.
+    /// Exchanges two slots, which is the cheapest copy where the source is not needed again.
     #[inline(always)]
     pub fn swap(&mut self, a: Slot, b: Slot) {
         self.rows.swap(a.0 as usize, b.0 as usize);

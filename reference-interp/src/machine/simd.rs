@@ -7,8 +7,9 @@ pub(crate) struct Simd {
 }
 
 impl Simd {
-    /// The best that the processor has if `may_extend`, or else what every one of its kind has.
-    pub fn choose(may_extend: bool) -> Self {
+    /// Chooses the best instructions that this processor has if `allow_extensions` is set, and
+    /// otherwise those that every processor of its architecture has.
+    pub fn choose(allow_extensions: bool) -> Self {
         #[cfg(target_arch = "x86_64")]
         let avx2 = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
@@ -19,11 +20,11 @@ impl Simd {
         #[cfg(not(target_arch = "x86_64"))]
         let avx2 = false;
         Self {
-            avx2: avx2 && may_extend,
+            avx2: avx2 && allow_extensions,
         }
     }
 
-    /// Runs `work`, of which whatever is inlined is compiled for each instruction set.
+    /// Runs `work`. Whatever is inlined into it is compiled once for each instruction set.
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]

@@ -1,29 +1,30 @@
-//! Data races, found in two stages.
+//! Finds data races, in two stages.
 //!
-//! The [`Screen`] sees every access to shared memory, and knows only work-group barriers. It misses no race, but it
-//! also suspects accesses that atomics or sub-group barriers put in order, and writes that all store one value. If it
-//! suspects any, the launch is run again, and the [`Watch`] follows just those bytes by the rules of OpenCL's memory
-//! model. It reports only true races, and names both sides.
+//! The [`RaceFilter`] sees every access to shared memory, and knows only work-group barriers. It
+//! misses no race, but it also suspects accesses that atomics or sub-group barriers put in order,
+//! and writes that all store one value. If it suspects any, the launch is run again, and the
+//! [`RaceDetector`] watches just those bytes by the rules of OpenCL's memory model. The detector
+//! reports only true races, and names both accesses.
 
-mod order;
-mod screen;
-mod watch;
+mod detector;
+mod filter;
+mod happens_before;
 
-pub(crate) use order::Order;
-pub(crate) use screen::{Screen, Suspects, Tags};
-pub(crate) use watch::{Side, Watch};
+pub(crate) use detector::{ByteAccess, Race, RaceDetector};
+pub(crate) use filter::{AccessKinds, ByteSet, LaneTags, RaceFilter};
 
+use crate::program::Scope;
 use crate::signature::AddressSpace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Touch {
+pub(crate) enum AccessKind {
     Read,
     Write,
     AtomicRead,
     AtomicWrite,
 }
 
-impl Touch {
+impl AccessKind {
     pub fn writes(self) -> bool {
         matches!(self, Self::Write | Self::AtomicWrite)
     }
@@ -32,7 +33,7 @@ impl Touch {
         matches!(self, Self::AtomicRead | Self::AtomicWrite)
     }
 
-    pub fn plain(self) -> Self {
+    pub fn non_atomic(self) -> Self {
         if self.writes() {
             Self::Write
         } else {
@@ -56,6 +57,14 @@ impl Region {
             Self::Local
         } else {
             Self::Global
+        }
+    }
+
+    /// The narrowest scope that holds every work-item that can reach the same bytes.
+    pub fn sharing_scope(self) -> Scope {
+        match self {
+            Self::Local => Scope::Group,
+            Self::Global => Scope::Device,
         }
     }
 }

@@ -1,9 +1,9 @@
-//! How far a device's result may lie from the true one: the tables of the OpenCL SPIR-V Environment Specification for
-//! the full profile, which Level Zero promises too.
+//! How far a device's result may lie from the true one: the tables of the OpenCL SPIR-V Environment
+//! Specification for the full profile, which Level Zero promises too.
 
 use std::f64::consts::PI;
 
-use super::{Format, Interval, Maths, Precision};
+use crate::float::{Format, Interval, Maths, Precision};
 use crate::options::FloatRules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +14,7 @@ pub(super) enum Accuracy {
     Unbounded,
 }
 
+/// The error that the `half_*` functions may have.
 const REDUCED_ULPS: f64 = 8192.0;
 
 impl Maths {
@@ -24,11 +25,11 @@ impl Maths {
         rules: &FloatRules,
         operands: &[Interval],
     ) -> Accuracy {
-        let n = (if self == Self::Distance {
-            operands.len() / 2
-        } else {
-            operands.len()
-        }) as f64;
+        // The tables give the errors of geometric functions in terms of the vectors' length, n.
+        let n = match self {
+            Self::Distance => (operands.len() / 2) as f64,
+            _ => operands.len() as f64,
+        };
         match (precision, self) {
             (Precision::Native, _) => Accuracy::Unbounded,
             (Precision::Reduced, Self::Length | Self::Distance | Self::Normalize(_))
@@ -44,34 +45,31 @@ impl Maths {
                 None | Some(Accuracy::Ulps(_)) => Accuracy::Ulps(REDUCED_ULPS),
                 Some(looser) => looser,
             },
-            (Precision::Full, _) => {
-                let relaxed = self
-                    .relaxed(format, operands)
-                    .filter(|_| rules.unsafe_maths);
-                relaxed.unwrap_or_else(|| self.full(format, rules, n, operands))
-            }
+            (Precision::Full, _) => match self.relaxed(format, operands) {
+                Some(relaxed) if rules.unsafe_maths => relaxed,
+                _ => self.full(format, rules, n, operands),
+            },
         }
     }
 
+    /// The accuracy of a full-precision function, where no build option relaxes it.
     fn full(self, format: Format, rules: &FloatRules, n: f64, operands: &[Interval]) -> Accuracy {
         use Maths::*;
         let ulps = |half, single, double| {
-            Accuracy::Ulps(if format == Format::F16 {
-                half
-            } else if format == Format::F32 {
-                single
-            } else {
-                double
+            Accuracy::Ulps(match format {
+                Format::F16 => half,
+                Format::F32 => single,
+                Format::F64 | Format::BF16 => double,
             })
         };
-        let largest = operands.iter().map(Interval::magnitude).fold(0.0, f64::max);
+        let largest = largest_magnitude(operands);
         // The specification gives doubles the epsilon of floats.
         let epsilon = if format == Format::F16 {
             Format::F16.ulp(1.0)
         } else {
             f32::EPSILON.into()
         };
-        let of_products = |count: f64| match largest * largest * count {
+        let sum_of_products = |count: f64| match largest * largest * count {
             bound if bound < format.largest() => {
                 Accuracy::Absolute(bound * epsilon + count * format.least_normal())
             }
@@ -80,7 +78,7 @@ impl Maths {
         match self {
             Divide | Sqrt
                 if format == Format::F64
-                    || format == Format::F32 && rules.correctly_rounded_divide =>
+                    || (format == Format::F32 && rules.correctly_rounded_divide) =>
             {
                 Accuracy::CorrectlyRounded
             }
@@ -99,9 +97,10 @@ impl Maths {
             Length => ulps(0.25 + n / 2.0, 2.75 + n / 2.0, 5.5 + n),
             Distance => ulps(2.0 * n, 2.5 + 2.0 * n, 5.5 + 2.0 * n),
             Normalize(_) => ulps(1.0 + n, 2.0 + n, 4.5 + n),
-            Dot => of_products(n - 1.0),
-            Cross(_) => of_products(3.0),
-            // The bound was set for operands near 1; larger ones cannot meet it, as the formula itself rounds.
+            Dot => sum_of_products(n - 1.0),
+            Cross(_) => sum_of_products(3.0),
+            // The bound was set for operands near 1; larger ones cannot meet it, as the formula
+            // itself rounds.
             Mix if format == Format::F32
                 && largest < format.largest() / 2.0
                 && operands[2].low >= 0.0
@@ -123,47 +122,50 @@ impl Maths {
         }
     }
 
-    /// Under `-cl-unsafe-math-optimizations`, where that differs. A function that may be derived from others by a
-    /// formula with no stated error is unbounded.
+    /// The accuracy under `-cl-unsafe-math-optimizations`, where that differs. A function that may
+    /// be derived from others by a formula with no stated error is unbounded.
     fn relaxed(self, format: Format, operands: &[Interval]) -> Option<Accuracy> {
         use Maths::*;
         let x = &operands[0];
         let within =
             |operand: &Interval, low: f64, high: f64| low <= operand.low && operand.high <= high;
-        let moderate = |operand: &Interval| {
-            let (low, high) = (2f64.powi(-62), 2f64.powi(62));
+        let is_moderate = |operand: &Interval| {
+            let low = 2f64.powi(-62);
+            let high = 2f64.powi(62);
             within(operand, low, high) || within(operand, -high, -low)
         };
-        let if_within = |holds, accuracy| if holds { accuracy } else { Accuracy::Unbounded };
-        let coarse = format == Format::F16;
+        let only_if = |holds, accuracy| if holds { accuracy } else { Accuracy::Unbounded };
+        let is_half = format == Format::F16;
         Some(match self {
-            Divide => if_within(
-                moderate(&operands[1]) && (moderate(x) || x.magnitude() == 0.0),
+            Divide => only_if(
+                is_moderate(&operands[1]) && (is_moderate(x) || x.magnitude() == 0.0),
                 Accuracy::Ulps(2.5),
             ),
-            Sin | Cos => if_within(
-                within(x, -PI, PI) && !coarse,
+            Sin | Cos => only_if(
+                within(x, -PI, PI) && !is_half,
                 Accuracy::Absolute(2f64.powi(-11)),
             ),
-            SinPi | CosPi => if_within(
-                within(x, -1.0, 1.0) && !coarse,
+            SinPi | CosPi => only_if(
+                within(x, -1.0, 1.0) && !is_half,
                 Accuracy::Absolute(2f64.powi(-11)),
             ),
             Exp | Exp2 => Accuracy::Ulps(3.0 + (2.0 * x.magnitude()).floor().min(REDUCED_ULPS)),
-            Log | Log2 | Log10 if x.low <= 2.0 && x.high >= 0.5 => if_within(
-                within(x, 0.25, 4.0) && !coarse,
-                Accuracy::Absolute(2f64.powi(-21) * if within(x, 0.5, 2.0) { 1.0 } else { 2.0 }),
-            ),
+            Log | Log2 | Log10 if x.low <= 2.0 && x.high >= 0.5 => {
+                let exponent = if within(x, 0.5, 2.0) { -21 } else { -20 };
+                let accuracy = Accuracy::Absolute(2f64.powi(exponent));
+                only_if(within(x, 0.25, 4.0) && !is_half, accuracy)
+            }
             Acos | Asin | Atan => Accuracy::Ulps(REDUCED_ULPS / 2.0),
-            // These may be those times a constant, which can double the error in ULPs, and rounds twice more.
+            // These may be computed as acos, asin or atan times a constant, which can double the
+            // error in ULPs, and rounds twice more.
             AcosPi | AsinPi | AtanPi => Accuracy::Ulps(REDUCED_ULPS + 2.0),
             // As exp2(y * log2(x)), a power has y times the logarithm's absolute error.
-            Pow | Pown | Powr => if_within(
+            Pow | Pown | Powr => only_if(
                 x.low > 0.0 && operands[1].magnitude() <= 512.0,
                 Accuracy::Ulps(REDUCED_ULPS),
             ),
-            Rootn => if_within(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
-            Cosh => if_within(within(x, -88.0, 88.0), Accuracy::Ulps(REDUCED_ULPS)),
+            Rootn => only_if(x.low > 0.0, Accuracy::Ulps(REDUCED_ULPS)),
+            Cosh => only_if(within(x, -88.0, 88.0), Accuracy::Ulps(REDUCED_ULPS)),
             Cbrt | Exp10 => Accuracy::Ulps(REDUCED_ULPS),
             Acosh | Asinh | Atanh | Atan2 | Atan2Pi | Expm1 | Log1p | Sinh | Tanh | Tan | TanPi => {
                 Accuracy::Unbounded
@@ -172,11 +174,12 @@ impl Maths {
         })
     }
 
-    /// A bound on the error of the reference's own `f64` result, in its ULPs. `tests/suite/maths.rs` measures it.
-    pub(super) fn own_error(self, operands: usize) -> f64 {
+    /// A bound on the error of the reference's own `f64` result, in ULPs of an `f64`.
+    /// `tests/suite/maths.rs` measures it.
+    pub(super) fn reference_ulps(self, operand_count: usize) -> f64 {
         match self {
             Self::Tgamma => 2.0,
-            Self::Length | Self::Distance | Self::Normalize(_) => 2.0 + operands as f64,
+            Self::Length | Self::Distance | Self::Normalize(_) => 2.0 + operand_count as f64,
             Self::Degrees | Self::Radians | Self::Rootn => 2.0,
             _ => 1.0,
         }
@@ -184,15 +187,15 @@ impl Maths {
 
     /// Whether the specification gives this result exactly, as one of its edge cases.
     pub(super) fn is_edge_case(self, operands: &[f64], result: f64) -> bool {
-        let is_extreme = |value: f64| value == 0.0 || !value.is_finite();
-        let has_extreme = operands.iter().copied().any(is_extreme);
+        let is_special = |value: f64| value == 0.0 || !value.is_finite();
+        let has_special_operand = operands.iter().copied().any(is_special);
         match self {
             Self::Dot | Self::Cross(_) | Self::Mix | Self::SmoothStep | Self::FlooredMod => false,
             Self::Length | Self::Distance | Self::Normalize(_) | Self::Degrees | Self::Radians => {
                 false
             }
             Self::Erfc => operands[0].is_infinite(),
-            Self::SinPi | Self::TanPi | Self::CosPi if is_extreme(result) => {
+            Self::SinPi | Self::TanPi | Self::CosPi if is_special(result) => {
                 (2.0 * operands[0]).fract() == 0.0
             }
             Self::Pow | Self::Powr if operands[0] == 1.0 => true,
@@ -206,15 +209,22 @@ impl Maths {
             | Self::Log1p
                 if operands[0].abs() == 1.0 =>
             {
-                is_extreme(result)
+                is_special(result)
             }
-            _ => has_extreme && (is_extreme(result) || result.abs() == 1.0 && self != Self::Hypot),
+            _ => {
+                let is_one = result.abs() == 1.0 && self != Self::Hypot;
+                has_special_operand && (is_special(result) || is_one)
+            }
         }
     }
 }
 
+fn largest_magnitude(operands: &[Interval]) -> f64 {
+    operands.iter().map(Interval::magnitude).fold(0.0, f64::max)
+}
+
 /// The `fast_*` functions are undefined where the sum of squares overflows or is denormal.
 fn squares_fit(format: Format, operands: &[Interval]) -> bool {
-    let largest = operands.iter().map(Interval::magnitude).fold(0.0, f64::max);
+    let largest = largest_magnitude(operands);
     (format.least_normal()..format.largest() / 16.0).contains(&(largest * largest))
 }

@@ -1,0 +1,264 @@
+//! Every result that the specification allows an operation, given every value that its operands
+//! may have.
+//!
+//! Most functions are monotone in each operand between -1, -0, +0 and 1, so their extremes lie at
+//! those points and at the ends of the operands' intervals. The operation is evaluated at each such
+//! sample ([`sampling`]), and any other extremes are added ([`extremes`]). Each value is then
+//! widened ([`widening`]) by the error that the specification allows ([`accuracy`]). The result may
+//! hold floats that no device could give; it never lacks one that a conforming device may give.
+//!
+//! Operations that give a bool or an integer are in [`discrete`], and [`fast_path`] is a short cut
+//! for common arithmetic.
+
+mod accuracy;
+mod discrete;
+mod extremes;
+mod fast_path;
+mod sampling;
+mod widening;
+
+use smallvec::SmallVec;
+
+use accuracy::Accuracy;
+pub(crate) use fast_path::FastPath;
+use widening::Tolerance;
+
+use super::interval::Sum;
+use super::{FloatFlags, FloatOp, Format, Interval, Maths, Precision};
+use crate::options::FloatRules;
+
+/// Below this, the rounding error of a product may itself underflow.
+const LEAST_CHECKABLE_PRODUCT: f64 = 1e-290;
+
+/// The results that a device may give.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FloatBounds {
+    /// Only the reference's own result.
+    Exact,
+    Within(Interval),
+    /// Nothing useful can be said.
+    Open,
+}
+
+impl FloatRules {
+    fn flushes(&self, format: Format) -> bool {
+        match format {
+            Format::F16 => self.flushes_f16,
+            Format::BF16 => true,
+            Format::F32 => self.flushes_f32,
+            Format::F64 => self.flushes_f64,
+        }
+    }
+}
+
+/// One operation, with all the liberties that its instruction and its device may take.
+struct Operation<'a> {
+    op: FloatOp,
+    /// The format of the operands.
+    format: Format,
+    flags: FloatFlags,
+    rules: &'a FloatRules,
+}
+
+impl FloatOp {
+    /// An integer operand is given as a point. The operand of `FromInt` is not looked at.
+    pub fn bounds(
+        self,
+        format: Format,
+        flags: FloatFlags,
+        rules: &FloatRules,
+        operands: &[Interval],
+    ) -> FloatBounds {
+        if matches!(self, Self::FromInt(_)) {
+            return FloatBounds::Exact;
+        }
+        if rules.finite_only && !operands.iter().all(Interval::is_finite) {
+            return FloatBounds::Open;
+        }
+
+        let flags = FloatFlags {
+            fuses: flags.fuses || rules.fuses,
+            any_zero: flags.any_zero || rules.any_zero,
+            reciprocal: flags.reciprocal || rules.unsafe_maths,
+            algebra: flags.algebra || rules.unsafe_maths,
+            ..flags
+        };
+        let operation = Operation {
+            op: self,
+            format,
+            flags,
+            rules,
+        };
+        match self.result_format(format) {
+            Some(result_format) => operation.float_bounds(result_format, operands),
+            None if operation.has_one_result(operands) => FloatBounds::Exact,
+            None => FloatBounds::Open,
+        }
+    }
+}
+
+impl Operation<'_> {
+    fn has_reduced_precision(&self) -> bool {
+        matches!(self.op, FloatOp::Maths(_, Precision::Reduced))
+    }
+
+    /// Whether denormals of this format may become zero.
+    fn flushes(&self, format: Format) -> bool {
+        self.has_reduced_precision() || (self.rules.flushes(format) && !self.flags.keeps_denormals)
+    }
+
+    fn may_flush(&self, operand: &Interval) -> bool {
+        self.flushes(self.format) && operand.has_denormals(self.format)
+    }
+
+    fn float_bounds(&self, result_format: Format, operands: &[Interval]) -> FloatBounds {
+        let operands = self.with_unrounded_products(operands);
+        let Some(mut result) = self.result_interval(result_format, &operands) else {
+            return FloatBounds::Open;
+        };
+
+        if self.flags.algebra {
+            self.widen_for_reassociation(&mut result, &operands);
+        }
+        if result.contains_zero() && self.zero_may_have_either_sign(&operands) {
+            result.include_zeros();
+        }
+        match self.op {
+            FloatOp::Mul => {
+                result.fusable = self.flags.fuses
+                    && (result.is_wide() || !is_exact_product(&operands, result.low));
+            }
+            FloatOp::Negate => {
+                result.fusable = operands[0].fusable;
+                result.sum = operands[0].sum;
+            }
+            _ => {}
+        }
+
+        if self.rules.finite_only && !result.is_finite() {
+            FloatBounds::Open
+        } else if result.is_wide() || result.nan || result.fusable || result.sum != Sum::default() {
+            FloatBounds::Within(result)
+        } else {
+            FloatBounds::Exact
+        }
+    }
+
+    /// Widens each operand that this operation may take from a multiplication before rounding.
+    fn with_unrounded_products(&self, operands: &[Interval]) -> SmallVec<[Interval; 4]> {
+        let fusing_positions = match self.op {
+            FloatOp::Add | FloatOp::Sub => 0..2,
+            FloatOp::Mad => 2..3,
+            FloatOp::Convert { to, .. } if to.bits() > self.format.bits() => 0..1,
+            _ => 0..0,
+        };
+        let mut operands = SmallVec::<[Interval; 4]>::from_slice(operands);
+        for operand in &mut operands[fusing_positions] {
+            *operand = operand.unrounded(self.format);
+        }
+        operands
+    }
+
+    fn zero_may_have_either_sign(&self, operands: &[Interval]) -> bool {
+        let reaches_zero = |operand: &Interval| operand.low <= 0.0 && operand.high >= 0.0;
+        match self.op {
+            _ if self.flags.any_zero => true,
+            FloatOp::Maths(Maths::Fmin | Maths::Fmax | Maths::MinMag | Maths::MaxMag, _) => {
+                operands.iter().all(reaches_zero)
+            }
+            // Conformant runtimes differ in the sign of tanpi's zeros.
+            FloatOp::Maths(Maths::TanPi, _) => true,
+            _ => false,
+        }
+    }
+
+    /// Gives `None` if the function cannot be bounded on these operands.
+    fn result_interval(&self, result_format: Format, operands: &[Interval]) -> Option<Interval> {
+        let (function, accuracy) = match self.op {
+            FloatOp::Maths(function, precision) => {
+                let accuracy = function.accuracy(precision, result_format, self.rules, operands);
+                (Some(function), accuracy)
+            }
+            FloatOp::Div => (Some(Maths::Divide), self.division_accuracy(operands)),
+            _ => (None, Accuracy::CorrectlyRounded),
+        };
+        if accuracy == Accuracy::Unbounded {
+            return Some(Interval::ANYTHING);
+        }
+
+        let has_wide_operand = operands.iter().any(Interval::is_wide);
+        let tolerance = Tolerance {
+            accuracy,
+            reference_ulps: function.map_or(0.0, |f| f.reference_ulps(operands.len())),
+            has_wide_operand,
+        };
+        let mut result = Interval::EMPTY;
+        let mut include = |sample: &[f64], value: f64| {
+            let is_prescribed = !has_wide_operand
+                && function.is_some_and(|function| self.is_prescribed(function, sample, value));
+            let mut tolerance = tolerance;
+            if is_prescribed {
+                tolerance.accuracy = Accuracy::CorrectlyRounded;
+            }
+            let allowed = self.widen_value(result_format, value, tolerance);
+            result.include(allowed.low);
+            result.include(allowed.high);
+        };
+
+        if has_wide_operand && let Some(function) = function {
+            for value in extremes::between_samples(function, operands)? {
+                include(&[], value);
+            }
+            // The extremes of a dot product are known in full, so it needs no samples.
+            if function == Maths::Dot {
+                return Some(result);
+            }
+        }
+        let is_complete = self.for_each_sample(operands, &mut |sample| {
+            self.evaluate(sample, &mut |value| include(sample, value));
+        });
+        is_complete.then_some(result)
+    }
+
+    /// Whether a device must give exactly this value, as one of the specification's edge cases.
+    fn is_prescribed(&self, function: Maths, sample: &[f64], value: f64) -> bool {
+        if self.rules.unsafe_maths || self.has_reduced_precision() {
+            return false;
+        }
+        // Conformant runtimes miss by an ULP the 1 that C prescribes for tanh at infinity.
+        if function == Maths::Tanh && value.abs() == 1.0 {
+            return false;
+        }
+        function.is_edge_case(sample, value)
+    }
+
+    fn division_accuracy(&self, operands: &[Interval]) -> Accuracy {
+        let accuracy = Maths::Divide.accuracy(Precision::Full, self.format, self.rules, operands);
+        if !self.flags.reciprocal {
+            return accuracy;
+        }
+
+        let divisor = operands[1];
+        let least_normal = self.format.least_normal();
+        let has_normal_reciprocal = divisor.low.abs().min(divisor.high.abs()) >= least_normal
+            && divisor.magnitude() * least_normal <= 1.0;
+        // The reciprocal's error counts double where the quotient lies higher in its binade, and
+        // the product is rounded too.
+        match accuracy {
+            _ if !has_normal_reciprocal => Accuracy::Unbounded,
+            Accuracy::Ulps(ulps) => Accuracy::Ulps(2.0 * ulps + 0.5),
+            Accuracy::CorrectlyRounded => Accuracy::Ulps(1.5),
+            other => other,
+        }
+    }
+}
+
+/// Whether rounding has lost nothing of the product of two single values.
+fn is_exact_product(operands: &[Interval], product: f64) -> bool {
+    let a = operands[0].low;
+    let b = operands[1].low;
+    if a == 0.0 || b == 0.0 {
+        return true;
+    }
+    a.mul_add(b, -product) == 0.0 && product.abs() > LEAST_CHECKABLE_PRODUCT
+}

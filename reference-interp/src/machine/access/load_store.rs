@@ -1,0 +1,296 @@
+//! Loads and stores of scalars.
+
+use super::{BatchLocation, Extent, Location, with_constant_size};
+use crate::integer::{all_ones, read_le, write_le};
+use crate::machine::{Active, InterpResult, Machine};
+use crate::program::{Access, Scope, Slot, UndefReason};
+use crate::race::AccessKind;
+use crate::signature::AddressSpace;
+use crate::uncertainty::{Cause, Tracked, Uncertainty, Writer};
+
+/// The longest string that printf or an assert reads.
+const MAX_STRING_LENGTH: u64 = 1 << 16;
+
+impl Machine<'_, '_> {
+    #[inline(always)]
+    pub(in crate::machine) fn load(
+        &mut self,
+        to: Slot,
+        access: &Access,
+        active: &Active,
+    ) -> InterpResult {
+        if self.try_load_uniform(to, access, active)? {
+            return Ok(());
+        }
+        let Some(location) = self.locate_batch(access, AccessKind::Read, active) else {
+            return self.load_by_lane(to, access, active);
+        };
+        let size = access.size as usize;
+        self.record_batch_access(location, size, AccessKind::Read, active)?;
+
+        let allocation = &self.memory.allocations[location.allocation];
+        let bytes = &allocation.bytes[..];
+        let shadow_bits = &allocation.shadow.bits[..];
+        let offsets = &self.offsets[..];
+        let mut out = self.registers.take_values(to);
+        let mut uncertain_bits = 0;
+        with_constant_size!(size, {
+            active.for_each(|lane| out[lane] = read_le(bytes, offsets[lane], size));
+            if !shadow_bits.is_empty() {
+                active.for_each(|lane| uncertain_bits |= read_le(shadow_bits, offsets[lane], size));
+            }
+        });
+        self.registers.put_values(to, out);
+
+        if uncertain_bits != 0 {
+            self.load_uncertainties(to, access, location, active);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load_uncertainties(
+        &mut self,
+        to: Slot,
+        access: &Access,
+        batch: BatchLocation,
+        active: &Active,
+    ) {
+        active.for_each(|lane| {
+            let value = self.read(self.location_in_batch(batch, access, lane), access);
+            self.registers.set_uncertainty(to, lane, value.uncertainty);
+        });
+    }
+
+    /// Loads once if all lanes read one place, and returns whether they do.
+    #[inline(always)]
+    fn try_load_uniform(
+        &mut self,
+        to: Slot,
+        access: &Access,
+        active: &Active,
+    ) -> InterpResult<bool> {
+        if !self.registers.is_wholly_uniform(access.address)
+            || access.space == Some(AddressSpace::Private)
+            || self.race_detector.is_some()
+        {
+            return Ok(false);
+        }
+
+        let first = active.span.start;
+        let last = active.span.end - 1;
+        let extent = Extent::of(access);
+        let Some(location) = self.locate_lane(access, extent, AccessKind::Read, first)? else {
+            return Ok(false);
+        };
+        if self.instance(location.allocation, first) != self.instance(location.allocation, last) {
+            return Ok(false);
+        }
+
+        // The first and the last lane stand for all in the race filter.
+        self.record_lane_access(location, AccessKind::Read, Scope::Item, first)?;
+        self.record_lane_access(location, AccessKind::Read, Scope::Item, last)?;
+        let value = self.read(location, access);
+        self.registers.set_uniform(to, value.bits);
+        self.registers
+            .set_uniform_uncertainty(to, value.uncertainty);
+        Ok(true)
+    }
+
+    fn load_by_lane(&mut self, to: Slot, access: &Access, active: &Active) -> InterpResult {
+        let extent = Extent::of(access);
+        self.registers.clear(to);
+        for lane in active.lanes() {
+            let value = match self.locate_lane(access, extent, AccessKind::Read, lane)? {
+                Some(location) => {
+                    self.record_lane_access(location, AccessKind::Read, Scope::Item, lane)?;
+                    self.read(location, access)
+                }
+                None => self.load_from_unknown_place(access, lane),
+            };
+            self.registers.set(to, lane, value);
+        }
+        Ok(())
+    }
+
+    /// Reads a string that ends with a zero byte, without a check for races.
+    pub(in crate::machine) fn load_string(
+        &mut self,
+        address: Slot,
+        lane: usize,
+    ) -> InterpResult<String> {
+        let access = Access {
+            address,
+            offset: 0,
+            size: 1,
+            alignment: 1,
+            space: None,
+            pointer: false,
+        };
+        let mut bytes = Vec::new();
+        for offset in 0..MAX_STRING_LENGTH {
+            let extent = Extent { offset, size: 1 };
+            let Some(location) = self.locate_lane(&access, extent, AccessKind::Read, lane)? else {
+                break;
+            };
+            match self.read(location, &access).bits as u8 {
+                0 => break,
+                byte => bytes.push(byte),
+            }
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads one scalar, with its uncertainty.
+    pub(super) fn read(&self, location: Location, access: &Access) -> Tracked {
+        let Location {
+            offset,
+            size,
+            address,
+            ..
+        } = location;
+        let allocation = &self.memory.allocations[location.allocation];
+        let mut uncertainty = match self.location_openness(location) {
+            Some(openness) => Uncertainty::open(all_ones(8 * size as u32), openness),
+            None => allocation.shadow.read(offset, size, self.site, address),
+        };
+        // An address's bits are open only to a kernel that takes them as an integer.
+        if access.pointer && matches!(uncertainty.cause, Cause::Address) {
+            uncertainty = Uncertainty::NONE;
+        }
+        Tracked::new(read_le(&allocation.bytes, offset, size), uncertainty)
+    }
+
+    #[inline(always)]
+    pub(in crate::machine) fn store(
+        &mut self,
+        value: Slot,
+        access: &Access,
+        is_fourth_component: bool,
+        active: &Active,
+    ) -> InterpResult {
+        let is_uncertain = self.registers.is_uncertain(value);
+        let needs_each_lane = (is_uncertain && (is_fourth_component || !self.is_interval_run()))
+            || (access.pointer && self.is_interval_run())
+            || self.forked.any();
+        let location = match self.locate_batch(access, AccessKind::Write, active) {
+            Some(location) if !needs_each_lane => location,
+            _ => return self.store_by_lane(value, access, is_fourth_component, active),
+        };
+        let size = access.size as usize;
+        self.record_batch_access(location, size, AccessKind::Write, active)?;
+
+        self.registers.broadcast(value);
+        let allocation = &mut self.memory.allocations[location.allocation];
+        let bytes = &mut allocation.bytes.to_mut()[..];
+        let shadow_bits = &mut allocation.shadow.bits[..];
+        let values = self.registers.values(value);
+        let offsets = &self.offsets[..];
+        with_constant_size!(size, {
+            active.for_each(|lane| write_le(bytes, offsets[lane], size, values[lane]));
+            if !shadow_bits.is_empty() {
+                active.for_each(|lane| write_le(shadow_bits, offsets[lane], size, 0));
+            }
+        });
+
+        if is_uncertain {
+            self.store_uncertainties(value, location, size, active);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn store_uncertainties(
+        &mut self,
+        value: Slot,
+        location: BatchLocation,
+        size: usize,
+        active: &Active,
+    ) {
+        let first_writer = self.writer(0);
+        let shadow = self.memory.allocations[location.allocation].shadow_mut();
+        with_constant_size!(size, {
+            active.for_each(|lane| {
+                let writer = Writer {
+                    item: first_writer.item + lane as u64,
+                    ..first_writer
+                };
+                let uncertainty = self.registers.uncertainty(value, lane);
+                shadow.write(self.offsets[lane], size, uncertainty, writer);
+            });
+        });
+    }
+
+    fn store_by_lane(
+        &mut self,
+        value: Slot,
+        access: &Access,
+        is_fourth_component: bool,
+        active: &Active,
+    ) -> InterpResult {
+        let extent = Extent::of(access);
+        for lane in active.lanes() {
+            let Some(location) = self.locate_lane(access, extent, AccessKind::Write, lane)? else {
+                continue;
+            };
+
+            // Front ends store a 3-vector as a 4-vector whose last component is OpUndef.
+            let mut value = self.registers.tracked(value, lane);
+            if is_fourth_component
+                && let Some(origin) = value.uncertainty.origin()
+                && origin.reason == UndefReason::Undef
+            {
+                value.uncertainty.cause = Cause::Padding(origin);
+            }
+            self.write(location, access, lane, value);
+            self.record_lane_access(location, AccessKind::Write, Scope::Item, lane)?;
+        }
+        Ok(())
+    }
+
+    /// Writes one scalar, with its uncertainty.
+    pub(super) fn write(
+        &mut self,
+        location: Location,
+        access: &Access,
+        lane: usize,
+        mut value: Tracked,
+    ) {
+        let Location { offset, size, .. } = location;
+        if let Some(openness) = self.location_openness(location) {
+            value.uncertainty = Uncertainty::open(u64::MAX, openness);
+        } else if self.forked.contains(lane) {
+            value.uncertainty.bits &= all_ones(8 * size as u32);
+            let update = self.weak_update(lane, self.read(location, access), value);
+            if update.has_grown {
+                self.forked.record_memory_change();
+            }
+            value = update.value;
+        }
+
+        // The bytes of a pointer are the device's choice, but for those that alignment fixes.
+        if access.pointer && self.is_interval_run() && value.is_certain() && value.bits != 0 {
+            value.uncertainty = Uncertainty {
+                bits: !(self.memory.guaranteed_alignment(value.bits) - 1),
+                cause: Cause::Address,
+            };
+        }
+
+        let writer = self.writer(lane);
+        let allocation = &mut self.memory.allocations[location.allocation];
+        write_le(allocation.bytes.to_mut(), offset, size, value.bits);
+        if !value.is_certain() || !allocation.shadow.is_unused() {
+            let shadow = allocation.shadow_mut();
+            shadow.write(offset, size, value.uncertainty, writer);
+        }
+    }
+
+    /// Identifies a store that this lane makes now.
+    pub(super) fn writer(&self, lane: usize) -> Writer {
+        Writer {
+            call_index: self.task.call_index,
+            site: self.site,
+            item: self.geometry.item(lane),
+        }
+    }
+}

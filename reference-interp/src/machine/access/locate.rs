@@ -1,0 +1,273 @@
+//! Finds the bytes that a pointer names, and checks that they may be accessed.
+
+use super::{BatchLocation, Extent, Location};
+use crate::integer::all_ones;
+use crate::machine::halt::{AccessError, InvalidAccess, Use};
+use crate::machine::{Active, Allocation, InterpResult, Machine, UndefinedBehaviour};
+use crate::program::{Access, Slot};
+use crate::race::AccessKind;
+use crate::signature::AddressSpace;
+use crate::uncertainty::{Tracked, Uncertainty};
+
+impl Machine<'_, '_> {
+    /// Which instance of an allocation a lane sees.
+    pub(super) fn instance(&self, allocation: usize, lane: usize) -> usize {
+        match self.memory.allocations[allocation].space {
+            AddressSpace::Private => lane,
+            AddressSpace::Local => self.group_of_lane[lane],
+            _ => 0,
+        }
+    }
+
+    /// Checks the accesses of all active lanes at once, and leaves their offsets in `offsets`.
+    /// Gives `None` for anything but the common case, and the lanes must then go one by one.
+    #[inline(always)]
+    pub(super) fn locate_batch(
+        &mut self,
+        access: &Access,
+        kind: AccessKind,
+        active: &Active,
+    ) -> Option<BatchLocation> {
+        if self.registers.is_uncertain(access.address) {
+            return None;
+        }
+        let first_address = self.registers.get(access.address, active.span.start);
+        let index = self.memory.nearest(first_address)?;
+        let allocation = &self.memory.allocations[index];
+        let end_of_access = u64::from(access.offset) + u64::from(access.size);
+        let max_offset = (allocation.size as u64).checked_sub(end_of_access)?;
+        if !allows_batch_access(allocation, access, kind, active) {
+            return None;
+        }
+
+        self.registers.broadcast(access.address);
+        let span = active.span.clone();
+        let addresses = &self.registers.values(access.address)[span.clone()];
+        let offsets = &mut self.offsets[span.clone()];
+        let base = allocation.address;
+        let displacement = access.offset as usize;
+
+        // The loops do not branch. An offset out of bounds sets the top bit of one of these.
+        let mut offset_bits = 0;
+        let mut headroom_bits = 0;
+        let mut offset_of = |address: u64| {
+            let offset = address.wrapping_sub(base);
+            offset_bits |= offset;
+            headroom_bits |= max_offset.wrapping_sub(offset);
+            (offset as usize).wrapping_add(displacement)
+        };
+        if active.is_contiguous() {
+            for (offset, &address) in offsets.iter_mut().zip(addresses) {
+                *offset = offset_of(address);
+            }
+        } else {
+            active.for_each(|lane| {
+                offsets[lane - span.start] = offset_of(addresses[lane - span.start]);
+            });
+        }
+
+        let is_out_of_bounds = (offset_bits | headroom_bits) >> 63 != 0;
+        let is_misaligned = (offset_bits | base) & (access.alignment - 1) != 0;
+        if is_out_of_bounds || is_misaligned {
+            return None;
+        }
+
+        let mut location = BatchLocation {
+            allocation: index,
+            offset_bits: offset_bits as usize | displacement | access.size as usize,
+        };
+        if allocation.private_pages.is_some() {
+            self.copy_pages_for_batch(index, access.size as usize, kind, active);
+        }
+        self.add_instance_offsets(&mut location, active);
+        Some(location)
+    }
+
+    /// Gives this thread its own copy of the pages from the least offset to the greatest.
+    #[inline(always)]
+    fn copy_pages_for_batch(
+        &mut self,
+        allocation: usize,
+        size: usize,
+        kind: AccessKind,
+        active: &Active,
+    ) {
+        let offsets = &self.offsets[..];
+        let mut least = usize::MAX;
+        let mut greatest = 0;
+        active.for_each(|lane| {
+            least = least.min(offsets[lane]);
+            greatest = greatest.max(offsets[lane]);
+        });
+        self.memory.allocations[allocation].copy_pages(least..greatest + size, kind);
+    }
+
+    /// Moves each lane's offset into the instance of the allocation that the lane sees.
+    #[inline(always)]
+    fn add_instance_offsets(&mut self, location: &mut BatchLocation, active: &Active) {
+        let allocation = &self.memory.allocations[location.allocation];
+        let instance_size = allocation.size;
+        let span = active.span.clone();
+        let offsets = &mut self.offsets[span.clone()];
+        match allocation.space {
+            AddressSpace::Private => {
+                for (offset, lane) in offsets.iter_mut().zip(span) {
+                    *offset = offset.wrapping_add(lane * instance_size);
+                }
+            }
+            AddressSpace::Local if self.task.groups_per_batch > 1 => {
+                for (offset, group) in offsets.iter_mut().zip(&self.group_of_lane[span]) {
+                    *offset = offset.wrapping_add(group * instance_size);
+                }
+                location.offset_bits |= instance_size;
+            }
+            _ => {}
+        }
+    }
+
+    /// One lane's part of an access that [`locate_batch`](Self::locate_batch) has accepted.
+    pub(super) fn location_in_batch(
+        &self,
+        batch: BatchLocation,
+        access: &Access,
+        lane: usize,
+    ) -> Location {
+        Location {
+            allocation: batch.allocation,
+            offset: self.offsets[lane],
+            size: access.size as usize,
+            address: self.registers.get(access.address, lane) + u64::from(access.offset),
+        }
+    }
+
+    /// Checks one lane's access.
+    ///
+    /// In the interval run, an access that is invalid or has an uncertain pointer gives `None`.
+    /// If it is a write, all that it may have reached has then been made open.
+    pub(super) fn locate_lane(
+        &mut self,
+        access: &Access,
+        extent: Extent,
+        kind: AccessKind,
+        lane: usize,
+    ) -> InterpResult<Option<Location>> {
+        let pointer = self.registers.tracked(access.address, lane);
+        let checked = self.check_access(access, pointer.bits, extent, kind, lane);
+        if let Ok(location) = checked
+            && pointer.is_certain()
+        {
+            self.memory.allocations[location.allocation].copy_pages(location.bytes(), kind);
+            return Ok(Some(location));
+        }
+
+        if self.is_interval_run() {
+            if kind.writes() {
+                self.store_to_unknown_place(access, extent, lane);
+            }
+            return Ok(None);
+        }
+
+        let behaviour = match (pointer.uncertainty.origin(), checked) {
+            (Some(origin), _) => UndefinedBehaviour::UndefinedUse(Use::Address, origin),
+            (None, Err(error)) => UndefinedBehaviour::InvalidAccess(InvalidAccess {
+                address: self.address_of(pointer.bits, extent),
+                size: extent.size,
+                writes: kind.writes(),
+                error,
+            }),
+            (None, Ok(_)) => return Ok(None),
+        };
+        Err(self.undefined(lane, behaviour))
+    }
+
+    /// The address of the first byte of an access, which wraps at the width of a pointer.
+    fn address_of(&self, pointer: u64, extent: Extent) -> u64 {
+        pointer.wrapping_add(extent.offset) & all_ones(self.task.program.pointer_bits)
+    }
+
+    fn check_access(
+        &self,
+        access: &Access,
+        pointer: u64,
+        extent: Extent,
+        kind: AccessKind,
+        lane: usize,
+    ) -> Result<Location, AccessError> {
+        let Some(index) = self.memory.nearest(pointer) else {
+            return Err(AccessError::OutOfBounds);
+        };
+        let allocation = &self.memory.allocations[index];
+        let address = self.address_of(pointer, extent);
+        let offset = address.wrapping_sub(allocation.address);
+
+        let end = offset.checked_add(extent.size);
+        if end.is_none_or(|end| end > allocation.size as u64) {
+            return Err(AccessError::OutOfBounds);
+        }
+        if let Some(space) = access.space
+            && !allocation.is_reachable_from(access.space)
+        {
+            return Err(AccessError::WrongSpace(space));
+        }
+        if pointer & (access.alignment - 1) != 0 {
+            return Err(AccessError::Misaligned(access.alignment));
+        }
+        if kind.writes() && !allocation.writable {
+            return Err(AccessError::ReadOnly);
+        }
+        if let Some(dead_lanes) = &allocation.dead_lanes
+            && !self.is_interval_run()
+            && dead_lanes.contains(lane)
+        {
+            return Err(AccessError::OutsideLifetime);
+        }
+
+        Ok(Location {
+            allocation: index,
+            offset: self.instance(index, lane) * allocation.size + offset as usize,
+            size: extent.size as usize,
+            address,
+        })
+    }
+
+    /// Tests in each lane whether a generic pointer points into `space`.
+    pub(in crate::machine) fn test_space(
+        &mut self,
+        to: Slot,
+        address: Slot,
+        space: AddressSpace,
+        active: &Active,
+    ) {
+        self.registers.clear(to);
+        for lane in active.lanes() {
+            let pointer = self.registers.tracked(address, lane);
+            let is_in_space = match self.memory.nearest(pointer.bits) {
+                Some(index) => self.memory.allocations[index].is_reachable_from(Some(space)),
+                None => false,
+            };
+            let uncertainty = if pointer.uncertainty.keeps_allocation() {
+                Uncertainty::NONE
+            } else {
+                Uncertainty::from_operands(1, [pointer.uncertainty])
+            };
+            let result = Tracked::new(is_in_space.into(), uncertainty);
+            self.registers.set(to, lane, result);
+        }
+    }
+}
+
+/// Whether the allocation allows the access, and holds nothing that needs a look at each lane.
+#[inline(always)]
+fn allows_batch_access(
+    allocation: &Allocation,
+    access: &Access,
+    kind: AccessKind,
+    active: &Active,
+) -> bool {
+    let dead_lanes = allocation.dead_lanes.as_ref();
+    allocation.is_reachable_from(access.space)
+        && (allocation.writable || !kind.writes())
+        && !dead_lanes.is_some_and(|dead_lanes| dead_lanes.intersects(&active.mask))
+        && !allocation.is_watched()
+        && allocation.clobbered.is_empty()
+}

@@ -1,0 +1,168 @@
+//! Shows accesses to the two stages of race detection, and records who writes each byte.
+
+use std::ops::Range;
+
+use super::{BatchLocation, Location};
+use crate::machine::{Active, Halt, InterpResult, Machine, UndefinedBehaviour};
+use crate::program::Scope;
+use crate::race::{AccessKind, ByteAccess, Race, Region};
+use crate::signature::AddressSpace;
+
+impl Machine<'_, '_> {
+    /// Returns whether the allocation's race filter must record an access, and enables the filter
+    /// at the first write.
+    #[inline(always)]
+    fn enter_race_filter(&mut self, allocation: usize, kind: AccessKind) -> InterpResult<bool> {
+        let is_interval_run = self.is_interval_run();
+        let allocation = &mut self.memory.allocations[allocation];
+        if is_interval_run || allocation.space == AddressSpace::Private {
+            return Ok(false);
+        }
+
+        let filter = &mut allocation.race_filter;
+        if !filter.is_enabled && kind.writes() && filter.was_accessed {
+            let address = allocation.address;
+            return Err(Box::new(Halt::NeedsRaceFilter { address }));
+        }
+        filter.is_enabled |= kind.writes();
+        filter.was_accessed = true;
+        Ok(filter.is_enabled)
+    }
+
+    /// Shows the accesses of all active lanes to the race filter. No byte of the allocation is
+    /// watched, so the race detector need not see them.
+    #[inline(always)]
+    pub(super) fn record_batch_access(
+        &mut self,
+        location: BatchLocation,
+        size: usize,
+        kind: AccessKind,
+        active: &Active,
+    ) -> InterpResult {
+        if self.enter_race_filter(location.allocation, kind)? {
+            self.filter_batch(location, size, kind, active);
+        }
+        if kind.writes() && self.task.options.record_writers {
+            active.for_each(|lane| {
+                let offset = self.offsets[lane];
+                self.record_writer(location.allocation, offset..offset + size, lane);
+            });
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn filter_batch(
+        &mut self,
+        location: BatchLocation,
+        size: usize,
+        kind: AccessKind,
+        active: &Active,
+    ) {
+        let allocation = &mut self.memory.allocations[location.allocation];
+        let region = Region::of(allocation.space);
+        let filter = &mut allocation.race_filter;
+        filter.fit_granule(location.offset_bits, allocation.bytes.len());
+
+        let mut recorder = filter.recorder(&self.lane_tags, region, size, kind);
+        let offsets = &self.offsets[..];
+        let mut suspects = Vec::new();
+        active.for_each(
+            #[inline(always)]
+            |lane| {
+                if recorder.record(offsets[lane], lane) {
+                    suspects.push(offsets[lane]);
+                }
+            },
+        );
+
+        for offset in suspects {
+            filter.add_suspects(offset..offset + size, allocation.size);
+        }
+    }
+
+    /// Shows one lane's access to both stages. A write must have been made already. `scope` is that
+    /// of an atomic, or `Scope::Item` for a plain access.
+    pub(super) fn record_lane_access(
+        &mut self,
+        location: Location,
+        kind: AccessKind,
+        scope: Scope,
+        lane: usize,
+    ) -> InterpResult {
+        if kind.writes() && self.task.options.record_writers {
+            self.record_writer(location.allocation, location.bytes(), lane);
+        }
+        if !self.enter_race_filter(location.allocation, kind)? {
+            return Ok(());
+        }
+        self.filter_lane(location, kind, scope, lane);
+        self.detect_race(location, kind, scope, lane)
+    }
+
+    fn filter_lane(&mut self, location: Location, kind: AccessKind, scope: Scope, lane: usize) {
+        let allocation = &mut self.memory.allocations[location.allocation];
+        let region = Region::of(allocation.space);
+        // The filter knows nothing of scopes, so it takes an atomic of a narrow one as plain.
+        let kind = if scope >= region.sharing_scope() {
+            kind
+        } else {
+            kind.non_atomic()
+        };
+
+        let filter = &mut allocation.race_filter;
+        filter.fit_granule(location.offset | location.size, allocation.bytes.len());
+        let mut recorder = filter.recorder(&self.lane_tags, region, location.size, kind);
+        if recorder.record(location.offset, lane) {
+            filter.add_suspects(location.bytes(), allocation.size);
+        }
+    }
+
+    /// Shows the watched bytes of an access to the race detector, if there is one.
+    fn detect_race(
+        &mut self,
+        location: Location,
+        kind: AccessKind,
+        scope: Scope,
+        lane: usize,
+    ) -> InterpResult {
+        let Some(detector) = &mut self.race_detector else {
+            return Ok(());
+        };
+        let allocation = &self.memory.allocations[location.allocation];
+        let region = Region::of(allocation.space);
+
+        for (address, offset) in (location.address..).zip(location.bytes()) {
+            if !allocation.watches(offset) {
+                continue;
+            }
+            let access = ByteAccess {
+                item: self.geometry.item(lane),
+                site: self.site,
+                kind,
+                scope,
+                value: allocation.bytes[offset],
+            };
+            if let Err(earlier) = detector.record(address, region, lane, access) {
+                let race = Race {
+                    address: location.address,
+                    earlier,
+                    later: access,
+                };
+                return Err(self.undefined(lane, UndefinedBehaviour::DataRace(race)));
+            }
+        }
+        Ok(())
+    }
+
+    fn record_writer(&mut self, allocation: usize, bytes: Range<usize>, lane: usize) {
+        let allocation = &mut self.memory.allocations[allocation];
+        if !allocation.is_buffer() {
+            return;
+        }
+        if allocation.writers.is_empty() {
+            allocation.writers = vec![0; allocation.size];
+        }
+        allocation.writers[bytes].fill(self.geometry.item(lane) as u32 + 1);
+    }
+}

@@ -1,0 +1,81 @@
+//! The reasons for which the machine stops early. [`messages`](super::messages) has their wording.
+
+use crate::program::{Scope, Trap};
+use crate::race::Race;
+use crate::signature::AddressSpace;
+use crate::spirv::Site;
+use crate::uncertainty::Origin;
+
+/// The halt is boxed so that the result of a step fits in a register.
+pub(crate) type InterpResult<T = ()> = Result<T, Box<Halt>>;
+
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Undefined {
+        site: Site,
+        item: u64,
+        behaviour: UndefinedBehaviour,
+    },
+    StepLimit {
+        site: Site,
+        item: u64,
+    },
+    CallDepth,
+    Cancelled,
+    /// The allocation at this address was read while its race filter was off, and is now written.
+    NeedsRaceFilter {
+        address: u64,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) enum UndefinedBehaviour {
+    InvalidAccess(InvalidAccess),
+    DataRace(Race),
+    /// A barrier or a group operation that only part of its group executes.
+    Divergence {
+        scope: Scope,
+        /// A work-item of the same group that is elsewhere.
+        absent_item: u64,
+    },
+    Trap(Trap),
+    /// An undefined value is used where it must be defined.
+    UndefinedUse(Use, Origin),
+    /// An undefined value is left in a buffer.
+    UndefinedOutput {
+        address: u64,
+        origin: Origin,
+    },
+    Unreachable,
+    PrivateAtomic,
+    PrintfMismatch(String),
+    FailedAssert(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InvalidAccess {
+    pub address: u64,
+    pub size: u64,
+    pub writes: bool,
+    pub error: AccessError,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum AccessError {
+    OutOfBounds,
+    /// The pointer lacks this alignment.
+    Misaligned(u64),
+    ReadOnly,
+    OutsideLifetime,
+    /// The pointer is of this storage class, and the allocation is not.
+    WrongSpace(AddressSpace),
+}
+
+/// A use for which a value must be defined.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Use {
+    Branch,
+    Address,
+    Divisor,
+    CopySize,
+}

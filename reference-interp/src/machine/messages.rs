@@ -1,0 +1,215 @@
+//! The wording of diagnoses and warnings.
+
+use super::halt::{AccessError, InvalidAccess, UndefinedBehaviour, Use};
+use super::memory::Memory;
+use crate::launch::{Launch, WorkItem};
+use crate::program::{Scope, Trap, UndefReason};
+use crate::race::{AccessKind, ByteAccess, Race};
+use crate::spirv::{Code, Site};
+use crate::uncertainty::Origin;
+
+/// An access within this many bytes of address 0 is taken to come from a null pointer.
+const NEAR_NULL: u64 = 1 << 16;
+
+/// All that is needed to name the instructions, work-items and addresses of one call.
+pub(crate) struct Messages<'a> {
+    pub code: &'a Code,
+    pub launch: &'a Launch,
+    pub memory: &'a Memory<'a>,
+}
+
+impl Messages<'_> {
+    pub fn undefined_behaviour(
+        &self,
+        site: Site,
+        item: u64,
+        behaviour: &UndefinedBehaviour,
+    ) -> String {
+        use UndefinedBehaviour::*;
+        let who = self.launch.item(item);
+        let at = self.code.quote(site);
+        match behaviour {
+            InvalidAccess(access) => {
+                let (heading, action) = self.invalid_access(access);
+                format!("{heading}: {who} {action}, at {at}")
+            }
+            DataRace(race) => self.data_race(race, who),
+            Divergence { scope, absent_item } => {
+                let absent = self.launch.item(*absent_item);
+                let group = match scope {
+                    Scope::Group => "work-group",
+                    _ => "sub-group",
+                };
+                format!(
+                    "divergent barrier or group operation: {who} reaches {at} without {absent}; \
+                     all of a {group} must execute it together"
+                )
+            }
+            Trap(trap) => format!("{}: {who}, at {at}", describe_trap(*trap)),
+            UndefinedUse(usage, origin) => {
+                let usage = match usage {
+                    Use::Branch => "decides a branch",
+                    Use::Address => "is used as an address",
+                    Use::Divisor => "is used as a divisor",
+                    Use::CopySize => "is used as the size of a copy",
+                };
+                let origin = self.origin(origin);
+                format!("an undefined value {usage}: {who}, at {at}; {origin}")
+            }
+            UndefinedOutput { address, origin } => format!(
+                "an undefined value reaches an output: {who} stores it to {}, at {at}; {}",
+                self.address(*address),
+                self.origin(origin)
+            ),
+            Unreachable => format!("unreachable code is reached: {who}, at {at}"),
+            PrivateAtomic => format!("an atomic on private memory: {who}, at {at}"),
+            PrintfMismatch(why) => {
+                format!("printf does not match its format: {why}; {who}, at {at}")
+            }
+            FailedAssert(text) => format!("a failed assert: {text}; {who}, at {at}"),
+        }
+    }
+
+    pub fn step_limit(&self, site: Site, item: u64, limit: u64) -> String {
+        format!(
+            "{} is still running at {} after its work-group has executed {limit} instructions",
+            self.launch.item(item),
+            self.code.quote(site)
+        )
+    }
+
+    pub fn same_value_race(&self, race: &Race) -> String {
+        format!(
+            "work-items write the same value to {} with nothing to order them: {}, and {}",
+            self.address(race.address),
+            self.byte_access(&race.earlier),
+            self.byte_access(&race.later)
+        )
+    }
+
+    /// Names an address by its allocation and offset, if it has any.
+    pub fn address(&self, address: u64) -> String {
+        match self.memory.place(address) {
+            Some(place) => place.to_string(),
+            None => format!("the address {address:#x}"),
+        }
+    }
+
+    fn data_race(&self, race: &Race, later_item: WorkItem) -> String {
+        let Race { earlier, later, .. } = race;
+        let remedy = if earlier.kind.is_atomic() && later.kind.is_atomic() {
+            "widen the atomics' scope to cover both"
+        } else if self.launch.item(earlier.item).group == later_item.group {
+            "put a barrier between them whose flags name this memory, or use atomics"
+        } else {
+            "no barrier orders different work-groups; give each its own place, or use atomics"
+        };
+        format!(
+            "data race on {}: {}, and {}, with nothing to order them; {remedy}",
+            self.address(race.address),
+            self.byte_access(earlier),
+            self.byte_access(later)
+        )
+    }
+
+    fn byte_access(&self, access: &ByteAccess) -> String {
+        let verb = match access.kind {
+            AccessKind::Read => "reads it",
+            AccessKind::Write => "writes it",
+            AccessKind::AtomicRead => "reads it atomically",
+            AccessKind::AtomicWrite => "writes it atomically",
+        };
+        let who = self.launch.item(access.item);
+        format!("{who} {verb} at {}", self.code.quote(access.site))
+    }
+
+    /// Returns the heading of the message, and what the work-item does.
+    fn invalid_access(&self, access: &InvalidAccess) -> (&'static str, String) {
+        let InvalidAccess { address, size, .. } = *access;
+        let verb = if access.writes { "writes" } else { "reads" };
+        let action = format!("{verb} {size} byte{}", plural_suffix(size));
+
+        let Some(place) = self.memory.place(address) else {
+            if address < NEAR_NULL || address.wrapping_neg() < NEAR_NULL {
+                let action = format!("{action} at offset {} from null", address as i64);
+                return ("null pointer", action);
+            }
+            let action =
+                format!("{action} at the address {address:#x}, which is in no buffer or variable");
+            return ("out-of-bounds access", action);
+        };
+
+        let (heading, detail) = match access.error {
+            AccessError::OutOfBounds => {
+                let heading = if access.writes {
+                    "out-of-bounds write"
+                } else {
+                    "out-of-bounds read"
+                };
+                let size = place.allocation_size as u64;
+                let detail = format!("which has {size} byte{}", plural_suffix(size));
+                (heading, detail)
+            }
+            AccessError::Misaligned(alignment) => (
+                "misaligned access",
+                format!("through a pointer that must be aligned to {alignment} bytes"),
+            ),
+            AccessError::ReadOnly => (
+                "store to constant memory",
+                "which the kernel has declared read-only".into(),
+            ),
+            AccessError::OutsideLifetime => ("access outside a lifetime", "which has ended".into()),
+            AccessError::WrongSpace(space) => (
+                "pointer of the wrong storage class",
+                format!("through a {space} pointer"),
+            ),
+        };
+        (heading, format!("{action} at {place}, {detail}"))
+    }
+
+    fn origin(&self, origin: &Origin) -> String {
+        let mut text = format!("the value comes from {}", self.code.quote(origin.site));
+        text += match origin.reason {
+            UndefReason::Undef => "",
+            UndefReason::NeverWritten => ", which reads uninitialised memory",
+            UndefReason::WideShift => ", a shift by the width or more",
+            UndefReason::WideBitField => ", a bit field that passes the width",
+            UndefReason::OutOfRange => ", whose float is out of the integer's range",
+            UndefReason::ZeroRemainder => ", a remainder by zero",
+            UndefReason::NotFinite => {
+                ", whose fast-math flags rule out the NaN or infinity that it met"
+            }
+            UndefReason::BadBounds => ", whose minimum is above its maximum",
+            UndefReason::BadDomain => ", which is not defined for its operands",
+            UndefReason::Beyond24Bits => ", whose operands have more than 24 bits",
+            UndefReason::InactiveLane => ", which reads a lane that is inactive or absent",
+            UndefReason::NoBitSet => ", whose ballot has no bit set",
+        };
+        if let Some(address) = origin.address {
+            text += &format!(" at {}", self.address(address));
+        }
+        text
+    }
+}
+
+fn plural_suffix(count: u64) -> &'static str {
+    if count == 1 { "" } else { "s" }
+}
+
+fn describe_trap(trap: Trap) -> String {
+    let text = match trap {
+        Trap::DivisionByZero => "integer division by zero",
+        Trap::DivisionOverflow => "overflow in a division of the least integer by -1",
+        Trap::SignedWrap => "signed overflow in an instruction marked NoSignedWrap",
+        Trap::UnsignedWrap => "unsigned overflow in an instruction marked NoUnsignedWrap",
+        Trap::VectorIndex => "a vector index out of bounds",
+        Trap::FalseAssumption => "an assumption that is false",
+        Trap::NotUniform => "an operand that must be the same in the whole group, and is not",
+        Trap::NoSuchLane => "a broadcast from a work-item that the group lacks",
+        Trap::ClusterSize => "a cluster size that is no power of two, or exceeds the sub-group",
+        Trap::Misaligned(alignment) => {
+            return format!("misaligned block access, which needs {alignment} bytes");
+        }
+    };
+    text.into()
+}

@@ -1,0 +1,210 @@
+//! Works out the uncertainty of a pure step's result from that of its operands.
+//!
+//! The rules for integers are in [`integer_rules`], and those for floats in [`FloatOp::bounds`].
+
+use smallvec::SmallVec;
+
+use super::mask::Active;
+use super::registers::RowView;
+use super::{Machine, integer_rules};
+use crate::float::{FastPath, FloatBounds, FloatFlags, FloatOp, Format, Interval};
+use crate::integer::{IntOp, all_ones};
+use crate::program::{Pure, Slot};
+use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
+
+impl Machine<'_, '_> {
+    /// Sets the uncertainty of `to`, whose values have been computed.
+    #[inline(never)]
+    pub(super) fn propagate_uncertainty(
+        &mut self,
+        op: Pure,
+        to: Slot,
+        from: &[Slot],
+        active: &Active,
+    ) {
+        let is_uniform = |&slot: &Slot| self.registers.is_wholly_uniform(slot);
+        if from.iter().all(is_uniform) {
+            let uncertainty = self.lane_uncertainty(op, from, 0);
+            self.registers.set_uniform_uncertainty(to, uncertainty);
+        } else if let Some(fast_path) = self.fast_path(op) {
+            self.propagate_by_fast_path(fast_path, op, to, from, active);
+        } else {
+            active.for_each(|lane| {
+                let uncertainty = self.lane_uncertainty(op, from, lane);
+                self.registers.set_uncertainty(to, lane, uncertainty);
+            });
+        }
+    }
+
+    fn fast_path(&self, op: Pure) -> Option<FastPath> {
+        match op {
+            Pure::Float(op, format, flags) if self.is_interval_run() => {
+                FastPath::new(op, format, flags, &self.task.options.float_rules)
+            }
+            _ => None,
+        }
+    }
+
+    /// Tries the fast path in each lane, and falls back on the general method where it fails.
+    fn propagate_by_fast_path(
+        &mut self,
+        fast_path: FastPath,
+        op: Pure,
+        to: Slot,
+        from: &[Slot],
+        active: &Active,
+    ) {
+        for &slot in from {
+            self.registers.broadcast(slot);
+        }
+        let mut uncertainties = self.registers.take_uncertainties(to);
+        let mut uncertain_bits = 0;
+        let row = |position: usize| self.registers.view(from[position.min(from.len() - 1)]);
+        let rows = [row(0), row(1), row(2)];
+
+        self.task.simd.run(
+            #[inline(always)]
+            || {
+                active.for_each(
+                    #[inline(always)]
+                    |lane| {
+                        uncertainties[lane] = match fast_bounds(fast_path, &rows, lane) {
+                            Some(FloatBounds::Exact) => Uncertainty::NONE,
+                            Some(FloatBounds::Within(interval)) => Uncertainty {
+                                bits: u32::MAX.into(),
+                                cause: Cause::Float(Format::F32, interval),
+                            },
+                            _ => self.lane_uncertainty(op, from, lane),
+                        };
+                        uncertain_bits |= uncertainties[lane].bits;
+                    },
+                );
+            },
+        );
+
+        self.registers.put_uncertainties(to, uncertainties);
+        if uncertain_bits == 0 {
+            self.registers.make_certain(to);
+        }
+    }
+
+    fn lane_uncertainty(&self, op: Pure, from: &[Slot], lane: usize) -> Uncertainty {
+        let mut operands = SmallVec::<[Tracked; 3]>::new();
+        for &slot in from {
+            operands.push(self.registers.tracked(slot, lane));
+        }
+        self.result_uncertainty(op, &operands)
+    }
+
+    /// Applies a binary operation to two values, with their uncertainty.
+    pub(super) fn combine(&self, op: Pure, a: Tracked, b: Tracked) -> Tracked {
+        Tracked {
+            bits: op.scalar(&[a.bits, b.bits]),
+            uncertainty: self.result_uncertainty(op, &[a, b]),
+        }
+    }
+
+    fn result_uncertainty(&self, op: Pure, operands: &[Tracked]) -> Uncertainty {
+        match op {
+            // Only the interval run takes an address's bits as open.
+            Pure::Int(IntOp::ToInteger, _) if !self.is_interval_run() => operands[0].uncertainty,
+            Pure::Int(op, _)
+                if op != IntOp::ToInteger && operands.iter().all(Tracked::is_certain) =>
+            {
+                Uncertainty::NONE
+            }
+            Pure::Int(op, width) => {
+                let absent = Tracked::certain(0);
+                let operand = |position: usize| operands.get(position).copied().unwrap_or(absent);
+                let operands = [operand(0), operand(1), operand(2)];
+                integer_rules::result_uncertainty(op, width, operands, self.memory)
+            }
+            Pure::Float(op, format, flags) if self.is_interval_run() => {
+                self.float_uncertainty(op, format, flags, operands)
+            }
+            Pure::Float(..) => Uncertainty::from_operands(
+                all_ones(op.result_bits()),
+                operands.iter().map(|operand| operand.uncertainty),
+            ),
+        }
+    }
+
+    /// The uncertainty of a float operation's result in the interval run.
+    fn float_uncertainty(
+        &self,
+        op: FloatOp,
+        format: Format,
+        flags: FloatFlags,
+        operands: &[Tracked],
+    ) -> Uncertainty {
+        let all_bits = all_ones(op.result_bits(format));
+        let mut intervals = SmallVec::<[Interval; 4]>::new();
+        for (position, &operand) in operands.iter().enumerate() {
+            match operand_interval(op, format, position, operand) {
+                Some(interval) => intervals.push(interval),
+                None => return without_intervals(all_bits, format, operands),
+            }
+        }
+
+        match op.bounds(format, flags, &self.task.options.float_rules, &intervals) {
+            FloatBounds::Exact => Uncertainty::NONE,
+            FloatBounds::Within(interval) => Uncertainty {
+                bits: all_bits,
+                cause: Cause::Float(op.result_format(format).unwrap_or(format), interval),
+            },
+            FloatBounds::Open => Uncertainty::open(all_bits, Openness::UndecidedFloat),
+        }
+    }
+}
+
+/// The uncertainty of a float operation on an operand that has no interval. Such operands are put
+/// first, as they give the better reason.
+fn without_intervals(bits: u64, format: Format, operands: &[Tracked]) -> Uncertainty {
+    let all = operands.iter().map(|operand| operand.uncertainty);
+    let is_interval = |cause| matches!(cause, Cause::Float(other, _) if other == format);
+    let culprits = all.clone().filter(|operand| !is_interval(operand.cause));
+    Uncertainty::from_operands(bits, culprits.chain(all))
+}
+
+/// The values that an operand may have, or `None` if no interval describes them.
+fn operand_interval(
+    op: FloatOp,
+    format: Format,
+    position: usize,
+    operand: Tracked,
+) -> Option<Interval> {
+    if !op.takes_float(position) {
+        let value = f64::from(operand.bits as i32);
+        return operand.is_certain().then(|| Interval::point(value));
+    }
+    match operand.uncertainty.cause {
+        _ if operand.is_certain() => Some(Interval::point(format.decode(operand.bits))),
+        Cause::Float(other, interval) if other == format => Some(interval),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn fast_bounds(fast_path: FastPath, [a, b, c]: &[RowView; 3], lane: usize) -> Option<FloatBounds> {
+    fast_path.bounds(
+        f32_interval(a, lane)?,
+        f32_interval(b, lane)?,
+        f32_interval(c, lane)?,
+    )
+}
+
+/// Does the work of [`operand_interval`] for one lane of a row of `f32`.
+#[inline(always)]
+fn f32_interval(row: &RowView, lane: usize) -> Option<Interval> {
+    match row.uncertainties.get(lane).or(row.uncertainties.first()) {
+        Some(&Uncertainty {
+            bits: 1..,
+            cause: Cause::Float(Format::F32, interval),
+        }) => Some(interval),
+        Some(Uncertainty { bits: 1.., .. }) => None,
+        _ => {
+            let value = f32::from_bits(row.values[lane] as u32).into();
+            Some(Interval::between(value, value))
+        }
+    }
+}

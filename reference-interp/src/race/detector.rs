@@ -1,0 +1,123 @@
+//! The second stage of race detection, with a short history of accesses for each suspect byte.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::happens_before::{HappensBefore, Time};
+use super::{AccessKind, Region};
+use crate::program::Scope;
+use crate::spirv::Site;
+
+/// How many unordered accesses of one kind a byte remembers: the first ones and the last ones.
+/// Forgetting those between can hide a race only where atomics order exactly the remembered
+/// accesses and not the rest.
+const MAX_HISTORY_PER_KIND: usize = 8;
+
+/// One access to one byte.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ByteAccess {
+    pub item: u64,
+    pub site: Site,
+    pub kind: AccessKind,
+    /// For an atomic, the work-items towards which it is atomic.
+    pub scope: Scope,
+    /// For a plain write, the byte that was written.
+    pub value: u8,
+}
+
+/// Two conflicting accesses with nothing to order them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Race {
+    pub address: u64,
+    pub earlier: ByteAccess,
+    pub later: ByteAccess,
+}
+
+struct HistoryEntry {
+    access: ByteAccess,
+    time: Time,
+}
+
+type History = SmallVec<[HistoryEntry; 2]>;
+
+pub(crate) struct RaceDetector {
+    pub happens_before: HappensBefore,
+    /// The history of each watched byte, by region and address.
+    histories: [FxHashMap<u64, History>; 2],
+    /// The first race between two writes of one value, which is only worth a warning.
+    pub same_value_race: Option<Race>,
+}
+
+impl RaceDetector {
+    pub fn new(group_size: usize, sub_group_size: usize) -> Self {
+        Self {
+            happens_before: HappensBefore::new(group_size, sub_group_size),
+            histories: Default::default(),
+            same_value_race: None,
+        }
+    }
+
+    pub fn start_group(&mut self, group: u64) {
+        self.happens_before.start_group(group);
+        self.histories[Region::Local as usize].clear();
+    }
+
+    /// Records an access, or fails with the earlier one that it races with.
+    pub fn record(
+        &mut self,
+        address: u64,
+        region: Region,
+        lane: usize,
+        access: ByteAccess,
+    ) -> Result<(), ByteAccess> {
+        let order = &self.happens_before;
+        let is_ordered =
+            |entry: &HistoryEntry| order.precedes(entry.access.item, entry.time, lane, region);
+        let history = self.histories[region as usize].entry(address).or_default();
+
+        for entry in history.iter() {
+            let earlier = entry.access;
+            if !conflict(&earlier, &access, order) || is_ordered(entry) {
+                continue;
+            }
+            let both_write = earlier.kind == AccessKind::Write && access.kind == AccessKind::Write;
+            if !both_write || earlier.value != access.value {
+                return Err(earlier);
+            }
+            self.same_value_race.get_or_insert(Race {
+                address,
+                earlier,
+                later: access,
+            });
+        }
+
+        // The new access stands in for those of its kind that happen before it.
+        history.retain(|entry| entry.access.kind != access.kind || !is_ordered(entry));
+        make_room(history, access.kind);
+        let time = order.now();
+        history.push(HistoryEntry { access, time });
+        Ok(())
+    }
+}
+
+/// Whether one of two accesses writes, and they are not atomic towards each other.
+fn conflict(a: &ByteAccess, b: &ByteAccess, order: &HappensBefore) -> bool {
+    if !a.kind.writes() && !b.kind.writes() {
+        return false;
+    }
+    let scope = a.scope.min(b.scope);
+    let are_mutually_atomic = a.kind.is_atomic()
+        && b.kind.is_atomic()
+        && order.first_item_in_scope(a.item, scope) == order.first_item_in_scope(b.item, scope);
+    !are_mutually_atomic
+}
+
+/// Forgets the middle access of this kind, if the history holds as many as it may.
+fn make_room(history: &mut History, kind: AccessKind) {
+    let of_kind = || (0..history.len()).filter(|&i| history[i].access.kind == kind);
+    if of_kind().count() >= MAX_HISTORY_PER_KIND
+        && let Some(middle) = of_kind().nth(MAX_HISTORY_PER_KIND / 2)
+    {
+        history.remove(middle);
+    }
+}

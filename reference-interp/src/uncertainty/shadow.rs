@@ -1,0 +1,301 @@
+//! Shadow memory: the uncertainty of each byte of an allocation.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{Cause, Openness, Origin, Uncertainty};
+use crate::float::{Format, Interval};
+use crate::integer::{all_ones, read_le, write_le};
+use crate::program::UndefReason;
+use crate::spirv::Site;
+
+/// Past this many undefined bytes, a diagnosis no longer says where a further one came from.
+const MAX_UNDEFINED_STORES: usize = 1 << 18;
+/// The size in bytes of the narrowest pointer.
+const MIN_POINTER_SIZE: usize = 4;
+
+#[derive(Clone, Default)]
+pub(crate) struct Shadow {
+    /// The uncertain bits of each byte. This is empty until some byte is uncertain.
+    pub bits: Vec<u8>,
+    /// The state of each byte, which means nothing unless the byte is uncertain.
+    states: Vec<ByteState>,
+    /// The ends of floats' intervals, laid out as the floats are.
+    low: Vec<u8>,
+    high: Vec<u8>,
+    /// How undefined bytes got here, by offset.
+    undefined_stores: FxHashMap<usize, UndefinedStore>,
+}
+
+/// Why a byte is uncertain. Most variants stand for the [`Cause`] of the same name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ByteState {
+    NeverWritten,
+    Undefined,
+    Padding,
+    Open(Openness),
+    Address,
+    OpenOffset(Openness),
+    /// The first byte of a float.
+    Float {
+        format: Format,
+        nan: bool,
+        fusable: bool,
+    },
+    /// A later byte of a float.
+    FloatTail,
+}
+
+/// The store of an undefined value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct UndefinedStore {
+    pub origin: Origin,
+    pub writer: Writer,
+}
+
+/// The call, the instruction and the work-item that make a store.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Writer {
+    pub call_index: usize,
+    pub site: Site,
+    pub item: u64,
+}
+
+impl Shadow {
+    /// Whether no byte has ever been uncertain.
+    pub fn is_unused(&self) -> bool {
+        self.bits.is_empty()
+    }
+
+    /// Makes room for an allocation of `len` bytes, unless there is room already.
+    pub fn allocate(&mut self, len: usize) {
+        if self.is_unused() {
+            self.bits = vec![0; len];
+            self.states = vec![ByteState::NeverWritten; len];
+        }
+    }
+
+    fn allocate_intervals(&mut self) {
+        if self.low.is_empty() {
+            self.low = vec![0; self.bits.len()];
+            self.high = vec![0; self.bits.len()];
+        }
+    }
+
+    /// Makes every bit of these bytes uncertain.
+    pub fn fill(&mut self, bytes: Range<usize>, state: ByteState) {
+        self.bits[bytes.clone()].fill(u8::MAX);
+        self.states[bytes].fill(state);
+    }
+
+    /// Makes these bytes open. Returns whether any was not open before.
+    pub fn open(&mut self, bytes: Range<usize>, openness: Openness) -> bool {
+        let is_open = |offset| matches!(self.state(offset), Some(ByteState::Open(_)));
+        let was_open = bytes.clone().all(is_open);
+        self.fill(bytes, ByteState::Open(openness));
+        !was_open
+    }
+
+    /// Why a byte is uncertain, or `None` if it is certain.
+    pub fn state(&self, offset: usize) -> Option<ByteState> {
+        match self.bits.get(offset) {
+            None | Some(0) => None,
+            Some(_) => Some(self.states[offset]),
+        }
+    }
+
+    /// The store that made a byte undefined, if it is remembered.
+    pub fn undefined_store(&self, offset: usize) -> Option<UndefinedStore> {
+        if self.state(offset) != Some(ByteState::Undefined) {
+            return None;
+        }
+        self.undefined_stores.get(&offset).copied()
+    }
+
+    fn remember_store(&mut self, offset: usize, store: UndefinedStore) {
+        let stores = &mut self.undefined_stores;
+        if stores.len() < MAX_UNDEFINED_STORES || stores.contains_key(&offset) {
+            stores.insert(offset, store);
+        }
+    }
+
+    /// The uncertainty of a scalar, which the instruction at `site` loads from `address`.
+    pub fn read(&self, offset: usize, size: usize, site: Site, address: u64) -> Uncertainty {
+        if self.is_unused() {
+            return Uncertainty::NONE;
+        }
+        let bits = read_le(&self.bits, offset, size);
+        if bits == 0 {
+            return Uncertainty::NONE;
+        }
+
+        let cause = self
+            .cause_of_whole_scalar(offset, size, bits)
+            .unwrap_or_else(|| self.cause_of_separate_bytes(offset, size, site, address));
+        Uncertainty { bits, cause }
+    }
+
+    /// The cause for a float, a pointer or an address that is loaded just as it was stored.
+    fn cause_of_whole_scalar(&self, offset: usize, size: usize, bits: u64) -> Option<Cause> {
+        let all_bits = all_ones(8 * size as u32);
+        let first = self.states[offset];
+        let rest = &self.states[offset + 1..offset + size];
+        let rest_is = |state| rest.iter().all(|&other| other == state);
+        match first {
+            ByteState::Float {
+                format,
+                nan,
+                fusable,
+            } if format.bits() as usize == 8 * size
+                && bits == all_bits
+                && rest_is(ByteState::FloatTail) =>
+            {
+                let low = format.decode(read_le(&self.low, offset, size));
+                let high = format.decode(read_le(&self.high, offset, size));
+                let interval = Interval {
+                    nan,
+                    fusable,
+                    ..Interval::between(low, high)
+                };
+                Some(Cause::Float(format, interval))
+            }
+            ByteState::OpenOffset(openness) if bits == all_bits && rest_is(first) => {
+                Some(Cause::OpenOffset(openness))
+            }
+            // Alignment makes some bits of an address's lowest byte certain.
+            ByteState::Address
+                if size >= MIN_POINTER_SIZE && bits >> 8 == all_bits >> 8 && rest_is(first) =>
+            {
+                Some(Cause::Address)
+            }
+            _ => None,
+        }
+    }
+
+    /// The cause of the first open byte; failing that, of the first undefined byte; and failing
+    /// that, of the first byte of padding.
+    fn cause_of_separate_bytes(
+        &self,
+        offset: usize,
+        size: usize,
+        site: Site,
+        address: u64,
+    ) -> Cause {
+        let precedence = |cause: &Cause| match cause {
+            Cause::Padding(_) => 2,
+            Cause::Undefined(_) => 1,
+            _ => 0,
+        };
+        (0..size)
+            .filter(|&byte| self.bits[offset + byte] != 0)
+            .map(|byte| self.cause_of_byte(offset + byte, site, address + byte as u64))
+            .min_by_key(precedence)
+            .unwrap_or(Cause::Address)
+    }
+
+    fn cause_of_byte(&self, offset: usize, site: Site, address: u64) -> Cause {
+        let never_written = Origin {
+            site,
+            reason: UndefReason::NeverWritten,
+            address: Some(address),
+        };
+        match self.states[offset] {
+            ByteState::NeverWritten => Cause::Undefined(never_written),
+            ByteState::Undefined => {
+                let store = self.undefined_store(offset);
+                Cause::Undefined(store.map_or(never_written, |store| store.origin))
+            }
+            ByteState::Padding => Cause::Padding(never_written),
+            ByteState::Open(openness) | ByteState::OpenOffset(openness) => Cause::Open(openness),
+            ByteState::Address => Cause::Open(Openness::Address),
+            ByteState::Float { .. } | ByteState::FloatTail => Cause::Open(Openness::UndecidedFloat),
+        }
+    }
+
+    /// Records the uncertainty of a stored scalar. [`allocate`](Self::allocate) must come first.
+    #[inline(always)]
+    pub fn write(&mut self, offset: usize, size: usize, uncertainty: Uncertainty, writer: Writer) {
+        write_le(&mut self.bits, offset, size, uncertainty.bits);
+        if uncertainty.is_none() {
+            return;
+        }
+
+        let bytes = offset..offset + size;
+        match uncertainty.cause {
+            Cause::Float(format, interval) if format.bits() as usize == 8 * size => {
+                self.allocate_intervals();
+                write_le(&mut self.low, offset, size, format.encode(interval.low));
+                write_le(&mut self.high, offset, size, format.encode(interval.high));
+                self.states[offset] = ByteState::Float {
+                    format,
+                    nan: interval.nan,
+                    fusable: interval.fusable,
+                };
+                self.states[offset + 1..offset + size].fill(ByteState::FloatTail);
+            }
+            Cause::Undefined(origin) => {
+                for byte in bytes.clone() {
+                    self.remember_store(byte, UndefinedStore { origin, writer });
+                }
+                self.states[bytes].fill(ByteState::Undefined);
+            }
+            Cause::Padding(_) => self.states[bytes].fill(ByteState::Padding),
+            Cause::Address => self.states[bytes].fill(ByteState::Address),
+            Cause::OpenOffset(openness) => self.fill(bytes, ByteState::OpenOffset(openness)),
+            Cause::Open(_) | Cause::Float(..) => {
+                self.states[bytes].fill(ByteState::Open(uncertainty.openness()));
+            }
+        }
+    }
+
+    /// The shadow of some bytes that `writer` copies, to be [`paste`](Self::paste)d at their
+    /// target. `address` is that of the first byte.
+    pub fn copy(&self, bytes: Range<usize>, address: u64, writer: Writer) -> Self {
+        if self.is_unused() || self.bits[bytes.clone()].iter().all(|&bits| bits == 0) {
+            return Self::default();
+        }
+
+        let part_of = |whole: &[u8]| whole.get(bytes.clone()).unwrap_or_default().to_vec();
+        let mut copy = Self {
+            bits: part_of(&self.bits),
+            states: self.states[bytes.clone()].to_vec(),
+            low: part_of(&self.low),
+            high: part_of(&self.high),
+            undefined_stores: FxHashMap::default(),
+        };
+        for (position, offset) in bytes.enumerate() {
+            if self.bits[offset] == 0 {
+                continue;
+            }
+            let cause = self.cause_of_byte(offset, writer.site, address + position as u64);
+            if let Cause::Undefined(origin) = cause {
+                copy.states[position] = ByteState::Undefined;
+                copy.remember_store(position, UndefinedStore { origin, writer });
+            }
+        }
+        copy
+    }
+
+    /// Overwrites the shadow of some bytes with a [`copy`](Self::copy).
+    pub fn paste(&mut self, bytes: Range<usize>, copy: &Self, allocation_len: usize) {
+        if copy.is_unused() {
+            if let Some(bits) = self.bits.get_mut(bytes) {
+                bits.fill(0);
+            }
+            return;
+        }
+
+        self.allocate(allocation_len);
+        self.bits[bytes.clone()].copy_from_slice(&copy.bits);
+        self.states[bytes.clone()].copy_from_slice(&copy.states);
+        if !copy.low.is_empty() {
+            self.allocate_intervals();
+            self.low[bytes.clone()].copy_from_slice(&copy.low);
+            self.high[bytes.clone()].copy_from_slice(&copy.high);
+        }
+        for (position, &store) in &copy.undefined_stores {
+            self.remember_store(bytes.start + position, store);
+        }
+    }
+}
