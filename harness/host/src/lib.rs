@@ -1,8 +1,10 @@
 //! What zediff takes from the machine that it runs on: memory, temporary files and child processes.
+//!
 //! This crate is internal to zediff and promises no stable API.
 //!
-//! A compiler that runs out of memory or disk fails in the same ways as one that has a bug, and often does not say
-//! why. This crate tells the two apart. Where it is in doubt it reports a [`Shortage`], so that nobody is accused.
+//! A compiler that runs out of memory or disk fails in the same ways as one that has a bug, and
+//! often does not say why. This crate tells the two apart. When the cause is uncertain it reports a
+//! [`Shortage`], so that no bug is reported falsely.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 #![cfg_attr(

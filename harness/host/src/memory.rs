@@ -1,7 +1,8 @@
-//! Noticing that a process failed for lack of memory.
+//! Detects that a process failed for lack of memory.
 //!
-//! Past `ulimit -v` or `ulimit -d`, an allocation fails. Intel's compiler then aborts in silence, or complains of
-//! something else. So under such a limit a process is watched, and a failure near the limit is put down to it.
+//! Past `ulimit -v` or `ulimit -d`, an allocation fails. Intel's compiler then aborts in silence,
+//! or reports something else. So under such a limit a process is watched, and a failure near
+//! the limit is attributed to it.
 
 use std::fs;
 use std::time::Duration;
@@ -10,8 +11,9 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::Shortage;
 
-/// What Rust, C++, LLVM, Intel's compiler and the C library say when they get no memory, in lower case.
-const COMPLAINTS: [&str; 6] = [
+/// What Rust, C++, LLVM, Intel's compiler and the C library say when they get no memory, in lower
+/// case.
+const OUT_OF_MEMORY_MESSAGES: [&str; 6] = [
     "memory allocation of",
     "bad_alloc",
     "out of memory",
@@ -19,10 +21,10 @@ const COMPLAINTS: [&str; 6] = [
     "failed to map segment",
     "failed to spawn thread",
 ];
-/// A compiler maps this much as it loads, and may fail before it is first looked at.
+/// A compiler maps this much as it loads, and may fail before its first sample.
 const ASSUMED_PEAK_BYTES: u64 = 256 << 20;
 const INTERVAL_UNDER_LIMIT: Duration = Duration::from_millis(5);
-const USUAL_INTERVAL: Duration = Duration::from_millis(100);
+const INTERVAL_WITHOUT_LIMIT: Duration = Duration::from_millis(100);
 
 /// How close one process has come to the limit on memory, which it inherits from this one.
 #[derive(Clone, Debug)]
@@ -35,9 +37,21 @@ pub struct Watch {
 #[derive(Clone, Copy, Debug)]
 struct Limit {
     bytes: u64,
+    /// The shell command that sets the limit.
     command: &'static str,
     /// The line of `/proc/PID/status` that the limit applies to.
-    measure: &'static str,
+    status_field: &'static str,
+}
+
+impl Limit {
+    /// Returns `None` if the resource is unlimited.
+    fn read(resource: Resource, command: &'static str, status_field: &'static str) -> Option<Self> {
+        Some(Self {
+            bytes: getrlimit(resource).current?,
+            command,
+            status_field,
+        })
+    }
 }
 
 impl Watch {
@@ -55,42 +69,50 @@ impl Watch {
         if self.limit.is_some() {
             INTERVAL_UNDER_LIMIT
         } else {
-            USUAL_INTERVAL
+            INTERVAL_WITHOUT_LIMIT
         }
     }
 
-    /// Looks at the process. Its figures are gone once it has ended.
+    /// Reads how much memory the process uses. The figure is gone once the process has ended.
     pub fn sample(&mut self) {
         let Some(limit) = self.limit else { return };
-        let kibibytes = number_after(&format!("/proc/{}/status", self.process), limit.measure);
-        self.peak_bytes = self.peak_bytes.max(kibibytes.unwrap_or(0) << 10);
+        let status_file = format!("/proc/{}/status", self.process);
+        if let Some(kibibytes) = read_labelled_number(&status_file, limit.status_field) {
+            self.peak_bytes = self.peak_bytes.max(kibibytes << 10);
+        }
     }
 
-    /// The shortage that may explain a failure of the process, which said `log`.
+    /// Returns the shortage that may explain a failure of the process, which printed `log`.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
+        if let Some(shortage) = shortage_in_log(log) {
+            return Some(shortage);
+        }
         // An allocation that doubles a large table can fail once half the limit is in use.
-        let near_limit = self
-            .limit
-            .filter(|limit| self.peak_bytes >= limit.bytes / 2);
-        shortage_in_log(log)
-            .or_else(|| near_limit.map(|_| shortage("it failed close to the limit")))
+        if let Some(limit) = self.limit
+            && self.peak_bytes >= limit.bytes / 2
+        {
+            return Some(shortage("it failed close to the limit"));
+        }
+        None
     }
 }
 
-/// The shortage that a failed program's log speaks of.
+/// Looks for a lack of memory in a failed program's log.
 pub fn shortage_in_log(log: &str) -> Option<Shortage> {
-    let complains = |line: &&str| {
-        let line = line.to_lowercase();
-        COMPLAINTS.iter().any(|complaint| line.contains(complaint))
-    };
-    log.lines()
-        .find(complains)
-        .map(|line| shortage(line.trim()))
+    let line = log.lines().find(|line| reports_out_of_memory(line))?;
+    Some(shortage(line.trim()))
 }
 
-/// A lack of memory, with the evidence for it and the remedy.
+fn reports_out_of_memory(line: &str) -> bool {
+    let line = line.to_lowercase();
+    OUT_OF_MEMORY_MESSAGES
+        .iter()
+        .any(|message| line.contains(message))
+}
+
+/// Describes a lack of memory, with the evidence for it and the remedy.
 pub fn shortage(evidence: &str) -> Shortage {
-    let remedy = match limit_in_words() {
+    let remedy = match describe_limit() {
         Some(limit) => format!("{limit}, so raise that"),
         None => "use a smaller case, fewer --jobs or more memory".to_owned(),
     };
@@ -99,46 +121,38 @@ pub fn shortage(evidence: &str) -> Shortage {
     ))
 }
 
-/// Adds any limit on memory to the message of a failure that is not put down to that limit.
+/// Adds any limit on memory to the message of a failure that is not attributed to that limit.
 pub fn add_note_on_limit(message: &mut String) {
-    if let Some(limit) = limit_in_words() {
+    if let Some(limit) = describe_limit() {
         *message += &format!("\nnote: {limit}; run the case with no cap before you report this");
     }
 }
 
-fn limit_in_words() -> Option<String> {
-    limit().map(|Limit { bytes, command, .. }| {
-        format!(
-            "`{command}` caps a process at {} MiB of memory",
-            bytes >> 20
-        )
-    })
+fn describe_limit() -> Option<String> {
+    let Limit { bytes, command, .. } = limit()?;
+    let mebibytes = bytes >> 20;
+    Some(format!(
+        "`{command}` caps a process at {mebibytes} MiB of memory"
+    ))
 }
 
 /// How many processes Linux has killed to free memory, in containers too.
 pub fn kills_so_far() -> Option<u64> {
-    number_after("/proc/vmstat", "oom_kill ")
+    read_labelled_number("/proc/vmstat", "oom_kill ")
 }
 
 /// The lower of the limits that `ulimit -v` and `ulimit -d` set, if there is any.
 fn limit() -> Option<Limit> {
-    let kinds = [
-        (Resource::As, "ulimit -v", "VmPeak:"),
-        (Resource::Data, "ulimit -d", "VmData:"),
-    ];
-    let limits = kinds
+    let address_space = Limit::read(Resource::As, "ulimit -v", "VmPeak:");
+    let data = Limit::read(Resource::Data, "ulimit -d", "VmData:");
+    [address_space, data]
         .into_iter()
-        .filter_map(|(resource, command, measure)| {
-            Some(Limit {
-                bytes: getrlimit(resource).current?,
-                command,
-                measure,
-            })
-        });
-    limits.min_by_key(|limit| limit.bytes)
+        .flatten()
+        .min_by_key(|limit| limit.bytes)
 }
 
-fn number_after(file: &str, label: &str) -> Option<u64> {
+/// Reads the number on the first line of `file` that starts with `label`.
+fn read_labelled_number(file: &str, label: &str) -> Option<u64> {
     let text = fs::read_to_string(file).ok()?;
     let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
     rest.split_whitespace().next()?.parse().ok()
@@ -152,7 +166,7 @@ mod tests {
         let limit = Limit {
             bytes: limit_bytes,
             command: "ulimit -v",
-            measure: "VmPeak:",
+            status_field: "VmPeak:",
         };
         Watch {
             process: std::process::id(),

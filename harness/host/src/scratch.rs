@@ -9,9 +9,10 @@ use std::{env, io, thread};
 use crate::{Shortage, disk};
 
 const PREFIX: &str = "zediff-run-";
-/// It is made once the folder is locked. A folder that has it and is not locked has been abandoned.
+/// This file is created once the folder is locked. A folder that has the file and is not locked has
+/// been abandoned.
 const MARKER: &str = "in-use";
-const REMOVAL_TRIES: usize = 5;
+const REMOVAL_ATTEMPTS: usize = 5;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
 
 /// A folder below `TMPDIR`, which is removed when this is dropped.
@@ -22,7 +23,8 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Also removes the folders of runs whose processes were all killed at once.
+    /// Creates the folder. It also removes the folders of runs whose processes were all killed at
+    /// once.
     pub fn create() -> Result<Self, Shortage> {
         let parent = parent();
         remove_abandoned(&parent);
@@ -30,14 +32,15 @@ impl Scratch {
     }
 
     fn create_in(parent: &Path) -> io::Result<Self> {
-        // It will hold the user's kernels.
+        // The folder will hold the user's kernels, so nobody else may read it.
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(private)
             .tempdir_in(parent)?;
         let lock = File::open(&folder)?;
-        // Where there are no locks, no other run can tell that the folder is abandoned, so it gets no marker.
+        // Where there are no locks, no other run can tell that the folder is abandoned, so it gets
+        // no marker.
         if lock.lock().is_ok() {
             File::create(folder.path().join(MARKER))?;
         }
@@ -47,7 +50,7 @@ impl Scratch {
         })
     }
 
-    /// An absolute path.
+    /// The folder's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -59,16 +62,20 @@ impl Drop for Scratch {
     }
 }
 
-/// The temporary folder as the user knows it, even in a process whose `TMPDIR` is inside a scratch folder.
+/// The temporary folder as the user knows it, even in a process whose `TMPDIR` is inside a scratch
+/// folder.
 pub fn parent() -> PathBuf {
-    let own = env::temp_dir();
-    let scratch = own.ancestors().find(|folder| has_scratch_name(folder));
-    scratch.and_then(Path::parent).unwrap_or(&own).to_owned()
+    let temp_dir = env::temp_dir();
+    let scratch = temp_dir.ancestors().find(|folder| has_scratch_name(folder));
+    scratch
+        .and_then(Path::parent)
+        .unwrap_or(&temp_dir)
+        .to_owned()
 }
 
 /// Removes a folder in which a process that has just been killed may still make a last file.
 pub fn remove(folder: &Path) {
-    for _ in 0..REMOVAL_TRIES {
+    for _ in 0..REMOVAL_ATTEMPTS {
         if fs::remove_dir_all(folder).is_ok() || !folder.exists() {
             return;
         }
@@ -82,17 +89,23 @@ fn has_scratch_name(path: &Path) -> bool {
 }
 
 fn remove_abandoned(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let folder = entry.path();
-        if has_scratch_name(&folder)
-            && entry.file_type().is_ok_and(|kind| kind.is_dir())
-            && folder.join(MARKER).exists()
-            && File::open(&folder).is_ok_and(|lock| lock.try_lock().is_ok())
-        {
-            // Whatever stays is tried again by the next run.
-            let _ = fs::remove_dir_all(&folder);
+    let Ok(entries) = fs::read_dir(parent) else {
+        return;
+    };
+    for entry in entries.flatten() {
+        if is_abandoned(&entry) {
+            // The next run tries again to remove whatever stays.
+            let _ = fs::remove_dir_all(entry.path());
         }
     }
+}
+
+fn is_abandoned(entry: &fs::DirEntry) -> bool {
+    let folder = entry.path();
+    has_scratch_name(&folder)
+        && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        && folder.join(MARKER).exists()
+        && File::open(&folder).is_ok_and(|lock| lock.try_lock().is_ok())
 }
 
 #[cfg(test)]
@@ -100,7 +113,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_abandoned_folders_are_swept() {
+    fn only_abandoned_folders_are_removed() {
         let parent = tempfile::tempdir().unwrap();
         let live = Scratch::create_in(parent.path()).unwrap();
         let abandoned = parent.path().join(format!("{PREFIX}abandoned"));

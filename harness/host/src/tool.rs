@@ -1,4 +1,4 @@
-//! Running a compiler or another tool to its end.
+//! Runs a compiler or another tool to its end.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -13,23 +13,23 @@ use crate::{Shortage, disk, memory};
 
 /// One run of a tool. Its streams are temporary files, which unlike pipes never block.
 pub struct Invocation<'a> {
-    /// Its standard input.
+    /// The tool's standard input.
     pub input: &'a [u8],
-    /// Whether its standard output goes into the log, with its standard error.
+    /// Whether the tool's standard output goes into the log, with its standard error.
     pub logs_output: bool,
-    /// It is killed after this long.
+    /// The tool is killed after this long.
     pub timeout: Duration,
-    /// It is also killed as soon as this holds.
+    /// The tool is also killed as soon as this function returns true.
     pub must_stop: &'a dyn Fn() -> bool,
 }
 
-/// What a tool left behind.
+/// The exit status and the output of a tool that has ended.
 pub struct Finished {
-    /// `None` if it had to be killed.
+    /// The exit status, or `None` if the tool had to be killed.
     pub status: Option<ExitStatus>,
-    /// Its standard output, unless that is in the log.
+    /// The tool's standard output, unless that is in the log.
     pub output: Vec<u8>,
-    /// Its standard error.
+    /// The tool's standard error.
     pub log: String,
     memory: memory::Watch,
 }
@@ -37,26 +37,27 @@ pub struct Finished {
 /// Why a run says nothing about the tool or its input.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Its files could not be written whole.
+    /// The tool's files could not be written whole.
     #[error(transparent)]
     Shortage(#[from] Shortage),
-    /// It could not be started, or waited for.
+    /// The tool could not be started, or waited for.
     #[error(transparent)]
     Process(#[from] io::Error),
 }
 
 impl Invocation<'_> {
-    /// Runs the command, whose streams it sets.
+    /// Redirects the command's streams and runs it.
     pub fn run(&self, command: &mut Command) -> Result<Finished, Error> {
-        let (stdout, stderr) = self.connect(command).map_err(disk::failure)?;
+        let (stdout, stderr) = self.redirect_streams(command).map_err(disk::failure)?;
         let mut child = command.spawn()?;
         let mut memory = memory::Watch::new(child.id());
         let status = self.wait(&mut child, &mut memory)?;
 
-        let output = contents(stdout)?;
-        let log = contents(stderr)?;
+        let output = read_from_start(stdout)?;
+        let log = read_from_start(stderr)?;
         disk::check([output.len() as u64, log.len() as u64])?;
-        if status.and_then(|status| status.signal()) == Some(Signal::XFSZ.as_raw()) {
+        let signal = status.and_then(|status| status.signal());
+        if signal == Some(Signal::XFSZ.as_raw()) {
             return Err(disk::shortage(io::ErrorKind::FileTooLarge).into());
         }
         Ok(Finished {
@@ -67,21 +68,23 @@ impl Invocation<'_> {
         })
     }
 
-    /// Gives the files for standard output and standard error.
-    fn connect(&self, command: &mut Command) -> io::Result<(File, File)> {
+    /// Connects the command's streams to temporary files, and returns those for standard output and
+    /// standard error.
+    fn redirect_streams(&self, command: &mut Command) -> io::Result<(File, File)> {
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(self.input)?;
         stdin.rewind()?;
         let stdout = tempfile::tempfile()?;
         let stderr = tempfile::tempfile()?;
-        let output_goes_to = if self.logs_output { &stderr } else { &stdout };
+        let stdout_target = if self.logs_output { &stderr } else { &stdout };
         command
             .stdin(stdin)
-            .stdout(output_goes_to.try_clone()?)
+            .stdout(stdout_target.try_clone()?)
             .stderr(stderr.try_clone()?);
         Ok((stdout, stderr))
     }
 
+    /// Waits for the child while sampling its memory. Returns `None` if it had to be killed.
     fn wait(
         &self,
         child: &mut Child,
@@ -103,7 +106,7 @@ impl Invocation<'_> {
 }
 
 impl Finished {
-    /// Whether it ended by itself, with status 0.
+    /// Whether the tool ended by itself, with status 0.
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }
@@ -114,7 +117,8 @@ impl Finished {
     }
 }
 
-/// Whether a process ended by a signal that only another process, or Linux short of memory, would send it.
+/// Whether a process ended by a signal that only another process, or Linux short of memory, would
+/// send it.
 pub fn was_stopped_from_outside(status: ExitStatus) -> bool {
     let signals = [Signal::KILL, Signal::TERM, Signal::INT, Signal::HUP].map(Signal::as_raw);
     status
@@ -122,7 +126,7 @@ pub fn was_stopped_from_outside(status: ExitStatus) -> bool {
         .is_some_and(|signal| signals.contains(&signal))
 }
 
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
+fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

@@ -10,8 +10,9 @@ use crate::sys::*;
 use crate::{Allocation, Code, Device, Error, Kernel, Result};
 
 const NO_EVENT: ze_event_handle_t = ze_event_handle_t(0);
+const NO_FENCE: ze_fence_handle_t = ze_fence_handle_t(0);
 
-/// Owns memory and modules, and runs one submission at a time. Clones share all of it.
+/// Owns memory and modules, and runs one submission at a time. Clones refer to the same context.
 #[derive(Clone, Debug)]
 pub struct Context(Rc<Handles>);
 
@@ -21,7 +22,8 @@ struct Handles {
     context: ze_context_handle_t,
     queue: ze_command_queue_handle_t,
     list: ze_command_list_handle_t,
-    /// A submission was not seen to end, so the device may still be using any of the context's objects.
+    /// A submission was not seen to end, so the device may still be using any of the context's
+    /// objects.
     busy: Cell<bool>,
 }
 
@@ -30,18 +32,7 @@ impl Context {
     pub fn new(device: Device) -> Result<Self> {
         let driver = device.driver();
         let api = driver.api;
-        let computes = |group: &ze_command_queue_group_properties_t| {
-            group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
-        };
-        let no_group = Error {
-            function: "zeCommandQueueCreate",
-            code: Code::ERROR_UNSUPPORTED_FEATURE,
-        };
-        let ordinal = device
-            .queue_groups()?
-            .iter()
-            .position(computes)
-            .ok_or(no_group)? as u32;
+        let ordinal = compute_queue_group(device)?;
         let queue_desc = ze_command_queue_desc_t {
             ordinal,
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
@@ -56,6 +47,7 @@ impl Context {
         let context = query(|out| unsafe {
             api.zeContextCreate(driver.handle, Some(&Default::default()), out)
         })?;
+        // If a later step fails, dropping `handles` destroys what has been created so far.
         let mut handles = Handles {
             device,
             context,
@@ -81,16 +73,18 @@ impl Context {
         Ok(Self(Rc::new(handles)))
     }
 
-    /// Copies each second allocation into the first, as far as both reach, and waits.
+    /// For each `(destination, source)` pair, copies as many bytes as the smaller allocation has.
+    /// It then waits for the copies to finish.
     pub fn copy<'a>(
         &self,
         pairs: impl IntoIterator<Item = (&'a mut Allocation, &'a Allocation)>,
         timeout: Duration,
     ) -> Result<()> {
         self.submit(timeout, |api, list| {
-            pairs.into_iter().try_for_each(|(to, from)| {
+            for (to, from) in pairs {
                 let size = to.size().min(from.size());
-                // SAFETY: both allocations hold `size` bytes, are distinct, and are borrowed until the wait is over.
+                // SAFETY: both allocations hold `size` bytes, are distinct, and are borrowed until
+                // the wait is over.
                 unsafe {
                     api.zeCommandListAppendMemoryCopy(
                         list,
@@ -100,17 +94,18 @@ impl Context {
                         NO_EVENT,
                         0,
                         null_mut(),
-                    )
+                    )?;
                 }
-            })
+            }
+            Ok(())
         })
     }
 
     /// Runs a kernel and waits. If the time runs out, the error's code is [`Code::NOT_READY`].
     ///
     /// # Safety
-    /// The kernel must belong to this context. Every allocation that it reaches must be alive, with its bytes not
-    /// borrowed by the host.
+    /// The kernel must belong to this context. Every allocation that it reaches must be alive, with
+    /// its bytes not borrowed by the host.
     pub unsafe fn launch(
         &self,
         kernel: &Kernel,
@@ -140,43 +135,37 @@ impl Context {
         self.0.busy.get()
     }
 
+    /// Refills the command list through `append`, executes it, and waits for it.
     fn submit(
         &self,
         timeout: Duration,
         append: impl FnOnce(&Api, ze_command_list_handle_t) -> Result<()>,
     ) -> Result<()> {
-        let (
-            api,
-            Handles {
-                queue, list, busy, ..
-            },
-        ) = (self.api(), &*self.0);
-        if busy.get() {
+        let api = self.api();
+        let Handles { queue, list, .. } = *self.0;
+        if self.is_busy() {
             return Err(Error {
                 function: "zeCommandListReset",
                 code: Code::ERROR_HANDLE_OBJECT_IN_USE,
             });
         }
+
         // SAFETY: the list is valid, and the device has finished with it.
-        unsafe { api.zeCommandListReset(*list)? };
-        append(api, *list)?;
+        unsafe { api.zeCommandListReset(list)? };
+        append(api, list)?;
         // SAFETY: the list and the queue are valid and belong to one group.
         unsafe {
-            api.zeCommandListAppendBarrier(*list, NO_EVENT, 0, null_mut())?;
-            api.zeCommandListClose(*list)?;
-            api.zeCommandQueueExecuteCommandLists(
-                *queue,
-                1,
-                [*list].as_mut_ptr(),
-                Default::default(),
-            )?;
-            busy.set(true);
-            api.zeCommandQueueSynchronize(
-                *queue,
-                timeout.as_nanos().try_into().unwrap_or(u64::MAX),
-            )?;
+            api.zeCommandListAppendBarrier(list, NO_EVENT, 0, null_mut())?;
+            api.zeCommandListClose(list)?;
+            api.zeCommandQueueExecuteCommandLists(queue, 1, [list].as_mut_ptr(), NO_FENCE)?;
         }
-        busy.set(false);
+
+        // If the wait fails, the context stays busy for good.
+        self.0.busy.set(true);
+        let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+        // SAFETY: the queue is valid.
+        unsafe { api.zeCommandQueueSynchronize(queue, nanoseconds)? };
+        self.0.busy.set(false);
         Ok(())
     }
 
@@ -184,16 +173,34 @@ impl Context {
         self.0.device.driver().api
     }
 
-    pub(crate) fn handles(&self) -> (ze_context_handle_t, ze_device_handle_t) {
-        (self.0.context, self.0.device.handle)
+    pub(crate) fn handle(&self) -> ze_context_handle_t {
+        self.0.context
     }
 
-    /// Destroys one of the context's objects, unless the device may be using it. A destructor has no use for an error.
+    pub(crate) fn device_handle(&self) -> ze_device_handle_t {
+        self.0.device.handle
+    }
+
+    /// Destroys one of the context's objects, unless the device may be using it. Errors are
+    /// ignored, because only destructors call this.
     pub(crate) fn release(&self, destroy: impl FnOnce(&Api) -> Result<()>) {
         if !self.is_busy() {
             let _ = destroy(self.api());
         }
     }
+}
+
+/// Returns the ordinal of the device's first group of queues that can run kernels.
+fn compute_queue_group(device: Device) -> Result<u32> {
+    for (ordinal, group) in device.queue_groups()?.iter().enumerate() {
+        if group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0 {
+            return Ok(ordinal as u32);
+        }
+    }
+    Err(Error {
+        function: "zeCommandQueueCreate",
+        code: Code::ERROR_UNSUPPORTED_FEATURE,
+    })
 }
 
 impl Drop for Handles {
@@ -202,7 +209,8 @@ impl Drop for Handles {
         if self.busy.get() {
             return;
         }
-        // SAFETY: the device is idle, and every other object of the context held a reference to this one.
+        // SAFETY: the device is idle, and every other object of the context held a reference to
+        // this one.
         unsafe {
             if self.list != Default::default() {
                 let _ = api.zeCommandListDestroy(self.list);

@@ -1,4 +1,4 @@
-//! Finding drivers and their devices, and asking what they are.
+//! Finds drivers and their devices, and queries their properties.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{self, NonNull};
@@ -8,14 +8,14 @@ use libloading::Library;
 use crate::Result;
 use crate::sys::*;
 
-const LOADER: &str = "libze_loader.so.1";
+const LOADER_LIBRARY: &str = "libze_loader.so.1";
 
 /// The system's loader could not be opened.
 #[derive(Debug, thiserror::Error)]
-#[error("{LOADER} could not be loaded")]
+#[error("{LOADER_LIBRARY} could not be loaded")]
 pub struct LoadError(#[source] libloading::Error);
 
-/// The way in to Level Zero.
+/// The entry point to Level Zero: the system's loader, or one driver that is linked in.
 #[derive(Clone, Copy, Debug)]
 pub struct Loader {
     api: &'static Api,
@@ -24,20 +24,21 @@ pub struct Loader {
 impl Loader {
     /// Opens the system's loader. It is never unloaded, because drivers leave threads running.
     pub fn system() -> std::result::Result<Self, LoadError> {
-        // SAFETY: a library of this name is the Level Zero loader, whose initialisers ask nothing of the caller.
-        let library = Box::leak(Box::new(
-            unsafe { Library::new(LOADER) }.map_err(LoadError)?,
-        ));
-        // SAFETY: it is the loader, and it has been leaked.
+        // SAFETY: a library of this name is the Level Zero loader, whose initialisers ask nothing
+        // of the caller.
+        let library = unsafe { Library::new(LOADER_LIBRARY) }.map_err(LoadError)?;
+        let library = Box::leak(Box::new(library));
+        // SAFETY: the library is the loader, and it has been leaked, so it stays loaded.
+        let api = unsafe { Api::load(library) };
         Ok(Self {
-            api: Box::leak(Box::new(unsafe { Api::load(library) })),
+            api: Box::leak(Box::new(api)),
         })
     }
 
     /// Uses a driver's functions with no loader in between.
     ///
     /// # Safety
-    /// They must behave as the Level Zero specification says.
+    /// The functions must behave as the Level Zero specification says.
     pub unsafe fn from_api(api: &'static Api) -> Self {
         Self { api }
     }
@@ -49,18 +50,18 @@ impl Loader {
             flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU,
             ..Default::default()
         };
-        // SAFETY: `list` passes null, or room for `count` handles.
-        let handles = match list(|count, handles| unsafe {
+        // SAFETY: `query_list` passes null, or room for `count` handles.
+        let result = query_list(|count, handles| unsafe {
             api.zeInitDrivers(count, handles, Some(&mut desc))
-        }) {
-            Ok(handles) if !handles.is_empty() => handles,
+        });
+        let mut handles = result.unwrap_or_default();
+        if handles.is_empty() {
             // The loader, or every driver behind it, is older than `zeInitDrivers`.
-            // SAFETY: as above.
-            _ => unsafe {
-                api.zeInit(ZE_INIT_FLAG_GPU_ONLY)?;
-                list(|count, handles| api.zeDriverGet(count, handles))?
-            },
-        };
+            // SAFETY: the call takes no pointers.
+            unsafe { api.zeInit(ZE_INIT_FLAG_GPU_ONLY) }?;
+            // SAFETY: `query_list` passes null, or room for `count` handles.
+            handles = query_list(|count, handles| unsafe { api.zeDriverGet(count, handles) })?;
+        }
         Ok(handles
             .into_iter()
             .map(|handle| Driver { api, handle })
@@ -76,40 +77,41 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Its version, in an encoding of the vendor's choice.
+    /// The driver's version, in an encoding of the vendor's choice.
     pub fn version(&self) -> Result<u32> {
         // SAFETY: the handle is valid.
-        query(|out| unsafe { self.api.zeDriverGetProperties(self.handle, out) })
-            .map(|found| found.driverVersion)
+        let properties = query(|out| unsafe { self.api.zeDriverGetProperties(self.handle, out) })?;
+        Ok(properties.driverVersion)
     }
 
-    /// The names of its extensions.
+    /// The names of the driver's extensions.
     pub fn extensions(&self) -> Result<Vec<String>> {
-        // SAFETY: the handle is valid, and `list` passes null or room for `count` entries.
-        let found = list(|count, out| unsafe {
+        // SAFETY: the handle is valid, and `query_list` passes null or room for `count` entries.
+        let extensions = query_list(|count, out| unsafe {
             self.api
                 .zeDriverGetExtensionProperties(self.handle, count, out)
         })?;
-        Ok(found
+        Ok(extensions
             .iter()
-            .map(|extension| text(&extension.name))
+            .map(|extension| decode_c_string(&extension.name))
             .collect())
     }
 
     /// The address of a function that belongs to an extension, if the driver has it.
     pub fn extension_function(&self, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the handle is valid, and the name ends with a zero.
-        let found = query(|out| unsafe {
+        let address = query(|out| unsafe {
             self.api
                 .zeDriverGetExtensionFunctionAddress(self.handle, name.as_ptr(), out)
         });
-        found.ok().and_then(NonNull::new)
+        address.ok().and_then(NonNull::new)
     }
 
-    /// Its devices.
+    /// The driver's devices.
     pub fn devices(&self) -> Result<Vec<Device>> {
-        // SAFETY: the handle is valid, and `list` passes null or room for `count` handles.
-        let handles = list(|count, out| unsafe { self.api.zeDeviceGet(self.handle, count, out) })?;
+        // SAFETY: the handle is valid, and `query_list` passes null or room for `count` handles.
+        let handles =
+            query_list(|count, out| unsafe { self.api.zeDeviceGet(self.handle, count, out) })?;
         Ok(handles
             .into_iter()
             .map(|handle| Device {
@@ -128,47 +130,42 @@ pub struct Device {
 }
 
 impl Device {
-    /// The driver that it belongs to.
+    fn api(&self) -> &'static Api {
+        self.driver.api
+    }
+
+    /// The driver that the device belongs to.
     pub fn driver(&self) -> Driver {
         self.driver
     }
 
-    /// Its name.
+    /// The device's name.
     pub fn name(&self) -> Result<String> {
-        Ok(text(&self.properties()?.name))
+        Ok(decode_c_string(&self.properties()?.name))
     }
 
-    /// Its identity and its largest allocation.
+    /// The device's identity and its largest allocation.
     pub fn properties(&self) -> Result<ze_device_properties_t> {
         // SAFETY: the handle is valid.
-        query(|out| unsafe { self.driver.api.zeDeviceGetProperties(self.handle, out) })
+        query(|out| unsafe { self.api().zeDeviceGetProperties(self.handle, out) })
     }
 
-    /// Its limits on a launch.
+    /// The device's limits on a launch.
     pub fn compute_properties(&self) -> Result<ze_device_compute_properties_t> {
         // SAFETY: the handle is valid.
-        query(|out| unsafe {
-            self.driver
-                .api
-                .zeDeviceGetComputeProperties(self.handle, out)
-        })
+        query(|out| unsafe { self.api().zeDeviceGetComputeProperties(self.handle, out) })
     }
 
-    /// What its modules may use.
+    /// What the device's modules may use.
     pub fn module_properties(&self) -> Result<ze_device_module_properties_t> {
         // SAFETY: the handle is valid.
-        query(|out| unsafe {
-            self.driver
-                .api
-                .zeDeviceGetModuleProperties(self.handle, out)
-        })
+        query(|out| unsafe { self.api().zeDeviceGetModuleProperties(self.handle, out) })
     }
 
     pub(crate) fn queue_groups(&self) -> Result<Vec<ze_command_queue_group_properties_t>> {
-        // SAFETY: the handle is valid, and `list` passes null or room for `count` entries.
-        list(|count, out| unsafe {
-            self.driver
-                .api
+        // SAFETY: the handle is valid, and `query_list` passes null or room for `count` entries.
+        query_list(|count, out| unsafe {
+            self.api()
                 .zeDeviceGetCommandQueueGroupProperties(self.handle, count, out)
         })
     }
@@ -182,7 +179,7 @@ pub(crate) fn query<T: Default>(call: impl FnOnce(Option<&mut T>) -> Result<()>)
 }
 
 /// Calls a function twice: for the length of its list, and then for the list.
-pub(crate) fn list<T: Default + Clone>(
+pub(crate) fn query_list<T: Default + Clone>(
     mut call: impl FnMut(Option<&mut u32>, *mut T) -> Result<()>,
 ) -> Result<Vec<T>> {
     let mut count = query(|count| call(count, ptr::null_mut()))?;
@@ -194,7 +191,8 @@ pub(crate) fn list<T: Default + Clone>(
     Ok(items)
 }
 
-pub(crate) fn text(bytes: &[u8]) -> String {
+/// Decodes the C string at the start of `bytes`. It is empty if there is no terminating zero.
+pub(crate) fn decode_c_string(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes)
         .unwrap_or_default()
         .to_string_lossy()

@@ -1,15 +1,17 @@
-//! The part of the Level Zero API that zediff uses. This crate is internal to zediff and promises no stable API.
+//! The part of the Level Zero API that zediff uses. This crate is internal to zediff and promises
+//! no stable API.
 //!
-//! [`sys`] is the C interface under its own names, for callers and for drivers alike. The rest is a safe wrapper
-//! around a table of its functions, which comes from the system's loader or from a driver that is linked in:
+//! [`sys`] is the C interface under its own names, for callers and for drivers alike. The rest is a
+//! safe wrapper around a table of its functions, which comes from the system's loader or from a
+//! driver that is linked in:
 //!
 //! ```text
 //! Loader ─► Driver ─► Device ─► Context ─┬─► Allocation
 //!                                        └─► Module ─► Kernel
 //! ```
 //!
-//! Each object keeps its parent alive, and every submission is waited for, so nothing is destroyed while the device
-//! uses it. If a wait fails, the context's objects are leaked instead.
+//! Each object keeps its parent alive, and every submission is waited for, so nothing is destroyed
+//! while the device uses it. If a wait fails, the context's objects are leaked instead.
 
 #![cfg_attr(
     not(test),

@@ -1,10 +1,10 @@
-//! Building modules, and preparing their kernels for a launch.
+//! Builds modules, and prepares their kernels for a launch.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use crate::driver::{list, query, text};
+use crate::driver::{decode_c_string, query, query_list};
 use crate::sys::*;
 use crate::{Context, Result};
 
@@ -17,12 +17,12 @@ pub enum Format {
     Native,
 }
 
-/// What came of a build. A log may hold errors even where there is a module.
+/// The result of a build. A log may hold errors even where there is a module.
 #[derive(Debug)]
 pub struct Build {
     /// The module, or the driver's refusal.
     pub module: Result<Module>,
-    /// What the compiler had to say.
+    /// The build log.
     pub log: String,
 }
 
@@ -46,7 +46,8 @@ impl Context {
         constants: &[(u32, u64)],
     ) -> Build {
         let ids: Vec<u32> = constants.iter().map(|&(id, _)| id).collect();
-        // The driver reads as many bytes as the constant's type has: on a little-endian host, the low ones.
+        // The driver reads as many bytes as the constant's type has: on a little-endian host, the
+        // low ones.
         let values: Vec<*const c_void> = constants
             .iter()
             .map(|(_, bits)| ptr::from_ref(bits).cast())
@@ -71,75 +72,78 @@ impl Context {
             },
             ..Default::default()
         };
-        let (context, device) = self.handles();
-        let mut log = Default::default();
+
+        let context = self.handle();
+        let device = self.device_handle();
+        let mut log = ze_module_build_log_handle_t::default();
         // SAFETY: the handles are valid, and all that `desc` points to outlives the call.
         let handle = query(|out| unsafe {
             self.api()
                 .zeModuleCreate(context, device, Some(&desc), out, Some(&mut log))
         });
-        Build {
-            module: handle.map(|handle| {
-                Module(Rc::new(ModuleHandle {
-                    context: self.clone(),
-                    handle,
-                }))
-            }),
-            log: self
-                .take_log(log)
-                .unwrap_or_else(|error| format!("(no build log: {error})")),
-        }
+
+        let module = handle.map(|handle| {
+            let context = self.clone();
+            Module(Rc::new(ModuleHandle { context, handle }))
+        });
+        let log = self
+            .take_log(log)
+            .unwrap_or_else(|error| format!("(no build log: {error})"));
+        Build { module, log }
     }
 
+    /// Reads a build log and destroys it. The handle is null if the driver made no log.
     fn take_log(&self, log: ze_module_build_log_handle_t) -> Result<String> {
         if log == Default::default() {
             return Ok(String::new());
         }
         let api = self.api();
-        // SAFETY: the driver gave the handle, which is destroyed once; the buffer has the size that it asked for.
+        // SAFETY: the driver gave the handle, which is destroyed once; the buffer has the size that
+        // it asked for.
         unsafe {
             let mut size = query(|size| api.zeModuleBuildLogGetString(log, size, ptr::null_mut()))?;
             let mut bytes = vec![0_u8; size + 1];
             api.zeModuleBuildLogGetString(log, Some(&mut size), bytes.as_mut_ptr().cast())?;
             api.zeModuleBuildLogDestroy(log)?;
-            Ok(text(&bytes))
+            Ok(decode_c_string(&bytes))
         }
     }
 }
 
 impl Module {
-    /// The kernels that the driver found in it.
-    pub fn kernel_names(&self) -> Result<Vec<String>> {
-        let ModuleHandle { context, handle } = &*self.0;
-        // SAFETY: the handle is valid, and `list` passes null or room for `count` pointers.
-        let names = list(|count, out| unsafe {
-            context.api().zeModuleGetKernelNames(*handle, count, out)
-        })?;
-        let present = names.into_iter().filter(|name| !name.is_null());
-        // SAFETY: each name is a C string that lives as long as the module.
-        Ok(present
-            .map(|name| {
-                unsafe { CStr::from_ptr(name) }
-                    .to_string_lossy()
-                    .into_owned()
-            })
-            .collect())
+    fn api(&self) -> &'static Api {
+        self.0.context.api()
     }
 
-    /// Its machine code, in the driver's own container.
+    /// The kernels that the driver found in the module.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let handle = self.0.handle;
+        // SAFETY: the handle is valid, and `query_list` passes null or room for `count` pointers.
+        let pointers = query_list(|count, out| unsafe {
+            self.api().zeModuleGetKernelNames(handle, count, out)
+        })?;
+
+        let mut names = Vec::new();
+        for pointer in pointers {
+            if !pointer.is_null() {
+                // SAFETY: each name is a C string that lives as long as the module.
+                let name = unsafe { CStr::from_ptr(pointer) };
+                names.push(name.to_string_lossy().into_owned());
+            }
+        }
+        Ok(names)
+    }
+
+    /// The module's machine code, in the driver's own container.
     pub fn native_binary(&self) -> Result<Vec<u8>> {
-        let ModuleHandle { context, handle } = &*self.0;
+        let api = self.api();
+        let handle = self.0.handle;
         // SAFETY: the handle is valid, and the buffer has the size that the driver asked for.
         unsafe {
-            let mut size = query(|size| {
-                context
-                    .api()
-                    .zeModuleGetNativeBinary(*handle, size, ptr::null_mut())
-            })?;
+            let mut size =
+                query(|size| api.zeModuleGetNativeBinary(handle, size, ptr::null_mut()))?;
             let mut bytes = vec![0; size];
-            context
-                .api()
-                .zeModuleGetNativeBinary(*handle, Some(&mut size), bytes.as_mut_ptr())?;
+            api.zeModuleGetNativeBinary(handle, Some(&mut size), bytes.as_mut_ptr())?;
             Ok(bytes)
         }
     }
@@ -151,12 +155,8 @@ impl Module {
             ..Default::default()
         };
         // SAFETY: the handle is valid, and the name outlives the call.
-        let handle = query(|out| unsafe {
-            self.0
-                .context
-                .api()
-                .zeKernelCreate(self.0.handle, Some(&desc), out)
-        })?;
+        let handle =
+            query(|out| unsafe { self.api().zeKernelCreate(self.0.handle, Some(&desc), out) })?;
         Ok(Kernel {
             module: self.clone(),
             handle,
@@ -181,16 +181,16 @@ pub struct Kernel {
 
 impl Kernel {
     fn api(&self) -> &'static Api {
-        self.module.0.context.api()
+        self.module.api()
     }
 
-    /// What the compiler made of it.
+    /// The properties of the compiled kernel, such as its sub-group size.
     pub fn properties(&self) -> Result<ze_kernel_properties_t> {
         // SAFETY: the handle is valid.
         query(|out| unsafe { self.api().zeKernelGetProperties(self.handle, out) })
     }
 
-    /// Sets an argument to these bytes; those of an address, for a pointer.
+    /// Sets an argument to these bytes. For a pointer, they are the bytes of its address.
     pub fn set_argument(&mut self, index: u32, bytes: &[u8]) -> Result<()> {
         // SAFETY: the handle is valid, and the size is that of the bytes.
         unsafe {
@@ -203,7 +203,8 @@ impl Kernel {
         }
     }
 
-    /// Sets an argument that has a size and no value: a null pointer, or a block of work-group memory.
+    /// Sets an argument that has a size and no value: a null pointer, or a block of work-group
+    /// memory.
     pub fn set_empty_argument(&mut self, index: u32, size: usize) -> Result<()> {
         // SAFETY: the handle is valid, and the value may be null.
         unsafe {
@@ -224,22 +225,21 @@ impl Kernel {
         unsafe { self.api().zeKernelSetGlobalOffsetExp(self.handle, x, y, z) }
     }
 
-    /// Makes every allocation resident while the kernel runs, not only those that are pointer arguments.
+    /// Makes every allocation resident while the kernel runs, not only those that are pointer
+    /// arguments.
     pub fn allow_indirect_access(&mut self) -> Result<()> {
-        let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+        let all_kinds = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
         // SAFETY: the handle is valid.
-        unsafe { self.api().zeKernelSetIndirectAccess(self.handle, all) }
+        unsafe { self.api().zeKernelSetIndirectAccess(self.handle, all_kinds) }
     }
 }
 
 impl Drop for Kernel {
     fn drop(&mut self) {
+        let context = &self.module.0.context;
         // SAFETY: the handle is destroyed once.
-        self.module
-            .0
-            .context
-            .release(|api| unsafe { api.zeKernelDestroy(self.handle) });
+        context.release(|api| unsafe { api.zeKernelDestroy(self.handle) });
     }
 }

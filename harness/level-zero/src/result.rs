@@ -12,6 +12,7 @@ macro_rules! codes {
         impl Code {
             $(#[doc = concat!("Means: ", $meaning, ".")] pub const $name: Self = Self($value);)*
 
+            /// Each code, with its name in C and its meaning.
             pub(crate) const KNOWN: &[(Self, &str, &str)] =
                 &[$((Self::$name, concat!("ZE_RESULT_", stringify!($name)), $meaning)),*];
         }
@@ -50,12 +51,17 @@ codes! {
     ERROR_INVALID_GLOBAL_NAME = 0x7800_0010, "the module has no variable of that name";
     ERROR_INVALID_KERNEL_NAME = 0x7800_0011, "the module has no kernel of that name";
     ERROR_INVALID_FUNCTION_NAME = 0x7800_0012, "the module has no function of that name";
-    ERROR_INVALID_GROUP_SIZE_DIMENSION = 0x7800_0013, "the group size does not suit the kernel or the device";
-    ERROR_INVALID_GLOBAL_WIDTH_DIMENSION = 0x7800_0014, "the launch does not suit the kernel or the device";
+    ERROR_INVALID_GROUP_SIZE_DIMENSION = 0x7800_0013,
+        "the group size does not suit the kernel or the device";
+    ERROR_INVALID_GLOBAL_WIDTH_DIMENSION = 0x7800_0014,
+        "the launch does not suit the kernel or the device";
     ERROR_INVALID_KERNEL_ARGUMENT_INDEX = 0x7800_0015, "the kernel has no such argument";
-    ERROR_INVALID_KERNEL_ARGUMENT_SIZE = 0x7800_0016, "the argument's size differs from the parameter's";
-    ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE = 0x7800_0017, "an attribute does not suit the kernel or the device";
-    ERROR_INVALID_MODULE_UNLINKED = 0x7800_0018, "the module imports something that nothing provides";
+    ERROR_INVALID_KERNEL_ARGUMENT_SIZE = 0x7800_0016,
+        "the argument's size differs from the parameter's";
+    ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE = 0x7800_0017,
+        "an attribute does not suit the kernel or the device";
+    ERROR_INVALID_MODULE_UNLINKED = 0x7800_0018,
+        "the module imports something that nothing provides";
     ERROR_INVALID_COMMAND_LIST_TYPE = 0x7800_0019, "the command list does not suit the queue";
     ERROR_OVERLAPPING_REGIONS = 0x7800_001a, "the two sides of a copy overlap";
     WARNING_ACTION_REQUIRED = 0x7800_001b, "a further action is needed to finish this one";
@@ -84,7 +90,7 @@ impl fmt::Display for Code {
 pub struct Error {
     /// The function's name in C.
     pub function: &'static str,
-    /// What it returned.
+    /// The code that the function returned.
     pub code: Code,
 }
 
@@ -97,12 +103,12 @@ mod tests {
 
     #[test]
     fn an_error_has_the_name_and_the_meaning_of_its_code() {
+        let error = Error {
+            function: "zeKernelCreate",
+            code: Code(2_013_265_944),
+        };
         assert_eq!(
-            Error {
-                function: "zeKernelCreate",
-                code: Code(2_013_265_944)
-            }
-            .to_string(),
+            error.to_string(),
             "zeKernelCreate returned ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED \
              (0x78000018: the module imports something that nothing provides)"
         );

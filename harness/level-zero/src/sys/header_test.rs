@@ -1,14 +1,19 @@
-//! Restates `sys` as assertions in C, and has the C compiler check them against the installed headers.
+//! Restates `sys` as assertions in C, and has the C compiler check them against the installed
+//! headers.
 
 use std::io::Write as _;
 use std::process::{Command, Output};
 
 use super::api::FUNCTIONS;
-use super::types::{CONSTANTS, ZE_FLOAT_ATOMICS_EXT_NAME, ZE_GLOBAL_OFFSET_EXP_NAME, layouts};
+use super::types::{
+    CONSTANTS, FieldLayout, StructLayout, ZE_FLOAT_ATOMICS_EXT_NAME, ZE_GLOBAL_OFFSET_EXP_NAME,
+    layouts,
+};
 use crate::Code;
 
 const PRELUDE: &str = "#include <stddef.h>\n#include <level_zero/ze_ddi.h>\n";
 
+/// Returns `None` if there is no C compiler.
 fn compile(body: &str) -> Option<Output> {
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(&source, format!("{PRELUDE}{body}")).unwrap();
@@ -23,6 +28,7 @@ fn compiles(body: &str) -> bool {
     compile(body).is_some_and(|output| output.status.success())
 }
 
+/// Translates the Rust type of a parameter to C.
 fn c_type(rust: &str) -> String {
     let rust = rust
         .strip_prefix("Option<")
@@ -44,62 +50,78 @@ fn c_type(rust: &str) -> String {
     .to_owned()
 }
 
+/// Turns `CommandQueue` into `_command_queue`.
 fn snake_case(name: &str) -> String {
-    name.chars()
-        .map(|c| {
-            if c.is_uppercase() {
-                format!("_{}", c.to_lowercase())
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut result = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() {
+            result.push('_');
+        }
+        result.push(letter.to_ascii_lowercase());
+    }
+    result
 }
 
-fn claims() -> Vec<String> {
-    let mut claims: Vec<_> = CONSTANTS
-        .iter()
-        .map(|(name, value)| format!("{name} == {value}"))
-        .collect();
-    claims.extend(
-        Code::KNOWN
-            .iter()
-            .map(|(code, name, _)| format!("{name} == {}", code.0)),
-    );
-    claims.push(format!(
+// Each of the following functions returns constant expressions in C, all of which must be true.
+
+fn constant_assertions() -> Vec<String> {
+    let mut assertions = Vec::new();
+    for (name, value) in CONSTANTS {
+        assertions.push(format!("{name} == {value}"));
+    }
+    for (code, name, _meaning) in Code::KNOWN {
+        assertions.push(format!("{name} == {}", code.0));
+    }
+    assertions.push(format!(
         "!__builtin_strcmp(ZE_GLOBAL_OFFSET_EXP_NAME, {ZE_GLOBAL_OFFSET_EXP_NAME:?})"
     ));
-    claims.push(format!(
+    assertions.push(format!(
         "!__builtin_strcmp(ZE_FLOAT_ATOMICS_EXT_NAME, {ZE_FLOAT_ATOMICS_EXT_NAME:?})"
     ));
-    for (name, size, fields) in layouts() {
-        claims.push(format!("sizeof({name}) == {size}"));
-        for (field, offset, size) in fields {
+    assertions
+}
+
+fn layout_assertions() -> Vec<String> {
+    let mut assertions = Vec::new();
+    for StructLayout { name, size, fields } in layouts() {
+        assertions.push(format!("sizeof({name}) == {size}"));
+        for FieldLayout {
+            name: field,
+            offset,
+            size,
+        } in fields
+        {
             let field = field.trim_start_matches("r#");
-            claims.push(format!(
+            assertions.push(format!(
                 "offsetof({name}, {field}) == {offset} && sizeof((({name} *)0)->{field}) == {size}"
             ));
         }
     }
+    assertions
+}
+
+fn function_assertions() -> Vec<String> {
+    let mut assertions = Vec::new();
     for (name, table, index, parameters) in FUNCTIONS {
         let parameters = parameters
             .iter()
             .map(|ty| c_type(ty))
             .collect::<Vec<_>>()
             .join(", ");
-        claims.push(format!(
+        assertions.push(format!(
             "__builtin_types_compatible_p(__typeof__({name}), ze_result_t({parameters}))"
         ));
+
         let table = format!("{table:?}");
         let member = name
             .trim_start_matches("ze")
             .trim_start_matches(table.trim_end_matches("Exp"));
-        claims.push(format!(
+        assertions.push(format!(
             "offsetof(ze{}_dditable_t, pfn{member}) == {index} * sizeof(void *)",
             snake_case(&table)
         ));
     }
-    claims
+    assertions
 }
 
 #[test]
@@ -120,14 +142,24 @@ fn every_item_agrees_with_the_installed_headers() {
         "a false claim must fail"
     );
 
-    let mut claims = claims();
+    let mut assertions = [
+        constant_assertions(),
+        layout_assertions(),
+        function_assertions(),
+    ]
+    .concat();
     // zeInitDrivers came with version 1.10.
     if !compiles("ze_init_driver_type_desc_t desc;") {
-        claims.retain(|claim| !claim.to_lowercase().replace('_', "").contains("initdriver"));
+        assertions.retain(|assertion| {
+            !assertion
+                .to_lowercase()
+                .replace('_', "")
+                .contains("initdriver")
+        });
     }
-    let body: String = claims
+    let body: String = assertions
         .iter()
-        .map(|claim| format!("_Static_assert({claim}, \"\");\n"))
+        .map(|assertion| format!("_Static_assert({assertion}, \"\");\n"))
         .collect();
     let output = compile(&body).unwrap();
     assert!(

@@ -1,6 +1,8 @@
-//! The C interface. Names are those of `ze_api.h`, which documents them; a test holds every item to that header.
+//! The C interface. Names are those of `ze_api.h`, which documents them; a test checks every item
+//! against that header.
 //!
-//! A parameter that points to one object is an `Option` of a reference, which has a pointer's layout.
+//! A parameter that points to one object is an `Option` of a reference, which has a pointer's
+//! layout.
 
 #![allow(non_camel_case_types, non_snake_case, missing_docs)]
 

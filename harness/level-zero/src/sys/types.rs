@@ -1,7 +1,8 @@
-//! Handles, constants and structures.
+//! The handles, constants and structures of `ze_api.h`.
 
 use std::ffi::{c_char, c_void};
 
+/// Declares opaque handles. The null handle is 0, which is the default.
 macro_rules! handles {
     ($($name:ident)*) => {$(
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -11,10 +12,19 @@ macro_rules! handles {
 }
 
 handles! {
-    ze_driver_handle_t ze_device_handle_t ze_context_handle_t ze_command_queue_handle_t ze_command_list_handle_t
-    ze_fence_handle_t ze_event_handle_t ze_module_handle_t ze_module_build_log_handle_t ze_kernel_handle_t
+    ze_driver_handle_t
+    ze_device_handle_t
+    ze_context_handle_t
+    ze_command_queue_handle_t
+    ze_command_list_handle_t
+    ze_fence_handle_t
+    ze_event_handle_t
+    ze_module_handle_t
+    ze_module_build_log_handle_t
+    ze_kernel_handle_t
 }
 
+/// Declares constants, and lists them for the test against the header.
 macro_rules! constants {
     ($($name:ident = $value:expr;)*) => {
         $(pub const $name: u32 = $value;)*
@@ -65,24 +75,44 @@ constants! {
 pub const ZE_GLOBAL_OFFSET_EXP_NAME: &str = "ZE_experimental_global_offset";
 pub const ZE_FLOAT_ATOMICS_EXT_NAME: &str = "ZE_extension_float_atomics";
 
-/// A structure that starts with `stype` and `pNext`. Its `Default` has the right `stype`, and zeros elsewhere.
+/// A structure that starts with `stype` and `pNext`. Its `Default` has the right `stype`, and zeros
+/// elsewhere.
 pub trait Tagged: Copy + Default {
     /// Whether `stype` is the one that belongs to this structure.
     fn is_well_tagged(&self) -> bool;
 }
 
+/// How Rust lays out a structure, for the test against the header.
+#[cfg(test)]
+pub(super) struct StructLayout {
+    pub name: &'static str,
+    pub size: usize,
+    pub fields: Vec<FieldLayout>,
+}
+
+#[cfg(test)]
+pub(super) struct FieldLayout {
+    pub name: &'static str,
+    pub offset: usize,
+    pub size: usize,
+}
+
+/// Declares C structures. A name followed by `: TAG` also gets the fields `stype` and `pNext`.
 macro_rules! structures {
     ($($name:ident $(: $tag:ident)? { $($field:ident: $ty:ty),* $(,)? })*) => {
         $(structures!(@define $name $($tag)? { $($field: $ty),* });)*
 
-        /// Each structure's name and size, and each field's name, offset and size.
         #[cfg(test)]
-        pub(super) fn layouts() -> Vec<(&'static str, usize, Vec<(&'static str, usize, usize)>)> {
-            vec![$((
-                stringify!($name),
-                size_of::<$name>(),
-                vec![$((stringify!($field), std::mem::offset_of!($name, $field), size_of::<$ty>())),*],
-            )),*]
+        pub(super) fn layouts() -> Vec<StructLayout> {
+            vec![$(StructLayout {
+                name: stringify!($name),
+                size: size_of::<$name>(),
+                fields: vec![$(FieldLayout {
+                    name: stringify!($field),
+                    offset: std::mem::offset_of!($name, $field),
+                    size: size_of::<$ty>(),
+                }),*],
+            }),*]
         }
     };
     (@define $name:ident { $($field:ident: $ty:ty),* }) => {
@@ -119,7 +149,10 @@ macro_rules! structures {
 
 structures! {
     ze_init_driver_type_desc_t: ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC { flags: u32 }
-    ze_driver_properties_t: ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES { uuid: [u8; 16], driverVersion: u32 }
+    ze_driver_properties_t: ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES {
+        uuid: [u8; 16],
+        driverVersion: u32,
+    }
     ze_driver_extension_properties_t { name: [u8; 256], version: u32 }
     ze_device_properties_t: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES {
         r#type: u32,
@@ -177,10 +210,17 @@ structures! {
         mode: u32,
         priority: u32,
     }
-    ze_command_list_desc_t: ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC { commandQueueGroupOrdinal: u32, flags: u32 }
+    ze_command_list_desc_t: ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC {
+        commandQueueGroupOrdinal: u32,
+        flags: u32,
+    }
     ze_device_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC { flags: u32, ordinal: u32 }
     ze_host_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC { flags: u32 }
-    ze_module_constants_t { numConstants: u32, pConstantIds: *const u32, pConstantValues: *const *const c_void }
+    ze_module_constants_t {
+        numConstants: u32,
+        pConstantIds: *const u32,
+        pConstantValues: *const *const c_void,
+    }
     ze_module_desc_t: ZE_STRUCTURE_TYPE_MODULE_DESC {
         format: u32,
         inputSize: usize,
