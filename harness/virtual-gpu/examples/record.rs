@@ -6,10 +6,10 @@ use zediff_virtual_gpu::Recording;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let (zebin, origin) = args
-        .next()
-        .zip(args.next())
-        .ok_or("usage: record ZEBIN ORIGIN [NOTE]")?;
+    let usage = "usage: record ZEBIN ORIGIN [NOTE]";
+    let zebin = args.next().ok_or(usage)?;
+    let origin = args.next().ok_or(usage)?;
+
     let mut recording = Recording::from_zebin(&std::fs::read(zebin)?, origin)?;
     recording.note = args.next();
     recording.verify()?;

@@ -1,7 +1,10 @@
-//! Machine code on disk, by module, options and compiler. It only saves time, so no failure of it is reported.
+//! A disk cache of machine code, keyed by the module, the build options and the compiler.
 //!
-//! Entries appear whole, so any number of processes can share it. Only builds that succeeded are kept: a crash must
-//! recur to count.
+//! The cache only saves time, so its failures are never reported. Entries appear atomically, so any
+//! number of processes can share it. Only builds that succeeded are kept: a crash must recur to
+//! count.
+//!
+//! An entry's file holds a SHA-256 checksum, and then the recording's text and the build log.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -12,61 +15,64 @@ use sha2::{Digest, Sha256};
 use crate::compiler::Compiler;
 use crate::recording::Recording;
 
-/// There are 256 folders, and each keeps its newest entries.
+/// The first byte of an entry's key chooses one of 256 folders, and each folder keeps this many of
+/// its newest entries.
 const ENTRIES_PER_FOLDER: usize = 32;
 
+/// The place of one build in the cache, whether or not it has been written yet.
 pub struct Entry {
     folder: PathBuf,
     name: String,
 }
 
 impl Entry {
-    /// `None` if there is to be no cache.
-    pub fn of(compiler: &Compiler, spirv: &[u8], options: &str) -> Option<Self> {
+    /// Returns `None` if the cache is turned off.
+    pub fn locate(compiler: &Compiler, spirv: &[u8], options: &str) -> Option<Self> {
         let root = match env::var_os("ZEDIFF_CACHE") {
-            Some(chosen) => {
-                Some(PathBuf::from(chosen)).filter(|chosen| !chosen.as_os_str().is_empty())?
-            }
+            Some(path) if path.is_empty() => return None,
+            Some(path) => PathBuf::from(path),
             None => dirs::cache_dir()?.join("zediff"),
         };
-        let key = postcard::to_stdvec(&(
-            env!("CARGO_PKG_VERSION"),
-            &compiler.identity,
-            options,
-            spirv,
-        ))
-        .ok()?;
-        let name = hex::encode(Sha256::digest(key));
+        let zediff_version = env!("CARGO_PKG_VERSION");
+        let key = (zediff_version, &compiler.fingerprint, options, spirv);
+        let name = hex::encode(Sha256::digest(postcard::to_stdvec(&key).ok()?));
         Some(Self {
             folder: root.join("machine-code").join(&name[..2]),
             name,
         })
     }
 
-    /// The code, and what the compiler said.
+    /// Returns the machine code and the build log, if the entry exists and is intact.
     pub fn read(&self) -> Option<(Recording, String)> {
         let bytes = fs::read(self.folder.join(&self.name)).ok()?;
-        let (digest, contents) = bytes.split_at_checked(Sha256::output_size())?;
-        // Damaged machine code would accuse the compiler.
-        (Sha256::digest(contents)[..] == *digest).then_some(())?;
+        let (checksum, contents) = bytes.split_at_checked(Sha256::output_size())?;
+        // Damaged machine code would look like a bug in the compiler.
+        if Sha256::digest(contents)[..] != *checksum {
+            return None;
+        }
         let (text, log) = postcard::from_bytes(contents).ok()?;
         Some((Recording::parse(text).ok()?, log))
     }
 
     pub fn write(&self, recording: &Recording, log: &str) -> io::Result<()> {
-        let contents = postcard::to_stdvec(&(recording.to_text().map_err(io::Error::other)?, log));
-        let contents = contents.map_err(io::Error::other)?;
+        let text = recording.to_text().map_err(io::Error::other)?;
+        let contents = postcard::to_stdvec(&(text, log)).map_err(io::Error::other)?;
+        let checksum = Sha256::digest(&contents);
+
         fs::create_dir_all(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&[&Sha256::digest(&contents)[..], &contents].concat())?;
+        file.write_all(&[&checksum[..], &contents].concat())?;
         file.persist(self.folder.join(&self.name))?;
 
+        self.evict_old_entries()
+    }
+
+    fn evict_old_entries(&self) -> io::Result<()> {
         let mut entries: Vec<_> = fs::read_dir(&self.folder)?.flatten().collect();
         entries.sort_by_cached_key(|entry| entry.metadata().and_then(|file| file.modified()).ok());
-        entries
-            .iter()
-            .rev()
-            .skip(ENTRIES_PER_FOLDER)
-            .try_for_each(|entry| fs::remove_file(entry.path()))
+        for entry in entries.iter().rev().skip(ENTRIES_PER_FOLDER) {
+            fs::remove_file(entry.path())?;
+        }
+        Ok(())
     }
 }

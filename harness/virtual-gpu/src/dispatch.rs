@@ -1,311 +1,372 @@
-//! The thread dispatcher: runs the threads of a work-group in turn, and shares the groups out over the host's cores.
+//! The thread dispatcher: runs every work-group of a launch.
+//!
+//! The groups are numbered with x fastest, and cut into chunks of consecutive groups. Each host
+//! core takes the next chunk until none is left. The chunks do not depend on the number of cores,
+//! each starts with fresh junk in its scratch space and private memory, and their results are read
+//! in order, so nothing depends on which core took which chunk.
+//!
+//! Within a group, the hardware threads take turns on one core. A barrier opens when no thread is
+//! still running.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
-use crate::eu::{Fault, Observations, Spaces, Status, Thread};
+use crate::eu::{ExecutionError, MemorySpaces, Observations, Status, Thread};
 use crate::extension::{Limits, Mishap, Notes};
+use crate::isa::Program;
 use crate::memory::{AddressSpace, Block, Mapping, layout};
 use crate::payload::Launch;
 use crate::zeinfo::MemoryPlace;
 
-/// The local memory of one work-group.
-pub const MAX_LOCAL_BYTES: u32 = 64 << 10;
-/// Local memory and scratch space come in these units.
-const GRANULE: u64 = 1 << 10;
-/// A thread gives way after this many instructions, so that one which waits for another does not stall its group.
-const TURN: u64 = 1 << 12;
-/// Instructions between looks at the clock.
-const CLOCK_INTERVAL: u64 = 1 << 16;
+/// The most shared local memory of one work-group.
+pub const MAX_SLM_BYTES: u32 = 64 << 10;
+/// Shared local memory, scratch space and private memory come in multiples of this size.
+const GRANULE_BYTES: u64 = 1 << 10;
+/// A thread gives way after this many instructions, so that one which waits for another does not
+/// stall its group.
+const TIME_SLICE_STEPS: u64 = 1 << 12;
+/// The launch's limits are checked after this many instructions.
+const WATCHDOG_INTERVAL_STEPS: u64 = 1 << 16;
 
-/// Groups are shared out in at most this many stints, of at least this many groups. Each starts with fresh junk, so
-/// that no result depends on which core took it.
-const MAX_STINTS: u64 = 64;
-const MIN_STINT: u64 = 8;
+const MAX_CHUNKS: u64 = 64;
+const MIN_GROUPS_PER_CHUNK: u64 = 8;
 
-/// Runs a launch to its end, and adds what it saw to `notes`.
+/// Runs a launch to its end, and adds what it observed to `notes`.
 pub fn run(
     launch: &Launch,
-    memory: AddressSpace,
+    allocations: AddressSpace,
     limits: Limits,
     notes: &mut Notes,
 ) -> Result<(), Mishap> {
     let kernel = launch.kernel;
-    if let Some(obstacle) = &kernel.obstacle {
-        return Err(Fault::Unmodelled(obstacle.clone()).into());
+    if let Some(feature) = &kernel.unmodelled {
+        return Err(ExecutionError::Unmodelled(feature.clone()).into());
     }
-    let driver_blocks = launch.driver_blocks();
-    let mut memory: AddressSpace = memory;
-    for (address, block) in &driver_blocks {
-        memory.map(Mapping {
-            address: *address,
-            surface: block.whole(),
-            resident: true,
-        });
-    }
-    launch
-        .image
-        .sections()
-        .for_each(|(_, mapping)| memory.map(mapping));
 
-    let groups = launch
-        .groups
-        .into_iter()
-        .map(u64::from)
-        .fold(1, u64::saturating_mul);
-    let dispatch = Dispatch {
+    let implicit_buffers = launch.implicit_buffers();
+    let mut memory = allocations;
+    for (address, block) in &implicit_buffers {
+        memory.map(Mapping::resident(*address, block));
+    }
+    for section in &launch.executable.sections {
+        memory.map(section.mapping());
+    }
+
+    let [x, y, z] = launch.group_count.map(u64::from);
+    let total_groups = x.saturating_mul(y).saturating_mul(z);
+    let dispatcher = Dispatcher {
         launch,
         memory,
-        groups,
-        stint: groups.div_ceil(MAX_STINTS).max(MIN_STINT),
-        next: AtomicU64::new(0),
+        total_groups,
+        groups_per_chunk: total_groups.div_ceil(MAX_CHUNKS).max(MIN_GROUPS_PER_CHUNK),
+        next_group: AtomicU64::new(0),
         has_failed: AtomicBool::new(false),
-        meter: Meter {
+        watchdog: Watchdog {
             limits,
             started: Instant::now(),
             steps: AtomicU64::new(0),
         },
     };
-    // Atomics show the order of groups, which must be the same in every run.
-    let cores = if kernel.program.may_order_groups() {
+    // Atomics reveal the order of the groups, which must be the same in every run.
+    let cores = if kernel.program.may_have_global_atomics() {
         1
     } else {
-        limits.cores.min(groups / dispatch.stint)
+        limits.cores.min(total_groups / dispatcher.groups_per_chunk)
     };
-    let mut stints = thread::scope(|scope| {
-        let helpers = (1..cores)
-            .flat_map(|_| thread::Builder::new().spawn_scoped(scope, || dispatch.serve()));
-        let helpers: Vec<_> = helpers.collect();
-        let own = dispatch.serve();
-        let others = helpers.into_iter().map(|helper| {
-            helper
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        others
-            .chain([own])
-            .collect::<Result<Vec<_>, _>>()
-            .map(|lists| lists.concat())
-    })?;
-    stints.sort_by_key(|(first, _)| *first);
-    let seen = stints
-        .into_iter()
-        .map(|(_, seen)| seen)
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut chunks = dispatcher.run_on_cores(cores)?;
+    chunks.sort_by_key(|chunk| chunk.first_group);
 
-    let text = |index: usize| kernel.program.texts[index].clone();
-    let unmapped_store = seen.iter().find_map(|seen| seen.unmapped_store);
-    notes
-        .unmapped_stores
-        .extend(unmapped_store.map(|(address, index)| (address, text(index))));
-    notes.caveats.extend(seen.iter().find_map(|seen| seen.narrow_negation).map(|index| {
-        format!(
-            "this rests on a rule of the hardware that is only inferred: that `{}` widens its source before negating it",
-            text(index)
-        )
-    }));
+    let mut earliest = Observations::default();
+    for chunk in chunks {
+        let observations = chunk.result?;
+        earliest.unmapped_store = earliest.unmapped_store.or(observations.unmapped_store);
+        earliest.narrow_negation = earliest.narrow_negation.or(observations.narrow_negation);
+    }
+    add_notes(notes, earliest, &kernel.program);
     Ok(())
 }
 
-impl From<Fault> for Mishap {
-    fn from(fault: Fault) -> Self {
-        Self::Unsupported(fault.to_string())
+fn add_notes(notes: &mut Notes, observations: Observations, program: &Program) {
+    if let Some(store) = observations.unmapped_store {
+        let text = program.texts[store.instruction].clone();
+        notes.unmapped_stores.push((store.address, text));
+    }
+    if let Some(instruction) = observations.narrow_negation {
+        notes.caveats.push(format!(
+            "this rests on a rule of the hardware that is only inferred: that `{}` widens its \
+             source before negating it",
+            program.texts[instruction]
+        ));
     }
 }
 
-/// What the cores share.
-struct Dispatch<'a> {
+impl From<ExecutionError> for Mishap {
+    fn from(error: ExecutionError) -> Self {
+        Self::Unsupported(error.to_string())
+    }
+}
+
+/// The state that all the cores of a launch share.
+struct Dispatcher<'a> {
     launch: &'a Launch<'a>,
     memory: AddressSpace<'a>,
-    groups: u64,
-    stint: u64,
+    total_groups: u64,
+    groups_per_chunk: u64,
     /// The first group that no core has taken.
-    next: AtomicU64,
+    next_group: AtomicU64,
     has_failed: AtomicBool,
-    meter: Meter,
+    watchdog: Watchdog,
 }
 
-/// The first group of a stint, and how that went.
-type Stint = (u64, Result<Observations, Mishap>);
+/// The outcome of one chunk of work-groups.
+struct ChunkResult {
+    first_group: u64,
+    result: Result<Observations, Mishap>,
+}
 
-impl Dispatch<'_> {
-    /// Runs stints until none is left.
-    fn serve(&self) -> Result<Vec<Stint>, Mishap> {
-        let (launch, kernel) = (self.launch, self.launch.kernel);
-        let (width, items) = (
-            kernel.info.execution_env.simd_size,
-            launch.group_size.iter().product::<u32>(),
-        );
-        let thread_count = u64::from(items.div_ceil(width));
-
-        let [scratch_bytes, private_bytes] = [MemoryPlace::Scratch, MemoryPlace::Global]
-            .map(|place| kernel.info.thread_memory(place).next_multiple_of(GRANULE));
-        let scratch = block(
-            "scratch space",
-            scratch_bytes * thread_count,
-            layout::MAX_DATA_BYTES,
-        )?;
-        let private = block(
-            "private memory",
-            private_bytes * thread_count,
-            layout::MAX_DATA_BYTES,
-        )?;
-        let local = block(
-            "local memory",
-            launch.local_memory().1,
-            MAX_LOCAL_BYTES.into(),
-        )?;
-        let mut spaces = Spaces {
-            bound: launch.binding_table(&self.memory)?,
-            local: local.whole(),
-            flat: self.memory.clone(),
-        };
-        for (address, block) in [(layout::SCRATCH, &scratch), (layout::PRIVATE, &private)] {
-            spaces.flat.map(Mapping {
-                address,
-                surface: block.whole(),
-                resident: true,
-            });
-        }
-
-        // Code finds its private memory from its hardware thread's id. Here that is always 0, and the base differs instead.
-        let slots = (0..thread_count).map(|index| {
-            let first = index as u32 * width;
-            let channels = width.min(items - first);
-            let payload = launch.registers(
-                first..first + channels,
-                layout::PRIVATE + index * private_bytes,
-                &spaces.flat,
-            )?;
-            let scratch = (layout::SCRATCH + index * scratch_bytes) as u32;
-            Ok(Slot {
-                thread: Thread::new(&kernel.program),
-                payload,
-                channels,
-                scratch,
-            })
-        });
-        let slots = slots.collect::<Result<_, Fault>>()?;
-        let mut group = Group {
-            slots,
-            texts: &kernel.program.texts,
-            spaces,
-            meter: &self.meter,
-            uncharged: 0,
-        };
-
-        let [across, down, _] = launch.groups.map(u64::from);
-        let take =
-            || Some(self.next.fetch_add(self.stint, Relaxed)).filter(|&first| first < self.groups);
-        let mut stints = Vec::new();
-        while let Some(first) = (!self.has_failed.load(Relaxed)).then(take).flatten() {
-            if !stints.is_empty() {
-                [&scratch, &private]
-                    .into_iter()
-                    .for_each(Block::fill_with_junk);
+impl Dispatcher<'_> {
+    /// Runs all the chunks, on this host thread and on up to `cores - 1` others.
+    fn run_on_cores(&self, cores: u64) -> Result<Vec<ChunkResult>, Mishap> {
+        thread::scope(|scope| {
+            let mut workers = Vec::new();
+            for _ in 1..cores {
+                // If a worker cannot be started, the others take its share.
+                if let Ok(worker) = thread::Builder::new().spawn_scoped(scope, || self.run_chunks())
+                {
+                    workers.push(worker);
+                }
             }
-            let mut seen = Observations::default();
-            let ended = (first..self.groups.min(first + self.stint)).try_for_each(|number| {
-                local.fill_with_junk();
-                group.run(
-                    [
-                        number % across,
-                        number / across % down,
-                        number / across / down,
-                    ]
-                    .map(|id| id as u32),
-                    &mut seen,
-                )
+            let own_chunks = self.run_chunks();
+
+            let mut chunks = Vec::new();
+            for worker in workers {
+                match worker.join() {
+                    Ok(worker_chunks) => chunks.append(&mut worker_chunks?),
+                    Err(panic) => std::panic::resume_unwind(panic),
+                }
+            }
+            chunks.append(&mut own_chunks?);
+            Ok(chunks)
+        })
+    }
+
+    /// Runs chunks on the calling core until none is left.
+    fn run_chunks(&self) -> Result<Vec<ChunkResult>, Mishap> {
+        let memory = GroupMemory::allocate(self.launch)?;
+        let mut runner = GroupRunner::new(self, &memory)?;
+
+        let mut chunks = Vec::new();
+        while let Some(groups) = self.take_chunk() {
+            // The first chunk finds the junk that the memory was allocated with.
+            if !chunks.is_empty() {
+                memory.scratch.fill_with_junk();
+                memory.private.fill_with_junk();
+            }
+            let first_group = groups.start;
+            let result = runner.run_groups(groups);
+            self.has_failed.fetch_or(result.is_err(), Relaxed);
+            chunks.push(ChunkResult {
+                first_group,
+                result,
             });
-            self.has_failed.fetch_or(ended.is_err(), Relaxed);
-            stints.push((first, ended.map(|()| seen)));
         }
-        Ok(stints)
+        Ok(chunks)
+    }
+
+    /// Claims the next chunk, unless none is left or one has failed.
+    fn take_chunk(&self) -> Option<Range<u64>> {
+        if self.has_failed.load(Relaxed) {
+            return None;
+        }
+        let first = self.next_group.fetch_add(self.groups_per_chunk, Relaxed);
+        if first >= self.total_groups {
+            return None;
+        }
+        Some(first..self.total_groups.min(first + self.groups_per_chunk))
     }
 }
 
-fn block(what: &str, bytes: u64, limit: u64) -> Result<Block, Mishap> {
-    let refusal = || {
-        Mishap::Unsupported(format!(
-            "a work-group needs {bytes} bytes of {what}, and has at most {limit}"
-        ))
-    };
-    (bytes <= limit)
-        .then(|| Block::new(bytes.next_multiple_of(GRANULE) as usize))
-        .flatten()
-        .ok_or_else(refusal)
+/// The memory that belongs to one work-group. Each core has one set, which all its groups reuse.
+struct GroupMemory {
+    scratch: Block,
+    scratch_bytes_per_thread: u64,
+    private: Block,
+    private_bytes_per_thread: u64,
+    shared_local: Block,
 }
 
-/// One of a group's threads, and what it starts with in every group.
-struct Slot<'a> {
+impl GroupMemory {
+    fn allocate(launch: &Launch) -> Result<Self, Mishap> {
+        let info = &launch.kernel.info;
+        let per_thread = |place| info.thread_memory(place).next_multiple_of(GRANULE_BYTES);
+        let scratch_bytes_per_thread = per_thread(MemoryPlace::Scratch);
+        let private_bytes_per_thread = per_thread(MemoryPlace::Global);
+
+        let threads = u64::from(launch.threads_per_group());
+        let scratch_bytes = scratch_bytes_per_thread * threads;
+        let private_bytes = private_bytes_per_thread * threads;
+        let slm_bytes = launch.slm_layout().total_bytes;
+        Ok(Self {
+            scratch: allocate_block("scratch space", scratch_bytes, layout::MAX_DATA_BYTES)?,
+            scratch_bytes_per_thread,
+            private: allocate_block("private memory", private_bytes, layout::MAX_DATA_BYTES)?,
+            private_bytes_per_thread,
+            shared_local: allocate_block("local memory", slm_bytes, MAX_SLM_BYTES.into())?,
+        })
+    }
+}
+
+fn allocate_block(kind: &str, bytes: u64, limit: u64) -> Result<Block, Mishap> {
+    if bytes <= limit
+        && let Some(block) = Block::new(bytes.next_multiple_of(GRANULE_BYTES) as usize)
+    {
+        return Ok(block);
+    }
+    Err(Mishap::Unsupported(format!(
+        "a work-group needs {bytes} bytes of {kind}, and has at most {limit}"
+    )))
+}
+
+/// One of a group's hardware threads, and the state that it starts with in every group.
+struct ThreadSlot<'a> {
     thread: Thread<'a>,
     payload: Vec<u8>,
     channels: u32,
-    scratch: u32,
+    scratch_base: u32,
 }
 
-struct Group<'a> {
-    slots: Vec<Slot<'a>>,
-    texts: &'a [String],
-    spaces: Spaces<'a>,
-    meter: &'a Meter,
-    /// Instructions that the meter has not been told of.
-    uncharged: u64,
+impl ThreadSlot<'_> {
+    fn start(&mut self, [x, y, z]: [u32; 3]) {
+        // r0 has the group's id in dwords 1, 6 and 7, and the base of scratch space in dword 5.
+        let header = [0, x, 0, 0, 0, self.scratch_base, y, z];
+        self.thread.start(header, &self.payload, self.channels);
+    }
 }
 
-impl Group<'_> {
-    fn run(&mut self, [x, y, z]: [u32; 3], seen: &mut Observations) -> Result<(), Mishap> {
-        for Slot {
-            thread,
-            payload,
-            channels,
-            scratch,
-        } in &mut self.slots
-        {
-            thread.start([0, x, 0, 0, 0, *scratch, y, z], payload, *channels);
+/// Runs work-groups one after another, on one core.
+struct GroupRunner<'a> {
+    launch: &'a Launch<'a>,
+    slots: Vec<ThreadSlot<'a>>,
+    shared_local: &'a Block,
+    spaces: MemorySpaces<'a>,
+    watchdog: &'a Watchdog,
+    /// The instructions that have run since the watchdog was last told.
+    unreported_steps: u64,
+}
+
+impl<'a> GroupRunner<'a> {
+    fn new(dispatcher: &'a Dispatcher<'a>, memory: &'a GroupMemory) -> Result<Self, Mishap> {
+        let launch = dispatcher.launch;
+        let binding_table = launch.binding_table(&dispatcher.memory)?;
+        let mut flat = dispatcher.memory.clone();
+        flat.map(Mapping::resident(layout::SCRATCH, &memory.scratch));
+        flat.map(Mapping::resident(layout::PRIVATE, &memory.private));
+
+        let mut slots = Vec::new();
+        for index in 0..launch.threads_per_group() {
+            let work_items = launch.work_items_of_thread(index);
+            // Code finds its private memory from its hardware thread's id. Here that id is always
+            // 0, and each thread has its own base instead.
+            let private_base = layout::PRIVATE + u64::from(index) * memory.private_bytes_per_thread;
+            let scratch_base = layout::SCRATCH + u64::from(index) * memory.scratch_bytes_per_thread;
+            slots.push(ThreadSlot {
+                thread: Thread::new(&launch.kernel.program),
+                channels: work_items.end - work_items.start,
+                payload: launch.thread_payload(work_items, private_base, &flat)?,
+                scratch_base: scratch_base as u32,
+            });
         }
-        while self.any(Status::Running) {
-            for Slot { thread, .. } in self
-                .slots
-                .iter_mut()
-                .filter(|slot| slot.thread.status == Status::Running)
-            {
-                let before = thread.steps;
-                let result = thread.run(TURN, &self.spaces, seen);
-                let place = &self.texts[thread.position()];
-                result.map_err(|fault| Mishap::Unsupported(format!("{fault}, at `{place}`")))?;
-                self.uncharged += thread.steps - before;
-                if self.uncharged >= CLOCK_INTERVAL {
-                    self.meter.charge(std::mem::take(&mut self.uncharged))?;
-                }
-            }
-            if !self.any(Status::Running) {
-                let waiting = self
-                    .slots
-                    .iter_mut()
-                    .filter(|slot| slot.thread.status == Status::AtBarrier);
-                waiting.for_each(|slot| slot.thread.status = Status::Running);
+
+        Ok(Self {
+            launch,
+            slots,
+            shared_local: &memory.shared_local,
+            spaces: MemorySpaces {
+                flat,
+                shared_local: memory.shared_local.surface(),
+                binding_table,
+            },
+            watchdog: &dispatcher.watchdog,
+            unreported_steps: 0,
+        })
+    }
+
+    fn run_groups(&mut self, groups: Range<u64>) -> Result<Observations, Mishap> {
+        let [count_x, count_y, _] = self.launch.group_count.map(u64::from);
+        let mut observations = Observations::default();
+        for group in groups {
+            let x = group % count_x;
+            let y = group / count_x % count_y;
+            let z = group / count_x / count_y;
+            self.run_group([x as u32, y as u32, z as u32], &mut observations)?;
+        }
+        Ok(observations)
+    }
+
+    fn run_group(&mut self, id: [u32; 3], observations: &mut Observations) -> Result<(), Mishap> {
+        self.shared_local.fill_with_junk();
+        for slot in &mut self.slots {
+            slot.start(id);
+        }
+        while self.is_any_running() {
+            self.run_each_thread(observations)?;
+            if !self.is_any_running() {
+                self.open_barrier();
             }
         }
         Ok(())
     }
 
-    fn any(&self, status: Status) -> bool {
-        self.slots.iter().any(|slot| slot.thread.status == status)
+    /// Gives each running thread one time slice.
+    fn run_each_thread(&mut self, observations: &mut Observations) -> Result<(), Mishap> {
+        for ThreadSlot { thread, .. } in &mut self.slots {
+            if thread.status != Status::Running {
+                continue;
+            }
+            let steps_before = thread.steps;
+            if let Err(error) = thread.run(TIME_SLICE_STEPS, &self.spaces, observations) {
+                let text = &self.launch.kernel.program.texts[thread.current];
+                return Err(Mishap::Unsupported(format!("{error}, at `{text}`")));
+            }
+
+            self.unreported_steps += thread.steps - steps_before;
+            if self.unreported_steps >= WATCHDOG_INTERVAL_STEPS {
+                let steps = std::mem::take(&mut self.unreported_steps);
+                self.watchdog.add_steps(steps)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn open_barrier(&mut self) {
+        for ThreadSlot { thread, .. } in &mut self.slots {
+            if thread.status == Status::AtBarrier {
+                thread.status = Status::Running;
+            }
+        }
+    }
+
+    fn is_any_running(&self) -> bool {
+        self.slots
+            .iter()
+            .any(|slot| slot.thread.status == Status::Running)
     }
 }
 
-/// Holds a launch to its limits.
-struct Meter {
+/// Stops a launch that runs too many instructions or takes too long.
+struct Watchdog {
     limits: Limits,
     started: Instant,
     steps: AtomicU64,
 }
 
-impl Meter {
-    fn charge(&self, steps: u64) -> Result<(), Mishap> {
-        if self.steps.fetch_add(steps, Relaxed) + steps > self.limits.instructions {
+impl Watchdog {
+    /// Counts `steps` more instructions, and checks both limits.
+    fn add_steps(&self, steps: u64) -> Result<(), Mishap> {
+        let total_steps = self.steps.fetch_add(steps, Relaxed) + steps;
+        if total_steps > self.limits.instructions {
             Err(Mishap::TooManyInstructions(self.limits.instructions))
         } else if self.started.elapsed() > self.limits.time {
             Err(Mishap::OutOfTime(self.limits.time))

@@ -1,7 +1,8 @@
-//! The driver's private extension, for what the standard API cannot say. It is also how a caller learns that a device
-//! behind the system's loader is emulated.
+//! The driver's private extension, for what the standard API cannot say. It is also how a caller
+//! learns that a device behind the system's loader is emulated.
 //!
-//! It is one C function, which takes an encoded request and hands an encoded reply to a callback.
+//! The extension is one C function, which takes a request and hands a reply to a callback. Both are
+//! encoded with postcard, so the order of fields and variants is part of the protocol.
 
 use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
@@ -15,8 +16,10 @@ use crate::compiler::{Unusable, Versions};
 
 pub(crate) const FUNCTION_NAME: &CStr = c"zediffVirtualGpuExchange";
 
+/// The caller's callback, which copies the reply. `receiver` is passed through unchanged.
 pub(crate) type Receive =
     unsafe extern "C" fn(receiver: *mut c_void, reply: *const u8, size: usize);
+/// The extension's function.
 pub(crate) type Exchange =
     unsafe extern "C" fn(request: *const u8, size: usize, receive: Receive, receiver: *mut c_void);
 
@@ -27,14 +30,14 @@ pub(crate) enum Request {
     TakeNotes,
 }
 
-/// When to give up.
+/// The limits on builds and launches.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    /// For one build.
+    /// The time limit for one build.
     pub build_time: Duration,
-    /// For one launch.
+    /// The time limit for one launch.
     pub time: Duration,
-    /// For all the threads of one launch together.
+    /// The most instructions that all the threads of one launch may run together.
     pub instructions: u64,
     /// How many of the host's cores one launch may use.
     pub cores: u64,
@@ -57,7 +60,8 @@ impl Default for Limits {
 pub struct Notes {
     /// The real reason behind the last error code.
     pub mishap: Option<Mishap>,
-    /// For each launch that stored outside every allocation, the first such address and its instruction.
+    /// For each launch that stored outside every allocation, the first such address and its
+    /// instruction.
     pub unmapped_stores: Vec<(u64, String)>,
     /// Rules of the hardware that results rest on, and that are only inferred.
     pub caveats: Vec<String>,
@@ -67,7 +71,7 @@ pub struct Notes {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Mishap {
-    /// The emulator or this machine lacks something. It says nothing against the compiler.
+    /// The emulator or this machine lacks something. This is no evidence of a bug in the compiler.
     Unsupported(String),
     /// The compiler's process died.
     CompilerDied(String),
@@ -91,52 +95,48 @@ pub struct Extension(Exchange);
 pub struct Mismatch;
 
 impl Extension {
-    /// `None` for any driver but the virtual GPU.
+    /// Finds the extension. Returns `None` for any driver but the virtual GPU.
     pub fn of(driver: &Driver) -> Option<Self> {
         let address = driver.extension_function(FUNCTION_NAME)?;
         // SAFETY: only this crate has a function of that name, and this is its type.
-        Some(Self(unsafe {
-            std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr())
-        }))
+        let exchange = unsafe { std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr()) };
+        Some(Self(exchange))
     }
 
-    /// Uses the IGC below `prefix`, or the system's. The answer is its versions, or what is missing.
+    /// Uses the IGC below `prefix`, or the system's. The inner result holds its versions, or says
+    /// what is missing.
     pub fn choose_compiler(
         self,
         prefix: Option<&Path>,
     ) -> Result<Result<Versions, Unusable>, Mismatch> {
-        self.ask(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
+        self.call(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
     }
 
     /// Sets the limits on later builds and launches.
     pub fn set_limits(self, limits: Limits) -> Result<(), Mismatch> {
-        self.ask(&Request::SetLimits(limits))
+        self.call(&Request::SetLimits(limits))
     }
 
-    /// The notes, which the driver then forgets.
+    /// Returns the notes, which the driver then forgets.
     pub fn take_notes(self) -> Result<Notes, Mismatch> {
-        self.ask(&Request::TakeNotes)
+        self.call(&Request::TakeNotes)
     }
 
-    fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, Mismatch> {
+    fn call<T: DeserializeOwned>(self, request: &Request) -> Result<T, Mismatch> {
         unsafe extern "C" fn receive(receiver: *mut c_void, reply: *const u8, size: usize) {
-            // SAFETY: `receiver` is the `reply` below, and the driver passes a slice of its own.
-            unsafe {
-                *receiver.cast::<Option<Vec<u8>>>() =
-                    Some(std::slice::from_raw_parts(reply, size).to_vec())
-            };
+            // SAFETY: the driver passes the address and the length of a slice of its own.
+            let bytes = unsafe { std::slice::from_raw_parts(reply, size) };
+            // SAFETY: `receiver` points to the variable `reply` in `call`, which is still running.
+            unsafe { *receiver.cast::<Option<Vec<u8>>>() = Some(bytes.to_vec()) };
         }
+
         let request = postcard::to_stdvec(request).map_err(|_| Mismatch)?;
         let mut reply: Option<Vec<u8>> = None;
+        let receiver = (&raw mut reply).cast();
         // SAFETY: the request and the reply outlive the call, and the driver keeps neither.
-        unsafe {
-            self.0(
-                request.as_ptr(),
-                request.len(),
-                receive,
-                (&raw mut reply).cast(),
-            )
-        };
-        postcard::from_bytes(&reply.ok_or(Mismatch)?).map_err(|_| Mismatch)
+        unsafe { self.0(request.as_ptr(), request.len(), receive, receiver) };
+
+        let reply = reply.ok_or(Mismatch)?;
+        postcard::from_bytes(&reply).map_err(|_| Mismatch)
     }
 }

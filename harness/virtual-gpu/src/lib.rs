@@ -1,14 +1,17 @@
-//! A virtual Tiger Lake: a Level Zero driver that compiles with Intel's compiler and emulates the machine code.
+//! A virtual Tiger Lake: a Level Zero driver that compiles with Intel's compiler and emulates the
+//! machine code.
+//!
 //! This crate is internal to zediff and promises no stable API.
 //!
 //! ```text
-//! SPIR-V ─► ocloc ─► zebin ─► iga64 ─► Recording ─► Image ─► dispatch ─► threads
+//! SPIR-V ─► ocloc ─► zebin ─► iga64 ─► Recording ─► Executable ─► dispatch ─► threads
 //!                                          ▲
 //!                      a native module ────┘
 //! ```
 //!
-//! Linked in, the driver is reached through [`loader`]; built as a `cdylib`, through the system's loader. What the
-//! standard API cannot say travels through [`extension`]. Whatever is not modelled is refused by name, never guessed.
+//! When the crate is linked in, the driver is reached through [`loader`]. When it is built as a
+//! `cdylib`, the driver is reached through the system's loader. What the standard API cannot say
+//! travels through [`extension`]. Whatever is not modelled is refused by name, never guessed.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 #![cfg_attr(
@@ -21,8 +24,8 @@ pub mod compiler;
 mod dispatch;
 mod driver;
 mod eu;
+mod executable;
 pub mod extension;
-mod image;
 mod isa;
 mod memory;
 mod payload;
@@ -40,8 +43,8 @@ pub use zebin::kernel_names;
 mod testing {
     use proptest::test_runner::{Config, RngSeed};
 
-    /// The same few hundred cases in every run.
-    pub fn quick() -> Config {
+    /// Makes proptest run the same few hundred cases every time.
+    pub fn deterministic_config() -> Config {
         Config {
             rng_seed: RngSeed::Fixed(12),
             failure_persistence: None,

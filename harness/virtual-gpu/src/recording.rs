@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::image::Image;
-
+/// The version of the text form that this release reads and writes.
 const FORMAT: u32 = 1;
 
 /// Machine code for Tiger Lake, with what it was made from.
@@ -11,17 +10,19 @@ const FORMAT: u32 = 1;
 #[serde(deny_unknown_fields)]
 pub struct Recording {
     format: u32,
-    /// What compiled it, in one line.
+    /// One line that says what compiled the code.
     pub origin: String,
-    /// More on how it was made.
+    /// Further details of how the code was made.
     pub note: Option<String>,
-    /// What the compiler was given, if that is known.
+    /// The options that the compiler was given, if they are known.
     pub build_options: Option<String>,
-    /// The module that was compiled, its specialization constants set. Empty if that is not known.
+    /// The module that was compiled, with its specialization constants set. It is empty if the
+    /// module is not known.
     #[serde(with = "hex_lines")]
     pub spirv: Vec<u8>,
+    /// The YAML text of the zebin's `.ze_info` section.
     pub(crate) ze_info: String,
-    /// What a front end made the module from.
+    /// The source that a front end made the module from.
     pub source: Option<Source>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) data: Vec<Data>,
@@ -59,23 +60,26 @@ pub struct Data {
     pub bytes: Vec<u8>,
 }
 
+/// The machine code of one kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Code {
     pub name: String,
-    /// What the code refers to that the emulator cannot give it.
-    pub obstacle: Option<String>,
+    /// Something that the code refers to and the emulator cannot provide.
+    #[serde(rename = "obstacle")]
+    pub unmodelled: Option<String>,
+    /// The assembly text that `iga64` printed.
     pub listing: String,
 }
 
-/// Why there is no recording.
+/// Why a recording could not be read or made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordingError {
     /// The text is damaged, or is something else.
     #[error("it is not a whole recording: {0}")]
     Malformed(String),
-    /// It comes from another release.
+    /// The recording comes from another release.
     #[error("it has format {0}, and this zediff reads format {FORMAT}")]
     Format(u32),
     /// The ELF file is damaged, or is for another GPU.
@@ -83,7 +87,8 @@ pub enum RecordingError {
     Zebin(String),
     /// `iga64` did not start.
     #[error(
-        "reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not be run: {0}"
+        "reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not \
+         be run: {0}"
     )]
     NoDisassembler(String),
     /// `iga64` had too little memory or disk.
@@ -93,27 +98,26 @@ pub enum RecordingError {
 
 impl Recording {
     pub(crate) fn new(origin: String) -> Self {
-        let (spirv, ze_info, data, kernels) = Default::default();
         Self {
             format: FORMAT,
             origin,
             note: None,
             build_options: None,
-            spirv,
-            ze_info,
+            spirv: Vec::new(),
+            ze_info: String::new(),
             source: None,
-            data,
-            kernels,
+            data: Vec::new(),
+            kernels: Vec::new(),
         }
     }
 
-    /// Reads the text form, whatever its line endings. [`Self::verify`] looks inside it.
+    /// Reads the text form, whatever its line endings. The metadata and the machine code are not
+    /// checked until [`Self::verify`].
     pub fn parse(text: &str) -> Result<Self, RecordingError> {
         let text = text.replace("\r\n", "\n");
         let recording: Self = toml::from_str(&text).map_err(|error| {
-            let before =
-                &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
-            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = line_number(&text, offset);
             RecordingError::Malformed(format!("line {line}: {}", error.message()))
         })?;
         if recording.format == FORMAT {
@@ -123,17 +127,22 @@ impl Recording {
         }
     }
 
-    /// Checks that its metadata and its machine code decode.
-    pub fn verify(&self) -> Result<(), RecordingError> {
-        Image::load(self).map(drop)
-    }
-
-    /// The text form.
+    /// Returns the text form.
     pub fn to_text(&self) -> Result<String, RecordingError> {
         toml::to_string(self).map_err(|error| RecordingError::Malformed(error.to_string()))
     }
 }
 
+/// The number of the line that holds the byte at `offset`, counted from 1.
+fn line_number(text: &str, offset: usize) -> usize {
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+}
+
+/// Serializes bytes as lines of hexadecimal digits.
 mod hex_lines {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
@@ -141,20 +150,17 @@ mod hex_lines {
     const BYTES_PER_LINE: usize = 48;
 
     pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(
-            &bytes
-                .chunks(BYTES_PER_LINE)
-                .map(|line| hex::encode(line) + "\n")
-                .collect::<String>(),
-        )
+        let mut text = String::new();
+        for line in bytes.chunks(BYTES_PER_LINE) {
+            text.push_str(&hex::encode(line));
+            text.push('\n');
+        }
+        serializer.serialize_str(&text)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        hex::decode(
-            String::deserialize(deserializer)?
-                .split_whitespace()
-                .collect::<String>(),
-        )
-        .map_err(D::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        let digits: String = text.split_whitespace().collect();
+        hex::decode(digits).map_err(D::Error::custom)
     }
 }

@@ -1,4 +1,4 @@
-//! What a driver needs to know of a SPIR-V binary without compiling it.
+//! Inspects and specializes a SPIR-V binary, without compiling or validating it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,6 +6,21 @@ use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
 use rspirv::spirv::{Capability, Decoration, LinkageType, MAGIC_NUMBER, Op, StorageClass};
 
 const HEADER_WORDS: usize = 5;
+/// An instruction's first word has the word count in its high half, and the opcode in its low half.
+const WORD_COUNT_SHIFT: u32 = 16;
+
+/// The instructions that hold only debug information.
+const DEBUG_OPS: [Op; 9] = [
+    Op::Source,
+    Op::SourceContinued,
+    Op::SourceExtension,
+    Op::Name,
+    Op::MemberName,
+    Op::String,
+    Op::Line,
+    Op::NoLine,
+    Op::ModuleProcessed,
+];
 
 /// A module, cut into instructions.
 #[derive(Clone, Debug)]
@@ -17,6 +32,7 @@ pub struct Binary {
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Instruction {
     opcode: u16,
+    /// Every word after the first, including the result type and the result id.
     operands: Vec<u32>,
 }
 
@@ -24,27 +40,66 @@ impl Instruction {
     fn is(&self, op: Op) -> bool {
         u32::from(self.opcode) == op as u32
     }
+
+    /// Replaces each id as `new_ids` says, and gives the next number to an id that is not yet
+    /// there.
+    fn renumbered(&self, new_ids: &mut HashMap<u32, u32>) -> Option<Self> {
+        use OperandKind::*;
+
+        let grammar = INSTRUCTION_TABLE.lookup_opcode(self.opcode.into())?;
+        let mut renumbered = self.clone();
+        let mut rest = &mut renumbered.operands[..];
+        for operand in grammar.operands {
+            let word_count = if operand.kind == LiteralString {
+                // A string ends with the first word whose last byte is zero.
+                rest.iter().take_while(|&&word| word >> 24 != 0).count() + 1
+            } else if operand.quantifier == OperandQuantifier::ZeroOrMore {
+                rest.len()
+            } else {
+                1
+            };
+            let (words, after) = rest.split_at_mut(word_count.min(rest.len()));
+            rest = after;
+
+            match operand.kind {
+                IdResultType | IdResult | IdRef | IdScope | IdMemorySemantics | PairIdRefIdRef => {
+                    for id in words {
+                        let next_id = new_ids.len() as u32;
+                        *id = *new_ids.entry(*id).or_insert(next_id);
+                    }
+                }
+                PairLiteralIntegerIdRef
+                | PairIdRefLiteralInteger
+                | LiteralSpecConstantOpInteger => return None,
+                _ => {}
+            }
+        }
+        Some(renumbered)
+    }
 }
 
 impl Binary {
-    /// `None` unless the bytes are a little-endian header and whole instructions.
+    /// Returns `None` unless the bytes are a little-endian header and whole instructions.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (words, []) = bytes.as_chunks() else {
             return None;
         };
         let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        let (header, mut rest) = words
-            .split_at_checked(HEADER_WORDS)
-            .filter(|_| words[0] == MAGIC_NUMBER)?;
+        let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
+        if header[0] != MAGIC_NUMBER {
+            return None;
+        }
+
         let mut instructions = Vec::new();
-        while let [first, behind @ ..] = rest {
-            let (operands, behind) =
-                behind.split_at_checked((first >> 16).checked_sub(1)? as usize)?;
+        while let Some((&first_word, after_first)) = rest.split_first() {
+            let word_count = (first_word >> WORD_COUNT_SHIFT) as usize;
+            let (operands, after_operands) =
+                after_first.split_at_checked(word_count.checked_sub(1)?)?;
             instructions.push(Instruction {
-                opcode: *first as u16,
+                opcode: first_word as u16,
                 operands: operands.to_vec(),
             });
-            rest = behind;
+            rest = after_operands;
         }
         Some(Self {
             header: header.to_vec(),
@@ -52,54 +107,56 @@ impl Binary {
         })
     }
 
-    /// The binary again.
+    /// Encodes the module as a binary again.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let body = self
-            .instructions
-            .iter()
-            .flat_map(|Instruction { opcode, operands }| {
-                [(operands.len() as u32 + 1) << 16 | u32::from(*opcode)]
-                    .into_iter()
-                    .chain(operands.iter().copied())
-            });
-        self.header
-            .iter()
-            .copied()
-            .chain(body)
-            .flat_map(u32::to_le_bytes)
-            .collect()
+        let mut words = self.header.clone();
+        for Instruction { opcode, operands } in &self.instructions {
+            let word_count = operands.len() as u32 + 1;
+            words.push((word_count << WORD_COUNT_SHIFT) | u32::from(*opcode));
+            words.extend_from_slice(operands);
+        }
+        little_endian_bytes(&words)
     }
 
+    /// The operands of each instruction that has this opcode.
     fn operands_of(&self, op: Op) -> impl Iterator<Item = &[u32]> {
         self.instructions
             .iter()
             .filter(move |instruction| instruction.is(op))
-            .map(|found| &found.operands[..])
+            .map(|instruction| &instruction.operands[..])
     }
 
-    /// Whether it declares the capability.
+    /// Whether the module declares the capability.
     pub fn declares(&self, capability: Capability) -> bool {
         self.operands_of(Op::Capability)
             .any(|operands| operands == [capability as u32])
     }
 
-    /// Whether it has variables that keep their values from one launch to the next.
+    /// Whether the module has variables that keep their values from one launch to the next.
     pub fn has_global_variables(&self) -> bool {
         self.operands_of(Op::Variable)
-            .any(|operands| operands.get(2) == Some(&(StorageClass::CrossWorkgroup as u32)))
+            .any(|operands| match *operands {
+                [_ty, _id, storage_class, ..] => {
+                    storage_class == StorageClass::CrossWorkgroup as u32
+                }
+                _ => false,
+            })
     }
 
-    /// How many kernels it has.
+    /// How many kernels the module has.
     pub fn entry_point_count(&self) -> usize {
         self.operands_of(Op::EntryPoint).count()
     }
 
-    /// The names of the functions that it imports.
+    /// The names of the functions that the module imports.
     pub fn imported_functions(&self) -> Vec<String> {
-        let functions: HashSet<&u32> = self
-            .operands_of(Op::Function)
-            .filter_map(|operands| operands.get(1))
-            .collect();
+        let mut functions = HashSet::new();
+        for operands in self.operands_of(Op::Function) {
+            if let [_ty, id, ..] = operands {
+                functions.insert(id);
+            }
+        }
+
         let mut names = Vec::new();
         for operands in self.operands_of(Op::Decorate) {
             if let [target, decoration, name @ .., linkage] = operands
@@ -107,46 +164,51 @@ impl Binary {
                 && *linkage == LinkageType::Import as u32
                 && functions.contains(target)
             {
-                let bytes = name
-                    .iter()
-                    .flat_map(|word| word.to_le_bytes())
-                    .take_while(|&byte| byte != 0);
-                names.push(String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned());
+                names.push(decode_string(name));
             }
         }
         names
     }
 
-    /// The SpecId of each specialization constant, by its id.
+    /// Maps the result id of each specialization constant to its SpecId.
     fn spec_ids(&self) -> HashMap<u32, u32> {
-        let spec_id = |operands: &[u32]| match *operands {
-            [target, decoration, spec_id] if decoration == Decoration::SpecId as u32 => {
-                Some((target, spec_id))
+        let mut spec_ids = HashMap::new();
+        for operands in self.operands_of(Op::Decorate) {
+            if let [target, decoration, spec_id] = *operands
+                && decoration == Decoration::SpecId as u32
+            {
+                spec_ids.insert(target, spec_id);
             }
-            _ => None,
-        };
-        self.operands_of(Op::Decorate).filter_map(spec_id).collect()
+        }
+        spec_ids
     }
 
-    /// Makes the given values the defaults of specialization constants. `value` takes a SpecId and a size in bytes.
+    /// Maps the id of each integer or float type to its width in bits.
+    fn type_widths(&self) -> HashMap<u32, u32> {
+        let mut widths = HashMap::new();
+        for op in [Op::TypeInt, Op::TypeFloat] {
+            for operands in self.operands_of(op) {
+                if let [id, width, ..] = *operands {
+                    widths.insert(id, width);
+                }
+            }
+        }
+        widths
+    }
+
+    /// Changes the defaults of specialization constants. Each pair is a SpecId and its new bits.
     pub fn specialize_with(&mut self, constants: &[(u32, u64)]) {
-        self.specialize(|wanted, _| {
-            constants
-                .iter()
-                .find(|(id, _)| *id == wanted)
-                .map(|(_, bits)| *bits)
+        self.specialize(|spec_id, _size| {
+            let (_, bits) = constants.iter().find(|(id, _)| *id == spec_id)?;
+            Some(*bits)
         });
     }
 
-    /// The same, where `value` has each SpecId and the size of its constant.
+    /// Changes the defaults of specialization constants. `value` takes a constant's SpecId and its
+    /// size in bytes, from 1 to 8. It returns the new bits, or `None` to keep the default.
     pub fn specialize(&mut self, value: impl Fn(u32, usize) -> Option<u64>) {
         let spec_ids = self.spec_ids();
-        let numeric = self
-            .operands_of(Op::TypeInt)
-            .chain(self.operands_of(Op::TypeFloat));
-        let widths: HashMap<u32, u32> = numeric
-            .filter_map(|words| Some((*words.first()?, *words.get(1)?)))
-            .collect();
+        let widths = self.type_widths();
         for instruction in &mut self.instructions {
             let is_boolean =
                 instruction.is(Op::SpecConstantTrue) || instruction.is(Op::SpecConstantFalse);
@@ -156,87 +218,68 @@ impl Binary {
             let [ty, id, literal @ ..] = &mut instruction.operands[..] else {
                 continue;
             };
-            let bytes = widths
-                .get(ty)
-                .map_or(1, |&bits| (bits as usize / 8).clamp(1, 8));
-            let Some(bits) = spec_ids.get(id).and_then(|&spec_id| value(spec_id, bytes)) else {
+
+            let size = match widths.get(ty) {
+                Some(&width) => (width as usize / 8).clamp(1, 8),
+                // A Boolean has no width, and its value is given as one byte.
+                None => 1,
+            };
+            let Some(bits) = spec_ids.get(id).and_then(|&spec_id| value(spec_id, size)) else {
                 continue;
             };
-            let bits = bits & u64::MAX >> (64 - 8 * bytes);
-            literal
-                .iter_mut()
-                .zip([bits, bits >> 32])
-                .for_each(|(word, half)| *word = half as u32);
+            let bits = bits & (u64::MAX >> (64 - 8 * size));
+
+            for (word, new_word) in literal.iter_mut().zip([bits as u32, (bits >> 32) as u32]) {
+                *word = new_word;
+            }
             if is_boolean {
-                instruction.opcode = if bits != 0 {
-                    Op::SpecConstantTrue
-                } else {
-                    Op::SpecConstantFalse
-                } as u16;
+                let op = match bits {
+                    0 => Op::SpecConstantFalse,
+                    _ => Op::SpecConstantTrue,
+                };
+                instruction.opcode = op as u16;
             }
         }
     }
 
-    /// Whether the two differ at most in their headers, their debug names and the numbers of their ids.
+    /// Whether the two modules differ at most in their headers, their debug information and the
+    /// numbering of their ids.
     pub fn is_same_program(&self, other: &Self) -> bool {
-        self.meaningful().eq(other.meaningful())
-            || self
-                .renumbered()
-                .is_some_and(|own| other.renumbered() == Some(own))
+        if self.without_debug_info().eq(other.without_debug_info()) {
+            return true;
+        }
+        let renumbered = self.renumbered();
+        renumbered.is_some() && renumbered == other.renumbered()
     }
 
-    fn meaningful(&self) -> impl Iterator<Item = &Instruction> {
-        use Op::*;
-        let debug = [
-            Source,
-            SourceContinued,
-            SourceExtension,
-            Name,
-            MemberName,
-            String,
-            Line,
-            NoLine,
-            ModuleProcessed,
-        ];
+    fn without_debug_info(&self) -> impl Iterator<Item = &Instruction> {
         self.instructions
             .iter()
-            .filter(move |instruction| !debug.iter().any(|&op| instruction.is(op)))
+            .filter(|instruction| !DEBUG_OPS.iter().any(|&op| instruction.is(op)))
     }
 
-    /// With ids numbered as they first appear. `None` where the grammar alone does not tell which words are ids.
+    /// Returns the instructions without debug information, and with ids numbered in the order in
+    /// which they first appear. Returns `None` if the grammar alone does not tell which words are
+    /// ids.
     fn renumbered(&self) -> Option<Vec<Instruction>> {
-        let mut numbers = HashMap::new();
-        let mut instructions: Vec<_> = self.meaningful().cloned().collect();
-        for instruction in &mut instructions {
-            let mut words = instruction.operands.iter_mut();
-            for operand in INSTRUCTION_TABLE
-                .lookup_opcode(instruction.opcode.into())?
-                .operands
-            {
-                use OperandKind::*;
-                let count = if operand.quantifier == OperandQuantifier::ZeroOrMore {
-                    usize::MAX
-                } else {
-                    1
-                };
-                match operand.kind {
-                    IdResultType | IdResult | IdRef | IdScope | IdMemorySemantics
-                    | PairIdRefIdRef => {
-                        for id in words.by_ref().take(count) {
-                            let next = numbers.len() as u32;
-                            *id = *numbers.entry(*id).or_insert(next);
-                        }
-                    }
-                    LiteralString => _ = words.find(|word| **word >> 24 == 0),
-                    PairLiteralIntegerIdRef
-                    | PairIdRefLiteralInteger
-                    | LiteralSpecConstantOpInteger => return None,
-                    _ => words.by_ref().take(count).for_each(drop),
-                }
-            }
+        let mut new_ids = HashMap::new();
+        let mut instructions = Vec::new();
+        for instruction in self.without_debug_info() {
+            instructions.push(instruction.renumbered(&mut new_ids)?);
         }
         Some(instructions)
     }
+}
+
+fn little_endian_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// Decodes a literal string, which ends at its first zero byte.
+fn decode_string(words: &[u32]) -> String {
+    let bytes = little_endian_bytes(words);
+    let length = bytes.iter().take_while(|&&byte| byte != 0).count();
+    String::from_utf8_lossy(&bytes[..length]).into_owned()
 }
 
 #[cfg(test)]
@@ -247,11 +290,14 @@ mod tests {
 
     use super::*;
 
-    /// A 64-bit constant with SpecId 1, and a Boolean one with SpecId 2.
+    /// Builds a module that has a 64-bit constant with SpecId 1, and a Boolean one with SpecId 2.
     fn constants(unused_ids: u32, wide: u64, truth: bool) -> Binary {
         let mut builder = Builder::new();
-        (0..unused_ids).for_each(|_| _ = builder.id());
-        let (long, bool) = (builder.type_int(64, 0), builder.type_bool());
+        for _ in 0..unused_ids {
+            builder.id();
+        }
+        let long = builder.type_int(64, 0);
+        let bool = builder.type_bool();
         let wide = builder.spec_constant_bit64(long, wide);
         let truth = if truth {
             builder.spec_constant_true(bool)
@@ -261,21 +307,13 @@ mod tests {
         builder.name(wide, format!("after{unused_ids}"));
         builder.decorate(wide, Decoration::SpecId, [Operand::LiteralBit32(1)]);
         builder.decorate(truth, Decoration::SpecId, [Operand::LiteralBit32(2)]);
-        Binary::parse(
-            &builder
-                .module()
-                .assemble()
-                .into_iter()
-                .flat_map(u32::to_le_bytes)
-                .collect::<Vec<_>>(),
-        )
-        .unwrap()
+        Binary::parse(&little_endian_bytes(&builder.module().assemble())).unwrap()
     }
 
     #[test]
     fn ids_and_names_do_not_make_another_program_but_literals_do() {
         assert!(constants(0, 3, true).is_same_program(&constants(1, 3, true)));
-        // 4 is also what the id 3 becomes.
+        // The literal changes from 3 to 4, just as the id 3 does.
         assert!(!constants(0, 3, true).is_same_program(&constants(1, 4, true)));
         assert!(!constants(0, 3, true).is_same_program(&constants(0, 3, false)));
     }
@@ -297,12 +335,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::quick())]
+        #![proptest_config(crate::testing::deterministic_config())]
 
         #[test]
-        fn a_damaged_module_is_refused_or_survives_whole(place: prop::sample::Index, byte: u8, cut in 0..9_usize) {
+        fn a_damaged_module_is_refused_or_round_trips(
+            position: prop::sample::Index,
+            byte: u8,
+            cut in 0..9_usize,
+        ) {
             let mut bytes = constants(0, 3, true).to_bytes();
-            *place.get_mut(&mut bytes) = byte;
+            *position.get_mut(&mut bytes) = byte;
             bytes.truncate(bytes.len() - cut);
             if let Some(mut module) = Binary::parse(&bytes) {
                 prop_assert_eq!(module.to_bytes(), bytes);

@@ -1,4 +1,4 @@
-//! Running one of Intel's programs to its end.
+//! Runs one of Intel's programs to its end.
 
 use std::io;
 use std::path::Path;
@@ -9,33 +9,32 @@ use tempfile::TempDir;
 use zediff_host::disk;
 use zediff_host::tool::{Error, Finished, Invocation, was_stopped_from_outside};
 
-const TRIES: usize = 8;
+const MAX_ATTEMPTS: usize = 8;
 
-/// A temporary folder that holds a program's input file.
+/// Creates a temporary folder that holds a program's input file.
 pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
     let folder = tempfile::tempdir().map_err(disk::failure)?;
     std::fs::write(folder.path().join(name), contents).map_err(disk::failure)?;
     Ok(folder)
 }
 
-/// Runs the command in `folder`, and again if somebody else stops it. Its standard output goes into the log.
+/// Runs the command in `folder`, and runs it again if another process kills it. Its standard output
+/// goes into the log.
 pub fn run(command: &mut Command, folder: &Path, timeout: Duration) -> Result<Finished, Error> {
-    // To interrupt a build, the harness kills the whole worker.
+    // Nothing stops the program early: to interrupt a build, the harness kills the whole worker.
     let invocation = Invocation {
         input: &[],
         logs_output: true,
         timeout,
         must_stop: &|| false,
     };
-    for _ in 0..TRIES {
+    for _ in 0..MAX_ATTEMPTS {
         let finished = invocation.run(command.current_dir(folder))?;
         if !finished.status.is_some_and(was_stopped_from_outside) {
             disk::check(disk::sizes_in(folder))?;
             return Ok(finished);
         }
     }
-    Err(
-        io::Error::other("it was stopped from outside again and again, perhaps for lack of memory")
-            .into(),
-    )
+    let reason = "it was stopped from outside again and again, perhaps for lack of memory";
+    Err(io::Error::other(reason).into())
 }

@@ -1,9 +1,12 @@
-//! A zebin's `.ze_info`: what each kernel expects of the driver. The names are those of IGC's `zeinfo.md`.
+//! A zebin's `.ze_info`: what each kernel expects of the driver.
+//!
+//! The names of the keys are those of IGC's `zeinfo.md`.
 
 use serde::Deserialize;
 
-/// A kernel that only holds the module's functions and symbols.
+/// The name of the dummy kernel that only holds the module's functions and symbols.
 pub const SYMBOL_TABLE_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
+const MAX_SIMD_SIZE: u32 = 32;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct ZeInfo {
@@ -12,6 +15,7 @@ pub struct ZeInfo {
     pub kernels_misc_info: Vec<Signature>,
 }
 
+/// One kernel's entry under `kernels`.
 #[derive(Debug, Deserialize)]
 pub struct KernelInfo {
     pub name: String,
@@ -26,6 +30,7 @@ pub struct KernelInfo {
     pub per_thread_memory_buffers: Vec<ThreadMemory>,
 }
 
+/// A kernel's `execution_env`.
 #[derive(Debug, Deserialize)]
 pub struct Environment {
     pub simd_size: u32,
@@ -40,6 +45,7 @@ pub struct Environment {
     pub work_group_walk_order_dimensions: Option<[u32; 3]>,
 }
 
+/// One entry of a thread's payload: an implicit argument, or a part of an explicit one.
 #[derive(Debug, Deserialize)]
 pub struct PayloadArgument {
     pub arg_type: ArgumentType,
@@ -50,6 +56,18 @@ pub struct PayloadArgument {
     pub source_offset: Option<i32>,
     pub slm_alignment: Option<u16>,
     pub bti_value: Option<i32>,
+}
+
+impl PayloadArgument {
+    /// The index of the explicit argument that this entry refers to.
+    pub fn argument_index(&self) -> Option<usize> {
+        self.arg_index.map(usize::from)
+    }
+
+    /// Where this entry's bytes start within an argument that is passed by value.
+    pub fn offset_in_argument(&self) -> usize {
+        self.source_offset.unwrap_or(0).max(0) as usize
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -85,22 +103,25 @@ pub enum AddressMode {
     Slm,
 }
 
+/// The binding table index of a pointer argument.
 #[derive(Debug, Deserialize)]
 pub struct Binding {
     pub bti_value: u8,
     pub arg_index: u16,
 }
 
+/// Memory that the driver must provide for each hardware thread.
 #[derive(Debug, Deserialize)]
 pub struct ThreadMemory {
     #[serde(rename = "type")]
     pub place: MemoryPlace,
     pub size: u32,
-    /// The size is that of one work-item, not of one thread.
+    /// Whether the size is that of one work-item, rather than of one thread.
     #[serde(default)]
     pub is_simt_thread: bool,
 }
 
+/// Where per-thread memory lies. Private variables are in `Global`, and spills are in `Scratch`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryPlace {
@@ -109,6 +130,7 @@ pub enum MemoryPlace {
     Slm,
 }
 
+/// One kernel's entry under `kernels_misc_info`, which lists its declared parameters.
 #[derive(Debug, Deserialize)]
 pub struct Signature {
     pub name: String,
@@ -119,7 +141,7 @@ pub struct Signature {
 #[derive(Debug, Deserialize)]
 pub struct ParameterInfo {
     pub index: u16,
-    /// The type, a semicolon, and its size in bytes.
+    /// The type's name, a semicolon, and the type's size in bytes.
     #[serde(default)]
     type_name: String,
 }
@@ -140,86 +162,69 @@ impl ZeInfo {
     }
 }
 
-/// It reads nothing else, since that differs from GPU to GPU.
+/// Lists the kernels in a `.ze_info`. Only their names are read, because the rest differs from GPU
+/// to GPU.
 pub fn kernel_names(text: &str) -> Result<Vec<String>, serde_yaml_ng::Error> {
     #[derive(Deserialize)]
     struct Outline {
         kernels: Option<Vec<Signature>>,
     }
-    let kernels =
-        serde_yaml_ng::from_str::<Option<Outline>>(text)?.and_then(|outline| outline.kernels);
-    Ok(kernels
-        .into_iter()
-        .flatten()
-        .map(|kernel| kernel.name)
-        .filter(|name| name != SYMBOL_TABLE_KERNEL)
-        .collect())
+
+    let outline: Option<Outline> = serde_yaml_ng::from_str(text)?;
+    let kernels = outline.and_then(|outline| outline.kernels);
+    let mut names = Vec::new();
+    for kernel in kernels.unwrap_or_default() {
+        if kernel.name != SYMBOL_TABLE_KERNEL {
+            names.push(kernel.name);
+        }
+    }
+    Ok(names)
 }
 
 impl KernelInfo {
-    /// The bytes that each thread has in this place.
+    /// How many bytes of this kind of memory each hardware thread needs.
     pub fn thread_memory(&self, place: MemoryPlace) -> u64 {
-        let buffers = self
-            .per_thread_memory_buffers
-            .iter()
-            .filter(|buffer| buffer.place == place);
-        let copies = |buffer: &ThreadMemory| {
-            if buffer.is_simt_thread {
-                self.execution_env.simd_size.min(32)
-            } else {
-                1
+        let work_items = self.execution_env.simd_size.min(MAX_SIMD_SIZE);
+        let mut bytes = 0;
+        for buffer in &self.per_thread_memory_buffers {
+            if buffer.place == place {
+                let copies = if buffer.is_simt_thread { work_items } else { 1 };
+                bytes += u64::from(buffer.size) * u64::from(copies);
             }
-        };
-        buffers
-            .map(|buffer| u64::from(buffer.size) * u64::from(copies(buffer)))
-            .sum()
+        }
+        bytes
     }
 
-    pub fn takes(&self, wanted: &ArgumentType) -> bool {
+    pub fn has_argument(&self, arg_type: &ArgumentType) -> bool {
         self.payload_arguments
             .iter()
-            .any(|argument| argument.arg_type == *wanted)
+            .any(|entry| entry.arg_type == *arg_type)
     }
 
-    /// What it asks for that the dispatcher does not model.
-    pub fn obstacle(&self) -> Option<String> {
+    /// Names the first thing that the kernel asks for and the dispatcher does not model.
+    pub fn unmodelled_feature(&self) -> Option<&'static str> {
+        const X_Y_Z: [u32; 3] = [0, 1, 2];
+
         let environment = &self.execution_env;
-        let per_thread = |argument: &PayloadArgument| {
-            argument.arg_type == ArgumentType::LocalId && argument.offset == 0
-        };
-        let obstacles = [
-            (
-                ![8, 16, 32].contains(&environment.simd_size),
-                "a SIMD width other than 8, 16 or 32",
-            ),
-            (
-                environment.inline_data_payload_size != 0,
-                "inline payload data",
-            ),
-            (
-                environment
-                    .work_group_walk_order_dimensions
-                    .is_some_and(|order| order != [0, 1, 2]),
-                "a walk order other than x, y, z",
-            ),
-            (
-                !self.per_thread_payload_arguments.iter().all(per_thread),
-                "per-thread data other than local ids",
-            ),
-            (
-                self.thread_memory(MemoryPlace::Slm) != 0,
-                "private variables in local memory",
-            ),
-            (
-                self.payload_arguments
-                    .iter()
-                    .any(|argument| argument.addrmode == Some(AddressMode::Bindless)),
-                "bindless surfaces",
-            ),
-        ];
-        obstacles
-            .into_iter()
-            .find(|(applies, _)| *applies)
-            .map(|(_, what)| what.to_owned())
+        let walk_order = environment.work_group_walk_order_dimensions;
+        let is_local_ids =
+            |entry: &PayloadArgument| entry.arg_type == ArgumentType::LocalId && entry.offset == 0;
+        let is_bindless = |entry: &PayloadArgument| entry.addrmode == Some(AddressMode::Bindless);
+
+        if !matches!(environment.simd_size, 8 | 16 | 32) {
+            Some("a SIMD width other than 8, 16 or 32")
+        } else if environment.inline_data_payload_size != 0 {
+            Some("inline payload data")
+        } else if walk_order.is_some_and(|order| order != X_Y_Z) {
+            Some("a walk order other than x, y, z")
+        } else if !self.per_thread_payload_arguments.iter().all(is_local_ids) {
+            Some("per-thread data other than local ids")
+        } else if self.thread_memory(MemoryPlace::Slm) != 0 {
+            Some("private variables in local memory")
+        } else if self.payload_arguments.iter().any(is_bindless) {
+            Some("bindless surfaces")
+        } else {
+            None
+        }
     }
 }

@@ -1,57 +1,71 @@
-//! What the driver and its device say of themselves. The limits are those that Intel's driver gives for a Tiger Lake.
+//! The properties of the driver and of its device.
+//!
+//! The limits are those that Intel's driver gives for a Tiger Lake.
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use super::{Status, require};
-use crate::dispatch::MAX_LOCAL_BYTES;
+use super::validate::{ZeResult, require};
+use crate::dispatch::MAX_SLM_BYTES;
 
 pub const DRIVER: ze_driver_handle_t = ze_driver_handle_t(1);
 pub const DEVICE: ze_device_handle_t = ze_device_handle_t(2);
 
 pub const MAX_GROUP_SIZE: u32 = 512;
-/// Less than the hardware's 4 GiB, since the host holds all of it.
-pub const MAX_ALLOCATION: usize = (1 << 31) + (1 << 20);
-const NAME: &str = "Virtual Tiger Lake";
-const INTEL: u32 = 0x8086;
+/// This limit is below the hardware's 4 GiB, because the host must hold every allocation.
+pub const MAX_ALLOCATION_BYTES: usize = (1 << 31) + (1 << 20);
+pub const QUEUE_GROUP_COUNT: usize = 1;
 
-pub fn check_driver(driver: ze_driver_handle_t) -> Status {
+const DRIVER_UUID: [u8; 16] = *b"zediff virt. GPU";
+const DRIVER_VERSION: u32 = 1;
+const DEVICE_NAME: &str = "Virtual Tiger Lake";
+const INTEL_VENDOR_ID: u32 = 0x8086;
+/// A version has its major number in the high word, and its minor number in the low word.
+const EXTENSION_VERSION_1_0: u32 = 0x1_0000;
+const SPIRV_VERSION_1_2: u32 = 0x1_0002;
+
+pub fn check_driver(driver: ze_driver_handle_t) -> ZeResult {
     require(driver == DRIVER, Code::ERROR_INVALID_NULL_HANDLE)
 }
 
-pub fn check_device(device: ze_device_handle_t) -> Status {
+pub fn check_device(device: ze_device_handle_t) -> ZeResult {
     require(device == DEVICE, Code::ERROR_INVALID_NULL_HANDLE)
 }
 
-fn c_text<const N: usize>(text: &str) -> [u8; N] {
+fn zero_padded<const N: usize>(text: &str) -> [u8; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
 
 pub fn extensions() -> [ze_driver_extension_properties_t; 2] {
     [ZE_GLOBAL_OFFSET_EXP_NAME, ZE_FLOAT_ATOMICS_EXT_NAME].map(|name| {
         ze_driver_extension_properties_t {
-            name: c_text(name),
-            version: 0x1_0000,
+            name: zero_padded(name),
+            version: EXTENSION_VERSION_1_0,
         }
     })
 }
 
-pub fn describe(out: &mut ze_device_properties_t) {
-    *out = ze_device_properties_t {
-        pNext: out.pNext,
+pub fn describe_driver(properties: &mut ze_driver_properties_t) {
+    properties.uuid = DRIVER_UUID;
+    properties.driverVersion = DRIVER_VERSION;
+}
+
+pub fn describe_device(properties: &mut ze_device_properties_t) {
+    *properties = ze_device_properties_t {
+        pNext: properties.pNext,
         r#type: ZE_DEVICE_TYPE_GPU,
-        vendorId: INTEL,
+        vendorId: INTEL_VENDOR_ID,
         flags: ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
-        maxMemAllocSize: MAX_ALLOCATION as u64,
+        maxMemAllocSize: MAX_ALLOCATION_BYTES as u64,
         physicalEUSimdWidth: 8,
-        name: c_text(NAME),
+        name: zero_padded(DEVICE_NAME),
         ..Default::default()
     };
 }
 
-pub fn describe_compute(out: &mut ze_device_compute_properties_t) {
-    *out = ze_device_compute_properties_t {
-        pNext: out.pNext,
+pub fn describe_compute(properties: &mut ze_device_compute_properties_t) {
+    *properties = ze_device_compute_properties_t {
+        pNext: properties.pNext,
         maxTotalGroupSize: MAX_GROUP_SIZE,
         maxGroupSizeX: MAX_GROUP_SIZE,
         maxGroupSizeY: MAX_GROUP_SIZE,
@@ -59,33 +73,34 @@ pub fn describe_compute(out: &mut ze_device_compute_properties_t) {
         maxGroupCountX: u32::MAX,
         maxGroupCountY: u32::MAX,
         maxGroupCountZ: u32::MAX,
-        maxSharedLocalMemory: MAX_LOCAL_BYTES,
+        maxSharedLocalMemory: MAX_SLM_BYTES,
         numSubGroupSizes: 3,
         subGroupSizes: [8, 16, 32, 0, 0, 0, 0, 0],
         ..Default::default()
     };
 }
 
-pub fn describe_modules(out: &mut ze_device_module_properties_t) {
-    let floats = ZE_DEVICE_FP_FLAG_DENORM
+pub fn describe_modules(properties: &mut ze_device_module_properties_t) {
+    let float_flags = ZE_DEVICE_FP_FLAG_DENORM
         | ZE_DEVICE_FP_FLAG_INF_NAN
         | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST
         | ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO
         | ZE_DEVICE_FP_FLAG_ROUND_TO_INF
         | ZE_DEVICE_FP_FLAG_FMA;
-    *out = ze_device_module_properties_t {
-        pNext: out.pNext,
-        spirvVersionSupported: 0x1_0002,
+    *properties = ze_device_module_properties_t {
+        pNext: properties.pNext,
+        spirvVersionSupported: SPIRV_VERSION_1_2,
         flags: ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
-        fp16flags: floats,
-        fp32flags: floats,
+        fp16flags: float_flags,
+        fp32flags: float_flags,
         maxArgumentsSize: 2048,
         ..Default::default()
     };
 }
 
-pub fn describe_queues(out: &mut ze_command_queue_group_properties_t) {
-    out.flags =
+pub fn describe_queue_group(properties: &mut ze_command_queue_group_properties_t) {
+    properties.flags =
         ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-    (out.maxMemoryFillPatternSize, out.numQueues) = (0, 1);
+    properties.maxMemoryFillPatternSize = 0;
+    properties.numQueues = 1;
 }

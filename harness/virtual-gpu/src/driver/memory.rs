@@ -1,18 +1,20 @@
 //! Allocations, and which of them a kernel may reach.
 
 use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ptr;
 
 use zediff_level_zero::sys::*;
 use zediff_level_zero::{Code, MemoryKind};
 
-use super::device::MAX_ALLOCATION;
-use super::{Status, require};
+use super::device::MAX_ALLOCATION_BYTES;
+use super::validate::{ZeResult, require};
 use crate::memory::{AddressSpace, Block, Mapping, Surface, layout};
 
 /// The least alignment of any allocation.
-const CACHE_LINE: usize = 64;
+const CACHE_LINE_BYTES: usize = 64;
 /// The greatest alignment, and the least gap between device allocations.
-const PAGE: usize = 64 << 10;
+const PAGE_BYTES: usize = 64 << 10;
 
 /// Every allocation, by its address.
 #[derive(Default)]
@@ -22,86 +24,98 @@ struct Allocation {
     context: ze_context_handle_t,
     kind: MemoryKind,
     block: Block,
-    /// The bytes of the block before the allocation's aligned start.
+    /// How many bytes of the block come before the allocation's aligned start.
     padding: usize,
     size: usize,
+    /// Whether `zeContextMakeMemoryResident` was called on the allocation.
     made_resident: bool,
 }
 
 impl Allocation {
     fn surface(&self) -> Surface<'_> {
         self.block
-            .whole()
-            .part(self.padding as u64, self.size as u64)
+            .surface()
+            .slice(self.padding as u64, self.size as u64)
+    }
+
+    /// The flag of `zeKernelSetIndirectAccess` that makes this allocation resident.
+    fn indirect_access_flag(&self) -> u32 {
+        match self.kind {
+            MemoryKind::Device => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE,
+            MemoryKind::Shared => ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
+            MemoryKind::Host => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST,
+        }
     }
 }
 
 impl Heap {
+    /// Returns the pointer that the caller sees. The host cannot follow it for device memory.
     pub fn allocate(
         &mut self,
         context: ze_context_handle_t,
         kind: MemoryKind,
         size: usize,
         alignment: usize,
-    ) -> Status<u64> {
-        require(
-            (1..=MAX_ALLOCATION).contains(&size),
-            Code::ERROR_UNSUPPORTED_SIZE,
-        )?;
-        require(
-            alignment == 0 || alignment.is_power_of_two() && alignment <= PAGE,
-            Code::ERROR_UNSUPPORTED_ALIGNMENT,
-        )?;
-        let alignment = alignment.max(CACHE_LINE);
+    ) -> ZeResult<*mut c_void> {
+        let is_size_supported = (1..=MAX_ALLOCATION_BYTES).contains(&size);
+        require(is_size_supported, Code::ERROR_UNSUPPORTED_SIZE)?;
+        let is_alignment_supported =
+            alignment == 0 || (alignment.is_power_of_two() && alignment <= PAGE_BYTES);
+        require(is_alignment_supported, Code::ERROR_UNSUPPORTED_ALIGNMENT)?;
+
+        let alignment = alignment.max(CACHE_LINE_BYTES);
         let block = Block::new(size + alignment).ok_or(Code::ERROR_OUT_OF_HOST_MEMORY)?;
-        let start = block.host_pointer().expose_provenance();
-        let padding = start.next_multiple_of(alignment) - start;
+        let block_start = block.host_pointer().expose_provenance();
+        let aligned_start = block_start.next_multiple_of(alignment);
         let address = match kind {
-            MemoryKind::Device => {
-                let last = self.0.iter().rfind(|(_, other)| other.kind == kind);
-                last.map_or(layout::DEVICE, |(address, last)| {
-                    address + (last.size + PAGE).next_multiple_of(PAGE) as u64
-                })
-            }
-            MemoryKind::Shared | MemoryKind::Host => (start + padding) as u64,
+            MemoryKind::Device => self.next_device_address(),
+            MemoryKind::Shared | MemoryKind::Host => aligned_start as u64,
         };
-        self.0.insert(
-            address,
-            Allocation {
-                context,
-                kind,
-                block,
-                padding,
-                size,
-                made_resident: false,
-            },
-        );
-        Ok(address)
+
+        let allocation = Allocation {
+            context,
+            kind,
+            block,
+            padding: aligned_start - block_start,
+            size,
+            made_resident: false,
+        };
+        self.0.insert(address, allocation);
+        Ok(ptr::with_exposed_provenance_mut(address as usize))
     }
 
-    pub fn free(&mut self, context: ze_context_handle_t, address: u64) -> Status {
-        require(
-            self.0
-                .get(&address)
-                .is_some_and(|found| found.context == context),
-            Code::ERROR_INVALID_ARGUMENT,
-        )?;
+    fn next_device_address(&self) -> u64 {
+        for (address, allocation) in self.0.iter().rev() {
+            if allocation.kind == MemoryKind::Device {
+                let span = (allocation.size + PAGE_BYTES).next_multiple_of(PAGE_BYTES);
+                return address + span as u64;
+            }
+        }
+        layout::DEVICE
+    }
+
+    pub fn free(&mut self, context: ze_context_handle_t, address: u64) -> ZeResult {
+        let owner = self.0.get(&address).map(|allocation| allocation.context);
+        require(owner == Some(context), Code::ERROR_INVALID_ARGUMENT)?;
         self.0.remove(&address);
         Ok(())
     }
 
-    /// The start of the context's allocation that holds all of these bytes.
-    pub fn start_of(&self, context: ze_context_handle_t, address: u64, size: usize) -> Status<u64> {
-        let holds = |(start, found): &(&u64, &Allocation)| {
-            found.context == context
-                && (address - **start).saturating_add(size as u64) <= found.size as u64
-        };
-        self.0
-            .range(..=address)
-            .next_back()
-            .filter(holds)
-            .map(|(start, _)| *start)
-            .ok_or(Code::ERROR_INVALID_ARGUMENT)
+    /// Checks that one of the context's allocations holds all of these bytes.
+    pub fn check_range(&self, context: ze_context_handle_t, address: u64, size: usize) -> ZeResult {
+        self.find(context, address, size).map(drop)
+    }
+
+    /// Returns the start of the context's allocation that holds all of these bytes.
+    fn find(&self, context: ze_context_handle_t, address: u64, size: usize) -> ZeResult<u64> {
+        if let Some((&start, allocation)) = self.0.range(..=address).next_back()
+            && allocation.context == context
+            && (address - start).saturating_add(size as u64) <= allocation.size as u64
+        {
+            Ok(start)
+        } else {
+            Err(Code::ERROR_INVALID_ARGUMENT)
+        }
     }
 
     pub fn make_resident(
@@ -109,60 +123,61 @@ impl Heap {
         context: ze_context_handle_t,
         address: u64,
         size: usize,
-    ) -> Status {
-        let start = self.start_of(context, address, size)?;
-        self.0
-            .entry(start)
-            .and_modify(|allocation| allocation.made_resident = true);
+    ) -> ZeResult {
+        let start = self.find(context, address, size)?;
+        if let Some(allocation) = self.0.get_mut(&start) {
+            allocation.made_resident = true;
+        }
         Ok(())
     }
 
     /// Copies between allocations. Memory that the driver did not allocate is refused.
-    pub fn copy(&self, context: ze_context_handle_t, to: u64, from: u64, size: usize) -> Status {
-        let pointer = |address| {
-            let start = self.start_of(context, address, size)?;
-            let allocation = &self.0[&start];
-            Ok(allocation
-                .block
-                .host_pointer()
-                .wrapping_add(allocation.padding + (address - start) as usize))
-        };
-        let (target, source) = (pointer(to)?, pointer(from)?);
-        require(
-            to.abs_diff(from) >= size as u64,
-            Code::ERROR_OVERLAPPING_REGIONS,
-        )?;
-        // SAFETY: each range lies in a block, whose words may change behind a shared reference, and no kernel runs.
-        unsafe { target.copy_from_nonoverlapping(source, size) };
+    pub fn copy(&self, context: ze_context_handle_t, to: u64, from: u64, size: usize) -> ZeResult {
+        let destination = self.host_pointer(context, to, size)?;
+        let source = self.host_pointer(context, from, size)?;
+        let are_disjoint = to.abs_diff(from) >= size as u64;
+        require(are_disjoint, Code::ERROR_OVERLAPPING_REGIONS)?;
+        // SAFETY: the ranges are disjoint, each lies in a block, whose dwords may change behind a
+        // shared reference, and no kernel is running.
+        unsafe { destination.copy_from_nonoverlapping(source, size) };
         Ok(())
     }
 
-    /// The context's memory, as a kernel sees it that has these pointer arguments and these flags of indirect access.
+    /// Returns where the host keeps these bytes, which must lie in one allocation.
+    fn host_pointer(
+        &self,
+        context: ze_context_handle_t,
+        address: u64,
+        size: usize,
+    ) -> ZeResult<*mut u8> {
+        let start = self.find(context, address, size)?;
+        let allocation = &self.0[&start];
+        let offset = allocation.padding + (address - start) as usize;
+        Ok(allocation.block.host_pointer().wrapping_add(offset))
+    }
+
+    /// Maps the context's allocations for a kernel that has these pointer arguments and these
+    /// flags of indirect access.
     pub fn address_space(
         &self,
         context: ze_context_handle_t,
-        pointers: &[u64],
-        indirect: u32,
+        pointer_arguments: &[u64],
+        indirect_access: u32,
     ) -> AddressSpace<'_> {
         let mut space = AddressSpace::default();
-        for (&address, allocation) in self
-            .0
-            .iter()
-            .filter(|(_, allocation)| allocation.context == context)
-        {
-            let flag = match allocation.kind {
-                MemoryKind::Device => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE,
-                MemoryKind::Shared => ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
-                MemoryKind::Host => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST,
-            };
-            let is_argument = pointers
+        for (&address, allocation) in &self.0 {
+            if allocation.context != context {
+                continue;
+            }
+            let range = address..address + allocation.size as u64;
+            let is_argument = pointer_arguments
                 .iter()
-                .any(|pointer| (address..address + allocation.size as u64).contains(pointer));
-            let resident = is_argument || allocation.made_resident || indirect & flag != 0;
+                .any(|pointer| range.contains(pointer));
+            let is_indirect = indirect_access & allocation.indirect_access_flag() != 0;
             space.map(Mapping {
                 address,
                 surface: allocation.surface(),
-                resident,
+                resident: is_argument || is_indirect || allocation.made_resident,
             });
         }
         space

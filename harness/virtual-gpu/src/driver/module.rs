@@ -1,219 +1,201 @@
-//! Modules, and kernels with the settings of their next launch.
+//! Builds modules from SPIR-V or from a native binary.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::time::Duration;
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use super::device::MAX_GROUP_SIZE;
-use super::memory::Heap;
-use super::{State, Status, require};
+use super::kernel::Kernel;
+use super::state::State;
+use super::validate::{ZeResult, c_array, c_string, non_null, require};
 use crate::cache;
 use crate::compiler::{Compiled, Compiler, TARGET};
+use crate::executable::Executable;
 use crate::extension::Mishap;
-use crate::image::{self, Image, Parameter};
-use crate::payload::Argument;
 use crate::recording::{Recording, RecordingError};
-use crate::zeinfo::MemoryPlace;
+use crate::spirv::Binary;
 
 pub struct Module {
     context: ze_context_handle_t,
-    image: Arc<Image>,
-    /// Its text is this driver's native binary.
+    executable: Arc<Executable>,
+    /// The text of this recording is the module's native binary.
     pub recording: Recording,
-    /// Callers keep pointers to these.
-    pub names: Vec<CString>,
-}
-
-#[derive(Clone)]
-pub struct Kernel {
-    pub context: ze_context_handle_t,
-    pub image: Arc<Image>,
-    index: usize,
-    pub arguments: Vec<Option<Argument>>,
-    pub group_size: Option<[u32; 3]>,
-    pub offset: [u32; 3],
-    pub indirect_access: u32,
-}
-
-impl State {
-    /// Compiles SPIR-V whose specialization constants are set. `log` gets the compiler's words.
-    pub(super) fn compile(
-        &mut self,
-        spirv: &[u8],
-        options: &str,
-        log: &mut String,
-    ) -> Status<(Image, Recording)> {
-        let compiler = self
-            .compiler
-            .take()
-            .map_or_else(|| Compiler::find(None, TARGET), Ok);
-        let compiler = compiler.map_err(|lack| self.fail(Mishap::Unsupported(lack.to_string())))?;
-        let built = machine_code(
-            self.compiler.insert(compiler),
-            spirv,
-            options,
-            self.limits.build_time,
-        );
-        let recording;
-        (recording, *log) = built.map_err(|mishap| self.fail(mishap))?;
-        let recording = recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
-        let image = Image::load(&recording).map_err(|error| self.fail(unusable(error)))?;
-        Ok((image, recording))
-    }
-}
-
-/// The code, unless the compiler refused the module, and what it said.
-fn machine_code(
-    compiler: &Compiler,
-    spirv: &[u8],
-    options: &str,
-    time: Duration,
-) -> Result<(Option<Recording>, String), Mishap> {
-    let entry = cache::Entry::of(compiler, spirv, options);
-    if let Some((recording, log)) = entry.as_ref().and_then(cache::Entry::read) {
-        return Ok((Some(recording), log));
-    }
-    let Compiled { zebin, log } = compiler.compile(spirv, options, time)?;
-    let Some(zebin) = zebin else {
-        return Ok((None, log));
-    };
-    let mut recording =
-        Recording::from_zebin(&zebin, compiler.versions.to_string()).map_err(unusable)?;
-    (recording.spirv, recording.build_options) = (spirv.to_vec(), Some(options.to_owned()));
-    let _ = entry.map(|entry| entry.write(&recording, &log));
-    Ok((Some(recording), log))
-}
-
-fn unusable(error: RecordingError) -> Mishap {
-    Mishap::Unsupported(format!(
-        "the emulator cannot use the compiler's output: {error}"
-    ))
-}
-
-/// Loads a zebin, or the text of a recording.
-pub fn load_native(bytes: &[u8]) -> Result<(Image, Recording), RecordingError> {
-    let recording = match Recording::is_zebin(bytes) {
-        true => Recording::from_zebin(bytes, String::new())?,
-        false => Recording::parse(&String::from_utf8_lossy(bytes))?,
-    };
-    Ok((Image::load(&recording)?, recording))
+    /// Callers of `zeModuleGetKernelNames` keep pointers to these names.
+    pub kernel_names: Vec<CString>,
 }
 
 impl Module {
-    pub fn new(context: ze_context_handle_t, image: Image, recording: Recording) -> Self {
-        let names = image
+    fn load(context: ze_context_handle_t, recording: Recording) -> Result<Self, RecordingError> {
+        let executable = Executable::load(&recording)?;
+        let kernel_names = executable
             .kernels
             .iter()
-            .map(|kernel| CString::new(&*kernel.info.name).unwrap_or_default())
+            .map(|kernel| CString::new(kernel.info.name.as_str()).unwrap_or_default())
             .collect();
-        Self {
+        Ok(Self {
             context,
-            image: Arc::new(image),
+            executable: Arc::new(executable),
             recording,
-            names,
-        }
+            kernel_names,
+        })
     }
 
-    pub fn kernel(&self, name: &std::ffi::CStr) -> Status<Kernel> {
+    /// Loads a zebin, or the text of a recording.
+    fn load_native(context: ze_context_handle_t, bytes: &[u8]) -> Result<Self, RecordingError> {
+        let recording = if Recording::is_zebin(bytes) {
+            Recording::from_zebin(bytes, String::new())?
+        } else {
+            Recording::parse(&String::from_utf8_lossy(bytes))?
+        };
+        Self::load(context, recording)
+    }
+
+    pub fn create_kernel(&self, name: &CStr) -> ZeResult<Kernel> {
         let index = self
-            .names
+            .kernel_names
             .iter()
-            .position(|known| **known == *name)
+            .position(|known| known.as_c_str() == name)
             .ok_or(Code::ERROR_INVALID_KERNEL_NAME)?;
-        Ok(Kernel {
-            context: self.context,
-            image: self.image.clone(),
-            index,
-            arguments: vec![None; self.image.kernels[index].parameters.len()],
-            group_size: None,
-            offset: [0; 3],
-            indirect_access: 0,
-        })
+        Ok(Kernel::new(self.context, self.executable.clone(), index))
     }
 }
 
-impl Kernel {
-    pub fn code(&self) -> &image::Kernel {
-        &self.image.kernels[self.index]
-    }
-
-    pub fn set_group_size(&mut self, size: [u32; 3]) -> Status {
-        let required = self.code().info.execution_env.required_work_group_size;
-        let items = size.into_iter().fold(1, u32::saturating_mul);
-        let fits =
-            (1..=MAX_GROUP_SIZE).contains(&items) && (required == [0; 3] || required == size);
-        require(fits, Code::ERROR_INVALID_GROUP_SIZE_DIMENSION)?;
-        self.group_size = Some(size);
-        Ok(())
-    }
-
-    /// `value` has `size` bytes, where it is given.
-    pub fn set_argument(
+impl State {
+    /// Builds the module that `desc` describes, and puts the build log in `log`.
+    ///
+    /// # Safety
+    /// The descriptor's pointers must be as the specification says.
+    pub unsafe fn create_module(
         &mut self,
-        index: usize,
-        size: usize,
-        value: Option<&[u8]>,
-        heap: &Heap,
-    ) -> Status {
-        let parameter = *self
-            .code()
-            .parameters
-            .get(index)
-            .ok_or(Code::ERROR_INVALID_KERNEL_ARGUMENT_INDEX)?;
-        let wrong_size = Code::ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
-        self.arguments[index] = Some(match (parameter, value) {
-            (Parameter::Unused, _) => Argument::Bytes(Vec::new()),
-            (Parameter::Local, None) => Argument::Local(size.try_into().map_err(|_| wrong_size)?),
-            (Parameter::Pointer, _) => {
-                require(size == size_of::<u64>(), wrong_size)?;
-                let pointer = Argument::Bytes(value.unwrap_or(&[0; 8]).to_vec());
-                if let Some(address @ 1..) = pointer.address() {
-                    heap.start_of(self.context, address, 1)?;
+        context: ze_context_handle_t,
+        desc: &ze_module_desc_t,
+        log: &mut String,
+    ) -> ZeResult<Module> {
+        // SAFETY: the input is null, or has `inputSize` bytes.
+        let input = non_null(unsafe { c_array(desc.pInputModule, desc.inputSize) })?;
+        require(!input.is_empty(), Code::ERROR_INVALID_SIZE)?;
+
+        match desc.format {
+            ZE_MODULE_FORMAT_NATIVE => Module::load_native(context, input).map_err(|error| {
+                *log = error.to_string();
+                Code::ERROR_INVALID_NATIVE_BINARY
+            }),
+            ZE_MODULE_FORMAT_IL_SPIRV => {
+                let mut spirv = Binary::parse(input).ok_or(Code::ERROR_INVALID_ARGUMENT)?;
+                // SAFETY: the constants are null or valid.
+                if let Some(constants) = unsafe { desc.pConstants.as_ref() } {
+                    // SAFETY: their arrays are as the specification says.
+                    unsafe { specialize(&mut spirv, constants) }?;
                 }
-                pointer
+                // SAFETY: the flags are null or a C string.
+                let options = unsafe { c_string(desc.pBuildFlags) }.unwrap_or_default();
+                self.compile(context, &spirv.to_bytes(), &options.to_string_lossy(), log)
             }
-            (
-                Parameter::Value {
-                    used,
-                    size: declared,
-                },
-                Some(bytes),
-            ) => {
-                require(
-                    size >= used && declared.is_none_or(|declared| declared == size),
-                    wrong_size,
-                )?;
-                Argument::Bytes(bytes.to_vec())
-            }
-            (Parameter::Local, Some(_)) | (Parameter::Value { .. }, None) => {
-                return Err(Code::ERROR_INVALID_ARGUMENT);
-            }
-        });
-        Ok(())
+            _ => Err(Code::ERROR_INVALID_ENUMERATION),
+        }
     }
 
-    pub fn describe(&self, out: &mut ze_kernel_properties_t) {
-        let info = &self.code().info;
-        let (environment, memory) = (&info.execution_env, |place| {
-            info.thread_memory(place) as u32
-        });
-        let [x, y, z] = environment.required_work_group_size;
-        *out = ze_kernel_properties_t {
-            pNext: out.pNext,
-            numKernelArgs: self.arguments.len() as u32,
-            requiredGroupSizeX: x,
-            requiredGroupSizeY: y,
-            requiredGroupSizeZ: z,
-            requiredSubgroupSize: environment.required_sub_group_size,
-            maxSubgroupSize: environment.simd_size,
-            maxNumSubgroups: MAX_GROUP_SIZE / environment.simd_size.max(1),
-            localMemSize: environment.slm_size,
-            privateMemSize: memory(MemoryPlace::Global),
-            spillMemSize: memory(MemoryPlace::Scratch),
-            ..Default::default()
-        };
+    /// Compiles SPIR-V whose specialization constants are set.
+    fn compile(
+        &mut self,
+        context: ze_context_handle_t,
+        spirv: &[u8],
+        options: &str,
+        log: &mut String,
+    ) -> ZeResult<Module> {
+        let timeout = self.limits.build_time;
+        let build = self
+            .chosen_compiler()
+            .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout))
+            .map_err(|mishap| self.record_failure(mishap))?;
+        *log = build.log;
+
+        let recording = build.recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
+        Module::load(context, recording)
+            .map_err(|error| self.record_failure(unusable_output(error)))
     }
+
+    /// Returns the compiler that the caller chose, or else finds the system's.
+    fn chosen_compiler(&mut self) -> Result<&Compiler, Mishap> {
+        let compiler = match self.compiler.take() {
+            Some(compiler) => compiler,
+            None => Compiler::find(None, TARGET)
+                .map_err(|reason| Mishap::Unsupported(reason.to_string()))?,
+        };
+        Ok(self.compiler.insert(compiler))
+    }
+}
+
+/// Makes the given values the module's defaults, because `ocloc` takes no specialization constants.
+///
+/// # Safety
+/// The arrays of `constants` must be as the specification says.
+unsafe fn specialize(spirv: &mut Binary, constants: &ze_module_constants_t) -> ZeResult {
+    let count = constants.numConstants as usize;
+    if count == 0 {
+        return Ok(());
+    }
+    // SAFETY: the array is null, or has `count` entries.
+    let ids = non_null(unsafe { c_array(constants.pConstantIds, count) })?;
+    // SAFETY: the array is null, or has `count` entries.
+    let values = non_null(unsafe { c_array(constants.pConstantValues, count) })?;
+
+    spirv.specialize(|spec_id, size| {
+        let index = ids.iter().position(|&id| id == spec_id)?;
+        // SAFETY: each value has the size of its constant's type.
+        let value = unsafe { c_array(values[index].cast::<u8>(), size) }?;
+        let mut bytes = [0; size_of::<u64>()];
+        bytes[..size].copy_from_slice(value);
+        Some(u64::from_le_bytes(bytes))
+    });
+    Ok(())
+}
+
+/// The result of a build in which the compiler neither crashed nor hung.
+struct Build {
+    /// The machine code, or `None` if the compiler refused the module.
+    recording: Option<Recording>,
+    log: String,
+}
+
+fn build_with_cache(
+    compiler: &Compiler,
+    spirv: &[u8],
+    options: &str,
+    timeout: Duration,
+) -> Result<Build, Mishap> {
+    let entry = cache::Entry::locate(compiler, spirv, options);
+    if let Some(entry) = &entry
+        && let Some((recording, log)) = entry.read()
+    {
+        let recording = Some(recording);
+        return Ok(Build { recording, log });
+    }
+
+    let Compiled { zebin, log } = compiler.compile(spirv, options, timeout)?;
+    let Some(zebin) = zebin else {
+        return Ok(Build {
+            recording: None,
+            log,
+        });
+    };
+    let origin = compiler.versions.to_string();
+    let mut recording = Recording::from_zebin(&zebin, origin).map_err(unusable_output)?;
+    recording.spirv = spirv.to_vec();
+    recording.build_options = Some(options.to_owned());
+
+    if let Some(entry) = entry {
+        // The cache only saves time, so a failure to write it is ignored.
+        let _ = entry.write(&recording, &log);
+    }
+    let recording = Some(recording);
+    Ok(Build { recording, log })
+}
+
+fn unusable_output(error: RecordingError) -> Mishap {
+    Mishap::Unsupported(format!(
+        "the emulator cannot use the compiler's output: {error}"
+    ))
 }

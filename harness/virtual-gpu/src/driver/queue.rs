@@ -1,125 +1,140 @@
-//! Command lists, and running them.
+//! Command lists, and the queues that execute them.
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use super::module::Kernel;
-use super::{State, Status, require};
+use super::kernel::Kernel;
+use super::state::State;
+use super::validate::{ZeResult, require};
 use crate::dispatch;
-use crate::image::Parameter;
+use crate::executable::Parameter;
 use crate::payload::{Argument, Launch};
 
-pub struct List {
+pub struct CommandQueue {
     pub context: ze_context_handle_t,
-    pub commands: Vec<Command>,
-    pub closed: bool,
+}
+
+pub struct CommandList {
+    context: ze_context_handle_t,
+    commands: Vec<Command>,
+    is_closed: bool,
 }
 
 #[derive(Clone)]
 pub enum Command {
     Barrier,
-    Copy {
-        to: u64,
-        from: u64,
-        size: usize,
-    },
-    /// The kernel as it was when it was appended.
-    Launch {
-        kernel: Kernel,
-        arguments: Vec<Argument>,
-        groups: [u32; 3],
-        group_size: [u32; 3],
-    },
+    Copy { to: u64, from: u64, size: usize },
+    Launch(LaunchCommand),
 }
 
-impl Command {
-    /// Every argument and the size of a group must have been set.
-    pub fn launch(kernel: &Kernel, groups: [u32; 3]) -> Status<Self> {
-        let arguments = kernel
-            .arguments
-            .iter()
-            .cloned()
-            .collect::<Option<_>>()
-            .ok_or(Code::ERROR_INVALID_ARGUMENT)?;
+/// A launch of a kernel, with the settings that the kernel had when the command was appended.
+#[derive(Clone)]
+pub struct LaunchCommand {
+    kernel: Kernel,
+    arguments: Vec<Argument>,
+    group_count: [u32; 3],
+    group_size: [u32; 3],
+}
+
+impl LaunchCommand {
+    /// Every argument of the kernel, and its group size, must have been set.
+    pub fn new(kernel: &Kernel, group_count: [u32; 3]) -> ZeResult<Self> {
+        let mut arguments = Vec::new();
+        for argument in &kernel.arguments {
+            arguments.push(argument.clone().ok_or(Code::ERROR_INVALID_ARGUMENT)?);
+        }
         let group_size = kernel
             .group_size
             .ok_or(Code::ERROR_INVALID_GROUP_SIZE_DIMENSION)?;
-        Ok(Self::Launch {
+        Ok(Self {
             kernel: kernel.clone(),
             arguments,
-            groups,
+            group_count,
             group_size,
         })
+    }
+
+    /// The addresses that are passed to pointer parameters.
+    fn pointer_arguments(&self) -> Vec<u64> {
+        let mut addresses = Vec::new();
+        for (argument, parameter) in self.arguments.iter().zip(&self.kernel.code().parameters) {
+            if *parameter == Parameter::Pointer
+                && let Some(address) = argument.address()
+            {
+                addresses.push(address);
+            }
+        }
+        addresses
+    }
+}
+
+impl CommandList {
+    pub fn new(context: ze_context_handle_t) -> Self {
+        Self {
+            context,
+            commands: Vec::new(),
+            is_closed: false,
+        }
+    }
+
+    pub fn append(&mut self, command: Command) -> ZeResult {
+        require(!self.is_closed, Code::ERROR_INVALID_ARGUMENT)?;
+        if let Command::Launch(launch) = &command {
+            let has_same_context = launch.kernel.context == self.context;
+            require(has_same_context, Code::ERROR_INVALID_ARGUMENT)?;
+        }
+        self.commands.push(command);
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        self.is_closed = true;
+    }
+
+    pub fn reset(&mut self) {
+        *self = Self::new(self.context);
     }
 }
 
 impl State {
-    /// The device has no events, so a command may name none.
-    pub(super) fn append(
-        &mut self,
-        list: ze_command_list_handle_t,
-        command: Command,
-        (signal, wait_count): (ze_event_handle_t, u32),
-    ) -> Status {
-        require(
-            signal.0 == 0 && wait_count == 0,
-            Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT,
-        )?;
-        let list = self.lists.get(list.0)?;
-        let is_foreign =
-            matches!(&command, Command::Launch { kernel, .. } if kernel.context != list.context);
-        require(!list.closed && !is_foreign, Code::ERROR_INVALID_ARGUMENT)?;
-        list.commands.push(command);
-        Ok(())
-    }
-
-    pub(super) fn execute(
+    /// Runs a list's commands in order, and stops at the first that fails.
+    pub fn execute(
         &mut self,
         queue: ze_command_queue_handle_t,
         list: ze_command_list_handle_t,
-    ) -> Status {
-        let (context, list) = (*self.queues.get(queue.0)?, self.lists.get(list.0)?);
+    ) -> ZeResult {
+        let context = self.queues.get(queue.0)?.context;
+        let list = self.lists.get(list.0)?;
         require(
-            list.closed && list.context == context,
+            list.is_closed && list.context == context,
             Code::ERROR_INVALID_ARGUMENT,
         )?;
-        list.commands
-            .clone()
-            .iter()
-            .try_for_each(|command| match command {
-                Command::Barrier => Ok(()),
-                &Command::Copy { to, from, size } => self.heap.copy(context, to, from, size),
-                &Command::Launch {
-                    ref kernel,
-                    ref arguments,
-                    groups,
-                    group_size,
-                } => {
-                    let Kernel {
-                        image,
-                        offset,
-                        indirect_access,
-                        ..
-                    } = kernel;
-                    let launch = Launch {
-                        image,
-                        kernel: kernel.code(),
-                        arguments,
-                        groups,
-                        group_size,
-                        offset: *offset,
-                    };
-                    let typed = arguments.iter().zip(&kernel.code().parameters);
-                    let pointers = typed.filter(|(_, parameter)| **parameter == Parameter::Pointer);
-                    let pointers: Vec<_> = pointers
-                        .filter_map(|(argument, _)| argument.address())
-                        .collect();
-                    let memory = self
-                        .heap
-                        .address_space(context, &pointers, *indirect_access);
-                    dispatch::run(&launch, memory, self.limits, &mut self.notes)
-                        .map_err(|mishap| self.fail(mishap))
-                }
-            })
+
+        for command in &list.commands.clone() {
+            match command {
+                Command::Barrier => {}
+                Command::Copy { to, from, size } => self.heap.copy(context, *to, *from, *size)?,
+                Command::Launch(command) => self.launch(context, command)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, context: ze_context_handle_t, command: &LaunchCommand) -> ZeResult {
+        let kernel = &command.kernel;
+        let launch = Launch {
+            executable: &kernel.executable,
+            kernel: kernel.code(),
+            arguments: &command.arguments,
+            group_count: command.group_count,
+            group_size: command.group_size,
+            global_offset: kernel.global_offset,
+        };
+        let pointers = command.pointer_arguments();
+        let allocations = self
+            .heap
+            .address_space(context, &pointers, kernel.indirect_access);
+        dispatch::run(&launch, allocations, self.limits, &mut self.notes)
+            .map_err(|mishap| self.record_failure(mishap))
     }
 }

@@ -1,4 +1,4 @@
-//! The driver as a caller meets it, on machine code that needs no compiler.
+//! Tests of the driver through its API, on machine code that needs no compiler.
 
 use std::time::Duration;
 
@@ -33,7 +33,9 @@ send.dc1 (8|M0) null r2 r4 0x40 0x040681FF
 "#;
 
 fn context() -> Context {
-    Context::new(super::loader().drivers().unwrap()[0].devices().unwrap()[0]).unwrap()
+    let driver = super::loader().drivers().unwrap()[0];
+    let device = driver.devices().unwrap()[0];
+    Context::new(device).unwrap()
 }
 
 fn store_kernel(context: &Context) -> Kernel {
@@ -92,16 +94,15 @@ fn an_argument_must_be_set_and_have_its_size() {
 
 #[test]
 fn an_address_in_an_integer_needs_residency() {
-    let grants: [fn(&mut Kernel, &Allocation) -> zediff_level_zero::Result<()>; 2] = [
+    type MakeResident = fn(&mut Kernel, &Allocation) -> zediff_level_zero::Result<()>;
+    let ways_to_make_resident: [MakeResident; 2] = [
         |kernel, _| kernel.allow_indirect_access(),
         |_, memory| memory.make_resident(),
     ];
-    for grant in grants {
+    for make_resident in ways_to_make_resident {
         let context = context();
-        let (mut kernel, mut memory) = (
-            store_kernel(&context),
-            context.allocate(MemoryKind::Shared, 4, 128).unwrap(),
-        );
+        let mut kernel = store_kernel(&context);
+        let mut memory = context.allocate(MemoryKind::Shared, 4, 128).unwrap();
         assert_eq!(memory.address() % 128, 0);
         kernel
             .set_argument(0, &memory.address().to_le_bytes())
@@ -111,14 +112,15 @@ fn an_address_in_an_integer_needs_residency() {
             Err(Code::ERROR_UNSUPPORTED_FEATURE)
         );
         assert_eq!(memory.host_bytes(), [0; 4]);
-        grant(&mut kernel, &memory).unwrap();
+
+        make_resident(&mut kernel, &memory).unwrap();
         assert_eq!(launch(&context, &kernel), Ok(()));
         assert_eq!(memory.host_bytes(), [7, 0, 0, 0]);
     }
 }
 
 #[test]
-fn a_damaged_recording_is_refused_with_the_place() {
+fn a_damaged_recording_is_refused_with_the_location_of_the_error() {
     let damages = [
         ("origin", "oregon", "line 3: unknown field `oregon`"),
         ("format = 1", "format = 2", "it has format 2"),
@@ -138,17 +140,13 @@ fn a_damaged_recording_is_refused_with_the_place() {
             "the kernel store has no machine code",
         ),
     ];
-    for (whole, damaged, words) in damages {
-        let build = context().build(
-            Format::Native,
-            STORE.replace(whole, damaged).as_bytes(),
-            c"",
-            &[],
-        );
+    for (original, damaged, expected_log) in damages {
+        let recording = STORE.replace(original, damaged);
+        let build = context().build(Format::Native, recording.as_bytes(), c"", &[]);
         assert_eq!(
             build.module.unwrap_err().code,
             Code::ERROR_INVALID_NATIVE_BINARY
         );
-        assert!(build.log.contains(words), "{}", build.log);
+        assert!(build.log.contains(expected_log), "{}", build.log);
     }
 }

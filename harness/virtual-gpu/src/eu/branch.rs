@@ -1,49 +1,57 @@
-//! Control flow. Each channel is either active, or parked at the instruction where it will resume.
+//! Divergent control flow.
+//!
+//! A thread has one instruction pointer. Each channel is either active, or parked at the
+//! instruction where it will resume. A branch parks the channels that go elsewhere, and they become
+//! active again when the thread reaches their instruction.
 
-use super::{Fault, Thread};
+use super::mask::is_set;
+use super::thread::{ExecutionError, Thread};
 use crate::isa::{Branch, Channels};
 
-/// Subroutines do not recurse, so only damaged code comes near this.
+/// Subroutines do not recurse, so only damaged code comes near this depth.
 const MAX_CALL_DEPTH: usize = 1024;
 
-pub struct Flow {
+pub struct ControlFlow {
     /// The index of the next instruction.
     pub next: usize,
     /// The execution mask.
     pub active: u32,
-    /// By instruction, the channels that resume there.
-    waiting: Vec<u32>,
-    /// All the channels in `waiting`.
+    /// For each instruction, the channels that resume there.
+    parked_at: Vec<u32>,
+    /// The union of all the masks in `parked_at`.
     parked: u32,
     /// For each open call, the channels that have not returned.
-    calls: Vec<u32>,
+    call_masks: Vec<u32>,
 }
 
-impl Flow {
-    pub fn new(instructions: usize) -> Self {
+impl ControlFlow {
+    pub fn new(instruction_count: usize) -> Self {
         Self {
             next: 0,
             active: 0,
-            waiting: vec![0; instructions],
+            parked_at: vec![0; instruction_count],
             parked: 0,
-            calls: Vec::new(),
+            call_masks: Vec::new(),
         }
     }
 
     pub fn reset(&mut self, active: u32) {
         if self.parked != 0 {
-            self.waiting.fill(0);
+            self.parked_at.fill(0);
         }
-        self.calls.clear();
-        (self.next, self.active, self.parked) = (0, active, 0);
+        self.call_masks.clear();
+        self.next = 0;
+        self.active = active;
+        self.parked = 0;
     }
 
-    /// Moves on to the next instruction, which must exist, wakes the channels that wait there, and returns its index.
+    /// Moves to the next instruction, which must exist, resumes the channels that are parked there,
+    /// and returns its index.
     #[inline]
     pub fn advance(&mut self) -> usize {
         let index = self.next;
         if self.parked != 0 {
-            let resumed = std::mem::take(&mut self.waiting[index]);
+            let resumed = std::mem::take(&mut self.parked_at[index]);
             self.active |= resumed;
             self.parked &= !resumed;
         }
@@ -54,74 +62,77 @@ impl Flow {
     fn park(&mut self, channels: u32, resume: usize) {
         self.active &= !channels;
         self.parked |= channels;
-        if let Some(waiting) = self.waiting.get_mut(resume) {
-            *waiting |= channels;
+        if let Some(parked) = self.parked_at.get_mut(resume) {
+            *parked |= channels;
         }
     }
 
-    /// With no channel left, the thread must jump: `(W)` instructions on the way would otherwise run.
-    fn skip_if_idle(&mut self, target: usize) {
-        if self.active == 0
-            && self
-                .waiting
-                .get(self.next)
-                .is_none_or(|&waiting| waiting == 0)
-        {
+    /// Jumps if no channel would run the next instruction. The jump is not only an optimisation:
+    /// the NoMask instructions on the way would otherwise run.
+    fn jump_if_idle(&mut self, target: usize) {
+        let resuming = self.parked_at.get(self.next).copied().unwrap_or(0);
+        if self.active == 0 && resuming == 0 {
             self.next = target;
         }
     }
 
-    /// Takes the chosen channels to `target`, and leaves the rest behind the branch.
-    fn take(&mut self, chosen: u32, target: usize) {
-        self.park(self.active & !chosen, self.next);
+    /// Takes `channels` to `target`, and parks the others at the instruction after the branch.
+    fn jump_with(&mut self, channels: u32, target: usize) {
+        self.park(self.active & !channels, self.next);
         self.next = target;
     }
 }
 
 impl Thread<'_> {
-    pub(super) fn branch(&mut self, branch: Branch, channels: Channels) -> Result<(), Fault> {
-        let first_holds = self.predicated(channels) & 1 == 1;
-        let chosen = self.flow.active
-            & match channels.count {
-                // One decision for the whole thread.
-                1 if first_holds => u32::MAX,
-                1 => 0,
-                _ => self.enabled(channels) << channels.first,
-            };
+    pub(super) fn branch(
+        &mut self,
+        branch: Branch,
+        channels: Channels,
+    ) -> Result<(), ExecutionError> {
+        let first_channel_holds = is_set(self.predicate_mask(channels), 0);
+        let passing = match channels.exec_size {
+            // A scalar branch makes one decision for the whole thread.
+            1 if first_channel_holds => u32::MAX,
+            1 => 0,
+            _ => self.enabled_mask(channels) << channels.offset,
+        };
         let flow = &mut self.flow;
+        let taken = flow.active & passing;
+
         match branch {
-            Branch::If { otherwise } => {
-                flow.park(flow.active & !chosen, otherwise);
-                flow.skip_if_idle(otherwise);
+            Branch::If { jip } => {
+                flow.park(flow.active & !taken, jip);
+                flow.jump_if_idle(jip);
             }
-            Branch::Leave { skip, resume } => {
-                flow.park(chosen, resume);
-                flow.skip_if_idle(skip);
+            Branch::Leave { jip, resume } => {
+                flow.park(taken, resume);
+                flow.jump_if_idle(jip);
             }
-            Branch::Join { skip } => flow.skip_if_idle(skip),
-            Branch::Jump { target } if first_holds => flow.next = target,
-            Branch::Loop { head } if chosen != 0 => flow.take(chosen, head),
-            Branch::Call { link, target } if chosen != 0 => {
-                if flow.calls.len() == MAX_CALL_DEPTH {
-                    return Err(Fault::Unmodelled(format!(
+            Branch::Join { jip } => flow.jump_if_idle(jip),
+            Branch::Jump { target } if first_channel_holds => flow.next = target,
+            Branch::Loop { head } if taken != 0 => flow.jump_with(taken, head),
+            Branch::Call { link, target } if taken != 0 => {
+                if flow.call_masks.len() == MAX_CALL_DEPTH {
+                    return Err(ExecutionError::Unmodelled(format!(
                         "calls nested more than {MAX_CALL_DEPTH} deep"
                     )));
                 }
-                flow.calls.push(chosen);
+                flow.call_masks.push(taken);
                 self.registers.set_dword(link, flow.next as u32);
-                flow.take(chosen, target);
+                flow.jump_with(taken, target);
             }
             Branch::Jump { .. } | Branch::Loop { .. } | Branch::Call { .. } => {}
             Branch::Return { link } => {
-                let back = self.registers.dword(link) as usize;
-                let inside = flow
-                    .calls
-                    .pop()
-                    .ok_or_else(|| Fault::Unmodelled("a return with no call".to_owned()))?;
-                flow.park(chosen, back);
-                match inside & !chosen {
-                    0 => flow.next = back,
-                    inside => flow.calls.push(inside),
+                let return_address = self.registers.dword(link) as usize;
+                let Some(call_mask) = flow.call_masks.pop() else {
+                    return Err(ExecutionError::Unmodelled(
+                        "a return with no call".to_owned(),
+                    ));
+                };
+                flow.park(taken, return_address);
+                match call_mask & !taken {
+                    0 => flow.next = return_address,
+                    still_inside => flow.call_masks.push(still_inside),
                 }
             }
         }

@@ -1,20 +1,31 @@
-//! The path of an instruction that computes: read the sources, operate, convert, and write the enabled channels.
+//! The path of an instruction that computes: read the sources, operate, convert, and write the
+//! enabled channels.
 //!
-//! It is compiled once for each execution size, so every step is a loop of fixed length over an array.
+//! It is compiled once for each execution size, so every step is a loop of fixed length over an
+//! array.
 
 use std::array::from_fn;
 use std::cell::Cell;
 
 use super::float::{self, Mode, Rounding};
+use super::integer;
+use super::mask::set_bits;
 use super::registers::Registers;
-use super::{Observations, Thread, integer, ones};
-use crate::isa::{Alu, Channels, Condition, File, FloatOp, IntegerOp, Operation, Source, Type};
+use super::thread::{Observations, Thread};
+use crate::isa::{
+    Alu, Channels, Condition, FloatOp, IntegerOp, Operation, RegisterFile, Source, Type,
+};
 
 impl Thread<'_> {
     #[inline]
-    pub(super) fn compute(&mut self, alu: &Alu, channels: Channels, seen: &mut Observations) {
-        let predicate = self.predicated(channels);
-        let enabled = self.unmasked(channels)
+    pub(super) fn compute(
+        &mut self,
+        alu: &Alu,
+        channels: Channels,
+        observations: &mut Observations,
+    ) {
+        let predicate = self.predicate_mask(channels);
+        let enabled = self.execution_mask(channels)
             & if alu.predicate_selects() {
                 u32::MAX
             } else {
@@ -23,7 +34,7 @@ impl Thread<'_> {
         if enabled == 0 {
             return;
         }
-        let execute = match channels.count {
+        let execute = match channels.exec_size {
             1 => execute::<1>,
             2 => execute::<2>,
             4 => execute::<4>,
@@ -31,9 +42,15 @@ impl Thread<'_> {
             16 => execute::<16>,
             _ => execute::<32>,
         };
-        if execute(&mut self.registers, alu, channels.first, enabled, predicate) == Basis::Inferred
+        if execute(
+            &mut self.registers,
+            alu,
+            channels.offset,
+            enabled,
+            predicate,
+        ) == Basis::Inferred
         {
-            seen.narrow_negation.get_or_insert(self.current);
+            observations.narrow_negation.get_or_insert(self.current);
         }
     }
 }
@@ -62,14 +79,14 @@ fn execute<const N: usize>(
     predicate: u32,
 ) -> Basis {
     let destination = &alu.destination;
-    if alu.is_plain
-        && let Some(place) = &destination.place
+    if alu.is_simple_integer
+        && let Some(location) = &destination.location
         && let Some(bits) = integer::plainly::<N>(alu, registers)
     {
-        registers.write(place, destination.ty, enabled, &bits);
+        registers.write(location, destination.ty, enabled, &bits);
         return Basis::Known;
     }
-    let mode = Mode(registers.dword(File::CONTROL.start));
+    let mode = Mode(registers.dword(RegisterFile::CONTROL.start));
     let lanes = Lanes::<N> {
         registers,
         alu,
@@ -82,7 +99,7 @@ fn execute<const N: usize>(
     let results = match alu.operation {
         Operation::Move => lanes.moved(&alu.sources[0]),
         Operation::Select => lanes.selected(predicate),
-        Operation::SelectBy(condition) => {
+        Operation::ConditionalSelect(condition) => {
             lanes.selected(lanes.compare(condition, &alu.sources[2], None))
         }
         Operation::Compare(condition) => {
@@ -106,13 +123,13 @@ fn execute<const N: usize>(
 
     let (ty, bits) = (destination.ty, &results.bits);
     let exact = || results.exact.unwrap_or_else(|| integer::widen(bits, ty));
-    match &destination.place {
-        Some(place) if destination.is_accumulator => {
-            let (offsets, exact) = (registers.offsets::<N>(place, ty), exact());
-            ones(enabled)
+    match &destination.location {
+        Some(location) if destination.is_accumulator => {
+            let (offsets, exact) = (registers.offsets::<N>(location, ty), exact());
+            set_bits(enabled)
                 .for_each(|i| registers.set_accumulator(offsets[i], ty, bits[i], exact[i]));
         }
-        Some(place) => registers.write(place, ty, enabled, bits),
+        Some(location) => registers.write(location, ty, enabled, bits),
         None => {}
     }
     if alu.writes_accumulator {
@@ -120,16 +137,17 @@ fn execute<const N: usize>(
             Registers::implicit_accumulator::<N>(ty, first),
             for_accumulator.unwrap_or_else(exact),
         );
-        ones(enabled)
+        set_bits(enabled)
             .for_each(|i| registers.set_accumulator(offsets[i], ty, kept[i] as u32, kept[i]));
     }
-    if let Some((condition, flag)) = alu.flag {
+    if let Some(modifier) = alu.cond_modifier {
+        let condition = modifier.condition;
         let holds = compared.unwrap_or_else(|| match condition {
             Condition::Overflow => test(condition, &exact(), &integer::widen(bits, ty)),
             _ if ty.is_float() => test(condition, &float::widen(bits, ty), &[0.0; N]),
             _ => test(condition, &integer::widen(bits, ty), &[0; N]),
         });
-        registers.set_flags(flag + first, enabled, holds);
+        registers.set_flags(modifier.flag_offset + first, enabled, holds);
     }
     basis
 }
@@ -193,7 +211,7 @@ impl<const N: usize> Lanes<'_, N> {
         };
         let (least, greatest) = source.ty.range();
         if source.ty.bytes() < 4
-            && ones(self.enabled).any(|i| !(least..=greatest).contains(&values[i]))
+            && set_bits(self.enabled).any(|i| !(least..=greatest).contains(&values[i]))
         {
             self.basis.set(Basis::Inferred);
         }
@@ -238,7 +256,9 @@ impl<const N: usize> Lanes<'_, N> {
         };
         let needs_exact = alu.destination.is_accumulator
             || alu.writes_accumulator
-            || matches!(alu.flag, Some((Condition::Overflow, _)));
+            || alu
+                .cond_modifier
+                .is_some_and(|modifier| modifier.condition == Condition::Overflow);
         Results {
             bits,
             exact: needs_exact.then_some(values),
@@ -337,7 +357,7 @@ impl<const N: usize> Lanes<'_, N> {
                 *for_accumulator = Some(values.map(|value| value >> 32 & 1));
             }
             // Without `{AccWrEn}`, the destination gets the product's low dword.
-            IntegerOp::MultiplyHigh if alu.writes_accumulator => {
+            IntegerOp::MultiplyAccumulateHigh if alu.writes_accumulator => {
                 *for_accumulator = Some(values);
                 values = values.map(|value| value >> 32);
             }

@@ -1,41 +1,65 @@
-//! The data port: what each message does to memory and to the registers of its reply.
+//! The data port: what each message does to memory and to the registers of its response.
 
+use super::atomic;
+use super::mask::{is_set, low_bits, set_bits};
 use super::registers::Registers;
-use super::{Fault, Observations, Status, Thread, low_bits, ones};
+use super::thread::{ExecutionError, Observations, Status, Thread, UnmappedStore};
 use crate::isa::{
-    Access, AtomicOp, BlockAddress, Channels, Descriptor, Direction, LOCAL_MEMORY, Message,
-    REGISTER_BYTES, Send,
+    Access, Atomic, BTI_SLM, BlockAddress, Channels, Descriptor, Direction, Message,
+    REGISTER_BYTES, Scattered, Send,
 };
 use crate::memory::{AddressSpace, Surface};
 
-const FLAT_MEMORY: [u8; 2] = [253, 255];
-const HEADER_DWORDS: usize = REGISTER_BYTES / 4;
+/// The reserved binding table indices that select the stateless model, which has flat addresses.
+const BTI_STATELESS_NON_COHERENT: u8 = 253;
+const BTI_STATELESS: u8 = 255;
+
+const REGISTER_DWORDS: usize = REGISTER_BYTES / 4;
+const HEADER_DWORDS: usize = REGISTER_DWORDS;
+/// The dword of a block message's header that holds its offset.
+const HEADER_BLOCK_OFFSET: usize = 2;
+/// The dword of a header, copied from r0, whose bits 31:10 are the base of the scratch space.
+const HEADER_SCRATCH_BASE: usize = 5;
+const SCRATCH_BASE_MASK: u32 = !0x3FF;
 
 /// All the memory that a work-group can reach.
 #[derive(Clone, Debug, Default)]
-pub struct Spaces<'a> {
+pub struct MemorySpaces<'a> {
     pub flat: AddressSpace<'a>,
-    pub local: Surface<'a>,
-    /// The surfaces of the binding table, each with its index.
-    pub bound: Vec<(u8, Surface<'a>)>,
+    pub shared_local: Surface<'a>,
+    /// The bound surfaces, each with its binding table index.
+    pub binding_table: Vec<(u8, Surface<'a>)>,
 }
 
+/// The memory that one message addresses.
 #[derive(Clone, Copy)]
 enum Space<'a> {
     Flat(&'a AddressSpace<'a>),
-    /// A surface, and the bits of an address that count in it.
-    Bounded(Surface<'a>, u64),
+    Surface {
+        surface: Surface<'a>,
+        /// The bits of an address that count in this surface.
+        address_mask: u64,
+    },
 }
 
-impl Spaces<'_> {
-    fn named_by(&self, message: &Message) -> Result<Space<'_>, Fault> {
-        match message.surface {
-            _ if matches!(message.access, Access::Scratch { .. }) => Ok(Space::Flat(&self.flat)),
-            index if FLAT_MEMORY.contains(&index) => Ok(Space::Flat(&self.flat)),
-            LOCAL_MEMORY => Ok(Space::Bounded(self.local, u16::MAX.into())),
-            index => match self.bound.iter().find(|(bound, _)| *bound == index) {
-                Some(&(_, surface)) => Ok(Space::Bounded(surface, u32::MAX.into())),
-                None => Err(Fault::Unmodelled(format!(
+impl MemorySpaces<'_> {
+    fn addressed_by(&self, message: &Message) -> Result<Space<'_>, ExecutionError> {
+        // A scratch message has no binding table index: those bits are part of its offset.
+        if matches!(message.access, Access::Scratch { .. }) {
+            return Ok(Space::Flat(&self.flat));
+        }
+        match message.binding_table_index {
+            BTI_STATELESS | BTI_STATELESS_NON_COHERENT => Ok(Space::Flat(&self.flat)),
+            BTI_SLM => Ok(Space::Surface {
+                surface: self.shared_local,
+                address_mask: u16::MAX.into(),
+            }),
+            index => match self.binding_table.iter().find(|(bound, _)| *bound == index) {
+                Some(&(_, surface)) => Ok(Space::Surface {
+                    surface,
+                    address_mask: u32::MAX.into(),
+                }),
+                None => Err(ExecutionError::Unmodelled(format!(
                     "the surface {index}, which no argument is bound to"
                 ))),
             },
@@ -48,18 +72,17 @@ impl Thread<'_> {
         &mut self,
         send: &Send,
         channels: Channels,
-        spaces: &Spaces,
-        seen: &mut Observations,
-    ) -> Result<(), Fault> {
-        let value = |descriptor| match descriptor {
-            Descriptor::Immediate(bits) => bits,
-            Descriptor::Register(offset) => self.registers.dword(offset),
-        };
-        let message = match send.known {
+        spaces: &MemorySpaces,
+        observations: &mut Observations,
+    ) -> Result<(), ExecutionError> {
+        let message = match send.message {
             Some(message) => message,
-            None => send
-                .message(value(send.extended), value(send.descriptor))
-                .map_err(Fault::Unmodelled)?,
+            None => {
+                let extended = self.read_descriptor(send.extended_descriptor);
+                let descriptor = self.read_descriptor(send.descriptor);
+                send.decode_message(extended, descriptor)
+                    .map_err(ExecutionError::Unmodelled)?
+            }
         };
         if send.ends_thread {
             self.status = Status::Ended;
@@ -67,257 +90,272 @@ impl Thread<'_> {
         if matches!(message.access, Access::None) {
             return Ok(());
         }
+
         self.payload.clear();
-        for (start, registers) in send.payload.into_iter().zip(message.lengths) {
-            self.payload.extend(
-                self.registers
-                    .dwords(start.unwrap_or(0), registers * REGISTER_BYTES / 4),
-            );
+        for (start, length) in send.payload.into_iter().zip(message.payload_lengths) {
+            let start = start.unwrap_or(0);
+            let dwords = self.registers.dwords(start, length * REGISTER_DWORDS);
+            self.payload.extend(dwords);
         }
-        let enabled = self.enabled(channels);
-        let mut transfer = Transfer {
-            space: spaces.named_by(&message)?,
+
+        let enabled = self.enabled_mask(channels);
+        let mut transaction = Transaction {
+            space: spaces.addressed_by(&message)?,
             payload: &self.payload,
             registers: &mut self.registers,
-            reply: send.reply,
+            destination: send.destination,
             unmapped_store: None,
         };
-        transfer.perform(message.access, channels, enabled)?;
-        if let Some(address) = transfer.unmapped_store {
-            seen.unmapped_store.get_or_insert((address, self.current));
+        transaction.perform(message.access, channels, enabled)?;
+
+        if let Some(address) = transaction.unmapped_store {
+            observations.unmapped_store.get_or_insert(UnmappedStore {
+                address,
+                instruction: self.current,
+            });
         }
         Ok(())
     }
+
+    fn read_descriptor(&self, descriptor: Descriptor) -> u32 {
+        match descriptor {
+            Descriptor::Immediate(bits) => bits,
+            Descriptor::Register(offset) => self.registers.dword(offset),
+        }
+    }
 }
 
-/// One message at work. Places in the payload and in the reply are counted in dwords.
-struct Transfer<'a> {
+/// One message in progress. Positions in the payload and in the response are counted in dwords.
+struct Transaction<'a> {
     space: Space<'a>,
     payload: &'a [u32],
     registers: &'a mut Registers,
-    reply: Option<usize>,
+    /// The offset of the registers that receive the response.
+    destination: Option<usize>,
+    /// The address of this message's first store outside every allocation.
     unmapped_store: Option<u64>,
 }
 
-impl<'a> Transfer<'a> {
-    fn perform(&mut self, access: Access, channels: Channels, enabled: u32) -> Result<(), Fault> {
+impl<'a> Transaction<'a> {
+    fn perform(
+        &mut self,
+        access: Access,
+        channels: Channels,
+        enabled: u32,
+    ) -> Result<(), ExecutionError> {
         match access {
             Access::None => Ok(()),
-            Access::Scattered {
-                direction,
-                lanes,
-                address_bytes,
-                scale,
-                bytes,
-                rows,
-            } => {
-                let (data, slot) = (lanes * address_bytes / 4, bytes.div_ceil(4));
-                for (row, element) in ones(rows.into()).enumerate() {
-                    for lane in ones(enabled & low_bits(lanes as u32)) {
-                        let address = self.number(0, lane, address_bytes).wrapping_mul(scale);
-                        for dword in 0..slot {
-                            let address =
-                                address.wrapping_add((element * bytes + 4 * dword) as u64);
-                            self.transfer(
-                                direction,
-                                address,
-                                bytes.min(4),
-                                data,
-                                (row * lanes + lane) * slot + dword,
-                            )?;
-                        }
-                    }
-                }
-                Ok(())
-            }
+            Access::Scattered(scattered) => self.scattered(scattered, enabled),
+            Access::Atomic(atomic) => self.atomic(atomic, enabled),
             Access::Block {
                 direction,
                 address,
                 bytes,
-            } => {
-                let address = match (address, self.space) {
-                    (BlockAddress::Flat, _) => self.number(0, 0, 8),
-                    (BlockAddress::Offset { scale }, Space::Flat(_)) => {
-                        self.scratch_base() + self.number(0, 2, 4) * scale
-                    }
-                    (BlockAddress::Offset { scale }, Space::Bounded(..)) => {
-                        self.number(0, 2, 4) * scale
-                    }
-                };
-                self.block(direction, address, 0..bytes / 4)
-            }
+            } => self.block(direction, self.block_address(address), 0..bytes / 4),
             Access::Scratch {
                 direction,
                 offset,
                 bytes,
             } => {
                 // A spill obeys the execution mask, with one channel for each dword.
-                let whole = direction == Direction::Read || channels.ignores_mask;
-                let moved = (0..bytes / 4)
-                    .filter(|dword| whole || enabled >> (dword % channels.count as usize) & 1 == 1);
-                self.block(direction, self.scratch_base() + offset, moved)
-            }
-            Access::Atomic {
-                op,
-                lanes,
-                address_bytes,
-                bytes,
-                returns,
-            } => {
-                for lane in ones(enabled & low_bits(lanes as u32)) {
-                    let operand = |row| match row < op.operands() {
-                        true => self.number(lanes * address_bytes / 4, row * lanes + lane, bytes),
-                        false => 0,
-                    };
-                    let old = self.atomic(
-                        op,
-                        self.number(0, lane, address_bytes),
-                        bytes,
-                        [operand(0), operand(1)],
-                    )?;
-                    for dword in (0..bytes / 4).filter(|_| returns) {
-                        self.answer(lane * bytes / 4 + dword, (old >> (32 * dword)) as u32);
-                    }
-                }
-                Ok(())
+                let is_masked = direction == Direction::Write && !channels.no_mask;
+                let exec_size = channels.exec_size as usize;
+                let dwords =
+                    (0..bytes / 4).filter(|dword| !is_masked || is_set(enabled, dword % exec_size));
+                self.block(direction, self.scratch_base() + offset, dwords)
             }
         }
     }
 
-    fn block(
-        &mut self,
-        direction: Direction,
-        address: u64,
-        dwords: impl Iterator<Item = usize>,
-    ) -> Result<(), Fault> {
-        for dword in dwords {
-            self.transfer(
-                direction,
-                address.wrapping_add(4 * dword as u64),
-                4,
-                HEADER_DWORDS,
-                dword,
-            )?;
+    fn scattered(&mut self, access: Scattered, enabled: u32) -> Result<(), ExecutionError> {
+        let Scattered {
+            direction,
+            simd_width,
+            address_bytes,
+            address_scale,
+            element_bytes,
+            component_mask,
+        } = access;
+        let enabled = enabled & low_bits(simd_width as u32);
+        let data_start = simd_width * address_bytes / 4;
+        // A qword moves as two dwords, and a byte or a word takes a whole dword of the registers.
+        let element_dwords = element_bytes.div_ceil(4);
+        let transfer_bytes = element_bytes.min(4);
+
+        for (row, component) in set_bits(component_mask.into()).enumerate() {
+            for channel in set_bits(enabled) {
+                let base = self.payload_element(0, channel, address_bytes);
+                let base = base.wrapping_mul(address_scale);
+                for dword in 0..element_dwords {
+                    let address = base.wrapping_add((component * element_bytes + 4 * dword) as u64);
+                    let index = (row * simd_width + channel) * element_dwords + dword;
+                    self.transfer(direction, address, transfer_bytes, data_start, index)?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Returns the old value. Where there are atomics threads run in turn, so nothing comes between the load and the store.
-    fn atomic(
+    /// Transfers the given dwords of the block that starts at `base`.
+    fn block(
         &mut self,
-        op: AtomicOp,
+        direction: Direction,
+        base: u64,
+        dwords: impl Iterator<Item = usize>,
+    ) -> Result<(), ExecutionError> {
+        for dword in dwords {
+            let address = base.wrapping_add(4 * dword as u64);
+            self.transfer(direction, address, 4, HEADER_DWORDS, dword)?;
+        }
+        Ok(())
+    }
+
+    fn block_address(&self, address: BlockAddress) -> u64 {
+        let BlockAddress::Offset { scale } = address else {
+            return self.payload_element(0, 0, 8);
+        };
+        let offset = u64::from(self.payload[HEADER_BLOCK_OFFSET]) * scale;
+        match self.space {
+            Space::Flat(_) => self.scratch_base() + offset,
+            Space::Surface { .. } => offset,
+        }
+    }
+
+    fn scratch_base(&self) -> u64 {
+        u64::from(self.payload[HEADER_SCRATCH_BASE] & SCRATCH_BASE_MASK)
+    }
+
+    /// A plain load and store are enough here. Threads that may share an atomic's memory run in
+    /// turn, so nothing comes between the two.
+    fn atomic(&mut self, access: Atomic, enabled: u32) -> Result<(), ExecutionError> {
+        let Atomic {
+            op,
+            simd_width,
+            address_bytes,
+            element_bytes,
+            returns_data,
+        } = access;
+        let data_start = simd_width * address_bytes / 4;
+        let element_dwords = element_bytes / 4;
+
+        for channel in set_bits(enabled & low_bits(simd_width as u32)) {
+            let address = self.payload_element(0, channel, address_bytes);
+            let operand = |row| {
+                if row < op.operand_count() {
+                    self.payload_element(data_start, row * simd_width + channel, element_bytes)
+                } else {
+                    0
+                }
+            };
+
+            let old = self.load_element(address, element_bytes)?;
+            let new = atomic::apply(op, element_bytes, old, operand(0), operand(1));
+            self.store_element(address, element_bytes, new)?;
+
+            if returns_data {
+                for dword in 0..element_dwords {
+                    let bits = (old >> (32 * dword)) as u32;
+                    self.respond(channel * element_dwords + dword, bits);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Loads a dword or a qword.
+    fn load_element(&self, address: u64, bytes: usize) -> Result<u64, ExecutionError> {
+        let mut value = u64::from(self.load(address, 4)?);
+        if bytes == 8 {
+            value |= u64::from(self.load(address.wrapping_add(4), 4)?) << 32;
+        }
+        Ok(value)
+    }
+
+    /// Stores a dword or a qword.
+    fn store_element(
+        &mut self,
         address: u64,
         bytes: usize,
-        [a, b]: [u64; 2],
-    ) -> Result<u64, Fault> {
-        let high = address.wrapping_add(4);
-        let old = u64::from(self.load(address, 4)?)
-            | if bytes == 8 {
-                u64::from(self.load(high, 4)?) << 32
-            } else {
-                0
-            };
-        let signed = |value: &u64| {
-            if bytes == 8 {
-                *value as i64
-            } else {
-                i64::from(*value as i32)
-            }
-        };
-        let float = |value: u64| f32::from_bits(value as u32);
-        let new = match op {
-            AtomicOp::And => old & a,
-            AtomicOp::Or => old | a,
-            AtomicOp::Xor => old ^ a,
-            AtomicOp::Exchange => a,
-            AtomicOp::Increment => old.wrapping_add(1),
-            AtomicOp::Decrement => old.wrapping_sub(1),
-            AtomicOp::Add => old.wrapping_add(a),
-            AtomicOp::Subtract => old.wrapping_sub(a),
-            AtomicOp::ReverseSubtract => a.wrapping_sub(old),
-            AtomicOp::SignedMaximum => std::cmp::max_by_key(old, a, signed),
-            AtomicOp::SignedMinimum => std::cmp::min_by_key(old, a, signed),
-            AtomicOp::UnsignedMaximum => old.max(a),
-            AtomicOp::UnsignedMinimum => old.min(a),
-            AtomicOp::CompareExchange if old == a => b,
-            AtomicOp::FloatCompareExchange if float(old) == float(a) => b,
-            AtomicOp::CompareExchange | AtomicOp::FloatCompareExchange => old,
-            AtomicOp::FloatMaximum => float(old).max(float(a)).to_bits().into(),
-            AtomicOp::FloatMinimum => float(old).min(float(a)).to_bits().into(),
-        };
-        self.store(address, 4, new as u32)?;
+        value: u64,
+    ) -> Result<(), ExecutionError> {
+        self.store(address, 4, value as u32)?;
         if bytes == 8 {
-            self.store(high, 4, (new >> 32) as u32)?;
+            self.store(address.wrapping_add(4), 4, (value >> 32) as u32)?;
         }
-        Ok(old)
+        Ok(())
     }
 
-    /// Element `index` of an array of dwords or qwords that starts at `start` in the payload.
+    /// Element `index` of the array of dwords or qwords that starts at `start` in the payload.
     #[inline]
-    fn number(&self, start: usize, index: usize, bytes: usize) -> u64 {
-        match bytes {
-            8 => {
-                u64::from(self.payload[start + 2 * index])
-                    | u64::from(self.payload[start + 2 * index + 1]) << 32
-            }
-            _ => self.payload[start + index].into(),
+    fn payload_element(&self, start: usize, index: usize, bytes: usize) -> u64 {
+        if bytes == 8 {
+            let low = self.payload[start + 2 * index];
+            let high = self.payload[start + 2 * index + 1];
+            u64::from(low) | (u64::from(high) << 32)
+        } else {
+            self.payload[start + index].into()
         }
     }
 
-    /// Bits 31:10 of dword 5 in a header that was copied from r0.
-    fn scratch_base(&self) -> u64 {
-        self.number(0, 5, 4) & !0x3FF
-    }
-
-    /// Moves up to a dword between memory and place `index` of the data: of the reply, or of the payload from `data`.
+    /// Moves up to a dword between memory and dword `index` of the message's data. The data of a
+    /// read are the response, and those of a write start at `data_start` in the payload.
     #[inline]
     fn transfer(
         &mut self,
         direction: Direction,
         address: u64,
         bytes: usize,
-        data: usize,
+        data_start: usize,
         index: usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ExecutionError> {
         match direction {
-            Direction::Read => self
-                .load(address, bytes)
-                .map(|value| self.answer(index, value)),
-            Direction::Write => self.store(address, bytes, self.payload[data + index]),
+            Direction::Read => {
+                let value = self.load(address, bytes)?;
+                self.respond(index, value);
+                Ok(())
+            }
+            Direction::Write => self.store(address, bytes, self.payload[data_start + index]),
         }
     }
 
+    /// Writes one dword of the response.
     #[inline]
-    fn answer(&mut self, index: usize, value: u32) {
-        if let Some(reply) = self.reply {
-            self.registers.set_dword(reply + 4 * index, value);
+    fn respond(&mut self, index: usize, value: u32) {
+        if let Some(destination) = self.destination {
+            self.registers.set_dword(destination + 4 * index, value);
         }
     }
 
-    /// An address in no allocation resolves to an empty surface.
+    /// Returns the surface that an address falls in, and the offset into it. An address outside
+    /// every allocation resolves to an empty surface.
     #[inline]
-    fn resolve(&self, address: u64) -> Result<(Surface<'a>, u64), Fault> {
+    fn resolve(&self, address: u64) -> Result<(Surface<'a>, u64), ExecutionError> {
         match self.space {
-            Space::Bounded(surface, mask) => Ok((surface, address & mask)),
+            Space::Surface {
+                surface,
+                address_mask,
+            } => Ok((surface, address & address_mask)),
             Space::Flat(flat) => match flat.find(address) {
                 Some((mapping, offset)) if mapping.resident => Ok((mapping.surface, offset)),
-                Some(_) => Err(Fault::NotResident(address)),
-                None => Ok(Default::default()),
+                Some(_) => Err(ExecutionError::NotResident(address)),
+                None => Ok((Surface::default(), 0)),
             },
         }
     }
 
-    /// A load outside every allocation is no fault: IGC merges loads into blocks that run past a buffer.
+    /// A load outside every allocation is not reported, because IGC merges loads into blocks that
+    /// run past the end of a buffer.
     #[inline]
-    fn load(&self, address: u64, bytes: usize) -> Result<u32, Fault> {
-        self.resolve(address)
-            .map(|(surface, offset)| surface.load(offset, bytes))
+    fn load(&self, address: u64, bytes: usize) -> Result<u32, ExecutionError> {
+        let (surface, offset) = self.resolve(address)?;
+        Ok(surface.load(offset, bytes))
     }
 
     #[inline]
-    fn store(&mut self, address: u64, bytes: usize, value: u32) -> Result<(), Fault> {
+    fn store(&mut self, address: u64, bytes: usize, value: u32) -> Result<(), ExecutionError> {
         let (surface, offset) = self.resolve(address)?;
-        if !surface.store(offset, bytes, value) && matches!(self.space, Space::Flat(_)) {
+        let was_in_bounds = surface.store(offset, bytes, value);
+        if !was_in_bounds && matches!(self.space, Space::Flat(_)) {
             self.unmapped_store.get_or_insert(address);
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! Float arithmetic in every rounding mode.
 //!
-//! Operands have at most 24 bits of precision, so a product is exact in an `f64`. A sum is rounded to odd, which keeps
-//! enough to round it once more, to the destination's type, with the result of a single rounding (Boldo and Melquiond).
-//! The hardware approximates the `math` functions; here they are as good as the host's.
+//! Operands have at most 24 bits of precision, so a product is exact in an `f64`. A sum is rounded
+//! to odd, which keeps enough to round it once more, to the destination's type, with the result of
+//! a single rounding (Boldo and Melquiond). The hardware approximates the `math` functions; here
+//! they are as good as the host's.
 
 use std::array::from_fn;
 
@@ -152,7 +153,8 @@ pub fn narrow<const N: usize>(values: &[f64; N], ty: Type, rounding: Rounding) -
     }
 }
 
-/// The operation on each channel. `source` gives a source's values, and `accumulator` those of the implicit operand.
+/// The operation on each channel. `source` gives a source's values, and `accumulator` those of the
+/// implicit operand.
 #[inline]
 pub fn apply<const N: usize>(
     op: FloatOp,
@@ -268,7 +270,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::quick())]
+        #![proptest_config(crate::testing::deterministic_config())]
 
         #[test]
         fn mad_rounds_once(a: f32, b: f32, c: f32, cancels: bool) {

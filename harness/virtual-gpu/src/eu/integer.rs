@@ -1,4 +1,5 @@
-//! Integer arithmetic. Sources are widened by their own types, and the result is exact until it is stored.
+//! Integer arithmetic. Sources are widened by their own types, and the result is exact until it is
+//! stored.
 
 use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, BitXor};
@@ -53,8 +54,9 @@ pub fn plainly<const N: usize>(alu: &Alu, registers: &Registers) -> Option<[u32;
     })
 }
 
-/// The operation on each channel. `source` gives a source's values, and `accumulator` those of the implicit operand.
-/// For `addc` and `subb`, bit 32 is the carry or the borrow; for `mach`, the result is the whole product.
+/// The operation on each channel. `source` gives a source's values, and `accumulator` those of the
+/// implicit operand. For `addc` and `subb`, bit 32 is the carry or the borrow; for `mach`, the
+/// result is the whole product.
 #[inline]
 pub fn apply<const N: usize>(
     op: IntegerOp,
@@ -94,9 +96,9 @@ pub fn apply<const N: usize>(
         IntegerOp::MultiplyAccumulate => each!(accumulator(), |x, y, sum| sum
             .wrapping_add(x.wrapping_mul(y))),
         // The `mul` before it took the low word of the second source.
-        IntegerOp::MultiplyHigh => each!(accumulator(), |x, y, sum| sum
+        IntegerOp::MultiplyAccumulateHigh => each!(accumulator(), |x, y, sum| sum
             .wrapping_add(x.wrapping_mul(y & !0xFFFF))),
-        IntegerOp::DotOfBytes => {
+        IntegerOp::DotProductAccumulate => {
             let byte = |x: i64, n: u32, of: usize| match alu.sources[of].ty.is_signed() {
                 true => i64::from((x >> (8 * n)) as i8),
                 false => i64::from((x >> (8 * n)) as u8),
@@ -104,7 +106,7 @@ pub fn apply<const N: usize>(
             each!(source(2), |sum, x, y| (0..4)
                 .fold(sum, |sum, n| sum + byte(x, n, 1) * byte(y, n, 2)))
         }
-        IntegerOp::FirstIfDifferent => a,
+        IntegerOp::SelectNotEqual => a,
         IntegerOp::Quotient => each!(|x, y| x.checked_div(y).unwrap_or(-1)),
         IntegerOp::Remainder => each!(|x, y| x.checked_rem(y).unwrap_or(-1)),
         IntegerOp::Minimum => each!(|x, y| x.min(y)),
@@ -129,7 +131,7 @@ pub fn apply<const N: usize>(
         IntegerOp::FirstBitLow => each!(|x| position((x as u32).trailing_zeros())),
         IntegerOp::CountBits => each!(|x| (x as u32).count_ones().into()),
         IntegerOp::ReverseBits => each!(|x| (x as u32).reverse_bits().into()),
-        IntegerOp::ExtractField => {
+        IntegerOp::BitFieldExtract => {
             each!(source(2), |width, offset, x| extract_field(
                 x,
                 offset & 31,
@@ -137,8 +139,10 @@ pub fn apply<const N: usize>(
                 alu.destination.ty.is_signed()
             ))
         }
-        IntegerOp::FieldMask => each!(|width, offset| ((1 << (width & 31)) - 1) << (offset & 31)),
-        IntegerOp::InsertField => {
+        IntegerOp::BitFieldMask => {
+            each!(|width, offset| ((1 << (width & 31)) - 1) << (offset & 31))
+        }
+        IntegerOp::BitFieldInsert => {
             each!(source(2), |mask, new, old| new
                 .unbounded_shl(mask.trailing_zeros())
                 & mask

@@ -1,0 +1,337 @@
+//! Intel's graphics compiler (IGC), run through `ocloc` in a process of its own.
+
+mod install;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{env, fmt, fs};
+
+use serde::{Deserialize, Serialize};
+use zediff_host::Shortage;
+use zediff_host::tool::{Error, Finished};
+
+use crate::extension::Mishap;
+use crate::spirv::Binary;
+use crate::{tool, zebin};
+
+/// The GPU that is emulated, as `ocloc` calls it.
+pub const TARGET: &str = "tgllp";
+
+/// The time limit for runs of `ocloc` that compile nothing.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
+const MODULE_FILE: &str = "module.spv";
+
+/// `ocloc` exits with the low byte of its negative error codes.
+const EXIT_BUILD_FAILURE: i32 = -11 & 0xFF;
+const EXIT_COMPILATION_CRASH: i32 = -5152 & 0xFF;
+/// IGC ends the process itself, with this status, when its SPIR-V reader gives up.
+const EXIT_READER_GAVE_UP: i32 = 1;
+
+/// An install of IGC and `ocloc` that has been seen to start.
+#[derive(Debug)]
+pub struct Compiler {
+    ocloc: Ocloc,
+    /// The GPU that it compiles for.
+    target: String,
+    /// The versions of IGC and of `ocloc`.
+    pub versions: Versions,
+    /// A text that changes with everything that can change the compiler's output: its files, its
+    /// target and IGC's own environment variables.
+    pub(crate) fingerprint: String,
+}
+
+/// The versions that identify an install.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Versions {
+    /// The version of the compiler.
+    pub igc: String,
+    /// The version of the program that calls the compiler, which is part of Intel's driver.
+    pub ocloc: String,
+}
+
+impl fmt::Display for Versions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "IGC {}, ocloc {}", self.igc, self.ocloc)
+    }
+}
+
+/// Why no compiler can be used.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Unusable {
+    /// A part of the install is missing or broken.
+    #[error("{0}")]
+    Install(String),
+    /// There was too little memory or disk to try the compiler.
+    #[error("{0}")]
+    Shortage(String),
+}
+
+impl From<String> for Unusable {
+    fn from(reason: String) -> Self {
+        Self::Install(reason)
+    }
+}
+
+impl From<Error> for Unusable {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Shortage(shortage) => {
+                Self::Shortage(format!("ocloc could not be run: {shortage}"))
+            }
+            Error::Process(error) => Self::Install(format!("ocloc could not be run: {error}")),
+        }
+    }
+}
+
+/// The result of a build in which the compiler neither crashed nor hung.
+pub struct Compiled {
+    /// The machine code, or `None` if the compiler refused the module.
+    pub zebin: Option<Vec<u8>>,
+    /// The build log.
+    pub log: String,
+}
+
+impl Compiler {
+    /// Finds the install below `prefix`, or the system's, and checks that it starts.
+    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
+        let prefix = prefix.map(canonical_prefix).transpose()?;
+        let ocloc = Ocloc::find(prefix.as_deref())?;
+        let probe = ocloc.probe()?;
+
+        let Some(igc_library) = probe.libraries.iter().find(|path| install::is_igc(path)) else {
+            return Err(Unusable::Install(
+                "ocloc could not load Intel's compiler, libigc".to_owned(),
+            ));
+        };
+        if let Some(prefix) = &prefix
+            && !igc_library.starts_with(prefix)
+        {
+            return Err(Unusable::Install(format!(
+                "ocloc loads {}, and no libigc below {}",
+                igc_library.display(),
+                prefix.display()
+            )));
+        }
+        let igc_version = install::igc_version(igc_library)
+            .unwrap_or_else(|| format!("of unknown version at {}", igc_library.display()));
+
+        Ok(Self {
+            fingerprint: fingerprint(&probe.libraries, ocloc.program(), target),
+            ocloc,
+            target: target.to_owned(),
+            versions: Versions {
+                igc: igc_version,
+                ocloc: probe.ocloc_version,
+            },
+        })
+    }
+
+    /// Compiles a module whose specialization constants are set.
+    pub fn compile(
+        &self,
+        spirv: &[u8],
+        options: &str,
+        timeout: Duration,
+    ) -> Result<Compiled, Mishap> {
+        let folder = tool::folder_with(MODULE_FILE, spirv).map_err(tool_mishap)?;
+        let mut command = self.ocloc.compile_command(&self.target);
+        if !options.is_empty() {
+            command.args(["-options", options]);
+        }
+        let finished = tool::run(&mut command, folder.path(), timeout).map_err(tool_mishap)?;
+        let result = read_result(&finished, folder.path(), timeout);
+
+        // After a shortage, only a complete result is trusted.
+        if let Some(shortage) = finished.shortage() {
+            let is_complete =
+                matches!(&result, Ok(compiled) if compiled.has_every_kernel_of(spirv));
+            if !is_complete {
+                return Err(shortage_mishap(&shortage));
+            }
+        }
+        result
+    }
+}
+
+impl Compiled {
+    fn has_every_kernel_of(&self, spirv: &[u8]) -> bool {
+        if let Some(zebin) = &self.zebin
+            && let Ok(kernels) = zebin::kernel_names(zebin)
+            && let Some(module) = Binary::parse(spirv)
+        {
+            kernels.len() >= module.entry_point_count()
+        } else {
+            false
+        }
+    }
+}
+
+/// How to start the `ocloc` of one install.
+#[derive(Debug)]
+struct Ocloc {
+    path: PathBuf,
+    /// Packages of a newer distribution, unpacked with their C library, must be started through
+    /// that library's dynamic linker.
+    dynamic_linker: Option<PathBuf>,
+    /// The `LD_LIBRARY_PATH` of an install below a prefix.
+    library_path: Option<OsString>,
+}
+
+/// What trial runs of `ocloc` reveal.
+struct Probe {
+    /// The libraries that `ocloc` really loads, as the dynamic linker reports them.
+    libraries: Vec<PathBuf>,
+    ocloc_version: String,
+}
+
+impl Ocloc {
+    fn find(prefix: Option<&Path>) -> Result<Self, Unusable> {
+        let Some(path) = install::find_ocloc(prefix) else {
+            return Err(Unusable::Install(
+                "ocloc, which runs Intel's compiler, is not on PATH".to_owned(),
+            ));
+        };
+        let library_folders = install::library_folders(prefix);
+        let library_path = env::join_paths(&library_folders)
+            .map_err(|error| format!("the prefix cannot be used: {error}"))?;
+        Ok(Self {
+            path,
+            dynamic_linker: install::find_dynamic_linker(&library_folders),
+            library_path: prefix.is_some().then_some(library_path),
+        })
+    }
+
+    /// The file that is executed.
+    fn program(&self) -> &Path {
+        self.dynamic_linker.as_ref().unwrap_or(&self.path)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.program());
+        if self.dynamic_linker.is_some() {
+            command.arg(&self.path);
+        }
+        if let Some(library_path) = &self.library_path {
+            command.env("LD_LIBRARY_PATH", library_path);
+        }
+        command
+    }
+
+    /// The command must be run in a folder that holds [`MODULE_FILE`].
+    fn compile_command(&self, target: &str) -> Command {
+        let mut command = self.command();
+        command.args(["compile", "-file", MODULE_FILE, "-spirv_input"]);
+        command.args(["-device", target, "--format", "zebin"]);
+        command.args(["-output", "zebin", "-output_no_suffix"]);
+        command
+    }
+
+    fn probe(&self) -> Result<Probe, Error> {
+        // Even a build that fails makes `ocloc` load the compiler.
+        let folder = tool::folder_with(MODULE_FILE, b"no module")?;
+        let folder = folder.path();
+        let mut build = self.compile_command(TARGET);
+        build.env("LD_DEBUG", "libs");
+        let finished = tool::run(&mut build, folder, QUERY_TIMEOUT)?;
+
+        let mut libraries = Vec::new();
+        for line in finished.log.lines() {
+            if let Some((_, path)) = line.split_once("calling init: ")
+                && let Ok(path) = Path::new(path).canonicalize()
+            {
+                libraries.push(path);
+            }
+        }
+        if !libraries.iter().any(|path| install::is_igc(path))
+            && let Some(shortage) = finished.shortage()
+        {
+            return Err(shortage.into());
+        }
+
+        // `ocloc` writes the answer to a file that is named after the query.
+        let mut query = self.command();
+        query.args(["query", "OCL_DRIVER_VERSION"]);
+        tool::run(&mut query, folder, QUERY_TIMEOUT)?;
+        let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION"))
+            .unwrap_or("of unknown version".to_owned());
+        Ok(Probe {
+            libraries,
+            ocloc_version: version.trim_matches(['\0', '\n', ' ']).to_owned(),
+        })
+    }
+}
+
+fn canonical_prefix(prefix: &Path) -> Result<PathBuf, Unusable> {
+    prefix
+        .canonicalize()
+        .map_err(|error| Unusable::Install(format!("{}: {error}", prefix.display())))
+}
+
+/// Builds [`Compiler::fingerprint`]. The text is part of the cache's keys, so any change to its
+/// form makes every entry miss.
+fn fingerprint(libraries: &[PathBuf], program: &Path, target: &str) -> String {
+    let mut files: Vec<_> = libraries.iter().map(|path| file_stamp(path)).collect();
+    files.push(file_stamp(program));
+    let settings: Vec<_> = env::vars_os()
+        .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_"))
+        .collect();
+    format!("{files:?} {target} {settings:?}")
+}
+
+/// A file's path, size and time of modification.
+fn file_stamp(path: &Path) -> Option<(&Path, u64, SystemTime)> {
+    let metadata = fs::metadata(path).ok()?;
+    Some((path, metadata.len(), metadata.modified().ok()?))
+}
+
+/// Interprets the exit status, the log and the output of a build that ran in `folder`.
+fn read_result(finished: &Finished, folder: &Path, timeout: Duration) -> Result<Compiled, Mishap> {
+    let Some(status) = finished.status else {
+        return Err(Mishap::CompilerHung(format!(
+            "Intel's compiler did not finish in {timeout:?}"
+        )));
+    };
+
+    // `ocloc` repeats its command line, which names files that are gone.
+    let lines: Vec<_> = finished
+        .log
+        .lines()
+        .filter(|line| !line.starts_with("Command was:"))
+        .collect();
+    let log = lines.join("\n");
+
+    let describe = |summary| format!("{summary} ({status})\n{log}").trim_end().to_owned();
+    let died = || Mishap::CompilerDied(describe("Intel's compiler died"));
+    match status.code() {
+        Some(0) => Ok(Compiled {
+            zebin: Some(read_zebin(folder)?),
+            log,
+        }),
+        // IGC catches its own signals, and then fails the build with these words.
+        Some(_) if log.contains("Internal Compiler Error") => Err(died()),
+        Some(EXIT_BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
+        Some(EXIT_READER_GAVE_UP | EXIT_COMPILATION_CRASH) | None => Err(died()),
+        Some(_) => Err(Mishap::Unsupported(describe("ocloc could not work"))),
+    }
+}
+
+fn read_zebin(folder: &Path) -> Result<Vec<u8>, Mishap> {
+    fs::read(folder.join("zebin"))
+        .or_else(|_| fs::read(folder.join("zebin.bin")))
+        .map_err(|error| {
+            Mishap::Unsupported(format!("the output of ocloc cannot be read: {error}"))
+        })
+}
+
+fn tool_mishap(error: Error) -> Mishap {
+    match error {
+        Error::Shortage(shortage) => shortage_mishap(&shortage),
+        Error::Process(error) => Mishap::Unsupported(format!("ocloc could not be run: {error}")),
+    }
+}
+
+fn shortage_mishap(shortage: &Shortage) -> Mishap {
+    Mishap::Shortage(format!("Intel's compiler could not finish: {shortage}"))
+}

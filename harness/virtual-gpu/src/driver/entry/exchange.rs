@@ -1,0 +1,46 @@
+//! The driver's end of its private [extension](crate::extension).
+
+use std::ffi::c_void;
+
+use crate::compiler::{Compiler, TARGET};
+use crate::driver::state::{State, with_state};
+use crate::driver::validate::c_array;
+use crate::extension::{Receive, Request};
+
+/// Answers one encoded request. A request that cannot be decoded gets no reply.
+pub unsafe extern "C" fn exchange(
+    request: *const u8,
+    size: usize,
+    receive: Receive,
+    receiver: *mut c_void,
+) {
+    // SAFETY: the caller passes the address and the length of a slice.
+    let Some(request) = (unsafe { c_array(request, size) }) else {
+        return;
+    };
+    let Ok(request) = postcard::from_bytes(request) else {
+        return;
+    };
+    let Ok(reply) = with_state(|state| encode_reply(state, request)) else {
+        return;
+    };
+    // SAFETY: the callback and its receiver come from one caller, and the reply outlives the call.
+    unsafe { receive(receiver, reply.as_ptr(), reply.len()) };
+}
+
+fn encode_reply(state: &mut State, request: Request) -> postcard::Result<Vec<u8>> {
+    match request {
+        Request::ChooseCompiler(prefix) => {
+            let reply = match Compiler::find(prefix.as_deref(), TARGET) {
+                Ok(compiler) => Ok(&state.compiler.insert(compiler).versions),
+                Err(reason) => Err(reason),
+            };
+            postcard::to_stdvec(&reply)
+        }
+        Request::SetLimits(limits) => {
+            state.limits = limits;
+            postcard::to_stdvec(&())
+        }
+        Request::TakeNotes => postcard::to_stdvec(&std::mem::take(&mut state.notes)),
+    }
+}

@@ -1,0 +1,97 @@
+//! The driver's global state, and the tables that map handles to objects.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use zediff_level_zero::Code;
+use zediff_level_zero::sys::{ze_context_handle_t, ze_device_handle_t};
+
+use super::device::check_device;
+use super::kernel::Kernel;
+use super::memory::Heap;
+use super::module::Module;
+use super::queue::{CommandList, CommandQueue};
+use super::validate::ZeResult;
+use crate::compiler::Compiler;
+use crate::extension::{Limits, Mishap, Notes};
+
+/// The handles of objects start here, well above those of the driver and the device.
+const FIRST_HANDLE: usize = 0x100;
+
+#[derive(Default)]
+pub struct State {
+    pub initialized: bool,
+    pub contexts: HandleTable<()>,
+    pub queues: HandleTable<CommandQueue>,
+    pub lists: HandleTable<CommandList>,
+    pub modules: HandleTable<Module>,
+    pub build_logs: HandleTable<String>,
+    pub kernels: HandleTable<Kernel>,
+    pub heap: Heap,
+    pub compiler: Option<Compiler>,
+    pub limits: Limits,
+    pub notes: Notes,
+}
+
+pub fn with_state<T>(work: impl FnOnce(&mut State) -> T) -> T {
+    static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+    work(&mut STATE.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl State {
+    pub fn check_handles(
+        &mut self,
+        context: ze_context_handle_t,
+        device: ze_device_handle_t,
+    ) -> ZeResult {
+        self.contexts.get(context.0)?;
+        check_device(device)
+    }
+
+    /// Keeps the real reason for a failure in the notes, and returns the standard code that is
+    /// nearest to it.
+    pub fn record_failure(&mut self, mishap: Mishap) -> Code {
+        let code = match mishap {
+            Mishap::Unsupported(_) => Code::ERROR_UNSUPPORTED_FEATURE,
+            Mishap::Shortage(_) => Code::ERROR_OUT_OF_HOST_MEMORY,
+            Mishap::CompilerDied(_) | Mishap::CompilerHung(_) => Code::ERROR_MODULE_BUILD_FAILURE,
+            Mishap::TooManyInstructions(_) | Mishap::OutOfTime(_) => Code::ERROR_DEVICE_LOST,
+        };
+        self.notes.mishap = Some(mishap);
+        code
+    }
+}
+
+/// The live objects of one kind, by handle.
+pub struct HandleTable<T>(HashMap<usize, T>);
+
+impl<T> Default for HandleTable<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T> HandleTable<T> {
+    /// Returns the new object's handle. No handle is given out twice, even to objects of different
+    /// kinds.
+    pub fn add(&mut self, object: T) -> usize {
+        static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(FIRST_HANDLE);
+        let handle = NEXT_HANDLE.fetch_add(1, Relaxed);
+        self.0.insert(handle, object);
+        handle
+    }
+
+    pub fn get(&mut self, handle: usize) -> ZeResult<&mut T> {
+        self.0
+            .get_mut(&handle)
+            .ok_or(Code::ERROR_INVALID_NULL_HANDLE)
+    }
+
+    pub fn remove(&mut self, handle: usize) -> ZeResult {
+        match self.0.remove(&handle) {
+            Some(_) => Ok(()),
+            None => Err(Code::ERROR_INVALID_NULL_HANDLE),
+        }
+    }
+}
