@@ -40,21 +40,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         offset: 0,
     })];
     let run = |launch| {
-        zediff_reference::run(
-            &[Call {
-                kernel,
-                launch,
-                arguments,
-            }],
-            &buffers,
-            &Options::default(),
-        )
+        let call = Call {
+            kernel,
+            launch,
+            arguments,
+        };
+        zediff_reference::run(&[call], &buffers, &Options::default())
     };
 
-    assert_eq!(
-        run(Launch::linear(2, 2))?.buffer(0),
-        Some(&[1, 4, 9, 16][..])
-    );
+    // Two groups of two work-items square one number each.
+    let outcome = run(Launch::linear(2, 2))?;
+    assert_eq!(outcome.buffer(0), Some(&[1, 4, 9, 16][..]));
 
     let diagnosis = run(Launch::linear(1, 5)).expect_err("the fifth work-item is out of bounds");
     assert_eq!(diagnosis.kind(), DiagnosisKind::Undefined);

@@ -1,28 +1,28 @@
-//! Why a module cannot be read, or a kernel cannot be taken from it.
+//! The errors for a module that cannot be read, and for one that yields no kernel.
 
 use std::fmt;
 use std::ops::Range;
 
-/// Bytes or text that are no SPIR-V module.
+/// The error for bytes or text that cannot be read as a SPIR-V module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct ReadError {
-    /// Whose fault it is.
+    /// Whether the input is wrong, or only beyond what the reference reads.
     pub kind: ReadErrorKind,
     /// What is wrong, and what to do about it.
     pub message: String,
-    /// The bytes of the assembly text that are at fault.
+    /// The bytes of the assembly text that the error is about.
     pub span: Option<Range<usize>>,
 }
 
-/// Whose fault a [`ReadError`] is.
+/// The cause of a [`ReadError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ReadErrorKind {
     /// The input is not SPIR-V.
     Malformed,
-    /// The input may be sound, but is past a limit or in a form that the reference does not read.
+    /// The input may be valid, but exceeds a limit or has a form that the reference does not read.
     Unsupported,
 }
 
@@ -43,6 +43,7 @@ impl ReadError {
         }
     }
 
+    /// Points the error at some bytes of the assembly text.
     pub(crate) fn at(self, span: Range<usize>) -> Self {
         Self {
             span: Some(span),
@@ -51,24 +52,23 @@ impl ReadError {
     }
 }
 
-/// A module that gives no kernel.
+/// The error for a module from which a kernel cannot be taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Invalid {
     /// Every broken rule of SPIR-V or of Level Zero that was found.
     pub violations: Vec<Violation>,
-    /// Where no rule is broken: what the reference lacks even to state the kernel's signature.
+    /// If no rule is broken, the missing feature that keeps the reference from even describing the
+    /// kernel's parameters.
     pub unsupported: Option<String>,
 }
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self
-            .violations
-            .iter()
-            .map(Violation::to_string)
-            .chain(self.unsupported.clone())
-            .collect();
+        let mut lines: Vec<_> = self.violations.iter().map(Violation::to_string).collect();
+        if let Some(unsupported) = &self.unsupported {
+            lines.push(unsupported.clone());
+        }
         f.write_str(&lines.join("\n"))
     }
 }
@@ -81,7 +81,7 @@ impl std::error::Error for Invalid {}
 pub struct Violation {
     /// The rule, and what breaks it.
     pub message: String,
-    /// How to mend it.
+    /// Advice on how to fix the module.
     pub remedy: Option<String>,
     /// The instruction's bytes in the assembly text, if the module was read from text.
     pub span: Option<Range<usize>>,
@@ -96,7 +96,7 @@ impl Violation {
         }
     }
 
-    pub(crate) fn remedy(self, remedy: impl Into<String>) -> Self {
+    pub(crate) fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self {
             remedy: Some(remedy.into()),
             ..self
@@ -107,8 +107,9 @@ impl Violation {
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.remedy
-            .iter()
-            .try_for_each(|remedy| write!(f, "; {remedy}"))
+        if let Some(remedy) = &self.remedy {
+            write!(f, "; {remedy}")?;
+        }
+        Ok(())
     }
 }

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 /// The shape of one launch. Unused dimensions have one group of one work-item, and no offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Launch {
-    /// Work-groups in x, y and z.
+    /// The number of work-groups in x, y and z.
     pub groups: [u32; 3],
-    /// Work-items of one group in x, y and z.
+    /// The number of work-items of one group in x, y and z.
     pub group_size: [u32; 3],
-    /// What is added to every global id.
+    /// The offset that is added to every global id.
     pub offset: [u64; 3],
     /// The value of the WorkDim built-in: 1, 2 or 3.
     pub dimensions: u32,
@@ -59,11 +59,11 @@ fn volume(extent: [u32; 3]) -> u64 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkItem {
-    /// Its global id, the launch's offset included.
+    /// The global id, the launch's offset included.
     pub global: [u64; 3],
-    /// The id of its work-group.
+    /// The id of the work-group.
     pub group: [u32; 3],
-    /// Its id within that group.
+    /// The local id within that work-group.
     pub local: [u32; 3],
     /// How many of the three dimensions the launch uses.
     pub dimensions: u32,
@@ -71,22 +71,15 @@ pub struct WorkItem {
 
 impl fmt::Display for WorkItem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let used = self.dimensions.clamp(1, 3) as usize;
-        let id = |id: [u64; 3]| {
-            id[..used]
-                .iter()
-                .map(u64::to_string)
-                .collect::<Vec<_>>()
-                .join(",")
+        let dimensions = self.dimensions.clamp(1, 3) as usize;
+        let format_id = |id: [u64; 3]| {
+            let components: Vec<_> = id[..dimensions].iter().map(u64::to_string).collect();
+            components.join(",")
         };
-        let (group, local) = (self.group.map(u64::from), self.local.map(u64::from));
-        write!(
-            f,
-            "work-item {} (group {}, local id {})",
-            id(self.global),
-            id(group),
-            id(local)
-        )
+        let global = format_id(self.global);
+        let group = format_id(self.group.map(u64::from));
+        let local = format_id(self.local.map(u64::from));
+        write!(f, "work-item {global} (group {group}, local id {local})")
     }
 }
 
@@ -95,7 +88,7 @@ impl fmt::Display for WorkItem {
 pub struct Address {
     /// The buffer's index.
     pub buffer: usize,
-    /// Bytes from its start.
+    /// The offset in bytes from the buffer's start.
     pub offset: u64,
 }
 
@@ -103,20 +96,22 @@ pub struct Address {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Argument {
-    /// For a pointer to global or constant memory.
+    /// A pointer to global or constant memory.
     Pointer(Address),
-    /// For a pointer to global or constant memory: a null pointer.
+    /// A null pointer to global or constant memory.
     Null,
-    /// For a pointer to work-group memory.
+    /// A pointer to a new block of work-group memory.
     Local {
         /// The size of each group's block.
         bytes: u64,
     },
-    /// For a scalar, a vector or a struct.
+    /// A scalar, a vector or a struct.
     Value {
-        /// Little-endian and laid out as the parameter's type says: exactly its size, padding included.
+        /// The value, little-endian and laid out as the parameter's type says. It must have exactly
+        /// that type's size, padding included.
         bytes: Vec<u8>,
-        /// Offsets into `bytes` at which an address belongs, for addresses passed as integers or inside structs.
+        /// The offsets into `bytes` at which an address belongs, for addresses that are passed as
+        /// integers or inside structs.
         addresses: Vec<(usize, Address)>,
     },
 }
@@ -124,8 +119,8 @@ pub enum Argument {
 /// A block of global memory. It starts on a 128-byte boundary.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer<'a> {
-    /// What diagnoses call it.
+    /// The name by which diagnoses refer to the buffer.
     pub name: &'a str,
-    /// Its initial contents.
+    /// The initial contents.
     pub bytes: &'a [u8],
 }

@@ -1,17 +1,26 @@
 //! A checking CPU interpreter for SPIR-V compute kernels.
 //!
 //! 1. Read a [`Module`], from a binary or from assembly.
-//! 2. Take a [`Kernel`] from it. That validates the module, and lowers the entry point once for any number of runs.
-//! 3. [`run`] it on some [`Buffer`]s. The result is an [`Outcome`] with their final contents, or a [`Diagnosis`] of
-//!    undefined behaviour.
-//! 4. Where a device gave something else, [`allowed`] tells whether the specification permits that too.
+//! 2. Take a [`Kernel`] from it. That validates the module, and lowers the entry point once for any
+//!    number of runs.
+//! 3. [`run`] it on some [`Buffer`]s. The result is an [`Outcome`] with their final contents, or a
+//!    [`Diagnosis`] of undefined behaviour.
+//! 4. Where a device gave something else, [`allowed`] tells whether the specification permits that
+//!    too.
 //!
-//! Runs are deterministic: they depend neither on the host nor on the number of threads. Nothing here prints, exits or
-//! touches a file, and bad input gives an error.
+//! Runs are deterministic: they depend neither on the host nor on the number of threads. Nothing
+//! here prints, exits or touches a file, and bad input gives an error.
 //!
 //! ```
 #![doc = include_str!("../examples/square.rs")]
 //! ```
+
+// A kernel passes through the modules in this order:
+//
+//     bytes or text ─► spirv ─► lower ─► program ─► run ─► machine ─► outcome
+//
+// `machine` takes its arithmetic from `integer` and `float`, and finds data races with `race`.
+// To add an opcode, start at the top of `lower/mod.rs`.
 
 mod error;
 mod float;

@@ -4,24 +4,30 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::error::{Invalid, ReadError, Violation};
-use crate::lower::{self, Declarations, Findings, Lowering, Source};
+use crate::lower::{self, Declarations, Diagnostics, LoweredKernel, Purpose};
 use crate::program::Program;
 use crate::signature::{Needs, Parameter, Type};
-use crate::spirv::{Code, Index};
+use crate::spirv::{Code, Index, IndexedModule};
 
-/// A SPIR-V module that follows the grammar. [`kernel`](Self::kernel) checks the rest. Clones share it.
+/// A SPIR-V module that follows the grammar. [`kernel`](Self::kernel) checks the other rules.
+/// Cloning a module is cheap, because clones share their contents.
 #[derive(Clone)]
-pub struct Module(Arc<Contents>);
+pub struct Module(Arc<ModuleData>);
 
-struct Contents {
+struct ModuleData {
     code: Code,
     index: Index,
-    /// With every specialization constant at its default.
-    checked: OnceLock<(Declarations, Findings)>,
+    validation: OnceLock<Validation>,
+}
+
+/// The result of validating a module, with every specialization constant at its default.
+struct Validation {
+    declarations: Declarations,
+    diagnostics: Diagnostics,
 }
 
 impl Module {
-    /// The largest binary or text that is read.
+    /// The size in bytes of the largest binary or text that can be read.
     pub const MAX_BYTES: usize = 64 << 20;
 
     /// Reads a binary of either byte order.
@@ -42,30 +48,31 @@ impl Module {
             )));
         }
         let code = read()?;
-        Ok(Self(Arc::new(Contents {
+        Ok(Self(Arc::new(ModuleData {
             index: Index::new(&code),
             code,
-            checked: OnceLock::new(),
+            validation: OnceLock::new(),
         })))
     }
 
-    /// The binary, little-endian.
+    /// Returns the module as a little-endian binary.
     pub fn binary(&self) -> &[u8] {
         &self.0.code.binary
     }
 
-    /// Assembly with readable names. Read back, it gives the same module, though its ids may be numbered differently.
+    /// Disassembles the module, with readable names. Reading the text back gives the same module,
+    /// though its ids may be numbered differently.
     pub fn to_assembly(&self) -> String {
         self.0.code.to_assembly()
     }
 
-    /// For zediff's own tools, and no part of the stable API.
+    /// Returns the instructions, for zediff's own tools. This is not part of the stable API.
     #[doc(hidden)]
     pub fn instructions(&self) -> &[rspirv::dr::Instruction] {
         &self.0.code.instructions
     }
 
-    /// The names of its kernels.
+    /// Returns the names of the module's kernels.
     pub fn entry_points(&self) -> Vec<&str> {
         self.0
             .index
@@ -75,7 +82,7 @@ impl Module {
             .collect()
     }
 
-    /// The instructions from each OpFunction to its OpFunctionEnd.
+    /// Counts the instructions from each OpFunction to its OpFunctionEnd.
     pub fn instruction_count(&self) -> usize {
         self.0
             .index
@@ -85,96 +92,101 @@ impl Module {
             .sum()
     }
 
-    /// Each SpecId, with the type of its constant.
+    /// Returns each SpecId, with the type of its constant.
     pub fn spec_constants(&self) -> Vec<(u32, Type)> {
-        lower::spec_constants(self.source(), &self.checked().0)
+        lower::spec_constants(self.indexed(), &self.validation().declarations)
     }
 
     /// Validates the module, and prepares the entry point of this name to be run.
     ///
-    /// `specialization` holds the bits of specialization constants, by SpecId. An instruction that the reference lacks
-    /// does not stop this, so that a device can still be asked to build the kernel; running it fails.
+    /// `specialization` holds the bits of specialization constants, by SpecId. An instruction that
+    /// the reference lacks does not make this fail, so that a device can still be asked to build
+    /// the kernel. Running such a kernel on the reference fails instead.
     pub fn kernel(&self, entry: &str, specialization: &[(u32, u64)]) -> Result<Kernel, Invalid> {
-        let found = self
-            .0
-            .index
-            .entry_points
+        let invalid = |violations| Invalid {
+            violations,
+            unsupported: None,
+        };
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.merge(&self.validation().diagnostics);
+
+        let entry_points = &self.0.index.entry_points;
+        let Some(entry_index) = entry_points
             .iter()
-            .position(|candidate| candidate.name == entry);
-        let mut findings = Findings::default();
-        findings.include(&self.checked().1);
-        let Some(number) = found else {
-            findings.violations.push(Violation::new(format!(
-                "the module has no entry point `{entry}`"
-            )));
+            .position(|candidate| candidate.name == entry)
+        else {
+            let message = format!("the module has no entry point `{entry}`");
+            diagnostics.violations.push(Violation::new(message));
+            return Err(invalid(diagnostics.violations));
+        };
+        // A module whose structure is broken cannot be lowered.
+        if !self.0.index.misplaced.is_empty() {
+            return Err(invalid(diagnostics.violations));
+        }
+
+        let lowered = self.lower(entry_index, specialization, Purpose::Run);
+        diagnostics.merge(&lowered.diagnostics);
+        if !diagnostics.violations.is_empty() {
+            return Err(invalid(diagnostics.violations));
+        }
+
+        let unsupported = lowered
+            .diagnostics
+            .unsupported
+            .map(|feature| format!("the reference does not support {feature}"));
+        let Some(parameters) = lowered.parameters else {
             return Err(Invalid {
-                violations: findings.violations,
-                unsupported: None,
+                violations: Vec::new(),
+                unsupported,
             });
         };
-        if !self.0.index.misplaced.is_empty() {
-            return Err(Invalid {
-                violations: findings.violations,
-                unsupported: None,
-            });
-        }
-        let Lowering {
+        let program = match unsupported {
+            Some(message) => Err(message),
+            None => Ok(lowered.program),
+        };
+        Ok(Kernel(Arc::new(KernelData {
+            module: self.clone(),
+            entry_index,
+            specialization: specialization.to_vec(),
             program,
             parameters,
-            needs,
-            findings: own,
-        } = self.lower(number, specialization, false);
-        findings.include(&own);
-        let Findings {
-            violations,
-            warnings,
-            ..
-        } = findings;
-        match parameters.filter(|_| violations.is_empty()) {
-            Some(parameters) => Ok(Kernel(Arc::new(Prepared {
-                module: self.clone(),
-                number,
-                specialization: specialization.to_vec(),
-                program: own.unsupported.map_or(Ok(program), Err),
-                parameters,
-                needs,
-                warnings,
-            }))),
-            None => Err(Invalid {
-                unsupported: own
-                    .unsupported
-                    .filter(|_| violations.is_empty())
-                    .map(|what| lacks(&what)),
-                violations,
-            }),
-        }
+            needs: lowered.needs,
+            warnings: diagnostics.warnings,
+        })))
     }
 
-    fn source(&self) -> Source<'_> {
-        Source {
+    fn indexed(&self) -> IndexedModule<'_> {
+        IndexedModule {
             code: &self.0.code,
             index: &self.0.index,
         }
     }
 
-    fn checked(&self) -> &(Declarations, Findings) {
-        self.0.checked.get_or_init(|| {
-            let declarations = Declarations::new(self.source(), &[]);
-            let findings = lower::check_module(self.source(), &declarations);
-            (declarations, findings)
+    /// Validates the module on first use, and returns the result.
+    fn validation(&self) -> &Validation {
+        self.0.validation.get_or_init(|| {
+            let declarations = Declarations::new(self.indexed(), &[]);
+            let diagnostics = lower::check_module(self.indexed(), &declarations);
+            Validation {
+                declarations,
+                diagnostics,
+            }
         })
     }
 
-    fn lower(&self, entry: usize, specialization: &[(u32, u64)], tracing: bool) -> Lowering {
-        let specialized =
-            (!specialization.is_empty()).then(|| Declarations::new(self.source(), specialization));
-        let declarations = specialized.as_ref().unwrap_or(&self.checked().0);
-        lower::lower_kernel(
-            self.source(),
-            declarations,
-            &self.0.index.entry_points[entry],
-            tracing,
-        )
+    fn lower(
+        &self,
+        entry_index: usize,
+        specialization: &[(u32, u64)],
+        purpose: Purpose,
+    ) -> LoweredKernel {
+        let declarations = if specialization.is_empty() {
+            &self.validation().declarations
+        } else {
+            &Declarations::new(self.indexed(), specialization)
+        };
+        let entry = &self.0.index.entry_points[entry_index];
+        lower::lower_kernel(self.indexed(), declarations, entry, purpose)
     }
 }
 
@@ -186,20 +198,17 @@ impl fmt::Debug for Module {
     }
 }
 
-fn lacks(what: &str) -> String {
-    format!("the reference does not support {what}")
-}
-
-/// A valid entry point, ready to run any number of times. Clones share it.
+/// A valid entry point, ready to run any number of times. Cloning a kernel is cheap, because clones
+/// share their contents.
 #[derive(Clone)]
-pub struct Kernel(Arc<Prepared>);
+pub struct Kernel(Arc<KernelData>);
 
-struct Prepared {
+struct KernelData {
     module: Module,
-    /// Among the module's entry points.
-    number: usize,
+    /// The kernel's index among the module's entry points.
+    entry_index: usize,
     specialization: Vec<(u32, u64)>,
-    /// Or what the reference lacks.
+    /// The lowered kernel, or the message that says which feature the reference lacks.
     program: Result<Program, String>,
     parameters: Vec<Parameter>,
     needs: Needs,
@@ -209,20 +218,20 @@ struct Prepared {
 impl Kernel {
     /// The entry point's name.
     pub fn name(&self) -> &str {
-        &self.0.module.0.index.entry_points[self.0.number].name
+        &self.0.module.0.index.entry_points[self.0.entry_index].name
     }
 
-    /// Its parameters, in order.
+    /// The kernel's parameters, in order.
     pub fn parameters(&self) -> &[Parameter] {
         &self.0.parameters
     }
 
-    /// What it needs of a device.
+    /// What the kernel needs of a device.
     pub fn needs(&self) -> &Needs {
         &self.0.needs
     }
 
-    /// Rules of form that the module breaks, and that drivers tolerate.
+    /// The rules that the module breaks, but that drivers do not enforce.
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings
     }
@@ -232,18 +241,18 @@ impl Kernel {
     }
 
     pub(crate) fn program(&self) -> Result<&Program, String> {
-        self.0.program.as_ref().map_err(|what| lacks(what))
+        self.0.program.as_ref().map_err(String::clone)
     }
 
-    /// The same program, with a step after each instruction that shows its value.
+    /// Lowers the kernel again, with a step after each instruction that shows its value.
     pub(crate) fn traced_program(&self) -> Program {
         self.0
             .module
-            .lower(self.0.number, &self.0.specialization, true)
+            .lower(self.0.entry_index, &self.0.specialization, Purpose::Trace)
             .program
     }
 
-    /// Whether the two agree on the addresses and sizes of program-scope variables.
+    /// Whether two kernels agree on the addresses and sizes of program-scope variables.
     pub(crate) fn shares_variables_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0.module.0, &other.0.module.0)
             && self.0.specialization == other.0.specialization

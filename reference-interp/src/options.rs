@@ -1,4 +1,4 @@
-//! How a run is made, and what the device is known to do with floats.
+//! The settings of a run, including what the device is known to do with floats.
 
 use std::fmt;
 use std::panic::RefUnwindSafe;
@@ -10,15 +10,17 @@ use std::sync::Arc;
 pub struct Options {
     /// The size of a sub-group, from 1 to 64, where the kernel requires none.
     pub sub_group_size: u32,
-    /// The most instructions that one work-group may execute. One that its work-items execute together counts once.
+    /// The most instructions that one work-group may execute. An instruction that several
+    /// work-items execute together counts once.
     pub step_limit: u64,
     /// The most threads to use. No result depends on it.
     pub threads: usize,
-    /// Remember which work-item wrote each byte, for [`Outcome::writer`](crate::Outcome::writer).
+    /// Whether to remember which work-item wrote each byte, for
+    /// [`Outcome::writer`](crate::Outcome::writer).
     pub record_writers: bool,
     /// The global id of a work-item whose instructions are listed with their values.
     pub trace: Option<[u64; 3]>,
-    /// Only for [`allowed`](crate::allowed).
+    /// What the device may do with floats. Only [`allowed`](crate::allowed) uses this.
     pub float_rules: FloatRules,
     /// A way to end the run early.
     pub cancellation: Option<Cancellation>,
@@ -26,13 +28,14 @@ pub struct Options {
     pub tuning: Tuning,
 }
 
-/// A question that a run keeps asking, from any of its threads: should it give up?
+/// A callback that a run polls, from any of its threads, to learn whether it should stop.
 #[derive(Clone)]
 pub struct Cancellation(Arc<dyn Fn() -> bool + Send + Sync + RefUnwindSafe>);
 
 impl Cancellation {
-    /// Once `is_cancelled` holds, the run ends with [`DiagnosisKind::Cancelled`](crate::DiagnosisKind::Cancelled).
-    /// It is called as a launch starts, and then about every 65,000 instructions, summed over work-items.
+    /// Once `is_cancelled` returns true, the run ends with
+    /// [`DiagnosisKind::Cancelled`](crate::DiagnosisKind::Cancelled). The callback is called as a
+    /// launch starts, and then about every 65,000 instructions, summed over work-items.
     pub fn new(is_cancelled: impl Fn() -> bool + Send + Sync + RefUnwindSafe + 'static) -> Self {
         Self(Arc::new(is_cancelled))
     }
@@ -48,10 +51,11 @@ impl fmt::Debug for Cancellation {
     }
 }
 
-/// Choices that change the speed of a run and nothing else. Only for the tests of that: no part of the stable API.
+/// Settings that change the speed of a run and nothing else. They exist for the tests that check
+/// this, and are not part of the stable API.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// How many lanes a batch aims at.
+    /// The number of lanes that a batch should have.
     pub lanes: u64,
     /// Whether to use the vector instructions that not every processor has.
     pub vectors: bool,
@@ -75,7 +79,8 @@ impl Default for Options {
     }
 }
 
-/// The liberties with floats that a device and its build options add to those of the specification. By default, none.
+/// The relaxations of float arithmetic that a device and its build options add to those of the
+/// specification. By default there are none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FloatRules {
@@ -85,43 +90,54 @@ pub struct FloatRules {
     pub flushes_f32: bool,
     /// 64-bit denormals may become zero.
     pub flushes_f64: bool,
+    /// 32-bit division and square root must be correctly rounded.
     pub(crate) correctly_rounded_divide: bool,
+    /// A multiplication may be fused with an addition.
     pub(crate) fuses: bool,
+    /// A zero may have either sign.
     pub(crate) any_zero: bool,
+    /// The compiler may assume that there are no NaNs and no infinities.
     pub(crate) finite_only: bool,
+    /// The compiler may rewrite expressions by algebra, and use less accurate functions.
     pub(crate) unsafe_maths: bool,
 }
 
 impl FloatRules {
-    /// These rules, changed by the `-cl-*` and `-ze-*` options in a driver's command line.
+    /// Returns these rules, changed by the `-cl-*` and `-ze-*` options in a driver's command line.
     #[must_use]
     pub fn with_build_options(mut self, options: &str) -> Self {
         for option in options.split_whitespace() {
-            match option
-                .strip_prefix("-cl-")
-                .or_else(|| option.strip_prefix("-ze-"))
-                .unwrap_or_default()
-            {
-                "denorms-are-zero" => {
-                    (self.flushes_f16, self.flushes_f32, self.flushes_f64) = (true, true, true)
-                }
-                "fp32-correctly-rounded-divide-sqrt" => self.correctly_rounded_divide = true,
-                "mad-enable" => self.fuses = true,
-                "no-signed-zeros" => self.any_zero = true,
-                "finite-math-only" => self.finite_only = true,
-                "unsafe-math-optimizations" => {
-                    self = self.with_build_options(
-                        "-cl-no-signed-zeros -cl-mad-enable -cl-denorms-are-zero",
-                    );
-                    self.unsafe_maths = true;
-                }
-                "fast-relaxed-math" => {
-                    self = self
-                        .with_build_options("-cl-finite-math-only -cl-unsafe-math-optimizations")
-                }
-                _ => {}
+            let name = option.strip_prefix("-cl-").or(option.strip_prefix("-ze-"));
+            if let Some(name) = name {
+                self.apply_option(name);
             }
         }
         self
+    }
+
+    /// Applies one option, and those that it implies. `name` lacks the `-cl-` or `-ze-`.
+    fn apply_option(&mut self, name: &str) {
+        match name {
+            "denorms-are-zero" => {
+                self.flushes_f16 = true;
+                self.flushes_f32 = true;
+                self.flushes_f64 = true;
+            }
+            "fp32-correctly-rounded-divide-sqrt" => self.correctly_rounded_divide = true,
+            "mad-enable" => self.fuses = true,
+            "no-signed-zeros" => self.any_zero = true,
+            "finite-math-only" => self.finite_only = true,
+            "unsafe-math-optimizations" => {
+                self.apply_option("no-signed-zeros");
+                self.apply_option("mad-enable");
+                self.apply_option("denorms-are-zero");
+                self.unsafe_maths = true;
+            }
+            "fast-relaxed-math" => {
+                self.apply_option("finite-math-only");
+                self.apply_option("unsafe-math-optimizations");
+            }
+            _ => {}
+        }
     }
 }

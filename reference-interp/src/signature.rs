@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// Its name, where the module has one.
+    /// The name, where the module has one.
     pub name: Option<String>,
-    /// What the host passes. A struct behind a `ByVal` pointer appears as the struct.
+    /// The type that the host passes. A struct behind a `ByVal` pointer appears as the struct.
     pub ty: Type,
 }
 
@@ -18,23 +18,23 @@ pub struct Parameter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Type {
-    /// Only a specialization constant can be a bool. It takes one byte.
+    /// A bool, which takes one byte. Only a specialization constant can have this type.
     Bool,
     /// An integer. Kernels do not record signedness.
     Int {
-        /// 8, 16, 32 or 64.
+        /// The width: 8, 16, 32 or 64.
         bits: u32,
     },
     /// An IEEE 754 float.
     Float {
-        /// 16, 32 or 64.
+        /// The width: 16, 32 or 64.
         bits: u32,
     },
     /// A bfloat16.
     BFloat,
     /// A vector. One of three elements has the size of four.
     Vector {
-        /// A scalar type.
+        /// The type of each element, which is a scalar.
         element: Box<Type>,
         /// The number of elements.
         len: u32,
@@ -55,11 +55,12 @@ pub enum Type {
     },
     /// A pointer.
     Pointer {
-        /// The memory that it points into.
+        /// The address space that the pointer points into.
         space: AddressSpace,
-        /// What it points to; left out for a pointer within a pointee, and for a type with no size.
+        /// The type that is pointed to. It is left out for a pointer within a pointee, and for a
+        /// type with no size.
         pointee: Option<Box<Type>>,
-        /// 32 or 64.
+        /// The width: 32 or 64.
         bits: u32,
     },
 }
@@ -111,15 +112,15 @@ impl fmt::Display for Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AddressSpace {
-    /// CrossWorkgroup.
+    /// The storage class CrossWorkgroup.
     Global,
-    /// UniformConstant.
+    /// The storage class UniformConstant.
     Constant,
-    /// Workgroup.
+    /// The storage class Workgroup.
     Local,
-    /// Function.
+    /// The storage class Function.
     Private,
-    /// Global, local or private.
+    /// The storage class Generic, which covers global, local and private memory.
     Generic,
 }
 
@@ -143,13 +144,13 @@ pub struct Needs {
     pub spirv_version: (u8, u8),
     /// The module uses 32-bit addresses, which Level Zero does not offer.
     pub physical32: bool,
-    /// Arithmetic on 16-bit floats.
+    /// The kernel does arithmetic on 16-bit floats.
     pub f16: bool,
-    /// 64-bit floats.
+    /// The module declares 64-bit floats.
     pub f64: bool,
-    /// Atomics on 64-bit integers.
+    /// The kernel uses atomics on 64-bit integers.
     pub int64_atomics: bool,
-    /// Atomic addition, minimum or maximum of floats.
+    /// The kernel uses the atomic addition, minimum or maximum of floats.
     pub float_atomics: bool,
     /// The kernel reads the WorkDim built-in.
     pub work_dim: bool,
@@ -159,10 +160,11 @@ pub struct Needs {
     pub group_size: Option<[u32; 3]>,
     /// The one size of sub-group that the kernel accepts.
     pub sub_group_size: Option<u32>,
-    /// Bytes of work-group memory in the kernel's own variables.
+    /// The bytes of work-group memory in the kernel's own variables.
     pub local_bytes: u64,
     /// The SPIR-V extensions that the module declares.
     pub extensions: Vec<String>,
-    /// Functions that the module imports and that nothing here defines. A driver that lacks one cannot link the module.
+    /// The functions that the module imports, other than those that stand for built-in variables. A
+    /// driver that lacks one cannot link the module.
     pub imports: Vec<String>,
 }

@@ -1,379 +1,311 @@
-//! Integer, bit and logical instructions.
+//! Integer, bit and logical instructions. Shifts and bit fields continue in [`bits`](super::bits).
 
-use rspirv::spirv::{Decoration, Op as Spv};
+use rspirv::spirv::{Decoration, Op as Opcode};
 
+use super::builder::{BOOL_BITS, Signedness};
 use super::types::{Kind, Shape};
-use super::{Attempt, Inst, Lowered, Lowerer, invalid};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{Scalar, Slot, Trap, UndefReason};
+use crate::program::{Scalar, Slot, Trap};
+
+/// The order in which a comparison takes its operands. The machine has no "greater than".
+#[derive(Clone, Copy)]
+enum Order {
+    AsGiven,
+    Swapped,
+}
 
 impl Lowerer<'_> {
-    pub(super) fn arithmetic(&mut self, inst: &Inst) -> Attempt {
+    pub(super) fn lower_arithmetic(&mut self, inst: &Inst) -> FamilyResult {
         use IntOp::*;
-        Ok(Some(match inst.op {
-            Spv::IAdd => self.on_integers(inst, |this, bits, operands| {
-                this.wrapping(inst, Add, bits, operands)
-            })?,
-            Spv::ISub => self.on_integers(inst, |this, bits, operands| {
-                this.wrapping(inst, Sub, bits, operands)
-            })?,
-            Spv::IMul => self.on_integers(inst, |this, bits, operands| {
-                this.wrapping(inst, Mul, bits, operands)
-            })?,
-            Spv::SNegate => self.on_integers(inst, |this, bits, [a]| {
-                let zero = this.b.constant(0);
+        use Order::{AsGiven, Swapped};
+
+        let slots = match inst.op {
+            Opcode::IAdd => self.wrapping_instruction(inst, Add)?,
+            Opcode::ISub => self.wrapping_instruction(inst, Sub)?,
+            Opcode::IMul => self.wrapping_instruction(inst, Mul)?,
+            Opcode::SNegate => self.map_ints(inst, |this, bits, [a]| {
+                let zero = this.builder.constant(0);
                 this.wrapping(inst, Sub, bits, [zero, a])
             })?,
-            Spv::UDiv => self.on_integers(inst, |this, bits, operands| {
-                this.divide(UDiv, bits, operands)
+            Opcode::UDiv => self.division_instruction(inst, UDiv)?,
+            Opcode::SDiv => self.division_instruction(inst, SDiv)?,
+            Opcode::UMod => self.division_instruction(inst, URem)?,
+            Opcode::SRem => self.division_instruction(inst, SRem)?,
+            Opcode::SMod => self.map_ints(inst, Self::floored_remainder)?,
+            Opcode::IAddCarry => self.extended_arithmetic(inst, Add, ULt)?,
+            Opcode::ISubBorrow => self.extended_arithmetic(inst, Sub, ULt)?,
+            Opcode::UMulExtended => self.extended_arithmetic(inst, Mul, UMulHigh)?,
+            Opcode::SMulExtended => self.extended_arithmetic(inst, Mul, SMulHigh)?,
+            Opcode::SDot
+            | Opcode::UDot
+            | Opcode::SUDot
+            | Opcode::SDotAccSat
+            | Opcode::UDotAccSat
+            | Opcode::SUDotAccSat => vec![self.integer_dot(inst)?],
+
+            Opcode::BitwiseAnd => self.int_instruction::<2>(inst, And)?,
+            Opcode::BitwiseOr => self.int_instruction::<2>(inst, Or)?,
+            Opcode::BitwiseXor => self.int_instruction::<2>(inst, Xor)?,
+            Opcode::BitReverse => self.int_instruction::<1>(inst, Reverse)?,
+            Opcode::Not => self.map_ints(inst, |this, bits, [a]| {
+                this.builder.int_imm(Xor, bits, a, u64::MAX)
             })?,
-            Spv::SDiv => self.on_integers(inst, |this, bits, operands| {
-                this.divide(SDiv, bits, operands)
-            })?,
-            Spv::UMod => self.on_integers(inst, |this, bits, operands| {
-                this.divide(URem, bits, operands)
-            })?,
-            Spv::SRem => self.on_integers(inst, |this, bits, operands| {
-                this.divide(SRem, bits, operands)
-            })?,
-            Spv::SMod => self.on_integers(inst, Self::floored_remainder)?,
-            Spv::BitwiseAnd => self.plain::<2>(inst, And)?,
-            Spv::BitwiseOr => self.plain::<2>(inst, Or)?,
-            Spv::BitwiseXor => self.plain::<2>(inst, Xor)?,
-            Spv::BitReverse => self.plain::<1>(inst, Reverse)?,
-            Spv::Not => {
-                self.on_integers(inst, |this, bits, [a]| this.b.with(Xor, bits, a, u64::MAX))?
+            Opcode::BitCount => self.bit_count(inst)?,
+            Opcode::ShiftLeftLogical => self.shift(inst, Shl)?,
+            Opcode::ShiftRightLogical => self.shift(inst, Shr)?,
+            Opcode::ShiftRightArithmetic => self.shift(inst, Sar)?,
+            Opcode::BitFieldInsert => self.bit_field_insert(inst)?,
+            Opcode::BitFieldSExtract => self.bit_field_extract(inst, Sar)?,
+            Opcode::BitFieldUExtract => self.bit_field_extract(inst, Shr)?,
+
+            Opcode::IEqual => self.compare_ints(inst, Eq, AsGiven)?,
+            Opcode::INotEqual => self.compare_ints(inst, Ne, AsGiven)?,
+            Opcode::ULessThan => self.compare_ints(inst, ULt, AsGiven)?,
+            Opcode::ULessThanEqual => self.compare_ints(inst, ULe, AsGiven)?,
+            Opcode::UGreaterThan => self.compare_ints(inst, ULt, Swapped)?,
+            Opcode::UGreaterThanEqual => self.compare_ints(inst, ULe, Swapped)?,
+            Opcode::SLessThan => self.compare_ints(inst, SLt, AsGiven)?,
+            Opcode::SLessThanEqual => self.compare_ints(inst, SLe, AsGiven)?,
+            Opcode::SGreaterThan => self.compare_ints(inst, SLt, Swapped)?,
+            Opcode::SGreaterThanEqual => self.compare_ints(inst, SLe, Swapped)?,
+
+            Opcode::LogicalEqual => self.logical_instruction(inst, Eq)?,
+            Opcode::LogicalNotEqual => self.logical_instruction(inst, Xor)?,
+            Opcode::LogicalAnd => self.logical_instruction(inst, And)?,
+            Opcode::LogicalOr => self.logical_instruction(inst, Or)?,
+            Opcode::LogicalNot => {
+                let shape = bool_result_shape(inst)?;
+                self.map_components(inst, shape, |this, [a]| this.builder.not(a))?
             }
-            Spv::BitCount => {
-                let result = inst.ty.numeric()?;
-                let base = self.with_len(inst, 0, result.len)?;
-                let (from, _) = (base.shape.int_bits()?, result.int_bits()?);
-                base.slots
-                    .iter()
-                    .map(|&slot| self.b.int(CountOnes, from, &[slot]))
-                    .collect()
-            }
-            Spv::ShiftLeftLogical => self.shift(inst, Shl)?,
-            Spv::ShiftRightLogical => self.shift(inst, Shr)?,
-            Spv::ShiftRightArithmetic => self.shift(inst, Sar)?,
-            Spv::BitFieldInsert | Spv::BitFieldSExtract | Spv::BitFieldUExtract => {
-                self.bit_field(inst)?
-            }
-            Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended => {
-                self.two_results(inst)?
-            }
-            Spv::SDot
-            | Spv::UDot
-            | Spv::SUDot
-            | Spv::SDotAccSat
-            | Spv::UDotAccSat
-            | Spv::SUDotAccSat => {
-                vec![self.integer_dot(inst)?]
-            }
-            Spv::IEqual => self.compare(inst, Eq, [0, 1])?,
-            Spv::INotEqual => self.compare(inst, Ne, [0, 1])?,
-            Spv::ULessThan => self.compare(inst, ULt, [0, 1])?,
-            Spv::ULessThanEqual => self.compare(inst, ULe, [0, 1])?,
-            Spv::UGreaterThan => self.compare(inst, ULt, [1, 0])?,
-            Spv::UGreaterThanEqual => self.compare(inst, ULe, [1, 0])?,
-            Spv::SLessThan => self.compare(inst, SLt, [0, 1])?,
-            Spv::SLessThanEqual => self.compare(inst, SLe, [0, 1])?,
-            Spv::SGreaterThan => self.compare(inst, SLt, [1, 0])?,
-            Spv::SGreaterThanEqual => self.compare(inst, SLe, [1, 0])?,
-            Spv::LogicalEqual => self.logical(inst, Eq)?,
-            Spv::LogicalNotEqual => self.logical(inst, Xor)?,
-            Spv::LogicalAnd => self.logical(inst, And)?,
-            Spv::LogicalOr => self.logical(inst, Or)?,
-            Spv::LogicalNot => self.zip(inst, bools(inst)?, |this, [a]| this.b.not(a))?,
-            Spv::Any | Spv::All => {
-                inst.returns(Shape::one(Scalar::Bool))?;
-                let shape = self.lanes(inst, 0)?.shape.of(Scalar::Bool);
-                let (op, slots) = (
-                    if inst.op == Spv::Any { Or } else { And },
-                    self.shaped(inst, 0, shape)?,
-                );
-                slots
-                    .iter()
-                    .copied()
-                    .reduce(|a, b| self.b.int(op, 1, &[a, b]))
-                    .into_iter()
-                    .collect()
-            }
-            Spv::AssumeTrueKHR => {
-                let condition = self.scalar(inst, 0, Scalar::Bool)?;
-                let broken = self.b.not(condition);
-                self.b.trap(broken, Trap::FalseAssumption);
+            Opcode::Any => vec![self.reduce_bools(inst, Or)?],
+            Opcode::All => vec![self.reduce_bools(inst, And)?],
+            Opcode::AssumeTrueKHR => {
+                let condition = self.scalar_operand(inst, 0, Scalar::Bool)?;
+                let is_false = self.builder.not(condition);
+                self.builder.trap(is_false, Trap::FalseAssumption);
                 Vec::new()
             }
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(slots))
     }
 
-    /// For an instruction whose `N` operands have the type of its result, which is made of integers.
-    pub(super) fn on_integers<const N: usize>(
+    /// Calls `lower` on each component of the first `N` operands, together with its width. The
+    /// operands must have the type of the result, which must be made of integers.
+    pub(super) fn map_ints<const N: usize>(
         &mut self,
         inst: &Inst,
-        mut each: impl FnMut(&mut Self, u32, [Slot; N]) -> Slot,
-    ) -> Lowered<Vec<Slot>> {
-        let shape = inst.ty.numeric()?;
+        mut lower: impl FnMut(&mut Self, u32, [Slot; N]) -> Slot,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
         let bits = shape.int_bits()?;
-        self.zip(inst, shape, |this, operands| each(this, bits, operands))
+        self.map_components(inst, shape, |this, operands| lower(this, bits, operands))
     }
 
-    pub(super) fn plain<const N: usize>(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
-        self.on_integers(inst, |this, bits, operands: [Slot; N]| {
-            this.b.int(op, bits, &operands)
+    /// Lowers an instruction that is just `op` on each component of its `N` operands.
+    pub(super) fn int_instruction<const N: usize>(
+        &mut self,
+        inst: &Inst,
+        op: IntOp,
+    ) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, operands: [Slot; N]| {
+            this.builder.int(op, bits, &operands)
         })
     }
 
-    fn logical(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
-        self.zip(inst, bools(inst)?, |this, operands: [Slot; 2]| {
-            this.b.int(op, 1, &operands)
+    fn logical_instruction(&mut self, inst: &Inst, op: IntOp) -> LowerResult<Vec<Slot>> {
+        let shape = bool_result_shape(inst)?;
+        self.map_components(inst, shape, |this, [a, b]| {
+            this.builder.int(op, BOOL_BITS, &[a, b])
         })
     }
 
-    fn compare(&mut self, inst: &Inst, op: IntOp, order: [usize; 2]) -> Lowered<Vec<Slot>> {
-        let shape = self.lanes(inst, 0)?.shape;
-        inst.returns(shape.of(Scalar::Bool))?;
+    /// Combines the components of a vector of bools with `op`.
+    fn reduce_bools(&mut self, inst: &Inst, op: IntOp) -> LowerResult<Slot> {
+        inst.require_result(Shape::BOOL)?;
+        let components = self.components_of(inst, 0, Scalar::Bool)?;
+        let mut result = components[0];
+        for &component in &components[1..] {
+            result = self.builder.int(op, BOOL_BITS, &[result, component]);
+        }
+        Ok(result)
+    }
+
+    fn compare_ints(&mut self, inst: &Inst, op: IntOp, order: Order) -> LowerResult<Vec<Slot>> {
+        let shape = self.operand_shape(inst, 0)?;
+        inst.require_result(shape.with_scalar(Scalar::Bool))?;
         let bits = shape.int_bits()?;
-        self.zip(inst, shape, |this, operands: [Slot; 2]| {
-            this.b
-                .int(op, bits, &order.map(|position| operands[position]))
+        self.map_components(inst, shape, |this, [a, b]| match order {
+            Order::AsGiven => this.builder.int(op, bits, &[a, b]),
+            Order::Swapped => this.builder.int(op, bits, &[b, a]),
         })
     }
 
-    /// An addition, subtraction or multiplication, held to the promises in its decorations.
+    fn wrapping_instruction(&mut self, inst: &Inst, op: IntOp) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, operands| {
+            this.wrapping(inst, op, bits, operands)
+        })
+    }
+
+    /// Emits an addition, a subtraction or a multiplication, with a trap for each kind of overflow
+    /// that the instruction's decorations rule out.
     fn wrapping(&mut self, inst: &Inst, op: IntOp, bits: u32, [a, b]: [Slot; 2]) -> Slot {
-        let result = self.b.int(op, bits, &[a, b]);
+        let result = self.builder.int(op, bits, &[a, b]);
         if inst.decorations.has(Decoration::NoSignedWrap) {
             let test = match op {
                 IntOp::Add => IntOp::SAddOverflows,
                 IntOp::Sub => IntOp::SSubOverflows,
                 _ => IntOp::SMulOverflows,
             };
-            let wraps = self.b.int(test, bits, &[a, b]);
-            self.b.trap(wraps, Trap::SignedWrap);
+            let wraps = self.builder.int(test, bits, &[a, b]);
+            self.builder.trap(wraps, Trap::SignedWrap);
         }
         if inst.decorations.has(Decoration::NoUnsignedWrap) {
             let wraps = match op {
-                IntOp::Add => self.b.int(IntOp::ULt, bits, &[result, a]),
-                IntOp::Sub => self.b.int(IntOp::ULt, bits, &[a, b]),
-                _ => self.b.int(IntOp::UMulHigh, bits, &[a, b]),
+                IntOp::Add => self.builder.int(IntOp::ULt, bits, &[result, a]),
+                IntOp::Sub => self.builder.int(IntOp::ULt, bits, &[a, b]),
+                _ => self.builder.int(IntOp::UMulHigh, bits, &[a, b]),
             };
-            self.b.trap(wraps, Trap::UnsignedWrap);
+            self.builder.trap(wraps, Trap::UnsignedWrap);
         }
         result
     }
 
+    fn division_instruction(&mut self, inst: &Inst, op: IntOp) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, operands| this.divide(op, bits, operands))
+    }
+
+    /// Emits a division or a remainder, with traps for a zero divisor and for signed overflow.
     fn divide(&mut self, op: IntOp, bits: u32, [a, b]: [Slot; 2]) -> Slot {
-        let by_zero = self.b.with(IntOp::Eq, bits, b, 0);
-        self.b.trap(by_zero, Trap::DivisionByZero);
-        let divisor = self.b.known(b);
-        if matches!(op, IntOp::SDiv | IntOp::SRem)
-            && divisor.is_none_or(|divisor| divisor == all_ones(bits))
-        {
-            let (least, minus_one) = (
-                self.b.with(IntOp::Eq, bits, a, 1 << (bits - 1)),
-                self.b.with(IntOp::Eq, bits, b, u64::MAX),
-            );
-            let overflows = self.b.both(least, minus_one);
-            self.b.trap(overflows, Trap::DivisionOverflow);
+        let builder = &mut self.builder;
+        let is_by_zero = builder.int_imm(IntOp::Eq, bits, b, 0);
+        builder.trap(is_by_zero, Trap::DivisionByZero);
+
+        let divisor = builder.as_constant(b);
+        let minus_one = all_ones(bits);
+        let is_signed = matches!(op, IntOp::SDiv | IntOp::SRem);
+        if is_signed && divisor.is_none_or(|divisor| divisor == minus_one) {
+            let is_minimum = builder.int_imm(IntOp::Eq, bits, a, 1 << (bits - 1));
+            let is_by_minus_one = builder.int_imm(IntOp::Eq, bits, b, minus_one);
+            let overflows = builder.and(is_minimum, is_by_minus_one);
+            builder.trap(overflows, Trap::DivisionOverflow);
         }
+
+        // An unsigned division by a power of two is done with a cheaper shift or mask.
         match (op, divisor.filter(|divisor| divisor.is_power_of_two())) {
             (IntOp::UDiv, Some(divisor)) => {
-                self.b
-                    .with(IntOp::Shr, bits, a, divisor.trailing_zeros().into())
+                builder.int_imm(IntOp::Shr, bits, a, divisor.trailing_zeros().into())
             }
-            (IntOp::URem, Some(divisor)) => self.b.with(IntOp::And, bits, a, divisor - 1),
-            _ => self.b.int(op, bits, &[a, b]),
+            (IntOp::URem, Some(divisor)) => builder.int_imm(IntOp::And, bits, a, divisor - 1),
+            _ => builder.int(op, bits, &[a, b]),
         }
     }
 
+    /// Emits the remainder that has the sign of the divisor.
     fn floored_remainder(&mut self, bits: u32, [a, b]: [Slot; 2]) -> Slot {
-        let rest = self.divide(IntOp::SRem, bits, [a, b]);
-        let signs = self.b.int(IntOp::Xor, bits, &[rest, b]);
-        let (differ, is_left) = (
-            self.b.with(IntOp::SLt, bits, signs, 0),
-            self.b.with(IntOp::Ne, bits, rest, 0),
-        );
-        let (moves, moved) = (
-            self.b.both(differ, is_left),
-            self.b.int(IntOp::Add, bits, &[rest, b]),
-        );
-        self.b.select(bits, moves, moved, rest)
+        let remainder = self.divide(IntOp::SRem, bits, [a, b]);
+        let builder = &mut self.builder;
+        let signs = builder.int(IntOp::Xor, bits, &[remainder, b]);
+        let signs_differ = builder.int_imm(IntOp::SLt, bits, signs, 0);
+        let is_non_zero = builder.int_imm(IntOp::Ne, bits, remainder, 0);
+        let needs_adjusting = builder.and(signs_differ, is_non_zero);
+        let adjusted = builder.int(IntOp::Add, bits, &[remainder, b]);
+        builder.select(bits, needs_adjusting, adjusted, remainder)
     }
 
-    fn shift(&mut self, inst: &Inst, op: IntOp) -> Lowered<Vec<Slot>> {
-        let shape = inst.ty.numeric()?;
-        let (bits, bases, counts) = (
-            shape.int_bits()?,
-            self.shaped(inst, 0, shape)?,
-            self.with_len(inst, 1, shape.len)?,
-        );
-        counts.shape.int_bits()?;
-        let promises = [
-            (Decoration::NoSignedWrap, IntOp::Sar, Trap::SignedWrap),
-            (Decoration::NoUnsignedWrap, IntOp::Shr, Trap::UnsignedWrap),
-        ];
-        let each = |(&base, &count)| {
-            let (result, too_wide) = (
-                self.b.int(op, bits, &[base, count]),
-                self.b.at_least(count, bits.into()),
-            );
-            for (_, back, trap) in promises
-                .into_iter()
-                .filter(|(promise, ..)| op == IntOp::Shl && inst.decorations.has(*promise))
-            {
-                let restored = self.b.int(back, bits, &[result, count]);
-                let (lost, fits) = (
-                    self.b.int(IntOp::Ne, bits, &[restored, base]),
-                    self.b.not(too_wide),
-                );
-                let wraps = self.b.both(lost, fits);
-                self.b.trap(wraps, trap);
-            }
-            self.b
-                .make_undefined(result, bits, too_wide, UndefReason::WideShift)
-        };
-        Ok(bases.iter().zip(counts.slots.iter()).map(each).collect())
-    }
-
-    fn bit_field(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
-        use IntOp::*;
-        let bits = inst.ty.numeric()?.int_bits()?;
-        let first = if inst.op == Spv::BitFieldInsert { 2 } else { 1 };
-        let [offset, count] = [
-            self.integer(inst, first)?.0,
-            self.integer(inst, first + 1)?.0,
-        ]
-        .map(|slot| self.b.with(UMin, 64, slot, 65));
-        let end = self.b.int(Add, 64, &[offset, count]);
-        let too_wide = self.b.at_least(end, u64::from(bits) + 1);
-        let [zero, ones, width] =
-            [0, all_ones(bits), bits.into()].map(|value| self.b.constant(value));
-        let (is_empty, spare) = (
-            self.b.with(Eq, 64, count, 0),
-            self.b.int(Sub, 64, &[width, count]),
-        );
-        let results = if inst.op == Spv::BitFieldInsert {
-            let low = self.b.int(Shr, bits, &[ones, spare]);
-            let field = self.b.int(Shl, bits, &[low, offset]);
-            let field = self.b.select(bits, is_empty, zero, field);
-            self.on_integers(inst, |this, bits, [base, insert]| {
-                let insert = this.b.int(Shl, bits, &[insert, offset]);
-                this.blend(bits, [base, insert, field])
-            })?
+    /// Lowers an instruction whose result is a struct of a low part, and of a carry, a borrow or a
+    /// high part.
+    fn extended_arithmetic(
+        &mut self,
+        inst: &Inst,
+        low_op: IntOp,
+        high_op: IntOp,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = if let Kind::Struct { members, .. } = &inst.ty.kind
+            && let [low, high] = &members[..]
+            && low.ty.as_shape() == high.ty.as_shape()
+        {
+            low.ty.shape()?
         } else {
-            let above = self.b.int(Sub, 64, &[width, end]);
-            self.on_integers(inst, |this, bits, [base]| {
-                let top = this.b.int(Shl, bits, &[base, above]);
-                let field = this.b.int(
-                    if inst.op == Spv::BitFieldSExtract {
-                        Sar
-                    } else {
-                        Shr
-                    },
-                    bits,
-                    &[top, spare],
-                );
-                this.b.select(bits, is_empty, zero, field)
-            })?
-        };
-        Ok(results
-            .into_iter()
-            .map(|result| {
-                self.b
-                    .make_undefined(result, bits, too_wide, UndefReason::WideBitField)
-            })
-            .collect())
-    }
-
-    /// The bits of `b` where `mask` is set, and those of `a` elsewhere.
-    pub(super) fn blend(&mut self, bits: u32, [a, b, mask]: [Slot; 3]) -> Slot {
-        let rest = self.b.with(IntOp::Xor, bits, mask, u64::MAX);
-        let parts = [[a, rest], [b, mask]].map(|operands| self.b.int(IntOp::And, bits, &operands));
-        self.b.int(IntOp::Or, bits, &parts)
-    }
-
-    fn two_results(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
-        let shape = match &inst.ty.kind {
-            Kind::Struct { members, .. }
-                if members.len() == 2 && members[0].ty.shape() == members[1].ty.shape() =>
-            {
-                members[0].ty.numeric()?
-            }
-            _ => {
-                return Err(invalid(
-                    "its result is a struct of two members of the operands' type",
-                ));
-            }
+            return Err(invalid(
+                "its result is a struct of two members of the operands' type",
+            ));
         };
         let bits = shape.int_bits()?;
+
         let mut highs = Vec::new();
-        let mut lows = self.zip(inst, shape, |this, [a, b]| {
-            let (low, high) = match inst.op {
-                Spv::IAddCarry => (IntOp::Add, IntOp::ULt),
-                Spv::ISubBorrow => (IntOp::Sub, IntOp::ULt),
-                Spv::UMulExtended => (IntOp::Mul, IntOp::UMulHigh),
-                _ => (IntOp::Mul, IntOp::SMulHigh),
+        let lows = self.map_components(inst, shape, |this, [a, b]| {
+            let low = this.builder.int(low_op, bits, &[a, b]);
+            // An addition has carried if its sum is less than an operand.
+            let high_operands = if low_op == IntOp::Add {
+                [low, b]
+            } else {
+                [a, b]
             };
-            let low = this.b.int(low, bits, &[a, b]);
-            highs.push(this.b.int(
-                high,
-                bits,
-                &[if inst.op == Spv::IAddCarry { low } else { a }, b],
-            ));
+            highs.push(this.builder.int(high_op, bits, &high_operands));
             low
         })?;
-        lows.append(&mut highs);
-        Ok(lows)
+        Ok([lows, highs].concat())
     }
 
-    fn integer_dot(&mut self, inst: &Inst) -> Lowered<Slot> {
-        let bits = Shape::one(inst.ty.numeric()?.scalar).int_bits()?;
-        let signed = [
-            !matches!(inst.op, Spv::UDot | Spv::UDotAccSat),
-            matches!(inst.op, Spv::SDot | Spv::SDotAccSat),
-        ];
-        let shape = self.lanes(inst, 0)?.shape;
-        let mut factors = Vec::new();
-        for (position, signed) in signed.into_iter().enumerate() {
-            let slots = self.shaped(inst, position, shape)?;
-            // A scalar is four packed bytes.
-            let (slots, from) = if shape.len == 1 {
-                (self.regroup(&slots, 32, 8), 8)
-            } else {
-                (slots.to_vec(), shape.int_bits()?)
-            };
-            factors.push(
-                slots
-                    .into_iter()
-                    .map(|slot| self.b.resize(slot, from, bits, signed))
-                    .collect::<Vec<_>>(),
-            );
+    fn integer_dot(&mut self, inst: &Inst) -> LowerResult<Slot> {
+        use Signedness::{Signed, Unsigned};
+
+        let bits = Shape::single(inst.ty.shape()?.scalar).int_bits()?;
+        let (a_signedness, b_signedness) = match inst.op {
+            Opcode::SDot | Opcode::SDotAccSat => (Signed, Signed),
+            Opcode::UDot | Opcode::UDotAccSat => (Unsigned, Unsigned),
+            _ => (Signed, Unsigned),
+        };
+        let a_factors = self.dot_factors(inst, 0, bits, a_signedness)?;
+        let b_factors = self.dot_factors(inst, 1, bits, b_signedness)?;
+
+        let mut sum = self.builder.constant(0);
+        for (a, b) in a_factors.into_iter().zip(b_factors) {
+            let product = self.builder.int(IntOp::Mul, bits, &[a, b]);
+            sum = self.builder.int(IntOp::Add, bits, &[sum, product]);
         }
-        let mut sum = self.b.constant(0);
-        for (&a, &b) in factors[0].iter().zip(&factors[1]) {
-            let product = self.b.int(IntOp::Mul, bits, &[a, b]);
-            sum = self.b.int(IntOp::Add, bits, &[sum, product]);
-        }
-        if matches!(inst.op, Spv::SDot | Spv::UDot | Spv::SUDot) {
+        if matches!(inst.op, Opcode::SDot | Opcode::UDot | Opcode::SUDot) {
             return Ok(sum);
         }
-        let (accumulator, one) = (self.scalar(inst, 2, Scalar::Int(bits))?, self.b.constant(1));
-        Ok(self.b.int(
-            if signed[0] {
-                IntOp::SMadSat
-            } else {
-                IntOp::UMadSat
-            },
-            bits,
-            &[sum, one, accumulator],
-        ))
+
+        // The saturating addition is done as `sum * 1 + accumulator`.
+        let accumulator = self.scalar_operand(inst, 2, Scalar::Int(bits))?;
+        let one = self.builder.constant(1);
+        let mad = match a_signedness {
+            Signed => IntOp::SMadSat,
+            Unsigned => IntOp::UMadSat,
+        };
+        Ok(self.builder.int(mad, bits, &[sum, one, accumulator]))
+    }
+
+    /// Returns the components of one operand of a dot product, resized to `bits`.
+    fn dot_factors(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        bits: u32,
+        signedness: Signedness,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = self.operand_shape(inst, 0)?;
+        let slots = self.operand_of_shape(inst, position, shape)?;
+        // A scalar operand holds four packed bytes.
+        let (mut factors, factor_bits) = if shape.len == 1 {
+            (self.repack(&slots, 32, 8), 8)
+        } else {
+            (slots.to_vec(), shape.int_bits()?)
+        };
+        for factor in &mut factors {
+            *factor = self.builder.resize(*factor, factor_bits, bits, signedness);
+        }
+        Ok(factors)
     }
 }
 
-fn bools(inst: &Inst) -> Lowered<Shape> {
-    let shape = inst.ty.numeric()?.of(Scalar::Bool);
-    inst.returns(shape).map(|()| shape)
+/// Returns the shape of a result that must be made of bools.
+fn bool_result_shape(inst: &Inst) -> LowerResult<Shape> {
+    let shape = inst.ty.shape()?.with_scalar(Scalar::Bool);
+    inst.require_result(shape)?;
+    Ok(shape)
 }

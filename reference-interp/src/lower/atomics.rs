@@ -1,250 +1,249 @@
 //! Atomics, fences and barriers.
 
-use rspirv::spirv::Op as Spv;
+use rspirv::spirv::Op as Opcode;
 
 use super::operands::Pointer;
 use super::types::Shape;
-use super::{Attempt, Inst, Lowered, Lowerer, Stop, invalid};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid, unsupported};
 use crate::float::{FloatFlags, FloatOp, Maths, Precision};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{Atomic, AtomicKind, Op, Pure, Scalar, Scope, Semantics, Slot};
 use crate::signature::AddressSpace;
 
-/// What a kernel's atomics and fences have been so far.
+/// The atomics and fences lowered so far, from which the program's effects are worked out.
 #[derive(Default)]
-pub(super) struct Census {
-    kind: Option<AtomicKind>,
+pub(super) struct AtomicUsage {
+    first_kind: Option<AtomicKind>,
     has_fence: bool,
 }
 
-/// An atomic as an instruction or as a call. `value` is a position among its operands.
+/// What differs between an atomic instruction and a call to one of OpenCL C's atomic functions.
 #[derive(Clone, Copy)]
 pub(super) struct AtomicForm {
-    pub op: Spv,
-    pub value: usize,
+    pub op: Opcode,
+    /// The position of the value among the operands.
+    pub value_position: usize,
     pub scope: Slot,
     pub semantics: Slot,
 }
 
 impl Lowerer<'_> {
-    pub(super) fn atomics(&mut self, inst: &Inst) -> Attempt {
-        Ok(Some(match inst.op {
-            Spv::ControlBarrier => {
-                let execution_scope = self.execution_scope(inst, 0)?;
-                self.fence(inst, 1, Some(execution_scope))?
+    pub(super) fn lower_atomic(&mut self, inst: &Inst) -> FamilyResult {
+        let slots = match inst.op {
+            Opcode::ControlBarrier => {
+                let execution_scope = self.execution_scope(inst)?;
+                let scope = self.int_operand(inst, 1)?.slot;
+                let semantics = self.int_operand(inst, 2)?.slot;
+                self.fence(Some(execution_scope), scope, semantics);
+                Vec::new()
             }
-            Spv::MemoryBarrier => self.fence(inst, 0, None)?,
-            Spv::AtomicLoad
-            | Spv::AtomicStore
-            | Spv::AtomicExchange
-            | Spv::AtomicCompareExchange
-            | Spv::AtomicCompareExchangeWeak
-            | Spv::AtomicIIncrement
-            | Spv::AtomicIDecrement
-            | Spv::AtomicIAdd
-            | Spv::AtomicISub
-            | Spv::AtomicSMin
-            | Spv::AtomicUMin
-            | Spv::AtomicSMax
-            | Spv::AtomicUMax
-            | Spv::AtomicAnd
-            | Spv::AtomicOr
-            | Spv::AtomicXor
-            | Spv::AtomicFAddEXT
-            | Spv::AtomicFMinEXT
-            | Spv::AtomicFMaxEXT
-            | Spv::AtomicFlagTestAndSet
-            | Spv::AtomicFlagClear => {
-                let (scope, semantics) = (self.integer(inst, 1)?.0, self.integer(inst, 2)?.0);
-                let compares = matches!(
-                    inst.op,
-                    Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak
-                );
-                let value = if compares { 4 } else { 3 };
-                let pointer = self.pointer(inst, 0)?;
-                self.atomic(
-                    inst,
-                    pointer,
-                    AtomicForm {
-                        op: inst.op,
-                        value,
-                        scope,
-                        semantics,
-                    },
-                )?
+            Opcode::MemoryBarrier => {
+                let scope = self.int_operand(inst, 0)?.slot;
+                let semantics = self.int_operand(inst, 1)?.slot;
+                self.fence(None, scope, semantics);
+                Vec::new()
             }
+            // `atomic_operation` says what each of these does.
+            Opcode::AtomicLoad
+            | Opcode::AtomicStore
+            | Opcode::AtomicExchange
+            | Opcode::AtomicCompareExchange
+            | Opcode::AtomicCompareExchangeWeak
+            | Opcode::AtomicIIncrement
+            | Opcode::AtomicIDecrement
+            | Opcode::AtomicIAdd
+            | Opcode::AtomicISub
+            | Opcode::AtomicSMin
+            | Opcode::AtomicUMin
+            | Opcode::AtomicSMax
+            | Opcode::AtomicUMax
+            | Opcode::AtomicAnd
+            | Opcode::AtomicOr
+            | Opcode::AtomicXor
+            | Opcode::AtomicFAddEXT
+            | Opcode::AtomicFMinEXT
+            | Opcode::AtomicFMaxEXT
+            | Opcode::AtomicFlagTestAndSet
+            | Opcode::AtomicFlagClear => self.atomic_instruction(inst)?,
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(slots))
     }
 
-    pub(super) fn execution_scope(&mut self, inst: &Inst, position: usize) -> Lowered<Scope> {
-        let (slot, _) = self.integer(inst, position)?;
-        match self.b.known(slot).map(Scope::from_word) {
-            Some(scope @ (Scope::Group | Scope::SubGroup)) => {
-                self.needs.sub_groups |= scope == Scope::SubGroup;
-                Ok(scope)
-            }
-            Some(_) => Err(invalid("an execution scope is Workgroup or Subgroup")),
-            None => Err(Stop::Unsupported(
-                "an execution scope that is not a constant".into(),
-            )),
+    /// Returns the execution scope that is an instruction's first operand.
+    pub(super) fn execution_scope(&mut self, inst: &Inst) -> LowerResult<Scope> {
+        let operand = self.int_operand(inst, 0)?.slot;
+        let Some(word) = self.builder.as_constant(operand) else {
+            return Err(unsupported("an execution scope that is not a constant"));
+        };
+        let scope = Scope::from_word(word);
+        match scope {
+            Scope::Group => {}
+            Scope::SubGroup => self.needs.sub_groups = true,
+            _ => return Err(invalid("an execution scope is Workgroup or Subgroup")),
         }
+        Ok(scope)
     }
 
-    fn fence(
-        &mut self,
-        inst: &Inst,
-        first: usize,
-        execution_scope: Option<Scope>,
-    ) -> Lowered<Vec<Slot>> {
-        let (scope, semantics) = (
-            self.integer(inst, first)?.0,
-            self.integer(inst, first + 1)?.0,
-        );
-        self.push_fence(execution_scope, scope, semantics);
-        Ok(Vec::new())
-    }
-
-    /// With a `execution_scope`, a barrier.
-    pub(super) fn push_fence(
-        &mut self,
-        execution_scope: Option<Scope>,
-        scope: Slot,
-        semantics: Slot,
-    ) {
-        execution_scope
-            .into_iter()
-            .for_each(|execution_scope| self.b.push(Op::RequireConvergence(execution_scope)));
-        self.b.push(Op::Fence {
+    /// Emits a fence. With an execution scope it is a barrier, which all of that group must reach.
+    pub(super) fn fence(&mut self, execution_scope: Option<Scope>, scope: Slot, semantics: Slot) {
+        if let Some(execution_scope) = execution_scope {
+            self.builder.push(Op::RequireConvergence(execution_scope));
+        }
+        self.builder.push(Op::Fence {
             execution_scope,
             scope,
             semantics,
         });
-        self.atomics.has_fence = true;
-        self.b.program.effects.synchronises |= self.atomics.kind.is_some();
+
+        // Together with a fence, even a relaxed atomic can order plain accesses.
+        self.atomic_usage.has_fence = true;
+        self.builder.program.effects.synchronises |= self.atomic_usage.first_kind.is_some();
     }
 
+    fn atomic_instruction(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let value_position = match inst.op {
+            // These have a second semantics operand, for when the comparison fails.
+            Opcode::AtomicCompareExchange | Opcode::AtomicCompareExchangeWeak => 4,
+            _ => 3,
+        };
+        let form = AtomicForm {
+            op: inst.op,
+            value_position,
+            scope: self.int_operand(inst, 1)?.slot,
+            semantics: self.int_operand(inst, 2)?.slot,
+        };
+        let pointer = self.pointer_operand(inst, 0)?;
+        self.atomic(inst, pointer, form)
+    }
+
+    /// Emits an atomic access through `pointer`, and returns the result of `inst`.
     pub(super) fn atomic(
         &mut self,
         inst: &Inst,
         pointer: Pointer,
         form: AtomicForm,
-    ) -> Lowered<Vec<Slot>> {
-        let AtomicForm {
-            scope, semantics, ..
-        } = form;
-        let shape = pointer.pointee.numeric()?;
-        let scalar = match shape.scalar {
-            _ if shape.len > 1 => return Err(Stop::Unsupported("atomics on vectors".into())),
-            Scalar::Int(8 | 16) => {
-                return Err(Stop::Unsupported(
-                    "atomics on integers of 8 or 16 bits".into(),
-                ));
-            }
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = pointer.pointee.shape()?;
+        match shape.scalar {
+            _ if shape.len > 1 => return Err(unsupported("atomics on vectors")),
+            Scalar::Int(8 | 16) => return Err(unsupported("atomics on integers of 8 or 16 bits")),
             Scalar::Bool => return Err(invalid("atomics work on integers and floats")),
-            scalar => scalar,
-        };
+            _ => {}
+        }
         if pointer.space == AddressSpace::Constant {
             return Err(invalid("atomics do not work on constant memory"));
         }
-        self.needs.int64_atomics |= scalar == Scalar::Int(64);
+        self.needs.int64_atomics |= shape.scalar == Scalar::Int(64);
+
         let (kind, value) = self.atomic_operation(inst, form, shape)?;
-        let access = pointer.access(0, scalar, scalar.bytes().into());
-        let old = self.b.define(|to| {
+        let access = pointer.access(0, shape.scalar, shape.scalar.bytes().into());
+        let old = self.builder.define(|to| {
             Op::Atomic(Box::new(Atomic {
                 kind,
                 to,
                 access,
                 value,
-                scope,
-                semantics,
+                scope: form.scope,
+                semantics: form.semantics,
             }))
         });
+        self.record_atomic_effects(inst, kind, form.semantics);
 
-        let orders = self
-            .b
-            .known(semantics)
-            .map(Semantics)
-            .is_none_or(|semantics| semantics.acquires() || semantics.releases());
-        let commutes = matches!(kind, AtomicKind::Update(Pure::Int(..)))
-            && *self.atomics.kind.get_or_insert(kind) == kind;
-        self.atomics.kind.get_or_insert(kind);
-        let effects = &mut self.b.program.effects;
-        effects.synchronises |= orders || self.atomics.has_fence;
-        if let AtomicKind::Update(op) = kind {
-            effects.atomic = Some(op);
-        }
-        effects.order_is_observable |=
-            !commutes || inst.id.is_some_and(|id| self.frame.used.contains(&id));
         match form.op {
-            Spv::AtomicStore | Spv::AtomicFlagClear => Ok(Vec::new()),
-            Spv::AtomicFlagTestAndSet => inst
-                .returns(Shape::one(Scalar::Bool))
-                .map(|()| vec![self.b.with(IntOp::Ne, 32, old, 0)]),
-            _ => inst.returns(shape).map(|()| vec![old]),
+            Opcode::AtomicStore | Opcode::AtomicFlagClear => Ok(Vec::new()),
+            Opcode::AtomicFlagTestAndSet => {
+                inst.require_result(Shape::BOOL)?;
+                Ok(vec![self.builder.int_imm(IntOp::Ne, 32, old, 0)])
+            }
+            _ => {
+                inst.require_result(shape)?;
+                Ok(vec![old])
+            }
         }
     }
 
-    /// What the atomic does, and with which value. Subtractions become additions, with which they commute.
+    /// Updates the program's effects for one more atomic. The order of work-groups stays invisible
+    /// as long as all atomics are the same integer update and nothing uses their results.
+    fn record_atomic_effects(&mut self, inst: &Inst, kind: AtomicKind, semantics: Slot) {
+        let may_order_accesses = match self.builder.as_constant(semantics).map(Semantics) {
+            Some(semantics) => semantics.acquires() || semantics.releases(),
+            None => true,
+        };
+        let first_kind = *self.atomic_usage.first_kind.get_or_insert(kind);
+        let commutes = kind == first_kind && matches!(kind, AtomicKind::Update(Pure::Int(..)));
+        let is_result_used = inst.id.is_some_and(|id| self.frame.used_ids.contains(&id));
+
+        let effects = &mut self.builder.program.effects;
+        effects.synchronises |= may_order_accesses || self.atomic_usage.has_fence;
+        effects.order_is_observable |= !commutes || is_result_used;
+        if let AtomicKind::Update(op) = kind {
+            effects.atomic = Some(op);
+        }
+    }
+
+    /// Returns what an atomic does, and with which value. Subtractions become additions, so that a
+    /// kernel with both is seen to commute.
     fn atomic_operation(
         &mut self,
         inst: &Inst,
         form: AtomicForm,
         shape: Shape,
-    ) -> Lowered<(AtomicKind, Slot)> {
-        let update = |op| Ok::<_, Stop>(AtomicKind::Update(Pure::Int(op, shape.int_bits()?)));
-        let float_update = |op| {
-            Ok::<_, Stop>(AtomicKind::Update(Pure::Float(
-                op,
-                shape.format()?,
-                FloatFlags::default(),
-            )))
-        };
-        self.needs.float_atomics |= matches!(
+    ) -> LowerResult<(AtomicKind, Slot)> {
+        if matches!(
             form.op,
-            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT
-        );
+            Opcode::AtomicFAddEXT | Opcode::AtomicFMinEXT | Opcode::AtomicFMaxEXT
+        ) {
+            self.needs.float_atomics = true;
+        }
+        let position = form.value_position;
+        let maths = |function| FloatOp::Maths(function, Precision::Full);
+
         let kind = match form.op {
-            Spv::AtomicLoad => return Ok((AtomicKind::Load, self.b.constant(0))),
-            Spv::AtomicFlagClear => return Ok((AtomicKind::Exchange, self.b.constant(0))),
-            Spv::AtomicFlagTestAndSet => return Ok((AtomicKind::Exchange, self.b.constant(1))),
-            Spv::AtomicIIncrement => return Ok((update(IntOp::Add)?, self.b.constant(1))),
-            Spv::AtomicIDecrement => {
-                return Ok((
-                    update(IntOp::Add)?,
-                    self.b.constant(all_ones(shape.int_bits()?)),
-                ));
+            Opcode::AtomicLoad => AtomicKind::Load,
+            Opcode::AtomicCompareExchange | Opcode::AtomicCompareExchangeWeak => {
+                let expected = self.scalar_operand(inst, position + 1, shape.scalar)?;
+                AtomicKind::CompareExchange { expected }
             }
-            Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => {
-                let expected = self.scalar(inst, form.value + 1, shape.scalar)?;
-                return Ok((
-                    AtomicKind::CompareExchange { expected },
-                    self.scalar(inst, form.value, shape.scalar)?,
-                ));
+            Opcode::AtomicISub => {
+                let zero = self.builder.constant(0);
+                let value = self.scalar_operand(inst, position, shape.scalar)?;
+                let negated = self
+                    .builder
+                    .int(IntOp::Sub, shape.int_bits()?, &[zero, value]);
+                return Ok((int_update(IntOp::Add, shape)?, negated));
             }
-            Spv::AtomicISub => {
-                let operands = [
-                    self.b.constant(0),
-                    self.scalar(inst, form.value, shape.scalar)?,
-                ];
-                return Ok((
-                    update(IntOp::Add)?,
-                    self.b.int(IntOp::Sub, shape.int_bits()?, &operands),
-                ));
+            Opcode::AtomicIAdd | Opcode::AtomicIIncrement | Opcode::AtomicIDecrement => {
+                int_update(IntOp::Add, shape)?
             }
-            Spv::AtomicIAdd => update(IntOp::Add)?,
-            Spv::AtomicSMin => update(IntOp::SMin)?,
-            Spv::AtomicUMin => update(IntOp::UMin)?,
-            Spv::AtomicSMax => update(IntOp::SMax)?,
-            Spv::AtomicUMax => update(IntOp::UMax)?,
-            Spv::AtomicAnd => update(IntOp::And)?,
-            Spv::AtomicOr => update(IntOp::Or)?,
-            Spv::AtomicXor => update(IntOp::Xor)?,
-            Spv::AtomicFAddEXT => float_update(FloatOp::Add)?,
-            Spv::AtomicFMinEXT => float_update(FloatOp::Maths(Maths::Fmin, Precision::Full))?,
-            Spv::AtomicFMaxEXT => float_update(FloatOp::Maths(Maths::Fmax, Precision::Full))?,
+            Opcode::AtomicSMin => int_update(IntOp::SMin, shape)?,
+            Opcode::AtomicUMin => int_update(IntOp::UMin, shape)?,
+            Opcode::AtomicSMax => int_update(IntOp::SMax, shape)?,
+            Opcode::AtomicUMax => int_update(IntOp::UMax, shape)?,
+            Opcode::AtomicAnd => int_update(IntOp::And, shape)?,
+            Opcode::AtomicOr => int_update(IntOp::Or, shape)?,
+            Opcode::AtomicXor => int_update(IntOp::Xor, shape)?,
+            Opcode::AtomicFAddEXT => float_update(FloatOp::Add, shape)?,
+            Opcode::AtomicFMinEXT => float_update(maths(Maths::Fmin), shape)?,
+            Opcode::AtomicFMaxEXT => float_update(maths(Maths::Fmax), shape)?,
+            // Stores, exchanges and the operations on flags remain.
             _ => AtomicKind::Exchange,
         };
-        Ok((kind, self.scalar(inst, form.value, shape.scalar)?))
+        let value = match form.op {
+            Opcode::AtomicLoad | Opcode::AtomicFlagClear => self.builder.constant(0),
+            Opcode::AtomicIIncrement | Opcode::AtomicFlagTestAndSet => self.builder.constant(1),
+            Opcode::AtomicIDecrement => self.builder.constant(all_ones(shape.int_bits()?)),
+            _ => self.scalar_operand(inst, position, shape.scalar)?,
+        };
+        Ok((kind, value))
     }
+}
+
+fn int_update(op: IntOp, shape: Shape) -> LowerResult<AtomicKind> {
+    Ok(AtomicKind::Update(Pure::Int(op, shape.int_bits()?)))
+}
+
+fn float_update(op: FloatOp, shape: Shape) -> LowerResult<AtomicKind> {
+    let update = Pure::Float(op, shape.float_format()?, FloatFlags::default());
+    Ok(AtomicKind::Update(update))
 }

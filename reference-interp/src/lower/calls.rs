@@ -1,45 +1,56 @@
-//! Calls and parameters.
+//! Function calls, and the parameters that receive their arguments.
 
-use rspirv::spirv::{FunctionParameterAttribute, Op as Spv};
+use rspirv::spirv::{FunctionParameterAttribute, Op as Opcode};
 
 use super::types::{Kind, Ty};
-use super::{Attempt, Inst, Lowered, Lowerer, invalid};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
 use crate::program::{Access, CopyMemory, FunctionId, Op, Slot};
 use crate::spirv::{self, Id};
 
+/// The type of a function.
+pub(super) struct Signature {
+    pub result: Ty,
+    pub parameters: Vec<Ty>,
+}
+
 impl Lowerer<'_> {
-    pub(super) fn calls(&mut self, inst: &Inst) -> Attempt {
-        if inst.op != Spv::FunctionCall {
+    pub(super) fn lower_call(&mut self, inst: &Inst) -> FamilyResult {
+        if inst.op != Opcode::FunctionCall {
             return Ok(None);
         }
         let id = inst.operand_id(0)?;
-        let callee = self.source.index.function(id);
-        let callee = callee
-            .ok_or_else(|| invalid(format!("{} is not a function", self.source.code.name(id))))?;
-        let site = self.b.site;
+        let Some(callee) = self.module.index.function(id) else {
+            let name = self.module.code.name(id);
+            return Err(invalid(format!("{name} is not a function")));
+        };
+
+        // Reading the signature moves the builder to the callee's OpFunction.
+        let call_site = self.builder.site;
         let signature = self.signature(callee);
-        self.b.site = site;
-        let (result, parameters) = signature?;
+        self.builder.site = call_site;
+        let Signature { result, parameters } = signature?;
         if parameters.len() != inst.operands.len() - 1 {
             return Err(invalid(format!(
                 "the function takes {} arguments",
                 parameters.len()
             )));
         }
-        if !self.declarations.same(&result, &inst.ty) {
+        if !self.declarations.same_type(&result, &inst.ty) {
             return Err(invalid("its result type is not the function's"));
         }
+
         let mut arguments = Vec::new();
         for (position, ty) in (1..).zip(&parameters) {
-            arguments.extend_from_slice(&self.typed(inst, position, ty)?);
-            self.spend(ty.width()?)?;
+            arguments.extend_from_slice(&self.operand_of_type(inst, position, ty)?);
+            self.count_scalars(ty.slot_count()?)?;
         }
-        if callee.blocks.is_empty() {
-            return self.import(inst, id, &arguments).map(Some);
+        if !callee.has_body() {
+            return self.call_import(inst, id, &arguments).map(Some);
         }
-        let results = self.b.slots(result.width()?);
+
+        let results = self.builder.new_slots(result.slot_count()?);
         let function = self.function_id(id);
-        self.b.push(Op::Call {
+        self.builder.push(Op::Call {
             function,
             arguments,
             results: results.clone(),
@@ -47,7 +58,8 @@ impl Lowerer<'_> {
         Ok(Some(results))
     }
 
-    /// The function's number in the program. It will be lowered in its turn.
+    /// Returns a function's number in the program, and queues the function to be lowered. Numbers
+    /// start at 1, since function 0 is the prologue that fetches the kernel's arguments.
     pub(super) fn function_id(&mut self, id: Id) -> FunctionId {
         *self.function_ids.entry(id).or_insert_with(|| {
             self.callees.push(id);
@@ -55,44 +67,48 @@ impl Lowerer<'_> {
         })
     }
 
-    /// The result type and the parameter types.
-    pub(super) fn signature(&mut self, function: &spirv::Function) -> Lowered<(Ty, Vec<Ty>)> {
-        let inst = self.inst(function.site())?;
-        let ty = self
-            .declarations
-            .ty(self.source, Some(inst.operand_id(1)?))?;
-        ty.supported()?;
-        match &ty.kind {
-            Kind::Function { result, parameters }
-                if parameters.len() == function.parameters.len()
-                    && self.declarations.same(result, &inst.ty) =>
-            {
-                Ok((result.clone(), parameters.clone()))
-            }
-            _ => Err(invalid(
-                "the function's type does not match its result and its parameters",
-            )),
+    /// Reads a function's type, and checks that its OpFunction and its parameters agree with it.
+    pub(super) fn signature(&mut self, function: &spirv::Function) -> LowerResult<Signature> {
+        let inst = self.begin_instruction(function.site())?;
+        let type_id = inst.operand_id(1)?;
+        let ty = self.declarations.ty(self.module, Some(type_id))?;
+        ty.check_supported()?;
+
+        if let Kind::Function { result, parameters } = &ty.kind
+            && parameters.len() == function.parameters.len()
+            && self.declarations.same_type(result, &inst.ty)
+        {
+            return Ok(Signature {
+                result: result.clone(),
+                parameters: parameters.clone(),
+            });
         }
+        Err(invalid(
+            "the function's type does not match its result and its parameters",
+        ))
     }
 
-    pub(super) fn parameter(&mut self, inst: &Inst, ty: &Ty) -> Lowered<Vec<Slot>> {
-        if !self.declarations.same(&inst.ty, ty) {
+    /// Lowers an OpFunctionParameter, to which the function's signature gives the type `ty`.
+    pub(super) fn lower_parameter(&mut self, inst: &Inst, ty: &Ty) -> LowerResult<Vec<Slot>> {
+        if !self.declarations.same_type(&inst.ty, ty) {
             return Err(invalid(
                 "the function's type gives this parameter another type",
             ));
         }
-        let slots = self.b.slots(ty.width()?);
+        let slots = self.builder.new_slots(ty.slot_count()?);
         self.frame.function.parameters.extend(&slots);
-        if !inst
+
+        let is_by_value = inst
             .decorations
-            .has_attribute(FunctionParameterAttribute::ByVal)
-            || ty.class().is_none()
-        {
+            .has_attribute(FunctionParameterAttribute::ByVal);
+        if !is_by_value || ty.storage_class().is_none() {
             return Ok(slots);
         }
+
+        // The callee works on a private copy of what a ByVal pointer points to.
         let pointee = self.declarations.pointee(ty)?;
-        let copy = self.private_variable(inst, &pointee)?;
-        let access = |address| Access {
+        let copy = self.add_private_variable(inst, &pointee)?;
+        let bytes_at = |address| Access {
             address,
             offset: 0,
             size: 1,
@@ -100,10 +116,10 @@ impl Lowerer<'_> {
             space: None,
             pointer: false,
         };
-        let bytes = self.b.constant(pointee.size);
-        self.b.push(Op::CopyMemory(Box::new(CopyMemory {
-            target: access(copy),
-            source: access(slots[0]),
+        let bytes = self.builder.constant(pointee.size);
+        self.builder.push(Op::CopyMemory(Box::new(CopyMemory {
+            target: bytes_at(copy),
+            source: bytes_at(slots[0]),
             bytes,
             strided: None,
         })));

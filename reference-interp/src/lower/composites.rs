@@ -1,174 +1,189 @@
-//! Instructions that move scalars about. Most of them only rename slots.
+//! The instructions that build, take apart and select composites. Most of them emit no step,
+//! because they only rearrange a list of slots.
 
 use std::ops::Range;
 
-use rspirv::spirv::Op as Spv;
+use rspirv::spirv::Op as Opcode;
 
+use super::builder::SLOT_BITS;
 use super::types::{Kind, Shape, Ty};
-use super::{Attempt, Inst, Lowered, Lowerer, invalid};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
 use crate::integer::IntOp;
 use crate::program::{Scalar, Slot, Trap};
 use crate::spirv::{Operand, Operands};
 
-/// The component of OpVectorShuffle that comes from neither vector.
-const NO_COMPONENT: u64 = 0xFFFF_FFFF;
+/// The index by which OpVectorShuffle asks for an undefined component.
+const UNDEFINED_COMPONENT: u64 = 0xFFFF_FFFF;
 
 impl Lowerer<'_> {
-    pub(super) fn composites(&mut self, inst: &Inst) -> Attempt {
-        Ok(Some(match inst.op {
-            Spv::Undef => self.undefined(&inst.ty)?,
-            Spv::CopyObject | Spv::ExpectKHR | Spv::ArithmeticFenceEXT | Spv::FPGARegALTERA => {
-                self.typed(inst, 0, &inst.ty)?.to_vec()
-            }
-            Spv::CopyLogical => {
-                let value = self.operand(inst, 0)?;
-                let scalars = |ty: &Ty| ty.leaves().into_iter().map(|(_, scalar)| scalar);
-                if !scalars(&value.ty).eq(scalars(&inst.ty)) {
-                    return Err(invalid(
-                        "its operand and its result are not made of the same parts",
-                    ));
-                }
-                value.slots.to_vec()
-            }
-            Spv::CompositeConstruct => self.construct(inst)?,
-            Spv::CompositeExtract => {
-                let whole = self.operand(inst, 0)?;
-                let (ty, range) = descend(&whole.ty, &inst.operands[1..])?;
-                if !self.declarations.same(&ty, &inst.ty) {
-                    return Err(invalid("its result type is not that of the part"));
-                }
-                whole.slots[range].to_vec()
-            }
-            Spv::CompositeInsert => {
-                let mut slots = self.typed(inst, 1, &inst.ty)?.to_vec();
-                let (ty, range) = descend(&inst.ty, &inst.operands[2..])?;
-                slots.splice(range, self.typed(inst, 0, &ty)?.iter().copied());
-                slots
-            }
-            Spv::VectorShuffle => self.vector_shuffle(inst)?,
-            Spv::VectorExtractDynamic => {
-                let vector = self.lanes(inst, 0)?;
-                inst.returns(Shape::one(vector.shape.scalar))?;
-                let (index, _) = self.integer(inst, 1)?;
-                vec![self.pick(&vector.slots, index, vector.shape.scalar.bits())]
-            }
-            Spv::VectorInsertDynamic => {
-                let shape = inst.ty.numeric()?;
-                let (vector, component) = (
-                    self.shaped(inst, 0, shape)?,
-                    self.scalar(inst, 1, shape.scalar)?,
-                );
-                let (index, _) = self.integer(inst, 2)?;
-                self.check_index(index, shape.len);
-                let each = |(lane, &old)| {
-                    let is_chosen = self.b.with(IntOp::Eq, 64, index, lane);
-                    self.b
-                        .select(shape.scalar.bits(), is_chosen, component, old)
-                };
-                (0..).zip(vector.iter()).map(each).collect()
-            }
-            Spv::Select => {
-                let len = self.lanes(inst, 0)?.shape.len;
-                let conditions = self.shaped(
-                    inst,
-                    0,
-                    Shape {
-                        scalar: Scalar::Bool,
-                        len,
-                    },
-                )?;
-                let (then, otherwise) = (
-                    self.typed(inst, 1, &inst.ty)?,
-                    self.typed(inst, 2, &inst.ty)?,
-                );
-                if len != 1 && inst.ty.numeric()?.len != len {
-                    return Err(invalid(
-                        "its condition has another number of components than its result",
-                    ));
-                }
-                let each = |(lane, (_, scalar)): (usize, (u64, Scalar))| {
-                    self.b.select(
-                        scalar.bits(),
-                        conditions[lane % len],
-                        then[lane],
-                        otherwise[lane],
-                    )
-                };
-                inst.ty.leaves().into_iter().enumerate().map(each).collect()
-            }
+    pub(super) fn lower_composite(&mut self, inst: &Inst) -> FamilyResult {
+        let slots = match inst.op {
+            Opcode::Undef => self.undefined_value(&inst.ty)?,
+            Opcode::CopyObject
+            | Opcode::ExpectKHR
+            | Opcode::ArithmeticFenceEXT
+            | Opcode::FPGARegALTERA => self.operand_of_type(inst, 0, &inst.ty)?.to_vec(),
+            Opcode::CopyLogical => self.copy_logical(inst)?,
+            Opcode::CompositeConstruct => self.composite_construct(inst)?,
+            Opcode::CompositeExtract => self.composite_extract(inst)?,
+            Opcode::CompositeInsert => self.composite_insert(inst)?,
+            Opcode::VectorShuffle => self.vector_shuffle(inst)?,
+            Opcode::VectorExtractDynamic => vec![self.vector_extract_dynamic(inst)?],
+            Opcode::VectorInsertDynamic => self.vector_insert_dynamic(inst)?,
+            Opcode::Select => self.select(inst)?,
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(slots))
     }
 
-    fn construct(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
+    fn copy_logical(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let value = self.operand(inst, 0)?;
+        if !value.ty.scalars().eq(inst.ty.scalars()) {
+            return Err(invalid(
+                "its operand and its result are not made of the same parts",
+            ));
+        }
+        Ok(value.slots.to_vec())
+    }
+
+    fn composite_construct(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
         let mut slots = Vec::new();
         for position in 0..inst.operands.len() {
-            let part = match inst.ty.kind {
-                Kind::Vector(..) => {
-                    let shape = self
-                        .lanes(inst, position)?
-                        .shape
-                        .of(inst.ty.numeric()?.scalar);
-                    self.shaped(inst, position, shape)?
-                }
-                _ => self.typed(
-                    inst,
-                    position,
-                    &inst
-                        .ty
-                        .part(position as u64)
-                        .ok_or_else(|| invalid("it has more operands than its type has parts"))?
-                        .ty,
-                )?,
+            let part = if let Kind::Vector(..) = inst.ty.kind {
+                // A vector may be built from shorter vectors as well as from scalars.
+                let shape = self.operand_shape(inst, position)?;
+                let scalar = inst.ty.shape()?.scalar;
+                self.operand_of_shape(inst, position, shape.with_scalar(scalar))?
+            } else {
+                let Some(member) = inst.ty.member(position as u64) else {
+                    return Err(invalid("it has more operands than its type has parts"));
+                };
+                self.operand_of_type(inst, position, &member.ty)?
             };
             slots.extend_from_slice(&part);
         }
         Ok(slots)
     }
 
-    fn vector_shuffle(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
-        let scalar = inst.ty.numeric()?.scalar;
-        let mut both = Vec::new();
-        for position in 0..2 {
-            let shape = self.lanes(inst, position)?.shape.of(scalar);
-            both.extend_from_slice(&self.shaped(inst, position, shape)?);
+    fn composite_extract(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let composite = self.operand(inst, 0)?;
+        let part = find_part(&composite.ty, &inst.operands[1..])?;
+        if !self.declarations.same_type(&part.ty, &inst.ty) {
+            return Err(invalid("its result type is not that of the part"));
         }
-        let component = |position| match inst.operands.literal(position).unwrap_or(NO_COMPONENT) {
-            NO_COMPONENT => Ok(self.b.undefined(scalar.bits(), self.b.site)),
-            index => both
-                .get(index as usize)
-                .copied()
-                .ok_or_else(|| invalid(format!("its vectors have no component {index}"))),
-        };
-        (2..inst.operands.len()).map(component).collect()
+        Ok(composite.slots[part.slots].to_vec())
+    }
+
+    fn composite_insert(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let mut slots = self.operand_of_type(inst, 1, &inst.ty)?.to_vec();
+        let part = find_part(&inst.ty, &inst.operands[2..])?;
+        let object = self.operand_of_type(inst, 0, &part.ty)?;
+        slots.splice(part.slots, object.iter().copied());
+        Ok(slots)
+    }
+
+    fn vector_shuffle(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let scalar = inst.ty.shape()?.scalar;
+        let first = self.components_of(inst, 0, scalar)?;
+        let second = self.components_of(inst, 1, scalar)?;
+        let sources = [first, second].concat();
+
+        let mut slots = Vec::new();
+        for position in 2..inst.operands.len() {
+            let slot = match inst.operands.literal(position) {
+                None | Some(UNDEFINED_COMPONENT) => {
+                    self.builder.undefined(scalar.bits(), self.builder.site)
+                }
+                Some(index) => *sources
+                    .get(index as usize)
+                    .ok_or_else(|| invalid(format!("its vectors have no component {index}")))?,
+            };
+            slots.push(slot);
+        }
+        Ok(slots)
+    }
+
+    fn vector_extract_dynamic(&mut self, inst: &Inst) -> LowerResult<Slot> {
+        let vector = self.components(inst, 0)?;
+        let scalar = vector.shape.scalar;
+        inst.require_result(Shape::single(scalar))?;
+        let index = self.int_operand(inst, 1)?.slot;
+        Ok(self.index_dynamically(&vector.slots, index, scalar.bits()))
+    }
+
+    fn vector_insert_dynamic(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
+        let vector = self.operand_of_shape(inst, 0, shape)?;
+        let new = self.scalar_operand(inst, 1, shape.scalar)?;
+        let index = self.int_operand(inst, 2)?.slot;
+        self.check_index(index, shape.len);
+
+        let bits = shape.scalar.bits();
+        let mut slots = Vec::new();
+        for (i, &old) in (0..).zip(vector.iter()) {
+            let is_chosen = self.builder.int_imm(IntOp::Eq, SLOT_BITS, index, i);
+            slots.push(self.builder.select(bits, is_chosen, new, old));
+        }
+        Ok(slots)
+    }
+
+    fn select(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let conditions = self.components_of(inst, 0, Scalar::Bool)?;
+        let then = self.operand_of_type(inst, 1, &inst.ty)?;
+        let otherwise = self.operand_of_type(inst, 2, &inst.ty)?;
+        if conditions.len() != 1 && inst.ty.shape()?.len != conditions.len() {
+            return Err(invalid(
+                "its condition has another number of components than its result",
+            ));
+        }
+
+        let mut slots = Vec::new();
+        for (i, scalar) in inst.ty.scalars().enumerate() {
+            // A scalar condition applies to every component.
+            let condition = conditions[i % conditions.len()];
+            let chosen = self
+                .builder
+                .select(scalar.bits(), condition, then[i], otherwise[i]);
+            slots.push(chosen);
+        }
+        Ok(slots)
+    }
+
+    /// Emits `choices[index]` as a chain of selects, with a trap for an index out of range.
+    pub(super) fn index_dynamically(&mut self, choices: &[Slot], index: Slot, bits: u32) -> Slot {
+        self.check_index(index, choices.len());
+        let mut chosen = choices[0];
+        for (i, &choice) in (1..).zip(&choices[1..]) {
+            let is_chosen = self.builder.int_imm(IntOp::Eq, SLOT_BITS, index, i);
+            chosen = self.builder.select(bits, is_chosen, choice, chosen);
+        }
+        chosen
     }
 
     fn check_index(&mut self, index: Slot, len: usize) {
-        let outside = self.b.at_least(index, len as u64);
-        self.b.trap(outside, Trap::VectorIndex);
-    }
-
-    /// `choices[index]`.
-    pub(super) fn pick(&mut self, choices: &[Slot], index: Slot, bits: u32) -> Slot {
-        self.check_index(index, choices.len());
-        (1..)
-            .zip(&choices[1..])
-            .fold(choices[0], |chosen, (lane, &choice)| {
-                let is_chosen = self.b.with(IntOp::Eq, 64, index, lane);
-                self.b.select(bits, is_chosen, choice, chosen)
-            })
+        let is_out_of_range = self.builder.at_least(index, len as u64);
+        self.builder.trap(is_out_of_range, Trap::VectorIndex);
     }
 }
 
-/// The type of a part, and where its slots lie among those of the whole.
-fn descend(whole: &Ty, indices: &[Operand]) -> Lowered<(Ty, Range<usize>)> {
-    let (mut ty, mut first) = (whole.clone(), 0);
+/// A member of a composite, at any depth.
+struct Part {
+    ty: Ty,
+    /// Where the part's slots lie among those of the composite.
+    slots: Range<usize>,
+}
+
+/// Follows literal `indices` into a composite.
+fn find_part(composite: &Ty, indices: &[Operand]) -> LowerResult<Part> {
+    let mut ty = composite.clone();
+    let mut first_slot = 0;
     for index in (0..indices.len()).filter_map(|position| indices.literal(position)) {
-        let part = ty
-            .part(index)
-            .ok_or_else(|| invalid(format!("the composite has no part {index}")))?;
-        (ty, first) = (part.ty, first + part.first_scalar as usize);
+        let Some(member) = ty.member(index) else {
+            return Err(invalid(format!("the composite has no part {index}")));
+        };
+        ty = member.ty;
+        first_slot += member.first_scalar as usize;
     }
-    let range = first..first + ty.width()?;
-    Ok((ty, range))
+    let slots = first_slot..first_slot + ty.slot_count()?;
+    Ok(Part { ty, slots })
 }

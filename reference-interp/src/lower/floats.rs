@@ -1,200 +1,228 @@
-//! The core instructions on floats.
+//! The core instructions on floats, and the fast-math flags that apply to every float operation.
 
-use rspirv::spirv::{Decoration, FPFastMathMode as Fast, Op as Spv};
+use rspirv::spirv::{Decoration, FPFastMathMode as FastMath, Op as Opcode};
 
 use super::types::Shape;
-use super::{Attempt, Inst, Lowered, Lowerer};
+use super::{FamilyResult, Inst, LowerResult, Lowerer};
 use crate::float::{Class, FloatFlags, FloatOp, Format, Maths, Precision, Relations};
 use crate::program::{Pure, Scalar, Slot, UndefReason};
 use crate::spirv::Operand;
 
 impl Lowerer<'_> {
-    pub(super) fn floats(&mut self, inst: &Inst) -> Attempt {
-        let unequal = Relations::EQUAL.not().or_unordered(false);
-        let at_most = Relations {
-            equal: true,
-            ..Relations::LESS
-        };
-        let at_least = Relations {
-            equal: true,
-            ..Relations::GREATER
-        };
-        let unordered = Relations::NONE.or_unordered(true);
-        let mut compare = |relations: Relations, unordered| {
-            self.test::<2>(inst, FloatOp::Compare(relations.or_unordered(unordered)))
-        };
-        Ok(Some(match inst.op {
-            Spv::FOrdEqual | Spv::FUnordEqual => {
-                compare(Relations::EQUAL, inst.op == Spv::FUnordEqual)?
-            }
-            Spv::FOrdNotEqual | Spv::FUnordNotEqual | Spv::LessOrGreater => {
-                compare(unequal, inst.op == Spv::FUnordNotEqual)?
-            }
-            Spv::FOrdLessThan | Spv::FUnordLessThan => {
-                compare(Relations::LESS, inst.op == Spv::FUnordLessThan)?
-            }
-            Spv::FOrdGreaterThan | Spv::FUnordGreaterThan => {
-                compare(Relations::GREATER, inst.op == Spv::FUnordGreaterThan)?
-            }
-            Spv::FOrdLessThanEqual | Spv::FUnordLessThanEqual => {
-                compare(at_most, inst.op == Spv::FUnordLessThanEqual)?
-            }
-            Spv::FOrdGreaterThanEqual | Spv::FUnordGreaterThanEqual => {
-                compare(at_least, inst.op == Spv::FUnordGreaterThanEqual)?
-            }
-            Spv::Ordered => compare(unordered.not(), false)?,
-            Spv::Unordered => compare(unordered, true)?,
-            Spv::IsNan => self.test::<1>(inst, FloatOp::Is(Class::Nan))?,
-            Spv::IsInf => self.test::<1>(inst, FloatOp::Is(Class::Infinite))?,
-            Spv::IsFinite => self.test::<1>(inst, FloatOp::Is(Class::Finite))?,
-            Spv::IsNormal => self.test::<1>(inst, FloatOp::Is(Class::Normal))?,
-            Spv::SignBitSet => self.test::<1>(inst, FloatOp::Is(Class::Negative))?,
-            Spv::FAdd => self.on_floats::<2>(inst, FloatOp::Add)?,
-            Spv::FSub => self.on_floats::<2>(inst, FloatOp::Sub)?,
-            Spv::FMul => self.on_floats::<2>(inst, FloatOp::Mul)?,
-            Spv::FDiv => self.on_floats::<2>(inst, FloatOp::Div)?,
-            Spv::FNegate => self.on_floats::<1>(inst, FloatOp::Negate)?,
-            Spv::FmaKHR => self.on_floats::<3>(inst, FloatOp::Fma)?,
-            Spv::FRem | Spv::FMod => {
-                let function = if inst.op == Spv::FRem {
-                    Maths::Fmod
-                } else {
-                    Maths::FlooredMod
-                };
-                let shape = inst.ty.numeric()?;
-                let format = shape.format()?;
-                self.zip(inst, shape, |this, [a, b]| {
-                    let rest = this.float(
-                        inst,
-                        FloatOp::Maths(function, Precision::Full),
-                        format,
-                        &[a, b],
-                    );
-                    let by_zero = this.relate(Relations::EQUAL, format, b, 0.0);
-                    this.b
-                        .make_undefined(rest, format.bits(), by_zero, UndefReason::ZeroRemainder)
-                })?
-            }
-            Spv::VectorTimesScalar => {
-                let shape = inst.ty.numeric()?;
-                let (format, factor) = (shape.format()?, self.scalar(inst, 1, shape.scalar)?);
-                self.zip(inst, shape, |this, [a]| {
-                    this.float(inst, FloatOp::Mul, format, &[a, factor])
-                })?
-            }
-            Spv::Dot => vec![self.geometric(inst, Maths::Dot, Precision::Full, 2)?],
+    pub(super) fn lower_float(&mut self, inst: &Inst) -> FamilyResult {
+        if let Some(relations) = comparison_relations(inst.op) {
+            return self
+                .float_predicate::<2>(inst, FloatOp::Compare(relations))
+                .map(Some);
+        }
+        let slots = match inst.op {
+            Opcode::IsNan => self.classify(inst, Class::Nan)?,
+            Opcode::IsInf => self.classify(inst, Class::Infinite)?,
+            Opcode::IsFinite => self.classify(inst, Class::Finite)?,
+            Opcode::IsNormal => self.classify(inst, Class::Normal)?,
+            Opcode::SignBitSet => self.classify(inst, Class::Negative)?,
+
+            Opcode::FAdd => self.float_instruction::<2>(inst, FloatOp::Add)?,
+            Opcode::FSub => self.float_instruction::<2>(inst, FloatOp::Sub)?,
+            Opcode::FMul => self.float_instruction::<2>(inst, FloatOp::Mul)?,
+            Opcode::FDiv => self.float_instruction::<2>(inst, FloatOp::Div)?,
+            Opcode::FNegate => self.float_instruction::<1>(inst, FloatOp::Negate)?,
+            Opcode::FmaKHR => self.float_instruction::<3>(inst, FloatOp::Fma)?,
+            Opcode::FRem => self.float_remainder(inst, Maths::Fmod)?,
+            Opcode::FMod => self.float_remainder(inst, Maths::FlooredMod)?,
+            Opcode::VectorTimesScalar => self.vector_times_scalar(inst)?,
+            Opcode::Dot => vec![self.geometric(inst, Maths::Dot, Precision::Full, 2)?],
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(slots))
     }
 
-    pub(super) fn on_floats<const N: usize>(
+    /// Calls `lower` on each component of the first `N` operands, together with its format. The
+    /// operands must have the type of the result, which must be made of floats.
+    pub(super) fn map_floats<const N: usize>(
+        &mut self,
+        inst: &Inst,
+        mut lower: impl FnMut(&mut Self, Format, [Slot; N]) -> Slot,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
+        let format = shape.float_format()?;
+        self.map_components(inst, shape, |this, operands| lower(this, format, operands))
+    }
+
+    /// Lowers an instruction that is just `op` on each component of its `N` operands.
+    pub(super) fn float_instruction<const N: usize>(
         &mut self,
         inst: &Inst,
         op: FloatOp,
-    ) -> Lowered<Vec<Slot>> {
-        let shape = inst.ty.numeric()?;
-        let format = shape.format()?;
-        self.zip(inst, shape, |this, operands: [Slot; N]| {
-            this.float(inst, op, format, &operands)
+    ) -> LowerResult<Vec<Slot>> {
+        self.map_floats(inst, |this, format, operands: [Slot; N]| {
+            this.float_op(inst, op, format, &operands)
         })
     }
 
-    fn test<const N: usize>(&mut self, inst: &Inst, op: FloatOp) -> Lowered<Vec<Slot>> {
-        let shape = self.lanes(inst, 0)?.shape;
-        inst.returns(shape.of(Scalar::Bool))?;
-        let format = shape.format()?;
-        self.zip(inst, shape, |this, operands: [Slot; N]| {
-            this.float(inst, op, format, &operands)
+    /// Lowers an instruction that gives a bool for each component of its `N` operands.
+    fn float_predicate<const N: usize>(
+        &mut self,
+        inst: &Inst,
+        op: FloatOp,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = self.operand_shape(inst, 0)?;
+        inst.require_result(shape.with_scalar(Scalar::Bool))?;
+        let format = shape.float_format()?;
+        self.map_components(inst, shape, |this, operands: [Slot; N]| {
+            this.float_op(inst, op, format, &operands)
         })
     }
 
-    /// A function from `count` vectors to one float.
+    fn classify(&mut self, inst: &Inst, class: Class) -> LowerResult<Vec<Slot>> {
+        self.float_predicate::<1>(inst, FloatOp::Is(class))
+    }
+
+    /// Lowers a remainder, which is undefined if the divisor is zero.
+    fn float_remainder(&mut self, inst: &Inst, function: Maths) -> LowerResult<Vec<Slot>> {
+        let op = FloatOp::Maths(function, Precision::Full);
+        self.map_floats(inst, |this, format, [a, b]| {
+            let remainder = this.float_op(inst, op, format, &[a, b]);
+            let is_by_zero = this.compare_float_imm(Relations::EQUAL, format, b, 0.0);
+            this.builder.make_undefined(
+                remainder,
+                format.bits(),
+                is_by_zero,
+                UndefReason::ZeroRemainder,
+            )
+        })
+    }
+
+    fn vector_times_scalar(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
+        let format = shape.float_format()?;
+        let factor = self.scalar_operand(inst, 1, shape.scalar)?;
+        self.map_components(inst, shape, |this, [a]| {
+            this.float_op(inst, FloatOp::Mul, format, &[a, factor])
+        })
+    }
+
+    /// Lowers a function from `vector_count` vectors to one float.
     pub(super) fn geometric(
         &mut self,
         inst: &Inst,
         function: Maths,
         precision: Precision,
-        count: usize,
-    ) -> Lowered<Slot> {
-        let shape = self.lanes(inst, 0)?.shape;
-        inst.returns(Shape::one(shape.scalar))?;
-        let vectors = (0..count)
-            .map(|position| self.shaped(inst, position, shape))
-            .collect::<Lowered<Vec<_>>>()?;
-        Ok(self.float(
-            inst,
-            FloatOp::Maths(function, precision),
-            shape.format()?,
-            &vectors.concat(),
-        ))
+        vector_count: usize,
+    ) -> LowerResult<Slot> {
+        let shape = self.operand_shape(inst, 0)?;
+        inst.require_result(Shape::single(shape.scalar))?;
+        let components = self.operands_of_shape(inst, vector_count, shape)?.concat();
+        let op = FloatOp::Maths(function, precision);
+        Ok(self.float_op(inst, op, shape.float_format()?, &components))
     }
 
-    pub(super) fn relate(
+    /// Emits a test of whether `value` stands in one of the `relations` to an immediate.
+    pub(super) fn compare_float_imm(
         &mut self,
         relations: Relations,
         format: Format,
         value: Slot,
-        constant: f64,
+        immediate: f64,
     ) -> Slot {
-        let constant = self.b.constant(format.encode(constant));
-        self.b
-            .float(FloatOp::Compare(relations), format, &[value, constant])
+        let immediate = self.builder.constant(format.encode(immediate));
+        self.builder
+            .float(FloatOp::Compare(relations), format, &[value, immediate])
     }
 
-    /// One operation, with the freedoms and the promises of the instruction's fast-math flags.
-    pub(super) fn float(
+    /// Emits one float operation under the fast-math flags of `inst`.
+    pub(super) fn float_op(
         &mut self,
         inst: &Inst,
         op: FloatOp,
         format: Format,
         operands: &[Slot],
     ) -> Slot {
-        let fast_math = match inst.decorations.get(Decoration::FPFastMathMode) {
-            Some(&[Operand::FPFastMathMode(fast_math)]) if fast_math.contains(Fast::FAST) => {
-                Fast::all()
-            }
-            Some(&[Operand::FPFastMathMode(fast_math)]) => fast_math,
-            _ => Fast::NONE,
-        };
+        let fast_math = fast_math_mode(inst);
         let flags = FloatFlags {
-            fuses: self.contracts || fast_math.contains(Fast::ALLOW_CONTRACT),
-            any_zero: fast_math.contains(Fast::NSZ),
-            reciprocal: fast_math.contains(Fast::ALLOW_RECIP),
-            algebra: fast_math.intersects(Fast::ALLOW_REASSOC | Fast::ALLOW_TRANSFORM),
+            fuses: self.allows_contraction || fast_math.contains(FastMath::ALLOW_CONTRACT),
+            any_zero: fast_math.contains(FastMath::NSZ),
+            reciprocal: fast_math.contains(FastMath::ALLOW_RECIP),
+            algebra: fast_math.intersects(FastMath::ALLOW_REASSOC | FastMath::ALLOW_TRANSFORM),
             keeps_denormals: false,
         };
         self.needs.f16 |= format == Format::F16;
-        let result = self.b.pure(Pure::Float(op, format, flags), operands);
-        let class = match (
-            fast_math.contains(Fast::NOT_NAN),
-            fast_math.contains(Fast::NOT_INF),
-        ) {
-            (false, false) => return result,
-            (true, false) => Class::Nan,
-            (false, true) => Class::Infinite,
-            (true, true) => Class::Finite,
-        };
-        let floats = operands
-            .iter()
-            .enumerate()
-            .filter(|&(position, _)| op.takes_float(position))
-            .map(|(_, &slot)| (slot, format));
-        let mut broken = self.b.constant(0);
-        for (slot, format) in floats.chain(op.result_format(format).map(|format| (result, format)))
-        {
-            let is = self.b.float(FloatOp::Is(class), format, &[slot]);
-            let is = if class == Class::Finite {
-                self.b.not(is)
-            } else {
-                is
-            };
-            broken = self.b.either(broken, is);
+        let result = self.builder.pure(Pure::Float(op, format, flags), operands);
+        if !fast_math.intersects(FastMath::NOT_NAN | FastMath::NOT_INF) {
+            return result;
         }
-        self.b.make_undefined(
-            result,
-            op.result_bits(format),
-            broken,
-            UndefReason::NotFinite,
-        )
+
+        // The result is undefined if it, or an operand, is a value that the flags rule out.
+        let mut floats = Vec::new();
+        for (position, &operand) in operands.iter().enumerate() {
+            if op.takes_float(position) {
+                floats.push((operand, format));
+            }
+        }
+        if let Some(result_format) = op.result_format(format) {
+            floats.push((result, result_format));
+        }
+        let mut any_ruled_out = self.builder.constant(0);
+        for (value, format) in floats {
+            let is_ruled_out = self.is_ruled_out(fast_math, format, value);
+            any_ruled_out = self.builder.or(any_ruled_out, is_ruled_out);
+        }
+        let bits = op.result_bits(format);
+        self.builder
+            .make_undefined(result, bits, any_ruled_out, UndefReason::NotFinite)
     }
+
+    /// Emits a test of whether `value` breaks the NotNaN or NotInf flag, of which one must be set.
+    fn is_ruled_out(&mut self, fast_math: FastMath, format: Format, value: Slot) -> Slot {
+        let mut is = |class| self.builder.float(FloatOp::Is(class), format, &[value]);
+        if !fast_math.contains(FastMath::NOT_INF) {
+            is(Class::Nan)
+        } else if !fast_math.contains(FastMath::NOT_NAN) {
+            is(Class::Infinite)
+        } else {
+            let is_finite = is(Class::Finite);
+            self.builder.not(is_finite)
+        }
+    }
+}
+
+/// Returns an instruction's fast-math flags. The flag Fast implies all the others.
+fn fast_math_mode(inst: &Inst) -> FastMath {
+    match inst.decorations.get(Decoration::FPFastMathMode) {
+        Some(&[Operand::FPFastMathMode(mode)]) if mode.contains(FastMath::FAST) => FastMath::all(),
+        Some(&[Operand::FPFastMathMode(mode)]) => mode,
+        _ => FastMath::NONE,
+    }
+}
+
+/// Returns the relations for which a comparison is true, or `None` if `op` is not a comparison.
+fn comparison_relations(op: Opcode) -> Option<Relations> {
+    let or_equal = |relations| Relations {
+        equal: true,
+        ..relations
+    };
+    let or_unordered = |relations: Relations| relations.or_unordered(true);
+    let less_or_greater = Relations {
+        greater: true,
+        ..Relations::LESS
+    };
+
+    Some(match op {
+        Opcode::FOrdEqual => Relations::EQUAL,
+        Opcode::FOrdNotEqual | Opcode::LessOrGreater => less_or_greater,
+        Opcode::FOrdLessThan => Relations::LESS,
+        Opcode::FOrdGreaterThan => Relations::GREATER,
+        Opcode::FOrdLessThanEqual => or_equal(Relations::LESS),
+        Opcode::FOrdGreaterThanEqual => or_equal(Relations::GREATER),
+        Opcode::Ordered => or_equal(less_or_greater),
+
+        Opcode::FUnordEqual => or_unordered(Relations::EQUAL),
+        Opcode::FUnordNotEqual => or_unordered(less_or_greater),
+        Opcode::FUnordLessThan => or_unordered(Relations::LESS),
+        Opcode::FUnordGreaterThan => or_unordered(Relations::GREATER),
+        Opcode::FUnordLessThanEqual => or_unordered(or_equal(Relations::LESS)),
+        Opcode::FUnordGreaterThanEqual => or_unordered(or_equal(Relations::GREATER)),
+        Opcode::Unordered => or_unordered(Relations::NONE),
+        _ => return None,
+    })
 }

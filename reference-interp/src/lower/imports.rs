@@ -1,79 +1,60 @@
-//! Calls to functions that the module imports, and that drivers supply.
+//! Calls to the functions that a module imports, and that a driver would supply.
 
-use rspirv::spirv::{BuiltIn, Op as Spv};
+use rspirv::spirv::{BuiltIn, Op as Opcode, Scope as SpirvScope};
 
 use super::atomics::AtomicForm;
+use super::builder::SLOT_BITS;
+use super::built_ins::{AXES, built_in_named};
 use super::operands::Pointer;
-use super::types::Shape;
-use super::{Inst, Lowered, Lowerer, Stop, invalid};
+use super::{
+    Inst, LowerError, LowerResult, Lowerer, Purpose, invalid, invalid_with_remedy, unsupported,
+};
 use crate::integer::IntOp;
 use crate::program::{Op, Scope, Semantics, Slot};
 use crate::spirv::Id;
 
 /// What one of OpenCL C's functions does.
 #[derive(Clone, Copy)]
-enum Meaning {
-    /// A component of the built-in, or this value for a dimension past the third.
-    PerAxis(BuiltIn, u64),
-    Whole(BuiltIn),
+enum Intrinsic {
+    /// Returns a component of the built-in, or 0 for a dimension past the third.
+    IdOnAxis(BuiltIn),
+    /// Returns a component of the built-in, or 1 for a dimension past the third.
+    SizeOnAxis(BuiltIn),
+    /// Takes no argument, and returns the built-in.
+    Query(BuiltIn),
     Barrier,
     Fence,
 }
 
-/// Translators leave these as calls in a module that is not marked as OpenCL C.
-const OPENCL_FUNCTIONS: [(&str, Meaning); 19] = [
-    (
-        "get_global_id",
-        Meaning::PerAxis(BuiltIn::GlobalInvocationId, 0),
-    ),
-    (
-        "get_local_id",
-        Meaning::PerAxis(BuiltIn::LocalInvocationId, 0),
-    ),
-    ("get_group_id", Meaning::PerAxis(BuiltIn::WorkgroupId, 0)),
-    ("get_global_size", Meaning::PerAxis(BuiltIn::GlobalSize, 1)),
-    (
-        "get_local_size",
-        Meaning::PerAxis(BuiltIn::WorkgroupSize, 1),
-    ),
-    (
-        "get_enqueued_local_size",
-        Meaning::PerAxis(BuiltIn::EnqueuedWorkgroupSize, 1),
-    ),
-    (
-        "get_num_groups",
-        Meaning::PerAxis(BuiltIn::NumWorkgroups, 1),
-    ),
-    (
-        "get_global_offset",
-        Meaning::PerAxis(BuiltIn::GlobalOffset, 0),
-    ),
-    ("get_work_dim", Meaning::Whole(BuiltIn::WorkDim)),
-    (
-        "get_global_linear_id",
-        Meaning::Whole(BuiltIn::GlobalLinearId),
-    ),
-    (
-        "get_local_linear_id",
-        Meaning::Whole(BuiltIn::LocalInvocationIndex),
-    ),
-    ("get_sub_group_id", Meaning::Whole(BuiltIn::SubgroupId)),
-    (
-        "get_sub_group_local_id",
-        Meaning::Whole(BuiltIn::SubgroupLocalInvocationId),
-    ),
-    ("get_sub_group_size", Meaning::Whole(BuiltIn::SubgroupSize)),
-    (
-        "get_max_sub_group_size",
-        Meaning::Whole(BuiltIn::SubgroupMaxSize),
-    ),
-    ("get_num_sub_groups", Meaning::Whole(BuiltIn::NumSubgroups)),
-    ("barrier", Meaning::Barrier),
-    ("work_group_barrier", Meaning::Barrier),
-    ("mem_fence", Meaning::Fence),
-];
+/// The functions of OpenCL C that translators leave as calls, in a module that is not marked as
+/// OpenCL C.
+const INTRINSICS: [(&str, Intrinsic); 19] = {
+    use BuiltIn::*;
+    use Intrinsic::{Barrier, Fence, IdOnAxis, Query, SizeOnAxis};
+    [
+        ("get_global_id", IdOnAxis(GlobalInvocationId)),
+        ("get_local_id", IdOnAxis(LocalInvocationId)),
+        ("get_group_id", IdOnAxis(WorkgroupId)),
+        ("get_global_size", SizeOnAxis(GlobalSize)),
+        ("get_local_size", SizeOnAxis(WorkgroupSize)),
+        ("get_enqueued_local_size", SizeOnAxis(EnqueuedWorkgroupSize)),
+        ("get_num_groups", SizeOnAxis(NumWorkgroups)),
+        ("get_global_offset", IdOnAxis(GlobalOffset)),
+        ("get_work_dim", Query(WorkDim)),
+        ("get_global_linear_id", Query(GlobalLinearId)),
+        ("get_local_linear_id", Query(LocalInvocationIndex)),
+        ("get_sub_group_id", Query(SubgroupId)),
+        ("get_sub_group_local_id", Query(SubgroupLocalInvocationId)),
+        ("get_sub_group_size", Query(SubgroupSize)),
+        ("get_max_sub_group_size", Query(SubgroupMaxSize)),
+        ("get_num_sub_groups", Query(NumSubgroups)),
+        ("barrier", Barrier),
+        ("work_group_barrier", Barrier),
+        ("mem_fence", Fence),
+    ]
+};
 
-/// How the names start that compilers' own libraries define.
+/// The prefixes of the names that compilers' own libraries define.
 const DRIVER_PREFIXES: [&str; 8] = [
     "_Z",
     "__spirv_",
@@ -85,143 +66,167 @@ const DRIVER_PREFIXES: [&str; 8] = [
     "intel_",
 ];
 
-fn mangled(&(name, meaning): &(&str, Meaning)) -> String {
-    format!(
-        "_Z{}{name}{}",
-        name.len(),
-        if matches!(meaning, Meaning::Whole(_)) {
-            'v'
-        } else {
-            'j'
-        }
-    )
-}
-
 impl Lowerer<'_> {
-    pub(super) fn import(&mut self, inst: &Inst, id: Id, arguments: &[Slot]) -> Lowered<Vec<Slot>> {
-        let name = self.source.index.decorations(self.source.code, id).import();
-        let name = name.ok_or_else(|| invalid("the function has no body, and is not imported"))?;
+    /// Lowers a call to the function `callee`, which has no body.
+    pub(super) fn call_import(
+        &mut self,
+        inst: &Inst,
+        callee: Id,
+        arguments: &[Slot],
+    ) -> LowerResult<Vec<Slot>> {
+        let Some(name) = self.module.decorations_of(callee).import_name() else {
+            return Err(invalid("the function has no body, and is not imported"));
+        };
         if let Some(built_in) = built_in_named(name) {
-            return self.built_in_call(inst, built_in);
+            return self.call_built_in(inst, built_in);
         }
-        if let Some(&(_, meaning)) = OPENCL_FUNCTIONS
-            .iter()
-            .find(|function| mangled(function) == name)
-        {
-            return self.opencl_function(inst, meaning);
+        if let Some(intrinsic) = intrinsic_named(name) {
+            return self.call_intrinsic(inst, intrinsic);
         }
         if let Some(op) = atomic_named(name) {
-            const DEVICE: u64 = 1;
-            // OpenCL C 1.2's atomics are relaxed.
-            let (scope, semantics) = (self.b.constant(DEVICE), self.b.constant(0));
-            // LLVM's back end types an import's opaque pointer as one to bytes, so the result gives the width.
-            let pointer = Pointer {
-                pointee: inst.ty.clone(),
-                ..self.pointer(inst, 1)?
-            };
-            return self.atomic(
-                inst,
-                pointer,
-                AtomicForm {
-                    op,
-                    value: 2,
-                    scope,
-                    semantics,
-                },
-            );
+            return self.call_atomic(inst, op);
         }
-        match (name, arguments) {
-            ("__devicelib_assert_fail" | "__assert_fail", &[text, file, line, ..]) => {
-                self.b.push(Op::AssertFailed { text, file, line });
-                self.undefined(&inst.ty)
-            }
-            _ if self.checks_only
-                || DRIVER_PREFIXES
-                    .iter()
-                    .any(|prefix| name.starts_with(prefix)) =>
-            {
-                Err(Stop::Unsupported(format!(
-                    "the imported function `{name}`, which a driver or another module must supply"
-                )))
-            }
-            _ => Err(unresolved(name)),
+        if matches!(name, "__devicelib_assert_fail" | "__assert_fail")
+            && let &[text, file, line, ..] = arguments
+        {
+            self.builder.push(Op::AssertFailed { text, file, line });
+            return self.undefined_value(&inst.ty);
+        }
+
+        let driver_may_define = DRIVER_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        if driver_may_define || self.purpose == Purpose::Validate {
+            return Err(unsupported(format!(
+                "the imported function `{name}`, which a driver or another module must supply"
+            )));
+        }
+        Err(unresolved_import_error(name))
+    }
+
+    fn call_intrinsic(&mut self, inst: &Inst, intrinsic: Intrinsic) -> LowerResult<Vec<Slot>> {
+        match intrinsic {
+            Intrinsic::IdOnAxis(built_in) => self.query_axis(inst, built_in, 0),
+            Intrinsic::SizeOnAxis(built_in) => self.query_axis(inst, built_in, 1),
+            Intrinsic::Query(built_in) => self.built_in(built_in, inst.ty.shape()?),
+            Intrinsic::Barrier => self.call_fence(inst, Some(Scope::Group)),
+            Intrinsic::Fence => self.call_fence(inst, None),
         }
     }
 
-    fn opencl_function(&mut self, inst: &Inst, meaning: Meaning) -> Lowered<Vec<Slot>> {
-        match meaning {
-            Meaning::Whole(built_in) => self.built_in(built_in, inst.ty.numeric()?),
-            Meaning::PerAxis(built_in, beyond) => {
-                let (shape, (axis, _)) = (inst.ty.numeric()?, self.integer(inst, 1)?);
-                let components = self.built_in(built_in, Shape { len: 3, ..shape })?;
-                let beyond = self.b.constant(beyond);
-                Ok(vec![(0..).zip(components).fold(
-                    beyond,
-                    |chosen, (number, component)| {
-                        let is_chosen = self.b.with(IntOp::Eq, 64, axis, number);
-                        self.b
-                            .select(shape.scalar.bits(), is_chosen, component, chosen)
-                    },
-                )])
-            }
-            Meaning::Barrier | Meaning::Fence => {
-                const WORKGROUP: u64 = 2;
-                // CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE are 1 and 2.
-                let (flags, _) = self.integer(inst, 1)?;
-                let semantics = self.b.with(IntOp::Mul, 32, flags, Semantics::LOCAL);
-                let scope = self.b.constant(WORKGROUP);
-                self.push_fence(
-                    matches!(meaning, Meaning::Barrier).then_some(Scope::Group),
-                    scope,
-                    semantics,
-                );
-                Ok(Vec::new())
-            }
+    /// Lowers a call that returns one component of a built-in, or `default` if there is no such
+    /// axis.
+    fn query_axis(
+        &mut self,
+        inst: &Inst,
+        built_in: BuiltIn,
+        default: u64,
+    ) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
+        let axis = self.int_operand(inst, 1)?.slot;
+        let components = self.built_in(built_in, shape.with_len(AXES))?;
+
+        let bits = shape.scalar.bits();
+        let mut chosen = self.builder.constant(default);
+        for (i, component) in (0..).zip(components) {
+            let is_chosen = self.builder.int_imm(IntOp::Eq, SLOT_BITS, axis, i);
+            chosen = self.builder.select(bits, is_chosen, component, chosen);
         }
+        Ok(vec![chosen])
+    }
+
+    fn call_fence(
+        &mut self,
+        inst: &Inst,
+        execution_scope: Option<Scope>,
+    ) -> LowerResult<Vec<Slot>> {
+        // CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE are 1 and 2, so one multiplication moves
+        // both flags to their places in the memory semantics.
+        let flags = self.int_operand(inst, 1)?.slot;
+        let semantics = self
+            .builder
+            .int_imm(IntOp::Mul, 32, flags, Semantics::LOCAL);
+        let scope = self.builder.constant(SpirvScope::Workgroup as u64);
+        self.fence(execution_scope, scope, semantics);
+        Ok(Vec::new())
+    }
+
+    /// Lowers a call to one of OpenCL C 1.2's atomics, which are relaxed and have device scope.
+    fn call_atomic(&mut self, inst: &Inst, op: Opcode) -> LowerResult<Vec<Slot>> {
+        let form = AtomicForm {
+            op,
+            value_position: 2,
+            scope: self.builder.constant(SpirvScope::Device as u64),
+            semantics: self.builder.constant(0),
+        };
+        // LLVM's back end types an import's opaque pointer as a pointer to bytes, so the width must
+        // be taken from the result.
+        let pointer = Pointer {
+            pointee: inst.ty.clone(),
+            ..self.pointer_operand(inst, 1)?
+        };
+        self.atomic(inst, pointer, form)
     }
 }
 
-/// For a function such as `_Z33__spirv_BuiltInGlobalInvocationIdi`.
-pub(super) fn built_in_named(name: &str) -> Option<BuiltIn> {
-    let (prefix, rest) = name.split_once("__spirv_BuiltIn")?;
-    let rest = if prefix.is_empty() {
-        rest
-    } else {
-        rest.strip_suffix(['i', 'j', 'v'])?
+/// Returns the Itanium-mangled name of an intrinsic, which takes either nothing or one `uint`.
+fn mangle(name: &str, intrinsic: Intrinsic) -> String {
+    let parameter = match intrinsic {
+        Intrinsic::Query(_) => 'v',
+        _ => 'j',
     };
-    rest.parse().ok()
+    format!("_Z{}{name}{parameter}", name.len())
 }
 
-/// For the atomics of OpenCL C 1.2 that LLVM's back end leaves as calls, such as `_Z10atomic_minPU3AS1Vjj`.
-fn atomic_named(name: &str) -> Option<Spv> {
-    let name = name
+fn intrinsic_named(mangled: &str) -> Option<Intrinsic> {
+    let (_, intrinsic) = INTRINSICS
+        .into_iter()
+        .find(|&(name, intrinsic)| mangle(name, intrinsic) == mangled)?;
+    Some(intrinsic)
+}
+
+/// Returns the opcode for one of the atomics of OpenCL C 1.2 that LLVM's back end leaves as calls,
+/// such as `_Z10atomic_minPU3AS1Vjj`.
+fn atomic_named(mangled: &str) -> Option<Opcode> {
+    let name = mangled
         .strip_prefix("_Z")?
         .trim_start_matches(|c: char| c.is_ascii_digit());
-    let (operation, parameters) = name
+    let name = name
         .strip_prefix("atomic_")
-        .or(name.strip_prefix("atom_"))?
-        .split_once("PU3AS")?;
+        .or(name.strip_prefix("atom_"))?;
+    // The parameters start with a pointer into a numbered address space, and end with the value.
+    let (operation, parameters) = name.split_once("PU3AS")?;
     let is_signed = parameters.ends_with(['i', 'l']);
+
     Some(match operation {
-        "inc" => Spv::AtomicIIncrement,
-        "dec" => Spv::AtomicIDecrement,
-        "xchg" => Spv::AtomicExchange,
-        "min" if is_signed => Spv::AtomicSMin,
-        "max" if is_signed => Spv::AtomicSMax,
-        "min" => Spv::AtomicUMin,
-        "max" => Spv::AtomicUMax,
+        "inc" => Opcode::AtomicIIncrement,
+        "dec" => Opcode::AtomicIDecrement,
+        "xchg" => Opcode::AtomicExchange,
+        "min" if is_signed => Opcode::AtomicSMin,
+        "max" if is_signed => Opcode::AtomicSMax,
+        "min" => Opcode::AtomicUMin,
+        "max" => Opcode::AtomicUMax,
         _ => return None,
     })
 }
 
-fn unresolved(name: &str) -> Stop {
+fn unresolved_import_error(name: &str) -> LowerError {
     let message = format!(
-        "nothing defines the imported function `{name}`, so a driver would answer ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED \
-         (0x78000018: the module has unresolved imports)"
+        "nothing defines the imported function `{name}`, so a driver would answer \
+         ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED (0x78000018: the module has unresolved imports)"
     );
-    let remedy = match OPENCL_FUNCTIONS.iter().find(|(plain, _)| *plain == name) {
-        Some(function) => format!("OpenCL's built-ins have mangled names: declare it as `{}`", mangled(function)),
-        None => "define it in the module or, for one of OpenCL's built-ins, declare it under its mangled name".into(),
-    };
-    Stop::remedy(message, remedy)
+    match INTRINSICS.into_iter().find(|&(plain, _)| plain == name) {
+        Some((_, intrinsic)) => {
+            let mangled = mangle(name, intrinsic);
+            invalid_with_remedy(
+                message,
+                format!("OpenCL's built-ins have mangled names: declare it as `{mangled}`"),
+            )
+        }
+        None => invalid_with_remedy(
+            message,
+            "define it in the module or, for one of OpenCL's built-ins, \
+             declare it under its mangled name",
+        ),
+    }
 }

@@ -1,28 +1,314 @@
 //! Loads, stores, copies and pointer arithmetic.
 
-use rspirv::spirv::{MemoryAccess, Op as Spv};
+use rspirv::spirv::{MemoryAccess, Op as Opcode};
 
-use super::operands::Pointer;
+use super::builder::{SLOT_BITS, Signedness};
+use super::operands::{IntValue, Pointer};
 use super::types::{Kind, Shape, Ty};
-use super::{Attempt, Inst, Lowered, Lowerer, Stop, invalid};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy};
 use crate::integer::IntOp;
 use crate::program::{Access, CopyMemory, Op, Scalar, Semantics, Slot};
 use crate::signature::AddressSpace;
 use crate::spirv::{Operand, Operands};
 
+impl Lowerer<'_> {
+    pub(super) fn lower_memory(&mut self, inst: &Inst) -> FamilyResult {
+        let slots = match inst.op {
+            Opcode::Variable => vec![self.function_variable(inst)?],
+            Opcode::Load => self.load_instruction(inst)?,
+            Opcode::Store => {
+                self.store_instruction(inst)?;
+                Vec::new()
+            }
+            Opcode::CopyMemory | Opcode::CopyMemorySized => {
+                self.copy_memory(inst)?;
+                Vec::new()
+            }
+            Opcode::AccessChain
+            | Opcode::InBoundsAccessChain
+            | Opcode::PtrAccessChain
+            | Opcode::InBoundsPtrAccessChain => vec![self.access_chain(inst)?],
+            Opcode::LifetimeStart | Opcode::LifetimeStop => {
+                let address = self.pointer_operand(inst, 0)?.address;
+                let starts = inst.op == Opcode::LifetimeStart;
+                self.builder.push(Op::Lifetime { address, starts });
+                Vec::new()
+            }
+            Opcode::PtrEqual => vec![self.compare_pointers(inst, IntOp::Eq)?],
+            Opcode::PtrNotEqual => vec![self.compare_pointers(inst, IntOp::Ne)?],
+            Opcode::PtrDiff => vec![self.pointer_difference(inst)?],
+            Opcode::SizeOf => {
+                inst.require_result(Shape::I32)?;
+                let pointee = self.pointer_operand(inst, 0)?.pointee;
+                pointee.check_supported()?;
+                vec![self.builder.constant(pointee.size & u64::from(u32::MAX))]
+            }
+            Opcode::GenericPtrMemSemantics => vec![self.generic_pointer_semantics(inst)?],
+            _ => return Ok(None),
+        };
+        Ok(Some(slots))
+    }
+
+    fn load_instruction(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        if let Some(built_in) = self.built_in_of_variable(inst.operand_id(0)?) {
+            return self.built_in(built_in, inst.ty.shape()?);
+        }
+        let pointer = self.pointer_operand(inst, 0)?;
+        if !self.declarations.same_type(&pointer.pointee, &inst.ty) {
+            return Err(invalid("its result type is not what the pointer points to"));
+        }
+        if let Some(component) = self.load_built_in_component(inst, pointer.address)? {
+            return Ok(vec![component]);
+        }
+        let stated = Alignments::read(&inst.operands[1..])?;
+        Ok(self.load(&pointer, stated.first.unwrap_or(inst.ty.alignment)))
+    }
+
+    fn store_instruction(&mut self, inst: &Inst) -> LowerResult<()> {
+        let pointer = self.pointer_operand(inst, 0)?.require_writable()?;
+        let value = self.operand_of_type(inst, 1, &pointer.pointee)?;
+        self.count_scalars(value.len())?;
+        let stated = Alignments::read(&inst.operands[2..])?;
+        let alignment = stated.first.unwrap_or(pointer.pointee.alignment);
+        self.store(&pointer, &value, alignment);
+        Ok(())
+    }
+
+    /// Emits one load for each scalar of the pointee.
+    pub(super) fn load(&mut self, pointer: &Pointer, alignment: u64) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for leaf in pointer.pointee.leaves() {
+            let access = pointer.access(leaf.offset, leaf.scalar, alignment);
+            let mut value = self.builder.load(access);
+            if leaf.scalar == Scalar::Bool {
+                // A bool is the lowest bit of a byte.
+                value = self.builder.int_imm(IntOp::And, 8, value, 1);
+            }
+            slots.push(value);
+        }
+        slots
+    }
+
+    /// Emits one store for each scalar of the pointee, and marks the padding between them.
+    pub(super) fn store(&mut self, pointer: &Pointer, slots: &[Slot], alignment: u64) {
+        let ty = &pointer.pointee;
+        for (i, (leaf, &value)) in ty.leaves().into_iter().zip(slots).enumerate() {
+            self.builder.push(Op::Store {
+                value,
+                access: pointer.access(leaf.offset, leaf.scalar, alignment),
+                fourth_lane: i == 3 && matches!(ty.kind, Kind::Vector(_, 4)),
+            });
+        }
+
+        // A 3-vector with less than its own alignment lies in a packed array, where the place of
+        // its fourth component belongs to the next vector.
+        let is_packed_vector = matches!(ty.kind, Kind::Vector(..)) && alignment < ty.alignment;
+        if !is_packed_vector {
+            let address = pointer.address;
+            for bytes in ty.padding() {
+                self.builder.push(Op::StorePadding { address, bytes });
+            }
+        }
+    }
+
+    fn copy_memory(&mut self, inst: &Inst) -> LowerResult<()> {
+        let target = self.pointer_operand(inst, 0)?.require_writable()?;
+        let source = self.pointer_operand(inst, 1)?;
+
+        let bytes;
+        let default_alignment;
+        if inst.op == Opcode::CopyMemorySized {
+            bytes = self.int_operand(inst, 2)?.slot;
+            default_alignment = 1;
+        } else {
+            if !self
+                .declarations
+                .same_type(&target.pointee, &source.pointee)
+            {
+                return Err(invalid("its pointers point to different types"));
+            }
+            target.pointee.check_supported()?;
+            bytes = self.builder.constant(target.pointee.size);
+            default_alignment = target.pointee.alignment;
+        }
+
+        // A single alignment is meant for both sides, but translators write there what they know of
+        // the target alone.
+        let stated = Alignments::read(&inst.operands[2..])?;
+        self.builder.push(Op::CopyMemory(Box::new(CopyMemory {
+            target: target.byte_access(stated.first.unwrap_or(default_alignment)),
+            source: source.byte_access(stated.second.unwrap_or(1)),
+            bytes,
+            strided: None,
+        })));
+        Ok(())
+    }
+
+    fn compare_pointers(&mut self, inst: &Inst, op: IntOp) -> LowerResult<Slot> {
+        inst.require_result(Shape::BOOL)?;
+        let (addresses, _) = self.pointers_as_integers(inst)?;
+        let bits = self.declarations.pointer_bits;
+        Ok(self.builder.int(op, bits, &addresses))
+    }
+
+    fn pointer_difference(&mut self, inst: &Inst) -> LowerResult<Slot> {
+        let (addresses, pointee) = self.pointers_as_integers(inst)?;
+        let bits = self.declarations.pointer_bits;
+        let bytes = self.builder.int(IntOp::Sub, bits, &addresses);
+        let elements = self.builder.int_imm(IntOp::SDiv, bits, bytes, pointee.size);
+        let result_bits = inst.ty.shape()?.int_bits()?;
+        Ok(self
+            .builder
+            .resize(elements, bits, result_bits, Signedness::Signed))
+    }
+
+    /// Returns an instruction's two pointer operands as integers, and the first one's pointee.
+    fn pointers_as_integers(&mut self, inst: &Inst) -> LowerResult<([Slot; 2], Ty)> {
+        let a = self.pointer_operand(inst, 0)?;
+        let b = self.pointer_operand(inst, 1)?;
+        if a.space != b.space {
+            return Err(invalid("its pointers have different storage classes"));
+        }
+        let bits = self.declarations.pointer_bits;
+        let a_address = self.builder.int(IntOp::ToInteger, bits, &[a.address]);
+        let b_address = self.builder.int(IntOp::ToInteger, bits, &[b.address]);
+        Ok(([a_address, b_address], a.pointee))
+    }
+
+    /// Emits the memory semantics for the address space that a generic pointer points into.
+    fn generic_pointer_semantics(&mut self, inst: &Inst) -> LowerResult<Slot> {
+        inst.require_result(Shape::I32)?;
+        let address = self.pointer_operand(inst, 0)?.address;
+        let mut semantics = self.builder.constant(0);
+        for (space, bit) in [
+            (AddressSpace::Global, Semantics::GLOBAL),
+            (AddressSpace::Local, Semantics::LOCAL),
+        ] {
+            let is_in_space = self
+                .builder
+                .define(|to| Op::IsInSpace { to, address, space });
+            let bit = self.builder.constant(bit);
+            semantics = self.builder.select(32, is_in_space, bit, semantics);
+        }
+        Ok(semantics)
+    }
+
+    /// Emits `address + index * scale`, where the index is signed.
+    fn offset_address(&mut self, address: Slot, index: IntValue, scale: u64) -> Slot {
+        if self.builder.as_constant(index.slot) == Some(0) {
+            return address;
+        }
+        let op = IntOp::Offset {
+            scale,
+            index_bits: index.bits,
+        };
+        let bits = self.declarations.pointer_bits;
+        self.builder.int(op, bits, &[address, index.slot])
+    }
+
+    /// Emits `address + index * scale`, where the index is zero-extended from its own width.
+    pub(super) fn offset_address_unsigned(
+        &mut self,
+        address: Slot,
+        index: Slot,
+        scale: u64,
+    ) -> Slot {
+        let index = IntValue {
+            slot: index,
+            bits: SLOT_BITS,
+        };
+        self.offset_address(address, index, scale)
+    }
+
+    fn access_chain(&mut self, inst: &Inst) -> LowerResult<Slot> {
+        let base = self.pointer_operand(inst, 0)?;
+        base.pointee.check_supported()?;
+        // The first index of an OpPtrAccessChain steps over whole pointees.
+        let has_element_index = matches!(
+            inst.op,
+            Opcode::PtrAccessChain | Opcode::InBoundsPtrAccessChain
+        );
+
+        let mut address = base.address;
+        let mut ty = base.pointee;
+        for position in 1..inst.operands.len() {
+            let index = self.int_operand(inst, position)?;
+            match &ty.kind {
+                _ if has_element_index && position == 1 => {
+                    address = self.offset_address(address, index, ty.size);
+                }
+                Kind::Array(element, _) | Kind::Vector(element, _) => {
+                    address = self.offset_address(address, index, element.size);
+                    ty = element.clone();
+                }
+                Kind::Struct { .. } => {
+                    let index = self.builder.as_constant(index.slot);
+                    let Some(member) = index.and_then(|index| ty.member(index)) else {
+                        return Err(invalid(
+                            "an index into a struct is a constant, and names a member",
+                        ));
+                    };
+                    let offset = self.builder.constant(member.offset);
+                    address = self.offset_address_unsigned(address, offset, 1);
+                    ty = member.ty;
+                }
+                _ => return Err(invalid("it has more indices than its type has levels")),
+            }
+        }
+
+        if inst.ty.address_space()? != base.space {
+            return Err(invalid(
+                "its result has another storage class than its base",
+            ));
+        }
+        self.check_access_chain_pointee(inst, &ty)?;
+        Ok(address)
+    }
+
+    /// Checks that an access chain's result points to the type that its indices have `reached`.
+    fn check_access_chain_pointee(&mut self, inst: &Inst, reached: &Ty) -> LowerResult<()> {
+        let pointee = self.declarations.pointee(&inst.ty)?;
+        if self.declarations.same_type(&pointee, reached) {
+            return Ok(());
+        }
+
+        // LLVM's own back end indexes by bytes, and gives the result the type that is found there.
+        let is_byte_offset = reached.size == 1 && inst.operands.len() == 2;
+        if !is_byte_offset {
+            let name = self.module.code.name(reached.id);
+            return Err(invalid(format!(
+                "its indices lead to a {name}, to which its result type does not point"
+            )));
+        }
+        self.diagnostics
+            .warn("an access chain over bytes gives a pointer to another type");
+        Ok(())
+    }
+}
+
 impl Pointer {
+    /// Describes an access to the scalar at `offset` bytes from the pointer.
     pub fn access(&self, offset: u64, scalar: Scalar, alignment: u64) -> Access {
+        let space = match self.space {
+            AddressSpace::Generic => None,
+            space => Some(space),
+        };
         Access {
             address: self.address,
             offset: offset as u32,
             size: scalar.bytes(),
             alignment,
-            space: Some(self.space).filter(|&space| space != AddressSpace::Generic),
+            space,
             pointer: matches!(scalar, Scalar::Pointer(_)),
         }
     }
 
-    pub fn writable(self) -> Lowered<Self> {
+    /// Describes one side of a copy that starts at the pointer.
+    pub fn byte_access(&self, alignment: u64) -> Access {
+        self.access(0, Scalar::Int(8), alignment)
+    }
+
+    pub fn require_writable(self) -> LowerResult<Self> {
         match self.space {
             AddressSpace::Constant => Err(invalid("constant memory cannot be written")),
             _ => Ok(self),
@@ -30,265 +316,39 @@ impl Pointer {
     }
 }
 
-impl Lowerer<'_> {
-    pub(super) fn memory(&mut self, inst: &Inst) -> Attempt {
-        let bits = self.declarations.pointer_bits;
-        Ok(Some(match inst.op {
-            Spv::Variable => vec![self.function_variable(inst)?],
-            Spv::Load => {
-                if let Some(built_in) = self.built_in_variable(inst.operand_id(0)?) {
-                    return self.built_in(built_in, inst.ty.numeric()?).map(Some);
-                }
-                let pointer = self.pointer(inst, 0)?;
-                if !self.declarations.same(&pointer.pointee, &inst.ty) {
-                    return Err(invalid("its result type is not what the pointer points to"));
-                }
-                if let Some(component) = self.load_through_built_in(inst, pointer.address)? {
-                    return Ok(Some(component));
-                }
-                self.load(
-                    &pointer,
-                    alignments(&inst.operands[1..])?[0].unwrap_or(inst.ty.alignment),
-                )
-            }
-            Spv::Store => {
-                let pointer = self.pointer(inst, 0)?.writable()?;
-                let value = self.typed(inst, 1, &pointer.pointee)?;
-                self.spend(value.len())?;
-                self.store(
-                    &pointer,
-                    &value,
-                    alignments(&inst.operands[2..])?[0].unwrap_or(pointer.pointee.alignment),
-                );
-                Vec::new()
-            }
-            Spv::CopyMemory | Spv::CopyMemorySized => {
-                self.copy_memory(inst).map(|()| Vec::new())?
-            }
-            Spv::AccessChain | Spv::InBoundsAccessChain => vec![self.access_chain(inst, false)?],
-            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => {
-                vec![self.access_chain(inst, true)?]
-            }
-            Spv::LifetimeStart | Spv::LifetimeStop => {
-                let address = self.pointer(inst, 0)?.address;
-                self.b.push(Op::Lifetime {
-                    address,
-                    starts: inst.op == Spv::LifetimeStart,
+/// The alignments that an instruction states, in up to two sets of memory operands.
+struct Alignments {
+    first: Option<u64>,
+    /// The alignment of the source of a copy.
+    second: Option<u64>,
+}
+
+impl Alignments {
+    fn read(operands: &[Operand]) -> LowerResult<Self> {
+        let mut sets =
+            operands
+                .iter()
+                .enumerate()
+                .filter_map(|(position, operand)| match operand {
+                    Operand::MemoryAccess(mask) if mask.contains(MemoryAccess::ALIGNED) => {
+                        Some(operands.literal(position + 1))
+                    }
+                    Operand::MemoryAccess(_) => Some(None),
+                    _ => None,
                 });
-                Vec::new()
-            }
-            Spv::PtrEqual | Spv::PtrNotEqual => {
-                inst.returns(Shape::one(Scalar::Bool))?;
-                let (addresses, _) = self.two_addresses(inst)?;
-                vec![self.b.int(
-                    if inst.op == Spv::PtrEqual {
-                        IntOp::Eq
-                    } else {
-                        IntOp::Ne
-                    },
-                    bits,
-                    &addresses,
-                )]
-            }
-            Spv::PtrDiff => {
-                let (addresses, pointee) = self.two_addresses(inst)?;
-                let bytes = self.b.int(IntOp::Sub, bits, &addresses);
-                let elements = self.b.with(IntOp::SDiv, bits, bytes, pointee.size);
-                vec![
-                    self.b
-                        .resize(elements, bits, inst.ty.numeric()?.int_bits()?, true),
-                ]
-            }
-            Spv::SizeOf => {
-                inst.returns(Shape::one(Scalar::Int(32)))?;
-                let pointee = self.pointer(inst, 0)?.pointee;
-                pointee.supported()?;
-                vec![self.b.constant(pointee.size & u64::from(u32::MAX))]
-            }
-            Spv::GenericPtrMemSemantics => {
-                inst.returns(Shape::one(Scalar::Int(32)))?;
-                let address = self.pointer(inst, 0)?.address;
-                let mut semantics = self.b.constant(0);
-                for (space, bit) in [
-                    (AddressSpace::Global, Semantics::GLOBAL),
-                    (AddressSpace::Local, Semantics::LOCAL),
-                ] {
-                    let (is_in, bit) = (
-                        self.b.define(|to| Op::IsInSpace { to, address, space }),
-                        self.b.constant(bit),
-                    );
-                    semantics = self.b.select(32, is_in, bit, semantics);
-                }
-                vec![semantics]
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    pub(super) fn load(&mut self, pointer: &Pointer, alignment: u64) -> Vec<Slot> {
-        let accesses = pointer
-            .pointee
-            .leaves()
-            .into_iter()
-            .map(|(offset, scalar)| (pointer.access(offset, scalar, alignment), scalar));
-        let load = |(access, scalar)| match self.b.define(|to| Op::Load { to, access }) {
-            byte if scalar == Scalar::Bool => self.b.with(IntOp::And, 8, byte, 1),
-            value => value,
-        };
-        accesses.map(load).collect()
-    }
-
-    pub(super) fn store(&mut self, pointer: &Pointer, value: &[Slot], alignment: u64) {
-        let ty = &pointer.pointee;
-        for (lane, ((offset, scalar), &value)) in ty.leaves().into_iter().zip(value).enumerate() {
-            let fourth_lane = lane == 3 && matches!(ty.kind, Kind::Vector(_, 4));
-            self.b.push(Op::Store {
-                value,
-                access: pointer.access(offset, scalar, alignment),
-                fourth_lane,
-            });
-        }
-        // A 3-vector with less than its own alignment lies in a packed array, where the fourth lane is its neighbour's.
-        if alignment >= ty.alignment || !matches!(ty.kind, Kind::Vector(..)) {
-            ty.padding().into_iter().for_each(|bytes| {
-                self.b.push(Op::StorePadding {
-                    address: pointer.address,
-                    bytes,
-                })
-            });
-        }
-    }
-
-    fn copy_memory(&mut self, inst: &Inst) -> Lowered<()> {
-        let (target, source) = (self.pointer(inst, 0)?.writable()?, self.pointer(inst, 1)?);
-        let (bytes, natural, rest) = if inst.op == Spv::CopyMemorySized {
-            (self.integer(inst, 2)?.0, 1, &inst.operands[3..])
-        } else if self.declarations.same(&target.pointee, &source.pointee) {
-            target.pointee.supported()?;
-            (
-                self.b.constant(target.pointee.size),
-                target.pointee.alignment,
-                &inst.operands[2..],
-            )
-        } else {
-            return Err(invalid("its pointers point to different types"));
-        };
-        let [first, second] = alignments(rest)?;
-        // One alignment is meant for both sides, but translators write there what they know of the target alone.
-        let (target, source) = (
-            target.access(0, Scalar::Int(8), first.unwrap_or(natural)),
-            source.access(0, Scalar::Int(8), second.unwrap_or(1)),
-        );
-        self.b.push(Op::CopyMemory(Box::new(CopyMemory {
-            target,
-            source,
-            bytes,
-            strided: None,
-        })));
-        Ok(())
-    }
-
-    fn two_addresses(&mut self, inst: &Inst) -> Lowered<([Slot; 2], Ty)> {
-        let (a, b) = (self.pointer(inst, 0)?, self.pointer(inst, 1)?);
-        if a.space != b.space {
-            return Err(invalid("its pointers have different storage classes"));
-        }
-        Ok((
-            [a.address, b.address].map(|address| {
-                self.b
-                    .int(IntOp::ToInteger, self.declarations.pointer_bits, &[address])
-            }),
-            a.pointee,
-        ))
-    }
-
-    pub(super) fn offset(
-        &mut self,
-        address: Slot,
-        (index, index_bits): (Slot, u32),
-        scale: u64,
-    ) -> Slot {
-        match self.b.known(index) {
-            Some(0) => address,
-            _ => self.b.int(
-                IntOp::Offset { scale, index_bits },
-                self.declarations.pointer_bits,
-                &[address, index],
-            ),
-        }
-    }
-
-    fn access_chain(&mut self, inst: &Inst, has_element: bool) -> Lowered<Slot> {
-        let Pointer {
-            mut address,
-            pointee: mut ty,
-            space,
-        } = self.pointer(inst, 0)?;
-        ty.supported()?;
-        for position in 1..inst.operands.len() {
-            let index = self.integer(inst, position)?;
-            let (index, scale, inner) = match &ty.kind {
-                _ if has_element && position == 1 => (index, ty.size, ty.clone()),
-                Kind::Array(element, _) | Kind::Vector(element, _) => {
-                    (index, element.size, element.clone())
-                }
-                Kind::Struct { .. } => {
-                    let member = self.b.known(index.0).and_then(|index| ty.part(index));
-                    let member = member.ok_or_else(|| {
-                        invalid("an index into a struct is a constant, and names a member")
-                    })?;
-                    ((self.b.constant(member.offset), 64), 1, member.ty)
-                }
-                _ => return Err(invalid("it has more indices than its type has levels")),
-            };
-            (address, ty) = (self.offset(address, index, scale), inner);
-        }
-        if self.space(&inst.ty)? != space {
-            return Err(invalid(
-                "its result has another storage class than its base",
-            ));
-        }
-        // LLVM's own back end indexes by bytes, and gives the result the type that is found there.
-        let is_bytes = ty.size == 1 && inst.operands.len() == 2;
-        if !self
-            .declarations
-            .same(&*self.declarations.pointee(&inst.ty)?, &ty)
-        {
-            if !is_bytes {
-                return Err(invalid(format!(
-                    "its indices lead to a {}, to which its result type does not point",
-                    self.source.code.name(ty.id)
-                )));
-            }
-            self.findings
-                .warn("an access chain over bytes gives a pointer to another type");
-        }
-        Ok(address)
+        Ok(Self {
+            first: check_alignment(sets.next().flatten())?,
+            second: check_alignment(sets.next().flatten())?,
+        })
     }
 }
 
-/// The alignment in each of up to two sets of memory operands.
-fn alignments(operands: &[Operand]) -> Lowered<[Option<u64>; 2]> {
-    let mut masks = operands
-        .iter()
-        .enumerate()
-        .filter_map(|(position, operand)| match operand {
-            Operand::MemoryAccess(mask) => Some(
-                operands
-                    .literal(position + 1)
-                    .filter(|_| mask.contains(MemoryAccess::ALIGNED)),
-            ),
-            _ => None,
-        });
-    let found = [masks.next().flatten(), masks.next().flatten()]
-        .map(|alignment| alignment.filter(|&bytes| bytes != 0));
-    match found
-        .iter()
-        .flatten()
-        .all(|alignment| alignment.is_power_of_two())
-    {
-        true => Ok(found),
-        false => Err(Stop::remedy(
+/// Checks a stated alignment. One of 0 counts as none.
+fn check_alignment(stated: Option<u64>) -> LowerResult<Option<u64>> {
+    match stated {
+        None | Some(0) => Ok(None),
+        Some(bytes) if bytes.is_power_of_two() => Ok(stated),
+        Some(_) => Err(invalid_with_remedy(
             "an alignment is a power of two",
             "correct the number after Aligned",
         )),

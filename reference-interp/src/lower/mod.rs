@@ -1,234 +1,288 @@
-//! From SPIR-V to a [`Program`], checking the rules on the way.
+//! Validates SPIR-V and lowers it to a register [`Program`](crate::program::Program).
 //!
-//! Validation and lowering are one walk, so nothing runs that was not checked. A faulty instruction is recorded and
-//! skipped, which lets one pass list every fault.
+//! Validation and lowering are one walk, so nothing runs that was not checked. An invalid
+//! instruction is recorded and skipped, which lets one pass list every error.
+//!
+//! A module goes through three stages:
+//!
+//! 1. [`Declarations::new`] reads its types and constants, and gives each variable an address.
+//! 2. [`check_module`] checks the module-wide rules, and lowers every function only to validate it.
+//! 3. [`lower_kernel`] lowers one entry point and the functions that it calls.
+//!
+//! # Adding an opcode
+//!
+//! [`Lowerer::lower_instruction`] offers each instruction to the families below. Each family is a
+//! single `match` on the opcode, in a function named `lower_*` at the top of its file.
+//!
+//! | file | instructions |
+//! | --- | --- |
+//! | [`arithmetic`] | integer, bit and logical operations |
+//! | [`memory`] | variables, loads, stores, copies and pointer arithmetic |
+//! | [`floats`] | float arithmetic and comparisons |
+//! | [`composites`] | building, taking apart and selecting vectors, arrays and structs |
+//! | [`conversions`] | numeric conversions, bitcasts and pointer casts |
+//! | [`std_integer`], [`std_float`], [`std_memory`] | the extended set OpenCL.std |
+//! | [`calls`] | function calls; [`imports`] has the functions that a driver supplies |
+//! | [`atomics`] | atomics, fences and barriers |
+//! | [`groups`] | work-group and sub-group instructions |
+//!
+//! 1. Add an arm to the family's `match`. Fetch and check the operands with the methods in
+//!    [`operands`], emit steps with the [`Builder`], and return one slot for each scalar of the
+//!    result. If existing steps can express the instruction, the machine needs no change.
+//! 2. Guard what SPIR-V leaves undefined: [`Builder::trap`] reports undefined behaviour, and
+//!    [`Builder::make_undefined`] gives an undefined result.
+//! 3. For a new primitive, add a variant to [`IntOp`](crate::integer::IntOp) or
+//!    [`FloatOp`](crate::float::FloatOp) if it is pure, and otherwise to
+//!    [`Op`](crate::program::Op).
+//! 4. Add a line to `tests/data/instructions` or a kernel to `tests/data/kernels`, and remove the
+//!    opcode from the table "Not supported" in `docs/reference.md`. A test checks both.
+//!
+//! Four kinds of instruction belong to no family: see [`terminators`], [`phis`],
+//! [`type_declarations`] and [`constants`]. The assembler and the binary reader need no change
+//! for an opcode that is in rspirv's grammar.
 
 mod arithmetic;
 mod atomics;
+mod ballots;
+mod bits;
 mod builder;
+mod built_ins;
 mod calls;
+mod cfg;
 mod composites;
-mod control;
+mod constants;
 mod conversions;
 mod declarations;
+mod diagnostics;
 mod entry;
-mod findings;
 mod floats;
-mod flow;
+mod functions;
+mod group_memory;
 mod groups;
 mod imports;
 mod memory;
 mod operands;
+mod parameters;
+mod phis;
 mod rules;
+mod shuffles;
 mod std_float;
 mod std_integer;
 mod std_memory;
+mod terminators;
+mod type_declarations;
 mod types;
 mod variables;
 
 use std::rc::Rc;
 
-use rspirv::spirv::{Op, OpenclStd100Op};
+use rspirv::spirv::{Op as Opcode, OpenclStd100Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use builder::Builder;
+pub(crate) use constants::spec_constants;
 pub(crate) use declarations::Declarations;
-pub(crate) use entry::{Lowering, lower_kernel, spec_constants};
-pub(crate) use findings::Findings;
-use findings::{Lowered, Stop, invalid};
+pub(crate) use diagnostics::Diagnostics;
+use diagnostics::{LowerError, LowerResult, invalid, invalid_with_remedy, unsupported};
+pub(crate) use entry::{LoweredKernel, lower_kernel};
 pub(crate) use rules::check_module;
 use types::Ty;
 
 use crate::program::{FunctionId, Slot};
 use crate::signature::Needs;
-use crate::spirv::{Code, Decorations, Id, Index, Instruction, Operand, Operands, Site};
+use crate::spirv::{Decorations, Id, IndexedModule, Operand, Operands, Site};
 
 /// The most scalars that a kernel's instructions may define in all.
-const MAX_SCALARS: usize = 1 << 22;
+const MAX_KERNEL_SCALARS: usize = 1 << 22;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
-    pub code: &'a Code,
-    pub index: &'a Index,
-}
+/// The slots of an instruction's result, or `None` if the instruction is of another family.
+type FamilyResult = LowerResult<Option<Vec<Slot>>>;
 
-impl<'a> Source<'a> {
-    fn decorations(self, instruction: &Instruction) -> Decorations<'a> {
-        self.index
-            .decorations(self.code, instruction.result_id.unwrap_or(0))
-    }
-
-    fn definition(self, id: Id) -> Option<&'a Instruction> {
-        self.index
-            .definitions
-            .get(&id)
-            .map(|&site| self.code.at(site))
-    }
-}
-
-/// An instruction whose result type has been looked up.
+/// An instruction whose result type and decorations have been looked up.
 struct Inst<'a> {
-    op: Op,
+    op: Opcode,
+    /// The result id.
     id: Option<Id>,
+    /// The result type, which is void for an instruction with no result.
     ty: Ty,
+    /// The operands that follow the result type and the result id.
     operands: &'a [Operand],
     decorations: Decorations<'a>,
 }
 
+/// A lowered SPIR-V value, with one slot for each of its scalars.
 #[derive(Clone)]
 struct Value {
     ty: Ty,
     slots: Rc<[Slot]>,
 }
 
-/// The slots of an instruction's result; `None` if the instruction is of another family.
-type Attempt = Lowered<Option<Vec<Slot>>>;
+/// What a module is being lowered for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Only the diagnostics are wanted. The functions need not be reachable from any kernel, so an
+    /// import that they call need not be resolved.
+    Validate,
+    /// The program will be run.
+    Run,
+    /// The program will be run, with a step after each instruction that shows its value.
+    Trace,
+}
 
+/// The state of one lowering. Each file of this folder adds the methods for its instructions.
 struct Lowerer<'a> {
-    source: Source<'a>,
+    module: IndexedModule<'a>,
     declarations: &'a Declarations,
-    b: Builder,
-    findings: Findings,
+    purpose: Purpose,
+    builder: Builder,
+    diagnostics: Diagnostics,
     needs: Needs,
-    tracing: bool,
-    /// The functions need not be reached by any kernel, so an import that they call need not be resolved.
-    checks_only: bool,
-    /// The entry point lets multiplications fuse with additions.
-    contracts: bool,
-    frame: control::Frame,
-    /// Constants and variables that have been used so far.
+    /// Whether the entry point lets multiplications fuse with additions.
+    allows_contraction: bool,
+    /// The function being lowered.
+    frame: functions::Frame,
+    /// The constants and program-scope variables that have been used so far.
     globals: FxHashMap<Id, Value>,
-    reached: FxHashSet<Id>,
-    /// Built-ins that are reached through a pointer, and so must be put in memory.
+    /// The declarations that have been searched for the variables that they point to.
+    visited_declarations: FxHashSet<Id>,
+    /// The built-ins that are reached through a pointer, and so must be put in memory.
     stored_built_ins: Vec<Id>,
     function_ids: FxHashMap<Id, FunctionId>,
-    /// Every function called so far, in the order of their numbers.
+    /// Every function called so far, in the order of their [`FunctionId`]s.
     callees: Vec<Id>,
-    atomics: atomics::Census,
-    scalars: usize,
+    atomic_usage: atomics::AtomicUsage,
+    /// The scalars counted so far against [`MAX_KERNEL_SCALARS`].
+    scalar_count: usize,
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(source: Source<'a>, declarations: &'a Declarations, tracing: bool) -> Self {
+    fn new(module: IndexedModule<'a>, declarations: &'a Declarations, purpose: Purpose) -> Self {
         Self {
-            source,
+            module,
             declarations,
-            b: Builder::default(),
-            findings: Findings::default(),
+            purpose,
+            builder: Builder::default(),
+            diagnostics: Diagnostics::default(),
             needs: Needs::default(),
-            tracing,
-            checks_only: false,
-            contracts: true,
-            frame: control::Frame::default(),
+            allows_contraction: true,
+            frame: functions::Frame::default(),
             globals: FxHashMap::default(),
-            reached: FxHashSet::default(),
+            visited_declarations: FxHashSet::default(),
             stored_built_ins: Vec::new(),
             function_ids: FxHashMap::default(),
             callees: Vec::new(),
-            atomics: atomics::Census::default(),
-            scalars: 0,
+            atomic_usage: atomics::AtomicUsage::default(),
+            scalar_count: 0,
         }
     }
 
-    fn inst(&mut self, site: Site) -> Lowered<Inst<'a>> {
-        self.b.site = site;
-        let instruction = self.source.code.at(site);
-        Ok(Inst {
-            op: instruction.class.opcode,
-            id: instruction.result_id,
-            ty: self.declarations.ty(self.source, instruction.result_type)?,
-            operands: &instruction.operands,
-            decorations: self.source.decorations(instruction),
-        })
-    }
-
-    /// Lowers an instruction that is neither a phi nor a terminator.
-    fn lower(&mut self, inst: &Inst<'a>) -> Lowered<Vec<Slot>> {
+    /// Lowers an instruction that is neither a phi nor a terminator, and returns its result.
+    fn lower_instruction(&mut self, inst: &Inst<'a>) -> LowerResult<Vec<Slot>> {
         let families = [
-            Self::arithmetic,
-            Self::memory,
-            Self::floats,
-            Self::composites,
-            Self::conversions,
-            Self::extended,
-            Self::calls,
-            Self::atomics,
-            Self::groups,
+            Self::lower_arithmetic,
+            Self::lower_memory,
+            Self::lower_float,
+            Self::lower_composite,
+            Self::lower_conversion,
+            Self::lower_extended,
+            Self::lower_call,
+            Self::lower_atomic,
+            Self::lower_group,
         ];
         for family in families {
             if let Some(slots) = family(self, inst)? {
                 return Ok(slots);
             }
         }
+
         if inst.op.is_type() || inst.op.is_constant() || inst.op.is_annotation() {
             return Err(invalid("this instruction belongs before the functions"));
         }
-        Err(Stop::Unsupported(format!("Op{:?}", inst.op)))
+        Err(unsupported(format!("Op{:?}", inst.op)))
     }
 
-    fn extended(&mut self, inst: &Inst) -> Attempt {
-        if !matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+    /// Lowers an OpExtInst. The OpenCL.std families see only the extended instruction's operands.
+    fn lower_extended(&mut self, inst: &Inst) -> FamilyResult {
+        if !matches!(inst.op, Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR) {
             return Ok(None);
         }
         let import = inst
             .operands
             .id(0)
-            .and_then(|id| self.source.definition(id));
+            .and_then(|id| self.module.definition(id));
         let set = import
-            .filter(|import| import.class.opcode == Op::ExtInstImport)
-            .and_then(|import| import.operands.text(0));
-        let set = set.ok_or_else(|| invalid("its first operand must come from OpExtInstImport"))?;
-        if set.starts_with("NonSemantic.")
-            || matches!(set, "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug")
-        {
-            return Ok(Some(self.undefined(&inst.ty)?));
+            .filter(|import| import.class.opcode == Opcode::ExtInstImport)
+            .and_then(|import| import.operands.text(0))
+            .ok_or_else(|| invalid("its first operand must come from OpExtInstImport"))?;
+
+        let is_debug_info = matches!(set, "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug");
+        if is_debug_info || set.starts_with("NonSemantic.") {
+            return Ok(Some(self.undefined_value(&inst.ty)?));
         }
+
         let number = inst.operands.literal(1).unwrap_or(0) as u32;
-        if let Some(op) = OpenclStd100Op::from_u32(number).filter(|_| set == "OpenCL.std") {
+        if set == "OpenCL.std"
+            && let Some(op) = OpenclStd100Op::from_u32(number)
+        {
             let inst = Inst {
                 operands: &inst.operands[2..],
                 ty: inst.ty.clone(),
                 ..*inst
             };
-            for family in [Self::std_integer, Self::std_float, Self::std_memory] {
+            let families = [
+                Self::lower_std_integer,
+                Self::lower_std_float,
+                Self::lower_std_memory,
+            ];
+            for family in families {
                 if let Some(slots) = family(self, op, &inst)? {
                     return Ok(Some(slots));
                 }
             }
         }
-        Err(Stop::Unsupported(format!(
+        Err(unsupported(format!(
             "instruction {number} of the extended set {set}"
         )))
     }
 
-    /// The value of an OpSpecConstantOp.
-    fn fold(mut self, site: Site) -> Lowered<Vec<Option<u64>>> {
-        let inst = self.inst(site)?;
-        let Some((&Operand::LiteralSpecConstantOpInteger(op), operands)) =
-            inst.operands.split_first()
-        else {
-            return Err(invalid("it names no operation"));
-        };
-        self.b.folds_all = true;
-        let slots = self.lower(&Inst {
-            op,
-            operands,
-            ..inst
-        })?;
-        if !self.b.steps.is_empty() {
-            return Err(Stop::Unsupported(format!(
-                "a constant Op{op:?} that has no defined value before the run"
-            )));
+    /// Looks up the instruction at `site`, and attributes the steps emitted from now on to it.
+    fn begin_instruction(&mut self, site: Site) -> LowerResult<Inst<'a>> {
+        self.builder.site = site;
+        let instruction = self.module.code.at(site);
+        Ok(Inst {
+            op: instruction.class.opcode,
+            id: instruction.result_id,
+            ty: self.declarations.ty(self.module, instruction.result_type)?,
+            operands: &instruction.operands,
+            decorations: self.module.decorations(instruction),
+        })
+    }
+
+    /// Calls `lower` on the instruction at `site`. An error is recorded there, and gives `None`.
+    fn lower_or_record<T>(
+        &mut self,
+        site: Site,
+        lower: impl FnOnce(&mut Self, &Inst<'a>) -> LowerResult<T>,
+    ) -> Option<T> {
+        match self
+            .begin_instruction(site)
+            .and_then(|inst| lower(self, &inst))
+        {
+            Ok(lowered) => Some(lowered),
+            Err(error) => {
+                self.diagnostics.record(self.module, site, error);
+                None
+            }
         }
-        Ok(slots.iter().map(|&slot| self.b.known(slot)).collect())
     }
 
     /// Counts `scalars` against the limit on the size of a kernel.
-    fn spend(&mut self, scalars: usize) -> Lowered<()> {
-        self.scalars += scalars;
-        if self.scalars.max(self.b.program.slots as usize) > MAX_SCALARS {
-            return Err(Stop::Unsupported(format!(
-                "a kernel that computes more than {MAX_SCALARS} different scalars"
+    fn count_scalars(&mut self, scalars: usize) -> LowerResult<()> {
+        self.scalar_count += scalars;
+        let slot_count = self.builder.program.slots as usize;
+        if self.scalar_count.max(slot_count) > MAX_KERNEL_SCALARS {
+            return Err(unsupported(format!(
+                "a kernel that computes more than {MAX_KERNEL_SCALARS} different scalars"
             )));
         }
         Ok(())

@@ -1,235 +1,259 @@
-//! An instruction's operands as slots, checked against the types that it needs.
+//! Fetches an instruction's operands as slots, and checks that they have the types that it needs.
+//!
+//! An operand's `position` counts from 0, after the result type and the result id.
 
 use std::rc::Rc;
 
-use super::declarations::Constant;
-use super::types::{Kind, Shape, Ty, Type, space_of};
-use super::{Inst, Lowered, Lowerer, Stop, Value, invalid};
-use crate::float::Format;
-use crate::program::{Scalar, Slot};
+use super::constants::{Constant, NullParts};
+use super::types::{Shape, Ty, Type};
+use super::{Inst, LowerError, LowerResult, Lowerer, Value, invalid, invalid_with_remedy};
+use crate::program::{PrintedValue, Scalar, Slot};
 use crate::signature::AddressSpace;
 use crate::spirv::{Id, Operands};
 
+/// A pointer value.
 pub(super) struct Pointer {
     pub address: Slot,
     pub pointee: Ty,
     pub space: AddressSpace,
 }
 
-/// A scalar or a vector.
-pub(super) struct Lanes {
+/// A scalar or vector value.
+pub(super) struct Components {
     pub shape: Shape,
     pub slots: Rc<[Slot]>,
 }
 
-impl Type {
-    pub(super) fn numeric(&self) -> Lowered<Shape> {
-        self.supported()?;
-        self.shape()
-            .ok_or_else(|| invalid("a scalar or a vector is needed here"))
-    }
-}
-
-impl Shape {
-    pub fn int_bits(self) -> Lowered<u32> {
-        match self.scalar {
-            Scalar::Int(bits) => Ok(bits),
-            _ => Err(invalid(format!("it works on integers, not on {self}"))),
-        }
-    }
-
-    pub fn format(self) -> Lowered<Format> {
-        match self.scalar {
-            Scalar::Float(format) => Ok(format),
-            _ => Err(invalid(format!("it works on floats, not on {self}"))),
-        }
-    }
+/// A scalar integer value.
+#[derive(Clone, Copy)]
+pub(super) struct IntValue {
+    pub slot: Slot,
+    pub bits: u32,
 }
 
 impl Inst<'_> {
-    pub fn operand_id(&self, position: usize) -> Lowered<Id> {
+    pub fn operand_id(&self, position: usize) -> LowerResult<Id> {
         self.operands
             .id(position)
             .ok_or_else(|| invalid("an operand is missing"))
     }
 
-    pub fn returns(&self, shape: Shape) -> Lowered<()> {
-        if self.ty.numeric()? == shape {
-            Ok(())
-        } else {
-            Err(invalid(format!("its result type must be {shape}")))
+    /// Checks that the result type is `shape`.
+    pub fn require_result(&self, shape: Shape) -> LowerResult<()> {
+        if self.ty.shape()? != shape {
+            return Err(invalid(format!("its result type must be {shape}")));
         }
+        Ok(())
+    }
+}
+
+impl From<&Value> for PrintedValue {
+    fn from(value: &Value) -> Self {
+        let slots = value.slots.iter().copied();
+        Self(slots.zip(value.ty.scalars()).collect())
     }
 }
 
 impl Lowerer<'_> {
-    pub(super) fn value(&mut self, id: Id) -> Lowered<Value> {
-        if let Some(value) = self.local(id)? {
-            return Ok(value);
-        }
-        if let Some(value) = self.globals.get(&id) {
-            return Ok(value.clone());
-        }
-        let name = || self.source.code.name(id);
-        let ty = match (
-            self.declarations.constants.get(&id),
-            self.source.definition(id),
-        ) {
-            (Some((_, Constant::Refused(stop))), _) => return Err(stop.clone()),
-            (Some((ty, _)), _) => ty.clone(),
-            (None, None) => {
-                return Err(Stop::remedy(
-                    format!("{} is never defined", name()),
-                    "check its spelling",
-                ));
-            }
-            (None, Some(found)) if found.result_type.is_none() => {
-                return Err(invalid(format!("{} is not a value", name())));
-            }
-            (None, Some(_)) => {
-                return Err(invalid(format!(
-                    "{} is not defined on every path to this use",
-                    name()
-                )));
-            }
-        };
-        self.spend(ty.width()?)?;
-        let site = self.source.index.definitions[&id];
-        let mut slots = Vec::new();
-        self.declarations
-            .walk(id, 0, false, &mut |_, scalar, bits| {
-                slots.push(match bits {
-                    Some(bits) => self.b.constant(bits),
-                    None => self.b.undefined(scalar.bits(), site),
-                });
-            });
-        self.reach_variables(id)?;
-        let value = Value {
-            ty,
-            slots: slots.into(),
-        };
-        self.globals.insert(id, value.clone());
-        Ok(value)
-    }
-
-    pub(super) fn undefined(&mut self, ty: &Type) -> Lowered<Vec<Slot>> {
-        ty.width()?;
-        Ok(ty
-            .leaves()
-            .into_iter()
-            .map(|(_, scalar)| self.b.undefined(scalar.bits(), self.b.site))
-            .collect())
-    }
-
-    pub(super) fn operand(&mut self, inst: &Inst, position: usize) -> Lowered<Value> {
+    /// Returns an operand of any type.
+    pub(super) fn operand(&mut self, inst: &Inst, position: usize) -> LowerResult<Value> {
         self.value(inst.operand_id(position)?)
     }
 
-    pub(super) fn of_type(&mut self, id: Id, ty: &Type) -> Lowered<Rc<[Slot]>> {
-        let value = self.value(id)?;
-        ty.supported()?;
-        if !self.declarations.same(&value.ty, ty) {
-            let name = |id| self.source.code.name(id);
-            return Err(invalid(format!(
-                "{} has the type {}, where {} is needed",
-                name(id),
-                name(value.ty.id),
-                name(ty.id)
-            )));
-        }
-        Ok(value.slots)
+    /// Returns an operand that must have the type `ty`.
+    pub(super) fn operand_of_type(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        ty: &Type,
+    ) -> LowerResult<Rc<[Slot]>> {
+        self.value_of_type(inst.operand_id(position)?, ty)
     }
 
-    pub(super) fn typed(&mut self, inst: &Inst, position: usize, ty: &Type) -> Lowered<Rc<[Slot]>> {
-        self.of_type(inst.operand_id(position)?, ty)
-    }
-
-    pub(super) fn lanes(&mut self, inst: &Inst, position: usize) -> Lowered<Lanes> {
+    /// Returns an operand that must be a scalar or a vector.
+    pub(super) fn components(&mut self, inst: &Inst, position: usize) -> LowerResult<Components> {
         let value = self.operand(inst, position)?;
-        Ok(Lanes {
-            shape: value.ty.numeric()?,
+        Ok(Components {
+            shape: value.ty.shape()?,
             slots: value.slots,
         })
     }
 
-    pub(super) fn shaped(
+    /// Returns the shape of an operand that must be a scalar or a vector.
+    pub(super) fn operand_shape(&mut self, inst: &Inst, position: usize) -> LowerResult<Shape> {
+        Ok(self.components(inst, position)?.shape)
+    }
+
+    /// Returns an operand that must have exactly this `shape`.
+    pub(super) fn operand_of_shape(
         &mut self,
         inst: &Inst,
         position: usize,
         shape: Shape,
-    ) -> Lowered<Rc<[Slot]>> {
-        match self.lanes(inst, position)? {
-            found if found.shape == shape => Ok(found.slots),
-            found => {
-                let name = self.source.code.name(inst.operand_id(position)?);
-                Err(invalid(format!(
-                    "{name} is {}, where {shape} is needed",
-                    found.shape
-                )))
-            }
+    ) -> LowerResult<Rc<[Slot]>> {
+        let found = self.components(inst, position)?;
+        if found.shape != shape {
+            let name = self.module.code.name(inst.operand_id(position)?);
+            return Err(invalid(format!(
+                "{name} is {}, where {shape} is needed",
+                found.shape
+            )));
         }
+        Ok(found.slots)
     }
 
-    /// An operand of any scalar type, with `len` components.
-    pub(super) fn with_len(&mut self, inst: &Inst, position: usize, len: usize) -> Lowered<Lanes> {
-        let shape = Shape {
-            len,
-            ..self.lanes(inst, position)?.shape
-        };
-        Ok(Lanes {
-            shape,
-            slots: self.shaped(inst, position, shape)?,
+    /// Returns the first `count` operands, which must all have exactly this `shape`.
+    pub(super) fn operands_of_shape(
+        &mut self,
+        inst: &Inst,
+        count: usize,
+        shape: Shape,
+    ) -> LowerResult<Vec<Rc<[Slot]>>> {
+        (0..count)
+            .map(|position| self.operand_of_shape(inst, position, shape))
+            .collect()
+    }
+
+    /// Returns an operand that must have `len` components, of any type.
+    pub(super) fn operand_of_len(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        len: usize,
+    ) -> LowerResult<Components> {
+        let shape = self.operand_shape(inst, position)?.with_len(len);
+        let slots = self.operand_of_shape(inst, position, shape)?;
+        Ok(Components { shape, slots })
+    }
+
+    /// Returns an operand that must have components of the type `scalar`, in any number.
+    pub(super) fn components_of(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        scalar: Scalar,
+    ) -> LowerResult<Rc<[Slot]>> {
+        let shape = self.operand_shape(inst, position)?.with_scalar(scalar);
+        self.operand_of_shape(inst, position, shape)
+    }
+
+    /// Returns an operand that must be a single `scalar`.
+    pub(super) fn scalar_operand(
+        &mut self,
+        inst: &Inst,
+        position: usize,
+        scalar: Scalar,
+    ) -> LowerResult<Slot> {
+        let slots = self.operand_of_shape(inst, position, Shape::single(scalar))?;
+        Ok(slots[0])
+    }
+
+    /// Returns an operand that must be a scalar integer, of any width.
+    pub(super) fn int_operand(&mut self, inst: &Inst, position: usize) -> LowerResult<IntValue> {
+        let operand = self.operand_of_len(inst, position, 1)?;
+        Ok(IntValue {
+            slot: operand.slots[0],
+            bits: operand.shape.int_bits()?,
         })
     }
 
-    pub(super) fn scalar(&mut self, inst: &Inst, position: usize, scalar: Scalar) -> Lowered<Slot> {
-        Ok(self.shaped(inst, position, Shape::one(scalar))?[0])
-    }
-
-    /// A scalar integer, and its width.
-    pub(super) fn integer(&mut self, inst: &Inst, position: usize) -> Lowered<(Slot, u32)> {
-        let lanes = self.with_len(inst, position, 1)?;
-        Ok((lanes.slots[0], lanes.shape.int_bits()?))
-    }
-
-    pub(super) fn pointer(&mut self, inst: &Inst, position: usize) -> Lowered<Pointer> {
+    /// Returns an operand that must be a pointer.
+    pub(super) fn pointer_operand(&mut self, inst: &Inst, position: usize) -> LowerResult<Pointer> {
         let value = self.operand(inst, position)?;
         let pointee = self.declarations.pointee(&value.ty)?;
         Ok(Pointer {
             address: value.slots[0],
             pointee,
-            space: self.space(&value.ty)?,
+            space: value.ty.address_space()?,
         })
     }
 
-    pub(super) fn space(&self, pointer: &Type) -> Lowered<AddressSpace> {
-        pointer.supported()?;
-        let class = match &pointer.kind {
-            Kind::Vector(element, _) => element.class(),
-            _ => pointer.class(),
-        };
-        class
-            .and_then(space_of)
-            .ok_or_else(|| invalid("a pointer is needed here"))
-    }
-
-    /// Applies `each` component by component to the first `N` operands, which all have this shape.
-    pub(super) fn zip<const N: usize>(
+    /// Calls `lower` on each component of the first `N` operands, which must all have this `shape`.
+    pub(super) fn map_components<const N: usize>(
         &mut self,
         inst: &Inst,
         shape: Shape,
-        mut each: impl FnMut(&mut Self, [Slot; N]) -> Slot,
-    ) -> Lowered<Vec<Slot>> {
-        let operands = (0..N)
-            .map(|position| self.shaped(inst, position, shape))
-            .collect::<Lowered<Vec<_>>>()?;
-        Ok((0..shape.len)
-            .map(|lane| {
-                each(
-                    self,
-                    std::array::from_fn(|position| operands[position][lane]),
-                )
-            })
-            .collect())
+        mut lower: impl FnMut(&mut Self, [Slot; N]) -> Slot,
+    ) -> LowerResult<Vec<Slot>> {
+        let operands = self.operands_of_shape(inst, N, shape)?;
+        let scalars_at = |component: usize| std::array::from_fn(|i| operands[i][component]);
+        let results = (0..shape.len).map(|component| lower(self, scalars_at(component)));
+        Ok(results.collect())
+    }
+
+    /// Returns the value of `id`, which must have the type `ty`.
+    pub(super) fn value_of_type(&mut self, id: Id, ty: &Type) -> LowerResult<Rc<[Slot]>> {
+        let value = self.value(id)?;
+        ty.check_supported()?;
+        if !self.declarations.same_type(&value.ty, ty) {
+            let code = self.module.code;
+            return Err(invalid(format!(
+                "{} has the type {}, where {} is needed",
+                code.name(id),
+                code.name(value.ty.id),
+                code.name(ty.id)
+            )));
+        }
+        Ok(value.slots)
+    }
+
+    /// Returns the value of `id`, as the current block sees it.
+    pub(super) fn value(&mut self, id: Id) -> LowerResult<Value> {
+        if let Some(value) = self.local_value(id)? {
+            return Ok(value);
+        }
+        if let Some(value) = self.globals.get(&id) {
+            return Ok(value.clone());
+        }
+        let value = self.lower_global(id)?;
+        self.globals.insert(id, value.clone());
+        Ok(value)
+    }
+
+    /// Gives slots to a constant, or to the address of a program-scope variable, on its first use.
+    fn lower_global(&mut self, id: Id) -> LowerResult<Value> {
+        let ty = match self.declarations.constants.get(&id) {
+            Some((_, Constant::Rejected(error))) => return Err(error.clone()),
+            Some((ty, _)) => ty.clone(),
+            None => return Err(self.missing_value_error(id)),
+        };
+        self.count_scalars(ty.slot_count()?)?;
+
+        let site = self.module.index.definitions[&id];
+        let mut slots = Vec::new();
+        self.declarations
+            .visit_scalars(id, 0, NullParts::Visit, &mut |leaf, bits| {
+                let slot = match bits {
+                    Some(bits) => self.builder.constant(bits),
+                    None => self.builder.undefined(leaf.scalar.bits(), site),
+                };
+                slots.push(slot);
+            });
+        self.add_reachable_variables(id)?;
+        Ok(Value {
+            ty,
+            slots: slots.into(),
+        })
+    }
+
+    /// Explains why `id` is neither a constant nor a value that this function has defined so far.
+    fn missing_value_error(&self, id: Id) -> LowerError {
+        let name = self.module.code.name(id);
+        match self.module.definition(id) {
+            None => invalid_with_remedy(format!("{name} is never defined"), "check its spelling"),
+            Some(definition) if definition.result_type.is_none() => {
+                invalid(format!("{name} is not a value"))
+            }
+            Some(_) => invalid(format!("{name} is not defined on every path to this use")),
+        }
+    }
+
+    /// Returns a value of the type `ty` in which every scalar is undefined.
+    pub(super) fn undefined_value(&mut self, ty: &Type) -> LowerResult<Vec<Slot>> {
+        let mut slots = Vec::with_capacity(ty.slot_count()?);
+        for scalar in ty.scalars() {
+            slots.push(self.builder.undefined(scalar.bits(), self.builder.site));
+        }
+        Ok(slots)
     }
 }

@@ -2,165 +2,225 @@
 
 use rspirv::spirv::OpenclStd100Op as Std;
 
-use super::types::Shape;
-use super::{Attempt, Inst, Lowered, Lowerer, invalid};
-use crate::integer::IntOp::{self, *};
+use super::builder::Signedness::{self, Signed, Unsigned};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
+use crate::integer::{IntOp, all_ones};
 use crate::program::{Scalar, Slot, UndefReason};
 
 impl Lowerer<'_> {
-    pub(super) fn std_integer(&mut self, op: Std, inst: &Inst) -> Attempt {
+    pub(super) fn lower_std_integer(&mut self, op: Std, inst: &Inst) -> FamilyResult {
+        use IntOp::*;
         use Std::*;
-        let signed = matches!(
-            op,
-            s_abs_diff | s_add_sat | s_hadd | s_rhadd | s_clamp | s_mad_hi | s_mad24 | s_mul24
-        );
-        let choose = |if_signed, if_unsigned| if signed { if_signed } else { if_unsigned };
-        let (least, greatest, less) = (choose(SMin, UMin), choose(SMax, UMax), choose(SLt, ULt));
-        Ok(Some(match op {
-            clz => self.plain::<1>(inst, LeadingZeros)?,
-            ctz => self.plain::<1>(inst, TrailingZeros)?,
-            popcount => self.plain::<1>(inst, CountOnes)?,
-            rotate => self.plain::<2>(inst, Rotate)?,
-            s_max => self.plain::<2>(inst, SMax)?,
-            u_max => self.plain::<2>(inst, UMax)?,
-            s_min => self.plain::<2>(inst, SMin)?,
-            u_min => self.plain::<2>(inst, UMin)?,
-            s_mul_hi => self.plain::<2>(inst, SMulHigh)?,
-            u_mul_hi => self.plain::<2>(inst, UMulHigh)?,
-            s_mad_sat => self.plain::<3>(inst, SMadSat)?,
-            u_mad_sat => self.plain::<3>(inst, UMadSat)?,
-            u_abs => self.on_integers(inst, |_, _, [a]| a)?,
-            s_abs => self.on_integers(inst, |this, bits, [a]| {
-                let zero = this.b.constant(0);
-                let negated = this.b.int(Sub, bits, &[zero, a]);
-                this.b.int(SMax, bits, &[a, negated])
+
+        let slots = match op {
+            clz => self.int_instruction::<1>(inst, LeadingZeros)?,
+            ctz => self.int_instruction::<1>(inst, TrailingZeros)?,
+            popcount => self.int_instruction::<1>(inst, CountOnes)?,
+            rotate => self.int_instruction::<2>(inst, Rotate)?,
+            s_max => self.int_instruction::<2>(inst, SMax)?,
+            u_max => self.int_instruction::<2>(inst, UMax)?,
+            s_min => self.int_instruction::<2>(inst, SMin)?,
+            u_min => self.int_instruction::<2>(inst, UMin)?,
+            s_mul_hi => self.int_instruction::<2>(inst, SMulHigh)?,
+            u_mul_hi => self.int_instruction::<2>(inst, UMulHigh)?,
+            s_mad_sat => self.int_instruction::<3>(inst, SMadSat)?,
+            u_mad_sat => self.int_instruction::<3>(inst, UMadSat)?,
+
+            u_abs => self.map_ints(inst, |_, _, [a]| a)?,
+            s_abs => self.map_ints(inst, |this, bits, [a]| {
+                let zero = this.builder.constant(0);
+                let negated = this.builder.int(Sub, bits, &[zero, a]);
+                this.builder.int(SMax, bits, &[a, negated])
             })?,
-            s_abs_diff | u_abs_diff => {
-                self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
-                    let ends = [greatest, least].map(|end| this.b.int(end, bits, &operands));
-                    this.b.int(Sub, bits, &ends)
-                })?
-            }
-            s_add_sat | u_add_sat => self.on_integers(inst, |this, bits, [a, b]| {
-                let one = this.b.constant(1);
-                this.b.int(choose(SMadSat, UMadSat), bits, &[b, one, a])
+            s_abs_diff => self.abs_diff(inst, SMin, SMax)?,
+            u_abs_diff => self.abs_diff(inst, UMin, UMax)?,
+            s_add_sat => self.saturating_add(inst, SMadSat)?,
+            u_add_sat => self.saturating_add(inst, UMadSat)?,
+            s_sub_sat => self.map_ints(inst, |this, bits, [a, b]| {
+                let minus_one = this.builder.constant(all_ones(bits));
+                this.builder.int(SMadSat, bits, &[b, minus_one, a])
             })?,
-            s_sub_sat => self.on_integers(inst, |this, bits, [a, b]| {
-                let minus_one = this.b.constant(crate::integer::all_ones(bits));
-                this.b.int(SMadSat, bits, &[b, minus_one, a])
+            u_sub_sat => self.map_ints(inst, |this, bits, [a, b]| {
+                let larger = this.builder.int(UMax, bits, &[a, b]);
+                this.builder.int(Sub, bits, &[larger, b])
             })?,
-            u_sub_sat => self.on_integers(inst, |this, bits, [a, b]| {
-                let larger = this.b.int(UMax, bits, &[a, b]);
-                this.b.int(Sub, bits, &[larger, b])
-            })?,
-            s_hadd | u_hadd | s_rhadd | u_rhadd => {
-                self.on_integers(inst, |this, bits, operands: [Slot; 2]| {
-                    let (common, combine) = if matches!(op, s_hadd | u_hadd) {
-                        (And, Add)
-                    } else {
-                        (Or, Sub)
-                    };
-                    let (common, different) = (
-                        this.b.int(common, bits, &operands),
-                        this.b.int(Xor, bits, &operands),
-                    );
-                    let half = this.b.with(choose(Sar, Shr), bits, different, 1);
-                    this.b.int(combine, bits, &[common, half])
-                })?
-            }
-            s_clamp | u_clamp => self.on_integers(inst, |this, bits, [x, low, high]| {
-                let raised = this.b.int(greatest, bits, &[x, low]);
-                let (clamped, crossed) = (
-                    this.b.int(least, bits, &[raised, high]),
-                    this.b.int(less, bits, &[high, low]),
-                );
-                this.b
-                    .make_undefined(clamped, bits, crossed, UndefReason::BadBounds)
-            })?,
-            s_mad_hi | u_mad_hi => self.on_integers(inst, |this, bits, [a, b, c]| {
-                let high = this.b.int(choose(SMulHigh, UMulHigh), bits, &[a, b]);
-                this.b.int(Add, bits, &[high, c])
-            })?,
-            s_mul24 | u_mul24 => self.on_integers(inst, |this, bits, factors| {
-                this.mul24(bits, factors, signed)
-            })?,
-            s_mad24 | u_mad24 => self.on_integers(inst, |this, bits, [a, b, c]| {
-                let product = this.mul24(bits, [a, b], signed);
-                this.b.int(Add, bits, &[product, c])
-            })?,
-            s_upsample | u_upsample => {
-                let shape = inst.ty.numeric()?;
-                let bits = shape.int_bits()?;
-                self.zip(
-                    inst,
-                    shape.of(Scalar::Int(bits / 2)),
-                    |this, [high, low]| this.regroup(&[low, high], bits / 2, bits)[0],
-                )?
-            }
+            s_hadd => self.halving_add(inst, Sar, Round::Down)?,
+            u_hadd => self.halving_add(inst, Shr, Round::Down)?,
+            s_rhadd => self.halving_add(inst, Sar, Round::Up)?,
+            u_rhadd => self.halving_add(inst, Shr, Round::Up)?,
+            s_clamp => self.clamp(inst, Signed)?,
+            u_clamp => self.clamp(inst, Unsigned)?,
+            s_mad_hi => self.mad_hi(inst, SMulHigh)?,
+            u_mad_hi => self.mad_hi(inst, UMulHigh)?,
+            s_mul24 => self.mul24(inst, Signed)?,
+            u_mul24 => self.mul24(inst, Unsigned)?,
+            s_mad24 => self.mad24(inst, Signed)?,
+            u_mad24 => self.mad24(inst, Unsigned)?,
+            s_upsample | u_upsample => self.upsample(inst)?,
+
             bitselect => {
-                let shape = inst.ty.numeric()?;
-                self.zip(inst, shape, |this, operands| {
-                    this.blend(shape.scalar.bits(), operands)
+                let shape = inst.ty.shape()?;
+                let bits = shape.scalar.bits();
+                self.map_components(inst, shape, |this, operands| {
+                    this.bit_select(bits, operands)
                 })?
             }
             select => self.std_select(inst)?,
             shuffle => self.std_shuffle(inst, 1)?,
             shuffle2 => self.std_shuffle(inst, 2)?,
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(slots))
     }
 
-    fn mul24(&mut self, bits: u32, factors: [Slot; 2], signed: bool) -> Slot {
-        let [a, b] = factors.map(|factor| {
-            let biased = if signed {
-                self.b.with(Add, bits, factor, 1 << 23)
-            } else {
-                factor
-            };
-            self.b.at_least(biased, 1 << 24)
-        });
-        let (product, too_wide) = (self.b.int(Mul, bits, &factors), self.b.either(a, b));
-        self.b
-            .make_undefined(product, bits, too_wide, UndefReason::Beyond24Bits)
+    fn abs_diff(&mut self, inst: &Inst, min: IntOp, max: IntOp) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, [a, b]| {
+            let larger = this.builder.int(max, bits, &[a, b]);
+            let smaller = this.builder.int(min, bits, &[a, b]);
+            this.builder.int(IntOp::Sub, bits, &[larger, smaller])
+        })
     }
 
-    fn std_select(&mut self, inst: &Inst) -> Lowered<Vec<Slot>> {
-        let shape = inst.ty.numeric()?;
+    /// Lowers `add_sat` as the saturating multiply-add `b * 1 + a`.
+    fn saturating_add(&mut self, inst: &Inst, mad: IntOp) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, [a, b]| {
+            let one = this.builder.constant(1);
+            this.builder.int(mad, bits, &[b, one, a])
+        })
+    }
+
+    /// Lowers the mean of two integers so that it cannot overflow: rounded down it is
+    /// `(a & b) + ((a ^ b) >> 1)`, and rounded up it is `(a | b) - ((a ^ b) >> 1)`.
+    fn halving_add(
+        &mut self,
+        inst: &Inst,
+        shift_right: IntOp,
+        round: Round,
+    ) -> LowerResult<Vec<Slot>> {
+        let (bitwise, combine) = match round {
+            Round::Down => (IntOp::And, IntOp::Add),
+            Round::Up => (IntOp::Or, IntOp::Sub),
+        };
+        self.map_ints(inst, |this, bits, [a, b]| {
+            let base = this.builder.int(bitwise, bits, &[a, b]);
+            let differing_bits = this.builder.int(IntOp::Xor, bits, &[a, b]);
+            let half = this.builder.int_imm(shift_right, bits, differing_bits, 1);
+            this.builder.int(combine, bits, &[base, half])
+        })
+    }
+
+    /// Lowers `clamp`, which is undefined if its bounds are the wrong way round.
+    fn clamp(&mut self, inst: &Inst, signedness: Signedness) -> LowerResult<Vec<Slot>> {
+        let (min, max, less) = match signedness {
+            Signed => (IntOp::SMin, IntOp::SMax, IntOp::SLt),
+            Unsigned => (IntOp::UMin, IntOp::UMax, IntOp::ULt),
+        };
+        self.map_ints(inst, |this, bits, [x, low, high]| {
+            let builder = &mut this.builder;
+            let raised = builder.int(max, bits, &[x, low]);
+            let clamped = builder.int(min, bits, &[raised, high]);
+            let is_reversed = builder.int(less, bits, &[high, low]);
+            builder.make_undefined(clamped, bits, is_reversed, UndefReason::BadBounds)
+        })
+    }
+
+    fn mad_hi(&mut self, inst: &Inst, mul_high: IntOp) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, [a, b, addend]| {
+            let high = this.builder.int(mul_high, bits, &[a, b]);
+            this.builder.int(IntOp::Add, bits, &[high, addend])
+        })
+    }
+
+    fn mul24(&mut self, inst: &Inst, signedness: Signedness) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, factors| {
+            this.product_of_24_bits(bits, factors, signedness)
+        })
+    }
+
+    fn mad24(&mut self, inst: &Inst, signedness: Signedness) -> LowerResult<Vec<Slot>> {
+        self.map_ints(inst, |this, bits, [a, b, addend]| {
+            let product = this.product_of_24_bits(bits, [a, b], signedness);
+            this.builder.int(IntOp::Add, bits, &[product, addend])
+        })
+    }
+
+    /// Emits a product that is undefined unless both factors fit 24 bits.
+    fn product_of_24_bits(&mut self, bits: u32, [a, b]: [Slot; 2], signedness: Signedness) -> Slot {
+        let a_is_too_wide = self.exceeds_24_bits(bits, a, signedness);
+        let b_is_too_wide = self.exceeds_24_bits(bits, b, signedness);
+        let product = self.builder.int(IntOp::Mul, bits, &[a, b]);
+        let is_too_wide = self.builder.or(a_is_too_wide, b_is_too_wide);
+        self.builder
+            .make_undefined(product, bits, is_too_wide, UndefReason::Beyond24Bits)
+    }
+
+    fn exceeds_24_bits(&mut self, bits: u32, value: Slot, signedness: Signedness) -> Slot {
+        // The bias maps the signed range on to the unsigned one.
+        let biased = match signedness {
+            Signed => self.builder.int_imm(IntOp::Add, bits, value, 1 << 23),
+            Unsigned => value,
+        };
+        self.builder.at_least(biased, 1 << 24)
+    }
+
+    fn upsample(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
+        let bits = shape.int_bits()?;
+        let halves = shape.with_scalar(Scalar::Int(bits / 2));
+        self.map_components(inst, halves, |this, [high, low]| {
+            this.repack(&[low, high], bits / 2, bits)[0]
+        })
+    }
+
+    fn std_select(&mut self, inst: &Inst) -> LowerResult<Vec<Slot>> {
+        let shape = inst.ty.shape()?;
         let bits = shape.scalar.bits();
-        let (a, b, c) = (
-            self.shaped(inst, 0, shape)?,
-            self.shaped(inst, 1, shape)?,
-            self.shaped(inst, 2, shape.of(Scalar::Int(bits)))?,
-        );
-        // A scalar chooses by its value, a vector's component by its top bit.
-        let test: IntOp = if shape.len == 1 { Ne } else { SLt };
-        let each = |lane: usize| {
-            let takes_b = self.b.with(test, bits, c[lane], 0);
-            self.b.select(bits, takes_b, b[lane], a[lane])
+        let a = self.operand_of_shape(inst, 0, shape)?;
+        let b = self.operand_of_shape(inst, 1, shape)?;
+        let conditions = self.operand_of_shape(inst, 2, shape.with_scalar(Scalar::Int(bits)))?;
+
+        // A scalar condition is true if it is not zero, but a vector's component only if its top
+        // bit is set.
+        let test = if shape.len == 1 {
+            IntOp::Ne
+        } else {
+            IntOp::SLt
         };
-        Ok((0..shape.len).map(each).collect())
+        let mut results = Vec::new();
+        for i in 0..shape.len {
+            let takes_b = self.builder.int_imm(test, bits, conditions[i], 0);
+            results.push(self.builder.select(bits, takes_b, b[i], a[i]));
+        }
+        Ok(results)
     }
 
-    fn std_shuffle(&mut self, inst: &Inst, vectors: usize) -> Lowered<Vec<Slot>> {
-        let result = inst.ty.numeric()?;
+    /// Lowers a shuffle of `vector_count` vectors, by the indices in the operand after them.
+    fn std_shuffle(&mut self, inst: &Inst, vector_count: usize) -> LowerResult<Vec<Slot>> {
+        let result = inst.ty.shape()?;
         let bits = result.scalar.bits();
-        let source = Shape {
-            len: self.lanes(inst, 0)?.shape.len,
-            ..result
-        };
+        let source = self.operand_shape(inst, 0)?.with_scalar(result.scalar);
         if !source.len.is_power_of_two() {
             return Err(invalid("it shuffles vectors of 2, 4, 8 or 16 components"));
         }
-        let choices = (0..vectors)
-            .map(|position| self.shaped(inst, position, source))
-            .collect::<Lowered<Vec<_>>>()?
-            .concat();
-        self.spend(choices.len() * result.len)?;
-        let mask = self.shaped(inst, vectors, result.of(Scalar::Int(bits)))?;
-        let each = |&index| {
-            let index = self.b.with(And, bits, index, choices.len() as u64 - 1);
-            self.pick(&choices, index, bits)
-        };
-        Ok(mask.iter().map(each).collect())
+        let choices = self.operands_of_shape(inst, vector_count, source)?.concat();
+        self.count_scalars(choices.len() * result.len)?;
+        let indices =
+            self.operand_of_shape(inst, vector_count, result.with_scalar(Scalar::Int(bits)))?;
+
+        // Only as many low bits of an index count as are needed to name a component.
+        let index_mask = choices.len() as u64 - 1;
+        let mut results = Vec::new();
+        for &index in indices.iter() {
+            let index = self.builder.int_imm(IntOp::And, bits, index, index_mask);
+            results.push(self.index_dynamically(&choices, index, bits));
+        }
+        Ok(results)
     }
+}
+
+/// Which way a halved sum is rounded.
+#[derive(Clone, Copy)]
+enum Round {
+    Down,
+    Up,
 }

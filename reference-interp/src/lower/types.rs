@@ -1,4 +1,4 @@
-//! Types, with their layout in memory and their scalars.
+//! Types, with their layout in memory and the scalars that they are split into.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use rspirv::spirv::StorageClass;
 
-use super::{Lowered, Stop};
+use super::{LowerResult, invalid, unsupported};
+use crate::float::Format;
 use crate::program::Scalar;
 use crate::signature::AddressSpace;
 use crate::spirv::Id;
@@ -14,21 +15,25 @@ use crate::spirv::Id;
 /// The specification's limit on the nesting of structs.
 const MAX_DEPTH: u32 = 255;
 /// The most scalars in one value. Larger aggregates may lie in memory, but not be loaded whole.
-const MAX_SCALARS: u64 = 1 << 16;
+const MAX_VALUE_SCALARS: u64 = 1 << 16;
+/// What finding the padding beside one scalar counts as, against the limit on a kernel's scalars.
+const PADDING_COST_PER_SCALAR: usize = 4;
 
+/// A shared handle to a type.
 pub(super) type Ty = Arc<Type>;
 
 #[derive(Debug)]
 pub(crate) struct Type {
     pub(super) id: Id,
     pub(super) kind: Kind,
+    /// The size in bytes, padding included.
     pub(super) size: u64,
     pub(super) alignment: u64,
-    /// How many scalars it is cut into.
-    scalars: u64,
+    scalar_count: u64,
+    /// How many levels of vectors, arrays and structs the type has.
     depth: u32,
-    padded: bool,
-    /// Why the reference cannot hold a value of it.
+    has_padding: bool,
+    /// Why the reference cannot hold a value of this type.
     unsupported: Option<Arc<str>>,
 }
 
@@ -37,35 +42,58 @@ pub(super) enum Kind {
     Void,
     /// A bool, an integer or a float.
     Scalar(Scalar),
-    /// The pointee is named by id because types can be recursive.
+    /// A pointer. The pointee is named by id because types can be recursive.
     Pointer {
         class: StorageClass,
         pointee: Id,
         bits: u32,
     },
-    /// Held as an integer of the pointer's width.
-    Event(u32),
+    /// An event, which is held as an integer of a pointer's width.
+    Event {
+        bits: u32,
+    },
     Vector(Ty, u64),
     Array(Ty, u64),
     Struct {
         members: Vec<Member>,
-        packed: bool,
+        packing: Packing,
     },
     Function {
         result: Ty,
         parameters: Vec<Ty>,
     },
+    /// A type that was rejected, with the feature that the reference lacks.
     Unsupported(Arc<str>),
 }
 
-#[derive(Debug)]
+/// How a struct's members are laid out.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Packing {
+    /// Each member has its type's alignment.
+    Aligned,
+    /// The struct is decorated with CPacked, so it has no padding between its members.
+    Packed,
+}
+
+/// A member of a struct, or an element of a vector or an array.
+#[derive(Clone, Debug)]
 pub(super) struct Member {
     pub ty: Ty,
+    /// The offset in bytes within the composite.
     pub offset: u64,
+    /// The index of the member's first scalar among those of the composite.
     pub first_scalar: u64,
 }
 
-/// A scalar or a vector of them.
+/// One scalar of a type that has been flattened.
+#[derive(Clone, Copy)]
+pub(super) struct Leaf {
+    /// The offset in bytes within the type.
+    pub offset: u64,
+    pub scalar: Scalar,
+}
+
+/// The type of a scalar or of a vector. A scalar has the length 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Shape {
     pub scalar: Scalar,
@@ -73,32 +101,57 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn one(scalar: Scalar) -> Self {
+    pub const BOOL: Self = Self::single(Scalar::Bool);
+    pub const I32: Self = Self::single(Scalar::Int(32));
+
+    pub const fn single(scalar: Scalar) -> Self {
         Self { scalar, len: 1 }
     }
 
-    pub fn of(self, scalar: Scalar) -> Self {
+    /// Returns the shape with the same length and another type of component.
+    pub fn with_scalar(self, scalar: Scalar) -> Self {
         Self { scalar, ..self }
+    }
+
+    /// Returns the shape with the same type of component and another length.
+    pub fn with_len(self, len: usize) -> Self {
+        Self { len, ..self }
+    }
+
+    /// Returns the width of the components, which must be integers.
+    pub fn int_bits(self) -> LowerResult<u32> {
+        match self.scalar {
+            Scalar::Int(bits) => Ok(bits),
+            _ => Err(invalid(format!("it works on integers, not on {self}"))),
+        }
+    }
+
+    /// Returns the format of the components, which must be floats.
+    pub fn float_format(self) -> LowerResult<Format> {
+        match self.scalar {
+            Scalar::Float(format) => Ok(format),
+            _ => Err(invalid(format!("it works on floats, not on {self}"))),
+        }
     }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.scalar {
-            Scalar::Bool => write!(f, "bool"),
-            Scalar::Int(bits) => write!(f, "i{bits}"),
-            Scalar::Float(format) => write!(f, "f{}", format.bits()),
-            Scalar::Pointer(_) => write!(f, "pointer"),
-        }?;
-        if self.len > 1 {
-            write!(f, "x{}", self.len)
-        } else {
-            Ok(())
+            Scalar::Bool => write!(f, "bool")?,
+            Scalar::Int(bits) => write!(f, "i{bits}")?,
+            Scalar::Float(format) => write!(f, "f{}", format.bits())?,
+            Scalar::Pointer(_) => write!(f, "pointer")?,
         }
+        if self.len > 1 {
+            write!(f, "x{}", self.len)?;
+        }
+        Ok(())
     }
 }
 
-pub(super) fn space_of(class: StorageClass) -> Option<AddressSpace> {
+/// Returns the address space of a storage class, or `None` if the reference lacks that class.
+pub(super) fn address_space_of(class: StorageClass) -> Option<AddressSpace> {
     Some(match class {
         StorageClass::CrossWorkgroup
         | StorageClass::DeviceOnlyALTERA
@@ -111,150 +164,201 @@ pub(super) fn space_of(class: StorageClass) -> Option<AddressSpace> {
     })
 }
 
-impl Type {
-    pub(super) fn new(id: Id, kind: Kind) -> Ty {
-        let bare = Self {
-            id,
-            kind: Kind::Void,
-            size: 0,
-            alignment: 1,
-            scalars: 0,
-            depth: 0,
-            padded: false,
-            unsupported: None,
-        };
-        let scalar = |bytes: u32| Self {
-            size: bytes.into(),
-            alignment: bytes.into(),
-            scalars: 1,
-            unsupported: None,
-            kind: Kind::Void,
-            ..bare
-        };
-        let repeated = |element: &Type, len: u64, room: u64| Self {
-            size: element.size.saturating_mul(room),
-            alignment: element.alignment,
-            scalars: element.scalars.saturating_mul(len),
-            depth: element.depth + 1,
-            padded: element.padded || room != len,
-            unsupported: element.unsupported.clone(),
-            kind: Kind::Void,
-            id,
-        };
-        let layout = match &kind {
-            Kind::Scalar(inner) => scalar(inner.bytes()),
-            Kind::Pointer { bits, .. } | Kind::Event(bits) => scalar(bits / 8),
-            Kind::Array(element, len) => repeated(element, *len, *len),
+/// The properties of a [`Type`] that follow from its kind. Sizes saturate, so that a huge type is
+/// rejected where it is used.
+struct Layout {
+    size: u64,
+    alignment: u64,
+    scalar_count: u64,
+    depth: u32,
+    has_padding: bool,
+    unsupported: Option<Arc<str>>,
+}
+
+impl Layout {
+    const EMPTY: Self = Self {
+        size: 0,
+        alignment: 1,
+        scalar_count: 0,
+        depth: 0,
+        has_padding: false,
+        unsupported: None,
+    };
+
+    fn of(kind: &Kind) -> Self {
+        match kind {
+            Kind::Scalar(scalar) => Self::of_scalar(scalar.bytes()),
+            Kind::Pointer { bits, .. } | Kind::Event { bits } => Self::of_scalar(bits / 8),
+            Kind::Array(element, len) => Self::of_sequence(element, *len, *len),
             Kind::Vector(element, len) => {
-                let vector = repeated(element, *len, len.next_power_of_two());
+                let layout = Self::of_sequence(element, *len, len.next_power_of_two());
                 Self {
-                    alignment: vector.size.max(1),
-                    ..vector
+                    alignment: layout.size.max(1),
+                    ..layout
                 }
             }
-            Kind::Struct { members, packed } => {
-                let types = || members.iter().map(|member| &member.ty);
-                let alignment = types()
-                    .map(|ty| ty.alignment)
-                    .max()
-                    .filter(|_| !packed)
-                    .unwrap_or(1);
-                let end = members
-                    .last()
-                    .map_or(0, |last| last.offset.saturating_add(last.ty.size));
-                let size = end.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
-                Self {
-                    size,
-                    alignment,
-                    scalars: types().fold(0, |sum, ty| sum.saturating_add(ty.scalars)),
-                    depth: types().map(|ty| ty.depth + 1).max().unwrap_or(0),
-                    padded: types().any(|ty| ty.padded)
-                        || types().fold(0, |sum: u64, ty| sum.saturating_add(ty.size)) != size,
-                    unsupported: types().find_map(|ty| ty.unsupported.clone()),
-                    ..bare
-                }
-            }
-            Kind::Unsupported(why) => Self {
-                unsupported: Some(why.clone()),
-                ..bare
+            Kind::Struct { members, packing } => Self::of_struct(members, *packing),
+            Kind::Unsupported(feature) => Self {
+                unsupported: Some(feature.clone()),
+                ..Self::EMPTY
             },
-            Kind::Void | Kind::Function { .. } => bare,
-        };
-        if layout.depth > MAX_DEPTH {
-            return Self::new(
-                id,
-                Kind::Unsupported(format!("types nested more than {MAX_DEPTH} deep").into()),
-            );
+            Kind::Void | Kind::Function { .. } => Self::EMPTY,
         }
-        Arc::new(Self { kind, ..layout })
     }
 
-    pub(super) fn structure(id: Id, types: Vec<Ty>, packed: bool) -> Ty {
-        let (mut end, mut scalars) = (0u64, 0u64);
-        let place = |ty: Ty| {
-            let offset = if packed {
-                end
-            } else {
-                end.checked_next_multiple_of(ty.alignment)
-                    .unwrap_or(u64::MAX)
+    fn of_scalar(bytes: u32) -> Self {
+        Self {
+            size: bytes.into(),
+            alignment: bytes.into(),
+            scalar_count: 1,
+            ..Self::EMPTY
+        }
+    }
+
+    /// Lays out `len` elements that take the room of `padded_len`.
+    fn of_sequence(element: &Type, len: u64, padded_len: u64) -> Self {
+        Self {
+            size: element.size.saturating_mul(padded_len),
+            alignment: element.alignment,
+            scalar_count: element.scalar_count.saturating_mul(len),
+            depth: element.depth + 1,
+            has_padding: element.has_padding || padded_len != len,
+            unsupported: element.unsupported.clone(),
+        }
+    }
+
+    fn of_struct(members: &[Member], packing: Packing) -> Self {
+        let types = || members.iter().map(|member| &member.ty);
+        let alignment = match packing {
+            Packing::Aligned => types().map(|ty| ty.alignment).max().unwrap_or(1),
+            Packing::Packed => 1,
+        };
+        let end = members
+            .last()
+            .map_or(0, |last| last.offset.saturating_add(last.ty.size));
+        let size = align_up(end, alignment);
+        let size_of_members = types().map(|ty| ty.size).fold(0, u64::saturating_add);
+
+        Self {
+            size,
+            alignment,
+            scalar_count: types()
+                .map(|ty| ty.scalar_count)
+                .fold(0, u64::saturating_add),
+            depth: types().map(|ty| ty.depth + 1).max().unwrap_or(0),
+            has_padding: types().any(|ty| ty.has_padding) || size_of_members != size,
+            unsupported: types().find_map(|ty| ty.unsupported.clone()),
+        }
+    }
+}
+
+fn align_up(offset: u64, alignment: u64) -> u64 {
+    offset
+        .checked_next_multiple_of(alignment)
+        .unwrap_or(u64::MAX)
+}
+
+impl Kind {
+    /// Makes a struct of `types`, giving each member its offset.
+    pub fn new_struct(types: Vec<Ty>, packing: Packing) -> Self {
+        let mut members = Vec::with_capacity(types.len());
+        let mut end = 0;
+        let mut scalar_count = 0;
+        for ty in types {
+            let offset = match packing {
+                Packing::Aligned => align_up(end, ty.alignment),
+                Packing::Packed => end,
             };
-            let first_scalar = scalars;
-            (end, scalars) = (
-                offset.saturating_add(ty.size),
-                scalars.saturating_add(ty.scalars),
-            );
-            Member {
+            let first_scalar = scalar_count;
+            end = offset.saturating_add(ty.size);
+            scalar_count = ty.scalar_count.saturating_add(first_scalar);
+            members.push(Member {
                 ty,
                 offset,
                 first_scalar,
-            }
-        };
-        Self::new(
+            });
+        }
+        Self::Struct { members, packing }
+    }
+}
+
+impl Type {
+    pub(super) fn new(id: Id, kind: Kind) -> Ty {
+        let layout = Layout::of(&kind);
+        if layout.depth > MAX_DEPTH {
+            let feature = format!("types nested more than {MAX_DEPTH} deep");
+            return Self::new(id, Kind::Unsupported(feature.into()));
+        }
+        Arc::new(Self {
             id,
-            Kind::Struct {
-                members: types.into_iter().map(place).collect(),
-                packed,
-            },
-        )
+            kind,
+            size: layout.size,
+            alignment: layout.alignment,
+            scalar_count: layout.scalar_count,
+            depth: layout.depth,
+            has_padding: layout.has_padding,
+            unsupported: layout.unsupported,
+        })
     }
 
-    pub(super) fn supported(&self) -> Lowered<()> {
-        self.unsupported
-            .as_ref()
-            .map_or(Ok(()), |why| Err(Stop::Unsupported(why.to_string())))
+    /// Fails if the reference cannot hold a value of this type.
+    pub(super) fn check_supported(&self) -> LowerResult<()> {
+        match &self.unsupported {
+            Some(feature) => Err(unsupported(feature.to_string())),
+            None => Ok(()),
+        }
     }
 
-    /// How many slots a value of this type takes.
-    pub(super) fn width(&self) -> Lowered<usize> {
-        self.supported()?;
-        if self.scalars > MAX_SCALARS {
-            return Err(Stop::Unsupported(format!(
-                "a single value of more than {MAX_SCALARS} scalars"
+    /// Returns how many slots a value of this type takes, unless that is too many.
+    pub(super) fn slot_count(&self) -> LowerResult<usize> {
+        self.check_supported()?;
+        if self.scalar_count > MAX_VALUE_SCALARS {
+            return Err(unsupported(format!(
+                "a single value of more than {MAX_VALUE_SCALARS} scalars"
             )));
         }
-        Ok(self.scalars as usize)
+        Ok(self.scalar_count as usize)
     }
 
-    pub(super) fn shape(&self) -> Option<Shape> {
+    /// Returns the shape of a scalar, a pointer or a vector, and `None` for any other type.
+    pub(super) fn as_shape(&self) -> Option<Shape> {
         match &self.kind {
-            Kind::Scalar(scalar) => Some(Shape::one(*scalar)),
-            Kind::Pointer { bits, .. } => Some(Shape::one(Scalar::Pointer(*bits))),
-            Kind::Vector(element, len) => Some(Shape {
-                len: *len as usize,
-                ..element.shape()?
-            }),
+            Kind::Scalar(scalar) => Some(Shape::single(*scalar)),
+            Kind::Pointer { bits, .. } => Some(Shape::single(Scalar::Pointer(*bits))),
+            Kind::Vector(element, len) => Some(element.as_shape()?.with_len(*len as usize)),
             _ => None,
         }
     }
 
-    pub(super) fn class(&self) -> Option<StorageClass> {
+    /// Returns the shape of a type that must be a scalar, a pointer or a vector.
+    pub(super) fn shape(&self) -> LowerResult<Shape> {
+        self.check_supported()?;
+        self.as_shape()
+            .ok_or_else(|| invalid("a scalar or a vector is needed here"))
+    }
+
+    /// Returns the storage class of a pointer, and `None` for any other type.
+    pub(super) fn storage_class(&self) -> Option<StorageClass> {
         match self.kind {
             Kind::Pointer { class, .. } => Some(class),
             _ => None,
         }
     }
 
-    pub(super) fn part_count(&self) -> Option<u64> {
+    /// Returns the address space of a type that must be a pointer or a vector of pointers.
+    pub(super) fn address_space(&self) -> LowerResult<AddressSpace> {
+        self.check_supported()?;
+        let class = match &self.kind {
+            Kind::Vector(element, _) => element.storage_class(),
+            _ => self.storage_class(),
+        };
+        class
+            .and_then(address_space_of)
+            .ok_or_else(|| invalid("a pointer is needed here"))
+    }
+
+    /// Returns the number of elements or members, or `None` if the type is not a composite.
+    pub(super) fn member_count(&self) -> Option<u64> {
         match &self.kind {
             Kind::Vector(_, len) | Kind::Array(_, len) => Some(*len),
             Kind::Struct { members, .. } => Some(members.len() as u64),
@@ -262,77 +366,86 @@ impl Type {
         }
     }
 
-    /// One element or member.
-    pub(super) fn part(&self, index: u64) -> Option<Member> {
+    /// Returns one element or member of a composite.
+    pub(super) fn member(&self, index: u64) -> Option<Member> {
         match &self.kind {
             Kind::Vector(element, len) | Kind::Array(element, len) if index < *len => {
                 Some(Member {
                     ty: element.clone(),
                     offset: element.size.saturating_mul(index),
-                    first_scalar: element.scalars.saturating_mul(index),
+                    first_scalar: element.scalar_count.saturating_mul(index),
                 })
             }
-            Kind::Struct { members, .. } => {
-                members
-                    .get(usize::try_from(index).ok()?)
-                    .map(|member| Member {
-                        ty: member.ty.clone(),
-                        ..*member
-                    })
-            }
+            Kind::Struct { members, .. } => members.get(usize::try_from(index).ok()?).cloned(),
             _ => None,
         }
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = Member> {
-        (0..).map_while(|index| self.part(index))
+    pub(super) fn members(&self) -> impl Iterator<Item = Member> {
+        (0..).map_while(|index| self.member(index))
     }
 
-    /// Each scalar with its offset in bytes. Only for a type whose size has been checked.
-    pub(super) fn leaves(&self) -> Vec<(u64, Scalar)> {
-        fn collect(ty: &Type, offset: u64, leaves: &mut Vec<(u64, Scalar)>) {
-            match ty.kind {
-                _ if ty.scalars == 0 => {}
-                Kind::Scalar(scalar) => leaves.push((offset, scalar)),
-                Kind::Pointer { bits, .. } => leaves.push((offset, Scalar::Pointer(bits))),
-                Kind::Event(bits) => leaves.push((offset, Scalar::Int(bits))),
-                _ => ty
-                    .parts()
-                    .for_each(|part| collect(&part.ty, offset + part.offset, leaves)),
-            }
-        }
+    /// Flattens the type to its scalars. The caller must have checked that it is not huge.
+    pub(super) fn leaves(&self) -> Vec<Leaf> {
         let mut leaves = Vec::new();
-        collect(self, 0, &mut leaves);
+        self.collect_leaves(0, &mut leaves);
         leaves
     }
 
-    /// What [`padding`](Self::padding) takes, in the units of a kernel's size.
+    fn collect_leaves(&self, offset: u64, leaves: &mut Vec<Leaf>) {
+        let scalar = match self.kind {
+            _ if self.scalar_count == 0 => return,
+            Kind::Scalar(scalar) => scalar,
+            Kind::Pointer { bits, .. } => Scalar::Pointer(bits),
+            Kind::Event { bits } => Scalar::Int(bits),
+            _ => {
+                for member in self.members() {
+                    member.ty.collect_leaves(offset + member.offset, leaves);
+                }
+                return;
+            }
+        };
+        leaves.push(Leaf { offset, scalar });
+    }
+
+    /// Returns the types of the [`leaves`](Self::leaves), which is one for each slot of a value.
+    pub(super) fn scalars(&self) -> impl Iterator<Item = Scalar> {
+        self.leaves().into_iter().map(|leaf| leaf.scalar)
+    }
+
+    /// Returns what a call of [`padding`](Self::padding) counts as, against the limit on a kernel's
+    /// scalars.
     pub(super) fn cost_of_padding(&self) -> usize {
-        if self.padded {
-            4 * self.scalars as usize
+        if self.has_padding {
+            PADDING_COST_PER_SCALAR * self.scalar_count as usize
         } else {
             0
         }
     }
 
-    /// The bytes that belong to no scalar. Only for a type whose size has been checked.
+    /// Returns the bytes that belong to no scalar. The caller must have checked that the type is
+    /// not huge.
     pub(super) fn padding(&self) -> Vec<Range<usize>> {
-        fn collect(ty: &Type, offset: u64, gaps: &mut Vec<Range<usize>>) {
-            if !ty.padded {
-                return;
-            }
-            let mut end = offset;
-            for part in ty.parts() {
-                gaps.push(end as usize..(offset + part.offset) as usize);
-                gaps.pop_if(|gap| gap.start == gap.end);
-                collect(&part.ty, offset + part.offset, gaps);
-                end = offset + part.offset + part.ty.size;
-            }
-            gaps.push(end as usize..(offset + ty.size) as usize);
-            gaps.pop_if(|gap| gap.start == gap.end);
-        }
         let mut gaps = Vec::new();
-        collect(self, 0, &mut gaps);
+        self.collect_padding(0, &mut gaps);
         gaps
+    }
+
+    fn collect_padding(&self, offset: u64, gaps: &mut Vec<Range<usize>>) {
+        if !self.has_padding {
+            return;
+        }
+        let mut end = offset;
+        for member in self.members() {
+            let start = offset + member.offset;
+            if end != start {
+                gaps.push(end as usize..start as usize);
+            }
+            member.ty.collect_padding(start, gaps);
+            end = start + member.ty.size;
+        }
+        if end != offset + self.size {
+            gaps.push(end as usize..(offset + self.size) as usize);
+        }
     }
 }

@@ -1,47 +1,43 @@
-//! Instructions as text, with names that a person can follow.
-
-use std::fmt::Write;
+//! Writes instructions as text: a whole module as assembly, or one instruction for a message.
 
 use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{Op, StorageClass};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rspirv::spirv::Op;
 
+use super::names::generate_names;
 use super::operands::Context;
 use super::{Code, Id, Operands, Site, enumerants};
 
-/// Longer names, such as those of C++ templates, are cut.
-const MAX_NAME: usize = 48;
-const MAX_QUOTE: usize = 200;
+/// An instruction that a message quotes is truncated after this many characters.
+const MAX_QUOTE_CHARS: usize = 200;
+
+/// The width of the column that holds `%name =` in assembly.
+const RESULT_COLUMN_WIDTH: usize = 16;
 
 impl Code {
-    /// The whole module, in a form that both this crate and `spirv-as` read.
+    /// Returns the whole module, in a form that both this crate and `spirv-as` read.
     pub fn to_assembly(&self) -> String {
         let context = self.context();
-        let mut text = format!(
-            "; SPIR-V\n; Version: {}.{}\n",
-            self.version.0, self.version.1
-        );
+        let (major, minor) = self.version;
+        let mut text = format!("; SPIR-V\n; Version: {major}.{minor}\n");
         for instruction in &self.instructions {
             if instruction.class.opcode == Op::Function {
                 text.push('\n');
             }
-            let result = instruction
-                .result_id
-                .map(|id| format!("{} =", self.name(id)))
-                .unwrap_or_default();
-            let _ = writeln!(
-                text,
-                "{result:>16} {}",
-                self.operation(instruction, &context)
-            );
+            let result = match instruction.result_id {
+                Some(id) => format!("{} =", self.name(id)),
+                None => String::new(),
+            };
+            let operation = self.format_operation(instruction, &context);
+            text += &format!("{result:>RESULT_COLUMN_WIDTH$} {operation}\n");
         }
         text
     }
 
-    /// An instruction as a message cites it, with its place in the source where the module records one.
+    /// Returns an instruction as a message cites it, with its place in the source if the module
+    /// records one.
     pub fn quote(&self, site: Site) -> String {
-        let mut text = self.shower()(site);
-        if let Some((cut, _)) = text.char_indices().nth(MAX_QUOTE) {
+        let mut text = self.format_instruction(site, &self.context());
+        if let Some((cut, _)) = text.char_indices().nth(MAX_QUOTE_CHARS) {
             text.replace_range(cut.., "...");
         }
         match self.source_line(site) {
@@ -50,164 +46,113 @@ impl Code {
         }
     }
 
-    fn source_line(&self, site: Site) -> Option<(&str, u64)> {
-        let ends_scope = |op| {
-            matches!(
-                op,
-                Op::Line | Op::NoLine | Op::Label | Op::Function | Op::FunctionEnd
-            )
-        };
-        let line = self.instructions[..site.0 as usize]
-            .iter()
-            .rfind(|earlier| ends_scope(earlier.class.opcode))?;
-        let file = line
-            .operands
-            .id(0)
-            .filter(|_| line.class.opcode == Op::Line)?;
-        let string = self
-            .instructions
-            .iter()
-            .find(|instruction| instruction.result_id == Some(file))?;
-        string
-            .operands
-            .text(0)
-            .zip(line.operands.literal(1).filter(|&number| number != 0))
-    }
-
-    /// Shows instructions, each on one line.
+    /// Returns a function that formats the instruction at a site, on one line. For many
+    /// instructions this is cheaper than [`quote`](Self::quote), which scans the module each time.
     pub fn shower(&self) -> impl Fn(Site) -> String {
         let context = self.context();
-        move |site| {
-            let instruction = self.at(site);
-            let result = instruction
-                .result_id
-                .map(|id| format!("{} = ", self.name(id)))
-                .unwrap_or_default();
-            result + &self.operation(instruction, &context)
-        }
+        move |site| self.format_instruction(site, &context)
     }
 
-    /// With its `%`.
+    /// Returns the name of an id, with its leading `%`.
     pub fn name(&self, id: Id) -> String {
-        match self.names.get_or_init(|| self.invent_names()).get(&id) {
+        let names = self
+            .names
+            .get_or_init(|| generate_names(&self.instructions, &self.context()));
+        match names.get(&id) {
             Some(name) => format!("%{name}"),
             None => format!("%{id}"),
         }
     }
 
-    fn context(&self) -> Context {
-        let mut context = Context::default();
-        let declarations = self
+    /// Returns the file and the line of the OpLine that applies to `site`.
+    fn source_line(&self, site: Site) -> Option<(&str, u64)> {
+        let sets_or_ends_line = |instruction: &&Instruction| {
+            matches!(
+                instruction.class.opcode,
+                Op::Line | Op::NoLine | Op::Label | Op::Function | Op::FunctionEnd
+            )
+        };
+        let earlier = &self.instructions[..site.0 as usize];
+        let marker = earlier.iter().rfind(sets_or_ends_line)?;
+        if marker.class.opcode != Op::Line {
+            return None;
+        }
+
+        let file_id = marker.operands.id(0)?;
+        let line = marker.operands.literal(1).filter(|&line| line != 0)?;
+        let file = self
             .instructions
             .iter()
-            .take_while(|instruction| instruction.class.opcode != Op::Function);
-        declarations.for_each(|instruction| context.observe(instruction));
+            .find(|instruction| instruction.result_id == Some(file_id))?;
+        Some((file.operands.text(0)?, line))
+    }
+
+    /// Collects the numeric types and the extended sets, which are declared before the functions.
+    fn context(&self) -> Context {
+        let mut context = Context::default();
+        for instruction in &self.instructions {
+            if instruction.class.opcode == Op::Function {
+                break;
+            }
+            context.record_declaration(instruction);
+        }
         context
     }
 
-    fn operation(&self, instruction: &Instruction, context: &Context) -> String {
+    fn format_instruction(&self, site: Site, context: &Context) -> String {
+        let instruction = self.at(site);
+        let operation = self.format_operation(instruction, context);
+        match instruction.result_id {
+            Some(id) => format!("{} = {operation}", self.name(id)),
+            None => operation,
+        }
+    }
+
+    /// Formats an instruction from its opcode on.
+    fn format_operation(&self, instruction: &Instruction, context: &Context) -> String {
         let mut words = vec![format!("Op{}", instruction.class.opname)];
-        words.extend(instruction.result_type.map(|ty| self.name(ty)));
-        let is_constant = matches!(instruction.class.opcode, Op::Constant | Op::SpecConstant);
-        let number = context
-            .number(instruction.result_type)
-            .filter(|_| is_constant);
-        let literal =
-            |bits: u64| number.map_or_else(|| bits.to_string(), |number| number.show(bits));
-        words.extend(instruction.operands.iter().map(|operand| {
-            match operand {
-                Operand::IdRef(id) | Operand::IdScope(id) | Operand::IdMemorySemantics(id) => {
-                    self.name(*id)
-                }
-                Operand::LiteralString(text) => {
-                    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-                }
-                Operand::LiteralBit32(word) => literal((*word).into()),
-                Operand::LiteralBit64(bits) => literal(*bits),
-                Operand::LiteralSpecConstantOpInteger(op) => format!("{op:?}"),
-                Operand::LiteralExtInstInteger(number) => context
-                    .set(instruction.operands.id(0))
-                    .and_then(|set| set.lookup_opcode(*number))
-                    .map_or_else(|| number.to_string(), |known| known.opname.to_owned()),
-                enumerant => enumerants::name(enumerant),
-            }
-        }));
+        if let Some(ty) = instruction.result_type {
+            words.push(self.name(ty));
+        }
+        for operand in &instruction.operands {
+            words.push(self.format_operand(operand, instruction, context));
+        }
         words.join(" ")
     }
 
-    /// Names from OpName, and for types and constants from what they are.
-    fn invent_names(&self) -> FxHashMap<Id, String> {
-        let context = self.context();
-        let mut names = FxHashMap::default();
-        let mut taken = FxHashSet::default();
-        for instruction in &self.instructions {
-            let (id, wish) = match instruction.class.opcode {
-                Op::Name => (
-                    instruction.operands.id(0),
-                    instruction.operands.text(1).map(str::to_owned),
-                ),
-                _ => (
-                    instruction.result_id,
-                    describe(instruction, &names, &context),
-                ),
-            };
-            let (Some(id), Some(wish)) = (id.filter(|id| !names.contains_key(id)), wish) else {
-                continue;
-            };
-            let mut name: String = wish
-                .chars()
-                .take(MAX_NAME)
-                .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
-                .collect();
-            // A name of digits alone could be another id's number.
-            while name.chars().all(|c| c.is_ascii_digit()) || !taken.insert(name.clone()) {
-                let _ = write!(name, "_{id}");
+    fn format_operand(
+        &self,
+        operand: &Operand,
+        instruction: &Instruction,
+        context: &Context,
+    ) -> String {
+        match operand {
+            Operand::IdRef(id) | Operand::IdScope(id) | Operand::IdMemorySemantics(id) => {
+                self.name(*id)
             }
-            names.insert(id, name);
+            Operand::LiteralString(text) => {
+                format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            }
+            Operand::LiteralBit32(word) => format_literal((*word).into(), instruction, context),
+            Operand::LiteralBit64(bits) => format_literal(*bits, instruction, context),
+            Operand::LiteralSpecConstantOpInteger(op) => format!("{op:?}"),
+            Operand::LiteralExtInstInteger(number) => {
+                let set = context.extended_set(instruction.operands.id(0));
+                match set.and_then(|set| set.lookup_opcode(*number)) {
+                    Some(class) => class.opname.to_owned(),
+                    None => number.to_string(),
+                }
+            }
+            enumerant => enumerants::name(enumerant),
         }
-        names
     }
 }
 
-fn describe(
-    instruction: &Instruction,
-    names: &FxHashMap<Id, String>,
-    context: &Context,
-) -> Option<String> {
-    let operands = &instruction.operands;
-    let name = |id: Option<Id>| names.get(&id?);
-    Some(match instruction.class.opcode {
-        Op::TypeVoid => "void".into(),
-        Op::TypeBool => "bool".into(),
-        Op::TypeStruct => "struct".into(),
-        Op::TypeFunction => "signature".into(),
-        Op::ConstantTrue => "true".into(),
-        Op::ConstantFalse => "false".into(),
-        Op::ExtInstImport => operands.text(0)?.to_ascii_lowercase(),
-        Op::TypeInt => format!("i{}", operands.literal(0)?),
-        Op::TypeFloat => format!("f{}", operands.literal(0)?),
-        Op::TypeVector => format!("{}x{}", name(operands.id(0))?, operands.literal(1)?),
-        Op::TypeArray => format!("{}_array", name(operands.id(0))?),
-        Op::TypePointer => {
-            let space = match operands.first()? {
-                Operand::StorageClass(StorageClass::CrossWorkgroup) => "global".into(),
-                Operand::StorageClass(StorageClass::Workgroup) => "local".into(),
-                Operand::StorageClass(StorageClass::Function) => "private".into(),
-                Operand::StorageClass(StorageClass::UniformConstant) => "constant".into(),
-                other => other.to_string().to_ascii_lowercase(),
-            };
-            format!("{space}_{}", name(operands.id(1))?)
-        }
-        Op::Constant => {
-            let value = context
-                .number(instruction.result_type)?
-                .show(operands.literal(0)?);
-            format!(
-                "{}_{}",
-                name(instruction.result_type)?,
-                value.replace('-', "n")
-            )
-        }
-        _ => return None,
-    })
+/// Formats a constant's value as its type says, and any other literal as an unsigned integer.
+fn format_literal(bits: u64, instruction: &Instruction, context: &Context) -> String {
+    let is_constant = matches!(instruction.class.opcode, Op::Constant | Op::SpecConstant);
+    match context.number_type(instruction.result_type) {
+        Some(ty) if is_constant => ty.format(bits),
+        _ => bits.to_string(),
+    }
 }

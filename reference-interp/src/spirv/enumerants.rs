@@ -1,13 +1,15 @@
-//! Enumerated operands: from a word or a name to rspirv's types.
+//! Converts enumerated operands between words, names and rspirv's types.
 
 use rspirv::binary::Disassemble;
 use rspirv::dr::Operand;
 use rspirv::grammar::OperandKind;
 use rspirv::spirv;
 
+/// Defines the functions that need one arm for each kind of enumerant. Each name is at once an
+/// `OperandKind`, an `Operand` and a type in `rspirv::spirv`.
 macro_rules! enumerants {
     (values: $($value:ident)*; masks: $($mask:ident)*;) => {
-        /// `None` for a value that the grammar does not list.
+        /// Returns the operand for a word, or `None` for a value that the grammar does not list.
         pub(super) fn from_word(kind: OperandKind, word: u32) -> Option<Operand> {
             match kind {
                 $(OperandKind::$value => spirv::$value::from_u32(word).map(Operand::$value),)*
@@ -20,13 +22,16 @@ macro_rules! enumerants {
             matches!(kind, $(OperandKind::$mask)|*)
         }
 
-        fn single(kind: OperandKind, name: &str) -> Option<u32> {
+        /// Returns the word for the name of one value, or of one flag of a mask.
+        fn from_single_name(kind: OperandKind, name: &str) -> Option<u32> {
             match kind {
-                $(OperandKind::$value => name.parse::<spirv::$value>().ok().map(|value| value as u32),)*
+                $(OperandKind::$value => {
+                    name.parse::<spirv::$value>().ok().map(|value| value as u32)
+                })*
                 _ if name == "None" => Some(0),
                 $(OperandKind::$mask => spirv::$mask::all()
                     .iter_names()
-                    .find(|(known, _)| stem(known) == stem(name))
+                    .find(|(known, _)| normalized_name(known) == normalized_name(name))
                     .map(|(_, flag)| flag.bits()),)*
                 _ => debug_enumerant(name),
             }
@@ -36,26 +41,30 @@ macro_rules! enumerants {
 
 enumerants! {
     values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
-        SamplerAddressingMode SamplerFilterMode ImageFormat ImageChannelOrder ImageChannelDataType FPRoundingMode
-        FPDenormMode QuantizationModes FPOperationMode OverflowModes LinkageType AccessQualifier HostAccessQualifier
-        FunctionParameterAttribute Decoration BuiltIn Scope GroupOperation KernelEnqueueFlags Capability
-        PackedVectorFormat CooperativeMatrixLayout CooperativeMatrixUse InitializationModeQualifier LoadCacheControl
-        StoreCacheControl NamedMaximumNumberOfRegisters FPEncoding;
-    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemorySemantics MemoryAccess
-        KernelProfilingInfo CooperativeMatrixOperands MatrixMultiplyAccumulateOperands;
+        SamplerAddressingMode SamplerFilterMode ImageFormat ImageChannelOrder ImageChannelDataType
+        FPRoundingMode FPDenormMode QuantizationModes FPOperationMode OverflowModes LinkageType
+        AccessQualifier HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn Scope
+        GroupOperation KernelEnqueueFlags Capability PackedVectorFormat CooperativeMatrixLayout
+        CooperativeMatrixUse InitializationModeQualifier LoadCacheControl StoreCacheControl
+        NamedMaximumNumberOfRegisters FPEncoding;
+    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemorySemantics
+        MemoryAccess KernelProfilingInfo CooperativeMatrixOperands MatrixMultiplyAccumulateOperands;
 }
 
-/// The word for `text`: one name, or for a mask several joined by `|`.
+/// Returns the word for `text`, which is one name or, for a mask, several joined by `|`.
 pub(super) fn from_name(kind: OperandKind, text: &str) -> Option<u32> {
     // rspirv spells the dimensionalities with a prefix, since Rust names cannot start with a digit.
     if kind == OperandKind::Dim {
-        return single(kind, &format!("Dim{text}"));
+        return from_single_name(kind, &format!("Dim{text}"));
     }
-    text.split('|')
-        .try_fold(0, |word, name| Some(word | single(kind, name)?))
+    let mut word = 0;
+    for name in text.split('|') {
+        word |= from_single_name(kind, name)?;
+    }
+    Some(word)
 }
 
-/// The name of an enumerated operand, as every release of `spirv-as` knows it.
+/// Returns the name of an enumerated operand, as every release of `spirv-as` knows it.
 pub(super) fn name(operand: &Operand) -> String {
     operand
         .disassemble()
@@ -63,16 +72,19 @@ pub(super) fn name(operand: &Operand) -> String {
         .replace("OptNoneEXT", "OptNoneINTEL")
 }
 
-/// A name without its case, underscores and vendor, all of which change as extensions are promoted.
-pub(super) fn stem(name: &str) -> String {
-    let name = ["INTEL", "ALTERA", "KHR", "EXT", "GOOGLE"]
-        .iter()
-        .fold(name.to_owned(), |n, tag| n.replace(tag, ""));
+/// Returns a name without its case, its underscores and its vendor, all of which change as
+/// extensions are promoted.
+pub(super) fn normalized_name(name: &str) -> String {
+    let mut name = name.to_owned();
+    for vendor in ["INTEL", "ALTERA", "KHR", "EXT", "GOOGLE"] {
+        name = name.replace(vendor, "");
+    }
     name.replace('_', "").to_ascii_lowercase()
 }
 
-/// The enumerants of OpenCL.DebugInfo.100, for which rspirv has no names. Each list counts from 0.
+/// Returns the word for an enumerant of OpenCL.DebugInfo.100, for which rspirv has no names.
 fn debug_enumerant(name: &str) -> Option<u32> {
+    /// The names in each enumeration, in the order of their values from 0.
     const VALUES: [&str; 5] = [
         "Unspecified Address Boolean Float Signed SignedChar Unsigned UnsignedChar",
         "Class Structure Union",
@@ -80,16 +92,20 @@ fn debug_enumerant(name: &str) -> Option<u32> {
         "Deref Plus Minus PlusUconst BitPiece Swap Xderef StackValue Constu Fragment",
         "ImportedModule ImportedDeclaration",
     ];
-    const FLAG_BITS: &str = "IsProtected IsPrivate IsLocal IsDefinition FwdDecl Artificial Explicit Prototyped \
-        ObjectPointer StaticMember IndirectVariable LValueReference RValueReference IsOptimized IsEnumClass \
-        TypePassByValue TypePassByReference";
+    /// The names of the flags, from the lowest bit up.
+    const FLAG_BITS: &str = "IsProtected IsPrivate IsLocal IsDefinition FwdDecl Artificial \
+        Explicit Prototyped ObjectPointer StaticMember IndirectVariable LValueReference \
+        RValueReference IsOptimized IsEnumClass TypePassByValue TypePassByReference";
+    /// IsPublic is the two lowest flags together.
+    const IS_PUBLIC: u32 = 0b11;
+
     let position = |list: &str, name| {
         list.split(' ')
             .position(|known| known == name)
-            .map(|at| at as u32)
+            .map(|index| index as u32)
     };
     match name.strip_prefix("Flag") {
-        Some("IsPublic") => Some(3),
+        Some("IsPublic") => Some(IS_PUBLIC),
         Some(flag) => position(FLAG_BITS, flag).map(|bit| 1 << bit),
         None => VALUES.iter().find_map(|list| position(list, name)),
     }

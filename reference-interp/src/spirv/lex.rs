@@ -1,52 +1,62 @@
-//! Assembly text to tokens.
+//! Splits assembly text into tokens.
 
 use std::ops::Range;
 
 use crate::error::ReadError;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// The most characters of a token that an error quotes.
+const MAX_QUOTED_CHARS: usize = 60;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
-    /// As written, with the quotes of a string.
+    /// The token as it is written. That of a string includes the quotes.
     pub text: &'a str,
+    /// The offset in bytes within the whole text.
     pub start: usize,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
     pub fn span(&self) -> Range<usize> {
         self.start..self.start + self.text.len()
     }
 
-    pub fn is_opcode(&self) -> bool {
+    /// Returns what follows the `Op`, if the token has the form of an opcode.
+    pub fn opcode_name(&self) -> Option<&'a str> {
         self.text
             .strip_prefix("Op")
-            .is_some_and(|name| name.starts_with(|first: char| first.is_ascii_uppercase()))
+            .filter(|name| name.starts_with(|first: char| first.is_ascii_uppercase()))
     }
 
-    /// The contents of a string. A backslash keeps the next character as it is.
+    /// Returns the contents of a string. A backslash keeps the next character as it is.
     pub fn string(&self) -> Option<String> {
         let mut characters = self.text.strip_prefix('"')?.strip_suffix('"')?.chars();
-        Some(
-            std::iter::from_fn(|| {
-                characters.next().and_then(|c| {
-                    if c == '\\' {
-                        characters.next()
-                    } else {
-                        Some(c)
-                    }
-                })
-            })
-            .collect(),
-        )
+        let mut contents = String::new();
+        while let Some(character) = characters.next() {
+            if character != '\\' {
+                contents.push(character);
+            } else if let Some(escaped) = characters.next() {
+                contents.push(escaped);
+            }
+        }
+        Some(contents)
+    }
+
+    /// Returns the error for finding this token where something else was `expected`.
+    pub fn unexpected(&self, expected: &str) -> ReadError {
+        let found: String = self.text.chars().take(MAX_QUOTED_CHARS).collect();
+        ReadError::malformed(format!("expected {expected}, found `{found}`")).at(self.span())
     }
 }
 
-/// Splits `text`, leaving out comments and the Markdown code fences that come along from a bug report.
-pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ReadError> {
+/// Splits `text` into tokens. Comments are left out, as are the Markdown code fences that come
+/// along when assembly is pasted from a bug report.
+pub(super) fn tokenize(text: &str) -> Result<Vec<Token<'_>>, ReadError> {
     let mut tokens = Vec::new();
     let mut rest = text;
     loop {
-        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        let start = text.len() - rest.len();
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == BYTE_ORDER_MARK);
         if rest.is_empty() {
             return Ok(tokens);
         }
@@ -54,15 +64,11 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ReadError> {
             rest = rest.trim_start_matches(|c| c != '\n' && c != '\r');
             continue;
         }
-        let length = if rest.starts_with('"') {
-            let unclosed =
-                || ReadError::malformed("this string has no closing quote").at(start..start + 1);
-            string_length(rest).ok_or_else(unclosed)?
-        } else if rest.starts_with('=') {
-            1
-        } else {
-            rest.find(|c: char| c.is_whitespace() || matches!(c, ';' | '=' | '"'))
-                .unwrap_or(rest.len())
+
+        let start = text.len() - rest.len();
+        let Some(length) = token_length(rest) else {
+            let error = ReadError::malformed("this string has no closing quote");
+            return Err(error.at(start..start + 1));
         };
         tokens.push(Token {
             text: &rest[..length],
@@ -72,15 +78,28 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ReadError> {
     }
 }
 
+/// Returns the length of the token with which `text` starts, or `None` for an unclosed string.
+fn token_length(text: &str) -> Option<usize> {
+    if text.starts_with('"') {
+        string_length(text)
+    } else if text.starts_with('=') {
+        Some(1)
+    } else {
+        let ends_word = |c: char| c.is_whitespace() || matches!(c, ';' | '=' | '"');
+        Some(text.find(ends_word).unwrap_or(text.len()))
+    }
+}
+
+/// Returns the length of the string with which `text` starts, including both quotes.
 fn string_length(text: &str) -> Option<usize> {
-    let mut escaped = false;
-    let closes = |&byte: &u8| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    };
-    text.as_bytes()[1..]
-        .iter()
-        .position(closes)
-        .map(|inside| inside + 2)
+    let mut is_escaped = false;
+    for (i, byte) in text.bytes().enumerate().skip(1) {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => return Some(i + 1),
+            _ => {}
+        }
+    }
+    None
 }

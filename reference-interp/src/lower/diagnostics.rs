@@ -1,0 +1,91 @@
+//! The errors and warnings that validation and lowering produce.
+
+use crate::error::Violation;
+use crate::spirv::{IndexedModule, Site};
+
+/// The most violations, and the most warnings, that are kept. Any more are mostly consequences of
+/// the first ones.
+const MAX_DIAGNOSTICS: usize = 20;
+
+pub(super) type LowerResult<T> = Result<T, LowerError>;
+
+/// Why an instruction was not lowered.
+#[derive(Clone, Debug)]
+pub(super) enum LowerError {
+    /// The instruction breaks a rule.
+    Invalid(Violation),
+    /// The instruction may be valid, but the reference lacks the feature named here.
+    Unsupported(String),
+}
+
+/// The error for a broken rule. The instruction will be quoted before `message`, which can
+/// therefore call it "it".
+pub(super) fn invalid(message: impl Into<String>) -> LowerError {
+    LowerError::Invalid(Violation::new(message))
+}
+
+/// Like [`invalid`], with advice on how to fix the module.
+pub(super) fn invalid_with_remedy(
+    message: impl Into<String>,
+    remedy: impl Into<String>,
+) -> LowerError {
+    LowerError::Invalid(Violation::new(message).with_remedy(remedy))
+}
+
+/// The error for a missing feature. `feature` completes "the reference does not support ...".
+pub(super) fn unsupported(feature: impl Into<String>) -> LowerError {
+    LowerError::Unsupported(feature.into())
+}
+
+/// Everything that has been reported about a module or a kernel, without duplicates.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Diagnostics {
+    pub violations: Vec<Violation>,
+    /// The first feature that the reference lacks.
+    pub unsupported: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Diagnostics {
+    /// Records an error in the instruction at `site`.
+    pub(super) fn record(&mut self, module: IndexedModule, site: Site, error: LowerError) {
+        match error {
+            LowerError::Invalid(_) if self.violations.len() >= MAX_DIAGNOSTICS => {}
+            LowerError::Invalid(violation) => {
+                let message = format!("{}: {}", module.code.quote(site), violation.message);
+                self.add_violation(Violation {
+                    message,
+                    span: module.code.span(site),
+                    ..violation
+                });
+            }
+            LowerError::Unsupported(feature) => {
+                self.unsupported.get_or_insert(feature);
+            }
+        }
+    }
+
+    pub(super) fn add_violation(&mut self, violation: Violation) {
+        if self.violations.len() < MAX_DIAGNOSTICS && !self.violations.contains(&violation) {
+            self.violations.push(violation);
+        }
+    }
+
+    pub(super) fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if self.warnings.len() < MAX_DIAGNOSTICS && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Adds the violations and warnings of `other`. Its unsupported feature is left out, because
+    /// that may lie in a function which this kernel never calls.
+    pub fn merge(&mut self, other: &Self) {
+        for violation in &other.violations {
+            self.add_violation(violation.clone());
+        }
+        for warning in &other.warnings {
+            self.warn(warning);
+        }
+    }
+}
