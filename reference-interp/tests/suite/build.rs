@@ -1,15 +1,40 @@
-//! Makes a whole module of a few lines of assembly.
+//! Makes a whole module from a few lines of assembly.
 //!
-//! Types and constants are declared from their names: `%i32`, `%f32x4`, `%global_i32` (also `local`, `private`,
-//! `constant` and `generic`), `%array4_i32`, `%pair_i32`, `%i32_7`, `%f32_1.5`, `%i32x2_1,2`, `%null_i32`, `%undef_i32`,
-//! `%true`. The kernel takes `%out` and `%in`, and finds `%gid`, `%lid` and `%mine` (the address of `out[gid]`) ready.
-//! A line that starts with `head`, `decl` or `tail` goes before the declarations, among them, or after the kernel.
+//! Types and constants are declared from their names: `%i32`, `%f32x4`, `%global_i32` (also
+//! `local`, `private`, `constant` and `generic`), `%array4_i32`, `%pair_i32`, `%i32_7`, `%f32_1.5`,
+//! `%i32x2_1,2`, `%null_i32`, `%undef_i32` and `%true`.
+//!
+//! The kernel takes `%out` and `%in`. It can use `%gid`, `%lid` and `%mine`, which is the address
+//! of `out[gid]`. A line that starts with `head` goes before the declarations, one with `decl`
+//! among them, and one with `tail` after the kernel.
 
 use std::collections::HashSet;
 
-const CAPABILITIES: &str = "Addresses Kernel Linkage Int8 Int16 Int64 Float16 Float64 Vector16 GenericPointer Groups Int64Atomics \
-    GroupNonUniformVote GroupNonUniformBallot GroupNonUniformArithmetic GroupNonUniformShuffle GroupNonUniformShuffleRelative \
+use zediff_reference::Buffer;
+
+const CAPABILITIES: &str = "Addresses Kernel Linkage Int8 Int16 Int64 Float16 Float64 Vector16 \
+    GenericPointer Groups Int64Atomics GroupNonUniformVote GroupNonUniformBallot \
+    GroupNonUniformArithmetic GroupNonUniformShuffle GroupNonUniformShuffleRelative \
     GroupNonUniformClustered";
+
+/// The index of `out` among the [`buffers`].
+pub const OUT: usize = 0;
+/// The index of `in` among the [`buffers`].
+pub const IN: usize = 1;
+
+/// Returns the two buffers of a test kernel, with these initial contents.
+pub fn buffers<'a>(out: &'a [u8], input: &'a [u8]) -> [Buffer<'a>; 2] {
+    [
+        Buffer {
+            name: "out",
+            bytes: out,
+        },
+        Buffer {
+            name: "in",
+            bytes: input,
+        },
+    ]
+}
 
 #[derive(Default)]
 struct Declarations {
@@ -18,73 +43,94 @@ struct Declarations {
 }
 
 impl Declarations {
-    fn declare_names_in(&mut self, line: &str) {
-        line.split_whitespace()
-            .filter_map(|word| word.strip_prefix('%'))
-            .for_each(|name| self.declare(name));
+    /// Declares each type or constant that `text` names, unless it has been declared already.
+    fn declare_names_in(&mut self, text: &str) {
+        for word in text.split_whitespace() {
+            if let Some(name) = word.strip_prefix('%')
+                && let Some(definition) = definition(name)
+                && self.declared.insert(name.to_owned())
+            {
+                self.declare_names_in(&definition);
+                self.text += &format!("%{name} = {definition}\n");
+            }
+        }
     }
 
-    fn declare(&mut self, name: &str) {
-        let Some(definition) = definition(name).filter(|_| self.declared.insert(name.to_owned()))
-        else {
-            return;
-        };
-        self.declare_names_in(&definition);
-        self.text += &format!("%{name} = {definition}\n");
+    /// Adds a declaration that a test spells out, after those that it depends on.
+    fn add_line(&mut self, line: &str) {
+        let first_word = line.split(' ').next().unwrap();
+        if let Some(name) = first_word.strip_prefix('%') {
+            self.declared.insert(name.to_owned());
+        }
+        self.declare_names_in(line);
+        self.text += &format!("{line}\n");
     }
 }
 
+fn is_scalar(ty: &str) -> bool {
+    ["bool", "i8", "i16", "i32", "i64", "f16", "f32", "f64"].contains(&ty)
+}
+
+/// Returns the instruction that declares `name`, or `None` if it names no type or constant.
 fn definition(name: &str) -> Option<String> {
-    let is_scalar =
-        |ty: &str| ["bool", "i8", "i16", "i32", "i64", "f16", "f32", "f64"].contains(&ty);
-    Some(match name.split_once('_') {
-        None => match (name, name.split_once('x')) {
-            ("void" | "bool" | "event", _) => {
-                format!("OpType{}{}", name[..1].to_uppercase(), &name[1..])
-            }
-            ("true", _) => "OpConstantTrue %bool".into(),
-            ("false", _) => "OpConstantFalse %bool".into(),
-            (_, Some((element, len))) if is_scalar(element) => {
-                format!("OpTypeVector %{element} {len}")
-            }
-            _ if !is_scalar(name) => return None,
-            _ if name.starts_with('i') => format!("OpTypeInt {} 0", &name[1..]),
-            _ => format!("OpTypeFloat {}", &name[1..]),
-        },
-        Some(("global", ty)) => format!("OpTypePointer CrossWorkgroup %{ty}"),
-        Some(("local", ty)) => format!("OpTypePointer Workgroup %{ty}"),
-        Some(("private", ty)) => format!("OpTypePointer Function %{ty}"),
-        Some(("constant", ty)) => format!("OpTypePointer UniformConstant %{ty}"),
-        Some(("generic", ty)) => format!("OpTypePointer Generic %{ty}"),
-        Some(("input", ty)) => format!("OpTypePointer Input %{ty}"),
-        Some(("pair", ty)) => format!("OpTypeStruct %{ty} %{ty}"),
-        Some(("null", ty)) => format!("OpConstantNull %{ty}"),
-        Some(("undef", ty)) => format!("OpUndef %{ty}"),
-        Some((array, ty)) if array.starts_with("array") => {
-            format!("OpTypeArray %{ty} %i64_{}", &array[5..])
-        }
-        Some((ty, value)) if is_scalar(ty) => format!("OpConstant %{ty} {value}"),
-        Some((vector, values)) => {
-            let element = vector
-                .split_once('x')
-                .map(|(element, _)| element)
-                .filter(|element| is_scalar(element))?;
-            format!(
-                "OpConstantComposite %{vector}{}",
-                values
-                    .split(',')
-                    .map(|value| format!(" %{element}_{value}"))
-                    .collect::<String>()
-            )
+    let Some((prefix, rest)) = name.split_once('_') else {
+        return simple_definition(name);
+    };
+    if let Some(len) = prefix.strip_prefix("array") {
+        return Some(format!("OpTypeArray %{rest} %i64_{len}"));
+    }
+    Some(match prefix {
+        "global" => format!("OpTypePointer CrossWorkgroup %{rest}"),
+        "local" => format!("OpTypePointer Workgroup %{rest}"),
+        "private" => format!("OpTypePointer Function %{rest}"),
+        "constant" => format!("OpTypePointer UniformConstant %{rest}"),
+        "generic" => format!("OpTypePointer Generic %{rest}"),
+        "input" => format!("OpTypePointer Input %{rest}"),
+        "pair" => format!("OpTypeStruct %{rest} %{rest}"),
+        "null" => format!("OpConstantNull %{rest}"),
+        "undef" => format!("OpUndef %{rest}"),
+        scalar if is_scalar(scalar) => format!("OpConstant %{scalar} {rest}"),
+        vector => {
+            let (element, _) = split_vector(vector)?;
+            let components: String = rest
+                .split(',')
+                .map(|value| format!(" %{element}_{value}"))
+                .collect();
+            format!("OpConstantComposite %{vector}{components}")
         }
     })
 }
 
-/// `out` and `input` are the types that the two parameters point to.
+/// Like [`definition`], for a name with no underscore.
+fn simple_definition(name: &str) -> Option<String> {
+    Some(match name {
+        "void" => "OpTypeVoid".into(),
+        "bool" => "OpTypeBool".into(),
+        "event" => "OpTypeEvent".into(),
+        "true" => "OpConstantTrue %bool".into(),
+        "false" => "OpConstantFalse %bool".into(),
+        "i8" | "i16" | "i32" | "i64" => format!("OpTypeInt {} 0", &name[1..]),
+        "f16" | "f32" | "f64" => format!("OpTypeFloat {}", &name[1..]),
+        vector => {
+            let (element, len) = split_vector(vector)?;
+            format!("OpTypeVector %{element} {len}")
+        }
+    })
+}
+
+/// Splits a name such as `f32x4` into the element type and the length.
+fn split_vector(name: &str) -> Option<(&str, &str)> {
+    name.split_once('x')
+        .filter(|(element, _)| is_scalar(element))
+}
+
+/// Returns the module whose kernel `k` consists of `lines`. `out` and `input` are the types that
+/// its two parameters point to.
 pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String {
     let size = format!("i{address_bits}");
-    let (mut head, mut tail, mut declarations) =
-        (String::new(), String::new(), Declarations::default());
+    let mut head = String::new();
+    let mut declarations = Declarations::default();
+    let mut tail = String::new();
     let mut body = format!(
         "%kernel = OpFunction %void None %signature
          %out = OpFunctionParameter %global_{out}
@@ -101,33 +147,29 @@ pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String 
          decl %GlobalId = OpVariable %input_{size}x3 Input
          decl %LocalId = OpVariable %input_{size}x3 Input"
     );
-    let (own, rest): (Vec<_>, Vec<_>) = lines
+
+    // The test's own declarations come first, because the kernel's signature may use them.
+    let (own_declarations, others): (Vec<_>, Vec<_>) = lines
         .lines()
         .map(str::trim)
         .partition(|line| line.starts_with("decl "));
-    for line in own
+    let fixed_declarations = fixed.lines().map(str::trim);
+    for line in own_declarations
         .into_iter()
-        .chain(fixed.lines().map(str::trim))
-        .chain(rest)
+        .chain(fixed_declarations)
+        .chain(others)
     {
         match line.split_once(' ') {
             Some(("head", line)) => head += &format!("{line}\n"),
             Some(("tail", line)) => tail += &format!("{line}\n"),
-            Some(("decl", line)) => {
-                declarations.declared.extend(
-                    line.strip_prefix('%')
-                        .and_then(|line| line.split(' ').next())
-                        .map(str::to_owned),
-                );
-                declarations.declare_names_in(line);
-                declarations.text += &format!("{line}\n");
-            }
+            Some(("decl", line)) => declarations.add_line(line),
             _ => body += &format!("{line}\n"),
         }
     }
-    [&head, &body, &tail]
-        .into_iter()
-        .for_each(|text| declarations.declare_names_in(text));
+    for text in [&head, &body, &tail] {
+        declarations.declare_names_in(text);
+    }
+
     let capabilities: String = CAPABILITIES
         .split_whitespace()
         .map(|name| format!("OpCapability {name}\n"))

@@ -1,9 +1,10 @@
-//! A run can be ended from outside, whether it is long within one group or over many.
+//! Checks that a run can be cancelled, whether it is long within one group or over many.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use zediff_reference::{Call, Cancellation, DiagnosisKind, Launch, Module, Options};
 
+/// Returns a module whose kernel ends with the instruction `ending`, in the block `%again`.
 fn module(ending: &str) -> Module {
     let text = format!(
         "OpCapability Addresses
@@ -22,15 +23,13 @@ fn module(ending: &str) -> Module {
     Module::from_assembly(&text).unwrap()
 }
 
-/// It holds from the third question on, so the run must have started.
+/// Returns options that cancel a run at its third poll, by which time it must have started.
 fn options(threads: usize) -> Options {
-    let questions = AtomicUsize::new(0);
+    let polls = AtomicUsize::new(0);
     let mut options = Options::default();
     options.threads = threads;
     options.step_limit = u64::MAX;
-    options.cancellation = Some(Cancellation::new(move || {
-        questions.fetch_add(1, Relaxed) >= 2
-    }));
+    options.cancellation = Some(Cancellation::new(move || polls.fetch_add(1, Relaxed) >= 2));
     options
 }
 

@@ -1,10 +1,13 @@
-//! The three float formats, and seeded operands for a function, with its true result on each.
+//! The three float formats, and seeded operands for a function with its true result on each.
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::table::Row;
-use crate::truth::{Function, Real, real};
+use crate::table::InstructionKernel;
+use crate::truth::{Domain, Function, Real, real};
+
+/// The bits of the largest denormal that is too close to zero to be a sample's result.
+const TINY_RESULT_BITS: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -17,27 +20,37 @@ impl Format {
     pub const ALL: [Self; 3] = [Self::F16, Self::F32, Self::F64];
 
     pub fn name(self) -> &'static str {
-        ["f16", "f32", "f64"][self as usize]
+        match self {
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
     }
 
+    /// Returns the size in bytes.
     pub fn size(self) -> usize {
-        2 << self as usize
+        match self {
+            Self::F16 => 2,
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
     }
 
+    /// Returns the bits of the float that is nearest to `value`.
     pub fn encode(self, value: f64) -> u64 {
-        [
-            half::f16::from_f64(value).to_bits().into(),
-            (value as f32).to_bits().into(),
-            value.to_bits(),
-        ][self as usize]
+        match self {
+            Self::F16 => half::f16::from_f64(value).to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+        }
     }
 
     pub fn decode(self, bits: u64) -> f64 {
-        [
-            half::f16::from_bits(bits as u16).into(),
-            f32::from_bits(bits as u32).into(),
-            f64::from_bits(bits),
-        ][self as usize]
+        match self {
+            Self::F16 => half::f16::from_bits(bits as u16).into(),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+        }
     }
 
     pub fn bytes(self, value: f64) -> Vec<u8> {
@@ -48,43 +61,58 @@ impl Format {
         self.decode(self.encode(f64::INFINITY) - 1)
     }
 
-    /// The floats of the same sign up to `steps` away from the one nearest to `value`.
+    /// Returns the floats of the same sign up to `steps` away from the one nearest to `value`.
     pub fn around(self, value: f64, steps: u64) -> impl Iterator<Item = f64> {
         let centre = self.encode(value.abs());
         (centre.saturating_sub(steps)..=centre + steps)
             .map(move |bits| self.decode(bits).copysign(value))
     }
 
-    /// How far `value` is from `truth`, in the ULPs at `truth`.
+    /// Returns how far `value` is from `truth`, in the ULPs at `truth`.
     pub fn error(self, value: f64, truth: &Real) -> f64 {
-        let (fraction_bits, least_binade) = [(10, -14), (23, -126), (52, -1022)][self as usize];
-        let ulp = libm::scalbn(1.0, truth.binade().max(least_binade) - fraction_bits);
-        ((real(value) - truth.clone()) / real(ulp)).roughly().abs()
+        let (fraction_bits, least_exponent) = match self {
+            Self::F16 => (10, -14),
+            Self::F32 => (23, -126),
+            Self::F64 => (52, -1022),
+        };
+        let ulp = libm::scalbn(1.0, truth.exponent().max(least_exponent) - fraction_bits);
+        ((real(value) - truth.clone()) / real(ulp)).to_f64().abs()
     }
 }
 
-pub fn random() -> TestRng {
+pub fn seeded_rng() -> TestRng {
     TestRng::deterministic_rng(RngAlgorithm::ChaCha)
 }
 
-/// A float of the format within the range, and not at its ends: as often near 1 as of any other size.
-pub fn draw(random: &mut TestRng, format: Format, (low, high): (f64, f64)) -> f64 {
-    if low == high {
-        return f64::from(
-            random.random_range(2..=high as i32) * if random.random() { 1 } else { -1 },
-        );
-    }
+fn draw_sign(rng: &mut TestRng) -> f64 {
+    if rng.random() { 1.0 } else { -1.0 }
+}
+
+/// Draws a float of the format from strictly between `low` and `high`. It is as often near 1 as of
+/// any other size.
+pub fn draw_float(rng: &mut TestRng, format: Format, low: f64, high: f64) -> f64 {
+    let max_exponent = low.abs().max(high).min(format.largest()).log2();
     loop {
-        let top = low.abs().max(high).min(format.largest()).log2();
-        let binades = if random.random() {
-            -2.0..top.min(4.0)
+        let is_near_one = rng.random();
+        let exponents = if is_near_one {
+            -2.0..max_exponent.min(4.0)
         } else {
-            -top.max(40.0)..top
+            -max_exponent.max(40.0)..max_exponent
         };
-        let value = random.random_range(binades).exp2() * if random.random() { 1.0 } else { -1.0 };
-        let value = format.decode(format.encode(value));
+        let magnitude = rng.random_range(exponents).exp2();
+        let value = format.decode(format.encode(magnitude * draw_sign(rng)));
         if low < value && value < high && value != 0.0 && value.is_finite() {
             return value;
+        }
+    }
+}
+
+fn draw_operand(rng: &mut TestRng, format: Format, domain: Domain) -> f64 {
+    match domain {
+        Domain::Floats(low, high) => draw_float(rng, format, low, high),
+        Domain::Integers(max) => {
+            let magnitude = rng.random_range(2..=max);
+            f64::from(magnitude) * draw_sign(rng)
         }
     }
 }
@@ -94,41 +122,42 @@ pub struct Sample {
     pub truth: Real,
 }
 
-/// A kernel in which each work-item has one of the samples. Edge cases and overflows are for the instruction tables.
-pub fn samples(function: &Function, format: Format, count: usize) -> (Row, Vec<Sample>) {
-    let mut random = random();
-    let drawn = std::iter::repeat_with(|| {
-        let operands: Vec<_> = function
-            .ranges
-            .iter()
-            .map(|&range| draw(&mut random, format, range))
-            .collect();
-        let is_edge = (2.0 * operands[0]).fract() == 0.0 && operands[0].abs() < 1e10;
-        let truth = (!is_edge)
-            .then(|| (function.truth)(real(operands[0]), real(*operands.last().unwrap())))?;
-        let is_ordinary = truth.roughly().abs() < format.largest() / 2.0
-            && format.encode(truth.roughly().abs()) > 32;
-        is_ordinary.then_some(Sample { operands, truth })
-    });
-    let samples: Vec<_> = drawn.flatten().take(count).collect();
+/// Draws `count` samples. Edge cases, overflows and underflows are left to the instruction tables.
+pub fn draw_samples(function: &Function, format: Format, count: usize) -> Vec<Sample> {
+    let mut rng = seeded_rng();
+    let mut samples = Vec::new();
+    while samples.len() < count {
+        let draw = |&domain| draw_operand(&mut rng, format, domain);
+        let operands: Vec<_> = function.domains.iter().map(draw).collect();
+        let first = operands[0];
+        let last = operands[operands.len() - 1];
+        let is_multiple_of_half = (2.0 * first).fract() == 0.0 && first.abs() < 1e10;
+        if is_multiple_of_half {
+            continue;
+        }
+
+        let truth = (function.truth)(real(first), real(last));
+        let magnitude = truth.to_f64().abs();
+        if magnitude < format.largest() / 2.0 && format.encode(magnitude) > TINY_RESULT_BITS {
+            samples.push(Sample { operands, truth });
+        }
+    }
+    samples
+}
+
+/// Returns a kernel in which each work-item applies the function to one of the samples.
+pub fn kernel_for(function: &Function, format: Format, samples: &[Sample]) -> InstructionKernel {
     let mut instruction = format!("{} {}", function.name, format.name());
-    for (position, (low, high)) in function.ranges.iter().enumerate() {
-        let show = |value: f64| {
-            if low == high {
-                value.to_string()
-            } else {
-                format!("#{:x}", format.encode(value))
+    for (position, domain) in function.domains.iter().enumerate() {
+        let values = samples.iter().map(|sample| sample.operands[position]);
+        let (ty, lanes): (_, Vec<_>) = match domain {
+            Domain::Integers(_) => ("i32", values.map(|value| value.to_string()).collect()),
+            Domain::Floats(..) => {
+                let in_hex = |value| format!("#{:x}", format.encode(value));
+                (format.name(), values.map(in_hex).collect())
             }
         };
-        let lanes: Vec<_> = samples
-            .iter()
-            .map(|sample| show(sample.operands[position]))
-            .collect();
-        instruction += &format!(
-            " {}:{}",
-            if low == high { "i32" } else { format.name() },
-            lanes.join("|")
-        );
+        instruction += &format!(" {ty}:{}", lanes.join("|"));
     }
-    (Row::new(&instruction, count), samples)
+    InstructionKernel::new(&instruction, samples.len())
 }

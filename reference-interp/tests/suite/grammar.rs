@@ -1,4 +1,5 @@
-//! Holds the tests and the manual to the grammar: no instruction of the Kernel profile is forgotten.
+//! Checks the tests and the manual against the grammar, so that no instruction of the Kernel
+//! profile is forgotten.
 
 use std::collections::HashSet;
 
@@ -7,7 +8,7 @@ use rspirv::spirv::Capability::{self, *};
 
 use crate::{kernels, table};
 
-/// What a Level Zero or OpenCL device may offer.
+/// The capabilities that a Level Zero or OpenCL device may offer.
 const PROFILE: [Capability; 37] = [
     Addresses,
     Kernel,
@@ -48,31 +49,24 @@ const PROFILE: [Capability; 37] = [
     BitInstructions,
 ];
 
-/// The words of every module that a test runs to its end, or into undefined behaviour.
-fn tested() -> HashSet<String> {
-    let runs =
-        |test: &&kernels::Test| test.get("invalid").is_none() && test.get("unsupported").is_none();
-    let kernels = kernels::tests();
-    let modules = table::rows()
-        .into_iter()
-        .map(|(_, row, _)| row.assembly)
-        .chain(
-            kernels
-                .iter()
-                .filter(runs)
-                .filter_map(kernels::Test::assembly),
-        );
-    modules
-        .flat_map(|text| {
-            text.split_whitespace()
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
-        })
-        .collect()
+/// Returns the words of every module that a test runs to its end, or into undefined behaviour.
+fn tested_words() -> HashSet<String> {
+    let mut modules = Vec::new();
+    for row in table::rows() {
+        modules.push(row.kernel.assembly);
+    }
+    for test in kernels::tests() {
+        let runs = !test.has("invalid") && !test.has("unsupported");
+        if runs && let Some(assembly) = test.assembly() {
+            modules.push(assembly);
+        }
+    }
+    let words = modules.iter().flat_map(|text| text.split_whitespace());
+    words.map(str::to_owned).collect()
 }
 
-/// The patterns in the manual's table of what is not supported. `*` stands for any letters.
-fn documented() -> Vec<&'static str> {
+/// Returns the patterns in the manual's table of what is not supported.
+fn unsupported_patterns() -> Vec<&'static str> {
     let manual = include_str!("../../../docs/reference.md");
     let section = manual
         .split("\n## ")
@@ -86,33 +80,35 @@ fn documented() -> Vec<&'static str> {
         .collect()
 }
 
-fn fits(pattern: &str, name: &str) -> bool {
+/// Whether `name` matches `pattern`, in which `*` stands for any letters.
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         None => pattern == name,
         Some((start, rest)) => name
             .strip_prefix(start)
-            .is_some_and(|name| (0..=name.len()).any(|skip| fits(rest, &name[skip..]))),
+            .is_some_and(|name| (0..=name.len()).any(|skip| matches_pattern(rest, &name[skip..]))),
     }
 }
 
 #[test]
 fn each_instruction_of_the_profile_is_tested_or_documented_as_unsupported() {
-    let (tested, documented) = (tested(), documented());
-    let in_profile = |capabilities: &[Capability]| {
-        capabilities.is_empty()
-            || capabilities
+    let tested = tested_words();
+    let patterns = unsupported_patterns();
+    let mut wrong = Vec::new();
+    for class in INSTRUCTION_TABLE.iter() {
+        let is_in_profile = class.capabilities.is_empty()
+            || class
+                .capabilities
                 .iter()
-                .any(|capability| PROFILE.contains(capability))
-    };
-    let names = INSTRUCTION_TABLE
-        .iter()
-        .filter(|class| in_profile(class.capabilities))
-        .map(|class| format!("Op{}", class.opname));
-    let wrong: Vec<_> = names
-        .filter(|name| {
-            tested.contains(name) == documented.iter().any(|pattern| fits(pattern, name))
-        })
-        .collect();
+                .any(|capability| PROFILE.contains(capability));
+        let name = format!("Op{}", class.opname);
+        let is_documented = patterns
+            .iter()
+            .any(|pattern| matches_pattern(pattern, &name));
+        if is_in_profile && tested.contains(&name) == is_documented {
+            wrong.push(name);
+        }
+    }
     assert!(
         wrong.is_empty(),
         "each must be either tested or documented, and not both: {wrong:?}"
@@ -121,7 +117,7 @@ fn each_instruction_of_the_profile_is_tested_or_documented_as_unsupported() {
 
 #[test]
 fn each_instruction_of_opencl_std_is_tested() {
-    let tested = tested();
+    let tested = tested_words();
     let missing: Vec<_> = ext_inst_table("OpenCL.std")
         .unwrap()
         .iter()

@@ -1,4 +1,5 @@
-//! The reference's tests. Most are data files under `tests/data`; `table` and `kernels` describe their formats.
+//! The reference's tests. Most are data files under `tests/data`, whose formats are described in
+//! [`table`] and [`kernels`].
 
 mod assembler;
 mod build;
@@ -17,51 +18,54 @@ mod values;
 use std::fs;
 use std::path::Path;
 
-/// The name and text of each file in a folder of `tests/data`.
-fn data_files(folder: &str) -> Vec<(String, String)> {
-    let entries = fs::read_dir(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/data")
-            .join(folder),
-    )
-    .unwrap();
-    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    paths
-        .iter()
-        .map(|path| {
-            (
-                path.file_name().unwrap().to_string_lossy().into_owned(),
-                fs::read_to_string(path).unwrap(),
-            )
-        })
-        .collect()
+use proptest::test_runner::{Config, RngSeed};
+use zediff_reference::{Address, Argument};
+
+struct DataFile {
+    name: String,
+    text: String,
 }
 
-/// Fails with every failure at once.
+/// Reads each file in a folder of `tests/data`, in the order of their names.
+fn data_files(folder: &str) -> Vec<DataFile> {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data");
+    let mut files = Vec::new();
+    for entry in fs::read_dir(data.join(folder)).unwrap() {
+        let entry = entry.unwrap();
+        files.push(DataFile {
+            name: entry.file_name().to_string_lossy().into_owned(),
+            text: fs::read_to_string(entry.path()).unwrap(),
+        });
+    }
+    files.sort_by(|a, b| a.name.cmp(&b.name));
+    files
+}
+
+/// Asserts that there are results and that all of them are `Ok`. Every failure is listed.
 fn assert_all(results: impl IntoIterator<Item = Result<(), String>>) {
     let results: Vec<_> = results.into_iter().collect();
-    let failures: Vec<_> = results
-        .iter()
-        .filter_map(|result| result.as_ref().err())
-        .cloned()
-        .collect();
-    assert!(!results.is_empty(), "nothing was tested");
+    let total = results.len();
+    let failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+    assert!(total > 0, "nothing was tested");
     assert!(
         failures.is_empty(),
-        "{} of {} failed:\n{}",
+        "{} of {total} failed:\n{}",
         failures.len(),
-        results.len(),
         failures.join("\n")
     );
 }
 
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config {
-        rng_seed,
+/// Configures proptest to try the same `cases` in every run.
+fn seeded(cases: u32) -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(1),
         cases,
         failure_persistence: None,
-        ..Default::default()
+        ..Config::default()
     }
+}
+
+/// Returns the argument that points to the start of a buffer.
+fn pointer_to(buffer: usize) -> Argument {
+    Argument::Pointer(Address { buffer, offset: 0 })
 }

@@ -1,37 +1,65 @@
-//! One instruction a line: `IAdd i8 i8:200 i8:100 => 44`.
+//! Runs the tables in `tests/data/instructions`, which have one instruction on each line:
 //!
-//! After the opcode (`std.` for OpenCL.std) and the result type come the operands. `TYPE:VALUE` is loaded from memory,
-//! with `,` between components and `|` between work-items; `+` starts a decoration; other words stay as they are.
-//! After `=>` stands the result in the same form, or `undefined` and words of the diagnosis. Sub-groups have 4 lanes.
+//! ```text
+//! IAdd i8 i8:200 i8:100 => 44
+//! ```
+//!
+//! After the opcode (`std.NAME` for OpenCL.std) and the result type come the operands. `TYPE:VALUE`
+//! is loaded from memory, with `,` between components and `|` between work-items. A `+` starts a
+//! decoration, and other words stay as they are. After `=>` stands the result in the same form, or
+//! `undefined` and words of the diagnosis. Sub-groups have 4 lanes.
 
 use zediff_reference::{
-    Address, Allowed, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options, Outcome,
+    Allowed, Buffer, Call, Judgement, Kernel, Launch, Module, Options, Outcome,
 };
 
-use crate::{assert_all, build, data_files, values};
+use crate::build::{IN, OUT};
+use crate::{DataFile, assert_all, build, data_files, pointer_to, values};
 
 /// Each operand has this many bytes for each work-item, which is the size of the largest vector.
 const STRIDE: usize = 128;
 
+/// With one work-item every value would be uniform, and the loops over lanes would go untested.
+const MIN_LANES: usize = 2;
+
+/// One line of a table.
 pub struct Row {
-    pub assembly: String,
-    pub result: Layout,
-    pub lanes: usize,
-    /// The type and the text of each operand that comes from memory.
-    operands: Vec<(Layout, String)>,
+    /// The file, the line's number and its text.
+    location: String,
+    pub kernel: InstructionKernel,
+    expected: String,
 }
 
-pub struct Layout {
-    pub scalar: String,
+/// A kernel that executes one instruction and stores its result in `out`, with its input.
+pub struct InstructionKernel {
+    pub assembly: String,
+    result: Layout,
+    lanes: usize,
+    operands: Vec<LoadedOperand>,
+}
+
+/// An operand that is loaded from the buffer `in`.
+struct LoadedOperand {
+    layout: Layout,
+    values: String,
+}
+
+/// A type, as a number of scalars.
+struct Layout {
+    scalar: String,
     components: usize,
 }
 
 impl Layout {
     fn of(ty: &str) -> Self {
-        let (copies, ty) = ty.strip_prefix("pair_").map_or((1, ty), |inner| (2, inner));
-        let (scalar, len) = ty
-            .split_once('x')
-            .map_or((ty, 1), |(scalar, len)| (scalar, len.parse().unwrap()));
+        let (copies, ty) = match ty.strip_prefix("pair_") {
+            Some(member) => (2, member),
+            None => (1, ty),
+        };
+        let (scalar, len) = match ty.split_once('x') {
+            Some((scalar, len)) => (scalar, len.parse().unwrap()),
+            None => (ty, 1),
+        };
         Self {
             scalar: scalar.into(),
             components: copies * len,
@@ -43,144 +71,129 @@ impl Layout {
     }
 }
 
-fn lane_of(text: &str, lane: usize) -> impl Iterator<Item = &str> {
+/// Returns the components that `text` gives one work-item. Too few values are repeated.
+fn components_for_lane(text: &str, lane: usize) -> impl Iterator<Item = &str> {
     text.split('|').cycle().nth(lane).unwrap().split(',')
 }
 
-impl Row {
-    /// `instruction` is what stands before `=>`.
+impl InstructionKernel {
+    /// Makes the kernel for `instruction`, which is the part of a line before `=>`.
     pub fn new(instruction: &str, lanes: usize) -> Self {
         let (instruction, decorations) = instruction.split_once(" +").unwrap_or((instruction, ""));
         let mut words = instruction.split_whitespace();
-        let (op, ty) = (words.next().unwrap(), words.next().unwrap());
-        let mut lines: String = decorations
-            .split_terminator(" +")
-            .map(|decoration| format!("head OpDecorate %result {decoration}\n"))
-            .collect();
-        let mut last = op
-            .strip_prefix("std.")
-            .map_or(format!("%result = Op{op} %{ty}"), |name| {
-                format!("%result = OpExtInst %{ty} %std {name}")
-            });
+        let op = words.next().unwrap();
+        let result_type = words.next().unwrap();
+
+        let mut setup = String::new();
+        for decoration in decorations.split_terminator(" +") {
+            setup += &format!("head OpDecorate %result {decoration}\n");
+        }
+        let mut operation = match op.strip_prefix("std.") {
+            Some(name) => format!("%result = OpExtInst %{result_type} %std {name}"),
+            None => format!("%result = Op{op} %{result_type}"),
+        };
         let mut operands = Vec::new();
         for word in words {
-            let Some((ty, text)) = word.split_once(':') else {
-                last += &format!(" {word}");
+            let Some((ty, values)) = word.split_once(':') else {
+                operation += &format!(" {word}");
                 continue;
             };
-            let n = operands.len();
-            lines += &format!(
-                "%row{n} = OpPtrAccessChain %global_array{STRIDE}_i8 %in %i64_{}
-                 %cell{n} = OpPtrAccessChain %global_array{STRIDE}_i8 %row{n} %gid
-                 %address{n} = OpBitcast %global_{ty} %cell{n}
-                 %operand{n} = OpLoad %{ty} %address{n}\n",
-                n * lanes
+            let i = operands.len();
+            setup += &format!(
+                "%row{i} = OpPtrAccessChain %global_array{STRIDE}_i8 %in %i64_{}
+                 %cell{i} = OpPtrAccessChain %global_array{STRIDE}_i8 %row{i} %gid
+                 %address{i} = OpBitcast %global_{ty} %cell{i}
+                 %operand{i} = OpLoad %{ty} %address{i}\n",
+                i * lanes
             );
-            last += &format!(" %operand{n}");
-            operands.push((Layout::of(ty), text.to_owned()));
+            operation += &format!(" %operand{i}");
+            operands.push(LoadedOperand {
+                layout: Layout::of(ty),
+                values: values.to_owned(),
+            });
         }
-        let assembly = build::module(
-            &format!("{lines}{last}\nOpStore %mine %result"),
-            ty,
-            &format!("array{STRIDE}_i8"),
-            64,
-        );
+
+        let lines = format!("{setup}{operation}\nOpStore %mine %result");
         Self {
-            assembly,
-            result: Layout::of(ty),
+            assembly: build::module(&lines, result_type, &format!("array{STRIDE}_i8"), 64),
+            result: Layout::of(result_type),
             lanes,
             operands,
         }
     }
 
-    pub fn kernel(&self) -> Result<Kernel, String> {
-        Module::from_assembly(&self.assembly)
-            .map_err(|error| error.to_string())?
-            .kernel("k", &[])
-            .map_err(|error| error.to_string())
+    /// Makes the exact run.
+    pub fn run(&self) -> Result<Outcome, String> {
+        let result = self.call(&self.lower()?, zediff_reference::run);
+        result.map_err(|diagnosis| diagnosis.to_string())
     }
 
-    /// Calls `run` or `allowed`. The result is buffer 0.
-    pub fn call<T>(
-        &self,
-        kernel: &Kernel,
-        options: &Options,
-        function: fn(&[Call], &[Buffer], &Options) -> T,
-    ) -> T {
+    /// Makes the interval run.
+    pub fn allowed(&self) -> Result<Allowed, String> {
+        let result = self.call(&self.lower()?, zediff_reference::allowed);
+        result.map_err(|diagnosis| diagnosis.to_string())
+    }
+
+    fn lower(&self) -> Result<Kernel, String> {
+        let module = Module::from_assembly(&self.assembly).map_err(|error| error.to_string())?;
+        module.kernel("k", &[]).map_err(|error| error.to_string())
+    }
+
+    fn call<T>(&self, kernel: &Kernel, run: fn(&[Call], &[Buffer], &Options) -> T) -> T {
+        let zeros = vec![0; self.lanes * self.result.size()];
+        let input = self.input_bytes();
+        let call = Call {
+            kernel,
+            launch: Launch::linear(1, self.lanes as u32),
+            arguments: &[OUT, IN].map(pointer_to),
+        };
+        let mut options = Options::default();
+        options.sub_group_size = 4;
+        run(&[call], &build::buffers(&zeros, &input), &options)
+    }
+
+    fn input_bytes(&self) -> Vec<u8> {
         let mut input = Vec::new();
-        for (layout, text) in &self.operands {
+        for operand in &self.operands {
             for lane in 0..self.lanes {
-                let mut cell: Vec<_> = lane_of(text, lane)
-                    .flat_map(|text| values::bytes(&layout.scalar, text))
-                    .collect();
-                cell.resize(STRIDE, 0);
-                input.extend(cell);
+                let end = input.len() + STRIDE;
+                for text in components_for_lane(&operand.values, lane) {
+                    input.extend(values::bytes(&operand.layout.scalar, text));
+                }
+                input.resize(end, 0);
             }
         }
-        let buffers = [
-            Buffer {
-                name: "out",
-                bytes: &vec![0; self.lanes * self.result.size()],
-            },
-            Buffer {
-                name: "in",
-                bytes: &input,
-            },
-        ];
-        let arguments = &[0, 1].map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }));
-        let mut options = options.clone();
-        options.sub_group_size = 4;
-        function(
-            &[Call {
-                kernel,
-                launch: Launch::linear(1, self.lanes as u32),
-                arguments,
-            }],
-            &buffers,
-            &options,
-        )
+        input
     }
 
-    fn check(&self, expected: &str) -> Result<(), String> {
-        let (kernel, options) = (self.kernel()?, Options::default());
-        let outcome: Result<Outcome, Diagnosis> =
-            self.call(&kernel, &options, zediff_reference::run);
-        let outcome = match (outcome, expected.strip_prefix("undefined")) {
-            (Err(diagnosis), Some(words)) if diagnosis.to_string().contains(words.trim()) => {
-                return Ok(());
-            }
-            (Err(diagnosis), _) => return Err(diagnosis.to_string()),
-            (Ok(_), Some(_)) => return Err("it is defined".into()),
-            (Ok(outcome), None) => outcome,
-        };
-        let allowed: Allowed = self
-            .call(&kernel, &options, zediff_reference::allowed)
-            .map_err(|error| error.to_string())?;
-        let (scalar, size) = (&self.result.scalar, values::size(&self.result.scalar));
-        for (lane, cell) in outcome
-            .buffer(0)
-            .unwrap()
-            .chunks(self.result.size())
-            .enumerate()
-        {
-            assert_eq!(
-                lane_of(expected, lane).count(),
-                self.result.components,
-                "{expected}"
-            );
-            for (component, (text, actual)) in
-                lane_of(expected, lane).zip(cell.chunks(size)).enumerate()
-            {
+    /// Checks that the run fails with a diagnosis that has these `words`.
+    fn check_undefined(&self, words: &str) -> Result<(), String> {
+        match self.call(&self.lower()?, zediff_reference::run) {
+            Ok(_) => Err("it is defined".into()),
+            Err(diagnosis) if diagnosis.to_string().contains(words) => Ok(()),
+            Err(diagnosis) => Err(diagnosis.to_string()),
+        }
+    }
+
+    /// Checks that the exact run gives `expected`, and that the interval run allows its result.
+    fn check_result(&self, expected: &str) -> Result<(), String> {
+        let outcome = self.run()?;
+        let allowed = self.allowed()?;
+        let scalar = &self.result.scalar;
+        let size = values::size(scalar);
+
+        let out = outcome.buffer(OUT).unwrap();
+        for (lane, result) in out.chunks(self.result.size()).enumerate() {
+            let components: Vec<_> = components_for_lane(expected, lane).collect();
+            assert_eq!(components.len(), self.result.components, "{expected}");
+
+            for (i, (text, actual)) in components.iter().zip(result.chunks(size)).enumerate() {
                 if !values::matches(scalar, text, actual) {
-                    return Err(format!(
-                        "work-item {lane}, component {component} is {}",
-                        values::show(scalar, actual)
-                    ));
+                    let actual = values::show(scalar, actual);
+                    return Err(format!("work-item {lane}, component {i} is {actual}"));
                 }
-                if matches!(
-                    allowed.judge(0, lane * cell.len() + component * size, actual),
-                    zediff_reference::Judgement::Wrong { .. }
-                ) {
+                let offset = lane * result.len() + i * size;
+                if let Judgement::Wrong { .. } = allowed.judge(OUT, offset, actual) {
                     return Err("the interval run does not allow the exact result".into());
                 }
             }
@@ -189,29 +202,33 @@ impl Row {
     }
 }
 
-/// Each line's place, its row, and what it expects.
-pub fn rows() -> Vec<(String, Row, String)> {
+impl Row {
+    fn check(&self) -> Result<(), String> {
+        let result = match self.expected.strip_prefix("undefined") {
+            Some(words) => self.kernel.check_undefined(words.trim()),
+            None => self.kernel.check_result(&self.expected),
+        };
+        result.map_err(|why| format!("{}\n    {why}", self.location))
+    }
+}
+
+pub fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
-    for (file, text) in data_files("instructions") {
-        for (number, line) in (1..)
-            .zip(text.lines())
-            .filter(|(_, line)| !line.is_empty() && !line.starts_with(';'))
-        {
-            let (instruction, expected) = line
-                .split_once(" => ")
-                .unwrap_or_else(|| panic!("{file}:{number} has no result"));
-            // With one work-item every value would be uniform, and the loops over lanes would go untested.
-            let lanes = line
-                .split_whitespace()
-                .map(|word| word.split('|').count())
-                .max()
-                .unwrap()
-                .max(2);
-            rows.push((
-                format!("{file}:{number}: {line}"),
-                Row::new(instruction, lanes),
-                expected.to_owned(),
-            ));
+    for DataFile { name, text } in data_files("instructions") {
+        for (number, line) in (1..).zip(text.lines()) {
+            if line.is_empty() || line.starts_with(';') {
+                continue;
+            }
+            let Some((instruction, expected)) = line.split_once(" => ") else {
+                panic!("{name}:{number} has no result");
+            };
+            let lane_counts = line.split_whitespace().map(|word| word.split('|').count());
+            let lanes = lane_counts.fold(MIN_LANES, usize::max);
+            rows.push(Row {
+                location: format!("{name}:{number}: {line}"),
+                kernel: InstructionKernel::new(instruction, lanes),
+                expected: expected.to_owned(),
+            });
         }
     }
     rows
@@ -219,8 +236,5 @@ pub fn rows() -> Vec<(String, Row, String)> {
 
 #[test]
 fn each_instruction_gives_its_result() {
-    assert_all(rows().iter().map(|(place, row, expected)| {
-        row.check(expected)
-            .map_err(|why| format!("{place}\n    {why}"))
-    }));
+    assert_all(rows().iter().map(Row::check));
 }

@@ -3,17 +3,27 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+const CLANG: &str = "clang-15";
+const TRANSLATOR: &str = "llvm-spirv-15";
+
+/// The tools that [`compile`] needs.
+pub const FRONT_END: [&str; 2] = [CLANG, TRANSLATOR];
+
+const CLANG_OPTIONS: &str = "-target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers \
+    -Xclang -finclude-default-header -c -emit-llvm -x cl - -o -";
+
 /// Whether the tools are installed. If not, the test says that it skipped, or fails under CI.
-pub fn have(tools: &[&str]) -> bool {
-    let missing = tools
-        .iter()
-        .find(|tool| Command::new(tool).arg("--version").output().is_err());
-    missing
-        .inspect(|tool| skip(&format!("{tool} is not installed")))
-        .is_none()
+pub fn are_installed(tools: &[&str]) -> bool {
+    for tool in tools {
+        if Command::new(tool).arg("--version").output().is_err() {
+            report_skip(&format!("{tool} is not installed"));
+            return false;
+        }
+    }
+    true
 }
 
-pub fn skip(why: &str) {
+fn report_skip(why: &str) {
     assert!(std::env::var_os("CI").is_none(), "{why}");
     // Unlike eprintln, this is not captured by the test harness.
     std::io::stderr()
@@ -21,6 +31,7 @@ pub fn skip(why: &str) {
         .unwrap();
 }
 
+/// Runs a tool with `input` as its standard input, and returns its standard output.
 pub fn pipe(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
     let mut child = Command::new(tool)
         .args(arguments)
@@ -29,41 +40,26 @@ pub fn pipe(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Str
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
+
+    // The input is written from another thread, since the tool may first fill its output pipe.
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
     });
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(format!(
-            "{tool}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        ))
+    if !output.status.success() {
+        let message = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("{tool}: {message}"));
     }
+    Ok(output.stdout)
 }
 
-pub const FRONT_END: [&str; 2] = ["clang-15", "llvm-spirv-15"];
-
+/// Compiles OpenCL C to a SPIR-V binary. `options` are passed to clang.
 pub fn compile(source: &str, options: &str) -> Result<Vec<u8>, String> {
-    let fixed = "-target spir64 -cl-std=CL2.0 -Xclang -no-opaque-pointers -Xclang -finclude-default-header -c -emit-llvm -x cl - -o -";
-    let bitcode = pipe(
-        FRONT_END[0],
-        &fixed
-            .split(' ')
-            .chain(options.split_whitespace())
-            .collect::<Vec<_>>(),
-        source.as_bytes(),
-    )?;
-    pipe(
-        FRONT_END[1],
-        &[
-            "--spirv-ext=+SPV_INTEL_subgroups,+SPV_INTEL_optnone",
-            "-",
-            "-o",
-            "-",
-        ],
-        &bitcode,
-    )
+    let mut arguments: Vec<_> = CLANG_OPTIONS.split(' ').collect();
+    arguments.extend(options.split_whitespace());
+    let bitcode = pipe(CLANG, &arguments, source.as_bytes())?;
+
+    let extensions = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_INTEL_optnone";
+    pipe(TRANSLATOR, &[extensions, "-", "-o", "-"], &bitcode)
 }
