@@ -31,9 +31,12 @@
 //!    result. If existing steps can express the instruction, the machine needs no change.
 //! 2. Guard what SPIR-V leaves undefined: [`Builder::trap`] reports undefined behaviour, and
 //!    [`Builder::make_undefined`] gives an undefined result.
-//! 3. For a new primitive, add a variant to [`IntOp`](crate::integer::IntOp) or
-//!    [`FloatOp`](crate::float::FloatOp) if it is pure, and otherwise to
-//!    [`Op`](crate::program::Op).
+//! 3. If a new primitive is needed, add a variant to one of these:
+//!    - [`IntOp`](crate::integer::IntOp), computed in `integer.rs`. `machine/integer_rules.rs` says
+//!      which bits of its result depend on undefined bits.
+//!    - [`FloatOp`](crate::float::FloatOp) or [`Maths`](crate::float::Maths), computed in
+//!      `float/exact.rs` and `float/maths.rs`. `float/bounds/` says what else a device may give.
+//!    - [`Op`](crate::program::Op), for a step with effects, run from `machine/scheduler.rs`.
 //! 4. Add a line to `tests/data/instructions` or a kernel to `tests/data/kernels`, and remove the
 //!    opcode from the table "Not supported" in `docs/reference.md`. A test checks both.
 //!
