@@ -15,6 +15,13 @@
 #![doc = include_str!("../examples/square.rs")]
 //! ```
 
+#![deny(unsafe_code)]
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+#![cfg_attr(
+    not(test),
+    warn(clippy::panic, clippy::unwrap_used, clippy::expect_used)
+)]
+
 // A kernel passes through the modules in this order:
 //
 //     bytes or text ─► spirv ─► lower ─► program ─► run ─► machine ─► outcome

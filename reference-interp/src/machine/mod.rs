@@ -29,6 +29,7 @@ mod integer_rules;
 mod parallel;
 mod propagation;
 mod scheduler;
+#[allow(unsafe_code, reason = "calling a function compiled for AVX2 is unsafe")]
 mod simd;
 
 // What a run reports.
