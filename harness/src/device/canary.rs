@@ -1,5 +1,5 @@
-//! A trivial kernel that every fresh worker runs first. It unmasks a driver that accepts work and executes nothing,
-//! and an install too broken for its failures to mean anything.
+//! A trivial kernel that every fresh worker runs first. It exposes a driver that accepts work and
+//! executes nothing, and an install too broken for its failures to mean anything.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -28,12 +28,12 @@ pub enum Health {
     Inert,
 }
 
-/// `*output = *input + *input`.
+/// The kernel `*output = *input + *input`.
 pub struct Canary {
     spirv: Vec<u8>,
 }
 
-/// Something that a canary can ask of a compiler besides.
+/// An optional feature that a canary can use, to find out whether a compiler has it.
 #[derive(Clone, Copy)]
 pub enum Feature {
     F64,
@@ -51,14 +51,22 @@ impl fmt::Display for Feature {
 
 impl Canary {
     pub fn new() -> Self {
-        Self::with(None)
+        Self::build(None)
     }
 
-    pub fn with(feature: Option<Feature>) -> Self {
-        let words = module(feature).expect("the canary's instructions are in order");
+    pub fn with_feature(feature: Feature) -> Self {
+        Self::build(Some(feature))
+    }
+
+    fn build(feature: Option<Feature>) -> Self {
+        let words = assemble(feature).expect("the canary's instructions are in order");
         Self {
             spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(),
         }
+    }
+
+    pub fn spirv(&self) -> &[u8] {
+        &self.spirv
     }
 
     pub fn job(&self, timeout: Duration) -> Job<'_> {
@@ -76,7 +84,8 @@ impl Canary {
                 launch: Launch::linear(1, 1),
                 arguments,
             }],
-            // The host sees the output even if copies do nothing, and the input tests that they work.
+            // The output is in host memory, so it shows even if copies do nothing. The input is in
+            // device memory, which tests that they work.
             buffers: vec![
                 DeviceBuffer {
                     bytes: &UNTOUCHED,
@@ -95,8 +104,8 @@ impl Canary {
         }
     }
 
-    /// The device's health, or what is wrong with it.
-    pub fn oracle(&self, outcome: DeviceOutcome) -> Result<Health, String> {
+    /// Tells a device's health from the outcome of the canary's job, or says what is wrong.
+    pub fn health(outcome: DeviceOutcome) -> Result<Health, String> {
         use DeviceOutcome::*;
         match outcome {
             Ran(execution) => match &execution.buffers[..] {
@@ -121,13 +130,15 @@ impl Canary {
     }
 }
 
-fn module(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
+fn assemble(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
     let mut builder = Builder::new();
     builder.set_version(1, 0);
     builder.capability(Capability::Addresses);
     builder.capability(Capability::Kernel);
     builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
-    let (void, int) = (builder.type_void(), builder.type_int(32, 0));
+
+    let void = builder.type_void();
+    let int = builder.type_int(32, 0);
     let is_f64 = matches!(feature, Some(Feature::F64));
     let number = if is_f64 {
         builder.type_float(64, None)
@@ -138,10 +149,8 @@ fn module(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
     let signature = builder.type_function(void, [pointer, pointer]);
 
     let kernel = builder.begin_function(void, None, FunctionControl::NONE, signature)?;
-    let (output, input) = (
-        builder.function_parameter(pointer)?,
-        builder.function_parameter(pointer)?,
-    );
+    let output = builder.function_parameter(pointer)?;
+    let input = builder.function_parameter(pointer)?;
     builder.begin_block(None)?;
     let value = builder.load(number, None, input, None, [])?;
     let doubled = if is_f64 {
@@ -152,6 +161,7 @@ fn module(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
     builder.store(output, doubled, None, [])?;
     builder.ret()?;
     builder.end_function()?;
+
     builder.entry_point(ExecutionModel::Kernel, kernel, ENTRY, []);
     match feature {
         Some(Feature::F64) => builder.capability(Capability::Float64),

@@ -1,4 +1,4 @@
-//! Intel's compiler alone, for any GPU that it knows. Nothing runs.
+//! The back end `compile`: Intel's compiler alone, for any GPU that it knows. Nothing runs.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,119 +6,123 @@ use std::time::Duration;
 use zediff_virtual_gpu::compiler::{Compiled, Compiler};
 use zediff_virtual_gpu::extension::Mishap;
 
-use super::backend::{Announce, Backend};
+use super::backend::{Announce, Backend, BuildInput};
 use super::canary::{Canary, Feature};
 use super::{
     Api, BuildArtifacts, Capabilities, DeviceInfo, DeviceKind, DeviceOutcome, Job, Stage,
-    Unavailable, Vendor, igc,
+    Unavailable, Vendor, build_log, igc,
 };
 use crate::ir::specialize;
 
-const PROBE_TIME: Duration = Duration::from_secs(60);
+const CANARY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct CompileOnly {
     info: DeviceInfo,
     compiler: Compiler,
-    /// The last module that was built, with its options, and its kernels' names.
-    built: Option<(Input, Vec<String>, BuildArtifacts)>,
+    last_build: Option<Built>,
 }
 
-type Input = (Vec<u8>, String);
+struct Built {
+    input: BuildInput,
+    kernel_names: Vec<String>,
+    artifacts: BuildArtifacts,
+}
 
 impl CompileOnly {
+    /// `prefix` is where the compiler is installed, if it is not the system's.
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
         let compiler =
-            Compiler::find(prefix, target).map_err(|lack| igc::unavailable(lack, prefix))?;
-        let prepared = compiler.compile(Canary::new().job(PROBE_TIME).spirv, "", PROBE_TIME);
-        if let Err(Mishap::Shortage(reason)) = prepared {
-            return Err(Unavailable::for_now(reason));
+            Compiler::find(prefix, target).map_err(|error| igc::unavailable(error, prefix))?;
+        let versions = &compiler.versions;
+
+        match compiler.compile(Canary::new().spirv(), "", CANARY_TIMEOUT) {
+            Ok(compiled) if compiled.zebin.is_some() => {}
+            Err(Mishap::Shortage(reason)) => return Err(Unavailable::temporary(reason)),
+            _ => {
+                return Err(Unavailable::new(
+                    format!("{versions} does not compile for `{target}`"),
+                    "`ocloc compile --help` lists its GPUs; a newer GPU needs a newer one",
+                ));
+            }
         }
-        if !prepared.is_ok_and(|compiled| compiled.zebin.is_some()) {
-            let reason = format!("{} does not compile for `{target}`", compiler.versions);
-            return Err(Unavailable::new(
-                reason,
-                "`ocloc compile --help` lists its GPUs; a newer GPU needs a newer one",
-            ));
-        }
-        // What every one of Intel's GPUs has. For the rest, a refusal is checked against a trivial kernel.
-        let capabilities = Capabilities {
-            spirv_version: (1, 2),
-            f16: true,
-            f64: true,
-            int64_atomics: true,
-            float_atomics: true,
-            max_items_per_group: 256,
-            max_local_bytes: 64 << 10,
-            max_argument_bytes: 2048,
-            sub_group_sizes: vec![8, 16, 32],
-            ..Capabilities::default()
-        };
+
         let info = DeviceInfo {
             id: format!("compile:{target}"),
             description: format!(
-                "compile: {} for {target}, which builds kernels and runs none",
-                compiler.versions
+                "compile: {versions} for {target}, which builds kernels and runs none"
             ),
-            versions: igc::listed(&compiler.versions),
-            kind: DeviceKind::Compiler,
+            name: target.to_owned(),
             vendor: Vendor::IntelGpu,
             api: Api::LevelZero,
-            name: target.to_owned(),
-            capabilities,
+            versions: igc::list_versions(versions),
+            kind: DeviceKind::Compiler,
+            capabilities: assumed_capabilities(),
         };
         Ok(Self {
             info,
             compiler,
-            built: None,
+            last_build: None,
         })
     }
 
-    /// The names of the module's kernels, and the rest.
-    fn build(
-        &self,
-        job: &Job,
-        spirv: &[u8],
-    ) -> Result<(Vec<String>, BuildArtifacts), DeviceOutcome> {
+    fn build(&self, job: &Job, input: BuildInput) -> Result<Built, DeviceOutcome> {
         let Compiled { zebin, log } =
             self.compiler
-                .compile(spirv, job.build_options, job.build_timeout)?;
+                .compile(&input.module, &input.options, job.build_timeout)?;
         let Some(zebin) = zebin else {
-            let refusal = igc::with_log("Intel's compiler refused the module".to_owned(), &log);
-            return Err(igc::unsupplied_import(job, false, &refusal)
-                .unwrap_or(DeviceOutcome::BuildFailed(refusal)));
+            let message = build_log::append("Intel's compiler refused the module", &log);
+            return Err(build_log::outcome_of_refusal(job, message));
         };
-        let names = zediff_virtual_gpu::kernel_names(&zebin);
-        Ok((
-            names.map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?,
-            BuildArtifacts {
+
+        let kernel_names = zediff_virtual_gpu::kernel_names(&zebin)
+            .map_err(|error| DeviceOutcome::Unsupported(error.to_string()))?;
+        Ok(Built {
+            input,
+            kernel_names,
+            artifacts: BuildArtifacts {
                 log,
                 machine_code: zebin,
             },
-        ))
+        })
     }
 
-    /// What the job needs that not even a trivial kernel can have on this GPU.
-    fn lack(&self, job: &Job) -> Option<DeviceOutcome> {
-        let needs = job.calls.iter().map(|call| &call.needs);
-        let mut features = needs.flat_map(|needs| {
-            [
-                needs.f64.then_some(Feature::F64),
-                needs.sub_group_size.map(Feature::SubGroups),
-            ]
-        });
-        let feature = features.find(|&feature| {
-            feature.is_some() && !builds(&self.compiler, &Canary::with(feature))
-        })??;
-        Some(DeviceOutcome::Unsupported(format!(
-            "the kernel needs {feature}, which the device does not offer"
-        )))
+    /// Finds a feature that the job needs, and that not even a trivial kernel can have on this GPU.
+    fn missing_feature(&self, job: &Job) -> Option<Feature> {
+        for call in &job.calls {
+            if call.needs.f64 && !self.supports(Feature::F64) {
+                return Some(Feature::F64);
+            }
+            if let Some(size) = call.needs.sub_group_size
+                && !self.supports(Feature::SubGroups(size))
+            {
+                return Some(Feature::SubGroups(size));
+            }
+        }
+        None
+    }
+
+    fn supports(&self, feature: Feature) -> bool {
+        self.compiler
+            .compile(Canary::with_feature(feature).spirv(), "", CANARY_TIMEOUT)
+            .is_ok_and(|compiled| compiled.zebin.is_some())
     }
 }
 
-fn builds(compiler: &Compiler, canary: &Canary) -> bool {
-    compiler
-        .compile(canary.job(PROBE_TIME).spirv, "", PROBE_TIME)
-        .is_ok_and(|compiled| compiled.zebin.is_some())
+/// There is no driver to ask, so the limits are those that all of Intel's GPUs meet. Features that
+/// only some have are assumed, and are tested with the canary when a build fails.
+fn assumed_capabilities() -> Capabilities {
+    Capabilities {
+        spirv_version: (1, 2),
+        f16: true,
+        f64: true,
+        int64_atomics: true,
+        float_atomics: true,
+        max_items_per_group: 256,
+        max_local_bytes: 64 << 10,
+        max_argument_bytes: 2048,
+        sub_group_sizes: vec![8, 16, 32],
+        ..Capabilities::default()
+    }
 }
 
 impl Backend for CompileOnly {
@@ -126,34 +130,46 @@ impl Backend for CompileOnly {
         &self.info
     }
 
-    fn artifacts(&self) -> Option<BuildArtifacts> {
-        self.built.as_ref().map(|(.., artifacts)| artifacts.clone())
-    }
-
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
         announce(Stage::Build, job.build_timeout);
-        let Some(spirv) = specialize(job.spirv, &job.spec_constants) else {
-            return DeviceOutcome::Unsupported("the module is not whole".to_owned());
+        let Some(module) = specialize(job.spirv, &job.spec_constants) else {
+            return build_log::damaged_module();
         };
-        let input = (spirv, job.build_options.to_owned());
-        let earlier = self
-            .built
-            .take()
-            .filter(|(built, ..)| *built == input)
-            .map(|(_, names, artifacts)| Ok((names, artifacts)));
-        let (names, artifacts) = match earlier.unwrap_or_else(|| self.build(job, &input.0)) {
-            Ok(built) => built,
-            Err(failure) => return self.lack(job).unwrap_or(failure),
+        let input = BuildInput {
+            module,
+            options: job.build_options.to_owned(),
+            spec_constants: Vec::new(),
         };
-        let missing = job
-            .calls
-            .iter()
-            .find(|call| !names.iter().any(|name| name == call.entry));
-        let outcome =
-            missing.map(|call| igc::kernel_missing(call.entry, &names, "", &artifacts.log));
-        self.built = Some((input, names, artifacts));
-        outcome.unwrap_or(DeviceOutcome::Built {
+
+        let result = match self.last_build.take().filter(|built| built.input == input) {
+            Some(built) => Ok(built),
+            None => self.build(job, input),
+        };
+        let built = match result {
+            Ok(built) => self.last_build.insert(built),
+            Err(failure) => {
+                return match self.missing_feature(job) {
+                    Some(feature) => DeviceOutcome::Unsupported(format!(
+                        "the kernel needs {feature}, which the device does not offer"
+                    )),
+                    None => failure,
+                };
+            }
+        };
+
+        let names = &built.kernel_names;
+        for call in &job.calls {
+            if !names.iter().any(|name| name == call.entry) {
+                return build_log::kernel_missing(call.entry, names, None, &built.artifacts.log);
+            }
+        }
+        DeviceOutcome::Built {
             sub_group_size: None,
-        })
+        }
+    }
+
+    fn artifacts(&self) -> Option<BuildArtifacts> {
+        let built = self.last_build.as_ref()?;
+        Some(built.artifacts.clone())
     }
 }

@@ -1,11 +1,12 @@
-//! The variables of a worker, which runs in the scratch folder and not in the user's.
+//! The environment of a worker. A worker runs in the scratch folder and not in the user's, so the
+//! relative paths in its variables must be made absolute.
 
 use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
-/// Each holds a folder, or several with colons between them.
-const FOLDERS: [&str; 12] = [
+/// Variables that hold a folder, or several with colons between them.
+const FOLDER_VARIABLES: [&str; 12] = [
     "PATH",
     "LD_LIBRARY_PATH",
     "HOME",
@@ -20,8 +21,8 @@ const FOLDERS: [&str; 12] = [
     "ZEL_LOADER_LOG_DIR",
 ];
 
-/// Each holds files, with this separator. A name that is not in the user's folder is for a loader to search for.
-const FILES: [(&str, char); 5] = [
+/// Variables that hold a list of files, each with the separator of its list.
+const FILE_VARIABLES: [(&str, char); 5] = [
     ("ZE_ENABLE_ALT_DRIVERS", ','),
     ("OCL_ICD_VENDORS", ':'),
     ("OCL_ICD_FILENAMES", ':'),
@@ -29,34 +30,40 @@ const FILES: [(&str, char); 5] = [
     ("LD_PRELOAD", ':'),
 ];
 
-/// The variables that hold paths, with each path made absolute.
+/// Returns the variables that hold paths, with each path made absolute.
 pub fn with_absolute_paths() -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
-    for name in FOLDERS {
+    for name in FOLDER_VARIABLES {
         if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
             let folders = env::split_paths(&value).map(|folder| absolute(&folder));
             variables.push((name, env::join_paths(folders).unwrap_or(value)));
         }
     }
-    for (name, separator) in FILES {
-        let Ok(value) = env::var(name) else { continue };
-        let mut files = OsString::new();
-        for (index, file) in value.split(separator).map(Path::new).enumerate() {
-            if index > 0 {
-                files.push(separator.to_string());
-            }
-            files.push(if file.exists() {
-                absolute(file)
-            } else {
-                file.to_owned()
-            });
+    for (name, separator) in FILE_VARIABLES {
+        if let Ok(value) = env::var(name) {
+            variables.push((name, absolute_files(&value, separator)));
         }
-        variables.push((name, files));
     }
     variables
 }
 
-/// The dynamic linker's own tokens, such as `$ORIGIN`, are left as they are.
+fn absolute_files(list: &str, separator: char) -> OsString {
+    let mut files = OsString::new();
+    for (index, file) in list.split(separator).map(Path::new).enumerate() {
+        if index > 0 {
+            files.push(separator.to_string());
+        }
+        if file.exists() {
+            files.push(absolute(file));
+        } else {
+            // A name that is not in the user's folder is for a loader to search for.
+            files.push(file);
+        }
+    }
+    files
+}
+
+/// Makes a path absolute, unless it starts with a token of the dynamic linker's, such as `$ORIGIN`.
 pub fn absolute(path: &Path) -> PathBuf {
     if path.as_os_str().as_encoded_bytes().starts_with(b"$") {
         return path.to_owned();

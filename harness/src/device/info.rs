@@ -5,15 +5,16 @@ use serde::{Deserialize, Serialize};
 /// An open device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceInfo {
-    /// Accepted by `--device`; free of versions and install paths.
+    /// A name that `--device` accepts, free of versions and install paths.
     pub id: String,
-    /// One line: the kind, the name, whether it is real, emulated or replayed, and the versions.
+    /// One line with the API, the name, whether the device is real, emulated or replayed, and the
+    /// versions.
     pub description: String,
-    /// Of the hardware, whether real or not.
+    /// The name of the hardware, whether real or not.
     pub name: String,
     pub vendor: Vendor,
     pub api: Api,
-    /// Of each part of its software, by name. The first is the one that compiles.
+    /// The name and version of each part of the device's software. The first is the compiler.
     pub versions: Vec<(String, String)>,
     /// What runs the kernels.
     pub kind: DeviceKind,
@@ -36,6 +37,11 @@ impl DeviceInfo {
     /// Whether the device builds kernels and runs none.
     pub fn only_compiles(&self) -> bool {
         self.kind == DeviceKind::Compiler
+    }
+
+    /// Whether the device can take any module from SPIR-V to results, as the canary needs.
+    pub fn compiles_and_runs(&self) -> bool {
+        matches!(self.kind, DeviceKind::Real | DeviceKind::Emulated)
     }
 
     /// Whether the machine code of a build is a recording that `replay` can run.
@@ -78,7 +84,7 @@ pub enum DeviceKind {
     Emulated,
     /// zediff's emulator, on recorded machine code.
     Replayed,
-    /// Nothing: there is only a compiler.
+    /// A compiler alone, which runs nothing.
     Compiler,
 }
 
@@ -87,19 +93,19 @@ pub enum DeviceKind {
 pub struct Capabilities {
     /// The newest SPIR-V version, major and minor.
     pub spirv_version: (u8, u8),
-    /// Arithmetic on 16-bit floats.
+    /// Whether there is arithmetic on 16-bit floats.
     pub f16: bool,
-    /// 64-bit floats.
+    /// Whether there are 64-bit floats.
     pub f64: bool,
-    /// Atomics on 64-bit integers.
+    /// Whether there are atomics on 64-bit integers.
     pub int64_atomics: bool,
-    /// Atomics on floats.
+    /// Whether there are atomics on floats.
     pub float_atomics: bool,
-    /// Launches with a global offset.
+    /// Whether a launch may have a global offset.
     pub global_offset: bool,
-    /// 16-bit denormals may be flushed to zero.
+    /// Whether 16-bit denormals may be flushed to zero.
     pub flushes_f16: bool,
-    /// 32-bit denormals may be flushed to zero.
+    /// Whether 32-bit denormals may be flushed to zero.
     pub flushes_f32: bool,
     /// The most work-items in a group.
     pub max_items_per_group: u32,
@@ -125,7 +131,7 @@ pub struct Unavailable {
     pub reason: String,
     /// What the user can do about it.
     pub remedy: String,
-    /// The next try may succeed, as after a lack of memory or disk.
+    /// Whether the next try may succeed, as after a lack of memory or disk.
     pub is_temporary: bool,
 }
 
@@ -138,7 +144,7 @@ impl Unavailable {
         }
     }
 
-    pub(super) fn for_now(reason: impl ToString) -> Self {
+    pub(super) fn temporary(reason: impl ToString) -> Self {
         Self {
             is_temporary: true,
             ..Self::new(reason.to_string(), "run the case again once that is mended")

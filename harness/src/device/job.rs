@@ -9,10 +9,11 @@ use zediff_reference::{Argument, Launch, Needs};
 
 use crate::memory_kind::MemoryKind;
 
-/// The timeout is for kernels. Large buffers must not look like a hang.
-pub(super) const MIN_TRANSFER_TIME: Duration = Duration::from_secs(120);
+/// The least time allowed for copying buffers. The user's timeout is meant for kernels, and large
+/// buffers must not look like a hang.
+const MIN_TRANSFER_TIME: Duration = Duration::from_secs(120);
 
-/// Whether passing it takes a buffer's address, and not only a handle.
+/// Whether passing an argument takes a buffer's address, and not only a handle.
 pub fn needs_address(argument: &Argument) -> bool {
     match argument {
         Argument::Pointer(address) => address.offset != 0,
@@ -21,32 +22,46 @@ pub fn needs_address(argument: &Argument) -> bool {
     }
 }
 
-/// One module to build, and launches to run on it. It borrows in the harness, and crosses to the worker as it is.
+/// One module to build, and launches to run on it. A job borrows its data from the case, and in the
+/// worker from the message that it came in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job<'a> {
     /// The module, as a little-endian SPIR-V binary.
     #[serde(with = "serde_bytes")]
     pub spirv: &'a [u8],
-    /// For the driver's compiler.
+    /// The options for the driver's compiler.
     pub build_options: &'a str,
     /// The bits of each specialization constant, by SpecId.
     pub spec_constants: Vec<(u32, u64)>,
     /// The text of a recording that fits the module. Only `replay` looks at it.
     pub recording: Option<&'a str>,
-    /// They run in order, on the same buffers.
+    /// The launches, which run in order on the same buffers.
     pub calls: Vec<DeviceCall<'a>>,
     /// What the calls' addresses point into.
     pub buffers: Vec<DeviceBuffer<'a>>,
-    /// How far to go.
+    /// The last stage to carry out.
     pub stage: Stage,
-    /// For the build.
+    /// The time allowed for the build.
     pub build_timeout: Duration,
-    /// For one launch.
+    /// The time allowed for one launch.
     pub timeout: Duration,
-    /// The instructions that the reference needed. Without it, the emulator cannot tell a hang from a long run.
+    /// How many instructions the reference needed. Without this, the emulator cannot tell a hang
+    /// from a long run.
     pub reference_steps: Option<u64>,
-    /// How many an emulator may use.
+    /// How many cores an emulator may use.
     pub cores: usize,
+}
+
+impl Job<'_> {
+    /// Returns the time allowed for copying all the buffers, in one direction.
+    pub(super) fn transfer_timeout(&self) -> Duration {
+        self.timeout.max(MIN_TRANSFER_TIME)
+    }
+
+    /// Returns the arguments of all the calls.
+    pub(super) fn arguments(&self) -> impl Iterator<Item = &Argument> {
+        self.calls.iter().flat_map(|call| call.arguments.iter())
+    }
 }
 
 /// One launch of a kernel.
@@ -56,19 +71,16 @@ pub struct DeviceCall<'a> {
     pub entry: &'a str,
     /// What the kernel needs of a device.
     pub needs: Cow<'a, Needs>,
-    /// Its shape.
     pub launch: Launch,
-    /// In the kernel's order.
+    /// The arguments, in the kernel's order.
     pub arguments: Cow<'a, [Argument]>,
 }
 
 /// A buffer before the first launch.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct DeviceBuffer<'a> {
-    /// Its contents.
     #[serde(with = "serde_bytes")]
     pub bytes: &'a [u8],
-    /// Where it lives.
     pub memory: MemoryKind,
 }
 
@@ -77,17 +89,27 @@ pub struct DeviceBuffer<'a> {
 pub enum Stage {
     /// Building the module and creating its kernels.
     Build,
-    /// Running them as well.
+    /// Launching the kernels.
     Run,
 }
 
-/// What a device made of a job.
+/// The result of a job, after any retry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
-    /// What counts. A crash or a hang here has recurred in a fresh worker, or has left the device dead.
+    /// The outcome that counts. A crash or a hang here has recurred in a fresh worker, or has left
+    /// the device dead.
     pub outcome: DeviceOutcome,
     /// A crash or a hang on the first try that a fresh worker did not repeat.
     pub unrepeated_failure: Option<String>,
+}
+
+impl From<DeviceOutcome> for Attempt {
+    fn from(outcome: DeviceOutcome) -> Self {
+        Self {
+            outcome,
+            unrepeated_failure: None,
+        }
+    }
 }
 
 /// How a job ended. Each text is a whole message, for the user.
@@ -95,7 +117,7 @@ pub struct Attempt {
 pub enum DeviceOutcome {
     /// The kernels exist, and [`Stage::Build`] asked for no more.
     Built {
-        /// What the device chose for the last call's kernel.
+        /// The size that the device chose for the last call's kernel.
         sub_group_size: Option<u32>,
     },
     /// Every launch finished.
@@ -106,16 +128,14 @@ pub enum DeviceOutcome {
     KernelMissing(String),
     /// The driver or its compiler died, or the device was lost.
     Crashed {
-        /// What it was doing.
         during: Stage,
-        /// How it died, and its last words.
+        /// How the driver died, and the last that it printed.
         message: String,
     },
     /// The driver, its compiler or the kernel did not finish.
     Hung {
-        /// What it was doing.
         during: Stage,
-        /// How long it was given.
+        /// What did not finish, and how long it was given.
         message: String,
     },
     /// The emulator was still at work when the time was up, which proves nothing.
@@ -128,6 +148,45 @@ pub enum DeviceOutcome {
     Interrupted,
 }
 
+impl DeviceOutcome {
+    /// Returns the message of a crash or a hang.
+    pub(super) fn crash_or_hang(&self) -> Option<&str> {
+        match self {
+            Self::Crashed { message, .. } | Self::Hung { message, .. } => Some(message),
+            _ => None,
+        }
+    }
+
+    /// Returns the message of a failed build that would count against the driver.
+    pub(super) fn build_failure(&self) -> Option<&str> {
+        match self {
+            Self::BuildFailed(message) | Self::KernelMissing(message) => Some(message),
+            Self::Crashed { during, message } | Self::Hung { during, message }
+                if *during == Stage::Build =>
+            {
+                Some(message)
+            }
+            _ => None,
+        }
+    }
+
+    /// Names the kind of outcome for the log, where its buffers would be far too long.
+    pub(super) fn label(&self) -> &'static str {
+        match self {
+            Self::Built { .. } => "built",
+            Self::Ran(_) => "ran",
+            Self::BuildFailed(_) => "build-failed",
+            Self::KernelMissing(_) => "kernel-missing",
+            Self::Crashed { .. } => "crashed",
+            Self::Hung { .. } => "hung",
+            Self::OutOfTime(_) => "out-of-time",
+            Self::Unsupported(_) => "unsupported",
+            Self::NotRun(_) => "not-run",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 /// What the launches of a job left behind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
@@ -135,9 +194,10 @@ pub struct Execution {
     pub buffers: Vec<serde_bytes::ByteBuf>,
     /// Stores outside the buffers.
     pub stray_writes: Vec<StrayWrite>,
-    /// What the device chose for the last call's kernel.
+    /// The size that the device chose for the last call's kernel.
     pub sub_group_size: Option<u32>,
-    /// What a finding on this run must add, such as a rule of the hardware that the emulator only infers.
+    /// What a finding on this run must add, such as a rule of the hardware that the emulator only
+    /// infers.
     pub caveats: Vec<String>,
 }
 
@@ -148,14 +208,13 @@ pub enum StrayWrite {
     Guard {
         /// The buffer's index.
         buffer: usize,
-        /// Of the first changed byte, from the buffer's start: negative before it.
+        /// The offset of the first changed byte from the buffer's start, negative if before it.
         offset: i64,
-        /// How many changed on that side.
+        /// How many bytes changed on that side.
         bytes: usize,
     },
     /// The emulator saw a store to an address in no allocation.
     Unmapped {
-        /// Where to.
         address: u64,
         /// The machine instruction.
         instruction: String,
@@ -163,7 +222,7 @@ pub enum StrayWrite {
 }
 
 impl StrayWrite {
-    /// The store in words. `name_of` gives a buffer's name from its index.
+    /// Describes the store. `name_of` gives a buffer's name from its index.
     pub fn describe<N: fmt::Display>(&self, name_of: impl Fn(usize) -> N) -> String {
         match self {
             Self::Guard {
@@ -186,7 +245,8 @@ impl StrayWrite {
                 instruction,
             } => {
                 format!(
-                    "the machine code stored to {address:#x}, which is in no allocation, at `{instruction}`"
+                    "the machine code stored to {address:#x}, which is in no allocation, at \
+                     `{instruction}`"
                 )
             }
         }
@@ -197,7 +257,8 @@ impl StrayWrite {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BuildArtifacts {
     pub log: String,
-    /// In the driver's own container, which for the virtual GPU is a recording. Empty if the driver gives none.
+    /// The code in the driver's own container, which for the virtual GPU is a recording. It is
+    /// empty if the driver gives none.
     #[serde(with = "serde_bytes")]
     pub machine_code: Vec<u8>,
 }

@@ -1,165 +1,161 @@
-//! Holding a job to what a device offers. A driver is never blamed for what it did not promise.
+//! Checking a job against what a device offers. A driver is never blamed for what it did not
+//! promise.
 
 use rspirv::spirv::Capability;
-use zediff_reference::Argument;
+use zediff_reference::{Argument, Needs};
 
 use super::{Capabilities, DeviceCall, Job, Stage, guard};
 use crate::ir::Interface;
 
 /// SPIR-V extensions that only give hints, or that all of Intel's drivers have.
 const COMMON_EXTENSIONS: [&str; 2] = ["SPV_KHR_no_integer_wrap_decoration", "SPV_INTEL_subgroups"];
+const POINTER_BYTES: u64 = 8;
 
-/// What the job needs and the device lacks. Such a job is not tried.
-pub fn lack(job: &Job, device: &Capabilities) -> Option<String> {
-    let of_launches = || {
-        let largest = job
-            .buffers
-            .iter()
-            .map(|buffer| guard::padded(buffer.bytes.len()) as u64)
-            .max();
-        let too_large = exceeds(
-            "bytes in one allocation, with its guards",
-            largest.unwrap_or(0),
-            device.max_buffer_bytes,
-        );
-        too_large.or_else(|| job.calls.iter().find_map(|call| launch_lack(call, device)))
-    };
-    let of_kernels = job.calls.iter().find_map(|call| kernel_lack(call, device));
-    of_kernels.or_else(|| (job.stage == Stage::Run).then(of_launches)?)
+/// Fails with the first thing that the job needs and the device lacks. Such a job is not tried.
+pub fn check(job: &Job, device: &Capabilities) -> Result<(), String> {
+    for call in &job.calls {
+        check_kernel(call, device)?;
+    }
+    if job.stage == Stage::Build {
+        return Ok(());
+    }
+
+    let buffers = job.buffers.iter();
+    let sizes = buffers.map(|buffer| guard::allocation_size(buffer.bytes.len()));
+    let largest = sizes.max().unwrap_or(0) as u64;
+    check_limit(
+        "bytes in one allocation, with its guards",
+        largest,
+        device.max_buffer_bytes,
+    )?;
+    for call in &job.calls {
+        check_launch(call, device)?;
+    }
+    Ok(())
 }
 
-fn kernel_lack(call: &DeviceCall, device: &Capabilities) -> Option<String> {
+fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> {
     let needs = &*call.needs;
-    let sub_groups = needs
-        .sub_group_size
-        .filter(|size| !device.sub_group_sizes.contains(size));
-    let features = [
-        (needs.physical32, "32-bit addresses"),
-        (needs.f16 && !device.f16, "arithmetic on f16"),
-        (needs.f64 && !device.f64, "f64"),
-        (
-            needs.int64_atomics && !device.int64_atomics,
-            "64-bit atomics",
-        ),
-        (
-            needs.float_atomics && !device.float_atomics,
-            "atomics on floats",
-        ),
-        (
-            sub_groups.is_some(),
-            &format!("sub-groups of {}", sub_groups.unwrap_or(0)),
-        ),
-    ];
-    if let Some((_, feature)) = features.into_iter().find(|(lacking, _)| *lacking) {
-        return Some(format!(
+    if let Some(feature) = missing_feature(needs, device) {
+        return Err(format!(
             "the kernel needs {feature}, which the device does not offer"
         ));
     }
+
     let required_items = needs.group_size.map_or(0, |size| {
         size.into_iter().map(u64::from).fold(1, u64::saturating_mul)
     });
-    let argument_bytes = call.arguments.iter().map(|argument| match argument {
+    check_group(required_items, needs.local_bytes, device)?;
+
+    let argument_sizes = call.arguments.iter().map(|argument| match argument {
         Argument::Value { bytes, .. } => bytes.len() as u64,
-        _ => size_of::<u64>() as u64,
+        _ => POINTER_BYTES,
     });
-    exceeds(
-        "work-items in a group",
-        required_items,
-        device.max_items_per_group.into(),
-    )
-    .or_else(|| {
-        exceeds(
-            "bytes of work-group memory",
-            needs.local_bytes,
-            device.max_local_bytes.into(),
-        )
-    })
-    .or_else(|| {
-        exceeds(
-            "bytes of arguments",
-            argument_bytes.sum(),
-            device.max_argument_bytes.into(),
-        )
-    })
+    let limit = device.max_argument_bytes.into();
+    check_limit("bytes of arguments", argument_sizes.sum(), limit)
 }
 
-fn launch_lack(call: &DeviceCall, device: &Capabilities) -> Option<String> {
+fn missing_feature(needs: &Needs, device: &Capabilities) -> Option<String> {
+    let feature = if needs.physical32 {
+        "32-bit addresses"
+    } else if needs.f16 && !device.f16 {
+        "arithmetic on f16"
+    } else if needs.f64 && !device.f64 {
+        "f64"
+    } else if needs.int64_atomics && !device.int64_atomics {
+        "64-bit atomics"
+    } else if needs.float_atomics && !device.float_atomics {
+        "atomics on floats"
+    } else if let Some(size) = needs.sub_group_size
+        && !device.sub_group_sizes.contains(&size)
+    {
+        return Some(format!("sub-groups of {size}"));
+    } else {
+        return None;
+    };
+    Some(feature.to_owned())
+}
+
+fn check_launch(call: &DeviceCall, device: &Capabilities) -> Result<(), String> {
     let launch = &call.launch;
     if launch.offset != [0; 3] && !device.global_offset {
-        return Some("the launch has a global offset, which the device does not offer".to_owned());
+        return Err("the launch has a global offset, which the device does not offer".to_owned());
     }
-    let blocks = call.arguments.iter().map(|argument| {
+
+    let mut local_bytes = call.needs.local_bytes;
+    for argument in call.arguments.iter() {
         if let Argument::Local { bytes } = argument {
-            *bytes
-        } else {
-            0
+            local_bytes = local_bytes.saturating_add(*bytes);
         }
-    });
-    let local_bytes = blocks.fold(call.needs.local_bytes, u64::saturating_add);
-    let along = |(axis, name): (usize, char)| {
-        exceeds(
+    }
+    check_group(launch.items_per_group(), local_bytes, device)?;
+
+    for (axis, name) in "xyz".chars().enumerate() {
+        check_limit(
             &format!("work-items along {name} in a group"),
             launch.group_size[axis].into(),
             device.max_group_size[axis].into(),
-        )
-        .or_else(|| {
-            exceeds(
-                &format!("groups along {name}"),
-                launch.groups[axis].into(),
-                device.max_groups[axis].into(),
-            )
-        })
-    };
-    exceeds(
-        "work-items in a group",
-        launch.items_per_group(),
-        device.max_items_per_group.into(),
-    )
-    .or_else(|| {
-        exceeds(
-            "bytes of work-group memory",
-            local_bytes,
-            device.max_local_bytes.into(),
-        )
-    })
-    .or_else(|| "xyz".chars().enumerate().find_map(along))
+        )?;
+        check_limit(
+            &format!("groups along {name}"),
+            launch.groups[axis].into(),
+            device.max_groups[axis].into(),
+        )?;
+    }
+    Ok(())
 }
 
-fn exceeds(what: &str, needed: u64, limit: u64) -> Option<String> {
-    (needed > limit)
-        .then(|| format!("the case needs {needed} {what}, and the device allows {limit}"))
+fn check_group(items: u64, local_bytes: u64, device: &Capabilities) -> Result<(), String> {
+    let max_items = device.max_items_per_group.into();
+    check_limit("work-items in a group", items, max_items)?;
+    let max_local_bytes = device.max_local_bytes.into();
+    check_limit("bytes of work-group memory", local_bytes, max_local_bytes)
 }
 
-/// What the module holds that the device never promised to build. Drivers often do build it, so it is tried.
-pub fn beyond_promise(job: &Job, device: &Capabilities) -> Option<String> {
+fn check_limit(unit: &str, needed: u64, limit: u64) -> Result<(), String> {
+    if needed > limit {
+        return Err(format!(
+            "the case needs {needed} {unit}, and the device allows {limit}"
+        ));
+    }
+    Ok(())
+}
+
+/// Describes something in the module that the device never promised to build. Drivers often do
+/// build such a module, so it is tried, and this only excuses a failure.
+pub fn unpromised_feature(job: &Job, device: &Capabilities) -> Option<String> {
     let needs = &job.calls.first()?.needs;
     if needs.spirv_version > device.spirv_version {
-        let ((major, minor), (offered_major, offered_minor)) =
-            (needs.spirv_version, device.spirv_version);
+        let (major, minor) = needs.spirv_version;
+        let (offered_major, offered_minor) = device.spirv_version;
         return Some(format!(
-            "the module is SPIR-V {major}.{minor}, and the device offers {offered_major}.{offered_minor}"
+            "the module is SPIR-V {major}.{minor}, and the device offers \
+             {offered_major}.{offered_minor}"
         ));
     }
-    if let Some(extension) = needs
-        .extensions
-        .iter()
-        .find(|name| !COMMON_EXTENSIONS.contains(&name.as_str()))
-    {
-        return Some(format!(
-            "the module uses {extension}, which the device need not offer"
-        ));
+
+    for extension in &needs.extensions {
+        if !COMMON_EXTENSIONS.contains(&extension.as_str()) {
+            return Some(format!(
+                "the module uses {extension}, which the device need not offer"
+            ));
+        }
     }
+
     // Another kernel of the module may need what this one does not.
-    let module = Interface::of(job.spirv)?;
-    let optional = [
+    let interface = Interface::of(job.spirv)?;
+    for (capability, is_offered) in [
         (Capability::Float64, device.f64),
         (Capability::Float16, device.f16),
         (Capability::Int64Atomics, device.int64_atomics),
-    ];
-    let (capability, _) = optional
-        .into_iter()
-        .find(|&(capability, offered)| !offered && module.declares(capability))?;
-    Some(format!(
-        "the module declares the capability {capability:?}, which the device does not offer"
-    ))
+    ] {
+        if !is_offered && interface.declares(capability) {
+            return Some(describe_missing_capability(capability));
+        }
+    }
+    None
+}
+
+pub fn describe_missing_capability(capability: Capability) -> String {
+    format!("the module declares the capability {capability:?}, which the device does not offer")
 }

@@ -1,14 +1,58 @@
 //! Devices: whatever builds a module and runs it, to be compared with the reference.
 //!
-//! Drivers crash, hang and call `exit`, so each lives in a worker process, which is this same binary:
+//! Drivers crash, hang and call `exit`, so each lives in a worker process, which is this same
+//! binary:
 //!
 //! ```text
 //! Supervisor ─► Process ═══ socket ═══► worker_main ─► Backend ─► driver
 //! ```
 //!
-//! A back end only reports what its driver did. The supervisor decides what that counts for.
+//! A back end only reports what its driver did. The supervisor decides whether that counts against
+//! the driver.
+//!
+//! # Files
+//!
+//! Shared by both processes:
+//!
+//! - `spec`: a device as `--device` names it.
+//! - `info`: what an open device is, and what it offers.
+//! - `job`: what a device is asked to do, and how that can end.
+//! - `protocol`: the messages on the socket.
+//! - `canary`: a trivial kernel, for testing a device or a compiler.
+//!
+//! In the supervising process:
+//!
+//! - `workers`: opens devices and lists them. `environment` has a worker's variables.
+//! - `supervisor`: the one [`Device`], which replaces dead workers and retries crashes.
+//! - `process`: talks to one worker process, and explains its death.
+//! - `limits`: checks a job against a device's capabilities.
+//! - `recording`: checks that recorded machine code was made from a case's kernel.
+//!
+//! In the worker process, which must never log, since whatever it prints is taken for the driver's:
+//!
+//! - `worker`: the main loop, which opens one back end.
+//! - `backend`: the trait that the back ends `level_zero`, `opencl` and `compile` implement.
+//! - `guard`: guard bytes around buffers.
+//! - `build_log`: the wording of failed builds.
+//! - `igc`: what the devices that use Intel's compiler have in common.
+//!
+//! # Adding a device
+//!
+//! A new Level Zero or OpenCL driver needs no code. For any other device:
+//!
+//! 1. In `spec`, add a variant to [`DeviceSpec`], and its syntax to `from_str`, `fmt` and
+//!    `SpecError::Unknown`. List it in the help of `--device`, in `cli`.
+//! 2. Implement `Backend` in a new module. `compile` is the smallest example.
+//! 3. In `worker`, add an arm to `open`.
+//! 4. To have `zediff devices` list it, add it to [`Workers::survey`]. If its spec holds a path
+//!    that the worker uses, make that absolute in [`Workers::open`].
+//!
+//! The rest of the harness asks the methods of [`DeviceInfo`] how to treat a device, so check those
+//! if it needs a new [`DeviceKind`]. A new [`Api`] also needs an arm in `worker::count_devices`,
+//! and a reproducer in `report`, where a new [`Vendor`] is given its bug tracker.
 
 mod backend;
+mod build_log;
 mod canary;
 mod compile;
 mod environment;
@@ -39,13 +83,12 @@ pub use workers::Workers;
 
 /// Something that runs jobs, one at a time, and outlives the death of its driver.
 pub trait Device: Send {
-    /// What it is.
     fn info(&self) -> &DeviceInfo;
 
     /// Builds the job's module, unless it is the last one built, and runs its calls.
     fn run(&mut self, job: &Job) -> Attempt;
 
-    /// Those of the last job's build, if that job went no further.
+    /// Returns the artifacts of the last job's build, if that job only built.
     fn artifacts(&mut self) -> Option<BuildArtifacts> {
         None
     }

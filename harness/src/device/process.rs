@@ -1,4 +1,4 @@
-//! The harness's end of one worker process.
+//! The supervisor's end of one worker process: sending requests, and explaining a missing reply.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek};
@@ -16,27 +16,29 @@ use wait_timeout::ChildExt;
 use zediff_host::tool::was_stopped_from_outside;
 use zediff_host::{Shortage, disk, memory, scratch};
 
-use super::protocol::{OWN_FAULT, Reply, Request};
+use super::protocol::{INTERNAL_ERROR_STATUS, Reply, Request};
 use crate::internal_error::InternalError;
 use crate::{interrupt, ipc};
 
-/// How long a worker may take to read a request, or to end once it has hung up.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a worker may take to read a request.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a worker may take to end once it has closed its socket.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a killed worker is waited for. One that is stuck in a kernel driver may never end.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
-/// How much of what a worker printed goes into a message.
-const LAST_WORDS_BYTES: u64 = 2000;
-/// Enough for a panic's message and the backtrace that may follow it.
-const PANIC_BYTES: u64 = 64 << 10;
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How much of what a worker printed last goes into a message.
+const LOG_TAIL_BYTES: u64 = 2000;
+/// How much of the log is searched for a panic's message, which a backtrace may follow.
+const PANIC_LOG_BYTES: u64 = 64 << 10;
 
 /// A running worker. It is killed when this is dropped.
 pub struct Process {
     child: Child,
-    /// Its standard input. Drivers print, so its output cannot carry messages.
+    /// The worker's standard input. Drivers print, so its standard output cannot carry messages.
     socket: UnixStream,
-    /// Its standard output and standard error, since the last request.
+    /// The worker's standard output and standard error since the last request.
     log: File,
-    /// For its temporary files, which go with it however it ends.
+    /// Holds the worker's temporary files, which are removed however it ends.
     folder: TempDir,
     memory: memory::Watch,
 }
@@ -44,12 +46,16 @@ pub struct Process {
 /// Why there is no reply.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
-    #[error("the driver {}", ending(.0, .1))]
-    Died(ExitStatus, String),
+    #[error("the driver {}", describe_death(.status, .log_tail))]
+    Died {
+        status: ExitStatus,
+        log_tail: String,
+    },
     #[error("the driver did not answer in time")]
     TimedOut,
     #[error(
-        "zediff's worker process was stopped from outside again and again ({0}), perhaps for lack of memory"
+        "zediff's worker process was stopped from outside again and again ({0}), perhaps for lack \
+         of memory"
     )]
     Stopped(ExitStatus),
     #[error("the run was interrupted")]
@@ -60,25 +66,25 @@ pub enum WorkerError {
     Unreachable(#[from] io::Error),
 }
 
-fn ending(status: &ExitStatus, last_words: &str) -> String {
+fn describe_death(status: &ExitStatus, log_tail: &str) -> String {
     let how = if status.code().is_some() {
         "ended its process"
     } else {
         "died"
     };
-    format!("{how} ({status})\n{last_words}")
-        .trim_end()
-        .to_owned()
+    let description = format!("{how} ({status})\n{log_tail}");
+    description.trim_end().to_owned()
 }
 
 /// Ends the work on a case whose worker has met a bug in zediff.
-pub fn worker_failed(how: &str) -> ! {
-    InternalError(format!("a worker process failed: {how}")).raise()
+pub fn raise_worker_bug(details: &str) -> ! {
+    InternalError(format!("a worker process failed: {details}")).raise()
 }
 
 impl Process {
-    /// Drivers leave files in the current folder, in `TMPDIR` and in their caches, so all three are below `scratch`.
-    pub fn start(mut command: Command, scratch: &Path) -> Result<Self, WorkerError> {
+    /// Starts a worker. Drivers leave files in the current folder, in `TMPDIR` and in their caches,
+    /// so all three are below `scratch`.
+    pub fn spawn(mut command: Command, scratch: &Path) -> Result<Self, WorkerError> {
         let folder = tempfile::tempdir_in(scratch).map_err(disk::failure)?;
         let log = tempfile::tempfile_in(scratch).map_err(disk::failure)?;
         command
@@ -86,15 +92,18 @@ impl Process {
             .env("TMPDIR", folder.path())
             .env("POCL_CACHE_DIR", folder.path());
 
-        let (socket, theirs) = UnixStream::pair()?;
-        socket.set_write_timeout(Some(PATIENCE))?;
-        // With a group of its own, it can be killed together with the compiler that it runs.
+        let (socket, worker_socket) = UnixStream::pair()?;
+        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
+
+        // With a group of its own, a worker can be killed together with the compiler that it runs.
         command.process_group(0);
         let child = command
-            .stdin(OwnedFd::from(theirs))
+            .stdin(OwnedFd::from(worker_socket))
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?)
             .spawn()?;
+        tracing::debug!(pid = child.id(), "started a worker");
+
         let process = Self {
             memory: memory::Watch::new(child.id()),
             child,
@@ -102,10 +111,13 @@ impl Process {
             log,
             folder,
         };
-        process
-            .socket
-            .set_read_timeout(Some(process.memory.interval()))?;
+        let poll_interval = process.memory.interval();
+        process.socket.set_read_timeout(Some(poll_interval))?;
         Ok(process)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -113,96 +125,110 @@ impl Process {
     }
 
     /// Sends a request, and waits for the first reply.
-    pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, WorkerError> {
+    pub fn request(&mut self, request: &Request, timeout: Duration) -> Result<Reply, WorkerError> {
         self.log.set_len(0)?;
         self.log.rewind()?;
-        ipc::send(&self.socket, request).map_err(|error| self.explain(error))?;
-        self.listen(patience)
+        ipc::send(&self.socket, request).map_err(|error| self.diagnose(error))?;
+        self.receive(timeout)
     }
 
-    /// Gives up after `patience`, and as soon as this thread must stop.
-    pub fn listen(&mut self, patience: Duration) -> Result<Reply, WorkerError> {
+    /// Waits for the next reply. Gives up after `timeout`, and as soon as this thread must stop.
+    pub fn receive(&mut self, timeout: Duration) -> Result<Reply, WorkerError> {
         let started = Instant::now();
         let keeps_waiting = || {
             self.memory.sample();
-            started.elapsed() < patience && !interrupt::must_stop()
+            started.elapsed() < timeout && !interrupt::must_stop()
         };
-        let frame =
-            ipc::receive_while(&self.socket, keeps_waiting).map_err(|error| self.explain(error))?;
+        let received = ipc::receive_while(&self.socket, keeps_waiting);
+        let frame = received.map_err(|error| self.diagnose(error))?;
         self.memory.sample();
-        Ok(ipc::decode(&frame)
-            .unwrap_or_else(|error| worker_failed(&format!("its reply is unreadable: {error}"))))
+
+        match ipc::decode(&frame) {
+            Ok(reply) => Ok(reply),
+            Err(error) => raise_worker_bug(&format!("its reply is unreadable: {error}")),
+        }
     }
 
-    /// The lack of memory or disk that may explain a failure of a driver in this process, which said `log`.
+    /// Returns the lack of memory or disk that may explain a failure of the driver in this process.
+    /// `log` is what the driver said.
     pub fn shortage(&self, log: &str) -> Option<Shortage> {
-        let of_disk = disk::check(disk::sizes_in(self.folder.path())).err();
-        of_disk
+        disk::check(disk::sizes_in(self.folder.path()))
+            .err()
             .or_else(|| disk::shortage_in_log(log))
             .or_else(|| self.memory.shortage(log))
             .or_else(disk::low_limit)
     }
 
-    fn explain(&mut self, error: io::Error) -> WorkerError {
-        let (patience, if_alive) = match error.kind() {
-            ErrorKind::TimedOut if interrupt::must_stop() => return WorkerError::Interrupted,
+    /// Works out what an error on the socket means.
+    fn diagnose(&mut self, error: io::Error) -> WorkerError {
+        let error = match error.kind() {
+            ErrorKind::TimedOut if interrupt::must_stop() => WorkerError::Interrupted,
             // A process that the driver started may hold the socket open after the worker's death.
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => (Duration::ZERO, WorkerError::TimedOut),
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => self
+                .diagnose_exit(Duration::ZERO)
+                .unwrap_or(WorkerError::TimedOut),
             ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
-                (PATIENCE, error.into())
+                self.diagnose_exit(EXIT_TIMEOUT).unwrap_or(error.into())
             }
-            ErrorKind::OutOfMemory => return memory::shortage("for the device's results").into(),
-            _ => return error.into(),
+            ErrorKind::OutOfMemory => memory::shortage("for the device's results").into(),
+            _ => error.into(),
         };
-        let Ok(Some(status)) = self.child.wait_timeout(patience) else {
-            return if_alive;
+        tracing::debug!(pid = self.id(), ?error, "lost a worker");
+        error
+    }
+
+    /// Works out why the worker ended, or returns `None` if it is still alive after `timeout`.
+    fn diagnose_exit(&mut self, timeout: Duration) -> Option<WorkerError> {
+        let Ok(Some(status)) = self.child.wait_timeout(timeout) else {
+            return None;
         };
-        // A compiler that it had started would otherwise run on.
+        // A compiler that the worker had started would otherwise run on.
         self.kill_group();
-        let words = self.end_of_log(LAST_WORDS_BYTES).unwrap_or_default();
-        if was_stopped_from_outside(status) {
-            return WorkerError::Stopped(status);
-        }
-        if status.signal() == Some(libc::SIGXFSZ) {
-            return disk::shortage(ErrorKind::FileTooLarge).into();
-        }
-        if status.code() == Some(OWN_FAULT) {
-            let cause = self.panic_message().unwrap_or(words);
-            return memory::shortage_in_log(&cause)
-                .unwrap_or_else(|| worker_failed(&cause))
-                .into();
-        }
-        match self.shortage(&words) {
-            Some(shortage) => shortage.into(),
-            None => WorkerError::Died(status, words),
-        }
+
+        let log_tail = self.log_tail(LOG_TAIL_BYTES).unwrap_or_default();
+        let error = if was_stopped_from_outside(status) {
+            WorkerError::Stopped(status)
+        } else if status.signal() == Some(libc::SIGXFSZ) {
+            disk::shortage(ErrorKind::FileTooLarge).into()
+        } else if status.code() == Some(INTERNAL_ERROR_STATUS) {
+            let cause = self.panic_message().unwrap_or(log_tail);
+            match memory::shortage_in_log(&cause) {
+                Some(shortage) => shortage.into(),
+                None => raise_worker_bug(&cause),
+            }
+        } else if let Some(shortage) = self.shortage(&log_tail) {
+            shortage.into()
+        } else {
+            WorkerError::Died { status, log_tail }
+        };
+        Some(error)
     }
 
     fn panic_message(&self) -> Option<String> {
-        let log = self.end_of_log(PANIC_BYTES).ok()?;
+        let log = self.log_tail(PANIC_LOG_BYTES).ok()?;
         let start = log.rfind("panicked at ")?;
         Some(log[start..].to_owned())
     }
 
-    fn end_of_log(&self, bytes: u64) -> io::Result<String> {
+    fn log_tail(&self, max_bytes: u64) -> io::Result<String> {
         let length = self.log.metadata()?.len();
-        let mut tail = vec![0; length.min(bytes) as usize];
-        self.log
-            .read_exact_at(&mut tail, length.saturating_sub(bytes))?;
+        let start = length.saturating_sub(max_bytes);
+        let mut tail = vec![0; (length - start) as usize];
+        self.log.read_exact_at(&mut tail, start)?;
         Ok(String::from_utf8_lossy(&tail).trim().to_owned())
     }
 
-    /// An error is ignored, since the worker and its children may all have ended.
     fn kill_group(&self) {
+        // This fails if the worker and its children have all ended already.
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Nothing more can be done about one that will not end.
         self.kill_group();
-        let _ = self.child.wait_timeout(KILL_PATIENCE);
+        // Nothing more can be done about a worker that will not end.
+        let _ = self.child.wait_timeout(KILL_TIMEOUT);
         scratch::remove(self.folder.path());
     }
 }

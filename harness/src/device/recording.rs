@@ -1,6 +1,7 @@
 //! Recorded machine code, and the test that it was made from a case's kernel.
 //!
-//! Replaying another kernel's code would accuse a compiler falsely, so where the test cannot tell, it refuses.
+//! Replaying another kernel's code would accuse a compiler falsely, so where the test cannot tell,
+//! it refuses.
 
 use std::io::Read;
 use std::path::Path;
@@ -28,9 +29,9 @@ struct Contents {
 pub struct Provenance<'a> {
     /// The module, as a little-endian binary.
     pub spirv: &'a [u8],
-    /// What a front end made it from.
+    /// What a front end made the module from.
     pub source: Option<RecordedSource<'a>>,
-    /// For the driver's compiler.
+    /// The options for the driver's compiler.
     pub build_options: &'a str,
     /// The bits of each specialization constant, by SpecId.
     pub spec_constants: &'a [(u32, u64)],
@@ -56,14 +57,14 @@ pub enum RecordedSource<'a> {
 
 /// Why a recording cannot be replayed.
 #[derive(Debug, thiserror::Error)]
-#[error("the recording {name} cannot be used: {diagnostic}")]
+#[error("the recording {name} cannot be used: {reason}")]
 pub struct RecordingError {
     name: String,
-    diagnostic: Problem,
+    reason: Reason,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+enum Reason {
     #[error("{0}")]
     Unreadable(#[from] io::Error),
     #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
@@ -73,27 +74,36 @@ enum Problem {
     #[error("{0}")]
     Damaged(#[from] gpu::RecordingError),
     #[error(
-        "it does not hold the SPIR-V that it was made from, so nothing shows that it fits; compile it with its IR kept"
+        "it does not hold the SPIR-V that it was made from, so nothing shows that it fits; compile \
+         it with its IR kept"
     )]
-    Anonymous,
+    NoSpirv,
     #[error(
-        "it was made from another kernel, or with other specialization constants; record this one, or run it on `virtual`"
+        "it was made from another kernel, or with other specialization constants; record this \
+         one, or run it on `virtual`"
     )]
     OtherKernel,
     #[error(
-        "it was built with the options `{recorded}`, and the case has `{wanted}`; make `build_options` the same"
+        "it was built with the options `{recorded}`, and the case has `{wanted}`; make \
+         `build_options` the same"
     )]
     OtherOptions { recorded: String, wanted: String },
 }
 
 impl RecordingError {
-    /// Whether the machine is at fault, and not the recording.
+    fn new(name: &str, reason: impl Into<Reason>) -> Self {
+        Self {
+            name: name.to_owned(),
+            reason: reason.into(),
+        }
+    }
+
+    /// Whether the machine lacks a tool, memory or disk, and the recording may well be sound.
     pub fn is_missing_tool(&self) -> bool {
+        use gpu::RecordingError::{NoDisassembler, Shortage};
         matches!(
-            self.diagnostic,
-            Problem::Damaged(
-                gpu::RecordingError::NoDisassembler(_) | gpu::RecordingError::Shortage(_)
-            )
+            self.reason,
+            Reason::Damaged(NoDisassembler(_) | Shortage(_))
         )
     }
 }
@@ -102,130 +112,131 @@ impl Recording {
     /// Reads zediff's text form, or a zebin.
     pub fn read(path: &Path) -> Result<Self, RecordingError> {
         let name = path.display().to_string();
-        let text = read_text(path).map_err(|diagnostic| RecordingError {
-            name: name.clone(),
-            diagnostic,
-        })?;
+        let text = read_as_text(path).map_err(|reason| RecordingError::new(&name, reason))?;
         Self::parse(&text, &name)
     }
 
-    /// Reads zediff's text form. Errors call it `name`.
+    /// Reads zediff's text form. Errors call the recording `name`.
     pub fn parse(text: &str, name: &str) -> Result<Self, RecordingError> {
-        match gpu::Recording::parse(text).and_then(|parsed| parsed.verify().map(|()| parsed)) {
-            Ok(parsed) => Ok(Self(Arc::new(Contents {
-                name: name.to_owned(),
-                text: text.to_owned(),
-                parsed,
-            }))),
-            Err(error) => Err(RecordingError {
-                name: name.to_owned(),
-                diagnostic: error.into(),
-            }),
-        }
+        let damaged = |error: gpu::RecordingError| RecordingError::new(name, error);
+        let parsed = gpu::Recording::parse(text).map_err(damaged)?;
+        parsed.verify().map_err(damaged)?;
+        Ok(Self(Arc::new(Contents {
+            name: name.to_owned(),
+            text: text.to_owned(),
+            parsed,
+        })))
     }
 
-    /// What the virtual GPU recorded, with the source added, if it is of this kernel.
+    /// Takes what the virtual GPU recorded and adds the source, if the recording is of this kernel.
     pub fn of_compilation(text: &str, provenance: &Provenance) -> Option<Self> {
-        let mut parsed = gpu::Recording::parse(text)
-            .ok()
-            .filter(|parsed| fit(parsed, provenance).is_ok())?;
-        parsed.source = provenance.whole_source();
+        let mut parsed = gpu::Recording::parse(text).ok()?;
+        check_provenance(&parsed, provenance).ok()?;
+        parsed.source = provenance.self_contained_source();
         Self::parse(&parsed.to_text().ok()?, "of the last build").ok()
     }
 
-    /// The text form.
+    /// Returns the text form.
     pub fn text(&self) -> &str {
         &self.0.text
     }
 
-    /// What compiled it, in one line.
+    /// Says in one line what compiled the machine code.
     pub fn origin(&self) -> &str {
         &self.0.parsed.origin
     }
 
-    /// Checks that it was made from this source or this module, with these options.
+    /// Checks that the recording was made from this source or this module, with these options.
     pub fn check(&self, provenance: &Provenance) -> Result<(), RecordingError> {
-        fit(&self.0.parsed, provenance).map_err(|diagnostic| RecordingError {
-            name: self.0.name.clone(),
-            diagnostic,
-        })
+        check_provenance(&self.0.parsed, provenance)
+            .map_err(|reason| RecordingError::new(&self.0.name, reason))
     }
 }
 
-fn read_text(path: &Path) -> Result<String, Problem> {
+/// Reads a file, and converts it to the text form if it is a zebin.
+fn read_as_text(path: &Path) -> Result<String, Reason> {
+    let metadata = fs::metadata(path)?;
     // A pipe or a device might never end.
-    match fs::metadata(path)? {
-        file if !file.is_file() => return Err(io::Error::other("it is not a regular file").into()),
-        file if file.len() > MAX_BYTES => return Err(Problem::TooLarge),
-        _ => {}
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file").into());
     }
+    if metadata.len() > MAX_BYTES {
+        return Err(Reason::TooLarge);
+    }
+
     let mut bytes = Vec::new();
-    fs::File::open(path)?
-        .take(MAX_BYTES)
-        .read_to_end(&mut bytes)?;
+    let file = fs::File::open(path)?;
+    file.take(MAX_BYTES).read_to_end(&mut bytes)?;
+
     if gpu::Recording::is_zebin(&bytes) {
-        let origin = format!(
-            "the zebin {}",
-            path.file_name().unwrap_or_default().display()
-        );
+        let file_name = path.file_name().unwrap_or_default();
+        let origin = format!("the zebin {}", file_name.display());
         return Ok(gpu::Recording::from_zebin(&bytes, origin)?.to_text()?);
     }
-    String::from_utf8(bytes).map_err(|_| Problem::Unrecognised)
+    String::from_utf8(bytes).map_err(|_| Reason::Unrecognised)
 }
 
-fn fit(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Problem> {
+fn check_provenance(recording: &gpu::Recording, provenance: &Provenance) -> Result<(), Reason> {
     // A newer front end makes another module from the same source, so the source is enough.
-    if recording.source.is_none() || recording.source != provenance.whole_source() {
-        let recorded = Binary::parse(&recording.spirv).ok_or(Problem::Anonymous)?;
-        let mut wanted = Binary::parse(provenance.spirv).ok_or(Problem::OtherKernel)?;
+    let has_same_source =
+        recording.source.is_some() && recording.source == provenance.self_contained_source();
+    if !has_same_source {
+        let recorded = Binary::parse(&recording.spirv).ok_or(Reason::NoSpirv)?;
+        let mut wanted = Binary::parse(provenance.spirv).ok_or(Reason::OtherKernel)?;
         wanted.specialize_with(provenance.spec_constants);
         if !recorded.is_same_program(&wanted) {
-            return Err(Problem::OtherKernel);
+            return Err(Reason::OtherKernel);
         }
     }
-    match &recording.build_options {
-        Some(recorded)
-            if !recorded
-                .split_whitespace()
-                .eq(provenance.build_options.split_whitespace()) =>
-        {
-            Err(Problem::OtherOptions {
-                recorded: recorded.clone(),
-                wanted: provenance.build_options.to_owned(),
-            })
-        }
-        _ => Ok(()),
+
+    let wanted = provenance.build_options;
+    if let Some(recorded) = &recording.build_options
+        && !recorded.split_whitespace().eq(wanted.split_whitespace())
+    {
+        return Err(Reason::OtherOptions {
+            recorded: recorded.clone(),
+            wanted: wanted.to_owned(),
+        });
     }
+    Ok(())
 }
 
 impl Provenance<'_> {
-    /// The source with its line endings made alike, where it alone settles what the kernel does.
-    fn whole_source(&self) -> Option<gpu::Source> {
-        let unified = |text: &str| text.trim().lines().flat_map(|line| [line, "\n"]).collect();
-        match self.source.filter(|_| self.spec_constants.is_empty())? {
+    /// Returns the source in a normal form, if the source alone settles what the kernel does.
+    fn self_contained_source(&self) -> Option<gpu::Source> {
+        if !self.spec_constants.is_empty() {
+            return None;
+        }
+        match self.source? {
             RecordedSource::OpenCl {
                 text,
                 compile_options,
             } => {
-                let directives = text
-                    .lines()
-                    .filter_map(|line| line.trim_start().strip_prefix('#'));
-                let includes = directives
-                    .map(str::trim_start)
-                    .any(|directive| directive.starts_with("include"))
-                    || ["-include", "-imacros"]
-                        .iter()
-                        .any(|option| compile_options.contains(option));
-                (!includes).then(|| gpu::Source::OpenCl {
+                if includes_files(text, compile_options) {
+                    return None;
+                }
+                Some(gpu::Source::OpenCl {
                     compile_options: compile_options.to_owned(),
-                    text: unified(text),
+                    text: normalise_line_endings(text),
                 })
             }
             RecordedSource::Llvm { text } => Some(gpu::Source::Llvm {
-                text: unified(text),
+                text: normalise_line_endings(text),
             }),
         }
     }
+}
+
+fn includes_files(opencl_c: &str, compile_options: &str) -> bool {
+    let has_directive = opencl_c
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix('#'))
+        .any(|directive| directive.trim_start().starts_with("include"));
+    has_directive || compile_options.contains("-include") || compile_options.contains("-imacros")
+}
+
+fn normalise_line_endings(text: &str) -> String {
+    text.trim().lines().flat_map(|line| [line, "\n"]).collect()
 }
 
 #[cfg(test)]
@@ -237,7 +248,8 @@ mod tests {
     #[test]
     fn the_same_source_fits_whatever_the_front_end_made_of_it() {
         let spirv = gpu::Recording::parse(SHIPPED).unwrap().spirv;
-        let from = |spirv, text, compile_options| Provenance {
+        let other_spirv = &spirv[..spirv.len() - 4];
+        let provenance = |spirv, text, compile_options| Provenance {
             spirv,
             source: Some(RecordedSource::OpenCl {
                 text,
@@ -247,39 +259,36 @@ mod tests {
             spec_constants: &[],
         };
         let record =
-            |text| Recording::of_compilation(SHIPPED, &from(&spirv, text, "-DN=1")).unwrap();
-        let (recording, newer) = (record("one\ntwo\n"), &spirv[..spirv.len() - 4]);
-        assert!(recording.check(&from(newer, "one\r\ntwo", "-DN=1")).is_ok());
-        assert!(
-            recording
-                .check(&from(newer, "one\nthree\n", "-DN=1"))
-                .is_err()
-        );
-        assert!(
-            recording
-                .check(&from(newer, "one\ntwo\n", "-DN=2"))
-                .is_err()
-        );
-        assert!(
-            recording
-                .check(&Provenance {
-                    build_options: "-g",
-                    ..from(newer, "one\ntwo\n", "-DN=1")
-                })
-                .is_err()
-        );
-        assert!(Recording::of_compilation(SHIPPED, &from(newer, "one\ntwo\n", "")).is_none());
+            |text| Recording::of_compilation(SHIPPED, &provenance(&spirv, text, "-DN=1")).unwrap();
 
-        let including = "# include \"may_have_changed.h\"";
-        assert!(
-            record(including)
-                .check(&from(&spirv, including, "-DN=1"))
+        let recording = record("one\ntwo\n");
+        let fits = |text, options| {
+            recording
+                .check(&provenance(other_spirv, text, options))
                 .is_ok()
-        );
-        assert!(
-            record(including)
-                .check(&from(newer, including, "-DN=1"))
-                .is_err()
-        );
+        };
+        assert!(fits("one\r\ntwo", "-DN=1"));
+        assert!(!fits("one\nthree\n", "-DN=1"));
+        assert!(!fits("one\ntwo\n", "-DN=2"));
+
+        let other_build_options = Provenance {
+            build_options: "-g",
+            ..provenance(other_spirv, "one\ntwo\n", "-DN=1")
+        };
+        assert!(recording.check(&other_build_options).is_err());
+
+        let other_kernel = provenance(other_spirv, "one\ntwo\n", "");
+        assert!(Recording::of_compilation(SHIPPED, &other_kernel).is_none());
+
+        // A source with an `#include` proves nothing, so the modules must be the same.
+        let including = "# include \"may_have_changed.h\"";
+        let recording = record(including);
+        let fits = |spirv| {
+            recording
+                .check(&provenance(spirv, including, "-DN=1"))
+                .is_ok()
+        };
+        assert!(fits(&spirv));
+        assert!(!fits(other_spirv));
     }
 }

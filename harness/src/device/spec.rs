@@ -1,4 +1,4 @@
-//! What `--device` says.
+//! Devices as the user names them: the syntax of `--device`.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ pub enum DeviceSpec {
     LevelZero(Choice),
     /// A device of the system's OpenCL loader.
     OpenCl(Choice),
-    /// The same, given OpenCL C even if it takes SPIR-V.
+    /// A device of the OpenCL loader that is given OpenCL C, even if it takes SPIR-V.
     OpenClC(Choice),
     /// Intel's compiler, and an emulated Tiger Lake that runs its machine code.
     Virtual {
@@ -33,7 +33,7 @@ pub enum DeviceSpec {
 }
 
 impl DeviceSpec {
-    /// What a case is offered to, in order, when the user names no device.
+    /// The devices that a case is offered to, in order, when the user names no device.
     pub const DEFAULTS: [Self; 3] = [
         Self::LevelZero(Choice::First),
         Self::Virtual { igc: None },
@@ -47,9 +47,9 @@ impl DeviceSpec {
 pub enum Choice {
     /// The first GPU, or failing that the first device.
     First,
-    /// By its place in the loader's list, from 0.
+    /// The device at this position in the loader's list, from 0.
     Index(usize),
-    /// By any part of its name, in any letter case.
+    /// The first device with this in its name, in any letter case.
     Name(String),
 }
 
@@ -57,21 +57,27 @@ impl Choice {
     fn parse(text: Option<&str>) -> Self {
         match text {
             None | Some("") => Self::First,
-            Some(text) => text
-                .parse()
-                .map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+            Some(text) => match text.parse() {
+                Ok(index) => Self::Index(index),
+                Err(_) => Self::Name(text.to_owned()),
+            },
         }
     }
+}
+
+/// Whether [`Choice::Name`] with this `part` matches a name.
+pub fn name_matches(name: &str, part: &str) -> bool {
+    name.to_lowercase().contains(&part.to_lowercase())
 }
 
 /// Why a text names no device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SpecError {
-    /// It has none of the known forms.
+    /// The text has none of the known forms.
     #[error(
-        "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], \
-         virtual[:tgllp][@DIR], replay[:FILE] or compile:TARGET[@DIR]"
+        "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], \
+         opencl-c[:INDEX_OR_NAME], virtual[:tgllp][@DIR], replay[:FILE] or compile:TARGET[@DIR]"
     )]
     Unknown(String),
     /// `virtual` was asked for another GPU.
@@ -83,8 +89,9 @@ impl FromStr for DeviceSpec {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
-        // A name or a file may hold an `@`, and a prefix may hold a `:`, so the order of the two cuts matters.
-        match cut(text, ':') {
+        // A name or a file may hold an `@`, and a prefix may hold a `:`, so the order of the two
+        // splits matters.
+        match split_at_first(text, ':') {
             ("level-zero", choice) => return Ok(Self::LevelZero(Choice::parse(choice))),
             ("opencl", choice) => return Ok(Self::OpenCl(Choice::parse(choice))),
             ("opencl-c", choice) => return Ok(Self::OpenClC(Choice::parse(choice))),
@@ -93,10 +100,13 @@ impl FromStr for DeviceSpec {
             }
             _ => {}
         }
-        let (device, prefix) = cut(text, '@');
+
+        let (device, prefix) = split_at_first(text, '@');
+        if prefix == Some("") {
+            return Err(SpecError::Unknown(text.to_owned()));
+        }
         let igc = prefix.map(PathBuf::from);
-        match cut(device, ':') {
-            _ if prefix == Some("") => Err(SpecError::Unknown(text.to_owned())),
+        match split_at_first(device, ':') {
             ("virtual", None | Some("tgllp")) => Ok(Self::Virtual { igc }),
             ("virtual", Some(target)) => Err(SpecError::NotEmulated(target.to_owned())),
             ("compile", Some(target)) if !target.is_empty() => Ok(Self::Compile {
@@ -108,17 +118,18 @@ impl FromStr for DeviceSpec {
     }
 }
 
-fn cut(text: &str, separator: char) -> (&str, Option<&str>) {
-    text.split_once(separator)
-        .map_or((text, None), |(head, tail)| (head, Some(tail)))
+fn split_at_first(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((head, tail)) => (head, Some(tail)),
+        None => (text, None),
+    }
 }
 
 impl fmt::Display for DeviceSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = |mark: char, path: &Option<PathBuf>| {
-            path.as_ref()
-                .map(|path| format!("{mark}{}", path.display()))
-                .unwrap_or_default()
+        let suffix = |mark: char, path: &Option<PathBuf>| match path {
+            Some(path) => format!("{mark}{}", path.display()),
+            None => String::new(),
         };
         let chosen = |choice: &Choice| match choice {
             Choice::First => String::new(),

@@ -1,4 +1,4 @@
-//! The worker process: it holds one driver, and runs what the harness sends.
+//! The worker process: it holds one driver, and runs what the supervisor sends.
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -8,72 +8,98 @@ use std::{io, panic, thread};
 
 use super::backend::{Announce, Backend};
 use super::compile::CompileOnly;
-use super::protocol::{OWN_FAULT, Reply, Request};
+use super::protocol::{Completion, INTERNAL_ERROR_STATUS, Reply, Request};
 use super::{Api, DeviceOutcome, DeviceSpec, Unavailable, level_zero, opencl};
 use crate::internal_error::Failpoint;
 use crate::ipc;
 
-/// The whole of `zediff worker`.
+const USAGE_ERROR_STATUS: u8 = 2;
+
+/// Runs `zediff worker`, which serves the requests that arrive on its standard input.
 pub fn worker_main() -> ExitCode {
-    let socket = io::stdin()
-        .as_fd()
-        .try_clone_to_owned()
-        .map(UnixStream::from);
-    let Some(socket) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
+    let Some(socket) = stdin_as_socket() else {
         eprintln!("error: `zediff worker` is for zediff's own use");
-        return ExitCode::from(2);
+        return ExitCode::from(USAGE_ERROR_STATUS);
     };
+
     let report_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         report_panic(panic);
-        leave(OWN_FAULT)
+        exit_at_once(INTERNAL_ERROR_STATUS)
     }));
 
     let (sender, frames) = mpsc::channel();
     thread::scope(|scope| {
-        // This thread sees the harness go even while the driver hangs, so no worker is left behind.
+        // This thread sees the socket close even while the driver hangs, so no worker outlives its
+        // supervisor.
         scope.spawn(|| {
-            while ipc::receive(&socket).is_ok_and(|frame| sender.send(frame).is_ok()) {}
-            abandon()
+            while let Ok(frame) = ipc::receive(&socket) {
+                if sender.send(frame).is_err() {
+                    break;
+                }
+            }
+            kill_own_group()
         });
-        let reply = |reply: Reply| ipc::send(&socket, &reply).unwrap_or_else(|_| abandon());
+
+        let send = |reply: Reply| ipc::send(&socket, &reply).unwrap_or_else(|_| kill_own_group());
+        let announce = |stage, time| send(Reply::Step(stage, time));
         let mut backend = None;
         for frame in frames {
             let Ok(request) = postcard::from_bytes(&frame) else {
                 break;
             };
-            reply(serve(request, &mut backend, &|stage, time| {
-                reply(Reply::Step(stage, time))
-            }));
+            send(serve(request, &mut backend, &announce));
         }
-        leave(OWN_FAULT)
+        exit_at_once(INTERNAL_ERROR_STATUS)
     })
+}
+
+/// Returns `None` if standard input is no socket, as when a user runs the command.
+fn stdin_as_socket() -> Option<UnixStream> {
+    let descriptor = io::stdin().as_fd().try_clone_to_owned().ok()?;
+    let socket = UnixStream::from(descriptor);
+    socket.local_addr().is_ok().then_some(socket)
 }
 
 fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Announce) -> Reply {
     match (request, backend.as_mut()) {
-        (Request::Count(Api::LevelZero), _) => Reply::Count(level_zero::count()),
-        (Request::Count(_), _) => Reply::Count(opencl::count()),
+        (Request::Count(api), _) => Reply::Count(count_devices(api)),
         (Request::Open(spec), _) => {
             Failpoint::WorkerStart.panic_if_chosen();
-            Reply::Opened(open(&spec).map(|opened| backend.insert(opened).info().clone()))
+            match open(&spec) {
+                Ok(opened) => {
+                    let info = opened.info().clone();
+                    *backend = Some(opened);
+                    Reply::Opened(Ok(info))
+                }
+                Err(unavailable) => Reply::Opened(Err(unavailable)),
+            }
         }
         (Request::Run(job), Some(backend)) => {
+            // The canary has no reference run, so it is spared and the device still opens.
             if job.reference_steps.is_some() {
                 Failpoint::WorkerJob.panic_if_chosen();
             }
-            Reply::Done {
-                outcome: backend.run(&job, announce),
-                spent: backend.is_spent(),
-            }
+            let outcome = backend.run(&job, announce);
+            Reply::Done(Completion {
+                outcome,
+                needs_restart: backend.needs_restart(),
+            })
         }
-        (Request::Run(_), None) => Reply::Done {
+        (Request::Run(_), None) => Reply::Done(Completion {
             outcome: DeviceOutcome::NotRun("no device is open".into()),
-            spent: true,
-        },
+            needs_restart: true,
+        }),
         (Request::BuildArtifacts, backend) => {
             Reply::BuildArtifacts(backend.and_then(|backend| backend.artifacts()))
         }
+    }
+}
+
+fn count_devices(api: Api) -> usize {
+    match api {
+        Api::LevelZero => level_zero::count_devices(),
+        Api::OpenCl | Api::OpenClC => opencl::count_devices(),
     }
 }
 
@@ -88,15 +114,17 @@ fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
     })
 }
 
-/// The harness has gone, so nobody else would end a compiler that this worker has started.
-fn abandon() -> ! {
-    // SAFETY: no memory is involved, and a group with this process's id can only be the one that it leads.
+/// Ends this worker and any compiler that it has started, which nobody else would do once the
+/// supervisor has gone.
+fn kill_own_group() -> ! {
+    // SAFETY: no memory is involved, and a group with this process's id can only be the one that it
+    // leads.
     unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
-    leave(OWN_FAULT)
+    exit_at_once(INTERNAL_ERROR_STATUS)
 }
 
 /// Ends the process without the driver's exit handlers, which may hang.
-fn leave(status: i32) -> ! {
+fn exit_at_once(status: i32) -> ! {
     // SAFETY: `_exit` may be called at any time.
     unsafe { libc::_exit(status) }
 }

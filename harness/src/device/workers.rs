@@ -22,12 +22,13 @@ pub struct Workers {
     scratch: Result<PathBuf, Shortage>,
     /// Whether the virtual GPU may keep machine code on disk.
     pub caches: bool,
-    /// For a driver to start, and for each step of the canary.
+    /// The time allowed for a driver to start, and for each step of the canary.
     pub(super) startup_time: Duration,
 }
 
 impl Workers {
-    /// `program worker` must call [`worker_main`](super::worker_main). `timeout` is that of one build or launch.
+    /// The command `program worker` must call [`worker_main`](super::worker_main). `timeout` is the
+    /// time allowed for one build or launch.
     pub fn new(program: PathBuf, scratch: Result<PathBuf, Shortage>, timeout: Duration) -> Self {
         Self {
             program,
@@ -37,52 +38,62 @@ impl Workers {
         }
     }
 
-    /// Starts the device's driver, and tries it with the canary.
+    /// Starts the device's driver, and tests it with the canary.
     pub fn open(&self, spec: &DeviceSpec) -> Result<Box<dyn Device>, Unavailable> {
+        // A worker does not run in the user's folder.
         let mut spec = spec.clone();
-        if let DeviceSpec::Virtual { igc: Some(prefix) }
-        | DeviceSpec::Compile {
-            igc: Some(prefix), ..
-        } = &mut spec
+        if let DeviceSpec::Virtual { igc } | DeviceSpec::Compile { igc, .. } = &mut spec
+            && let Some(prefix) = igc
         {
             *prefix = environment::absolute(prefix);
         }
         Ok(Box::new(Supervisor::open(self.clone(), spec)?))
     }
 
-    /// Each device that could run kernels, with what it is or why it cannot.
+    /// Lists each device that could run kernels, with what it is or why it cannot be opened.
     pub fn survey(&self) -> Vec<(DeviceSpec, Result<DeviceInfo, Unavailable>)> {
-        let choices = |api| match self
-            .start()
-            .and_then(|mut process| process.ask(&Request::Count(api), self.startup_time))
-        {
-            Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
-            _ => vec![Choice::First],
-        };
-        let specs = choices(Api::LevelZero)
-            .into_iter()
-            .map(DeviceSpec::LevelZero);
-        let specs = specs.chain(choices(Api::OpenCl).into_iter().map(DeviceSpec::OpenCl));
-        let specs = specs.chain([DeviceSpec::Virtual { igc: None }, DeviceSpec::Replay(None)]);
-        specs
-            .map(|spec| {
-                (
-                    spec.clone(),
-                    self.open(&spec).map(|device| device.info().clone()),
-                )
-            })
-            .collect()
+        let mut specs = Vec::new();
+        for choice in self.choices(Api::LevelZero) {
+            specs.push(DeviceSpec::LevelZero(choice));
+        }
+        for choice in self.choices(Api::OpenCl) {
+            specs.push(DeviceSpec::OpenCl(choice));
+        }
+        specs.push(DeviceSpec::Virtual { igc: None });
+        specs.push(DeviceSpec::Replay(None));
+
+        let mut devices = Vec::new();
+        for spec in specs {
+            let info = self.open(&spec).map(|device| device.info().clone());
+            devices.push((spec, info));
+        }
+        devices
     }
 
-    pub(super) fn start(&self) -> Result<Process, WorkerError> {
+    /// Returns a choice for each device of an API. With no devices there is still one choice, so
+    /// that opening it tells the user what is missing.
+    fn choices(&self, api: Api) -> Vec<Choice> {
+        let reply = self
+            .spawn()
+            .and_then(|mut process| process.request(&Request::Count(api), self.startup_time));
+        match reply {
+            Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
+            _ => vec![Choice::First],
+        }
+    }
+
+    /// Starts a worker that has no device open yet.
+    pub(super) fn spawn(&self) -> Result<Process, WorkerError> {
         let mut command = Command::new(&self.program);
+        command.arg("worker");
         command.envs(environment::with_absolute_paths());
-        // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with the driver, and a new
-        // driver discards it.
-        command
-            .arg("worker")
-            .envs([("NEO_CACHE_PERSISTENT", "0"), ("POCL_KERNEL_CACHE", "0")]);
-        command.envs((!self.caches).then_some(("ZEDIFF_CACHE", "")));
-        Process::start(command, &self.scratch.clone()?)
+        // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with
+        // the driver, and a new driver discards the cache.
+        command.env("NEO_CACHE_PERSISTENT", "0");
+        command.env("POCL_KERNEL_CACHE", "0");
+        if !self.caches {
+            command.env("ZEDIFF_CACHE", "");
+        }
+        Process::spawn(command, &self.scratch.clone()?)
     }
 }

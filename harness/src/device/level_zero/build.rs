@@ -1,25 +1,25 @@
-//! From a job's module to its kernels. Success from `zeModuleCreate` proves little, so the log and the names are read.
+//! From a job's module to its kernels. Success from `zeModuleCreate` proves little, so the log and
+//! the kernels' names are read too.
 
 use std::ffi::CString;
 
 use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
 
-use super::{LevelZero, Stop};
-use crate::device::{BuildArtifacts, DeviceKind, DeviceOutcome, Job, Stage, igc};
+use super::{JobError, LevelZero};
+use crate::device::backend::BuildInput;
+use crate::device::{BuildArtifacts, DeviceOutcome, Job, Stage, build_log};
 use crate::ir::Interface;
 
 /// Intel's driver lists this beside the real kernels.
 const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
 
-/// The last module, which shrinking runs many times.
+/// A module that the driver has built.
 pub struct Built {
-    input: Vec<u8>,
-    options: String,
-    constants: Vec<(u32, u64)>,
+    input: BuildInput,
     module: Module,
     log: String,
-    /// A launch may change its variables.
-    pub keeps_state: bool,
+    /// Whether a launch may change the module, so that it cannot be reused.
+    pub has_global_variables: bool,
 }
 
 impl Built {
@@ -29,88 +29,100 @@ impl Built {
             machine_code: self.module.native_binary().unwrap_or_default(),
         }
     }
+
+    fn create_kernels(&self, job: &Job) -> Result<Vec<Kernel>, JobError> {
+        let log = &self.log;
+        let names = self.module.kernel_names();
+        let mut names = names.map_err(|error| build_error(job, error, log))?;
+        names.retain(|name| name != SYMBOL_TABLE);
+
+        let mut kernels = Vec::new();
+        for call in &job.calls {
+            match self.module.kernel(&c_string(call.entry)?) {
+                Ok(kernel) => kernels.push(kernel),
+                Err(error) if error.code == Code::ERROR_INVALID_KERNEL_NAME => {
+                    let error = Some(error.to_string());
+                    let outcome = build_log::kernel_missing(call.entry, &names, error, log);
+                    return Err(JobError::Outcome(outcome));
+                }
+                Err(error) => return Err(build_error(job, error, log)),
+            }
+        }
+        Ok(kernels)
+    }
 }
 
 impl LevelZero {
-    /// A fresh kernel for each of the job's calls.
-    pub(super) fn kernels(&mut self, job: &Job) -> Result<Vec<Kernel>, Stop> {
-        let (format, input, options, constants) = match (self.info.kind, job.recording) {
-            (DeviceKind::Replayed, Some(recording)) => {
-                (Format::Native, recording.as_bytes(), "", &[][..])
-            }
-            (DeviceKind::Replayed, None) => {
-                return Err(Stop::unsupported("there is no recording to replay"));
-            }
-            _ => (
-                Format::Spirv,
-                job.spirv,
-                job.build_options,
-                &job.spec_constants[..],
-            ),
+    /// Builds the job's module, unless it is the last one built, and creates a fresh kernel for
+    /// each call.
+    pub(super) fn create_kernels(&mut self, job: &Job) -> Result<Vec<Kernel>, JobError> {
+        let (format, input) = if self.info.replays() {
+            (Format::Native, replay_input(job)?)
+        } else {
+            (Format::Spirv, BuildInput::of(job))
         };
-        let reusable = |built: &Built| {
-            (&*built.input, &*built.options, &*built.constants) == (input, options, constants)
-        };
-        let built = match self.built.take().filter(reusable) {
+        let built = match self.last_build.take().filter(|built| built.input == input) {
             Some(built) => built,
-            None => {
-                let Build { module, log } =
-                    self.context
-                        .build(format, input, &c_string(options)?, constants);
-                Built {
-                    module: module.map_err(|error| refusal(job, error, &log))?,
-                    input: input.to_vec(),
-                    options: options.to_owned(),
-                    constants: constants.to_vec(),
-                    log,
-                    keeps_state: Interface::of(job.spirv)
-                        .is_none_or(|module| module.has_global_variables),
-                }
-            }
+            None => self.build(job, format, input)?,
         };
-        let Built { module, log, .. } = self.built.insert(built);
-        let mut names = module
-            .kernel_names()
-            .map_err(|error| refusal(job, error, log))?;
-        names.retain(|name| name != SYMBOL_TABLE);
-        let create = |entry: &str| {
-            module
-                .kernel(&c_string(entry)?)
-                .map_err(|error| match error.code {
-                    Code::ERROR_INVALID_KERNEL_NAME => Stop::Outcome(igc::kernel_missing(
-                        entry,
-                        &names,
-                        &format!(", and {error}"),
-                        log,
-                    )),
-                    _ => refusal(job, error, log),
-                })
-        };
-        job.calls.iter().map(|call| create(call.entry)).collect()
+        self.last_build.insert(built).create_kernels(job)
+    }
+
+    fn build(&self, job: &Job, format: Format, input: BuildInput) -> Result<Built, JobError> {
+        let options = c_string(&input.options)?;
+        let Build { module, log } =
+            self.context
+                .build(format, &input.module, &options, &input.spec_constants);
+        let module = module.map_err(|error| build_error(job, error, &log))?;
+
+        let interface = Interface::of(job.spirv);
+        Ok(Built {
+            input,
+            module,
+            log,
+            has_global_variables: interface.is_none_or(|interface| interface.has_global_variables),
+        })
     }
 }
 
-fn refusal(job: &Job, error: Error, log: &str) -> Stop {
-    let message = igc::with_log(error.to_string(), log);
-    if let Some(excuse) = igc::unsupplied_import(
-        job,
-        error.code == Code::ERROR_INVALID_MODULE_UNLINKED,
-        &message,
-    ) {
-        return Stop::Outcome(excuse);
+/// The options and the specialization constants have already gone into a recording.
+fn replay_input(job: &Job) -> Result<BuildInput, JobError> {
+    let Some(recording) = job.recording else {
+        return Err(JobError::unsupported("there is no recording to replay"));
+    };
+    Ok(BuildInput {
+        module: recording.as_bytes().to_vec(),
+        ..BuildInput::default()
+    })
+}
+
+/// Works out what an error from building a module or creating its kernels means.
+fn build_error(job: &Job, error: Error, log: &str) -> JobError {
+    let message = build_log::append(&error.to_string(), log);
+    let lacks_import = if error.code == Code::ERROR_INVALID_MODULE_UNLINKED {
+        // This code says that an import is unresolved, so the log need not name one.
+        !build_log::imported_functions(job).is_empty()
+    } else {
+        build_log::names_an_import(job, &message)
+    };
+    if lacks_import {
+        return JobError::Outcome(build_log::missing_import(&message));
     }
+
     match error.code {
         Code::ERROR_MODULE_BUILD_FAILURE
         | Code::ERROR_MODULE_LINK_FAILURE
-        | Code::ERROR_INVALID_MODULE_UNLINKED => Stop::Outcome(DeviceOutcome::BuildFailed(message)),
-        Code::ERROR_INVALID_NATIVE_BINARY => Stop::unsupported(message),
-        _ => Stop::Call(Stage::Build, error),
+        | Code::ERROR_INVALID_MODULE_UNLINKED => {
+            JobError::Outcome(DeviceOutcome::BuildFailed(message))
+        }
+        Code::ERROR_INVALID_NATIVE_BINARY => JobError::unsupported(message),
+        _ => JobError::Api(Stage::Build, error),
     }
 }
 
-fn c_string(text: &str) -> Result<CString, Stop> {
+fn c_string(text: &str) -> Result<CString, JobError> {
     CString::new(text).map_err(|_| {
-        Stop::unsupported(format!(
+        JobError::unsupported(format!(
             "{text:?} holds a zero byte, so no driver can be given it"
         ))
     })

@@ -1,4 +1,4 @@
-//! Choosing a device, and learning what it is.
+//! Choosing a Level Zero device, and learning what it is.
 
 use std::fs;
 use std::path::Path;
@@ -8,215 +8,215 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
+use crate::device::spec::name_matches;
 use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor, igc};
+use crate::text;
 
-const INTEL: u32 = 0x8086;
+const INTEL_VENDOR_ID: u32 = 0x8086;
+const EMULATED_GPU: &str = "Tiger Lake";
 
 impl From<Error> for Unavailable {
     fn from(error: Error) -> Self {
-        Self::new(
-            error.to_string(),
-            "check that the driver works for other Level Zero programs",
-        )
+        let remedy = "check that the driver works for other Level Zero programs";
+        Self::new(error.to_string(), remedy)
     }
 }
 
-/// How many devices the system's loader has.
-pub fn count() -> usize {
+/// Counts the devices of the system's loader.
+pub fn count_devices() -> usize {
     system_devices().map_or(0, |devices| devices.len())
 }
 
+/// Opens a device of the system's loader, which may itself have loaded the virtual GPU.
 pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     let devices = system_devices()?;
-    let names = devices
-        .iter()
-        .map(Device::name)
-        .collect::<Result<Vec<_>, _>>()?;
-    let is_gpu = |device: &Device| {
-        device
-            .properties()
-            .is_ok_and(|found| found.r#type == ZE_DEVICE_TYPE_GPU)
-    };
-    let index = match choice {
-        Choice::First => Some(devices.iter().position(is_gpu).unwrap_or(0)),
-        Choice::Index(index) => Some(*index).filter(|&index| index < devices.len()),
-        Choice::Name(part) => names
-            .iter()
-            .position(|name| name.to_lowercase().contains(&part.to_lowercase())),
-    };
-    let Some(index) = index else {
-        let listed: Vec<_> = names
-            .iter()
-            .enumerate()
-            .map(|(index, name)| format!("level-zero:{index} ({name})"))
-            .collect();
-        return Err(Unavailable::new(
-            "Level Zero has no such device",
-            format!("choose from {}", listed.join(", ")),
-        ));
-    };
-    let (device, name, id) = (devices[index], &names[index], format!("level-zero:{index}"));
+    let index = choose(&devices, choice)?;
+    let device = devices[index];
+    let id = format!("level-zero:{index}");
     if Extension::of(&device.driver()).is_some() {
-        return open_emulated(device, id, "level-zero", None);
+        open_emulated(device, id, "level-zero", None)
+    } else {
+        open_real(device, id)
     }
-    let version = device.driver().version()?;
-    let version = match device.properties()?.vendorId {
-        INTEL => format!(
-            "{}.{}.{}",
-            version >> 24,
-            version >> 16 & 0xFF,
-            version & 0xFFFF
-        ),
-        _ => format!("{version:#x}"),
-    };
-    let description = format!("level-zero: {name}, through its real driver, version {version}");
-    open(
-        device,
-        id,
-        DeviceKind::Real,
-        description,
-        vec![("driver".to_owned(), version)],
-    )
 }
 
+/// Opens the virtual GPU, with the compiler that is installed under `igc` or else the system's.
 pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
     open_emulated(virtual_gpu()?, "virtual".to_owned(), "virtual", igc)
 }
 
+/// Opens the virtual GPU without a compiler.
 pub fn open_replay() -> Result<LevelZero, Unavailable> {
-    let description = "replay: recorded machine code, on an emulated Tiger Lake";
-    open(
-        virtual_gpu()?,
-        "replay".to_owned(),
-        DeviceKind::Replayed,
-        description.to_owned(),
-        Vec::new(),
-    )
+    let device = virtual_gpu()?;
+    let info = DeviceInfo {
+        id: "replay".to_owned(),
+        description: "replay: recorded machine code, on an emulated Tiger Lake".to_owned(),
+        name: EMULATED_GPU.to_owned(),
+        vendor: Vendor::IntelGpu,
+        api: Api::LevelZero,
+        versions: Vec::new(),
+        kind: DeviceKind::Replayed,
+        capabilities: capabilities(device)?,
+    };
+    open(device, info)
 }
 
-fn devices(loader: Loader) -> Result<Vec<Device>, Error> {
-    let lists = loader.drivers()?.into_iter().map(|driver| driver.devices());
-    Ok(lists.collect::<Result<Vec<_>, _>>()?.concat())
-}
-
-fn virtual_gpu() -> Result<Device, Unavailable> {
-    Ok(devices(zediff_virtual_gpu::loader())?[0])
-}
-
-/// At least one.
-fn system_devices() -> Result<Vec<Device>, Unavailable> {
-    let loader = Loader::system().map_err(|error| {
-        Unavailable::new(
-            error.to_string(),
-            "install the Level Zero loader (on Debian, `apt install libze1`)",
-        )
-    })?;
-    match devices(loader) {
-        Ok(devices) if !devices.is_empty() => Ok(devices),
-        Ok(_) => Err(Unavailable::new(
-            "Level Zero has no GPU",
-            remedy_for_no_gpu(),
-        )),
-        Err(error) => Err(Unavailable::new(
-            format!("Level Zero has no GPU: {error}"),
-            remedy_for_no_gpu(),
-        )),
-    }
-}
-
-fn remedy_for_no_gpu() -> &'static str {
-    let entries = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
-    let nodes: Vec<_> = entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"renderD"))
-        .collect();
-    if nodes.is_empty() {
-        "there is no /dev/dri/renderD*: in a container, pass /dev/dri in; with no Intel GPU, use `virtual`"
-    } else if nodes.iter().all(|node| {
-        fs::File::options()
-            .read(true)
-            .write(true)
-            .open(node.path())
-            .is_err()
-    }) {
-        "this user may not open /dev/dri/renderD*: join the group that owns it, usually `render`"
-    } else {
-        "install a Level Zero driver that knows this GPU (on Debian 12, `apt install intel-opencl-icd`)"
-    }
-}
-
-/// Gives the virtual GPU its compiler, and opens it.
+/// Gives the virtual GPU its compiler, and opens it. The description starts with `label`.
 fn open_emulated(
     device: Device,
     id: String,
     label: &str,
     igc: Option<&Path>,
 ) -> Result<LevelZero, Unavailable> {
-    let chosen =
-        Extension::of(&device.driver()).and_then(|extension| extension.choose_compiler(igc).ok());
-    let chosen = chosen.ok_or_else(|| {
-        Unavailable::new(
-            "the virtual GPU is from another release of zediff",
-            "rebuild it",
-        )
-    })?;
-    let versions = chosen.map_err(|lack| igc::unavailable(lack, igc))?;
-    let description = format!("{label}: an emulated Tiger Lake, running the code of {versions}");
-    open(
-        device,
+    let extension = Extension::of(&device.driver());
+    let Some(Ok(chosen)) = extension.map(|extension| extension.choose_compiler(igc)) else {
+        let reason = "the virtual GPU is from another release of zediff";
+        return Err(Unavailable::new(reason, "rebuild it"));
+    };
+    let versions = chosen.map_err(|error| igc::unavailable(error, igc))?;
+
+    let info = DeviceInfo {
         id,
-        DeviceKind::Emulated,
-        description,
-        igc::listed(&versions),
-    )
+        description: format!("{label}: an emulated Tiger Lake, running the code of {versions}"),
+        name: EMULATED_GPU.to_owned(),
+        vendor: Vendor::IntelGpu,
+        api: Api::LevelZero,
+        versions: igc::list_versions(&versions),
+        kind: DeviceKind::Emulated,
+        capabilities: capabilities(device)?,
+    };
+    open(device, info)
 }
 
-fn open(
-    device: Device,
-    id: String,
-    kind: DeviceKind,
-    description: String,
-    versions: Vec<(String, String)>,
-) -> Result<LevelZero, Unavailable> {
-    let (name, vendor) = match kind {
-        DeviceKind::Real => (
-            device.name()?,
-            if device.properties()?.vendorId == INTEL {
-                Vendor::IntelGpu
-            } else {
-                Vendor::Other
-            },
-        ),
-        _ => ("Tiger Lake".to_owned(), Vendor::IntelGpu),
+fn open_real(device: Device, id: String) -> Result<LevelZero, Unavailable> {
+    let packed_version = device.driver().version()?;
+    let (vendor, version) = match device.properties()?.vendorId {
+        INTEL_VENDOR_ID => (Vendor::IntelGpu, intel_driver_version(packed_version)),
+        _ => (Vendor::Other, format!("{packed_version:#x}")),
     };
+    let name = device.name()?;
+
+    let info = DeviceInfo {
+        id,
+        description: format!("level-zero: {name}, through its real driver, version {version}"),
+        name,
+        vendor,
+        api: Api::LevelZero,
+        versions: vec![("driver".to_owned(), version)],
+        kind: DeviceKind::Real,
+        capabilities: capabilities(device)?,
+    };
+    open(device, info)
+}
+
+fn open(device: Device, info: DeviceInfo) -> Result<LevelZero, Unavailable> {
     Ok(LevelZero {
-        info: DeviceInfo {
-            id,
-            description,
-            name,
-            vendor,
-            api: Api::LevelZero,
-            versions,
-            kind,
-            capabilities: capabilities(device)?,
-        },
+        info,
         context: Context::new(device)?,
         extension: Extension::of(&device.driver()),
-        built: None,
+        last_build: None,
     })
 }
 
+fn intel_driver_version(packed: u32) -> String {
+    let major = packed >> 24;
+    let minor = (packed >> 16) & 0xFF;
+    let build = packed & 0xFFFF;
+    format!("{major}.{minor}.{build}")
+}
+
+/// Returns the index of the chosen device.
+fn choose(devices: &[Device], choice: &Choice) -> Result<usize, Unavailable> {
+    let names: Vec<String> = devices.iter().map(Device::name).collect::<Result<_, _>>()?;
+    let index = match choice {
+        Choice::First => Some(devices.iter().position(is_gpu).unwrap_or(0)),
+        Choice::Index(index) => Some(*index),
+        Choice::Name(part) => names.iter().position(|name| name_matches(name, part)),
+    };
+    if let Some(index) = index
+        && index < devices.len()
+    {
+        return Ok(index);
+    }
+
+    let choices = names.iter().enumerate();
+    let choices = choices.map(|(index, name)| format!("level-zero:{index} ({name})"));
+    Err(Unavailable::new(
+        "Level Zero has no such device",
+        format!("choose from {}", text::joined(choices, ", ")),
+    ))
+}
+
+fn is_gpu(device: &Device) -> bool {
+    device
+        .properties()
+        .is_ok_and(|properties| properties.r#type == ZE_DEVICE_TYPE_GPU)
+}
+
+fn devices_of(loader: Loader) -> Result<Vec<Device>, Error> {
+    let mut devices = Vec::new();
+    for driver in loader.drivers()? {
+        devices.extend(driver.devices()?);
+    }
+    Ok(devices)
+}
+
+fn virtual_gpu() -> Result<Device, Unavailable> {
+    Ok(devices_of(zediff_virtual_gpu::loader())?[0])
+}
+
+/// Returns the devices of the system's loader, of which there is at least one.
+fn system_devices() -> Result<Vec<Device>, Unavailable> {
+    let loader = Loader::system().map_err(|error| {
+        let remedy = "install the Level Zero loader (on Debian, `apt install libze1`)";
+        Unavailable::new(error.to_string(), remedy)
+    })?;
+    let reason = match devices_of(loader) {
+        Ok(devices) if !devices.is_empty() => return Ok(devices),
+        Ok(_) => "Level Zero has no GPU".to_owned(),
+        Err(error) => format!("Level Zero has no GPU: {error}"),
+    };
+    Err(Unavailable::new(reason, remedy_for_no_gpu()))
+}
+
+fn remedy_for_no_gpu() -> &'static str {
+    let entries = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
+    let render_nodes: Vec<_> = entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"renderD"))
+        .map(|entry| entry.path())
+        .collect();
+    let can_open = |node| {
+        fs::File::options()
+            .read(true)
+            .write(true)
+            .open(node)
+            .is_ok()
+    };
+
+    if render_nodes.is_empty() {
+        "there is no /dev/dri/renderD*: in a container, pass /dev/dri in; with no Intel GPU, use \
+         `virtual`"
+    } else if !render_nodes.iter().any(can_open) {
+        "this user may not open /dev/dri/renderD*: join the group that owns it, usually `render`"
+    } else {
+        "install a Level Zero driver that knows this GPU (on Debian 12, `apt install \
+         intel-opencl-icd`)"
+    }
+}
+
 fn capabilities(device: Device) -> Result<Capabilities, Error> {
-    let (compute, module, extensions) = (
-        device.compute_properties()?,
-        device.module_properties()?,
-        device.driver().extensions()?,
-    );
+    let compute = device.compute_properties()?;
+    let module = device.module_properties()?;
+    let extensions = device.driver().extensions()?;
     let has_extension = |name| extensions.iter().any(|extension| extension == name);
+
+    let spirv_major = (module.spirvVersionSupported >> 16) as u8;
+    let spirv_minor = module.spirvVersionSupported as u8;
+    let sub_group_sizes = compute.subGroupSizes.into_iter();
+    let sub_group_sizes = sub_group_sizes.take(compute.numSubGroupSizes as usize);
+
     Ok(Capabilities {
-        spirv_version: (
-            (module.spirvVersionSupported >> 16) as u8,
-            module.spirvVersionSupported as u8,
-        ),
+        spirv_version: (spirv_major, spirv_minor),
         f16: module.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0,
         f64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
         int64_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
@@ -238,10 +238,6 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         max_local_bytes: compute.maxSharedLocalMemory,
         max_buffer_bytes: device.properties()?.maxMemAllocSize,
         max_argument_bytes: module.maxArgumentsSize,
-        sub_group_sizes: compute
-            .subGroupSizes
-            .into_iter()
-            .take(compute.numSubGroupSizes as usize)
-            .collect(),
+        sub_group_sizes: sub_group_sizes.collect(),
     })
 }

@@ -1,266 +1,266 @@
-//! From a job's module to its kernels.
+//! From a job's module to its kernels, by way of SPIR-V or of OpenCL C.
 
 use std::collections::HashMap;
 
-use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_KERNEL_NAME};
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_KERNEL_NAME, ClError};
 use opencl3::kernel::{
     CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, Kernel, get_kernel_sub_group_info,
 };
 use opencl3::program::Program;
 use rspirv::spirv::Capability;
 
-use super::{OpenCl, Step, declined, said};
+use super::{JobResult, OpenCl, describe_error, unsupported_call};
 use crate::device::DeviceOutcome::{BuildFailed, Unsupported};
-use crate::device::{Api, BuildArtifacts, Job, igc};
+use crate::device::backend::BuildInput;
+use crate::device::{Api, BuildArtifacts, Job, build_log, limits};
 use crate::ir::{Interface, specialize};
 use crate::opencl_c::{Feature, Printable, Rendering};
 
-/// A module's other kernels are printed along with the one that is wanted, so that one build serves all their cases,
-/// unless it has more than this.
-const MAX_COMPANIONS: usize = 64;
+/// A module with up to this many kernels is printed whole, so that one build serves all its cases.
+const MAX_KERNELS_PRINTED_TOGETHER: usize = 64;
 
-/// For a module that went as C: the name of each kernel, by its entry point's.
-type Renamed = Option<HashMap<String, String>>;
+/// The capabilities that an OpenCL device has only with an extension.
+const CAPABILITY_EXTENSIONS: [(Capability, &str); 9] = {
+    use Capability::*;
+    [
+        // This allows halves only in vload_half and the like, but modules often do more with them.
+        (Float16Buffer, "cl_khr_fp16"),
+        (GroupNonUniformVote, "cl_khr_subgroup_non_uniform_vote"),
+        (GroupNonUniformBallot, "cl_khr_subgroup_ballot"),
+        (
+            GroupNonUniformArithmetic,
+            "cl_khr_subgroup_non_uniform_arithmetic",
+        ),
+        (GroupNonUniformShuffle, "cl_khr_subgroup_shuffle"),
+        (
+            GroupNonUniformShuffleRelative,
+            "cl_khr_subgroup_shuffle_relative",
+        ),
+        (GroupNonUniformClustered, "cl_khr_subgroup_clustered_reduce"),
+        (SubgroupShuffleINTEL, "cl_intel_subgroups"),
+        (SubgroupBufferBlockIOINTEL, "cl_intel_subgroups"),
+    ]
+};
 
-/// The last program, which shrinking runs many times.
+/// A job's module, as the driver has built it.
 pub struct Built {
-    input: (Vec<u8>, String, Vec<(u32, u64)>),
+    input: BuildInput,
+    compiled: Compiled,
+    /// Whether a launch may change the program, so that it cannot be reused.
+    pub has_global_variables: bool,
+}
+
+struct Compiled {
     program: Program,
-    renamed: Renamed,
     log: String,
-    /// A launch may change its variables.
-    pub keeps_state: bool,
+    /// The name of each kernel by that of its entry point, if the module was given as OpenCL C.
+    c_names: Option<HashMap<String, String>>,
 }
 
 impl Built {
     pub fn artifacts(&self) -> BuildArtifacts {
+        let Compiled { program, log, .. } = &self.compiled;
         BuildArtifacts {
-            log: self.log.clone(),
-            machine_code: self.program.get_binaries().unwrap_or_default().concat(),
+            log: log.clone(),
+            machine_code: program.get_binaries().unwrap_or_default().concat(),
         }
     }
 }
 
-impl OpenCl {
-    /// A fresh kernel for each of the job's calls.
-    pub(super) fn kernels(&mut self, job: &Job) -> Step<Vec<Kernel>> {
-        let input = (
-            job.spirv.to_vec(),
-            job.build_options.to_owned(),
-            job.spec_constants.clone(),
-        );
-        let has_calls =
-            |names: &HashMap<_, _>| job.calls.iter().all(|call| names.contains_key(call.entry));
-        let built =
-            match self.built.take().filter(|built| {
-                built.input == input && built.renamed.as_ref().is_none_or(has_calls)
-            }) {
-                Some(built) => built,
-                None => {
-                    let module = Interface::of(job.spirv)
-                        .ok_or_else(|| Unsupported("the module is not whole".into()))?;
-                    let (program, log, renamed) = if self.info.api == Api::OpenCl {
-                        self.build_spirv(job, &module)?
-                    } else {
-                        self.build_c(job)?
-                    };
-                    Built {
-                        input,
-                        program,
-                        renamed,
-                        log,
-                        keeps_state: module.has_global_variables,
-                    }
-                }
-            };
-        let Built {
-            program,
-            renamed,
-            log,
-            ..
-        } = self.built.insert(built);
-        let create = |entry: &str| {
-            Kernel::create(
-                program,
-                renamed.as_ref().map_or(entry, |names| &names[entry]),
-            )
-            .map_err(|error| {
-                if error.0 != CL_INVALID_KERNEL_NAME || renamed.is_some() {
-                    return declined("clCreateKernel")(error);
-                }
-                let names: Vec<_> = program
-                    .kernel_names()
-                    .split_terminator(';')
-                    .map(str::to_owned)
-                    .collect();
-                igc::kernel_missing(
-                    entry,
-                    &names,
-                    &format!(", and {}", said("clCreateKernel", error)),
-                    log,
-                )
-            })
-        };
-        job.calls.iter().map(|call| create(call.entry)).collect()
-    }
-
-    fn build_spirv(&self, job: &Job, module: &Interface) -> Step<(Program, String, Renamed)> {
-        let spirv = specialize(job.spirv, &job.spec_constants)
-            .ok_or_else(|| Unsupported("the module is not whole".into()))?;
-        let program = Program::create_from_il(&self.context, &spirv)
-            .map_err(declined("clCreateProgramWithIL"))?;
-        let (program, log) =
-            self.build(program, job.build_options)
-                .map_err(|failure| match failure {
-                    BuildFailed(message) => match self.unoffered(module) {
-                        Some(lack) => Unsupported(format!("{lack}: {message}")),
-                        None => igc::unsupplied_import(job, false, &message)
-                            .unwrap_or(BuildFailed(message)),
-                    },
-                    other => other,
-                })?;
-        Ok((program, log, None))
-    }
-
-    /// A capability of the module that an OpenCL device has only by an extension which this one lacks.
-    fn unoffered(&self, module: &Interface) -> Option<String> {
-        use Capability::*;
-        let by_extension = [
-            // It allows halves only to vload_half and its kin, and modules often do more with them.
-            (Float16Buffer, "cl_khr_fp16"),
-            (GroupNonUniformVote, "cl_khr_subgroup_non_uniform_vote"),
-            (GroupNonUniformBallot, "cl_khr_subgroup_ballot"),
-            (
-                GroupNonUniformArithmetic,
-                "cl_khr_subgroup_non_uniform_arithmetic",
-            ),
-            (GroupNonUniformShuffle, "cl_khr_subgroup_shuffle"),
-            (
-                GroupNonUniformShuffleRelative,
-                "cl_khr_subgroup_shuffle_relative",
-            ),
-            (GroupNonUniformClustered, "cl_khr_subgroup_clustered_reduce"),
-            (SubgroupShuffleINTEL, "cl_intel_subgroups"),
-            (SubgroupBufferBlockIOINTEL, "cl_intel_subgroups"),
-        ];
-        let (capability, _) = by_extension
-            .into_iter()
-            .find(|&(capability, name)| module.declares(capability) && !self.has(name))?;
-        Some(format!(
-            "the module declares the capability {capability:?}, which the device does not offer"
-        ))
-    }
-
-    fn build_c(&self, job: &Job) -> Step<(Program, String, Renamed)> {
-        let module = Printable::new(job.spirv, &job.spec_constants)
-            .map_err(|why| Unsupported(why.to_string()))?;
-        let render = |entries: &[&str]| {
-            self.admit(
-                module
-                    .render(entries)
-                    .map_err(|why| Unsupported(why.to_string()))?,
-            )
-        };
-        let mut entries: Vec<&str> = job.calls.iter().map(|call| call.entry).collect();
-        entries.sort_unstable();
-        entries.dedup();
-        let mut rendering = render(&entries)?;
-        if let all @ [_, _, ..] = &module.entry_points()[..]
-            && all.len() <= MAX_COMPANIONS
-            && let Ok(whole) = render(all)
-            && whole.features == rendering.features
-            && whole.contracts == rendering.contracts
-        {
-            rendering = whole;
+impl Compiled {
+    /// A program from OpenCL C may have only some of the module's kernels.
+    fn has_kernels_for(&self, job: &Job) -> bool {
+        match &self.c_names {
+            Some(names) => job.calls.iter().all(|call| names.contains_key(call.entry)),
+            None => true,
         }
-        let standard = self
-            .version_2
-            .filter(|_| rendering.features.contains(&Feature::Version2))
-            .unwrap_or(rendering.standard());
-        let program = Program::create_from_source(&self.context, &rendering.text)
-            .map_err(declined("clCreateProgramWithSource"))?;
-        // The fault might be the printer's.
-        let (program, log) = self
-            .build(program, &format!("{standard} -w {}", job.build_options))
-            .map_err(|failure| match failure {
-                BuildFailed(message) => Unsupported(format!(
-                    "the device refused the module as zediff put it into OpenCL C: {message}"
-                )),
-                other => other,
-            })?;
-        Ok((program, log, Some(rendering.kernels)))
     }
 
-    fn admit(&self, rendering: Rendering) -> Step<Rendering> {
-        let lack = rendering
-            .features
+    fn create_kernel(&self, entry: &str) -> JobResult<Kernel> {
+        let name = self.c_names.as_ref().map_or(entry, |names| &names[entry]);
+        let code = match Kernel::create(&self.program, name) {
+            Ok(kernel) => return Ok(kernel),
+            Err(ClError(code)) => code,
+        };
+
+        let message = describe_error("clCreateKernel", code);
+        if code != CL_INVALID_KERNEL_NAME || self.c_names.is_some() {
+            return Err(Unsupported(message));
+        }
+        let names = self.program.kernel_names().split_terminator(';');
+        let names: Vec<_> = names.map(str::to_owned).collect();
+        let outcome = build_log::kernel_missing(entry, &names, Some(message), &self.log);
+        Err(outcome)
+    }
+}
+
+impl OpenCl {
+    /// Builds the job's module, unless it is the last one built, and creates a fresh kernel for
+    /// each call.
+    pub(super) fn create_kernels(&mut self, job: &Job) -> JobResult<Vec<Kernel>> {
+        let input = BuildInput::of(job);
+        let is_reusable =
+            |built: &Built| built.input == input && built.compiled.has_kernels_for(job);
+        let built = match self.last_build.take().filter(is_reusable) {
+            Some(built) => built,
+            None => self.build(job, input)?,
+        };
+
+        let compiled = &self.last_build.insert(built).compiled;
+        job.calls
             .iter()
-            .find_map(|feature| match *feature {
-                Feature::Version2 => self.version_2.is_none().then_some("OpenCL C 2.0"),
-                Feature::Extension(name) => (!self.has(name)).then_some(name),
-            });
-        lack.map_or(Ok(rendering), |lack| {
-            Err(Unsupported(format!(
-                "as OpenCL C the kernel needs {lack}, which the device does not offer"
-            )))
+            .map(|call| compiled.create_kernel(call.entry))
+            .collect()
+    }
+
+    fn build(&self, job: &Job, input: BuildInput) -> JobResult<Built> {
+        let interface = Interface::of(job.spirv).ok_or_else(build_log::damaged_module)?;
+        let compiled = if self.info.api == Api::OpenCl {
+            self.build_spirv(job, &interface)?
+        } else {
+            self.build_c(job)?
+        };
+        Ok(Built {
+            input,
+            compiled,
+            has_global_variables: interface.has_global_variables,
         })
     }
 
-    fn has(&self, extension: &str) -> bool {
+    fn build_spirv(&self, job: &Job, interface: &Interface) -> JobResult<Compiled> {
+        let spirv =
+            specialize(job.spirv, &job.spec_constants).ok_or_else(build_log::damaged_module)?;
+        let program = Program::create_from_il(&self.context, &spirv)
+            .map_err(unsupported_call("clCreateProgramWithIL"))?;
+
+        let message = match self.compile(program, job.build_options) {
+            Err(BuildFailed(message)) => message,
+            result => return result,
+        };
+        for (capability, extension) in CAPABILITY_EXTENSIONS {
+            if interface.declares(capability) && !self.has_extension(extension) {
+                let reason = limits::describe_missing_capability(capability);
+                return Err(Unsupported(format!("{reason}: {message}")));
+            }
+        }
+        Err(build_log::outcome_of_refusal(job, message))
+    }
+
+    fn build_c(&self, job: &Job) -> JobResult<Compiled> {
+        let rendering = self.print_job(job)?;
+        let standard = match self.version_2_option {
+            Some(option) if rendering.features.contains(&Feature::Version2) => option,
+            _ => rendering.standard(),
+        };
+        let program = Program::create_from_source(&self.context, &rendering.text)
+            .map_err(unsupported_call("clCreateProgramWithSource"))?;
+
+        match self.compile(program, &format!("{standard} -w {}", job.build_options)) {
+            Ok(compiled) => Ok(Compiled {
+                c_names: Some(rendering.kernels),
+                ..compiled
+            }),
+            // The bug might be in zediff's printer, so it does not count against the driver.
+            Err(BuildFailed(message)) => Err(Unsupported(format!(
+                "the device refused the module as zediff put it into OpenCL C: {message}"
+            ))),
+            Err(other) => Err(other),
+        }
+    }
+
+    /// Prints the job's kernels as OpenCL C, together with the module's other kernels if those do
+    /// not change how it is built.
+    fn print_job(&self, job: &Job) -> JobResult<Rendering> {
+        let module = Printable::new(job.spirv, &job.spec_constants)
+            .map_err(|error| Unsupported(error.to_string()))?;
+        let mut entries: Vec<&str> = job.calls.iter().map(|call| call.entry).collect();
+        entries.sort_unstable();
+        entries.dedup();
+        let wanted = self.print_kernels(&module, &entries)?;
+
+        let all_entries = module.entry_points();
+        if (2..=MAX_KERNELS_PRINTED_TOGETHER).contains(&all_entries.len())
+            && let Ok(whole) = self.print_kernels(&module, &all_entries)
+            && whole.features == wanted.features
+            && whole.contracts == wanted.contracts
+        {
+            return Ok(whole);
+        }
+        Ok(wanted)
+    }
+
+    /// Prints these entry points, and checks that the device has every feature that the text uses.
+    fn print_kernels(&self, module: &Printable, entries: &[&str]) -> JobResult<Rendering> {
+        let rendering = module
+            .render(entries)
+            .map_err(|error| Unsupported(error.to_string()))?;
+        for feature in &rendering.features {
+            let (name, is_offered) = match *feature {
+                Feature::Version2 => ("OpenCL C 2.0", self.version_2_option.is_some()),
+                Feature::Extension(name) => (name, self.has_extension(name)),
+            };
+            if !is_offered {
+                return Err(Unsupported(format!(
+                    "as OpenCL C the kernel needs {name}, which the device does not offer"
+                )));
+            }
+        }
+        Ok(rendering)
+    }
+
+    fn has_extension(&self, extension: &str) -> bool {
         self.extensions.iter().any(|name| name == extension)
     }
 
-    fn build(&self, mut program: Program, options: &str) -> Step<(Program, String)> {
+    fn compile(&self, mut program: Program, options: &str) -> JobResult<Compiled> {
         if options.contains('\0') {
-            return Err(Unsupported(
-                "the options hold a zero byte, so no driver can be given them".into(),
-            ));
+            let message = "the options hold a zero byte, so no driver can be given them";
+            return Err(Unsupported(message.into()));
         }
-        let built = program.build(&[self.device.id()], options);
+
+        let result = program.build(&[self.device.id()], options);
         let log = program.get_build_log(self.device.id()).unwrap_or_default();
-        match built {
-            Ok(()) => Ok((program, log)),
-            Err(error) if error.0 == CL_BUILD_PROGRAM_FAILURE => Err(BuildFailed(igc::with_log(
-                said("clBuildProgram", error),
-                &log,
-            ))),
-            Err(error) => Err(Unsupported(igc::with_log(
-                said("clBuildProgram", error),
-                &log,
-            ))),
+        if let Err(ClError(code)) = result {
+            let message = build_log::append(&describe_error("clBuildProgram", code), &log);
+            return Err(match code {
+                CL_BUILD_PROGRAM_FAILURE => BuildFailed(message),
+                _ => Unsupported(message),
+            });
         }
+        Ok(Compiled {
+            program,
+            log,
+            c_names: None,
+        })
     }
 
-    /// What the device chose for the last call, if that can show.
-    pub(super) fn sub_group_size(&self, job: &Job, kernels: &[Kernel]) -> Step<Option<u32>> {
-        let mut chosen = None;
-        for (call, kernel) in job
-            .calls
-            .iter()
-            .zip(kernels)
-            .filter(|(call, _)| call.needs.sub_groups)
-        {
-            let sides = call.launch.group_size.map(|side| side as usize);
-            let (name, bytes) = (
-                CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
-                size_of::<usize>() * call.launch.dimensions as usize,
-            );
+    /// Returns the size that the device chose for the last call that uses sub-groups, if any does.
+    pub(super) fn sub_group_size(&self, job: &Job, kernels: &[Kernel]) -> JobResult<Option<u32>> {
+        let mut last_size = None;
+        for (call, kernel) in job.calls.iter().zip(kernels) {
+            if !call.needs.sub_groups {
+                continue;
+            }
+            let group_size = call.launch.group_size.map(|side| side as usize);
             let size = get_kernel_sub_group_info(
                 kernel.get(),
                 self.device.id(),
-                name,
-                bytes,
-                sides.as_ptr().cast(),
-            );
-            let size = size.map_err(declined("clGetKernelSubGroupInfo"))?.to_size();
-            if size == 0 || sides[1] * sides[2] > 1 && sides[0] % size != 0 {
-                return Err(Unsupported(
-                    "OpenCL does not say how it cuts a work-group of this shape into sub-groups"
-                        .into(),
-                ));
+                CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                size_of::<usize>() * call.launch.dimensions as usize,
+                group_size.as_ptr().cast(),
+            )
+            .map_err(unsupported_call("clGetKernelSubGroupInfo"))?
+            .to_size();
+
+            // A runtime may or may not let a sub-group run on from one row into the next.
+            let [x, y, z] = group_size;
+            if size == 0 || (y * z > 1 && x % size != 0) {
+                let message =
+                    "OpenCL does not say how it cuts a work-group of this shape into sub-groups";
+                return Err(Unsupported(message.into()));
             }
-            chosen = Some(size as u32);
+            last_size = Some(size as u32);
         }
-        Ok(chosen)
+        Ok(last_size)
     }
 }

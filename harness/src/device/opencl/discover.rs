@@ -1,5 +1,7 @@
 //! Choosing an OpenCL device, and learning what it is.
 
+use std::cell::Cell;
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,10 +12,13 @@ use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::OpenCl;
+use crate::device::spec::name_matches;
 use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor};
 use crate::text;
 
-const DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+/// A module that is printed as OpenCL C may be of any version.
+const ANY_SPIRV_VERSION: (u8, u8) = (u8::MAX, 0);
 
 impl From<ClError> for Unavailable {
     fn from(error: ClError) -> Self {
@@ -24,11 +29,92 @@ impl From<ClError> for Unavailable {
     }
 }
 
-pub fn count() -> usize {
-    devices().map_or(0, |devices| devices.len())
+/// A device in the loader's list.
+#[derive(Clone, Copy)]
+struct ListedDevice {
+    platform: Platform,
+    device: Device,
 }
 
-fn devices() -> Result<Vec<(Platform, Device)>, Unavailable> {
+impl ListedDevice {
+    fn name(&self) -> String {
+        self.device.name().unwrap_or_default().trim().to_owned()
+    }
+
+    fn platform_name_and_version(&self) -> String {
+        let parts = [self.platform.name(), self.platform.version()];
+        text::joined(parts.into_iter().flatten(), " ")
+    }
+
+    fn is_gpu(&self) -> Result<bool, ClError> {
+        Ok(self.device.dev_type()? & CL_DEVICE_TYPE_GPU != 0)
+    }
+}
+
+/// Counts the devices of the system's loader.
+pub fn count_devices() -> usize {
+    list_devices().map_or(0, |devices| devices.len())
+}
+
+/// Opens a device. With [`Api::OpenCl`] it is given SPIR-V if it takes that, and otherwise OpenCL C.
+pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
+    let devices = list_devices()?;
+    let Some(index) = choose(&devices, choice) else {
+        return Err(no_such_device(&devices));
+    };
+    let listed = devices[index];
+    let device = listed.device;
+
+    let name = listed.name();
+    let extensions = device.extensions()?;
+    let extensions: Vec<String> = extensions.split_whitespace().map(str::to_owned).collect();
+    let platform = listed.platform.name()?;
+    let driver = device.driver_version()?;
+    let is_gpu = listed.is_gpu()?;
+    let context = Context::from_device(&device)?;
+
+    let (suffix, spirv_version) = match wanted {
+        Api::OpenClC => ("-c", None),
+        _ => ("", newest_spirv_version(device)),
+    };
+    let (api, input_note) = match spirv_version {
+        Some(_) => (Api::OpenCl, ""),
+        None => (Api::OpenClC, ", given the module as OpenCL C"),
+    };
+    let vendor = match platform.split([' ', '(']).next() {
+        Some("Intel") if is_gpu => Vendor::IntelGpu,
+        Some("Intel") => Vendor::IntelCpu,
+        Some("Portable") => Vendor::Pocl,
+        Some("NVIDIA") => Vendor::Nvidia,
+        _ => Vendor::Other,
+    };
+    let hardware = if is_gpu { "GPU" } else { "processor" };
+
+    let info = DeviceInfo {
+        id: format!("opencl{suffix}:{index}"),
+        description: format!(
+            "opencl: {name}, a real {hardware}, through {platform} {driver}{input_note}"
+        ),
+        name,
+        vendor,
+        api,
+        versions: vec![("driver".to_owned(), driver)],
+        kind: DeviceKind::Real,
+        capabilities: capabilities(device, &extensions, spirv_version)?,
+    };
+    Ok(OpenCl {
+        info,
+        queue: CommandQueue::create_default(&context, 0)?,
+        version_2_option: version_2_option(device)?,
+        device,
+        context,
+        extensions,
+        last_build: None,
+        needs_restart: Cell::new(false),
+    })
+}
+
+fn list_devices() -> Result<Vec<ListedDevice>, Unavailable> {
     let platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
             return Err(Unavailable::new(
@@ -38,169 +124,111 @@ fn devices() -> Result<Vec<(Platform, Device)>, Unavailable> {
         }
         platforms => platforms.unwrap_or_default(),
     };
-    let each = platforms.into_iter().flat_map(|platform| {
-        platform
-            .get_devices(CL_DEVICE_TYPE_ALL)
-            .into_iter()
-            .flatten()
-            .map(move |id| (platform, Device::new(id)))
-    });
-    Ok(each.collect())
+
+    let mut devices = Vec::new();
+    for platform in platforms {
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            let device = Device::new(id);
+            devices.push(ListedDevice { platform, device });
+        }
+    }
+    Ok(devices)
 }
 
-/// The loader leaves out in silence a runtime that does not load.
-fn unloadable() -> impl Iterator<Item = String> {
+/// Returns the index of the chosen device, if there is one.
+fn choose(devices: &[ListedDevice], choice: &Choice) -> Option<usize> {
+    let index = match choice {
+        Choice::First => {
+            let is_gpu = |listed: &ListedDevice| listed.is_gpu().unwrap_or(false);
+            devices.iter().position(is_gpu).unwrap_or(0)
+        }
+        Choice::Index(index) => *index,
+        // Platforms are searched first, since a processor is named for its vendor whoever's runtime
+        // drives it.
+        Choice::Name(part) => {
+            let find_by = |name_of: fn(&ListedDevice) -> String| {
+                let mut names = devices.iter().map(name_of);
+                names.position(|name| name_matches(&name, part))
+            };
+            find_by(ListedDevice::platform_name_and_version)
+                .or_else(|| find_by(ListedDevice::name))?
+        }
+    };
+    (index < devices.len()).then_some(index)
+}
+
+fn no_such_device(devices: &[ListedDevice]) -> Unavailable {
+    let (what, remedy) = if devices.is_empty() {
+        let remedy = "install a runtime (on Debian, `apt install pocl-opencl-icd`), or name one in \
+                      OCL_ICD_VENDORS";
+        ("no device", remedy.to_owned())
+    } else {
+        let choices = devices.iter().enumerate().map(|(index, listed)| {
+            let platform = listed.platform.name().unwrap_or_default();
+            format!("opencl:{index} ({}, {platform})", listed.name())
+        });
+        let remedy = format!("choose from {}", text::joined(choices, ", "));
+        ("no such device", remedy)
+    };
+    let load_errors = describe_unloadable_runtimes();
+    Unavailable::new(format!("OpenCL has {what}{load_errors}"), remedy)
+}
+
+/// Returns a clause for each installed runtime that does not load, which the loader skips silently.
+fn describe_unloadable_runtimes() -> String {
+    let mut clauses = String::new();
+    for file in icd_files() {
+        let Ok(library) = fs::read_to_string(&file) else {
+            continue;
+        };
+        // SAFETY: the loader has tried to load this very library already.
+        let loaded = unsafe { libloading::Library::new(Path::new(library.trim())) };
+        if let Err(error) = loaded {
+            let cause = error.source().unwrap_or(&error);
+            let file = file.display();
+            clauses += &format!("; the runtime of {file} does not load: {cause}");
+        }
+    }
+    clauses
+}
+
+/// Lists the files that name the installed runtimes.
+fn icd_files() -> Vec<PathBuf> {
     let vendors =
         env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
-    let listed = fs::read_dir(&vendors)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let files: Vec<_> = listed
-        .chain([vendors])
-        .filter(|path| path.extension().is_some_and(|it| it == "icd"))
-        .collect();
-    files.into_iter().filter_map(|file| {
-        let library = fs::read_to_string(&file).ok()?;
-        // SAFETY: the loader has tried to load this very library already.
-        let error = unsafe { libloading::Library::new(Path::new(library.trim())) }.err()?;
-        let cause =
-            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-        Some(format!(
-            "; the runtime of {} does not load: {cause}",
-            file.display()
-        ))
-    })
+    let entries = fs::read_dir(&vendors).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    // The variable may name one file instead of a folder.
+    files.push(vendors);
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "icd"));
+    files
 }
 
-/// With [`Api::OpenCl`], the device is given SPIR-V if it takes that.
-pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
-    let devices = devices()?;
-    let of_platform = |(platform, _): &(Platform, Device)| {
-        text::joined(
-            [platform.name(), platform.version()].into_iter().flatten(),
-            " ",
-        )
+fn newest_spirv_version(device: Device) -> Option<(u8, u8)> {
+    let parse = |word: &str| {
+        let (major, minor) = word.strip_prefix("SPIR-V_")?.split_once('.')?;
+        Some((major.parse().ok()?, minor.parse().ok()?))
     };
-    let of_device =
-        |(_, device): &(Platform, Device)| device.name().unwrap_or_default().trim().to_owned();
-    let index = match choice {
-        Choice::First => devices
-            .iter()
-            .position(|(_, device)| {
-                device
-                    .dev_type()
-                    .is_ok_and(|ty| ty & CL_DEVICE_TYPE_GPU != 0)
-            })
-            .or(Some(0)),
-        Choice::Index(index) => Some(*index),
-        // A processor's name holds its maker's, whoever's runtime drives it.
-        Choice::Name(part) => [of_platform, of_device].into_iter().find_map(|name| {
-            devices
-                .iter()
-                .position(|device| name(device).to_lowercase().contains(&part.to_lowercase()))
-        }),
-    };
-    let Some((index, found)) = index.and_then(|index| Some((index, devices.get(index)?))) else {
-        let listed = devices.iter().enumerate().map(|(index, found)| {
-            format!(
-                "opencl:{index} ({}, {})",
-                of_device(found),
-                found.0.name().unwrap_or_default()
-            )
-        });
-        let (lack, remedy) = match devices.len() {
-            0 => (
-                "no device",
-                "install a runtime (on Debian, `apt install pocl-opencl-icd`), or name one in OCL_ICD_VENDORS"
-                    .to_owned(),
-            ),
-            _ => ("no such device", format!("choose from {}", text::joined(listed, ", "))),
-        };
-        return Err(Unavailable::new(
-            format!("OpenCL has {lack}{}", unloadable().collect::<String>()),
-            remedy,
-        ));
-    };
+    let versions = device.il_version().unwrap_or_default();
+    versions.split_whitespace().filter_map(parse).max()
+}
 
-    let (&(platform, device), name) = (found, of_device(found));
-    let extensions: Vec<String> = device
-        .extensions()?
-        .split_whitespace()
-        .map(str::to_owned)
-        .collect();
-    let version = |text: &str| {
-        text.strip_prefix("SPIR-V_")?
-            .split_once('.')
-            .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()))
-    };
-    let spirv = device
-        .il_version()
-        .unwrap_or_default()
-        .split_whitespace()
-        .filter_map(version)
-        .max()
-        .filter(|_| wanted == Api::OpenCl);
-    let (platform, driver, is_gpu) = (
-        platform.name()?,
-        device.driver_version()?,
-        device.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
-    );
-    let vendor = match platform.split([' ', '(']).next() {
-        Some("Intel") if is_gpu => Vendor::IntelGpu,
-        Some("Intel") => Vendor::IntelCpu,
-        Some("Portable") => Vendor::Pocl,
-        Some("NVIDIA") => Vendor::Nvidia,
-        _ => Vendor::Other,
-    };
-    let route = if spirv.is_some() {
-        ""
+/// Returns the build option that enables the features of OpenCL C 2.0, if the device has them.
+fn version_2_option(device: Device) -> Result<Option<&'static str>, ClError> {
+    if device.generic_address_space_support().unwrap_or(false) {
+        Ok(Some("-cl-std=CL3.0"))
+    } else if device.opencl_c_version()?.starts_with("OpenCL C 2.") {
+        Ok(Some("-cl-std=CL2.0"))
     } else {
-        ", given the module as OpenCL C"
-    };
-    let context = Context::from_device(&device)?;
-    Ok(OpenCl {
-        info: DeviceInfo {
-            id: format!(
-                "opencl{}:{index}",
-                if wanted == Api::OpenClC { "-c" } else { "" }
-            ),
-            description: format!(
-                "opencl: {name}, a real {}, through {platform} {driver}{route}",
-                if is_gpu { "GPU" } else { "processor" }
-            ),
-            name,
-            vendor,
-            api: if spirv.is_some() {
-                Api::OpenCl
-            } else {
-                Api::OpenClC
-            },
-            versions: vec![("driver".to_owned(), driver)],
-            kind: DeviceKind::Real,
-            capabilities: capabilities(device, &extensions, spirv)?,
-        },
-        queue: CommandQueue::create_default(&context, 0)?,
-        version_2: match device.generic_address_space_support() {
-            Ok(true) => Some("-cl-std=CL3.0"),
-            _ => device
-                .opencl_c_version()?
-                .starts_with("OpenCL C 2.")
-                .then_some("-cl-std=CL2.0"),
-        },
-        device,
-        context,
-        extensions,
-        built: None,
-        is_spent: false,
-    })
+        Ok(None)
+    }
 }
 
+/// `spirv_version` is `None` for a device that is given OpenCL C.
 fn capabilities(
     device: Device,
     extensions: &[String],
-    spirv: Option<(u8, u8)>,
+    spirv_version: Option<(u8, u8)>,
 ) -> Result<Capabilities, Unavailable> {
     if device.address_bits()? != 64 || !device.endian_little()? {
         return Err(Unavailable::new(
@@ -208,35 +236,41 @@ fn capabilities(
             "choose another",
         ));
     }
+
     let has = |name: &str| extensions.iter().any(|extension| extension == name);
-    let small = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
-    let (sides, sizes) = (
-        device.max_work_item_sizes()?,
-        device
-            .get_data(DEVICE_SUB_GROUP_SIZES_INTEL)
-            .unwrap_or_default(),
-    );
+    let mut max_group_size = [1; 3];
+    for (limit, side) in max_group_size.iter_mut().zip(device.max_work_item_sizes()?) {
+        *limit = saturate(side as u64);
+    }
     Ok(Capabilities {
-        spirv_version: spirv.unwrap_or((u8::MAX, 0)),
+        spirv_version: spirv_version.unwrap_or(ANY_SPIRV_VERSION),
         f16: has("cl_khr_fp16"),
         f64: has("cl_khr_fp64"),
         int64_atomics: has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
-        // In C they are loops around an integer's.
-        float_atomics: has("cl_ext_float_atomics") || spirv.is_none(),
+        // In OpenCL C, an atomic on a float is printed as a loop around one on an integer.
+        float_atomics: has("cl_ext_float_atomics") || spirv_version.is_none(),
         global_offset: true,
         flushes_f16: device.half_fp_config().unwrap_or(0) & CL_FP_DENORM == 0,
         flushes_f32: device.single_fp_config()? & CL_FP_DENORM == 0,
-        max_items_per_group: small(device.max_work_group_size()? as u64),
-        max_group_size: [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |&side| small(side as u64))),
+        max_items_per_group: saturate(device.max_work_group_size()? as u64),
+        max_group_size,
         max_groups: [u32::MAX; 3],
-        max_local_bytes: small(device.local_mem_size()?),
+        max_local_bytes: saturate(device.local_mem_size()?),
         max_buffer_bytes: device.max_mem_alloc_size()?,
-        max_argument_bytes: small(device.max_parameter_size()? as u64),
-        sub_group_sizes: sizes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&size| small(u64::from_le_bytes(size)))
-            .collect(),
+        max_argument_bytes: saturate(device.max_parameter_size()? as u64),
+        sub_group_sizes: sub_group_sizes(device),
     })
+}
+
+/// Returns the sizes that a kernel may require, which only Intel's extension tells.
+fn sub_group_sizes(device: Device) -> Vec<u32> {
+    let bytes = device.get_data(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+    let bytes = bytes.unwrap_or_default();
+    let (sizes, _) = bytes.as_chunks();
+    let sizes = sizes.iter().copied().map(u64::from_le_bytes);
+    sizes.map(saturate).collect()
+}
+
+fn saturate(value: u64) -> u32 {
+    u32::try_from(value).unwrap_or(u32::MAX)
 }
