@@ -1,115 +1,156 @@
-//! OpenCL C and LLVM IR to SPIR-V, and whose fault it is when that fails.
+//! From OpenCL C and LLVM IR to SPIR-V, by running LLVM's tools.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use zediff_host::memory;
-use zediff_reference::{Module, ReadErrorKind};
+use zediff_reference::Module;
 
-use super::release;
-use super::tool::{self, Ending, Failure, Tool, ToolKind};
+use super::tool::{self, Ending, Failure, STDIN_TO_STDOUT, Tool, ToolKind, Toolchain};
+use super::{failure, release};
 use crate::case::{Code, Language, Text, Translator};
-use crate::diagnostic::{Diagnostic, Rejection};
+use crate::diagnostic::Rejection;
 use crate::source::{MAX_FILE_BYTES, SourceFile, Spanned, read_at_most};
-use crate::text;
 use crate::verdict::Verdict;
 
-/// Drivers report 1.2, so that comes first. The translator aborts on code that needs more than it is allowed.
-const SPIRV_VERSIONS: [&str; 2] = ["--spirv-max-version=1.2", "--spirv-max-version=1.4"];
-/// Those that a kernel gets only by asking for their instructions.
-const EXTENSIONS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max";
-/// How the translator's refusals begin when the input is valid, and beyond it.
-const TRANSLATOR_LIMITS: [&str; 6] = [
-    "InvalidBitWidth",
-    "RequiresExtension",
-    "RequiresVersion",
-    "Unimplemented",
-    "InvalidFunctionCall",
-    "Unsupported",
-];
-const MAX_LOG_LINES: usize = 12;
+/// Drivers report SPIR-V 1.2, so that is tried first. The translator aborts on code that needs more
+/// than it is allowed, and is then run again with the fallback.
+const PREFERRED_VERSION: &str = "--spirv-max-version=1.2";
+const FALLBACK_VERSION: &str = "--spirv-max-version=1.4";
+/// Allows the extensions that a kernel gets only by asking for their instructions.
+const EXTENSIONS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
+                          +SPV_EXT_shader_atomic_float_min_max";
+const BITCODE_MAGIC: &[u8] = b"BC";
+const SPIRV_MAGIC_IN_DECIMAL: &str = "119734787";
 
-/// Whether this is the translator's own text form, which starts with the magic number in decimal.
+/// Whether this is SPIR-V in the translator's own text form.
 pub fn is_numeric_spirv(text: &str) -> bool {
-    text.trim_start().starts_with("119734787")
+    text.trim_start().starts_with(SPIRV_MAGIC_IN_DECIMAL)
 }
 
+/// Runs the tools on one case's code.
 pub struct FrontEnd<'a> {
     pub code: &'a Spanned<Code>,
+    /// The time allowed for each run of a tool.
     pub timeout: Duration,
 }
 
+#[derive(Clone, Copy)]
+enum ClangOutput {
+    Bitcode,
+    Assembly,
+}
+
 impl FrontEnd<'_> {
-    /// The case's choice, or else that of the input's triple.
-    pub fn translator(&self, input: &[u8]) -> Translator {
-        let has_spirv_triple = if input.starts_with(b"BC") {
+    /// Returns the translator that the case names, or else the one for the target triple of this
+    /// bitcode or assembly.
+    pub fn translator_for_ir(&self, ir: &[u8]) -> Translator {
+        let is_for_llc = if ir.starts_with(BITCODE_MAGIC) {
             let disassembler = tool::newest(ToolKind::Disassembler);
-            let text = disassembler.and_then(|tool| {
-                tool.run(&["-", "-o", "-"], input, Path::new(""), self.timeout)
-                    .ok()
-            });
-            names_spirv_triple(&text.unwrap_or_default())
+            let assembly = disassembler.and_then(|tool| tool.convert(ir, self.timeout).ok());
+            assembly.is_some_and(|assembly| has_spirv_triple(&assembly))
         } else {
-            names_spirv_triple(input)
+            has_spirv_triple(ir)
         };
-        self.code.translator.unwrap_or(if has_spirv_triple {
-            Translator::Llc
-        } else {
-            Translator::LlvmSpirv
-        })
+        match self.code.translator {
+            Some(chosen) => chosen,
+            None if is_for_llc => Translator::Llc,
+            None => Translator::LlvmSpirv,
+        }
+    }
+
+    fn translator_for_opencl(&self) -> Translator {
+        self.code.translator.unwrap_or(Translator::LlvmSpirv)
     }
 
     pub fn compile_opencl(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
-        let which = self.translator(&[]);
-        let (_, translator) = tool::producer_and_translator(ToolKind::Clang, which)?;
-        self.translate(which, translator, &self.run_clang(source, "-c")?)
+        let translator = self.translator_for_opencl();
+        let tools = Toolchain::find(ToolKind::Clang, translator)?;
+        let bitcode = self.run_clang(source, ClangOutput::Bitcode)?;
+        self.translate(translator, tools.translator, &bitcode)
     }
 
-    /// The LLVM assembly that the translator is given.
+    pub fn assemble_llvm(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
+        let translator = self.translator_for_ir(source.text.as_bytes());
+        let tools = Toolchain::find(ToolKind::Assembler, translator)?;
+
+        let bitcode = self.run_on_text(tools.producer, &STDIN_TO_STDOUT, source);
+        let bitcode = bitcode.map_err(|rejection| {
+            release::explain_too_new(source, tools.producer, translator, &rejection, self.timeout)
+                .unwrap_or(rejection)
+        })?;
+
+        let module = self.translate(translator, tools.translator, &bitcode);
+        module.map_err(|rejection| {
+            release::explain_opaque_pointers(source, tools.translator, &rejection)
+                .unwrap_or(rejection)
+        })
+    }
+
+    pub fn translate_bitcode(&self, bitcode: &[u8]) -> Result<Module, Rejection> {
+        let translator = self.translator_for_ir(bitcode);
+        self.translate(translator, tool::newest_translator(translator)?, bitcode)
+    }
+
+    pub fn assemble_numeric_spirv(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
+        let tool = tool::newest_translator(Translator::LlvmSpirv)?;
+        // In this mode the translator does not take `-` for its input.
+        let args = ["--to-binary", "/dev/stdin", "-o", "-"];
+        match self.run_on_text(tool, &args, source) {
+            Ok(binary) => Module::from_binary(&binary)
+                .map_err(|error| failure::unreadable_module(error, &self.code.span)),
+            Err(rejection) if rejection.verdict == Verdict::Unsupported => Err(rejection),
+            // The translator checks this form with assertions, so its death here is no finding.
+            Err(rejection) => Err(Rejection {
+                verdict: Verdict::InvalidKernel,
+                ..rejection
+            }),
+        }
+    }
+
+    /// Returns the LLVM assembly of what the translator is given.
     pub fn llvm_text(&self) -> Result<String, Rejection> {
-        let bytes = match (self.code.language, &self.code.text) {
-            (Language::OpenClC, text) => self.run_clang(&text.read(&self.code.span)?, "-S")?,
+        let code = self.code;
+        let assembly = match (code.language, &code.text) {
+            (Language::OpenClC, text) => {
+                self.run_clang(&text.read(&code.span)?, ClangOutput::Assembly)?
+            }
             (Language::LlvmBitcode, Text::File(path)) => {
                 let bitcode = read_at_most(path, MAX_FILE_BYTES)
                     .map_err(|error| Rejection::unreadable(path, &error, None))?;
-                let (tool, _) = tool::producer_and_translator(
-                    ToolKind::Disassembler,
-                    self.translator(&bitcode),
-                )?;
-                tool.run(&["-", "-o", "-"], &bitcode, Path::new(""), self.timeout)
-                    .map_err(|failure| self.reject(tool, &failure))?
+                self.disassemble(&bitcode)?
             }
-            (_, text) => return Ok(text.read(&self.code.span)?.text.clone()),
+            (_, text) => return Ok(text.read(&code.span)?.text.clone()),
         };
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy(&assembly).into_owned())
     }
 
-    /// `form` is the option for bitcode or for text.
-    fn run_clang(&self, source: &Arc<SourceFile>, form: &str) -> Result<Vec<u8>, Rejection> {
-        let which = self.translator(&[]);
-        let (clang, _) = tool::producer_and_translator(ToolKind::Clang, which)?;
-        let target = if which == Translator::Llc {
-            "spirv64"
-        } else {
-            "spir64"
+    fn disassemble(&self, bitcode: &[u8]) -> Result<Vec<u8>, Rejection> {
+        let translator = self.translator_for_ir(bitcode);
+        let tool = Toolchain::find(ToolKind::Disassembler, translator)?.producer;
+        tool.convert(bitcode, self.timeout)
+            .map_err(|failure| failure::reject(self.code, tool, &failure))
+    }
+
+    fn run_clang(
+        &self,
+        source: &Arc<SourceFile>,
+        output: ClangOutput,
+    ) -> Result<Vec<u8>, Rejection> {
+        let translator = self.translator_for_opencl();
+        let clang = Toolchain::find(ToolKind::Clang, translator)?.producer;
+        let output_option = match output {
+            ClangOutput::Bitcode => "-c",
+            ClangOutput::Assembly => "-S",
         };
-        let mut args = vec![
-            form,
-            "-x",
-            "cl",
-            "-target",
-            target,
-            "-cl-std=CL1.2",
-            "-O2",
-            "-emit-llvm",
-        ];
-        args.extend([
-            "-fno-crash-diagnostics",
-            "-Xclang",
-            "-finclude-default-header",
-            "-I.",
-        ]);
+        let target = match translator {
+            Translator::Llc => "spirv64",
+            Translator::LlvmSpirv => "spir64",
+        };
+
+        let mut args = vec![output_option, "-x", "cl", "-target", target];
+        args.extend(["-cl-std=CL1.2", "-O2", "-emit-llvm"]);
+        args.push("-fno-crash-diagnostics");
+        args.extend(["-Xclang", "-finclude-default-header", "-I."]);
         // Debug information must not name the user's folder, since reports are public.
         args.extend(["-Xclang", "-fdebug-compilation-dir=."]);
         // These releases default to opaque pointers, on which their translators abort.
@@ -121,230 +162,85 @@ impl FrontEnd<'_> {
             args.push("-cl-no-stdinc");
         }
         args.extend(self.code.compile_options.iter().map(String::as_str));
-        args.extend(["-", "-o", "-"]);
+        args.extend(STDIN_TO_STDOUT);
         self.run_on_text(clang, &args, source)
     }
 
-    pub fn assemble_llvm(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
-        let which = self.translator(source.text.as_bytes());
-        let (assembler, translator) = tool::producer_and_translator(ToolKind::Assembler, which)?;
-        let bitcode = self.run_on_text(assembler, &["-", "-o", "-"], source);
-        let bitcode = bitcode.map_err(|rejection| {
-            release::too_new(source, assembler, which, &rejection, self.timeout)
-                .unwrap_or(rejection)
-        })?;
-        self.translate(which, translator, &bitcode)
-            .map_err(|rejection| {
-                release::opaque_pointers(source, translator, &rejection).unwrap_or(rejection)
-            })
-    }
-
-    pub fn translate_bitcode(&self, bitcode: &[u8]) -> Result<Module, Rejection> {
-        let which = self.translator(bitcode);
-        self.translate(which, tool::translators(which)?[0], bitcode)
-    }
-
-    pub fn assemble_numeric_spirv(&self, source: &Arc<SourceFile>) -> Result<Module, Rejection> {
-        let translator = tool::translators(Translator::LlvmSpirv)?[0];
-        // In this mode it does not take `-` for its input.
-        let args = ["--to-binary", "/dev/stdin", "-o", "-"];
-        // The translator checks this form with assertions, so its death here is no finding.
-        let binary = self
-            .run_on_text(translator, &args, source)
-            .map_err(|rejection| {
-                let verdict = if rejection.verdict == Verdict::Unsupported {
-                    rejection.verdict
-                } else {
-                    Verdict::InvalidKernel
-                };
-                Rejection {
-                    verdict,
-                    ..rejection
-                }
-            })?;
-        Module::from_binary(&binary)
-            .map_err(|error| super::unreadable_module(error, |_| self.code.span.clone()))
-    }
-
+    /// Runs a tool on the user's text, so that its errors can point into that text.
     fn run_on_text(
         &self,
         tool: &Tool,
         args: &[&str],
         source: &Arc<SourceFile>,
     ) -> Result<Vec<u8>, Rejection> {
-        tool.run(
-            args,
-            source.text.as_bytes(),
-            &self.code.folder,
-            self.timeout,
-        )
-        .map_err(|failure| {
-            let located: Vec<Diagnostic> = failure
-                .log
-                .lines()
-                .filter_map(|line| located_error(line, source))
-                .collect();
-            match failure.ending {
-                Ending::Refused(_) if !located.is_empty() => Rejection {
-                    verdict: Verdict::InvalidKernel,
-                    diagnostics: located,
-                },
-                _ => self.reject(tool, &failure),
-            }
+        let input = source.text.as_bytes();
+        let output = tool.run(args, input, &self.code.folder, self.timeout);
+        output.map_err(|failure| {
+            failure::errors_in_source(&failure, source)
+                .unwrap_or_else(|| failure::reject(self.code, tool, &failure))
         })
     }
 
+    /// Turns bitcode into a module with `tool`, which is a release of `translator`.
     fn translate(
         &self,
-        which: Translator,
-        translator: &Tool,
+        translator: Translator,
+        tool: &Tool,
         bitcode: &[u8],
     ) -> Result<Module, Rejection> {
-        let run = |defaults: &[&str]| {
-            let given = self.code.translator_options.iter().map(String::as_str);
-            let name = |option: &str| {
-                option
-                    .trim_start_matches('-')
-                    .split('=')
-                    .next()
-                    .map(str::to_owned)
-            };
-            let defaults = defaults
-                .iter()
-                .copied()
-                .filter(|default| given.clone().all(|option| name(option) != name(default)));
-            translator.run(
-                &defaults
-                    .chain(given.clone())
-                    .chain(["-", "-o", "-"])
-                    .collect::<Vec<_>>(),
-                bitcode,
-                &self.code.folder,
-                self.timeout,
-            )
-        };
-        let binary = match which {
-            Translator::Llc
-                if self.code.language != Language::OpenClC && self.code.translator.is_none() =>
-            {
-                run(&["-filetype=obj", EXTENSIONS])
+        let run = |defaults: &[&str]| self.run_translator(tool, defaults, bitcode);
+        let was_chosen_by_triple =
+            self.code.language != Language::OpenClC && self.code.translator.is_none();
+        let result = match translator {
+            Translator::Llc if was_chosen_by_triple => run(&["-filetype=obj", EXTENSIONS]),
+            Translator::Llc => {
+                let triple = "-mtriple=spirv64-unknown-unknown";
+                run(&["-filetype=obj", triple, EXTENSIONS])
             }
-            Translator::Llc => run(&[
-                "-filetype=obj",
-                "-mtriple=spirv64-unknown-unknown",
-                EXTENSIONS,
-            ]),
-            Translator::LlvmSpirv => match run(&[SPIRV_VERSIONS[0], EXTENSIONS]) {
-                Err(Failure {
-                    ending: Ending::Refused(_) | Ending::Died(_),
-                    ..
-                }) => run(&[SPIRV_VERSIONS[1], EXTENSIONS]),
-                first => first,
-            },
-        };
-        Module::from_binary(&binary.map_err(|failure| self.reject(translator, &failure))?).map_err(
-            |error| {
-                if matches!(error.kind, ReadErrorKind::Malformed) {
-                    let message = format!(
-                        "{} made a module with no meaning from {}: {error}",
-                        translator.name(),
-                        self.input()
-                    );
-                    Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
-                } else {
-                    Diagnostic::new(error).with_verdict(Verdict::Unsupported)
+            Translator::LlvmSpirv => match run(&[PREFERRED_VERSION, EXTENSIONS]) {
+                Err(failure) if !matches!(failure.ending, Ending::Prevented(_)) => {
+                    run(&[FALLBACK_VERSION, EXTENSIONS])
                 }
+                result => result,
             },
-        )
+        };
+
+        let binary = result.map_err(|failure| failure::reject(self.code, tool, &failure))?;
+        Module::from_binary(&binary)
+            .map_err(|error| failure::unreadable_output(self.code, tool, error))
     }
 
-    fn reject(&self, tool: &Tool, failure: &Failure) -> Rejection {
-        let (name, input, log) = (tool.name(), self.input(), &failure.log);
-        if let Some(shortage) = &failure.shortage {
-            return Diagnostic::new(format!("{name} could not finish: {shortage}"))
-                .with_verdict(Verdict::Unsupported);
-        }
-        let said = text::joined(essence(log).map(|line| format!("\n  {}", line.trim())), "");
-        let refusal = Diagnostic::new(format!("{name} refused {input}:{said}"));
-        let without_optimiser = |diagnostic: Diagnostic| match self.code.language {
-            Language::OpenClC => diagnostic
-                .remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`"),
-            _ => diagnostic,
+    /// Runs a translator with the case's options, and those defaults that they do not override.
+    fn run_translator(
+        &self,
+        tool: &Tool,
+        defaults: &[&str],
+        bitcode: &[u8],
+    ) -> Result<Vec<u8>, Failure> {
+        let given = &self.code.translator_options;
+        let is_overridden = |default: &str| {
+            given
+                .iter()
+                .any(|option| option_name(option) == option_name(default))
         };
-        let death = |how: &dyn std::fmt::Display| {
-            let mut message = format!(
-                "{name} died ({how}) on {input}:{said}\nThe command was: {}",
-                failure.command
-            );
-            memory::add_note_on_limit(&mut message);
-            without_optimiser(Diagnostic::new(message)).with_verdict(Verdict::FrontendCrashed)
-        };
-        match &failure.ending {
-            Ending::Prevented(why) => Diagnostic::new(format!("{name} {why}")).with_verdict(Verdict::Unsupported),
-            // This is how LLVM's back end says that it may not use an extension.
-            _ if log.contains("requires the following SPIR-V extension")
-                || log.contains("Unable to meet SPIR-V requirements") =>
-            {
-                refusal.remedy("allow it, as in `translator_options = \"--spirv-ext=+NAME\"`").with_verdict(Verdict::Unsupported)
-            }
-            Ending::Died(status) => death(status),
-            _ if log.contains("Unknown command line argument") || log.contains("for the --") => {
-                refusal.remedy("mend `translator_options`").into()
-            }
-            // Clang's driver survives its compiler, and says so.
-            Ending::Refused(code) if log.contains("PLEASE submit a bug report") => {
-                death(&format!("exit status: {code}"))
-            }
-            _ if TRANSLATOR_LIMITS.iter().any(|limit| log.starts_with(limit)) => {
-                without_optimiser(refusal).with_verdict(Verdict::Unsupported)
-            }
-            _ if log.contains("Producer: ") => {
-                refusal.remedy(release::remedy_for_bitcode(log, tool)).with_verdict(Verdict::Unsupported)
-            }
-            // Clang signs what it says of its command line, and not what it says of the source.
-            _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
-                refusal.remedy("mend `compile_options`").into()
-            }
-            _ if log.contains("addrspacecast") => refusal
-                .remedy("SPIR-V casts only to and from the generic address space: keep the pointer in its own")
-                .with_verdict(Verdict::InvalidKernel),
-            _ if log.starts_with("InvalidTargetTriple") => {
-                refusal.remedy("add `target triple = \"spir64-unknown-unknown\"`").with_verdict(Verdict::InvalidKernel)
-            }
-            _ => refusal.with_verdict(Verdict::InvalidKernel),
-        }
-    }
 
-    fn input(&self) -> String {
-        match &self.code.text {
-            Text::File(path) => path.display().to_string(),
-            Text::Inline(source) => format!("the kernel in {}", source.name),
-        }
+        let mut args = defaults.to_vec();
+        args.retain(|default| !is_overridden(default));
+        args.extend(given.iter().map(String::as_str));
+        args.extend(STDIN_TO_STDOUT);
+        tool.run(&args, bitcode, &self.code.folder, self.timeout)
     }
 }
 
-fn names_spirv_triple(text: &[u8]) -> bool {
-    text.split(|&byte| byte == b'\n').any(|line| {
-        line.trim_ascii_start()
-            .starts_with(b"target triple = \"spirv")
-    })
+/// Returns `name` for `--name=value`.
+fn option_name(option: &str) -> &str {
+    let option = option.trim_start_matches('-');
+    option.split_once('=').map_or(option, |(name, _)| name)
 }
 
-/// The lines of a log that come before any stack trace.
-fn essence(log: &str) -> impl Iterator<Item = &str> {
-    let lines = log.lines().filter(|line| !line.trim().is_empty());
+fn has_spirv_triple(assembly: &[u8]) -> bool {
+    let lines = assembly.split(|&byte| byte == b'\n');
     lines
-        .take_while(|line| !line.starts_with("PLEASE submit") && !line.starts_with("Stack dump"))
-        .take(MAX_LOG_LINES)
-}
-
-/// An error such as `<stdin>:3:14: error: expected ';'`, at its place in the user's file.
-fn located_error(line: &str, source: &Arc<SourceFile>) -> Option<Diagnostic> {
-    let (position, message) = line.split_once("<stdin>:")?.1.split_once("error: ")?;
-    let mut numbers = position.split(':').map_while(|number| number.parse().ok());
-    let span = source.at_line(numbers.next()?, numbers.next()?);
-    Some(Diagnostic {
-        remedy: span.remedy_for_pasting("the kernel"),
-        ..Diagnostic::at(&span, message)
-    })
+        .map(<[u8]>::trim_ascii_start)
+        .any(|line| line.starts_with(b"target triple = \"spirv"))
 }

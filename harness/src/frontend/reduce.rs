@@ -1,27 +1,36 @@
-//! Driving `llvm-reduce`, whose test of each candidate is this same program.
+//! Shrinking IR on which a translator crashes, with `llvm-reduce`.
+//!
+//! `llvm-reduce` tests each candidate by running a program, which is zediff again, as
+//! `zediff still-crashes`. Those processes report back through files in a temporary folder.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
 use super::llvm::FrontEnd;
-use super::tool::{self, ToolKind};
+use super::tool::{ToolKind, Toolchain};
 use crate::case::{Code, Language, Text, Translator};
 use crate::internal_error::{self, Failpoint, InternalError};
 use crate::source::{SourceFile, Spanned};
 use crate::symptom;
 use crate::verdict::Verdict;
 
+const INPUT_FILE: &str = "given.ll";
+const OUTPUT_FILE: &str = "best.ll";
+/// Grows by one byte for each candidate that is tested.
+const TALLY_FILE: &str = "tally";
+/// Holds the message of a bug in zediff that a test met.
 const ERROR_FILE: &str = "internal-error";
 
-/// The LLVM assembly that the translator is given, unless the front end fails before that.
+/// Returns the LLVM assembly that the translator is given, unless the front end fails before that.
 pub fn llvm_text(code: &Spanned<Code>, timeout: Duration) -> Option<String> {
     FrontEnd { code, timeout }.llvm_text().ok()
 }
 
-/// The least IR with this [symptom](symptom::symptom) that was found in the time, and how many candidates it took.
+/// Returns the smallest IR with this [symptom](symptom::symptom) that was found within the budget,
+/// and the number of candidates that were tested.
 pub fn llvm_reduce(
     code: &Spanned<Code>,
     text: &str,
@@ -29,60 +38,62 @@ pub fn llvm_reduce(
     budget: Duration,
     cores: usize,
 ) -> Option<(String, usize)> {
-    let which = FrontEnd {
+    let front_end = FrontEnd {
         code,
         timeout: budget,
-    }
-    .translator(text.as_bytes());
-    let ((reducer, _), folder) = (
-        tool::producer_and_translator(ToolKind::Reducer, which).ok()?,
-        tempfile::tempdir().ok()?,
-    );
-    fs::write(folder.path().join("given.ll"), text).ok()?;
-    let test = format!("--test={}", env::current_exe().ok()?.to_str()?);
-    let (cores, symptom) = (
-        format!("-j={cores}"),
-        format!("--test-arg=--symptom={symptom}"),
-    );
-    let choices = code
-        .translator
-        .iter()
-        .map(|translator| format!("--test-arg=--translator={}", translator.name()));
-    let choices: Vec<_> = choices
-        .chain(
-            code.translator_options
-                .iter()
-                .map(|option| format!("--test-arg=--option={option}")),
-        )
-        .collect();
-    let fixed = [
-        &test,
-        "--test-arg=still-crashes",
-        &symptom,
-        "--test-arg=--tally=tally",
-        &cores,
-        "-o=best.ll",
-        "given.ll",
-    ];
-    let args: Vec<&str> = fixed
-        .into_iter()
-        .chain(choices.iter().map(String::as_str))
-        .collect();
-    // It writes each improvement at once, so however it ends, the best is there.
-    let _ = reducer.run(&args, &[], folder.path(), budget);
-    if let Ok(error) = fs::read_to_string(folder.path().join(ERROR_FILE)) {
+    };
+    let translator = front_end.translator_for_ir(text.as_bytes());
+    let reducer = Toolchain::find(ToolKind::Reducer, translator)
+        .ok()?
+        .producer;
+
+    let temporary = tempfile::tempdir().ok()?;
+    let folder = temporary.path();
+    fs::write(folder.join(INPUT_FILE), text).ok()?;
+
+    let args = reducer_args(code, symptom, cores)?;
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    // The reducer writes each improvement at once, so the best is there however it ends.
+    let _ = reducer.run(&args, &[], folder, budget);
+    if let Ok(error) = fs::read_to_string(folder.join(ERROR_FILE)) {
         InternalError(error).raise();
     }
-    let best = fs::read_to_string(folder.path().join("best.ll")).ok()?;
-    let code = best
-        .lines()
-        .filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"));
-    let candidates =
-        fs::metadata(folder.path().join("tally")).map_or(0, |tally| tally.len() as usize);
-    Some((code.flat_map(|line| [line, "\n"]).collect(), candidates))
+
+    let best = fs::read_to_string(folder.join(OUTPUT_FILE)).ok()?;
+    let tally = fs::metadata(folder.join(TALLY_FILE));
+    let candidates = tally.map_or(0, |tally| tally.len() as usize);
+    Some((without_file_names(&best), candidates))
 }
 
-/// Does [`still_crashes`] for llvm-reduce, and leaves word for [`llvm_reduce`]: a byte in `tally`, and any bug it meets.
+fn reducer_args(code: &Code, symptom: &str, cores: usize) -> Option<Vec<String>> {
+    let zediff = env::current_exe().ok()?;
+    let mut args = vec![
+        format!("--test={}", zediff.to_str()?),
+        "--test-arg=still-crashes".to_owned(),
+        format!("--test-arg=--symptom={symptom}"),
+        format!("--test-arg=--tally={TALLY_FILE}"),
+        format!("-j={cores}"),
+        format!("-o={OUTPUT_FILE}"),
+        INPUT_FILE.to_owned(),
+    ];
+    if let Some(translator) = code.translator {
+        args.push(format!("--test-arg=--translator={}", translator.name()));
+    }
+    for option in &code.translator_options {
+        args.push(format!("--test-arg=--option={option}"));
+    }
+    Some(args)
+}
+
+fn without_file_names(ir: &str) -> String {
+    ir.lines()
+        .filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"))
+        .flat_map(|line| [line, "\n"])
+        .collect()
+}
+
+/// Tests one candidate for `llvm-reduce`. For [`llvm_reduce`] to read, it adds a byte to `tally`,
+/// and writes down any bug in zediff that it meets.
 pub fn test_candidate(
     file: &Path,
     symptom: &str,
@@ -90,22 +101,22 @@ pub fn test_candidate(
     translator: (Option<Translator>, Vec<String>),
     timeout: Duration,
 ) -> bool {
-    // The count is only shown.
-    let _ = File::options()
-        .append(true)
-        .create(true)
-        .open(tally)
-        .and_then(|mut tally| tally.write_all(b"."));
+    // The count is only shown to the user, so a failure to keep it is ignored.
+    if let Ok(mut tally) = File::options().append(true).create(true).open(tally) {
+        let _ = tally.write_all(b".");
+    }
+
     internal_error::record_panics();
-    internal_error::catch(|| still_crashes(file, symptom, translator, timeout)).unwrap_or_else(
-        |error| {
-            let _ = fs::write(tally.with_file_name(ERROR_FILE), error.0);
+    match internal_error::catch(|| still_crashes(file, symptom, translator, timeout)) {
+        Ok(crashes) => crashes,
+        Err(InternalError(message)) => {
+            let _ = fs::write(tally.with_file_name(ERROR_FILE), message);
             false
-        },
-    )
+        }
+    }
 }
 
-/// Whether the IR in this file still has a kernel, and kills the translator in the same way.
+/// Whether the IR in this file still has a kernel, and crashes the translator in the same way.
 fn still_crashes(
     file: &Path,
     symptom: &str,
@@ -113,29 +124,23 @@ fn still_crashes(
     timeout: Duration,
 ) -> bool {
     Failpoint::Candidate.panic_if_chosen();
-    let Some(source) = SourceFile::read(file)
-        .ok()
-        .filter(|source| source.text.contains("spir_kernel"))
-    else {
+    let Ok(source) = SourceFile::read(file) else {
         return false;
     };
-    let code = source.at(0..0).of(Code {
+    if !source.text.contains("spir_kernel") {
+        return false;
+    }
+
+    let text = Text::Inline(source.clone());
+    let code = &source.at(0..0).of(Code {
         translator,
         translator_options,
-        ..Code::new(
-            Language::LlvmAssembly,
-            Text::Inline(source.clone()),
-            "".into(),
-        )
+        ..Code::new(Language::LlvmAssembly, text, PathBuf::new())
     });
-    let rejection = FrontEnd {
-        code: &code,
-        timeout,
-    }
-    .assemble_llvm(&source)
-    .err();
-    rejection.is_some_and(|rejection| {
-        rejection.verdict == Verdict::FrontendCrashed
-            && symptom::symptom(rejection.verdict, &rejection.diagnostics) == symptom
-    })
+    let front_end = FrontEnd { code, timeout };
+    let Err(rejection) = front_end.assemble_llvm(&source) else {
+        return false;
+    };
+    rejection.verdict == Verdict::FrontendCrashed
+        && symptom::symptom(rejection.verdict, &rejection.diagnostics) == symptom
 }

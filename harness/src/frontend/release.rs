@@ -1,16 +1,15 @@
 //! Telling IR that is too new for a tool from IR that is wrong.
 
-use std::path::Path;
 use std::time::Duration;
 
-use super::tool::{self, Tool, ToolKind};
+use super::tool::{self, SUGGESTED_LLC_VERSION, Tool, ToolKind};
 use crate::case::Translator;
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::SourceFile;
 use crate::verdict::Verdict;
 
-/// Syntax, and the release of LLVM that brought it.
-const SYNTAX: [(&str, u32); 12] = [
+/// Pieces of syntax, each with the release of LLVM that introduced it.
+const NEW_SYNTAX: [(&str, u32); 12] = [
     (" memory(", 16),
     (" nofpclass(", 17),
     (" disjoint ", 18),
@@ -24,102 +23,95 @@ const SYNTAX: [(&str, u32); 12] = [
     (" captures(", 21),
     (" nocreateundeforpoison", 22),
 ];
+/// The first release of llvm-spirv that claims to take opaque pointers, and the one to suggest.
+const FIRST_WITH_OPAQUE_POINTERS: u32 = 17;
+const SUGGESTED_FOR_OPAQUE_POINTERS: u32 = 19;
 
-fn package(which: Translator, release: u32) -> String {
-    match which {
-        Translator::Llc => format!("install llvm-{}", release.max(22)),
-        Translator::LlvmSpirv => {
-            format!(
-                "install llvm-{release} and llvm-spirv-{release}, or llvm-22 for `translator = \"llc\"`"
-            )
-        }
-    }
-}
-
-fn number_after(text: &str, mark: &str) -> Option<u32> {
-    text.split_once(mark)?.1.split('.').next()?.parse().ok()
-}
-
-/// What to say in place of the assembler's `refusal`, if the text is for a later release.
-pub fn too_new(
+/// Returns what to say in place of the assembler's `refusal`, if the text is for a later release.
+pub fn explain_too_new(
     source: &SourceFile,
     assembler: &Tool,
-    which: Translator,
+    translator: Translator,
     refusal: &Rejection,
     timeout: Duration,
 ) -> Option<Rejection> {
-    let (own, diagnostic) = (assembler.version?, refusal.diagnostics.first()?);
-    let newest =
-        tool::newest(ToolKind::Assembler).filter(|newest| newest.version > assembler.version);
-    let needed = match newest {
-        Some(newest)
-            if newest
-                .run(
-                    &["-", "-o", "-"],
-                    source.text.as_bytes(),
-                    Path::new(""),
-                    timeout,
-                )
-                .is_ok() =>
-        {
-            newest.version?
-        }
-        _ => {
-            let line = diagnostic.span.as_ref()?.in_first_line().0;
-            let by_syntax = SYNTAX
-                .iter()
-                .filter(|(mark, _)| line.contains(mark))
-                .map(|(_, release)| *release);
-            by_syntax
-                .chain(number_after(&source.text, "clang version "))
-                .max()
-                .filter(|&release| release > own)?
-        }
+    let installed = assembler.version?;
+    let diagnostic = refusal.diagnostics.first()?;
+
+    let needed = if let Some(newest) = tool::newest(ToolKind::Assembler)
+        && newest.version > assembler.version
+        && newest.convert(source.text.as_bytes(), timeout).is_ok()
+    {
+        newest.version?
+    } else {
+        guess_release(source, diagnostic).filter(|&release| release > installed)?
     };
+
     let message = format!(
         "this IR is too new for {}, which says: {}",
         assembler.name(),
         diagnostic.message
     );
-    Some(
-        Diagnostic {
-            message,
-            ..diagnostic.clone()
-        }
-        .remedy(package(which, needed))
-        .with_verdict(Verdict::Unsupported),
-    )
+    let explained = Diagnostic {
+        message,
+        span: diagnostic.span.clone(),
+        remedy: Some(remedy_for_release(translator, needed)),
+    };
+    Some(explained.with_verdict(Verdict::Unsupported))
 }
 
-/// Until release 17, the translator did not claim to take opaque pointers.
-pub fn opaque_pointers(
+/// Guesses the release that IR needs from the line that was refused, and from the version of clang
+/// that wrote it.
+fn guess_release(source: &SourceFile, diagnostic: &Diagnostic) -> Option<u32> {
+    let (line, _) = diagnostic.span.as_ref()?.in_first_line();
+    let by_syntax = NEW_SYNTAX
+        .iter()
+        .filter(|(syntax, _)| line.contains(syntax))
+        .map(|&(_, release)| release)
+        .max();
+    let by_producer = tool::major_version_after(&source.text, "clang version ");
+    by_syntax.max(by_producer)
+}
+
+/// Returns what to say in place of a translator's crash, if it is too old for the opaque pointers
+/// in the text.
+pub fn explain_opaque_pointers(
     source: &SourceFile,
     translator: &Tool,
     failure: &Rejection,
 ) -> Option<Rejection> {
-    let has_them = source.text.contains("ptr addrspace(") && !source.text.contains(")*");
-    (has_them && translator.version? < 17 && failure.verdict == Verdict::FrontendCrashed).then(
-        || {
-            let message = format!(
-                "{} cannot translate this IR, which has opaque pointers",
-                translator.name()
-            );
-            Diagnostic::new(message)
-                .remedy(package(Translator::LlvmSpirv, 19))
-                .with_verdict(Verdict::Unsupported)
-        },
-    )
+    let has_opaque_pointers = source.text.contains("ptr addrspace(") && !source.text.contains(")*");
+    let is_too_old = translator.version? < FIRST_WITH_OPAQUE_POINTERS;
+    if !has_opaque_pointers || !is_too_old || failure.verdict != Verdict::FrontendCrashed {
+        return None;
+    }
+
+    let name = translator.name();
+    let message = format!("{name} cannot translate this IR, which has opaque pointers");
+    let remedy = remedy_for_release(Translator::LlvmSpirv, SUGGESTED_FOR_OPAQUE_POINTERS);
+    let diagnostic = Diagnostic::new(message).remedy(remedy);
+    Some(diagnostic.with_verdict(Verdict::Unsupported))
 }
 
-/// For a log such as `(Producer: 'LLVM22.1.0' Reader: 'LLVM 15.0.6')`.
+/// Returns the remedy for a log such as `(Producer: 'LLVM22.1.0' Reader: 'LLVM 15.0.6')`.
 pub fn remedy_for_bitcode(log: &str, reader: &Tool) -> String {
-    let which = if reader.name().starts_with("llc") {
+    let translator = if reader.name().starts_with("llc") {
         Translator::Llc
     } else {
         Translator::LlvmSpirv
     };
-    number_after(log, "Producer: 'LLVM").map_or(
-        "install the tools of the release that wrote the bitcode".into(),
-        |release| package(which, release),
-    )
+    match tool::major_version_after(log, "Producer: 'LLVM") {
+        Some(release) => remedy_for_release(translator, release),
+        None => "install the tools of the release that wrote the bitcode".to_owned(),
+    }
+}
+
+fn remedy_for_release(translator: Translator, release: u32) -> String {
+    match translator {
+        Translator::Llc => format!("install llvm-{}", release.max(SUGGESTED_LLC_VERSION)),
+        Translator::LlvmSpirv => format!(
+            "install llvm-{release} and llvm-spirv-{release}, or llvm-22 for \
+             `translator = \"llc\"`"
+        ),
+    }
 }
