@@ -1,4 +1,5 @@
-//! The types of buffer elements. A value of any of them travels as its bits, in the low end of a `u64`.
+//! The types of buffer elements. A value of any of them is passed around as its bits, in the low
+//! end of a `u64`.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -30,7 +31,8 @@ pub enum NumberKind {
 }
 
 impl ElementType {
-    /// Each type with its own name, then its names in OpenCL C and in NumPy and Julia.
+    /// Each type with its names in zediff, in OpenCL C, and in NumPy and Julia. The rows are in the
+    /// order of the variants.
     const NAMES: [(Self, [&str; 3]); 12] = [
         (Self::I8, ["i8", "char", "int8"]),
         (Self::U8, ["u8", "uchar", "uint8"]),
@@ -50,6 +52,7 @@ impl ElementType {
         Self::NAMES.into_iter().map(|(ty, _)| ty)
     }
 
+    /// Accepts any of a type's names, in any letter case, and C's forms such as `uint8_t`.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
         let name = name.strip_suffix("_t").unwrap_or(&name);
@@ -60,11 +63,13 @@ impl ElementType {
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1[0]
+        let (_, [name, _, _]) = Self::NAMES[self as usize];
+        name
     }
 
     pub fn numpy_name(self) -> &'static str {
-        Self::NAMES[self as usize].1[2]
+        let (_, [_, _, name]) = Self::NAMES[self as usize];
+        name
     }
 
     pub fn kind(self) -> NumberKind {
@@ -79,7 +84,7 @@ impl ElementType {
         self.kind() == NumberKind::Float
     }
 
-    /// The size in bytes.
+    /// Returns the size in bytes.
     pub fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
@@ -97,12 +102,12 @@ impl ElementType {
         1 << (self.bits() - 1)
     }
 
-    /// The bits of an integer, modulo the width.
+    /// Returns the bits of an integer, modulo the width.
     pub fn wrap(self, value: i128) -> u64 {
         value as u64 & (u64::MAX >> (64 - self.bits()))
     }
 
-    /// The values that an integer type holds.
+    /// Returns the values that an integer type holds.
     pub fn range(self) -> RangeInclusive<i128> {
         let half = i128::from(self.sign_bit());
         if self.kind() == NumberKind::Signed {
@@ -112,13 +117,17 @@ impl ElementType {
         }
     }
 
-    /// What these bits mean to an integer type.
+    /// Returns the value that these bits have in an integer type.
     pub fn integer(self, bits: u64) -> i128 {
-        let negative = self.kind() == NumberKind::Signed && bits & self.sign_bit() != 0;
-        i128::from(bits) - if negative { 1 << self.bits() } else { 0 }
+        let is_negative = self.kind() == NumberKind::Signed && bits & self.sign_bit() != 0;
+        if is_negative {
+            i128::from(bits) - (1 << self.bits())
+        } else {
+            i128::from(bits)
+        }
     }
 
-    /// What these bits mean to a float type.
+    /// Returns the value that these bits have in a float type.
     pub fn float(self, bits: u64) -> f64 {
         match self {
             Self::F16 => {
@@ -131,7 +140,7 @@ impl ElementType {
         }
     }
 
-    /// The bits of the float of this type that is nearest to `value`.
+    /// Returns the bits of the float of this type that is nearest to `value`.
     #[inline]
     pub fn round(self, value: f64) -> u64 {
         match self {
@@ -152,17 +161,17 @@ impl ElementType {
         }
     }
 
-    /// Equality bit for bit, except that any NaN equals any NaN.
+    /// Whether two values have the same bits, except that any NaN equals any NaN.
     pub fn same(self, a: u64, b: u64) -> bool {
-        a == b || self.is_float() && self.float(a).is_nan() && self.float(b).is_nan()
+        a == b || (self.is_float() && self.float(a).is_nan() && self.float(b).is_nan())
     }
 
-    /// The steps between neighbouring floats that lead from `a` to `b`. From -0 to +0 is one.
+    /// Counts the steps between neighbouring floats that lead from `a` to `b`. From -0 to +0 is one.
     pub fn ulps_between(self, a: u64, b: u64) -> u64 {
         self.rank(a).abs_diff(self.rank(b))
     }
 
-    /// A float's place among all those of its type, in order: +0 is at 0, and -0 at -1.
+    /// Returns a float's position among all those of its type, in order: +0 is at 0, and -0 at -1.
     pub fn rank(self, bits: u64) -> i64 {
         let magnitude = (bits & !self.sign_bit()) as i64;
         if bits & self.sign_bit() == 0 {
@@ -172,7 +181,7 @@ impl ElementType {
         }
     }
 
-    /// The float of this [rank](Self::rank).
+    /// Returns the bits of the float with this [rank](Self::rank).
     pub fn at_rank(self, rank: i64) -> u64 {
         if rank >= 0 {
             rank as u64
@@ -181,7 +190,7 @@ impl ElementType {
         }
     }
 
-    /// Element `index` of a buffer.
+    /// Returns the bits of element `index` of a buffer.
     #[inline]
     pub fn get(self, bytes: &[u8], index: usize) -> u64 {
         let element = &bytes[index * self.size()..][..self.size()];
@@ -190,7 +199,7 @@ impl ElementType {
             .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
 
-    /// A buffer of `len` elements, each of them `element(index)`.
+    /// Makes a buffer of `len` elements, each with the bits `element(index)`.
     pub fn generate(self, len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {
         // With the size a constant, each element is one store and the loop vectorises.
         fn sized<const SIZE: usize>(len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {
@@ -208,18 +217,15 @@ impl ElementType {
         }
     }
 
-    /// The value as a short text that reads back to the same bits, a NaN's payload aside.
+    /// Formats a value as a short text that reads back to the same bits, except for a NaN's
+    /// payload.
     pub fn show(self, bits: u64) -> String {
         if !self.is_float() {
             return self.integer(bits).to_string();
         }
         match self.float(bits) {
-            nan if nan.is_nan() => if bits & self.sign_bit() == 0 {
-                "nan"
-            } else {
-                "-nan"
-            }
-            .to_owned(),
+            value if value.is_nan() && bits & self.sign_bit() == 0 => "nan".to_owned(),
+            value if value.is_nan() => "-nan".to_owned(),
             value if self == Self::F64 => format!("{value:?}"),
             value => format!("{:?}", value as f32),
         }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MemoryKind {
-    /// The device's own.
+    /// The device's own memory.
     #[default]
     Device,
-    /// It migrates between host and device.
+    /// Memory that migrates between host and device.
     Shared,
-    /// The host's, which the device can reach.
+    /// The host's memory, which the device can reach.
     Host,
 }

@@ -1,8 +1,9 @@
-//! Holding a case against its kernel's signature. Drivers check none of this, and would run on garbage.
+//! Checking a case against its kernel's signature, and laying out its arguments. Drivers check none
+//! of this, and would run on garbage.
 
 use zediff_reference::{Address, AddressSpace, Argument, Kernel, Launch, Module, Parameter, Type};
 
-use super::{Arg, Case, Expression, KernelSpec, Scalar, number};
+use super::{Arg, Case, Expression, KernelSpec, SpecConstant};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::{Span, Spanned};
@@ -12,197 +13,97 @@ use crate::verdict::Verdict;
 /// The size of the largest argument that is passed by value.
 const MAX_VALUE_BYTES: u64 = 1 << 20;
 
-/// A library can have tens of thousands of entry points.
-const MAX_LISTED_CHOICES: usize = 50;
-
 impl KernelSpec {
-    /// The full name of the entry point that the case means.
-    pub fn entry_point<'m>(&self, module: &'m Module) -> Result<&'m str, Rejection> {
-        self.entry_named(self.entry.as_ref(), module)
-    }
-
-    /// By its name or by any unique part of it, mangled or not.
-    pub fn entry_named<'m>(
-        &self,
-        entry: Option<&Spanned<String>>,
-        module: &'m Module,
-    ) -> Result<&'m str, Rejection> {
-        let all = module.entry_points();
-        if all.is_empty() {
-            let diagnostic = Diagnostic::at(&self.code.span, "the module has no entry point");
-            let remedy = "mark a function as one: `kernel` in OpenCL C, `spir_kernel` in LLVM IR, OpEntryPoint in SPIR-V";
-            return Err(diagnostic
-                .remedy(remedy)
-                .with_verdict(Verdict::InvalidKernel));
-        }
-        let wanted = entry.map_or("", |entry| entry.as_str());
-        let mut matching: Vec<&str> = all
-            .iter()
-            .copied()
-            .filter(|name| name.contains(wanted))
-            .collect();
-        if matching.is_empty() {
-            matching.extend(
-                all.iter()
-                    .filter(|name| text::demangled(name).contains(wanted)),
-            );
-        }
-        if let Some(&exact) = matching.iter().find(|&&name| name == wanted) {
-            return Ok(exact);
-        }
-        let (problem, choices) = match (entry, &matching[..]) {
-            (_, [only]) => return Ok(only),
-            (None, _) => (
-                format!(
-                    "the module has {} entry points, and the case chooses none",
-                    all.len()
-                ),
-                &all,
-            ),
-            (Some(_), []) => (format!("the module has no entry point `{wanted}`"), &all),
-            (Some(_), _) => (
-                format!(
-                    "`{wanted}` is part of {} entry points' names",
-                    matching.len()
-                ),
-                &matching,
-            ),
-        };
-        let span = entry.map_or(&self.code.span, |entry| &entry.span);
-        let mut remedy = format!(
-            "set `entry` to one of {}",
-            text::quoted(choices.iter().take(MAX_LISTED_CHOICES))
-        );
-        if choices.len() > MAX_LISTED_CHOICES {
-            remedy += &format!(" and {} more", choices.len() - MAX_LISTED_CHOICES);
-        }
-        Err(Diagnostic::at(span, problem).remedy(remedy).into())
-    }
-
-    /// Each specialization constant's SpecId and bits.
+    /// Returns the SpecId and the bits of each specialization constant that the case sets.
     pub fn bind_spec_constants(&self, module: &Module) -> Result<Vec<(u32, u64)>, Rejection> {
         Rejection::gather(self.spec_constants.iter().map(|given| {
-            let declared = module.spec_constants();
-            let Some((id, ty)) = declared.iter().find(|(id, _)| *id == given.id) else {
-                let remedy = match declared.len() {
-                    0 => "remove it: the module has none".to_owned(),
-                    _ => format!(
-                        "its SpecIds are {}",
-                        text::joined(declared.iter().map(|(id, _)| id), ", ")
-                    ),
-                };
-                let message = format!("the module has no specialization constant {}", given.id);
-                return Err(Diagnostic::at(&given.span, message).remedy(remedy).into());
-            };
-            if is_scalar_of(given.ty, ty) {
-                return Ok((*id, given.bits));
-            }
-            let message = format!(
-                "specialization constant {id} is {ty}, and the case gives {}",
-                given.ty
-            );
-            Err(Diagnostic::at(&given.span, message)
-                .remedy(format!("write {}", example(ty)))
-                .into())
+            check_spec_constant(given, module)?;
+            Ok((given.id, given.bits))
         }))
     }
 }
 
+fn check_spec_constant(given: &Spanned<SpecConstant>, module: &Module) -> Result<(), Diagnostic> {
+    let id = given.id;
+    let declared = module.spec_constants();
+    let Some((_, ty)) = declared.iter().find(|(declared_id, _)| *declared_id == id) else {
+        let message = format!("the module has no specialization constant {id}");
+        let remedy = if declared.is_empty() {
+            "remove it: the module has none".to_owned()
+        } else {
+            let ids = text::joined(declared.iter().map(|(id, _)| id), ", ");
+            format!("its SpecIds are {ids}")
+        };
+        return Err(Diagnostic::at(&given.span, message).remedy(remedy));
+    };
+
+    if !accepts_scalar(ty, given.ty) {
+        let message = format!(
+            "specialization constant {id} is {ty}, and the case gives {}",
+            given.ty
+        );
+        let remedy = format!("write {}", example_argument(ty));
+        return Err(Diagnostic::at(&given.span, message).remedy(remedy));
+    }
+    Ok(())
+}
+
 impl Case {
-    /// The arguments of one of its launches, as the kernel takes them.
+    /// Returns the arguments of one of the case's launches, as the kernel takes them.
     pub fn bind(
         &self,
         kernel: &Kernel,
         args: &Spanned<Vec<Spanned<Arg>>>,
         launch: &Spanned<Launch>,
     ) -> Result<Vec<Argument>, Rejection> {
-        let parameters = kernel.parameters();
-        if args.len() != parameters.len() {
-            let takes = text::counted(parameters.len(), "argument");
-            let message = format!(
-                "`{}` takes {takes}, and the case gives {}",
-                kernel.name(),
-                args.len()
-            );
-            let signature = parameters.iter().map(|parameter| match &parameter.name {
-                Some(name) => format!("{name}: {}", parameter.ty),
-                None => parameter.ty.to_string(),
-            });
-            let remedy = format!("give one for each of ({})", text::joined(signature, ", "));
-            return Err(Diagnostic::at(&args.span, message).remedy(remedy).into());
-        }
-        if let Some(required) = kernel
-            .needs()
-            .group_size
-            .filter(|&required| required != launch.group_size)
-        {
-            let message = format!(
-                "`{}` accepts only groups of {}",
-                kernel.name(),
-                text::joined(required, " x ")
-            );
-            return Err(Diagnostic::at(&launch.span, message)
-                .remedy(format!("set `group_size = {required:?}`"))
-                .into());
-        }
-        let pairs = args.iter().zip(parameters).enumerate();
-        Rejection::gather(
-            pairs.map(|(index, (arg, parameter))| self.bind_one(index, arg, parameter)),
-        )
+        check_argument_count(kernel, args)?;
+        check_group_size(kernel, launch)?;
+
+        let pairs = args.iter().zip(kernel.parameters()).enumerate();
+        Rejection::gather(pairs.map(|(index, (arg, parameter))| {
+            self.bind_argument(&describe_parameter(index, parameter), arg, &parameter.ty)
+        }))
     }
 
-    fn bind_one(
+    /// Binds one argument to a parameter of type `ty`, which messages call `subject`.
+    fn bind_argument(
         &self,
-        index: usize,
+        subject: &str,
         arg: &Spanned<Arg>,
-        parameter: &Parameter,
+        ty: &Type,
     ) -> Result<Argument, Rejection> {
-        let name = parameter
-            .name
-            .as_ref()
-            .map(|name| format!(" (`{name}`)"))
-            .unwrap_or_default();
-        let subject = format!("parameter {}{name}", index + 1);
-        match (&arg.value, &parameter.ty) {
-            (
-                Arg::Local { ty, len },
-                Type::Pointer {
-                    space: AddressSpace::Local,
-                    ..
-                },
-            ) => {
+        match &arg.value {
+            Arg::Local { ty: element, len } if is_local_pointer(ty) => {
                 let len = len.count(&self.launch, 1, &arg.span)?;
-                Ok(Argument::Local {
-                    bytes: len.saturating_mul(ty.size() as u64),
-                })
+                let bytes = len.saturating_mul(element.size() as u64);
+                Ok(Argument::Local { bytes })
             }
-            (Arg::Buffer { index, offset }, ty) if points_to_buffers(ty) => {
+            Arg::Buffer { index, offset } if is_buffer_pointer(ty) => {
                 Ok(Argument::Pointer(self.address(*index, offset, &arg.span)?))
             }
-            (Arg::Null, ty) if points_to_buffers(ty) => Ok(Argument::Null),
-            (_, ty @ Type::Pointer { .. }) => Err(misfit(&subject, arg, ty).into()),
-            (_, ty) if ty.size() > MAX_VALUE_BYTES => {
-                let message = format!(
-                    "{subject} passes the limit of {} MiB for a value",
-                    MAX_VALUE_BYTES >> 20
-                );
+            Arg::Null if is_buffer_pointer(ty) => Ok(Argument::Null),
+            _ if matches!(ty, Type::Pointer { .. }) => Err(type_mismatch(subject, arg, ty).into()),
+            _ if ty.size() > MAX_VALUE_BYTES => {
+                let limit = MAX_VALUE_BYTES >> 20;
+                let message = format!("{subject} passes the limit of {limit} MiB for a value");
                 Err(Diagnostic::at(&arg.span, message).with_verdict(Verdict::Unsupported))
             }
-            (_, ty) => {
-                let mut value = Value {
+            _ => {
+                let mut writer = ValueWriter {
                     case: self,
                     bytes: vec![0; ty.size() as usize],
                     addresses: Vec::new(),
                 };
-                value.put(&subject, arg, ty, 0)?;
+                writer.write(subject, arg, ty, 0)?;
                 Ok(Argument::Value {
-                    bytes: value.bytes,
-                    addresses: value.addresses,
+                    bytes: writer.bytes,
+                    addresses: writer.addresses,
                 })
             }
         }
     }
 
+    /// Returns the address of element `offset` of the buffer with this index.
     fn address(
         &self,
         index: usize,
@@ -210,19 +111,16 @@ impl Case {
         span: &Span,
     ) -> Result<Address, Rejection> {
         let buffer = &self.buffers[index];
-        let (offset, len) = (
-            offset.count(&self.launch, 0, span)?,
-            buffer.len(&self.launch)? as u64,
-        );
+        let offset = offset.count(&self.launch, 0, span)?;
+        let len = buffer.len(&self.launch)? as u64;
         if offset > len {
             let message = format!(
                 "offset {offset} lies beyond `{}`, which has {}",
                 buffer.name,
                 text::counted(len, "element")
             );
-            return Err(Diagnostic::at(span, message)
-                .remedy("an offset counts elements, not bytes")
-                .into());
+            let remedy = "an offset counts elements, not bytes";
+            return Err(Diagnostic::at(span, message).remedy(remedy).into());
         }
         Ok(Address {
             buffer: index,
@@ -231,114 +129,144 @@ impl Case {
     }
 }
 
-/// An argument by value, while it is laid out.
-struct Value<'a> {
+fn check_argument_count(
+    kernel: &Kernel,
+    args: &Spanned<Vec<Spanned<Arg>>>,
+) -> Result<(), Diagnostic> {
+    let parameters = kernel.parameters();
+    if args.len() == parameters.len() {
+        return Ok(());
+    }
+
+    let message = format!(
+        "`{}` takes {}, and the case gives {}",
+        kernel.name(),
+        text::counted(parameters.len(), "argument"),
+        args.len()
+    );
+    let signature = parameters.iter().map(|parameter| match &parameter.name {
+        Some(name) => format!("{name}: {}", parameter.ty),
+        None => parameter.ty.to_string(),
+    });
+    let remedy = format!("give one for each of ({})", text::joined(signature, ", "));
+    Err(Diagnostic::at(&args.span, message).remedy(remedy))
+}
+
+fn check_group_size(kernel: &Kernel, launch: &Spanned<Launch>) -> Result<(), Diagnostic> {
+    if let Some(required) = kernel.needs().group_size
+        && required != launch.group_size
+    {
+        let sides = text::joined(required, " x ");
+        let message = format!("`{}` accepts only groups of {sides}", kernel.name());
+        let remedy = format!("set `group_size = {required:?}`");
+        return Err(Diagnostic::at(&launch.span, message).remedy(remedy));
+    }
+    Ok(())
+}
+
+fn describe_parameter(index: usize, parameter: &Parameter) -> String {
+    let number = index + 1;
+    match &parameter.name {
+        Some(name) => format!("parameter {number} (`{name}`)"),
+        None => format!("parameter {number}"),
+    }
+}
+
+/// Lays out an argument that is passed by value.
+struct ValueWriter<'a> {
     case: &'a Case,
     bytes: Vec<u8>,
+    /// The addresses that the device must fill in, each with its offset in `bytes`.
     addresses: Vec<(usize, Address)>,
 }
 
-impl Value<'_> {
-    fn put(
+impl ValueWriter<'_> {
+    /// Writes `arg` as a value of type `ty` that begins at byte `start`.
+    fn write(
         &mut self,
         subject: &str,
         arg: &Spanned<Arg>,
         ty: &Type,
-        at: usize,
+        start: usize,
     ) -> Result<(), Rejection> {
         let members = members(ty);
-        match (&arg.value, ty, &members[..]) {
-            (Arg::Buffer { index, offset }, ..) if holds_address(ty) => {
-                self.addresses
-                    .push((at, self.case.address(*index, offset, &arg.span)?));
-                Ok(())
+        match (&arg.value, ty) {
+            (Arg::Buffer { index, offset }, _) if can_hold_address(ty) => {
+                let address = self.case.address(*index, offset, &arg.span)?;
+                self.addresses.push((start, address));
             }
-            (Arg::Buffer { .. }, Type::Int { bits }, _) => {
+            (Arg::Buffer { .. }, Type::Int { bits }) => {
                 let message = format!(
                     "{subject} is {bits} bits wide, so the buffer's 64-bit address would be cut"
                 );
-                Err(Diagnostic::at(&arg.span, message)
-                    .remedy("make it a 64-bit integer or a global pointer")
-                    .into())
+                let remedy = "make it a 64-bit integer or a global pointer";
+                return Err(Diagnostic::at(&arg.span, message).remedy(remedy).into());
             }
-            (Arg::Null, Type::Pointer { .. } | Type::Int { bits: 64 }, _) => Ok(()),
-            (Arg::Numbers { ty: given, lanes }, ..) if takes_lanes(ty, *given, lanes.len()) => {
-                for (lane, bytes) in lanes
-                    .iter()
-                    .zip(self.bytes[at..].chunks_exact_mut(given.size()))
-                {
+            // The bytes are zero already.
+            (Arg::Null, Type::Pointer { .. } | Type::Int { bits: 64 }) => {}
+            (Arg::Numbers { ty: given, lanes }, _) if accepts_lanes(ty, *given, lanes.len()) => {
+                let slots = self.bytes[start..].chunks_exact_mut(given.size());
+                for (lane, slot) in lanes.iter().zip(slots) {
                     let bits = lane.bits(*given, &self.case.launch, &arg.span)?;
-                    bytes.copy_from_slice(&bits.to_le_bytes()[..given.size()]);
+                    slot.copy_from_slice(&bits.to_le_bytes()[..given.size()]);
                 }
-                Ok(())
             }
-            // A list of one may be meant for what is inside a wrapper, and a wrapper may always be left out.
-            (Arg::Struct(given), ..) if given.len() == members.len() => {
-                let each =
-                    given
-                        .iter()
-                        .zip(&members)
-                        .enumerate()
-                        .map(|(index, (arg, &(offset, ty)))| {
-                            self.put(
-                                &format!("member {} of {subject}", index + 1),
-                                arg,
-                                ty,
-                                at + offset,
-                            )
-                        });
-                Rejection::gather(each).map(drop)
+            (Arg::Struct(given), _) if given.len() == members.len() => {
+                let pairs = given.iter().zip(&members).enumerate();
+                Rejection::gather(pairs.map(|(index, (arg, member))| {
+                    let subject = format!("member {} of {subject}", index + 1);
+                    self.write(&subject, arg, member.ty, start + member.offset)
+                }))?;
             }
-            (_, _, &[(offset, inner)]) => self.put(subject, arg, inner, at + offset),
-            _ => Err(misfit(subject, arg, ty).into()),
+            // An aggregate with one member is only a wrapper, which a case may always leave out, so
+            // the argument may be meant for what is inside.
+            _ => match &members[..] {
+                [only] => self.write(subject, arg, only.ty, start + only.offset)?,
+                _ => return Err(type_mismatch(subject, arg, ty).into()),
+            },
         }
+        Ok(())
     }
 }
 
-impl Scalar {
-    pub fn bits(&self, ty: ElementType, launch: &Launch, span: &Span) -> Result<u64, Diagnostic> {
-        match self {
-            Self::Bits(bits) => Ok(*bits),
-            Self::Computed(expression) => {
-                let value = expression
-                    .evaluate(launch)
-                    .map_err(|error| Diagnostic::at(span, error))?;
-                number::fit(ty, value)
-                    .map_err(|error| Diagnostic::at(span, format!("with this launch, {error}")))
-            }
-        }
-    }
+/// A member of a struct, or an element of an array.
+struct Member<'a> {
+    offset: usize,
+    ty: &'a Type,
 }
 
-/// The offset and type of each part of an aggregate.
-fn members(ty: &Type) -> Vec<(usize, &Type)> {
+fn members(ty: &Type) -> Vec<Member<'_>> {
+    let member = |offset: u64, ty| Member {
+        offset: offset as usize,
+        ty,
+    };
     match ty {
         Type::Struct { members, .. } => members
             .iter()
-            .map(|(offset, ty)| (*offset as usize, ty))
+            .map(|(offset, ty)| member(*offset, ty))
             .collect(),
         Type::Array { element, len } if element.size() > 0 => (0..*len)
-            .map(|index| ((index * element.size()) as usize, &**element))
+            .map(|index| member(index * element.size(), element))
             .collect(),
         _ => Vec::new(),
     }
 }
 
-fn points_to_buffers(ty: &Type) -> bool {
-    matches!(
-        ty,
-        Type::Pointer {
-            space: AddressSpace::Global | AddressSpace::Constant | AddressSpace::Generic,
-            ..
-        }
-    )
+fn is_buffer_pointer(ty: &Type) -> bool {
+    use AddressSpace::{Constant, Generic, Global};
+    matches!(ty, Type::Pointer { space, .. } if matches!(space, Global | Constant | Generic))
 }
 
-fn holds_address(ty: &Type) -> bool {
-    points_to_buffers(ty) || *ty == Type::Int { bits: 64 }
+fn is_local_pointer(ty: &Type) -> bool {
+    matches!(ty, Type::Pointer { space, .. } if *space == AddressSpace::Local)
 }
 
-fn is_scalar_of(given: ElementType, ty: &Type) -> bool {
+fn can_hold_address(ty: &Type) -> bool {
+    is_buffer_pointer(ty) || *ty == Type::Int { bits: 64 }
+}
+
+/// Whether a number of the type `given` can be passed for a `ty`.
+fn accepts_scalar(ty: &Type, given: ElementType) -> bool {
     match *ty {
         Type::Bool => given.size() == 1,
         // Intel's extension keeps a bfloat16 in an integer.
@@ -351,18 +279,20 @@ fn is_scalar_of(given: ElementType, ty: &Type) -> bool {
     }
 }
 
-fn takes_lanes(ty: &Type, given: ElementType, count: usize) -> bool {
+/// Whether `count` numbers of the type `given` can be passed for a `ty`.
+fn accepts_lanes(ty: &Type, given: ElementType, count: usize) -> bool {
     match ty {
-        // A 3-vector may be given as it is stored, with a fourth lane.
         Type::Vector { element, len } => {
-            is_scalar_of(given, element) && (count == *len as usize || (*len, count) == (3, 4))
+            // A 3-vector may be given as it is stored, with a fourth lane.
+            let is_padded = *len == 3 && count == 4;
+            accepts_scalar(element, given) && (count == *len as usize || is_padded)
         }
-        Type::Array { element, len } => is_scalar_of(given, element) && count as u64 == *len,
-        scalar => is_scalar_of(given, scalar) && count == 1,
+        Type::Array { element, len } => accepts_scalar(element, given) && count as u64 == *len,
+        scalar => accepts_scalar(scalar, given) && count == 1,
     }
 }
 
-fn misfit(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
+fn type_mismatch(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
     let given = match &arg.value {
         Arg::Buffer { .. } => "a buffer".to_owned(),
         Arg::Null => "a null pointer".to_owned(),
@@ -371,35 +301,27 @@ fn misfit(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
         Arg::Local { .. } => "work-group memory".to_owned(),
         Arg::Struct(members) => format!("a struct of {}", text::counted(members.len(), "member")),
     };
-    Diagnostic::at(
-        &arg.span,
-        format!("{subject} has the type {ty}, and the case gives {given}"),
-    )
-    .remedy(format!("write {}", example(ty)))
+    let message = format!("{subject} has the type {ty}, and the case gives {given}");
+    Diagnostic::at(&arg.span, message).remedy(format!("write {}", example_argument(ty)))
 }
 
-/// The form of an argument that fits.
-fn example(ty: &Type) -> String {
+/// Shows how a case writes an argument of this type.
+fn example_argument(ty: &Type) -> String {
     match ty {
         Type::Bool => "true".to_owned(),
-        Type::Pointer {
-            space: AddressSpace::Local,
-            ..
-        } => "{ local = \"TYPE\", len = N }".to_owned(),
-        Type::Pointer { .. } if points_to_buffers(ty) => "\"BUFFER\"".to_owned(),
+        Type::Pointer { .. } if is_local_pointer(ty) => "{ local = \"TYPE\", len = N }".to_owned(),
+        Type::Pointer { .. } if is_buffer_pointer(ty) => "\"BUFFER\"".to_owned(),
         Type::Pointer { .. } => "{ null = true }".to_owned(),
-        Type::Vector { element, len } => format!(
-            "{{ {element} = [{}] }}",
-            vec!["V"; *len as usize].join(", ")
-        ),
+        Type::Vector { element, len } => {
+            let lanes = vec!["V"; *len as usize].join(", ");
+            format!("{{ {element} = [{lanes}] }}")
+        }
         Type::Array { element, len } => {
-            format!("{{ struct = [{len} times {}] }}", example(element))
+            format!("{{ struct = [{len} times {}] }}", example_argument(element))
         }
         Type::Struct { members, .. } => {
-            format!(
-                "{{ struct = [{}] }}",
-                text::joined(members.iter().map(|(_, ty)| example(ty)), ", ")
-            )
+            let members = members.iter().map(|(_, ty)| example_argument(ty));
+            format!("{{ struct = [{}] }}", text::joined(members, ", "))
         }
         scalar => format!("{{ {scalar} = V }}"),
     }

@@ -11,6 +11,7 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::memory_kind::MemoryKind;
 use crate::source::Spanned;
+use crate::text;
 use crate::verdict::Verdict;
 
 /// The size of the largest buffer.
@@ -20,6 +21,7 @@ pub const MAX_BYTES: u64 = 1 << 30;
 pub struct Buffer {
     pub name: String,
     pub ty: ElementType,
+    /// The number of elements, which may follow the launch.
     pub len: Spanned<Expression>,
     pub memory: MemoryKind,
     pub contents: Contents,
@@ -30,8 +32,10 @@ pub struct Buffer {
 /// A recipe for a buffer of any length, such that a shorter buffer is a prefix of a longer one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Contents {
+    /// The bits of every element.
     Fill(u64),
-    /// Integers wrap. For a float type both numbers are the bits of an f64, and each element is rounded from one.
+    /// An arithmetic sequence, in which integers wrap. For a float type both numbers are the bits
+    /// of an f64, and each element is rounded from an f64.
     Iota {
         start: u64,
         step: u64,
@@ -41,31 +45,49 @@ pub enum Contents {
     Data(Arc<Vec<u8>>),
 }
 
+impl Contents {
+    /// Returns the type of `start` and `step` for an iota of these elements.
+    pub(super) fn iota_type(element: ElementType) -> ElementType {
+        if element.is_float() {
+            ElementType::F64
+        } else {
+            element
+        }
+    }
+}
+
 /// The final contents according to the user. `None` is an element that may be anything.
 #[derive(Clone, Debug)]
 pub enum Expect {
+    /// One value for every element.
     All(Option<u64>),
+    /// A value for each element.
     Each(Arc<[Option<u64>]>),
     /// Little-endian elements, from a file.
     Data(Arc<Vec<u8>>),
-    /// Says no more than which elements may be anything: all that still holds once the inputs have changed.
+    /// Only which elements may be anything; the other values are ignored. This is all that still
+    /// holds once the inputs have changed.
     Skipping(Arc<[Option<u64>]>),
 }
 
+/// How far a float may be from the expected one.
 #[derive(Clone, Copy, Debug)]
 pub enum Tolerance {
+    /// At most this many units in the last place.
     Ulp(u64),
+    /// At most `abs + rel * |expected|`.
     Distance { abs: f64, rel: f64 },
 }
 
 impl Buffer {
-    pub(super) const MEMORIES: [(&str, MemoryKind); 3] = [
+    /// The values of the key `memory`.
+    pub(super) const MEMORY_NAMES: [(&str, MemoryKind); 3] = [
         ("device", MemoryKind::Device),
         ("shared", MemoryKind::Shared),
         ("host", MemoryKind::Host),
     ];
 
-    /// The number of elements under this launch.
+    /// Returns the number of elements under this launch.
     pub fn len(&self, launch: &Launch) -> Result<usize, Rejection> {
         let len = self.len.count(launch, 1, &self.len.span)?;
         if len.saturating_mul(self.ty.size() as u64) > MAX_BYTES {
@@ -81,39 +103,32 @@ impl Buffer {
         Ok(len as usize)
     }
 
+    /// Makes the contents that the buffer has before this launch.
     pub fn initial_bytes(&self, launch: &Launch) -> Result<Arc<Vec<u8>>, Rejection> {
-        let (ty, len) = (self.ty, self.len(launch)?);
+        let ty = self.ty;
+        let len = self.len(launch)?;
         let size = len * ty.size();
-        Ok(Arc::new(match self.contents {
+        let bytes = match self.contents {
             Contents::Fill(0) => vec![0; size],
             Contents::Fill(bits) => bits.to_le_bytes()[..ty.size()].repeat(len),
-            Contents::Iota { start, step } if ty.is_float() => {
-                let (start, step) = (f64::from_bits(start), f64::from_bits(step));
-                ty.generate(len, |index| {
-                    ty.round(if index == 0 {
-                        start
-                    } else {
-                        start + step * index as f64
-                    })
-                })
-            }
-            Contents::Iota { start, step } => ty.generate(len, |index| {
-                start.wrapping_add(step.wrapping_mul(index as u64))
-            }),
+            Contents::Iota { start, step } => generate_iota(ty, len, start, step),
             Contents::Random(random) => random.generate(ty, len),
             Contents::Data(ref data) if data.len() == size => return Ok(Arc::clone(data)),
-            Contents::Data(ref data) => data
-                .get(..size)
-                .ok_or_else(|| self.count_differs("its contents", data.len() / ty.size(), len))?
-                .to_vec(),
-        }))
+            Contents::Data(ref data) if data.len() > size => data[..size].to_vec(),
+            Contents::Data(ref data) => {
+                let count = data.len() / ty.size();
+                return Err(self.length_mismatch("its contents", count, len).into());
+            }
+        };
+        Ok(Arc::new(bytes))
     }
 
-    pub(super) fn count_differs(&self, what: &str, count: usize, len: usize) -> Diagnostic {
+    /// Makes the diagnostic for `what` having `count` elements, when the buffer has `len`.
+    pub(super) fn length_mismatch(&self, what: &str, count: usize, len: usize) -> Diagnostic {
         let message = format!(
             "`{}` has {}, but there are {count} in {what}",
             self.name,
-            crate::text::counted(len, "element")
+            text::counted(len, "element")
         );
         Diagnostic::at(&self.len.span, message).remedy("make the two agree")
     }
@@ -129,30 +144,39 @@ impl Buffer {
         }
     }
 
-    /// Keeps of `expect` only which elements it skips.
+    /// Drops the values in `expect`, and keeps only which elements it skips.
     pub fn forget_expected_values(&mut self) {
-        self.expect = self.expect.take().and_then(|Spanned { value, span }| {
-            let value = match value {
-                Expect::All(None) => value,
-                Expect::Each(values) | Expect::Skipping(values) if values.contains(&None) => {
-                    Expect::Skipping(values)
-                }
-                _ => return None,
-            };
-            Some(Spanned { value, span })
-        });
+        let Some(Spanned { value, span }) = self.expect.take() else {
+            return;
+        };
+        let value = match value {
+            Expect::All(None) => value,
+            Expect::Each(values) | Expect::Skipping(values) if values.contains(&None) => {
+                Expect::Skipping(values)
+            }
+            _ => return,
+        };
+        self.expect = Some(Spanned { value, span });
     }
 
-    /// A file has no way to skip some elements and be silent on the rest, so the rest get their final contents.
+    /// Makes the elements that are not skipped expect these final contents. A case file has no way
+    /// to skip some elements and be silent on the rest.
     pub fn restore_expected_values(&mut self, contents: &[u8]) {
-        if let Some(Expect::Skipping(_)) = self.expect.as_deref() {
-            let value = |index| (!self.skips(index)).then(|| self.ty.get(contents, index));
-            let values = Expect::Each((0..contents.len() / self.ty.size()).map(value).collect());
-            self.expect = self.expect.take().map(|expect| Spanned {
-                value: values,
-                ..expect
-            });
-        }
+        let Some(Spanned {
+            value: Expect::Skipping(_),
+            span,
+        }) = &self.expect
+        else {
+            return;
+        };
+        let values = (0..contents.len() / self.ty.size()).map(|index| {
+            if self.skips(index) {
+                None
+            } else {
+                Some(self.ty.get(contents, index))
+            }
+        });
+        self.expect = Some(span.of(Expect::Each(values.collect())));
     }
 
     /// Whether `actual` is as good as `expected`: the same, or within the buffer's tolerance.
@@ -164,24 +188,43 @@ impl Buffer {
     }
 }
 
-/// Covers what the shrinker varies.
+/// The hash covers only what the shrinker varies.
 impl Hash for Buffer {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.len, &self.contents).hash(state);
     }
 }
 
+fn generate_iota(ty: ElementType, len: usize, start: u64, step: u64) -> Vec<u8> {
+    if !ty.is_float() {
+        return ty.generate(len, |index| {
+            start.wrapping_add(step.wrapping_mul(index as u64))
+        });
+    }
+    let start = f64::from_bits(start);
+    let step = f64::from_bits(step);
+    ty.generate(len, |index| {
+        // Adding `step * 0` would change a start of -0, or give NaN for an infinite step.
+        let value = if index == 0 {
+            start
+        } else {
+            start + step * index as f64
+        };
+        ty.round(value)
+    })
+}
+
 impl Tolerance {
     fn covers(self, ty: ElementType, expected_bits: u64, actual_bits: u64) -> bool {
-        let (expected, actual) = (ty.float(expected_bits), ty.float(actual_bits));
-        expected.is_finite()
-            && actual.is_finite()
-            && match self {
-                Self::Ulp(steps) => ty.ulps_between(expected_bits, actual_bits) <= steps,
-                Self::Distance { abs, rel } => {
-                    (actual - expected).abs() <= abs + rel * expected.abs()
-                }
-            }
+        let expected = ty.float(expected_bits);
+        let actual = ty.float(actual_bits);
+        if !expected.is_finite() || !actual.is_finite() {
+            return false;
+        }
+        match self {
+            Self::Ulp(steps) => ty.ulps_between(expected_bits, actual_bits) <= steps,
+            Self::Distance { abs, rel } => (actual - expected).abs() <= abs + rel * expected.abs(),
+        }
     }
 }
 

@@ -19,10 +19,11 @@ pub enum Expression {
     Binary(Box<Self>, Operator, Box<Self>),
 }
 
-/// A number that the launch decides: over one axis, or over all three.
+/// A number that the launch decides, such as `items` or `groups_x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quantity {
     measure: Measure,
+    /// `None` stands for the product over all three axes.
     axis: Option<usize>,
 }
 
@@ -57,7 +58,8 @@ pub enum ExpressionError {
 }
 
 impl ExpressionError {
-    pub fn at(&self, span: &Span) -> Diagnostic {
+    /// Makes a diagnostic, with a remedy, for an error in the syntax of an expression.
+    pub fn to_diagnostic(&self, span: &Span) -> Diagnostic {
         let diagnostic = Diagnostic::at(span, self);
         match self {
             Self::UnknownName(name) => {
@@ -78,7 +80,7 @@ impl Quantity {
         axis: None,
     };
 
-    /// Every quantity, those that a length most often follows first.
+    /// Returns every quantity. Those that a length most often follows come first.
     pub fn all() -> impl Iterator<Item = Self> {
         let axes = [None, Some(0), Some(1), Some(2)];
         [Measure::Items, Measure::GroupSize, Measure::Groups]
@@ -86,44 +88,62 @@ impl Quantity {
             .flat_map(move |measure| axes.map(|axis| Self { measure, axis }))
     }
 
+    /// Returns the value that this quantity has in a launch.
     pub fn of(self, launch: &Launch) -> i128 {
         let along = |axis: usize| {
-            let (groups, size) = (
-                i128::from(launch.groups[axis]),
-                i128::from(launch.group_size[axis]),
-            );
+            let groups = i128::from(launch.groups[axis]);
+            let group_size = i128::from(launch.group_size[axis]);
             match self.measure {
-                Measure::Items => groups * size,
-                Measure::GroupSize => size,
+                Measure::Items => groups * group_size,
+                Measure::GroupSize => group_size,
                 Measure::Groups => groups,
             }
         };
-        self.axis
-            .map_or_else(|| (0..3).map(along).fold(1, i128::saturating_mul), along)
+        match self.axis {
+            Some(axis) => along(axis),
+            None => (0..3).map(along).fold(1, i128::saturating_mul),
+        }
     }
 
     pub fn times(self, factor: i128) -> Expression {
-        match factor {
-            1 => Expression::Quantity(self),
-            _ => Expression::Literal(factor).then(Operator::Multiply, Expression::Quantity(self)),
+        let quantity = Expression::Quantity(self);
+        if factor == 1 {
+            return quantity;
         }
+        Expression::binary(Expression::Literal(factor), Operator::Multiply, quantity)
     }
 }
 
 impl Operator {
-    const SYMBOLS: [(Self, &str); 5] = [
-        (Self::Add, "+"),
-        (Self::Subtract, "-"),
-        (Self::Multiply, "*"),
-        (Self::Divide, "/"),
-        (Self::Remainder, "%"),
+    const ALL: [Self; 5] = [
+        Self::Add,
+        Self::Subtract,
+        Self::Multiply,
+        Self::Divide,
+        Self::Remainder,
     ];
 
+    fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
+
+    fn from_symbol(symbol: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|operator| operator.symbol() == symbol)
+    }
+
+    /// A higher precedence binds more tightly. No operator has 0.
     fn precedence(self) -> u8 {
-        if matches!(self, Self::Add | Self::Subtract) {
-            1
-        } else {
-            2
+        match self {
+            Self::Add | Self::Subtract => 1,
+            Self::Multiply | Self::Divide | Self::Remainder => 2,
         }
     }
 
@@ -139,8 +159,8 @@ impl Operator {
 }
 
 impl Expression {
-    fn then(self, operator: Operator, right: Self) -> Self {
-        Self::Binary(Box::new(self), operator, Box::new(right))
+    fn binary(left: Self, operator: Operator, right: Self) -> Self {
+        Self::Binary(Box::new(left), operator, Box::new(right))
     }
 
     pub fn evaluate(&self, launch: &Launch) -> Result<i128, ExpressionError> {
@@ -153,28 +173,29 @@ impl Expression {
         }
     }
 
-    /// The value as a number of elements, which is `least` or more.
-    pub fn count(&self, launch: &Launch, least: u64, span: &Span) -> Result<u64, Diagnostic> {
+    /// Evaluates the expression as a number of elements, which must be at least `min`.
+    pub fn count(&self, launch: &Launch, min: u64, span: &Span) -> Result<u64, Diagnostic> {
         let value = self
             .evaluate(launch)
             .map_err(|error| Diagnostic::at(span, error))?;
-        if value < least.into() {
+        if value < min.into() {
             return Err(Diagnostic::at(span, format!("this is {value} elements"))
-                .remedy(format!("give {least} or more")));
+                .remedy(format!("give {min} or more")));
         }
         Ok(u64::try_from(value).unwrap_or(u64::MAX))
     }
 
-    fn write(&self, f: &mut fmt::Formatter<'_>, least_precedence: u8) -> fmt::Result {
+    /// Writes the expression, in brackets if its operator's precedence is below `min_precedence`.
+    fn write(&self, f: &mut fmt::Formatter<'_>, min_precedence: u8) -> fmt::Result {
         match self {
             Self::Literal(value) => write!(f, "{value}"),
             Self::Quantity(quantity) => write!(f, "{quantity}"),
-            Self::Binary(_, operator, _) if operator.precedence() < least_precedence => {
+            Self::Binary(_, operator, _) if operator.precedence() < min_precedence => {
                 write!(f, "({self})")
             }
             Self::Binary(left, operator, right) => {
                 left.write(f, operator.precedence())?;
-                write!(f, " {} ", Operator::SYMBOLS[*operator as usize].1)?;
+                write!(f, " {} ", operator.symbol())?;
                 right.write(f, operator.precedence() + 1)
             }
         }
@@ -194,11 +215,8 @@ impl fmt::Display for Quantity {
             Measure::GroupSize => "group_size",
             Measure::Groups => "groups",
         };
-        write!(
-            f,
-            "{measure}{}",
-            self.axis.map_or("", |axis| ["_x", "_y", "_z"][axis])
-        )
+        let suffix = self.axis.map_or("", |axis| ["_x", "_y", "_z"][axis]);
+        write!(f, "{measure}{suffix}")
     }
 }
 
@@ -208,80 +226,91 @@ impl FromStr for Expression {
     fn from_str(text: &str) -> Result<Self, ExpressionError> {
         let mut parser = Parser {
             rest: text,
-            tokens: 0,
+            tokens_read: 0,
         };
-        let expression = parser.operations(0)?;
-        parser.peek().map_or(Ok(expression), |extra| {
-            Err(ExpressionError::Unexpected(extra.to_owned()))
-        })
+        let expression = parser.parse_operations(0)?;
+        match parser.peek() {
+            None => Ok(expression),
+            Some(extra) => Err(ExpressionError::Unexpected(extra.to_owned())),
+        }
     }
 }
 
+/// A parser that works by precedence climbing.
 struct Parser<'a> {
     rest: &'a str,
-    tokens: usize,
+    tokens_read: usize,
 }
 
-fn is_word(character: char) -> bool {
+fn is_word_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '.')
 }
 
 impl<'a> Parser<'a> {
+    /// Returns the next token, which is a word or else a single character.
     fn peek(&self) -> Option<&'a str> {
         let rest = self.rest.trim_start();
-        let word = rest
-            .find(|character| !is_word(character))
-            .unwrap_or(rest.len());
-        Some(&rest[..word.max(rest.chars().next()?.len_utf8())])
+        let first = rest.chars().next()?;
+        let len = if is_word_character(first) {
+            let end = rest.find(|character| !is_word_character(character));
+            end.unwrap_or(rest.len())
+        } else {
+            first.len_utf8()
+        };
+        Some(&rest[..len])
     }
 
     fn next(&mut self) -> Result<&'a str, ExpressionError> {
         let token = self.peek().ok_or(ExpressionError::Unfinished)?;
         self.rest = &self.rest.trim_start()[token.len()..];
-        self.tokens += 1;
-        if self.tokens > MAX_TOKENS {
-            Err(ExpressionError::TooLong)
-        } else {
-            Ok(token)
+        self.tokens_read += 1;
+        if self.tokens_read > MAX_TOKENS {
+            return Err(ExpressionError::TooLong);
         }
+        Ok(token)
     }
 
-    /// Operands joined by operators that bind more tightly than `precedence`.
-    fn operations(&mut self, precedence: u8) -> Result<Expression, ExpressionError> {
-        let mut left = self.operand()?;
-        while let Some(&(operator, _)) = Operator::SYMBOLS
-            .iter()
-            .find(|(_, symbol)| self.peek() == Some(symbol))
+    /// Parses operands that are joined by operators which bind more tightly than `precedence`.
+    fn parse_operations(&mut self, precedence: u8) -> Result<Expression, ExpressionError> {
+        let mut left = self.parse_operand()?;
+        while let Some(operator) = self.peek().and_then(Operator::from_symbol)
             && operator.precedence() > precedence
         {
             self.next()?;
-            left = left.then(operator, self.operations(operator.precedence())?);
+            let right = self.parse_operations(operator.precedence())?;
+            left = Expression::binary(left, operator, right);
         }
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Expression, ExpressionError> {
+    fn parse_operand(&mut self) -> Result<Expression, ExpressionError> {
         match self.next()? {
-            "+" => self.operand(),
-            "-" => Ok(match self.operand()? {
+            "+" => self.parse_operand(),
+            "-" => Ok(match self.parse_operand()? {
                 Expression::Literal(value) => Expression::Literal(-value),
-                other => Expression::Literal(-1).then(Operator::Multiply, other),
+                other => Expression::binary(Expression::Literal(-1), Operator::Multiply, other),
             }),
-            "(" => match (self.operations(0)?, self.next()?) {
-                (inner, ")") => Ok(inner),
-                (_, other) => Err(ExpressionError::Unexpected(other.to_owned())),
-            },
-            word if word.starts_with(is_word) => number::integer(word)
-                .map(Expression::Literal)
-                .ok()
-                .or_else(|| {
-                    Quantity::all()
-                        .find(|quantity| quantity.to_string() == word)
-                        .map(Expression::Quantity)
-                })
-                .ok_or_else(|| ExpressionError::UnknownName(word.to_owned())),
+            "(" => {
+                let inner = self.parse_operations(0)?;
+                match self.next()? {
+                    ")" => Ok(inner),
+                    other => Err(ExpressionError::Unexpected(other.to_owned())),
+                }
+            }
+            word if word.starts_with(is_word_character) => parse_word(word),
             other => Err(ExpressionError::Unexpected(other.to_owned())),
         }
+    }
+}
+
+/// Parses an integer, or the name of a quantity.
+fn parse_word(word: &str) -> Result<Expression, ExpressionError> {
+    if let Ok(value) = number::parse_integer(word) {
+        return Ok(Expression::Literal(value));
+    }
+    match Quantity::all().find(|quantity| quantity.to_string() == word) {
+        Some(quantity) => Ok(Expression::Quantity(quantity)),
+        None => Err(ExpressionError::UnknownName(word.to_owned())),
     }
 }
 
@@ -316,7 +345,7 @@ mod tests {
     }
 
     #[test]
-    fn faults_are_named() {
+    fn errors_are_named() {
         assert_eq!(
             value("item"),
             Err(ExpressionError::UnknownName("item".into()))
@@ -340,13 +369,17 @@ mod tests {
                 .prop_map(Expression::Quantity),
         ];
         leaves.prop_recursive(4, 16, 2, |inner| {
-            (inner.clone(), 0..5_usize, inner)
-                .prop_map(|(left, n, right)| left.then(Operator::SYMBOLS[n].0, right))
+            let operators = prop::sample::select(Operator::ALL.to_vec());
+            (inner.clone(), operators, inner)
+                .prop_map(|(left, operator, right)| Expression::binary(left, operator, right))
         })
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            ..Default::default()
+        })]
 
         #[test]
         fn what_is_written_reads_back(expression in expressions()) {

@@ -6,18 +6,19 @@ use toml::Value;
 
 use crate::source::SourceFile;
 
-/// Every file that some string in the case names. It works on a case that has other faults, too.
+/// Lists every file that some string in the case names. This works even if the case has errors.
 pub fn named_files(case: &Path) -> Vec<PathBuf> {
     // A pipe can be read only once.
     if !case.is_file() {
         return Vec::new();
     }
-    let Some(table) = SourceFile::read(case)
-        .ok()
-        .and_then(|source| source.text.parse().ok())
-    else {
+    let Ok(source) = SourceFile::read(case) else {
         return Vec::new();
     };
+    let Ok(table) = source.text.parse() else {
+        return Vec::new();
+    };
+
     let folder = case.parent().unwrap_or(case);
     let mut files = Vec::new();
     let mut pending = vec![Value::Table(table)];

@@ -1,10 +1,11 @@
-//! The generator behind `random`. Cases in the wild depend on its every bit: it must never change.
+//! The generator behind `random`. Users' cases depend on its every bit, so it must never change.
 //!
 //! Element `n` comes from output `n` of SplitMix64, so a shorter buffer is a prefix of a longer one.
 
 use crate::element::ElementType;
 
-/// A recipe for uniformly distributed elements. Both bounds are included.
+/// A recipe for uniformly distributed elements. The bounds are the bits of elements, and both are
+/// included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Random {
     pub seed: u64,
@@ -15,25 +16,28 @@ pub struct Random {
 impl Random {
     pub fn generate(self, ty: ElementType, len: usize) -> Vec<u8> {
         if ty.is_float() {
-            let (min, max) = (ty.float(self.min), ty.float(self.max));
+            let min = ty.float(self.min);
+            let max = ty.float(self.max);
             ty.generate(len, |index| {
-                let share = (self.word(index) >> 11) as f64 / (1_u64 << 53) as f64;
-                ty.round((min * (1.0 - share) + max * share).max(min).min(max))
+                // The top 53 bits give an f64 from 0 up to 1.
+                let fraction = (self.split_mix(index) >> 11) as f64 / (1_u64 << 53) as f64;
+                let value = min * (1.0 - fraction) + max * fraction;
+                ty.round(value.max(min).min(max))
             })
         } else {
             let choices = u128::from(ty.wrap(i128::from(self.max) - i128::from(self.min))) + 1;
             ty.generate(len, |index| {
-                self.min
-                    .wrapping_add(((u128::from(self.word(index)) * choices) >> 64) as u64)
+                let choice = (u128::from(self.split_mix(index)) * choices) >> 64;
+                self.min.wrapping_add(choice as u64)
             })
         }
     }
 
+    /// Returns output number `index` of SplitMix64.
     #[inline]
-    fn word(self, index: usize) -> u64 {
-        let state = self
-            .seed
-            .wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    fn split_mix(self, index: usize) -> u64 {
+        let advance = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let state = self.seed.wrapping_add(advance);
         let mixed = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)

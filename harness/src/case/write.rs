@@ -1,15 +1,18 @@
 //! From a [`Case`] back to TOML, laid out as a person would write it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 use zediff_reference::Launch;
 
 use super::{
-    Arg, Buffer, Case, Contents, Expect, Expression, Language, Scalar, Text, Tolerance, number,
+    Arg, Buffer, Case, Contents, Expect, Expression, Random, Scalar, SpecConstant, Text, Tolerance,
+    number,
 };
 use crate::diagnostic::Rejection;
 use crate::element::ElementType;
+use crate::memory_kind::MemoryKind;
 use crate::source::{MAX_FILE_BYTES, Spanned, read_at_most};
 use crate::text;
 
@@ -21,34 +24,33 @@ const LINE_WIDTH: usize = 100;
 #[derive(Default)]
 pub struct Written {
     pub toml: String,
-    /// What cannot be text, by the file names that `toml` uses.
+    /// The name and the contents of each file that `toml` refers to.
     pub attachments: Vec<(String, Arc<Vec<u8>>)>,
 }
 
 impl Case {
-    /// The case in a form that needs none of the files that it was read from.
+    /// Writes the case in a form that needs none of the files that it was read from.
     pub fn write(&self) -> Result<Written, Rejection> {
         let mut out = Written::default();
         if let Some(description) = &self.description {
             out.key("description", description.to_toml_value());
         }
         if !self.links.is_empty() {
-            out.key(
-                "links",
-                list(self.links.iter().map(ToTomlValue::to_toml_value)),
-            );
+            out.key("links", list_of_strings(&self.links));
         }
         self.write_outline(&mut out)?;
         self.write_code(&mut out)?;
         Ok(out)
     }
 
-    /// The launch, the buffers and the arguments as TOML, without the kernel's code.
+    /// Returns the launch, the buffers and the arguments as TOML, without the kernel's code.
     pub fn outline(&self) -> Result<String, Rejection> {
         let mut out = Written::default();
-        self.write_outline(&mut out).map(|()| out.toml)
+        self.write_outline(&mut out)?;
+        Ok(out.toml)
     }
 
+    /// The table `[kernel]` comes last, so that the code can be added to it.
     fn write_outline(&self, out: &mut Written) -> Result<(), Rejection> {
         out.table("launch");
         out.launch(&self.launch);
@@ -57,17 +59,12 @@ impl Case {
         }
         for before in &self.before {
             out.table("[before]");
-            before
-                .entry
-                .iter()
-                .for_each(|entry| out.key("entry", entry.to_toml_value()));
-            out.key(
-                "args",
-                list(before.args.iter().map(|arg| self.arg_to_toml(arg))),
-            );
+            self.write_call(before.entry.as_deref(), &before.args, out);
             out.launch(&before.launch);
         }
-        self.write_call(out);
+        out.table("kernel");
+        self.write_call(self.kernel.entry.as_deref(), &self.args, out);
+        self.write_options(out);
         Ok(())
     }
 
@@ -77,108 +74,73 @@ impl Case {
         buffer: &Buffer,
         out: &mut Written,
     ) -> Result<(), Rejection> {
-        let (ty, len) = (buffer.ty, buffer.len(&self.launch)?);
-        let value = |bits| number::to_toml(ty, bits);
+        let ty = buffer.ty;
+        let is_inline = buffer.len(&self.launch)? <= MAX_INLINE_ELEMENTS;
+
         out.table(&format!("buffers.{}", buffer.name.to_toml_key()));
         out.key("type", ty.name().to_toml_value());
         out.key("len", expression(&buffer.len));
-        if let Some((name, _)) = Buffer::MEMORIES[1..]
-            .iter()
-            .find(|(_, memory)| *memory == buffer.memory)
-        {
-            out.key("memory", name.to_toml_value());
+        for (name, memory) in Buffer::MEMORY_NAMES {
+            if memory == buffer.memory && memory != MemoryKind::default() {
+                out.key("memory", name.to_toml_value());
+            }
         }
+
         match buffer.contents {
-            Contents::Fill(bits) => out.key("fill", value(bits)),
-            Contents::Iota { start, step } => {
-                let value =
-                    |bits| number::to_toml(if ty.is_float() { ElementType::F64 } else { ty }, bits);
-                out.key(
-                    "iota",
-                    format!("{{ start = {}, step = {} }}", value(start), value(step)),
-                );
-            }
-            Contents::Random(random) => {
-                let (min, max) = match (
-                    ty.is_float(),
-                    ty.integer(random.min) <= ty.integer(random.max),
-                ) {
-                    (false, false) => in_other_signedness(ty, random.min, random.max),
-                    _ => (value(random.min), value(random.max)),
-                };
-                out.key(
-                    "random",
-                    format!(
-                        "{{ seed = {}, min = {min}, max = {max} }}",
-                        integer(random.seed.into())
-                    ),
-                );
-            }
+            Contents::Fill(bits) => out.key("fill", number::to_toml(ty, bits)),
+            Contents::Iota { start, step } => out.key("iota", iota(ty, start, step)),
+            Contents::Random(recipe) => out.key("random", random(ty, recipe)),
             Contents::Data(_) => {
                 let bytes = buffer.initial_bytes(&self.launch)?;
-                if len <= MAX_INLINE_ELEMENTS {
-                    out.key(
-                        "data",
-                        list((0..len).map(|index| value(ty.get(&bytes, index)))),
-                    );
+                if is_inline {
+                    out.key("data", list_of_elements(ty, &bytes));
                 } else {
-                    out.attach(format!("buffer-{index}.bin"), bytes);
+                    out.file_key(format!("buffer-{index}.bin"), bytes);
                 }
             }
         }
-        let expected = |bits: &Option<u64>| bits.map_or_else(|| "any".to_toml_value(), value);
+
+        let expected = |bits: &Option<u64>| match bits {
+            Some(bits) => number::to_toml(ty, *bits),
+            None => "any".to_toml_value(),
+        };
         match buffer.expect.as_deref() {
             Some(Expect::All(bits)) => out.key("expect", expected(bits)),
             Some(Expect::Each(values)) => out.key("expect", list(values.iter().map(expected))),
-            Some(Expect::Data(bytes)) if len <= MAX_INLINE_ELEMENTS => {
-                out.key(
-                    "expect",
-                    list((0..bytes.len() / ty.size()).map(|index| value(ty.get(bytes, index)))),
-                );
+            Some(Expect::Data(bytes)) if is_inline => {
+                out.key("expect", list_of_elements(ty, bytes))
             }
             Some(Expect::Data(bytes)) => {
                 let name = format!("expect-{index}.bin");
-                out.key(
-                    "expect",
-                    format!("{{ file = \"{name}\", format = \"raw\" }}"),
-                );
-                out.attachments.push((name, Arc::clone(bytes)));
+                let table = format!("{{ file = \"{name}\", format = \"raw\" }}");
+                out.key("expect", table);
+                out.attach(name, Arc::clone(bytes));
             }
             Some(Expect::Skipping(_)) | None => {}
         }
-        match buffer.tolerance {
-            Some(Tolerance::Ulp(steps)) => out.key(
-                "tolerance",
-                format!("{{ ulp = {} }}", integer(steps.into())),
-            ),
-            Some(Tolerance::Distance { abs, rel }) => {
-                out.key("tolerance", format!("{{ abs = {abs:?}, rel = {rel:?} }}"))
-            }
-            None => {}
+
+        if let Some(allowed) = buffer.tolerance {
+            out.key("tolerance", tolerance(allowed));
         }
         Ok(())
     }
 
-    fn write_call(&self, out: &mut Written) {
-        let kernel = &self.kernel;
-        out.table("kernel");
-        if let Some(entry) = &kernel.entry {
+    fn write_call(&self, entry: Option<&String>, args: &[Spanned<Arg>], out: &mut Written) {
+        if let Some(entry) = entry {
             out.key("entry", entry.to_toml_value());
         }
-        out.key(
-            "args",
-            list(self.args.iter().map(|arg| self.arg_to_toml(arg))),
-        );
-        kernel
-            .code
-            .translator
-            .iter()
-            .for_each(|translator| out.key("translator", translator.name().to_toml_value()));
-        let [compile_options, translator_options] = [
-            &kernel.code.compile_options,
-            &kernel.code.translator_options,
-        ]
-        .map(text::shell_line);
+        out.key("args", list(args.iter().map(|arg| self.arg_to_toml(arg))));
+    }
+
+    fn write_options(&self, out: &mut Written) {
+        let kernel = &self.kernel;
+        let code = &kernel.code;
+        if let Some(translator) = code.translator {
+            out.key("translator", translator.name().to_toml_value());
+        }
+
+        let compile_options = text::shell_line(&code.compile_options);
+        let translator_options = text::shell_line(&code.translator_options);
         for (key, options) in [
             ("compile_options", &compile_options),
             ("translator_options", &translator_options),
@@ -188,64 +150,44 @@ impl Case {
                 out.key(key, options.to_toml_value());
             }
         }
+
         if !kernel.spec_constants.is_empty() {
-            let each = kernel.spec_constants.iter().map(
-                |Spanned {
-                     value: constant, ..
-                 }| {
-                    format!(
-                        "{} = {{ {} = {} }}",
-                        constant.id,
-                        constant.ty,
-                        number::to_toml(constant.ty, constant.bits)
-                    )
-                },
-            );
-            out.key(
-                "spec_constants",
-                format!("{{ {} }}", text::joined(each, ", ")),
-            );
+            let entries = kernel.spec_constants.iter().map(|constant| {
+                let SpecConstant { id, ty, bits } = constant.value;
+                format!("{id} = {{ {ty} = {} }}", number::to_toml(ty, bits))
+            });
+            let entries = text::joined(entries, ", ");
+            out.key("spec_constants", format!("{{ {entries} }}"));
         }
     }
 
     fn write_code(&self, out: &mut Written) -> Result<(), Rejection> {
         let code = &self.kernel.code;
-        let names: Vec<_> = code
-            .link
-            .iter()
-            .enumerate()
-            .map(|(index, (language, _))| format!("link-{index}.{}", language.extension()))
-            .collect();
-        for (name, (_, path)) in names.iter().zip(&code.link) {
-            let bytes = read_at_most(path, MAX_FILE_BYTES)
-                .map_err(|error| Rejection::unreadable(path, &error, None))?;
-            out.attachments.push((name.clone(), Arc::new(bytes)));
+        let mut library_names = Vec::new();
+        for (index, (language, path)) in code.link.iter().enumerate() {
+            let name = format!("link-{index}.{}", language.extension());
+            out.attach(name.clone(), read_file(path)?);
+            library_names.push(name);
         }
-        if !names.is_empty() {
-            out.key("link", list(names.iter().map(ToTomlValue::to_toml_value)));
+        if !library_names.is_empty() {
+            out.key("link", list_of_strings(&library_names));
         }
-        match (
-            &code.text,
-            Language::INLINE_KEYS
-                .iter()
-                .find(|(_, language)| *language == code.language),
-        ) {
+
+        match (&code.text, code.language.inline_key()) {
             (Text::File(path), None) => {
-                let bytes = read_at_most(path, MAX_FILE_BYTES)
-                    .map_err(|error| Rejection::unreadable(path, &error, None))?;
-                out.attach(
-                    format!("given.{}", code.language.extension()),
-                    Arc::new(bytes),
-                );
+                let name = format!("given.{}", code.language.extension());
+                out.file_key(name, read_file(path)?);
             }
-            (text, key) => out.key(
-                key.map_or("spirv", |(key, _)| key),
-                long_text(&text.read(&code.span)?.text),
-            ),
+            (text, key) => {
+                let source = text.read(&code.span)?;
+                out.key(key.unwrap_or("spirv"), multi_line_string(&source.text));
+            }
         }
+
         if let Some(recording) = &self.kernel.recording {
+            let source = recording.read(&recording.span)?;
             out.table("kernel.recording");
-            out.key("text", long_text(&recording.read(&recording.span)?.text));
+            out.key("text", multi_line_string(&source.text));
         }
         Ok(())
     }
@@ -253,39 +195,46 @@ impl Case {
     fn arg_to_toml(&self, arg: &Arg) -> String {
         match arg {
             Arg::Buffer { index, offset } => {
-                match (self.buffers[*index].name.to_toml_value(), offset) {
-                    (name, Expression::Literal(0)) => name,
-                    (name, offset) => {
-                        format!("{{ buffer = {name}, offset = {} }}", expression(offset))
-                    }
+                let name = self.buffers[*index].name.to_toml_value();
+                match offset {
+                    Expression::Literal(0) => name,
+                    _ => format!("{{ buffer = {name}, offset = {} }}", expression(offset)),
                 }
             }
             Arg::Null => "{ null = true }".to_owned(),
             Arg::Numbers { ty, lanes } => {
-                let lane = |lane: &Scalar| match lane {
+                let values = lanes.iter().map(|lane| match lane {
                     Scalar::Bits(bits) => number::to_toml(*ty, *bits),
                     Scalar::Computed(computed) => expression(computed),
-                };
-                match &lanes[..] {
-                    [scalar] => format!("{{ {ty} = {} }}", lane(scalar)),
-                    _ => format!(
-                        "{{ {ty} = [{}] }}",
-                        text::joined(lanes.iter().map(lane), ", ")
-                    ),
+                });
+                let values = text::joined(values, ", ");
+                if lanes.len() == 1 {
+                    format!("{{ {ty} = {values} }}")
+                } else {
+                    format!("{{ {ty} = [{values}] }}")
                 }
             }
             Arg::Local { ty, len } => format!("{{ local = \"{ty}\", len = {} }}", expression(len)),
             Arg::Struct(members) => {
-                format!(
-                    "{{ struct = [{}] }}",
-                    text::joined(members.iter().map(|arg| self.arg_to_toml(arg)), ", ")
-                )
+                let members = members.iter().map(|member| self.arg_to_toml(member));
+                format!("{{ struct = [{}] }}", text::joined(members, ", "))
             }
         }
     }
 }
 
 impl Written {
+    fn table(&mut self, name: &str) {
+        if !self.toml.is_empty() {
+            self.toml.push('\n');
+        }
+        self.toml += &format!("[{name}]\n");
+    }
+
+    fn key(&mut self, key: &str, value: String) {
+        self.toml += &format!("{key} = {value}\n");
+    }
+
     fn launch(&mut self, launch: &Launch) {
         let extent = |sides: [u64; 3]| match &sides[..launch.dimensions as usize] {
             [side] => integer((*side).into()),
@@ -298,25 +247,54 @@ impl Written {
         }
     }
 
-    fn table(&mut self, name: &str) {
-        let gap = if self.toml.is_empty() { "" } else { "\n" };
-        self.toml += &format!("{gap}[{name}]\n");
-    }
-
-    fn key(&mut self, key: &str, value: String) {
-        self.toml += &format!("{key} = {value}\n");
-    }
-
     fn attach(&mut self, name: String, bytes: Arc<Vec<u8>>) {
-        self.key("file", name.to_toml_value());
         self.attachments.push((name, bytes));
+    }
+
+    /// Attaches a file, and names it with the key `file`.
+    fn file_key(&mut self, name: String, bytes: Arc<Vec<u8>>) {
+        self.key("file", name.to_toml_value());
+        self.attach(name, bytes);
     }
 }
 
-/// Bounds that are in order only if the lower one is read as signed, or the upper one as unsigned.
-fn in_other_signedness(ty: ElementType, min: u64, max: u64) -> (String, String) {
-    let min = i128::from(min) - if min > max { 1 << ty.bits() } else { 0 };
-    (integer(min), integer(max.into()))
+fn read_file(path: &Path) -> Result<Arc<Vec<u8>>, Rejection> {
+    match read_at_most(path, MAX_FILE_BYTES) {
+        Ok(bytes) => Ok(Arc::new(bytes)),
+        Err(error) => Err(Rejection::unreadable(path, &error, None)),
+    }
+}
+
+// Each function below returns a TOML value.
+
+fn iota(element: ElementType, start: u64, step: u64) -> String {
+    let ty = Contents::iota_type(element);
+    let start = number::to_toml(ty, start);
+    let step = number::to_toml(ty, step);
+    format!("{{ start = {start}, step = {step} }}")
+}
+
+fn random(ty: ElementType, Random { seed, min, max }: Random) -> String {
+    let seed = integer(seed.into());
+    let (min, max) = if ty.is_float() || ty.integer(min) <= ty.integer(max) {
+        (number::to_toml(ty, min), number::to_toml(ty, max))
+    } else {
+        // The bounds are in order only if the lower one is read as signed, or the upper one as
+        // unsigned.
+        let mut lower = i128::from(min);
+        if min > max {
+            lower -= 1 << ty.bits();
+        }
+        (integer(lower), integer(max.into()))
+    };
+    format!("{{ seed = {seed}, min = {min}, max = {max} }}")
+}
+
+fn tolerance(tolerance: Tolerance) -> String {
+    match tolerance {
+        Tolerance::Ulp(steps) => format!("{{ ulp = {} }}", integer(steps.into())),
+        Tolerance::Distance { abs, rel } => format!("{{ abs = {abs:?}, rel = {rel:?} }}"),
+    }
 }
 
 /// TOML promises no integers beyond those of an i64, so others go in quotes.
@@ -335,7 +313,7 @@ fn expression(expression: &Expression) -> String {
     }
 }
 
-fn long_text(text: &str) -> String {
+fn multi_line_string(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let builder = TomlStringBuilder::new(&text);
     builder
@@ -344,11 +322,20 @@ fn long_text(text: &str) -> String {
         .to_toml_value()
 }
 
-/// On one line if that is short, and otherwise on as many filled lines as it takes.
+/// A short list takes one line, and a longer one as many filled lines as it needs.
 fn list(items: impl Iterator<Item = String>) -> String {
     let lines = text::filled(items, LINE_WIDTH);
     match &lines[..] {
         [line] => format!("[{line}]"),
         _ => format!("[\n  {},\n]", lines.join(",\n  ")),
     }
+}
+
+fn list_of_strings(strings: &[String]) -> String {
+    list(strings.iter().map(ToTomlValue::to_toml_value))
+}
+
+fn list_of_elements(ty: ElementType, bytes: &[u8]) -> String {
+    let len = bytes.len() / ty.size();
+    list((0..len).map(|index| number::to_toml(ty, ty.get(bytes, index))))
 }

@@ -1,16 +1,18 @@
-//! Knowing the formats that people keep arrays in and zediff does not read. Their bytes are not their elements.
+//! Recognising the formats that people keep arrays in and zediff does not read. Taking their bytes
+//! as raw elements would silently give a kernel garbage.
 
 use crate::diagnostic::Diagnostic;
 use crate::element::ElementType;
 
 const SAVE: &str = "save the array with `np.save`";
 const UNPACK: &str = "unpack it first";
-const READ_TEXT: &str =
-    "put the numbers in `data = [...]`, or save `np.loadtxt(...)` with `np.save`";
 /// A few raw bytes can look like text by chance.
 const MIN_TEXT_BYTES: usize = 8;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
-struct Foreign {
+/// A format, which is recognised by any of its magic numbers or extensions.
+struct ForeignFormat {
+    /// Completes the sentence "it is ...".
     name: &'static str,
     magic: &'static [&'static [u8]],
     extensions: &'static [&'static str],
@@ -18,50 +20,50 @@ struct Foreign {
 }
 
 /// No kernel takes one of these as its input.
-const ARRAY_FORMATS: [Foreign; 8] = [
-    Foreign {
+const ARRAY_FORMATS: [ForeignFormat; 8] = [
+    ForeignFormat {
         name: "an archive of NumPy arrays",
         magic: &[],
         extensions: &["npz"],
         remedy: "save one of its arrays, as in `np.save('a.npy', np.load('all.npz')['a'])`",
     },
-    Foreign {
+    ForeignFormat {
         name: "a Git LFS pointer",
         magic: &[b"version https://git-lfs"],
         extensions: &[],
         remedy: "fetch the data with `git lfs pull`",
     },
-    Foreign {
+    ForeignFormat {
         name: "named .npy and has no NumPy header",
         magic: &[],
         extensions: &["npy"],
         remedy: SAVE,
     },
-    Foreign {
+    ForeignFormat {
         name: "HDF5",
         magic: &[b"\x89HDF\r\n\x1a\n"],
         extensions: &["h5", "hdf5", "jld", "jld2"],
         remedy: SAVE,
     },
-    Foreign {
+    ForeignFormat {
         name: "a MATLAB file",
         magic: &[b"MATLAB 5.0", b"MATLAB 7.3"],
         extensions: &[],
         remedy: SAVE,
     },
-    Foreign {
+    ForeignFormat {
         name: "a Python pickle",
         magic: &[],
         extensions: &["pkl", "pickle", "pt", "pth"],
         remedy: SAVE,
     },
-    Foreign {
+    ForeignFormat {
         name: "a file of tensors",
         magic: &[b"GGUF\x03\0\0\0"],
         extensions: &["safetensors"],
         remedy: SAVE,
     },
-    Foreign {
+    ForeignFormat {
         name: "a table",
         magic: &[b"ARROW1\0\0"],
         extensions: &["parquet", "xlsx", "xls"],
@@ -69,15 +71,16 @@ const ARRAY_FORMATS: [Foreign; 8] = [
     },
 ];
 
-/// A kernel that decodes one of these takes it as bytes, so they are refused only as wider elements.
-const BYTE_FORMATS: [Foreign; 4] = [
-    Foreign {
+/// A kernel that decodes one of these takes it as bytes, so they are refused only for a buffer of
+/// wider elements.
+const BYTE_FORMATS: [ForeignFormat; 4] = [
+    ForeignFormat {
         name: "a zip archive",
         magic: &[b"PK\x03\x04"],
         extensions: &[],
         remedy: UNPACK,
     },
-    Foreign {
+    ForeignFormat {
         name: "compressed",
         magic: &[
             b"\x1f\x8b\x08\0",
@@ -88,70 +91,84 @@ const BYTE_FORMATS: [Foreign; 4] = [
         extensions: &["gz", "bz2", "xz", "zst"],
         remedy: UNPACK,
     },
-    Foreign {
+    ForeignFormat {
         name: "a picture",
         magic: &[b"\x89PNG\r\n\x1a\n"],
         extensions: &["jpg", "jpeg", "tif", "tiff", "bmp"],
         remedy: "save its pixels with `np.save`",
     },
-    Foreign {
-        name: "text",
-        magic: &[],
-        extensions: &["csv", "tsv", "json"],
-        remedy: READ_TEXT,
-    },
+    TEXT,
 ];
 
+const TEXT: ForeignFormat = ForeignFormat {
+    name: "text",
+    magic: &[],
+    extensions: &["csv", "tsv", "json"],
+    remedy: "put the numbers in `data = [...]`, or save `np.loadtxt(...)` with `np.save`",
+};
+
+/// Checks that a file is in none of the known formats, so that its bytes can be taken as elements.
 /// `extension` is in lower case.
-pub fn refuse(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Diagnostic> {
+pub fn check_is_raw(extension: &str, bytes: &[u8], ty: ElementType) -> Result<(), Diagnostic> {
+    let Some(ForeignFormat { name, remedy, .. }) = detect(extension, bytes, ty) else {
+        return Ok(());
+    };
+    let message = format!("it is {name}, and zediff reads .npy files and raw elements");
+    let remedy =
+        format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
+    Err(Diagnostic::new(message).remedy(remedy))
+}
+
+fn detect(extension: &str, bytes: &[u8], ty: ElementType) -> Option<&'static ForeignFormat> {
     let is_wide = ty.size() > 1;
-    let mut formats = ARRAY_FORMATS
-        .iter()
-        .chain(BYTE_FORMATS.iter().filter(|_| is_wide));
-    let is_it = |format: &&Foreign| {
+    let matches = |format: &&ForeignFormat| {
         format.extensions.contains(&extension)
             || format.magic.iter().any(|magic| bytes.starts_with(magic))
     };
+    if let Some(format) = ARRAY_FORMATS.iter().find(matches) {
+        return Some(format);
+    }
+    if is_wide && let Some(format) = BYTE_FORMATS.iter().find(matches) {
+        return Some(format);
+    }
+
     let is_named_as_text = ["txt", "csv", "tsv", "json"].contains(&extension);
-    let (name, remedy) = match formats.find(is_it) {
-        Some(format) => (format.name, format.remedy),
-        None if (is_named_as_text || bytes.len() >= MIN_TEXT_BYTES)
-            && is_list_of_numbers(bytes) =>
-        {
-            ("text", READ_TEXT)
-        }
-        None if is_wide && is_named_as_text && is_text(bytes) => ("text", READ_TEXT),
-        None => return Ok(()),
-    };
-    let remedy =
-        format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
-    Err(Diagnostic::new(format!(
-        "it is {name}, and zediff reads .npy files and raw elements"
-    ))
-    .remedy(remedy))
+    if (is_named_as_text || bytes.len() >= MIN_TEXT_BYTES) && is_list_of_numbers(bytes) {
+        return Some(&TEXT);
+    }
+    if is_wide && is_named_as_text && is_text(bytes) {
+        return Some(&TEXT);
+    }
+    None
 }
 
-/// As a person or `np.savetxt` writes them, perhaps under a line of headings.
+/// Whether these are numbers as a person or `np.savetxt` writes them, perhaps under a line of
+/// headings.
 fn is_list_of_numbers(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else {
         return false;
     };
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
+    if has_only_numbers(text) {
+        return true;
+    }
+    match text.split_once('\n') {
+        Some((headings, rows)) => is_text(headings.as_bytes()) && has_only_numbers(rows),
+        None => false,
+    }
+}
+
+/// Whether a text has at least one number and one separator, and nothing else.
+fn has_only_numbers(text: &str) -> bool {
     let is_separator =
         |character: char| character.is_ascii_whitespace() || ",;[]".contains(character);
-    let are_numbers = |text: &str| {
-        let mut words = text
-            .split(is_separator)
-            .filter(|word| !word.is_empty())
-            .peekable();
-        words.peek().is_some()
-            && text.contains(is_separator)
-            && words.all(|word| word.parse::<f64>().is_ok())
-    };
-    are_numbers(text)
-        || text
-            .split_once('\n')
-            .is_some_and(|(head, rest)| is_text(head.as_bytes()) && are_numbers(rest))
+    let mut words = text
+        .split(is_separator)
+        .filter(|word| !word.is_empty())
+        .peekable();
+    words.peek().is_some()
+        && text.contains(is_separator)
+        && words.all(|word| word.parse::<f64>().is_ok())
 }
 
 fn is_text(bytes: &[u8]) -> bool {
@@ -174,8 +191,8 @@ mod tests {
             "\u{feff}x;y\r\n1;-2e3\r\n",
             "[[1, 2], [3, nan]]",
         ] {
-            assert!(refuse("dat", text.as_bytes(), F32).is_err(), "{text}");
-            assert!(refuse("dat", text.as_bytes(), U8).is_err(), "{text}");
+            assert!(check_is_raw("dat", text.as_bytes(), F32).is_err(), "{text}");
+            assert!(check_is_raw("dat", text.as_bytes(), U8).is_err(), "{text}");
         }
     }
 
@@ -185,8 +202,8 @@ mod tests {
             ("txt", &b"some words to hash\n"[..]),
             ("gz", b"\x1f\x8b\x08\0rest"),
         ] {
-            assert!(refuse(extension, bytes, U8).is_ok());
-            assert!(refuse(extension, bytes, F32).is_err());
+            assert!(check_is_raw(extension, bytes, U8).is_ok());
+            assert!(check_is_raw(extension, bytes, F32).is_err());
         }
     }
 
@@ -194,7 +211,7 @@ mod tests {
     fn ordinary_elements_are_taken() {
         let floats = [1.5_f32, 2.5, -3.0].map(f32::to_le_bytes).concat();
         for bytes in [&floats[..], &[0; 64], &[b' '; 64], &[b'7'; 64], b"1 2\n"] {
-            assert!(refuse("bin", bytes, F32).is_ok(), "{bytes:?}");
+            assert!(check_is_raw("bin", bytes, F32).is_ok(), "{bytes:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! NumPy's `.npy`.
+//! Reading NumPy's `.npy` files.
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
@@ -7,57 +7,59 @@ use crate::element::{ElementType, NumberKind};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// Leaves only the elements, little-endian.
-pub fn unwrap(bytes: &mut Vec<u8>, ty: ElementType) -> Result<(), Diagnostic> {
-    let mut rest = bytes.as_slice();
-    let header = NpyHeader::from_reader(&mut rest).map_err(|error| {
+/// Turns the bytes of a `.npy` file into its elements, little-endian.
+pub fn decode(mut bytes: Vec<u8>, ty: ElementType) -> Result<Vec<u8>, Diagnostic> {
+    let mut data = bytes.as_slice();
+    let header = NpyHeader::from_reader(&mut data).map_err(|error| {
         Diagnostic::new(format!("its NumPy header is unreadable: {error}"))
             .remedy("save an array of numbers with `np.save`")
     })?;
+
     let stored = match header.dtype() {
-        DType::Plain(stored) if holds(&stored, ty) => stored,
+        DType::Plain(stored) if can_read_as(&stored, ty) => stored,
         other => {
-            let diagnostic = Diagnostic::new(format!(
-                "it holds NumPy's type {}, and the buffer's type is {ty}",
-                other.descr()
-            ));
-            return Err(diagnostic.remedy(remedy_for_type(&other, ty)));
+            let name = other.descr();
+            let message = format!("it holds NumPy's type {name}, and the buffer's type is {ty}");
+            return Err(Diagnostic::new(message).remedy(remedy_for_type(&other, ty)));
         }
     };
-    let found = rest.len() / stored.num_bytes().unwrap_or(ty.size());
-    if header.len() != found as u64 {
-        let diagnostic = Diagnostic::new(format!(
-            "its header promises {} elements, and {found} follow",
-            header.len()
-        ));
-        return Err(diagnostic.remedy("save it again, as one array"));
+
+    let promised = header.len();
+    let found = data.len() / stored.num_bytes().unwrap_or(ty.size());
+    if promised != found as u64 {
+        let message = format!("its header promises {promised} elements, and {found} follow");
+        return Err(Diagnostic::new(message).remedy("save it again, as one array"));
     }
-    if header.order() == Order::Fortran
-        && header.shape().iter().filter(|&&side| side > 1).count() > 1
-    {
-        let diagnostic = Diagnostic::new("the array is in Fortran order");
-        return Err(diagnostic
-            .remedy("save `a.ravel()` for rows first, or `a.ravel('F')` for columns first"));
+
+    // With only one real dimension, the two orders are the same.
+    let dimensions = header.shape().iter().filter(|&&side| side > 1).count();
+    if header.order() == Order::Fortran && dimensions > 1 {
+        let remedy = "save `a.ravel()` for rows first, or `a.ravel('F')` for columns first";
+        return Err(Diagnostic::new("the array is in Fortran order").remedy(remedy));
     }
-    bytes.drain(..bytes.len() - rest.len());
+
+    let header_size = bytes.len() - data.len();
+    bytes.drain(..header_size);
     if stored.endianness() == Endianness::Big {
-        bytes.chunks_exact_mut(ty.size()).for_each(<[u8]>::reverse);
+        for element in bytes.chunks_exact_mut(ty.size()) {
+            element.reverse();
+        }
     }
-    Ok(())
+    Ok(bytes)
 }
 
-fn holds(stored: &TypeStr, ty: ElementType) -> bool {
+fn can_read_as(stored: &TypeStr, ty: ElementType) -> bool {
     let has_size = |size| stored.num_bytes() == Some(size);
     match (stored.type_char(), ty) {
         // NumPy has no bfloat16, and keeps its bits in one of these.
         (TypeChar::RawData | TypeChar::Uint, ElementType::BF16) => has_size(2),
         (_, ElementType::BF16) => false,
-        (TypeChar::Float, _) => ty.kind() == NumberKind::Float && has_size(ty.size()),
-        // The real and imaginary parts take turns, as in a kernel's `float2`.
-        (TypeChar::Complex, _) => ty.kind() == NumberKind::Float && has_size(2 * ty.size()),
+        (TypeChar::Float, _) => ty.is_float() && has_size(ty.size()),
+        // The real and imaginary parts alternate, as in a kernel's `float2`.
+        (TypeChar::Complex, _) => ty.is_float() && has_size(2 * ty.size()),
         // Kernels do not record signedness, so integers of one width are interchangeable.
         (TypeChar::Int | TypeChar::Uint | TypeChar::Bool, _) => {
-            ty.kind() != NumberKind::Float && has_size(ty.size())
+            !ty.is_float() && has_size(ty.size())
         }
         _ => false,
     }
@@ -74,9 +76,12 @@ fn remedy_for_type(found: &DType, ty: ElementType) -> String {
         }
         _ => format!("`a.astype(np.{})`", ty.numpy_name()),
     };
+
     let is_signed = stored.type_char() == TypeChar::Int;
-    let mut fitting = ElementType::all().filter(|&other| holds(stored, other));
-    match fitting.find(|other| (other.kind() == NumberKind::Signed) == is_signed) {
+    let matching_type = ElementType::all()
+        .filter(|&other| can_read_as(stored, other))
+        .find(|other| (other.kind() == NumberKind::Signed) == is_signed);
+    match matching_type {
         Some(other) => format!("give `type = \"{other}\"`, or save {conversion}"),
         None => format!("save {conversion}"),
     }

@@ -1,106 +1,111 @@
-//! The forms of an argument.
+//! The arguments of a launch, in each of their forms.
 
-use super::node::Node;
-use super::{element_type, shape};
+use super::node::{Node, Table};
+use super::shape;
 use crate::case::{Arg, Buffer, Expression, Scalar, number};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::Spanned;
 
-const FORMS: [&str; 4] = ["buffer", "null", "local", "struct"];
+/// The keys that decide the form of an argument. A table with none of them holds numbers.
+const FORM_KEYS: [&str; 4] = ["buffer", "null", "local", "struct"];
 const EXAMPLE: &str = "`{ i32 = 1 }`, or a buffer's name in quotes";
 
-/// The kernel's arguments, or a struct's members. The TOML parser bounds how deep they nest.
-pub fn list(node: Node, buffers: &[Buffer]) -> Result<Vec<Spanned<Arg>>, Rejection> {
+/// Reads the key `args` of `[kernel]` or `[[before]]`, which may be left out.
+pub fn read(table: Table, buffers: &[Buffer]) -> Result<Spanned<Vec<Spanned<Arg>>>, Rejection> {
+    match table.get("args") {
+        Some(node) => Ok(node.spanned(read_list(node, buffers)?)),
+        None => Ok(table.node.spanned(Vec::new())),
+    }
+}
+
+/// Reads a kernel's arguments or a struct's members. The TOML parser bounds how deep they nest.
+fn read_list(node: Node, buffers: &[Buffer]) -> Result<Vec<Spanned<Arg>>, Rejection> {
     let items = node
         .list()
         .ok_or_else(|| node.expected("a list, such as `[\"out\", { i32 = 1 }]`"))?;
-    Rejection::gather(items.map(|item| Ok(item.placed(arg(item, buffers)?))))
+    Rejection::gather(items.map(|item| Ok(item.spanned(read_arg(item, buffers)?))))
 }
 
-fn arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
+fn read_arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
     if node.value().is_str() {
         return Ok(Arg::Buffer {
             index: buffer_index(node, buffers)?,
             offset: Expression::Literal(0),
         });
     }
-    let table = node.open_table(EXAMPLE)?;
-    match table.one_of(&FORMS)? {
+
+    let table = node.table_with_any_keys(EXAMPLE)?;
+    match table.one_of(&FORM_KEYS)? {
         Some(("buffer", name)) => {
-            let offset = node
-                .table(&shape::Address::keys())?
-                .optional("offset", Node::expression)?;
+            table.check_keys(&shape::Address::keys())?;
+            let offset = table.optional("offset", Node::expression)?;
             Ok(Arg::Buffer {
                 index: buffer_index(name, buffers)?,
                 offset: offset.unwrap_or(Expression::Literal(0)),
             })
         }
         Some(("local", ty)) => {
-            let len = node
-                .table(&shape::Local::keys())?
-                .required("len", "`len = \"group_size\"`, or a number")?;
+            table.check_keys(&shape::Local::keys())?;
+            let len = table.required("len", "`len = \"group_size\"`, or a number")?;
             Ok(Arg::Local {
-                ty: element_type(ty.string()?, ty)?,
+                ty: ty.element_type()?,
                 len: len.expression()?,
             })
         }
-        Some((form, value)) => {
-            match (node.table(&[form]).map(|_| form)?, value.value().as_bool()) {
-                ("struct", _) => Ok(Arg::Struct(list(value, buffers)?)),
-                (_, Some(true)) => Ok(Arg::Null),
-                _ => Err(value
-                    .diagnostic("`null` can only be true")
-                    .remedy("for any other pointer, name a buffer")
-                    .into()),
-            }
+        Some(("struct", members)) => {
+            table.check_keys(&["struct"])?;
+            Ok(Arg::Struct(read_list(members, buffers)?))
         }
-        None => match table.entries().collect::<Vec<_>>()[..] {
-            [(ref name, values)] => numbers(name, values),
-            _ => Err(node
-                .diagnostic("this is none of the forms of an argument")
-                .remedy(format!("write {EXAMPLE}"))
-                .into()),
-        },
+        Some((_, null)) => {
+            table.check_keys(&["null"])?;
+            if null.value().as_bool() != Some(true) {
+                let diagnostic = null.diagnostic("`null` can only be true");
+                return Err(diagnostic
+                    .remedy("for any other pointer, name a buffer")
+                    .into());
+            }
+            Ok(Arg::Null)
+        }
+        None => Ok(read_numbers(table)?),
     }
 }
 
 fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Diagnostic> {
     let name = node.string()?;
-    buffers
-        .iter()
-        .position(|buffer| buffer.name == name)
-        .ok_or_else(|| {
-            node.diagnostic(format!("there is no buffer `{name}`"))
-                .remedy(format!("add a table [buffers.{name}]"))
-                .choose_from(name, buffers.iter().map(|buffer| buffer.name.as_str()))
-        })
+    let index = buffers.iter().position(|buffer| buffer.name == name);
+    index.ok_or_else(|| {
+        node.diagnostic(format!("there is no buffer `{name}`"))
+            .remedy(format!("add a table [buffers.{name}]"))
+            .choose_from(name, buffers.iter().map(|buffer| buffer.name.as_str()))
+    })
 }
 
-fn numbers(type_name: &Spanned<&str>, values: Node) -> Result<Arg, Rejection> {
-    let ty = element_type(type_name, values).map_err(|rejection| match rejection.verdict {
-        crate::verdict::Verdict::InvalidCase => Diagnostic::at(
-            &type_name.span,
-            format!("unknown key `{}`", type_name.value),
-        )
-        .choose_from(
-            type_name,
-            ElementType::all().map(ElementType::name).chain(FORMS),
-        )
-        .into(),
-        _ => rejection,
-    })?;
-    let lanes = values
-        .one_or_more()
-        .into_iter()
-        .map(|lane| match lane.value().as_str() {
-            Some(text) if !ty.is_float() && number::integer(text).is_err() => {
-                lane.expression().map(Scalar::Computed)
-            }
-            _ => lane.bits(ty).map(Scalar::Bits),
-        });
-    Ok(Arg::Numbers {
-        ty,
-        lanes: lanes.collect::<Result<_, _>>()?,
-    })
+/// Reads an argument such as `{ i32 = 1 }` or `{ f32 = [1, 2] }`.
+fn read_numbers(table: Table) -> Result<Arg, Diagnostic> {
+    let Some((key, values)) = table.only_entry() else {
+        let message = "this is none of the forms of an argument";
+        let remedy = format!("write {EXAMPLE}");
+        return Err(table.node.diagnostic(message).remedy(remedy));
+    };
+    let Some(ty) = ElementType::from_name(&key) else {
+        let valid_keys = ElementType::all().map(ElementType::name).chain(FORM_KEYS);
+        let diagnostic = Diagnostic::at(&key.span, format!("unknown key `{}`", key.value));
+        return Err(diagnostic.choose_from(&key, valid_keys));
+    };
+
+    let mut lanes = Vec::new();
+    for value in values.one_or_more() {
+        lanes.push(read_scalar(value, ty)?);
+    }
+    Ok(Arg::Numbers { ty, lanes })
+}
+
+fn read_scalar(node: Node, ty: ElementType) -> Result<Scalar, Diagnostic> {
+    match node.value().as_str() {
+        Some(text) if !ty.is_float() && number::parse_integer(text).is_err() => {
+            node.expression().map(Scalar::Computed)
+        }
+        _ => node.bits(ty).map(Scalar::Bits),
+    }
 }

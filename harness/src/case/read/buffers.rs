@@ -6,255 +6,248 @@ use std::sync::Arc;
 use zediff_reference::Launch;
 
 use super::node::{Node, Table};
-use super::{element_type, existing_file, shape};
+use super::shape;
 use crate::case::data_file::{self, DataFileError, Format};
-use crate::case::random::Random;
-use crate::case::{Buffer, Contents, Expect, Expression, Tolerance};
+use crate::case::{Buffer, Contents, Expect, Expression, Random, Tolerance};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::memory_kind::MemoryKind;
 use crate::source::Spanned;
 
 pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
-    let tables = node.open_table("[buffers.out]")?.entries();
-    Rejection::gather(tables.map(|(name, node)| {
-        buffer(
-            name.value,
-            node.table(&shape::Buffer::keys())?,
-            launch,
-            folder,
-        )
+    let tables = node.table_with_any_keys("[buffers.out]")?;
+    Rejection::gather(tables.entries().map(|(name, node)| {
+        let buffer = read_buffer(name.value, node, folder)?;
+        check_lengths(&buffer, launch)?;
+        Ok(buffer)
     }))
 }
 
-fn buffer(name: &str, table: Table, launch: &Launch, folder: &Path) -> Result<Buffer, Rejection> {
-    let ty = table.required("type", "`type = \"i32\"`, or whichever the elements have")?;
-    let ty = element_type(ty.string()?, ty)?;
-    let contents = contents(table, ty, folder)?;
-    let given = match &contents {
-        Contents::Data(data) => Some(data.len() / ty.size()),
-        _ => None,
-    };
-    let len = match given {
-        Some(count) if table.get("len").is_none() => {
-            table.node.placed(Expression::Literal(count as i128))
+fn read_buffer(name: &str, node: Node, folder: &Path) -> Result<Buffer, Rejection> {
+    let table = node.table(&shape::Buffer::keys())?;
+    let type_node = table.required("type", "`type = \"i32\"`, or whichever the elements have")?;
+    let ty = type_node.element_type()?;
+    let contents = read_contents(table, ty, folder)?;
+
+    let len = match &contents {
+        Contents::Data(bytes) if table.get("len").is_none() => {
+            let count = bytes.len() / ty.size();
+            node.spanned(Expression::Literal(count as i128))
         }
         _ => {
-            let node = table.required("len", "`len = \"items\"`, or a number of elements")?;
-            node.placed(node.expression()?)
+            let len = table.required("len", "`len = \"items\"`, or a number of elements")?;
+            len.spanned(len.expression()?)
         }
     };
-    let buffer = Buffer {
+    Ok(Buffer {
         name: name.to_owned(),
         ty,
         len,
-        memory: table
-            .optional("memory", memory)?
-            .unwrap_or(MemoryKind::Device),
+        memory: table.optional("memory", read_memory)?.unwrap_or_default(),
         contents,
-        expect: table.optional("expect", |node| expect(node, ty, folder))?,
-        tolerance: table.optional("tolerance", |node| tolerance(node, ty))?,
-    };
-
-    let len = buffer.len(launch)?;
-    if let Some(count) = given.filter(|&count| count != len) {
-        return Err(buffer.count_differs("its contents", count, len).into());
-    }
-    if let Some(Spanned { value, span }) = &buffer.expect {
-        let count = match value {
-            Expect::Each(values) => values.len(),
-            Expect::Data(bytes) => bytes.len() / ty.size(),
-            Expect::All(_) | Expect::Skipping(_) => len,
-        };
-        if count != len {
-            return Err(Diagnostic {
-                span: Some(span.clone()),
-                ..buffer.count_differs("`expect`", count, len)
-            }
-            .into());
-        }
-    }
-    Ok(buffer)
-}
-
-fn memory(node: Node) -> Result<MemoryKind, Diagnostic> {
-    let name = node.string()?;
-    let found = Buffer::MEMORIES
-        .iter()
-        .find(|(known, _)| name.eq_ignore_ascii_case(known));
-    found.map(|&(_, memory)| memory).ok_or_else(|| {
-        node.diagnostic(format!("there is no `{name}` memory"))
-            .choose_from(name, Buffer::MEMORIES.map(|(name, _)| name))
+        expect: table.optional("expect", |node| read_expect(node, ty, folder))?,
+        tolerance: table.optional("tolerance", |node| read_tolerance(node, ty))?,
     })
 }
 
-fn contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
-    if let Some(format) = table.get("format").filter(|_| table.get("file").is_none()) {
-        return Err(format
-            .diagnostic("`format` is for a `file`, and this buffer has none")
-            .remedy("remove it")
-            .into());
+/// Checks that the contents and the expected values, where they are listed, are as long as the
+/// buffer.
+fn check_lengths(buffer: &Buffer, launch: &Launch) -> Result<(), Rejection> {
+    let len = buffer.len(launch)?;
+    if let Contents::Data(bytes) = &buffer.contents {
+        let count = bytes.len() / buffer.ty.size();
+        if count != len {
+            return Err(buffer.length_mismatch("its contents", count, len).into());
+        }
     }
-    Ok(
-        match table.one_of(&["fill", "data", "iota", "random", "file"])? {
-            None => Contents::Fill(0),
-            Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
-            Some(("data", node)) => {
-                let items = node
-                    .list()
-                    .ok_or_else(|| node.expected("a list; for one value throughout, use `fill`"))?;
-                let values = items
-                    .map(|item| item.bits(ty))
-                    .collect::<Result<Vec<_>, _>>()?;
-                Contents::Data(Arc::new(ty.generate(values.len(), |index| values[index])))
-            }
-            Some(("iota", node)) => {
-                let table = node.table(&shape::Iota::keys())?;
-                let (ty, one) = if ty.is_float() {
-                    (ElementType::F64, 1_f64.to_bits())
-                } else {
-                    (ty, 1)
-                };
-                let number = |key| table.optional(key, |node| node.bits(ty));
-                Contents::Iota {
-                    start: number("start")?.unwrap_or(0),
-                    step: number("step")?.unwrap_or(one),
-                }
-            }
-            Some(("random", node)) => {
-                Contents::Random(random(node.table(&shape::Random::keys())?, ty)?)
-            }
-            Some((_, node)) => Contents::Data(elements_in_file(node, table, ty, folder)?),
-        },
-    )
+
+    if let Some(expect) = &buffer.expect {
+        let count = match &expect.value {
+            Expect::Each(values) => values.len(),
+            Expect::Data(bytes) => bytes.len() / buffer.ty.size(),
+            Expect::All(_) | Expect::Skipping(_) => len,
+        };
+        if count != len {
+            let mut diagnostic = buffer.length_mismatch("`expect`", count, len);
+            diagnostic.span = Some(expect.span.clone());
+            return Err(diagnostic.into());
+        }
+    }
+    Ok(())
 }
 
-/// `name` is the `file` of this table.
-fn elements_in_file(
-    name: Node,
+fn read_memory(node: Node) -> Result<MemoryKind, Diagnostic> {
+    let name = node.string()?;
+    for (known, memory) in Buffer::MEMORY_NAMES {
+        if name.eq_ignore_ascii_case(known) {
+            return Ok(memory);
+        }
+    }
+    let diagnostic = node.diagnostic(format!("there is no `{name}` memory"));
+    Err(diagnostic.choose_from(name, Buffer::MEMORY_NAMES.map(|(name, _)| name)))
+}
+
+fn read_contents(table: Table, ty: ElementType, folder: &Path) -> Result<Contents, Rejection> {
+    if let Some(format) = table.get("format")
+        && table.get("file").is_none()
+    {
+        let diagnostic = format.diagnostic("`format` is for a `file`, and this buffer has none");
+        return Err(diagnostic.remedy("remove it").into());
+    }
+
+    let contents = match table.one_of(&["fill", "data", "iota", "random", "file"])? {
+        None => Contents::Fill(0),
+        Some(("fill", node)) => Contents::Fill(node.bits(ty)?),
+        Some(("data", node)) => Contents::Data(read_data(node, ty)?),
+        Some(("iota", node)) => read_iota(node, ty)?,
+        Some(("random", node)) => Contents::Random(read_random(node, ty)?),
+        Some((_, file)) => Contents::Data(read_data_file(file, table, ty, folder)?),
+    };
+    Ok(contents)
+}
+
+fn read_data(node: Node, ty: ElementType) -> Result<Arc<Vec<u8>>, Diagnostic> {
+    let Some(items) = node.list() else {
+        return Err(node.expected("a list; for one value throughout, use `fill`"));
+    };
+    let values: Vec<u64> = items.map(|item| item.bits(ty)).collect::<Result<_, _>>()?;
+    Ok(Arc::new(ty.generate(values.len(), |index| values[index])))
+}
+
+fn read_iota(node: Node, element: ElementType) -> Result<Contents, Rejection> {
+    let table = node.table(&shape::Iota::keys())?;
+    let ty = Contents::iota_type(element);
+    let one = if ty.is_float() { ty.round(1.0) } else { 1 };
+    Ok(Contents::Iota {
+        start: table.optional_bits("start", ty)?.unwrap_or(0),
+        step: table.optional_bits("step", ty)?.unwrap_or(one),
+    })
+}
+
+fn read_random(node: Node, ty: ElementType) -> Result<Random, Rejection> {
+    let table = node.table(&shape::Random::keys())?;
+    let (default_min, default_max) = if ty.is_float() {
+        (ty.round(0.0), ty.round(1.0))
+    } else {
+        (ty.wrap(*ty.range().start()), ty.wrap(*ty.range().end()))
+    };
+    let min = table.optional_bits("min", ty)?.unwrap_or(default_min);
+    let max = table.optional_bits("max", ty)?.unwrap_or(default_max);
+
+    let is_range = if ty.is_float() {
+        let lower = ty.float(min);
+        let upper = ty.float(max);
+        lower.is_finite() && upper.is_finite() && lower <= upper
+    } else {
+        // The bounds may be written in the other signedness, so they are compared as written.
+        let upper = table.optional("max", Node::integer)?;
+        let lower = table.optional("min", Node::integer)?;
+        let width = upper.unwrap_or(ty.integer(max)) - lower.unwrap_or(ty.integer(min));
+        (0..1 << ty.bits()).contains(&width)
+    };
+    if !is_range {
+        let message = format!(
+            "there is no range of {ty} from {} to {}",
+            ty.show(min),
+            ty.show(max)
+        );
+        let remedy = "give a finite `min` and `max`, in that order";
+        return Err(node.diagnostic(message).remedy(remedy).into());
+    }
+
+    let seed = table.optional_bits("seed", ElementType::U64)?.unwrap_or(0);
+    Ok(Random { seed, min, max })
+}
+
+/// Reads the elements in the file that `file` names. `table` holds that key, and perhaps `format`.
+fn read_data_file(
+    file: Node,
     table: Table,
     ty: ElementType,
     folder: &Path,
 ) -> Result<Arc<Vec<u8>>, Rejection> {
-    let format = table.optional("format", |node| match node.string()? {
+    let format = table.optional("format", read_format)?;
+    let path = file.existing_file(folder)?;
+    match data_file::read(&path, ty, format.unwrap_or(Format::Detected)) {
+        Ok(bytes) => Ok(Arc::new(bytes)),
+        Err(DataFileError::Io(error)) => {
+            Err(Rejection::unreadable(&path, &error, Some(&file.span())))
+        }
+        Err(DataFileError::Invalid(cause)) => {
+            let message = format!("cannot use {}: {}", path.display(), cause.message);
+            let mut diagnostic = file.diagnostic(message);
+            diagnostic.remedy = cause.remedy;
+            Err(diagnostic.into())
+        }
+    }
+}
+
+fn read_format(node: Node) -> Result<Format, Diagnostic> {
+    match node.string()? {
         "raw" => Ok(Format::Raw),
         other => Err(node
             .diagnostic(format!("there is no format `{other}`"))
             .remedy("give \"raw\", or leave it out")),
-    })?;
-    let path = existing_file(name, folder)?;
-    match data_file::read(&path, ty, format.unwrap_or(Format::Detected)) {
-        Ok(bytes) => Ok(Arc::new(bytes)),
-        Err(DataFileError::Io(error)) => {
-            Err(Rejection::unreadable(&path, &error, Some(&name.span())))
-        }
-        Err(DataFileError::Unfit(Diagnostic {
-            message, remedy, ..
-        })) => Err(Diagnostic {
-            remedy,
-            ..name.diagnostic(format!("cannot use {}: {message}", path.display()))
-        }
-        .into()),
     }
 }
 
-fn random(table: Table, ty: ElementType) -> Result<Random, Diagnostic> {
-    let bound = |key, float, integer| {
-        let default = if ty.is_float() {
-            ty.round(float)
-        } else {
-            ty.wrap(integer)
-        };
-        table
-            .optional(key, |node| node.bits(ty))
-            .map(|bits| bits.unwrap_or(default))
-    };
-    let (min, max) = (
-        bound("min", 0.0, *ty.range().start())?,
-        bound("max", 1.0, *ty.range().end())?,
-    );
-    let ordered = if ty.is_float() {
-        ty.float(min).is_finite() && ty.float(max).is_finite() && ty.float(min) <= ty.float(max)
-    } else {
-        // The bounds may be written in the other signedness, so they are ordered as written.
-        let written = |key, default| {
-            table
-                .optional(key, Node::integer)
-                .map(|value| value.unwrap_or(default))
-        };
-        (0..1 << ty.bits())
-            .contains(&(written("max", ty.integer(max))? - written("min", ty.integer(min))?))
-    };
-    if !ordered {
-        let diagnostic = table.node.diagnostic(format!(
-            "there is no range of {ty} from {} to {}",
-            ty.show(min),
-            ty.show(max)
-        ));
-        return Err(diagnostic.remedy("give a finite `min` and `max`, in that order"));
-    }
-    let seed = table.optional("seed", |node| node.bits(ElementType::U64))?;
-    Ok(Random {
-        seed: seed.unwrap_or(0),
-        min,
-        max,
-    })
-}
-
-fn expect(node: Node, ty: ElementType, folder: &Path) -> Result<Spanned<Expect>, Rejection> {
+fn read_expect(node: Node, ty: ElementType, folder: &Path) -> Result<Spanned<Expect>, Rejection> {
     if node.value().is_table() {
         let table = node.table(&shape::ExpectedFile::keys())?;
-        let name = table.required("file", "`file = \"expected.npy\"`")?;
-        return Ok(node.placed(Expect::Data(elements_in_file(name, table, ty, folder)?)));
+        let file = table.required("file", "`file = \"expected.npy\"`")?;
+        let bytes = read_data_file(file, table, ty, folder)?;
+        return Ok(node.spanned(Expect::Data(bytes)));
     }
-    let names_file = node
-        .value()
-        .as_str()
-        .is_some_and(|name| name != "any" && folder.join(name).is_file());
-    if names_file && node.bits(ty).is_err() {
-        return Err(node
-            .diagnostic("this is a file, and no value")
+
+    if let Some(name) = node.value().as_str()
+        && name != "any"
+        && folder.join(name).is_file()
+        && node.bits(ty).is_err()
+    {
+        let diagnostic = node.diagnostic("this is a file, and no value");
+        return Err(diagnostic
             .remedy("write `expect = { file = \"...\" }`")
             .into());
     }
-    let value = |node: Node| {
-        if node.value().as_str() == Some("any") {
-            Ok(None)
-        } else {
-            node.bits(ty).map(Some)
-        }
+
+    let read_value = |node: Node| match node.value().as_str() {
+        Some("any") => Ok(None),
+        _ => node.bits(ty).map(Some),
     };
-    Ok(node.placed(match node.list() {
-        Some(items) => Expect::Each(items.map(value).collect::<Result<_, _>>()?),
-        None => Expect::All(value(node)?),
-    }))
+    let expect = match node.list() {
+        Some(items) => Expect::Each(items.map(read_value).collect::<Result<_, _>>()?),
+        None => Expect::All(read_value(node)?),
+    };
+    Ok(node.spanned(expect))
 }
 
-fn tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
+fn read_tolerance(node: Node, ty: ElementType) -> Result<Tolerance, Rejection> {
     let table = node.table(&shape::Tolerance::keys())?;
     if !ty.is_float() {
-        return Err(node
-            .diagnostic(format!(
-                "a tolerance is for floats, and this buffer holds {ty}"
-            ))
-            .remedy("remove it")
-            .into());
+        let message = format!("a tolerance is for floats, and this buffer holds {ty}");
+        return Err(node.diagnostic(message).remedy("remove it").into());
     }
-    let distance = |key| {
-        table.one_of(&["ulp", key])?;
-        let Some(node) = table.get(key) else {
-            return Ok(0.0);
-        };
-        let distance = f64::from_bits(node.bits(ElementType::F64)?);
-        if distance >= 0.0 {
-            Ok(distance)
-        } else {
-            Err(node
-                .diagnostic("this is no distance")
-                .remedy("give 0 or more"))
-        }
+
+    let abs = read_distance(table, "abs")?;
+    let rel = read_distance(table, "rel")?;
+    match table.get("ulp") {
+        Some(ulp) => Ok(Tolerance::Ulp(ulp.integer_in(0..=u64::MAX)?)),
+        None => Ok(Tolerance::Distance { abs, rel }),
+    }
+}
+
+/// Reads `abs` or `rel`, which is 0 if left out, and cannot be given together with `ulp`.
+fn read_distance(table: Table, key: &str) -> Result<f64, Diagnostic> {
+    table.one_of(&["ulp", key])?;
+    let Some(node) = table.get(key) else {
+        return Ok(0.0);
     };
-    let (abs, rel) = (distance("abs")?, distance("rel")?);
-    let ulp = table.optional("ulp", |node| node.bounded(0, u64::MAX))?;
-    Ok(ulp.map_or(Tolerance::Distance { abs, rel }, Tolerance::Ulp))
+    let distance = f64::from_bits(node.bits(ElementType::F64)?);
+    if distance >= 0.0 {
+        Ok(distance)
+    } else {
+        Err(node
+            .diagnostic("this is no distance")
+            .remedy("give 0 or more"))
+    }
 }

@@ -1,9 +1,9 @@
-//! The `[kernel]` table, its arguments aside.
+//! The `[kernel]` table, except for its arguments.
 
 use std::path::{Path, PathBuf};
 
-use super::node::{Node, Table};
-use super::{element_type, existing_file, shape};
+use super::node::{Node, Table, element_type_named};
+use super::shape;
 use crate::case::{Code, KernelSpec, Language, SpecConstant, Text, Translator};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
@@ -12,144 +12,125 @@ use crate::text;
 
 pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
     Ok(KernelSpec {
-        code: code(table, folder)?,
-        entry: table.optional("entry", |node| {
-            node.string().map(|name| node.placed(name.to_owned()))
-        })?,
-        build_options: table.text("build_options")?.unwrap_or_default(),
+        code: read_code(table, folder)?,
+        entry: read_entry(table)?,
+        build_options: table.optional_string("build_options")?.unwrap_or_default(),
         spec_constants: table
-            .optional("spec_constants", spec_constants)?
+            .optional("spec_constants", read_spec_constants)?
             .unwrap_or_default(),
-        recording: table.optional("recording", |node| {
-            recording(node, folder).map(|text| node.placed(text))
-        })?,
+        recording: table.optional("recording", |node| read_recording(node, folder))?,
     })
 }
 
-fn code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
-    let (key, node) = table
-        .one_of(&["file", "spirv", "llvm", "opencl"])?
-        .ok_or_else(|| {
-            let remedy =
-                "add `file = \"kernel.spv\"`, or the text itself as `spirv`, `llvm` or `opencl`";
-            table
-                .node
-                .diagnostic("the case has no kernel")
-                .remedy(remedy)
-        })?;
-    let (language, text, own_folder) = match Language::INLINE_KEYS
-        .iter()
-        .find(|(inline, _)| *inline == key)
-    {
-        Some(&(_, language)) => (
-            language,
-            Text::Inline(node.embedded_source()?),
-            folder.to_owned(),
-        ),
-        None => {
-            let (language, path) = kernel_file(node, folder)?;
-            let folder = path.parent().unwrap_or(folder).to_owned();
-            (language, Text::File(path), folder)
-        }
-    };
-    let options = |key| {
-        let split = |node: Node| {
-            shlex::split(node.string()?).ok_or_else(|| {
-                node.diagnostic("a quote is never closed")
-                    .remedy("quote options as for a shell")
-            })
-        };
-        let words = |node: Node| match node.list() {
-            Some(items) => items.map(|item| item.string().map(String::from)).collect(),
-            None => split(node),
-        };
-        table.optional(key, words).map(Option::unwrap_or_default)
-    };
-    Ok(node.placed(Code {
-        compile_options: options("compile_options")?,
-        translator: table.optional("translator", translator)?,
-        translator_options: options("translator_options")?,
-        link: Rejection::gather(
-            table
-                .get("link")
-                .into_iter()
-                .flat_map(Node::one_or_more)
-                .map(|node| kernel_file(node, folder)),
-        )?,
-        ..Code::new(language, text, own_folder)
-    }))
+/// Reads the key `entry` of `[kernel]` or `[[before]]`.
+pub fn read_entry(table: Table) -> Result<Option<Spanned<String>>, Diagnostic> {
+    table.optional("entry", |node| Ok(node.spanned(node.owned_string()?)))
 }
 
-fn kernel_file(node: Node, folder: &Path) -> Result<(Language, PathBuf), Rejection> {
-    let path = existing_file(node, folder)?;
-    let language = Language::of_file(&path).ok_or_else(|| {
-        let extensions = text::joined(
-            Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}")),
-            " ",
-        );
-        node.diagnostic("the file's name does not tell its language")
-            .remedy(format!("end it in one of {extensions}"))
-    })?;
+fn read_code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
+    let Some((key, node)) = table.one_of(&["file", "spirv", "llvm", "opencl"])? else {
+        let remedy =
+            "add `file = \"kernel.spv\"`, or the text itself as `spirv`, `llvm` or `opencl`";
+        let diagnostic = table.node.diagnostic("the case has no kernel");
+        return Err(diagnostic.remedy(remedy).into());
+    };
+    let mut code = match Language::of_inline_key(key) {
+        Some(language) => {
+            let text = Text::Inline(node.embedded_source()?);
+            Code::new(language, text, folder.to_owned())
+        }
+        None => {
+            let (language, path) = read_kernel_path(node, folder)?;
+            let kernel_folder = path.parent().unwrap_or(folder).to_owned();
+            Code::new(language, Text::File(path), kernel_folder)
+        }
+    };
+
+    code.compile_options = read_options(table, "compile_options")?;
+    code.translator = table.optional("translator", read_translator)?;
+    code.translator_options = read_options(table, "translator_options")?;
+    let libraries = table.zero_or_more("link");
+    code.link = Rejection::gather(libraries.map(|node| read_kernel_path(node, folder)))?;
+    Ok(node.spanned(code))
+}
+
+/// Reads a list of options, or one string that is split as a shell would.
+fn read_options(table: Table, key: &str) -> Result<Vec<String>, Diagnostic> {
+    let Some(node) = table.get(key) else {
+        return Ok(Vec::new());
+    };
+    if let Some(items) = node.list() {
+        return items.map(Node::owned_string).collect();
+    }
+    shlex::split(node.string()?).ok_or_else(|| {
+        node.diagnostic("a quote is never closed")
+            .remedy("quote options as for a shell")
+    })
+}
+
+fn read_kernel_path(node: Node, folder: &Path) -> Result<(Language, PathBuf), Rejection> {
+    let path = node.existing_file(folder)?;
+    let Some(language) = Language::of_file(&path) else {
+        let extensions = Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}"));
+        let remedy = format!("end it in one of {}", text::joined(extensions, " "));
+        let diagnostic = node.diagnostic("the file's name does not tell its language");
+        return Err(diagnostic.remedy(remedy).into());
+    };
     Ok((language, path))
 }
 
-fn translator(node: Node) -> Result<Translator, Diagnostic> {
+fn read_translator(node: Node) -> Result<Translator, Diagnostic> {
     let name = node.string()?;
-    let unknown = || {
+    let mut translators = Translator::ALL.into_iter();
+    let translator = translators.find(|translator| translator.name() == name);
+    translator.ok_or_else(|| {
         node.diagnostic(format!("there is no translator `{name}`"))
             .choose_from(name, Translator::ALL.map(Translator::name))
-    };
-    Translator::ALL
-        .into_iter()
-        .find(|translator| translator.name() == name)
-        .ok_or_else(unknown)
+    })
 }
 
-/// A recording is looked for only when it is replayed: other devices have no need of it.
-fn recording(node: Node, folder: &Path) -> Result<Text, Rejection> {
-    if node.value().is_table() {
-        Ok(Text::Inline(
-            node.table(&shape::Recording::keys())?
-                .required("text", "the recording itself")?
-                .embedded_source()?,
-        ))
+fn read_recording(node: Node, folder: &Path) -> Result<Spanned<Text>, Rejection> {
+    let text = if node.value().is_table() {
+        let table = node.table(&shape::Recording::keys())?;
+        let text = table.required("text", "the recording itself")?;
+        Text::Inline(text.embedded_source()?)
     } else {
-        Ok(Text::File(folder.join(node.string()?)))
-    }
+        // The file is looked for only when it is replayed, since other devices have no need of it.
+        Text::File(folder.join(node.string()?))
+    };
+    Ok(node.spanned(text))
 }
 
-fn spec_constants(node: Node) -> Result<Vec<Spanned<SpecConstant>>, Rejection> {
-    Rejection::gather(
-        node.open_table("`{ 1 = { u32 = 42 } }`")?
-            .entries()
-            .map(|(key, node)| {
-                let id = key.parse().map_err(|_| {
-                    Diagnostic::at(&key.span, format!("`{}` is not a SpecId", key.value))
-                        .remedy("use the number in the constant's SpecId decoration")
-                })?;
-                let (ty, bits) = spec_value(node)?;
-                Ok(node.placed(SpecConstant { id, ty, bits }))
-            }),
-    )
+fn read_spec_constants(node: Node) -> Result<Vec<Spanned<SpecConstant>>, Rejection> {
+    let table = node.table_with_any_keys("`{ 1 = { u32 = 42 } }`")?;
+    Rejection::gather(table.entries().map(|(key, value)| {
+        let id = key.parse().map_err(|_| {
+            Diagnostic::at(&key.span, format!("`{}` is not a SpecId", key.value))
+                .remedy("use the number in the constant's SpecId decoration")
+        })?;
+        Ok(value.spanned(read_spec_constant(id, value)?))
+    }))
 }
 
-fn spec_value(node: Node) -> Result<(ElementType, u64), Rejection> {
-    if let Some(truth) = node.value().as_bool() {
-        return Ok((ElementType::U8, truth.into()));
+/// Reads `true`, `{ bool = true }` or a typed number such as `{ u32 = 42 }`.
+fn read_spec_constant(id: u32, node: Node) -> Result<SpecConstant, Diagnostic> {
+    if let Some(boolean) = node.value().as_bool() {
+        return Ok(SpecConstant {
+            id,
+            ty: ElementType::U8,
+            bits: boolean.into(),
+        });
     }
-    match node
-        .open_table("`{ u32 = 42 }`")?
-        .entries()
-        .collect::<Vec<_>>()[..]
-    {
-        [(ref name, value)] if name.value == "bool" && value.value().is_bool() => spec_value(value),
-        [(ref name, value)] => {
-            let ty = element_type(name, node)?;
-            Ok((ty, value.bits(ty)?))
-        }
-        _ => Err(node
-            .diagnostic("a constant has one type and one value")
-            .remedy("write it as `{ u32 = 42 }`")
-            .into()),
+
+    let table = node.table_with_any_keys("`{ u32 = 42 }`")?;
+    let Some((type_name, value)) = table.only_entry() else {
+        let diagnostic = node.diagnostic("a constant has one type and one value");
+        return Err(diagnostic.remedy("write it as `{ u32 = 42 }`"));
+    };
+    if type_name.value == "bool" && value.value().is_bool() {
+        return read_spec_constant(id, value);
     }
+    let ty = element_type_named(&type_name, node)?;
+    let bits = value.bits(ty)?;
+    Ok(SpecConstant { id, ty, bits })
 }

@@ -1,8 +1,12 @@
-//! TOML values that know where they were written.
+//! TOML values that know where they were written, and so can make diagnostics.
 //!
-//! Cases are read from the parser's own tree because it keeps each number's text, which serde would round to an f64.
+//! Cases are read from the parser's own tree because that keeps each number's text, which serde
+//! would round to an f64.
 
 use std::borrow::Cow;
+use std::io;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
@@ -13,12 +17,14 @@ use crate::element::ElementType;
 use crate::source::{SourceFile, Span, Spanned};
 use crate::text;
 
+/// A value of any type in a case file.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     source: &'a Arc<SourceFile>,
     value: &'a toml::Spanned<DeValue<'a>>,
 }
 
+/// A node that is known to be a table.
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     pub node: Node<'a>,
@@ -38,7 +44,8 @@ impl<'a> Node<'a> {
         self.source.at(self.value.span())
     }
 
-    pub fn placed<T>(self, value: T) -> Spanned<T> {
+    /// Gives this node's span to the value that was read from it.
+    pub fn spanned<T>(self, value: T) -> Spanned<T> {
         Spanned {
             value,
             span: self.span(),
@@ -49,6 +56,7 @@ impl<'a> Node<'a> {
         Diagnostic::at(&self.span(), message)
     }
 
+    /// Makes the diagnostic for a value of the wrong type. `what` describes the right one.
     pub fn expected(self, what: &str) -> Diagnostic {
         let found = self.value().type_str();
         let article = if found.starts_with(['a', 'i']) {
@@ -66,57 +74,47 @@ impl<'a> Node<'a> {
             .ok_or_else(|| self.expected("a string, in quotes"))
     }
 
+    pub fn owned_string(self) -> Result<String, Diagnostic> {
+        self.string().map(String::from)
+    }
+
     pub fn list(self) -> Option<impl ExactSizeIterator<Item = Node<'a>>> {
-        Some(
-            self.value()
-                .as_array()?
-                .iter()
-                .map(move |value| Self { value, ..self }),
-        )
+        let items = self.value().as_array()?;
+        Some(items.iter().map(move |value| Self { value, ..self }))
     }
 
-    /// The items of a list, or else the value as the only item.
+    /// Returns the items of a list, or any other value as the only item.
     pub fn one_or_more(self) -> Vec<Self> {
-        self.list().map_or_else(|| vec![self], Iterator::collect)
+        match self.list() {
+            Some(items) => items.collect(),
+            None => vec![self],
+        }
     }
 
-    /// A table whose keys the user chooses.
-    pub fn open_table(self, example: &str) -> Result<Table<'a>, Diagnostic> {
-        let entries = self
-            .value()
-            .as_table()
-            .ok_or_else(|| self.expected(&format!("a table, such as {example}")))?;
-        Ok(Table {
+    fn as_table(self) -> Option<Table<'a>> {
+        Some(Table {
             node: self,
-            entries,
+            entries: self.value().as_table()?,
         })
     }
 
-    /// A table that has no keys but these.
+    /// Reads a table that has no keys but these.
     pub fn table(self, keys: &[&str]) -> Result<Table<'a>, Rejection> {
-        let Some(entries) = self.value().as_table() else {
-            return Err(self
-                .expected(&format!("a table; its keys are {}", text::quoted(keys)))
-                .into());
-        };
-        let table = Table {
-            node: self,
-            entries,
-        };
-        let strangers = table
-            .entries()
-            .filter(|(key, _)| !keys.contains(&key.value));
-        Rejection::gather::<()>(strangers.map(|(key, _)| {
-            let diagnostic = Diagnostic::at(&key.span, format!("unknown key `{}`", key.value));
-            Err(diagnostic
-                .choose_from(key.value, keys.iter().copied())
-                .into())
-        }))?;
+        let table = self.as_table().ok_or_else(|| {
+            self.expected(&format!("a table; its keys are {}", text::quoted(keys)))
+        })?;
+        table.check_keys(keys)?;
         Ok(table)
     }
 
-    /// The text of a number, or of a string that may hold one.
-    fn numeral(self) -> Result<Cow<'a, str>, Diagnostic> {
+    /// Reads a table whose keys the user chooses.
+    pub fn table_with_any_keys(self, example: &str) -> Result<Table<'a>, Diagnostic> {
+        self.as_table()
+            .ok_or_else(|| self.expected(&format!("a table, such as {example}")))
+    }
+
+    /// Returns the text of a number, or of a string that may hold one.
+    fn number_text(self) -> Result<Cow<'a, str>, Diagnostic> {
         match self.value() {
             DeValue::Integer(integer) if integer.radix() == 10 => Ok(integer.as_str().into()),
             DeValue::Integer(integer) => Ok(integer.to_string().into()),
@@ -126,65 +124,89 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The bits of a number of type `ty`.
+    /// Reads a number of type `ty`, and returns its bits.
     pub fn bits(self, ty: ElementType) -> Result<u64, Diagnostic> {
-        number::parse(ty, &self.numeral()?).map_err(|error| {
-            self.diagnostic(error).remedy(if ty.is_float() {
+        number::parse(ty, &self.number_text()?).map_err(|error| {
+            let remedy = if ty.is_float() {
                 format!("write a number that {ty} can hold, such as 1.5, \"0x1.8p-3\", inf or nan")
             } else {
-                format!(
-                    "write an integer from {} to {}",
-                    ty.range().start(),
-                    ty.range().end()
-                )
-            })
+                let (min, max) = ty.range().into_inner();
+                format!("write an integer from {min} to {max}")
+            };
+            self.diagnostic(error).remedy(remedy)
         })
     }
 
     pub fn integer(self) -> Result<i128, Diagnostic> {
-        number::integer(&self.numeral()?)
+        number::parse_integer(&self.number_text()?)
             .map_err(|error| self.diagnostic(error).remedy("write a whole number"))
     }
 
-    /// An integer from `least` to `most`.
-    pub fn bounded(self, least: u64, most: u64) -> Result<u64, Diagnostic> {
+    pub fn integer_in(self, range: RangeInclusive<u64>) -> Result<u64, Diagnostic> {
         let value = self.integer()?;
-        u64::try_from(value)
-            .ok()
-            .filter(|value| (least..=most).contains(value))
-            .ok_or_else(|| {
-                self.diagnostic(format!("{value} is out of range"))
-                    .remedy(format!("write an integer from {least} to {most}"))
-            })
+        if let Ok(value) = u64::try_from(value)
+            && range.contains(&value)
+        {
+            return Ok(value);
+        }
+        let (min, max) = range.into_inner();
+        let diagnostic = self.diagnostic(format!("{value} is out of range"));
+        Err(diagnostic.remedy(format!("write an integer from {min} to {max}")))
     }
 
     pub fn expression(self) -> Result<Expression, Diagnostic> {
         match self.value().as_str() {
             Some(text) => text
                 .parse::<Expression>()
-                .map_err(|error| error.at(&self.span())),
+                .map_err(|error| error.to_diagnostic(&self.span())),
             None => self.integer().map(Expression::Literal),
         }
     }
 
-    /// A string as a source of its own, whose lines are numbered as in the case file.
+    pub fn element_type(self) -> Result<ElementType, Diagnostic> {
+        element_type_named(self.string()?, self)
+    }
+
+    /// Reads a path that starts from `folder`, and checks that there is such a file.
+    pub fn existing_file(self, folder: &Path) -> Result<PathBuf, Rejection> {
+        let path = folder.join(self.string()?);
+        let error = match path.metadata() {
+            Ok(metadata) if metadata.is_dir() => io::ErrorKind::IsADirectory.into(),
+            Ok(_) => return Ok(path),
+            Err(error) => error,
+        };
+        Err(Rejection::unreadable(&path, &error, Some(&self.span())))
+    }
+
+    /// Reads a string as a source file of its own, whose lines are numbered as in the case file.
     pub fn embedded_source(self) -> Result<Arc<SourceFile>, Diagnostic> {
         let span = self.span();
-        let opens_with_newline = span
-            .text()
-            .trim_start_matches(['\'', '"'])
-            .starts_with(['\r', '\n']);
-        let first_line = span.line() + usize::from(opens_with_newline);
+        let mut first_line = span.line();
+        // TOML drops a newline that comes straight after the opening quotes.
+        let after_quotes = span.text().trim_start_matches(['\'', '"']);
+        if after_quotes.starts_with(['\r', '\n']) {
+            first_line += 1;
+        }
         Ok(Arc::new(SourceFile {
             name: self.source.name.clone(),
             first_line,
-            text: self.string()?.to_owned(),
+            text: self.owned_string()?,
         }))
     }
 }
 
+/// Looks up a type by its name. If there is none, the diagnostic points at `node`.
+pub fn element_type_named(name: &str, node: Node) -> Result<ElementType, Diagnostic> {
+    ElementType::from_name(name).ok_or_else(|| {
+        let types = text::joined(ElementType::all(), " ");
+        let remedy = format!("the types are {types}; a vector is stored as its lanes");
+        node.diagnostic(format!("there is no type `{name}`"))
+            .remedy(remedy)
+    })
+}
+
 impl<'a> Table<'a> {
-    /// Keys and values, in the order of the file.
+    /// Returns the keys and their values, in the order of the file.
     pub fn entries(self) -> impl Iterator<Item = (Spanned<&'a str>, Node<'a>)> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
@@ -197,25 +219,34 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// Returns the key and the value of a table that has exactly one.
+    pub fn only_entry(self) -> Option<(Spanned<&'a str>, Node<'a>)> {
+        if self.entries.len() != 1 {
+            return None;
+        }
+        self.entries().next()
+    }
+
+    /// Reports every key that is not one of these.
+    pub fn check_keys(self, keys: &[&str]) -> Result<(), Rejection> {
+        Rejection::gather(self.entries().map(|(key, _)| {
+            if keys.contains(&key.value) {
+                return Ok(());
+            }
+            let diagnostic = Diagnostic::at(&key.span, format!("unknown key `{}`", key.value));
+            Err(diagnostic
+                .choose_from(key.value, keys.iter().copied())
+                .into())
+        }))?;
+        Ok(())
+    }
+
     pub fn get(self, key: &str) -> Option<Node<'a>> {
-        self.entries
-            .get(key)
-            .map(|value| Node { value, ..self.node })
+        let value = self.entries.get(key)?;
+        Some(Node { value, ..self.node })
     }
 
-    pub fn optional<T, E>(
-        self,
-        key: &str,
-        read: impl FnOnce(Node<'a>) -> Result<T, E>,
-    ) -> Result<Option<T>, E> {
-        self.get(key).map(read).transpose()
-    }
-
-    pub fn text(self, key: &str) -> Result<Option<String>, Diagnostic> {
-        self.optional(key, |node| node.string().map(String::from))
-    }
-
-    /// `example` shows the user what to add if the key is not there.
+    /// Returns the value of a key. If it is missing, `example` shows the user what to add.
     pub fn required(self, key: &str, example: &str) -> Result<Node<'a>, Diagnostic> {
         self.get(key).ok_or_else(|| {
             self.node
@@ -224,18 +255,41 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// The one of these keys that is present, if any is.
+    /// Reads the value of a key with `read`, if the key is there.
+    pub fn optional<T, E>(
+        self,
+        key: &str,
+        read: impl FnOnce(Node<'a>) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
+        self.get(key).map(read).transpose()
+    }
+
+    pub fn optional_string(self, key: &str) -> Result<Option<String>, Diagnostic> {
+        self.optional(key, Node::owned_string)
+    }
+
+    pub fn optional_bits(self, key: &str, ty: ElementType) -> Result<Option<u64>, Diagnostic> {
+        self.optional(key, |node| node.bits(ty))
+    }
+
+    /// Returns the items of a key that may hold a list or one value, or be left out.
+    pub fn zero_or_more(self, key: &str) -> impl Iterator<Item = Node<'a>> {
+        self.get(key).into_iter().flat_map(Node::one_or_more)
+    }
+
+    /// Returns the one of these keys that is present, with its value. Two are an error.
     pub fn one_of(self, keys: &[&str]) -> Result<Option<(&'a str, Node<'a>)>, Diagnostic> {
         let mut present = self.entries().filter(|(key, _)| keys.contains(&key.value));
-        match (present.next(), present.next()) {
-            (Some((first, _)), Some((second, _))) => {
-                let message = format!(
-                    "`{}` and `{}` exclude each other",
-                    first.value, second.value
-                );
-                Err(Diagnostic::at(&second.span, message).remedy("keep one of them"))
-            }
-            (first, _) => Ok(first.map(|(key, node)| (key.value, node))),
+        let Some((first, node)) = present.next() else {
+            return Ok(None);
+        };
+        if let Some((second, _)) = present.next() {
+            let message = format!(
+                "`{}` and `{}` exclude each other",
+                first.value, second.value
+            );
+            return Err(Diagnostic::at(&second.span, message).remedy("keep one of them"));
         }
+        Ok(Some((first.value, node)))
     }
 }

@@ -1,6 +1,7 @@
-//! The tables of a case file. The reader takes its keys from these types, and the JSON Schema is made from them.
+//! The tables of a case file. The reader takes its keys from these types, and the JSON Schema is
+//! made from them, so the doc comments on them are text that users see.
 //!
-//! Nothing is ever read into them, since the reader needs the text and the place of each value.
+//! Nothing is ever read into them, since the reader needs the text and the span of each value.
 #![expect(dead_code)]
 
 use std::borrow::Cow;
@@ -13,14 +14,16 @@ use crate::case::{self, Translator};
 use crate::element::ElementType;
 use crate::verdict::Verdict;
 
+/// Returns the JSON Schema of a case file.
 pub fn schema() -> String {
-    // The draft that editors know best.
+    // Draft 7 is the one that editors know best.
     let schema = SchemaSettings::draft07()
         .into_generator()
         .into_root_schema_for::<Case>();
     format!("{:#}\n", schema.to_value())
 }
 
+/// Declares a table that has these keys and no others.
 macro_rules! table {
     ($name:ident { $($(#[$doc:meta])* $key:ident: $ty:ty),* $(,)? }) => {
         #[derive(JsonSchema)]
@@ -170,10 +173,12 @@ type OneOrMore<T> = Either<T, Vec<T>>;
 /// A number, or a string that holds a number or an expression.
 type Value = Either<f64, String>;
 
+// These types exist only to have the schemas below.
 struct Memory;
 struct Raw;
 struct Numbers;
 
+/// Gives a type the schema that a function makes.
 macro_rules! schema {
     ($ty:ident, $make:expr) => {
         impl JsonSchema for $ty {
@@ -201,13 +206,17 @@ schema!(ElementType, |_| one_of(
     ElementType::all().map(ElementType::name)
 ));
 schema!(Memory, |_| one_of(
-    case::Buffer::MEMORIES.map(|(name, _)| name)
+    case::Buffer::MEMORY_NAMES.map(|(name, _)| name)
 ));
 schema!(Raw, |_| one_of(["raw"]));
 schema!(Numbers, |generator| {
     let lanes = generator.subschema_for::<OneOrMore<Value>>();
     let by_type: BTreeMap<_, _> = ElementType::all().map(|ty| (ty.name(), &lanes)).collect();
     json_schema!({
-        "type": "object", "properties": by_type, "additionalProperties": lanes, "minProperties": 1, "maxProperties": 1,
+        "type": "object",
+        "properties": by_type,
+        "additionalProperties": lanes,
+        "minProperties": 1,
+        "maxProperties": 1,
     })
 });

@@ -1,0 +1,56 @@
+//! A kernel's arguments, as a case gives them.
+
+use zediff_reference::Launch;
+
+use super::{Expression, number};
+use crate::diagnostic::Diagnostic;
+use crate::element::ElementType;
+use crate::source::{Span, Spanned};
+
+/// One argument, or one member of a struct that is passed by value.
+#[derive(Clone, Debug, Hash)]
+pub enum Arg {
+    /// The address of element `offset` of the case's buffer with this index.
+    Buffer { index: usize, offset: Expression },
+    /// A null pointer.
+    Null,
+    /// A scalar, or the lanes of a vector or an array.
+    Numbers { ty: ElementType, lanes: Vec<Scalar> },
+    /// Work-group memory for `len` elements.
+    Local { ty: ElementType, len: Expression },
+    /// The members of a struct, or the elements of an array.
+    Struct(Vec<Spanned<Arg>>),
+}
+
+#[derive(Clone, Debug, Hash)]
+pub enum Scalar {
+    Bits(u64),
+    /// An integer that follows the launch.
+    Computed(Expression),
+}
+
+impl Scalar {
+    /// Returns the value under this launch, as the bits of a `ty`.
+    pub fn bits(&self, ty: ElementType, launch: &Launch, span: &Span) -> Result<u64, Diagnostic> {
+        match self {
+            Self::Bits(bits) => Ok(*bits),
+            Self::Computed(expression) => {
+                let value = expression
+                    .evaluate(launch)
+                    .map_err(|error| Diagnostic::at(span, error))?;
+                number::integer_bits(ty, value)
+                    .map_err(|error| Diagnostic::at(span, format!("with this launch, {error}")))
+            }
+        }
+    }
+}
+
+/// Appends every argument that is not a struct, including the members of structs.
+pub fn collect_leaves<'a>(args: &'a mut [Spanned<Arg>], leaves: &mut Vec<&'a mut Arg>) {
+    for arg in args {
+        match &mut arg.value {
+            Arg::Struct(members) => collect_leaves(members, leaves),
+            leaf => leaves.push(leaf),
+        }
+    }
+}
