@@ -1,45 +1,38 @@
-//! Options, folders and exit statuses.
+//! Options, folders of cases, and exit statuses.
 
 use std::process::Command;
 
-use serde_json::json;
-
-use crate::support::{IDLE, Run, Scratch, assert_result, lacks};
+use crate::support::{IDLE, Run, Scratch, assert_contains, assert_result, lacks, repository};
 
 #[test]
-fn a_finding_wins_over_a_fault_and_a_fault_over_a_lack() {
-    let scratch = Scratch::bare();
+fn a_finding_wins_over_a_users_error_and_that_over_a_missing_device() {
+    let scratch = Scratch::without_tools();
+    let known_finding = "cases/early_exit.toml";
+    let known_error = "cases/address_as_i32.toml";
     let finding = scratch.edit_early_exit(&[("device = \"replay\"", "device = \"another\"")]);
-    scratch.write("lack.toml", IDLE);
+    let error = "absent.toml";
+    let needs_device = "idle.toml";
+    scratch.write(needs_device, IDLE);
+
     let status = |cases: &[&str]| scratch.run(cases).status;
-    assert_eq!(
-        status(&["cases/early_exit.toml", "cases/address_as_i32.toml"]),
-        0
-    );
-    assert_eq!(status(&["cases/early_exit.toml", "lack.toml"]), 3);
-    assert_eq!(status(&["absent.toml", "lack.toml"]), 2);
-    assert_eq!(status(&["absent.toml", finding, "lack.toml"]), 1);
+    assert_eq!(status(&[known_finding, known_error]), 0);
+    assert_eq!(status(&[known_finding, needs_device]), 3);
+    assert_eq!(status(&[error, needs_device]), 2);
+    assert_eq!(status(&[error, finding, needs_device]), 1);
 }
 
 #[test]
 fn with_no_device_a_case_is_checked_and_does_not_pass() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let result = scratch.result(&["cases/address_as_i64.toml"]);
-    assert_result(
-        &result,
-        "unsupported",
-        &["level-zero: ", "virtual: ", "replay: "],
-    );
-    assert_result(
-        &scratch.result(&["cases/address_as_i64.toml", "--device", "virtual"]),
-        "unsupported",
-        &["ocloc"],
-    );
-    assert_result(
-        &scratch.result(&["cases/address_of_one_byte.toml", "--device", "virtual"]),
-        "undefined",
-        &[],
-    );
+    let devices = ["level-zero: ", "virtual: ", "replay: "];
+    assert_result(&result, "unsupported", &devices);
+
+    let result = scratch.result(&["cases/address_as_i64.toml", "--device", "virtual"]);
+    assert_result(&result, "unsupported", &["ocloc"]);
+
+    let result = scratch.result(&["cases/address_of_one_byte.toml", "--device", "virtual"]);
+    assert_result(&result, "undefined", &[]);
 }
 
 #[test]
@@ -53,33 +46,29 @@ fn each_device_gives_a_result() {
         "--out",
         "elsewhere",
     ];
-    let (status, results) = Scratch::bare().results(&args);
-    assert_eq!(
-        json!([status, results[0]["verdict"], results[1]["verdict"]]),
-        json!([3, "diverged", "unsupported"])
-    );
-    assert_eq!(
-        json!([results[0]["device_id"], results[1]["device_id"]]),
-        json!(["replay", "virtual"])
-    );
-    assert_eq!(results[0]["report"], "elsewhere/early_exit.1");
+    let results = Scratch::without_tools().results(&args);
+    assert_eq!(results.status, 3);
+    assert_eq!(results.all[0]["device_id"], "replay");
+    assert_eq!(results.all[0]["verdict"], "diverged");
+    assert_eq!(results.all[0]["report"], "elsewhere/early_exit.1");
+    assert_eq!(results.all[1]["device_id"], "virtual");
+    assert_eq!(results.all[1]["verdict"], "unsupported");
 }
 
 #[test]
 fn a_folder_gives_the_same_results_on_any_number_of_cores() {
-    let scratch = Scratch::bare();
-    let alone = scratch.results(&["cases", "--jobs", "1"]);
-    assert_eq!(alone.1[0]["case"], "cases/address_as_i32.toml");
-    assert_eq!(alone, scratch.results(&["cases", "--jobs", "4"]));
+    let scratch = Scratch::without_tools();
+    let on_one_core = scratch.results(&["cases", "--jobs", "1"]);
+    assert_eq!(on_one_core.all[0]["case"], "cases/address_as_i32.toml");
+    assert_eq!(on_one_core, scratch.results(&["cases", "--jobs", "4"]));
 }
 
 #[test]
 fn a_known_finding_is_shrunk_only_when_it_is_named() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let is_shrunk = |args: &[&str]| {
-        scratch
-            .results(args)
-            .1
+        let results = scratch.results(args).all;
+        results
             .iter()
             .any(|result| result.get("minimized").is_some())
     };
@@ -90,43 +79,35 @@ fn a_known_finding_is_shrunk_only_when_it_is_named() {
 
 #[test]
 fn a_folder_with_no_cases_is_not_green() {
-    let run = Scratch::bare().run(&["cases/kernels"]);
+    let run = Scratch::without_tools().run(&["cases/kernels"]);
     assert_eq!(run.status, 2);
-    assert!(
-        run.stderr.contains("there are no cases in cases/kernels"),
-        "{}",
-        run.stderr
-    );
+    assert_contains(&run.stderr, "there are no cases in cases/kernels");
 }
 
 #[test]
 fn a_report_that_cannot_be_written_does_not_cost_the_result() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("reports", "a file");
     let run = scratch.run(&["cases/early_exit.toml", "--json", "new/summary.json"]);
     assert_eq!(run.status, 2);
-    assert!(
-        run.stdout.contains("give --out another folder"),
-        "{}",
-        run.stdout
-    );
-    assert!(scratch.read("new/summary.json").contains("\"diverged\""));
+    assert_contains(&run.stdout, "give --out another folder");
+    assert_contains(&scratch.read("new/summary.json"), "\"diverged\"");
+
+    // A summary that cannot be written is noticed before any case runs.
     let run = scratch.run(&["cases/early_exit.toml", "--json", "reports/summary.json"]);
-    assert_eq!((run.status, run.stdout.as_str()), (2, ""));
+    assert_eq!(run.status, 2);
+    assert_eq!(run.stdout, "");
 }
 
 #[test]
 fn colour_follows_the_terminal_and_no_color() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let is_coloured = |variables: &[(&str, &str)]| {
         let mut command = scratch.command(&["check", "cases/early_exit.toml"]);
-        Run::of(
-            command
-                .env_remove("NO_COLOR")
-                .envs(variables.iter().copied()),
-        )
-        .stdout
-        .contains('\x1b')
+        command
+            .env_remove("NO_COLOR")
+            .envs(variables.iter().copied());
+        Run::of(&mut command).stdout.contains('\x1b')
     };
     assert!(!is_coloured(&[]));
     assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]));
@@ -135,16 +116,11 @@ fn colour_follows_the_terminal_and_no_color() {
 
 #[test]
 fn check_traces_a_work_item_and_obeys_the_step_limit() {
-    let scratch = Scratch::bare();
-    let stdout = scratch
-        .run(&["check", "cases/early_exit.toml", "--trace", "17"])
-        .stdout;
-    assert!(
-        stdout
-            .lines()
-            .any(|line| line.contains("%position =") && line.ends_with("18")),
-        "{stdout}"
-    );
+    let scratch = Scratch::without_tools();
+    let run = scratch.run(&["check", "cases/early_exit.toml", "--trace", "17"]);
+    let shows_position = |line: &str| line.contains("%position =") && line.ends_with("18");
+    assert!(run.stdout.lines().any(shows_position), "{}", run.stdout);
+
     let outside = scratch.result(&["check", "cases/early_exit.toml", "--trace", "100"]);
     assert_result(&outside, "invalid-case", &["no work-item"]);
 
@@ -159,21 +135,21 @@ fn check_traces_a_work_item_and_obeys_the_step_limit() {
 
 #[test]
 fn devices_gives_reasons_and_remedies() {
-    let run = Scratch::bare().run(&["devices"]);
+    let run = Scratch::without_tools().run(&["devices"]);
     for part in [
         "available    replay",
         "unavailable  virtual",
         "unavailable  level-zero",
         "remedy",
     ] {
-        assert!(run.stdout.contains(part), "no `{part}` in {}", run.stdout);
+        assert_contains(&run.stdout, part);
     }
     assert_eq!(run.status, 0);
 }
 
 #[test]
-fn bad_arguments() {
-    let scratch = Scratch::bare();
+fn bad_arguments_are_refused() {
+    let scratch = Scratch::without_tools();
     for (args, status, mention) in [
         ("cases --device cuda", 2, "level-zero[:INDEX_OR_NAME]"),
         ("cases --timeout 0", 2, "more than 0"),
@@ -183,24 +159,20 @@ fn bad_arguments() {
         ("cases --json - --junit -", 2, "two outputs"),
         ("merge absent.json", 2, "cannot read absent.json"),
     ] {
-        let run = scratch.run(&args.split(' ').collect::<Vec<_>>());
-        assert!(
-            run.status == status && run.stderr.contains(mention),
-            "{args}: {} {}",
-            run.status,
-            run.stderr
-        );
+        let run = scratch.run_line(args);
+        assert_eq!(run.status, status, "{args}: {}", run.stderr);
+        assert_contains(&run.stderr, mention);
     }
 }
 
 #[test]
 fn help() {
-    insta::assert_snapshot!(Scratch::bare().run(&["--help"]).stdout);
+    insta::assert_snapshot!(Scratch::without_tools().run(&["--help"]).stdout);
 }
 
 #[test]
 fn large_launches_meet_their_expectations_on_any_number_of_threads() {
-    let cases = crate::support::repository().join("harness/benches/peers/cases");
+    let cases = repository().join("harness/benches/peers/cases");
     for (name, jobs) in [
         ("saxpy", "3"),
         ("matmul", "2"),
@@ -209,10 +181,8 @@ fn large_launches_meet_their_expectations_on_any_number_of_threads() {
         ("hash64", "7"),
     ] {
         let case = cases.join(format!("{name}.toml"));
-        assert_eq!(
-            Scratch::bare().result(&["check", case.to_str().unwrap(), "--jobs", jobs])["verdict"],
-            "pass"
-        );
+        let args = ["check", case.to_str().unwrap(), "--jobs", jobs];
+        assert_result(&Scratch::without_tools().result(&args), "pass", &[]);
     }
 }
 
@@ -221,30 +191,26 @@ fn bash_completes_commands_and_options() {
     if lacks(&["bash"]) {
         return;
     }
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("script", scratch.run(&["completions", "bash"]).stdout);
     let complete = |word: &str| {
-        let ask = "source ./script; COMP_WORDS=(zediff \"$0\"); COMP_CWORD=1; _zediff zediff \"$0\" zediff; echo ${COMPREPLY[*]}";
-        Run::of(
-            Command::new("bash")
-                .args(["-c", ask, word])
-                .current_dir(scratch.path("")),
-        )
-        .stdout
+        let script = "source ./script; COMP_WORDS=(zediff \"$0\"); COMP_CWORD=1; \
+                      _zediff zediff \"$0\" zediff; echo ${COMPREPLY[*]}";
+        let mut bash = Command::new("bash");
+        bash.args(["-c", script, word])
+            .current_dir(scratch.path(""));
+        Run::of(&mut bash).stdout
     };
-    assert_eq!(
-        ["me", "--base", "wor"].map(complete),
-        ["merge\n", "--baseline\n", "\n"]
-    );
+
+    assert_eq!(complete("me"), "merge\n");
+    assert_eq!(complete("--base"), "--baseline\n");
+    // The hidden `worker` command is not offered.
+    assert_eq!(complete("wor"), "\n");
 }
 
 #[test]
-fn a_folder_is_told_once_why_its_device_is_missing() {
-    let run = Scratch::bare().line("cases --device virtual");
-    assert_eq!(
-        run.stdout.matches("apt install intel-opencl-icd").count(),
-        1,
-        "{}",
-        run.stdout
-    );
+fn a_run_of_a_folder_says_only_once_why_its_device_is_missing() {
+    let run = Scratch::without_tools().run_line("cases --device virtual");
+    let remedies = run.stdout.matches("apt install intel-opencl-icd").count();
+    assert_eq!(remedies, 1, "{}", run.stdout);
 }

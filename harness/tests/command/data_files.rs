@@ -1,16 +1,16 @@
-//! A data file is read as what it is, or refused with the remedy.
+//! A buffer's data file is read in its own format, or refused with a remedy.
 
 use serde_json::Value;
 
-use crate::support::{IDLE, Scratch, assert_result};
+use crate::support::{IDLE, Scratch, assert_contains, assert_result};
 
-/// `descr` is a Python literal.
+/// Makes a NumPy file. `descr` and `shape` are Python literals.
 fn npy(descr: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
-    let header = format!(
-        "{:117}\n",
-        format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}")
-    );
-    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), elements].concat()
+    // The magic string, version 1.0, and the length of the header, which is 118 bytes.
+    let prefix = b"\x93NUMPY\x01\x00\x76\x00";
+    let dictionary = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}");
+    let header = format!("{dictionary:117}\n");
+    [prefix, header.as_bytes(), elements].concat()
 }
 
 fn floats(values: &[f32]) -> Vec<u8> {
@@ -20,15 +20,16 @@ fn floats(values: &[f32]) -> Vec<u8> {
         .collect()
 }
 
-fn check(scratch: &Scratch, (name, bytes): (&str, &[u8]), keys: &str) -> Value {
+/// Checks a case with one buffer that is read from this file. `keys` are the buffer's other keys.
+fn check_with_file(scratch: &Scratch, name: &str, bytes: &[u8], keys: &str) -> Value {
     scratch.write(name, bytes);
     scratch.check(format!("{IDLE}[buffers.b]\nfile = '{name}'\n{keys}"))
 }
 
 #[test]
-fn each_form_gives_its_elements() {
-    let scratch = Scratch::bare();
-    let forms = [
+fn each_format_gives_its_elements() {
+    let scratch = Scratch::without_tools();
+    let files = [
         (
             "raw.bin",
             vec![1, 0, 0, 1],
@@ -75,15 +76,16 @@ fn each_form_gives_its_elements() {
             "type = 'u32'\nexpect = [0x04034b50]",
         ),
     ];
-    for (name, bytes, keys) in forms {
-        assert_result(&check(&scratch, (name, &bytes), keys), "pass", &[]);
+    for (name, bytes, keys) in files {
+        let result = check_with_file(&scratch, name, &bytes, keys);
+        assert_result(&result, "pass", &[]);
     }
 }
 
 #[test]
-fn any_other_form_is_refused_with_its_remedy() {
-    let scratch = Scratch::bare();
-    let forms = [
+fn any_other_format_is_refused_with_its_remedy() {
+    let scratch = Scratch::without_tools();
+    let files = [
         (
             "all.npz",
             b"PK\x03\x04rest".to_vec(),
@@ -130,68 +132,55 @@ fn any_other_form_is_refused_with_its_remedy() {
             "a.view(np.uint8)",
         ),
     ];
-    for (name, bytes, ty, remedy) in forms {
-        assert_result(
-            &check(&scratch, (name, &bytes), &format!("type = '{ty}'")),
-            "invalid-case",
-            &[name, remedy],
-        );
+    for (name, bytes, ty, remedy) in files {
+        let result = check_with_file(&scratch, name, &bytes, &format!("type = '{ty}'"));
+        assert_result(&result, "invalid-case", &[name, remedy]);
     }
 }
 
 #[test]
 fn expect_may_come_from_a_file() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("expected.npy", npy("'<f4'", "(2,)", &floats(&[1.0, 2.0])));
     let check = |keys: &str| scratch.check(format!("{IDLE}[buffers.b]\ntype = 'f32'\n{keys}"));
     let expect = "expect = { file = 'expected.npy' }";
-    assert_result(&check(&format!("data = [1, 2]\n{expect}")), "pass", &[]);
-    assert_result(
-        &check(&format!(
-            "data = [1, 2.0000002]\n{expect}\ntolerance = {{ ulp = 1 }}"
-        )),
-        "pass",
-        &[],
-    );
-    assert_result(
-        &check(&format!("data = [1, 3]\n{expect}")),
-        "unexpected",
-        &["1 of 2"],
-    );
-    assert_result(
-        &check(&format!("len = 3\n{expect}")),
-        "invalid-case",
-        &["there are 2 in `expect`"],
-    );
-    assert_result(
-        &check("len = 2\nexpect = 'expected.npy'"),
-        "invalid-case",
-        &["expect = { file ="],
-    );
+
+    let equal = check(&format!("data = [1, 2]\n{expect}"));
+    assert_result(&equal, "pass", &[]);
+
+    let tolerance = "tolerance = { ulp = 1 }";
+    let close = check(&format!("data = [1, 2.0000002]\n{expect}\n{tolerance}"));
+    assert_result(&close, "pass", &[]);
+
+    let different = check(&format!("data = [1, 3]\n{expect}"));
+    assert_result(&different, "unexpected", &["1 of 2"]);
+
+    let too_long = check(&format!("len = 3\n{expect}"));
+    assert_result(&too_long, "invalid-case", &["there are 2 in `expect`"]);
+
+    let bare_name = check("len = 2\nexpect = 'expected.npy'");
+    assert_result(&bare_name, "invalid-case", &["expect = { file ="]);
 }
 
 #[test]
 fn a_report_holds_what_was_expected_from_a_file() {
-    let scratch = Scratch::bare();
-    scratch.replayed("copy.toml", 10);
-    let buffer = |len| {
-        format!("[buffers.of_{len}]\ntype = 'u8'\nlen = {len}\nexpect = {{ file = '{len}.bin' }}\n")
-    };
-    scratch.write(
-        "copy.toml",
-        scratch.read("copy.toml") + &buffer(2) + &buffer(100_000),
-    );
-    scratch.write("2.bin", [0; 2]);
-    scratch.write("100000.bin", vec![0; 100_000]);
-    scratch.line("copy.toml --no-shrink").expect(1, &[]);
-    assert!(
-        scratch
-            .read("reports/copy/case.toml")
-            .contains("expect = [0, 0]")
-    );
-    scratch.line("check reports/copy/case.toml").expect(0, &[]);
+    let scratch = Scratch::without_tools();
+    scratch.write_diverging_case("copy.toml");
+    let mut case = scratch.read("copy.toml");
+    for len in [2, 100_000] {
+        case += &format!(
+            "[buffers.of_{len}]\ntype = 'u8'\nlen = {len}\nexpect = {{ file = '{len}.bin' }}\n"
+        );
+        scratch.write(format!("{len}.bin"), vec![0; len]);
+    }
+    scratch.write("copy.toml", case);
+    let run = scratch.run_line("copy.toml --no-shrink");
+    run.assert_exit(1, &[]);
+
+    // The short expectation is in the report's case, and the long one in a file beside it.
+    assert_contains(&scratch.read("reports/copy/case.toml"), "expect = [0, 0]");
+    let check = "check reports/copy/case.toml";
+    scratch.run_line(check).assert_exit(0, &[]);
     scratch.write("reports/copy/expect-3.bin", vec![1; 100_000]);
-    scratch
-        .line("check reports/copy/case.toml")
-        .expect(2, &["unexpected"]);
+    scratch.run_line(check).assert_exit(2, &["unexpected"]);
 }

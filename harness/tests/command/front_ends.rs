@@ -1,11 +1,11 @@
-//! OpenCL C and LLVM IR, and tools that are missing or misbehave.
+//! Kernels in OpenCL C and in LLVM IR, and front-end tools that are missing or misbehave.
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::process::Command;
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IGC, Scratch, assert_contains, assert_result, lacks};
 
+/// Makes a case whose kernel must store 42 in `out`. `keys` are the other keys of `[kernel]`.
 fn opencl_case(source: &str, keys: &str) -> String {
     format!(
         "[kernel]\nopencl = '''\n{source}\n'''\n{keys}\n[launch]\ngroups = 1\ngroup_size = 1\n\
@@ -15,19 +15,16 @@ fn opencl_case(source: &str, keys: &str) -> String {
 
 #[test]
 fn a_missing_tool_is_named_with_its_package() {
-    let (status, results) =
-        Scratch::bare().results(&["cases/array_in_struct.toml", "--shrink-time=300"]);
-    assert_result(
-        &results[0],
-        "unsupported",
-        &["apt install clang-15 llvm-spirv-15"],
-    );
-    assert_eq!(status, 3);
+    let scratch = Scratch::without_tools();
+    let results = scratch.results(&["cases/array_in_struct.toml", "--shrink-time=300"]);
+    let remedy = "apt install clang-15 llvm-spirv-15";
+    assert_result(&results.all[0], "unsupported", &[remedy]);
+    assert_eq!(results.status, 3);
 }
 
 #[test]
 fn a_tool_that_writes_no_module_does_not_pass() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     fs::create_dir(scratch.path("bin")).unwrap();
     for tool in ["bin/llvm-as-15", "bin/llvm-spirv-15"] {
         symlink("/bin/true", scratch.path(tool)).unwrap();
@@ -42,32 +39,25 @@ fn a_dying_translator_is_reported_and_the_next_case_runs() {
         return;
     }
     let scratch = Scratch::new();
-    let (_, results) = scratch.results(&[
+    let results = scratch.results(&[
         "check",
         "cases/saturating_sum.toml",
         "cases/array_in_struct.toml",
     ]);
-    assert_result(
-        &results[0],
-        "frontend-crashed",
-        &["Assertion", "saturating_sum.cl", "llvm-spirv-15 "],
-    );
-    assert_result(&results[1], "pass", &[]);
+    let mentions = ["Assertion", "saturating_sum.cl", "llvm-spirv-15 "];
+    assert_result(&results.all[0], "frontend-crashed", &mentions);
+    assert_result(&results.all[1], "pass", &[]);
+
     let reduced = scratch.read("reports/saturating_sum/kernel.ll");
-    assert!(
-        reduced.contains("sadd.sat") && !reduced.contains("load") && !reduced.contains("store"),
-        "{reduced}"
-    );
-    assert!(
-        scratch
-            .read("reports/saturating_sum/issue.md")
-            .contains("SPIRV-LLVM-Translator/issues")
-    );
-    assert_result(
-        &scratch.result(&["check", "reports/saturating_sum/case.toml"]),
-        "frontend-crashed",
-        &[],
-    );
+    assert_contains(&reduced, "sadd.sat");
+    assert!(!reduced.contains("load"), "{reduced}");
+    assert!(!reduced.contains("store"), "{reduced}");
+
+    let issue = scratch.read("reports/saturating_sum/issue.md");
+    assert_contains(&issue, "SPIRV-LLVM-Translator/issues");
+
+    let rerun = scratch.result(&["check", "reports/saturating_sum/case.toml"]);
+    assert_result(&rerun, "frontend-crashed", &[]);
 }
 
 #[test]
@@ -76,23 +66,18 @@ fn a_kernel_runs_in_every_form_that_the_tools_give_it() {
         return;
     }
     let scratch = Scratch::new();
-    let clang = "clang-15 -target spir64 -O2 -emit-llvm -Xclang -no-opaque-pointers cases/kernels/array_in_struct.cl";
-    for (file, maker) in [
+    let clang = "clang-15 -target spir64 -O2 -emit-llvm -Xclang -no-opaque-pointers \
+                 cases/kernels/array_in_struct.cl";
+    for (file, command) in [
         ("k.ll", &*format!("{clang} -S")),
         ("k.bc", &format!("{clang} -c")),
         ("k.spv", "llvm-spirv-15 k.bc"),
         ("numeric.spt", "llvm-spirv-15 --to-text k.spv"),
         ("disassembled.spt", "spirv-dis k.spv"),
     ] {
-        let words: Vec<&str> = maker.split(' ').chain(["-o", file]).collect();
-        assert!(
-            Command::new(words[0])
-                .args(&words[1..])
-                .current_dir(scratch.path(""))
-                .status()
-                .unwrap()
-                .success()
-        );
+        let words: Vec<&str> = command.split(' ').chain(["-o", file]).collect();
+        scratch.run_tool(words[0], &words[1..]);
+
         let case = scratch
             .read("cases/array_in_struct.toml")
             .replace("kernels/array_in_struct.cl", file);
@@ -109,11 +94,8 @@ fn a_syntax_error_points_into_the_case() {
         "kernel void k(global int *out) {\n  out[0] = answer;\n}",
         "args = ['out']",
     );
-    assert_result(
-        &Scratch::new().check(case),
-        "invalid-kernel",
-        &["case.toml:4: ", "'answer'"],
-    );
+    let result = Scratch::new().check(case);
+    assert_result(&result, "invalid-kernel", &["case.toml:4: ", "'answer'"]);
 }
 
 #[test]
@@ -124,20 +106,12 @@ fn options_and_includes_reach_the_compiler() {
     let scratch = Scratch::new();
     scratch.write("forty.h", "#define FORTY 40\n");
     let source = "#include \"forty.h\"\nkernel void k(global int *out) { out[0] = FORTY + N; }";
-    assert_result(
-        &scratch.check(opencl_case(
-            source,
-            "args = ['out']\ncompile_options = '-DN=2'",
-        )),
-        "pass",
-        &[],
-    );
-    let unknown = opencl_case(source, "args = ['out']\ncompile_options = '-DN=2 --fast'");
-    assert_result(
-        &scratch.check(unknown),
-        "invalid-case",
-        &["compile_options"],
-    );
+
+    let case = opencl_case(source, "args = ['out']\ncompile_options = '-DN=2'");
+    assert_result(&scratch.check(case), "pass", &[]);
+
+    let case = opencl_case(source, "args = ['out']\ncompile_options = '-DN=2 --fast'");
+    assert_result(&scratch.check(case), "invalid-case", &["compile_options"]);
 }
 
 #[test]
@@ -145,37 +119,24 @@ fn the_report_on_an_opencl_kernel_needs_neither_its_headers_nor_a_front_end() {
     if lacks(&FRONT_ENDS) || lacks(&IGC) {
         return;
     }
-    // IGC loses this negation.
     let scratch = Scratch::new();
+    // IGC loses this negation.
     scratch.write("turn.h", "#define TURN(a, n) rotate(a, -n)\n");
-    let source = "#include \"turn.h\"\nkernel void k(global uint *out, uint a, uint n) { out[0] = TURN(a, n); }";
-    scratch.write(
-        "turn.toml",
-        opencl_case(source, "args = ['out', { u32 = 336 }, { u32 = 3 }]"),
-    );
-    assert_result(
-        &scratch.result(&["turn.toml", "--device", "virtual"]),
-        "diverged",
-        &[],
-    );
+    let source = "#include \"turn.h\"\n\
+                  kernel void k(global uint *out, uint a, uint n) { out[0] = TURN(a, n); }";
+    let case = opencl_case(source, "args = ['out', { u32 = 336 }, { u32 = 3 }]");
+    scratch.write("turn.toml", case);
+    let result = scratch.result(&["turn.toml", "--device", "virtual"]);
+    assert_result(&result, "diverged", &[]);
 
-    let reported = scratch.read("reports/turn/case.toml");
-    assert_result(
-        &Scratch::bare().check(scratch.read("reports/turn/original/case.toml")),
-        "pass",
-        &[],
-    );
-    assert!(
-        scratch
-            .read("reports/turn/source.cl")
-            .contains("TURN(a, n)")
-    );
-    assert_result(&Scratch::bare().check(reported), "pass", &[]);
-    assert_result(
-        &scratch.result(&["reports/turn/case.toml", "--device", "virtual"]),
-        "diverged",
-        &[],
-    );
+    assert_contains(&scratch.read("reports/turn/source.cl"), "TURN(a, n)");
+    for case in ["reports/turn/original/case.toml", "reports/turn/case.toml"] {
+        let result = Scratch::without_tools().check(scratch.read(case));
+        assert_result(&result, "pass", &[]);
+    }
+
+    let rerun = scratch.result(&["reports/turn/case.toml", "--device", "virtual"]);
+    assert_result(&rerun, "diverged", &[]);
 }
 
 #[test]
@@ -184,13 +145,20 @@ fn every_form_of_argument_arrives() {
         return;
     }
     let source = "typedef struct { char tag; global int *from; short pair[2]; } Nested;
-        kernel void k(global int *out, Nested n, float3 v, local int *scratch, global int *none, global int *last) {
+        kernel void k(global int *out, Nested n, float3 v, local int *scratch,
+                      global int *none, global int *last) {
           scratch[1] = n.tag + *n.from + n.pair[1];
           out[0] = scratch[1] + (int)v.z + (none ? 100 : 0) + *last;
         }";
     let keys = "compile_options = '-cl-std=CL2.0'
-        args = ['out', { struct = [{ i8 = -1 }, 'in', { i16 = [100, 'items + 2'] }] }, { f32 = [0, 0, 10] },
-          { local = 'i32', len = 2 }, { null = true }, { buffer = 'in', offset = 2 }]";
+        args = [
+          'out',
+          { struct = [{ i8 = -1 }, 'in', { i16 = [100, 'items + 2'] }] },
+          { f32 = [0, 0, 10] },
+          { local = 'i32', len = 2 },
+          { null = true },
+          { buffer = 'in', offset = 2 },
+        ]";
     let case = opencl_case(source, keys) + "[buffers.in]\ntype = 'i32'\ndata = [5, 100, 25]";
     assert_result(&Scratch::new().check(case), "pass", &[]);
 }
@@ -201,7 +169,8 @@ fn a_pasted_fence_or_no_break_space_gets_its_remedy() {
         return;
     }
     let scratch = Scratch::new();
-    let ir = "target triple = \"spir64-unknown-unknown\"\ndefine spir_kernel void @k() {\n  ret void\n}\n";
+    let ir = "target triple = \"spir64-unknown-unknown\"\n\
+              define spir_kernel void @k() {\n  ret void\n}\n";
     let pasted = [
         (
             "fenced.ll",

@@ -1,40 +1,40 @@
-//! A bug in zediff is never green. Each test makes it panic at one of its failpoints.
+//! A bug in zediff never looks like a success. Each test makes zediff panic at a failpoint, which
+//! `ZEDIFF_FAILPOINT` names.
 
 use serde_json::Value;
 
-use crate::support::{FRONT_ENDS, IDLE, IGC, Run, Scratch, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IDLE, IGC, Run, Scratch, assert_contains, assert_result, lacks};
 
 /// Release builds have no failpoints.
 fn lacks_failpoints() -> bool {
     !cfg!(debug_assertions) && lacks(&["a debug build"])
 }
 
-fn run_with(scratch: &Scratch, failpoint: &str, line: &str) -> Run {
+fn run_with_failpoint(scratch: &Scratch, failpoint: &str, line: &str) -> Run {
     scratch.shell(&format!(
         "ZEDIFF_FAILPOINT={failpoint} zediff {line} --json=summary.json --junit=results.xml"
     ))
 }
 
-/// Holds a run to all that a panic must do, and gives the first result that it struck.
+/// Asserts that a panic at the failpoint shows in the exit status, on the terminal, in the summary
+/// and in the JUnit file. Returns the first result that the panic affected.
 #[track_caller]
-fn assert_shown(scratch: &Scratch, failpoint: &str, line: &str) -> Value {
-    let panic = format!("failpoint {failpoint}");
-    run_with(scratch, failpoint, line).expect(3, &["internal error", &panic, "internal_error.rs"]);
-    let summary = scratch.summary("summary.json");
-    let result = summary["results"]
-        .as_array()
-        .unwrap()
-        .iter()
+fn assert_panic_shows(scratch: &Scratch, failpoint: &str, line: &str) -> Value {
+    let panic_message = format!("failpoint {failpoint}");
+    let run = run_with_failpoint(scratch, failpoint, line);
+    run.assert_exit(3, &["internal error", &panic_message, "internal_error.rs"]);
+
+    let result = scratch
+        .read_results("summary.json")
+        .into_iter()
         .find(|result| result["internal_error"] == true)
         .unwrap();
-    assert_result(result, "unsupported", &[&panic]);
+    assert_result(&result, "unsupported", &[&panic_message]);
     assert_eq!(result["waste"], Value::Null);
-    assert!(
-        scratch
-            .read("results.xml")
-            .contains("<error message=\"unsupported, because of an internal error")
-    );
-    result.clone()
+
+    let junit_error = "<error message=\"unsupported, because of an internal error";
+    assert_contains(&scratch.read("results.xml"), junit_error);
+    result
 }
 
 #[test]
@@ -43,27 +43,29 @@ fn a_panic_shows_in_a_suite_even_where_it_is_known_or_as_before() {
         return;
     }
     for failpoint in ["WorkerStart", "WorkerJob", "Reference", "Candidate"] {
-        let scratch = Scratch::bare();
-        scratch.replayed("suite/copy.toml", 10);
+        let scratch = Scratch::without_tools();
+        scratch.write_diverging_case("suite/copy.toml");
         let case = scratch.read("suite/copy.toml") + "[[known]]\nverdict = 'unsupported'";
         scratch.write("suite/copy.toml", case);
-        assert_shown(&scratch, failpoint, "suite --device=replay");
-        assert_shown(
+        assert_panic_shows(&scratch, failpoint, "suite --device=replay");
+        assert_panic_shows(
             &scratch,
             failpoint,
             "suite --device=replay --baseline=summary.json",
         );
         scratch
-            .line("merge summary.json")
-            .expect(3, &["internal error"]);
+            .run_line("merge summary.json")
+            .assert_exit(3, &["internal error"]);
     }
 }
 
 #[test]
 fn a_panic_in_a_worker_is_not_passed_over_for_the_next_device() {
-    if !lacks_failpoints() {
-        assert_shown(&Scratch::bare(), "WorkerStart", "cases/early_exit.toml");
+    if lacks_failpoints() {
+        return;
     }
+    let scratch = Scratch::without_tools();
+    assert_panic_shows(&scratch, "WorkerStart", "cases/early_exit.toml");
 }
 
 #[test]
@@ -71,13 +73,14 @@ fn a_backtrace_does_not_crowd_out_the_message() {
     if lacks_failpoints() {
         return;
     }
+    // Each caller is the name of a function in zediff that the backtrace must pass through.
     for (failpoint, caller) in [("WorkerJob", "worker_main"), ("Reference", "run_task")] {
         let line = format!(
             "RUST_BACKTRACE=full ZEDIFF_FAILPOINT={failpoint} zediff cases/early_exit.toml"
         );
-        Scratch::bare()
+        Scratch::without_tools()
             .shell(&line)
-            .expect(3, &[&format!("failpoint {failpoint}"), caller]);
+            .assert_exit(3, &[&format!("failpoint {failpoint}"), caller]);
     }
 }
 
@@ -86,9 +89,9 @@ fn a_panic_on_another_thread_of_the_reference_shows() {
     if lacks_failpoints() {
         return;
     }
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("wide.toml", IDLE.replace("groups = 2", "groups = 1000000"));
-    assert_shown(&scratch, "Reference", "check wide.toml --jobs=4");
+    assert_panic_shows(&scratch, "Reference", "check wide.toml --jobs=4");
 }
 
 #[test]
@@ -97,23 +100,22 @@ fn a_panic_on_a_thread_of_the_reduction_keeps_what_was_found() {
         return;
     }
     let line = "cases/igc/rotate_negated_buried.toml --device=virtual --jobs=2";
-    let result = assert_shown(&Scratch::new(), "CandidateThread", line);
+    let result = assert_panic_shows(&Scratch::new(), "CandidateThread", line);
     assert_result(
         &result,
         "unsupported",
         &["the verdict was `diverged`", "--no-shrink"],
     );
-    assert!(
-        result["mismatches"].is_array() && result["report"].is_string(),
-        "{result:#}"
-    );
+    assert!(result["mismatches"].is_array(), "{result:#}");
+    assert!(result["report"].is_string(), "{result:#}");
 }
 
 #[test]
 fn a_panic_shows_in_the_replay_that_follows_a_pass() {
-    if !lacks_failpoints() && !lacks(&IGC) {
-        assert_shown(&Scratch::new(), "Candidate", "cases/early_exit.toml");
+    if lacks_failpoints() || lacks(&IGC) {
+        return;
     }
+    assert_panic_shows(&Scratch::new(), "Candidate", "cases/early_exit.toml");
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn a_panic_shows_in_a_campaign() {
         return;
     }
     for failpoint in ["WorkerStart", "WorkerJob", "Reference", "Candidate"] {
-        assert_shown(
+        assert_panic_shows(
             &Scratch::new(),
             failpoint,
             "fuzz --seed=1 --count=12 --device=virtual",
@@ -136,10 +138,8 @@ fn a_panic_shows_while_a_campaign_learns_what_is_known() {
         return;
     }
     let line = "fuzz --seed=1 --count=1 --device=replay --known=cases/early_exit.toml";
-    assert_eq!(
-        assert_shown(&Scratch::bare(), "Candidate", line)["case"],
-        "cases/early_exit.toml"
-    );
+    let result = assert_panic_shows(&Scratch::without_tools(), "Candidate", line);
+    assert_eq!(result["case"], "cases/early_exit.toml");
 }
 
 #[test]
@@ -147,8 +147,8 @@ fn a_panic_outside_any_case_counts_as_3_and_leaves_the_summary_unfinished() {
     if lacks_failpoints() {
         return;
     }
-    let scratch = Scratch::bare();
-    run_with(&scratch, "Outputs", "check cases/early_exit.toml")
-        .expect(3, &["internal error", "failpoint Outputs"]);
-    assert_eq!(scratch.summary("summary.json")["unfinished"], true);
+    let scratch = Scratch::without_tools();
+    run_with_failpoint(&scratch, "Outputs", "check cases/early_exit.toml")
+        .assert_exit(3, &["internal error", "failpoint Outputs"]);
+    assert_eq!(scratch.read_json("summary.json")["unfinished"], true);
 }

@@ -1,11 +1,12 @@
-//! A build that is long because the module is large is no hang.
+//! A build that takes long because the module is large does not count as a hang.
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IGC, Scratch, assert_contains, assert_result, lacks};
 
-/// A case for the first of two kernels, on a compiler that never ends for a module that holds this name.
-fn stalling_on(name: &str, statement: &str) -> Scratch {
+/// Sets up a compiler that never ends on a module which holds `name`, and `library.toml`. That case
+/// has the kernels `wanted`, which it runs and whose body is `statement`, and `other`.
+fn with_compiler_stalling_on(name: &str, statement: &str) -> Scratch {
     let mut scratch = Scratch::new();
-    scratch.intercept(
+    scratch.intercept_tool(
         "ocloc",
         &format!("grep -qs {name} module.spv && exec sleep 100000"),
     );
@@ -25,15 +26,8 @@ fn stalling_on(name: &str, statement: &str) -> Scratch {
     scratch
 }
 
-const RUN: [&str; 4] = [
-    "library.toml",
-    "--device=virtual",
-    "--timeout=3",
-    "--no-shrink",
-];
-
 #[test]
-fn the_kernel_is_tried_alone_before_the_compiler_is_accused() {
+fn the_kernel_is_tried_alone_before_the_build_counts_as_hung() {
     if lacks(&FRONT_ENDS) || lacks(&IGC) {
         return;
     }
@@ -41,15 +35,15 @@ fn the_kernel_is_tried_alone_before_the_compiler_is_accused() {
         ("a[0] = rotate(a[0], -a[1])", "diverged"),
         ("a[0] = 7", "pass"),
     ] {
-        let result = stalling_on("other", statement).result(&RUN);
+        let scratch = with_compiler_stalling_on("other", statement);
+        let result = scratch.result(&[
+            "library.toml",
+            "--device=virtual",
+            "--timeout=3",
+            "--no-shrink",
+        ]);
         assert_result(&result, verdict, &[]);
-        assert!(
-            result["warnings"][0]
-                .as_str()
-                .unwrap()
-                .contains("tested alone"),
-            "{result:#}"
-        );
+        assert_contains(result["warnings"][0].as_str().unwrap(), "tested alone");
     }
 }
 
@@ -58,33 +52,26 @@ fn a_hang_on_the_kernel_alone_counts_and_its_rerun_line_gives_it_again() {
     if lacks(&FRONT_ENDS) || lacks(&IGC) {
         return;
     }
-    let scratch = stalling_on("wanted", "a[0] = 7");
-    // With a front end, so short a timeout could end that instead.
-    let module = "clang-15 -c -x cl -target spir64 -emit-llvm -Xclang -no-opaque-pointers - -o - | llvm-spirv-15 -o k.spv";
-    scratch
-        .shell(&format!(
-            "echo 'kernel void wanted() {{}} kernel void other() {{}}' | {module}"
-        ))
-        .expect(0, &[]);
+    let scratch = with_compiler_stalling_on("wanted", "a[0] = 7");
+    // The timeout below could end a front end instead of the build, so the case gets SPIR-V.
+    let compile = "echo 'kernel void wanted() {} kernel void other() {}' | \
+                   clang-15 -c -x cl -target spir64 -emit-llvm -Xclang -no-opaque-pointers - -o - \
+                   | llvm-spirv-15 -o k.spv";
+    scratch.shell(compile).assert_exit(0, &[]);
     scratch.write(
         "library.toml",
         "launch = { groups = 1, group_size = 1 }\nkernel = { file = 'k.spv', entry = 'wanted' }",
     );
-    let run =
-        scratch.line("library.toml --device=virtual --timeout=0.5 --step-limit=1000 --no-shrink");
+
+    let run = scratch
+        .run_line("library.toml --device=virtual --timeout=0.5 --step-limit=1000 --no-shrink");
     let rerun = "zediff reports/library/case.toml --device virtual --timeout 0.5 --step-limit 1000";
-    run.expect(1, &["hung", rerun]);
-    assert!(
-        scratch
-            .read("reports/library/issue.md")
-            .contains("`ocloc` is still running after 1 s")
-    );
-    assert!(
-        scratch
-            .read("reports/library/repro.c")
-            .contains("alarm(1);")
-    );
-    scratch
-        .shell(&format!("{rerun} --no-shrink"))
-        .expect(1, &["hung"]);
+    run.assert_exit(1, &["hung", rerun]);
+
+    let issue = scratch.read("reports/library/issue.md");
+    assert_contains(&issue, "`ocloc` is still running after 1 s");
+    assert_contains(&scratch.read("reports/library/repro.c"), "alarm(1);");
+
+    let run = scratch.shell(&format!("{rerun} --no-shrink"));
+    run.assert_exit(1, &["hung"]);
 }

@@ -1,25 +1,24 @@
-//! The `zediff` command, as users run it.
+//! Tests of the `zediff` command, which run it as users do. `support` has the helpers.
 
 mod bad_input;
 mod case_format;
 mod command_line;
+mod compatibility;
 mod data_files;
 mod early_exit;
 mod front_ends;
 mod fuzz;
 mod internal_errors;
+mod killed_processes;
 mod long_builds;
 mod manual;
-mod mishaps;
 mod nightly;
 mod overviews;
 mod overwriting;
-mod processes;
 mod reduction;
-mod released;
 mod reports;
+mod resource_limits;
 mod shipped_cases;
-mod shortages;
 mod signals;
 mod stacks;
 mod support;

@@ -4,83 +4,87 @@ use std::fs;
 use std::path::PathBuf;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use walkdir::WalkDir;
 
 use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks, repository};
 
-fn pages() -> Vec<(PathBuf, String)> {
-    let docs = walkdir::WalkDir::new(repository().join("docs"))
+/// Lists the README and every page under `docs/`.
+fn pages() -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in WalkDir::new(repository().join("docs"))
         .into_iter()
         .flatten()
-        .map(|entry| entry.into_path());
-    let paths = docs
-        .filter(|path| path.is_file())
-        .chain([repository().join("README.md")]);
-    paths
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect()
+    {
+        if entry.path().is_file() {
+            pages.push(entry.into_path());
+        }
+    }
+    pages.push(repository().join("README.md"));
+    pages
 }
 
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let events: Vec<_> = Parser::new(page).collect();
-    let texts = events.windows(2).filter_map(|pair| match pair {
-        [
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))),
-            Event::Text(text),
-        ] if &**info == language => Some(text.to_string()),
-        _ => None,
-    });
-    texts.collect()
+/// Returns the text of each fenced block in this language.
+fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let events: Vec<Event> = Parser::new(page).collect();
+    let mut blocks = Vec::new();
+    for pair in events.windows(2) {
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) = &pair[0]
+            && let Event::Text(text) = &pair[1]
+            && &**info == language
+        {
+            blocks.push(text.to_string());
+        }
+    }
+    blocks
 }
 
-/// A `toml` block is a whole case. A `console` block is commands after `$`, each with some of the lines that it prints.
+/// A `toml` block is a whole case. A `console` block has commands after `$`, each followed by some
+/// of the lines that it prints.
 #[test]
 fn every_example_runs() {
     if lacks(&FRONT_ENDS) || lacks(&NEW_LLVM) || lacks(&IGC) {
         return;
     }
-    let mut examples = 0;
-    for (path, page) in pages() {
+    let mut commands_run = 0;
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
         let scratch = Scratch::new();
-        blocks(&page, "toml")
-            .iter()
-            .for_each(|case| assert_result(&scratch.check(case), "pass", &[]));
-        for step in format!("\n{}", blocks(&page, "console").concat())
-            .split("\n$ ")
-            .skip(1)
-        {
-            let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
-            let run = scratch.shell(line);
-            let is_as_shown = expected
-                .lines()
-                .all(|line| run.stdout.contains(line.trim()));
+        for case in code_blocks(&page, "toml") {
+            assert_result(&scratch.check(case), "pass", &[]);
+        }
+
+        let session = format!("\n{}", code_blocks(&page, "console").concat());
+        for step in session.split("\n$ ").skip(1) {
+            let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+            let run = scratch.shell(command);
+            let is_as_shown = shown.lines().all(|line| run.stdout.contains(line.trim()));
             assert!(
                 run.status <= 1 && is_as_shown,
-                "{}: {line}\n{}{}",
+                "{}: {command}\n{}{}",
                 path.display(),
                 run.stdout,
                 run.stderr
             );
-            examples += 1;
+            commands_run += 1;
         }
     }
-    assert!(examples > 5);
+    assert!(commands_run > 5);
 }
 
 #[test]
 fn every_link_to_a_file_leads_to_one() {
-    for (path, page) in pages() {
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
         for event in Parser::new(&page) {
-            let (Event::Start(Tag::Link { dest_url, .. })
-            | Event::Start(Tag::Image { dest_url, .. })) = event
-            else {
-                continue;
+            let url = match event {
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => dest_url,
+                _ => continue,
             };
-            let target = path.with_file_name(dest_url.split('#').next().unwrap());
-            assert!(
-                dest_url.contains("://") || target.exists(),
-                "{}: {dest_url}",
-                path.display()
-            );
+            if url.contains("://") {
+                continue;
+            }
+            let target = path.with_file_name(url.split('#').next().unwrap());
+            assert!(target.exists(), "{}: {url}", path.display());
         }
     }
 }

@@ -1,190 +1,184 @@
-//! Baselines, shards and merging.
+//! What a nightly job needs: baselines, shards and merging.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{IDLE, IGC, Run, Scratch, lacks, repository};
+use crate::support::{IGC, Run, Scratch, assert_contains, lacks, repository};
 
-const RIGHT: u32 = 1;
-const WRONG: u32 = 10;
+/// Runs a first night into `one.json`. Then one case breaks, one is fixed and one is deleted.
+pub fn before_the_second_night() -> Scratch {
+    let scratch = Scratch::without_tools();
+    scratch.write_passing_case("suite/breaks.toml");
+    scratch.write_diverging_case("suite/mends.toml");
+    scratch.write_diverging_case("suite/stays.toml");
+    scratch.write_passing_case("suite/well.toml");
+    scratch.write_passing_case("suite/x_goes.toml");
+    let first_night = scratch.run_line("suite --device replay --out old --json one.json");
+    first_night.assert_exit(1, &[]);
 
-/// A first night in `one.json`, after which one case breaks, one is fixed and one is deleted.
-pub fn before_the_second_night(first_night: impl Fn(&Scratch)) -> Scratch {
-    let scratch = Scratch::bare();
-    for (name, groups) in [
-        ("breaks", RIGHT),
-        ("mends", WRONG),
-        ("stays", WRONG),
-        ("well", RIGHT),
-        ("x_goes", RIGHT),
-    ] {
-        scratch.replayed(&format!("suite/{name}.toml"), groups);
-    }
-    first_night(&scratch);
-    scratch.replayed("suite/breaks.toml", WRONG);
-    scratch.replayed("suite/mends.toml", RIGHT);
+    scratch.write_diverging_case("suite/breaks.toml");
+    scratch.write_passing_case("suite/mends.toml");
     fs::remove_file(scratch.path("suite/x_goes.toml")).unwrap();
     scratch
 }
 
-pub fn first_night(scratch: &Scratch) {
-    assert_eq!(
-        scratch
-            .line("suite --device replay --out old --json one.json")
-            .status,
-        1
-    );
-}
-
-fn column(results: &Value, key: &str) -> Value {
-    results
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|result| result[key].clone())
-        .collect()
+/// Returns an array with the value of `key` in each result of a summary.
+fn column(scratch: &Scratch, summary: &str, key: &str) -> Value {
+    let results = scratch.read_results(summary);
+    results.iter().map(|result| result[key].clone()).collect()
 }
 
 #[test]
 fn a_night_names_what_broke_and_what_was_fixed_and_reports_only_the_former() {
-    let scratch = before_the_second_night(first_night);
-    let run = scratch.line("./suite --device replay --baseline one.json --json two.json");
-    let results = &scratch.summary("two.json")["results"];
-    assert_eq!(
-        column(results, "change"),
-        json!(["new", "fixed", "same", "same", "lost"])
-    );
-    assert_eq!(
-        column(results, "report"),
-        json!(["reports/breaks", null, null, null, null])
-    );
-    assert!(results[2]["signature"].is_string());
+    let scratch = before_the_second_night();
+    let run = scratch.run_line("./suite --device replay --baseline one.json --json two.json");
+    let changes = column(&scratch, "two.json", "change");
+    assert_eq!(changes, json!(["new", "fixed", "same", "same", "lost"]));
+    let reports = column(&scratch, "two.json", "report");
+    assert_eq!(reports, json!(["reports/breaks", null, null, null, null]));
+    assert!(column(&scratch, "two.json", "signature")[2].is_string());
     assert_eq!(run.status, 1);
     insta::assert_snapshot!(run.stdout[run.stdout.find("5 results").unwrap()..]);
-    assert_eq!(
-        scratch
-            .line("suite --device replay --baseline two.json --json two.json")
-            .status,
-        0
-    );
-    assert_eq!(
-        scratch
-            .line("suite/well.toml --device replay --baseline one.json")
-            .status,
-        0
-    );
+
+    let third_night = scratch.run_line("suite --device replay --baseline two.json --json two.json");
+    third_night.assert_exit(0, &[]);
+    let one_case = scratch.run_line("suite/well.toml --device replay --baseline one.json");
+    one_case.assert_exit(0, &[]);
 }
 
 #[test]
 fn merged_shards_are_the_whole_run() {
-    let scratch = before_the_second_night(first_night);
+    let scratch = before_the_second_night();
     let night = "suite --device replay --baseline one.json";
-    scratch.line(&format!("{night} --json whole.json"));
-    for of in [3, 7] {
-        (1..=of).for_each(|part| {
-            drop(scratch.line(&format!("{night} --shard {part}/{of} --json {part}.json")))
-        });
-        let shards: String = (1..=of).rev().map(|part| format!("{part}.json ")).collect();
+    scratch.run_line(&format!("{night} --json whole.json"));
+    let whole = scratch.read_json("whole.json");
+
+    for shards in [3, 7] {
+        for shard in 1..=shards {
+            scratch.run_line(&format!(
+                "{night} --shard {shard}/{shards} --json {shard}.json"
+            ));
+        }
+        let summaries: String = (1..=shards)
+            .rev()
+            .map(|shard| format!("{shard}.json "))
+            .collect();
         for baseline in ["", "--baseline one.json"] {
-            assert_eq!(
-                scratch
-                    .line(&format!("merge {shards} {baseline} --json merged.json"))
-                    .status,
-                1
-            );
-            assert_eq!(
-                scratch.summary("merged.json"),
-                scratch.summary("whole.json")
-            );
+            let run = scratch.run_line(&format!("merge {summaries} {baseline} --json merged.json"));
+            run.assert_exit(1, &[]);
+            assert_eq!(scratch.read_json("merged.json"), whole);
         }
     }
 }
 
 #[test]
 fn a_shard_that_is_missing_doubled_or_cut_from_another_list_is_noticed() {
-    let scratch = Scratch::bare();
-    (0..6).for_each(|number| scratch.write(format!("suite/{number}.toml"), IDLE));
-    (1..=3).for_each(|part| {
-        drop(scratch.line(&format!("check suite --shard {part}/3 --json {part}.json")))
-    });
-    let run = scratch.line("merge 1.json 3.json --json some.json --junit some.xml");
-    assert!(
-        run.status == 3 && run.stdout.contains("shard 2/3 of 6 cases"),
-        "{}",
-        run.stdout
-    );
-    assert!(scratch.read("some.xml").contains("errors=\"1\""));
-    assert_eq!(scratch.line("merge some.json 2.json").status, 0);
-    assert_eq!(scratch.line("merge 1.json 2.json 3.json 2.json").status, 2);
+    let scratch = Scratch::without_tools();
+    scratch.write_idle_suite(6);
+    for shard in 1..=3 {
+        scratch.run_line(&format!(
+            "check suite --shard {shard}/3 --json {shard}.json"
+        ));
+    }
+
+    let missing = scratch.run_line("merge 1.json 3.json --json some.json --junit some.xml");
+    missing.assert_exit(3, &[]);
+    assert_contains(&missing.stdout, "shard 2/3 of 6 cases");
+    assert_contains(&scratch.read("some.xml"), "errors=\"1\"");
+
+    let completed = scratch.run_line("merge some.json 2.json");
+    completed.assert_exit(0, &[]);
+
+    let doubled = scratch.run_line("merge 1.json 2.json 3.json 2.json");
+    doubled.assert_exit(2, &[]);
+
     fs::remove_file(scratch.path("suite/5.toml")).unwrap();
-    scratch.line("check suite --shard 3/3 --json 3.json");
-    assert_eq!(scratch.line("merge 1.json 2.json 3.json").status, 3);
+    scratch.run_line("check suite --shard 3/3 --json 3.json");
+    let mixed = scratch.run_line("merge 1.json 2.json 3.json");
+    mixed.assert_exit(3, &[]);
 }
 
 #[test]
 fn a_gpu_that_has_gone_is_lost_and_a_night_without_it_is_never_green() {
-    let scratch = Scratch::bare();
-    scratch.replayed("suite/a.toml", RIGHT);
-    let result = json!({ "case": "suite/a.toml", "device": "a GPU", "device_id": "level-zero:0", "verdict": "pass" });
-    scratch.write(
-        "one.json",
-        json!({ "format": 1, "results": [result] }).to_string(),
-    );
-    let night = |line: &str| {
-        (
-            scratch.line(line).status,
-            column(&scratch.summary("two.json")["results"], "change"),
-        )
-    };
-    assert_eq!(
-        night("suite --baseline one.json --json two.json"),
-        (3, json!(["new", "lost"]))
-    );
-    assert_eq!(
-        night("suite --device level-zero --baseline one.json --json two.json"),
-        (3, json!(["lost"]))
-    );
-    assert_eq!(
-        night("suite --device level-zero --baseline two.json --json two.json"),
-        (3, json!(["same"]))
-    );
-    assert_eq!(
-        night("suite --device replay --baseline one.json --json 1.json").0,
-        0
-    );
-    assert_eq!(
-        night("merge 1.json --baseline one.json --json two.json"),
-        (3, json!(["new", "lost"]))
-    );
+    let scratch = Scratch::without_tools();
+    scratch.write_passing_case("suite/a.toml");
+    let on_gpu = json!({
+        "case": "suite/a.toml",
+        "device": "a GPU",
+        "device_id": "level-zero:0",
+        "verdict": "pass",
+    });
+    let baseline = json!({ "format": 1, "results": [on_gpu] });
+    scratch.write("one.json", baseline.to_string());
+    let changes = || column(&scratch, "two.json", "change");
+
+    let run = scratch.run_line("suite --baseline one.json --json two.json");
+    run.assert_exit(3, &[]);
+    assert_eq!(changes(), json!(["new", "lost"]));
+
+    let run = scratch.run_line("suite --device level-zero --baseline one.json --json two.json");
+    run.assert_exit(3, &[]);
+    assert_eq!(changes(), json!(["lost"]));
+
+    let run = scratch.run_line("suite --device level-zero --baseline two.json --json two.json");
+    run.assert_exit(3, &[]);
+    assert_eq!(changes(), json!(["same"]));
+
+    // A run that names another device does not miss the GPU, but a merge of the whole night does.
+    let run = scratch.run_line("suite --device replay --baseline one.json --json 1.json");
+    run.assert_exit(0, &[]);
+    let run = scratch.run_line("merge 1.json --baseline one.json --json two.json");
+    run.assert_exit(3, &[]);
+    assert_eq!(changes(), json!(["new", "lost"]));
 }
 
 #[test]
 fn a_known_case_that_is_named_is_shrunk_despite_the_baseline() {
-    let scratch = Scratch::bare();
-    scratch.line("cases/early_exit.toml --json one.json");
+    let scratch = Scratch::without_tools();
+    scratch.run_line("cases/early_exit.toml --json one.json");
     let result = scratch.result(&["cases/early_exit.toml", "--baseline=one.json"]);
-    assert!(
-        result["change"] == "same" && result["minimized"].is_object(),
-        "{result:#}"
-    );
+    assert_eq!(result["change"], "same", "{result:#}");
+    assert!(result["minimized"].is_object(), "{result:#}");
 }
 
 #[test]
 fn a_known_finding_that_has_gone_is_announced() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let case = scratch.edit_early_exit(&[("groups = 10", "groups = 1")]);
     assert_eq!(scratch.result(&[case])["gone"], "diverged");
-    assert!(scratch.run(&[case]).stdout.contains("no longer happens"));
-    let anywhere = scratch.edit_early_exit(&[("device = \"replay\"", "")]);
-    assert_eq!(scratch.result(&["check", anywhere]).get("gone"), None);
+    assert_contains(&scratch.run(&[case]).stdout, "no longer happens");
+
+    // `check` runs no device, so it cannot tell that a divergence has gone.
+    let known_on_any_device = scratch.edit_early_exit(&[("device = \"replay\"", "")]);
+    let result = scratch.result(&["check", known_on_any_device]);
+    assert_eq!(result.get("gone"), None);
 }
 
-/// The first night's compiler is made up: its summary is that of the installed one, with another version and verdicts.
+/// Runs `scripts/nightly` on the folder `suite`, with no fuzzing.
+fn run_nightly_script(scratch: &Scratch) -> Run {
+    // The script finds zediff as it finds an installed one.
+    let binaries = Path::new(env!("CARGO_BIN_EXE_zediff")).parent().unwrap();
+    let search_path = format!("{}:{}", binaries.display(), env::var("PATH").unwrap());
+
+    let mut script = Command::new(repository().join("scripts/nightly"));
+    script
+        .args(["all", "virtual"])
+        .current_dir(scratch.path(""))
+        .env("PATH", search_path)
+        .env_remove("ZEDIFF")
+        .env("ZEDIFF_CACHE", scratch.path("cache"))
+        .env("CASES", "suite")
+        .env("FUZZ_SECONDS", "0");
+    Run::of(&mut script)
+}
+
 #[test]
-fn the_nightly_script_plays_a_change_of_compiler() {
+fn the_nightly_script_notices_a_change_of_compiler() {
+    const SUMMARY: &str = "nightly/summary.json";
+
     if lacks(&IGC) || lacks(&["bash"]) {
         return;
     }
@@ -193,50 +187,27 @@ fn the_nightly_script_plays_a_change_of_compiler() {
         let case = scratch
             .read(format!("cases/{name}.toml"))
             .replace("\"kernels/", "\"../cases/kernels/");
-        scratch.write(
-            format!("suite/{name}.toml"),
-            case.split("[[known]]").next().unwrap(),
-        );
+        let without_known = case.split("[[known]]").next().unwrap();
+        scratch.write(format!("suite/{name}.toml"), without_known);
     }
-    // The script finds zediff as it finds an installed one.
-    let installed = Path::new(env!("CARGO_BIN_EXE_zediff")).parent().unwrap();
-    let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
-    let night = || {
-        let mut script = Command::new(repository().join("scripts/nightly"));
-        script
-            .args(["all", "virtual"])
-            .current_dir(scratch.path(""));
-        script
-            .env("PATH", &path)
-            .env_remove("ZEDIFF")
-            .env("ZEDIFF_CACHE", scratch.path("cache"));
-        let run = Run::of(script.envs([("CASES", "suite"), ("FUZZ_SECONDS", "0")]));
-        (
-            run.status,
-            column(
-                &scratch.summary("nightly/summary.json")["results"],
-                "change",
-            ),
-        )
-    };
-    assert_eq!(night(), (1, json!([null, null, null])));
-    assert_eq!(night(), (0, json!(["same", "same", "same"])));
-    let mut past = scratch.summary("nightly/summary.json");
+    let changes = || column(&scratch, SUMMARY, "change");
+
+    run_nightly_script(&scratch).assert_exit(1, &[]);
+    assert_eq!(changes(), json!([null, null, null]));
+    run_nightly_script(&scratch).assert_exit(0, &[]);
+    assert_eq!(changes(), json!(["same", "same", "same"]));
+
+    // Pretend that the last night had an older compiler, which gave other verdicts.
+    let mut last_night = scratch.read_json(SUMMARY);
     for (index, verdict) in [(0, "crashed"), (2, "pass")] {
-        past["results"][index]["verdict"] = json!(verdict);
-        past["results"][index]["versions"]["IGC"] = json!("0.9");
+        last_night["results"][index]["verdict"] = json!(verdict);
+        last_night["results"][index]["versions"]["IGC"] = json!("0.9");
     }
-    scratch.write("nightly/summary.json", past.to_string());
-    assert_eq!(night(), (1, json!(["fixed", "same", "new"])));
-    assert_eq!(
-        fs::read_dir(scratch.path("nightly/reports/virtual"))
-            .unwrap()
-            .count(),
-        1
-    );
-    assert!(
-        scratch
-            .read("nightly/summary.md")
-            .contains("IGC went from 0.9 to ")
-    );
+    scratch.write(SUMMARY, last_night.to_string());
+
+    run_nightly_script(&scratch).assert_exit(1, &[]);
+    assert_eq!(changes(), json!(["fixed", "same", "new"]));
+    let reports = fs::read_dir(scratch.path("nightly/reports/virtual")).unwrap();
+    assert_eq!(reports.count(), 1);
+    assert_contains(&scratch.read("nightly/summary.md"), "IGC went from 0.9 to ");
 }

@@ -1,40 +1,35 @@
-//! Reducing the kernels of real faults in Intel's compiler.
+//! Shrinking the kernels of real bugs in Intel's compiler.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::io::{self, BufRead, BufReader};
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_result, lacks};
+use crate::support::processes::send_signal;
+use crate::support::{
+    FRONT_ENDS, IGC, Scratch, assert_contains, assert_result, lacks, report_folder,
+};
 
-/// With time enough for the slowest machine.
-fn reduced(scratch: &Scratch, name: &str) -> Value {
-    let result = scratch.result(&[
-        &format!("cases/{name}.toml"),
-        "--device=virtual",
-        "--shrink-time=900",
-    ]);
-    let report = scratch.path(result["report"].as_str().unwrap());
-    let validation = Command::new("spirv-val")
-        .arg(report.join("kernel.spv"))
-        .output()
-        .unwrap();
-    assert!(
-        validation.status.success(),
-        "{name}: {}",
-        String::from_utf8_lossy(&validation.stderr)
-    );
-    let case = report.join("case.toml");
-    assert_result(
-        &Scratch::bare().result(&["check", case.to_str().unwrap()]),
-        "pass",
-        &[],
-    );
-    let again = scratch.result(&[case.to_str().unwrap(), "--device=virtual", "--no-shrink"]);
-    assert_eq!(
-        (&again["verdict"], &again["signature"]),
-        (&result["verdict"], &result["signature"])
-    );
+/// Shrinks a shipped case, and returns its result. Asserts that the shrunk kernel is valid, that it
+/// passes on the reference, and that it still fails in the same way on the device.
+fn shrink_and_verify(scratch: &Scratch, name: &str) -> Value {
+    // The time is enough for the slowest machine.
+    let case = format!("cases/{name}.toml");
+    let result = scratch.result(&[&case, "--device=virtual", "--shrink-time=900"]);
+    let report = report_folder(&result);
+    scratch.run_tool("spirv-val", &[&format!("{report}/kernel.spv")]);
+
+    let shrunk = scratch.path(report).join("case.toml");
+    let shrunk = shrunk.to_str().unwrap();
+    let on_reference = Scratch::without_tools().result(&["check", shrunk]);
+    assert_result(&on_reference, "pass", &[]);
+
+    let on_device = scratch.result(&[shrunk, "--device=virtual", "--no-shrink"]);
+    assert_eq!(on_device["verdict"], result["verdict"]);
+    assert_eq!(on_device["signature"], result["signature"]);
     result
 }
 
@@ -43,26 +38,21 @@ fn lacks_tools() -> bool {
 }
 
 #[test]
-fn a_buried_fault_reduces_to_the_same_cause_as_a_bare_one() {
+fn a_bug_has_the_same_signature_in_a_large_kernel_as_in_a_small_one() {
     if lacks_tools() {
         return;
     }
     let scratch = Scratch::new();
-    let [bare, buried] =
-        ["igc/rotate_negated", "igc/rotate_negated_buried"].map(|name| reduced(&scratch, name));
-    assert_eq!(
-        [&bare["signature"], &buried["signature"]],
-        ["diverged:negate+rotate"; 2]
-    );
-    assert!(buried["minimized"]["instructions"].as_u64().unwrap() <= 15);
-    assert_eq!(
-        [
-            &buried["minimized"]["groups"],
-            &buried["minimized"]["group_size"]
-        ],
-        [&json!([1, 1, 1]); 2]
-    );
-    assert_eq!(buried["unoptimized"], "diverged");
+    let small = shrink_and_verify(&scratch, "igc/rotate_negated");
+    let large = shrink_and_verify(&scratch, "igc/rotate_negated_buried");
+    assert_eq!(small["signature"], "diverged:negate+rotate");
+    assert_eq!(large["signature"], "diverged:negate+rotate");
+
+    let minimized = &large["minimized"];
+    assert!(minimized["instructions"].as_u64().unwrap() <= 15);
+    assert_eq!(minimized["groups"], json!([1, 1, 1]));
+    assert_eq!(minimized["group_size"], json!([1, 1, 1]));
+    assert_eq!(large["unoptimized"], "diverged");
 }
 
 #[test]
@@ -71,23 +61,23 @@ fn every_kind_of_finding_reduces() {
         return;
     }
     let scratch = Scratch::new();
-    for (name, verdict, most, unoptimized) in [
+    for (name, verdict, max_instructions, unoptimized_verdict) in [
         ("igc/crash_vector_select", "crashed", 10, "crashed"),
         ("struct_parameter", "kernel-missing", 10, "kernel-missing"),
         ("igc/vector_funnel_shift", "diverged", 15, "pass"),
         ("igc/struct_return_alignment", "diverged", 25, "pass"),
     ] {
-        let result = reduced(&scratch, name);
-        assert_eq!(
-            [&result["verdict"], &result["unoptimized"]],
-            [verdict, unoptimized],
-            "{name}"
-        );
-        assert!(
-            result["minimized"]["instructions"].as_u64().unwrap() <= most,
-            "{result:#}"
-        );
+        let result = shrink_and_verify(&scratch, name);
+        assert_eq!(result["verdict"], verdict, "{name}");
+        assert_eq!(result["unoptimized"], unoptimized_verdict, "{name}");
+        let instructions = result["minimized"]["instructions"].as_u64().unwrap();
+        assert!(instructions <= max_instructions, "{result:#}");
     }
+}
+
+fn count_cached_files(scratch: &Scratch) -> usize {
+    let entries = WalkDir::new(scratch.path("cache")).into_iter().flatten();
+    entries.filter(|entry| entry.path().is_file()).count()
 }
 
 #[test]
@@ -96,47 +86,31 @@ fn ctrl_c_leaves_the_best_so_far_and_says_what_did_not_run() {
         return;
     }
     let scratch = Scratch::new();
-    let cases = [
+    let mut command = scratch.command(&[
         "cases/early_exit.toml",
         "cases/igc/rotate_negated_buried.toml",
         "cases/address_as_i64.toml",
-    ];
-    let mut command = scratch.command(&cases);
-    command.args(["--device=virtual", "--jobs=1", "--json=summary.json"]);
-    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-    let mut output = BufReader::new(child.stdout.take().unwrap());
-    output.read_line(&mut String::new()).unwrap();
-    // The canary, the first case and the second have been compiled, and then a candidate.
-    let files = || {
-        walkdir::WalkDir::new(scratch.path("cache"))
-            .into_iter()
-            .flatten()
-            .filter(|it| it.path().is_file())
-    };
-    while files().count() < 6 {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
-    std::io::copy(&mut output, &mut std::io::sink()).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(3));
-
-    let summary: Value = serde_json::from_str(&scratch.read("summary.json")).unwrap();
-    assert_result(&summary["results"][2], "not-run", &["interrupted"]);
-    assert!(
-        scratch
-            .read("reports/rotate_negated_buried/report.txt")
-            .contains("Ctrl-C")
-    );
-    let best = scratch.result(&[
-        "reports/rotate_negated_buried/case.toml",
-        "--device=virtual",
-        "--no-shrink",
     ]);
-    assert_result(&best, "diverged", &[]);
+    command.args(["--device=virtual", "--jobs=1", "--json=summary.json"]);
+    let mut zediff = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = BufReader::new(zediff.stdout.take().unwrap());
+
+    // Wait for the first case's result, and then until the cache shows that the canary, the first
+    // two cases and a shrunk candidate have been compiled.
+    output.read_line(&mut String::new()).unwrap();
+    while count_cached_files(&scratch) < 6 {
+        thread::sleep(Duration::from_millis(5));
+    }
+    send_signal(zediff.id() as i32, libc::SIGINT);
+    io::copy(&mut output, &mut io::sink()).unwrap();
+    assert_eq!(zediff.wait().unwrap().code(), Some(3));
+
+    let results = scratch.read_results("summary.json");
+    assert_result(&results[2], "not-run", &["interrupted"]);
+    let report_text = scratch.read("reports/rotate_negated_buried/report.txt");
+    assert_contains(&report_text, "Ctrl-C");
+
+    let best_so_far = "reports/rotate_negated_buried/case.toml";
+    let result = scratch.result(&[best_so_far, "--device=virtual", "--no-shrink"]);
+    assert_result(&result, "diverged", &[]);
 }

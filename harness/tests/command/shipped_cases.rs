@@ -2,17 +2,16 @@
 
 use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks};
 
+/// Asserts what `zediff check` says about the shipped case with this name.
+#[track_caller]
 fn assert_checked(scratch: &Scratch, name: &str, verdict: &str, mentions: &[&str]) {
-    assert_result(
-        &scratch.result(&["check", &format!("cases/{name}.toml")]),
-        verdict,
-        mentions,
-    );
+    let result = scratch.result(&["check", &format!("cases/{name}.toml")]);
+    assert_result(&result, verdict, mentions);
 }
 
 #[test]
 fn an_address_passed_as_an_integer() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     assert_checked(&scratch, "address_as_i64", "pass", &[]);
     assert_checked(
         &scratch,
@@ -39,7 +38,7 @@ fn an_address_passed_as_an_integer() {
 fn an_array_passed_by_value() {
     for name in ["array_parameter", "array_behind_byval"] {
         assert_checked(
-            &Scratch::bare(),
+            &Scratch::without_tools(),
             name,
             "invalid-kernel",
             &["array", "vector", "buffer", "struct"],
@@ -53,12 +52,12 @@ fn hand_built_llvm_ir() {
         return;
     }
     let scratch = Scratch::new();
-    let faults = [
+    let mentions = [
         "_Z13get_global_idj",
         "addrspace(1)",
         "ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED",
     ];
-    assert_checked(&scratch, "hand_built_copy", "invalid-kernel", &faults);
+    assert_checked(&scratch, "hand_built_copy", "invalid-kernel", &mentions);
     assert_checked(&scratch, "hand_built_copy_mended", "pass", &[]);
     assert_checked(
         &scratch,
@@ -85,10 +84,6 @@ fn a_known_refusal_holds_when_no_device_is_named() {
     }
     let run = Scratch::new().run(&["cases/igc/crash_vector_rotate.toml"]);
     assert_eq!(run.status, 0, "{}", run.stdout);
-    assert!(
-        run.stdout
-            .starts_with("unsupported      cases/igc/crash_vector_rotate.toml (known)"),
-        "{}",
-        run.stdout
-    );
+    let headline = "unsupported      cases/igc/crash_vector_rotate.toml (known)";
+    assert!(run.stdout.starts_with(headline), "{}", run.stdout);
 }

@@ -1,16 +1,18 @@
-//! Signals and deadlines reach every long piece of work, and what is known is written.
+//! Signals and deadlines stop every long piece of work, and the results so far are still written.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use serde_json::{Value, json};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
+use serde_json::Value;
 
-use crate::processes::{descendants, exit_status, is_alive, signal, wait_until};
-use crate::support::{ENDLESS, FRONT_ENDS, IDLE, IGC, Scratch, assert_result, lacks};
+use crate::support::processes::{descendants, is_alive, send_signal, wait_for_exit, wait_until};
+use crate::support::{
+    ENDLESS, FRONT_ENDS, IDLE, IGC, Scratch, assert_contains, assert_result, lacks, report_folder,
+};
 
-/// No timeout ends the work before the test would give up.
+/// Starts zediff in the background, with timeouts so long that only the test can end its work.
 fn start(scratch: &Scratch, line: &str) -> Child {
     let mut command = scratch.command(&Vec::from_iter(line.split_whitespace()));
     command.args([
@@ -29,15 +31,9 @@ fn wait_for_text(scratch: &Scratch, file: &str, text: &str) {
     wait_until(|| fs::read_to_string(scratch.path(file)).is_ok_and(|found| found.contains(text)));
 }
 
-fn results(scratch: &Scratch) -> Vec<Value> {
-    scratch.summary("summary.json")["results"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
 fn verdicts(scratch: &Scratch) -> Vec<Value> {
-    results(scratch)
+    scratch
+        .read_results("summary.json")
         .iter()
         .map(|result| result["verdict"].clone())
         .collect()
@@ -45,8 +41,8 @@ fn verdicts(scratch: &Scratch) -> Vec<Value> {
 
 #[test]
 fn a_signal_stops_the_reference_and_may_come_twice() {
-    for number in [SIGTERM, SIGHUP, SIGINT] {
-        let scratch = Scratch::bare();
+    for signal in [SIGTERM, SIGHUP, SIGINT] {
+        let scratch = Scratch::without_tools();
         scratch.write("idle.toml", IDLE);
         scratch.write("endless.toml", ENDLESS);
         let mut run = start(
@@ -54,26 +50,21 @@ fn a_signal_stops_the_reference_and_may_come_twice() {
             "check idle.toml endless.toml --jobs=1 --junit=results.xml",
         );
         wait_for_text(&scratch, "summary.json", "pass");
-        // As `timeout` does: to the process, and then to its group.
-        signal(run.id() as i32, number);
-        signal(run.id() as i32, number);
-        assert_eq!(exit_status(&mut run), Some(3));
+
+        // `timeout` sends its signal twice too: to the process, and then to its group.
+        send_signal(run.id() as i32, signal);
+        send_signal(run.id() as i32, signal);
+        assert_eq!(wait_for_exit(&mut run), Some(3));
         assert_eq!(verdicts(&scratch), ["pass", "not-run"]);
-        assert!(scratch.read("results.xml").contains("endless.toml"));
-        assert_eq!(scratch.temporary_files(), [""; 0]);
+        assert_contains(&scratch.read("results.xml"), "endless.toml");
+        scratch.assert_no_temporary_files();
     }
 }
 
-/// Opening a pipe that nobody writes cannot be interrupted.
+/// Starts a run in which one case has passed, and the other is stuck where no signal can stop it.
 fn start_stuck(scratch: &Scratch) -> Child {
     scratch.write("idle.toml", IDLE);
-    assert!(
-        Command::new("mkfifo")
-            .arg(scratch.path("stuck.toml"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    scratch.make_blocking_file("stuck.toml");
     let run = start(scratch, "check stuck.toml idle.toml --jobs=2");
     wait_for_text(scratch, "summary.json", "pass");
     run
@@ -81,36 +72,33 @@ fn start_stuck(scratch: &Scratch) -> Child {
 
 #[test]
 fn work_that_does_not_stop_is_not_waited_for() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let mut run = start_stuck(&scratch);
-    let others = descendants(&run);
-    signal(run.id() as i32, SIGTERM);
-    assert_eq!(exit_status(&mut run), Some(3));
+    let workers = descendants(&run);
+    send_signal(run.id() as i32, SIGTERM);
+    assert_eq!(wait_for_exit(&mut run), Some(3));
     assert_eq!(verdicts(&scratch), ["not-run", "pass"]);
-    assert!(!others.into_iter().any(is_alive));
+    assert!(!workers.into_iter().any(is_alive));
 }
 
 #[test]
-fn a_persons_second_ctrl_c_ends_the_run_at_once() {
-    let scratch = Scratch::bare();
+fn a_second_ctrl_c_ends_the_run_at_once() {
+    let scratch = Scratch::without_tools();
     let mut run = start_stuck(&scratch);
     while run.try_wait().unwrap().is_none() {
-        signal(run.id() as i32, SIGINT);
+        send_signal(run.id() as i32, SIGINT);
         thread::sleep(Duration::from_millis(100));
     }
-    assert_eq!(exit_status(&mut run), None);
+    assert_eq!(wait_for_exit(&mut run), None);
     wait_until(|| scratch.temporary_files().is_empty());
 }
 
 #[test]
 fn the_timeout_bounds_the_reference() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("endless.toml", ENDLESS);
-    assert_result(
-        &scratch.result(&["check", "endless.toml", "--timeout=0.1"]),
-        "unsupported",
-        &["raise --timeout"],
-    );
+    let result = scratch.result(&["check", "endless.toml", "--timeout=0.1"]);
+    assert_result(&result, "unsupported", &["raise --timeout"]);
 }
 
 #[test]
@@ -119,31 +107,34 @@ fn a_signal_stops_a_front_end_or_a_compiler_and_starts_no_other() {
         return;
     }
     let case = "launch = { groups = 1, group_size = 1 }\nkernel.opencl = 'kernel void stalls() {}'";
-    for (tool, is_on_case) in [
+    for (tool, condition) in [
         ("clang-15", "true"),
         ("ocloc", "grep -qs stalls module.spv"),
     ] {
         let mut scratch = Scratch::new();
-        scratch.intercept(
+        scratch.intercept_tool(
             tool,
-            &format!("{is_on_case} && echo $$ >> $HERE/calls && exec sleep 100000"),
+            &format!("{condition} && echo $$ >> $HERE/calls && exec sleep 100000"),
         );
         scratch.write("case.toml", case);
         let mut run = start(&scratch, "case.toml --device=virtual");
         wait_for_text(&scratch, "calls", "\n");
-        signal(run.id() as i32, SIGTERM);
-        assert_eq!(exit_status(&mut run), Some(3));
+        send_signal(run.id() as i32, SIGTERM);
+        assert_eq!(wait_for_exit(&mut run), Some(3));
         assert_eq!(verdicts(&scratch), ["not-run"]);
-        let only_call = scratch.read("calls").trim().parse().unwrap();
-        wait_until(|| !is_alive(only_call));
-        assert_eq!(scratch.temporary_files(), [""; 0]);
+
+        // The file parses as a number only if the tool was called just once.
+        let tool_process = scratch.read("calls").trim().parse().unwrap();
+        wait_until(|| !is_alive(tool_process));
+        scratch.assert_no_temporary_files();
     }
 }
 
-/// Every build that starts once there is a report never ends.
+/// Sets up a compiler that stalls in every build after the first report has been written. It adds a
+/// line to the file `calls` each time.
 fn stalling_while_shrinking() -> Scratch {
     let mut scratch = Scratch::new();
-    scratch.intercept(
+    scratch.intercept_tool(
         "ocloc",
         "[ -d $HERE/reports -a -f module.spv ] && echo >> $HERE/calls && exec sleep 100000",
     );
@@ -165,24 +156,23 @@ fn a_verdict_is_on_disk_before_its_shrinking_starts() {
             &format!("{line} --device=virtual --jobs=1 --junit=results.xml"),
         );
         wait_for_text(&scratch, "calls", "\n");
-        // None of them may have time to write anything more.
-        let all = [vec![run.id() as i32], descendants(&run)].concat();
-        all.iter()
-            .for_each(|&process| signal(process, libc::SIGSTOP));
-        all.iter().for_each(|&process| signal(process, SIGKILL));
-        assert_eq!(exit_status(&mut run), None);
 
-        let finding = results(&scratch).pop().unwrap();
-        assert!(
-            scratch
-                .read("results.xml")
-                .contains(finding["report"].as_str().unwrap())
-        );
-        fs::rename(
-            scratch.path(finding["report"].as_str().unwrap()),
-            scratch.path("kept"),
-        )
-        .unwrap();
+        // Stop all the processes before killing any, so that none has time to write anything more.
+        let mut processes = vec![run.id() as i32];
+        processes.extend(descendants(&run));
+        for signal in [SIGSTOP, SIGKILL] {
+            for &process in &processes {
+                send_signal(process, signal);
+            }
+        }
+        assert_eq!(wait_for_exit(&mut run), None);
+
+        let finding = scratch.read_results("summary.json").pop().unwrap();
+        let report = report_folder(&finding);
+        assert_contains(&scratch.read("results.xml"), report);
+
+        // The compiler works again once the folder `reports` has gone.
+        fs::rename(scratch.path(report), scratch.path("kept")).unwrap();
         fs::remove_dir(scratch.path("reports")).unwrap();
         let again = scratch.result(&[
             "kept/case.toml",
@@ -191,8 +181,8 @@ fn a_verdict_is_on_disk_before_its_shrinking_starts() {
             "--out=other",
         ]);
         assert_eq!(again["verdict"], finding["verdict"]);
-        // That run has also swept up after the one that was killed.
-        assert_eq!(scratch.temporary_files(), [""; 0]);
+        // That run has also removed the temporary files of the one that was killed.
+        scratch.assert_no_temporary_files();
     }
 }
 
@@ -206,62 +196,54 @@ fn the_budget_for_shrinking_ends_a_build() {
         "cases/igc/abs_of_minimum.toml",
         "--device=virtual",
         "--json=summary.json",
+        "--timeout=100000",
+        "--shrink-time=2",
+        "--jobs=1",
     ]);
-    let mut run = command
-        .args(["--timeout=100000", "--shrink-time=2", "--jobs=1"])
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    assert_eq!(exit_status(&mut run), Some(0));
+    let mut run = command.stdout(Stdio::null()).spawn().unwrap();
+
+    assert_eq!(wait_for_exit(&mut run), Some(0));
     assert_eq!(verdicts(&scratch), ["diverged"]);
     assert!(scratch.path("calls").exists());
-    assert!(
-        scratch
-            .read("reports/abs_of_minimum/report.txt")
-            .contains("until --shrink-time")
-    );
+    let report_text = scratch.read("reports/abs_of_minimum/report.txt");
+    assert_contains(&report_text, "until --shrink-time");
 }
 
 #[test]
 fn a_run_that_is_cut_short_hands_on_its_baseline() {
-    for number in [SIGKILL, SIGTERM] {
-        let scratch = Scratch::bare();
-        scratch.replayed("suite/a.toml", 1);
-        scratch.replayed("suite/b.toml", 1);
-        scratch.replayed("suite/c.toml", 10);
+    for signal in [SIGKILL, SIGTERM] {
+        let scratch = Scratch::without_tools();
+        scratch.write_passing_case("suite/a.toml");
+        scratch.write_passing_case("suite/b.toml");
+        scratch.write_diverging_case("suite/c.toml");
         scratch.write("suite/d.toml", IDLE);
         let night = "suite --device=replay --jobs=1 --baseline=summary.json";
         scratch
-            .line("suite --device=replay --json=summary.json")
-            .expect(1, &["unsupported"]);
-        let signature = results(&scratch)[2]["signature"].clone();
+            .run_line("suite --device=replay --json=summary.json")
+            .assert_exit(1, &["unsupported"]);
+        let signature = scratch.read_results("summary.json")[2]["signature"].clone();
 
+        // The second night is stopped in its second case.
         scratch.write("suite/b.toml", ENDLESS);
         let mut run = start(&scratch, night);
         wait_for_text(&scratch, "summary.json", "\"same\"");
-        signal(run.id() as i32, number);
-        exit_status(&mut run);
+        send_signal(run.id() as i32, signal);
+        wait_for_exit(&mut run);
         assert_eq!(
             verdicts(&scratch),
             ["pass", "not-run", "not-run", "not-run"]
         );
 
-        scratch.replayed("suite/b.toml", 1);
+        // The third night is still compared with the first.
+        scratch.write_passing_case("suite/b.toml");
         scratch
-            .line(&format!("{night} --json=summary.json"))
-            .expect(0, &["summary.json is of an unfinished run"]);
-        assert!(
-            results(&scratch)
-                .iter()
-                .all(|result| result["change"] == "same")
-        );
-        let summary = scratch.summary("summary.json");
-        assert_eq!(
-            json!([
-                summary["baseline_unfinished"],
-                summary["results"][2]["signature"]
-            ]),
-            json!([true, signature])
-        );
+            .run_line(&format!("{night} --json=summary.json"))
+            .assert_exit(0, &["summary.json is of an unfinished run"]);
+        for result in scratch.read_results("summary.json") {
+            assert_eq!(result["change"], "same", "{result:#}");
+        }
+        let summary = scratch.read_json("summary.json");
+        assert_eq!(summary["baseline_unfinished"], true);
+        assert_eq!(summary["results"][2]["signature"], signature);
     }
 }

@@ -1,12 +1,15 @@
-//! Kernels as real stacks emit them: today's LLVM, linking, earlier launches, and `zediff new`.
+//! Kernels as real software stacks emit them, which need a recent LLVM, linking or earlier
+//! launches, and `zediff new` on such kernels.
 
-use crate::support::{FRONT_ENDS, IDLE, IGC, NEW_LLVM, Scratch, assert_result, lacks};
+use crate::support::{
+    FRONT_ENDS, IDLE, IGC, NEW_LLVM, Scratch, assert_contains, assert_result, lacks,
+};
 
 fn lacks_front_ends() -> bool {
     lacks(&FRONT_ENDS) || lacks(&NEW_LLVM)
 }
 
-/// The result of `zediff check` on a shipped case with one text replaced.
+/// Returns the result of `zediff check` on a shipped case with one text replaced.
 fn check_edited(scratch: &Scratch, stack: &str, (old, new): (&str, &str)) -> serde_json::Value {
     let case = scratch.read(format!("cases/stacks/{stack}.toml"));
     assert!(case.contains(old));
@@ -28,36 +31,30 @@ fn what_new_prints_runs_as_it_is_from_any_folder() {
     ] {
         let case = scratch.run(&["new", &format!("cases/{kernel}")]).stdout;
         scratch.write("elsewhere/new.toml", &case);
-        assert_result(
-            &scratch.result(&["check", "elsewhere/new.toml"]),
-            "pass",
-            &[],
-        );
+        let result = scratch.result(&["check", "elsewhere/new.toml"]);
+        assert_result(&result, "pass", &[]);
+
         if kernel.contains("oneapi") {
-            insta::assert_snapshot!(case.replace(
-                scratch.path("").canonicalize().unwrap().to_str().unwrap(),
-                "..."
-            ));
+            let folder = scratch.path("").canonicalize().unwrap();
+            insta::assert_snapshot!(case.replace(folder.to_str().unwrap(), "..."));
         }
     }
 }
 
 #[test]
 fn new_lists_the_entry_points_and_takes_part_of_a_name() {
-    let scratch = Scratch::bare();
-    let case = scratch
-        .line("new cases/kernels/store_through_address.spvasm --entry i64")
-        .stdout;
-    assert!(case.contains("entry = \"by_i64\""), "{case}");
-    scratch
-        .line("new cases/kernels/store_through_address.spvasm")
-        .expect(0, &["# -> by_pointer", "#    by_i64"]);
-    let run = scratch.line("new cases/kernels/store_through_address.spvasm --entry absent");
-    assert!(
-        run.status == 2 && run.stderr.contains("by_i32"),
-        "{}",
-        run.stderr
-    );
+    let scratch = Scratch::without_tools();
+    let new = "new cases/kernels/store_through_address.spvasm";
+
+    let run = scratch.run_line(&format!("{new} --entry i64"));
+    assert_contains(&run.stdout, "entry = \"by_i64\"");
+
+    let run = scratch.run_line(new);
+    run.assert_exit(0, &["# -> by_pointer", "#    by_i64"]);
+
+    let run = scratch.run_line(&format!("{new} --entry absent"));
+    run.assert_exit(2, &[]);
+    assert_contains(&run.stderr, "by_i32");
 }
 
 #[test]
@@ -81,7 +78,7 @@ fn new_compiles_the_kernel_and_its_library_with_the_options_given() {
             "-DT=short -O1",
         ])
         .stdout;
-    assert!(case.contains("\"i16\""), "{case}");
+    assert_contains(&case, "\"i16\"");
     scratch.write("new.toml", case);
     assert_result(&scratch.result(&["check", "new.toml"]), "pass", &[]);
 }
@@ -92,35 +89,22 @@ fn a_library_and_the_earlier_launches_are_needed_and_used() {
         return;
     }
     let scratch = Scratch::new();
-    assert_result(
-        &check_edited(&scratch, "chipstar", ("link = ", "# ")),
-        "invalid-kernel",
-        &["device_library_clamp"],
-    );
-    assert_result(
-        &check_edited(
-            &scratch,
-            "chipstar",
-            ("[[before]]\nentry = \"init_bias\"", ""),
-        ),
-        "unexpected",
-        &[],
-    );
-    let unbound = ("[[before]]\nentry = \"bind_bias\"\nargs = [\"bias\"]", "");
-    assert_result(
-        &check_edited(&scratch, "chipstar", unbound),
-        "undefined",
-        &["null"],
-    );
-    assert_result(
-        &check_edited(
-            &scratch,
-            "chipstar",
-            ("entry = \"add", "translator = 'llc'\nentry = \"add"),
-        ),
-        "pass",
-        &[],
-    );
+
+    let no_library = ("link = ", "# ");
+    let result = check_edited(&scratch, "chipstar", no_library);
+    assert_result(&result, "invalid-kernel", &["device_library_clamp"]);
+
+    let no_initialization = ("[[before]]\nentry = \"init_bias\"", "");
+    let result = check_edited(&scratch, "chipstar", no_initialization);
+    assert_result(&result, "unexpected", &[]);
+
+    let no_binding = ("[[before]]\nentry = \"bind_bias\"\nargs = [\"bias\"]", "");
+    let result = check_edited(&scratch, "chipstar", no_binding);
+    assert_result(&result, "undefined", &["null"]);
+
+    let other_translator = ("entry = \"add", "translator = 'llc'\nentry = \"add");
+    let result = check_edited(&scratch, "chipstar", other_translator);
+    assert_result(&result, "pass", &[]);
 }
 
 #[test]
@@ -129,29 +113,22 @@ fn ir_that_is_too_new_for_the_tools_names_a_package() {
         return;
     }
     let old_translator = ("[kernel]", "[kernel]\ntranslator = 'llvm-spirv'");
-    assert_result(
-        &check_edited(&Scratch::new(), "oneapi_jl", old_translator),
-        "unsupported",
-        &["too new", "llvm-22"],
-    );
-    assert_result(
-        &Scratch::bare().result(&["check", "cases/stacks/oneapi_jl.toml"]),
-        "unsupported",
-        &["llvm-22"],
-    );
-    let unknown = (
+    let result = check_edited(&Scratch::new(), "oneapi_jl", old_translator);
+    assert_result(&result, "unsupported", &["too new", "llvm-22"]);
+
+    let result = Scratch::without_tools().result(&["check", "cases/stacks/oneapi_jl.toml"]);
+    assert_result(&result, "unsupported", &["llvm-22"]);
+
+    let unknown_option = (
         "[kernel]",
         "[kernel]\ntranslator_options = '--no-such-option'",
     );
-    assert_result(
-        &check_edited(&Scratch::new(), "oneapi_jl", unknown),
-        "invalid-case",
-        &["translator_options"],
-    );
+    let result = check_edited(&Scratch::new(), "oneapi_jl", unknown_option);
+    assert_result(&result, "invalid-case", &["translator_options"]);
 }
 
 #[test]
-fn a_fault_in_a_library_behind_earlier_launches_is_reduced() {
+fn a_bug_in_a_library_behind_earlier_launches_is_reduced() {
     if lacks_front_ends() || lacks(&IGC) {
         return;
     }
@@ -159,35 +136,30 @@ fn a_fault_in_a_library_behind_earlier_launches_is_reduced() {
     let library =
         "int device_library_clamp(int value, int limit) { return rotate(limit, -value); }";
     scratch.write("cases/stacks/chipstar_library.cl", library);
-    scratch.write(
-        "cases/stacks/bare.toml",
-        scratch
-            .read("cases/stacks/chipstar.toml")
-            .replace("expect = ", "# "),
-    );
+    let case = scratch.read("cases/stacks/chipstar.toml");
+    scratch.write("cases/stacks/bare.toml", case.replace("expect = ", "# "));
+
     let result = scratch.result(&[
         "cases/stacks/bare.toml",
         "--device=virtual",
         "--shrink-time=900",
     ]);
-    assert!(
-        result["signature"].as_str().unwrap().contains("rotate"),
-        "{result:#}"
-    );
+    assert_contains(result["signature"].as_str().unwrap(), "rotate");
+
     for case in ["reports/bare/case.toml", "reports/bare/original/case.toml"] {
-        assert_result(&Scratch::bare().check(scratch.read(case)), "pass", &[]);
-        assert_result(
-            &scratch.result(&[case, "--device=virtual", "--no-shrink"]),
-            "diverged",
-            &[],
-        );
+        let result = Scratch::without_tools().check(scratch.read(case));
+        assert_result(&result, "pass", &[]);
+
+        let result = scratch.result(&[case, "--device=virtual", "--no-shrink"]);
+        assert_result(&result, "diverged", &[]);
     }
 }
 
 #[test]
 fn an_export_that_is_no_function_or_variable_is_refused() {
-    let scratch = Scratch::bare();
-    let head = "OpCapability Addresses\nOpCapability Kernel\nOpCapability Linkage\nOpMemoryModel Physical64 OpenCL\n";
+    let scratch = Scratch::without_tools();
+    let head = "OpCapability Addresses\nOpCapability Kernel\nOpCapability Linkage\n\
+                OpMemoryModel Physical64 OpenCL\n";
     let kernel = "OpEntryPoint Kernel %k \"k\"
         OpDecorate %f LinkageAttributes \"f\" Import
         %void = OpTypeVoid
@@ -199,6 +171,7 @@ fn an_export_that_is_no_function_or_variable_is_refused() {
         %call = OpFunctionCall %void %f
         OpReturn
         OpFunctionEnd";
+    // The library exports a label.
     let library = "OpDecorate %start LinkageAttributes \"f\" Export
         %void = OpTypeVoid
         %signature = OpTypeFunction %void
@@ -208,8 +181,8 @@ fn an_export_that_is_no_function_or_variable_is_refused() {
         OpFunctionEnd";
     scratch.write("k.spvasm", format!("{head}{kernel}"));
     scratch.write("library.spvasm", format!("{head}{library}"));
-    let run = scratch.line("new k.spvasm --link library.spvasm");
-    run.expect(
+    let run = scratch.run_line("new k.spvasm --link library.spvasm");
+    run.assert_exit(
         2,
         &[
             "library.spvasm cannot be linked",
@@ -220,26 +193,24 @@ fn an_export_that_is_no_function_or_variable_is_refused() {
 
 #[test]
 fn a_new_case_for_a_large_library_is_short() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     let module = IDLE.split("'''").nth(1).unwrap();
-    let entries: String = (0..500)
+    let entry_points: String = (0..500)
         .map(|number| format!("OpEntryPoint Kernel %idle \"kernel_{number}_\"\n"))
         .collect();
     scratch.write(
         "library.spvasm",
-        module.replace("OpEntryPoint Kernel %idle \"idle\"\n", &entries),
+        module.replace("OpEntryPoint Kernel %idle \"idle\"\n", &entry_points),
     );
-    let chosen = scratch.line("new library.spvasm --entry kernel_7_");
-    assert_eq!(
-        (chosen.status, chosen.stdout.matches("kernel_").count()),
-        (0, 1),
-        "{}",
-        chosen.stdout
-    );
+
+    let run = scratch.run_line("new library.spvasm --entry kernel_7_");
+    run.assert_exit(0, &[]);
+    assert_eq!(run.stdout.matches("kernel_").count(), 1, "{}", run.stdout);
+
     scratch
-        .line("new library.spvasm")
-        .expect(0, &["-> kernel_0_", "and 400 more"]);
+        .run_line("new library.spvasm")
+        .assert_exit(0, &["-> kernel_0_", "and 400 more"]);
     scratch
-        .line("new library.spvasm --entry absent")
-        .expect(2, &["and 450 more"]);
+        .run_line("new library.spvasm --entry absent")
+        .assert_exit(2, &["and 450 more"]);
 }

@@ -1,7 +1,8 @@
-// A Level Zero driver that misbehaves as a kernel's name tells it to, and otherwise is the virtual GPU.
+// A Level Zero driver that misbehaves as a kernel's name tells it to, and otherwise is the virtual
+// GPU.
 //
-// It is linked against the virtual GPU's library, in which the loader finds every table that is not replaced here.
-// It hides that library's private extension, so zediff takes it for real hardware.
+// It is linked against the virtual GPU's library, in which the loader finds every table that is not
+// replaced here. It hides that library's private extension, so zediff takes it for real hardware.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -12,10 +13,12 @@
 #include <string.h>
 #include <unistd.h>
 
+// The virtual GPU's own functions, which the replacements call.
 static ze_module_dditable_t modules;
 static ze_kernel_dditable_t kernels;
 static ze_command_list_dditable_t lists;
 
+// The kernel that was created last, the pointer that it was given, and whether it was launched.
 static char kernel_name[64];
 static char *argument;
 static int launched;
@@ -30,8 +33,9 @@ static int module_is(const ze_module_desc_t *desc, const char *name) {
 
 static int launch_is(const char *name) { return launched && strcmp(kernel_name, name) == 0; }
 
-static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device, const ze_module_desc_t *desc,
-                                 ze_module_handle_t *module, ze_module_build_log_handle_t *log) {
+static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device,
+                                 const ze_module_desc_t *desc, ze_module_handle_t *module,
+                                 ze_module_build_log_handle_t *log) {
     if (module_is(desc, "dies_building")) raise(SIGABRT);
     if (module_is(desc, "is_killed")) raise(SIGKILL);
     if (module_is(desc, "hangs_building")) pause();
@@ -40,23 +44,28 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
         exit(0);
     }
     if (module_is(desc, "runs_out_of_memory")) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    if (module_is(desc, "is_refused") || strstr(desc->pBuildFlags, "-unknown")) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+    if (module_is(desc, "is_refused") || strstr(desc->pBuildFlags, "-unknown")) {
+        return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+    }
     return modules.pfnCreate(context, device, desc, module, log);
 }
 
-static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *desc, ze_kernel_handle_t *kernel) {
+static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *desc,
+                                 ze_kernel_handle_t *kernel) {
     snprintf(kernel_name, sizeof kernel_name, "%s", desc->pKernelName);
     launched = 0;
     return kernels.pfnCreate(module, desc, kernel);
 }
 
-static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t size, const void *value) {
+static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t size,
+                                const void *value) {
     memcpy(&argument, value, sizeof argument);
     return kernels.pfnSetArgumentValue(kernel, index, size, value);
 }
 
-static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel, const ze_group_count_t *groups,
-                          ze_event_handle_t signal, uint32_t wait_count, ze_event_handle_t *waits) {
+static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                          const ze_group_count_t *groups, ze_event_handle_t signal,
+                          uint32_t wait_count, ze_event_handle_t *waits) {
     launched = 1;
     return lists.pfnAppendLaunchKernel(list, kernel, groups, signal, wait_count, waits);
 }
@@ -76,17 +85,22 @@ static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout
     return ZE_RESULT_SUCCESS;
 }
 
-#define REPLACE(name, type, changes)                                                                  \
-    ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t version, type *table) {                   \
-        void *library = dlopen(VIRTUAL_GPU, RTLD_NOW);                                                \
-        ze_result_t (*fill)(ze_api_version_t, type *) = dlsym(library, "zeGet" #name "ProcAddrTable"); \
-        ze_result_t result = fill(version, table);                                                    \
-        changes;                                                                                      \
-        return result;                                                                                \
+// Defines the function that fills one table for the loader. It takes the virtual GPU's table, and
+// then runs `changes` on it.
+#define REPLACE(name, type, changes)                                                \
+    ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t version, type *table) { \
+        void *library = dlopen(VIRTUAL_GPU, RTLD_NOW);                              \
+        ze_result_t (*fill)(ze_api_version_t, type *) =                             \
+            dlsym(library, "zeGet" #name "ProcAddrTable");                          \
+        ze_result_t result = fill(version, table);                                  \
+        changes;                                                                    \
+        return result;                                                              \
     }
 
 REPLACE(Driver, ze_driver_dditable_t, table->pfnGetExtensionFunctionAddress = NULL)
 REPLACE(Module, ze_module_dditable_t, modules = *table; table->pfnCreate = create_module)
-REPLACE(Kernel, ze_kernel_dditable_t, kernels = *table; table->pfnCreate = create_kernel; table->pfnSetArgumentValue = set_argument)
-REPLACE(CommandList, ze_command_list_dditable_t, lists = *table; table->pfnAppendLaunchKernel = launch)
+REPLACE(Kernel, ze_kernel_dditable_t, kernels = *table; table->pfnCreate = create_kernel;
+        table->pfnSetArgumentValue = set_argument)
+REPLACE(CommandList, ze_command_list_dditable_t, lists = *table;
+        table->pfnAppendLaunchKernel = launch)
 REPLACE(CommandQueue, ze_command_queue_dditable_t, table->pfnSynchronize = synchronize)

@@ -1,44 +1,49 @@
-//! Drivers that die, exit, hang and lose their device, behind the real loader. `faulty_driver.c` plays them all.
+//! Drivers that die, exit, hang or lose their device, behind the real loader. `faulty_driver.c`
+//! imitates them all, and the name of a kernel tells it what to do.
 
 use std::fs;
 use std::process::Command;
 
 use crate::support::Need::*;
-use crate::support::{Zediff, lacks, repository, store_seven, virtual_gpu_library};
+use crate::support::{
+    Zediff, assert_contains, lacks, repository, store_seven, virtual_gpu_library,
+};
 
-/// Runs kernels of these names in order, as `NAME.toml`.
-fn on_faulty_driver(kernels: &[&str]) -> Option<Zediff> {
-    shrinking_on_faulty_driver(kernels).map(|zediff| zediff.args(["--no-shrink"]))
+const DRIVER: &str = "libfaulty.so";
+
+fn lacks_tools() -> bool {
+    lacks(&[CCompiler, Loader, Igc])
 }
 
-fn shrinking_on_faulty_driver(kernels: &[&str]) -> Option<Zediff> {
-    if lacks(&[CCompiler, Loader, Igc]) {
-        return None;
-    }
-    let (zediff, virtual_gpu) = (
-        Zediff::new().args(["--device=level-zero", "--jobs=1", "--json=-"]),
-        virtual_gpu_library(),
-    );
-    let driver = zediff.folder.path().join("libfaulty.so");
-    let mut cc = Command::new("cc");
-    cc.args([
-        "-shared",
-        "-fPIC",
-        "-Wall",
-        "-Werror",
-        &format!("-DVIRTUAL_GPU={virtual_gpu:?}"),
-    ]);
-    cc.arg(repository("harness/tests/devices/faulty_driver.c"))
+/// Prepares to run kernels with these names in order, each as `NAME.toml`, with no shrinking.
+fn on_faulty_driver(kernels: &[&str]) -> Zediff {
+    shrinking_on_faulty_driver(kernels).arg("--no-shrink")
+}
+
+/// Builds the faulty driver, and prepares to run and shrink kernels with these names on it.
+fn shrinking_on_faulty_driver(kernels: &[&str]) -> Zediff {
+    let zediff = Zediff::new().args(["--device=level-zero", "--jobs=1", "--json=-"]);
+    let driver = zediff.path(DRIVER);
+    let virtual_gpu = virtual_gpu_library();
+    let build = Command::new("cc")
+        .args(["-shared", "-fPIC", "-Wall", "-Werror"])
+        .arg(format!("-DVIRTUAL_GPU={virtual_gpu:?}"))
+        .arg(repository("harness/tests/devices/faulty_driver.c"))
         .arg("-Wl,--no-as-needed")
-        .arg(&virtual_gpu);
-    assert!(cc.arg("-o").arg(&driver).status().unwrap().success());
-    Some(kernels.iter().fold(zediff.driver(&driver), |zediff, name| {
-        zediff.case(&format!("{name}.toml"), &store_seven(name))
-    }))
+        .arg(&virtual_gpu)
+        .arg("-o")
+        .arg(&driver)
+        .status();
+    assert!(build.unwrap().success());
+
+    zediff.with_driver(&driver).kernels(kernels)
 }
 
 #[test]
 fn a_driver_that_dies_or_exits_has_crashed_and_the_next_case_runs() {
+    if lacks_tools() {
+        return;
+    }
     let kernels = [
         "dies_building",
         "dies_running",
@@ -46,103 +51,96 @@ fn a_driver_that_dies_or_exits_has_crashed_and_the_next_case_runs() {
         "loses_device",
         "works",
     ];
-    let Some(results) = on_faulty_driver(&kernels).map(|mut zediff| zediff.run()) else {
-        return;
-    };
-    results.expect(
+    let results = on_faulty_driver(&kernels).run();
+
+    results.assert_verdict(
         "dies_building.toml",
         "crashed",
         "while building the module, the driver died (signal: 6 (SIGABRT)",
     );
-    results.expect(
+    results.assert_verdict(
         "dies_running.toml",
         "crashed",
         "while running the kernel, the driver died",
     );
-    results.expect(
+    results.assert_verdict(
         "exits_building.toml",
         "crashed",
         "ended its process (exit status: 0)\ngiving up",
     );
-    results.expect(
+    results.assert_verdict(
         "loses_device.toml",
         "crashed",
         "ZE_RESULT_ERROR_DEVICE_LOST",
     );
-    assert!(
-        results.expect("works.toml", "pass", "")["device"]
-            .as_str()
-            .unwrap()
-            .contains("its real driver")
-    );
+    let works = results.assert_verdict("works.toml", "pass", "");
+    assert_contains(works["device"].as_str().unwrap(), "its real driver");
     assert_eq!(results.status, 1);
 }
 
 #[test]
 fn a_driver_that_hangs_has_hung_and_the_next_case_runs() {
-    // Only the build that never ends gets a short timeout, so a slow machine changes nothing.
-    let Some(zediff) = on_faulty_driver(&["hangs_building"]) else {
+    if lacks_tools() {
         return;
-    };
-    zediff.args(["--timeout", "1"]).run().expect(
+    }
+    // Only the build that never ends gets a short timeout, so a slow machine changes nothing.
+    let mut zediff = on_faulty_driver(&["hangs_building"]).args(["--timeout", "1"]);
+    zediff.run().assert_verdict(
         "hangs_building.toml",
         "hung",
         "still building the module after 1s",
     );
 
-    let results = on_faulty_driver(&["times_out", "works"]).unwrap().run();
-    results.expect(
+    let results = on_faulty_driver(&["times_out", "works"]).run();
+    results.assert_verdict(
         "times_out.toml",
         "hung",
         "zeCommandQueueSynchronize returned ZE_RESULT_NOT_READY",
     );
-    results.expect("works.toml", "pass", "");
+    results.assert_verdict("works.toml", "pass", "");
 }
 
 #[test]
 fn a_driver_that_ignores_the_timeout_of_a_wait_is_stopped() {
-    let Some(zediff) = on_faulty_driver(&["hangs_running"]) else {
+    if lacks_tools() {
         return;
-    };
-    zediff.args(["--timeout", "2"]).run().expect(
-        "hangs_running.toml",
-        "hung",
-        "the driver was still",
-    );
+    }
+    let mut zediff = on_faulty_driver(&["hangs_running"]).args(["--timeout", "2"]);
+    let results = zediff.run();
+    results.assert_verdict("hangs_running.toml", "hung", "the driver was still");
 }
 
 #[test]
 fn a_crash_that_does_not_recur_is_only_noted() {
-    let Some(results) = on_faulty_driver(&["dies_once"]).map(|mut zediff| zediff.run()) else {
+    if lacks_tools() {
         return;
-    };
-    assert_eq!(
-        results.expect("dies_once.toml", "pass", "")["reproduced"]["failed"],
-        1
-    );
+    }
+    let results = on_faulty_driver(&["dies_once"]).run();
+    let result = results.assert_verdict("dies_once.toml", "pass", "");
+    assert_eq!(result["reproduced"]["failed"], 1);
 }
 
 #[test]
 fn cases_are_not_run_once_the_canary_fails() {
-    let Some(results) =
-        on_faulty_driver(&["wedges_device", "works"]).map(|mut zediff| zediff.run())
-    else {
+    if lacks_tools() {
         return;
-    };
-    results.expect(
+    }
+    let results = on_faulty_driver(&["wedges_device", "works"]).run();
+    results.assert_verdict(
         "wedges_device.toml",
         "crashed",
         "after that, the device has stopped working",
     );
-    results.expect("works.toml", "not-run", "fails on a trivial kernel");
+    results.assert_verdict("works.toml", "not-run", "fails on a trivial kernel");
 }
 
 #[test]
 fn a_store_beside_a_buffer_is_a_divergence() {
-    let Some(results) = on_faulty_driver(&["overruns"]).map(|mut zediff| zediff.run()) else {
+    if lacks_tools() {
         return;
-    };
-    results.expect(
+    }
+    let results = on_faulty_driver(&["overruns"]).run();
+    results.assert_verdict(
         "overruns.toml",
         "diverged",
         "changed 2 byte(s) past the end of `out`, from byte 4",
@@ -151,45 +149,44 @@ fn a_store_beside_a_buffer_is_a_divergence() {
 
 #[test]
 fn a_driver_is_blamed_only_for_refusing_what_it_promised() {
-    let Some(zediff) = on_faulty_driver(&["is_killed", "is_refused", "runs_out_of_memory"]) else {
+    if lacks_tools() {
         return;
-    };
+    }
+    let with_unknown_option = store_seven("works") + "build_options = '-unknown'";
     let with_capability = |name| {
         store_seven("is_refused").replace(
             "OpMemoryModel",
             &format!("OpCapability {name}\nOpMemoryModel"),
         )
     };
-    let results = zediff
-        .case(
-            "options.toml",
-            &(store_seven("works") + "build_options = '-unknown'"),
-        )
+    let results = on_faulty_driver(&["is_killed", "is_refused", "runs_out_of_memory"])
+        .case("options.toml", &with_unknown_option)
         .case("doubles.toml", &with_capability("Float64"))
         .case("longs.toml", &with_capability("Int64"))
         .run();
-    results.expect(
+
+    results.assert_verdict(
         "is_refused.toml",
         "build-failed",
         "ZE_RESULT_ERROR_MODULE_BUILD_FAILURE",
     );
-    results.expect(
+    results.assert_verdict(
         "longs.toml",
         "build-failed",
         "ZE_RESULT_ERROR_MODULE_BUILD_FAILURE",
     );
-    results.expect(
+    results.assert_verdict(
         "doubles.toml",
         "unsupported",
         "which the device does not offer",
     );
-    results.expect(
+    results.assert_verdict(
         "options.toml",
         "unsupported",
         "builds nothing with the options `-unknown`",
     );
-    results.expect("is_killed.toml", "unsupported", "stopped from outside");
-    results.expect(
+    results.assert_verdict("is_killed.toml", "unsupported", "stopped from outside");
+    results.assert_verdict(
         "runs_out_of_memory.toml",
         "unsupported",
         "ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY",
@@ -197,77 +194,59 @@ fn a_driver_is_blamed_only_for_refusing_what_it_promised() {
 }
 
 #[test]
-fn a_flaky_fault_is_counted_and_shrunk_all_the_same() {
-    let Some(zediff) = shrinking_on_faulty_driver(&[]) else {
+fn a_flaky_bug_is_counted_and_shrunk_all_the_same() {
+    if lacks_tools() {
         return;
-    };
-    let case = store_seven("is_flaky").replace("len = 1,", "len = 50,");
+    }
     // The driver's `rand` starts alike in every run, and fails one of the first few launches.
-    let mut zediff = (0..8).fold(zediff, |zediff, number| {
-        zediff.case(&format!("{number}.toml"), &case)
-    });
+    let case = store_seven("is_flaky").replace("len = 1,", "len = 50,");
+    let mut zediff = shrinking_on_faulty_driver(&[]);
+    for number in 0..8 {
+        zediff = zediff.case(&format!("{number}.toml"), &case);
+    }
     let results = zediff.run();
+
     let result = results
         .all
         .iter()
         .find(|result| result["verdict"] == "diverged")
         .unwrap();
-    let [runs, failed] = ["runs", "failed"].map(|key| result["reproduced"][key].as_u64().unwrap());
-    assert!(runs == 40 && (5..25).contains(&failed), "{result:#}");
-    let report = zediff
-        .folder
-        .path()
-        .join(result["report"].as_str().unwrap());
-    assert!(
-        fs::read_to_string(report.join("case.toml"))
-            .unwrap()
-            .contains("len = 1\n")
-    );
+    assert_eq!(result["reproduced"]["runs"], 40, "{result:#}");
+    let failed = result["reproduced"]["failed"].as_u64().unwrap();
+    assert!((5..25).contains(&failed), "{result:#}");
+
+    let report = zediff.report_folder(result);
+    let shrunk_case = fs::read_to_string(report.join("case.toml")).unwrap();
+    assert_contains(&shrunk_case, "len = 1\n");
     let issue = fs::read_to_string(report.join("issue.md")).unwrap();
-    assert!(
-        ["**real**", "DRI Devices", "Boot Parameters", "of 40 runs"]
-            .iter()
-            .all(|part| issue.contains(part)),
-        "{issue}"
-    );
+    for part in ["**real**", "DRI Devices", "Boot Parameters", "of 40 runs"] {
+        assert_contains(&issue, part);
+    }
 }
 
 #[test]
 fn refusals_crashes_and_hangs_are_reduced_and_reproduced() {
-    let kernels = ["is_refused", "dies_running", "times_out", "overruns"];
-    let Some(mut zediff) =
-        shrinking_on_faulty_driver(&kernels).map(|zediff| zediff.args(["--shrink-hangs"]))
-    else {
+    if lacks_tools() {
         return;
-    };
+    }
+    let kernels = ["is_refused", "dies_running", "times_out", "overruns"];
+    let mut zediff = shrinking_on_faulty_driver(&kernels).arg("--shrink-hangs");
     for result in zediff.run().all {
-        assert!(
-            result["minimized"]["instructions"].as_u64().unwrap() <= 6,
-            "{result:#}"
-        );
-        let report = zediff
-            .folder
-            .path()
-            .join(result["report"].as_str().unwrap());
-        let mut cc = Command::new("cc");
-        cc.args([
-            "-Wall",
-            "-Wextra",
-            "-Werror",
-            "repro.c",
-            "-o",
-            "repro",
-            "-lze_loader",
-        ])
-        .current_dir(&report);
-        assert!(cc.status().unwrap().success());
-        let mut repro = Command::new(report.join("repro"));
-        repro
-            .env(
-                "ZE_ENABLE_ALT_DRIVERS",
-                zediff.folder.path().join("libfaulty.so"),
-            )
-            .env("ZEDIFF_CACHE", &report);
-        assert_eq!(repro.output().unwrap().status.code(), Some(1), "{result:#}");
+        let instructions = result["minimized"]["instructions"].as_u64().unwrap();
+        assert!(instructions <= 6, "{result:#}");
+
+        let report = zediff.report_folder(&result);
+        let build = Command::new("cc")
+            .args(["-Wall", "-Wextra", "-Werror"])
+            .args(["repro.c", "-o", "repro", "-lze_loader"])
+            .current_dir(&report)
+            .status();
+        assert!(build.unwrap().success());
+
+        let repro = Command::new(report.join("repro"))
+            .env("ZE_ENABLE_ALT_DRIVERS", zediff.path(DRIVER))
+            .env("ZEDIFF_CACHE", &report)
+            .output();
+        assert_eq!(repro.unwrap().status.code(), Some(1), "{result:#}");
     }
 }

@@ -1,14 +1,14 @@
-//! Intel's own driver, in the mode in which it needs no GPU: it really compiles, and executes nothing.
+//! Intel's own driver, in a mode that needs no GPU. It really compiles, but executes nothing.
 
 use crate::support::Need::*;
-use crate::support::{Zediff, lacks, repository, store_seven};
+use crate::support::{Zediff, lacks, shipped_case, store_seven};
 
 #[test]
 fn it_gives_build_verdicts_and_neither_passes_nor_diverges() {
     if lacks(&[Loader, IntelDriver]) {
         return;
     }
-    // The receivers 2 and 4 would open a socket.
+    // The values 2 and 4 of `SetCommandStreamReceiver` would open a socket.
     let without_gpu = [
         ("NEOReadDebugKeys", "1"),
         ("SetCommandStreamReceiver", "1"),
@@ -16,19 +16,18 @@ fn it_gives_build_verdicts_and_neither_passes_nor_diverges() {
         ("AUBDumpSubCaptureMode", "1"),
         ("AUBDumpFilterKernelName", "none"),
     ];
-    let zediff = without_gpu.iter().fold(
-        Zediff::on("level-zero").validated(),
-        |zediff, (name, value)| zediff.env(name, value),
-    );
+    let mut zediff = Zediff::on("level-zero").with_validation();
+    for (name, value) in without_gpu {
+        zediff = zediff.env(name, value);
+    }
+    // This case's buffer is right even if nothing runs, and yet the case must not pass.
+    let changes_nothing = store_seven("store").replace("len = 1", "len = 1, fill = 7");
     let results = zediff
-        .args(["cases/early_exit.toml", "cases/struct_parameter.toml"].map(repository))
-        .case(
-            "changes_nothing.toml",
-            &store_seven("store").replace("len = 1", "len = 1, fill = 7"),
-        )
+        .args(["early_exit", "struct_parameter"].map(shipped_case))
+        .case("changes_nothing.toml", &changes_nothing)
         .run();
 
-    let missing = results.expect(
+    let missing = results.assert_verdict(
         "struct_parameter.toml",
         "kernel-missing",
         "ZE_RESULT_ERROR_INVALID_KERNEL_NAME",
@@ -38,6 +37,6 @@ fn it_gives_build_verdicts_and_neither_passes_nor_diverges() {
         @"level-zero: Intel(R) Graphics [0xff20], through its real driver, version 1.3.24595; the driver accepts launches and executes nothing, so it only builds"
     );
     for case in ["early_exit.toml", "changes_nothing.toml"] {
-        results.expect(case, "unsupported", "the kernel was built and did not run");
+        results.assert_verdict(case, "unsupported", "the kernel was built and did not run");
     }
 }

@@ -2,21 +2,21 @@
 
 use crate::support::Need::*;
 use crate::support::{
-    Zediff, lacks, new_loader, own_cases, repository, store_seven, virtual_gpu_library,
+    Zediff, assert_contains, conformance_cases, lacks, new_loader, repository, store_seven,
+    virtual_gpu_library,
 };
 
-fn runs_every_case(zediff: Zediff) {
+fn assert_runs_every_case(zediff: Zediff) {
     let results = zediff
-        .driver(&virtual_gpu_library())
-        .args([own_cases(), repository("cases")])
+        .with_driver(&virtual_gpu_library())
+        .args([conformance_cases(), repository("cases")])
         .run();
-    results.expect_passes_on("level-zero: an emulated Tiger Lake");
-    assert_eq!(
-        results.expect("early_exit.toml", "pass", "")["device_id"],
-        "level-zero:0"
-    );
-    results.expect("address_as_i64.toml", "pass", "");
-    results.expect(
+    results.assert_conformance_on("level-zero: an emulated Tiger Lake");
+
+    let early_exit = results.assert_verdict("early_exit.toml", "pass", "");
+    assert_eq!(early_exit["device_id"], "level-zero:0");
+    results.assert_verdict("address_as_i64.toml", "pass", "");
+    results.assert_verdict(
         "struct_parameter.toml",
         "kernel-missing",
         "it lists no kernels",
@@ -26,16 +26,18 @@ fn runs_every_case(zediff: Zediff) {
 
 #[test]
 fn the_systems_loader_runs_every_case() {
-    if !lacks(&[Loader, Igc, FrontEnd]) {
-        runs_every_case(Zediff::on("level-zero"));
+    if lacks(&[Loader, Igc, FrontEnd]) {
+        return;
     }
+    assert_runs_every_case(Zediff::on("level-zero"));
 }
 
 #[test]
 fn a_loader_with_the_new_initialisation_runs_every_case() {
-    if !lacks(&[NewLoader, Igc, FrontEnd]) {
-        runs_every_case(Zediff::on("level-zero").env("LD_LIBRARY_PATH", new_loader().unwrap()));
+    if lacks(&[NewLoader, Igc, FrontEnd]) {
+        return;
     }
+    assert_runs_every_case(Zediff::on("level-zero").env("LD_LIBRARY_PATH", new_loader().unwrap()));
 }
 
 #[test]
@@ -45,15 +47,15 @@ fn a_device_is_chosen_by_index_or_by_name() {
     }
     let run = |device| {
         Zediff::on(device)
-            .driver(&virtual_gpu_library())
+            .with_driver(&virtual_gpu_library())
             .case("case.toml", &store_seven("store"))
             .run()
     };
     for device in ["level-zero:0", "level-zero:tIGER"] {
-        run(device).expect("case.toml", "pass", "");
+        run(device).assert_verdict("case.toml", "pass", "");
     }
     for device in ["level-zero:1", "level-zero:arc"] {
-        run(device).expect(
+        run(device).assert_verdict(
             "case.toml",
             "unsupported",
             "choose from level-zero:0 (Virtual Tiger Lake)",
@@ -63,15 +65,15 @@ fn a_device_is_chosen_by_index_or_by_name() {
 
 #[test]
 fn the_list_of_devices_has_a_remedy_for_each_that_is_missing() {
-    let zediff = Zediff::new().args(["devices"]).env("PATH", "");
-    let nowhere = zediff.folder.path().join("no_driver.so");
-    let list = zediff.driver(&nowhere).stdout();
+    let zediff = Zediff::new().arg("devices").env("PATH", "");
+    let absent_driver = zediff.path("no_driver.so");
+    let list = zediff.with_driver(&absent_driver).stdout();
     for words in [
         "level-zero",
         "ocloc, which runs Intel's compiler, is not on PATH",
         "apt install",
         "recorded machine code",
     ] {
-        assert!(list.contains(words), "{list}");
+        assert_contains(&list, words);
     }
 }

@@ -1,4 +1,4 @@
-//! Loaders and drivers, as the command meets them.
+//! Tests of the command on real loaders, drivers and runtimes, and on the virtual GPU.
 
 mod faulty_drivers;
 mod intel_driver;

@@ -5,47 +5,51 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::Need::*;
-use crate::support::{Zediff, lacks, repository, virtual_gpu_library};
+use crate::support::{Zediff, assert_contains, lacks, shipped_case, virtual_gpu_library};
 
-/// The exit status and the output of the report's program.
-fn reproduce(report: &Path, native: Option<&str>) -> (i32, String) {
+/// How a run of `repro.c` ended.
+struct ReproRun {
+    status: i32,
+    output: String,
+}
+
+impl ReproRun {
+    /// Asserts that the program checked this many elements, and found exactly one of them wrong.
+    #[track_caller]
+    fn assert_one_wrong_of(&self, elements: usize) {
+        let Self { status, output } = self;
+        assert_eq!(*status, 1, "{output}");
+        assert_eq!(output.matches("WRONG").count(), 1, "{output}");
+        assert_eq!(output.matches("expected").count(), elements, "{output}");
+    }
+}
+
+/// Builds a report's program, which must give no warning with either compiler, and runs it.
+/// `native_binary` is a file of machine code for it to run in place of the SPIR-V.
+fn reproduce(report: &Path, native_binary: Option<&str>) -> ReproRun {
     for compiler in ["cc", "clang-15"] {
-        let options = [
-            "-std=c99",
-            "-O2",
-            "-Wall",
-            "-Wextra",
-            "-Werror",
-            "repro.c",
-            "-o",
-            "repro",
-            "-lze_loader",
-        ];
-        let built = Command::new(compiler)
-            .args(options)
+        let build = Command::new(compiler)
+            .args(["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror"])
+            .args(["repro.c", "-o", "repro", "-lze_loader"])
             .current_dir(report)
             .output()
             .unwrap();
-        assert!(
-            built.status.success(),
-            "{}",
-            String::from_utf8_lossy(&built.stderr)
-        );
+        let errors = String::from_utf8_lossy(&build.stderr);
+        assert!(build.status.success(), "{errors}");
     }
-    let mut repro = Command::new(report.join("repro"));
-    repro
-        .args(native)
+
+    let output = Command::new(report.join("repro"))
+        .args(native_binary)
         .current_dir(report)
-        .env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library());
-    let output = repro
+        .env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library())
         .env("ZEDIFF_CACHE", report.join("cache"))
         .env("ZE_ENABLE_VALIDATION_LAYER", "1")
         .output()
         .unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-    )
+    ReproRun {
+        status: output.status.code().unwrap(),
+        output: String::from_utf8(output.stdout).unwrap(),
+    }
 }
 
 fn lacks_tools() -> bool {
@@ -53,25 +57,29 @@ fn lacks_tools() -> bool {
 }
 
 #[test]
-fn it_exits_with_1_on_the_faulty_machine_code_and_with_0_on_correct_code() {
+fn the_program_exits_with_1_on_the_miscompiled_code_and_with_0_on_correct_code() {
     if lacks_tools() {
         return;
     }
     let mut zediff = Zediff::new()
-        .args([repository("cases/early_exit.toml")])
+        .arg(shipped_case("early_exit"))
         .args(["--device=replay", "--json=-"]);
     zediff.run();
-    let report = zediff.folder.path().join("reports/early_exit");
-    let (status, output) = reproduce(&report, Some("machine-code.rec"));
-    assert!(
-        status == 1 && output.contains("dest[17]: expected 1, actual 0 (0x0)  WRONG"),
-        "{output}"
+    let report = zediff.path("reports/early_exit");
+
+    let recorded = reproduce(&report, Some("machine-code.rec"));
+    assert_eq!(recorded.status, 1, "{}", recorded.output);
+    assert_contains(
+        &recorded.output,
+        "dest[17]: expected 1, actual 0 (0x0)  WRONG",
     );
-    assert_eq!(reproduce(&report, None).0, 0);
+
+    let recompiled = reproduce(&report, None);
+    assert_eq!(recompiled.status, 0, "{}", recompiled.output);
 }
 
 #[test]
-fn it_shows_each_kind_of_fault() {
+fn the_program_shows_each_kind_of_bug() {
     if lacks_tools() {
         return;
     }
@@ -81,30 +89,23 @@ fn it_shows_each_kind_of_fault() {
         "igc/rotate_negated_buried",
         "struct_parameter",
     ];
-    let mut zediff =
-        Zediff::on("virtual").args(cases.map(|name| repository(&format!("cases/{name}.toml"))));
+    let mut zediff = Zediff::on("virtual").args(cases.map(shipped_case));
     for result in zediff.run().all {
-        let report = zediff
-            .folder
-            .path()
-            .join(result["report"].as_str().unwrap());
-        let (status, output) = reproduce(&report, None);
-        assert!(
-            status == 1 && output.contains("expected"),
-            "{result:#}\n{output}"
-        );
-        // On a slow machine, an alarm would end the program before the fault shows.
-        assert!(
-            !fs::read_to_string(report.join("repro.c"))
-                .unwrap()
-                .contains("alarm(")
-        );
+        let report = zediff.report_folder(&result);
+        let ReproRun { status, output } = reproduce(&report, None);
+        assert_eq!(status, 1, "{result:#}\n{output}");
+        assert!(output.contains("expected"), "{result:#}\n{output}");
+
+        // On a slow machine, an alarm would end the program before the bug shows.
+        let source = fs::read_to_string(report.join("repro.c")).unwrap();
+        assert!(!source.contains("alarm("));
     }
 }
 
-/// Only `wrong` meets a fault. All else must arrive and be accepted: each form of argument, and an inexact sine.
+/// Only the variable `wrong` meets a compiler bug. Each form of argument must arrive intact, and
+/// the inexact sine must be accepted.
 #[test]
-fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() {
+fn the_program_passes_every_form_of_argument_and_accepts_what_the_specification_allows() {
     if lacks_tools() {
         return;
     }
@@ -114,7 +115,12 @@ fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() 
         buffers.in = { type = "u32", len = 1000, iota = { start = 1, step = 3 } }
         [kernel]
         compile_options = "-cl-std=CL2.0"
-        args = ["a\"*/\n??/", { struct = [{ i8 = 2 }, { buffer = "in", offset = 900 }] }, { local = "u32", len = 4 }, { null = true }]
+        args = [
+            "a\"*/\n??/",
+            { struct = [{ i8 = 2 }, { buffer = "in", offset = 900 }] },
+            { local = "u32", len = 4 },
+            { null = true },
+        ]
         opencl = """
         typedef struct { char n; ulong from; } Nested;
         kernel void k(global float *out, Nested nested, local uint *scratch, global int *none) {
@@ -128,24 +134,21 @@ fn it_passes_every_form_of_argument_and_accepts_what_the_specification_allows() 
         }"""
     "#;
     let mut zediff = Zediff::on("virtual").case("forms.toml", case);
-    zediff.run().expect("forms.toml", "diverged", "1 of 16");
-    let report = zediff.folder.path().join("reports/forms");
-    let (status, output) = reproduce(&report, None);
-    assert_eq!(
-        (
-            status,
-            output.matches("WRONG").count(),
-            output.matches("expected").count()
-        ),
-        (1, 1, 16),
-        "{output}"
-    );
-    assert!(output.contains("a\"*/\n??/[8]: ") && fs::exists(report.join("input-1.bin")).unwrap());
+    zediff
+        .run()
+        .assert_verdict("forms.toml", "diverged", "1 of 16");
+
+    let report = zediff.path("reports/forms");
+    let run = reproduce(&report, None);
+    run.assert_one_wrong_of(16);
+    assert_contains(&run.output, "a\"*/\n??/[8]: ");
+    assert!(report.join("input-1.bin").exists());
 }
 
-/// The kernel folds every input into a sum that must arrive exactly, beside one element that meets a fault.
+/// The kernel folds each input into a checksum, which is right only if `repro.c` computes exactly
+/// the same input as zediff. One more element meets a compiler bug, so that there is a report.
 #[test]
-fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
+fn the_program_computes_large_recipes_bit_for_bit_and_stores_none() {
     if lacks_tools() {
         return;
     }
@@ -161,14 +164,16 @@ fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
         ("f64", "random = { seed = 5, min = -2, max = 0.1 }"),
         ("f64", "iota = { start = 0.1, step = 0.3 }"),
     ];
-    let [mut buffers, mut arguments, mut parameters, mut sums]: [String; 4] = Default::default();
+
+    let len = 70_000;
+    let mut buffers = String::new();
+    let mut arguments = String::new();
+    let mut parameters = String::new();
+    let mut sums = String::new();
     for (index, (ty, recipe)) in recipes.into_iter().enumerate() {
-        let words = 70_000
-            * ty.trim_start_matches(char::is_alphabetic)
-                .parse::<usize>()
-                .unwrap()
-            / 32;
-        buffers += &format!("buffers.b{index} = {{ type = '{ty}', len = 70000, {recipe} }}\n");
+        let bits: usize = ty.trim_start_matches(char::is_alphabetic).parse().unwrap();
+        let words = len * bits / 32;
+        buffers += &format!("buffers.b{index} = {{ type = '{ty}', len = {len}, {recipe} }}\n");
         arguments += &format!(", 'b{index}'");
         parameters += &format!(", global uint *b{index}");
         sums += &format!(
@@ -181,27 +186,21 @@ fn it_computes_large_recipes_bit_for_bit_and_stores_none() {
         {buffers}
         kernel.args = ['out'{arguments}]
         kernel.opencl = '''
-        kernel void k(global uint *out{parameters}) {{ {sums} out[10] = rotate(out[10], -out[11]); }}'''"
+        kernel void k(global uint *out{parameters}) {{
+            {sums}
+            out[10] = rotate(out[10], -out[11]);
+        }}'''"
     );
+
     let mut zediff = Zediff::on("virtual").case("recipes.toml", &case);
-    zediff.run().expect("recipes.toml", "diverged", "1 of 12");
-    let report = zediff.folder.path().join("reports/recipes");
-    let (status, output) = reproduce(&report, None);
-    assert_eq!(
-        (
-            status,
-            output.matches("WRONG").count(),
-            output.matches("expected").count()
-        ),
-        (1, 1, 12),
-        "{output}"
-    );
-    assert!(
-        fs::read_dir(report).unwrap().all(|file| !file
-            .unwrap()
-            .path()
-            .to_str()
-            .unwrap()
-            .ends_with(".bin"))
-    );
+    zediff
+        .run()
+        .assert_verdict("recipes.toml", "diverged", "1 of 12");
+
+    let report = zediff.path("reports/recipes");
+    reproduce(&report, None).assert_one_wrong_of(12);
+    for file in fs::read_dir(report).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        assert!(!name.ends_with(".bin"), "{name}");
+    }
 }

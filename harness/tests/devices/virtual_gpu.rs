@@ -1,19 +1,23 @@
-//! The installed IGC, and the emulator on what it makes.
+//! The installed IGC, and the emulator on the machine code that it makes.
 
-use std::os::unix::fs::PermissionsExt;
-use std::{env, fs};
+use std::fs;
+
+use walkdir::WalkDir;
 
 use crate::support::Need::*;
-use crate::support::{Zediff, lacks, own_cases, repository, store_seven};
+use crate::support::{
+    Zediff, assert_contains, conformance_cases, lacks, repository, shipped_case, store_seven,
+};
 
 #[test]
 fn every_case_passes() {
-    if !lacks(&[Igc, FrontEnd]) {
-        Zediff::on("virtual")
-            .args([own_cases()])
-            .run()
-            .expect_passes_on("virtual: an emulated Tiger Lake");
+    if lacks(&[Igc, FrontEnd]) {
+        return;
     }
+    Zediff::on("virtual")
+        .arg(conformance_cases())
+        .run()
+        .assert_conformance_on("virtual: an emulated Tiger Lake");
 }
 
 #[test]
@@ -21,12 +25,12 @@ fn a_modules_variables_start_afresh_in_each_case() {
     if lacks(&[Igc, FrontEnd]) {
         return;
     }
-    let case = fs::read_to_string(own_cases().join("program_data.toml")).unwrap();
+    let case = fs::read_to_string(conformance_cases().join("program_data.toml")).unwrap();
     let results = Zediff::on("virtual")
         .case("first.toml", &case)
         .case("second.toml", &case)
         .run();
-    results.expect("second.toml", "pass", "");
+    results.assert_verdict("second.toml", "pass", "");
 }
 
 #[test]
@@ -46,13 +50,13 @@ fn what_a_tiger_lake_lacks_is_unsupported() {
         .case("wide.toml", &case("x[get_global_id(0)] = 1;", "513"))
         .case("dimensions.toml", &case("x[0] = get_work_dim();", "[1, 1]"))
         .run();
-    results.expect("doubles.toml", "unsupported", "the kernel needs f64");
-    results.expect(
+    results.assert_verdict("doubles.toml", "unsupported", "the kernel needs f64");
+    results.assert_verdict(
         "wide.toml",
         "unsupported",
         "513 work-items in a group, and the device allows 512",
     );
-    results.expect("dimensions.toml", "unsupported", "reads WorkDim");
+    results.assert_verdict("dimensions.toml", "unsupported", "reads WorkDim");
 }
 
 #[test]
@@ -72,12 +76,12 @@ fn a_surface_that_the_hardware_may_not_take_is_no_finding() {
         .case("odd.toml", &case(3))
         .case("even.toml", &case(4))
         .run();
-    results.expect(
+    results.assert_verdict(
         "odd.toml",
         "unsupported",
         "a surface that does not start on a dword",
     );
-    results.expect("even.toml", "pass", "");
+    results.assert_verdict("even.toml", "pass", "");
 }
 
 #[test]
@@ -91,35 +95,27 @@ fn the_way_that_the_compiler_ends_decides_the_verdict() {
         grep -qs starves module.spv && exit 250
         grep -qs is_killed_once module.spv && mkdir killed && kill -TERM $$
         PATH=${PATH#*:} exec ocloc "$@""#;
-    let zediff = Zediff::on("virtual").file("ocloc", ocloc);
-    let folder = zediff.folder.path().to_owned();
-    fs::set_permissions(folder.join("ocloc"), fs::Permissions::from_mode(0o755)).unwrap();
-    let zediff = zediff.env(
-        "PATH",
-        format!("{}:{}", folder.display(), env::var("PATH").unwrap()),
-    );
-    let names = ["dies", "refuses", "starves", "is_killed_once", "works"];
-    let results = names
-        .iter()
-        .fold(zediff, |zediff, name| {
-            zediff.case(&format!("{name}.toml"), &store_seven(name))
-        })
+    let results = Zediff::on("virtual")
+        .with_wrapper("ocloc", ocloc)
+        .kernels(&["dies", "refuses", "starves", "is_killed_once", "works"])
         .run();
-    results.expect("dies.toml", "crashed", "Intel's compiler died (signal: 11");
-    results.expect("refuses.toml", "build-failed", "error: no");
-    results.expect("starves.toml", "unsupported", "ocloc could not work");
-    results.expect("is_killed_once.toml", "pass", "");
-    results.expect("works.toml", "pass", "");
+
+    results.assert_verdict("dies.toml", "crashed", "Intel's compiler died (signal: 11");
+    results.assert_verdict("refuses.toml", "build-failed", "error: no");
+    results.assert_verdict("starves.toml", "unsupported", "ocloc could not work");
+    results.assert_verdict("is_killed_once.toml", "pass", "");
+    results.assert_verdict("works.toml", "pass", "");
 }
 
 #[test]
 fn a_prefix_without_a_compiler_does_not_fall_back_on_the_systems() {
-    if !lacks(&[Igc]) {
-        let results = Zediff::on("virtual@.")
-            .case("case.toml", &store_seven("store"))
-            .run();
-        results.expect("case.toml", "unsupported", "no libigc below");
+    if lacks(&[Igc]) {
+        return;
     }
+    let results = Zediff::on("virtual@.")
+        .case("case.toml", &store_seven("store"))
+        .run();
+    results.assert_verdict("case.toml", "unsupported", "no libigc below");
 }
 
 #[test]
@@ -127,40 +123,38 @@ fn every_case_passes_without_the_optimiser() {
     if lacks(&[Igc, FrontEnd]) {
         return;
     }
-    // That one meets a fault of IGC, which `cases/igc/required_sub_group_size.toml` holds.
-    let paths = fs::read_dir(own_cases())
-        .unwrap()
-        .map(|file| file.unwrap().path());
-    let texts = paths
-        .filter(|path| !path.ends_with("sub_groups_32.toml"))
-        .map(|path| fs::read_to_string(path).unwrap());
-    let changed = texts
-        .filter(|text| !text.contains("build_options"))
-        .map(|text| {
-            assert!(text.contains("[kernel]\n"));
-            text.replace(
-                "[kernel]\n",
-                "[kernel]\nbuild_options = '-cl-opt-disable'\n",
-            )
-        });
-    let mut zediff = changed
-        .enumerate()
-        .fold(Zediff::on("virtual"), |zediff, (n, text)| {
-            zediff.case(&format!("{n}.toml"), &text)
-        });
+    let mut zediff = Zediff::on("virtual");
+    for file in fs::read_dir(conformance_cases()).unwrap() {
+        let file = file.unwrap();
+        // This one meets the bug in IGC that `cases/igc/required_sub_group_size.toml` records.
+        if file.file_name() == "sub_groups_32.toml" {
+            continue;
+        }
+        let case = fs::read_to_string(file.path()).unwrap();
+        if case.contains("build_options") {
+            continue;
+        }
+        assert_contains(&case, "[kernel]\n");
+        let unoptimized = case.replace(
+            "[kernel]\n",
+            "[kernel]\nbuild_options = '-cl-opt-disable'\n",
+        );
+        zediff = zediff.case(file.file_name().to_str().unwrap(), &unoptimized);
+    }
     let results = zediff.run();
     assert_eq!(results.status, 0, "{results:#?}");
 }
 
 #[test]
 fn cores_share_a_large_launch() {
-    if !lacks(&[Igc, FrontEnd]) {
-        let zediff = Zediff::new().args(["--device", "virtual", "--jobs", "3", "--json", "-"]);
-        zediff
-            .args([own_cases().join("spills.toml")])
-            .run()
-            .expect("spills.toml", "pass", "");
+    if lacks(&[Igc, FrontEnd]) {
+        return;
     }
+    let results = Zediff::new()
+        .args(["--device", "virtual", "--jobs", "3", "--json", "-"])
+        .arg(conformance_cases().join("spills.toml"))
+        .run();
+    results.assert_verdict("spills.toml", "pass", "");
 }
 
 #[test]
@@ -168,35 +162,35 @@ fn machine_code_is_cached_and_a_damaged_entry_is_not_used() {
     if lacks(&[Igc]) {
         return;
     }
-    let ocloc = "#!/bin/sh\ngrep -qs counted module.spv && echo >> \"$CALLS\"\nPATH=${PATH#*:} exec ocloc \"$@\"";
+    // The wrapper adds one byte to a file for each compilation of the case.
+    let ocloc = "#!/bin/sh\n\
+                 grep -qs counted module.spv && echo >> \"$CALLS\"\n\
+                 PATH=${PATH#*:} exec ocloc \"$@\"";
     let zediff = Zediff::on("virtual")
-        .file("ocloc", ocloc)
+        .with_wrapper("ocloc", ocloc)
         .case("case.toml", &store_seven("counted"));
-    let folder = zediff.folder.path().to_owned();
-    fs::set_permissions(folder.join("ocloc"), fs::Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}:{}", folder.display(), env::var("PATH").unwrap());
-    let mut zediff = zediff.env("PATH", path).env("CALLS", folder.join("calls"));
-    let mut compilations = || {
-        zediff.run().expect("case.toml", "pass", "");
+    let folder = zediff.folder().to_owned();
+    let mut zediff = zediff.env("CALLS", folder.join("calls"));
+    let mut run_and_count_compilations = || {
+        zediff.run().assert_verdict("case.toml", "pass", "");
         fs::read(folder.join("calls")).unwrap().len()
     };
-    assert_eq!([compilations(), compilations()], [1, 1]);
-    for entry in walkdir::WalkDir::new(folder.join("cache"))
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.path().is_file())
-    {
-        let mut bytes = fs::read(entry.path()).unwrap();
-        *bytes.last_mut().unwrap() ^= 1;
-        fs::write(entry.path(), bytes).unwrap();
+
+    assert_eq!(run_and_count_compilations(), 1);
+    assert_eq!(run_and_count_compilations(), 1);
+
+    for entry in WalkDir::new(folder.join("cache")).into_iter().flatten() {
+        if entry.path().is_file() {
+            let mut bytes = fs::read(entry.path()).unwrap();
+            *bytes.last_mut().unwrap() ^= 1;
+            fs::write(entry.path(), bytes).unwrap();
+        }
     }
-    assert_eq!(compilations(), 2);
-    fs::write(
-        folder.join("case.toml"),
-        store_seven("counted") + "build_options = '-cl-opt-disable'",
-    )
-    .unwrap();
-    assert_eq!(compilations(), 3);
+    assert_eq!(run_and_count_compilations(), 2);
+
+    let with_other_options = store_seven("counted") + "build_options = '-cl-opt-disable'";
+    fs::write(folder.join("case.toml"), with_other_options).unwrap();
+    assert_eq!(run_and_count_compilations(), 3);
 }
 
 #[test]
@@ -204,34 +198,24 @@ fn a_finding_replays_from_its_report_with_nothing_installed() {
     if lacks(&[Igc, FrontEnd]) {
         return;
     }
-    let mut found = Zediff::on("virtual").args([repository("cases/igc/negate_char_widened.toml")]);
-    found.run().expect(
-        ".toml",
-        "diverged",
-        "a rule of the hardware that is only inferred",
-    );
-    let case = found
-        .folder
-        .path()
-        .join("reports/negate_char_widened/case.toml");
-    Zediff::on("replay")
+    let mut first_run = Zediff::on("virtual").arg(shipped_case("igc/negate_char_widened"));
+    let message = "a rule of the hardware that is only inferred";
+    first_run.run().assert_verdict(".toml", "diverged", message);
+
+    let reported_case = first_run.path("reports/negate_char_widened/case.toml");
+    let results = Zediff::on("replay")
         .env("PATH", "")
-        .args([case])
-        .run()
-        .expect("case.toml", "diverged", "`narrow`");
+        .arg(reported_case)
+        .run();
+    results.assert_verdict("case.toml", "diverged", "`narrow`");
 }
 
 #[test]
-fn a_newer_compilers_fault_replays_from_its_recording() {
-    let results = Zediff::on("replay")
-        .args([repository("harness/tests/devices/rotate_negated_2.40.toml")])
-        .run();
-    assert!(
-        results.expect(".toml", "diverged", "")["recording"]
-            .as_str()
-            .unwrap()
-            .contains("IGC 2.40")
-    );
+fn a_newer_compilers_bug_replays_from_its_recording() {
+    let case = repository("harness/tests/devices/rotate_negated_2.40.toml");
+    let results = Zediff::on("replay").arg(case).run();
+    let result = results.assert_verdict(".toml", "diverged", "");
+    assert_contains(result["recording"].as_str().unwrap(), "IGC 2.40");
 }
 
 #[test]
@@ -248,33 +232,38 @@ fn a_compiler_alone_finds_what_needs_no_run_and_passes_nothing() {
         "igc/rotate_negated",
         "struct_parameter",
     ];
-    let zediff = Zediff::on("compile:dg2")
-        .args(shipped.map(|name| repository(&format!("cases/{name}.toml"))));
-    let results = zediff.case("doubles.toml", doubles).run();
-    results.expect("crash_vector_select.toml", "crashed", "died");
-    results.expect("rotate_negated.toml", "built", "");
-    results.expect("struct_parameter.toml", "kernel-missing", "");
-    results.expect("doubles.toml", "unsupported", "needs f64");
-    Zediff::on("compile:skl")
+
+    let results = Zediff::on("compile:dg2")
+        .args(shipped.map(shipped_case))
         .case("doubles.toml", doubles)
-        .run()
-        .expect("doubles.toml", "built", "");
-    Zediff::on("compile:z80")
+        .run();
+    results.assert_verdict("crash_vector_select.toml", "crashed", "died");
+    results.assert_verdict("rotate_negated.toml", "built", "");
+    results.assert_verdict("struct_parameter.toml", "kernel-missing", "");
+    results.assert_verdict("doubles.toml", "unsupported", "needs f64");
+
+    let results = Zediff::on("compile:skl")
         .case("doubles.toml", doubles)
-        .run()
-        .expect("doubles.toml", "unsupported", "does not compile for `z80`");
+        .run();
+    results.assert_verdict("doubles.toml", "built", "");
+
+    let results = Zediff::on("compile:z80")
+        .case("doubles.toml", doubles)
+        .run();
+    results.assert_verdict("doubles.toml", "unsupported", "does not compile for `z80`");
 }
 
 #[test]
 fn several_devices_give_a_table_of_cases_by_compiler() {
-    if !lacks(&[Igc]) {
-        let devices = ["virtual", "replay", "compile:dg2"]
-            .into_iter()
-            .flat_map(|device| ["--device", device]);
-        let mut zediff = Zediff::new().args(devices).args(["--no-shrink", "cases"]);
-        fs::create_dir(zediff.folder.path().join("cases")).unwrap();
-        zediff = zediff.file("cases/seven.toml", store_seven("k"));
-        let output = zediff.stdout();
-        insta::assert_snapshot!(output[output.find("3 results").unwrap()..]);
+    if lacks(&[Igc]) {
+        return;
     }
+    let output = Zediff::new()
+        .args(["--device", "virtual"])
+        .args(["--device", "replay"])
+        .args(["--device", "compile:dg2"])
+        .args(["--no-shrink", "cases"])
+        .file("cases/seven.toml", store_seven("k"))
+        .stdout();
+    insta::assert_snapshot!(output[output.find("3 results").unwrap()..]);
 }

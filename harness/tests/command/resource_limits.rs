@@ -1,28 +1,29 @@
-//! A lack of memory or disk is `unsupported` for one case, and is never put down to a compiler or a kernel.
+//! A lack of memory or disk makes one case `unsupported`, and is never blamed on a compiler or on a
+//! kernel.
+
+use walkdir::WalkDir;
 
 use crate::support::{FRONT_ENDS, IDLE, IGC, Scratch, assert_result, lacks};
 
-const NEEDS_CLANG: &str =
+/// A case that goes through every tool. A wrapper of a tool knows it by the name of its kernel.
+const OPENCL_CASE: &str =
     "launch = { groups = 1, group_size = 1 }\nkernel.opencl = 'kernel void starves() {}'";
 
 #[test]
 fn a_case_that_exhausts_memory_does_not_end_the_suite() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("suite/a.toml", IDLE);
-    // Reading so many instructions takes far more than the cap.
-    scratch.write(
-        "suite/b.toml",
-        IDLE.replace("OpReturn\n", &("OpNop\n".repeat(8_000_000) + "OpReturn\n")),
-    );
-    scratch.write(
-        "suite/c.toml",
-        format!("{IDLE}[buffers.b]\ntype = 'u32'\nlen = 67108864"),
-    );
+    // Reading so many instructions takes far more memory than the limit below.
+    let long_body = "OpNop\n".repeat(8_000_000) + "OpReturn\n";
+    scratch.write("suite/b.toml", IDLE.replace("OpReturn\n", &long_body));
+    let large_buffer = "[buffers.b]\ntype = 'u32'\nlen = 67108864";
+    scratch.write("suite/c.toml", format!("{IDLE}{large_buffer}"));
     scratch.write("suite/d.toml", IDLE);
+
     scratch
         .shell("ulimit -v 500000; zediff check suite --jobs=2 --json=summary.json")
-        .expect(3, &["4 results"]);
-    let results = &scratch.summary("summary.json")["results"];
+        .assert_exit(3, &["4 results"]);
+    let results = scratch.read_results("summary.json");
     assert_result(&results[0], "pass", &[]);
     assert_result(
         &results[1],
@@ -35,45 +36,47 @@ fn a_case_that_exhausts_memory_does_not_end_the_suite() {
 }
 
 #[test]
-fn a_tool_that_runs_out_of_memory_is_not_accused() {
+fn a_tool_that_runs_out_of_memory_is_not_a_finding() {
     if lacks(&FRONT_ENDS) || lacks(&IGC) {
         return;
     }
-    let endings = [
+    // Each is a limit on memory, and a way for a tool to fail under it.
+    let failures = [
         ("unlimited", "echo 'IGC: Out Of Memory' >&2; exit 245"),
         (
             "unlimited",
-            "echo \"terminate called after throwing an instance of 'std::bad_alloc'\" >&2; kill -ABRT $$",
+            "echo \"terminate called after throwing an instance of 'std::bad_alloc'\" >&2; \
+             kill -ABRT $$",
         ),
         ("500000", "kill -ABRT $$"),
     ];
-    for (tool, is_on_case) in [
+    for (tool, condition) in [
         ("llvm-spirv-15", "true"),
         ("ocloc", "grep -qs starves module.spv"),
     ] {
-        for (cap, ending) in endings {
+        for (limit, failure) in failures {
             let mut scratch = Scratch::new();
-            scratch.intercept(tool, &format!("{is_on_case} && {{ {ending}; }}"));
-            scratch.write("case.toml", NEEDS_CLANG);
+            scratch.intercept_tool(tool, &format!("{condition} && {{ {failure}; }}"));
+            scratch.write("case.toml", OPENCL_CASE);
             let run = scratch.shell(&format!(
-                "ulimit -v {cap}; zediff case.toml --device=virtual --jobs=1"
+                "ulimit -v {limit}; zediff case.toml --device=virtual --jobs=1"
             ));
-            run.expect(3, &["unsupported", "not enough memory"]);
+            run.assert_exit(3, &["unsupported", "not enough memory"]);
             assert!(!scratch.path("reports").exists());
         }
     }
 }
 
 #[test]
-fn a_death_far_below_the_cap_counts_and_names_the_cap() {
+fn a_crash_far_below_the_memory_limit_counts_and_names_the_limit() {
     if lacks(&FRONT_ENDS) || lacks(&IGC) {
         return;
     }
     let mut scratch = Scratch::new();
-    scratch.intercept("ocloc", "grep -qs starves module.spv && kill -SEGV $$");
-    scratch.write("case.toml", NEEDS_CLANG);
+    scratch.intercept_tool("ocloc", "grep -qs starves module.spv && kill -SEGV $$");
+    scratch.write("case.toml", OPENCL_CASE);
     let run = scratch.shell("ulimit -v 16000000; zediff case.toml --device=virtual --no-shrink");
-    run.expect(1, &["crashed", "`ulimit -v` caps a process at 15625 MiB"]);
+    run.assert_exit(1, &["crashed", "`ulimit -v` caps a process at 15625 MiB"]);
 }
 
 #[test]
@@ -84,49 +87,45 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
     let scratch = Scratch::new();
     scratch.write("idle.toml", IDLE);
     let check = "zediff check cases/igc/rotate_negated_buried.toml idle.toml";
-    for (line, cause) in [
+    for (prefix, cause) in [
         ("TMPDIR=absent", "absent: it does not exist"),
         ("ulimit -f 2;", "ulimit -f"),
     ] {
-        let run = scratch.shell(&format!("{line} {check}"));
-        run.expect(3, &["temporary folder", cause, "1 pass, 1 unsupported"]);
+        let run = scratch.shell(&format!("{prefix} {check}"));
+        run.assert_exit(3, &["temporary folder", cause, "1 pass, 1 unsupported"]);
     }
     let run = scratch.shell("TMPDIR=absent zediff idle.toml --device=virtual");
-    run.expect(3, &["temporary folder absent"]);
+    run.assert_exit(3, &["temporary folder absent"]);
     assert!(!run.stdout.contains("apt install"), "{}", run.stdout);
 }
 
 #[test]
 fn when_no_file_can_grow_the_results_are_printed_and_the_summary_stays_whole() {
-    let scratch = Scratch::bare();
-    (0..300).for_each(|number| scratch.write(format!("suite/{number}.toml"), IDLE));
+    let scratch = Scratch::without_tools();
+    scratch.write_idle_suite(300);
     let run = scratch.shell("ulimit -f 8; zediff check suite --json summary.json");
-    run.expect(2, &["300 results: 300 pass", "cannot write summary.json"]);
-    assert_eq!(scratch.summary("summary.json")["unfinished"], true);
+    run.assert_exit(2, &["300 results: 300 pass", "cannot write summary.json"]);
+    assert_eq!(scratch.read_json("summary.json")["unfinished"], true);
 }
 
 #[test]
-fn a_report_that_passes_the_limit_on_files_is_told_of_and_leaves_no_draft() {
-    let scratch = Scratch::bare();
-    scratch.replayed("copy.toml", 10);
+fn a_report_that_exceeds_the_file_size_limit_is_mentioned_and_leaves_no_partial_file() {
+    let scratch = Scratch::without_tools();
+    scratch.write_diverging_case("copy.toml");
     scratch
         .shell("ulimit -f 4; zediff copy.toml --device=replay")
-        .expect(1, &["diverged", "cannot write the report"]);
-    for entry in walkdir::WalkDir::new(scratch.path("reports")) {
-        assert!(
-            !entry
-                .unwrap()
-                .file_name()
-                .to_str()
-                .unwrap()
-                .starts_with(".tmp")
-        );
+        .assert_exit(1, &["diverged", "cannot write the report"]);
+
+    for entry in WalkDir::new(scratch.path("reports")) {
+        let entry = entry.unwrap();
+        let name = entry.file_name().to_str().unwrap();
+        assert!(!name.starts_with(".tmp"), "{name}");
     }
 }
 
 #[test]
 fn output_that_cannot_be_written_is_an_error_unless_its_reader_has_gone() {
-    let scratch = Scratch::bare();
+    let scratch = Scratch::without_tools();
     scratch.write("idle.toml", IDLE);
     for line in [
         "new cases/kernels/early_exit.spvasm",
@@ -137,9 +136,9 @@ fn output_that_cannot_be_written_is_an_error_unless_its_reader_has_gone() {
     ] {
         scratch
             .shell(&format!("zediff {line} > /dev/full"))
-            .expect(2, &["cannot write to standard output"]);
+            .assert_exit(2, &["cannot write to standard output"]);
         scratch
             .shell(&format!("set -o pipefail; zediff {line} | true"))
-            .expect(0, &[]);
+            .assert_exit(0, &[]);
     }
 }

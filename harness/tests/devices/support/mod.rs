@@ -1,0 +1,69 @@
+//! Helpers that the tests share. `needs` finds what a test needs on this machine, and `zediff` runs
+//! the command.
+
+mod needs;
+mod zediff;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use needs::{Need, Runtime, lacks, new_loader};
+pub use zediff::{Results, Zediff};
+
+/// Returns the absolute form of a path that is relative to the root of the repository.
+pub fn repository(path: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    root.join(path)
+}
+
+/// Returns the path of the case with this name under `cases/`.
+pub fn shipped_case(name: &str) -> PathBuf {
+    repository(&format!("cases/{name}.toml"))
+}
+
+/// Returns the folder of cases that must pass. Each tests one thing that a back end or the emulator
+/// must get right.
+pub fn conformance_cases() -> PathBuf {
+    repository("harness/tests/devices/cases")
+}
+
+/// Returns the virtual GPU as a Level Zero driver. Cargo builds it beside the tests, as part of a
+/// dependency.
+pub fn virtual_gpu_library() -> PathBuf {
+    let tests = env::current_exe().unwrap();
+    tests.with_file_name("libzediff_virtual_gpu.so")
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in {text}");
+}
+
+/// Makes a case whose kernel has this name and stores 7.
+pub fn store_seven(entry: &str) -> String {
+    format!(
+        r#"
+        launch = {{ groups = 1, group_size = 1 }}
+        buffers.out = {{ type = "i32", len = 1, memory = "shared" }}
+        [kernel]
+        args = ["out"]
+        spirv = """
+            OpCapability Addresses
+            OpCapability Kernel
+            OpMemoryModel Physical64 OpenCL
+            OpEntryPoint Kernel %kernel "{entry}"
+            %void = OpTypeVoid
+            %i32 = OpTypeInt 32 0
+            %pointer = OpTypePointer CrossWorkgroup %i32
+            %signature = OpTypeFunction %void %pointer
+            %seven = OpConstant %i32 7
+            %kernel = OpFunction %void None %signature
+            %out = OpFunctionParameter %pointer
+            %start = OpLabel
+            OpStore %out %seven Aligned 4
+            OpReturn
+            OpFunctionEnd
+        """
+        "#
+    )
+}
