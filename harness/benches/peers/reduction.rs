@@ -1,74 +1,78 @@
-//! zediff and `spirv-reduce` on one finding, each with an empty cache of machine code.
+//! zediff and `spirv-reduce` shrink the same finding, each with an empty cache of machine code.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use zediff_reference::Module;
 
-use crate::process::cost;
+use crate::cases::remove_expectations;
+use crate::measure::{Output, least_cost};
 
-/// As strict as zediff's own test of a candidate: valid, free of undefined behaviour, and `diverged`.
-const INTERESTING: &str = r#"#!/bin/sh
+const ZEDIFF: &str = env!("CARGO_BIN_EXE_zediff");
+const CASE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../cases/igc/rotate_negated_buried.toml"
+);
+
+/// The interestingness test for `spirv-reduce`. Like zediff's own, it takes a candidate only if
+/// that is valid, free of undefined behaviour, and `diverged`.
+const INTERESTINGNESS_TEST: &str = r#"#!/bin/sh
 cp "$1" candidate.spv
 "$ZEDIFF" candidate.toml --device virtual --no-shrink --out tries | grep -q '^diverged'
 "#;
 
-pub fn compare() {
-    let (folder, program) = (tempfile::tempdir().unwrap(), env!("CARGO_BIN_EXE_zediff"));
-    let path = |name: &str| folder.path().join(name);
-    let shipped = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../cases/igc/rotate_negated_buried.toml"
-    );
-    let seconds = |program: &str, arguments: &[&str], cache: &str| {
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(&folder)
-            .env("ZEDIFF_CACHE", path(cache))
-            .env("ZEDIFF", env!("CARGO_BIN_EXE_zediff"));
-        cost(&mut command, 1, false).wall
-    };
-    seconds(
-        program,
-        &[shipped, "--device=virtual", "--no-shrink", "--out=given"],
-        "first",
-    );
-    let mut case: toml::Table = fs::read_to_string(shipped).unwrap().parse().unwrap();
+pub fn beside_spirv_reduce() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+
+    // A report with no shrinking holds the module that `spirv-reduce` starts from.
+    let args = [CASE, "--device=virtual", "--no-shrink", "--out=given"];
+    wall_seconds(folder, ZEDIFF, &args, "first");
+    let given = "given/rotate_negated_buried/kernel.spv";
+    write_interestingness_test(folder);
+
+    let size = instruction_count(&folder.join(given));
+    println!("| reducer | instructions, from {size} | seconds |\n| --- | --- | --- |");
+
+    let args = [CASE, "--device=virtual", "--out=ours"];
+    let seconds = wall_seconds(folder, ZEDIFF, &args, "ours");
+    let size = instruction_count(&folder.join("ours/rotate_negated_buried/kernel.spv"));
+    println!("| zediff | {size} | {seconds:.1} |");
+
+    let args = [given, "-o", "theirs.spv", "--", "./interesting"];
+    let seconds = wall_seconds(folder, "spirv-reduce", &args, "theirs");
+    let size = instruction_count(&folder.join("theirs.spv"));
+    println!("| `spirv-reduce` | {size} | {seconds:.1} |");
+}
+
+/// Writes the script `interesting`, and the case with which it runs each candidate.
+fn write_interestingness_test(folder: &Path) {
+    let mut case: toml::Table = fs::read_to_string(CASE).unwrap().parse().unwrap();
     let kernel = case["kernel"].as_table_mut().unwrap();
     kernel.remove("opencl");
     kernel.insert("file".into(), "candidate.spv".into());
-    for (_, buffer) in case["buffers"].as_table_mut().unwrap().iter_mut() {
-        buffer.as_table_mut().unwrap().remove("expect");
-    }
-    fs::write(path("candidate.toml"), case.to_string()).unwrap();
-    fs::write(path("interesting"), INTERESTING).unwrap();
-    fs::set_permissions(path("interesting"), fs::Permissions::from_mode(0o755)).unwrap();
+    remove_expectations(&mut case);
+    fs::write(folder.join("candidate.toml"), case.to_string()).unwrap();
 
-    let (given, ours) = (
-        "given/rotate_negated_buried/kernel.spv",
-        "ours/rotate_negated_buried/kernel.spv",
-    );
-    let size = |name| {
-        Module::from_binary(&fs::read(path(name)).unwrap())
-            .unwrap()
-            .instruction_count()
-    };
-    println!(
-        "| reducer | instructions, from {} | seconds |\n| --- | --- | --- |",
-        size(given)
-    );
-    let time = seconds(
-        program,
-        &[shipped, "--device=virtual", "--out=ours"],
-        "ours",
-    );
-    println!("| zediff | {} | {time:.1} |", size(ours));
-    let time = seconds(
-        "spirv-reduce",
-        &[given, "-o", "theirs.spv", "--", "./interesting"],
-        "theirs",
-    );
-    println!("| `spirv-reduce` | {} | {time:.1} |", size("theirs.spv"));
+    let script = folder.join("interesting");
+    fs::write(&script, INTERESTINGNESS_TEST).unwrap();
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// Times one run of a program in the folder. `cache` names the folder for its machine code.
+fn wall_seconds(folder: &Path, program: &str, args: &[&str], cache: &str) -> f64 {
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .current_dir(folder)
+        .env("ZEDIFF_CACHE", folder.join(cache))
+        .env("ZEDIFF", ZEDIFF);
+    least_cost(&mut command, 1, Output::Allowed).wall_seconds
+}
+
+fn instruction_count(module: &Path) -> usize {
+    let binary = fs::read(module).unwrap();
+    Module::from_binary(&binary).unwrap().instruction_count()
 }

@@ -1,124 +1,47 @@
-//! A case as bytes, to be timed inside this process. It reads only the forms that the six cases use.
+//! Loads a case into memory, so that it can be timed inside this process. This reads only the parts
+//! of the case format that the six kernels use.
 
-use std::time::Instant;
-use std::{fs, ptr};
+use std::fs;
 
-use opencl3::command_queue::CommandQueue;
-use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
-use opencl3::kernel::ExecuteKernel;
-use opencl3::memory::{self, CL_MEM_READ_WRITE};
-use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
-use toml::Value;
+use toml::{Table, Value};
 use zediff_reference::{
     Address, Argument, Buffer, Call, Diagnosis, Kernel, Launch, Module, Options,
 };
 
-use crate::{RUNS, cases};
+use crate::cases::case_file;
+
+/// The size of an element of local memory, in all the kernels that have some.
+const LOCAL_ELEMENT_BYTES: u64 = 4;
 
 pub struct Workload {
-    name: String,
+    pub name: String,
     kernel: Kernel,
     pub launch: Launch,
-    arguments: Vec<Argument>,
+    pub arguments: Vec<Argument>,
+    /// The initial contents of each buffer.
     pub buffers: Vec<Vec<u8>>,
-}
-
-fn number(value: &Value) -> f64 {
-    value
-        .as_float()
-        .or(value.as_integer().map(|integer| integer as f64))
-        .unwrap()
-}
-
-fn element(ty: &str, value: f64) -> Vec<u8> {
-    match ty {
-        "f32" => (value as f32).to_le_bytes().into(),
-        _ => (value as u64).to_le_bytes()[..ty[1..].parse::<usize>().unwrap() / 8].into(),
-    }
-}
-
-/// The least seconds of some runs.
-pub fn best_time(mut work: impl FnMut()) -> f64 {
-    let each = (0..RUNS).map(|_| {
-        let started = Instant::now();
-        work();
-        started.elapsed().as_secs_f64()
-    });
-    each.fold(f64::INFINITY, f64::min)
 }
 
 impl Workload {
     pub fn read(name: &str) -> Self {
-        let case: toml::Table = fs::read_to_string(cases().join(format!("{name}.toml")))
-            .unwrap()
-            .parse()
-            .unwrap();
-        let module =
-            Module::from_binary(&fs::read(cases().join(format!("{name}.spv"))).unwrap()).unwrap();
-        let sides = |key: &str| {
-            case["launch"][key]
-                .as_array()
-                .cloned()
-                .unwrap_or(vec![case["launch"][key].clone()])
-        };
-        let extent = |key| {
-            std::array::from_fn(|axis| sides(key).get(axis).map_or(1, |side| number(side) as u32))
-        };
-        let named = case["buffers"].as_table().unwrap();
-        let contents = |buffer: &Value| {
-            let iota = buffer
-                .get("iota")
-                .map(|iota| [&iota["start"], &iota["step"]].map(number));
-            let [start, step] = iota.unwrap_or_else(|| [number(&buffer["fill"]), 0.0]);
-            let indices = 0..number(&buffer["len"]) as usize;
-            indices
-                .flat_map(|index| {
-                    element(
-                        buffer["type"].as_str().unwrap(),
-                        start + step * index as f64,
-                    )
-                })
-                .collect()
-        };
-        let argument = |arg: &Value| match arg {
-            Value::String(name) => Argument::Pointer(Address {
-                buffer: named.keys().position(|key| key == name).unwrap(),
-                offset: 0,
-            }),
-            _ if arg.get("local").is_some() => Argument::Local {
-                bytes: 4 * number(&arg["len"]) as u64,
-            },
-            _ => {
-                let (ty, value) = arg.as_table().unwrap().iter().next().unwrap();
-                Argument::Value {
-                    bytes: element(ty, number(value)),
-                    addresses: Vec::new(),
-                }
-            }
-        };
+        let text = fs::read_to_string(case_file(name, "toml")).unwrap();
+        let case: Table = text.parse().unwrap();
+        let binary = fs::read(case_file(name, "spv")).unwrap();
+        let module = Module::from_binary(&binary).unwrap();
+
+        let buffers = case["buffers"].as_table().unwrap();
+        let args = case["kernel"]["args"].as_array().unwrap();
         Self {
             name: name.to_owned(),
             kernel: module.kernel(name, &[]).unwrap(),
-            launch: Launch {
-                groups: extent("groups"),
-                group_size: extent("group_size"),
-                offset: [0; 3],
-                dimensions: sides("groups").len() as u32,
-            },
-            arguments: case["kernel"]["args"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(argument)
-                .collect(),
-            buffers: named.values().map(contents).collect(),
+            launch: read_launch(&case["launch"]),
+            arguments: args.iter().map(|arg| read_argument(arg, buffers)).collect(),
+            buffers: buffers.values().map(read_contents).collect(),
         }
     }
 
-    /// `reference` is `run` or `allowed`.
-    pub fn through<T>(
+    /// Passes the workload to a function of the reference, which is `run` or `allowed`.
+    pub fn run_with<T>(
         &self,
         reference: impl Fn(&[Call], &[Buffer], &Options) -> Result<T, Diagnosis>,
     ) -> T {
@@ -137,60 +60,72 @@ impl Workload {
         };
         reference(&[call], &buffers, &Options::default()).unwrap()
     }
+}
 
-    /// One warm launch on one thread, without the compilation.
-    pub fn seconds_on_pocl(&self) -> f64 {
-        let platforms = opencl3::platform::get_platforms().unwrap();
-        let pocl = platforms
-            .iter()
-            .find(|platform| platform.name().unwrap().contains("Portable"))
-            .expect("no PoCL");
-        let context = Context::from_device(&Device::new(
-            pocl.get_devices(CL_DEVICE_TYPE_ALL).unwrap()[0],
-        ))
-        .unwrap();
-        let queue = CommandQueue::create_default(&context, 0).unwrap();
-        let source = fs::read_to_string(cases().join(format!("{}.cl", self.name))).unwrap();
-        let program = Program::create_and_build_from_source(&context, &source, "").unwrap();
-        let kernel = opencl3::kernel::Kernel::create(&program, &self.name).unwrap();
-        let local = self.launch.group_size.map(|side| side as usize);
-        let global = [0, 1, 2].map(|axis| local[axis] * self.launch.groups[axis] as usize);
-        // SAFETY: the arguments fit the kernel, as the reference has found, and every call ends before its memory does.
-        unsafe {
-            let place = |bytes: &Vec<u8>| {
-                let mut buffer = memory::Buffer::<u8>::create(
-                    &context,
-                    CL_MEM_READ_WRITE,
-                    bytes.len(),
-                    ptr::null_mut(),
-                )
-                .unwrap();
-                queue
-                    .enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytes, &[])
-                    .unwrap();
-                buffer
-            };
-            let buffers: Vec<_> = self.buffers.iter().map(place).collect();
-            best_time(|| {
-                let mut launch = ExecuteKernel::new(&kernel);
-                for argument in &self.arguments {
-                    match argument {
-                        Argument::Pointer(address) => launch.set_arg(&buffers[address.buffer]),
-                        Argument::Local { bytes } => launch.set_arg_local_buffer(*bytes as usize),
-                        Argument::Value { bytes, .. } => {
-                            launch.set_arg(bytes.first_chunk::<4>().unwrap())
-                        }
-                        other => panic!("{other:?}"),
-                    };
-                }
-                launch
-                    .set_global_work_sizes(&global)
-                    .set_local_work_sizes(&local)
-                    .enqueue_nd_range(&queue)
-                    .unwrap()
-                    .wait()
-                    .unwrap();
-            })
-        }
+fn read_launch(launch: &Value) -> Launch {
+    let groups = &launch["groups"];
+    Launch {
+        groups: read_extent(groups),
+        group_size: read_extent(&launch["group_size"]),
+        offset: [0; 3],
+        dimensions: groups.as_array().map_or(1, Vec::len) as u32,
     }
+}
+
+/// Reads a number, or an array of numbers, as sizes along x, y and z.
+fn read_extent(value: &Value) -> [u32; 3] {
+    let Some(sizes) = value.as_array() else {
+        return [number(value) as u32, 1, 1];
+    };
+    let mut extent = [1; 3];
+    for (axis, size) in sizes.iter().enumerate() {
+        extent[axis] = number(size) as u32;
+    }
+    extent
+}
+
+/// Reads the name of a buffer, a `local` array, or a scalar such as `{ u32 = 80 }`.
+fn read_argument(arg: &Value, buffers: &Table) -> Argument {
+    if let Value::String(name) = arg {
+        let buffer = buffers.keys().position(|key| key == name).unwrap();
+        return Argument::Pointer(Address { buffer, offset: 0 });
+    }
+    if arg.get("local").is_some() {
+        let bytes = LOCAL_ELEMENT_BYTES * number(&arg["len"]) as u64;
+        return Argument::Local { bytes };
+    }
+    let (ty, value) = arg.as_table().unwrap().iter().next().unwrap();
+    Argument::Value {
+        bytes: encode(ty, number(value)),
+        addresses: Vec::new(),
+    }
+}
+
+/// Computes the bytes of a buffer that has an `iota` or a `fill`.
+fn read_contents(buffer: &Value) -> Vec<u8> {
+    let ty = buffer["type"].as_str().unwrap();
+    let len = number(&buffer["len"]) as usize;
+    let (start, step) = match buffer.get("iota") {
+        Some(iota) => (number(&iota["start"]), number(&iota["step"])),
+        None => (number(&buffer["fill"]), 0.0),
+    };
+    (0..len)
+        .flat_map(|index| encode(ty, start + step * index as f64))
+        .collect()
+}
+
+fn number(value: &Value) -> f64 {
+    match value {
+        Value::Integer(integer) => *integer as f64,
+        _ => value.as_float().unwrap(),
+    }
+}
+
+/// Returns the bytes of a number, as an `f32` or as an integer type such as `u32`.
+fn encode(ty: &str, value: f64) -> Vec<u8> {
+    if ty == "f32" {
+        return (value as f32).to_le_bytes().into();
+    }
+    let bits: usize = ty[1..].parse().unwrap();
+    (value as u64).to_le_bytes()[..bits / 8].into()
 }

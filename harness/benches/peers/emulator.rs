@@ -1,0 +1,14 @@
+//! The emulator of the virtual GPU, beside Oclgrind.
+
+use crate::cases::{oclgrind_seconds, print_table, zediff};
+use crate::measure::{Output, RUNS, least_cost};
+
+/// The emulator runs in a worker process, so this takes the wall time of the whole command. The
+/// machine code is cached after the first run.
+pub fn beside_oclgrind() {
+    print_table(["`--device virtual`", "Oclgrind"], |name| {
+        let mut command = zediff(&format!("--jobs 1 --device virtual {name}.toml"));
+        let emulator = least_cost(&mut command, RUNS, Output::Allowed);
+        [emulator.wall_seconds, oclgrind_seconds(name, &[])]
+    });
+}
