@@ -203,12 +203,12 @@ impl Runner {
         let wanted_folder = self.plan.out.join(folder_name);
 
         // A first report is written before shrinking, so that a run that is killed loses nothing.
-        let mut first_report = None;
+        let mut preliminary_report = None;
         if will_shrink && !matches!(task.origin, Origin::KnownBug) {
             let unshrunk =
                 triage.unshrunk_finding(case.clone(), &result.assessment, device.as_ref());
-            first_report = folder::write_first(&wanted_folder, result, &unshrunk);
-            result.report = first_report.clone().map(Ok);
+            preliminary_report = folder::write_preliminary(&wanted_folder, result, &unshrunk);
+            result.report = preliminary_report.clone().map(Ok);
             records[index] = self.record(result);
             records[index].is_preliminary = true;
             observer.save(records);
@@ -227,8 +227,8 @@ impl Runner {
                 &finding,
                 &input_files(task),
             ));
-        } else if let Some(report) = first_report {
-            folder::discard_first(&report);
+        } else if let Some(report) = preliminary_report {
+            folder::discard_preliminary(&report);
         }
         result.finding = Some(finding);
     }

@@ -50,7 +50,7 @@ pub fn write(
 /// it shrinks the case. A report from an earlier run is more useful, so it is not replaced.
 ///
 /// Errors are ignored here. They come again when the whole report is written, and are shown then.
-pub fn write_first(wanted: &Path, result: &CaseResult, finding: &Finding) -> Option<PathBuf> {
+pub fn write_preliminary(wanted: &Path, result: &CaseResult, finding: &Finding) -> Option<PathBuf> {
     if wanted.exists() {
         return None;
     }
@@ -59,8 +59,8 @@ pub fn write_first(wanted: &Path, result: &CaseResult, finding: &Finding) -> Opt
     save(wanted, result, &files, &[]).ok()
 }
 
-/// Removes what [`write_first`] wrote.
-pub fn discard_first(folder: &Path) {
+/// Removes what [`write_preliminary`] wrote.
+pub fn discard_preliminary(folder: &Path) {
     // A failure does no harm, because what stays behind is still a true report.
     let _ = fs::remove_dir_all(folder);
 }
