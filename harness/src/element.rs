@@ -166,7 +166,8 @@ impl ElementType {
         a == b || (self.is_float() && self.float(a).is_nan() && self.float(b).is_nan())
     }
 
-    /// Counts the steps between neighbouring floats that lead from `a` to `b`. From -0 to +0 is one.
+    /// Counts the steps between neighbouring floats that lead from `a` to `b`. From -0 to +0 is
+    /// one step.
     pub fn ulps_between(self, a: u64, b: u64) -> u64 {
         self.rank(a).abs_diff(self.rank(b))
     }

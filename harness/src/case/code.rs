@@ -19,7 +19,7 @@ pub struct Code {
     pub translator: Option<Translator>,
     pub translator_options: Vec<String>,
     /// The files whose exports supply this code's imports.
-    pub link: Vec<(Language, PathBuf)>,
+    pub link: Vec<KernelFile>,
 }
 
 impl Code {
@@ -34,6 +34,13 @@ impl Code {
             link: Vec::new(),
         }
     }
+}
+
+/// A file of code, with the language that its name tells.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelFile {
+    pub language: Language,
+    pub path: PathBuf,
 }
 
 /// A tool that turns LLVM IR into SPIR-V.

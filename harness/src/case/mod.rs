@@ -30,13 +30,14 @@ use zediff_reference::Launch;
 
 pub use arg::{Arg, Scalar};
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
-pub use code::{Code, Language, Text, Translator};
+pub use code::{Code, KernelFile, Language, Text, Translator};
 pub use expression::{Expression, Quantity};
 pub use kernel::{KernelSpec, SpecConstant};
 pub use known::Known;
 pub use named_files::named_files;
 pub use random::Random;
 pub use read::{CaseFile, schema};
+pub use write::Attachment;
 
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::{SourceFile, Spanned};

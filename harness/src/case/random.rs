@@ -1,6 +1,7 @@
 //! The generator behind `random`. Users' cases depend on its every bit, so it must never change.
 //!
-//! Element `n` comes from output `n` of SplitMix64, so a shorter buffer is a prefix of a longer one.
+//! Element `n` comes from output `n` of SplitMix64, so a shorter buffer is a prefix of a longer
+//! one.
 
 use crate::element::ElementType;
 

@@ -24,8 +24,13 @@ const LINE_WIDTH: usize = 100;
 #[derive(Default)]
 pub struct Written {
     pub toml: String,
-    /// The name and the contents of each file that `toml` refers to.
-    pub attachments: Vec<(String, Arc<Vec<u8>>)>,
+    pub attachments: Vec<Attachment>,
+}
+
+/// A file that a written case refers to.
+pub struct Attachment {
+    pub name: String,
+    pub contents: Arc<Vec<u8>>,
 }
 
 impl Case {
@@ -164,9 +169,9 @@ impl Case {
     fn write_code(&self, out: &mut Written) -> Result<(), Rejection> {
         let code = &self.kernel.code;
         let mut library_names = Vec::new();
-        for (index, (language, path)) in code.link.iter().enumerate() {
-            let name = format!("link-{index}.{}", language.extension());
-            out.attach(name.clone(), read_file(path)?);
+        for (index, library) in code.link.iter().enumerate() {
+            let name = format!("link-{index}.{}", library.language.extension());
+            out.attach(name.clone(), read_file(&library.path)?);
             library_names.push(name);
         }
         if !library_names.is_empty() {
@@ -247,8 +252,8 @@ impl Written {
         }
     }
 
-    fn attach(&mut self, name: String, bytes: Arc<Vec<u8>>) {
-        self.attachments.push((name, bytes));
+    fn attach(&mut self, name: String, contents: Arc<Vec<u8>>) {
+        self.attachments.push(Attachment { name, contents });
     }
 
     /// Attaches a file, and names it with the key `file`.

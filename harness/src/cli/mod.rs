@@ -112,7 +112,8 @@ fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
                 &file,
                 &symptom,
                 &tally,
-                (translator, option),
+                translator,
+                option,
                 options.timeout,
             );
             // llvm-reduce keeps a candidate whose test exits with 0.

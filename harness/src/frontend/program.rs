@@ -1,7 +1,6 @@
 //! Loading a case's code as a module, linking it, and validating its kernels.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use zediff_reference::{Invalid, Kernel, Module};
 
 use super::failure::unreadable_module;
 use super::llvm::{self, FrontEnd};
-use crate::case::{Code, Language, Text};
+use crate::case::{Code, KernelFile, Language, Text};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::ir::Ir;
 use crate::source::{MAX_FILE_BYTES, SourceFile, Spanned, read_at_most};
@@ -52,18 +51,16 @@ impl Program {
             return Ok(unlinked);
         }
 
-        let libraries = code.link.iter();
-        let libraries =
-            libraries.map(|(language, path)| load_library(code, *language, path, timeout));
+        let libraries = code
+            .link
+            .iter()
+            .map(|file| load_library(code, file, timeout));
         let libraries = Rejection::gather(libraries)?;
 
         let mut ir = Ir::of(&unlinked.module);
         if let Err(error) = ir.link(libraries) {
             let name = match error.library {
-                Some(index) => {
-                    let (_, path) = &code.link[index];
-                    path.display().to_string()
-                }
+                Some(index) => code.link[index].path.display().to_string(),
                 None => "the kernel".to_owned(),
             };
             let message = format!("{name} cannot be linked: {error}");
@@ -162,14 +159,13 @@ impl Program {
 /// Loads a file that `code` links to, with the same options as `code` itself.
 fn load_library(
     code: &Spanned<Code>,
-    language: Language,
-    path: &Path,
+    file: &KernelFile,
     timeout: Duration,
 ) -> Result<Ir, Rejection> {
     let library = Code {
-        language,
-        text: Text::File(path.to_owned()),
-        folder: path.parent().unwrap_or(&code.folder).to_owned(),
+        language: file.language,
+        text: Text::File(file.path.clone()),
+        folder: file.path.parent().unwrap_or(&code.folder).to_owned(),
         ..code.value.clone()
     };
     let program = Program::load_unlinked(&code.span.of(library), timeout)?;

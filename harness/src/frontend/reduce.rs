@@ -98,7 +98,8 @@ pub fn test_candidate(
     file: &Path,
     symptom: &str,
     tally: &Path,
-    translator: (Option<Translator>, Vec<String>),
+    translator: Option<Translator>,
+    translator_options: Vec<String>,
     timeout: Duration,
 ) -> bool {
     // The count is only shown to the user, so a failure to keep it is ignored.
@@ -107,7 +108,8 @@ pub fn test_candidate(
     }
 
     internal_error::record_panics();
-    match internal_error::catch(|| still_crashes(file, symptom, translator, timeout)) {
+    let test = || still_crashes(file, symptom, translator, translator_options, timeout);
+    match internal_error::catch(test) {
         Ok(crashes) => crashes,
         Err(InternalError(message)) => {
             let _ = fs::write(tally.with_file_name(ERROR_FILE), message);
@@ -120,7 +122,8 @@ pub fn test_candidate(
 fn still_crashes(
     file: &Path,
     symptom: &str,
-    (translator, translator_options): (Option<Translator>, Vec<String>),
+    translator: Option<Translator>,
+    translator_options: Vec<String>,
     timeout: Duration,
 ) -> bool {
     Failpoint::Candidate.panic_if_chosen();

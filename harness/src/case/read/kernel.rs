@@ -1,10 +1,10 @@
 //! The `[kernel]` table, except for its arguments.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::node::{Node, Table, element_type_named};
 use super::shape;
-use crate::case::{Code, KernelSpec, Language, SpecConstant, Text, Translator};
+use crate::case::{Code, KernelFile, KernelSpec, Language, SpecConstant, Text, Translator};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::Spanned;
@@ -40,7 +40,7 @@ fn read_code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
             Code::new(language, text, folder.to_owned())
         }
         None => {
-            let (language, path) = read_kernel_path(node, folder)?;
+            let KernelFile { language, path } = read_kernel_file(node, folder)?;
             let kernel_folder = path.parent().unwrap_or(folder).to_owned();
             Code::new(language, Text::File(path), kernel_folder)
         }
@@ -50,7 +50,7 @@ fn read_code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
     code.translator = table.optional("translator", read_translator)?;
     code.translator_options = read_options(table, "translator_options")?;
     let libraries = table.zero_or_more("link");
-    code.link = Rejection::gather(libraries.map(|node| read_kernel_path(node, folder)))?;
+    code.link = Rejection::gather(libraries.map(|node| read_kernel_file(node, folder)))?;
     Ok(node.spanned(code))
 }
 
@@ -68,7 +68,7 @@ fn read_options(table: Table, key: &str) -> Result<Vec<String>, Diagnostic> {
     })
 }
 
-fn read_kernel_path(node: Node, folder: &Path) -> Result<(Language, PathBuf), Rejection> {
+fn read_kernel_file(node: Node, folder: &Path) -> Result<KernelFile, Rejection> {
     let path = node.existing_file(folder)?;
     let Some(language) = Language::of_file(&path) else {
         let extensions = Language::EXTENSIONS.map(|(extension, _)| format!(".{extension}"));
@@ -76,7 +76,7 @@ fn read_kernel_path(node: Node, folder: &Path) -> Result<(Language, PathBuf), Re
         let diagnostic = node.diagnostic("the file's name does not tell its language");
         return Err(diagnostic.remedy(remedy).into());
     };
-    Ok((language, path))
+    Ok(KernelFile { language, path })
 }
 
 fn read_translator(node: Node) -> Result<Translator, Diagnostic> {

@@ -120,8 +120,8 @@ impl OpenCl {
     /// `inner_size` is the size of `bytes` without the guards.
     fn upload_to_object(&self, bytes: &[u8], inner_size: usize) -> JobResult<Storage<'_>> {
         let flags = CL_MEM_READ_WRITE;
-        // SAFETY: the object has the size of `bytes` and the sub-buffer lies within it, and the copy
-        // is over when its call returns.
+        // SAFETY: the object has the size of `bytes` and the sub-buffer lies within it, and the
+        // copy is over when its call returns.
         unsafe {
             let mut whole = Buffer::create(&self.context, flags, bytes.len(), ptr::null_mut())
                 .map_err(unsupported_call("clCreateBuffer"))?;

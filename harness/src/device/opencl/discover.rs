@@ -56,7 +56,8 @@ pub fn count_devices() -> usize {
     list_devices().map_or(0, |devices| devices.len())
 }
 
-/// Opens a device. With [`Api::OpenCl`] it is given SPIR-V if it takes that, and otherwise OpenCL C.
+/// Opens a device. With [`Api::OpenCl`] it is given SPIR-V if it takes that, and otherwise
+/// OpenCL C.
 pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
     let devices = list_devices()?;
     let Some(index) = choose(&devices, choice) else {

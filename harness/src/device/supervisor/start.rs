@@ -23,7 +23,8 @@ pub enum StartError {
 pub fn start_worker(workers: &Workers, spec: &DeviceSpec) -> Result<StartedWorker, StartError> {
     let unavailable = match retry_if_killed(|| try_start(workers, spec)) {
         Ok(Ok(started)) => {
-            tracing::debug!(device = %started.info.id, pid = started.process.id(), "opened a device");
+            let pid = started.process.id();
+            tracing::debug!(device = %started.info.id, pid, "opened a device");
             return Ok(started);
         }
         Ok(Err(unavailable)) => unavailable,

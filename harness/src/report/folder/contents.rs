@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use crate::case::{Case, Language};
+use crate::case::{Attachment, Case, Language};
 use crate::device::{DeviceInfo, Stage};
 use crate::opencl_c::Printable;
 use crate::oracle::{Assessment, DecidedBy, Reproducer};
@@ -77,7 +77,7 @@ fn add_case(files: &mut Files, prefix: &str, case: &Case) -> Result<(), String> 
     let written = case
         .write()
         .map_err(|rejection| text::joined(rejection.diagnostics, "\n"))?;
-    for (name, contents) in &written.attachments {
+    for Attachment { name, contents } in &written.attachments {
         files.add_shared(&format!("{prefix}{name}"), contents);
     }
     files.add(&format!("{prefix}{CASE_FILE}"), written.toml);
