@@ -136,7 +136,7 @@ fn check_memory(bytes: usize) -> Result<(), Rejection> {
     let mut trial = Vec::<u8>::new();
     if trial.try_reserve_exact(bytes).is_err() {
         let message = format!(
-            "the buffers need about {} MiB of memory, which is not to be had",
+            "the buffers need about {} MiB of memory, which is not available",
             bytes >> 20
         );
         return Err(Diagnostic::new(message)

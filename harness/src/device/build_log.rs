@@ -16,7 +16,7 @@ pub fn append(message: &str, log: &str) -> String {
 
 /// The outcome for a binary that cannot be split into instructions.
 pub fn damaged_module() -> DeviceOutcome {
-    DeviceOutcome::Unsupported("the module is not whole".to_owned())
+    DeviceOutcome::Unsupported("the module is truncated or damaged".to_owned())
 }
 
 /// The outcome for a module that was built without the kernel `entry`. `names` are the kernels that

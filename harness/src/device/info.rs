@@ -147,7 +147,7 @@ impl Unavailable {
     pub(super) fn temporary(reason: impl ToString) -> Self {
         Self {
             is_temporary: true,
-            ..Self::new(reason.to_string(), "run the case again once that is mended")
+            ..Self::new(reason.to_string(), "run the case again once that is fixed")
         }
     }
 }

@@ -50,7 +50,7 @@ pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
         }
         Ending::Died(status) => crash(code, tool, failure, status),
         _ if log.contains("Unknown command line argument") || log.contains("for the --") => {
-            refusal.remedy("mend `translator_options`").into()
+            refusal.remedy("correct `translator_options`").into()
         }
         // Clang's driver survives its compiler, and says so.
         Ending::Refused(status) if log.contains("PLEASE submit a bug report") => {
@@ -64,7 +64,7 @@ pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
             .with_verdict(Verdict::Unsupported),
         // Clang puts its name before an error in its command line, but not one in the source.
         _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
-            refusal.remedy("mend `compile_options`").into()
+            refusal.remedy("correct `compile_options`").into()
         }
         _ if log.contains("addrspacecast") => {
             let remedy = "SPIR-V casts only to and from the generic address space: keep the \

@@ -114,8 +114,7 @@ pub fn check_is_raw(extension: &str, bytes: &[u8], ty: ElementType) -> Result<()
         return Ok(());
     };
     let message = format!("it is {name}, and zediff reads .npy files and raw elements");
-    let remedy =
-        format!("{remedy}; to take its very bytes as the elements, add `format = \"raw\"`");
+    let remedy = format!("{remedy}; to take its raw bytes as the elements, add `format = \"raw\"`");
     Err(Diagnostic::new(message).remedy(remedy))
 }
 

@@ -36,7 +36,7 @@ pub fn read(path: &Path, ty: ElementType, format: Format) -> Result<Vec<u8>, Dat
     let size = bytes.len();
     if size % ty.size() != 0 {
         let message = format!("its {size} bytes are not a whole number of {ty} elements");
-        let remedy = "check the buffer's `type`, and that the file is whole";
+        let remedy = "check the buffer's `type`, and that the file is complete";
         let diagnostic = Diagnostic::new(message).remedy(remedy);
         return Err(DataFileError::Invalid(diagnostic));
     }

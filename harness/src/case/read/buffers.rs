@@ -204,7 +204,7 @@ fn read_expect(node: Node, ty: ElementType, folder: &Path) -> Result<Spanned<Exp
         && folder.join(name).is_file()
         && node.bits(ty).is_err()
     {
-        let diagnostic = node.diagnostic("this is a file, and no value");
+        let diagnostic = node.diagnostic("this is a file, and not a value");
         return Err(diagnostic
             .remedy("write `expect = { file = \"...\" }`")
             .into());
@@ -247,7 +247,7 @@ fn read_distance(table: Table, key: &str) -> Result<f64, Diagnostic> {
         Ok(distance)
     } else {
         Err(node
-            .diagnostic("this is no distance")
+            .diagnostic("a tolerance cannot be negative or NaN")
             .remedy("give 0 or more"))
     }
 }

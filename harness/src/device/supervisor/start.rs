@@ -82,6 +82,7 @@ fn check_canary(info: &DeviceInfo, outcome: DeviceOutcome) -> Result<Health, Una
 }
 
 fn broken_driver(reason: String) -> Unavailable {
-    let remedy = "check that the driver or compiler is whole, and works for other programs";
+    let remedy =
+        "check that the driver or compiler is fully installed, and works for other programs";
     Unavailable::new(reason, remedy)
 }
