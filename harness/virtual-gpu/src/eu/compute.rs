@@ -1,17 +1,18 @@
-//! The path of an instruction that computes: read the sources, operate, convert, and write the
-//! enabled channels.
+//! Runs an ALU instruction: reads the sources, operates, converts, and writes the enabled channels.
 //!
-//! It is compiled once for each execution size, so every step is a loop of fixed length over an
-//! array.
+//! The steps that every instruction takes are generic over the number of channels, so that each is
+//! a loop of fixed length over an array. That multiplies their code and the time to compile it, so
+//! everything else takes slices and is compiled once.
 
-use std::array::from_fn;
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 
-use super::float::{self, Mode, Rounding};
-use super::integer;
-use super::mask::set_bits;
-use super::registers::Registers;
+use super::elementwise::unary;
+use super::float_format::{self, FloatMode, Rounding};
+use super::mask::{is_set, set_bits};
+use super::registers::{ImplicitAccumulator, Registers};
 use super::thread::{Observations, Thread};
+use super::{float, integer};
 use crate::isa::{
     Alu, Channels, Condition, FloatOp, IntegerOp, Operation, RegisterFile, Source, Type,
 };
@@ -25,376 +26,453 @@ impl Thread<'_> {
         observations: &mut Observations,
     ) {
         let predicate = self.predicate_mask(channels);
-        let enabled = self.execution_mask(channels)
-            & if alu.predicate_selects() {
-                u32::MAX
-            } else {
-                predicate
-            };
+        let mut enabled = self.execution_mask(channels);
+        if !alu.predicate_selects() {
+            enabled &= predicate;
+        }
         if enabled == 0 {
             return;
         }
+
+        // SIMD2 and SIMD4 are rare, so they run as SIMD8 with the other channels disabled.
         let execute = match channels.exec_size {
             1 => execute::<1>,
-            2 => execute::<2>,
-            4 => execute::<4>,
-            8 => execute::<8>,
+            2..=8 => execute::<8>,
             16 => execute::<16>,
             _ => execute::<32>,
         };
-        if execute(
+        let certainty = execute(
             &mut self.registers,
             alu,
             channels.offset,
             enabled,
             predicate,
-        ) == Basis::Inferred
-        {
+        );
+        if certainty == Certainty::Inferred {
             observations.narrow_negation.get_or_insert(self.current);
         }
     }
 }
 
-/// What a result rests on.
+/// How sure it is that the hardware gives the same result.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Basis {
+enum Certainty {
     Known,
     /// See [`Observations::narrow_negation`].
     Inferred,
 }
 
-/// An instruction's results, before they are written.
-struct Results<const N: usize> {
-    /// For the destination.
-    bits: [u32; N],
-    /// The exact integers, which the accumulator keeps. Only instructions that need them have them.
-    exact: Option<[i64; N]>,
-}
-
 fn execute<const N: usize>(
     registers: &mut Registers,
     alu: &Alu,
-    first: u32,
+    channel_offset: u32,
     enabled: u32,
     predicate: u32,
-) -> Basis {
-    let destination = &alu.destination;
-    if alu.is_simple_integer
-        && let Some(location) = &destination.location
-        && let Some(bits) = integer::plainly::<N>(alu, registers)
+) -> Certainty {
+    if integer::has_fast_path(alu)
+        && let Some(location) = &alu.destination.location
     {
-        registers.write(location, destination.ty, enabled, &bits);
-        return Basis::Known;
+        let bits = integer::fast_path::<N>(alu, registers);
+        registers.write(location, alu.destination.ty, enabled, &bits);
+        return Certainty::Known;
     }
-    let mode = Mode(registers.dword(RegisterFile::CONTROL.start));
-    let lanes = Lanes::<N> {
+    execute_general::<N>(registers, alu, channel_offset, enabled, predicate)
+}
+
+#[inline(never)]
+fn execute_general<const N: usize>(
+    registers: &mut Registers,
+    alu: &Alu,
+    channel_offset: u32,
+    enabled: u32,
+    predicate: u32,
+) -> Certainty {
+    let ty = alu.destination.ty;
+    let accumulator = ImplicitAccumulator::new(ty, channel_offset);
+    let evaluator = Evaluator::<N> {
         registers,
         alu,
-        mode,
-        first,
+        mode: FloatMode(registers.dword(RegisterFile::CONTROL.start)),
+        accumulator,
         enabled,
-        basis: Cell::new(Basis::Known),
+        certainty: Cell::new(Certainty::Known),
     };
-    let (mut compared, mut for_accumulator) = (None, None);
+
+    // `cmp` writes its own test to the flags, and a few operations leave something other than their
+    // result in the accumulator.
+    let mut comparison = None;
+    let mut accumulator_values = None;
+    let sources = &alu.sources;
     let results = match alu.operation {
-        Operation::Move => lanes.moved(&alu.sources[0]),
-        Operation::Select => lanes.selected(predicate),
+        Operation::Move => evaluator.convert(&sources[0]),
+        Operation::Select => evaluator.select(predicate),
         Operation::ConditionalSelect(condition) => {
-            lanes.selected(lanes.compare(condition, &alu.sources[2], None))
+            evaluator.select(evaluator.compare(condition, &sources[2], None))
         }
         Operation::Compare(condition) => {
-            let holds =
-                *compared.insert(lanes.compare(condition, &alu.sources[0], Some(&alu.sources[1])));
-            Results {
-                bits: from_fn(|i| {
-                    if holds >> i & 1 == 1 {
-                        destination.ty.mask()
-                    } else {
-                        0
-                    }
-                }),
-                exact: None,
-            }
+            let holds = evaluator.compare(condition, &sources[0], Some(&sources[1]));
+            comparison = Some(holds);
+            Results::from_mask(holds, ty)
         }
-        Operation::Integer(op) => lanes.integer(op, &mut for_accumulator),
-        Operation::Float(op) => lanes.float(op),
+        Operation::Integer(op) => evaluator.integer(op, &mut accumulator_values),
+        Operation::Float(op) => evaluator.float(op),
     };
-    let basis = lanes.basis.get();
+    let certainty = evaluator.certainty.get();
 
-    let (ty, bits) = (destination.ty, &results.bits);
-    let exact = || results.exact.unwrap_or_else(|| integer::widen(bits, ty));
-    match &destination.location {
-        Some(location) if destination.is_accumulator => {
-            let (offsets, exact) = (registers.offsets::<N>(location, ty), exact());
-            set_bits(enabled)
-                .for_each(|i| registers.set_accumulator(offsets[i], ty, bits[i], exact[i]));
+    match &alu.destination.location {
+        Some(location) if alu.destination.is_accumulator => {
+            registers.write_accumulator(location, ty, enabled, &results.bits, &results.exact(ty));
         }
-        Some(location) => registers.write(location, ty, enabled, bits),
+        Some(location) => registers.write(location, ty, enabled, &results.bits),
         None => {}
     }
     if alu.writes_accumulator {
-        let (offsets, kept) = (
-            Registers::implicit_accumulator::<N>(ty, first),
-            for_accumulator.unwrap_or_else(exact),
-        );
-        set_bits(enabled)
-            .for_each(|i| registers.set_accumulator(offsets[i], ty, kept[i] as u32, kept[i]));
+        let values = match &accumulator_values {
+            Some(values) => values,
+            None => &results.exact(ty),
+        };
+        registers.write_implicit_accumulator(accumulator, enabled, values);
     }
     if let Some(modifier) = alu.cond_modifier {
-        let condition = modifier.condition;
-        let holds = compared.unwrap_or_else(|| match condition {
-            Condition::Overflow => test(condition, &exact(), &integer::widen(bits, ty)),
-            _ if ty.is_float() => test(condition, &float::widen(bits, ty), &[0.0; N]),
-            _ => test(condition, &integer::widen(bits, ty), &[0; N]),
-        });
-        registers.set_flags(modifier.flag_offset + first, enabled, holds);
+        let holds = comparison.unwrap_or_else(|| results.test(modifier.condition, ty));
+        registers.set_flags(modifier.flag_offset + channel_offset, enabled, holds);
     }
-    basis
+    certainty
 }
 
-/// The channels in which `a` stands to `b` as the condition says.
-#[inline]
-fn test<T: PartialOrd, const N: usize>(condition: Condition, a: &[T; N], b: &[T; N]) -> u32 {
+/// An instruction's results, before they are written.
+struct Results<const N: usize> {
+    /// The elements for the destination.
+    bits: [u32; N],
+    /// The integers before they were cut to the destination's type. They are kept only if the
+    /// accumulator or a test for overflow needs them.
+    exact: Option<[i64; N]>,
+}
+
+impl<const N: usize> Results<N> {
     #[inline]
-    fn mask<const N: usize>(holds: impl Fn(usize) -> bool) -> u32 {
-        (0..N).fold(0, |mask, i| mask | u32::from(holds(i)) << i)
+    fn from_bits(bits: [u32; N]) -> Self {
+        Self { bits, exact: None }
+    }
+
+    /// The result of `cmp`: all ones in the channels of `mask`, and zeros in the others.
+    #[inline]
+    fn from_mask(mask: u32, ty: Type) -> Self {
+        let mut bits = [ty.mask(); N];
+        blend(&mut bits, &[0; N], mask);
+        Self::from_bits(bits)
+    }
+
+    /// The exact integers if they were kept, and otherwise the values of the elements.
+    #[inline(never)]
+    fn exact(&self, ty: Type) -> [i64; N] {
+        match self.exact {
+            Some(exact) => exact,
+            None => integer::widen(&self.bits, ty),
+        }
+    }
+
+    /// Returns the channels that meet a conditional modifier, which compares a result with zero.
+    #[inline(never)]
+    fn test(&self, condition: Condition, ty: Type) -> u32 {
+        if ty.is_float() {
+            return compare(condition, &float_format::widen(&self.bits, ty), &[0.0; N]);
+        }
+        let stored = integer::widen(&self.bits, ty);
+        match condition {
+            Condition::Overflow => compare(Condition::NotEqual, &self.exact(ty), &stored),
+            _ => compare(condition, &stored, &[0; N]),
+        }
+    }
+}
+
+/// Returns the channels in which `a` and `b` meet the condition. Bits from `N` up are meaningless.
+#[inline(never)]
+fn compare<T: PartialOrd, const N: usize>(condition: Condition, a: &[T; N], b: &[T; N]) -> u32 {
+    let (a, b) = match condition {
+        Condition::Greater | Condition::GreaterOrEqual => (b, a),
+        _ => (a, b),
+    };
+    macro_rules! channels_where {
+        ($operator:tt) => {{
+            let mut mask = 0;
+            for i in 0..N {
+                mask |= u32::from(a[i] $operator b[i]) << i;
+            }
+            mask
+        }};
     }
     match condition {
-        Condition::Equal => mask::<N>(|i| a[i] == b[i]),
-        Condition::NotEqual | Condition::Overflow => mask::<N>(|i| a[i] != b[i]),
-        Condition::Less => mask::<N>(|i| a[i] < b[i]),
-        Condition::LessOrEqual => mask::<N>(|i| a[i] <= b[i]),
-        Condition::Greater => mask::<N>(|i| a[i] > b[i]),
-        Condition::GreaterOrEqual => mask::<N>(|i| a[i] >= b[i]),
+        Condition::Less | Condition::Greater => channels_where!(<),
+        Condition::LessOrEqual | Condition::GreaterOrEqual => channels_where!(<=),
+        Condition::Equal => channels_where!(==),
+        Condition::NotEqual | Condition::Overflow => channels_where!(!=),
     }
 }
 
-/// The reading half of one instruction.
-struct Lanes<'a, const N: usize> {
+/// Keeps `a` in the channels of `keep`, and copies `b` into the others.
+#[inline]
+fn blend<T: Copy>(a: &mut [T], b: &[T], keep: u32) {
+    for i in 0..a.len() {
+        a[i] = select_unpredictable(is_set(keep, i), a[i], b[i]);
+    }
+}
+
+/// Applies an integer source's modifiers. They act on the widened values, except that they wrap for
+/// `:d`.
+#[inline(never)]
+fn apply_integer_modifiers(
+    values: &mut [i64],
+    source: &Source,
+    operation: Operation,
+    enabled: u32,
+) -> Certainty {
+    if source.absolute {
+        unary(values, i64::abs);
+    }
+    if matches!(operation, Operation::Integer(op) if op.is_logic()) {
+        if source.negate {
+            unary(values, |value| !value);
+        }
+        return Certainty::Known;
+    }
+    if source.negate {
+        unary(values, |value| -value);
+    }
+
+    if source.ty == Type::I32 {
+        unary(values, |value| i64::from(value as i32));
+    } else if source.ty.bytes() < 4 {
+        let (least, greatest) = source.ty.range();
+        if set_bits(enabled).any(|i| !(least..=greatest).contains(&values[i])) {
+            return Certainty::Inferred;
+        }
+    }
+    Certainty::Known
+}
+
+fn apply_float_modifiers(values: &mut [f64], source: &Source) {
+    if source.absolute {
+        unary(values, f64::abs);
+    }
+    if source.negate {
+        unary(values, |value| -value);
+    }
+}
+
+/// Reads the sources of one instruction, and computes its results.
+struct Evaluator<'a, const N: usize> {
     registers: &'a Registers,
     alu: &'a Alu,
-    mode: Mode,
-    first: u32,
+    mode: FloatMode,
+    accumulator: ImplicitAccumulator,
     enabled: u32,
-    basis: Cell<Basis>,
+    certainty: Cell<Certainty>,
 }
 
-impl<const N: usize> Lanes<'_, N> {
-    #[inline(always)]
-    fn integers(&self, source: &Source) -> [i64; N] {
-        let values = integer::widen(&self.registers.read(source), source.ty);
+impl<const N: usize> Evaluator<'_, N> {
+    #[inline(never)]
+    fn read_integers(&self, source: &Source) -> [i64; N] {
+        let mut values = integer::widen(&self.registers.read(source), source.ty);
         if source.is_modified() {
-            self.modified(values, source)
-        } else {
-            values
+            let certainty =
+                apply_integer_modifiers(&mut values, source, self.alu.operation, self.enabled);
+            if certainty == Certainty::Inferred {
+                self.certainty.set(certainty);
+            }
         }
+        values
     }
 
-    /// Modifiers act on the widened value, except that they wrap for `:d`.
-    fn modified(&self, values: [i64; N], source: &Source) -> [i64; N] {
-        let values = if source.absolute {
-            values.map(i64::abs)
-        } else {
-            values
-        };
-        if matches!(self.alu.operation, Operation::Integer(op) if op.is_logic()) {
-            return if source.negate {
-                values.map(|value| !value)
-            } else {
-                values
-            };
-        }
-        let values = if source.negate {
-            values.map(|value| -value)
-        } else {
-            values
-        };
-        let (least, greatest) = source.ty.range();
-        if source.ty.bytes() < 4
-            && set_bits(self.enabled).any(|i| !(least..=greatest).contains(&values[i]))
-        {
-            self.basis.set(Basis::Inferred);
-        }
-        if source.ty == Type::I32 {
-            values.map(|value| i64::from(value as i32))
-        } else {
-            values
-        }
-    }
-
-    #[inline]
-    fn floats(&self, source: &Source) -> [f64; N] {
+    /// Reads a source of any type as floats.
+    #[inline(never)]
+    fn read_floats(&self, source: &Source) -> [f64; N] {
         if !source.ty.is_float() {
-            return self.integers(source).map(|value| value as f64);
+            return Self::to_floats(&self.read_integers(source));
         }
-        let values = float::widen(
-            &self.mode.flush(self.registers.read(source), source.ty),
-            source.ty,
-        );
-        let values = if source.absolute {
-            values.map(f64::abs)
-        } else {
-            values
-        };
-        if source.negate {
-            values.map(|value| -value)
-        } else {
-            values
+        let mut bits = self.registers.read(source);
+        self.mode.flush_denormals(&mut bits, source.ty);
+        let mut values = float_format::widen(&bits, source.ty);
+        if source.is_modified() {
+            apply_float_modifiers(&mut values, source);
         }
+        values
     }
 
-    #[inline(always)]
-    fn store_integers(&self, values: [i64; N]) -> Results<N> {
-        let (alu, ty) = (self.alu, self.alu.destination.ty);
+    #[inline]
+    fn to_floats(integers: &[i64; N]) -> [f64; N] {
+        let mut values = [0.0; N];
+        float_format::from_integers(integers, &mut values);
+        values
+    }
+
+    /// Converts integers to the destination's type.
+    #[inline(never)]
+    fn narrow_integers(&self, values: &[i64; N]) -> Results<N> {
+        let alu = self.alu;
+        let ty = alu.destination.ty;
         if ty.is_float() {
-            return self.store_floats(values.map(|value| value as f64), self.mode.rounding());
+            return self.narrow_floats(&mut Self::to_floats(values), self.mode.rounding());
         }
-        let (mask, (least, greatest)) = (ty.mask(), ty.range());
-        let bits = match alu.destination.saturate {
-            true => from_fn(|i| values[i].clamp(least, greatest) as u32 & mask),
-            false => from_fn(|i| values[i] as u32 & mask),
-        };
-        let needs_exact = alu.destination.is_accumulator
-            || alu.writes_accumulator
-            || alu
-                .cond_modifier
-                .is_some_and(|modifier| modifier.condition == Condition::Overflow);
-        Results {
-            bits,
-            exact: needs_exact.then_some(values),
-        }
-    }
 
-    #[inline]
-    fn store_floats(&self, values: [f64; N], rounding: Rounding) -> Results<N> {
-        let destination = &self.alu.destination;
-        let ty = destination.ty;
-        let bits = if ty.is_float() {
-            let saturated = |value: f64| if value > 0.0 { value.min(1.0) } else { 0.0 };
-            let values = if destination.saturate {
-                values.map(saturated)
-            } else {
-                values
-            };
-            self.mode.flush(float::narrow(&values, ty, rounding), ty)
+        let mut bits = [0; N];
+        if alu.destination.saturate {
+            integer::saturate(values, ty, &mut bits);
         } else {
-            // Always cut toward zero and clamped, and a NaN gives 0.
-            let (least, greatest) = ty.range();
-            values.map(|value| (value as i64).clamp(least, greatest) as u32 & ty.mask())
-        };
-        Results { bits, exact: None }
+            for i in 0..N {
+                bits[i] = values[i] as u32 & ty.mask();
+            }
+        }
+
+        let tests_overflow = alu
+            .cond_modifier
+            .is_some_and(|modifier| modifier.condition == Condition::Overflow);
+        if alu.destination.is_accumulator || alu.writes_accumulator || tests_overflow {
+            let exact = Some(*values);
+            Results { bits, exact }
+        } else {
+            Results::from_bits(bits)
+        }
     }
 
-    #[inline]
-    fn moved(&self, source: &Source) -> Results<N> {
+    /// Converts floats to the destination's type.
+    #[inline(never)]
+    fn narrow_floats(&self, values: &mut [f64; N], rounding: Rounding) -> Results<N> {
+        let destination = &self.alu.destination;
+        if !destination.ty.is_float() {
+            let mut bits = [0; N];
+            float_format::to_integers(values, destination.ty, &mut bits);
+            return Results::from_bits(bits);
+        }
+        if destination.saturate {
+            float::saturate(values);
+        }
+        let mut bits = float_format::narrow(values, destination.ty, rounding);
+        self.mode.flush_denormals(&mut bits, destination.ty);
+        Results::from_bits(bits)
+    }
+
+    /// Converts a source to the destination's type, as `mov` does.
+    #[inline(never)]
+    fn convert(&self, source: &Source) -> Results<N> {
         let destination = &self.alu.destination;
         if source.ty == destination.ty && !source.is_modified() && !destination.saturate {
             // IGC copies integers as floats, so no NaN or denormal may change.
-            Results {
-                bits: self.registers.read(source),
-                exact: None,
-            }
+            Results::from_bits(self.registers.read(source))
         } else if source.ty.is_float() {
-            self.store_floats(self.floats(source), self.mode.rounding())
+            self.narrow_floats(&mut self.read_floats(source), self.mode.rounding())
         } else {
-            self.store_integers(self.integers(source))
+            self.narrow_integers(&self.read_integers(source))
         }
     }
 
-    /// The first source in the given channels, and the second in the others.
-    fn selected(&self, takes_first: u32) -> Results<N> {
-        let (a, b) = (
-            self.moved(&self.alu.sources[0]),
-            self.moved(&self.alu.sources[1]),
-        );
-        let chosen = |i: usize| if takes_first >> i & 1 == 1 { &a } else { &b };
+    /// Takes the first source in the channels of `takes_first`, and the second in the others.
+    #[inline(never)]
+    fn select(&self, takes_first: u32) -> Results<N> {
         let ty = self.alu.destination.ty;
-        let exact_of = |i| {
-            chosen(i)
-                .exact
-                .map_or(integer::widen(&[chosen(i).bits[i]], ty)[0], |exact| {
-                    exact[i]
-                })
-        };
-        let has_exact = a.exact.is_some() || b.exact.is_some();
-        Results {
-            bits: from_fn(|i| chosen(i).bits[i]),
-            exact: has_exact.then(|| from_fn(exact_of)),
+        let mut first = self.convert(&self.alu.sources[0]);
+        let second = self.convert(&self.alu.sources[1]);
+        if first.exact.is_some() || second.exact.is_some() {
+            let mut exact = first.exact(ty);
+            blend(&mut exact, &second.exact(ty), takes_first);
+            first.exact = Some(exact);
         }
+        blend(&mut first.bits, &second.bits, takes_first);
+        first
     }
 
-    /// Compares `a` with `b`, or else with zero.
-    #[inline]
+    /// Returns the channels in which `a` and `b` meet the condition. Without `b`, it compares `a`
+    /// with zero.
+    #[inline(never)]
     fn compare(&self, condition: Condition, a: &Source, b: Option<&Source>) -> u32 {
         if a.ty.is_float() || b.is_some_and(|b| b.ty.is_float()) {
-            test(
-                condition,
-                &self.floats(a),
-                &b.map_or([0.0; N], |b| self.floats(b)),
-            )
+            let b = match b {
+                Some(b) => self.read_floats(b),
+                None => [0.0; N],
+            };
+            compare(condition, &self.read_floats(a), &b)
         } else {
-            test(
-                condition,
-                &self.integers(a),
-                &b.map_or([0; N], |b| self.integers(b)),
-            )
+            let b = match b {
+                Some(b) => self.read_integers(b),
+                None => [0; N],
+            };
+            compare(condition, &self.read_integers(a), &b)
         }
     }
 
-    /// Sets `for_accumulator` where `{AccWrEn}` keeps something other than the result.
+    /// Sets `accumulator_values` if `{AccWrEn}` keeps something other than the result.
     #[inline]
-    fn integer(&self, op: IntegerOp, for_accumulator: &mut Option<[i64; N]>) -> Results<N> {
-        let alu = self.alu;
-        let accumulator = || self.accumulator().map(|offset| self.registers.wide(offset));
-        let mut values = integer::apply(
-            op,
-            alu,
-            |index| self.integers(&alu.sources[index]),
-            accumulator,
-        );
+    fn integer(&self, op: IntegerOp, accumulator_values: &mut Option<[i64; N]>) -> Results<N> {
+        let sources = &self.alu.sources;
+        let mut values = self.read_integers(&sources[0]);
+        let b: &[i64] = match sources.get(1) {
+            Some(source) => &self.read_integers(source),
+            None => &[],
+        };
+        let c: &[i64] = match (op, sources.get(2)) {
+            (IntegerOp::MultiplyAccumulate | IntegerOp::MultiplyAccumulateHigh, _) => {
+                &self.accumulator_integers()
+            }
+            (_, Some(source)) => &self.read_integers(source),
+            (_, None) => &[],
+        };
+        integer::apply(op, self.alu, &mut values, b, c);
+
         match op {
             IntegerOp::AddWithCarry | IntegerOp::SubtractWithBorrow => {
-                *for_accumulator = Some(values.map(|value| value >> 32 & 1));
+                keep_carries(accumulator_values.insert(values));
             }
             // Without `{AccWrEn}`, the destination gets the product's low dword.
-            IntegerOp::MultiplyAccumulateHigh if alu.writes_accumulator => {
-                *for_accumulator = Some(values);
-                values = values.map(|value| value >> 32);
+            IntegerOp::MultiplyAccumulateHigh if self.alu.writes_accumulator => {
+                *accumulator_values = Some(values);
+                keep_high_dwords(&mut values);
             }
             _ => {}
         }
-        self.store_integers(values)
+        self.narrow_integers(&values)
     }
 
     #[inline]
     fn float(&self, op: FloatOp) -> Results<N> {
-        let ty = self.alu.destination.ty;
-        // A fraction is never rounded up to 1.
-        let rounding = if op == FloatOp::Fraction {
-            Rounding::TowardZero
-        } else {
-            self.mode.rounding()
+        let rounding = match op {
+            // A fraction is never rounded up to 1.
+            FloatOp::Fraction => Rounding::TowardZero,
+            _ => self.mode.rounding(),
         };
-        let accumulator = || {
-            float::widen(
-                &self
-                    .accumulator()
-                    .map(|offset| self.registers.dword(offset) & ty.mask()),
-                ty,
-            )
+        let sources = &self.alu.sources;
+        let mut values = self.read_floats(&sources[0]);
+        let b: &mut [f64] = match sources.get(1) {
+            Some(source) => &mut self.read_floats(source),
+            None => &mut [],
         };
-        self.store_floats(
-            float::apply(
-                op,
-                rounding,
-                |index| self.floats(&self.alu.sources[index]),
-                accumulator,
-            ),
-            rounding,
-        )
+        let c: &mut [f64] = match (op, sources.get(2)) {
+            (FloatOp::MultiplyAccumulate, _) => &mut self.accumulator_floats(),
+            (_, Some(source)) => &mut self.read_floats(source),
+            (_, None) => &mut [],
+        };
+        float::apply(op, rounding, &mut values, b, c);
+        self.narrow_floats(&mut values, rounding)
     }
 
-    fn accumulator(&self) -> [usize; N] {
-        Registers::implicit_accumulator(self.alu.destination.ty, self.first)
+    fn accumulator_integers(&self) -> [i64; N] {
+        let mut values = [0; N];
+        self.registers
+            .read_accumulator_integers(self.accumulator, &mut values);
+        values
     }
+
+    fn accumulator_floats(&self) -> [f64; N] {
+        let mut bits = [0; N];
+        self.registers
+            .read_accumulator_bits(self.accumulator, &mut bits);
+        float_format::widen(&bits, self.alu.destination.ty)
+    }
+}
+
+fn keep_carries(sums: &mut [i64]) {
+    unary(sums, |sum| (sum >> 32) & 1);
+}
+
+fn keep_high_dwords(products: &mut [i64]) {
+    unary(products, |product| product >> 32);
 }

@@ -1,171 +1,216 @@
-//! Integer arithmetic. Sources are widened by their own types, and the result is exact until it is
-//! stored.
+//! Integer arithmetic.
+//!
+//! Sources are widened to 64 bits by their own types, so a result is exact until it is stored. The
+//! commonest instructions need only the low 32 bits of theirs, and take a fast path.
 
-use std::array::from_fn;
-use std::ops::{BitAnd, BitOr, BitXor};
-
+use super::elementwise::{binary, ternary, unary};
 use super::registers::Registers;
 use crate::isa::{Alu, IntegerOp, Operation, Source, Type};
 
-/// The values of elements of an integer type.
+/// Only the low five bits of a shift count, or of a bit field's width or offset, are used.
+const SHIFT_MASK: i64 = 31;
+const WORD_MASK: i64 = 0xFFFF;
+
+/// Whether [`fast_path`] can run the instruction.
 #[inline]
-pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [i64; N] {
-    let unused = 32 - ty.bits();
-    if ty.is_signed() {
-        from_fn(|channel| i64::from((bits[channel] << unused) as i32 >> unused))
-    } else {
-        from_fn(|channel| i64::from(bits[channel]))
-    }
+pub fn has_fast_path(alu: &Alu) -> bool {
+    use IntegerOp::*;
+    alu.is_simple_integer
+        && match alu.operation {
+            Operation::Move => true,
+            Operation::Integer(Add | Multiply | And | Or | Xor | ShiftLeft) => true,
+            Operation::Integer(ShiftRight) => alu.sources[0].ty.bytes() == 4,
+            _ => false,
+        }
 }
 
-/// A short cut for the commonest instructions that are [plain](Alu::is_plain); `None` for the rest.
+/// Computes the low 32 bits of each result, for an instruction that [`has_fast_path`].
 #[inline(always)]
-pub fn plainly<const N: usize>(alu: &Alu, registers: &Registers) -> Option<[u32; N]> {
-    #[inline(always)]
-    fn extended<const N: usize>(source: &Source, registers: &Registers) -> [u32; N] {
-        let (bits, unused) = (registers.read::<N>(source), 32 - source.ty.bits());
-        if source.ty.is_signed() && unused > 0 {
-            from_fn(|i| ((bits[i] << unused) as i32 >> unused) as u32)
-        } else {
-            bits
-        }
+pub fn fast_path<const N: usize>(alu: &Alu, registers: &Registers) -> [u32; N] {
+    let mut a = read_extended::<N>(&alu.sources[0], registers);
+    let Operation::Integer(op) = alu.operation else {
+        return a;
+    };
+    let b = read_extended::<N>(&alu.sources[1], registers);
+
+    macro_rules! each_channel {
+        ($op:path) => {
+            for i in 0..N {
+                a[i] = $op(a[i], b[i]);
+            }
+        };
     }
-    macro_rules! each {
-        ($op:expr) => {{
-            let (a, b) = (
-                extended::<N>(&alu.sources[0], registers),
-                extended::<N>(&alu.sources[1], registers),
-            );
-            from_fn(|i| $op(a[i], b[i]))
-        }};
+    match op {
+        IntegerOp::Add => each_channel!(u32::wrapping_add),
+        IntegerOp::Multiply => each_channel!(u32::wrapping_mul),
+        IntegerOp::And => each_channel!(std::ops::BitAnd::bitand),
+        IntegerOp::Or => each_channel!(std::ops::BitOr::bitor),
+        IntegerOp::Xor => each_channel!(std::ops::BitXor::bitxor),
+        IntegerOp::ShiftLeft => each_channel!(u32::wrapping_shl),
+        IntegerOp::ShiftRight => each_channel!(u32::wrapping_shr),
+        _ => unreachable!(),
     }
-    Some(match alu.operation {
-        Operation::Move => extended(&alu.sources[0], registers),
-        Operation::Integer(IntegerOp::Add) => each!(u32::wrapping_add),
-        Operation::Integer(IntegerOp::Multiply) => each!(u32::wrapping_mul),
-        Operation::Integer(IntegerOp::And) => each!(u32::bitand),
-        Operation::Integer(IntegerOp::Or) => each!(u32::bitor),
-        Operation::Integer(IntegerOp::Xor) => each!(u32::bitxor),
-        Operation::Integer(IntegerOp::ShiftLeft) => each!(u32::wrapping_shl),
-        Operation::Integer(IntegerOp::ShiftRight) if alu.sources[0].ty.bytes() == 4 => {
-            each!(u32::wrapping_shr)
-        }
-        _ => return None,
-    })
+    a
 }
 
-/// The operation on each channel. `source` gives a source's values, and `accumulator` those of the
-/// implicit operand. For `addc` and `subb`, bit 32 is the carry or the borrow; for `mach`, the
-/// result is the whole product.
-#[inline]
-pub fn apply<const N: usize>(
-    op: IntegerOp,
-    alu: &Alu,
-    mut source: impl FnMut(usize) -> [i64; N],
-    accumulator: impl FnOnce() -> [i64; N],
-) -> [i64; N] {
-    let a = source(0);
-    let b = if alu.sources.len() > 1 { source(1) } else { a };
-    macro_rules! each {
-        (|$x:ident| $result:expr) => {
-            each!(|$x, _y| $result)
-        };
-        (|$x:ident, $y:ident| $result:expr) => {
-            from_fn(|i| {
-                let ($x, $y) = (a[i], b[i]);
-                $result
-            })
-        };
-        ($third:expr, |$x:ident, $y:ident, $z:ident| $result:expr) => {{
-            let c = $third;
-            from_fn(|i| {
-                let ($x, $y, $z) = (a[i], b[i], c[i]);
-                $result
-            })
-        }};
-    }
-    let dword = |x: i64| i64::from(x as u32);
-    let first = alu.sources[0].ty;
-    match op {
-        IntegerOp::Add => each!(|x, y| x + y),
-        IntegerOp::AddWithCarry => each!(|x, y| dword(x) + dword(y)),
-        IntegerOp::SubtractWithBorrow => each!(|x, y| dword(x) - dword(y)),
-        IntegerOp::Average => each!(|x, y| (x + y + 1) >> 1),
-        IntegerOp::Multiply => each!(|x, y| x.wrapping_mul(y)),
-        IntegerOp::MultiplyAdd => each!(source(2), |x, y, z| x.wrapping_add(y.wrapping_mul(z))),
-        IntegerOp::MultiplyAccumulate => each!(accumulator(), |x, y, sum| sum
-            .wrapping_add(x.wrapping_mul(y))),
-        // The `mul` before it took the low word of the second source.
-        IntegerOp::MultiplyAccumulateHigh => each!(accumulator(), |x, y, sum| sum
-            .wrapping_add(x.wrapping_mul(y & !0xFFFF))),
-        IntegerOp::DotProductAccumulate => {
-            let byte = |x: i64, n: u32, of: usize| match alu.sources[of].ty.is_signed() {
-                true => i64::from((x >> (8 * n)) as i8),
-                false => i64::from((x >> (8 * n)) as u8),
-            };
-            each!(source(2), |sum, x, y| (0..4)
-                .fold(sum, |sum, n| sum + byte(x, n, 1) * byte(y, n, 2)))
+/// Reads a source, and extends it to 32 bits as its type says.
+#[inline(always)]
+fn read_extended<const N: usize>(source: &Source, registers: &Registers) -> [u32; N] {
+    let mut bits = registers.read::<N>(source);
+    if source.ty.is_signed() && source.ty.bytes() < 4 {
+        for bits in &mut bits {
+            *bits = sign_extend(*bits, source.ty) as u32;
         }
-        IntegerOp::SelectNotEqual => a,
-        IntegerOp::Quotient => each!(|x, y| x.checked_div(y).unwrap_or(-1)),
-        IntegerOp::Remainder => each!(|x, y| x.checked_rem(y).unwrap_or(-1)),
-        IntegerOp::Minimum => each!(|x, y| x.min(y)),
-        IntegerOp::Maximum => each!(|x, y| x.max(y)),
-        IntegerOp::Not => each!(|x| !x),
-        IntegerOp::And => each!(|x, y| x & y),
-        IntegerOp::Or => each!(|x, y| x | y),
-        IntegerOp::Xor => each!(|x, y| x ^ y),
-        IntegerOp::ShiftLeft => each!(|x, y| x << (y & 31)),
+    }
+    bits
+}
+
+#[inline(always)]
+fn sign_extend(bits: u32, ty: Type) -> i32 {
+    let unused_bits = 32 - ty.bits();
+    (bits << unused_bits) as i32 >> unused_bits
+}
+
+/// Converts elements of an integer type to their values.
+#[inline(always)]
+pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [i64; N] {
+    let mut values = [0; N];
+    if ty.is_signed() {
+        for i in 0..N {
+            values[i] = sign_extend(bits[i], ty).into();
+        }
+    } else {
+        for i in 0..N {
+            values[i] = bits[i].into();
+        }
+    }
+    values
+}
+
+/// Clamps each value to the range of an integer type.
+pub fn saturate(values: &[i64], ty: Type, bits: &mut [u32]) {
+    let (least, greatest) = ty.range();
+    for (bits, value) in bits.iter_mut().zip(values) {
+        *bits = (*value).clamp(least, greatest) as u32 & ty.mask();
+    }
+}
+
+/// Applies an operation to each channel, and leaves the results in `a`.
+///
+/// `a`, `b` and `c` are the values of the sources, and those that the operation does not take are
+/// empty. For `mac` and `mach`, `c` is the accumulator. For `addc` and `subb`, bit 32 of a result
+/// is the carry or the borrow. For `mach`, the result is the whole product.
+#[inline(never)]
+pub fn apply(op: IntegerOp, alu: &Alu, a: &mut [i64], b: &[i64], c: &[i64]) {
+    let source_type = |index: usize| alu.sources[index].ty;
+    match op {
+        IntegerOp::Add => binary(a, b, |a, b| a + b),
+        IntegerOp::AddWithCarry => binary(a, b, |a, b| low_dword(a) + low_dword(b)),
+        IntegerOp::SubtractWithBorrow => binary(a, b, |a, b| low_dword(a) - low_dword(b)),
+        IntegerOp::Average => binary(a, b, |a, b| (a + b + 1) >> 1),
+        IntegerOp::Multiply => binary(a, b, i64::wrapping_mul),
+        IntegerOp::MultiplyAdd => ternary(a, b, c, |a, b, c| a.wrapping_add(b.wrapping_mul(c))),
+        IntegerOp::MultiplyAccumulate => {
+            ternary(a, b, c, |a, b, sum| sum.wrapping_add(a.wrapping_mul(b)));
+        }
+        // The `mul` before a `mach` has already taken the low word of the second source.
+        IntegerOp::MultiplyAccumulateHigh => ternary(a, b, c, |a, b, sum| {
+            sum.wrapping_add(a.wrapping_mul(b & !WORD_MASK))
+        }),
+        IntegerOp::DotProductAccumulate => ternary(a, b, c, |sum, b, c| {
+            sum + dot_product(b, source_type(1), c, source_type(2))
+        }),
+        IntegerOp::SelectNotEqual => {}
+        IntegerOp::Quotient => binary(a, b, |a, b| a.checked_div(b).unwrap_or(-1)),
+        IntegerOp::Remainder => binary(a, b, |a, b| a.checked_rem(b).unwrap_or(-1)),
+        IntegerOp::Minimum => binary(a, b, i64::min),
+        IntegerOp::Maximum => binary(a, b, i64::max),
+        IntegerOp::Not => unary(a, |a| !a),
+        IntegerOp::And => binary(a, b, |a, b| a & b),
+        IntegerOp::Or => binary(a, b, |a, b| a | b),
+        IntegerOp::Xor => binary(a, b, |a, b| a ^ b),
+        IntegerOp::ShiftLeft => binary(a, b, |a, count| a << (count & SHIFT_MASK)),
         IntegerOp::ShiftRight => {
             // The instruction works in its widest source's type, and never in bytes.
-            let width = i64::from(first.mask() | alu.sources[1].ty.mask() | 0xFFFF);
-            each!(|x, y| (x & width) >> (y & 31))
+            let mask = i64::from(source_type(0).mask() | source_type(1).mask()) | WORD_MASK;
+            binary(a, b, move |a, count| (a & mask) >> (count & SHIFT_MASK));
         }
-        IntegerOp::ShiftRightArithmetic => each!(|x, y| x >> (y & 31)),
-        IntegerOp::RotateLeft => each!(|x, y| rotate_left(x, y, first)),
-        IntegerOp::RotateRight => each!(|x, y| rotate_left(x, -y, first)),
-        IntegerOp::LeadingZeros => each!(|x| (x as u32).leading_zeros().into()),
-        IntegerOp::FirstBitHigh => {
-            each!(|x| position((if x < 0 { !x } else { x } as u32).leading_zeros()))
+        IntegerOp::ShiftRightArithmetic => binary(a, b, |a, count| a >> (count & SHIFT_MASK)),
+        IntegerOp::RotateLeft => {
+            let ty = source_type(0);
+            binary(a, b, move |a, count| rotate_left(a, count, ty));
         }
-        IntegerOp::FirstBitLow => each!(|x| position((x as u32).trailing_zeros())),
-        IntegerOp::CountBits => each!(|x| (x as u32).count_ones().into()),
-        IntegerOp::ReverseBits => each!(|x| (x as u32).reverse_bits().into()),
-        IntegerOp::BitFieldExtract => {
-            each!(source(2), |width, offset, x| extract_field(
-                x,
-                offset & 31,
-                width & 31,
-                alu.destination.ty.is_signed()
-            ))
+        IntegerOp::RotateRight => {
+            let ty = source_type(0);
+            binary(a, b, move |a, count| rotate_left(a, -count, ty));
         }
-        IntegerOp::BitFieldMask => {
-            each!(|width, offset| ((1 << (width & 31)) - 1) << (offset & 31))
-        }
-        IntegerOp::BitFieldInsert => {
-            each!(source(2), |mask, new, old| new
-                .unbounded_shl(mask.trailing_zeros())
-                & mask
-                | old & !mask)
-        }
+        IntegerOp::LeadingZeros => unary(a, |a| (a as u32).leading_zeros().into()),
+        IntegerOp::FirstBitHigh => unary(a, first_bit_high),
+        IntegerOp::FirstBitLow => unary(a, |a| bit_position((a as u32).trailing_zeros())),
+        IntegerOp::CountBits => unary(a, |a| (a as u32).count_ones().into()),
+        IntegerOp::ReverseBits => unary(a, |a| (a as u32).reverse_bits().into()),
+        IntegerOp::BitFieldExtract => ternary(a, b, c, |width, offset, value| {
+            extract_field(value, offset, width, alu.destination.ty)
+        }),
+        IntegerOp::BitFieldMask => binary(a, b, |width, offset| {
+            ((1 << (width & SHIFT_MASK)) - 1) << (offset & SHIFT_MASK)
+        }),
+        IntegerOp::BitFieldInsert => ternary(a, b, c, |mask, field, base| {
+            let shifted = field.unbounded_shl(mask.trailing_zeros());
+            (shifted & mask) | (base & !mask)
+        }),
     }
 }
 
-/// A count of zeros, or -1 where the dword has nothing else.
-fn position(zeros: u32) -> i64 {
+fn low_dword(value: i64) -> i64 {
+    i64::from(value as u32)
+}
+
+/// Multiplies the four bytes of two dwords in pairs. A byte is signed if its source's type is.
+fn dot_product(a: i64, a_type: Type, b: i64, b_type: Type) -> i64 {
+    let byte = |value: i64, ty: Type| {
+        if ty.is_signed() {
+            i64::from(value as i8)
+        } else {
+            i64::from(value as u8)
+        }
+    };
+    let mut sum = 0;
+    for index in 0..4 {
+        sum += byte(a >> (8 * index), a_type) * byte(b >> (8 * index), b_type);
+    }
+    sum
+}
+
+/// Counts from the top to the first bit that differs from the value's sign.
+fn first_bit_high(value: i64) -> i64 {
+    let bits = if value < 0 { !value } else { value };
+    bit_position((bits as u32).leading_zeros())
+}
+
+/// Turns a count of zeros into the result of `fbh` or `fbl`, which is -1 if no bit was found.
+fn bit_position(zeros: u32) -> i64 {
     if zeros == u32::BITS { -1 } else { zeros.into() }
 }
 
-fn rotate_left(x: i64, count: i64, ty: Type) -> i64 {
-    let (width, mask) = (i64::from(ty.bits()), i64::from(ty.mask()));
-    let (x, count) = (x & mask, count & (width - 1));
-    (x << count | x >> (width - count)) & mask
+fn rotate_left(value: i64, count: i64, ty: Type) -> i64 {
+    let width = i64::from(ty.bits());
+    let mask = i64::from(ty.mask());
+    let value = value & mask;
+    let count = count & (width - 1);
+    ((value << count) | (value >> (width - count))) & mask
 }
 
-fn extract_field(x: i64, offset: i64, width: i64, signed: bool) -> i64 {
-    match (width, signed) {
-        (0, _) => 0,
-        (_, true) => i64::from(x as i32) >> offset << (64 - width) >> (64 - width),
-        (_, false) => i64::from(x as u32) >> offset & ((1 << width) - 1),
+/// The field is sign-extended if the destination's type is signed.
+fn extract_field(value: i64, offset: i64, width: i64, destination: Type) -> i64 {
+    let offset = offset & SHIFT_MASK;
+    let width = width & SHIFT_MASK;
+    if width == 0 {
+        0
+    } else if destination.is_signed() {
+        let unused_bits = 64 - width;
+        ((i64::from(value as i32) >> offset) << unused_bits) >> unused_bits
+    } else {
+        (low_dword(value) >> offset) & ((1 << width) - 1)
     }
 }

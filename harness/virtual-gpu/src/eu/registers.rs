@@ -1,53 +1,52 @@
 //! A thread's registers, read and written by region.
 
-use std::array::from_fn;
 use std::sync::LazyLock;
 
 use super::mask::{low_bits, set_bits};
 use crate::isa::{IndirectAddress, Location, REGISTER_BYTES, RegisterFile, Source, Type, Value};
 use crate::memory::junk;
 
-/// All the files, and room for a dword to be read at the very end.
-const BYTES: usize = RegisterFile::CHANNEL_ENABLE.end() + 4;
+/// The size of all the files, and of padding that reads may run into. Every element is read as a
+/// whole dword, and a SIMD2 or SIMD4 instruction reads eight channels.
+const TOTAL_BYTES: usize = RegisterFile::CHANNEL_ENABLE.end() + REGISTER_BYTES;
 
-/// sr0.2.
+/// The offset of sr0.2, which holds the dispatch mask.
 const DISPATCH_MASK: usize = RegisterFile::STATE.start + 8;
 
-/// Junk in the general registers and the accumulator, so that a read before a write shows.
-static AT_START: LazyLock<[u8; BYTES]> = LazyLock::new(|| {
-    from_fn(|at| {
-        if at < RegisterFile::ACCUMULATOR.end() {
-            junk(at / 4).to_le_bytes()[at % 4]
-        } else {
-            0
-        }
-    })
+/// The general registers and the accumulator start with junk, so that a read before a write shows.
+static INITIAL_BYTES: LazyLock<[u8; TOTAL_BYTES]> = LazyLock::new(|| {
+    let mut bytes = [0; TOTAL_BYTES];
+    let (dwords, _) = bytes[..RegisterFile::ACCUMULATOR.end()].as_chunks_mut();
+    for (index, dword) in dwords.iter_mut().enumerate() {
+        *dword = junk(index).to_le_bytes();
+    }
+    bytes
 });
 
-/// Offsets are those of [`RegisterFile`]. Decoding has checked that they are in range.
+/// All the register files, laid out as [`RegisterFile`] says. Decoding has checked that every
+/// offset is in range.
 pub struct Registers {
-    bytes: [u8; BYTES],
-    /// The accumulator keeps more bits of an integer than its type has. Here they are, by the
-    /// element's first word.
-    wide: [i64; RegisterFile::ACCUMULATOR.bytes / 2],
+    bytes: [u8; TOTAL_BYTES],
+    /// The accumulator keeps more bits of an integer than its type has. These are the whole
+    /// integers, each at the index of its element's first word.
+    wide_accumulator: [i64; RegisterFile::ACCUMULATOR.bytes / 2],
 }
 
 impl Registers {
     pub fn new() -> Self {
         Self {
-            bytes: *AT_START,
-            wide: Default::default(),
+            bytes: *INITIAL_BYTES,
+            wide_accumulator: Default::default(),
         }
     }
 
-    /// The payload must fit the general registers behind r0.
+    /// The payload must fit the general registers after r0.
     pub fn reset(&mut self, header: [u32; 8], payload: &[u8], dispatch_mask: u32) {
-        self.bytes.copy_from_slice(&*AT_START);
-        self.wide.fill(0);
-        header
-            .iter()
-            .enumerate()
-            .for_each(|(index, &dword)| self.set_dword(4 * index, dword));
+        self.bytes.copy_from_slice(&*INITIAL_BYTES);
+        self.wide_accumulator.fill(0);
+        for (index, &dword) in header.iter().enumerate() {
+            self.set_dword(4 * index, dword);
+        }
         self.bytes[REGISTER_BYTES..][..payload.len()].copy_from_slice(payload);
         self.set_dword(DISPATCH_MASK, dispatch_mask);
     }
@@ -55,7 +54,7 @@ impl Registers {
     #[inline]
     pub fn dword(&self, offset: usize) -> u32 {
         let bytes = &self.bytes[offset..offset + 4];
-        u32::from_le_bytes(from_fn(|index| bytes[index]))
+        u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
     }
 
     #[inline]
@@ -65,48 +64,64 @@ impl Registers {
 
     #[inline]
     pub fn dwords(&self, offset: usize, count: usize) -> impl Iterator<Item = u32> {
-        self.bytes[offset..offset + 4 * count]
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&bytes| u32::from_le_bytes(bytes))
+        let (dwords, _) = self.bytes[offset..offset + 4 * count].as_chunks();
+        dwords.iter().map(|&bytes| u32::from_le_bytes(bytes))
     }
 
-    /// f0.0, f0.1, f1.0 and f1.1, from the low bits up.
+    /// The 64 flag bits: f0.0, f0.1, f1.0 and f1.1, from the low bits up.
     #[inline]
     pub fn flags(&self) -> u64 {
-        u64::from(self.dword(RegisterFile::FLAGS.start))
-            | u64::from(self.dword(RegisterFile::FLAGS.start + 4)) << 32
+        let f0 = self.dword(RegisterFile::FLAGS.start);
+        let f1 = self.dword(RegisterFile::FLAGS.start + 4);
+        u64::from(f0) | (u64::from(f1) << 32)
     }
 
-    /// Sets the flag bits that `mask` names, counted from the bit `first`.
+    /// Sets the flag bits that `mask` selects. Both `mask` and `values` count from `first_bit`.
     #[inline]
-    pub fn set_flags(&mut self, first: u32, mask: u32, values: u32) {
-        let location = |bits: u32| u64::from(bits).unbounded_shl(first);
-        let flags = self.flags() & !location(mask) | location(values & mask);
+    pub fn set_flags(&mut self, first_bit: u32, mask: u32, values: u32) {
+        let mask = u64::from(mask).unbounded_shl(first_bit);
+        let values = u64::from(values).unbounded_shl(first_bit);
+        let flags = (self.flags() & !mask) | (values & mask);
         self.bytes[RegisterFile::FLAGS.start..RegisterFile::FLAGS.end()]
             .copy_from_slice(&flags.to_le_bytes());
     }
 
-    /// The bits of each channel's element, with zeros above them.
+    /// Reads each channel's element, extended with zeros. Modifiers are not applied.
     #[inline(always)]
     pub fn read<const N: usize>(&self, source: &Source) -> [u32; N] {
-        let mask = source.ty.mask();
+        let mut bits = [0; N];
         match &source.value {
-            Value::Immediate(bits) => [*bits; N],
-            Value::Vector(elements) => from_fn(|channel| elements[channel]),
-            Value::Register(Location::Scalar(offset)) => [self.dword(*offset) & mask; N],
+            Value::Immediate(value) => bits = [*value; N],
+            Value::Vector(elements) => bits.copy_from_slice(&elements[..N]),
+            Value::Register(Location::Scalar(offset)) => {
+                bits = [self.dword(*offset) & source.ty.mask(); N];
+            }
             Value::Register(Location::Packed(offset)) if source.ty.bytes() == 4 => {
-                let elements = &self.bytes[*offset..offset + 4 * N].as_chunks().0[..N];
-                from_fn(|channel| u32::from_le_bytes(elements[channel]))
+                let (dwords, _) = self.bytes[*offset..offset + 4 * N].as_chunks();
+                for i in 0..N {
+                    bits[i] = u32::from_le_bytes(dwords[i]);
+                }
             }
             Value::Register(location) => {
-                let offsets = self.offsets::<N>(location, source.ty);
-                from_fn(|channel| self.dword(offsets[channel]) & mask)
+                // A separate array lets the other arms keep `bits` in the host's registers.
+                let mut gathered = [0; N];
+                self.gather(location, source.ty, &mut gathered);
+                bits = gathered;
             }
+        }
+        bits
+    }
+
+    /// Reads any region, one element at a time.
+    #[inline(never)]
+    fn gather(&self, location: &Location, ty: Type, bits: &mut [u32]) {
+        let mask = ty.mask();
+        for (channel, bits) in bits.iter_mut().enumerate() {
+            *bits = self.dword(self.element_offset(location, ty, channel)) & mask;
         }
     }
 
+    /// Writes the elements of the enabled channels.
     #[inline(always)]
     pub fn write<const N: usize>(
         &mut self,
@@ -115,23 +130,30 @@ impl Registers {
         enabled: u32,
         bits: &[u32; N],
     ) {
-        if let (Location::Packed(offset) | Location::Scalar(offset), 4) = (location, ty.bytes())
-            && (N == 1 || matches!(location, Location::Packed(_)))
-        {
-            let elements = &mut self.bytes[*offset..offset + 4 * N].as_chunks_mut().0[..N];
-            if enabled == low_bits(N as u32) {
-                elements
-                    .iter_mut()
-                    .zip(bits)
-                    .for_each(|(element, bits)| *element = bits.to_le_bytes());
-            } else {
-                set_bits(enabled)
-                    .for_each(|channel| elements[channel] = bits[channel].to_le_bytes());
+        let start = match *location {
+            Location::Packed(start) if ty.bytes() == 4 => start,
+            Location::Scalar(start) if ty.bytes() == 4 && N == 1 => start,
+            _ => return self.scatter(location, ty, enabled, bits),
+        };
+        let (dwords, _) = self.bytes[start..start + 4 * N].as_chunks_mut();
+        if enabled == low_bits(N as u32) {
+            for i in 0..N {
+                dwords[i] = bits[i].to_le_bytes();
             }
-            return;
+        } else {
+            for channel in set_bits(enabled) {
+                dwords[channel] = bits[channel].to_le_bytes();
+            }
         }
-        let offsets = self.offsets::<N>(location, ty);
-        set_bits(enabled).for_each(|channel| self.set_element(offsets[channel], ty, bits[channel]));
+    }
+
+    /// Writes any region, one element at a time.
+    #[inline(never)]
+    fn scatter(&mut self, location: &Location, ty: Type, enabled: u32, bits: &[u32]) {
+        for channel in set_bits(enabled) {
+            let offset = self.element_offset(location, ty, channel);
+            self.set_element(offset, ty, bits[channel]);
+        }
     }
 
     #[inline]
@@ -144,47 +166,98 @@ impl Registers {
     }
 
     #[inline]
-    pub fn offsets<const N: usize>(&self, location: &Location, ty: Type) -> [usize; N] {
+    fn element_offset(&self, location: &Location, ty: Type, channel: usize) -> usize {
         match location {
-            Location::Scalar(offset) => [*offset; N],
-            Location::Packed(offset) => from_fn(|channel| offset + channel * ty.bytes()),
-            Location::Strided(offsets) => from_fn(|channel| offsets[channel].into()),
-            Location::Indirect(rows) => from_fn(|channel| {
-                let IndirectAddress {
-                    subregister,
-                    offset,
-                } = rows[channel];
-                let address =
-                    self.dword(RegisterFile::ADDRESS.start + 2 * usize::from(subregister)) as u16;
-                usize::from(address.wrapping_add(offset)) % RegisterFile::GENERAL.bytes
-            }),
+            Location::Scalar(offset) => *offset,
+            Location::Packed(start) => start + channel * ty.bytes(),
+            Location::Strided(offsets) => offsets[channel].into(),
+            Location::Indirect(addresses) => self.indirect_offset(addresses[channel]),
         }
     }
 
-    /// The elements of the accumulator that an instruction uses without naming them. For integers,
-    /// `(8|M8)` uses the same eight as `(8|M0)`, and a scalar instruction uses the first.
+    /// An indirect address wraps around within the general registers.
     #[inline]
-    pub fn implicit_accumulator<const N: usize>(ty: Type, first_channel: u32) -> [usize; N] {
-        let first = if ty.is_float() {
-            first_channel as usize
-        } else {
-            0
-        };
-        from_fn(|channel| {
-            RegisterFile::ACCUMULATOR.start
-                + (first + channel) * ty.bytes() % RegisterFile::ACCUMULATOR.bytes
-        })
+    fn indirect_offset(&self, address: IndirectAddress) -> usize {
+        let subregister = RegisterFile::ADDRESS.start + 2 * usize::from(address.subregister);
+        let base = self.dword(subregister) as u16;
+        usize::from(base.wrapping_add(address.offset)) % RegisterFile::GENERAL.bytes
     }
 
-    /// The whole integer in the accumulator's element at `offset`.
+    /// Writes the accumulator as an explicit destination. `exact` holds the whole integers.
+    #[inline(never)]
+    pub fn write_accumulator(
+        &mut self,
+        location: &Location,
+        ty: Type,
+        enabled: u32,
+        bits: &[u32],
+        exact: &[i64],
+    ) {
+        for channel in set_bits(enabled) {
+            let offset = self.element_offset(location, ty, channel);
+            self.set_element(offset, ty, bits[channel]);
+            self.wide_accumulator[wide_index(offset)] = exact[channel];
+        }
+    }
+
+    /// Writes the accumulator for `{AccWrEn}`.
+    #[inline(never)]
+    pub fn write_implicit_accumulator(
+        &mut self,
+        accumulator: ImplicitAccumulator,
+        enabled: u32,
+        exact: &[i64],
+    ) {
+        for channel in set_bits(enabled) {
+            let offset = accumulator.element_offset(channel);
+            self.set_element(offset, accumulator.ty, exact[channel] as u32);
+            self.wide_accumulator[wide_index(offset)] = exact[channel];
+        }
+    }
+
+    /// Reads the whole integers that `mac` and `mach` add to.
+    #[inline(never)]
+    pub fn read_accumulator_integers(&self, accumulator: ImplicitAccumulator, exact: &mut [i64]) {
+        for (channel, exact) in exact.iter_mut().enumerate() {
+            *exact = self.wide_accumulator[wide_index(accumulator.element_offset(channel))];
+        }
+    }
+
+    /// Reads the bits of the floats that `mac` adds to.
+    #[inline(never)]
+    pub fn read_accumulator_bits(&self, accumulator: ImplicitAccumulator, bits: &mut [u32]) {
+        for (channel, bits) in bits.iter_mut().enumerate() {
+            *bits = self.dword(accumulator.element_offset(channel)) & accumulator.ty.mask();
+        }
+    }
+}
+
+/// The index in `wide_accumulator` of the element at `offset`.
+#[inline]
+fn wide_index(offset: usize) -> usize {
+    (offset - RegisterFile::ACCUMULATOR.start) / 2
+}
+
+/// The elements of the accumulator that an instruction uses without naming them.
+#[derive(Clone, Copy)]
+pub struct ImplicitAccumulator {
+    ty: Type,
+    first_element: u32,
+}
+
+impl ImplicitAccumulator {
+    /// `ty` is the type of the instruction's destination. Only floats follow the channel offset.
+    /// For integers, `(8|M8)` uses the same eight elements as `(8|M0)`, and a scalar instruction
+    /// uses the first.
     #[inline]
-    pub fn wide(&self, offset: usize) -> i64 {
-        self.wide[(offset - RegisterFile::ACCUMULATOR.start) / 2]
+    pub fn new(ty: Type, channel_offset: u32) -> Self {
+        let first_element = if ty.is_float() { channel_offset } else { 0 };
+        Self { ty, first_element }
     }
 
     #[inline]
-    pub fn set_accumulator(&mut self, offset: usize, ty: Type, bits: u32, wide: i64) {
-        self.set_element(offset, ty, bits);
-        self.wide[(offset - RegisterFile::ACCUMULATOR.start) / 2] = wide;
+    fn element_offset(self, channel: usize) -> usize {
+        let offset = (self.first_element as usize + channel) * self.ty.bytes();
+        RegisterFile::ACCUMULATOR.start + offset % RegisterFile::ACCUMULATOR.bytes
     }
 }
