@@ -5,7 +5,7 @@
 //! arithmetic applies, what a message descriptor means, and where a branch leads. An instruction
 //! that is not modelled decodes to [`Action::Unmodelled`], and matters only if a thread reaches it.
 //!
-//! [`program`] splits a listing into lines and [`line`] splits each line into its fields. Then
+//! [`program`] splits a listing into lines and [`mod@line`] splits each line into its fields. Then
 //! [`alu`], [`send`] or [`branch`] decodes the instruction, according to its mnemonic.
 
 mod alu;
