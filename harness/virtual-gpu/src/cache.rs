@@ -68,10 +68,15 @@ impl Entry {
     }
 
     fn evict_old_entries(&self) -> io::Result<()> {
-        let mut entries: Vec<_> = fs::read_dir(&self.folder)?.flatten().collect();
-        entries.sort_by_cached_key(|entry| entry.metadata().and_then(|file| file.modified()).ok());
-        for entry in entries.iter().rev().skip(ENTRIES_PER_FOLDER) {
-            fs::remove_file(entry.path())?;
+        // A folder is small, and inserting its entries takes far less code to compile than a sort.
+        let mut oldest_first = Vec::new();
+        for entry in fs::read_dir(&self.folder)?.flatten() {
+            let modified = entry.metadata().and_then(|file| file.modified()).ok();
+            let index = oldest_first.partition_point(|(other, _)| *other <= modified);
+            oldest_first.insert(index, (modified, entry.path()));
+        }
+        for (_, path) in oldest_first.iter().rev().skip(ENTRIES_PER_FOLDER) {
+            fs::remove_file(path)?;
         }
         Ok(())
     }

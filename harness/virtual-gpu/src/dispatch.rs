@@ -75,8 +75,7 @@ pub fn run(
     } else {
         limits.cores.min(total_groups / dispatcher.groups_per_chunk)
     };
-    let mut chunks = dispatcher.run_on_cores(cores)?;
-    chunks.sort_by_key(|chunk| chunk.first_group);
+    let chunks = dispatcher.run_on_cores(cores)?;
 
     let mut earliest = Observations::default();
     for chunk in chunks {
@@ -126,8 +125,17 @@ struct ChunkResult {
     result: Result<Observations, Mishap>,
 }
 
+/// There are few chunks, and inserting them takes far less code to compile than a sort.
+fn merge_in_order(sorted: &mut Vec<ChunkResult>, chunks: Vec<ChunkResult>) {
+    for chunk in chunks {
+        let index = sorted.partition_point(|other| other.first_group < chunk.first_group);
+        sorted.insert(index, chunk);
+    }
+}
+
 impl Dispatcher<'_> {
-    /// Runs all the chunks, on this host thread and on up to `cores - 1` others.
+    /// Runs all the chunks, on this host thread and on up to `cores - 1` others. The results are in
+    /// the order of their groups.
     fn run_on_cores(&self, cores: u64) -> Result<Vec<ChunkResult>, Mishap> {
         thread::scope(|scope| {
             let mut workers = Vec::new();
@@ -143,11 +151,11 @@ impl Dispatcher<'_> {
             let mut chunks = Vec::new();
             for worker in workers {
                 match worker.join() {
-                    Ok(worker_chunks) => chunks.append(&mut worker_chunks?),
+                    Ok(worker_chunks) => merge_in_order(&mut chunks, worker_chunks?),
                     Err(panic) => std::panic::resume_unwind(panic),
                 }
             }
-            chunks.append(&mut own_chunks?);
+            merge_in_order(&mut chunks, own_chunks?);
             Ok(chunks)
         })
     }

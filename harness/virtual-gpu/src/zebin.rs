@@ -3,7 +3,6 @@
 //! Data sections get fixed addresses, and relocations are applied before the code is disassembled,
 //! so a recording has none left. The layout is that of IGC's `elf.md`.
 
-use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 use std::time::Duration;
@@ -35,8 +34,6 @@ const DRIVER_SYMBOL_PREFIX: &str = "__INTEL_";
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 type Section<'a> = ElfSection64<'a, 'a, LittleEndian>;
-/// The address that each data section is given.
-type SectionAddresses = HashMap<SectionIndex, u64>;
 
 impl From<object::Error> for RecordingError {
     fn from(error: object::Error) -> Self {
@@ -64,12 +61,12 @@ impl Recording {
         recording.build_options = section_text(&elf, ".misc.buildOptions")?;
         recording.ze_info = section_text(&elf, ".ze_info")?.unwrap_or_default();
 
-        let addresses = assign_addresses(&elf);
+        let data_layout = DataLayout::of(&elf);
         let mut unresolved_in_data = None;
         for section in elf.sections() {
             let name = section.name()?;
-            if let Some(&address) = addresses.get(&section.index()) {
-                let relocated = relocate(&elf, &section, &addresses)?;
+            if let Some(address) = data_layout.address_of(section.index()) {
+                let relocated = relocate(&elf, &section, &data_layout)?;
                 unresolved_in_data = unresolved_in_data.or(relocated.unresolved);
                 recording.data.push(Data {
                     name: name.to_owned(),
@@ -80,7 +77,7 @@ impl Recording {
             } else if let Some(kernel_name) = name.strip_prefix(".text.")
                 && kernel_name != SYMBOL_TABLE_KERNEL
             {
-                let relocated = relocate(&elf, &section, &addresses)?;
+                let relocated = relocate(&elf, &section, &data_layout)?;
                 recording.kernels.push(Code {
                     name: kernel_name.to_owned(),
                     unmodelled: relocated.unresolved,
@@ -138,18 +135,27 @@ fn product_family(elf: &Elf) -> object::Result<Option<u32>> {
     Ok(None)
 }
 
-fn assign_addresses(elf: &Elf) -> SectionAddresses {
-    let mut addresses = SectionAddresses::new();
-    let mut next_address = layout::DATA;
-    for section in elf.sections() {
-        if let Ok(name) = section.name()
-            && (name.starts_with(".data.") || name.starts_with(".bss."))
-        {
-            addresses.insert(section.index(), next_address);
-            next_address += layout::MAX_DATA_BYTES;
+/// The data sections, which get evenly spaced addresses in the order of the file.
+struct DataLayout(Vec<SectionIndex>);
+
+impl DataLayout {
+    fn of(elf: &Elf) -> Self {
+        let mut sections = Vec::new();
+        for section in elf.sections() {
+            if let Ok(name) = section.name()
+                && (name.starts_with(".data.") || name.starts_with(".bss."))
+            {
+                sections.push(section.index());
+            }
         }
+        Self(sections)
     }
-    addresses
+
+    /// Returns `None` for a section that holds no data.
+    fn address_of(&self, section: SectionIndex) -> Option<u64> {
+        let position = self.0.iter().position(|&other| other == section)?;
+        Some(layout::DATA + position as u64 * layout::MAX_DATA_BYTES)
+    }
 }
 
 /// The contents of a section, with its relocations applied.
@@ -159,11 +165,7 @@ struct Relocated {
     unresolved: Option<String>,
 }
 
-fn relocate(
-    elf: &Elf,
-    section: &Section,
-    addresses: &SectionAddresses,
-) -> object::Result<Relocated> {
+fn relocate(elf: &Elf, section: &Section, data_layout: &DataLayout) -> object::Result<Relocated> {
     let mut bytes = section.data()?.to_vec();
     let mut unresolved = None;
     for (offset, relocation) in section.relocations() {
@@ -176,7 +178,7 @@ fn relocate(
 
         let symbol = elf.symbol_by_index(symbol_index)?;
         let symbol_section = symbol.section_index();
-        let Some(base) = symbol_section.and_then(|index| addresses.get(&index)) else {
+        let Some(base) = symbol_section.and_then(|index| data_layout.address_of(index)) else {
             let name = symbol.name()?;
             if !name.starts_with(DRIVER_SYMBOL_PREFIX) {
                 unresolved.get_or_insert(format!("the address of {name}"));

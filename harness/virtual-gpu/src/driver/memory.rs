@@ -1,6 +1,5 @@
 //! Allocations, and which of them a kernel may reach.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -16,11 +15,12 @@ const CACHE_LINE_BYTES: usize = 64;
 /// The greatest alignment, and the least gap between device allocations.
 const PAGE_BYTES: usize = 64 << 10;
 
-/// Every allocation, by its address.
+/// Every allocation, sorted by address.
 #[derive(Default)]
-pub struct Heap(BTreeMap<u64, Allocation>);
+pub struct Heap(Vec<Allocation>);
 
 struct Allocation {
+    address: u64,
     context: ze_context_handle_t,
     kind: MemoryKind,
     block: Block,
@@ -73,6 +73,7 @@ impl Heap {
         };
 
         let allocation = Allocation {
+            address,
             context,
             kind,
             block,
@@ -80,24 +81,27 @@ impl Heap {
             size,
             made_resident: false,
         };
-        self.0.insert(address, allocation);
+        self.0.insert(self.count_up_to(address), allocation);
         Ok(ptr::with_exposed_provenance_mut(address as usize))
     }
 
     fn next_device_address(&self) -> u64 {
-        for (address, allocation) in self.0.iter().rev() {
+        for allocation in self.0.iter().rev() {
             if allocation.kind == MemoryKind::Device {
                 let span = (allocation.size + PAGE_BYTES).next_multiple_of(PAGE_BYTES);
-                return address + span as u64;
+                return allocation.address + span as u64;
             }
         }
         layout::DEVICE
     }
 
     pub fn free(&mut self, context: ze_context_handle_t, address: u64) -> ZeResult {
-        let owner = self.0.get(&address).map(|allocation| allocation.context);
-        require(owner == Some(context), Code::ERROR_INVALID_ARGUMENT)?;
-        self.0.remove(&address);
+        let index = self.find(context, address, 0)?;
+        require(
+            self.0[index].address == address,
+            Code::ERROR_INVALID_ARGUMENT,
+        )?;
+        self.0.remove(index);
         Ok(())
     }
 
@@ -106,13 +110,20 @@ impl Heap {
         self.find(context, address, size).map(drop)
     }
 
-    /// Returns the start of the context's allocation that holds all of these bytes.
-    fn find(&self, context: ze_context_handle_t, address: u64, size: usize) -> ZeResult<u64> {
-        if let Some((&start, allocation)) = self.0.range(..=address).next_back()
+    /// How many allocations start at or below `address`.
+    fn count_up_to(&self, address: u64) -> usize {
+        self.0
+            .partition_point(|allocation| allocation.address <= address)
+    }
+
+    /// Returns the index of the context's allocation that holds all of these bytes.
+    fn find(&self, context: ze_context_handle_t, address: u64, size: usize) -> ZeResult<usize> {
+        let count = self.count_up_to(address);
+        if let Some(allocation) = self.0[..count].last()
             && allocation.context == context
-            && (address - start).saturating_add(size as u64) <= allocation.size as u64
+            && (address - allocation.address).saturating_add(size as u64) <= allocation.size as u64
         {
-            Ok(start)
+            Ok(count - 1)
         } else {
             Err(Code::ERROR_INVALID_ARGUMENT)
         }
@@ -124,10 +135,8 @@ impl Heap {
         address: u64,
         size: usize,
     ) -> ZeResult {
-        let start = self.find(context, address, size)?;
-        if let Some(allocation) = self.0.get_mut(&start) {
-            allocation.made_resident = true;
-        }
+        let index = self.find(context, address, size)?;
+        self.0[index].made_resident = true;
         Ok(())
     }
 
@@ -150,9 +159,8 @@ impl Heap {
         address: u64,
         size: usize,
     ) -> ZeResult<*mut u8> {
-        let start = self.find(context, address, size)?;
-        let allocation = &self.0[&start];
-        let offset = allocation.padding + (address - start) as usize;
+        let allocation = &self.0[self.find(context, address, size)?];
+        let offset = allocation.padding + (address - allocation.address) as usize;
         Ok(allocation.block.host_pointer().wrapping_add(offset))
     }
 
@@ -165,10 +173,11 @@ impl Heap {
         indirect_access: u32,
     ) -> AddressSpace<'_> {
         let mut space = AddressSpace::default();
-        for (&address, allocation) in &self.0 {
+        for allocation in &self.0 {
             if allocation.context != context {
                 continue;
             }
+            let address = allocation.address;
             let range = address..address + allocation.size as u64;
             let is_argument = pointer_arguments
                 .iter()

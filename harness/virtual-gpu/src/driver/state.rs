@@ -1,8 +1,7 @@
 //! The driver's global state, and the tables that map handles to objects.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::{ze_context_handle_t, ze_device_handle_t};
@@ -34,9 +33,10 @@ pub struct State {
     pub notes: Notes,
 }
 
-pub fn with_state<T>(work: impl FnOnce(&mut State) -> T) -> T {
+#[inline(never)]
+pub fn lock_state() -> MutexGuard<'static, State> {
     static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
-    work(&mut STATE.lock().unwrap_or_else(PoisonError::into_inner))
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {
@@ -63,12 +63,19 @@ impl State {
     }
 }
 
-/// The live objects of one kind, by handle.
-pub struct HandleTable<T>(HashMap<usize, T>);
+/// The live objects of one kind.
+pub struct HandleTable<T> {
+    /// The handle of each object. Handles only grow, so these are sorted.
+    handles: Vec<usize>,
+    objects: Vec<T>,
+}
 
 impl<T> Default for HandleTable<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self {
+            handles: Vec::new(),
+            objects: Vec::new(),
+        }
     }
 }
 
@@ -78,20 +85,27 @@ impl<T> HandleTable<T> {
     pub fn add(&mut self, object: T) -> usize {
         static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(FIRST_HANDLE);
         let handle = NEXT_HANDLE.fetch_add(1, Relaxed);
-        self.0.insert(handle, object);
+        self.handles.push(handle);
+        self.objects.push(object);
         handle
     }
 
     pub fn get(&mut self, handle: usize) -> ZeResult<&mut T> {
-        self.0
-            .get_mut(&handle)
-            .ok_or(Code::ERROR_INVALID_NULL_HANDLE)
+        let index = index_of(&self.handles, handle)?;
+        Ok(&mut self.objects[index])
     }
 
     pub fn remove(&mut self, handle: usize) -> ZeResult {
-        match self.0.remove(&handle) {
-            Some(_) => Ok(()),
-            None => Err(Code::ERROR_INVALID_NULL_HANDLE),
-        }
+        let index = index_of(&self.handles, handle)?;
+        self.handles.remove(index);
+        self.objects.remove(index);
+        Ok(())
     }
+}
+
+#[inline(never)]
+fn index_of(handles: &[usize], handle: usize) -> ZeResult<usize> {
+    handles
+        .binary_search(&handle)
+        .map_err(|_| Code::ERROR_INVALID_NULL_HANDLE)
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use crate::compiler::{Compiler, TARGET};
-use crate::driver::state::{State, with_state};
+use crate::driver::state::lock_state;
 use crate::driver::validate::c_array;
 use crate::extension::{Receive, Request};
 
@@ -21,14 +21,15 @@ pub unsafe extern "C" fn exchange(
     let Ok(request) = postcard::from_bytes(request) else {
         return;
     };
-    let Ok(reply) = with_state(|state| encode_reply(state, request)) else {
+    let Ok(reply) = encode_reply(request) else {
         return;
     };
     // SAFETY: the callback and its receiver come from one caller, and the reply outlives the call.
     unsafe { receive(receiver, reply.as_ptr(), reply.len()) };
 }
 
-fn encode_reply(state: &mut State, request: Request) -> postcard::Result<Vec<u8>> {
+fn encode_reply(request: Request) -> postcard::Result<Vec<u8>> {
+    let mut state = lock_state();
     match request {
         Request::ChooseCompiler(prefix) => {
             let reply = match Compiler::find(prefix.as_deref(), TARGET) {

@@ -11,8 +11,8 @@ macro_rules! entry_points {
     ($state:ident; $(fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) $body:block)*) => {$(
         pub unsafe extern "C" fn $name($($parameter: $ty),*) -> zediff_level_zero::Code {
             #[allow(unused_variables)]
-            let result = crate::driver::state::with_state(|$state| $body);
-            match result {
+            let body = |$state: &mut crate::driver::state::State| $body;
+            match body(&mut crate::driver::state::lock_state()) {
                 Ok(()) => zediff_level_zero::Code::SUCCESS,
                 Err(code) => code,
             }
