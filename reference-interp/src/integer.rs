@@ -104,6 +104,7 @@ impl IntOp {
     }
 
     /// Evaluates the operation for one lane.
+    #[inline(never)]
     pub fn scalar(self, bits: u32, [a, b, c]: [u64; 3]) -> u64 {
         let mut out = [0];
         self.apply(bits, &mut out, [&[a], &[b], &[c]]);
@@ -117,9 +118,6 @@ impl IntOp {
         let ones = all_ones(bits);
         let sign = 1 << (bits - 1);
         let extend = |value| signed(value, bits);
-        let wide = |value| i128::from(extend(value));
-        let least = wide(sign);
-        let most = wide(sign - 1);
         match self {
             Self::Reinterpret | Self::ToInteger | Self::ToPointer => {
                 map_lanes(out, rows, |a, _, _| a)
@@ -130,14 +128,6 @@ impl IntOp {
                 (u64::from(a as u32) * u64::from(b as u32)) & ones
             }),
             Self::Mul => map_lanes(out, rows, |a, b, _| a.wrapping_mul(b)),
-            Self::UDiv => map_lanes(out, rows, |a, b, _| a.checked_div(b).unwrap_or(0)),
-            Self::URem => map_lanes(out, rows, |a, b, _| a.checked_rem(b).unwrap_or(0)),
-            Self::SDiv => map_lanes(out, rows, |a, b, _| {
-                extend(a).checked_div(extend(b)).unwrap_or(0) as u64 & ones
-            }),
-            Self::SRem => map_lanes(out, rows, |a, b, _| {
-                extend(a).checked_rem(extend(b)).unwrap_or(0) as u64 & ones
-            }),
             Self::And => map_lanes(out, rows, |a, b, _| a & b),
             Self::Or => map_lanes(out, rows, |a, b, _| a | b),
             Self::Xor => map_lanes(out, rows, |a, b, _| a ^ b),
@@ -163,37 +153,12 @@ impl IntOp {
             Self::UMax => map_lanes(out, rows, |a, b, _| a.max(b)),
             Self::SMin => map_lanes(out, rows, |a, b, _| (a ^ sign).min(b ^ sign) ^ sign),
             Self::SMax => map_lanes(out, rows, |a, b, _| (a ^ sign).max(b ^ sign) ^ sign),
-            Self::UMulHigh => map_lanes(out, rows, |a, b, _| {
-                ((u128::from(a) * u128::from(b)) >> bits) as u64
-            }),
-            Self::SMulHigh => map_lanes(out, rows, |a, b, _| {
-                ((wide(a) * wide(b)) >> bits) as u64 & ones
-            }),
-            Self::UMadSat => {
-                map_lanes(out, rows, |a, b, c| {
-                    (u128::from(a) * u128::from(b) + u128::from(c)).min(ones.into()) as u64
-                });
-            }
-            Self::SMadSat => map_lanes(out, rows, |a, b, c| {
-                (wide(a) * wide(b) + wide(c)).clamp(least, most) as u64 & ones
-            }),
             Self::SAddOverflows => map_lanes(out, rows, |a, b, _| {
                 u64::from(!(a ^ b) & (a ^ a.wrapping_add(b)) & sign != 0)
             }),
             Self::SSubOverflows => map_lanes(out, rows, |a, b, _| {
                 u64::from((a ^ b) & (a ^ a.wrapping_sub(b)) & sign != 0)
             }),
-            Self::SMulOverflows => map_lanes(out, rows, |a, b, _| {
-                u64::from(!(least..=most).contains(&(wide(a) * wide(b))))
-            }),
-            Self::LeadingZeros => map_lanes(out, rows, |a, _, _| {
-                u64::from((a & ones).leading_zeros() - (64 - bits))
-            }),
-            Self::TrailingZeros => {
-                map_lanes(out, rows, |a, _, _| u64::from(a.trailing_zeros().min(bits)))
-            }
-            Self::CountOnes => map_lanes(out, rows, |a, _, _| u64::from(a.count_ones())),
-            Self::Reverse => map_lanes(out, rows, |a, _, _| a.reverse_bits() >> (64 - bits)),
             Self::Truncate(to) => map_lanes(out, rows, |a, _, _| a & all_ones(to)),
             Self::SignExtend(to) => map_lanes(out, rows, |a, _, _| extend(a) as u64 & all_ones(to)),
             Self::Select => map_lanes(out, rows, |a, b, c| if a != 0 { b } else { c }),
@@ -210,6 +175,77 @@ impl IntOp {
                     a.wrapping_add((signed(b, index_bits) as u64).wrapping_mul(scale)) & ones
                 });
             }
+            Self::UDiv
+            | Self::URem
+            | Self::SDiv
+            | Self::SRem
+            | Self::UMulHigh
+            | Self::SMulHigh
+            | Self::SMulOverflows
+            | Self::UMadSat
+            | Self::SMadSat
+            | Self::LeadingZeros
+            | Self::TrailingZeros
+            | Self::CountOnes
+            | Self::Reverse => self.apply_unvectorised(bits, out, rows),
         }
     }
+
+    /// The part of [`apply`](Self::apply) that vector instructions do not speed up, and that is
+    /// therefore compiled only once.
+    #[inline(never)]
+    fn apply_unvectorised(self, bits: u32, out: &mut [u64], rows: [&[u64]; 3]) {
+        let ones = all_ones(bits);
+        let extend = |value| signed(value, bits);
+        let wide = |value| i128::from(extend(value));
+        let (least, most) = signed_limits(bits);
+        match self {
+            Self::UDiv => map_lanes(out, rows, |a, b, _| a.checked_div(b).unwrap_or(0)),
+            Self::URem => map_lanes(out, rows, |a, b, _| a.checked_rem(b).unwrap_or(0)),
+            Self::SDiv => map_lanes(out, rows, |a, b, _| {
+                extend(a).checked_div(extend(b)).unwrap_or(0) as u64 & ones
+            }),
+            Self::SRem => map_lanes(out, rows, |a, b, _| {
+                extend(a).checked_rem(extend(b)).unwrap_or(0) as u64 & ones
+            }),
+            Self::UMulHigh => map_lanes(out, rows, |a, b, _| {
+                ((u128::from(a) * u128::from(b)) >> bits) as u64
+            }),
+            Self::SMulHigh => map_lanes(out, rows, |a, b, _| {
+                ((wide(a) * wide(b)) >> bits) as u64 & ones
+            }),
+            Self::SMulOverflows => map_lanes(out, rows, |a, b, _| {
+                u64::from(!(least..=most).contains(&(wide(a) * wide(b))))
+            }),
+            _ => map_lanes(out, rows, |a, b, c| self.evaluate_rare(bits, a, b, c)),
+        }
+    }
+
+    /// The operations that are too rare to be worth a loop of their own.
+    #[inline(never)]
+    fn evaluate_rare(self, bits: u32, a: u64, b: u64, c: u64) -> u64 {
+        let ones = all_ones(bits);
+        match self {
+            Self::UMadSat => {
+                (u128::from(a) * u128::from(b) + u128::from(c)).min(ones.into()) as u64
+            }
+            Self::SMadSat => {
+                let wide = |value| i128::from(signed(value, bits));
+                let (least, most) = signed_limits(bits);
+                (wide(a) * wide(b) + wide(c)).clamp(least, most) as u64 & ones
+            }
+            Self::LeadingZeros => u64::from((a & ones).leading_zeros() - (64 - bits)),
+            Self::TrailingZeros => u64::from(a.trailing_zeros().min(bits)),
+            Self::CountOnes => u64::from(a.count_ones()),
+            Self::Reverse => a.reverse_bits() >> (64 - bits),
+            _ => unreachable!("{self:?} has a loop of its own"),
+        }
+    }
+}
+
+/// The least and the greatest signed integer of this width.
+#[inline(always)]
+fn signed_limits(bits: u32) -> (i128, i128) {
+    let sign = 1 << (bits - 1);
+    (signed(sign, bits).into(), signed(sign - 1, bits).into())
 }

@@ -50,6 +50,7 @@ impl FloatOp {
     }
 
     /// Evaluates any operation for one lane.
+    #[inline(never)]
     pub fn scalar(self, format: Format, operands: &[u64]) -> u64 {
         let bits = |position: usize| operands.get(position).copied().unwrap_or(0);
         let x = |position| format.decode(bits(position));

@@ -26,6 +26,7 @@ enum FenceHalf {
 
 impl Machine<'_, '_> {
     /// Checks that each group or sub-group is either wholly active or not at all.
+    #[inline(never)]
     pub(super) fn require_convergence(&mut self, scope: Scope, active: &Active) -> InterpResult {
         if self.is_interval_run() || active.count == self.geometry.lane_count() {
             return Ok(());
@@ -49,6 +50,7 @@ impl Machine<'_, '_> {
     }
 
     /// Orders the memory that the semantics name. With an execution scope, this is a barrier.
+    #[inline(never)]
     pub(super) fn fence(
         &mut self,
         execution_scope: Option<Scope>,

@@ -60,7 +60,9 @@ impl Machine<'_, '_> {
             }
             // The exact run did not get here, so only a forked lane can have.
             Exit::Unreachable if self.is_interval_run() => {
-                active.for_each(|lane| self.forked.end_path(lane));
+                for lane in active.lanes() {
+                    self.forked.end_path(lane);
+                }
                 Ok(None)
             }
             Exit::Unreachable => {
@@ -87,7 +89,11 @@ impl Machine<'_, '_> {
             return Ok(self.jump(edge, active, frame));
         }
 
-        let taken = active.mask.where_nonzero(self.registers.values(condition));
+        let values = self.registers.values(condition);
+        let taken = self.task.simd.run(
+            #[inline(always)]
+            || active.mask.where_nonzero(values),
+        );
         if taken == active.mask || taken.is_empty() {
             let edge = if taken.is_empty() { otherwise } else { then };
             return Ok(self.jump(edge, active, frame));
@@ -100,7 +106,7 @@ impl Machine<'_, '_> {
         Ok(None)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn branch_on_uncertain(
         &mut self,
         condition: Slot,
@@ -111,7 +117,7 @@ impl Machine<'_, '_> {
     ) -> InterpResult {
         let forked = self.fork_uncertain_lanes(condition, &active, 2)?;
         let is_true = |lane| self.registers.get(condition, lane) != 0;
-        let mut taken = active.mask.filter(is_true);
+        let mut taken = active.mask.filter(&is_true);
         let mut not_taken = active.mask;
         not_taken.subtract(&taken);
 
@@ -131,7 +137,7 @@ impl Machine<'_, '_> {
         paths: usize,
     ) -> InterpResult<Mask> {
         let is_uncertain = |lane| !self.registers.uncertainty(selector, lane).is_none();
-        let uncertain = active.mask.filter(is_uncertain);
+        let uncertain = active.mask.filter(&is_uncertain);
         for lane in uncertain.lanes() {
             let uncertainty = self.registers.uncertainty(selector, lane);
             if let Some(origin) = uncertainty.origin()
@@ -146,6 +152,7 @@ impl Machine<'_, '_> {
         Ok(uncertain)
     }
 
+    #[inline(never)]
     fn switch(
         &mut self,
         selector: Slot,
@@ -164,7 +171,7 @@ impl Machine<'_, '_> {
             }
         }
 
-        active.for_each(|lane| {
+        for lane in active.lanes() {
             let value = self.registers.get(selector, lane);
             let edge = match cases.binary_search_by_key(&value, |&(value, _)| value) {
                 Ok(case) => cases[case].1,
@@ -179,7 +186,7 @@ impl Machine<'_, '_> {
                 }
             };
             arms[arm].lanes.insert(lane);
-        });
+        }
 
         for arm in arms {
             self.enqueue(&edges[arm.edge], arm.lanes, frame);
@@ -189,7 +196,7 @@ impl Machine<'_, '_> {
 
     /// Sends all active lanes along one edge. They run on at once, unless other lanes wait at the
     /// target or before it.
-    #[inline(always)]
+    #[inline(never)]
     fn jump(&mut self, edge: &Edge, active: Active, frame: &mut Frame) -> Option<Ready> {
         let block = edge.target;
         if let Some(earliest) = frame.waiting.last()
@@ -206,6 +213,7 @@ impl Machine<'_, '_> {
     }
 
     /// Sends lanes along an edge, to wait at its target.
+    #[inline(never)]
     fn enqueue(&mut self, edge: &Edge, lanes: Mask, frame: &mut Frame) {
         let Some(active) = Active::new(lanes) else {
             return;
@@ -239,7 +247,7 @@ impl Machine<'_, '_> {
             }
         } else if present.intersects(&active.mask) {
             // A lane that is here already is a forked lane, two of whose paths now meet.
-            let rejoined = active.mask.filter(|lane| present.contains(lane));
+            let rejoined = active.mask.filter(&|lane| present.contains(lane));
             for copy in copies {
                 self.merge_forked(copy, active, &rejoined);
             }

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::halt::Use;
 use super::mask::Active;
-use super::{InterpResult, Machine, UndefinedBehaviour};
+use super::{InterpResult, Machine, Registers, Simd, UndefinedBehaviour};
+use crate::float::{FloatOp, Format};
 use crate::integer::IntOp;
 use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
 use crate::uncertainty::Uncertainty;
@@ -14,7 +15,7 @@ impl Machine<'_, '_> {
     pub(super) fn compute(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
         let registers = &mut self.registers;
         if from.iter().all(|&slot| registers.uniform(slot).is_some()) {
-            let value = scalar(op, from.iter().map(|&slot| registers.get(slot, 0)));
+            let value = compute_lane(registers, op, from, 0);
             registers.set_uniform(to, value);
         } else {
             self.compute_rows(op, to, from, active);
@@ -28,7 +29,7 @@ impl Machine<'_, '_> {
     }
 
     /// Computes every lane from the first active one to the last.
-    #[inline(always)]
+    #[inline(never)]
     fn compute_rows(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
         let registers = &mut self.registers;
         for &slot in from {
@@ -41,18 +42,21 @@ impl Machine<'_, '_> {
         let row =
             |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
         let rows = [row(0), row(1), row(2)];
+        let simd = self.task.simd;
         match op {
-            Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
-            Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
-            _ => active.for_each(|lane| {
-                out[lane] = scalar(op, from.iter().map(|&slot| registers.values(slot)[lane]));
-            }),
+            Pure::Int(op, bits) => apply_int(simd, op, bits, &mut out[span], rows),
+            Pure::Float(op, format, _) if apply_float(simd, op, format, &mut out[span], rows) => {}
+            _ => {
+                for lane in active.lanes() {
+                    out[lane] = compute_lane(registers, op, from, lane);
+                }
+            }
         }
         registers.put_values(to, out);
     }
 
     /// Whether `condition` is certainly false in every active lane.
-    #[inline(always)]
+    #[inline(never)]
     fn is_certainly_false(&self, condition: Slot, active: &Active) -> bool {
         if self.registers.is_uncertain(condition) {
             return false;
@@ -63,14 +67,21 @@ impl Machine<'_, '_> {
 
         // This loop is quick, but it also sees the inactive lanes between the active ones.
         let values = self.registers.values(condition);
-        let mut any_bits = 0;
-        for value in &values[active.span.clone()] {
-            any_bits |= value;
-        }
+        let span = &values[active.span.clone()];
+        let any_bits = self.task.simd.run(
+            #[inline(always)]
+            || {
+                let mut any_bits = 0;
+                for value in span {
+                    any_bits |= value;
+                }
+                any_bits
+            },
+        );
         any_bits == 0 || active.lanes().all(|lane| values[lane] == 0)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> InterpResult {
         if self.is_interval_run() || self.is_certainly_false(when, active) {
             return Ok(());
@@ -93,7 +104,7 @@ impl Machine<'_, '_> {
     }
 
     /// Copies a slot, and makes `bits` of the copy undefined in the lanes where `when` is true.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn make_undefined(
         &mut self,
         copy: SlotCopy,
@@ -122,6 +133,32 @@ impl Machine<'_, '_> {
 }
 
 #[inline(never)]
-fn scalar(op: Pure, operands: impl Iterator<Item = u64>) -> u64 {
-    op.scalar(&operands.collect::<SmallVec<[u64; 4]>>())
+fn apply_int(simd: Simd, op: IntOp, bits: u32, out: &mut [u64], rows: [&[u64]; 3]) {
+    simd.run(
+        #[inline(always)]
+        || op.apply(bits, out, rows),
+    );
+}
+
+#[inline(never)]
+fn apply_float(
+    simd: Simd,
+    op: FloatOp,
+    format: Format,
+    out: &mut [u64],
+    rows: [&[u64]; 3],
+) -> bool {
+    simd.run(
+        #[inline(always)]
+        || op.apply(format, out, rows),
+    )
+}
+
+#[inline(never)]
+fn compute_lane(registers: &Registers, op: Pure, from: &[Slot], lane: usize) -> u64 {
+    let mut operands = SmallVec::<[u64; 4]>::new();
+    for &slot in from {
+        operands.push(registers.get(slot, lane));
+    }
+    op.scalar(&operands)
 }

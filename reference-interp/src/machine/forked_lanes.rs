@@ -81,7 +81,7 @@ impl ForkedLanes {
 
     /// Those of `lanes` that are forked.
     pub fn among(&self, lanes: &Mask) -> Mask {
-        lanes.filter(|lane| self.contains(lane))
+        lanes.filter(&|lane| self.contains(lane))
     }
 
     /// Splits one of the lane's paths into `paths`. `width` is the number of lanes in a batch.
@@ -98,6 +98,7 @@ impl ForkedLanes {
     }
 
     /// Records that one of the lane's paths has ended, or has joined another.
+    #[inline(never)]
     pub fn end_path(&mut self, lane: usize) {
         if self.contains(lane) {
             self.lanes[lane].extra_paths -= 1;
@@ -151,6 +152,7 @@ impl Machine<'_, '_> {
     }
 
     /// Copies the active lanes. Those in `weak` may also keep what they had.
+    #[inline(never)]
     pub(super) fn merge_forked(&mut self, copy: SlotCopy, active: &Active, weak: &Mask) {
         for lane in active.lanes() {
             let new = self.registers.tracked(copy.from, lane);
@@ -163,6 +165,7 @@ impl Machine<'_, '_> {
     }
 
     /// Goes round a loop again, without those forked lanes that have reached a fixed point.
+    #[inline(never)]
     pub(super) fn take_back_edge_forked(
         &mut self,
         latch: BlockId,

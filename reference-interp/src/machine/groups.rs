@@ -18,6 +18,7 @@ impl Machine<'_, '_> {
     }
 
     /// Reduces or scans `slots.from` into `slots.to`, within each group or sub-group.
+    #[inline(never)]
     pub(super) fn reduce(
         &mut self,
         slots: SlotCopy,
@@ -80,6 +81,7 @@ impl Machine<'_, '_> {
 
     /// Gives each lane the value of `slots.from` in the lane of its group that `source` names.
     /// `bits` is the mask of the value's bits.
+    #[inline(never)]
     pub(super) fn shuffle(
         &mut self,
         slots: SlotCopy,

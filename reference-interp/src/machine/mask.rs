@@ -80,7 +80,8 @@ impl Mask {
     }
 
     /// The lanes of the set for which `keep` is true.
-    pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
+    #[inline(never)]
+    pub fn filter(&self, keep: &dyn Fn(usize) -> bool) -> Self {
         let mut kept = self.clone();
         for lane in self.lanes() {
             if !keep(lane) {
@@ -108,13 +109,37 @@ impl Mask {
     }
 
     /// The lanes in ascending order.
-    pub fn lanes(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().enumerate().flat_map(|(index, &word)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests
-                .take_while(|&rest| rest != 0)
-                .map(move |rest| WORD_BITS * index + rest.trailing_zeros() as usize)
-        })
+    pub fn lanes(&self) -> Lanes<'_> {
+        Lanes {
+            words: &self.0,
+            next_word: 0,
+            rest: 0,
+        }
+    }
+}
+
+/// An iterator over the lanes of a [`Mask`]. It is written out because many loops use it, and a
+/// chain of adapters would be compiled anew for each.
+#[derive(Clone)]
+pub(crate) struct Lanes<'a> {
+    words: &'a [u64],
+    next_word: usize,
+    /// The lanes of the current word that are still to come.
+    rest: u64,
+}
+
+impl Iterator for Lanes<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.rest == 0 {
+            self.rest = *self.words.get(self.next_word)?;
+            self.next_word += 1;
+        }
+        let bit = self.rest.trailing_zeros() as usize;
+        self.rest &= self.rest - 1;
+        Some(WORD_BITS * (self.next_word - 1) + bit)
     }
 }
 
@@ -149,6 +174,7 @@ impl Active {
     }
 
     /// Visits the lanes in ascending order, faster than a loop over [`lanes`](Self::lanes) does.
+    /// It makes two copies of `visit`, so it is only for short and hot loops.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize)) {
         if self.is_contiguous() {
@@ -168,7 +194,7 @@ impl Active {
         }
     }
 
-    pub fn lanes(&self) -> impl Iterator<Item = usize> {
+    pub fn lanes(&self) -> Lanes<'_> {
         self.mask.lanes()
     }
 }

@@ -121,6 +121,7 @@ impl<'a> Allocation<'a> {
     }
 
     /// Makes these instances as if they had never been written.
+    #[inline(never)]
     pub fn make_uninitialised(&mut self, instances: Range<usize>) {
         let size = self.size;
         let padding = self.padding;
@@ -183,6 +184,7 @@ impl fmt::Display for Place {
 }
 
 impl<'a> Memory<'a> {
+    #[inline(never)]
     pub fn insert(&mut self, allocation: Allocation<'a>) {
         let is_before = |other: &Allocation| other.address < allocation.address;
         let index = self.allocations.partition_point(is_before);
@@ -198,7 +200,7 @@ impl<'a> Memory<'a> {
 
     /// The index of the allocation that an address most likely came from. Null and what is near it
     /// came from none, and so did an address far beyond the last allocation.
-    #[inline]
+    #[inline(never)]
     pub fn nearest(&self, address: u64) -> Option<usize> {
         let allocations = &self.allocations;
         let next = allocations.partition_point(|allocation| allocation.address <= address);

@@ -150,7 +150,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             task,
             memory,
             transcript,
-            registers: initial_registers(task.program, width),
+            registers: initial_registers(&task, width),
             geometry,
             width,
             local_parts,
@@ -232,6 +232,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     /// The halt for undefined behaviour of this lane at the current instruction.
+    #[cold]
     fn undefined(&self, lane: usize, behaviour: UndefinedBehaviour) -> Box<Halt> {
         Box::new(Halt::Undefined {
             site: self.site,
@@ -242,8 +243,9 @@ impl<'m, 'a> Machine<'m, 'a> {
 }
 
 /// Registers that hold the program's constants and undefined values.
-fn initial_registers(program: &Program, width: usize) -> Registers {
-    let mut registers = Registers::new(program.slots, width);
+fn initial_registers(task: &Task, width: usize) -> Registers {
+    let program = task.program;
+    let mut registers = Registers::new(program.slots, width, task.simd);
     for &(slot, value) in &program.constants {
         registers.set_uniform(slot, value);
     }

@@ -29,10 +29,10 @@ impl Machine<'_, '_> {
         } else if let Some(fast_path) = self.fast_path(op) {
             self.propagate_by_fast_path(fast_path, op, to, from, active);
         } else {
-            active.for_each(|lane| {
+            for lane in active.lanes() {
                 let uncertainty = self.lane_uncertainty(op, from, lane);
                 self.registers.set_uncertainty(to, lane, uncertainty);
-            });
+            }
         }
     }
 
@@ -65,20 +65,17 @@ impl Machine<'_, '_> {
         self.task.simd.run(
             #[inline(always)]
             || {
-                active.for_each(
-                    #[inline(always)]
-                    |lane| {
-                        uncertainties[lane] = match fast_bounds(fast_path, &rows, lane) {
-                            Some(FloatBounds::Exact) => Uncertainty::NONE,
-                            Some(FloatBounds::Within(interval)) => Uncertainty {
-                                bits: u32::MAX.into(),
-                                cause: Cause::Float(Format::F32, interval),
-                            },
-                            _ => self.lane_uncertainty(op, from, lane),
-                        };
-                        uncertain_bits |= uncertainties[lane].bits;
-                    },
-                );
+                for lane in active.lanes() {
+                    uncertainties[lane] = match fast_bounds(fast_path, &rows, lane) {
+                        Some(FloatBounds::Exact) => Uncertainty::NONE,
+                        Some(FloatBounds::Within(interval)) => Uncertainty {
+                            bits: u32::MAX.into(),
+                            cause: Cause::Float(Format::F32, interval),
+                        },
+                        _ => self.lane_uncertainty(op, from, lane),
+                    };
+                    uncertain_bits |= uncertainties[lane].bits;
+                }
             },
         );
 
@@ -88,6 +85,7 @@ impl Machine<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn lane_uncertainty(&self, op: Pure, from: &[Slot], lane: usize) -> Uncertainty {
         let mut operands = SmallVec::<[Tracked; 3]>::new();
         for &slot in from {
@@ -104,6 +102,7 @@ impl Machine<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn result_uncertainty(&self, op: Pure, operands: &[Tracked]) -> Uncertainty {
         match op {
             // Only the interval run takes an address's bits as open.

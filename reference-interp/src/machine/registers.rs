@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use super::Simd;
 use super::mask::Active;
 use crate::program::Slot;
 use crate::uncertainty::{Tracked, Uncertainty};
@@ -14,6 +15,7 @@ pub(super) struct Registers {
     rows: Vec<Row>,
     /// The number of lanes in a row.
     width: usize,
+    simd: Simd,
 }
 
 #[derive(Default)]
@@ -58,10 +60,11 @@ pub(super) struct RowView<'a> {
 }
 
 impl Registers {
-    pub fn new(slots: u32, width: usize) -> Self {
+    pub fn new(slots: u32, width: usize, simd: Simd) -> Self {
         Self {
             rows: (0..slots).map(|_| Row::default()).collect(),
             width,
+            simd,
         }
     }
 
@@ -121,12 +124,38 @@ impl Registers {
     /// Writes a uniform value out to every lane, so that [`values`](Self::values) can be used.
     #[inline(always)]
     pub fn broadcast(&mut self, slot: Slot) {
-        let width = self.width;
+        if let ValueForm::Uniform(value) = self.row(slot).value_form {
+            self.fill_lanes(slot, value);
+        }
+    }
+
+    #[inline(never)]
+    fn fill_lanes(&mut self, slot: Slot, value: u64) {
+        self.allocate_values(slot);
+        let simd = self.simd;
         let row = self.row_mut(slot);
-        if let ValueForm::Uniform(value) = row.value_form {
-            row.values.clear();
-            row.values.resize(width, value);
-            row.value_form = ValueForm::Broadcast(value);
+        row.value_form = ValueForm::Broadcast(value);
+        let lanes = &mut row.values[..];
+        simd.run(
+            #[inline(always)]
+            || {
+                for lane in lanes {
+                    *lane = value;
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn allocate_values(&mut self, slot: Slot) {
+        #[cold]
+        fn allocate(values: &mut Vec<u64>, width: usize) {
+            *values = vec![0; width];
+        }
+        let width = self.width;
+        let values = &mut self.row_mut(slot).values;
+        if values.is_empty() {
+            allocate(values, width);
         }
     }
 
@@ -164,11 +193,10 @@ impl Registers {
     /// values and uncertainties are forgotten.
     #[inline(always)]
     pub fn take_values(&mut self, slot: Slot) -> Vec<u64> {
-        let width = self.width;
+        self.allocate_values(slot);
         let row = self.row_mut(slot);
         row.value_form = ValueForm::Varying;
         row.uncertainty_form = UncertaintyForm::Certain;
-        row.values.resize(width, 0);
         mem::take(&mut row.values)
     }
 
@@ -178,6 +206,7 @@ impl Registers {
     }
 
     /// Forgets a slot's values and uncertainties, before it is [`set`](Self::set) lane by lane.
+    #[inline(never)]
     pub fn clear(&mut self, slot: Slot) {
         let values = self.take_values(slot);
         self.put_values(slot, values);
@@ -192,6 +221,7 @@ impl Registers {
         &mut row.values
     }
 
+    #[inline(never)]
     pub fn set(&mut self, slot: Slot, lane: usize, value: Tracked) {
         self.values_mut(slot)[lane] = value.bits;
         self.set_uncertainty(slot, lane, value.uncertainty);
@@ -204,13 +234,18 @@ impl Registers {
             if common.is_none() && uncertainty.is_none() {
                 return;
             }
-            let width = self.width;
-            let row = self.row_mut(slot);
-            row.uncertainties.clear();
-            row.uncertainties.resize(width, common);
-            row.uncertainty_form = UncertaintyForm::Varying;
+            self.broadcast_uncertainty(slot, common);
         }
         self.row_mut(slot).uncertainties[lane] = uncertainty;
+    }
+
+    #[inline(never)]
+    fn broadcast_uncertainty(&mut self, slot: Slot, uncertainty: Uncertainty) {
+        let width = self.width;
+        let row = self.row_mut(slot);
+        row.uncertainties.clear();
+        row.uncertainties.resize(width, uncertainty);
+        row.uncertainty_form = UncertaintyForm::Varying;
     }
 
     pub fn set_uniform_uncertainty(&mut self, slot: Slot, uncertainty: Uncertainty) {
@@ -230,6 +265,7 @@ impl Registers {
 
     /// Takes room for an uncertainty in each lane, to be overwritten and
     /// [put back](Self::put_uncertainties).
+    #[inline(never)]
     pub fn take_uncertainties(&mut self, slot: Slot) -> Vec<Uncertainty> {
         let mut uncertainties = mem::take(&mut self.row_mut(slot).uncertainties);
         uncertainties.resize(self.width, Uncertainty::NONE);
@@ -243,7 +279,7 @@ impl Registers {
     }
 
     /// Copies the active lanes, and may leave anything in the others.
-    #[inline(always)]
+    #[inline(never)]
     pub fn overwrite(&mut self, to: Slot, from: Slot, active: &Active) {
         let span = active.span.clone();
         if let Some(value) = self.uniform(from) {
@@ -266,7 +302,7 @@ impl Registers {
     }
 
     /// Copies the active lanes, and keeps the others.
-    #[inline(always)]
+    #[inline(never)]
     pub fn merge(&mut self, to: Slot, from: Slot, active: &Active) {
         match self.uniform(from) {
             Some(value) if self.uniform(to) == Some(value) => {}
@@ -289,7 +325,9 @@ impl Registers {
         }
 
         if self.is_uncertain(from) || self.is_uncertain(to) {
-            active.for_each(|lane| self.set_uncertainty(to, lane, self.uncertainty(from, lane)));
+            for lane in active.lanes() {
+                self.set_uncertainty(to, lane, self.uncertainty(from, lane));
+            }
         }
     }
 

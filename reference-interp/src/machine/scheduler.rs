@@ -1,5 +1,7 @@
 //! The main loop, which always runs the earliest block at which lanes wait, and dispatches its
 //! steps.
+//!
+//! This loop is compiled once. Each step chooses the instruction set for its own loops over lanes.
 
 use smallvec::SmallVec;
 
@@ -68,18 +70,12 @@ impl Machine<'_, '_> {
             block: BlockId(0),
             active: callers,
         });
-        self.task.simd.run(
-            #[inline(always)]
-            || -> InterpResult {
-                while let Some(ready) = next.take() {
-                    next = self.run_block(function, ready, &mut frame)?;
-                    if next.is_none() {
-                        next = frame.pop_earliest();
-                    }
-                }
-                Ok(())
-            },
-        )?;
+        while let Some(ready) = next {
+            next = self.run_block(function, ready, &mut frame)?;
+            if next.is_none() {
+                next = frame.pop_earliest();
+            }
+        }
 
         for &address in &function.variables {
             self.end_lifetime(address, &frame.returned);

@@ -32,6 +32,7 @@ pub(crate) struct TraceEntry {
 }
 
 impl Machine<'_, '_> {
+    #[inline(never)]
     pub(super) fn printf(
         &mut self,
         format: Slot,
@@ -81,6 +82,7 @@ impl Machine<'_, '_> {
     }
 
     /// Halts the exact run with the message of an assert that has failed.
+    #[inline(never)]
     pub(super) fn fail_assert(
         &mut self,
         text: Slot,
@@ -101,6 +103,7 @@ impl Machine<'_, '_> {
     }
 
     /// Adds the current instruction and its result to the trace, if the traced lane is active.
+    #[inline(never)]
     pub(super) fn trace(&mut self, result: Option<&PrintedValue>, active: &Active) {
         let Some(lane) = self.traced_lane(active) else {
             return;

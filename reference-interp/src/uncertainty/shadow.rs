@@ -84,6 +84,7 @@ impl Shadow {
     }
 
     /// Makes every bit of these bytes uncertain.
+    #[inline(never)]
     pub fn fill(&mut self, bytes: Range<usize>, state: ByteState) {
         self.bits[bytes.clone()].fill(u8::MAX);
         self.states[bytes].fill(state);
@@ -113,6 +114,7 @@ impl Shadow {
         self.undefined_stores.get(&offset).copied()
     }
 
+    #[inline(never)]
     fn remember_store(&mut self, offset: usize, store: UndefinedStore) {
         let stores = &mut self.undefined_stores;
         if stores.len() < MAX_UNDEFINED_STORES || stores.contains_key(&offset) {

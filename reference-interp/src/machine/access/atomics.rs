@@ -17,6 +17,7 @@ struct Update {
 }
 
 impl Machine<'_, '_> {
+    #[inline(never)]
     pub(in crate::machine) fn atomic(&mut self, atomic: &Atomic, active: &Active) -> InterpResult {
         if self.try_update_batch(atomic, active)? {
             return Ok(());
@@ -110,15 +111,10 @@ impl Machine<'_, '_> {
         }
 
         let size = atomic.access.size as usize;
-        let shadow_bits = &allocation.shadow.bits[..];
-        let offsets = &self.offsets[..];
-        let mut uncertain_bits = 0;
-        if !shadow_bits.is_empty() {
-            with_constant_size!(size, {
-                active.for_each(|lane| uncertain_bits |= read_le(shadow_bits, offsets[lane], size));
-            });
+        if self.has_uncertain_bytes(location, size, active) {
+            return None;
         }
-        (uncertain_bits == 0).then_some(location)
+        Some(location)
     }
 
     /// Returns the variable's old value.

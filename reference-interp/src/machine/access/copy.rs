@@ -13,6 +13,7 @@ use crate::uncertainty::{ByteState, Uncertainty};
 const BYTES_PER_STEP: u64 = 64;
 
 impl Machine<'_, '_> {
+    #[inline(never)]
     pub(in crate::machine) fn copy_memory(
         &mut self,
         copy: &CopyMemory,
@@ -117,6 +118,7 @@ impl Machine<'_, '_> {
 
     /// Marks bytes as padding. This follows the stores of the same instruction, which have checked
     /// the pointer.
+    #[inline(never)]
     pub(in crate::machine) fn store_padding(
         &mut self,
         address: Slot,

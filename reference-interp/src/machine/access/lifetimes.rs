@@ -37,7 +37,9 @@ impl Machine<'_, '_> {
         if active.is_contiguous() {
             variable.make_uninitialised(active.span.clone());
         } else {
-            active.for_each(|lane| variable.make_uninitialised(lane..lane + 1));
+            for lane in active.lanes() {
+                variable.make_uninitialised(lane..lane + 1);
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::uncertainty::{Cause, Tracked, Uncertainty, Writer};
 const MAX_STRING_LENGTH: u64 = 1 << 16;
 
 impl Machine<'_, '_> {
-    #[inline(always)]
+    #[inline(never)]
     pub(in crate::machine) fn load(
         &mut self,
         to: Slot,
@@ -30,25 +30,41 @@ impl Machine<'_, '_> {
 
         let allocation = &self.memory.allocations[location.allocation];
         let bytes = &allocation.bytes[..];
-        let shadow_bits = &allocation.shadow.bits[..];
         let offsets = &self.offsets[..];
         let mut out = self.registers.take_values(to);
-        let mut uncertain_bits = 0;
         with_constant_size!(size, {
             active.for_each(|lane| out[lane] = read_le(bytes, offsets[lane], size));
-            if !shadow_bits.is_empty() {
-                active.for_each(|lane| uncertain_bits |= read_le(shadow_bits, offsets[lane], size));
-            }
         });
         self.registers.put_values(to, out);
 
-        if uncertain_bits != 0 {
+        if self.has_uncertain_bytes(location, size, active) {
             self.load_uncertainties(to, access, location, active);
         }
         Ok(())
     }
 
-    #[inline(always)]
+    /// Whether any byte that the active lanes access is uncertain.
+    #[inline(never)]
+    pub(super) fn has_uncertain_bytes(
+        &self,
+        location: BatchLocation,
+        size: usize,
+        active: &Active,
+    ) -> bool {
+        let shadow_bits = &self.memory.allocations[location.allocation].shadow.bits[..];
+        if shadow_bits.is_empty() {
+            return false;
+        }
+
+        let offsets = &self.offsets[..];
+        let mut uncertain_bits = 0;
+        with_constant_size!(size, {
+            active.for_each(|lane| uncertain_bits |= read_le(shadow_bits, offsets[lane], size));
+        });
+        uncertain_bits != 0
+    }
+
+    #[inline(never)]
     fn load_uncertainties(
         &mut self,
         to: Slot,
@@ -56,10 +72,10 @@ impl Machine<'_, '_> {
         batch: BatchLocation,
         active: &Active,
     ) {
-        active.for_each(|lane| {
+        for lane in active.lanes() {
             let value = self.read(self.location_in_batch(batch, access, lane), access);
             self.registers.set_uncertainty(to, lane, value.uncertainty);
-        });
+        }
     }
 
     /// Loads once if all lanes read one place, and returns whether they do.
@@ -97,6 +113,7 @@ impl Machine<'_, '_> {
         Ok(true)
     }
 
+    #[inline(never)]
     fn load_by_lane(&mut self, to: Slot, access: &Access, active: &Active) -> InterpResult {
         let extent = Extent::of(access);
         self.registers.clear(to);
@@ -142,6 +159,7 @@ impl Machine<'_, '_> {
     }
 
     /// Reads one scalar, with its uncertainty.
+    #[inline(never)]
     pub(super) fn read(&self, location: Location, access: &Access) -> Tracked {
         let Location {
             offset,
@@ -161,7 +179,7 @@ impl Machine<'_, '_> {
         Tracked::new(read_le(&allocation.bytes, offset, size), uncertainty)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(in crate::machine) fn store(
         &mut self,
         value: Slot,
@@ -209,18 +227,22 @@ impl Machine<'_, '_> {
     ) {
         let first_writer = self.writer(0);
         let shadow = self.memory.allocations[location.allocation].shadow_mut();
-        with_constant_size!(size, {
-            active.for_each(|lane| {
-                let writer = Writer {
-                    item: first_writer.item + lane as u64,
-                    ..first_writer
-                };
-                let uncertainty = self.registers.uncertainty(value, lane);
-                shadow.write(self.offsets[lane], size, uncertainty, writer);
-            });
-        });
+        for lane in active.lanes() {
+            let writer = Writer {
+                item: first_writer.item + lane as u64,
+                ..first_writer
+            };
+            let uncertainty = self.registers.uncertainty(value, lane);
+            let offset = self.offsets[lane];
+            // An `f32` with an interval is the common case, and gets code for its constant size.
+            match size {
+                4 => shadow.write(offset, 4, uncertainty, writer),
+                _ => shadow.write(offset, size, uncertainty, writer),
+            }
+        }
     }
 
+    #[inline(never)]
     fn store_by_lane(
         &mut self,
         value: Slot,

@@ -21,7 +21,7 @@ impl Machine<'_, '_> {
 
     /// Checks the accesses of all active lanes at once, and leaves their offsets in `offsets`.
     /// Gives `None` for anything but the common case, and the lanes must then go one by one.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn locate_batch(
         &mut self,
         access: &Access,
@@ -47,24 +47,31 @@ impl Machine<'_, '_> {
         let base = allocation.address;
         let displacement = access.offset as usize;
 
-        // The loops do not branch. An offset out of bounds sets the top bit of one of these.
-        let mut offset_bits = 0;
-        let mut headroom_bits = 0;
-        let mut offset_of = |address: u64| {
-            let offset = address.wrapping_sub(base);
-            offset_bits |= offset;
-            headroom_bits |= max_offset.wrapping_sub(offset);
-            (offset as usize).wrapping_add(displacement)
-        };
-        if active.is_contiguous() {
-            for (offset, &address) in offsets.iter_mut().zip(addresses) {
-                *offset = offset_of(address);
-            }
-        } else {
-            active.for_each(|lane| {
-                offsets[lane - span.start] = offset_of(addresses[lane - span.start]);
-            });
-        }
+        let (offset_bits, headroom_bits) = self.task.simd.run(
+            #[inline(always)]
+            || {
+                // The loops do not branch. An offset out of bounds sets the top bit of one of
+                // these.
+                let mut offset_bits = 0;
+                let mut headroom_bits = 0;
+                let mut offset_of = |address: u64| {
+                    let offset = address.wrapping_sub(base);
+                    offset_bits |= offset;
+                    headroom_bits |= max_offset.wrapping_sub(offset);
+                    (offset as usize).wrapping_add(displacement)
+                };
+                if active.is_contiguous() {
+                    for (offset, &address) in offsets.iter_mut().zip(addresses) {
+                        *offset = offset_of(address);
+                    }
+                } else {
+                    for lane in active.lanes() {
+                        offsets[lane - span.start] = offset_of(addresses[lane - span.start]);
+                    }
+                }
+                (offset_bits, headroom_bits)
+            },
+        );
 
         let is_out_of_bounds = (offset_bits | headroom_bits) >> 63 != 0;
         let is_misaligned = (offset_bits | base) & (access.alignment - 1) != 0;
@@ -79,12 +86,17 @@ impl Machine<'_, '_> {
         if allocation.private_pages.is_some() {
             self.copy_pages_for_batch(index, access.size as usize, kind, active);
         }
-        self.add_instance_offsets(&mut location, active);
+        if self.memory.allocations[index].is_instanced() {
+            self.task.simd.run(
+                #[inline(always)]
+                || self.add_instance_offsets(&mut location, active),
+            );
+        }
         Some(location)
     }
 
     /// Gives this thread its own copy of the pages from the least offset to the greatest.
-    #[inline(always)]
+    #[inline(never)]
     fn copy_pages_for_batch(
         &mut self,
         allocation: usize,
@@ -93,13 +105,19 @@ impl Machine<'_, '_> {
         active: &Active,
     ) {
         let offsets = &self.offsets[..];
-        let mut least = usize::MAX;
-        let mut greatest = 0;
-        active.for_each(|lane| {
-            least = least.min(offsets[lane]);
-            greatest = greatest.max(offsets[lane]);
-        });
-        self.memory.allocations[allocation].copy_pages(least..greatest + size, kind);
+        let bytes = self.task.simd.run(
+            #[inline(always)]
+            || {
+                let mut least = usize::MAX;
+                let mut greatest = 0;
+                active.for_each(|lane| {
+                    least = least.min(offsets[lane]);
+                    greatest = greatest.max(offsets[lane]);
+                });
+                least..greatest + size
+            },
+        );
+        self.memory.allocations[allocation].copy_pages(bytes, kind);
     }
 
     /// Moves each lane's offset into the instance of the allocation that the lane sees.
@@ -144,6 +162,7 @@ impl Machine<'_, '_> {
     ///
     /// In the interval run, an access that is invalid or has an uncertain pointer gives `None`.
     /// If it is a write, all that it may have reached has then been made open.
+    #[inline(never)]
     pub(super) fn locate_lane(
         &mut self,
         access: &Access,
@@ -231,6 +250,7 @@ impl Machine<'_, '_> {
     }
 
     /// Tests in each lane whether a generic pointer points into `space`.
+    #[inline(never)]
     pub(in crate::machine) fn test_space(
         &mut self,
         to: Slot,

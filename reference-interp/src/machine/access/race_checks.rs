@@ -31,7 +31,7 @@ impl Machine<'_, '_> {
 
     /// Shows the accesses of all active lanes to the race filter. No byte of the allocation is
     /// watched, so the race detector need not see them.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn record_batch_access(
         &mut self,
         location: BatchLocation,
@@ -43,10 +43,10 @@ impl Machine<'_, '_> {
             self.filter_batch(location, size, kind, active);
         }
         if kind.writes() && self.task.options.record_writers {
-            active.for_each(|lane| {
+            for lane in active.lanes() {
                 let offset = self.offsets[lane];
                 self.record_writer(location.allocation, offset..offset + size, lane);
-            });
+            }
         }
         Ok(())
     }
@@ -64,15 +64,20 @@ impl Machine<'_, '_> {
         let filter = &mut allocation.race_filter;
         filter.fit_granule(location.offset_bits, allocation.bytes.len());
 
-        let mut recorder = filter.recorder(&self.lane_tags, region, size, kind);
         let offsets = &self.offsets[..];
         let mut suspects = Vec::new();
-        active.for_each(
+        self.task.simd.run(
             #[inline(always)]
-            |lane| {
-                if recorder.record(offsets[lane], lane) {
-                    suspects.push(offsets[lane]);
-                }
+            || {
+                let mut recorder = filter.recorder(&self.lane_tags, region, size, kind);
+                active.for_each(
+                    #[inline(always)]
+                    |lane| {
+                        if recorder.record(offsets[lane], lane) {
+                            suspects.push(offsets[lane]);
+                        }
+                    },
+                );
             },
         );
 
@@ -83,6 +88,7 @@ impl Machine<'_, '_> {
 
     /// Shows one lane's access to both stages. A write must have been made already. `scope` is that
     /// of an atomic, or `Scope::Item` for a plain access.
+    #[inline(never)]
     pub(super) fn record_lane_access(
         &mut self,
         location: Location,
@@ -155,6 +161,7 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn record_writer(&mut self, allocation: usize, bytes: Range<usize>, lane: usize) {
         let allocation = &mut self.memory.allocations[allocation];
         if !allocation.is_buffer() {

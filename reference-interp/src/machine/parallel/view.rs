@@ -46,7 +46,7 @@ impl Allocation<'_> {
 
     /// Copies the pages that hold these bytes, if this is a view that needs them. It must come
     /// before any access to the bytes.
-    #[inline]
+    #[inline(never)]
     pub(in crate::machine) fn copy_pages(&mut self, bytes: Range<usize>, kind: AccessKind) {
         let Some(pages) = &mut self.private_pages else {
             return;
