@@ -132,7 +132,7 @@ impl<'de> Deserialize<'de> for Verdict {
         let name = String::deserialize(deserializer)?;
         Self::all()
             .find(|verdict| verdict.name() == name)
-            .ok_or_else(|| de::Error::custom(format!("`{name}` is no verdict")))
+            .ok_or_else(|| de::Error::custom(format!("`{name}` is not a verdict")))
     }
 }
 

@@ -65,8 +65,8 @@ codes! {
     ERROR_INVALID_COMMAND_LIST_TYPE = 0x7800_0019, "the command list does not suit the queue";
     ERROR_OVERLAPPING_REGIONS = 0x7800_001a, "the two sides of a copy overlap";
     WARNING_ACTION_REQUIRED = 0x7800_001b, "a further action is needed to finish this one";
-    EXP_ERROR_DEVICE_IS_NOT_VERTEX = 0x7ff0_0001, "the device is no vertex of a fabric";
-    EXP_ERROR_VERTEX_IS_NOT_DEVICE = 0x7ff0_0002, "the fabric's vertex is no device";
+    EXP_ERROR_DEVICE_IS_NOT_VERTEX = 0x7ff0_0001, "the device is not a vertex of a fabric";
+    EXP_ERROR_VERTEX_IS_NOT_DEVICE = 0x7ff0_0002, "the fabric's vertex is not a device";
     EXP_ERROR_REMOTE_DEVICE = 0x7ff0_0003, "the fabric's vertex is a remote device";
     ERROR_UNKNOWN = 0x7fff_fffe, "an internal error of the driver";
 }

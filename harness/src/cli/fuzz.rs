@@ -282,7 +282,7 @@ fn describe_progress(campaign: &Campaign, kernels: u64, time: Duration) -> Strin
     format!(
         "{}, {rate:.1} a second, {}",
         text::counted(kernels, "kernel"),
-        text::counted(new_bugs, "new fault")
+        text::counted(new_bugs, "new bug")
     )
 }
 

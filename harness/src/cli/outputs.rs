@@ -131,8 +131,8 @@ impl<'a> Outputs<'a> {
         state.run.unfinished = is_unfinished;
         let mut diagnostics = self.write_files(&state, gaps);
         for diagnostic in &mut diagnostics {
-            diagnostic.message += "\nit holds what fitted earlier, marked as unfinished; the counts \
-                                   and the news are printed above";
+            diagnostic.message += "\nthe file keeps its earlier contents, marked as unfinished; the counts \
+                                   and the changes are printed above";
         }
 
         let State { run, spool, .. } = &*state;

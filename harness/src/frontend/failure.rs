@@ -94,7 +94,7 @@ fn suggest_no_optimiser(code: &Code, diagnostic: Diagnostic) -> Diagnostic {
     if code.language != Language::OpenClC {
         return diagnostic;
     }
-    diagnostic.remedy("the optimiser often brings this about; try `compile_options = \"-O0\"`")
+    diagnostic.remedy("the optimiser often causes this; try `compile_options = \"-O0\"`")
 }
 
 /// Rejects a module of the user's that the reference cannot read.
@@ -114,7 +114,7 @@ pub fn unreadable_output(code: &Code, translator: &Tool, error: ReadError) -> Re
     }
     let name = translator.name();
     let input = describe_input(code);
-    let message = format!("{name} made a module with no meaning from {input}: {error}");
+    let message = format!("{name} made a meaningless module from {input}: {error}");
     Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
 }
 

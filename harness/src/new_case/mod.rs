@@ -98,7 +98,7 @@ fn failure_comment(assessment: &Assessment) -> String {
         None => "",
     };
     comment(&format!(
-        "No guess runs on the reference. This one is `{verdict}`:\n{reason}"
+        "None of the guessed cases runs on the reference. This one is `{verdict}`:\n{reason}"
     ))
 }
 

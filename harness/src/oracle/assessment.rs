@@ -56,7 +56,9 @@ impl Evidence {
     pub fn all_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
         if let Some(failure) = &self.unrepeated_failure {
-            warnings.push(format!("once, and not on a second try: {failure}"));
+            warnings.push(format!(
+                "this happened once, and not on a second try: {failure}"
+            ));
         }
         if self.was_isolated {
             warnings.push(

@@ -55,7 +55,7 @@ pub fn draw(map: &WorkItemMap, device_caption: &str) -> Result<String, minijinja
     let mut notes = vec![map.pattern(), device_caption.to_owned()];
     if rows.ids_per_cell * columns.ids_per_cell > 1 {
         notes.push(format!(
-            "A cell is the worst of {} by {}.",
+            "A cell shows the worst result of {} by {}.",
             text::counted(rows.ids_per_cell, "group"),
             text::counted(columns.ids_per_cell, "id")
         ));

@@ -90,9 +90,9 @@ impl Finding {
     pub fn describe_unoptimized(&self, verdict: Verdict) -> Option<String> {
         let unoptimized = self.unoptimized?;
         Some(if unoptimized == verdict {
-            "the fault survives -cl-opt-disable".to_owned()
+            "the failure remains with -cl-opt-disable".to_owned()
         } else if unoptimized.status() == Status::Clean {
-            "the fault goes away with -cl-opt-disable".to_owned()
+            "the failure goes away with -cl-opt-disable".to_owned()
         } else {
             format!("with -cl-opt-disable the verdict is {unoptimized} instead")
         })

@@ -176,10 +176,10 @@ impl<R: DeserializeOwned> Summary<R> {
         let file = File::open(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
         let not_a_summary = |why: String| {
             Diagnostic::new(format!(
-                "{} is no summary that this zediff reads: {why}",
+                "{} is not a summary that this zediff can read: {why}",
                 path.display()
             ))
-            .remedy("--json writes one")
+            .remedy("give a file that --json wrote")
         };
         let summary: Self = serde_json::from_reader(BufReader::new(file))
             .map_err(|error| not_a_summary(error.to_string()))?;

@@ -80,9 +80,7 @@ impl RunTotals {
             totals.gaps.push("nothing ran".to_owned());
         }
         if run.unfinished {
-            totals
-                .gaps
-                .push("the run did not come to its end".to_owned());
+            totals.gaps.push("the run did not finish".to_owned());
         }
         if !totals.gaps.is_empty() {
             totals.status = totals.status.max(Status::Incomplete);

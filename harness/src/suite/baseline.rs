@@ -147,7 +147,8 @@ impl Baseline {
             let rank = default_rank(self.device_of(earlier).id.as_deref());
             rank.is_some_and(|rank| rank < rank_now)
         };
-        let reason = "the case ran on this device in the baseline, and has now had to take another";
+        let reason =
+            "the case ran on this device in the baseline, but had to use another in this run";
         matching
             .unmatched
             .into_iter()

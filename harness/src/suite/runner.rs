@@ -76,7 +76,7 @@ impl Runner {
         if replayed.entry.internal_error {
             *passed = replayed;
         } else {
-            passed.text += "The case's recording has a known fault. Its replay follows, and is not \
+            passed.text += "The case's recording has a known bug. Its replay follows, and is not \
                             counted as a result.\n\n";
             passed.text += &replayed.text;
         }

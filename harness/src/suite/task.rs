@@ -119,7 +119,7 @@ impl ResultRecord {
             "before that, the verdict was `{}`: {message}",
             earlier.verdict
         ))
-        .remedy("--no-shrink may give its report");
+        .remedy("run it with --no-shrink to try for a report");
         let mut assessment = Assessment::of_internal_error(error.to_diagnostic());
         assessment.diagnostics.push(verdict);
         let Self { entry, text, .. } = Self::without_device(case, target, assessment);

@@ -155,7 +155,11 @@ fn bad_arguments_are_refused() {
         ("cases --timeout 0", 2, "more than 0"),
         ("check cases --trace 1,2,3,4", 2, "one to three"),
         ("cases --shard 0/3", 2, "K from 1 to N"),
-        ("cases --baseline cases/early_exit.toml", 2, "is no summary"),
+        (
+            "cases --baseline cases/early_exit.toml",
+            2,
+            "is not a summary",
+        ),
         ("cases --json - --junit -", 2, "two outputs"),
         ("merge absent.json", 2, "cannot read absent.json"),
     ] {

@@ -30,7 +30,7 @@ fn a_tool_that_writes_no_module_does_not_pass() {
         symlink("/bin/true", scratch.path(tool)).unwrap();
     }
     let result = scratch.result(&["check", "cases/hand_built_copy_mended.toml"]);
-    assert_result(&result, "frontend-crashed", &["no meaning"]);
+    assert_result(&result, "frontend-crashed", &["meaningless"]);
 }
 
 #[test]

@@ -71,5 +71,5 @@ fn after_sigkill_the_finished_results_are_there_and_no_worker_is() {
     let run = scratch.run_line("merge summary.json");
     run.assert_exit(3, &[]);
     assert_contains(&run.stdout, "1 pass");
-    assert_contains(&run.stdout, "its end");
+    assert_contains(&run.stdout, "the run did not finish");
 }

@@ -29,7 +29,10 @@ fn the_picture_of_a_million_work_items_is_small() {
     let picture = scratch.read("reports/edited/diff.svg");
     roxmltree::Document::parse(&picture).unwrap();
     assert!(picture.len() < 300_000);
-    assert_contains(&picture, "A cell is the worst of 64 groups by 4 ids");
+    assert_contains(
+        &picture,
+        "A cell shows the worst result of 64 groups by 4 ids",
+    );
 }
 
 #[test]

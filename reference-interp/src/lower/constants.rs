@@ -130,7 +130,7 @@ impl Declarations {
                 _ => {
                     let name = module.code.name(id);
                     return Err(invalid(format!(
-                        "{name} is no earlier constant of the type needed there"
+                        "{name} is not an earlier constant of the type needed there"
                     )));
                 }
             }

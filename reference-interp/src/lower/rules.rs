@@ -15,7 +15,8 @@ use crate::spirv::{Function, Id, IndexedModule, Instruction, Operand, Operands};
 /// Opcodes from this one on belong to extensions.
 const FIRST_EXTENSION_OPCODE: u32 = 4096;
 
-const MEMORY_MODEL_REMEDY: &str = "write `OpMemoryModel Physical64 OpenCL`; a shader is no kernel";
+const MEMORY_MODEL_REMEDY: &str =
+    "write `OpMemoryModel Physical64 OpenCL`; a shader is not a kernel";
 
 /// Validates a whole module, including the functions that no kernel calls.
 pub(crate) fn check_module(module: IndexedModule, declarations: &Declarations) -> Diagnostics {

@@ -99,7 +99,7 @@ impl Lowerer<'_> {
             .copied()
             .ok_or_else(|| {
                 let name = self.module.code.name(label);
-                invalid(format!("{name} is no block of this function"))
+                invalid(format!("{name} is not a block of this function"))
             })
     }
 }

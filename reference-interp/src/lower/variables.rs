@@ -179,7 +179,7 @@ impl Lowerer<'_> {
         let name = &variable.name;
         let Some((given, constant)) = self.declarations.constants.get(&initializer) else {
             return Err(invalid(format!(
-                "the initializer of `{name}` is no constant"
+                "the initializer of `{name}` is not a constant"
             )));
         };
         match constant {

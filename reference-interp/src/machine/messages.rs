@@ -206,7 +206,7 @@ fn describe_trap(trap: Trap) -> String {
         Trap::FalseAssumption => "an assumption that is false",
         Trap::NotUniform => "an operand that must be the same in the whole group, and is not",
         Trap::NoSuchLane => "a broadcast from a work-item that the group lacks",
-        Trap::ClusterSize => "a cluster size that is no power of two, or exceeds the sub-group",
+        Trap::ClusterSize => "a cluster size that is not a power of two, or exceeds the sub-group",
         Trap::Misaligned(alignment) => {
             return format!("misaligned block access, which needs {alignment} bytes");
         }

@@ -82,14 +82,14 @@ fn to_words(bytes: &[u8]) -> Result<Vec<u32>, ReadError> {
         }
         _ => {
             return Err(ReadError::malformed(
-                "this is no SPIR-V binary, which starts with the number 0x07230203; \
+                "this is not a SPIR-V binary, which starts with the number 0x07230203; \
                  assembly text belongs in a .spvasm file, and LLVM bitcode in a .bc file",
             ));
         }
     };
     if words.len() < HEADER_WORDS || !rest.is_empty() {
         return Err(ReadError::malformed(format!(
-            "the module is cut short or damaged: {} bytes are no header followed by whole words; \
+            "the module is cut short or damaged: {} bytes are not a header followed by whole words; \
              copy it again, as binary",
             bytes.len()
         )));

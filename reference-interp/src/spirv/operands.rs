@@ -192,7 +192,7 @@ impl Walk<'_> {
                 let opcode = source.opcode()?;
                 let class = class_of(opcode)
                     .filter(|class| class.opcode != Op::SpecConstantOp)
-                    .ok_or_else(|| ReadError::malformed(format!("{opcode} is no operation")))?;
+                    .ok_or_else(|| ReadError::malformed(format!("{opcode} is not an operation")))?;
                 self.expected = expected_operands(class);
                 Operand::LiteralSpecConstantOpInteger(class.opcode)
             }

@@ -84,7 +84,7 @@ fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Diagnostic> {
 /// Reads an argument such as `{ i32 = 1 }` or `{ f32 = [1, 2] }`.
 fn read_numbers(table: Table) -> Result<Arg, Diagnostic> {
     let Some((key, values)) = table.only_entry() else {
-        let message = "this is none of the forms of an argument";
+        let message = "this is not one of the forms that an argument can have";
         let remedy = format!("write {EXAMPLE}");
         return Err(table.node.diagnostic(message).remedy(remedy));
     };

@@ -261,5 +261,5 @@ fn retry_if_killed<T>(mut work: impl FnMut() -> Result<T, WorkerError>) -> Resul
 }
 
 fn raise_unexpected_reply() -> ! {
-    raise_worker_bug("it answered out of turn")
+    raise_worker_bug("it sent an unexpected reply")
 }

@@ -13,7 +13,7 @@ const LLVM: &str = "https://github.com/llvm/llvm-project/issues";
 const NVIDIA: &str = "https://developer.nvidia.com/nvidia_bug/add";
 const POCL: &str = "https://github.com/pocl/pocl/issues";
 const SPIRV_TRANSLATOR: &str = "https://github.com/KhronosGroup/SPIRV-LLVM-Translator/issues";
-const UNKNOWN: &str = "the tracker of the driver's maker";
+const UNKNOWN: &str = "the bug tracker of the driver's vendor";
 
 /// Where to file a finding.
 pub struct Tracker {
@@ -37,12 +37,10 @@ impl Tracker {
             Vendor::IntelGpu => {
                 Self::new(IGC, "the compiler alone shows it, with no driver involved")
             }
-            Vendor::IntelCpu => {
-                Self::new(INTEL_LLVM, "Intel's runtime for processors is kept there")
-            }
+            Vendor::IntelCpu => Self::new(INTEL_LLVM, "Intel's CPU runtime is maintained there"),
             Vendor::Pocl => Self::new(POCL, "the runtime is PoCL"),
             Vendor::Nvidia => Self::new(NVIDIA, "the driver is NVIDIA's"),
-            Vendor::Other => Self::new(UNKNOWN, "the driver is none that zediff knows"),
+            Vendor::Other => Self::new(UNKNOWN, "zediff does not know this driver"),
         }
     }
 
@@ -69,11 +67,11 @@ impl Tracker {
             .any(|diagnostic| diagnostic.message.contains("libigc"));
 
         if passes_unoptimized {
-            Self::new(IGC, "turning the optimiser off cures it")
+            Self::new(IGC, "it goes away with the optimiser off")
         } else if assessment.verdict == Verdict::BuildFailed || mentions_igc {
             Self::new(IGC, "the compiler fails")
         } else {
-            let reason = "nothing shows that the compiler alone is at fault";
+            let reason = "nothing shows that the bug is in the compiler alone";
             Self::new(COMPUTE_RUNTIME, reason)
         }
     }

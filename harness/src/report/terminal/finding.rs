@@ -30,7 +30,10 @@ pub fn write_details(page: &mut Page, finding: &Finding, verdict: Verdict) {
     }
     match &finding.signature {
         Some(signature) => page.field("signature", signature),
-        None => page.field("shrunk", "not yet: this was written before shrinking began"),
+        None => page.field(
+            "shrunk",
+            "not yet; this report was written before shrinking began",
+        ),
     }
 
     if let Some(minimized) = &finding.minimized {
@@ -92,7 +95,7 @@ fn describe_reruns(reproduced: Reproduced) -> String {
     let Reproduced { runs, failed } = reproduced;
     let mut description = format!("it failed in {failed} of {runs} more runs");
     if reproduced.is_flaky() {
-        description += ": the fault is flaky";
+        description += ": the failure is flaky";
     }
     description
 }
