@@ -20,13 +20,13 @@ Examples:
   zediff cases/ --device level-zero --json -       a folder, on this machine's GPU
   zediff check case.toml --trace 17                the reference alone, following one work-item
   zediff new dump.spv > case.toml                  a first case for a kernel of your own
-  zediff fuzz --time 600                           hunt for new faults
+  zediff fuzz --time 600                           look for new compiler bugs
   zediff cases/ --baseline old.json --html a.html  what a new driver broke or fixed
 
 Exit status:
   0  nothing new
   1  a finding against the device or its toolchain
-  2  a fault in a case, its kernel or the command line
+  2  an error in a case, its kernel or the command line
   3  the machine lacks a device, a tool or a feature, or zediff itself failed";
 
 /// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and reports.
@@ -64,7 +64,7 @@ pub enum Command {
         #[arg(long, value_name = "X[,Y,Z]", value_parser = global_id)]
         trace: Option<[u64; 3]>,
     },
-    /// Print a case that fits a kernel's signature
+    /// Print a case that fits a kernel's parameters
     #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]
     New {
         /// SPIR-V, LLVM IR or OpenCL C
@@ -80,7 +80,7 @@ pub enum Command {
         #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
         compile_options: Option<String>,
     },
-    /// Generate kernels, run them, and reduce what they find
+    /// Generate kernels, run them, and shrink what they find
     #[command(after_help = "Example:\n  zediff fuzz --time 600 --device virtual --known cases/igc")]
     Fuzz(Fuzz),
     /// Join the summaries of shards, and notice any that are missing
@@ -88,7 +88,7 @@ pub enum Command {
         after_help = "Example:\n  zediff merge shard-*.json --baseline last-night.json --json tonight.json --html tonight.html"
     )]
     Merge {
-        /// As --json writes it
+        /// A file that --json wrote
         #[arg(value_name = "SUMMARY", required = true)]
         summaries: Vec<PathBuf>,
     },
@@ -137,7 +137,7 @@ pub struct Fuzz {
     /// Only write the cases, into this folder
     #[arg(long, value_name = "DIR")]
     pub emit: Option<PathBuf>,
-    /// Do not look again for the faults that these cases show; may be repeated
+    /// Do not look again for the bugs that these cases show; may be repeated
     #[arg(long, value_name = "CASE_OR_FOLDER")]
     pub known: Vec<PathBuf>,
 }
@@ -163,7 +163,7 @@ pub struct Options {
         help_heading = "Findings"
     )]
     pub out: PathBuf,
-    /// Compare only
+    /// Report findings without shrinking them
     #[arg(long, global = true, help_heading = "Findings")]
     pub no_shrink: bool,
     /// The budget for shrinking one finding; the best so far is reported [default: 60, or 40 for `fuzz`]
@@ -189,10 +189,10 @@ pub struct Options {
     /// Write the results as JUnit XML
     #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
     pub junit: Option<PathBuf>,
-    /// Write one page with the news, every case, and each finding's picture and report
+    /// Write one page with the changes, every case, and each finding's picture and report
     #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
     pub html: Option<PathBuf>,
-    /// Write the news as Markdown, for a CI job's summary
+    /// Write the changes as Markdown, for a CI job's summary
     #[arg(long, global = true, value_name = "FILE", help_heading = "Suites")]
     pub markdown: Option<PathBuf>,
 }

@@ -61,7 +61,7 @@ impl Format {
             Self::Json => "summary.json",
             Self::Junit => "results.xml",
             Self::Html => "results.html",
-            Self::Markdown => "news.md",
+            Self::Markdown => "changes.md",
         }
     }
 
