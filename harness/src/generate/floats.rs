@@ -1,145 +1,166 @@
-//! Floats. Only results that the specification settles are used again, so that few outputs are left open.
+//! Productions for floating-point arithmetic.
+//!
+//! Only results that the specification settles are used again, so that few outputs are left open.
 
-use rspirv::spirv::Op::*;
-use rspirv::spirv::OpenclStd100Op::*;
+use rspirv::spirv::Op::{self, *};
+use rspirv::spirv::OpenclStd100Op::{self, *};
 use rspirv::spirv::{Decoration, FPRoundingMode};
 
 use super::builder::{Builder, Value};
-use super::mix::Production;
+use super::mix::Family;
 use crate::ir::{Scalar, Shape};
 
-pub const PRODUCTIONS: [(u32, Production); 5] = [
-    (8, exact),
-    (3, inexact),
-    (3, from_integer),
-    (3, to_integer),
-    (4, choice),
+pub const FAMILY: Family = Family {
+    percent: 25,
+    productions: &[
+        (8, exact_operation),
+        (3, inexact_operation),
+        (3, from_integer),
+        (3, to_integer),
+        (4, compare_and_select),
+    ],
+};
+
+const EXACT_FUNCTIONS: [OpenclStd100Op; 7] = [fabs, floor, ceil, trunc, round, rint, sign];
+
+/// Each function whose result is not used again, with the number of its arguments.
+const INEXACT_FUNCTIONS: [(OpenclStd100Op, usize); 11] = [
+    (sqrt, 1),
+    (rsqrt, 1),
+    (exp2, 1),
+    (log2, 1),
+    (logb, 1),
+    (fmin, 2),
+    (fmax, 2),
+    (fdim, 2),
+    (fmod, 2),
+    (maxmag, 2),
+    (fma, 3),
 ];
 
-/// A callee has nowhere to store a float that goes unused.
-fn shape(b: &mut Builder) -> Option<Shape> {
-    b.body
-        .is_kernel
-        .then(|| b.mix.float.times(b.integer_shape().lanes))
+const COMPARISONS: [Op; 10] = [
+    FOrdEqual,
+    FOrdNotEqual,
+    FOrdLessThan,
+    FOrdGreaterThanEqual,
+    FUnordEqual,
+    FUnordNotEqual,
+    FUnordLessThan,
+    FUnordGreaterThan,
+    Ordered,
+    Unordered,
+];
+
+/// Chooses a float type. A callee gets none, since it has nowhere to store an unused float.
+fn float_shape(builder: &mut Builder) -> Option<Shape> {
+    if !builder.is_in_kernel() {
+        return None;
+    }
+    let lanes = builder.integer_shape().lanes;
+    Some(builder.mix.float.with_lanes(lanes))
 }
 
-fn exact(b: &mut Builder) -> Option<()> {
-    let shape = shape(b)?;
-    let x = b.operand(shape);
-    let value = match b.random.u32(..6) {
-        0 => b.op(FNegate, shape, &[x]),
+fn exact_operation(builder: &mut Builder) -> Option<()> {
+    let shape = float_shape(builder)?;
+    let a = builder.operand(shape);
+    let value = match builder.random.u32(..6) {
+        0 => builder.op(FNegate, shape, &[a]),
         1 => {
-            let (op, y) = (b.pick(&[FAdd, FSub]), b.operand_or_constant(shape));
-            b.binary(op, x, y)
+            let op = builder.pick(&[FAdd, FSub]);
+            let b = builder.operand_or_constant(shape);
+            builder.binary(op, a, b)
         }
         _ => {
-            let function = b.pick(&[fabs, floor, ceil, trunc, round, rint, sign]);
-            b.call(function, shape, &[x])
+            let function = builder.pick(&EXACT_FUNCTIONS);
+            builder.library_call(function, shape, &[a])
         }
     };
-    b.keep(value)
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn inexact(b: &mut Builder) -> Option<()> {
-    let shape = shape(b)?;
-    let x = b.operand(shape);
-    let choices = [
-        (sqrt, 1),
-        (rsqrt, 1),
-        (exp2, 1),
-        (log2, 1),
-        (logb, 1),
-        (fmin, 2),
-        (fmax, 2),
-        (fdim, 2),
-        (fmod, 2),
-        (maxmag, 2),
-        (fma, 3),
-    ];
-    let value = if b.chance(30) {
-        let (op, y) = (b.pick(&[FMul, FDiv]), b.operand_or_constant(shape));
-        b.binary(op, x, y)
+/// Adds an operation whose result the specification may leave open, and stores that at once.
+fn inexact_operation(builder: &mut Builder) -> Option<()> {
+    let shape = float_shape(builder)?;
+    let a = builder.operand(shape);
+    let value = if builder.chance(30) {
+        let op = builder.pick(&[FMul, FDiv]);
+        let b = builder.operand_or_constant(shape);
+        builder.binary(op, a, b)
     } else {
-        let (function, arity) = b.pick(&choices);
-        let operands: Vec<_> = [x]
-            .into_iter()
-            .chain((1..arity).map(|_| b.operand_or_constant(shape)))
-            .collect();
-        b.call(function, shape, &operands)
+        let (function, arity) = builder.pick(&INEXACT_FUNCTIONS);
+        let mut arguments = vec![a];
+        while arguments.len() < arity {
+            arguments.push(builder.operand_or_constant(shape));
+        }
+        builder.library_call(function, shape, &arguments)
     };
-    b.output(value)
+    builder.add_output(value)
 }
 
-fn round_at_random(b: &mut Builder, value: Value) {
-    if b.chance(40) {
-        let mode = b.pick(&[
+fn maybe_set_rounding_mode(builder: &mut Builder, conversion: Value) {
+    if builder.chance(40) {
+        let mode = builder.pick(&[
             FPRoundingMode::RTE,
             FPRoundingMode::RTZ,
             FPRoundingMode::RTP,
             FPRoundingMode::RTN,
         ]);
-        b.ir.decorate(value.id, Decoration::FPRoundingMode, [mode.into()]);
+        builder
+            .ir
+            .decorate(conversion.id, Decoration::FPRoundingMode, [mode.into()]);
     }
 }
 
-fn from_integer(b: &mut Builder) -> Option<()> {
-    let shape = shape(b)?;
-    let (op, from) = (
-        b.pick(&[ConvertSToF, ConvertUToF]),
-        b.integer_shape().scalar.times(shape.lanes),
-    );
-    let operand = b.operand(from);
-    let value = b.op(op, shape, &[operand]);
-    round_at_random(b, value);
-    b.keep(value)
+fn from_integer(builder: &mut Builder) -> Option<()> {
+    let float = float_shape(builder)?;
+    let op = builder.pick(&[ConvertSToF, ConvertUToF]);
+    let integer = builder.integer_shape_with(float.lanes);
+    let operand = builder.operand(integer);
+
+    let value = builder.op(op, float, &[operand]);
+    maybe_set_rounding_mode(builder, value);
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn to_integer(b: &mut Builder) -> Option<()> {
-    let shape = shape(b)?;
-    let (op, to, operand) = (
-        b.pick(&[ConvertFToS, ConvertFToU]),
-        b.integer_shape().scalar.times(shape.lanes),
-        b.operand(shape),
-    );
-    let value = b.op(op, to, &[operand]);
-    b.ir.decorate(value.id, Decoration::SaturatedConversion, []);
-    round_at_random(b, value);
-    b.keep(value)
+fn to_integer(builder: &mut Builder) -> Option<()> {
+    let float = float_shape(builder)?;
+    let op = builder.pick(&[ConvertFToS, ConvertFToU]);
+    let integer = builder.integer_shape_with(float.lanes);
+    let operand = builder.operand(float);
+
+    // Only a saturating conversion is defined for every float.
+    let value = builder.op(op, integer, &[operand]);
+    builder
+        .ir
+        .decorate(value.id, Decoration::SaturatedConversion, []);
+    maybe_set_rounding_mode(builder, value);
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn choice(b: &mut Builder) -> Option<()> {
-    let shape = shape(b)?;
-    let (x, y) = (b.operand(shape), b.operand_or_constant(shape));
-    let relations = [
-        FOrdEqual,
-        FOrdNotEqual,
-        FOrdLessThan,
-        FOrdGreaterThanEqual,
-        FUnordEqual,
-        FUnordNotEqual,
-        FUnordLessThan,
-        FUnordGreaterThan,
-        Ordered,
-        Unordered,
-    ];
-    let (class, relation) = (
-        b.pick(&[IsNan, IsInf, IsFinite, IsNormal]),
-        b.pick(&relations),
-    );
-    let holds = if b.chance(20) {
-        b.op(class, Scalar::Bool.times(shape.lanes), &[x])
+/// Compares or classifies floats, and selects one of them or one of two integers by the result.
+fn compare_and_select(builder: &mut Builder) -> Option<()> {
+    let shape = float_shape(builder)?;
+    let a = builder.operand(shape);
+    let b = builder.operand_or_constant(shape);
+    let class_test = builder.pick(&[IsNan, IsInf, IsFinite, IsNormal]);
+    let comparison = builder.pick(&COMPARISONS);
+    let condition = if builder.chance(20) {
+        builder.op(class_test, Scalar::Bool.with_lanes(shape.lanes), &[a])
     } else {
-        b.relate(relation, x, y)
+        builder.compare(comparison, a, b)
     };
-    let integer = b.integer_shape().scalar.times(shape.lanes);
-    let [yes, no] = if b.random.bool() {
-        [x, y]
+
+    let integer = builder.integer_shape_with(shape.lanes);
+    let value = if builder.random.bool() {
+        builder.op(Select, a.shape, &[condition, a, b])
     } else {
-        [
-            b.operand_or_constant(integer),
-            b.operand_or_constant(integer),
-        ]
+        let if_true = builder.operand_or_constant(integer);
+        let if_false = builder.operand_or_constant(integer);
+        builder.op(Select, if_true.shape, &[condition, if_true, if_false])
     };
-    let value = b.op(Select, yes.shape, &[holds, yes, no]);
-    b.keep(value)
+    builder.add_to_pool(value);
+    Some(())
 }

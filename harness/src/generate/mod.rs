@@ -1,15 +1,28 @@
-//! Random kernels, as SPIR-V.
+//! A generator of random kernels, as SPIR-V.
 //!
-//! They are valid and free of undefined behaviour by construction: divisors, shift counts, indices and trip counts are
-//! brought into range, work-items write only their own elements, and barriers stand where all work-items come. Whatever
-//! nothing else uses is stored, so every value reaches an output. Each kernel has its own [`Mix`] of features, since a
-//! fault often shows only where others are absent.
+//! Kernels are valid and free of undefined behaviour by construction. Divisors, shift counts,
+//! indices and trip counts are brought into range, work-items write only their own elements, and
+//! barriers stand only where all work-items arrive. Whatever nothing else uses is stored, so every
+//! value reaches an output.
+//!
+//! A kernel is a sequence of *productions*: functions that each add a few instructions to a
+//! [`Builder`]. Each kernel draws them from its own [`Mix`] of features, as in swarm testing, because
+//! a bug often shows only where other features are absent.
+//!
+//! A seed must keep giving the same kernels. That depends on the order of the random draws and on
+//! the order in which types and constants are declared, so statements here cannot be reordered
+//! freely. Most methods of the builder do one or the other.
 
 mod builder;
+mod calls;
+mod collective;
+mod control;
 mod floats;
 mod integers;
+mod kernel;
+mod memory;
 mod mix;
-mod statements;
+mod operands;
 #[cfg(test)]
 mod tests;
 mod vectors;
@@ -22,13 +35,19 @@ use crate::case::Case;
 use crate::internal_error::InternalError;
 use crate::signature::Signature;
 
-/// Kernel `number` of a seed. It lacks one of the [operations](crate::signature::operations()) of each signature to `avoid`.
+/// An odd constant that spreads consecutive kernel numbers over all the bits of a seed.
+const NUMBER_MULTIPLIER: u64 = 0xD6E8_FEB8_6659_FD93;
+
+/// Generates kernel `number` of a seed. The kernel lacks one of the
+/// [operations](Signature::operations) of each signature in `avoid`.
 pub fn generate(seed: u64, number: u64, avoid: &[Signature]) -> Result<Case, InternalError> {
-    let mut random =
-        Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number.wrapping_mul(0xD6E8_FEB8_6659_FD93));
+    let scrambled_seed = Rng::with_seed(seed).u64(..);
+    let mut random = Rng::with_seed(scrambled_seed ^ number.wrapping_mul(NUMBER_MULTIPLIER));
     let mix = Mix::new(&mut random, avoid);
+
     let mut builder = Builder::new(random, mix);
-    builder.statements(builder.mix.statements);
-    let case = builder.finish(format!("Kernel {number} of `zediff fuzz --seed {seed}`"));
-    case.map_err(|error| InternalError(format!("the generator made no module: {error}")))
+    builder.add_statements(builder.mix.statements);
+    builder
+        .finish(format!("Kernel {number} of `zediff fuzz --seed {seed}`"))
+        .map_err(|error| InternalError(format!("the generator made no module: {error}")))
 }

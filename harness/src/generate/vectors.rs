@@ -1,93 +1,111 @@
-//! Making vectors, taking them apart, and moving their lanes.
+//! Productions that build vectors, take them apart and move their lanes.
 
 use rspirv::spirv::Op::*;
 use rspirv::spirv::OpenclStd100Op::{shuffle, shuffle2};
 
 use super::builder::{Builder, WORD};
-use super::mix::Production;
-use crate::ir::{Operand, Scalar, Shape, refs};
+use super::mix::Family;
+use crate::ir::{Scalar, Shape, refs};
 
-pub const PRODUCTIONS: [(u32, Production); 5] = [
-    (2, build),
-    (3, lane),
-    (2, permute),
-    (1, permute_by_value),
-    (2, reinterpret),
-];
+pub const FAMILY: Family = Family {
+    percent: 35,
+    productions: &[
+        (2, insert_lanes),
+        (3, access_lane),
+        (2, constant_shuffle),
+        (1, dynamic_shuffle),
+        (2, bitcast),
+    ],
+};
 
-fn vector_shape(b: &mut Builder) -> Shape {
-    let shape = b.integer_shape();
-    if shape.lanes > 1 {
+const MAX_LANES: u32 = 16;
+
+fn vector_shape(builder: &mut Builder) -> Shape {
+    let shape = builder.integer_shape();
+    if shape.is_vector() {
         shape
     } else {
-        shape.scalar.times(b.pick(&[2, 3, 4, 4, 8]))
+        shape.scalar.with_lanes(builder.pick(&[2, 3, 4, 4, 8]))
     }
 }
 
-fn build(b: &mut Builder) -> Option<()> {
-    let shape = vector_shape(b);
-    let (mut value, first) = (b.operand_or_constant(shape), b.random.u32(..shape.lanes));
+/// Replaces up to four neighbouring lanes of a vector.
+fn insert_lanes(builder: &mut Builder) -> Option<()> {
+    let shape = vector_shape(builder);
+    let mut vector = builder.operand_or_constant(shape);
+    let first = builder.random.u32(..shape.lanes);
     for lane in first..shape.lanes.min(first + 4) {
-        let part = b.operand(shape.scalar.times(1));
-        value = b.with_operands(
-            CompositeInsert,
-            shape,
-            vec![
-                Operand::IdRef(part.id),
-                Operand::IdRef(value.id),
-                lane.into(),
-            ],
-        );
+        let part = builder.operand(shape.scalar.with_lanes(1));
+        let operands = vec![part.id.into(), vector.id.into(), lane.into()];
+        vector = builder.emit(CompositeInsert, shape, operands);
     }
-    b.keep(value)
+    builder.add_to_pool(vector);
+    Some(())
 }
 
-fn lane(b: &mut Builder) -> Option<()> {
-    let shape = vector_shape(b);
-    let (vector, scalar, lane) = (
-        b.operand(shape),
-        shape.scalar.times(1),
-        b.random.u32(..shape.lanes),
-    );
-    if b.chance(60) {
-        let value = b.extract(scalar, vector.id, lane);
-        return b.keep(value);
-    }
-    let any = b.operand(WORD);
-    let index = b.with_constant(UMod, any, shape.lanes.into());
-    let value = if b.random.bool() {
-        b.op(VectorExtractDynamic, scalar, &[vector, index])
+/// Extracts a fixed lane, or extracts or replaces a computed one.
+fn access_lane(builder: &mut Builder) -> Option<()> {
+    let shape = vector_shape(builder);
+    let scalar = shape.scalar.with_lanes(1);
+    let vector = builder.operand(shape);
+    let fixed_lane = builder.random.u32(..shape.lanes);
+
+    let value = if builder.chance(60) {
+        builder.extract(scalar, vector.id, fixed_lane)
     } else {
-        let part = b.operand(scalar);
-        b.op(VectorInsertDynamic, shape, &[vector, part, index])
+        let any = builder.operand(WORD);
+        let lane = builder.binary_with_constant(UMod, any, shape.lanes.into());
+        if builder.random.bool() {
+            builder.op(VectorExtractDynamic, scalar, &[vector, lane])
+        } else {
+            let part = builder.operand(scalar);
+            builder.op(VectorInsertDynamic, shape, &[vector, part, lane])
+        }
     };
-    b.keep(value)
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn permute(b: &mut Builder) -> Option<()> {
-    let shape = vector_shape(b);
-    let (lanes, mut operands) = (
-        b.pick(&[shape.lanes, shape.lanes, 2, 4]),
-        refs([b.operand(shape).id, b.operand_or_constant(shape).id]),
-    );
-    operands.extend((0..lanes).map(|_| Operand::from(b.random.u32(..2 * shape.lanes))));
-    let value = b.with_operands(VectorShuffle, shape.scalar.times(lanes), operands);
-    b.keep(value)
+fn constant_shuffle(builder: &mut Builder) -> Option<()> {
+    let shape = vector_shape(builder);
+    let lanes = builder.pick(&[shape.lanes, shape.lanes, 2, 4]);
+    let a = builder.operand(shape);
+    let b = builder.operand_or_constant(shape);
+
+    let mut operands = refs([a.id, b.id]);
+    for _ in 0..lanes {
+        operands.push(builder.random.u32(..2 * shape.lanes).into());
+    }
+    let value = builder.emit(VectorShuffle, shape.scalar.with_lanes(lanes), operands);
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn permute_by_value(b: &mut Builder) -> Option<()> {
-    let shape = Some(vector_shape(b)).filter(|shape| shape.lanes != 3)?;
-    let (function, count) = b.pick(&[(shuffle, 2), (shuffle2, 3)]);
-    let operands: Vec<_> = (0..count).map(|_| b.operand_or_constant(shape)).collect();
-    let value = b.call(function, shape, &operands);
-    b.keep(value)
+/// Calls a shuffle function, whose mask is a value. Those take no vectors of three.
+fn dynamic_shuffle(builder: &mut Builder) -> Option<()> {
+    let shape = vector_shape(builder);
+    if shape.lanes == 3 {
+        return None;
+    }
+    let (function, arity) = builder.pick(&[(shuffle, 2), (shuffle2, 3)]);
+    let arguments: Vec<_> = (0..arity)
+        .map(|_| builder.operand_or_constant(shape))
+        .collect();
+    let value = builder.library_call(function, shape, &arguments);
+    builder.add_to_pool(value);
+    Some(())
 }
 
-fn reinterpret(b: &mut Builder) -> Option<()> {
-    let (shape, bits) = (b.integer_shape(), b.pick(&[8, 16, 32, 64]));
-    let lanes = shape.scalar.bits() * shape.lanes / bits;
-    (shape.lanes != 3 && bits != shape.scalar.bits() && (1..=16).contains(&lanes)).then_some(())?;
-    let operand = b.operand(shape);
-    let value = b.op(Bitcast, Scalar::Int(bits).times(lanes), &[operand]);
-    b.keep(value)
+/// Reinterprets a value as lanes of another width.
+fn bitcast(builder: &mut Builder) -> Option<()> {
+    let shape = builder.integer_shape();
+    let width = builder.pick(&[8, 16, 32, 64]);
+    let lanes = shape.scalar.bits() * shape.lanes / width;
+    if shape.lanes == 3 || width == shape.scalar.bits() || !(1..=MAX_LANES).contains(&lanes) {
+        return None;
+    }
+    let operand = builder.operand(shape);
+    let value = builder.op(Bitcast, Scalar::Int(width).with_lanes(lanes), &[operand]);
+    builder.add_to_pool(value);
+    Some(())
 }

@@ -1,93 +1,91 @@
-//! Taking some entry points out of a module that has many.
+//! Cutting a module down to some of its entry points.
 
 use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::Decoration;
 
-use super::{Id, Instruction, InstructionExt, Ir, Op, Operand, annotates};
+use super::{Id, Instruction, InstructionExt, Ir, Op};
 
 impl Ir {
-    /// Keeps the entry points with these names and what they use. Their code does not change.
+    /// Keeps the entry points with these names and all that they use. Their code does not change.
     pub fn keep_entry_points(&mut self, names: &[&str]) {
         let kept: Vec<Id> = names
             .iter()
             .filter_map(|name| self.entry_point(name))
             .collect();
-        self.globals.retain(|global| match global.op() {
-            Op::EntryPoint => kept.contains(&global.id_at(1)),
-            Op::ExecutionMode | Op::ExecutionModeId => kept.contains(&global.id_at(0)),
-            _ => true,
-        });
-        self.drop_debug_instructions();
+        self.retain_entry_point_declarations(&kept);
+        self.remove_debug_instructions();
 
-        let used = self.used_ids();
+        let used = self.reachable_ids();
         self.functions
-            .retain(|function| used.contains(&function.head.id()));
+            .retain(|function| used.contains(&function.id()));
         self.globals
-            .retain(|global| global.result_id.is_none_or(|id| used.contains(&id)));
-        self.drop_stale_annotations();
+            .retain(|global| global.id().is_none_or(|id| used.contains(&id)));
+        self.remove_stale_annotations();
     }
 
-    /// They describe every function, and so would keep them all.
-    fn drop_debug_instructions(&mut self) {
+    /// Removes the `OpEntryPoint` and the execution modes of every function but these.
+    pub fn retain_entry_point_declarations(&mut self, functions: &[Id]) {
+        self.globals.retain(|global| {
+            let function = match global.op() {
+                Op::EntryPoint => global.id_at(1),
+                Op::ExecutionMode | Op::ExecutionModeId => global.id_at(0),
+                _ => return true,
+            };
+            function.is_some_and(|function| functions.contains(&function))
+        });
+    }
+
+    /// Removes the instructions of the debug-information sets. They describe every function, and so
+    /// would keep all of them alive.
+    fn remove_debug_instructions(&mut self) {
         let mut debug_sets = HashSet::new();
-        for import in self
-            .globals
-            .iter()
-            .filter(|global| global.op() == Op::ExtInstImport)
-        {
-            if matches!(&import.operands[..], [Operand::LiteralString(name)] if name.to_lowercase().contains("debug"))
+        for import in self.globals_with(Op::ExtInstImport) {
+            if let Some(name) = import.string_at(0)
+                && name.to_lowercase().contains("debug")
             {
-                debug_sets.insert(import.id());
+                debug_sets.insert(import.expect_id());
             }
         }
-        let is_code = |found: &Instruction| {
-            found.op() != Op::ExtInst || !debug_sets.contains(&found.id_at(0))
+
+        let is_debug = |instruction: &Instruction| {
+            let set = instruction.id_at(0);
+            instruction.op() == Op::ExtInst && set.is_some_and(|set| debug_sets.contains(&set))
         };
-        self.globals.retain(is_code);
-        for block in self
-            .functions
-            .iter_mut()
-            .flat_map(|function| &mut function.blocks)
-        {
-            block.body.retain(is_code);
-        }
+        self.globals.retain(|global| !is_debug(global));
+        self.retain_in_blocks(|instruction| !is_debug(instruction));
     }
 
-    /// The functions and globals that the entry points lead to.
-    fn used_ids(&self) -> HashSet<Id> {
-        let uses = |instruction: &Instruction| {
-            instruction
-                .ids()
-                .chain(instruction.result_type)
-                .collect::<Vec<_>>()
-        };
-        let mut uses_of = HashMap::new();
+    /// Returns the ids that the entry points use, directly or through functions and globals.
+    fn reachable_ids(&self) -> HashSet<Id> {
+        let mut uses_of: HashMap<Id, Vec<Id>> = HashMap::new();
         let mut pending = Vec::new();
         for global in &self.globals {
-            match global.result_id {
-                Some(id) => drop(uses_of.insert(id, uses(global))),
-                None if global.op() == Op::GroupDecorate => pending.push(global.id_at(0)),
-                // A case may set any specialization constant.
-                None if global.operands.get(1) == Some(&Decoration::SpecId.into()) => {
-                    pending.push(global.id_at(0))
+            // A case may set any specialization constant, so all of them stay.
+            let is_spec_id = global.operands.get(1) == Some(&Decoration::SpecId.into());
+            if let Some(id) = global.id() {
+                uses_of.insert(id, global.uses().collect());
+            } else if global.op() == Op::GroupDecorate || is_spec_id {
+                if let Some(target) = global.id_at(0) {
+                    pending.push(target);
                 }
-                None if annotates(global) => {}
-                None => pending.extend(uses(global)),
+            } else if !global.is_annotation() {
+                pending.extend(global.uses());
             }
         }
         for function in &self.functions {
-            uses_of.insert(
-                function.head.id(),
-                function.instructions().flat_map(uses).collect(),
-            );
+            let uses = function.instructions().flat_map(Instruction::uses);
+            uses_of.insert(function.id(), uses.collect());
         }
-        let mut used = HashSet::new();
+
+        let mut reached = HashSet::new();
         while let Some(id) = pending.pop() {
-            if used.insert(id) {
-                pending.extend(uses_of.remove(&id).unwrap_or_default());
+            if reached.insert(id)
+                && let Some(uses) = uses_of.remove(&id)
+            {
+                pending.extend(uses);
             }
         }
-        used
+        reached
     }
 }

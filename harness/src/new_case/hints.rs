@@ -30,9 +30,10 @@ fn commonest_element(ir: &Ir) -> Option<ElementType> {
     let mut counts = BTreeMap::<_, usize>::new();
     for instruction in ir.instructions() {
         if matches!(instruction.op(), Op::Load | Op::Store)
-            && let Some((class, pointee)) = types.pointer(types.of_value(instruction.id_at(0)))
-            && class == StorageClass::CrossWorkgroup
-            && let Some(shape) = types.shape(pointee)
+            && let Some(address) = instruction.id_at(0)
+            && let Some(pointer) = types.pointer_of(address)
+            && pointer.class == StorageClass::CrossWorkgroup
+            && let Some(shape) = types.shape(pointer.pointee)
             && let Some(element) = shape.scalar.element()
         {
             *counts.entry(element.name()).or_default() += 1;
@@ -53,7 +54,7 @@ fn suggested_group_size(ir: &Ir, entry: &str) -> Option<u64> {
     let mode = ir.globals.iter().find(|instruction| {
         instruction.op() == Op::ExecutionMode
             && size_modes.contains(&instruction.operands[1])
-            && Some(instruction.id_at(0)) == ir.entry_point(entry)
+            && instruction.id_at(0) == ir.entry_point(entry)
     })?;
     Some(mode.literal_at(2))
 }

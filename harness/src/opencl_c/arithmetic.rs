@@ -1,320 +1,180 @@
-//! Instructions that compute a value from others.
+//! Printing arithmetic, comparisons and conversions.
 
 use rspirv::spirv::{Decoration, FPRoundingMode};
 
+use super::Printed;
+use super::printer::{Printer, operand, result};
 use super::types::Sign::{self, Signed, Unsigned};
-use super::types::{native, tight, width, with_sign};
-use super::values::postfixed;
-use super::{Printed, Printer, unknown};
-use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
+use super::types::{c_type, with_sign};
+use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar};
 
 impl Printer<'_> {
-    pub(super) fn expression(&mut self, it: &Instruction) -> Printed {
-        use Op::*;
-        let (a, b) = (it.id_at(0), it.id_at(1));
-        let mut infix = |symbol: &str, sign: Sign| self.infix(it, symbol, sign);
-        match it.op() {
-            IAdd | FAdd => infix("+", Unsigned),
-            ISub | FSub => infix("-", Unsigned),
-            IMul | FMul | VectorTimesScalar => infix("*", Unsigned),
-            UDiv | FDiv => infix("/", Unsigned),
-            SDiv => infix("/", Signed),
-            UMod => infix("%", Unsigned),
-            SRem => infix("%", Signed),
-            BitwiseAnd | LogicalAnd => infix("&", Unsigned),
-            BitwiseOr | LogicalOr => infix("|", Unsigned),
-            BitwiseXor | LogicalNotEqual => infix("^", Unsigned),
-            ShiftLeftLogical => infix("<<", Unsigned),
-            ShiftRightLogical => infix(">>", Unsigned),
-            ShiftRightArithmetic => infix(">>", Signed),
-            IEqual | FOrdEqual | LogicalEqual | PtrEqual => self.relation(it, "$0 == $1", Unsigned),
-            INotEqual | FUnordNotEqual | PtrNotEqual => self.relation(it, "$0 != $1", Unsigned),
-            ULessThan | FOrdLessThan => self.relation(it, "$0 < $1", Unsigned),
-            ULessThanEqual | FOrdLessThanEqual => self.relation(it, "$0 <= $1", Unsigned),
-            UGreaterThan | FOrdGreaterThan => self.relation(it, "$0 > $1", Unsigned),
-            UGreaterThanEqual | FOrdGreaterThanEqual => self.relation(it, "$0 >= $1", Unsigned),
-            SLessThan => self.relation(it, "$0 < $1", Signed),
-            SLessThanEqual => self.relation(it, "$0 <= $1", Signed),
-            SGreaterThan => self.relation(it, "$0 > $1", Signed),
-            SGreaterThanEqual => self.relation(it, "$0 >= $1", Signed),
-            FUnordLessThan => self.relation(it, "!($0 >= $1)", Unsigned),
-            FUnordLessThanEqual => self.relation(it, "!($0 > $1)", Unsigned),
-            FUnordGreaterThan => self.relation(it, "!($0 <= $1)", Unsigned),
-            FUnordGreaterThanEqual => self.relation(it, "!($0 < $1)", Unsigned),
-            FOrdNotEqual | LessOrGreater => self.relation(it, "islessgreater($0, $1)", Unsigned),
-            FUnordEqual => self.relation(it, "!islessgreater($0, $1)", Unsigned),
-            Ordered | Unordered => {
-                self.relation(it, &format!("is{}($0, $1)", it.class.opname.to_lowercase()), Unsigned)
-            }
-            IsNan | IsInf | IsFinite | IsNormal => {
-                self.relation(it, &format!("{}($0)", it.class.opname.to_lowercase()), Unsigned)
-            }
-            SignBitSet => self.relation(it, "signbit($0)", Unsigned),
-            LogicalNot => self.relation(it, "!$0", Unsigned),
-            Any | All => self.fill(it, &format!("{}($0)", it.class.opname.to_lowercase()), Unsigned),
-            SNegate | FNegate => self.fill(it, "-$0", Unsigned),
-            Not => self.fill(it, "~$0", Unsigned),
-            BitCount => {
-                self.fill(it, &format!("convert_{}(popcount($0))", native(self.shape(it.ty())?, Unsigned)), Unsigned)
-            }
-            Dot => self.fill(it, "dot($0, $1)", Unsigned),
-            FRem => self.fill(it, "fmod($0, $1)", Unsigned),
-            FMod => self.fill(
-                it,
-                "fmod($0, $1) == 0 || signbit($0) == signbit($1) ? copysign(fmod($0, $1), $1) : fmod($0, $1) + $1",
-                Unsigned,
-            ),
-            SMod => {
-                let shape = self.shape(it.ty())?;
-                // A plain 0 is an int, which no vector of a narrower type can be compared with.
-                let zero = format!("({})0", native(shape, Signed));
-                let pattern = format!("$0 % $1 == {zero} || ($0 ^ $1) >= {zero} ? $0 % $1 : $0 % $1 + $1");
-                Ok(with_sign(shape, Unsigned, &self.fill(it, &pattern, Signed)?))
-            }
-            IAddCarry | ISubBorrow | UMulExtended | SMulExtended => self.extended(it),
-            CopyObject | ExpectKHR => self.value(a),
-            Undef => self.constant(it.id(), false),
-            Select => self.select(it),
-            UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertUToF | ConvertSToF | SatConvertSToU
-            | SatConvertUToS => self.conversion(it),
-            Bitcast if !self.is_pointer(a) && !self.is_pointer(it.id()) => {
-                Ok(format!("as_{}({})", native(self.shape(it.ty())?, Unsigned), self.value(a)?))
-            }
-            VectorExtractDynamic | VectorInsertDynamic => self.dynamic_lane(it),
-            VectorShuffle => {
-                let first = u64::from(self.shape_of(a)?.lanes);
-                let lanes = (2..it.operands.len()).map(|position| match it.literal_at(position) {
-                    0xFFFF_FFFF => self.lane(a, 0),
-                    lane if lane < first => self.lane(a, lane),
-                    lane => self.lane(b, lane - first),
-                });
-                let lanes = lanes.collect::<Printed<Vec<_>>>()?;
-                Ok(format!("({})({})", self.type_of(it.id())?, lanes.join(", ")))
-            }
-            CompositeConstruct => {
-                let parts =
-                    it.ids().map(|part| self.member_value(it.ty(), part)).collect::<Printed<Vec<_>>>()?.join(", ");
-                let ty = self.type_of(it.id())?;
-                Ok(match self.definition(it.ty())?.op() {
-                    TypeVector => format!("({ty})({parts})"),
-                    TypeArray => format!("({ty}){{{{{parts}}}}}"),
-                    _ => format!("({ty}){{{parts}}}"),
-                })
-            }
-            CompositeExtract => {
-                if let Some(which) = self.loaded_built_in(a) {
-                    return self.built_in(which, Some(&it.literal_at(1).to_string()), self.shape(it.ty())?);
-                }
-                let part = postfixed(&self.value(a)?) + &self.path(self.types.of_value(a), it, 1)?.0;
-                if self.is_pointer(it.id()) { Ok(format!("({}){part}", self.type_of(it.id())?)) } else { Ok(part) }
-            }
-            ExtInst => self.library_call(it),
-            _ => self.pointer_expression(it),
-        }
-    }
-
-    /// The selectors for the literal indices from this position on, and the type in which the last one selects.
-    pub(super) fn path(&self, mut ty: Id, it: &Instruction, from: usize) -> Printed<(String, Id)> {
-        let (mut path, mut outer) = (String::new(), ty);
-        for index in (from..it.operands.len()).map(|position| it.literal_at(position)) {
-            let definition = self.definition(ty)?;
-            let (selector, inner) = match definition.op() {
-                Op::TypeVector => (format!(".s{index:x}"), 0),
-                Op::TypeArray => (format!(".e[{index}]"), 0),
-                _ => (format!(".m{index}"), index as usize),
+    /// Replaces `$0`, `$1` and so on in a template by the instruction's operands.
+    pub fn fill_template(
+        &mut self,
+        instruction: &Instruction,
+        template: &str,
+        sign: Sign,
+    ) -> Printed {
+        let mut text = template.to_owned();
+        for (position, id) in instruction.ids().enumerate() {
+            let value = match sign {
+                Signed => self.signed_value(id)?,
+                Unsigned => self.memory_value(id)?,
             };
-            (path, outer, ty) = (path + &selector, ty, definition.id_at(inner));
+            text = text.replace(&format!("${position}"), &value);
         }
-        Ok((path, outer))
+        Ok(text)
     }
 
-    /// A value as a part of a composite of this type holds it.
-    pub(super) fn member_value(&mut self, composite: Id, part: Id) -> Printed {
-        let is_flag =
-            self.types.shape(composite).is_some() && self.shape_of(part)? == Scalar::Bool.times(1);
-        Ok(format!(
-            "{}{}",
-            if is_flag { "(char)-" } else { "" },
-            self.storable(part)?
-        ))
-    }
+    /// Prints a binary operator whose result has the type of its left operand.
+    pub fn infix(&mut self, instruction: &Instruction, operator: &str, sign: Sign) -> Printed {
+        let shape = self.result_shape(instruction)?;
+        let right_id = operand(instruction, 1)?;
+        let mut left = self.value_with_sign(operand(instruction, 0)?, sign)?;
+        let mut right = self.value_with_sign(right_id, sign)?;
 
-    /// A pattern with `$0`, `$1` and so on for the operands.
-    fn fill(&mut self, it: &Instruction, pattern: &str, sign: Sign) -> Printed {
-        it.ids()
-            .enumerate()
-            .try_fold(pattern.to_owned(), |text, (position, id)| {
-                let operand = if sign == Signed {
-                    self.signed(id)?
-                } else {
-                    self.storable(id)?
-                };
-                Ok(text.replace(&format!("${position}"), &operand))
-            })
-    }
-
-    fn infix(&mut self, it: &Instruction, symbol: &str, sign: Sign) -> Printed {
-        let (shape, a, b) = (self.shape(it.ty())?, it.id_at(0), it.id_at(1));
-        let (mut left, mut right) = if sign == Signed {
-            (self.signed(a)?, self.signed(b)?)
-        } else {
-            (self.value(a)?, self.value(b)?)
-        };
-        // A narrow scalar would become a signed int, which can overflow.
-        if sign == Unsigned
-            && shape.lanes == 1
-            && matches!(shape.scalar, Scalar::Int(8 | 16))
-            && ["*", "<<"].contains(&symbol)
-        {
+        // C promotes a narrow scalar to a signed int, which these operators can overflow.
+        let is_narrow_scalar = !shape.is_vector() && matches!(shape.scalar, Scalar::Int(8 | 16));
+        if sign == Unsigned && is_narrow_scalar && matches!(operator, "*" | "<<") {
             left = format!("(uint){left}");
         }
-        if shape.lanes > 1 && ["<<", ">>"].contains(&symbol) && self.shape_of(b)? != shape {
-            right = format!("convert_{}({right})", native(shape, sign));
+        // C wants the counts of a vector shift in the type of what is shifted.
+        if shape.lanes > 1 && matches!(operator, "<<" | ">>") && self.shape_of(right_id)? != shape {
+            right = format!("convert_{}({right})", c_type(shape, sign));
         }
-        let result = format!("{left} {symbol} {right}");
-        Ok(if sign == Signed {
-            with_sign(shape, Unsigned, &result)
-        } else {
-            result
+
+        let expression = format!("{left} {operator} {right}");
+        Ok(match sign {
+            Signed => with_sign(shape, Unsigned, &expression),
+            Unsigned => expression,
         })
     }
 
-    fn relation(&mut self, it: &Instruction, pattern: &str, sign: Sign) -> Printed {
-        let (shape, holds) = (self.shape(it.ty())?, self.fill(it, pattern, sign)?);
-        Ok(if shape.lanes == 1 {
-            holds
-        } else {
-            format!("convert_char{}({holds})", shape.lanes)
-        })
+    /// Prints an `OpSMod`, which takes the sign of its divisor, whereas `%` takes its dividend's.
+    pub fn signed_modulo(&mut self, instruction: &Instruction) -> Printed {
+        let shape = self.result_shape(instruction)?;
+        // A plain 0 is an int, which no vector of a narrower type can be compared with.
+        let zero = format!("({})0", c_type(shape, Signed));
+        let template = format!("$0 % $1 == {zero} || ($0 ^ $1) >= {zero} ? $0 % $1 : $0 % $1 + $1");
+        let modulo = self.fill_template(instruction, &template, Signed)?;
+        Ok(with_sign(shape, Unsigned, &modulo))
     }
 
-    fn select(&mut self, it: &Instruction) -> Printed {
-        let [condition, yes, no] = [
-            self.value(it.id_at(0))?,
-            self.value(it.id_at(1))?,
-            self.value(it.id_at(2))?,
-        ];
-        if self.shape_of(it.id_at(0))?.lanes == 1 {
-            return Ok(format!("{condition} ? {yes} : {no}"));
+    /// Prints a template whose result is a Boolean, or a vector of them.
+    pub fn relation(&mut self, instruction: &Instruction, template: &str, sign: Sign) -> Printed {
+        let shape = self.result_shape(instruction)?;
+        let relation = self.fill_template(instruction, template, sign)?;
+        if shape.is_vector() {
+            Ok(format!("convert_char{}({relation})", shape.lanes))
+        } else {
+            Ok(relation)
         }
-        let shape = self.shape(it.ty())?;
-        let mask = Scalar::Int(shape.scalar.bits().max(8)).times(shape.lanes);
+    }
+
+    pub fn select(&mut self, instruction: &Instruction) -> Printed {
+        let condition = self.operand_value(instruction, 0)?;
+        let if_true = self.operand_value(instruction, 1)?;
+        let if_false = self.operand_value(instruction, 2)?;
+        if !self.shape_of(operand(instruction, 0)?)?.is_vector() {
+            return Ok(format!("{condition} ? {if_true} : {if_false}"));
+        }
+
+        // C's `select` wants a mask whose lanes are as wide as those of the result.
+        let shape = self.result_shape(instruction)?;
+        let mask = Scalar::Int(shape.scalar.bits().max(8)).with_lanes(shape.lanes);
+        let mask = c_type(mask, Signed);
         Ok(format!(
-            "select({no}, {yes}, convert_{}({condition}))",
-            native(mask, Signed)
+            "select({if_false}, {if_true}, convert_{mask}({condition}))"
         ))
     }
 
-    fn conversion(&mut self, it: &Instruction) -> Printed {
-        use Op::*;
-        let (from, to) = match it.op() {
-            SConvert | ConvertFToS => (Signed, Signed),
-            ConvertSToF | SatConvertSToU => (Signed, Unsigned),
-            SatConvertUToS => (Unsigned, Signed),
+    /// Prints a conversion between numbers, with its saturation and its rounding mode.
+    pub fn conversion(&mut self, instruction: &Instruction) -> Printed {
+        let (from_sign, to_sign) = match instruction.op() {
+            Op::SConvert | Op::ConvertFToS => (Signed, Signed),
+            Op::ConvertSToF | Op::SatConvertSToU => (Signed, Unsigned),
+            Op::SatConvertUToS => (Unsigned, Signed),
             _ => (Unsigned, Unsigned),
         };
-        let shape = self.shape(it.ty())?;
-        let saturates = matches!(it.op(), SatConvertSToU | SatConvertUToS)
-            || self.is_marked(it.id(), Decoration::SaturatedConversion);
-        let rounding = self
-            .decorations(it.id(), Decoration::FPRoundingMode)
-            .next()
-            .map_or("", |mode| rounding(&mode[0]));
-        let suffix = format!("{}{rounding}", if saturates { "_sat" } else { "" });
-        let value = if from == Signed {
-            self.signed(it.id_at(0))?
+        let id = result(instruction)?;
+        let shape = self.result_shape(instruction)?;
+
+        let mut suffix = String::new();
+        let saturation = self.decoration(id, Decoration::SaturatedConversion);
+        if saturation.is_some()
+            || matches!(instruction.op(), Op::SatConvertSToU | Op::SatConvertUToS)
+        {
+            suffix += "_sat";
+        }
+        if let Some(mode) = self.decoration(id, Decoration::FPRoundingMode) {
+            suffix += rounding_suffix(&mode[0]);
+        }
+
+        let value = self.value_with_sign(operand(instruction, 0)?, from_sign)?;
+        let ty = c_type(shape, to_sign);
+        let converted = if suffix.is_empty() && !shape.is_vector() {
+            format!("({ty}){value}")
         } else {
-            self.value(it.id_at(0))?
+            format!("convert_{ty}{suffix}({value})")
         };
-        let converted = match suffix.is_empty() && shape.lanes == 1 {
-            true => format!("({}){value}", native(shape, to)),
-            false => format!("convert_{}{suffix}({value})", native(shape, to)),
-        };
-        Ok(if to == Signed {
-            with_sign(shape, Unsigned, &converted)
-        } else {
-            converted
+        Ok(match to_sign {
+            Signed => with_sign(shape, Unsigned, &converted),
+            Unsigned => converted,
         })
     }
 
-    /// A low and a high part.
-    fn extended(&mut self, it: &Instruction) -> Printed {
-        let shape = self.shape_of(it.id_at(0))?;
-        let (ty, wide) = (
-            native(shape, Unsigned),
-            if shape.lanes == 1 && shape.scalar.bits() < 32 {
-                "(uint)"
+    /// Prints a struct of a sum, a difference or a product, and of its carry, borrow or high part.
+    pub fn extended_arithmetic(&mut self, instruction: &Instruction) -> Printed {
+        let shape = self.shape_of(operand(instruction, 0)?)?;
+        let part_type = c_type(shape, Unsigned);
+        // A comparison of vectors gives -1 for true, and the result needs 1.
+        let as_number = |comparison: &str| {
+            if shape.is_vector() {
+                format!("as_{part_type}(-({comparison}))")
             } else {
-                ""
-            },
-        );
-        let flag = |test: &str| {
-            if shape.lanes == 1 {
-                test.to_owned()
-            } else {
-                format!("as_{ty}(-({test}))")
+                comparison.to_owned()
             }
         };
-        let (low, high) = match it.op() {
-            Op::IAddCarry => (
-                "$0 + $1".to_owned(),
-                self.fill(it, &flag(&format!("({ty})($0 + $1) < $0")), Unsigned)?,
-            ),
-            Op::ISubBorrow => (
-                "$0 - $1".to_owned(),
-                self.fill(it, &flag("$0 < $1"), Unsigned)?,
-            ),
-            op => {
-                let high = self.fill(
-                    it,
-                    "mul_hi($0, $1)",
-                    if op == Op::SMulExtended {
-                        Signed
-                    } else {
-                        Unsigned
-                    },
-                )?;
-                (format!("{wide}$0 * $1"), with_sign(shape, Unsigned, &high))
-            }
+        // C promotes a narrow scalar to a signed int, which a product can overflow.
+        let product = if !shape.is_vector() && shape.scalar.bits() < 32 {
+            "(uint)$0 * $1"
+        } else {
+            "$0 * $1"
         };
-        Ok(format!(
-            "({}){{{}, {high}}}",
-            self.type_of(it.id())?,
-            self.fill(it, &low, Unsigned)?
-        ))
-    }
 
-    fn dynamic_lane(&mut self, it: &Instruction) -> Printed {
-        let (vector, Some(index)) = (it.id_at(0), it.ids().last()) else {
-            return unknown(it);
+        let (low_template, high) = match instruction.op() {
+            Op::IAddCarry => {
+                let carry = as_number(&format!("({part_type})($0 + $1) < $0"));
+                (
+                    "$0 + $1",
+                    self.fill_template(instruction, &carry, Unsigned)?,
+                )
+            }
+            Op::ISubBorrow => {
+                let borrow = as_number("$0 < $1");
+                (
+                    "$0 - $1",
+                    self.fill_template(instruction, &borrow, Unsigned)?,
+                )
+            }
+            op => {
+                let sign = match op {
+                    Op::SMulExtended => Signed,
+                    _ => Unsigned,
+                };
+                let high = self.fill_template(instruction, "mul_hi($0, $1)", sign)?;
+                (product, with_sign(shape, Unsigned, &high))
+            }
         };
-        let (shape, index) = (self.shape_of(vector)?, self.value(index)?);
-        let lanes = 0..u64::from(shape.lanes);
-        if it.op() == Op::VectorExtractDynamic {
-            let choices = lanes.skip(1).map(|lane| {
-                Ok(format!(
-                    "{index} == {lane} ? {} : ",
-                    self.lane(vector, lane)?
-                ))
-            });
-            return Ok(choices.collect::<Printed>()? + &self.lane(vector, 0)?);
-        }
-        let new = tight(&self.member_value(it.ty(), it.id_at(1))?);
-        let element = native(shape, Unsigned)
-            .trim_end_matches(&width(shape))
-            .to_owned();
-        let lanes = lanes.map(|lane| {
-            Ok(format!(
-                "({element})({index} == {lane} ? {new} : {})",
-                self.lane(vector, lane)?
-            ))
-        });
-        let lanes = lanes.collect::<Printed<Vec<_>>>()?.join(", ");
-        Ok(format!("({})({lanes})", self.type_of(it.id())?))
+        let ty = self.value_type(result(instruction)?)?;
+        let low = self.fill_template(instruction, low_template, Unsigned)?;
+        Ok(format!("({ty}){{{low}, {high}}}"))
     }
 }
 
-pub fn rounding(mode: &Operand) -> &'static str {
+/// Returns the suffix that selects a rounding mode in the name of a conversion or a store.
+pub fn rounding_suffix(mode: &Operand) -> &'static str {
     match mode {
         Operand::FPRoundingMode(FPRoundingMode::RTZ) => "_rtz",
         Operand::FPRoundingMode(FPRoundingMode::RTP) => "_rtp",

@@ -1,307 +1,170 @@
-//! Functions, their blocks, and the statements in them.
+//! Printing function definitions and calls.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use rspirv::spirv::{
     Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, StorageClass,
 };
 
-use super::types::Sign::Unsigned;
-use super::types::native;
-use super::{Printed, Printer, refuse, unknown};
-use crate::ir::{Block, Function, Id, Instruction, InstructionExt, Op, Operand};
-use crate::text;
+use super::Printed;
+use super::printer::{Printer, operand, refuse};
+use crate::ir::{Function, Id, Instruction, InstructionExt, Op, Operand};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FunctionKind {
+    Kernel,
+    /// A function that is no entry point.
+    Helper,
+}
 
 impl Printer<'_> {
-    pub(super) fn is_by_value(&self, parameter: Id) -> bool {
+    /// Whether a pointer parameter stands for a copy of what it points to. C gets the copy itself.
+    pub fn is_by_value(&self, parameter: Id) -> bool {
         self.decorations(parameter, Decoration::FuncParamAttr)
-            .any(|it| it == [FunctionParameterAttribute::ByVal.into()])
+            .any(|attribute| attribute == [FunctionParameterAttribute::ByVal.into()])
     }
 
-    /// Its callees must have been printed.
-    pub(super) fn function(&mut self, function: &Function, is_kernel: bool) -> Printed {
-        let (id, locals) = (function.head.id(), self.locals_of(function));
+    /// Prints a function's definition. The functions that it calls must have been printed.
+    pub fn function(&mut self, function: &Function, kind: FunctionKind) -> Printed {
+        let id = function.id();
         let mut parameters = Vec::new();
-        for parameter in function.parameters.iter().map(InstructionExt::id) {
-            parameters.push(match self.is_by_value(parameter) {
-                true => format!(
-                    "{} {}",
-                    self.stored(self.pointee(parameter)?)?,
-                    self.name(parameter)
-                ),
-                false => self.typed_name(parameter)?,
-            });
+        for parameter in &function.parameters {
+            parameters.push(self.parameter(parameter.expect_id())?);
         }
-        let mut lines = Vec::new();
-        for &variable in &locals {
-            let (pointer, name) = (self.typed_name(variable)?, self.name(variable));
-            if is_kernel {
-                lines.push(format!(
-                    "local {} {name}_data{};",
-                    self.stored(self.pointee(variable)?)?,
-                    self.alignment(variable)
-                ));
-                lines.push(format!(
-                    "{pointer} = ({})&{name}_data;",
-                    self.type_of(variable)?
-                ));
-            } else {
-                parameters.push(pointer);
+
+        // A kernel declares the work-group variables, and passes pointers to them to its callees.
+        let variables = self.work_group_variables_of(function);
+        let mut statements = Vec::new();
+        for &variable in &variables {
+            match kind {
+                FunctionKind::Kernel => statements.extend(self.work_group_variable(variable)?),
+                FunctionKind::Helper => parameters.push(self.typed_name(variable)?),
             }
         }
-        self.locals.insert(id, locals);
-        for phi in function.instructions().filter(|it| it.op() == Op::Phi) {
-            lines.push(self.typed_name(phi.id())? + ";");
+        self.work_group_variables.insert(id, variables);
+
+        statements.extend(self.body(function)?);
+        statements.pop_if(|last| last == "return;");
+        let mut body = String::new();
+        for statement in statements {
+            let is_label = statement.ends_with(":;");
+            let indent = if is_label { "" } else { "    " };
+            body += &format!("{indent}{statement}\n");
         }
-        let body = Body {
-            blocks: function
-                .blocks
-                .iter()
-                .map(|block| (block.label, block))
-                .collect(),
-            used_whole: function
-                .instructions()
-                .filter(|it| it.op() != Op::CompositeExtract)
-                .flat_map(InstructionExt::ids)
-                .collect(),
+
+        let qualifiers = match kind {
+            FunctionKind::Kernel => self.kernel_attributes(id) + "kernel",
+            FunctionKind::Helper => "static".to_owned(),
         };
-        for (index, block) in function.blocks.iter().enumerate() {
-            lines.extend((index > 0).then(|| format!("{}:;", self.name(block.label))));
-            for instruction in &block.body {
-                lines.extend(self.statement(instruction, block.label, &body)?);
-            }
-        }
-        lines.pop_if(|last| last == "return;");
-        let lines = lines
-            .iter()
-            .map(|line| format!("{}{line}\n", if line.ends_with(":;") { "" } else { "    " }));
-        let start = if is_kernel {
-            self.kernel_start(id)
-        } else {
-            "static".to_owned()
-        };
+        let name = self.typed_name(id)?;
         let parameters = if parameters.is_empty() {
             "void".to_owned()
         } else {
             parameters.join(", ")
         };
         Ok(format!(
-            "\n{start} {}({parameters}) {{\n{}}}\n",
-            self.typed_name(id)?,
-            lines.collect::<String>()
+            "\n{qualifiers} {name}({parameters}) {{\n{body}}}\n"
         ))
     }
 
-    fn kernel_start(&mut self, kernel: Id) -> String {
-        let mut start = String::new();
-        if let Some(size) = self.mode(kernel, ExecutionMode::LocalSize) {
-            start += &format!(
-                "__attribute__((reqd_work_group_size({})))\n",
-                text::joined((2..5).map(|at| size.literal_at(at)), ", ")
-            );
+    fn parameter(&mut self, parameter: Id) -> Printed {
+        if self.is_by_value(parameter) {
+            let ty = self.pointee_type(parameter)?;
+            Ok(format!("{ty} {}", self.name(parameter)))
+        } else {
+            self.typed_name(parameter)
         }
-        if let Some(size) = self.mode(kernel, ExecutionMode::SubgroupSize) {
-            start += &format!(
-                "__attribute__((intel_reqd_sub_group_size({})))\n",
-                size.literal_at(2)
-            );
-        }
-        start + "kernel"
     }
 
-    fn locals_of(&self, function: &Function) -> BTreeSet<Id> {
-        let (mut pending, mut seen): (Vec<Id>, _) = (
-            function
-                .instructions()
-                .flat_map(InstructionExt::ids)
-                .collect(),
-            HashSet::new(),
-        );
-        let mut locals = BTreeSet::new();
+    /// Prints the declarations of a work-group variable's storage, and of a pointer to it.
+    fn work_group_variable(&mut self, variable: Id) -> Printed<[String; 2]> {
+        let name = self.name(variable);
+        let pointer = self.typed_name(variable)?;
+        let pointer_type = self.value_type(variable)?;
+        let data_type = self.pointee_type(variable)?;
+        let alignment = self.alignment_attribute(variable);
+        Ok([
+            format!("local {data_type} {name}_data{alignment};"),
+            format!("{pointer} = ({pointer_type})&{name}_data;"),
+        ])
+    }
+
+    /// Prints the sizes of group and sub-group that a kernel requires, each on a line.
+    fn kernel_attributes(&self, kernel: Id) -> String {
+        let mut attributes = String::new();
+        if let Some(mode) = self.execution_mode(kernel, ExecutionMode::LocalSize) {
+            let [x, y, z] = [2, 3, 4].map(|position| mode.literal_at(position));
+            attributes += &format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))\n");
+        }
+        if let Some(mode) = self.execution_mode(kernel, ExecutionMode::SubgroupSize) {
+            let size = mode.literal_at(2);
+            attributes += &format!("__attribute__((intel_reqd_sub_group_size({size})))\n");
+        }
+        attributes
+    }
+
+    /// Returns the work-group variables that a function uses: itself, through constant expressions,
+    /// or in its callees.
+    fn work_group_variables_of(&self, function: &Function) -> BTreeSet<Id> {
+        let mut pending: Vec<Id> = function.instructions().flat_map(Instruction::ids).collect();
+        let mut visited = HashSet::new();
+        let mut variables = BTreeSet::new();
         while let Some(id) = pending.pop() {
-            let Some(definition) = self.types.definition(id).filter(|_| seen.insert(id)) else {
+            if !visited.insert(id) {
+                continue;
+            }
+            let Some(definition) = self.types.definition(id) else {
                 continue;
             };
             match definition.op() {
-                Op::Variable if self.class(id) == Some(StorageClass::Workgroup) => {
-                    drop(locals.insert(id))
+                Op::Variable if self.storage_class(id) == Some(StorageClass::Workgroup) => {
+                    variables.insert(id);
                 }
-                Op::Function => locals.extend(self.locals.get(&id).into_iter().flatten()),
+                Op::Function => {
+                    if let Some(of_callee) = self.work_group_variables.get(&id) {
+                        variables.extend(of_callee);
+                    }
+                }
                 Op::SpecConstantOp => pending.extend(definition.ids()),
                 _ => {}
             }
         }
-        locals
+        variables
     }
 
-    fn statement(&mut self, it: &Instruction, block: Id, body: &Body) -> Printed<Option<String>> {
-        use Op::*;
-        let has_value = it.result_id.is_some() && self.definition(it.ty())?.op() != TypeVoid;
-        let value = match it.op() {
-            Phi | Undef | Nop | Line | NoLine | LoopMerge | SelectionMerge | LoopControlINTEL
-            | LifetimeStart | LifetimeStop | AssumeTrueKHR => return Ok(None),
-            ExtInst if !has_value && self.ir.library_call(it).is_none() => return Ok(None),
-            _ if self.built_in_at(it.id()).is_some() => return Ok(None),
-            Load if self.loaded_built_in(it.id()).is_some()
-                && !body.used_whole.contains(&it.id()) =>
-            {
-                return Ok(None);
-            }
-            FunctionCall => self.call(it)?,
-            _ if it.result_id.is_none()
-                || matches!(it.op(), Variable | CompositeInsert)
-                || it.class.opname.starts_with("Atomic") =>
-            {
-                return self.effect(it, block, body).map(Some);
-            }
-            _ => self.expression(it)?,
-        };
-        Ok(Some(if has_value {
-            format!("{} = {value};", self.typed_name(it.id())?)
-        } else {
-            value + ";"
-        }))
-    }
-
-    fn effect(&mut self, it: &Instruction, block: Id, body: &Body) -> Printed {
-        use Op::*;
-        let mut edge = |position| self.edge(block, it.id_at(position), body);
-        match it.op() {
-            Branch => edge(0),
-            BranchConditional => {
-                let (yes, no) = (edge(1)?, edge(2)?);
-                Ok(format!("if ({}) {yes} else {no}", self.value(it.id_at(0))?))
-            }
-            Switch => {
-                let cases = (2..it.operands.len())
-                    .step_by(2)
-                    .map(|at| Ok((it.literal_at(at), edge(at + 1)?)));
-                let (cases, default) = (cases.collect::<Printed<Vec<_>>>()?, edge(1)?);
-                let shape = self.shape_of(it.id_at(0))?;
-                let ty = native(shape, Unsigned);
-                let cases: std::string::String = cases
-                    .iter()
-                    .map(|(value, edge)| format!("    case ({ty}){value}ul: {edge}\n"))
-                    .collect();
-                Ok(format!(
-                    "switch ({}) {{\n{cases}    default: {default}\n    }}",
-                    self.value(it.id_at(0))?
-                ))
-            }
-            Return => Ok("return;".to_owned()),
-            ReturnValue => Ok(format!("return {};", self.value(it.id_at(0))?)),
-            Unreachable => Ok("__builtin_unreachable();".to_owned()),
-            Store => self.store(it),
-            CopyMemory | CopyMemorySized => self.copy(it),
-            ControlBarrier | MemoryBarrier => Ok(self.barrier(it)),
-            Variable => {
-                let start = it
-                    .ids()
-                    .next()
-                    .map(|start| self.storable(start))
-                    .transpose()?
-                    .map(|start| format!(" = {start}"));
-                let (ty, id) = (self.stored(self.pointee(it.id())?)?, it.id());
-                Ok(format!(
-                    "{ty} {}{}{};",
-                    self.name(id),
-                    self.alignment(id),
-                    start.unwrap_or_default()
-                ))
-            }
-            CompositeInsert => {
-                let (path, outer) = self.path(it.ty(), it, 2)?;
-                let (whole, part) = (
-                    self.value(it.id_at(1))?,
-                    self.member_value(outer, it.id_at(0))?,
-                );
-                Ok(format!(
-                    "{} = {whole}; {}{path} = {part};",
-                    self.typed_name(it.id())?,
-                    self.name(it.id())
-                ))
-            }
-            _ if it.class.opname.starts_with("Atomic") => self.atomic(it),
-            _ => unknown(it),
-        }
-    }
-
-    /// Sets the target's phis, all at once, and goes there.
-    fn edge(&mut self, from: Id, to: Id, body: &Body) -> Printed {
-        let phis: Vec<_> = body.blocks[&to]
-            .body
-            .iter()
-            .filter(|it| it.op() == Op::Phi)
-            .collect();
-        let (mut saves, mut copies) = (String::new(), String::new());
-        for phi in &phis {
-            let Some(source) = phi
-                .operands
-                .chunks(2)
-                .find(|pair| pair[1].id_ref_any() == Some(from))
-                .and_then(|pair| pair[0].id_ref_any())
-            else {
-                continue;
-            };
-            let (name, mut value) = (self.name(phi.id()), self.value(source)?);
-            if phis.iter().any(|other| other.id() == source) {
-                saves += &format!("{}_next = {value}; ", self.typed_name(phi.id())?);
-                value = format!("{name}_next");
-            }
-            copies += &format!("{name} = {value}; ");
-        }
-        let jump = format!("goto {};", self.name(to));
-        Ok(if copies.is_empty() {
-            jump
-        } else {
-            format!("{{ {saves}{copies}{jump} }}")
-        })
-    }
-
-    fn call(&mut self, it: &Instruction) -> Printed {
-        let callee = it.id_at(0);
-        let (Some(function), Some(locals)) = (self.ir.function(callee), self.locals.get(&callee))
-        else {
-            return match self
-                .decorations(callee, Decoration::LinkageAttributes)
-                .next()
-            {
-                Some(
-                    [
-                        Operand::LiteralString(name),
-                        Operand::LinkageType(LinkageType::Import),
-                    ],
-                ) => self.import(it, name),
-                _ => refuse("recursion"),
+    /// Prints an `OpFunctionCall` as an expression.
+    pub fn call(&mut self, call: &Instruction) -> Printed {
+        let callee = operand(call, 0)?;
+        let variables = self.work_group_variables.get(&callee);
+        let (Some(function), Some(variables)) = (self.ir.function(callee), variables) else {
+            // Callees are printed first, so this one is imported or is part of a cycle.
+            return match self.import_name(callee) {
+                Some(name) => self.imported_call(call, &name),
+                None => refuse("recursion"),
             };
         };
-        let locals: Vec<_> = locals.iter().map(|&variable| self.name(variable)).collect();
-        let arguments = it
-            .ids()
-            .skip(1)
-            .zip(&function.parameters)
-            .map(|(argument, parameter)| {
-                Ok(format!(
-                    "{}{}",
-                    if self.is_by_value(parameter.id()) {
-                        "*"
-                    } else {
-                        ""
-                    },
-                    self.value(argument)?
-                ))
-            });
-        let arguments = arguments.collect::<Printed<Vec<_>>>()?;
-        Ok(format!(
-            "{}({})",
-            self.name(callee),
-            text::joined(arguments.into_iter().chain(locals), ", ")
-        ))
-    }
-}
+        let variables: Vec<String> = variables.iter().map(|&id| self.name(id)).collect();
 
-struct Body<'f> {
-    blocks: HashMap<Id, &'f Block>,
-    /// Values that are used for more than to take a part of them.
-    used_whole: HashSet<Id>,
+        let mut arguments = Vec::new();
+        for (argument, parameter) in call.ids().skip(1).zip(&function.parameters) {
+            let mut value = self.value(argument)?;
+            if self.is_by_value(parameter.expect_id()) {
+                value.insert(0, '*');
+            }
+            arguments.push(value);
+        }
+        arguments.extend(variables);
+        Ok(format!("{}({})", self.name(callee), arguments.join(", ")))
+    }
+
+    /// Returns the linkage name of a function that the module imports.
+    fn import_name(&self, function: Id) -> Option<String> {
+        match self.decoration(function, Decoration::LinkageAttributes)? {
+            [
+                Operand::LiteralString(name),
+                Operand::LinkageType(LinkageType::Import),
+            ] => Some(name.clone()),
+            _ => None,
+        }
+    }
 }

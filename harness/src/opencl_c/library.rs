@@ -1,193 +1,213 @@
-//! The functions of OpenCL.std, nearly all of which OpenCL C has under the same names.
+//! Printing calls to OpenCL.std, nearly all of whose functions OpenCL C has under the same names,
+//! and calls to the imports that a driver supplies.
 
 use rspirv::spirv::{BuiltIn, OpenclStd100Op as Std};
 
-use super::arithmetic::rounding;
+use super::Printed;
+use super::arithmetic::rounding_suffix;
+use super::printer::{Printer, refuse};
 use super::types::Sign::{Signed, Unsigned};
-use super::types::{native, width, with_sign};
-use super::{Printed, Printer, refuse};
+use super::types::{c_type, lane_suffix, with_sign};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Scalar};
 use crate::text;
 
+/// An expression that does nothing.
+const NO_OPERATION: &str = "(void)0";
+
 impl Printer<'_> {
-    pub(super) fn library_call(&mut self, it: &Instruction) -> Printed {
-        let Some(function) = self.ir.library_call(it) else {
+    pub fn library_call(&mut self, call: &Instruction) -> Printed {
+        let Some(function) = self.ir.library_call(call) else {
             return refuse("an instruction set other than OpenCL.std");
         };
-        let (spelled, operands): (_, Vec<Id>) =
-            (format!("{function:?}"), it.ids().skip(1).collect());
-        if spelled.starts_with("vload") || spelled.starts_with("vstore") {
-            return self.vector_access(it, &spelled, &operands);
+        let spirv_name = format!("{function:?}");
+        let operands: Vec<Id> = call.ids().skip(1).collect();
+        if spirv_name.starts_with("vload") || spirv_name.starts_with("vstore") {
+            return self.vector_load_or_store(call, &spirv_name, &operands);
         }
+
+        // C overloads by type where SPIR-V has a prefix for the sign.
+        let has_signed_prefix = spirv_name.starts_with("s_");
         let name = match function {
             Std::printf => return self.printf(&operands),
-            Std::prefetch => return Ok("(void)0".to_owned()),
-            Std::ctz => {
-                let (shape, value) = (self.shape(it.ty())?, self.value(operands[0])?);
-                let one = format!("({})1", native(shape, Unsigned));
-                return Ok(format!(
-                    "popcount({})",
-                    with_sign(shape, Unsigned, &format!("~{value} & ({value} - {one})"))
-                ));
-            }
+            Std::prefetch => return Ok(NO_OPERATION.to_owned()),
+            Std::ctz => return self.count_trailing_zeros(call, operands[0]),
             Std::fclamp => "clamp",
             Std::fmax_common => "max",
             Std::fmin_common => "min",
-            _ => spelled
+            _ => spirv_name
                 .strip_prefix("s_")
-                .or(spelled.strip_prefix("u_"))
-                .unwrap_or(&spelled),
+                .or(spirv_name.strip_prefix("u_"))
+                .unwrap_or(&spirv_name),
         };
+
         let mut arguments = Vec::new();
         for (position, &operand) in operands.iter().enumerate() {
             let is_signed = match function {
                 Std::s_upsample => position == 0,
                 Std::ldexp | Std::pown | Std::rootn => true,
-                _ => spelled.starts_with("s_"),
+                _ => has_signed_prefix,
             };
-            arguments.push(match self.is_pointer(operand) {
-                true => {
-                    let pointee = native(self.shape(self.pointee(operand)?)?, Signed);
-                    format!(
-                        "({}){}",
-                        self.pointer_like(operand, &pointee)?,
-                        self.value(operand)?
-                    )
-                }
-                false if is_signed => self.signed(operand)?,
-                false => self.value(operand)?,
+            arguments.push(if self.is_pointer(operand) {
+                // The integers that functions such as `frexp` write through a pointer are signed.
+                let pointee = c_type(self.shape(self.pointee(operand)?)?, Signed);
+                self.cast_pointer(operand, &pointee)?
+            } else if is_signed {
+                self.signed_value(operand)?
+            } else {
+                self.value(operand)?
             });
         }
-        let call = format!("{name}({})", arguments.join(", "));
-        Ok(if spelled.starts_with("s_") || function == Std::ilogb {
-            with_sign(self.shape(it.ty())?, Unsigned, &call)
+
+        let expression = format!("{name}({})", arguments.join(", "));
+        if has_signed_prefix || function == Std::ilogb {
+            Ok(with_sign(self.result_shape(call)?, Unsigned, &expression))
         } else {
-            call
-        })
+            Ok(expression)
+        }
     }
 
-    /// One of the functions that the reference takes for supplied by a driver.
-    pub(super) fn import(&mut self, call: &Instruction, mangled: &str) -> Printed {
-        let argument = call
-            .ids()
-            .nth(1)
-            .map(|argument| self.value(argument))
-            .transpose()?;
-        let rest = mangled
-            .strip_prefix("_Z")
-            .and_then(|rest| rest.strip_suffix(['i', 'j', 'v']));
-        let name = rest.map_or(mangled, |rest| {
-            rest.trim_start_matches(|character: char| character.is_ascii_digit())
-        });
-        if let Some(which) = name
-            .strip_prefix("__spirv_BuiltIn")
-            .and_then(|which| which.parse().ok())
-        {
-            return self.built_in(which, argument.as_deref(), self.shape(call.ty())?);
-        }
-        let function = match name {
-            "get_global_linear_id" => {
-                return self.built_in(BuiltIn::GlobalLinearId, None, self.shape(call.ty())?);
-            }
-            "get_local_linear_id" => {
-                return self.built_in(BuiltIn::LocalInvocationIndex, None, self.shape(call.ty())?);
-            }
-            // A kernel that fails an assertion is never launched.
-            "__devicelib_assert_fail" | "__assert_fail" => return Ok("(void)0".to_owned()),
-            "get_enqueued_local_size" => "get_local_size",
-            "work_group_barrier" => "barrier",
-            _ if rest.is_some()
-                && (name.starts_with("get_") || ["barrier", "mem_fence"].contains(&name))
-                && name
-                    .bytes()
-                    .all(|byte| byte == b'_' || byte.is_ascii_lowercase()) =>
-            {
-                name
-            }
-            _ => return refuse(format!("the import `{mangled}`")),
-        };
-        if function.contains("sub_group") {
-            self.sub_groups();
-        }
-        Ok(format!("{function}({})", argument.unwrap_or_default()))
+    /// Counts the ones in a mask of the trailing zeros, since OpenCL C 1.2 has no `ctz`.
+    fn count_trailing_zeros(&mut self, call: &Instruction, operand: Id) -> Printed {
+        let shape = self.result_shape(call)?;
+        let value = self.value(operand)?;
+        let one = format!("({})1", c_type(shape, Unsigned));
+        let mask = with_sign(shape, Unsigned, &format!("~{value} & ({value} - {one})"));
+        Ok(format!("popcount({mask})"))
     }
 
-    fn vector_access(&mut self, it: &Instruction, spelled: &str, operands: &[Id]) -> Printed {
-        let shape = if spelled.starts_with("vload") {
-            self.shape(it.ty())?
+    /// Prints a function such as `vstore_halfn_r`. C's name has the number of lanes in place of the
+    /// `n`, and the rounding mode in place of the `_r`.
+    fn vector_load_or_store(
+        &mut self,
+        call: &Instruction,
+        spirv_name: &str,
+        operands: &[Id],
+    ) -> Printed {
+        let shape = if spirv_name.starts_with("vload") {
+            self.result_shape(call)?
         } else {
             self.shape_of(operands[0])?
         };
-        let (stem, mode) = match (spelled.strip_suffix("_r"), it.operands.last()) {
-            (Some(stem), Some(mode)) => (stem, rounding(mode)),
-            _ => (spelled, ""),
+        let (stem, rounding) = match (spirv_name.strip_suffix("_r"), call.operands.last()) {
+            (Some(stem), Some(mode)) => (stem, rounding_suffix(mode)),
+            _ => (spirv_name, ""),
         };
-        // Of one half, there is no aligned form.
-        let stem = if shape.lanes == 1 {
-            stem.replace("a_half", "_half")
-        } else {
-            stem.to_owned()
-        };
-        let arguments = operands
-            .iter()
-            .map(|&operand| self.value(operand))
-            .collect::<Printed<Vec<_>>>()?;
-        Ok(format!(
-            "{}{}{mode}({})",
-            stem.trim_end_matches('n'),
-            width(shape),
-            arguments.join(", ")
-        ))
-    }
-
-    /// Compilers want the format as a literal.
-    fn printf(&mut self, operands: &[Id]) -> Printed {
-        let arguments =
-            operands
-                .iter()
-                .enumerate()
-                .map(|(position, &operand)| match self.string_at(operand) {
-                    Some(text) => Ok(text::c_string(&text)),
-                    None if position == 0 => {
-                        refuse("a format for printf that is not a whole constant")
-                    }
-                    None => self.value(operand),
-                });
-        Ok(format!(
-            "printf({})",
-            arguments.collect::<Printed<Vec<_>>>()?.join(", ")
-        ))
-    }
-
-    fn string_at(&self, mut pointer: Id) -> Option<String> {
-        let mut definition = self
-            .types
-            .definition(pointer)
-            .filter(|_| self.is_pointer(pointer))?;
-        while definition.op() != Op::Variable {
-            let is_cast = matches!(definition.op(), Op::Bitcast | Op::SpecConstantOp)
-                || definition.class.opname.ends_with("AccessChain");
-            (is_cast
-                && definition
-                    .ids()
-                    .skip(1)
-                    .all(|index| self.types.constant(index) == Some(0)))
-            .then_some(())?;
-            pointer = definition.ids().next()?;
-            definition = self.types.definition(pointer)?;
+        let mut stem = stem.trim_end_matches('n').to_owned();
+        // C has no aligned form for a single half.
+        if !shape.is_vector() {
+            stem = stem.replace("a_half", "_half");
         }
-        let characters = self.types.definition(definition.ids().next()?)?.ids();
-        let bytes = characters.map(|id| {
-            self.types.constant(id).filter(|_| {
-                self.types.shape(self.types.of_value(id)) == Some(Scalar::Int(8).times(1))
-            })
-        });
-        let bytes: Vec<u8> = bytes
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .map(|byte| byte as u8)
-            .take_while(|&byte| byte != 0)
-            .collect();
+
+        let mut arguments = Vec::new();
+        for &operand in operands {
+            arguments.push(self.value(operand)?);
+        }
+        let lanes = lane_suffix(shape);
+        Ok(format!("{stem}{lanes}{rounding}({})", arguments.join(", ")))
+    }
+
+    /// Prints a call to `printf`. Compilers want its format, and any other string, as a literal.
+    fn printf(&mut self, operands: &[Id]) -> Printed {
+        let mut arguments = Vec::new();
+        for (position, &operand) in operands.iter().enumerate() {
+            arguments.push(match self.constant_string(operand) {
+                Some(string) => text::c_string(&string),
+                None if position == 0 => {
+                    return refuse("a format for printf that is not a whole constant");
+                }
+                None => self.value(operand)?,
+            });
+        }
+        Ok(format!("printf({})", arguments.join(", ")))
+    }
+
+    /// Returns the text that a pointer points to, if that is the start of a variable which is
+    /// initialised with bytes.
+    fn constant_string(&self, pointer: Id) -> Option<String> {
+        let variable = self.variable_starting_at(pointer)?;
+        let initializer = self.types.definition(variable.ids().next()?)?;
+
+        let mut bytes = Vec::new();
+        for element in initializer.ids() {
+            let shape = self.types.shape(self.types.of_value(element)?)?;
+            if shape != Scalar::Int(8).with_lanes(1) {
+                return None;
+            }
+            bytes.push(self.types.constant(element)? as u8);
+        }
+        if let Some(end) = bytes.iter().position(|&byte| byte == 0) {
+            bytes.truncate(end);
+        }
         String::from_utf8(bytes).ok()
     }
+
+    /// Follows a pointer back to its variable, through casts and access chains with zero indices.
+    fn variable_starting_at(&self, pointer: Id) -> Option<&Instruction> {
+        if !self.is_pointer(pointer) {
+            return None;
+        }
+        let mut definition = self.types.definition(pointer)?;
+        while definition.op() != Op::Variable {
+            let is_cast_or_chain = matches!(definition.op(), Op::Bitcast | Op::SpecConstantOp)
+                || definition.is_access_chain();
+            let mut ids = definition.ids();
+            let base = ids.next()?;
+            if !is_cast_or_chain || ids.any(|index| self.types.constant(index) != Some(0)) {
+                return None;
+            }
+            definition = self.types.definition(base)?;
+        }
+        Some(definition)
+    }
+
+    /// Prints a call to one of the imports that the reference expects a driver to supply. They take
+    /// at most one argument that matters.
+    pub fn imported_call(&mut self, call: &Instruction, linkage_name: &str) -> Printed {
+        let argument = match call.ids().nth(1) {
+            Some(argument) => Some(self.value(argument)?),
+            None => None,
+        };
+        let demangled = demangle(linkage_name);
+        let name = demangled.unwrap_or(linkage_name);
+        if let Some(built_in) = name.strip_prefix("__spirv_BuiltIn")
+            && let Ok(built_in) = built_in.parse()
+        {
+            return self.built_in(built_in, argument.as_deref(), self.result_shape(call)?);
+        }
+
+        let function = match name {
+            "get_global_linear_id" => {
+                return self.built_in(BuiltIn::GlobalLinearId, None, self.result_shape(call)?);
+            }
+            "get_local_linear_id" => {
+                let shape = self.result_shape(call)?;
+                return self.built_in(BuiltIn::LocalInvocationIndex, None, shape);
+            }
+            // A kernel that fails an assertion is never launched.
+            "__devicelib_assert_fail" | "__assert_fail" => return Ok(NO_OPERATION.to_owned()),
+            "get_enqueued_local_size" => "get_local_size",
+            "work_group_barrier" => "barrier",
+            _ if demangled.is_some() && is_work_item_function(name) => name,
+            _ => return refuse(format!("the import `{linkage_name}`")),
+        };
+        if function.contains("sub_group") {
+            self.require_sub_groups();
+        }
+        Ok(format!("{function}({})", argument.unwrap_or_default()))
+    }
+}
+
+/// Returns the plain name of a mangled function that takes an `int`, a `uint` or nothing, such as
+/// `get_global_id` for `_Z13get_global_idj`.
+fn demangle(mangled: &str) -> Option<&str> {
+    let counted_name = mangled.strip_prefix("_Z")?.strip_suffix(['i', 'j', 'v'])?;
+    Some(counted_name.trim_start_matches(|character: char| character.is_ascii_digit()))
+}
+
+/// Whether a name looks like one of OpenCL C's work-item functions, or is a barrier or a fence.
+fn is_work_item_function(name: &str) -> bool {
+    let is_identifier = name
+        .bytes()
+        .all(|byte| byte == b'_' || byte.is_ascii_lowercase());
+    is_identifier && (name.starts_with("get_") || matches!(name, "barrier" | "mem_fence"))
 }

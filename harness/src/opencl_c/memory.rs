@@ -1,216 +1,234 @@
-//! Pointers, loads and stores.
+//! Printing loads, stores, copies and pointer arithmetic.
 
-use rspirv::spirv::{BuiltIn, MemoryAccess};
+use rspirv::spirv::MemoryAccess;
 
+use super::Printed;
+use super::printer::{Printer, operand, refuse, result};
 use super::types::Sign::Unsigned;
-use super::types::{native, tight};
-use super::{Feature, Printed, Printer, refuse};
-use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape};
+use super::types::{as_operand, c_type};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
+
+const POINTER_BYTES: u32 = 8;
+
+/// How C reaches the memory that an instruction loads or stores.
+enum Place {
+    Lvalue(String),
+    /// A pointer to the first lane of a vector of three, for `vload3` and `vstore3`.
+    ThreeLanes(String),
+}
+
+/// The memory operands of a load or a store.
+struct Access {
+    is_volatile: bool,
+    /// The stated alignment, in bytes.
+    alignment: Option<u32>,
+}
+
+impl Access {
+    fn of(memory_operands: &[Operand]) -> Self {
+        let [Operand::MemoryAccess(flags), rest @ ..] = memory_operands else {
+            return Self {
+                is_volatile: false,
+                alignment: None,
+            };
+        };
+        let alignment = match rest.first() {
+            Some(&Operand::LiteralBit32(bytes)) => Some(bytes),
+            _ => None,
+        };
+        Self {
+            is_volatile: flags.contains(MemoryAccess::VOLATILE),
+            alignment,
+        }
+    }
+}
 
 impl Printer<'_> {
-    pub(super) fn pointer_expression(&mut self, it: &Instruction) -> Printed {
-        use Op::*;
-        let pointer = it.id_at(0);
-        match it.op() {
-            Load => self.load(it),
-            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
-                self.chain(it)
-            }
-            PtrCastToGeneric | GenericCastToPtr => Ok(format!(
-                "({}){}",
-                self.type_of(it.id())?,
-                self.value(pointer)?
-            )),
-            GenericCastToPtrExplicit => {
-                self.features.insert(Feature::Version2);
-                let ty = self.type_of(it.id())?;
-                Ok(format!(
-                    "({ty})to_{}({})",
-                    ty.split(' ').next().unwrap_or_default(),
-                    self.value(pointer)?
-                ))
-            }
-            Bitcast | ConvertPtrToU | ConvertUToPtr => {
-                let (ty, value) = (self.type_of(it.id())?, self.value(pointer)?);
-                Ok(
-                    match (self.is_pointer(pointer), self.is_pointer(it.id()), it.op()) {
-                        (true, true, _) if self.class(pointer) == self.class(it.id()) => {
-                            format!("({ty}){value}")
-                        }
-                        (true, false, Bitcast) => format!(
-                            "as_{}((ulong){value})",
-                            native(self.shape(it.ty())?, Unsigned)
-                        ),
-                        (false, _, Bitcast) => format!("({ty})as_ulong({value})"),
-                        _ => format!("({ty})(ulong){value}"),
-                    },
-                )
-            }
-            PtrDiff => Ok(format!(
-                "{} - {}",
-                self.value(pointer)?,
-                self.value(it.id_at(1))?
-            )),
-            _ => self.collective(it),
+    pub fn load(&mut self, load: &Instruction) -> Printed {
+        let pointer = operand(load, 0)?;
+        if let Some(target) = self.built_in_pointer(pointer) {
+            let axis = match target.index {
+                Some(index) => Some(self.value(index)?),
+                None => None,
+            };
+            return self.built_in(target.built_in, axis.as_deref(), self.result_shape(load)?);
         }
+
+        let id = result(load)?;
+        Ok(
+            match self.place(pointer, Access::of(&load.operands[1..]))? {
+                Place::ThreeLanes(first) => format!("vload3(0, {first})"),
+                // Memory holds a pointer as an integer.
+                Place::Lvalue(lvalue) if self.is_pointer(id) => {
+                    format!("({}){lvalue}", self.value_type(id)?)
+                }
+                Place::Lvalue(lvalue) => lvalue,
+            },
+        )
     }
 
-    /// The built-in whose whole vector a value is.
-    pub(super) fn loaded_built_in(&self, value: Id) -> Option<BuiltIn> {
-        let load = self
-            .types
-            .definition(value)
-            .filter(|definition| definition.op() == Op::Load)?;
-        self.built_in_at(load.id_at(0))
-            .filter(|(_, index)| index.is_none())
-            .map(|(which, _)| which)
-    }
-
-    fn load(&mut self, it: &Instruction) -> Printed {
-        if let Some((which, index)) = self.built_in_at(it.id_at(0)) {
-            let axis = index.map(|index| self.value(index)).transpose()?;
-            return self.built_in(which, axis.as_deref(), self.shape(it.ty())?);
-        }
-        Ok(match self.place(it.id_at(0), &it.operands[1..])? {
-            Lvalue::Lanes(pointer) => format!("vload3(0, {pointer})"),
-            Lvalue::Whole(place) if self.is_pointer(it.id()) => {
-                format!("({}){place}", self.type_of(it.id())?)
-            }
-            Lvalue::Whole(place) => place,
+    pub fn store(&mut self, store: &Instruction) -> Printed {
+        let value = self.memory_value(operand(store, 1)?)?;
+        let access = Access::of(&store.operands[2..]);
+        Ok(match self.place(operand(store, 0)?, access)? {
+            Place::ThreeLanes(first) => format!("vstore3({value}, 0, {first});"),
+            Place::Lvalue(lvalue) => format!("{lvalue} = {value};"),
         })
     }
 
-    pub(super) fn store(&mut self, it: &Instruction) -> Printed {
-        let value = self.storable(it.id_at(1))?;
-        Ok(match self.place(it.id_at(0), &it.operands[2..])? {
-            Lvalue::Lanes(pointer) => format!("vstore3({value}, 0, {pointer});"),
-            Lvalue::Whole(place) => format!("{place} = {value};"),
-        })
-    }
-
-    pub(super) fn copy(&mut self, it: &Instruction) -> Printed {
-        let size = match it.op() {
-            Op::CopyMemory => format!("sizeof({})", self.stored(self.pointee(it.id_at(0))?)?),
-            _ => self.value(it.id_at(2))?,
+    /// Prints a copy as a loop over its bytes.
+    pub fn copy_memory(&mut self, copy: &Instruction) -> Printed {
+        let target = operand(copy, 0)?;
+        let size = match copy.op() {
+            Op::CopyMemory => format!("sizeof({})", self.pointee_type(target)?),
+            _ => self.operand_value(copy, 2)?,
         };
-        let mut bytes = |pointer| {
-            Ok(format!(
-                "(({}){})[i]",
-                self.pointer_like(pointer, "uchar")?,
-                self.value(pointer)?
-            ))
-        };
+        let target = self.cast_pointer(target, "uchar")?;
+        let source = self.cast_pointer(operand(copy, 1)?, "uchar")?;
         Ok(format!(
-            "for (ulong i = 0; i < {size}; i++) {} = {};",
-            bytes(it.id_at(0))?,
-            bytes(it.id_at(1))?
+            "for (ulong i = 0; i < {size}; i++) ({target})[i] = ({source})[i];"
         ))
     }
 
-    /// `access` is the instruction's memory operands.
-    fn place(&mut self, pointer: Id, access: &[Operand]) -> Printed<Lvalue> {
-        let (pointee, value) = (self.pointee(pointer)?, self.value(pointer)?);
-        let (flags, alignment) = match *access {
-            [
-                Operand::MemoryAccess(flags),
-                Operand::LiteralBit32(alignment),
-                ..,
-            ] => (flags, Some(alignment)),
-            [Operand::MemoryAccess(flags), ..] => (flags, None),
-            _ => (MemoryAccess::NONE, None),
-        };
-        let (mut ty, shape) = (self.stored(pointee)?, self.types.shape(pointee));
-        let natural = match shape {
-            Some(shape) => shape.scalar.bits().div_ceil(8) * shape.lanes.next_power_of_two(),
-            None if self.types.pointer(pointee).is_some() => 8,
-            None => u32::MAX,
-        };
-        // C reads and writes a 3-vector as four lanes.
-        if let Some(Shape {
-            scalar: scalar @ (Scalar::Int(_) | Scalar::Float(_)),
-            lanes: 3,
-        }) = shape
-            && alignment.is_none_or(|alignment| alignment >= scalar.bits() / 8)
+    fn place(&mut self, pointer: Id, access: Access) -> Printed<Place> {
+        let pointee = self.pointee(pointer)?;
+        let address = self.value(pointer)?;
+        let mut ty = self.memory_type(pointee)?;
+
+        // Through an lvalue, C would read and write a vector of three as four lanes.
+        if let Some(shape) = self.types.shape(pointee)
+            && shape.lanes == 3
+            && shape.scalar != Scalar::Bool
+            && let lane_bytes = shape.scalar.bits() / 8
+            && access.alignment.is_none_or(|bytes| bytes >= lane_bytes)
         {
-            return Ok(Lvalue::Lanes(format!(
-                "({}){value}",
-                self.pointer_like(pointer, &native(scalar.times(1), Unsigned))?
-            )));
+            let lane_type = c_type(shape.scalar.with_lanes(1), Unsigned);
+            let cast = self.pointer_type_like(pointer, &lane_type)?;
+            return Ok(Place::ThreeLanes(format!("({cast}){address}")));
         }
-        let alignment = alignment.filter(|&alignment| alignment < natural);
-        if let Some(bytes) = alignment {
+
+        // A pointer to halves is declared with plain `half`, and not with its `may_alias` name.
+        let mut needs_cast = ty == "f16";
+        // An lvalue has the natural alignment, unless its type says otherwise.
+        if let Some(bytes) = access.alignment
+            && bytes < self.natural_alignment(pointee)
+        {
             ty = self.declare(format!("{ty}_at{bytes}"), |_, name| {
                 Ok(format!(
                     "typedef {ty} __attribute__((aligned({bytes}))) {name};"
                 ))
             })?;
+            needs_cast = true;
         }
-        let is_volatile = flags.contains(MemoryAccess::VOLATILE);
-        Ok(Lvalue::Whole(match value.strip_prefix('&') {
-            _ if is_volatile => format!(
-                "*({}){value}",
-                self.pointer_like(pointer, &format!("volatile {ty}"))?
-            ),
-            _ if alignment.is_some() || ty == "f16" => {
-                format!("*({}){value}", self.pointer_like(pointer, &ty)?)
-            }
-            Some(variable) => variable.to_owned(),
-            None => format!("*{value}"),
+        if access.is_volatile {
+            ty = format!("volatile {ty}");
+            needs_cast = true;
+        }
+
+        Ok(Place::Lvalue(if needs_cast {
+            format!("*({}){address}", self.pointer_type_like(pointer, &ty)?)
+        } else if let Some(variable) = address.strip_prefix('&') {
+            variable.to_owned()
+        } else {
+            format!("*{address}")
         }))
     }
 
-    fn chain(&mut self, it: &Instruction) -> Printed {
-        let (base, mut indices) = (it.id_at(0), it.ids().skip(1).peekable());
-        let (mut ty, mut pointer) = (self.pointee(base)?, self.value(base)?);
-        let result = self.type_of(it.id())?;
-        let steps = matches!(it.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain);
-        if let Some(step) = indices
-            .next_if(|_| steps)
-            .filter(|&step| self.types.constant(step) != Some(0))
+    /// Returns the alignment in bytes that C assumes of a type. That of an aggregate is not worked
+    /// out, so any stated alignment counts as less.
+    fn natural_alignment(&self, ty: Id) -> u32 {
+        match self.types.shape(ty) {
+            Some(shape) => shape.scalar.bits().div_ceil(8) * shape.stored_lanes(),
+            None if self.types.pointer(ty).is_some() => POINTER_BYTES,
+            None => u32::MAX,
+        }
+    }
+
+    pub fn access_chain(&mut self, chain: &Instruction) -> Printed {
+        let base = operand(chain, 0)?;
+        let mut ty = self.pointee(base)?;
+        let mut pointer = self.value(base)?;
+        let result_type = self.value_type(result(chain)?)?;
+
+        // The first index of these two opcodes steps over whole pointees.
+        let mut indices = chain.ids().skip(1).peekable();
+        if matches!(chain.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain)
+            && let Some(step) = indices.next()
+            && self.types.constant(step) != Some(0)
         {
-            pointer = match it.op() {
-                // In C, even to make a pointer outside its object is undefined.
-                Op::PtrAccessChain => {
-                    let ty = self.type_of(base)?;
-                    format!(
-                        "({ty})((ulong){pointer} + (ulong){} * sizeof *({ty})0)",
-                        self.signed(step)?
-                    )
-                }
-                _ => format!("{pointer} + {}", self.signed(step)?),
+            pointer = if chain.op() == Op::InBoundsPtrAccessChain {
+                format!("{pointer} + {}", self.signed_value(step)?)
+            } else {
+                // In C even making a pointer outside its object is undefined, so this uses integers.
+                let base_type = self.value_type(base)?;
+                let step = self.signed_value(step)?;
+                format!("({base_type})((ulong){pointer} + (ulong){step} * sizeof *({base_type})0)")
             };
         }
         if indices.peek().is_none() {
             return Ok(pointer);
         }
-        let mut place = match pointer.strip_prefix('&').filter(|name| !name.contains(' ')) {
-            Some(variable) => variable.to_owned(),
-            None => format!("(*{})", tight(&pointer)),
+
+        let mut lvalue = match pointer.strip_prefix('&') {
+            Some(variable) if !variable.contains(' ') => variable.to_owned(),
+            _ => format!("(*{})", as_operand(&pointer)),
         };
         for index in indices {
-            let (definition, known) = (self.definition(ty)?, self.types.constant(index));
-            (place, ty) = match (definition.op(), known) {
-                (Op::TypeStruct, Some(member)) => (
-                    format!("{place}.m{member}"),
-                    definition.id_at(member as usize),
-                ),
-                (Op::TypeArray, _) => (
-                    format!("{place}.e[{}]", self.signed(index)?),
-                    definition.id_at(0),
-                ),
+            let container = self.definition(ty)?;
+            match (container.op(), self.types.constant(index)) {
+                (Op::TypeStruct, Some(member)) => {
+                    lvalue += &format!(".m{member}");
+                    ty = operand(container, member as usize)?;
+                }
+                (Op::TypeArray, _) => {
+                    lvalue += &format!(".e[{}]", self.signed_value(index)?);
+                    ty = operand(container, 0)?;
+                }
+                // A lane has no address in C, so it is reached from that of its vector.
                 (Op::TypeVector, _) => {
-                    return Ok(format!("({result})&{place} + {}", self.signed(index)?));
+                    let lane = self.signed_value(index)?;
+                    return Ok(format!("({result_type})&{lvalue} + {lane}"));
                 }
                 _ => return refuse("such an access chain"),
-            };
+            }
         }
-        Ok(format!("({result})&{place}"))
+        Ok(format!("({result_type})&{lvalue}"))
     }
-}
 
-enum Lvalue {
-    /// An lvalue.
-    Whole(String),
-    /// A pointer to the first of three.
-    Lanes(String),
+    /// Prints a cast to or from the generic address space.
+    pub fn address_space_cast(&mut self, cast: &Instruction) -> Printed {
+        let ty = self.value_type(result(cast)?)?;
+        Ok(format!("({ty}){}", self.operand_value(cast, 0)?))
+    }
+
+    /// Prints a call such as `to_global`, which gives null for a pointer into another space.
+    pub fn checked_address_space_cast(&mut self, cast: &Instruction) -> Printed {
+        self.require_version_2();
+        let ty = self.value_type(result(cast)?)?;
+        let space = ty.split(' ').next().unwrap_or_default();
+        let pointer = self.operand_value(cast, 0)?;
+        Ok(format!("({ty})to_{space}({pointer})"))
+    }
+
+    /// Prints a bitcast or a conversion whose operand or result is a pointer.
+    pub fn pointer_conversion(&mut self, cast: &Instruction) -> Printed {
+        let source = operand(cast, 0)?;
+        let id = result(cast)?;
+        let ty = self.value_type(id)?;
+        let value = self.value(source)?;
+
+        let from_pointer = self.is_pointer(source);
+        let to_pointer = self.is_pointer(id);
+        let is_bitcast = cast.op() == Op::Bitcast;
+        if from_pointer && to_pointer && self.storage_class(source) == self.storage_class(id) {
+            Ok(format!("({ty}){value}"))
+        } else if is_bitcast && !from_pointer {
+            Ok(format!("({ty})as_ulong({value})"))
+        } else if is_bitcast && !to_pointer {
+            let number_type = c_type(self.result_shape(cast)?, Unsigned);
+            Ok(format!("as_{number_type}((ulong){value})"))
+        } else {
+            Ok(format!("({ty})(ulong){value}"))
+        }
+    }
 }

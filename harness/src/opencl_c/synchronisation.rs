@@ -1,206 +1,248 @@
-//! Atomics, fences, barriers and the functions of groups.
+//! Printing atomics, fences, barriers, and the functions of work-groups and sub-groups.
 
 use rspirv::spirv::{GroupOperation, MemorySemantics, Scope, StorageClass};
 
-use super::types::Sign::{Signed, Unsigned};
-use super::types::{native, with_sign};
-use super::{Feature, Printed, Printer, refuse, unknown};
-use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
+use super::Printed;
+use super::printer::{Printer, operand, refuse, refuse_opcode, result};
+use super::types::Sign::{self, Signed, Unsigned};
+use super::types::{c_type, with_sign};
+use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar};
 
-const BOTH_SPACES: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
+const BOTH_FENCE_FLAGS: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
+
+/// The semantics under which an atomic orders other accesses.
+const ORDERED: MemorySemantics = MemorySemantics::ACQUIRE
+    .union(MemorySemantics::RELEASE)
+    .union(MemorySemantics::ACQUIRE_RELEASE)
+    .union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+
+/// The memory that an atomic works on, as OpenCL C 1.2's integer atomics see it.
+struct AtomicTarget {
+    /// What the names of the functions for this width start with.
+    prefix: &'static str,
+    /// The pointer, cast to point to a volatile `integer_type`.
+    pointer: String,
+    integer_type: String,
+    /// The type that the module gives the memory, which may be a float.
+    value_type: String,
+}
+
+impl AtomicTarget {
+    fn call(&self, function: &str, arguments: &str) -> String {
+        format!("{}_{function}({}, {arguments})", self.prefix, self.pointer)
+    }
+
+    fn as_integer(&self, value: &str) -> String {
+        format!("as_{}({value})", self.integer_type)
+    }
+
+    fn as_value(&self, integer: &str) -> String {
+        format!("as_{}({integer})", self.value_type)
+    }
+}
 
 impl Printer<'_> {
-    pub(super) fn sub_groups(&mut self) {
-        self.features.insert(Feature::Version2);
-        self.extension("cl_khr_subgroups");
+    /// Reads a scope operand. One that is not constant is taken as the whole device.
+    fn scope_at(&self, instruction: &Instruction, position: usize) -> Printed<Scope> {
+        let constant = self.types.constant(operand(instruction, position)?);
+        let scope = constant.and_then(|scope| Scope::from_u32(scope as u32));
+        Ok(scope.unwrap_or(Scope::Device))
     }
 
-    fn scope(&self, id: Id) -> Scope {
-        self.types
-            .constant(id)
-            .and_then(|scope| Scope::from_u32(scope as u32))
-            .unwrap_or(Scope::Device)
+    /// Reads a memory-semantics operand. One that is not constant is taken to have every flag.
+    fn semantics_at(&self, instruction: &Instruction, position: usize) -> Printed<MemorySemantics> {
+        Ok(match self.types.constant(operand(instruction, position)?) {
+            Some(bits) => MemorySemantics::from_bits_truncate(bits as u32),
+            None => MemorySemantics::all(),
+        })
     }
 
-    fn semantics(&self, id: Id) -> MemorySemantics {
-        self.types
-            .constant(id)
-            .map_or(MemorySemantics::all(), |bits| {
-                MemorySemantics::from_bits_truncate(bits as u32)
-            })
+    /// Prints a fence for the whole device, if one is needed. OpenCL 1.2's fences and barriers need
+    /// not reach beyond a work-group.
+    fn device_fence(&mut self, scope: Scope, flags: &str) -> Option<String> {
+        if !matches!(scope, Scope::Device | Scope::CrossDevice) || !flags.contains("GLOBAL") {
+            return None;
+        }
+        self.require_version_2();
+        Some(format!(
+            "atomic_work_item_fence({flags}, memory_order_seq_cst, memory_scope_device);"
+        ))
     }
 
-    fn spaces(&self, semantics: Id) -> &'static str {
-        let names = |space| self.semantics(semantics).contains(space);
-        match (
-            names(MemorySemantics::WORKGROUP_MEMORY),
-            names(MemorySemantics::CROSS_WORKGROUP_MEMORY),
-        ) {
-            (true, true) => BOTH_SPACES,
-            (true, false) => "CLK_LOCAL_MEM_FENCE",
-            (false, true) => "CLK_GLOBAL_MEM_FENCE",
-            (false, false) => "0",
+    fn fence(&mut self, scope: Scope, flags: &str) -> String {
+        self.device_fence(scope, flags)
+            .unwrap_or_else(|| format!("mem_fence({flags});"))
+    }
+
+    pub fn memory_barrier(&mut self, barrier: &Instruction) -> Printed {
+        let scope = self.scope_at(barrier, 0)?;
+        let flags = fence_flags(self.semantics_at(barrier, 1)?);
+        Ok(self.fence(scope, flags))
+    }
+
+    pub fn control_barrier(&mut self, barrier: &Instruction) -> Printed {
+        let execution_scope = self.scope_at(barrier, 0)?;
+        let memory_scope = self.scope_at(barrier, 1)?;
+        let flags = fence_flags(self.semantics_at(barrier, 2)?);
+
+        let fence = self.device_fence(memory_scope, flags).unwrap_or_default();
+        if execution_scope == Scope::Subgroup {
+            self.require_sub_groups();
+            Ok(format!("{fence}sub_group_barrier({flags});{fence}"))
+        } else {
+            Ok(format!("{fence}barrier({flags});{fence}"))
         }
     }
 
-    /// OpenCL 1.2's fence need not reach beyond a work-group.
-    fn fence(&mut self, scope: Id, spaces: &str) -> String {
-        if matches!(self.scope(scope), Scope::Device | Scope::CrossDevice)
-            && spaces.contains("GLOBAL")
-        {
-            self.features.insert(Feature::Version2);
-            return format!(
-                "atomic_work_item_fence({spaces}, memory_order_seq_cst, memory_scope_device);"
-            );
+    /// Prints an atomic as one or more statements. C's atomics are relaxed, so an ordered one stands
+    /// between two fences.
+    pub fn atomic(&mut self, atomic: &Instruction) -> Printed {
+        let target = self.atomic_target(atomic)?;
+        let statements = match atomic.op() {
+            Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => {
+                self.float_atomic(atomic, &target)?
+            }
+            _ => self.integer_atomic(atomic, &target)?,
+        };
+
+        if !self.semantics_at(atomic, 2)?.intersects(ORDERED) {
+            return Ok(statements);
         }
-        format!("mem_fence({spaces});")
+        let fence = self.fence(self.scope_at(atomic, 1)?, BOTH_FENCE_FLAGS);
+        Ok(format!("{fence} {statements} {fence}"))
     }
 
-    pub(super) fn barrier(&mut self, it: &Instruction) -> String {
-        if it.op() == Op::MemoryBarrier {
-            return self.fence(it.id_at(0), self.spaces(it.id_at(1)));
-        }
-        let spaces = self.spaces(it.id_at(2));
-        let fence = Some(self.fence(it.id_at(1), spaces))
-            .filter(|fence| !fence.starts_with("mem_fence"))
-            .unwrap_or_default();
-        if self.scope(it.id_at(0)) == Scope::Subgroup {
-            self.sub_groups();
-            return format!("{fence}sub_group_barrier({spaces});{fence}");
-        }
-        format!("{fence}barrier({spaces});{fence}")
-    }
-
-    /// One or more statements.
-    pub(super) fn atomic(&mut self, it: &Instruction) -> Printed {
-        use Op::*;
-        let pointer = it.id_at(0);
+    fn atomic_target(&mut self, atomic: &Instruction) -> Printed<AtomicTarget> {
+        let pointer = operand(atomic, 0)?;
         let shape = self.shape(self.pointee(pointer)?)?;
-        let bits = Scalar::Int(shape.scalar.bits()).times(1);
-        if !matches!(
-            self.class(pointer),
+        let width = shape.scalar.bits();
+        let is_global_or_local = matches!(
+            self.storage_class(pointer),
             Some(StorageClass::CrossWorkgroup | StorageClass::Workgroup)
-        ) || bits.scalar.bits() < 32
-        {
+        );
+        if !is_global_or_local || width < 32 {
             return refuse("an atomic through a generic pointer, or on fewer than 32 bits");
         }
-        let prefix = if bits.scalar.bits() == 64 {
+
+        let prefix = if width == 64 {
+            self.require_extension("cl_khr_int64_base_atomics");
+            self.require_extension("cl_khr_int64_extended_atomics");
             "atom"
         } else {
             "atomic"
         };
-        if prefix == "atom" {
-            ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
-                .into_iter()
-                .for_each(|name| self.extension(name));
-        }
-        let sign = if matches!(it.op(), AtomicSMin | AtomicSMax) {
-            Signed
-        } else {
-            Unsigned
+        let sign = match atomic.op() {
+            Op::AtomicSMin | Op::AtomicSMax => Signed,
+            _ => Unsigned,
         };
-        let (integer, own) = (native(bits, sign), native(shape, Unsigned));
-        let target = format!(
-            "({}){}",
-            self.pointer_like(pointer, &format!("volatile {integer}"))?,
-            self.value(pointer)?
-        );
-        let mut operand =
-            |position| Ok(format!("as_{integer}({})", self.value(it.id_at(position))?));
-        let (function, operands) = match it.op() {
-            AtomicLoad => ("or", "0".to_owned()),
-            AtomicStore | AtomicExchange => ("xchg", operand(3)?),
-            AtomicFlagTestAndSet => ("xchg", "1".to_owned()),
-            AtomicFlagClear => ("xchg", "0".to_owned()),
-            AtomicCompareExchange | AtomicCompareExchangeWeak => {
-                ("cmpxchg", format!("{}, {}", operand(5)?, operand(4)?))
-            }
-            AtomicIIncrement => ("add", "1".to_owned()),
-            AtomicIDecrement => ("sub", "1".to_owned()),
-            AtomicIAdd => ("add", operand(3)?),
-            AtomicISub => ("sub", operand(3)?),
-            AtomicSMin | AtomicUMin => ("min", operand(3)?),
-            AtomicSMax | AtomicUMax => ("max", operand(3)?),
-            AtomicAnd => ("and", operand(3)?),
-            AtomicOr => ("or", operand(3)?),
-            AtomicXor => ("xor", operand(3)?),
-            AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => ("cmpxchg", Default::default()),
-            _ => return unknown(it),
-        };
-        let (call, name) = (
-            format!("{prefix}_{function}({target}, "),
-            self.name(it.id()),
-        );
-        let text = match it.op() {
-            AtomicStore | AtomicFlagClear => format!("{call}{operands});"),
-            AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => {
-                let (value, old) = (self.value(it.id_at(3))?, format!("as_{integer}({name})"));
-                let new = match it.op() {
-                    AtomicFAddEXT => format!("{name} + {value}"),
-                    AtomicFMinEXT => format!("fmin({name}, {value})"),
-                    _ => format!("fmax({name}, {value})"),
-                };
-                let declaration = self.typed_name(it.id())?;
-                format!(
-                    "{declaration} = 0; for ({integer} seen; (seen = {call}{old}, as_{integer}({new}))) != {old};) {name} = as_{own}(seen);"
-                )
-            }
-            _ => format!(
-                "{} = as_{own}({call}{operands}));",
-                self.typed_name(it.id())?
-            ),
-        };
-        let ordering = MemorySemantics::ACQUIRE
-            | MemorySemantics::RELEASE
-            | MemorySemantics::ACQUIRE_RELEASE
-            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        if !self.semantics(it.id_at(2)).intersects(ordering) {
-            return Ok(text);
-        }
-        let fence = self.fence(it.id_at(1), BOTH_SPACES);
-        Ok(format!("{fence} {text} {fence}"))
+        let integer_type = c_type(Scalar::Int(width).with_lanes(1), sign);
+        Ok(AtomicTarget {
+            prefix,
+            pointer: self.cast_pointer(pointer, &format!("volatile {integer_type}"))?,
+            integer_type,
+            value_type: c_type(shape, Unsigned),
+        })
     }
 
-    pub(super) fn collective(&mut self, it: &Instruction) -> Printed {
+    /// Prints an atomic that one of C's functions can do on the value's bits.
+    fn integer_atomic(&mut self, atomic: &Instruction, target: &AtomicTarget) -> Printed {
         use Op::*;
-        let (function, sign) = match it.op() {
-            GroupAll => ("all", Unsigned),
-            GroupAny => ("any", Unsigned),
-            GroupBroadcast => ("broadcast", Unsigned),
-            GroupIAdd | GroupFAdd => ("add", Unsigned),
-            GroupUMin | GroupFMin => ("min", Unsigned),
-            GroupUMax | GroupFMax => ("max", Unsigned),
-            GroupSMin => ("min", Signed),
-            GroupSMax => ("max", Signed),
-            _ => return unknown(it),
+        let mut argument = |position| Ok(target.as_integer(&self.operand_value(atomic, position)?));
+        let call = match atomic.op() {
+            AtomicLoad => target.call("or", "0"),
+            AtomicStore | AtomicExchange => target.call("xchg", &argument(3)?),
+            AtomicFlagTestAndSet => target.call("xchg", "1"),
+            AtomicFlagClear => target.call("xchg", "0"),
+            AtomicCompareExchange | AtomicCompareExchangeWeak => {
+                let expected = argument(5)?;
+                let new = argument(4)?;
+                target.call("cmpxchg", &format!("{expected}, {new}"))
+            }
+            AtomicIIncrement => target.call("add", "1"),
+            AtomicIDecrement => target.call("sub", "1"),
+            AtomicIAdd => target.call("add", &argument(3)?),
+            AtomicISub => target.call("sub", &argument(3)?),
+            AtomicSMin | AtomicUMin => target.call("min", &argument(3)?),
+            AtomicSMax | AtomicUMax => target.call("max", &argument(3)?),
+            AtomicAnd => target.call("and", &argument(3)?),
+            AtomicOr => target.call("or", &argument(3)?),
+            AtomicXor => target.call("xor", &argument(3)?),
+            _ => return refuse_opcode(atomic),
         };
-        let (shape, is_sub_group) = (
-            self.shape(it.ty())?,
-            self.scope(it.id_at(0)) == Scope::Subgroup,
-        );
-        self.features.insert(Feature::Version2);
-        if is_sub_group {
-            self.sub_groups();
+
+        match atomic.id() {
+            Some(id) => {
+                let declaration = self.typed_name(id)?;
+                Ok(format!("{declaration} = {};", target.as_value(&call)))
+            }
+            None => Ok(call + ";"),
         }
-        let form = match it.operands[1] {
-            _ if shape.lanes > 1 => return refuse("a function of a group on a vector"),
+    }
+
+    /// Prints arithmetic on a float as a compare-and-exchange loop, which starts from a guess of 0.
+    fn float_atomic(&mut self, atomic: &Instruction, target: &AtomicTarget) -> Printed {
+        let id = result(atomic)?;
+        let name = self.name(id);
+        let value = self.operand_value(atomic, 3)?;
+        let new = match atomic.op() {
+            Op::AtomicFAddEXT => format!("{name} + {value}"),
+            Op::AtomicFMinEXT => format!("fmin({name}, {value})"),
+            _ => format!("fmax({name}, {value})"),
+        };
+
+        let old = target.as_integer(&name);
+        let exchange = target.call("cmpxchg", &format!("{old}, {}", target.as_integer(&new)));
+        let declaration = self.typed_name(id)?;
+        let integer_type = &target.integer_type;
+        let seen = target.as_value("seen");
+        Ok(format!(
+            "{declaration} = 0; \
+             for ({integer_type} seen; (seen = {exchange}) != {old};) {name} = {seen};"
+        ))
+    }
+
+    /// Prints a call such as `sub_group_scan_inclusive_add`, where `function` is the last part.
+    pub fn group_function(
+        &mut self,
+        instruction: &Instruction,
+        function: &str,
+        sign: Sign,
+    ) -> Printed {
+        let shape = self.result_shape(instruction)?;
+        if shape.lanes > 1 {
+            return refuse("a function of a group on a vector");
+        }
+        self.require_version_2();
+        let group = if self.scope_at(instruction, 0)? == Scope::Subgroup {
+            self.require_sub_groups();
+            "sub_group"
+        } else {
+            "work_group"
+        };
+        let operation = match instruction.operands[1] {
             Operand::GroupOperation(GroupOperation::Reduce) => "reduce_",
             Operand::GroupOperation(GroupOperation::InclusiveScan) => "scan_inclusive_",
             Operand::GroupOperation(GroupOperation::ExclusiveScan) => "scan_exclusive_",
             _ => "",
         };
-        let arguments = it.ids().skip(1).map(|id| {
-            if sign == Signed {
-                self.signed(id)
-            } else {
-                self.value(id)
-            }
-        });
-        let arguments = arguments.collect::<Printed<Vec<_>>>()?.join(", ");
-        let call = format!(
-            "{}_group_{form}{function}({arguments})",
-            if is_sub_group { "sub" } else { "work" }
-        );
+
+        let mut arguments = Vec::new();
+        for id in instruction.ids().skip(1) {
+            arguments.push(self.value_with_sign(id, sign)?);
+        }
+        let call = format!("{group}_{operation}{function}({})", arguments.join(", "));
         Ok(with_sign(shape, Unsigned, &call))
+    }
+}
+
+/// Returns C's flags for the address spaces that a fence or a barrier orders.
+fn fence_flags(semantics: MemorySemantics) -> &'static str {
+    let orders_local = semantics.contains(MemorySemantics::WORKGROUP_MEMORY);
+    let orders_global = semantics.contains(MemorySemantics::CROSS_WORKGROUP_MEMORY);
+    match (orders_local, orders_global) {
+        (true, true) => BOTH_FENCE_FLAGS,
+        (true, false) => "CLK_LOCAL_MEM_FENCE",
+        (false, true) => "CLK_GLOBAL_MEM_FENCE",
+        (false, false) => "0",
     }
 }

@@ -1,85 +1,101 @@
-//! The round trip: the printed C, compiled by clang and run on the reference, must give what the module gives.
+//! Tests the printer by a round trip: the printed C, compiled by clang and run on the reference,
+//! must give what the module gives.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+use zediff_reference::Outcome;
+
 use super::Printable;
 use crate::case::{Case, CaseFile, Language};
+use crate::generate::generate;
 use crate::oracle::Oracle;
-use crate::source::Spanned;
 use crate::suite::{find_cases, in_parallel};
 use crate::testing::{lacks_front_end, oracle};
+use crate::text;
 use crate::verdict::Verdict;
 
-/// `Ok(false)` if the printer refuses the module.
-pub fn round_trip(oracle: &Oracle, case: &Case) -> Result<bool, String> {
-    let (module, original) = (&oracle.program(case).unwrap().module, oracle.check(case));
+const THREADS: usize = 2;
+
+#[derive(Debug, PartialEq)]
+enum RoundTrip {
+    Same,
+    /// The printer refused the module.
+    Refused,
+    Failed(String),
+}
+
+/// Returns the case with its kernel printed as OpenCL C, unless the printer refuses it.
+fn printed_case(oracle: &Oracle, case: &Case) -> Option<Case> {
+    let module = &oracle.program(case).unwrap().module;
     let constants = case.kernel.bind_spec_constants(module).unwrap();
-    let Ok(rendering) = Printable::new(module.binary(), &constants)
-        .unwrap()
-        .render(&module.entry_points())
-    else {
-        return Ok(false);
-    };
+    let printable = Printable::new(module.binary(), &constants).unwrap();
+    let rendering = printable.render(&module.entry_points()).ok()?;
+    let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
+
     let mut printed = case
         .clone()
         .with_text(Language::OpenClC, rendering.text.clone());
-    let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
-    printed.kernel.entry = Some(Spanned {
-        value: entry,
-        span: case.args.span.clone(),
-    });
+    printed.kernel.entry = Some(case.args.span.of(entry));
     printed.kernel.code.value.compile_options = vec![rendering.standard().into(), "-O0".into()];
     printed.kernel.spec_constants.clear();
-    let again = oracle.check(&printed);
-    let (Verdict::Pass, Some(first), Some(second)) = (
-        again.verdict,
-        original.evidence.reference,
-        again.evidence.reference,
-    ) else {
-        return Err(format!(
-            "{}: {}",
-            again.verdict,
-            crate::text::joined(again.diagnostics, "\n")
-        ));
-    };
-    for (index, (buffer, input)) in case.buffers.iter().zip(case.inputs().unwrap()).enumerate() {
-        let (ty, [a, b]) = (
-            buffer.ty,
-            [&first, &second].map(|outcome| outcome.buffer(index).unwrap_or(&input)),
-        );
-        let differs = |&at: &usize| {
-            !ty.same(ty.get(a, at), ty.get(b, at)) && !first.is_padding(index, at * ty.size())
-        };
-        if let Some(at) = (0..a.len() / ty.size()).find(differs) {
-            return Err(format!("{}[{at}] differs", buffer.name));
-        }
-    }
-    Ok(true)
+    Some(printed)
 }
 
-/// The names of the cases that were refused.
-fn refused_among(folders: &[PathBuf]) -> Vec<String> {
-    let (oracle, members, mut refused, mut failures) = (
-        oracle(),
-        find_cases(folders, Path::new("reports")).unwrap().cases,
-        Vec::new(),
-        Vec::new(),
-    );
-    let work = |path: &Path| {
-        (
-            path.to_owned(),
-            round_trip(&oracle, &CaseFile::read(path).case.unwrap()),
-        )
+/// Describes the first element, other than padding, in which two runs of a case differ.
+fn first_difference(case: &Case, expected: &Outcome, actual: &Outcome) -> Option<String> {
+    let inputs = case.inputs().unwrap();
+    for (index, (buffer, input)) in case.buffers.iter().zip(inputs).enumerate() {
+        let ty = buffer.ty;
+        let a = expected.buffer(index).unwrap_or(&input);
+        let b = actual.buffer(index).unwrap_or(&input);
+        for element in 0..a.len() / ty.size() {
+            let is_same = ty.same(ty.get(a, element), ty.get(b, element));
+            if !is_same && !expected.is_padding(index, element * ty.size()) {
+                return Some(format!("{}[{element}] differs", buffer.name));
+            }
+        }
+    }
+    None
+}
+
+fn round_trip(oracle: &Oracle, case: &Case) -> RoundTrip {
+    let Some(printed) = printed_case(oracle, case) else {
+        return RoundTrip::Refused;
     };
+    let original = oracle.check(case);
+    let again = oracle.check(&printed);
+
+    if again.verdict == Verdict::Pass
+        && let Some(expected) = &original.evidence.reference
+        && let Some(actual) = &again.evidence.reference
+    {
+        return match first_difference(case, expected, actual) {
+            Some(difference) => RoundTrip::Failed(difference),
+            None => RoundTrip::Same,
+        };
+    }
+    let diagnostics = text::joined(again.diagnostics, "\n");
+    RoundTrip::Failed(format!("{}: {diagnostics}", again.verdict))
+}
+
+/// Asserts that no case in the folders fails the round trip. Returns the names of the refused ones.
+fn refused_among(folders: &[PathBuf]) -> Vec<String> {
+    let oracle = oracle();
+    let cases = find_cases(folders, Path::new("reports")).unwrap().cases;
+    let mut refused = Vec::new();
+    let mut failures = Vec::new();
     in_parallel(
-        &members,
-        2,
-        |_, member| work(&member.path),
+        &cases,
+        THREADS,
+        |_, found| {
+            let case = CaseFile::read(&found.path).case.unwrap();
+            (found.path.clone(), round_trip(&oracle, &case))
+        },
         |(path, result)| match result {
-            Ok(true) => {}
-            Ok(false) => refused.push(path.file_stem().unwrap().display().to_string()),
-            Err(why) => failures.push(format!("{}: {why}", path.display())),
+            RoundTrip::Same => {}
+            RoundTrip::Refused => refused.push(path.file_stem().unwrap().display().to_string()),
+            RoundTrip::Failed(why) => failures.push(format!("{}: {why}", path.display())),
         },
     );
     assert!(
@@ -117,19 +133,14 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     }
     let oracle = oracle();
     for number in 0..100 {
-        assert_eq!(
-            round_trip(&oracle, &crate::generate::generate(9, number, &[]).unwrap()),
-            Ok(true),
-            "{number}"
-        );
+        let case = generate(9, number, &[]).unwrap();
+        assert_eq!(round_trip(&oracle, &case), RoundTrip::Same, "{number}");
     }
 }
 
 #[test]
 #[ignore = "takes the folder of cases that ZEDIFF_TEST_MODULES names"]
 fn the_round_trip_keeps_the_meaning_on_a_corpus() {
-    assert_eq!(
-        refused_among(&[env::var_os("ZEDIFF_TEST_MODULES").unwrap().into()]),
-        [""; 0]
-    );
+    let folder = env::var_os("ZEDIFF_TEST_MODULES").unwrap();
+    assert_eq!(refused_among(&[folder.into()]), [""; 0]);
 }

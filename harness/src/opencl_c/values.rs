@@ -1,264 +1,298 @@
-//! Operands: constants, variables and built-ins.
+//! Printing operands: values, constants, variables and built-ins.
 
 use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 
-use super::types::{Sign, native, tight, with_sign};
-use super::{Feature, Printed, Printer, refuse};
+use super::Printed;
+use super::printer::{Printer, operand, refuse, result_type};
+use super::types::{Sign, as_operand, as_postfix_operand, c_type, with_sign};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape};
 
+/// Integers from this one up are printed in hexadecimal.
+const MIN_HEXADECIMAL: u64 = 1 << 12;
+
+/// Where a constant stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ConstantUse {
+    Expression,
+    /// In the initializer of a variable at file scope, which allows no calls and needs no casts.
+    Initializer,
+}
+
+/// What a pointer into a built-in variable points to.
+pub struct BuiltInPointer {
+    pub built_in: BuiltIn,
+    /// The index of one component, or `None` for the whole variable.
+    pub index: Option<Id>,
+}
+
 impl Printer<'_> {
-    /// An expression that needs no brackets as an operand.
-    pub(super) fn value(&mut self, id: Id) -> Printed {
+    /// Prints a value, as an expression that needs no brackets as an operand.
+    pub fn value(&mut self, id: Id) -> Printed {
         let definition = self.definition(id)?;
         match definition.op() {
-            Op::Variable if self.class(id) == Some(StorageClass::Workgroup) => Ok(self.name(id)),
-            Op::Variable => self.variable(definition).map(|name| format!("&{name}")),
+            // The name of a work-group variable is that of a pointer to it.
+            Op::Variable if self.storage_class(id) == Some(StorageClass::Workgroup) => {
+                Ok(self.name(id))
+            }
+            Op::Variable => Ok(format!("&{}", self.variable_name(definition)?)),
             Op::FunctionParameter if self.is_by_value(id) => Ok(format!("&{}", self.name(id))),
             op if op.is_constant() || op == Op::Undef => {
-                self.constant(id, false).map(|text| tight(&text))
+                Ok(as_operand(&self.constant(id, ConstantUse::Expression)?))
             }
             _ => Ok(self.name(id)),
         }
     }
 
-    pub(super) fn signed(&mut self, id: Id) -> Printed {
-        Ok(with_sign(
-            self.shape_of(id)?,
-            Sign::Signed,
-            &self.value(id)?,
-        ))
+    /// Prints the value at this position among an instruction's operands.
+    pub fn operand_value(&mut self, instruction: &Instruction, position: usize) -> Printed {
+        self.value(operand(instruction, position)?)
     }
 
-    /// A value as memory holds it.
-    pub(super) fn storable(&mut self, id: Id) -> Printed {
-        Ok(format!(
-            "{}{}",
-            if self.is_pointer(id) { "(ulong)" } else { "" },
-            self.value(id)?
-        ))
+    pub fn signed_value(&mut self, id: Id) -> Printed {
+        let shape = self.shape_of(id)?;
+        Ok(with_sign(shape, Sign::Signed, &self.value(id)?))
     }
 
-    pub(super) fn lane(&mut self, vector: Id, lane: u64) -> Printed {
-        Ok(format!("{}.s{lane:x}", postfixed(&self.value(vector)?)))
+    pub fn value_with_sign(&mut self, id: Id, sign: Sign) -> Printed {
+        match sign {
+            Sign::Signed => self.signed_value(id),
+            Sign::Unsigned => self.value(id),
+        }
     }
 
-    /// Whatever is undefined is 0.
-    pub(super) fn constant(&mut self, id: Id, is_initializer: bool) -> Printed {
+    /// Prints a value as memory holds it.
+    pub fn memory_value(&mut self, id: Id) -> Printed {
+        let cast = if self.is_pointer(id) { "(ulong)" } else { "" };
+        Ok(format!("{cast}{}", self.value(id)?))
+    }
+
+    pub fn lane(&mut self, vector: Id, lane: u64) -> Printed {
+        let vector = as_postfix_operand(&self.value(vector)?);
+        Ok(format!("{vector}.s{lane:x}"))
+    }
+
+    /// Prints a constant. An undefined value is printed as 0.
+    pub fn constant(&mut self, id: Id, usage: ConstantUse) -> Printed {
         let constant = self.definition(id)?;
-        if is_initializer
-            && self.is_pointer(id)
-            && !matches!(constant.op(), Op::ConstantNull | Op::Undef)
-        {
+        let is_zero = matches!(constant.op(), Op::ConstantNull | Op::Undef);
+        if usage == ConstantUse::Initializer && self.is_pointer(id) && !is_zero {
             return refuse("a variable that starts with an address in it");
         }
-        let ty = if is_initializer {
-            self.stored(constant.ty())?
-        } else {
-            self.type_of(id)?
+
+        let type_id = result_type(constant)?;
+        let ty = match usage {
+            ConstantUse::Expression => self.value_type(id)?,
+            ConstantUse::Initializer => self.memory_type(type_id)?,
         };
-        let cast = if is_initializer {
-            String::new()
-        } else {
-            format!("({ty})")
+        let aggregate_cast = match usage {
+            ConstantUse::Expression => format!("({ty})"),
+            ConstantUse::Initializer => String::new(),
         };
-        match (constant.op(), self.types.shape(constant.ty())) {
-            (Op::SpecConstantOp, _) => {
-                let Some((&Operand::LiteralSpecConstantOpInteger(op), rest)) =
-                    constant.operands.split_first()
-                else {
-                    return refuse("OpSpecConstantOp");
-                };
-                let inner =
-                    Instruction::new(op, constant.result_type, constant.result_id, rest.to_vec());
-                self.deeper(|this| Ok(format!("({ty}){}", tight(&this.expression(&inner)?))))
-            }
+
+        match (constant.op(), self.types.shape(type_id)) {
+            (Op::SpecConstantOp, _) => self.spec_constant_operation(constant, &ty),
             (Op::ConstantTrue | Op::SpecConstantTrue, _) => Ok("true".to_owned()),
-            (Op::ConstantComposite | Op::SpecConstantComposite, shape) => self.deeper(|this| {
-                let parts = constant.ids().map(|part| match shape {
-                    Some(Shape {
-                        scalar: Scalar::Bool,
-                        ..
-                    }) => Ok(format!(
-                        "(char)-{}",
-                        tight(&this.constant(part, is_initializer)?)
-                    )),
-                    _ if is_initializer => this.constant(part, true),
-                    _ => this.storable(part),
-                });
-                let parts = parts.collect::<Printed<Vec<_>>>()?.join(", ");
-                Ok(match this.definition(constant.ty())?.op() {
+            (Op::ConstantComposite | Op::SpecConstantComposite, _) => self.nested(|printer| {
+                let parts = printer.constant_parts(constant, usage)?;
+                Ok(match printer.definition(type_id)?.op() {
                     Op::TypeVector => format!("({ty})({parts})"),
-                    Op::TypeArray => format!("{cast}{{{{{parts}}}}}"),
-                    _ => format!("{cast}{{{parts}}}"),
+                    Op::TypeArray => format!("{aggregate_cast}{{{{{parts}}}}}"),
+                    _ => format!("{aggregate_cast}{{{parts}}}"),
                 })
             }),
-            (op, Some(Shape { scalar, lanes: 1 })) => Ok(literal(
-                scalar,
-                if matches!(op, Op::Constant | Op::SpecConstant) {
-                    constant.literal_at(0)
-                } else {
-                    0
-                },
-                is_initializer,
-            )),
+            (Op::Constant | Op::SpecConstant, Some(Shape { scalar, lanes: 1 })) => {
+                Ok(literal(scalar, constant.literal_at(0), usage))
+            }
+
+            // All the other constants are zeros.
+            (_, Some(Shape { scalar, lanes: 1 })) => Ok(literal(scalar, 0, usage)),
             (_, Some(_)) => Ok(format!("({ty})0")),
             _ if self.is_pointer(id) => Ok("0".to_owned()),
-            _ => Ok(format!("{cast}{{}}")),
+            _ => Ok(format!("{aggregate_cast}{{}}")),
         }
     }
 
-    /// Its name. One at file scope is declared when it is first used.
-    fn variable(&mut self, variable: &Instruction) -> Printed {
-        let space = match self.class(variable.id()) {
-            Some(StorageClass::Function) => return Ok(self.name(variable.id())),
+    /// Prints an `OpSpecConstantOp` as the instruction that it wraps, cast to `ty`.
+    fn spec_constant_operation(&mut self, constant: &Instruction, ty: &str) -> Printed {
+        let [Operand::LiteralSpecConstantOpInteger(op), operands @ ..] = &constant.operands[..]
+        else {
+            return refuse("OpSpecConstantOp");
+        };
+        let wrapped = Instruction::new(
+            *op,
+            constant.result_type,
+            constant.result_id,
+            operands.to_vec(),
+        );
+        let expression = self.nested(|printer| printer.expression(&wrapped))?;
+        Ok(format!("({ty}){}", as_operand(&expression)))
+    }
+
+    /// Prints the constituents of a composite constant, with commas between them.
+    fn constant_parts(&mut self, composite: &Instruction, usage: ConstantUse) -> Printed {
+        let shape = self.types.result_shape(composite);
+        let is_boolean_vector = shape.is_some_and(|shape| shape.scalar == Scalar::Bool);
+
+        let mut parts = Vec::new();
+        for part in composite.ids() {
+            parts.push(if is_boolean_vector {
+                format!("(char)-{}", as_operand(&self.constant(part, usage)?))
+            } else if usage == ConstantUse::Initializer {
+                self.constant(part, usage)?
+            } else {
+                self.memory_value(part)?
+            });
+        }
+        Ok(parts.join(", "))
+    }
+
+    /// Returns a variable's name. One at file scope is declared when it is first used.
+    fn variable_name(&mut self, variable: &Instruction) -> Printed {
+        let id = variable.expect_id();
+        let space = match self.storage_class(id) {
+            Some(StorageClass::Function) => return Ok(self.name(id)),
             Some(StorageClass::UniformConstant) => "constant",
             Some(StorageClass::CrossWorkgroup) => {
-                self.features.insert(Feature::Version2);
+                self.require_version_2();
                 "global"
             }
             _ => return refuse("such a use of a built-in variable's address"),
         };
-        self.declare(self.name(variable.id()), |this, name| {
-            let start = variable
-                .ids()
-                .next()
-                .map(|start| this.constant(start, true))
-                .transpose()?;
-            let ty = this.stored(this.pointee(variable.id())?)?;
-            let zero = if ty.starts_with("array") || ty.starts_with("struct") {
-                "{}"
-            } else {
-                "0"
+
+        self.declare(self.name(id), |printer, name| {
+            let initializer = match variable.ids().next() {
+                Some(constant) => Some(printer.constant(constant, ConstantUse::Initializer)?),
+                None => None,
             };
-            Ok(format!(
-                "{space} {ty} {name}{} = {};",
-                this.alignment(variable.id()),
-                start.as_deref().unwrap_or(zero)
-            ))
+            let ty = printer.pointee_type(id)?;
+            let is_aggregate = ty.starts_with("array") || ty.starts_with("struct");
+            let zero = if is_aggregate { "{}" } else { "0" };
+            let initializer = initializer.as_deref().unwrap_or(zero);
+            let alignment = printer.alignment_attribute(id);
+            Ok(format!("{space} {ty} {name}{alignment} = {initializer};"))
         })
     }
 
-    /// The attribute for a variable.
-    pub(super) fn alignment(&self, variable: Id) -> String {
-        match self.decorations(variable, Decoration::Alignment).next() {
+    /// Returns the attribute for a variable's alignment, or nothing if the module states none.
+    pub fn alignment_attribute(&self, variable: Id) -> String {
+        match self.decoration(variable, Decoration::Alignment) {
             Some([Operand::LiteralBit32(bytes)]) => format!(" __attribute__((aligned({bytes})))"),
             _ => String::new(),
         }
     }
 
-    /// The built-in that a pointer leads to, and the index into it if there is one.
-    pub(super) fn built_in_at(&self, mut pointer: Id) -> Option<(BuiltIn, Option<Id>)> {
+    /// Follows a pointer back through copies and access chains, to see if it leads to a built-in.
+    pub fn built_in_pointer(&self, mut pointer: Id) -> Option<BuiltInPointer> {
         let mut index = None;
         loop {
             let definition = self.types.definition(pointer)?;
             match (definition.op(), definition.operands.len()) {
                 (Op::AccessChain | Op::InBoundsAccessChain, 2)
                 | (Op::PtrAccessChain | Op::InBoundsPtrAccessChain, 3) => {
-                    index = definition.ids().last()
+                    index = definition.ids().last();
                 }
                 (Op::CopyObject, _) => {}
                 _ => break,
             }
-            pointer = definition.id_at(0);
+            pointer = definition.id_at(0)?;
         }
-        match self.decorations(pointer, Decoration::BuiltIn).next()? {
-            &[Operand::BuiltIn(which)] => Some((which, index)),
+        match self.decoration(pointer, Decoration::BuiltIn)? {
+            &[Operand::BuiltIn(built_in)] => Some(BuiltInPointer { built_in, index }),
             _ => None,
         }
     }
 
-    /// `axis` is for one component of a vector.
-    pub(super) fn built_in(&mut self, which: BuiltIn, axis: Option<&str>, shape: Shape) -> Printed {
-        use BuiltIn::*;
-        let (function, has_axes) = match which {
-            GlobalInvocationId => ("get_global_id", true),
-            LocalInvocationId => ("get_local_id", true),
-            WorkgroupId => ("get_group_id", true),
-            GlobalSize => ("get_global_size", true),
-            WorkgroupSize | EnqueuedWorkgroupSize => ("get_local_size", true),
-            NumWorkgroups => ("get_num_groups", true),
-            GlobalOffset => ("get_global_offset", true),
-            WorkDim => ("get_work_dim", false),
-            GlobalLinearId => {
-                return Ok(linear(
-                    |axis| format!("(get_global_id({axis}) - get_global_offset({axis}))"),
-                    "get_global_size",
-                ));
-            }
-            LocalInvocationIndex => {
-                return Ok(linear(
-                    |axis| format!("get_local_id({axis})"),
-                    "get_local_size",
-                ));
-            }
-            SubgroupSize => ("get_sub_group_size", false),
-            SubgroupMaxSize => ("get_max_sub_group_size", false),
-            NumSubgroups | NumEnqueuedSubgroups => ("get_num_sub_groups", false),
-            SubgroupId => ("get_sub_group_id", false),
-            SubgroupLocalInvocationId => ("get_sub_group_local_id", false),
-            other => return refuse(format!("the built-in {other:?}")),
-        };
-        if function.contains("sub_group") {
-            self.sub_groups();
+    /// Returns the built-in that `value` is, if it is a load of a whole built-in variable.
+    pub fn loaded_built_in(&self, value: Id) -> Option<BuiltIn> {
+        let load = self.types.definition(value)?;
+        if load.op() != Op::Load {
+            return None;
         }
-        Ok(match axis {
-            _ if !has_axes => format!("{function}()"),
+        let pointer = self.built_in_pointer(load.id_at(0)?)?;
+        match pointer.index {
+            None => Some(pointer.built_in),
+            Some(_) => None,
+        }
+    }
+
+    /// Prints a built-in as calls to work-item functions. `axis` selects one component of a vector.
+    pub fn built_in(&mut self, built_in: BuiltIn, axis: Option<&str>, shape: Shape) -> Printed {
+        use BuiltIn::*;
+        let per_axis = |function: &str| match axis {
             Some(axis) => format!("{function}({axis})"),
-            None => format!(
-                "({})({function}(0), {function}(1), {function}(2))",
-                native(shape, Sign::Unsigned)
+            None => {
+                let ty = c_type(shape, Sign::Unsigned);
+                format!("({ty})({function}(0), {function}(1), {function}(2))")
+            }
+        };
+        let mut of_sub_group = |function: &str| {
+            self.require_sub_groups();
+            format!("{function}()")
+        };
+
+        Ok(match built_in {
+            GlobalInvocationId => per_axis("get_global_id"),
+            LocalInvocationId => per_axis("get_local_id"),
+            WorkgroupId => per_axis("get_group_id"),
+            GlobalSize => per_axis("get_global_size"),
+            WorkgroupSize | EnqueuedWorkgroupSize => per_axis("get_local_size"),
+            NumWorkgroups => per_axis("get_num_groups"),
+            GlobalOffset => per_axis("get_global_offset"),
+            WorkDim => "get_work_dim()".to_owned(),
+            GlobalLinearId => linear_id(
+                |axis| format!("(get_global_id({axis}) - get_global_offset({axis}))"),
+                "get_global_size",
             ),
+            LocalInvocationIndex => {
+                linear_id(|axis| format!("get_local_id({axis})"), "get_local_size")
+            }
+            SubgroupSize => of_sub_group("get_sub_group_size"),
+            SubgroupMaxSize => of_sub_group("get_max_sub_group_size"),
+            NumSubgroups | NumEnqueuedSubgroups => of_sub_group("get_num_sub_groups"),
+            SubgroupId => of_sub_group("get_sub_group_id"),
+            SubgroupLocalInvocationId => of_sub_group("get_sub_group_local_id"),
+            other => return refuse(format!("the built-in {other:?}")),
         })
     }
 }
 
-fn linear(id: impl Fn(u32) -> String, size: &str) -> String {
-    format!(
-        "({} * {size}(1) + {}) * {size}(0) + {}",
-        id(2),
-        id(1),
-        id(0)
-    )
+/// Prints a linear id, for which OpenCL C 1.2 has no function. `id` prints the id along one axis,
+/// and `size` names the function that gives the extent of one.
+fn linear_id(id: impl Fn(u32) -> String, size: &str) -> String {
+    let [x, y, z] = [0, 1, 2].map(id);
+    format!("({z} * {size}(1) + {y}) * {size}(0) + {x}")
 }
 
-/// Ready for `.` or `[`.
-pub fn postfixed(value: &str) -> String {
-    if value.starts_with(['(', '&', '*']) {
-        format!("({value})")
-    } else {
-        value.to_owned()
-    }
-}
-
-fn literal(scalar: Scalar, bits: u64, is_initializer: bool) -> String {
-    let bits = bits & u64::MAX >> (64 - scalar.bits());
-    let digits = if bits < 1 << 12 {
+/// Prints a scalar constant. A Boolean is always `false`, since true has an opcode of its own.
+fn literal(scalar: Scalar, bits: u64, usage: ConstantUse) -> String {
+    let bits = bits & (u64::MAX >> (64 - scalar.bits()));
+    let digits = if bits < MIN_HEXADECIMAL {
         bits.to_string()
     } else {
         format!("{bits:#x}")
     };
-    let name = native(scalar.times(1), Sign::Unsigned);
-    let value = scalar
-        .element()
-        .filter(|ty| ty.is_float())
-        .map_or(0.0, |ty| ty.float(bits));
-    let minus = if value.is_sign_negative() { "-" } else { "" };
-    match scalar {
-        Scalar::Bool => "false".to_owned(),
-        Scalar::Int(32) => format!("{digits}u"),
-        Scalar::Int(64) => format!("{digits}ul"),
-        Scalar::Int(_) => format!("({name}){digits}"),
-        Scalar::Float(width) if value.is_nan() && !is_initializer => {
-            format!("as_{name}({})", literal(Scalar::Int(width), bits, false))
-        }
-        Scalar::Float(_) if !value.is_finite() => {
-            format!(
-                "({name}){minus}{}",
-                if value.is_nan() { "NAN" } else { "INFINITY" }
-            )
-        }
-        Scalar::Float(16) => format!("(half){:?}f", value as f32),
-        Scalar::Float(32) => format!("{:?}f", value as f32),
-        Scalar::Float(_) => format!("{value:?}"),
+    let ty = c_type(scalar.with_lanes(1), Sign::Unsigned);
+    let width = match scalar {
+        Scalar::Bool => return "false".to_owned(),
+        Scalar::Int(32) => return format!("{digits}u"),
+        Scalar::Int(64) => return format!("{digits}ul"),
+        Scalar::Int(_) => return format!("({ty}){digits}"),
+        Scalar::Float(width) => width,
+    };
+
+    let value = scalar.element().map_or(0.0, |element| element.float(bits));
+    if value.is_nan() && usage == ConstantUse::Expression {
+        // Only a reinterpretation keeps the payload.
+        return format!("as_{ty}({})", literal(Scalar::Int(width), bits, usage));
+    }
+    if !value.is_finite() {
+        let minus = if value.is_sign_negative() { "-" } else { "" };
+        let name = if value.is_nan() { "NAN" } else { "INFINITY" };
+        return format!("({ty}){minus}{name}");
+    }
+    match width {
+        16 => format!("(half){:?}f", value as f32),
+        32 => format!("{:?}f", value as f32),
+        _ => format!("{value:?}"),
     }
 }

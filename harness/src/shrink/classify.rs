@@ -112,10 +112,10 @@ fn as_wrapping_negation(
     trace: &Trace,
     instruction: &Instruction,
 ) -> Option<Operation> {
-    let Scalar::Int(width) = types.shape(instruction.ty())?.scalar else {
+    let Scalar::Int(width) = types.result_shape(instruction)?.scalar else {
         return None;
     };
-    let lanes = trace.values.get(&instruction.id())?;
+    let lanes = trace.values.get(&instruction.id()?)?;
     let minimum = 1 << (width - 1);
     if !lanes.contains(&minimum) {
         return None;

@@ -1,132 +1,160 @@
-//! Shorter buffers, and simpler values in them and in the arguments.
+//! Shrinking a case's inputs: shorter buffers, and simpler values in them and in the arguments.
 
 use std::sync::Arc;
 
 use super::search::Search;
-use super::trees::{Smaller, Stretches};
+use super::trees::{NumberTree, RangeTree};
 use crate::case::{Arg, Case, Contents, Expression, Scalar};
 use crate::element::ElementType;
 
-/// A longer buffer keeps its recipe, which says more to a reader than a list of that many values.
+/// A longer buffer keeps its recipe, which tells a reader more than a list of that many values.
 const MAX_LISTED_ELEMENTS: usize = 1024;
-/// Where more values than this all matter, making each one smaller costs much and clarifies little.
+/// If more values than this all matter, making each one smaller costs much and clarifies little.
 const MAX_SIMPLIFIED_VALUES: usize = 16;
 
 pub fn shrink(search: &mut Search) {
-    // Arguments come first, since a length among them holds its buffer long.
-    for lane in 0..lanes(&mut search.best().clone()).len() {
-        shrink_argument(search, lane);
+    // Arguments come first, because a length among them keeps its buffer from getting shorter.
+    search.start_pass("simplify-arguments");
+    let number_count = argument_numbers(&mut search.best().clone()).len();
+    for index in 0..number_count {
+        simplify_argument(search, index);
     }
-    for buffer in 0..search.best().buffers.len() {
-        shrink_length(search, buffer);
+
+    search.start_pass("shorten-buffers");
+    for index in 0..search.best().buffers.len() {
+        shorten_buffer(search, index);
     }
-    for buffer in 0..search.best().buffers.len() {
-        shrink_contents(search, buffer);
+
+    search.start_pass("simplify-buffers");
+    for index in 0..search.best().buffers.len() {
+        simplify_buffer(search, index);
     }
 }
 
-/// Every number among the arguments.
-fn lanes(case: &mut Case) -> Vec<(ElementType, &mut Scalar)> {
-    let numbers = case
-        .leaf_args_mut()
-        .into_iter()
-        .filter_map(|arg| match arg {
-            Arg::Numbers { ty, lanes } => Some(lanes.iter_mut().map(|lane| (*ty, lane))),
-            _ => None,
-        });
-    numbers.flatten().collect()
+/// A scalar argument, or one lane of a vector argument.
+struct ArgumentNumber<'a> {
+    ty: ElementType,
+    value: &'a mut Scalar,
 }
 
-fn shrink_argument(search: &mut Search, lane: usize) {
-    let mut case = search.best().clone();
-    let (ty, scalar) = lanes(&mut case).swap_remove(lane);
-    let Ok(bits) = scalar.bits(ty, &search.best().launch, &search.best().args.span) else {
+fn argument_numbers(case: &mut Case) -> Vec<ArgumentNumber<'_>> {
+    let mut numbers = Vec::new();
+    for arg in case.leaf_args_mut() {
+        if let Arg::Numbers { ty, lanes } = arg {
+            for value in lanes {
+                numbers.push(ArgumentNumber { ty: *ty, value });
+            }
+        }
+    }
+    numbers
+}
+
+/// Simplifies the number at this index among the [`argument_numbers`].
+fn simplify_argument(search: &mut Search, index: usize) {
+    let best = search.best();
+    let mut copy = best.clone();
+    let ArgumentNumber { ty, value } = argument_numbers(&mut copy).swap_remove(index);
+    let Ok(bits) = value.bits(ty, &best.launch, &best.args.span) else {
         return;
     };
-    simplify(search, ty, bits, |case, bits| {
-        *lanes(case).swap_remove(lane).1 = Scalar::Bits(bits)
+    simplify_value(search, ty, bits, |case, bits| {
+        *argument_numbers(case)[index].value = Scalar::Bits(bits);
     });
 }
 
-fn shrink_length(search: &mut Search, buffer: usize) {
-    let Ok(len) = search.best().buffers[buffer].len(&search.best().launch) else {
+fn shorten_buffer(search: &mut Search, index: usize) {
+    let Ok(len) = search.best().buffers[index].len(&search.best().launch) else {
         return;
     };
-    search.descend(Smaller::new(1, len as u64), |search, shorter| {
-        shorter < len as u64
-            && search.offer_with(|case| {
-                case.buffers[buffer].len.value = Expression::Literal(shorter.into())
+    let len = len as u64;
+    search.descend(NumberTree::new(1, len), |search, shorter| {
+        shorter < len
+            && search.offer_change(|case| {
+                case.buffers[index].len.value = Expression::Literal(shorter.into());
             })
     });
 }
 
-fn shrink_contents(search: &mut Search, index: usize) {
+/// Fills a buffer with one value if it can. Otherwise clears as much of it as it can, and
+/// simplifies the values that are left.
+fn simplify_buffer(search: &mut Search, index: usize) {
     let buffer = &search.best().buffers[index];
     let ty = buffer.ty;
-    let set = |case: &mut Case, contents| case.buffers[index].contents = contents;
+    let fill = |case: &mut Case, bits| case.buffers[index].contents = Contents::Fill(bits);
     if let Contents::Fill(bits) = buffer.contents {
-        return simplify(search, ty, bits, |case, bits| {
-            set(case, Contents::Fill(bits))
-        });
+        simplify_value(search, ty, bits, fill);
+        return;
     }
 
     let Ok(bytes) = buffer.initial_bytes(&search.best().launch) else {
         return;
     };
-    let (len, one) = (
-        bytes.len() / ty.size(),
-        if ty.is_float() { ty.round(1.0) } else { 1 },
-    );
-    let is_uniform = [0, one, ty.get(&bytes, 0)]
-        .into_iter()
-        .any(|bits| search.offer_with(|case| set(case, Contents::Fill(bits))));
-    if is_uniform || len > MAX_LISTED_ELEMENTS {
-        return;
+    let one = if ty.is_float() { ty.round(1.0) } else { 1 };
+    for bits in [0, one, ty.get(&bytes, 0)] {
+        if search.offer_change(|case| fill(case, bits)) {
+            return;
+        }
     }
 
-    let listed = |values: &[u64]| Contents::Data(Arc::new(ty.generate(len, |index| values[index])));
-    let mut values: Vec<u64> = (0..len).map(|index| ty.get(&bytes, index)).collect();
-    search.descend(Stretches::new(len), |search, stretch| {
-        let mut cleared = values.clone();
-        cleared[stretch].fill(0);
-        let is_kept = cleared == values || search.offer_with(|case| set(case, listed(&cleared)));
-        if is_kept {
-            values = cleared;
-        }
-        is_kept
-    });
+    let len = bytes.len() / ty.size();
+    if len > MAX_LISTED_ELEMENTS {
+        return;
+    }
+    let values = (0..len).map(|element| ty.get(&bytes, element)).collect();
+    let values = clear_ranges(search, index, values);
 
-    let needed: Vec<usize> = (0..len).filter(|&at| values[at] != 0).collect();
-    for &at in needed
-        .iter()
-        .filter(|_| needed.len() <= MAX_SIMPLIFIED_VALUES)
-    {
-        simplify(search, ty, values[at], |case, bits| {
+    let nonzero: Vec<usize> = (0..len).filter(|&element| values[element] != 0).collect();
+    if nonzero.len() > MAX_SIMPLIFIED_VALUES {
+        return;
+    }
+    for element in nonzero {
+        simplify_value(search, ty, values[element], |case, bits| {
             if let Contents::Data(data) = &mut case.buffers[index].contents {
-                Arc::make_mut(data)[at * ty.size()..][..ty.size()]
-                    .copy_from_slice(&bits.to_le_bytes()[..ty.size()]);
+                let target = &mut Arc::make_mut(data)[element * ty.size()..][..ty.size()];
+                target.copy_from_slice(&bits.to_le_bytes()[..ty.size()]);
             }
         });
     }
 }
 
-/// Brings one value towards zero. `set` puts a value in its place.
-fn simplify(search: &mut Search, ty: ElementType, bits: u64, set: impl Fn(&mut Case, u64)) {
+/// Sets as many of a buffer's `values` to 0 as the bug allows, and returns the result.
+fn clear_ranges(search: &mut Search, index: usize, mut values: Vec<u64>) -> Vec<u64> {
+    let ty = search.best().buffers[index].ty;
+    search.descend(RangeTree::new(values.len()), |search, range| {
+        let mut cleared = values.clone();
+        cleared[range].fill(0);
+        let is_accepted = cleared == values
+            || search.offer_change(|case| {
+                let bytes = ty.generate(cleared.len(), |element| cleared[element]);
+                case.buffers[index].contents = Contents::Data(Arc::new(bytes));
+            });
+        if is_accepted {
+            values = cleared;
+        }
+        is_accepted
+    });
+    values
+}
+
+/// Brings one value towards zero. `set` puts other bits in the value's place.
+fn simplify_value(search: &mut Search, ty: ElementType, bits: u64, set: impl Fn(&mut Case, u64)) {
     let offer = |search: &mut Search, simpler| {
-        simpler != bits && search.offer_with(|case| set(case, simpler))
+        simpler != bits && search.offer_change(|case| set(case, simpler))
     };
+
     if ty.is_float() {
-        let value = ty.float(bits);
-        let simpler = [0.0, 1.0, -1.0, value.trunc()].map(|value| ty.round(value));
-        simpler
-            .into_iter()
-            .take_while(|&simpler| !ty.same(simpler, bits))
-            .any(|simpler| offer(search, simpler));
+        // These go from simple to less simple, so none after the present value is an improvement.
+        for simpler in [0.0, 1.0, -1.0, ty.float(bits).trunc()] {
+            let simpler = ty.round(simpler);
+            if ty.same(simpler, bits) || offer(search, simpler) {
+                break;
+            }
+        }
     } else {
         let value = ty.integer(bits);
-        search.descend(
-            Smaller::new(0, value.unsigned_abs() as u64),
-            |search, magnitude| offer(search, ty.wrap(value.signum() * i128::from(magnitude))),
-        );
+        let magnitudes = NumberTree::new(0, value.unsigned_abs() as u64);
+        search.descend(magnitudes, |search, magnitude| {
+            offer(search, ty.wrap(value.signum() * i128::from(magnitude)))
+        });
     }
 }

@@ -1,215 +1,107 @@
-//! Fewer and smaller work-groups.
+//! Shrinking a case's launches: fewer of them, with fewer and smaller work-groups.
 
 use std::sync::Arc;
 
 use zediff_reference::Launch;
 
 use super::search::Search;
-use super::trees::Smaller;
+use super::trees::NumberTree;
 use crate::case::{Arg, Case, Contents, Expression, Quantity, Scalar};
 
-/// The sweep takes in launches up to this many work-items, the smallest first, and at most this many of them.
-const SWEEP_ITEMS: u64 = 256;
-const SWEEP_LAUNCHES: usize = 300;
-/// Faults tell the first group from later ones, and rarely the fifth from the fourth.
-const SWEEP_GROUPS: u32 = 4;
+/// The exhaustive search tries launches of up to this many work-items, the smallest first.
+const MAX_SMALL_ITEMS: u64 = 256;
+/// The exhaustive search tries at most this many launches.
+const MAX_SMALL_LAUNCHES: usize = 300;
+/// The exhaustive search tries at most this many groups along an axis. A bug may tell the first
+/// group from later ones, but rarely the fifth from the fourth.
+const MAX_SMALL_GROUPS: u32 = 4;
 
-/// The six numbers of a launch: groups in x, y and z, then the size of a group.
-type Shape = [u32; 6];
+const AXES: usize = 3;
 
+/// The six extents of a launch: the number of groups along x, y and z, and then a group's size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Extents([u32; 2 * AXES]);
+
+impl Extents {
+    const ONE_WORK_ITEM: Self = Self([1; 2 * AXES]);
+
+    fn of(launch: &Launch) -> Self {
+        let [x, y, z] = launch.groups;
+        let [size_x, size_y, size_z] = launch.group_size;
+        Self([x, y, z, size_x, size_y, size_z])
+    }
+
+    /// Returns a copy in which the extent at this index is another.
+    fn with(mut self, index: usize, extent: u32) -> Self {
+        self.0[index] = extent;
+        self
+    }
+
+    fn items(&self) -> u64 {
+        self.0.iter().map(|&extent| u64::from(extent)).product()
+    }
+
+    fn apply_to(self, launch: &mut Launch) {
+        let [x, y, z, group_size @ ..] = self.0;
+        launch.groups = [x, y, z];
+        launch.group_size = group_size;
+    }
+}
+
+/// Shrinks the launches of a case that fails at run time.
 pub fn shrink(search: &mut Search) {
-    shrink_earlier(search);
-    let before = shape_of(&search.best().launch);
-    search.offer_with(|case| case.launch.value.offset = [0; 3]);
-    bring_fault_forward(search);
-    for (side, &extent) in before.iter().enumerate() {
-        search.descend(Smaller::new(1, extent.into()), |search, extent| {
-            let mut shape = shape_of(&search.best().launch);
-            shape[side] = extent as u32;
-            offer_shape(search, shape)
-        });
-    }
-    // A fault may come and go as the launch grows, and may trade groups for lanes, which bisection cannot see.
-    let smaller = small_shapes(before, SWEEP_ITEMS.min(search.best().launch.items() - 1));
-    smaller.into_iter().any(|shape| offer_shape(search, shape));
-    isolate_culprit(search);
+    shrink_earlier_launches(search);
+    let original = Extents::of(&search.best().launch);
+
+    search.start_pass("clear-offset");
+    search.offer_change(|case| case.launch.value.offset = [0; AXES]);
+
+    move_wrong_data_to_front(search);
+    bisect_extents(search, original);
+    try_small_launches(search, original);
+    isolate_wrong_work_item(search);
 }
 
-/// For a fault in a build, on which the launch has no bearing.
+/// Shrinks the launches of a case that fails in the build, on which they have no bearing.
 pub fn collapse(search: &mut Search) {
-    shrink_earlier(search);
-    offer_shape(search, [1; 6]);
+    shrink_earlier_launches(search);
+    search.start_pass("collapse-launch");
+    offer_extents(search, Extents::ONE_WORK_ITEM);
 }
 
-/// Each earlier launch goes, or has as few groups as will do.
-fn shrink_earlier(search: &mut Search) {
+/// Removes each earlier launch, or else gives it as few groups as will do.
+fn shrink_earlier_launches(search: &mut Search) {
+    search.start_pass("shrink-earlier-launches");
     for index in (0..search.best().before.len()).rev() {
-        if !search.offer_with(|case| drop(case.before.remove(index))) {
-            let groups = search.best().before[index].launch.groups[0];
-            search.descend(Smaller::new(1, groups.into()), |search, fewer| {
-                search.offer_with(|case| case.before[index].launch.value.groups[0] = fewer as u32)
-            });
-        }
-    }
-}
-
-/// Runs the work-item that goes wrong alone, under its own global id and on the buffers as they are.
-fn isolate_culprit(search: &mut Search) {
-    let launch = *search.best().launch;
-    let culprit = search
-        .oracle()
-        .first_wrong_work_item(search.best(), search.assessment());
-    let Some(offset) = culprit.filter(|_| launch.items() > 1) else {
-        return;
-    };
-    let freeze = |expression: &mut Expression| {
-        *expression = expression
-            .evaluate(&launch)
-            .map_or(expression.clone(), Expression::Literal);
-    };
-    search.offer_with(|case| {
-        case.buffers
-            .iter_mut()
-            .for_each(|buffer| freeze(&mut buffer.len.value));
-        for arg in case.leaf_args_mut() {
-            match arg {
-                Arg::Buffer { offset: length, .. } | Arg::Local { len: length, .. } => {
-                    freeze(length)
-                }
-                Arg::Numbers { lanes, .. } => lanes.iter_mut().for_each(|lane| {
-                    if let Scalar::Computed(expression) = lane {
-                        freeze(expression);
-                    }
-                }),
-                Arg::Null | Arg::Struct(_) => {}
-            }
-        }
-        case.launch.value = Launch {
-            groups: [1; 3],
-            group_size: [1; 3],
-            offset,
-            ..launch
-        };
-    });
-}
-
-fn shape_of(launch: &Launch) -> Shape {
-    std::array::from_fn(|side| {
-        if side < 3 {
-            launch.groups[side]
-        } else {
-            launch.group_size[side - 3]
-        }
-    })
-}
-
-fn items(shape: &Shape) -> u64 {
-    shape.iter().map(|&extent| u64::from(extent)).product()
-}
-
-/// The shapes within `bounds` that have at most `most_items` work-items.
-fn small_shapes(bounds: Shape, most_items: u64) -> Vec<Shape> {
-    let mut shapes = vec![[1; 6]];
-    for (side, &bound) in bounds.iter().enumerate() {
-        let bound = if side < 3 {
-            bound.min(SWEEP_GROUPS)
-        } else {
-            bound
-        };
-        let grown = shapes.into_iter().flat_map(|shape: Shape| {
-            let along = (1..=bound).map(move |extent| {
-                std::array::from_fn(|at| if at == side { extent } else { shape[at] })
-            });
-            along.take_while(|shape| items(shape) <= most_items)
+        let was_removed = search.offer_change(|case| {
+            case.before.remove(index);
         });
-        shapes = grown.collect();
-    }
-    shapes.sort_by_key(items);
-    shapes.truncate(SWEEP_LAUNCHES);
-    shapes
-}
-
-/// First with the literals that seem to follow the launch doing so, and then, in case that was chance, without.
-fn offer_shape(search: &mut Search, shape: Shape) -> bool {
-    let [x, y, z, group_size @ ..] = shape;
-    let reshape = |case: &mut Case| {
-        case.launch.value = Launch {
-            groups: [x, y, z],
-            group_size,
-            ..*case.launch
+        if was_removed {
+            continue;
         }
-    };
-    let with_literals_tied = |case: &mut Case| {
-        tie_literals(case);
-        reshape(case);
-    };
-    shape != shape_of(&search.best().launch)
-        && (search.offer_with(with_literals_tied) || search.offer_with(reshape))
-}
-
-/// Rewrites as expressions the lengths and the integer arguments that match the present launch.
-fn tie_literals(case: &mut Case) {
-    let launch = *case.launch;
-    let items = Quantity::ITEMS.of(&launch);
-    let equal =
-        |value: i128| Quantity::all().find(|quantity| value > 1 && quantity.of(&launch) == value);
-    let tied_length = |value: i128| match equal(value) {
-        Some(quantity) => Some(quantity.times(1)),
-        None => (items > 1 && value % items == 0).then(|| Quantity::ITEMS.times(value / items)),
-    };
-
-    // An argument is taken for a length only if it is a buffer's, in elements or in bytes, or a side of the launch.
-    let mut lengths = Vec::new();
-    for buffer in &mut case.buffers {
-        if let Ok(len) = buffer.len.evaluate(&launch) {
-            lengths.extend([len, len * buffer.ty.size() as i128]);
-        }
-        tie(&mut buffer.len.value, tied_length);
-    }
-    for arg in case.leaf_args_mut() {
-        match arg {
-            Arg::Local { len, .. } => {
-                tie(len, |value| equal(value).map(|quantity| quantity.times(1)))
-            }
-            Arg::Numbers { ty, lanes } if !ty.is_float() => {
-                for lane in lanes {
-                    if let Scalar::Bits(bits) = *lane
-                        && let value = ty.integer(bits)
-                        && (lengths.contains(&value) || equal(value).is_some())
-                        && let Some(expression) = tied_length(value)
-                    {
-                        *lane = Scalar::Computed(expression);
-                    }
-                }
-            }
-            _ => {}
-        }
+        let groups = search.best().before[index].launch.groups[0];
+        search.descend(NumberTree::new(1, groups.into()), |search, fewer| {
+            search.offer_change(|case| case.before[index].launch.value.groups[0] = fewer as u32)
+        });
     }
 }
 
-fn tie(length: &mut Expression, tied: impl FnOnce(i128) -> Option<Expression>) {
-    if let Expression::Literal(value) = *length
-        && let Some(expression) = tied(value)
-    {
-        *length = expression;
-    }
-}
-
-/// A fault that lies in one work-item's data needs every item before it, unless that data moves to the front.
-fn bring_fault_forward(search: &mut Search) {
-    let (case, items) = (search.best(), search.best().launch.items() as usize);
+/// Rotates the buffers so that the data of the first wrong work-item comes first. Otherwise a bug
+/// that depends on that data would need every work-item before it.
+fn move_wrong_data_to_front(search: &mut Search) {
+    search.start_pass("move-wrong-data-to-front");
     let Some(mismatch) = search.assessment().mismatches.first() else {
         return;
     };
-    let (buffer, first_wrong) = (mismatch.buffer, mismatch.indices[0]);
+    let wrong_buffer = mismatch.buffer;
+    let first_wrong = mismatch.indices[0];
+    let items = search.best().launch.items() as usize;
     let items_before = first_wrong as usize * items / mismatch.len;
-    let mut candidate = case.clone();
-    for buffer in candidate
-        .buffers
-        .iter_mut()
-        .filter(|buffer| !matches!(buffer.contents, Contents::Fill(_)))
-    {
-        if let Ok(bytes) = buffer.initial_bytes(&case.launch)
+
+    let mut candidate = search.best().clone();
+    for buffer in &mut candidate.buffers {
+        if !matches!(buffer.contents, Contents::Fill(_))
+            && let Ok(bytes) = buffer.initial_bytes(&search.best().launch)
             && items_before > 0
             && bytes.len() % (items * buffer.ty.size()) == 0
         {
@@ -223,21 +115,197 @@ fn bring_fault_forward(search: &mut Search) {
         assessment
             .mismatches
             .iter()
-            .any(|mismatch| mismatch.buffer == buffer && mismatch.indices[0] < first_wrong)
+            .any(|mismatch| mismatch.buffer == wrong_buffer && mismatch.indices[0] < first_wrong)
     });
+}
+
+/// Makes each extent in turn as small as it can be while the others stay.
+fn bisect_extents(search: &mut Search, original: Extents) {
+    search.start_pass("bisect-extents");
+    for (index, extent) in original.0.into_iter().enumerate() {
+        search.descend(NumberTree::new(1, extent.into()), |search, smaller| {
+            let extents = Extents::of(&search.best().launch).with(index, smaller as u32);
+            offer_extents(search, extents)
+        });
+    }
+}
+
+/// Searches the small launches exhaustively. A bug may come and go as the launch grows, or show
+/// with more groups of fewer work-items, and bisection finds neither.
+fn try_small_launches(search: &mut Search, original: Extents) {
+    search.start_pass("try-small-launches");
+    let max_items = MAX_SMALL_ITEMS.min(search.best().launch.items() - 1);
+    for extents in small_extents(original, max_items) {
+        if offer_extents(search, extents) {
+            break;
+        }
+    }
+}
+
+/// Lists the launches within `bounds` that have at most `max_items` work-items, smallest first.
+fn small_extents(bounds: Extents, max_items: u64) -> Vec<Extents> {
+    let mut found = vec![Extents::ONE_WORK_ITEM];
+    for (index, mut bound) in bounds.0.into_iter().enumerate() {
+        let counts_groups = index < AXES;
+        if counts_groups {
+            bound = bound.min(MAX_SMALL_GROUPS);
+        }
+
+        let mut grown = Vec::new();
+        for extents in found {
+            let larger = (1..=bound).map(|extent| extents.with(index, extent));
+            grown.extend(larger.take_while(|extents| extents.items() <= max_items));
+        }
+        found = grown;
+    }
+    found.sort_by_key(Extents::items);
+    found.truncate(MAX_SMALL_LAUNCHES);
+    found
+}
+
+/// Runs the first wrong work-item alone, under its own global id and on the buffers as they are.
+fn isolate_wrong_work_item(search: &mut Search) {
+    search.start_pass("isolate-wrong-work-item");
+    let launch = *search.best().launch;
+    let wrong_item = search
+        .oracle()
+        .first_wrong_work_item(search.best(), search.assessment());
+    if let Some(offset) = wrong_item
+        && launch.items() > 1
+    {
+        search.offer_change(|case| {
+            evaluate_expressions(case, &launch);
+            case.launch.value = Launch {
+                groups: [1; AXES],
+                group_size: [1; AXES],
+                offset,
+                ..launch
+            };
+        });
+    }
+}
+
+/// Replaces the expressions in a case by their values under `launch`, so that they stay as they are
+/// when the launch changes.
+fn evaluate_expressions(case: &mut Case, launch: &Launch) {
+    let evaluate = |expression: &mut Expression| {
+        if let Ok(value) = expression.evaluate(launch) {
+            *expression = Expression::Literal(value);
+        }
+    };
+    for buffer in &mut case.buffers {
+        evaluate(&mut buffer.len.value);
+    }
+    for arg in case.leaf_args_mut() {
+        match arg {
+            Arg::Buffer { offset, .. } => evaluate(offset),
+            Arg::Local { len, .. } => evaluate(len),
+            Arg::Numbers { lanes, .. } => {
+                for lane in lanes {
+                    if let Scalar::Computed(expression) = lane {
+                        evaluate(expression);
+                    }
+                }
+            }
+            Arg::Null | Arg::Struct(_) => {}
+        }
+    }
+}
+
+/// Offers another launch, and returns whether it was accepted.
+///
+/// Literals that match the present launch first shrink with it. In case they match only by chance,
+/// a second candidate leaves them as they are.
+fn offer_extents(search: &mut Search, extents: Extents) -> bool {
+    if extents == Extents::of(&search.best().launch) {
+        return false;
+    }
+    let is_accepted = search.offer_change(|case| {
+        express_literals_by_launch(case);
+        extents.apply_to(&mut case.launch.value);
+    });
+    is_accepted || search.offer_change(|case| extents.apply_to(&mut case.launch.value))
+}
+
+/// Rewrites as expressions the lengths and the integer arguments that match the present launch.
+fn express_literals_by_launch(case: &mut Case) {
+    let launch = *case.launch;
+
+    let mut buffer_lengths = Vec::new();
+    for buffer in &mut case.buffers {
+        if let Ok(len) = buffer.len.evaluate(&launch) {
+            buffer_lengths.extend([len, len * buffer.ty.size() as i128]);
+        }
+        if let Expression::Literal(len) = buffer.len.value
+            && let Some(expression) = as_length(len, &launch)
+        {
+            buffer.len.value = expression;
+        }
+    }
+
+    // An argument is taken for a length only if it is a buffer's, in elements or in bytes, or if it
+    // is a quantity of the launch.
+    let is_length =
+        |value| buffer_lengths.contains(&value) || as_quantity(value, &launch).is_some();
+    for arg in case.leaf_args_mut() {
+        match arg {
+            Arg::Local { len, .. } => {
+                if let Expression::Literal(value) = *len
+                    && let Some(expression) = as_quantity(value, &launch)
+                {
+                    *len = expression;
+                }
+            }
+            Arg::Numbers { ty, lanes } if !ty.is_float() => {
+                for lane in lanes {
+                    if let Scalar::Bits(bits) = *lane
+                        && is_length(ty.integer(bits))
+                        && let Some(expression) = as_length(ty.integer(bits), &launch)
+                    {
+                        *lane = Scalar::Computed(expression);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Expresses a value above 1 as a quantity of the launch, such as its group size, if one equals it.
+fn as_quantity(value: i128, launch: &Launch) -> Option<Expression> {
+    if value <= 1 {
+        return None;
+    }
+    let quantity = Quantity::all().find(|quantity| quantity.of(launch) == value)?;
+    Some(quantity.times(1))
+}
+
+/// Expresses a length as a quantity of the launch, or else as a multiple of its work-items.
+fn as_length(value: i128, launch: &Launch) -> Option<Expression> {
+    if let Some(expression) = as_quantity(value, launch) {
+        return Some(expression);
+    }
+    let items = Quantity::ITEMS.of(launch);
+    if items > 1 && value % items == 0 {
+        Some(Quantity::ITEMS.times(value / items))
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn linear(groups: u32, group_size: u32) -> Extents {
+        Extents([groups, 1, 1, group_size, 1, 1])
+    }
+
     #[test]
-    fn the_sweep_goes_from_the_smallest_launch_up() {
-        let shapes: Vec<_> = small_shapes([2, 1, 1, 9, 1, 1], 4)
-            .iter()
-            .map(|shape| (shape[0], shape[3]))
-            .collect();
-        assert_eq!(shapes, [(1, 1), (1, 2), (2, 1), (1, 3), (1, 4), (2, 2)]);
-        assert_eq!(small_shapes([1; 6], 0), [] as [Shape; 0]);
+    fn small_launches_go_from_the_smallest_up() {
+        let expected = [(1, 1), (1, 2), (2, 1), (1, 3), (1, 4), (2, 2)]
+            .map(|(groups, group_size)| linear(groups, group_size));
+        assert_eq!(small_extents(linear(2, 9), 4), expected);
+        assert!(small_extents(Extents::ONE_WORK_ITEM, 0).is_empty());
     }
 }

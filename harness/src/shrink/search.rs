@@ -1,75 +1,94 @@
-//! The best case so far, and the test that a candidate must meet to replace it.
+//! The state of one shrinking: the best case so far, the candidates tried, and the time left.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Instant;
-use std::{panic, thread};
+use std::time::{Duration, Instant};
 
 use proptest::strategy::ValueTree;
 
-use super::{ShrinkContext, Shrunk};
-use crate::case::{Buffer, Case};
+use super::predicate::Predicate;
+use crate::case::Case;
 use crate::device::Device;
-use crate::internal_error::Failpoint;
-use crate::interrupt::{self, Limit};
+use crate::interrupt;
 use crate::oracle::{Assessment, Oracle};
-use crate::threads;
 
+/// The resources that shrinking may use.
+pub struct ShrinkContext<'a> {
+    pub oracle: &'a Oracle,
+    /// One or more devices of the same kind. Candidates are tried on all of them at once.
+    pub devices: Vec<&'a mut dyn Device>,
+    pub budget: Duration,
+    /// How many times a candidate must pass before it is rejected.
+    pub repeats: usize,
+    /// A progress callback, which gets the name of the running phase and the best case so far.
+    pub show: &'a dyn Fn(&str, &Case),
+}
+
+/// The smallest case that was found.
+pub struct Shrunk {
+    pub case: Case,
+    pub assessment: Assessment,
+    /// How many candidates were tried.
+    pub candidates: usize,
+    /// Whether the budget or the user ended the search early.
+    pub was_cut_short: bool,
+}
+
+/// The shrinking of one part of a case.
+pub struct Phase {
+    /// The part's name, which the progress line shows.
+    pub name: &'static str,
+    pub run: fn(&mut Search),
+}
+
+/// Accepts or rejects the candidates that passes offer, and holds the best case so far.
 pub struct Search<'a> {
-    original: &'a Assessment,
-    /// The names of the buffers that the device got right at first. A fault in them is another fault.
-    innocent: Vec<String>,
-    means: ShrinkContext<'a>,
+    context: ShrinkContext<'a>,
+    predicate: Predicate<'a>,
+    deadline: Instant,
+    /// The names of the running phase and of the running pass.
+    phase: &'static str,
     pass: &'static str,
     best: Case,
-    assessment: Assessment,
-    steps_taken: usize,
+    best_assessment: Assessment,
+    /// How many candidates have been accepted.
+    accepted: usize,
+    /// The [`fingerprint`] of each case that has been run, the original included.
     tried: HashSet<u64>,
-    deadline: Instant,
+}
+
+/// A candidate, and its position in the list that a pass offered.
+struct Offered {
+    index: usize,
+    case: Case,
 }
 
 impl<'a> Search<'a> {
-    /// Starts from the case less its `expect`, which no candidate could keep. That must fail again.
+    /// Starts from the case without its `expect` values, which no candidate could keep. Returns
+    /// `None` unless that fails as the original did.
     pub fn start(
         case: &Case,
         original: &'a Assessment,
-        mut means: ShrinkContext<'a>,
+        mut context: ShrinkContext<'a>,
     ) -> Option<Self> {
-        let deadline = Instant::now() + means.budget;
+        let deadline = Instant::now() + context.budget;
         let mut best = case.clone();
-        best.buffers
-            .iter_mut()
-            .for_each(Buffer::forget_expected_values);
-        let is_innocent = |name: &String| {
-            original
-                .mismatches
-                .iter()
-                .all(|mismatch| mismatch.name != *name)
-        };
-        let innocent: Vec<_> = case
-            .buffers
-            .iter()
-            .map(|buffer| buffer.name.clone())
-            .filter(is_innocent)
-            .collect();
-        let test = Test {
-            oracle: means.oracle,
-            original,
-            innocent: &innocent,
-            repeats: means.repeats,
-        };
-        let assessment = test.run(&best, *means.devices.first_mut()?)?;
-        let tried = HashSet::from([fingerprint(&best)]);
+        for buffer in &mut best.buffers {
+            buffer.forget_expected_values();
+        }
+
+        let predicate = Predicate::new(context.oracle, case, original, context.repeats);
+        let best_assessment = predicate.test(&best, *context.devices.first_mut()?)?;
         Some(Self {
-            original,
-            innocent,
-            means,
-            pass: "case",
-            best,
-            assessment,
-            steps_taken: 0,
-            tried,
+            context,
+            predicate,
             deadline,
+            phase: "case",
+            pass: "start",
+            tried: HashSet::from([fingerprint(&best)]),
+            best,
+            best_assessment,
+            accepted: 0,
         })
     }
 
@@ -77,123 +96,106 @@ impl<'a> Search<'a> {
         &self.best
     }
 
+    /// Returns the assessment of the best case.
     pub fn assessment(&self) -> &Assessment {
-        &self.assessment
+        &self.best_assessment
     }
 
     pub fn oracle(&self) -> &'a Oracle {
-        self.means.oracle
+        self.context.oracle
     }
 
-    /// How many candidates can be tried at once.
-    pub fn width(&self) -> usize {
-        self.means.devices.len()
+    /// Returns how many candidates can be tried at once.
+    pub fn batch_size(&self) -> usize {
+        self.context.devices.len()
     }
 
-    pub fn steps_taken(&self) -> usize {
-        self.steps_taken
+    pub fn accepted(&self) -> usize {
+        self.accepted
     }
 
     pub fn is_over(&self) -> bool {
         interrupt::must_stop() || Instant::now() >= self.deadline
     }
 
-    pub fn run(&mut self, name: &'static str, pass: fn(&mut Self)) {
-        self.pass = name;
+    pub fn run_phase(&mut self, phase: &Phase) {
+        self.phase = phase.name;
         if !self.is_over() {
-            interrupt::until(self.deadline, || pass(self));
+            interrupt::until(self.deadline, || (phase.run)(self));
         }
     }
 
-    /// The ruling on a case that is only to tell something of the best one.
-    pub fn ask(&mut self, case: &Case) -> Option<Assessment> {
-        let is_new = !self.is_over() && self.tried.insert(fingerprint(case));
-        is_new.then(|| {
-            self.means
-                .oracle
-                .evaluate_candidate(case, self.means.devices[0], self.original)
-        })
+    /// Logs the start of a pass, and credits it with the candidates that follow.
+    pub fn start_pass(&mut self, name: &'static str) {
+        self.pass = name;
+        self.log_best("starting a pass");
     }
 
-    /// Whether a candidate is new, and as sound as the best case. A core is better spent on one that is.
-    pub fn is_worth_a_build(&self, candidate: &Case) -> bool {
-        !self.tried.contains(&fingerprint(candidate))
+    /// Assesses a case that is no candidate, but reveals something about the best one. Returns
+    /// `None` if the case has been run before or the time is up.
+    pub fn probe(&mut self, case: &Case) -> Option<Assessment> {
+        if self.is_over() || !self.tried.insert(fingerprint(case)) {
+            return None;
+        }
+        Some(self.predicate.evaluate(case, self.context.devices[0]))
+    }
+
+    /// Whether a candidate is new, and as well defined as the best case. Only the reference runs, so
+    /// this saves a place in a batch for a candidate that has a chance.
+    pub fn is_worth_building(&self, candidate: &Case) -> bool {
+        let is_worth_building = !self.tried.contains(&fingerprint(candidate))
             && self
-                .means
-                .oracle
-                .is_as_well_defined(candidate, &self.assessment)
-    }
-
-    /// As [`Self::offer_first`], for one candidate that only its ruling can show to be better.
-    pub fn offer_if(&mut self, candidate: Case, is_better: impl Fn(&Assessment) -> bool) -> bool {
-        !self.is_over() && self.try_together(vec![(0, candidate)], is_better).is_some()
-    }
-
-    /// Offers a candidate even if the time is up.
-    pub fn offer_late(&mut self, candidate: Case) -> bool {
-        !interrupt::must_stop() && self.try_together(vec![(0, candidate)], |_| true).is_some()
-    }
-
-    /// Makes the first candidate that fails as the original does the best case, and says which that was.
-    pub fn offer_first(&mut self, candidates: Vec<Case>) -> Option<usize> {
-        let mut candidates = candidates.into_iter().enumerate().peekable();
-        while candidates.peek().is_some() && !self.is_over() {
-            let batch = candidates.by_ref().take(self.width()).collect();
-            if let Some(kept) = self.try_together(batch, |_| true) {
-                return Some(kept);
-            }
+                .oracle()
+                .is_as_well_defined(candidate, &self.best_assessment);
+        if !is_worth_building {
+            tracing::trace!(pass = self.pass, "rejected a candidate without a build");
         }
-        None
+        is_worth_building
     }
 
-    /// Each candidate has a number, and gets a device.
-    fn try_together(
-        &mut self,
-        mut batch: Vec<(usize, Case)>,
-        is_better: impl Fn(&Assessment) -> bool,
-    ) -> Option<usize> {
-        batch.retain(|(_, candidate)| self.tried.insert(fingerprint(candidate)));
-        (self.means.show)(self.pass, &self.best);
-        let ShrinkContext {
-            oracle,
-            repeats,
-            ref mut devices,
-            ..
-        } = self.means;
-        let test = Test {
-            oracle,
-            original: self.original,
-            innocent: &self.innocent,
-            repeats,
-        };
-        let rulings = test.run_together(&batch, devices);
-        let mut failing = batch
-            .into_iter()
-            .zip(rulings)
-            .filter_map(|(candidate, assessment)| Some((candidate, assessment?)));
-        let ((number, candidate), assessment) =
-            failing.find(|(_, assessment)| is_better(assessment))?;
-        (self.best, self.assessment) = (candidate, assessment);
-        self.steps_taken += 1;
-        Some(number)
-    }
-
-    /// Offers the best case with one change made to it.
-    pub fn offer_with(&mut self, change: impl FnOnce(&mut Case)) -> bool {
+    /// Offers the best case with one change made to it. Returns whether that was accepted.
+    pub fn offer_change(&mut self, change: impl FnOnce(&mut Case)) -> bool {
         let mut candidate = self.best.clone();
         change(&mut candidate);
         self.offer_if(candidate, |_| true)
     }
 
-    /// Walks a tree whose root is the best case's own value. `offer` says whether a value was kept.
+    /// Offers a candidate that is better than the best case only if its assessment says so.
+    pub fn offer_if(&mut self, candidate: Case, is_better: impl Fn(&Assessment) -> bool) -> bool {
+        !self.is_over() && self.try_one(candidate, is_better)
+    }
+
+    /// Offers a candidate even if the time is up.
+    pub fn offer_after_deadline(&mut self, candidate: Case) -> bool {
+        !interrupt::must_stop() && self.try_one(candidate, |_| true)
+    }
+
+    /// Accepts the first of the candidates that fails as the original does, and returns its index.
+    pub fn offer_in_turn(&mut self, candidates: Vec<Case>) -> Option<usize> {
+        let mut candidates = candidates
+            .into_iter()
+            .enumerate()
+            .map(|(index, case)| Offered { index, case })
+            .peekable();
+        while candidates.peek().is_some() && !self.is_over() {
+            let batch = candidates.by_ref().take(self.batch_size()).collect();
+            if let Some(accepted) = self.try_batch(batch, |_| true) {
+                return Some(accepted);
+            }
+        }
+        None
+    }
+
+    /// Walks a value tree whose root is the best case's own value. `offer` returns whether the value
+    /// that it is given was accepted.
     pub fn descend<T: ValueTree>(
         &mut self,
         mut tree: T,
         mut offer: impl FnMut(&mut Self, T::Value) -> bool,
     ) {
-        let mut moved = tree.simplify();
-        while moved && !self.is_over() {
-            moved = if offer(self, tree.current()) {
+        let mut has_next = tree.simplify();
+        while has_next && !self.is_over() {
+            has_next = if offer(self, tree.current()) {
                 tree.simplify()
             } else {
                 tree.complicate()
@@ -201,96 +203,79 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn try_one(&mut self, case: Case, is_better: impl Fn(&Assessment) -> bool) -> bool {
+        let batch = vec![Offered { index: 0, case }];
+        self.try_batch(batch, is_better).is_some()
+    }
+
+    /// Runs at most one candidate on each device, and accepts the first that qualifies.
+    fn try_batch(
+        &mut self,
+        mut batch: Vec<Offered>,
+        is_better: impl Fn(&Assessment) -> bool,
+    ) -> Option<usize> {
+        batch.retain(|candidate| self.tried.insert(fingerprint(&candidate.case)));
+        (self.context.show)(self.phase, &self.best);
+
+        let cases: Vec<&Case> = batch.iter().map(|candidate| &candidate.case).collect();
+        let assessments = self
+            .predicate
+            .test_in_parallel(&cases, &mut self.context.devices);
+
+        for (candidate, assessment) in batch.into_iter().zip(assessments) {
+            let Some(assessment) = assessment.filter(&is_better) else {
+                tracing::trace!(pass = self.pass, "rejected a candidate");
+                continue;
+            };
+            self.best = candidate.case;
+            self.best_assessment = assessment;
+            self.accepted += 1;
+            self.log_best("accepted a candidate");
+            return Some(candidate.index);
+        }
+        None
+    }
+
+    /// Logs an event with the running pass and the size of the best case.
+    fn log_best(&self, event: &str) {
+        let instructions = || {
+            let program = self.oracle().program(&self.best).ok()?;
+            Some(program.module.instructions().len())
+        };
+        tracing::debug!(
+            pass = self.pass,
+            instructions = instructions(),
+            work_items = self.best.launch.items(),
+            buffers = self.best.buffers.len(),
+            "{event}"
+        );
+    }
+
+    /// Ends the search, and gives the best case back its `expect` values, from the reference's run.
     pub fn finish(mut self, was_cut_short: bool) -> Shrunk {
+        let reference_run = self.best_assessment.evidence.reference.as_ref();
         for (index, buffer) in self.best.buffers.iter_mut().enumerate() {
-            match self
-                .assessment
-                .evidence
-                .reference
-                .as_ref()
-                .and_then(|outcome| outcome.buffer(index))
-            {
-                Some(written) => buffer.restore_expected_values(written),
-                None => buffer
-                    .initial_bytes(&self.best.launch)
-                    .iter()
-                    .for_each(|it| buffer.restore_expected_values(it)),
+            if let Some(written) = reference_run.and_then(|outcome| outcome.buffer(index)) {
+                buffer.restore_expected_values(written);
+            } else if let Ok(initial) = buffer.initial_bytes(&self.best.launch) {
+                buffer.restore_expected_values(&initial);
             }
         }
-        let candidates = self.tried.len() - 1;
         Shrunk {
             case: self.best,
-            assessment: self.assessment,
-            candidates,
+            assessment: self.best_assessment,
+            candidates: self.tried.len() - 1,
             was_cut_short,
         }
     }
 }
 
-/// What a candidate must do.
-struct Test<'a> {
-    oracle: &'a Oracle,
-    original: &'a Assessment,
-    innocent: &'a [String],
-    repeats: usize,
-}
-
-impl Test<'_> {
-    /// Runs the first candidate on this thread, and each of the others on a thread of its own.
-    fn run_together(
-        &self,
-        batch: &[(usize, Case)],
-        devices: &mut [&mut dyn Device],
-    ) -> Vec<Option<Assessment>> {
-        let limit = Limit::current();
-        let mut pairs = batch.iter().map(|(_, candidate)| candidate).zip(devices);
-        let Some((first, first_device)) = pairs.next() else {
-            return Vec::new();
-        };
-        thread::scope(|scope| {
-            let mut helpers = Vec::new();
-            for (candidate, device) in pairs {
-                helpers.push(threads::builder().spawn_scoped(scope, move || {
-                    Failpoint::CandidateThread.panic_if_chosen();
-                    limit.apply(|| self.run(candidate, *device))
-                }));
-            }
-            Failpoint::Candidate.panic_if_chosen();
-            let mut rulings = vec![self.run(first, *first_device)];
-            for helper in helpers {
-                rulings.push(match helper {
-                    Ok(thread) => thread
-                        .join()
-                        .unwrap_or_else(|payload| panic::resume_unwind(payload)),
-                    // A thread that the system refuses costs only its candidate.
-                    Err(_) => None,
-                });
-            }
-            rulings
-        })
-    }
-
-    /// The ruling, if in one of some runs it fails as the original does.
-    fn run(&self, candidate: &Case, device: &mut dyn Device) -> Option<Assessment> {
-        let is_in_same_place = |assessment: &Assessment| {
-            let mut mismatches = assessment.mismatches.iter();
-            self.original.mismatches.is_empty()
-                || mismatches.any(|mismatch| !self.innocent.contains(&mismatch.name))
-        };
-        let mut rulings = (0..self.repeats).map(|_| {
-            self.oracle
-                .evaluate_candidate(candidate, device, self.original)
-        });
-        rulings
-            .find(|assessment| assessment.fails_like(self.original) && is_in_same_place(assessment))
-    }
-}
-
+/// Hashes the parts of a case that shrinking changes.
 fn fingerprint(case: &Case) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&case.kernel.code, &case.args, &case.launch, &case.buffers).hash(&mut hasher);
-    case.before
-        .iter()
-        .for_each(|before| (&before.entry, &before.args, &before.launch).hash(&mut hasher));
+    for earlier in &case.before {
+        (&earlier.entry, &earlier.args, &earlier.launch).hash(&mut hasher);
+    }
     hasher.finish()
 }

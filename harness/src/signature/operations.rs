@@ -87,14 +87,14 @@ pub fn operation(
     Some(match instruction.op() {
         // Libraries build `mad_hi` and extended products from `mul_hi`.
         ExtInst => {
-            let function = ir.library_call(instruction)?;
-            Operation::new(format!("{function:?}").replace("mad_hi", "mul_hi"))
+            let function = ir.library_call_name(instruction)?;
+            Operation::new(function.replace("mad_hi", "mul_hi"))
         }
         UMulExtended => Operation::UNSIGNED_MUL_HI,
         SMulExtended => Operation::SIGNED_MUL_HI,
 
         SNegate => Operation::NEGATE,
-        ISub if is_zero(instruction.id_at(0)) => Operation::NEGATE,
+        ISub if instruction.id_at(0).is_some_and(is_zero) => Operation::NEGATE,
         Not => Operation::XOR,
         IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual
         | SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual => Operation::COMPARE,
@@ -149,7 +149,7 @@ pub fn with_idioms(mut found: BTreeSet<Operation>) -> BTreeSet<Operation> {
 /// Walks back from calls, atomics and instructions without a result, through their operands.
 fn operations_behind_effects(ir: &Ir, types: &Types) -> BTreeSet<Operation> {
     let has_effect = |instruction: &&Instruction| {
-        instruction.result_id.is_none()
+        instruction.id().is_none()
             || instruction.op() == Op::FunctionCall
             || instruction.is_atomic()
     };
@@ -176,10 +176,8 @@ fn operations_behind_effects(ir: &Ir, types: &Types) -> BTreeSet<Operation> {
 
 /// Returns a name such as `pointer-parameter` for each kind of parameter in the module.
 fn parameter_kinds(ir: &Ir, types: &Types) -> BTreeSet<Operation> {
-    ir.functions
-        .iter()
-        .flat_map(|function| &function.parameters)
-        .filter_map(|parameter| types.definition(parameter.ty()))
+    ir.parameters()
+        .filter_map(|parameter| types.definition(parameter.ty()?))
         .map(|ty| {
             let kind = ty.class.opname["Type".len()..].to_lowercase();
             Operation::new(format!("{kind}-parameter"))

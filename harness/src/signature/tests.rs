@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use rspirv::spirv::{OpenclStd100Op, StorageClass};
 
 use super::{Failure, Operation, Signature, operation, with_idioms};
-use crate::ir::{Ir, Op, Operand, refs, statement};
+use crate::ir::{Ir, OPENCL_STD, Op, Operand, refs, statement};
 use crate::verdict::Verdict;
 
 /// Each name, with the opcodes that get it.
@@ -195,7 +195,7 @@ fn opcodes_keep_their_names() {
 #[test]
 fn library_calls_keep_their_names() {
     let mut ir = empty_module();
-    let library = ir.declare(Op::ExtInstImport, None, vec!["OpenCL.std".into()]);
+    let library = ir.declare(Op::ExtInstImport, None, vec![OPENCL_STD.into()]);
     for &(name, functions) in LIBRARY_CALLS {
         for &function in functions {
             let mut operands = refs([library]);

@@ -1,4 +1,5 @@
-//! What follows every edit: the module is made whole again, and rid of what nothing needs any more.
+//! The clean-up after every edit, which makes the module valid again and removes what nothing needs
+//! any more.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,272 +7,264 @@ use rspirv::binary::Assemble;
 use rspirv::spirv::{Capability, Decoration};
 
 use super::draft::Draft;
-use super::mutators::unused_parameters;
-use super::trace::Trace;
-use crate::ir::{
-    Function, Id, Instruction, InstructionExt, Op, Operand, Types, annotates, statement,
-};
+use super::passes::remove_unused_parameters;
+use crate::ir::{Function, Id, Instruction, InstructionExt, Op, Types, refs, statement};
 
+/// How much a clean-up does. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Cleanup {
-    /// Valid, if the edit allows.
+    /// Makes the module valid, if the edit allows that.
     Repair,
-    /// And without dead code.
+    /// Also removes dead code and simplifies the control flow.
     DeadCode,
-    /// And without unused parameters.
+    /// Also removes unused parameters.
     DeadParameters,
 }
 
 impl Draft {
-    pub fn tidy(&mut self, cleanup: Cleanup) {
-        for block in self
-            .ir
-            .functions
-            .iter_mut()
-            .flat_map(|function| &mut function.blocks)
-        {
-            block.body.retain(|found| {
+    pub fn clean_up(&mut self, level: Cleanup) {
+        // Merge instructions are optional in kernels, and an edit may have made them wrong.
+        self.ir.retain_in_blocks(|instruction| {
+            !matches!(
+                instruction.op(),
+                Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge
+            )
+        });
+        for function in &mut self.ir.functions {
+            function.normalise_control_flow();
+        }
+
+        if level >= Cleanup::DeadCode {
+            let launched = self.launched_functions();
+            self.ir.retain_entry_point_declarations(&launched);
+            self.ir.globals.retain(|global| {
                 !matches!(
-                    found.op(),
-                    Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge
+                    global.op(),
+                    Op::Line | Op::NoLine | Op::ModuleProcessed | Op::SourceExtension
                 )
             });
+            self.remove_dead_code();
+            self.simplify_control_flow();
+            self.remove_dead_code();
         }
-        self.ir.functions.iter_mut().for_each(Function::mend_flow);
-        if cleanup >= Cleanup::DeadCode {
-            let is_launched = |id| id == self.entry || self.earlier.contains(&id);
-            let is_another = |found: &Instruction| match found.op() {
-                Op::EntryPoint => !is_launched(found.id_at(1)),
-                Op::ExecutionMode | Op::ExecutionModeId => !is_launched(found.id_at(0)),
-                op => matches!(
-                    op,
-                    Op::Line | Op::NoLine | Op::ModuleProcessed | Op::SourceExtension
-                ),
-            };
-            self.ir.globals.retain(|global| !is_another(global));
-            self.sweep();
-            self.straighten();
-            self.sweep();
+        if level == Cleanup::DeadParameters {
+            self.apply(&remove_unused_parameters(self));
+            self.remove_dead_code();
         }
-        if cleanup == Cleanup::DeadParameters {
-            self.apply(&unused_parameters(self, &Trace::default()));
-            self.sweep();
-        }
-        self.merge_declarations();
-        self.drop_loose_ends();
-        self.drop_unused_buffers();
+
+        self.merge_duplicate_types();
+        self.ir.remove_stale_annotations();
+        self.remove_stale_spec_constants();
+        self.remove_unneeded_capabilities();
+        self.remove_unused_buffers();
     }
 
-    /// Every id that has a bearing on what the entry point does.
+    /// Returns every id that has a bearing on what the launched functions do.
     pub fn live_ids(&self) -> HashSet<Id> {
+        let mut pending = self.launched_functions();
+        for global in &self.ir.globals {
+            if global.id().is_none() && !global.is_annotation() && global.op() != Op::EntryPoint {
+                pending.extend(global.uses());
+            }
+        }
+
         let types = Types::of(&self.ir);
-        let uses = |instruction: &Instruction| {
-            instruction
-                .ids()
-                .chain(instruction.result_type)
-                .collect::<Vec<_>>()
-        };
-        let is_root = |found: &&Instruction| {
-            found.result_id.is_none() && !annotates(found) && found.op() != Op::EntryPoint
-        };
-        let mut pending: Vec<Id> = self
-            .ir
-            .globals
-            .iter()
-            .filter(is_root)
-            .flat_map(uses)
-            .chain([self.entry])
-            .chain(self.earlier.iter().copied())
-            .collect();
         let mut live = HashSet::new();
         while let Some(id) = pending.pop() {
-            let Some(definition) = live.insert(id).then(|| types.definition(id)).flatten() else {
+            if !live.insert(id) {
+                continue;
+            }
+            let Some(definition) = types.definition(id) else {
                 continue;
             };
-            pending.extend(uses(definition));
-            if definition.op() == Op::Function {
-                let code = self
-                    .ir
-                    .function(id)
-                    .into_iter()
-                    .flat_map(Function::instructions);
-                let needed = code.filter(|found| {
-                    found.op() == Op::FunctionParameter || self.has_effect(found, &types)
-                });
-                pending.extend(
-                    needed.flat_map(|found| uses(found).into_iter().chain(found.result_id)),
-                );
+            pending.extend(definition.uses());
+
+            // A live function keeps its parameters and its side effects.
+            if definition.op() == Op::Function
+                && let Some(function) = self.ir.function(id)
+            {
+                for instruction in function.instructions() {
+                    if instruction.op() == Op::FunctionParameter
+                        || self.has_side_effect(instruction, &types)
+                    {
+                        pending.extend(instruction.uses().chain(instruction.id()));
+                    }
+                }
             }
         }
         live
     }
 
-    fn has_effect(&self, instruction: &Instruction, types: &Types) -> bool {
-        let takes_pointer = || {
-            instruction
-                .ids()
-                .any(|id| types.pointer(types.of_value(id)).is_some())
-        };
+    fn has_side_effect(&self, instruction: &Instruction, types: &Types) -> bool {
+        if instruction.id().is_none() {
+            return true;
+        }
         match instruction.op() {
-            _ if instruction.result_id.is_none() => true,
             Op::FunctionCall | Op::GroupAsyncCopy => true,
-            Op::ExtInst => self
-                .ir
-                .library_call(instruction)
-                .is_some_and(|name| takes_pointer() && !format!("{name:?}").starts_with("vload")),
-            _ => instruction.class.opname.starts_with("Atomic"),
+            // A library function may write through any pointer that it takes, unless it is a load.
+            Op::ExtInst => {
+                let takes_pointer = instruction.ids().any(|id| types.pointer_of(id).is_some());
+                let name = self.ir.library_call_name(instruction);
+                takes_pointer && name.is_some_and(|name| !name.starts_with("vload"))
+            }
+            _ => instruction.is_atomic(),
         }
     }
 
-    fn sweep(&mut self) {
+    fn remove_dead_code(&mut self) {
         let live = self.live_ids();
         let is_live =
-            |instruction: &Instruction| instruction.result_id.is_none_or(|id| live.contains(&id));
+            |instruction: &Instruction| instruction.id().is_none_or(|id| live.contains(&id));
         self.ir.functions.retain(|function| is_live(&function.head));
-        self.ir
-            .functions
-            .iter_mut()
-            .flat_map(|function| &mut function.blocks)
-            .for_each(|block| block.body.retain(is_live));
+        self.ir.retain_in_blocks(is_live);
         self.ir.globals.retain(is_live);
     }
 
-    /// Drops the phis and branches that have no choice to make, and joins the blocks that always follow each other.
-    fn straighten(&mut self) {
+    /// Removes the phis and branches that have no choice to make, and joins the blocks that always
+    /// follow each other.
+    fn simplify_control_flow(&mut self) {
         let mut replacements = HashMap::new();
         for function in &mut self.ir.functions {
             bypass_empty_blocks(function);
-            for phi in function
-                .instructions()
-                .filter(|instruction| instruction.op() == Op::Phi)
-            {
-                let values: HashSet<Id> = phi
-                    .ids()
-                    .step_by(2)
-                    .filter(|&value| value != phi.id())
-                    .collect();
-                replacements.extend(
-                    values
-                        .iter()
-                        .filter(|_| values.len() == 1)
-                        .map(|&only| (phi.id(), only)),
-                );
-            }
-            let predecessors = function.predecessors();
-            let mut at = 0;
-            while let Some(block) = function.blocks.get(at) {
-                let only = block
-                    .body
-                    .last()
-                    .filter(|last| last.op() == Op::Branch)
-                    .map(|branch| branch.id_at(0));
-                let next = only.filter(|next| predecessors[next].len() == 1);
-                match function
-                    .blocks
-                    .iter()
-                    .skip(at + 1)
-                    .position(|other| Some(other.label) == next)
-                {
-                    Some(distance) => {
-                        let next = function.blocks.remove(at + 1 + distance);
-                        replacements.insert(next.label, function.blocks[at].label);
-                        function.blocks[at].body.pop();
-                        function.blocks[at].body.extend(next.body);
-                    }
-                    None => at += 1,
-                }
-            }
+            replacements.extend(trivial_phis(function));
+            replacements.extend(merge_blocks(function));
         }
-        self.remove_definitions(&replacements);
+        self.ir.remove_replaced_values(&replacements);
         self.ir.substitute(&replacements);
     }
 
-    /// Narrowing can leave two of one type.
-    fn merge_declarations(&mut self) {
+    /// Merges equal types, which narrowing can leave. Merging two vector types can make pointer and
+    /// function types equal in turn, so this repeats.
+    fn merge_duplicate_types(&mut self) {
         loop {
-            let (mut first, mut replacements) = (HashMap::new(), HashMap::new());
-            for ty in
-                self.ir.globals.iter().filter(|ty| {
-                    matches!(ty.op(), Op::TypeVector | Op::TypePointer | Op::TypeFunction)
-                })
-            {
-                let earlier = *first
-                    .entry(statement(ty.op(), ty.operands.clone()).assemble())
-                    .or_insert(ty.id());
-                replacements.extend((earlier != ty.id()).then_some((ty.id(), earlier)));
+            let mut first_of_form = HashMap::new();
+            let mut duplicates = HashMap::new();
+            for ty in &self.ir.globals {
+                if !matches!(ty.op(), Op::TypeVector | Op::TypePointer | Op::TypeFunction) {
+                    continue;
+                }
+                let id = ty.expect_id();
+                let form = statement(ty.op(), ty.operands.clone()).assemble();
+                let first = *first_of_form.entry(form).or_insert(id);
+                if first != id {
+                    duplicates.insert(id, first);
+                }
             }
-            if replacements.is_empty() {
+            if duplicates.is_empty() {
                 return;
             }
-            self.ir
-                .globals
-                .retain(|global| !replacements.contains_key(&global.id()));
-            self.ir.substitute(&replacements);
+            self.ir.remove_replaced_globals(&duplicates);
+            self.ir.substitute(&duplicates);
         }
     }
 
-    /// What names or declares something that has gone.
-    fn drop_loose_ends(&mut self) {
-        self.ir.drop_stale_annotations();
-        let (of_types, globals) = (self.ir.type_capabilities(), &mut self.ir.globals);
-        let marks = |decoration: Decoration| {
-            globals
-                .iter()
-                .filter(move |found| found.operands.get(1) == Some(&decoration.into()))
-        };
-        self.case.kernel.spec_constants.retain(|given| {
-            marks(Decoration::SpecId).any(|mark| mark.literal_at(2) == u64::from(given.id))
-        });
-        let mut needs = Vec::from(of_types);
-        needs.push((
-            Capability::Float16Buffer,
-            of_types.contains(&(Capability::Float16, true)),
-        ));
-        needs.push((
-            Capability::Linkage,
-            marks(Decoration::LinkageAttributes).next().is_some(),
-        ));
-        globals.retain(|global| {
-            !needs.iter().any(|&(capability, needed)| {
-                !needed && global.operands == [Operand::from(capability)]
-            })
-        });
+    fn decorations(&self, decoration: Decoration) -> impl Iterator<Item = &Instruction> {
+        self.ir
+            .globals
+            .iter()
+            .filter(move |global| global.operands.get(1) == Some(&decoration.into()))
+    }
+
+    /// Removes the case's values for specialization constants that the module no longer has.
+    fn remove_stale_spec_constants(&mut self) {
+        let spec_ids: Vec<u64> = self
+            .decorations(Decoration::SpecId)
+            .map(|decoration| decoration.literal_at(2))
+            .collect();
+        self.case
+            .kernel
+            .spec_constants
+            .retain(|constant| spec_ids.contains(&u64::from(constant.id)));
+    }
+
+    fn remove_unneeded_capabilities(&mut self) {
+        let mut unneeded = self.ir.type_capabilities().unneeded;
+        if unneeded.contains(&Capability::Float16) {
+            unneeded.push(Capability::Float16Buffer);
+        }
+        if self.decorations(Decoration::LinkageAttributes).count() == 0 {
+            unneeded.push(Capability::Linkage);
+        }
+        for capability in unneeded {
+            self.ir
+                .globals
+                .retain(|global| global.operands != [capability.into()]);
+        }
     }
 }
 
-/// Leads branches past the blocks that only branch on to one without phis.
+/// Leads branches past the blocks that only jump on to a block without phis. A branch whose targets
+/// are then all the same becomes unconditional.
 fn bypass_empty_blocks(function: &mut Function) {
     let has_phis: HashSet<Id> = function
         .blocks
         .iter()
-        .filter(|block| block.preamble() > 0)
+        .filter(|block| block.preamble_len() > 0)
         .map(|block| block.label)
         .collect();
-    let empty = function
-        .blocks
-        .iter()
-        .skip(1)
-        .filter(|block| block.body.len() == 1 && block.body[0].op() == Op::Branch);
-    let onward: HashMap<Id, Id> = empty
-        .map(|block| (block.label, block.body[0].id_at(0)))
-        .filter(|(_, next)| !has_phis.contains(next))
-        .collect();
+    let mut shortcuts = HashMap::new();
+    for block in function.blocks.iter().skip(1) {
+        if block.body.len() == 1
+            && let Some(target) = block.jump_target()
+            && !has_phis.contains(&target)
+        {
+            shortcuts.insert(block.label, target);
+        }
+    }
+
     for block in &mut function.blocks {
-        let targets = block
-            .body
-            .last_mut()
-            .into_iter()
-            .flat_map(|last| &mut last.operands)
-            .filter_map(Operand::id_ref_any_mut);
-        targets.for_each(|target| *target = onward.get(target).copied().unwrap_or(*target));
+        if let Some(terminator) = block.body.last_mut() {
+            terminator.map_operand_ids(|id| shortcuts.get(&id).copied().unwrap_or(id));
+        }
         if let [first, rest @ ..] = &block.successors()[..]
             && rest.iter().all(|other| other == first)
         {
             block.body.pop();
-            block
-                .body
-                .push(statement(Op::Branch, vec![Operand::IdRef(*first)]));
+            block.body.push(statement(Op::Branch, refs([*first])));
         }
     }
-    function.mend_flow();
+    function.normalise_control_flow();
+}
+
+/// Maps each phi that has only one incoming value, apart from itself, to that value.
+fn trivial_phis(function: &Function) -> HashMap<Id, Id> {
+    let mut replacements = HashMap::new();
+    for instruction in function.instructions() {
+        if instruction.op() != Op::Phi {
+            continue;
+        }
+        let phi = instruction.expect_id();
+        // The operands are pairs of a value and the block that it comes from.
+        let mut values = instruction.ids().step_by(2).filter(|&value| value != phi);
+        if let Some(first) = values.next()
+            && values.all(|value| value == first)
+        {
+            replacements.insert(phi, first);
+        }
+    }
+    replacements
+}
+
+/// Appends each block to its only predecessor, if that jumps to it unconditionally. Maps the label
+/// of each such block to that of the block that it is now part of.
+fn merge_blocks(function: &mut Function) -> HashMap<Id, Id> {
+    let predecessors = function.predecessors();
+    let blocks = &mut function.blocks;
+    let mut replacements = HashMap::new();
+    let mut index = 0;
+    while index < blocks.len() {
+        if let Some(target) = blocks[index].jump_target()
+            && predecessors[&target].len() == 1
+            && let Some(later) = (index + 1..blocks.len()).find(|&i| blocks[i].label == target)
+        {
+            let successor = blocks.remove(later);
+            let block = &mut blocks[index];
+            replacements.insert(successor.label, block.label);
+            block.body.pop();
+            block.body.extend(successor.body);
+        } else {
+            index += 1;
+        }
+    }
+    replacements
 }

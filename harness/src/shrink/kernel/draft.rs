@@ -1,5 +1,7 @@
-//! A kernel and its case, edited together: a parameter comes and goes with its argument and its buffer.
+//! A kernel and its case, edited together so that a parameter comes and goes with its argument and
+//! its buffer.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use rspirv::spirv::{BuiltIn, Capability, SourceLanguage, StorageClass};
@@ -8,109 +10,127 @@ use zediff_reference::Module;
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
 use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Scalar, Shape, Types, refs};
 use crate::memory_kind::MemoryKind;
-use crate::source::Spanned;
 
+/// The version of OpenCL C 2.0, as `OpSource` encodes it.
+const OPENCL_C_2_0: u32 = 200_000;
+
+/// A case whose kernel can be edited.
 #[derive(Clone)]
 pub struct Draft {
     pub ir: Ir,
+    /// The case. Its own kernel is out of date until [`Self::to_case`] replaces it.
     pub case: Case,
-    /// The id of the entry point's function.
+    /// The function that the case launches.
     pub entry: Id,
-    /// The same for each earlier launch.
-    pub earlier: Vec<Id>,
+    /// The function of each earlier launch.
+    pub earlier_entries: Vec<Id>,
+}
+
+/// The size of a draft. The fields are compared in order.
+///
+/// A candidate is offered only if it is smaller than the best case, which is why reduction ends.
+#[derive(PartialEq, PartialOrd)]
+pub struct Size {
+    /// The instructions in functions, with labels and ends.
+    instructions: usize,
+    /// The sum of each instruction's [`complexity`].
+    complexity: usize,
+    /// The global instructions and the case's buffers.
+    declarations: usize,
 }
 
 impl Draft {
+    /// Returns `None` if the module lacks an entry point that the case launches.
     pub fn new(case: &Case, module: &Module) -> Option<Self> {
         let ir = Ir::of(module);
-        let find = |entry: &Option<_>| {
-            ir.entry_point(case.kernel.entry_named(entry.as_ref(), module).ok()?)
+        let find_entry = |entry: &Option<_>| {
+            let name = case.kernel.entry_named(entry.as_ref(), module).ok()?;
+            ir.entry_point(name)
         };
-        let earlier = case
+        let earlier_entries = case
             .before
             .iter()
-            .map(|before| find(&before.entry))
+            .map(|earlier| find_entry(&earlier.entry))
             .collect::<Option<_>>()?;
         Some(Self {
-            entry: find(&case.kernel.entry)?,
-            earlier,
+            entry: find_entry(&case.kernel.entry)?,
+            earlier_entries,
             ir,
             case: case.clone(),
         })
     }
 
-    /// An edit may leave something that is no module, and that is no candidate.
+    /// Returns `None` if the edits left something that cannot be read as a module.
     pub fn to_case(&self) -> Option<Case> {
-        Some(self.case.clone().with_assembly(self.ir.to_assembly().ok()?))
+        let assembly = self.ir.to_assembly().ok()?;
+        Some(self.case.clone().with_assembly(assembly))
     }
 
-    /// Every kept candidate is lighter, so reduction ends. Instructions count first, then their kinds, then the rest.
-    pub fn weight(&self) -> [usize; 3] {
+    pub fn size(&self) -> Size {
         let types = Types::of(&self.ir);
-        let code = || self.ir.functions.iter().flat_map(Function::instructions);
-        let heft = |instruction: &Instruction| {
-            let lanes = types
-                .shape(instruction.ty())
-                .map_or(1, |shape| shape.lanes as usize);
-            lanes
-                * if instruction.op() == Op::FunctionParameter {
-                    1
-                } else {
-                    2 + usize::from(instruction.op() != Op::Load)
-                }
-        };
-        let blocks: usize = self
+        let labels_and_ends = self.ir.blocks().count() + self.ir.functions.len();
+        let complexities = self
             .ir
-            .functions
-            .iter()
-            .map(|function| function.blocks.len() + 1)
-            .sum();
-        [
-            code().count() + blocks,
-            code().map(heft).sum(),
-            self.ir.globals.len() + self.case.buffers.len(),
-        ]
+            .code()
+            .map(|instruction| complexity(instruction, &types));
+        Size {
+            instructions: self.ir.code().count() + labels_and_ends,
+            complexity: complexities.sum(),
+            declarations: self.ir.globals.len() + self.case.buffers.len(),
+        }
     }
 
-    /// Among the functions.
+    /// Returns the index of the entry point among the module's functions.
     pub fn entry_index(&self) -> usize {
-        self.ir
-            .functions
-            .iter()
-            .position(|function| function.head.id() == self.entry)
-            .unwrap_or(0)
+        self.ir.function_index(self.entry).unwrap_or(0)
     }
 
     pub fn entry_function(&self) -> &Function {
         &self.ir.functions[self.entry_index()]
     }
 
+    /// Returns the functions of all the case's launches.
+    pub fn launched_functions(&self) -> Vec<Id> {
+        let mut functions = vec![self.entry];
+        functions.extend(&self.earlier_entries);
+        functions
+    }
+
+    /// Returns the ids that are operands of an instruction in some block.
+    pub fn used_ids(&self) -> HashSet<Id> {
+        self.ir
+            .blocks()
+            .flat_map(|block| &block.body)
+            .flat_map(Instruction::ids)
+            .collect()
+    }
+
     fn add_parameter(&mut self, ty: Id, arg: Arg) -> Id {
-        let (parameter, entry) = (
-            self.ir.value(Op::FunctionParameter, ty, Vec::new()),
-            self.entry_index(),
-        );
-        let id = parameter.id();
+        let parameter = self.ir.new_value(Op::FunctionParameter, ty, Vec::new());
+        let id = parameter.expect_id();
+        let entry = self.entry_index();
         self.ir.functions[entry].parameters.push(parameter);
-        self.ir.retype(entry);
-        self.case.args.value.push(Spanned {
-            value: arg,
-            span: self.case.args.span.clone(),
-        });
+        self.ir.update_function_type(entry);
+
+        let arg = self.case.args.span.of(arg);
+        self.case.args.value.push(arg);
         id
     }
 
-    /// A parameter that is passed these lanes.
+    /// Adds a parameter whose argument has these lanes.
     pub fn add_argument(&mut self, shape: Shape, lanes: &[u64]) -> Option<Id> {
         let arg = Arg::Numbers {
             ty: shape.scalar.element()?,
             lanes: lanes.iter().copied().map(case::Scalar::Bits).collect(),
         };
-        let ty = self.ir.ty(shape);
+        let ty = self.ir.shape_type(shape);
         Some(self.add_parameter(ty, arg))
     }
 
-    /// A parameter for a new buffer, in which each work-item has `slots` values that start as `lanes`.
+    /// Adds a buffer whose name starts with `stem`, and returns its parameter.
+    ///
+    /// The buffer has `slots` slots, one after the other. A slot holds a value for each work-item,
+    /// and every value starts as `lanes`.
     pub fn add_buffer(
         &mut self,
         stem: &str,
@@ -118,145 +138,161 @@ impl Draft {
         slots: usize,
         lanes: &[u64],
     ) -> Option<Id> {
-        let (ty, stored) = (
-            shape.scalar.element()?,
-            shape.lanes.next_power_of_two() as usize,
-        );
-        let mut names = (1..).map(|number| {
-            if number == 1 {
-                stem.to_owned()
-            } else {
-                format!("{stem}{number}")
-            }
-        });
-        let name =
-            names.find(|name| self.case.buffers.iter().all(|buffer| buffer.name != *name))?;
-        let contents = match lanes {
-            &[bits] => Contents::Fill(bits),
-            _ => {
-                let len = self.case.launch.items() as usize * slots * stored;
-                Contents::Data(Arc::new(ty.generate(len, |index| {
-                    lanes.get(index % stored).copied().unwrap_or(0)
-                })))
-            }
+        let ty = shape.scalar.element()?;
+        let stored_lanes = shape.stored_lanes() as usize;
+        let elements_per_item = slots * stored_lanes;
+        let contents = if let &[bits] = lanes {
+            Contents::Fill(bits)
+        } else {
+            let len = self.case.launch.items() as usize * elements_per_item;
+            let element = |index: usize| lanes.get(index % stored_lanes).copied().unwrap_or(0);
+            Contents::Data(Arc::new(ty.generate(len, element)))
         };
-        let len = Spanned {
-            value: Quantity::ITEMS.times((slots * stored) as i128),
-            span: self.case.args.span.clone(),
-        };
+
+        let len = Quantity::ITEMS.times(elements_per_item as i128);
         let arg = Arg::Buffer {
             index: self.case.buffers.len(),
             offset: Expression::Literal(0),
         };
         self.case.buffers.push(Buffer {
-            name,
+            name: self.unused_buffer_name(stem),
             ty,
-            len,
+            len: self.case.args.span.of(len),
             memory: MemoryKind::Device,
             contents,
             expect: None,
             tolerance: None,
         });
-        let pointee = self.ir.ty(shape);
-        let pointer = self.ir.pointer(StorageClass::CrossWorkgroup, pointee);
+
+        let pointer = self.global_pointer_type(shape);
         Some(self.add_parameter(pointer, arg))
     }
 
-    /// Code that ends in the address of a work-item's own value in one slot of a buffer.
-    pub fn own_place(&mut self, buffer: Id, shape: Shape, slot: usize) -> Vec<Instruction> {
-        self.ir.require(Capability::Int64);
-        // The linear id came with OpenCL C 2.0, and Intel's CPU runtime does not link it into a module that claims less.
-        let is_opencl_c = |it: &&mut Instruction| {
-            it.op() == Op::Source && it.operands[0] == SourceLanguage::OpenCL_C.into()
-        };
-        for source in self.ir.globals.iter_mut().filter(is_opencl_c) {
-            source.operands[1] = source.operands[1]
-                .unwrap_literal_bit32()
-                .max(200_000)
-                .into();
+    /// Returns the first of `stem`, `stem2`, `stem3` and so on that no buffer has.
+    fn unused_buffer_name(&self, stem: &str) -> String {
+        let mut name = stem.to_owned();
+        let mut number = 1;
+        while self.case.buffers.iter().any(|buffer| buffer.name == name) {
+            number += 1;
+            name = format!("{stem}{number}");
         }
-        let (size, pointee) = (self.ir.ty(Scalar::Int(64).times(1)), self.ir.ty(shape));
-        let (pointer, variable) = (
-            self.ir.pointer(StorageClass::CrossWorkgroup, pointee),
-            self.ir.built_in(BuiltIn::GlobalLinearId, size),
-        );
-        let item = self.ir.value(Op::Load, size, refs([variable]));
-        let own = self.ir.value(
+        name
+    }
+
+    fn global_pointer_type(&mut self, pointee: Shape) -> Id {
+        let pointee = self.ir.shape_type(pointee);
+        self.ir.pointer_type(StorageClass::CrossWorkgroup, pointee)
+    }
+
+    /// Appends to `code` the computation of the address of a work-item's own value in one slot of a
+    /// buffer, and returns that address.
+    pub fn work_item_address(
+        &mut self,
+        code: &mut Vec<Instruction>,
+        buffer: Id,
+        shape: Shape,
+        slot: usize,
+    ) -> Id {
+        self.ir.require(Capability::Int64);
+        // The linear id came with OpenCL C 2.0, and Intel's CPU runtime does not link it into a
+        // module that claims an earlier version.
+        self.claim_opencl_c_version(OPENCL_C_2_0);
+
+        let size_type = self.ir.shape_type(Scalar::Int(64).with_lanes(1));
+        let pointer = self.global_pointer_type(shape);
+        let linear_id = self.ir.built_in(BuiltIn::GlobalLinearId, size_type);
+
+        let item = self.append(code, Op::Load, size_type, &[linear_id]);
+        let address = self.append(code, Op::InBoundsPtrAccessChain, pointer, &[buffer, item]);
+        if slot == 0 {
+            return address;
+        }
+        let slot_start = slot as u64 * self.case.launch.items();
+        let offset = self.ir.constant(Scalar::Int(64), &[slot_start]);
+        self.append(
+            code,
             Op::InBoundsPtrAccessChain,
             pointer,
-            refs([buffer, item.id()]),
-        );
-        let further = (slot > 0).then(|| {
-            let skip = self
-                .ir
-                .constant(Scalar::Int(64), &[slot as u64 * self.case.launch.items()]);
-            self.ir
-                .value(Op::InBoundsPtrAccessChain, pointer, refs([own.id(), skip]))
-        });
-        [item, own].into_iter().chain(further).collect()
+            &[address, offset],
+        )
     }
 
-    /// Also from every call, or from the case.
-    pub fn drop_parameter(&mut self, id: Id) {
-        let find = |(function, found): (usize, &Function)| {
-            Some((
-                function,
-                found.head.id(),
-                found
-                    .parameters
-                    .iter()
-                    .position(|parameter| parameter.id() == id)?,
-            ))
-        };
-        let Some((function, callee, position)) =
-            self.ir.functions.iter().enumerate().find_map(find)
-        else {
-            return;
-        };
-        self.ir.functions[function].parameters.remove(position);
-        self.ir.retype(function);
-        let code = self
-            .ir
-            .functions
-            .iter_mut()
-            .flat_map(Function::instructions_mut);
-        code.filter(|call| call.op() == Op::FunctionCall && call.id_at(0) == callee)
-            .for_each(|call| _ = call.operands.remove(1 + position));
-        if callee == self.entry {
-            self.case.args.value.remove(position);
-        }
-        let earlier = self
-            .case
-            .before
-            .iter_mut()
-            .zip(&self.earlier)
-            .filter(|(_, entry)| **entry == callee);
-        earlier.for_each(|(before, _)| {
-            before.args.value = before
-                .args
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| *at != position)
-                .map(|(_, arg)| arg.clone())
-                .collect()
-        });
+    /// Appends an instruction to `code`, and returns its fresh result.
+    pub fn append(&mut self, code: &mut Vec<Instruction>, op: Op, ty: Id, operands: &[Id]) -> Id {
+        let instruction = self.ir.new_value(op, ty, refs(operands.iter().copied()));
+        let id = instruction.expect_id();
+        code.push(instruction);
+        id
     }
 
-    pub fn drop_unused_buffers(&mut self) {
-        for buffer in (0..self.case.buffers.len()).rev() {
-            let indices = self
-                .case
-                .leaf_args_mut()
-                .into_iter()
-                .filter_map(|arg| match arg {
-                    Arg::Buffer { index, .. } => Some(index),
-                    _ => None,
-                });
-            let indices: Vec<_> = indices.filter(|index| **index >= buffer).collect();
-            if indices.iter().all(|index| **index != buffer) {
-                indices.into_iter().for_each(|index| *index -= 1);
-                self.case.buffers.remove(buffer);
+    /// Raises the version of OpenCL C that the module claims to come from, if it is lower.
+    fn claim_opencl_c_version(&mut self, version: u32) {
+        for source in self.ir.globals_with_mut(Op::Source) {
+            if source.operands[0] == SourceLanguage::OpenCL_C.into() {
+                let claimed = source.operands[1].unwrap_literal_bit32();
+                source.operands[1] = claimed.max(version).into();
             }
         }
     }
+
+    /// Removes a parameter, and its argument from every call and every launch.
+    pub fn remove_parameter(&mut self, id: Id) {
+        let mut functions = self.ir.functions.iter().enumerate();
+        let Some((index, position)) =
+            functions.find_map(|(index, function)| Some((index, function.parameter_position(id)?)))
+        else {
+            return;
+        };
+        let callee = self.ir.functions[index].id();
+        self.ir.functions[index].parameters.remove(position);
+        self.ir.update_function_type(index);
+
+        for instruction in self.ir.code_mut() {
+            if instruction.op() == Op::FunctionCall && instruction.id_at(0) == Some(callee) {
+                instruction.operands.remove(1 + position);
+            }
+        }
+        if callee == self.entry {
+            self.case.args.value.remove(position);
+        }
+        for (earlier, &entry) in self.case.before.iter_mut().zip(&self.earlier_entries) {
+            if entry == callee && position < earlier.args.len() {
+                earlier.args.value.remove(position);
+            }
+        }
+    }
+
+    /// Removes the buffers that no argument refers to, and renumbers the others.
+    pub fn remove_unused_buffers(&mut self) {
+        for buffer in (0..self.case.buffers.len()).rev() {
+            let mut references = Vec::new();
+            for arg in self.case.leaf_args_mut() {
+                if let Arg::Buffer { index, .. } = arg {
+                    references.push(index);
+                }
+            }
+            if references.iter().any(|index| **index == buffer) {
+                continue;
+            }
+
+            for index in references {
+                if *index > buffer {
+                    *index -= 1;
+                }
+            }
+            self.case.buffers.remove(buffer);
+        }
+    }
+}
+
+/// Ranks instructions, so that an edit counts as progress if it narrows a vector, or turns a
+/// computed value into a load or a parameter.
+fn complexity(instruction: &Instruction, types: &Types) -> usize {
+    let per_lane = match instruction.op() {
+        Op::FunctionParameter => 1,
+        Op::Load => 2,
+        _ => 3,
+    };
+    let shape = types.result_shape(instruction);
+    per_lane * shape.map_or(1, |shape| shape.lanes as usize)
 }

@@ -1,122 +1,129 @@
-//! The changes that can be made to a kernel, any number of one kind at a time.
+//! The changes that a pass can ask for, and applying a list of them to a draft.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::draft::Draft;
-use crate::ir::{Id, Instruction, InstructionExt, Op, Shape, refs, statement};
+use crate::ir::{Id, Instruction, InstructionExt, Location, Op, Shape, refs, statement};
 
-/// The place of an instruction.
-#[derive(Clone, Copy)]
-pub struct Spot {
-    pub function: usize,
-    pub block: usize,
-    pub index: usize,
+/// One change to a kernel. Edits that are applied together must be of one kind, since some kinds
+/// move the instructions that a [`Location`] refers to.
+pub enum Edit {
+    /// Removes an instruction.
+    Remove(Location),
+    /// Removes the value `from`, and makes its uses into uses of `to`.
+    Forward {
+        from: Id,
+        to: Id,
+    },
+    /// Removes a value, and supplies known bits in its place.
+    Replace(Replacement),
+    /// Replaces a terminator by an unconditional branch.
+    Jump {
+        location: Location,
+        target: Id,
+    },
+    /// Replaces a terminator by a return.
+    Return(Location),
+    /// Inlines the call that has this result.
+    Inline(Id),
+    RemoveParameter(Id),
+    /// Keeps only some lanes of every vector of length `len`.
+    Narrow {
+        len: u32,
+        kept: Range<u32>,
+    },
 }
 
-/// Where a value comes from once its instruction has gone. Each is harder for a compiler to see through than the last.
+/// A value, and the bits that take its place.
+pub struct Replacement {
+    pub id: Id,
+    pub shape: Shape,
+    pub lanes: Vec<u64>,
+    pub source: ValueSource,
+}
+
+/// Where a replaced value comes from. Each is harder for a compiler to see through than the last.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Supply {
+pub enum ValueSource {
     Constant,
     Argument,
-    /// A buffer, at the work-item's own place, so that the compiler cannot take it for the same in all.
-    Input,
-}
-
-pub enum Edit {
-    Remove(Spot),
-    /// Uses of the first become uses of the second.
-    Forward(Id, Id),
-    Fix {
-        id: Id,
-        shape: Shape,
-        lanes: Vec<u64>,
-        supply: Supply,
-    },
-    /// In place of the terminator: a branch to this block, or else a return.
-    Jump(Spot, Option<Id>),
-    /// By the call's result.
-    Inline(Id),
-    DropParameter(Id),
-    /// Vectors of this length keep only these lanes.
-    Narrow(u32, Range<u32>),
+    /// The work-item's own element of a buffer, so that the compiler cannot assume it is uniform.
+    Buffer,
 }
 
 impl Draft {
     pub fn apply(&mut self, edits: &[Edit]) {
-        let (mut replacements, mut inputs) = (HashMap::new(), Vec::new());
+        let mut substitutions = HashMap::new();
+        let mut inputs = Vec::new();
         for edit in edits {
             match *edit {
-                Edit::Remove(spot) => *self.at(spot) = statement(Op::Nop, Vec::new()),
-                Edit::Jump(spot, Some(target)) => {
-                    *self.at(spot) = statement(Op::Branch, refs([target]))
+                // An `OpNop` keeps the other locations valid until the clean-up.
+                Edit::Remove(location) => self.overwrite(location, statement(Op::Nop, Vec::new())),
+                Edit::Jump { location, target } => {
+                    self.overwrite(location, statement(Op::Branch, refs([target])));
                 }
-                Edit::Jump(spot, None) => *self.at(spot) = statement(Op::Return, Vec::new()),
-                Edit::Forward(from, to) => drop(replacements.insert(from, to)),
-                Edit::Fix {
-                    id,
-                    shape,
-                    ref lanes,
-                    supply: Supply::Constant,
-                } => {
-                    replacements.insert(id, self.ir.constant(shape.scalar, lanes));
+                Edit::Return(location) => {
+                    self.overwrite(location, statement(Op::Return, Vec::new()));
                 }
-                Edit::Fix {
-                    id,
-                    shape,
-                    ref lanes,
-                    supply,
-                } => inputs.push((id, shape, lanes, supply)),
+                Edit::Forward { from, to } => {
+                    substitutions.insert(from, to);
+                }
+                Edit::Replace(ref value) if value.source == ValueSource::Constant => {
+                    let constant = self.ir.constant(value.shape.scalar, &value.lanes);
+                    substitutions.insert(value.id, constant);
+                }
+                Edit::Replace(ref value) => inputs.push(value),
                 Edit::Inline(call) => self.inline(call),
-                Edit::DropParameter(id) => self.drop_parameter(id),
-                Edit::Narrow(len, ref kept) => self.narrow(len, kept.clone()),
+                Edit::RemoveParameter(id) => self.remove_parameter(id),
+                Edit::Narrow { len, ref kept } => self.narrow(len, kept.clone()),
             }
         }
 
-        // Only values that the rest still uses need an input.
-        let fixed: HashMap<_, _> = inputs.iter().map(|&(id, ..)| (id, id)).collect();
-        self.remove_definitions(&fixed);
-        let live = self.live_ids();
-        for (id, shape, lanes, supply) in inputs.into_iter().filter(|(id, ..)| live.contains(id)) {
-            let new = if supply == Supply::Input {
-                self.add_input(shape, lanes)
-            } else {
-                self.add_argument(shape, lanes)
-            };
-            replacements.extend(new.map(|new| (id, new)));
-        }
-        self.remove_definitions(&replacements);
-        self.ir.substitute(&replacements);
+        substitutions.extend(self.add_inputs(&inputs));
+        self.ir.remove_replaced_values(&substitutions);
+        self.ir.substitute(&substitutions);
     }
 
-    fn at(&mut self, spot: Spot) -> &mut Instruction {
-        &mut self.ir.functions[spot.function].blocks[spot.block].body[spot.index]
+    fn overwrite(&mut self, location: Location, instruction: Instruction) {
+        self.ir.block_at_mut(location).body[location.index] = instruction;
     }
 
-    pub fn remove_definitions(&mut self, replaced: &HashMap<Id, Id>) {
-        let blocks = self
-            .ir
-            .functions
-            .iter_mut()
-            .flat_map(|function| &mut function.blocks);
-        blocks.for_each(|block| {
-            block
-                .body
-                .retain(|instruction| !replaced.contains_key(&instruction.id()))
+    /// Removes the values, and adds an argument or a buffer for each that the remaining code still
+    /// uses. Returns the new id of each of those.
+    fn add_inputs(&mut self, values: &[&Replacement]) -> HashMap<Id, Id> {
+        let removed: HashSet<Id> = values.iter().map(|value| value.id).collect();
+        self.ir.retain_in_blocks(|instruction| {
+            instruction.id().is_none_or(|id| !removed.contains(&id))
         });
+
+        let live = self.live_ids();
+        let mut inputs = HashMap::new();
+        for value in values.iter().filter(|value| live.contains(&value.id)) {
+            let input = if value.source == ValueSource::Buffer {
+                self.add_loaded_input(value.shape, &value.lanes)
+            } else {
+                self.add_argument(value.shape, &value.lanes)
+            };
+            if let Some(input) = input {
+                inputs.insert(value.id, input);
+            }
+        }
+        inputs
     }
 
-    fn add_input(&mut self, shape: Shape, lanes: &[u64]) -> Option<Id> {
+    /// Adds a buffer, and loads the work-item's own value from it at the start of the kernel.
+    fn add_loaded_input(&mut self, shape: Shape, lanes: &[u64]) -> Option<Id> {
         let buffer = self.add_buffer("input", shape, 1, lanes)?;
-        let (mut code, ty, entry) = (
-            self.own_place(buffer, shape, 0),
-            self.ir.ty(shape),
-            self.entry_index(),
-        );
-        code.push(self.ir.value(Op::Load, ty, refs([code.last()?.id()])));
-        let (id, first) = (code.last()?.id(), &mut self.ir.functions[entry].blocks[0]);
-        let at = first.preamble();
-        first.body.splice(at..at, code);
-        Some(id)
+        let mut code = Vec::new();
+        let address = self.work_item_address(&mut code, buffer, shape, 0);
+        let ty = self.ir.shape_type(shape);
+        let value = self.append(&mut code, Op::Load, ty, &[address]);
+
+        let entry = self.entry_index();
+        let first_block = &mut self.ir.functions[entry].blocks[0];
+        let start = first_block.preamble_len();
+        first_block.body.splice(start..start, code);
+        Some(value)
     }
 }

@@ -1,85 +1,68 @@
-//! Putting a function's body in the place of the only call to it.
-
-use std::collections::HashMap;
+//! Inlining a function into its only call.
+//!
+//! The call's block is split in two, and the callee's blocks go between the halves. The callee is
+//! moved and not copied, so its ids stay as they are.
 
 use super::draft::Draft;
-use crate::ir::{Block, Id, Instruction, InstructionExt, Op, refs, statement};
+use crate::ir::{Block, Id, Instruction, InstructionExt, Op, definition, refs, statement};
 
 impl Draft {
-    pub fn inline(&mut self, call: Id) {
-        let functions = self.ir.functions.iter().enumerate();
-        let mut blocks = functions.flat_map(|(function, found)| {
-            found
-                .blocks
-                .iter()
-                .enumerate()
-                .map(move |block| (function, block))
-        });
-        let Some((caller, block, index)) = blocks.find_map(|(function, (block, found))| {
-            Some((
-                function,
-                block,
-                found
-                    .body
-                    .iter()
-                    .position(|instruction| instruction.id() == call)?,
-            ))
-        }) else {
+    /// Inlines the call whose result is `call_id`, unless its callee is imported.
+    pub fn inline(&mut self, call_id: Id) {
+        let Some(site) = self.ir.locate(call_id) else {
             return;
         };
-        let call = self.ir.functions[caller].blocks[block].body[index].clone();
-        let has_body = |&callee: &usize| !self.ir.functions[callee].blocks.is_empty();
-        let callee = self
-            .ir
-            .functions
-            .iter()
-            .position(|function| function.head.id() == call.id_at(0));
-        let Some(callee) = callee.filter(has_body) else {
+        let call = self.ir.block_at(site).body[site.index].clone();
+        let Some(callee) = call.id_at(0).and_then(|id| self.ir.function_index(id)) else {
             return;
         };
-
-        let (after, mut callee_blocks) =
-            (self.ir.fresh_id(), self.ir.functions[callee].blocks.clone());
-        let mut results = Vec::new();
-        for Block { label, body } in &mut callee_blocks {
-            if let Some(last) = body
-                .last_mut()
-                .filter(|last| matches!(last.op(), Op::Return | Op::ReturnValue))
-            {
-                results.extend(last.ids().flat_map(|value| [value, *label]));
-                *last = statement(Op::Branch, refs([after]));
-            }
+        if !self.ir.functions[callee].has_body() {
+            return;
         }
-        let variables: Vec<_> = callee_blocks[0]
+
+        let mut continuation = Block::new(self.ir.fresh_id());
+        let mut callee_blocks = self.ir.functions[callee].blocks.clone();
+        let phi_operands = redirect_returns(&mut callee_blocks, continuation.label);
+        if !phi_operands.is_empty() {
+            let result = definition(Op::Phi, call.ty(), call_id, refs(phi_operands));
+            continuation.body.push(result);
+        }
+        let variables: Vec<Instruction> = callee_blocks[0]
             .body
-            .extract_if(.., |found| found.op() == Op::Variable)
+            .extract_if(.., |instruction| instruction.op() == Op::Variable)
             .collect();
 
-        let function = &mut self.ir.functions[caller];
-        function.rename_parent(function.blocks[block].label, after);
-        let mut rest = function.blocks[block].body.split_off(index + 1);
-        function.blocks[block].body[index] = statement(Op::Branch, refs([callee_blocks[0].label]));
-        if !results.is_empty() {
-            rest.insert(
-                0,
-                Instruction::new(Op::Phi, call.result_type, call.result_id, refs(results)),
-            );
-        }
-        function
-            .blocks
-            .extend(callee_blocks.into_iter().chain([Block {
-                label: after,
-                body: rest,
-            }]));
-        function.blocks[0].body.splice(0..0, variables);
+        // Split the block at the call. Its successors are now reached from the second half.
+        let caller = &mut self.ir.functions[site.function];
+        caller.replace_phi_parent(caller.blocks[site.block].label, continuation.label);
+        let body = &mut caller.blocks[site.block].body;
+        continuation.body.extend(body.split_off(site.index + 1));
+        body[site.index] = statement(Op::Branch, refs([callee_blocks[0].label]));
+        caller.blocks.extend(callee_blocks);
+        caller.blocks.push(continuation);
+        // Variables may stand only at the start of a function.
+        caller.blocks[0].body.splice(0..0, variables);
 
-        let parameters = self.ir.functions.remove(callee).parameters;
-        self.ir.substitute(
-            &parameters
-                .iter()
-                .map(InstructionExt::id)
-                .zip(call.ids().skip(1))
-                .collect::<HashMap<_, _>>(),
-        );
+        let callee = self.ir.functions.remove(callee);
+        let parameters = callee.parameters.iter().map(Instruction::expect_id);
+        let arguments = call.ids().skip(1);
+        self.ir.substitute(&parameters.zip(arguments).collect());
     }
+}
+
+/// Turns every return into a branch to `target`. Returns the operands of a phi that gives the
+/// returned value there, which are none for a function without a result.
+fn redirect_returns(blocks: &mut [Block], target: Id) -> Vec<Id> {
+    let mut phi_operands = Vec::new();
+    for block in blocks {
+        if let Some(terminator) = block.body.last_mut()
+            && matches!(terminator.op(), Op::Return | Op::ReturnValue)
+        {
+            if let Some(value) = terminator.id_at(0) {
+                phi_operands.extend([value, block.label]);
+            }
+            *terminator = statement(Op::Branch, refs([target]));
+        }
+    }
+    phi_operands
 }

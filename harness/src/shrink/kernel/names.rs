@@ -1,64 +1,73 @@
-//! Names for a reduced kernel's values, whose own have long ceased to fit.
+//! Renaming the values of a reduced kernel, whose original names no longer fit.
 
 use super::draft::Draft;
 use crate::case::Arg;
 use crate::ir::{Id, Instruction, InstructionExt, Op, Types};
 
 impl Draft {
-    /// Parameters are named after their buffers, and results after their operations.
-    pub fn rename(&mut self) {
-        // The entry point's function is left alone: some drivers take its name for the kernel's.
-        let mut names: Vec<(Id, String)> = Vec::new();
-        for (parameter, arg) in self
-            .entry_function()
-            .parameters
-            .iter()
-            .zip(self.case.args.iter())
-        {
-            let name = if let Arg::Buffer { index, .. } = arg.value {
-                &self.case.buffers[index].name
-            } else {
-                "arg"
-            };
-            names.push((parameter.id(), name.replace('\0', "")));
-        }
-        // LLVM's values of type void have no names, and translators to it fail on a call that is given one.
-        let types = Types::of(&self.ir);
-        let is_value = |it: &&Instruction| {
-            it.result_type
-                .and_then(|ty| types.definition(ty))
-                .is_some_and(|ty| ty.op() != Op::TypeVoid)
-        };
-        for block in self
-            .ir
-            .functions
-            .iter()
-            .flat_map(|function| &function.blocks)
-        {
-            names.push((block.label, "block".to_owned()));
-            let values = block.body.iter().filter(is_value);
-            names.extend(values.map(|instruction| (instruction.id(), self.noun(instruction))));
-        }
-        self.ir.globals.retain(|global| {
-            global.op() != Op::Name || names.iter().all(|(id, _)| *id != global.id_at(0))
-        });
-        for (at, (id, name)) in names.iter().enumerate() {
-            let alike =
+    /// Names parameters after their buffers, and results after their operations. Names that would
+    /// clash are numbered.
+    ///
+    /// Functions keep their names, because some drivers take the function's for the kernel's.
+    pub fn rename_values(&mut self) {
+        let mut names = self.parameter_names();
+        names.extend(self.block_and_result_names());
+
+        let is_renamed = |target| names.iter().any(|&(id, _)| Some(id) == target);
+        self.ir
+            .globals
+            .retain(|global| global.op() != Op::Name || !is_renamed(global.id_at(0)));
+
+        for (index, (id, name)) in names.iter().enumerate() {
+            let count_in =
                 |names: &[(Id, String)]| names.iter().filter(|(_, other)| other == name).count();
-            let number = if alike(&names) > 1 {
-                alike(&names[..=at]).to_string()
+            if count_in(&names) > 1 {
+                let number = count_in(&names[..=index]);
+                self.ir.add_name(*id, &format!("{name}{number}"));
             } else {
-                String::new()
-            };
-            self.ir.name(*id, &format!("{name}{number}"));
+                self.ir.add_name(*id, name);
+            }
         }
     }
 
-    fn noun(&self, instruction: &Instruction) -> String {
-        match (self.ir.library_call(instruction), instruction.class.opname) {
-            (Some(function), _) => format!("{function:?}"),
-            (_, name) if name.ends_with("AccessChain") => "address".to_owned(),
-            (_, name) => name.to_lowercase(),
+    fn parameter_names(&self) -> Vec<(Id, String)> {
+        let parameters = &self.entry_function().parameters;
+        let mut names = Vec::new();
+        for (parameter, arg) in parameters.iter().zip(self.case.args.iter()) {
+            let name = match arg.value {
+                // A NUL would end the string in the binary.
+                Arg::Buffer { index, .. } => self.case.buffers[index].name.replace('\0', ""),
+                _ => "arg".to_owned(),
+            };
+            names.push((parameter.expect_id(), name));
+        }
+        names
+    }
+
+    fn block_and_result_names(&self) -> Vec<(Id, String)> {
+        let types = Types::of(&self.ir);
+        let mut names = Vec::new();
+        for block in self.ir.blocks() {
+            names.push((block.label, "block".to_owned()));
+            for instruction in &block.body {
+                // LLVM's values of type void have no names, and translators to LLVM fail on a call
+                // that is given one.
+                let ty = instruction.ty().and_then(|ty| types.definition(ty));
+                if ty.is_some_and(|ty| ty.op() != Op::TypeVoid) {
+                    names.push((instruction.expect_id(), self.result_name(instruction)));
+                }
+            }
+        }
+        names
+    }
+
+    fn result_name(&self, instruction: &Instruction) -> String {
+        if let Some(function) = self.ir.library_call_name(instruction) {
+            function
+        } else if instruction.is_access_chain() {
+            "address".to_owned()
+        } else {
+            instruction.class.opname.to_lowercase()
         }
     }
 }

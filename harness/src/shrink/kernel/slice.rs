@@ -1,231 +1,303 @@
-//! The biggest cut: keep only what leads to the earliest value that the device gets wrong.
+//! Slicing, the biggest cut: keep only what leads to the earliest value that the device gets wrong.
 //!
-//! One build stores many of the kernel's values, each in a slot of its own, and so shows which are wrong.
+//! One instrumented build stores many of the kernel's values, each in a slot of its own, and so
+//! shows which of them are wrong. The earliest of those then becomes the kernel's only output, and
+//! the clean-up removes all the code that does not lead to it.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use rspirv::spirv::StorageClass;
 
+use super::cleanup::Cleanup;
 use super::draft::Draft;
-use super::edit::{Edit, Spot};
-use super::{Cleanup, Reducer};
-use crate::case::Arg;
-use crate::ir::{Id, InstructionExt, Op, Shape, Types, refs, statement};
+use super::edit::Edit;
+use super::reducer::Reducer;
+use crate::case::{Arg, Case};
+use crate::ir::{Id, Instruction, InstructionExt, Location, Op, Shape, Types, refs, statement};
+use crate::oracle::Mismatch;
 use crate::verdict::Verdict;
 
-/// More stores can change the code enough to hide the fault, so fewer are tried next.
+/// The instrumented build stores every value, and then every seventh. Many stores can change the
+/// machine code enough to hide the bug.
 const STRIDES: [usize; 2] = [1, 7];
-/// How many of the earliest wrong values are tried as the kernel's only output.
-const TRIES: usize = 3;
-/// A smaller kernel goes as quickly by other means.
-const WORTHWHILE: usize = 12;
-const MAX_STORED: u64 = 1 << 20;
+/// How many of the first wrong buffers, or wrong values, are tried as the kernel's only output.
+const MAX_OUTPUTS_TRIED: usize = 3;
+/// The passes reduce a kernel with fewer values than this just as quickly.
+const MIN_VALUES: usize = 12;
+/// The most values that an instrumented build may store, over all work-items.
+const MAX_STORED_VALUES: u64 = 1 << 20;
+
+/// A scalar or a vector that the entry point computes.
+#[derive(Clone, Copy)]
+struct Value {
+    id: Id,
+    shape: Shape,
+}
+
+/// What a sliced kernel does once it has stored its one output.
+#[derive(Clone, Copy, PartialEq)]
+enum AfterStore {
+    Return,
+    Continue,
+}
+
+/// The buffer in which an instrumented kernel stores the values of one shape.
+struct ValueBuffer {
+    parameter: Id,
+    /// The index among the case's buffers.
+    index: usize,
+    slots_used: usize,
+}
+
+/// The elements in which an instrumented kernel stores one value, for all work-items.
+struct Slot {
+    value: Value,
+    buffer: usize,
+    elements: Range<usize>,
+}
+
+impl Slot {
+    fn overlaps(&self, mismatch: &Mismatch) -> bool {
+        if mismatch.buffer != self.buffer {
+            return false;
+        }
+        // The indices are sorted.
+        let indices = &mismatch.indices;
+        let first = indices.partition_point(|&index| (index as usize) < self.elements.start);
+        indices
+            .get(first)
+            .is_some_and(|&index| (index as usize) < self.elements.end)
+    }
+}
 
 impl Reducer<'_, '_> {
-    /// Drops at one go the stores that plainly go to other buffers than one that is wrong.
-    pub(super) fn keep_one_output(&mut self) {
-        let (types, function) = (Types::of(&self.draft.ir), self.draft.entry_index());
-        let buffer_of = |address: Id| {
-            let bases = std::iter::successors(types.definition(address), |it| {
-                types.definition(it.id_at(0)).filter(|_| it.op() != Op::Phi)
-            });
-            let root = bases.last()?.id();
-            let position = self
-                .draft
-                .entry_function()
-                .parameters
-                .iter()
-                .position(|parameter| parameter.id() == root)?;
-            if let Arg::Buffer { index, .. } = self.draft.case.args[position].value {
-                Some(index)
-            } else {
-                None
-            }
-        };
-        let without_others = |kept: usize| {
-            let blocks = self.draft.entry_function().blocks.iter().enumerate();
-            let code = blocks.flat_map(|(block, found)| {
-                found.body.iter().enumerate().map(move |(index, it)| {
-                    (
-                        Spot {
-                            function,
-                            block,
-                            index,
-                        },
-                        it,
-                    )
-                })
-            });
-            let others = code.filter(|(_, it)| {
-                it.op() == Op::Store && buffer_of(it.id_at(0)).is_some_and(|buffer| buffer != kept)
-            });
-            self.candidate(
-                &others
-                    .map(|(spot, _)| Edit::Remove(spot))
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let candidates = self
-            .search
-            .assessment()
-            .mismatches
+    /// Keeps one wrong buffer, and removes at one go the stores that plainly go to the others.
+    pub fn keep_one_output(&mut self) {
+        self.search.start_pass("keep-one-output");
+        let mismatches = &self.search.assessment().mismatches;
+        let candidates = mismatches
             .iter()
-            .take(TRIES)
-            .filter_map(|mismatch| without_others(mismatch.buffer));
-        self.offer(candidates.collect());
+            .take(MAX_OUTPUTS_TRIED)
+            .filter_map(|mismatch| self.candidate(&self.draft.remove_other_stores(mismatch.buffer)))
+            .collect();
+        self.offer(candidates);
     }
 
-    pub(super) fn slice(&mut self) {
-        let types = Types::of(&self.draft.ir);
-        let code = self
-            .draft
-            .entry_function()
-            .blocks
-            .iter()
-            .flat_map(|block| &block.body);
-        let shapes: HashMap<Id, Shape> = code
-            .filter_map(|found| Some((found.id(), types.shape(found.ty())?)))
-            .collect();
-        let values = self
-            .trace
-            .order
-            .iter()
-            .filter_map(|id| Some((*id, *shapes.get(id)?)));
-        let values: Vec<_> = values
-            .filter(|(_, shape)| shape.scalar.element().is_some())
-            .collect();
-        let is_small = values.len() < WORTHWHILE
-            || values.len() as u64 * self.draft.case.launch.items() > MAX_STORED;
-        if is_small || self.search.assessment().verdict != Verdict::Diverged {
+    pub fn slice(&mut self) {
+        let values = self.traced_values();
+        let stored_values = values.len() as u64 * self.draft.case.launch.items();
+        if values.len() < MIN_VALUES
+            || stored_values > MAX_STORED_VALUES
+            || self.search.assessment().verdict != Verdict::Diverged
+        {
             return;
         }
+
+        self.search.start_pass("slice");
         for stride in STRIDES {
-            let stored: Vec<_> = values.iter().copied().step_by(stride).collect();
-            let wrong = self.wrong_among(&stored).unwrap_or_default();
-            let cuts = wrong
-                .into_iter()
-                .take(TRIES)
-                .flat_map(|value| [(value, true), (value, false)]);
-            let candidates = cuts.filter_map(|(value, then_ends)| {
-                let mut draft = self.draft.clone();
-                draft.keep_only(value, then_ends)?;
-                draft.tidy(self.cleanup);
-                (draft.weight() < self.draft.weight()).then(|| draft.to_case())?
-            });
-            if self.offer(candidates.collect()).is_some() {
+            let sample: Vec<Value> = values.iter().copied().step_by(stride).collect();
+            let wrong = self.wrong_values(&sample).unwrap_or_default();
+
+            let mut candidates = Vec::new();
+            for value in wrong.into_iter().take(MAX_OUTPUTS_TRIED) {
+                for after_store in [AfterStore::Return, AfterStore::Continue] {
+                    if let Some(candidate) = self.slice_candidate(value, after_store) {
+                        candidates.push(candidate);
+                    }
+                }
+            }
+            if self.offer(candidates).is_some() {
                 return;
             }
         }
     }
 
-    /// Those of the values that the device gets wrong, in their order.
-    fn wrong_among(&mut self, values: &[(Id, Shape)]) -> Option<Vec<(Id, Shape)>> {
-        let (mut draft, items) = (self.draft.clone(), self.draft.case.launch.items() as usize);
-        // For each shape: its parameter, its buffer's index, and the slots that are taken.
-        let mut buffers: HashMap<Shape, (Id, usize, usize)> = HashMap::new();
-        let mut slots = Vec::new();
-        for &(id, shape) in values {
-            if let Entry::Vacant(vacant) = buffers.entry(shape) {
-                let count = values.iter().filter(|(_, other)| *other == shape).count();
-                let index = draft.case.buffers.len();
-                vacant.insert((draft.add_buffer("value", shape, count, &[0])?, index, 0));
+    /// Returns the entry point's values that a buffer can hold, in the order in which they were
+    /// computed.
+    fn traced_values(&self) -> Vec<Value> {
+        let types = Types::of(&self.draft.ir);
+        let blocks = &self.draft.entry_function().blocks;
+        let shapes: HashMap<Id, Shape> = blocks
+            .iter()
+            .flat_map(|block| &block.body)
+            .filter_map(|instruction| Some((instruction.id()?, types.result_shape(instruction)?)))
+            .collect();
+
+        let mut values = Vec::new();
+        for &id in &self.trace.order {
+            if let Some(&shape) = shapes.get(&id)
+                && shape.scalar.element().is_some()
+            {
+                values.push(Value { id, shape });
             }
-            let (parameter, buffer, taken) = buffers.get_mut(&shape)?;
-            draft.store_after(id, shape, *parameter, Some(*taken))?;
-            let len = items * shape.lanes.next_power_of_two() as usize;
-            slots.push((*buffer, *taken * len..(*taken + 1) * len));
-            *taken += 1;
         }
-        draft.tidy(Cleanup::Repair);
-        let assessment = self
-            .search
-            .ask(&draft.to_case()?)
-            .filter(|assessment| assessment.verdict == Verdict::Diverged)?;
-        let is_wrong = |(buffer, slot): &(usize, std::ops::Range<usize>)| {
-            let mismatches = assessment
-                .mismatches
-                .iter()
-                .filter(|mismatch| mismatch.buffer == *buffer);
-            mismatches.map(|found| &found.indices).any(|indices| {
-                indices
-                    .get(indices.partition_point(|&index| (index as usize) < slot.start))
-                    .is_some_and(|&index| (index as usize) < slot.end)
-            })
-        };
-        Some(
-            values
-                .iter()
-                .zip(&slots)
-                .filter(|(_, slot)| is_wrong(slot))
-                .map(|(value, _)| *value)
-                .collect(),
-        )
+        values
+    }
+
+    /// Runs an instrumented kernel, and returns those of `values` that the device gets wrong.
+    fn wrong_values(&mut self, values: &[Value]) -> Option<Vec<Value>> {
+        let mut draft = self.draft.clone();
+        let slots = draft.instrument(values)?;
+        draft.clean_up(Cleanup::Repair);
+
+        let assessment = self.search.probe(&draft.to_case()?)?;
+        if assessment.verdict != Verdict::Diverged {
+            return None;
+        }
+        let mismatches = &assessment.mismatches;
+        let wrong_slots = slots
+            .iter()
+            .filter(|slot| mismatches.iter().any(|mismatch| slot.overlaps(mismatch)));
+        Some(wrong_slots.map(|slot| slot.value).collect())
+    }
+
+    fn slice_candidate(&self, value: Value, after_store: AfterStore) -> Option<Case> {
+        let mut draft = self.draft.clone();
+        draft.make_only_output(value, after_store)?;
+        self.finish_candidate(draft)
     }
 }
 
 impl Draft {
-    /// Makes one value the kernel's only output.
-    fn keep_only(&mut self, (id, shape): (Id, Shape), then_ends: bool) -> Option<()> {
-        let (types, entry) = (Types::of(&self.ir), self.entry_index());
-        let is_global = |address| {
-            matches!(
-                types.pointer(types.of_value(address)),
-                Some((StorageClass::CrossWorkgroup, _))
-            )
+    /// Lists the edits that remove the entry point's stores to buffers other than `kept`.
+    fn remove_other_stores(&self, kept: usize) -> Vec<Edit> {
+        let types = Types::of(&self.ir);
+        let entry = self.entry_index();
+        let mut edits = Vec::new();
+        for (location, instruction) in self.ir.located_instructions() {
+            if location.function == entry
+                && let Some(address) = store_address(instruction)
+                && let Some(buffer) = self.buffer_behind(address, &types)
+                && buffer != kept
+            {
+                edits.push(Edit::Remove(location));
+            }
+        }
+        edits
+    }
+
+    /// Returns the index of the buffer that an address points into, if following first operands
+    /// leads to its parameter without passing a phi.
+    fn buffer_behind(&self, address: Id, types: &Types) -> Option<usize> {
+        let mut root = types.definition(address)?;
+        while root.op() != Op::Phi
+            && let Some(base) = root.id_at(0).and_then(|base| types.definition(base))
+        {
+            root = base;
+        }
+        let position = self.entry_function().parameter_position(root.id()?)?;
+        match self.case.args[position].value {
+            Arg::Buffer { index, .. } => Some(index),
+            _ => None,
+        }
+    }
+
+    /// Stores each value in a slot of its own, with one new buffer for each shape.
+    fn instrument(&mut self, values: &[Value]) -> Option<Vec<Slot>> {
+        let items = self.case.launch.items() as usize;
+        let mut buffers: HashMap<Shape, ValueBuffer> = HashMap::new();
+        let mut slots = Vec::new();
+        for &value in values {
+            let shape = value.shape;
+            let buffer = match buffers.entry(shape) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => {
+                    let slot_count = values.iter().filter(|other| other.shape == shape).count();
+                    let index = self.case.buffers.len();
+                    entry.insert(ValueBuffer {
+                        parameter: self.add_buffer("value", shape, slot_count, &[0])?,
+                        index,
+                        slots_used: 0,
+                    })
+                }
+            };
+            self.store_when_computed(value, buffer.parameter, Some(buffer.slots_used))?;
+
+            let slot_len = items * shape.stored_lanes() as usize;
+            let start = buffer.slots_used * slot_len;
+            slots.push(Slot {
+                value,
+                buffer: buffer.index,
+                elements: start..start + slot_len,
+            });
+            buffer.slots_used += 1;
+        }
+        Some(slots)
+    }
+
+    /// Replaces the entry point's stores to global memory by one store of `value`.
+    fn make_only_output(&mut self, value: Value, after_store: AfterStore) -> Option<()> {
+        self.remove_global_stores();
+
+        let buffer = self.add_buffer("result", value.shape, 1, &[0])?;
+        // A lone work-item needs no address arithmetic.
+        let slot = if self.case.launch.items() > 1 {
+            Some(0)
+        } else {
+            None
         };
-        let mut blocks = self.entry_function().blocks.clone();
-        blocks.iter_mut().for_each(|block| {
-            block
-                .body
-                .retain(|found| found.op() != Op::Store || !is_global(found.id_at(0)))
-        });
-        self.ir.functions[entry].blocks = blocks;
-        let buffer = self.add_buffer("result", shape, 1, &[0])?;
-        let (block, end) = self.store_after(
-            id,
-            shape,
-            buffer,
-            (self.case.launch.items() > 1).then_some(0),
-        )?;
-        if then_ends {
-            self.ir.functions[entry].blocks[block]
-                .body
-                .splice(end.., [statement(Op::Return, Vec::new())]);
+        let store = self.store_when_computed(value, buffer, slot)?;
+
+        if after_store == AfterStore::Return {
+            let body = &mut self.ir.block_at_mut(store).body;
+            body.truncate(store.index + 1);
+            body.push(statement(Op::Return, Vec::new()));
         }
         Some(())
     }
 
-    /// Stores a value as soon as it is computed: in a work-item's own place in a slot, or else at the buffer's start.
-    /// Returns the block, and the index behind the store.
-    fn store_after(
+    fn remove_global_stores(&mut self) {
+        let types = Types::of(&self.ir);
+        let is_global_store = |instruction: &Instruction| {
+            let pointer = store_address(instruction).and_then(|address| types.pointer_of(address));
+            pointer.is_some_and(|pointer| pointer.class == StorageClass::CrossWorkgroup)
+        };
+
+        let mut blocks = self.entry_function().blocks.clone();
+        for block in &mut blocks {
+            block
+                .body
+                .retain(|instruction| !is_global_store(instruction));
+        }
+        let entry = self.entry_index();
+        self.ir.functions[entry].blocks = blocks;
+    }
+
+    /// Stores a value as soon as it is computed, and returns the location of the store.
+    ///
+    /// The value goes to the work-item's own element of `slot`, or with no slot to the start of the
+    /// buffer.
+    fn store_when_computed(
         &mut self,
-        id: Id,
-        shape: Shape,
+        value: Value,
         buffer: Id,
         slot: Option<usize>,
-    ) -> Option<(usize, usize)> {
-        let mut code = slot
-            .map(|slot| self.own_place(buffer, shape, slot))
-            .unwrap_or_default();
-        code.push(statement(
-            Op::Store,
-            refs([code.last().map_or(buffer, InstructionExt::id), id]),
-        ));
-        let entry = self.entry_index();
-        self.ir.functions[entry]
-            .blocks
-            .iter_mut()
-            .enumerate()
-            .find_map(|(number, block)| {
-                let at = block.preamble().max(
-                    1 + block
-                        .body
-                        .iter()
-                        .position(|instruction| instruction.id() == id)?,
-                );
-                block.body.splice(at..at, code.iter().cloned());
-                Some((number, at + code.len()))
-            })
+    ) -> Option<Location> {
+        let mut code = Vec::new();
+        let address = match slot {
+            Some(slot) => self.work_item_address(&mut code, buffer, value.shape, slot),
+            None => buffer,
+        };
+        code.push(statement(Op::Store, refs([address, value.id])));
+
+        let definition = self.ir.locate_in(self.entry_index(), value.id)?;
+        let block = self.ir.block_at_mut(definition);
+        let start = block.preamble_len().max(definition.index + 1);
+        let index = start + code.len() - 1;
+        block.body.splice(start..start, code);
+        Some(Location {
+            index,
+            ..definition
+        })
+    }
+}
+
+/// Returns the address that an instruction stores to, if it is a store.
+fn store_address(instruction: &Instruction) -> Option<Id> {
+    match instruction.op() {
+        Op::Store => instruction.id_at(0),
+        _ => None,
     }
 }

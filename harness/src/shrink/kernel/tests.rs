@@ -1,6 +1,6 @@
-//! A reduced kernel must still build on the devices that give a second opinion.
+//! Checks that edits leave a kernel that the other devices in a report can still build.
 
-use super::Draft;
+use super::draft::Draft;
 use crate::ir::Scalar;
 use crate::testing::{case, oracle};
 
@@ -34,7 +34,7 @@ fn assembly_after(edit: impl Fn(&mut Draft)) -> String {
 
 #[test]
 fn a_call_with_no_result_gets_no_name() {
-    let assembly = assembly_after(Draft::rename);
+    let assembly = assembly_after(Draft::rename_values);
     assert!(
         assembly.contains("\"block2\"") && !assembly.contains("functioncall"),
         "{assembly}"
@@ -44,9 +44,9 @@ fn a_call_with_no_result_gets_no_name() {
 #[test]
 fn a_kernel_that_gains_the_linear_id_claims_the_language_that_has_it() {
     let assembly = assembly_after(|draft| {
-        let shape = Scalar::Int(32).times(1);
+        let shape = Scalar::Int(32).with_lanes(1);
         let buffer = draft.add_buffer("result", shape, 1, &[0]).unwrap();
-        draft.own_place(buffer, shape, 0);
+        draft.work_item_address(&mut Vec::new(), buffer, shape, 0);
     });
     assert!(
         assembly.contains("GlobalLinearId") && assembly.contains("OpenCL_C 200000"),

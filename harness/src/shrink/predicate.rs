@@ -1,0 +1,102 @@
+//! The interestingness test: whether a candidate still shows the original bug.
+
+use std::{panic, thread};
+
+use crate::case::Case;
+use crate::device::Device;
+use crate::internal_error::Failpoint;
+use crate::interrupt::Limit;
+use crate::oracle::{Assessment, Oracle};
+use crate::threads;
+
+/// What a candidate must do to count as showing the original bug.
+pub struct Predicate<'a> {
+    oracle: &'a Oracle,
+    original: &'a Assessment,
+    /// The names of the buffers that the device got right in the original. A mismatch in one of
+    /// them is another bug.
+    correct_buffers: Vec<String>,
+    /// How many times a candidate is run before it is rejected.
+    repeats: usize,
+}
+
+impl<'a> Predicate<'a> {
+    pub fn new(oracle: &'a Oracle, case: &Case, original: &'a Assessment, repeats: usize) -> Self {
+        let mismatches = &original.mismatches;
+        let correct_buffers = case
+            .buffers
+            .iter()
+            .map(|buffer| buffer.name.clone())
+            .filter(|name| mismatches.iter().all(|mismatch| mismatch.name != *name))
+            .collect();
+        Self {
+            oracle,
+            original,
+            correct_buffers,
+            repeats,
+        }
+    }
+
+    /// Runs a candidate once, and returns its assessment whatever that is.
+    pub fn evaluate(&self, candidate: &Case, device: &mut dyn Device) -> Assessment {
+        self.oracle
+            .evaluate_candidate(candidate, device, self.original)
+    }
+
+    /// Returns the assessment of the first run in which the candidate fails as the original does.
+    pub fn test(&self, candidate: &Case, device: &mut dyn Device) -> Option<Assessment> {
+        for _ in 0..self.repeats {
+            let assessment = self.evaluate(candidate, device);
+            if assessment.fails_like(self.original) && self.is_in_same_buffer(&assessment) {
+                return Some(assessment);
+            }
+        }
+        None
+    }
+
+    /// Tests each candidate on a device of its own: the first on this thread, and each of the others
+    /// on a new thread.
+    pub fn test_in_parallel(
+        &self,
+        candidates: &[&Case],
+        devices: &mut [&mut dyn Device],
+    ) -> Vec<Option<Assessment>> {
+        let limit = Limit::current();
+        let mut pairs = candidates.iter().zip(devices);
+        let Some((first, first_device)) = pairs.next() else {
+            return Vec::new();
+        };
+
+        thread::scope(|scope| {
+            let mut spawned = Vec::new();
+            for (candidate, device) in pairs {
+                spawned.push(threads::builder().spawn_scoped(scope, move || {
+                    Failpoint::CandidateThread.panic_if_chosen();
+                    limit.apply(|| self.test(candidate, *device))
+                }));
+            }
+
+            Failpoint::Candidate.panic_if_chosen();
+            let mut assessments = vec![self.test(first, *first_device)];
+            for thread in spawned {
+                assessments.push(match thread {
+                    Ok(thread) => thread
+                        .join()
+                        .unwrap_or_else(|payload| panic::resume_unwind(payload)),
+                    // A thread that the system refuses costs only its candidate.
+                    Err(_) => None,
+                });
+            }
+            assessments
+        })
+    }
+
+    /// Whether some mismatch lies outside the buffers that were right in the original.
+    fn is_in_same_buffer(&self, assessment: &Assessment) -> bool {
+        self.original.mismatches.is_empty()
+            || assessment
+                .mismatches
+                .iter()
+                .any(|mismatch| !self.correct_buffers.contains(&mismatch.name))
+    }
+}
