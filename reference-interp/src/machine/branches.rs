@@ -89,11 +89,7 @@ impl Machine<'_, '_> {
             return Ok(self.jump(edge, active, frame));
         }
 
-        let values = self.registers.values(condition);
-        let taken = self.task.simd.run(
-            #[inline(always)]
-            || active.mask.where_nonzero(values),
-        );
+        let taken = active.mask.where_nonzero(self.registers.values(condition));
         if taken == active.mask || taken.is_empty() {
             let edge = if taken.is_empty() { otherwise } else { then };
             return Ok(self.jump(edge, active, frame));
@@ -196,7 +192,7 @@ impl Machine<'_, '_> {
 
     /// Sends all active lanes along one edge. They run on at once, unless other lanes wait at the
     /// target or before it.
-    #[inline(never)]
+    #[inline(always)]
     fn jump(&mut self, edge: &Edge, active: Active, frame: &mut Frame) -> Option<Ready> {
         let block = edge.target;
         if let Some(earliest) = frame.waiting.last()

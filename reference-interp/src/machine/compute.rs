@@ -4,8 +4,7 @@ use smallvec::SmallVec;
 
 use super::halt::Use;
 use super::mask::Active;
-use super::{InterpResult, Machine, Registers, Simd, UndefinedBehaviour};
-use crate::float::{FloatOp, Format};
+use super::{InterpResult, Machine, Registers, UndefinedBehaviour};
 use crate::integer::IntOp;
 use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
 use crate::uncertainty::Uncertainty;
@@ -29,7 +28,7 @@ impl Machine<'_, '_> {
     }
 
     /// Computes every lane from the first active one to the last.
-    #[inline(never)]
+    #[inline(always)]
     fn compute_rows(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
         let registers = &mut self.registers;
         for &slot in from {
@@ -42,10 +41,9 @@ impl Machine<'_, '_> {
         let row =
             |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
         let rows = [row(0), row(1), row(2)];
-        let simd = self.task.simd;
         match op {
-            Pure::Int(op, bits) => apply_int(simd, op, bits, &mut out[span], rows),
-            Pure::Float(op, format, _) if apply_float(simd, op, format, &mut out[span], rows) => {}
+            Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
+            Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
             _ => {
                 for lane in active.lanes() {
                     out[lane] = compute_lane(registers, op, from, lane);
@@ -130,28 +128,6 @@ impl Machine<'_, '_> {
             self.registers.set_uncertainty(copy.to, lane, uncertainty);
         }
     }
-}
-
-#[inline(never)]
-fn apply_int(simd: Simd, op: IntOp, bits: u32, out: &mut [u64], rows: [&[u64]; 3]) {
-    simd.run(
-        #[inline(always)]
-        || op.apply(bits, out, rows),
-    );
-}
-
-#[inline(never)]
-fn apply_float(
-    simd: Simd,
-    op: FloatOp,
-    format: Format,
-    out: &mut [u64],
-    rows: [&[u64]; 3],
-) -> bool {
-    simd.run(
-        #[inline(always)]
-        || op.apply(format, out, rows),
-    )
 }
 
 #[inline(never)]

@@ -1,7 +1,9 @@
 //! The main loop, which always runs the earliest block at which lanes wait, and dispatches its
 //! steps.
 //!
-//! This loop is compiled once. Each step chooses the instruction set for its own loops over lanes.
+//! The loop is compiled for each instruction set, with arithmetic and branches inlined, as a call
+//! for each would slow down kernels that have few lanes active. Every other step is compiled once,
+//! and chooses the instruction set for its own loops over lanes.
 
 use smallvec::SmallVec;
 
@@ -70,12 +72,18 @@ impl Machine<'_, '_> {
             block: BlockId(0),
             active: callers,
         });
-        while let Some(ready) = next {
-            next = self.run_block(function, ready, &mut frame)?;
-            if next.is_none() {
-                next = frame.pop_earliest();
-            }
-        }
+        self.task.simd.run(
+            #[inline(always)]
+            || -> InterpResult {
+                while let Some(ready) = next.take() {
+                    next = self.run_block(function, ready, &mut frame)?;
+                    if next.is_none() {
+                        next = frame.pop_earliest();
+                    }
+                }
+                Ok(())
+            },
+        )?;
 
         for &address in &function.variables {
             self.end_lifetime(address, &frame.returned);
@@ -179,6 +187,7 @@ impl Machine<'_, '_> {
     }
 
     /// Executes a call step. Returns the lanes that came back, if any did.
+    #[inline(never)]
     fn call(
         &mut self,
         id: FunctionId,

@@ -25,7 +25,7 @@ impl Simd {
     }
 
     /// Runs `work`. Whatever is inlined into it is compiled once for each instruction set, so it
-    /// should hold little more than a loop over lanes, and call out for the rare cases.
+    /// should hold only hot code, and call out for the rare cases.
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]
