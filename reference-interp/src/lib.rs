@@ -29,6 +29,7 @@
 // `machine` takes its arithmetic from `integer` and `float`, and finds data races with `race`.
 // To add an opcode, start at the top of `lower/mod.rs`.
 
+mod address_map;
 mod error;
 mod float;
 mod integer;

@@ -22,7 +22,7 @@ const OUT_OF_SPACE_MESSAGES: [&str; 4] = [
 ];
 
 /// Describes a failure to create or write a temporary file as a shortage.
-pub fn failure(error: io::Error) -> Shortage {
+pub fn shortage_from_io_error(error: io::Error) -> Shortage {
     // The error's own text may name a file whose name is random.
     match error.kind() {
         io::ErrorKind::NotFound => shortage("it does not exist"),
@@ -41,7 +41,7 @@ pub fn shortage(error: impl Display) -> Shortage {
     Shortage(format!(
         "cannot write in the temporary folder {}: {error}; make room there, or set \
          TMPDIR to another folder",
-        scratch::parent().display()
+        scratch::user_temp_dir().display()
     ))
 }
 
@@ -52,7 +52,7 @@ pub fn check(sizes: impl IntoIterator<Item = u64>) -> Result<(), Shortage> {
     if sizes.into_iter().any(|size| size >= limit) {
         return Err(too_large(limit));
     }
-    probe(&env::temp_dir(), limit.min(PROBE_BYTES)).map_err(failure)
+    probe(&env::temp_dir(), limit.min(PROBE_BYTES)).map_err(shortage_from_io_error)
 }
 
 /// Returns the size of each file in a folder, for [`check`]. The folder is only read where file
@@ -85,7 +85,7 @@ pub fn shortage_in_log(log: &str) -> Option<Shortage> {
 
 /// Returns a shortage if the limit on the size of a file is low. A driver's own tools can exceed
 /// such a limit and then remove the evidence, so under one the driver's failures prove nothing.
-pub fn low_limit() -> Option<Shortage> {
+pub fn low_file_size_limit() -> Option<Shortage> {
     let limit = file_size_limit().filter(|&limit| limit < AMPLE_FILE_BYTES)?;
     Some(Shortage(format!(
         "the driver failed while a file may have only {limit} bytes; raise `ulimit -f`"
@@ -101,7 +101,7 @@ fn too_large(limit: u64) -> Shortage {
     Shortage(format!(
         "a file in the temporary folder {} would pass the limit of {limit} bytes for a file; \
          raise `ulimit -f`",
-        scratch::parent().display()
+        scratch::user_temp_dir().display()
     ))
 }
 

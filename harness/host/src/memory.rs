@@ -28,7 +28,7 @@ const INTERVAL_WITHOUT_LIMIT: Duration = Duration::from_millis(100);
 
 /// How close one process has come to the limit on memory, which it inherits from this one.
 #[derive(Clone, Debug)]
-pub struct Watch {
+pub struct Monitor {
     process: u32,
     limit: Option<Limit>,
     peak_bytes: u64,
@@ -54,7 +54,7 @@ impl Limit {
     }
 }
 
-impl Watch {
+impl Monitor {
     /// Starts to watch the process with this id.
     pub fn new(process: u32) -> Self {
         Self {
@@ -137,7 +137,7 @@ fn describe_limit() -> Option<String> {
 }
 
 /// How many processes Linux has killed to free memory, in containers too.
-pub fn kills_so_far() -> Option<u64> {
+pub fn oom_kill_count() -> Option<u64> {
     read_labelled_number("/proc/vmstat", "oom_kill ")
 }
 
@@ -162,13 +162,13 @@ fn read_labelled_number(file: &str, label: &str) -> Option<u64> {
 mod tests {
     use super::*;
 
-    fn watch(limit_bytes: u64, peak_bytes: u64) -> Watch {
+    fn monitor(limit_bytes: u64, peak_bytes: u64) -> Monitor {
         let limit = Limit {
             bytes: limit_bytes,
             command: "ulimit -v",
             status_field: "VmPeak:",
         };
-        Watch {
+        Monitor {
             process: std::process::id(),
             limit: Some(limit),
             peak_bytes,
@@ -177,10 +177,10 @@ mod tests {
 
     #[test]
     fn a_silent_failure_is_a_shortage_only_near_the_limit() {
-        assert!(watch(1000, 500).shortage("").is_some());
-        assert!(watch(1000, 499).shortage("Segmentation fault").is_none());
+        assert!(monitor(1000, 500).shortage("").is_some());
+        assert!(monitor(1000, 499).shortage("Segmentation fault").is_none());
         assert!(
-            watch(1000, 0)
+            monitor(1000, 0)
                 .shortage("Compiling\nIGC: Out Of Memory")
                 .is_some()
         );
@@ -188,9 +188,9 @@ mod tests {
 
     #[test]
     fn a_sample_reads_the_size_of_the_process() {
-        let mut watch = watch(1 << 20, 0);
-        assert!(watch.shortage("").is_none());
-        watch.sample();
-        assert!(watch.shortage("").is_some());
+        let mut monitor = monitor(1 << 20, 0);
+        assert!(monitor.shortage("").is_none());
+        monitor.sample();
+        assert!(monitor.shortage("").is_some());
     }
 }

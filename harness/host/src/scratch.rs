@@ -26,9 +26,9 @@ impl Scratch {
     /// Creates the folder. It also removes the folders of runs whose processes were all killed at
     /// once.
     pub fn create() -> Result<Self, Shortage> {
-        let parent = parent();
+        let parent = user_temp_dir();
         remove_abandoned(&parent);
-        Self::create_in(&parent).map_err(disk::failure)
+        Self::create_in(&parent).map_err(disk::shortage_from_io_error)
     }
 
     fn create_in(parent: &Path) -> io::Result<Self> {
@@ -64,7 +64,7 @@ impl Drop for Scratch {
 
 /// The temporary folder as the user knows it, even in a process whose `TMPDIR` is inside a scratch
 /// folder.
-pub fn parent() -> PathBuf {
+pub fn user_temp_dir() -> PathBuf {
     let temp_dir = env::temp_dir();
     let scratch = temp_dir.ancestors().find(|folder| has_scratch_name(folder));
     scratch

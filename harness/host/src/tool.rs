@@ -31,7 +31,7 @@ pub struct Finished {
     pub output: Vec<u8>,
     /// The tool's standard error.
     pub log: String,
-    memory: memory::Watch,
+    memory: memory::Monitor,
 }
 
 /// Why a run says nothing about the tool or its input.
@@ -48,9 +48,11 @@ pub enum Error {
 impl Invocation<'_> {
     /// Redirects the command's streams and runs it.
     pub fn run(&self, command: &mut Command) -> Result<Finished, Error> {
-        let (stdout, stderr) = self.redirect_streams(command).map_err(disk::failure)?;
+        let (stdout, stderr) = self
+            .redirect_streams(command)
+            .map_err(disk::shortage_from_io_error)?;
         let mut child = command.spawn()?;
-        let mut memory = memory::Watch::new(child.id());
+        let mut memory = memory::Monitor::new(child.id());
         let status = self.wait(&mut child, &mut memory)?;
 
         let output = read_from_start(stdout)?;
@@ -88,7 +90,7 @@ impl Invocation<'_> {
     fn wait(
         &self,
         child: &mut Child,
-        memory: &mut memory::Watch,
+        memory: &mut memory::Monitor,
     ) -> io::Result<Option<ExitStatus>> {
         let started = Instant::now();
         while !(self.must_stop)()

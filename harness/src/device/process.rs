@@ -40,7 +40,7 @@ pub struct Process {
     log: File,
     /// Holds the worker's temporary files, which are removed however it ends.
     folder: TempDir,
-    memory: memory::Watch,
+    memory: memory::Monitor,
 }
 
 /// Why there is no reply.
@@ -85,8 +85,8 @@ impl Process {
     /// Starts a worker. Drivers leave files in the current folder, in `TMPDIR` and in their caches,
     /// so all three are below `scratch`.
     pub fn spawn(mut command: Command, scratch: &Path) -> Result<Self, WorkerError> {
-        let folder = tempfile::tempdir_in(scratch).map_err(disk::failure)?;
-        let log = tempfile::tempfile_in(scratch).map_err(disk::failure)?;
+        let folder = tempfile::tempdir_in(scratch).map_err(disk::shortage_from_io_error)?;
+        let log = tempfile::tempfile_in(scratch).map_err(disk::shortage_from_io_error)?;
         command
             .current_dir(scratch)
             .env("TMPDIR", folder.path())
@@ -105,7 +105,7 @@ impl Process {
         tracing::debug!(pid = child.id(), "started a worker");
 
         let process = Self {
-            memory: memory::Watch::new(child.id()),
+            memory: memory::Monitor::new(child.id()),
             child,
             socket,
             log,
@@ -156,7 +156,7 @@ impl Process {
             .err()
             .or_else(|| disk::shortage_in_log(log))
             .or_else(|| self.memory.shortage(log))
-            .or_else(disk::low_limit)
+            .or_else(disk::low_file_size_limit)
     }
 
     /// Works out what an error on the socket means.

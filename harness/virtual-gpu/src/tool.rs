@@ -13,8 +13,8 @@ const MAX_ATTEMPTS: usize = 8;
 
 /// Creates a temporary folder that holds a program's input file.
 pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
-    let folder = tempfile::tempdir().map_err(disk::failure)?;
-    std::fs::write(folder.path().join(name), contents).map_err(disk::failure)?;
+    let folder = tempfile::tempdir().map_err(disk::shortage_from_io_error)?;
+    std::fs::write(folder.path().join(name), contents).map_err(disk::shortage_from_io_error)?;
     Ok(folder)
 }
 

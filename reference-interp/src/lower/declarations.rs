@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::constants::Constant;
 use super::types::{Kind, Ty, Type};
 use super::{Diagnostics, LowerError, LowerResult, invalid, unsupported};
-use crate::machine::AddressMap;
+use crate::address_map::AddressMap;
 use crate::spirv::{Id, IndexedModule, Instruction, Operand, Operands, Site};
 
 /// How many pairs of types are compared before two recursive or huge types are taken to agree.

@@ -6,8 +6,8 @@ use rspirv::spirv::{Decoration, FunctionParameterAttribute as Attribute, Storage
 use super::operands::Pointer;
 use super::types::{Kind, Ty, Type, address_space_of};
 use super::{Declarations, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy, unsupported};
+use crate::address_map::AddressMap;
 use crate::float::Format;
-use crate::machine::AddressMap;
 use crate::program::{ArgumentBlock, PointerAttributes, Scalar, Slot};
 use crate::signature::{AddressSpace, Parameter, Type as HostType};
 use crate::spirv::Operands;

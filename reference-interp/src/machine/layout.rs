@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Mode;
-use super::addresses::AddressMap;
 use super::memory::{Allocation, AllocationKind, BUFFER_ALIGNMENT, Memory};
+use crate::address_map::AddressMap;
 use crate::integer::write_le;
 use crate::launch::{Address, Argument, Buffer};
 use crate::outcome::Diagnosis;

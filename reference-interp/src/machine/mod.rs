@@ -9,7 +9,6 @@
 //! holds the main loop and dispatches to the rest.
 
 // The state of the machine.
-mod addresses;
 mod contention;
 mod geometry;
 mod layout;
@@ -40,7 +39,6 @@ mod transcript;
 use std::iter;
 use std::ops::Range;
 
-pub(crate) use addresses::AddressMap;
 pub(crate) use contention::Contention;
 use forked_lanes::ForkedLanes;
 use geometry::Geometry;

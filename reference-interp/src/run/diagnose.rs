@@ -55,7 +55,7 @@ impl Run<'_> {
             return Vec::new();
         }
 
-        let disassemble = call.kernel.code().shower();
+        let disassemble = call.kernel.code().instruction_formatter();
         let mut lines = Vec::new();
         for entry in &transcript.trace {
             let instruction = disassemble(entry.site);

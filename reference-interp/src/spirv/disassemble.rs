@@ -48,7 +48,7 @@ impl Code {
 
     /// Returns a function that formats the instruction at a site, on one line. For many
     /// instructions this is cheaper than [`quote`](Self::quote), which scans the module each time.
-    pub fn shower(&self) -> impl Fn(Site) -> String {
+    pub fn instruction_formatter(&self) -> impl Fn(Site) -> String {
         let context = self.context();
         move |site| self.format_instruction(site, &context)
     }

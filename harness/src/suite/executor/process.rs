@@ -33,7 +33,7 @@ pub struct Process {
     stderr: UnixStream,
     /// The connections that no thread is using.
     idle: Mutex<Vec<UnixStream>>,
-    memory: Mutex<memory::Watch>,
+    memory: Mutex<memory::Monitor>,
     kills_for_memory_at_start: Option<u64>,
     /// Passes an interruption on to the process only once.
     interrupted: Once,
@@ -92,12 +92,12 @@ impl Process {
         }
         tracing::debug!(pid = child.id(), "started the executor");
         Ok(Self {
-            memory: Mutex::new(memory::Watch::new(child.id())),
+            memory: Mutex::new(memory::Monitor::new(child.id())),
             child: Mutex::new(child),
             control,
             stderr,
             idle: Mutex::default(),
-            kills_for_memory_at_start: memory::kills_so_far(),
+            kills_for_memory_at_start: memory::oom_kill_count(),
             interrupted: Once::new(),
             ending: OnceLock::new(),
         })
@@ -213,7 +213,7 @@ impl Process {
                 Failure::Unreachable("it has too many open files".to_owned())
             }
             Some(status) if was_stopped_from_outside(status) => {
-                if memory::kills_so_far() > self.kills_for_memory_at_start {
+                if memory::oom_kill_count() > self.kills_for_memory_at_start {
                     Failure::Shortage(memory::shortage(
                         "Linux killed the process that ran this case",
                     ))
