@@ -16,7 +16,7 @@ newer-igc dir="target/newer-igc":
 cpu-runtimes:
     scripts/install-from-conda intel-opencl-rt=2026.2 pocl-cpu=7.1
 
-# Play a night on these devices: shards, a campaign, and the comparison with the last night, all in nightly/
+# Do a nightly run on these devices: shards, a campaign, and the comparison with the last night, all in nightly/
 nightly *devices="virtual":
     cargo build --release
     ZEDIFF=target/release/zediff scripts/nightly all "$@"
@@ -37,6 +37,10 @@ bless:
 lint:
     scripts/install-from-conda actionlint
     .ci/lint
+
+# Check that no public Rust API has broken since the last release; needs micromamba
+public-api:
+    scripts/check-public-api
 
 # Fuzz the `reader` or the `assembler`, starting from the modules in any further folders
 fuzz-reader target *seeds:

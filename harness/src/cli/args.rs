@@ -200,7 +200,7 @@ pub struct Options {
 impl Options {
     pub fn cores(&self) -> usize {
         self.jobs
-            .or(thread::available_parallelism().ok())
+            .or_else(|| thread::available_parallelism().ok())
             .map_or(1, NonZeroUsize::get)
     }
 }
