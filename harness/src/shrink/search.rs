@@ -240,7 +240,7 @@ impl<'a> Search<'a> {
     fn log_best(&self, event: &str) {
         let instructions = || {
             let program = self.oracle().program(&self.best).ok()?;
-            Some(program.module.instructions().len())
+            Some(program.module.instruction_count())
         };
         tracing::debug!(
             pass = self.pass,
