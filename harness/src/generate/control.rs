@@ -18,7 +18,7 @@ pub const FAMILY: Family = Family {
     ],
 };
 
-/// How deep branches, loops and calls may nest.
+/// No branch, loop or call starts inside this many nested scopes.
 const MAX_DEPTH: u32 = 2;
 
 impl Builder {
@@ -124,7 +124,7 @@ fn if_else(builder: &mut Builder) -> Option<()> {
 
 /// Adds a switch with a default and two other arms, which share up to six cases.
 fn switch(builder: &mut Builder) -> Option<()> {
-    // The phi at its end counts as a branch.
+    // Signatures count the phi after a switch as a branch.
     if !builder.may_nest(&Operation::SWITCH) || !builder.may_nest(&Operation::BRANCH) {
         return None;
     }

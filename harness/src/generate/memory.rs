@@ -42,7 +42,8 @@ fn private_array(builder: &mut Builder) -> Option<()> {
     Some(())
 }
 
-/// Updates one of a few totals atomically. The old value depends on the schedule, so it is not used.
+/// Updates one of a few totals atomically. The old value depends on the schedule, so it is not
+/// used.
 fn atomic(builder: &mut Builder) -> Option<()> {
     const TOTALS: u64 = 4;
     const INITIAL_TOTAL: u64 = 5;

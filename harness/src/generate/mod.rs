@@ -6,8 +6,8 @@
 //! value reaches an output.
 //!
 //! A kernel is a sequence of *productions*: functions that each add a few instructions to a
-//! [`Builder`]. Each kernel draws them from its own [`Mix`] of features, as in swarm testing, because
-//! a bug often shows only where other features are absent.
+//! [`Builder`]. Each kernel draws them from its own [`Mix`] of features, as in swarm testing,
+//! because a bug often shows only where other features are absent.
 //!
 //! A seed must keep giving the same kernels. That depends on the order of the random draws and on
 //! the order in which types and constants are declared, so statements here cannot be reordered

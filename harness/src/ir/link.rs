@@ -226,7 +226,8 @@ impl<'a> Library<'a> {
             .or_insert_with(|| module.fresh_id())
     }
 
-    /// Copies the needed globals that have no equal in the module. Returns their ids in the library.
+    /// Copies the needed globals that have no equal in the module. Returns their ids in the
+    /// library.
     fn copy_globals(&mut self, needed: &HashSet<Id>, module: &mut Ir) -> HashSet<Id> {
         let mut copied = HashSet::new();
         for global in &self.ir.globals {

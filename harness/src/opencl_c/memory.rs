@@ -159,7 +159,8 @@ impl Printer<'_> {
             pointer = if chain.op() == Op::InBoundsPtrAccessChain {
                 format!("{pointer} + {}", self.signed_value(step)?)
             } else {
-                // In C even making a pointer outside its object is undefined, so this uses integers.
+                // In C even making a pointer outside its object is undefined, so this uses
+                // integers.
                 let base_type = self.value_type(base)?;
                 let step = self.signed_value(step)?;
                 format!("({base_type})((ulong){pointer} + (ulong){step} * sizeof *({base_type})0)")

@@ -15,8 +15,8 @@ const MAX_DEPTH: usize = 200;
 
 /// Prints one program.
 ///
-/// Printing a type or an operand declares it at file scope on first use, so the order of those calls
-/// decides the order of the declarations.
+/// Printing a type or an operand declares it at file scope on first use, so the order of those
+/// calls decides the order of the declarations.
 pub struct Printer<'a> {
     pub ir: &'a Ir,
     pub types: &'a Types<'a>,
@@ -86,8 +86,8 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Returns the identifier for an id. It ends in the id's number, which keeps it apart from every
-    /// other name, including C's own.
+    /// Returns the identifier for an id. It ends in the id's number, which keeps it apart from
+    /// every other name, including C's own.
     pub fn name(&self, id: Id) -> String {
         let given = self.names.get(&id).copied().unwrap_or_default();
         let words = given

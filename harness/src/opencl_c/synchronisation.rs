@@ -94,8 +94,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Prints an atomic as one or more statements. C's atomics are relaxed, so an ordered one stands
-    /// between two fences.
+    /// Prints an atomic as one or more statements. C's atomics are relaxed, so an ordered one
+    /// stands between two fences.
     pub fn atomic(&mut self, atomic: &Instruction) -> Printed {
         let target = self.atomic_target(atomic)?;
         let statements = match atomic.op() {

@@ -51,7 +51,8 @@ pub fn with_sign(shape: Shape, sign: Sign, value: &str) -> String {
 
 /// Puts an expression in brackets if it needs them as an operand.
 ///
-/// The printer writes spaces around every binary operator, so a space outside all brackets shows one.
+/// The printer writes spaces around every binary operator, so a space outside all brackets shows
+/// one.
 pub fn as_operand(expression: &str) -> String {
     let mut needs_brackets = expression.starts_with('-');
     let mut depth = 0;
@@ -122,7 +123,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Returns where a pointer points. For a generic one that is the inferred space, if there is one.
+    /// Returns where a pointer points. For a generic one that is the inferred space, if there is
+    /// one.
     pub fn storage_class(&self, pointer: Id) -> Option<StorageClass> {
         if let Some(spaces) = &self.address_spaces
             && let Some(&inferred) = spaces.get(&pointer)

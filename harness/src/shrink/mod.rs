@@ -1,8 +1,8 @@
 //! Making a failing case smaller.
 //!
 //! Shrinking has three phases, for the launch, the kernel and the inputs. Each offers candidates to
-//! a [`Search`], which accepts one only if it is valid, is free of undefined behaviour, and fails in
-//! the same way as the original. The phases take turns until none of them makes progress.
+//! a [`Search`], which accepts one only if it is valid, is free of undefined behaviour, and fails
+//! in the same way as the original. The phases take turns until none of them makes progress.
 //!
 //! A phase is made of named passes. The log shows the start of each pass and every accepted
 //! candidate at debug level, and rejected candidates at trace level.

@@ -54,8 +54,8 @@ impl<'a> Predicate<'a> {
         None
     }
 
-    /// Tests each candidate on a device of its own: the first on this thread, and each of the others
-    /// on a new thread.
+    /// Tests each candidate on a device of its own: the first on this thread, and each of the
+    /// others on a new thread.
     pub fn test_in_parallel(
         &self,
         candidates: &[&Case],

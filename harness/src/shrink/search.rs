@@ -140,8 +140,8 @@ impl<'a> Search<'a> {
         Some(self.predicate.evaluate(case, self.context.devices[0]))
     }
 
-    /// Whether a candidate is new, and as well defined as the best case. Only the reference runs, so
-    /// this saves a place in a batch for a candidate that has a chance.
+    /// Whether a candidate is new, and as well defined as the best case. Only the reference runs,
+    /// so this saves a place in a batch for a candidate that has a chance.
     pub fn is_worth_building(&self, candidate: &Case) -> bool {
         let is_worth_building = !self.tried.contains(&fingerprint(candidate))
             && self
@@ -186,8 +186,8 @@ impl<'a> Search<'a> {
         None
     }
 
-    /// Walks a value tree whose root is the best case's own value. `offer` returns whether the value
-    /// that it is given was accepted.
+    /// Walks a value tree whose root is the best case's own value. `offer` returns whether the
+    /// value that it is given was accepted.
     pub fn descend<T: ValueTree>(
         &mut self,
         mut tree: T,
