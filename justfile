@@ -29,7 +29,7 @@ run *args:
 test *args:
     cargo test --workspace "$@"
 
-# Renew the snapshots and the example report after a change in wording
+# Renew the snapshots, the example report and the JSON Schema of a case
 bless:
     INSTA_UPDATE=always cargo test --workspace
 

@@ -114,26 +114,34 @@ impl Rejection {
     /// Returns every value, or else every error, so that the user need not fix them one run at a time.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let mut values = Vec::new();
-        let mut all: Option<Self> = None;
+        let mut errors: Option<Self> = None;
         for result in results {
-            match (result, &mut all) {
-                (Ok(value), _) => values.push(value),
-                (Err(first), None) => all = Some(first),
-                (Err(next), Some(all)) => {
-                    if next.verdict.status() > all.verdict.status() {
-                        all.verdict = next.verdict;
-                    }
-                    all.diagnostics.extend(next.diagnostics);
-                    if all.diagnostics.len() >= MAX_DIAGNOSTICS {
+            match result {
+                Ok(value) => values.push(value),
+                Err(next) => {
+                    let Some(errors) = &mut errors else {
+                        errors = Some(next);
+                        continue;
+                    };
+                    errors.absorb(next);
+                    if errors.diagnostics.len() >= MAX_DIAGNOSTICS {
                         break;
                     }
                 }
             }
         }
-        match all {
+        match errors {
             Some(rejection) => Err(rejection),
             None => Ok(values),
         }
+    }
+
+    /// Adds another rejection's diagnostics, and takes its verdict if that is the more serious.
+    fn absorb(&mut self, other: Self) {
+        if other.verdict.status() > self.verdict.status() {
+            self.verdict = other.verdict;
+        }
+        self.diagnostics.extend(other.diagnostics);
     }
 }
 

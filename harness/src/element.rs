@@ -201,6 +201,7 @@ impl ElementType {
     }
 
     /// Makes a buffer of `len` elements, each with the bits `element(index)`.
+    #[inline]
     pub fn generate(self, len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {
         // With the size a constant, each element is one store and the loop vectorises.
         fn sized<const SIZE: usize>(len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {

@@ -223,7 +223,7 @@ pub(crate) enum Op {
         access: Access,
         /// The scalar is the fourth component of a vector. Front ends store a 3-vector as a
         /// 4-vector, so an undefined value here is padding.
-        fourth_lane: bool,
+        is_fourth_component: bool,
     },
     /// Marks the bytes that a store of a struct or a 3-vector leaves unspecified.
     StorePadding {

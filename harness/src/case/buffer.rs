@@ -203,15 +203,16 @@ fn generate_iota(ty: ElementType, len: usize, start: u64, step: u64) -> Vec<u8> 
     }
     let start = f64::from_bits(start);
     let step = f64::from_bits(step);
-    ty.generate(len, |index| {
-        // Adding `step * 0` would change a start of -0, or give NaN for an infinite step.
-        let value = if index == 0 {
-            start
-        } else {
-            start + step * index as f64
-        };
-        ty.round(value)
-    })
+    // Adding `step * 0` would change a start of -0, or give NaN for an infinite step.
+    let value_at = |index: usize| match index {
+        0 => start,
+        _ => start + step * index as f64,
+    };
+    if ty == ElementType::F32 {
+        // With the type a constant, the rounding is one instruction and not a call.
+        return ElementType::F32.generate(len, |index| ElementType::F32.round(value_at(index)));
+    }
+    ty.generate(len, |index| ty.round(value_at(index)))
 }
 
 impl Tolerance {

@@ -36,12 +36,15 @@ pub use kernel::{KernelSpec, SpecConstant};
 pub use known::Known;
 pub use named_files::named_files;
 pub use random::Random;
-pub use read::{CaseFile, schema};
+pub use read::CaseFile;
 pub use write::Attachment;
 
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::{SourceFile, Spanned};
 use crate::verdict::Verdict;
+
+/// The JSON Schema of a case file. A test in `read::shape` keeps it up to date.
+pub const SCHEMA: &str = include_str!("case.schema.json");
 
 /// The limit on the size of all the buffers of a case together.
 const MAX_TOTAL_BYTES: u64 = 4 << 30;

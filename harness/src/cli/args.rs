@@ -101,12 +101,6 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// List what can run here, and for what cannot, the reason and the remedy
     Devices,
-    /// Host a driver for another zediff process
-    #[command(hide = true)]
-    Worker,
-    /// Run cases for another zediff process
-    #[command(hide = true)]
-    Executor,
     /// Test one candidate for llvm-reduce
     #[command(hide = true)]
     StillCrashes {

@@ -12,9 +12,9 @@ mod outputs;
 mod overwrite;
 mod setup;
 
-use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::{env, io};
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -33,12 +33,15 @@ pub fn run() -> ExitCode {
     let _ = interrupt::survive_file_size_limit();
     disable_core_files();
 
+    // Every run starts these helper processes, so they skip the cost of building the grammar.
+    match Vec::from_iter(env::args_os().skip(1)).as_slice() {
+        [role] if role == "worker" => return device::worker_main(),
+        [role] if role == "executor" => return suite::executor_main(),
+        _ => {}
+    }
+
     let mut status = match CommandLine::try_parse() {
-        Ok(line) => match line.command {
-            Some(Command::Worker) => return device::worker_main(),
-            Some(Command::Executor) => return suite::executor_main(),
-            _ => run_command(line),
-        },
+        Ok(line) => run_command(line),
         Err(usage) if usage.use_stderr() => {
             Console::new(Stream::Error).print(&usage.render().ansi().to_string());
             Status::UserError
@@ -99,7 +102,7 @@ fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
         Command::Fuzz(fuzz) => fuzz::run(&fuzz, targets, options),
         Command::Merge { summaries } => merge::run(&summaries, options),
         Command::Devices => devices::list(options),
-        Command::Schema => Ok(print(&case::schema())),
+        Command::Schema => Ok(print(case::SCHEMA)),
         Command::Completions { shell } => Ok(print(&args::completions(shell))),
         Command::StillCrashes {
             symptom,
@@ -122,9 +125,6 @@ fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
             } else {
                 Status::Finding
             })
-        }
-        Command::Worker | Command::Executor => {
-            unreachable!("these have an exit status of their own")
         }
     }
 }

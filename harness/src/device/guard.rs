@@ -7,11 +7,17 @@ pub const ALIGNMENT: usize = 128;
 /// The size of the guard on each side of a buffer. It is a multiple of [`ALIGNMENT`].
 pub const GUARD_BYTES: usize = 1024;
 
-/// Returns the byte at this index of a guard. The bytes differ from their neighbours, so that no
-/// constant can be stored over a guard unseen.
-fn pattern(index: usize) -> u8 {
-    0x81 + (index * 29 % 113) as u8
-}
+/// The bytes of a guard. Each differs from its neighbours, so that no constant can be stored over a
+/// guard unseen.
+static PATTERN: [u8; GUARD_BYTES] = {
+    let mut pattern = [0; GUARD_BYTES];
+    let mut index = 0;
+    while index < GUARD_BYTES {
+        pattern[index] = 0x81 + (index * 29 % 113) as u8;
+        index += 1;
+    }
+    pattern
+};
 
 /// Returns the size of a buffer together with its guards.
 pub fn allocation_size(buffer_bytes: usize) -> usize {
@@ -23,11 +29,8 @@ pub fn fill(allocation: &mut [u8], contents: &[u8]) {
     let (before, rest) = allocation.split_at_mut(GUARD_BYTES);
     let (middle, after) = rest.split_at_mut(contents.len());
     middle.copy_from_slice(contents);
-    for guard in [before, after] {
-        for (index, byte) in guard.iter_mut().enumerate() {
-            *byte = pattern(index);
-        }
-    }
+    before.copy_from_slice(&PATTERN);
+    after.copy_from_slice(&PATTERN);
 }
 
 /// Adds the next buffer to `execution`, from an allocation that went through [`fill`]. A guard that
@@ -43,7 +46,10 @@ pub fn read_back(allocation: &[u8], execution: &mut Execution) {
         (before, -(GUARD_BYTES as i64)),
         (after, contents.len() as i64),
     ] {
-        let mut changed = (0..GUARD_BYTES).filter(|&index| guard[index] != pattern(index));
+        if guard == PATTERN {
+            continue;
+        }
+        let mut changed = (0..GUARD_BYTES).filter(|&index| guard[index] != PATTERN[index]);
         if let Some(first) = changed.next() {
             execution.stray_writes.push(StrayWrite::Guard {
                 buffer,

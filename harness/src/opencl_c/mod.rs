@@ -46,7 +46,7 @@ pub struct Rendering {
     pub text: String,
     pub features: BTreeSet<Feature>,
     /// Whether a product may be fused with a sum.
-    pub contracts: bool,
+    pub allows_contraction: bool,
     /// The name of each kernel in the text, by the name of its entry point.
     pub kernels: HashMap<String, String>,
 }
@@ -116,7 +116,7 @@ impl Printable {
             code += &printer.function(function, kind)?;
         }
 
-        let contracts = kernels.iter().all(|&kernel| {
+        let allows_contraction = kernels.iter().all(|&kernel| {
             let mode = printer.execution_mode(kernel, ExecutionMode::ContractionOff);
             mode.is_none()
         });
@@ -126,7 +126,7 @@ impl Printable {
                 text += &format!("#pragma OPENCL EXTENSION {name} : enable\n");
             }
         }
-        if !contracts {
+        if !allows_contraction {
             text += "#pragma OPENCL FP_CONTRACT OFF\n";
         }
         text += &printer.declarations.concat();
@@ -139,7 +139,7 @@ impl Printable {
             .collect();
         Ok(Rendering {
             text,
-            contracts,
+            allows_contraction,
             kernels,
             features: printer.features,
         })

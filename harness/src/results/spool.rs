@@ -24,7 +24,7 @@ enum Slot {
         len: usize,
     },
     /// A full disk must not cost a result.
-    InMemory(Box<[u8]>),
+    InMemory(Box<str>),
 }
 
 impl ResultSpool {
@@ -38,18 +38,18 @@ impl ResultSpool {
 
     /// Stores the results of the case at this position in the run, in place of any earlier ones.
     pub fn add(&mut self, position: u64, entries: &[SummaryEntry]) {
-        let bytes = serde_json::to_vec(entries).unwrap_or_default();
+        let json = serde_json::to_string(entries).unwrap_or_default();
         let offset = self.file_len;
         let slot = if let Some(file) = &self.file
-            && file.write_all_at(&bytes, offset).is_ok()
+            && file.write_all_at(json.as_bytes(), offset).is_ok()
         {
-            self.file_len += bytes.len() as u64;
+            self.file_len += json.len() as u64;
             Slot::InFile {
                 offset,
-                len: bytes.len(),
+                len: json.len(),
             }
         } else {
-            Slot::InMemory(bytes.into())
+            Slot::InMemory(json.into())
         };
         self.slots.insert(position, slot);
     }
@@ -67,13 +67,14 @@ impl ResultSpool {
 
     fn read(&self, slot: &Slot) -> io::Result<Vec<SummaryEntry>> {
         match slot {
-            Slot::InMemory(bytes) => Ok(serde_json::from_slice(bytes)?),
+            Slot::InMemory(json) => Ok(serde_json::from_str(json)?),
             Slot::InFile { offset, len } => {
                 let mut bytes = vec![0; *len];
                 if let Some(file) = &self.file {
                     file.read_exact_at(&mut bytes, *offset)?;
                 }
-                Ok(serde_json::from_slice(&bytes)?)
+                let json = str::from_utf8(&bytes).map_err(io::Error::other)?;
+                Ok(serde_json::from_str(json)?)
             }
         }
     }

@@ -21,7 +21,7 @@ pub struct ShrinkContext<'a> {
     /// How many times a candidate must pass before it is rejected.
     pub repeats: usize,
     /// A progress callback, which gets the name of the running phase and the best case so far.
-    pub show: &'a dyn Fn(&str, &Case),
+    pub on_progress: &'a dyn Fn(&str, &Case),
 }
 
 /// The smallest case that was found.
@@ -215,7 +215,7 @@ impl<'a> Search<'a> {
         is_better: impl Fn(&Assessment) -> bool,
     ) -> Option<usize> {
         batch.retain(|candidate| self.tried.insert(fingerprint(&candidate.case)));
-        (self.context.show)(self.phase, &self.best);
+        (self.context.on_progress)(self.phase, &self.best);
 
         let cases: Vec<&Case> = batch.iter().map(|candidate| &candidate.case).collect();
         let assessments = self

@@ -31,7 +31,7 @@ fn shrink_copy(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 
         devices: vec![&mut device],
         budget,
         repeats: 1,
-        show: &|_, _| {},
+        on_progress: &|_, _| {},
     };
     shrink(case, &assessment, context).unwrap()
 }

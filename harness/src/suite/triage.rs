@@ -240,7 +240,7 @@ impl Triage<'_> {
         for handle in &mut more_handles {
             devices.push(handle);
         }
-        let show = |pass: &str, best: &Case| {
+        let show_progress = |pass: &str, best: &Case| {
             let size = self.instruction_count(best);
             let launch = text::launch(&best.launch);
             (self.show_activity)(&format!(
@@ -252,7 +252,7 @@ impl Triage<'_> {
             devices,
             budget: budget.saturating_sub(started.elapsed()),
             repeats: tries_per_candidate(of_original),
-            show: &show,
+            on_progress: &show_progress,
         };
 
         let Some(shrunk) = shrink::shrink(&finding.case, assessment, context) else {

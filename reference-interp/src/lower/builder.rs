@@ -197,7 +197,7 @@ impl Builder {
         self.push(Op::Store {
             value,
             access,
-            fourth_lane: false,
+            is_fourth_component: false,
         });
     }
 

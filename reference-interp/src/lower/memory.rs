@@ -96,7 +96,7 @@ impl Lowerer<'_> {
             self.builder.push(Op::Store {
                 value,
                 access: pointer.access(leaf.offset, leaf.scalar, alignment),
-                fourth_lane: i == 3 && matches!(ty.kind, Kind::Vector(_, 4)),
+                is_fourth_component: i == 3 && matches!(ty.kind, Kind::Vector(_, 4)),
             });
         }
 

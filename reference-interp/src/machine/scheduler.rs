@@ -144,8 +144,8 @@ impl Machine<'_, '_> {
             Op::Store {
                 value,
                 ref access,
-                fourth_lane,
-            } => self.store(value, access, fourth_lane, active)?,
+                is_fourth_component,
+            } => self.store(value, access, is_fourth_component, active)?,
             Op::StorePadding { address, ref bytes } => self.store_padding(address, bytes, active),
             Op::CopyMemory(ref copy) => self.copy_memory(copy, active)?,
             Op::Lifetime { address, starts } => self.mark_lifetime(address, starts, active),

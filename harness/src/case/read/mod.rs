@@ -17,7 +17,6 @@ use toml::de::{DeTable, DeValue};
 
 use self::launch::Counts;
 use self::node::{Node, Table};
-pub use self::shape::schema;
 use super::{Before, Buffer, Case, Known, Language};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::SourceFile;

@@ -182,7 +182,7 @@ impl OpenCl {
         if (2..=MAX_KERNELS_PRINTED_TOGETHER).contains(&all_entries.len())
             && let Ok(whole) = self.print_kernels(&module, &all_entries)
             && whole.features == wanted.features
-            && whole.contracts == wanted.contracts
+            && whole.allows_contraction == wanted.allows_contraction
         {
             return Ok(whole);
         }

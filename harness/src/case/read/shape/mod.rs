@@ -1,34 +1,25 @@
-//! The tables of a case file. The reader takes its keys from these types, and the JSON Schema is
-//! made from them, so the doc comments on them are text that users see.
+//! The tables of a case file. The reader takes its keys from here. A test makes `case.schema.json`
+//! from them, so the doc comments on the keys are text that users see.
 //!
-//! Nothing is ever read into them, since the reader needs the text and the span of each value.
-#![expect(dead_code)]
+//! Nothing is ever read into these types, since the reader needs the text and the span of each
+//! value. They have their fields only in tests, so that a plain build needs no schema generator.
+#![cfg_attr(test, expect(dead_code))]
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+#[cfg(test)]
+mod schema;
 
-use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-
-use crate::case::{self, Translator};
-use crate::element::ElementType;
-use crate::verdict::Verdict;
-
-/// Returns the JSON Schema of a case file.
-pub fn schema() -> String {
-    // Draft 7 is the one that editors know best.
-    let schema = SchemaSettings::draft07()
-        .into_generator()
-        .into_root_schema_for::<Case>();
-    format!("{:#}\n", schema.to_value())
-}
+#[cfg(test)]
+use {
+    self::schema::{Argument, Either, Memory, OneOrMore, Raw, Value},
+    crate::{case::Translator, element::ElementType, verdict::Verdict},
+    std::collections::BTreeMap,
+};
 
 /// Declares a table that has these keys and no others.
 macro_rules! table {
     ($name:ident { $($(#[$doc:meta])* $key:ident: $ty:ty),* $(,)? }) => {
-        #[derive(JsonSchema)]
-        #[schemars(deny_unknown_fields)]
-        pub struct $name { $($(#[$doc])* $key: $ty,)* }
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
+        pub struct $name { $(#[cfg(test)] $(#[$doc])* $key: $ty,)* }
 
         impl $name {
             pub fn keys() -> Vec<&'static str> {
@@ -144,79 +135,4 @@ table!(Local {
     /// The type of work-group memory's elements.
     local: Either<ElementType, String>,
     len: Value,
-});
-
-#[derive(JsonSchema)]
-#[schemars(untagged, deny_unknown_fields)]
-enum Argument {
-    /// A buffer's name.
-    Buffer(String),
-    Address(Address),
-    Local(Local),
-    Null {
-        null: bool,
-    },
-    Struct {
-        r#struct: Vec<Argument>,
-    },
-    Numbers(Numbers),
-}
-
-#[derive(JsonSchema)]
-#[schemars(untagged, inline)]
-enum Either<A, B> {
-    First(A),
-    Second(B),
-}
-
-type OneOrMore<T> = Either<T, Vec<T>>;
-/// A number, or a string that holds a number or an expression.
-type Value = Either<f64, String>;
-
-// These types exist only to have the schemas below.
-struct Memory;
-struct Raw;
-struct Numbers;
-
-/// Gives a type the schema that a function makes.
-macro_rules! schema {
-    ($ty:ident, $make:expr) => {
-        impl JsonSchema for $ty {
-            fn schema_name() -> Cow<'static, str> {
-                stringify!($ty).into()
-            }
-
-            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-                let make: fn(&mut SchemaGenerator) -> Schema = $make;
-                make(generator)
-            }
-        }
-    };
-}
-
-fn one_of(names: impl IntoIterator<Item = &'static str>) -> Schema {
-    json_schema!({ "enum": Vec::from_iter(names) })
-}
-
-schema!(Verdict, |_| one_of(Verdict::all().map(Verdict::name)));
-schema!(Translator, |_| one_of(
-    Translator::ALL.map(Translator::name)
-));
-schema!(ElementType, |_| one_of(
-    ElementType::all().map(ElementType::name)
-));
-schema!(Memory, |_| one_of(
-    case::Buffer::MEMORY_NAMES.map(|(name, _)| name)
-));
-schema!(Raw, |_| one_of(["raw"]));
-schema!(Numbers, |generator| {
-    let lanes = generator.subschema_for::<OneOrMore<Value>>();
-    let by_type: BTreeMap<_, _> = ElementType::all().map(|ty| (ty.name(), &lanes)).collect();
-    json_schema!({
-        "type": "object",
-        "properties": by_type,
-        "additionalProperties": lanes,
-        "minProperties": 1,
-        "maxProperties": 1,
-    })
 });
