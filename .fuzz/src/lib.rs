@@ -2,7 +2,7 @@
 
 use zediff_reference::Module;
 
-pub fn examine(module: &Module) {
+pub fn exercise(module: &Module) {
     module.spec_constants();
     for entry in module.entry_points().into_iter().take(2) {
         drop(module.kernel(entry, &[]));

@@ -6,7 +6,8 @@ use std::{fmt, io};
 use crate::source::Span;
 use crate::verdict::Verdict;
 
-/// A file with more errors than this is of some other kind, and listing them all would only take time.
+/// A file with more errors than this is of some other kind, and listing them all would only take
+/// time.
 const MAX_DIAGNOSTICS: usize = 100;
 
 /// Two names with a Jaro-Winkler similarity above this are taken for a typing slip.
@@ -111,7 +112,8 @@ impl Rejection {
         }
     }
 
-    /// Returns every value, or else every error, so that the user need not fix them one run at a time.
+    /// Returns every value, or else every error, so that the user need not fix them one run at a
+    /// time.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let mut values = Vec::new();
         let mut errors: Option<Self> = None;

@@ -1,7 +1,8 @@
 //! Bugs in zediff itself.
 //!
-//! A panic in any thread or worker unwinds to the case that it belongs to, and becomes that case's result. It does not
-//! travel as a verdict, because shrinking and the choice of a device pass over verdicts that they have no use for.
+//! A panic in any thread or worker unwinds to the case that it belongs to, and becomes that case's
+//! result. It does not travel as a verdict, because shrinking and the choice of a device pass over
+//! verdicts that they have no use for.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::collections::BTreeMap;
@@ -14,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 
-/// The source location of each panic so far, by its message. A panic that crosses from one thread to
-/// another carries only the message.
+/// The source location of each panic so far, by its message. A panic that crosses from one thread
+/// to another carries only the message.
 static LOCATIONS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// What went wrong, and where in zediff's source.

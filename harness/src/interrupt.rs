@@ -1,7 +1,8 @@
 //! Ending long work early, because of a signal or a deadline.
 //!
-//! Ctrl-C, SIGTERM and SIGHUP ask the whole run to stop and keep what it knows. A deadline applies to one piece of work
-//! on one thread. Whatever can take long (the reference, a front end, a worker, shrinking) asks [`must_stop`] as it goes.
+//! Ctrl-C, SIGTERM and SIGHUP ask the whole run to stop and keep what it knows. A deadline applies
+//! to one piece of work on one thread. Whatever can take long (the reference, a front end, a
+//! worker, shrinking) asks [`must_stop`] as it goes.
 
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +18,8 @@ use signal_hook::low_level::emulate_default_handler;
 const TIME_FOR_REPORTS: Duration = Duration::from_secs(2);
 /// How long after a signal the results are written, whatever is still under way.
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
-/// Programs such as `timeout` send one signal twice. A SIGINT that comes this much later is a person's.
+/// Programs such as `timeout` send one signal twice. A SIGINT that comes this much later is a
+/// person's.
 const MIN_HUMAN_PAUSE: Duration = Duration::from_millis(500);
 
 /// When the run was first asked to stop.
@@ -110,7 +112,8 @@ pub fn is_overdue() -> bool {
         .is_some_and(|asked| asked.elapsed() >= TIME_TO_STOP)
 }
 
-/// From here on a signal asks the run to stop, and only a person's second Ctrl-C ends the process at once.
+/// From here on a signal asks the run to stop, and only a person's second Ctrl-C ends the process
+/// at once.
 pub fn listen() -> io::Result<()> {
     let mut signals = SignalsInfo::<WithRawSiginfo>::new([SIGINT, SIGTERM])?;
     if !is_under_nohup() {
@@ -131,7 +134,8 @@ pub fn listen() -> io::Result<()> {
     Ok(())
 }
 
-/// Keeps the signals that ask a run to stop from ending this process. Unlike `SIG_IGN`, its children do not inherit this.
+/// Keeps the signals that ask a run to stop from ending this process. Unlike `SIG_IGN`, its
+/// children do not inherit this.
 pub fn ignore_signals() -> io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::default())?;
@@ -145,7 +149,8 @@ pub fn survive_file_size_limit() -> io::Result<()> {
 }
 
 fn is_under_nohup() -> bool {
-    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills in the current one.
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills in the
+    // current one.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(SIGHUP, ptr::null(), &mut action) == 0

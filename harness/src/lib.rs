@@ -1,12 +1,15 @@
-//! Differential testing of GPU compilers: a kernel runs on a device and on a reference interpreter, and a
-//! difference is shrunk and reported.
+//! Differential testing of GPU compilers: a kernel runs on a device and on a reference interpreter,
+//! and a difference is shrunk and reported.
 //!
 //! ```text
 //! case file ──► Case ──► Module ──┬─► reference ─┐
 //!                                 └─► device ────┴─► Verdict ──► shrink ──► report
 //! ```
 //!
-//! This is the library behind the `zediff` command. To run kernels from Rust, use `zediff-reference`.
+//! `docs/development.md` in the repository describes the modules.
+//!
+//! This is the library behind the `zediff` command. To run kernels from Rust, use
+//! `zediff-reference`.
 
 mod atomic_file;
 mod case;

@@ -46,7 +46,8 @@ pub fn is_on() -> bool {
 /// Sends this process's log to `destination` from here on.
 pub fn start(filter: Targets, destination: OwnedFd) {
     let format = tracing_subscriber::fmt::layer().with_writer(File::from(destination));
-    // This fails only in a program that embeds zediff and has a subscriber, which then gets the log.
+    // This fails only in a program that embeds zediff and has a subscriber, which then gets the
+    // log.
     let _ = tracing_subscriber::registry()
         .with(format)
         .with(filter)

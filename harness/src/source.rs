@@ -10,7 +10,8 @@ use std::sync::Arc;
 /// The size of the largest case or kernel file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// Reads a whole file, unless it holds more than `limit` bytes: that is [`io::ErrorKind::FileTooLarge`].
+/// Reads a whole file, unless it holds more than `limit` bytes: that is
+/// [`io::ErrorKind::FileTooLarge`].
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let too_large = || {
         io::Error::new(
@@ -60,7 +61,8 @@ impl SourceFile {
         })
     }
 
-    /// Returns the span of these bytes, widened to whole characters and cut off at the end of the text.
+    /// Returns the span of these bytes, widened to whole characters and cut off at the end of the
+    /// text.
     pub fn at(self: &Arc<Self>, bytes: Range<usize>) -> Span {
         let len = self.text.len();
         let is_boundary = |&at: &usize| self.text.is_char_boundary(at);
@@ -72,7 +74,8 @@ impl SourceFile {
         }
     }
 
-    /// Returns the span that a compiler means by a line of `text` and a column, both counted from 1.
+    /// Returns the span that a compiler means by a line of `text` and a column, both counted from
+    /// 1.
     pub fn at_line(self: &Arc<Self>, line: usize, column: usize) -> Span {
         let before: usize = self
             .text

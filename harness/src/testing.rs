@@ -132,7 +132,8 @@ impl<F: FnMut(&Job) -> DeviceOutcome + Send> Device for Scripted<F> {
     }
 }
 
-/// Whether the test must be skipped for lack of clang. A skip is printed, and under CI it is a failure.
+/// Whether the test must be skipped for lack of clang. A skip is printed, and under CI it is a
+/// failure.
 pub fn lacks_front_end() -> bool {
     let lacks = ["clang-15", "llvm-spirv-15"]
         .iter()

@@ -80,8 +80,8 @@ pub fn filled(items: impl Iterator<Item = String>, width: usize) -> Vec<String> 
     lines
 }
 
-/// Writes text as a C string literal. Escapes are octal, because a hexadecimal one would swallow the
-/// digits after it. `?` is escaped because it could start a trigraph.
+/// Writes text as a C string literal. Escapes are octal, because a hexadecimal one would swallow
+/// the digits after it. `?` is escaped because it could start a trigraph.
 pub fn c_string(text: &str) -> String {
     let escaped = text.bytes().map(|byte| match byte {
         b'\n' => "\\n".to_owned(),

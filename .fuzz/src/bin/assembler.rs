@@ -1,7 +1,9 @@
+//! Fuzzes the SPIR-V assembler.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    zediff_reference::Module::from_assembly(text)
-        .iter()
-        .for_each(zediff_reference_fuzz::examine);
+    if let Ok(module) = zediff_reference::Module::from_assembly(text) {
+        zediff_reference_fuzz::exercise(&module);
+    }
 });

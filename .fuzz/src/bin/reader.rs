@@ -1,7 +1,9 @@
+//! Fuzzes the binary reader.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    zediff_reference::Module::from_binary(bytes)
-        .iter()
-        .for_each(zediff_reference_fuzz::examine);
+    if let Ok(module) = zediff_reference::Module::from_binary(bytes) {
+        zediff_reference_fuzz::exercise(&module);
+    }
 });

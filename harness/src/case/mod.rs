@@ -77,7 +77,7 @@ pub struct Before {
 
 impl Case {
     /// Returns every argument that is not a struct, in order, including the members of structs.
-    /// Those of the earlier launches come last.
+    /// The arguments of the earlier launches come last.
     pub fn leaf_args_mut(&mut self) -> Vec<&mut Arg> {
         let mut leaves = Vec::new();
         arg::collect_leaves(&mut self.args.value, &mut leaves);

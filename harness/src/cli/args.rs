@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
 use crate::case::Translator;
 use crate::device::DeviceSpec;
@@ -29,7 +29,8 @@ Exit status:
   2  an error in a case, its kernel or the command line
   3  the machine lacks a device, a tool or a feature, or zediff itself failed";
 
-/// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and reports.
+/// Runs GPU kernels on a device and on a SPIR-V reference interpreter, compares, shrinks and
+/// reports.
 #[derive(Parser)]
 #[command(name = "zediff", version, after_help = AFTER_HELP)]
 #[command(
@@ -44,8 +45,9 @@ pub struct CommandLine {
     /// A folder stands for every *.toml below it
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
-    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], virtual[@DIR], replay[:FILE] or
-    /// compile:TARGET[@DIR]; may be repeated [default: the first of level-zero, virtual and replay that can run the case]
+    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], virtual[@DIR],
+    /// replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the first of level-zero,
+    /// virtual and replay that can run the case]
     #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
@@ -85,7 +87,8 @@ pub enum Command {
     Fuzz(Fuzz),
     /// Join the summaries of shards, and notice any that are missing
     #[command(
-        after_help = "Example:\n  zediff merge shard-*.json --baseline last-night.json --json tonight.json --html tonight.html"
+        after_help = "Example:\n  zediff merge shard-*.json --baseline last-night.json \
+                      --json tonight.json --html tonight.html"
     )]
     Merge {
         /// A file that --json wrote
@@ -95,9 +98,8 @@ pub enum Command {
     /// Print the JSON Schema of a case file, for editors
     Schema,
     /// Print a script that completes zediff's commands and options
-    #[command(
-        after_help = "Example:\n  zediff completions bash > ~/.local/share/bash-completion/completions/zediff"
-    )]
+    #[command(after_help = "Example:\n  zediff completions bash \
+                      > ~/.local/share/bash-completion/completions/zediff")]
     Completions { shell: clap_complete::Shell },
     /// List what can run here, and for what cannot, the reason and the remedy
     Devices,
@@ -123,7 +125,7 @@ pub struct Fuzz {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// How many kernels to try, in all shards together [default: 100, unless --time is given]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub count: Option<u64>,
     /// How long to go on
     #[arg(long, value_name = "SECONDS", value_parser = timeout)]
@@ -139,13 +141,14 @@ pub struct Fuzz {
 #[derive(Args)]
 pub struct Options {
     /// The time for one build or launch, on the device or the reference
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = timeout)]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = timeout)]
+    #[arg(default_value = "60")]
     pub timeout: Duration,
     /// Use at most N cores in all [default: every core]
     #[arg(long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// The instructions of one work-group after which the reference gives up [default: 50 million]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub step_limit: Option<u64>,
 
     /// Where reports go
@@ -160,7 +163,8 @@ pub struct Options {
     /// Report findings without shrinking them
     #[arg(long, global = true, help_heading = "Findings")]
     pub no_shrink: bool,
-    /// The budget for shrinking one finding; the best so far is reported [default: 60, or 40 for `fuzz`]
+    /// The budget for shrinking one finding; the best so far is reported [default: 60, or 40 for
+    /// `fuzz`]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     #[arg(help_heading = "Findings")]
     pub shrink_time: Option<Duration>,

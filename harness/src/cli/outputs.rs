@@ -41,8 +41,9 @@ struct State {
 }
 
 impl<'a> Outputs<'a> {
-    /// A path that cannot be written is better found before a night's run than after it, and what an earlier run left
-    /// there must not pass for this one's. So every file is written at once, as that of an unfinished run.
+    /// A path that cannot be written is better found before a night's run than after it, and what
+    /// an earlier run left there must not pass for this one's. So every file is written at once, as
+    /// that of an unfinished run.
     pub fn reserve(
         options: &'a Options,
         run: RunInfo,
@@ -131,8 +132,8 @@ impl<'a> Outputs<'a> {
         state.run.unfinished = is_unfinished;
         let mut diagnostics = self.write_files(&state, gaps);
         for diagnostic in &mut diagnostics {
-            diagnostic.message += "\nthe file keeps its earlier contents, marked as unfinished; the counts \
-                                   and the changes are printed above";
+            diagnostic.message += "\nthe file keeps its earlier contents, marked as unfinished; \
+                                   the counts and the changes are printed above";
         }
 
         let State { run, spool, .. } = &*state;

@@ -1,6 +1,7 @@
 //! Refusing an output that would replace an input, before anything is written.
 //!
-//! In most tools `--json` takes no value, so `zediff --json *.toml` is an easy slip. It makes the first case the output.
+//! In most tools `--json` takes no value, so `zediff --json *.toml` is an easy slip. It makes the
+//! first case the output.
 
 use std::fs::File;
 use std::io::Read;
@@ -18,7 +19,8 @@ use crate::diagnostic::Diagnostic;
 use crate::results::Summary;
 use crate::suite::{CasePath, Target};
 
-/// The extensions of inputs other than kernels. A user does not give an output one of them on purpose.
+/// The extensions of inputs other than kernels. A user does not give an output one of them on
+/// purpose.
 const INPUT_EXTENSIONS: [(&str, &str); 6] = [
     ("toml", "a case"),
     ("npy", "a data file"),
@@ -186,7 +188,8 @@ fn kind_by_name(path: &Path) -> Option<&'static str> {
         .map(|(_, kind)| *kind)
 }
 
-/// In `zediff merge --json shard-*.json`, the first shard is the output, and the others lack just that one.
+/// In `zediff merge --json shard-*.json`, the first shard is the output, and the others lack just
+/// that one.
 fn is_missing_shard(path: &Path, summaries: &[PathBuf]) -> bool {
     let shards = |path: &Path| {
         Summary::<IgnoredAny>::read(path)

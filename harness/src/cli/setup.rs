@@ -26,7 +26,8 @@ pub fn find_cases(paths: &[PathBuf], options: &Options) -> Result<Vec<CasePath>,
     Ok(found.cases)
 }
 
-/// Reads the baseline. That must come before any output is written, since the summary may replace it.
+/// Reads the baseline. That must come before any output is written, since the summary may replace
+/// it.
 pub fn baseline(options: &Options) -> Result<Option<Baseline>, Rejection> {
     let Some(path) = &options.baseline else {
         return Ok(None);

@@ -1,4 +1,5 @@
-//! The results of a run. They wait in a temporary file, so that memory does not grow with the suite.
+//! The results of a run. They wait in a temporary file, so that memory does not grow with the
+//! suite.
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -103,8 +103,8 @@ impl Search {
         }
         if cases.is_empty() {
             let diagnostic = Diagnostic::new(format!("there are no cases in {}", folder.display()));
-            let remedy = "a case is a file whose name ends in .toml; hidden files and reports count \
-                          only when named";
+            let remedy = "a case is a file whose name ends in .toml; hidden files and reports \
+                          count only when named";
             return Err(diagnostic.remedy(remedy).into());
         }
         Ok(cases)

@@ -1,8 +1,8 @@
 //! Running many cases: finding them, choosing their devices, and triaging their findings.
 //!
 //! The command hands each [`Task`] to an [`Executor`], whose process does the work with a `Runner`.
-//! The runner evaluates the case on each [`Target`], has `triage` shrink any finding, and writes its
-//! report. The other modules divide a run into shards, merge them, and compare with a baseline.
+//! The runner evaluates the case on each [`Target`], has `triage` shrink any finding, and writes
+//! its report. The other modules divide a run into shards, merge them, and compare with a baseline.
 
 pub mod baseline;
 mod campaign;

@@ -10,6 +10,7 @@ mod front_ends;
 mod fuzz;
 mod internal_errors;
 mod killed_processes;
+mod logging;
 mod long_builds;
 mod manual;
 mod nightly;

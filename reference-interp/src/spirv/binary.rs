@@ -89,8 +89,8 @@ fn to_words(bytes: &[u8]) -> Result<Vec<u32>, ReadError> {
     };
     if words.len() < HEADER_WORDS || !rest.is_empty() {
         return Err(ReadError::malformed(format!(
-            "the module is cut short or damaged: {} bytes are not a header followed by whole words; \
-             copy it again, as binary",
+            "the module is cut short or damaged: {} bytes are not a header followed by whole \
+             words; copy it again, as binary",
             bytes.len()
         )));
     }

@@ -6,9 +6,9 @@
 //!                         shrinking, reports
 //! ```
 //!
-//! A Rust program that runs out of memory or stack cannot go on, and not all work can be told to stop. So the cases
-//! run in a process that may die or be killed. After a death, each case that was under way gets a fresh process to
-//! itself, which shows which of them caused it.
+//! A Rust program that runs out of memory or stack cannot go on, and not all work can be told to
+//! stop. So the cases run in a process that may die or be killed. After a death, each case that was
+//! under way gets a fresh process to itself, which shows which of them caused it.
 
 mod process;
 mod protocol;
@@ -34,7 +34,8 @@ use crate::oracle::Assessment;
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 
-/// How often a case is tried when its process is killed from outside, which says nothing of the case.
+/// How often a case is tried when its process is killed from outside, which says nothing of the
+/// case.
 const TRIES: usize = 20;
 
 /// Runs tasks for any number of threads at once.
@@ -83,7 +84,8 @@ impl Executor {
             Ok(records) => return records,
             Err(Failure::Interrupted) => Err(Failure::Interrupted),
             Err(failure) => {
-                tracing::debug!(case = %task.case.path.display(), %failure, "trying the case alone");
+                let case = task.case.path.display();
+                tracing::debug!(%case, %failure, "trying the case alone");
                 self.try_alone(task, &progress)
             }
         };
@@ -130,7 +132,8 @@ impl Executor {
             })
     }
 
-    /// Returns the results that were known before the failure, and the failure for the other targets.
+    /// Returns the results that were known before the failure, and the failure for the other
+    /// targets.
     fn salvage(
         &self,
         task: &Task,

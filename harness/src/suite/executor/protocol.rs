@@ -1,7 +1,8 @@
 //! What the command and its executor say to each other.
 //!
-//! The control socket carries a [`Setup`], and then single bytes. Each thread has a connection of its own, on which it
-//! sends a [`Task`](crate::suite::Task) and gets [`Event`]s until the task has ended.
+//! The control socket carries a [`Setup`], and then single bytes. Each thread has a connection of
+//! its own, on which it sends a [`Task`](crate::suite::Task) and gets [`Event`]s until the task has
+//! ended.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};

@@ -44,7 +44,8 @@ pub fn executor_main() -> ExitCode {
 
 fn serve(control: &UnixStream) -> io::Result<()> {
     internal_error::record_panics();
-    // Only the command decides what a signal means. In a session of its own, this process can still read a terminal.
+    // Only the command decides what a signal means. In a session of its own, this process can still
+    // read a terminal.
     interrupt::ignore_signals()?;
     setsid()?;
     let Setup {
@@ -140,7 +141,8 @@ impl Observer for Client {
         self.ask::<()>(&Event::Save(records.to_vec()));
     }
 
-    /// If the command has been killed, its summary names this finding's report, which must then stay.
+    /// If the command has been killed, its summary names this finding's report, which must then
+    /// stay.
     fn wants_report(&self, target: usize, signature: &Signature) -> bool {
         self.ask(&Event::WantsReport(target, signature.clone()))
             .unwrap_or(true)
