@@ -204,12 +204,14 @@ impl ElementType {
     #[inline]
     pub fn generate(self, len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {
         // With the size a constant, each element is one store and the loop vectorises.
+        #[inline]
         fn sized<const SIZE: usize>(len: usize, element: impl Fn(usize) -> u64) -> Vec<u8> {
-            let low_bytes = |index| -> [u8; SIZE] {
-                let bytes = element(index).to_le_bytes();
-                std::array::from_fn(|byte| bytes[byte])
-            };
-            (0..len).map(low_bytes).collect::<Vec<_>>().into_flattened()
+            let mut bytes = vec![0; len * SIZE];
+            for (index, slot) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
+                let bits = element(index).to_le_bytes();
+                *slot = *bits.first_chunk().expect("an element has at most 8 bytes");
+            }
+            bytes
         }
         match self.size() {
             1 => sized::<1>(len, element),

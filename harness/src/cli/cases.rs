@@ -1,6 +1,6 @@
 //! `zediff CASE_OR_FOLDER...` and `zediff check`.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -199,10 +199,7 @@ fn deleted_cases(
     all_cases: &[CasePath],
     targets: &[Target],
 ) -> Vec<SummaryEntry> {
-    let mut absent: BTreeSet<_> = baseline.cases().collect();
-    for case in all_cases {
-        absent.remove(case_key(&case.path).as_path());
-    }
+    let present: HashSet<_> = all_cases.iter().map(|case| case_key(&case.path)).collect();
     let folders: Vec<_> = paths
         .iter()
         .filter(|path| path.is_dir())
@@ -210,8 +207,8 @@ fn deleted_cases(
         .collect();
 
     let mut entries = Vec::new();
-    for case in absent {
-        if folders.iter().any(|folder| case.starts_with(folder)) {
+    for case in baseline.cases() {
+        if !present.contains(case) && folders.iter().any(|folder| case.starts_with(folder)) {
             entries.extend(baseline.missing(case, &[], |id| is_requested(targets, id)));
         }
     }

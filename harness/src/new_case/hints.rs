@@ -1,6 +1,6 @@
 //! Reads hints from a module about what its kernel's signature leaves unsaid.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use rspirv::spirv::{ExecutionMode, StorageClass};
 
@@ -27,7 +27,7 @@ impl Hints {
 /// Finds the type that the most instructions move to or from global memory.
 fn commonest_element(ir: &Ir) -> Option<ElementType> {
     let types = Types::of(ir);
-    let mut counts = BTreeMap::<_, usize>::new();
+    let mut counts = HashMap::<_, usize>::new();
     for instruction in ir.instructions() {
         if matches!(instruction.op(), Op::Load | Op::Store)
             && let Some(address) = instruction.id_at(0)
@@ -39,7 +39,10 @@ fn commonest_element(ir: &Ir) -> Option<ElementType> {
             *counts.entry(element.name()).or_default() += 1;
         }
     }
-    let (name, _) = counts.into_iter().max_by_key(|(_, count)| *count)?;
+    // The name breaks ties, so that the result is the same on every run.
+    let (name, _) = counts
+        .into_iter()
+        .max_by_key(|&(name, count)| (count, name))?;
     // A kernel's integer types have no sign, so take the signed type of the same width.
     ElementType::from_name(&name.replace('u', "i"))
 }

@@ -83,7 +83,7 @@ fn cause_in(module: &Module, traced_run: Option<&Outcome>) -> BTreeSet<Operation
 }
 
 /// Leaves out the [`COMMON_OPERATIONS`], if a rarer operation is present.
-fn without_common_operations(mut found: BTreeSet<Operation>) -> BTreeSet<Operation> {
+fn without_common_operations(found: BTreeSet<Operation>) -> BTreeSet<Operation> {
     // Float comparisons and logic do not count as rare, because a `select` beside them makes the
     // difference between a minimum and a mere comparison.
     let is_rare = |operation: &Operation| {
@@ -91,10 +91,13 @@ fn without_common_operations(mut found: BTreeSet<Operation>) -> BTreeSet<Operati
             && *operation != Operation::FLOAT_COMPARE
             && *operation != Operation::LOGICAL
     };
-    if found.iter().any(is_rare) {
-        found.retain(|operation| !COMMON_OPERATIONS.contains(operation));
+    if !found.iter().any(is_rare) {
+        return found;
     }
     found
+        .into_iter()
+        .filter(|operation| !COMMON_OPERATIONS.contains(operation))
+        .collect()
 }
 
 /// Finds a negation or an absolute value whose result is the most negative integer.

@@ -1,6 +1,6 @@
 //! Work on many threads, with the results delivered on the calling one.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
@@ -31,7 +31,7 @@ pub fn in_parallel<T: Sync, R: Send>(
         indices.map(|index| (index, work(index, &items[index])))
     };
 
-    let mut waiting = BTreeMap::new();
+    let mut waiting = HashMap::new();
     let mut next_index = 0;
     drain_on_threads(threads, results, |(index, result)| {
         waiting.insert(index, result);

@@ -1,6 +1,7 @@
 //! Dividing a run into shards, and telling which of them are missing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
+use std::mem;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -59,24 +60,24 @@ impl Shard {
 
 /// Drops the series that are complete, and describes what each of the others lacks.
 pub fn missing_shards(shards: &mut BTreeSet<ShardId>) -> Vec<String> {
-    let mut parts_by_series = BTreeMap::<(String, u64), BTreeSet<u64>>::new();
-    for shard in shards.iter() {
-        let parts = parts_by_series
-            .entry((shard.series.clone(), shard.of))
-            .or_default();
-        parts.insert(shard.part);
-    }
-    parts_by_series.retain(|(_, of), present| (present.len() as u64) < *of);
-    shards.retain(|shard| parts_by_series.contains_key(&(shard.series.clone(), shard.of)));
-
+    // The shards are in order, so those of one series are neighbours.
+    let all = Vec::from_iter(mem::take(shards));
     let mut descriptions = Vec::new();
-    for ((series, of), present) in parts_by_series {
-        let absent = (1..=of)
-            .filter(|part| !present.contains(part))
+    for present in all.chunk_by(|a, b| a.series == b.series && a.of == b.of) {
+        let ShardId { series, of, .. } = &present[0];
+        let missing = of.saturating_sub(present.len() as u64);
+        if missing == 0 {
+            continue;
+        }
+        shards.extend(present.iter().cloned());
+
+        let parts: HashSet<u64> = present.iter().map(|shard| shard.part).collect();
+        let absent = (1..=*of)
+            .filter(|part| !parts.contains(part))
             .take(MAX_NAMED)
             .map(|part| format!("{part}/{of}"));
         let mut list = text::joined(absent, ", ");
-        if of - present.len() as u64 > MAX_NAMED as u64 {
+        if missing > MAX_NAMED as u64 {
             list += " and more";
         }
         descriptions.push(format!("shard {list} of {series}"));
