@@ -38,16 +38,7 @@
 //!
 //! # Adding a device
 //!
-//! A new Level Zero or OpenCL driver needs no code. For any other device:
-//!
-//! 1. In `spec`, add a variant to [`DeviceSpec`], and its syntax to `from_str`, `fmt` and
-//!    `SpecError::Unknown`. List it in the help of `--device`, in `cli::args`.
-//! 2. Implement `Backend` in a new module. `compile` is the smallest example.
-//! 3. In `worker`, add an arm to `open`.
-//! 4. To have `zediff devices` list it, add it to [`Workers::survey`]. If its spec holds a path
-//!    that the worker uses, make that absolute in [`Workers::open`].
-//!
-//! Only a device that is unlike all the others needs more:
+//! `docs/development.md` has the steps. Only a device that is unlike all the others needs more:
 //!
 //! - A new [`DeviceKind`]: check the methods of [`DeviceInfo`], which the rest of the harness asks
 //!   how to treat a device, and give the kind its words in `report::describe` and `report::issue`.
