@@ -32,7 +32,7 @@ impl CompileOnly {
     /// `prefix` is where the compiler is installed, if it is not the system's.
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
         let compiler =
-            Compiler::find(prefix, target).map_err(|error| igc::unavailable(error, prefix))?;
+            Compiler::open(prefix, target).map_err(|error| igc::unavailable(error, prefix))?;
         let versions = &compiler.versions;
 
         match compiler.compile(Canary::new().spirv(), "", CANARY_TIMEOUT) {

@@ -28,14 +28,14 @@ pub(crate) enum Request {
     ChooseCompiler(Option<PathBuf>),
     SetLimits(Limits),
     TakeNotes,
+    SetBuildTime(Duration),
 }
 
 /// The limits on builds and launches.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    /// The time limit for one build.
-    pub build_time: Duration,
-    /// The time limit for one launch.
+    /// The time limit for one launch. It holds for one build too, until
+    /// [`Extension::set_build_time`] is called.
     pub time: Duration,
     /// The most instructions that all the threads of one launch may run together.
     pub instructions: u64,
@@ -45,10 +45,8 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        let day = Duration::from_secs(24 * 60 * 60);
         Self {
-            build_time: day,
-            time: day,
+            time: Duration::from_secs(24 * 60 * 60),
             instructions: u64::MAX,
             cores: 1,
         }
@@ -105,16 +103,30 @@ impl Extension {
 
     /// Uses the IGC below `prefix`, or the system's. The inner result holds its versions, or says
     /// what is missing.
-    pub fn choose_compiler(
+    pub fn open_compiler(
         self,
         prefix: Option<&Path>,
     ) -> Result<Result<Versions, Unusable>, Mismatch> {
         self.call(&Request::ChooseCompiler(prefix.map(Path::to_owned)))
     }
 
+    /// Does as [`Self::open_compiler`], but gives the reason for a failure only as text.
+    pub fn choose_compiler(
+        self,
+        prefix: Option<&Path>,
+    ) -> Result<Result<Versions, String>, Mismatch> {
+        let opened = self.open_compiler(prefix)?;
+        Ok(opened.map_err(|reason| reason.to_string()))
+    }
+
     /// Sets the limits on later builds and launches.
     pub fn set_limits(self, limits: Limits) -> Result<(), Mismatch> {
         self.call(&Request::SetLimits(limits))
+    }
+
+    /// Gives later builds a time limit of their own.
+    pub fn set_build_time(self, time: Duration) -> Result<(), Mismatch> {
+        self.call(&Request::SetBuildTime(time))
     }
 
     /// Returns the notes, which the driver then forgets.

@@ -148,6 +148,11 @@ impl Binary {
         self.operands_of(Op::EntryPoint).count()
     }
 
+    /// Whether the module imports any function.
+    pub fn imports_functions(&self) -> bool {
+        !self.imported_functions().is_empty()
+    }
+
     /// The names of the functions that the module imports.
     pub fn imported_functions(&self) -> Vec<String> {
         let mut functions = HashSet::new();

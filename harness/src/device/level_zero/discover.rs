@@ -69,7 +69,7 @@ fn open_emulated(
     igc: Option<&Path>,
 ) -> Result<LevelZero, Unavailable> {
     let extension = Extension::of(&device.driver());
-    let Some(Ok(chosen)) = extension.map(|extension| extension.choose_compiler(igc)) else {
+    let Some(Ok(chosen)) = extension.map(|extension| extension.open_compiler(igc)) else {
         let reason = "the virtual GPU is from another release of zediff";
         return Err(Unavailable::new(reason, "rebuild it"));
     };

@@ -99,6 +99,9 @@ impl LevelZero {
             extension
                 .set_limits(limits)
                 .map_err(JobError::unsupported)?;
+            extension
+                .set_build_time(job.build_timeout)
+                .map_err(JobError::unsupported)?;
         }
 
         announce(Stage::Build, job.build_timeout);
@@ -151,7 +154,6 @@ fn emulator_limits(job: &Job) -> Limits {
         _ => 1,
     };
     Limits {
-        build_time: job.build_timeout,
         time: job.timeout,
         instructions: instruction_limit(job),
         cores,

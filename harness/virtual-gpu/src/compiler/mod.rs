@@ -59,6 +59,7 @@ impl fmt::Display for Versions {
 
 /// Why no compiler can be used.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Unusable {
     /// A part of the install is missing or broken.
     #[error("{0}")]
@@ -94,8 +95,13 @@ pub struct Compiled {
 }
 
 impl Compiler {
+    /// Does as [`Self::open`], but gives the reason for a failure only as text.
+    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, String> {
+        Self::open(prefix, target).map_err(|reason| reason.to_string())
+    }
+
     /// Finds the install below `prefix`, or the system's, and checks that it starts.
-    pub fn find(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
+    pub fn open(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
         let prefix = prefix.map(canonical_prefix).transpose()?;
         let ocloc = Ocloc::find(prefix.as_deref())?;
         let probe = ocloc.probe()?;

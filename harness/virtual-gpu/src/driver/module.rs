@@ -105,7 +105,7 @@ impl State {
         options: &str,
         log: &mut String,
     ) -> ZeResult<Module> {
-        let timeout = self.limits.build_time;
+        let timeout = self.build_time.unwrap_or(self.limits.time);
         let build = self
             .chosen_compiler()
             .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout))
@@ -121,7 +121,7 @@ impl State {
     fn chosen_compiler(&mut self) -> Result<&Compiler, Mishap> {
         let compiler = match self.compiler.take() {
             Some(compiler) => compiler,
-            None => Compiler::find(None, TARGET)
+            None => Compiler::open(None, TARGET)
                 .map_err(|reason| Mishap::Unsupported(reason.to_string()))?,
         };
         Ok(self.compiler.insert(compiler))

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::{ze_context_handle_t, ze_device_handle_t};
@@ -30,6 +31,8 @@ pub struct State {
     pub heap: Heap,
     pub compiler: Option<Compiler>,
     pub limits: Limits,
+    /// The time limit for one build, if it differs from that of a launch.
+    pub build_time: Option<Duration>,
     pub notes: Notes,
 }
 

@@ -32,7 +32,7 @@ fn encode_reply(request: Request) -> postcard::Result<Vec<u8>> {
     let mut state = lock_state();
     match request {
         Request::ChooseCompiler(prefix) => {
-            let reply = match Compiler::find(prefix.as_deref(), TARGET) {
+            let reply = match Compiler::open(prefix.as_deref(), TARGET) {
                 Ok(compiler) => Ok(&state.compiler.insert(compiler).versions),
                 Err(reason) => Err(reason),
             };
@@ -40,6 +40,10 @@ fn encode_reply(request: Request) -> postcard::Result<Vec<u8>> {
         }
         Request::SetLimits(limits) => {
             state.limits = limits;
+            postcard::to_stdvec(&())
+        }
+        Request::SetBuildTime(time) => {
+            state.build_time = Some(time);
             postcard::to_stdvec(&())
         }
         Request::TakeNotes => postcard::to_stdvec(&std::mem::take(&mut state.notes)),
