@@ -1,4 +1,4 @@
-//! The six benchmark kernels, the commands that run them, and the table of their times.
+//! The benchmark kernels, the commands that run them, and the table of their times.
 
 use std::array;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,14 @@ use std::process::Command;
 
 use crate::measure::{Output, least_cost};
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "collatz",
     "hash64",
     "histogram",
     "matmul",
     "reduce",
     "saxpy",
+    "smooth",
 ];
 
 fn folder() -> PathBuf {

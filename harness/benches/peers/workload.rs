@@ -1,5 +1,5 @@
 //! Loads a case into memory, so that it can be timed inside this process. This reads only the parts
-//! of the case format that the six kernels use.
+//! of the case format that the benchmark kernels use.
 
 use std::fs;
 
