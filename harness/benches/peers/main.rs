@@ -15,13 +15,15 @@ mod workload;
 
 use std::env;
 
+/// Linux counts this process's memory in the peak of each program that it starts. So `suites`,
+/// which measures small peaks, comes before `peers` loads PoCL.
 const SECTIONS: [(&str, fn()); 6] = [
+    ("suites", suite::scaling),
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
     ("emulator", emulator::beside_oclgrind),
     ("reduction", reduction::beside_spirv_reduce),
-    ("suites", suite::scaling),
 ];
 
 fn main() {
