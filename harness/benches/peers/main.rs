@@ -14,16 +14,15 @@ mod suite;
 mod workload;
 
 use std::env;
+use std::process::Command;
 
-/// Linux counts this process's memory in the peak of each program that it starts. So `suites`,
-/// which measures small peaks, comes before `peers` loads PoCL.
 const SECTIONS: [(&str, fn()); 6] = [
-    ("suites", suite::scaling),
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
     ("emulator", emulator::beside_oclgrind),
     ("reduction", reduction::beside_spirv_reduce),
+    ("suites", suite::scaling),
 ];
 
 fn main() {
@@ -36,9 +35,19 @@ fn main() {
     // `cargo bench` adds the argument `--bench`.
     let wanted: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     for (name, run_section) in SECTIONS {
-        if wanted.is_empty() || wanted.iter().any(|arg| arg == name) {
+        if wanted == [name] {
             println!("\n{name}\n");
             run_section();
+        } else if wanted.is_empty() || wanted.iter().any(|arg| arg == name) {
+            run_in_new_process(name);
         }
     }
+}
+
+/// Linux counts a process's memory in the peak of each program that it starts. In a shared process,
+/// what one section loads, such as PoCL, would add to the peaks that later sections measure.
+fn run_in_new_process(section: &str) {
+    let benchmark = env::current_exe().unwrap();
+    let status = Command::new(benchmark).arg(section).status().unwrap();
+    assert!(status.success(), "the section {section} failed");
 }
