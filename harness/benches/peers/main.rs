@@ -35,6 +35,7 @@ fn main() {
     // `cargo bench` adds the argument `--bench`.
     let wanted: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     for (name, run_section) in SECTIONS {
+        // A section that is named alone runs here, which is how each new process runs its own.
         if wanted == [name] {
             println!("\n{name}\n");
             run_section();
