@@ -51,6 +51,6 @@ pub use error::{Invalid, ReadError, ReadErrorKind, Violation};
 pub use launch::{Address, Argument, Buffer, Launch, WorkItem};
 pub use module::{Kernel, Module};
 pub use options::{Cancellation, FloatRules, Options};
-pub use outcome::{Allowed, Diagnosis, DiagnosisKind, Judgement, Openness, Outcome};
+pub use outcome::{Allowed, Diagnosis, DiagnosisKind, Judgement, Misbehaviour, Openness, Outcome};
 pub use run::{Call, allowed, run};
 pub use signature::{AddressSpace, Needs, Parameter, Type};

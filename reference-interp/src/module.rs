@@ -140,6 +140,10 @@ impl Module {
                 unsupported,
             });
         };
+        let mut needs = lowered.needs;
+        needs.irreducible_flow = diagnostics.has_irreducible_flow;
+        needs.tolerance = diagnostics.tolerated;
+
         let program = match unsupported {
             Some(message) => Err(message),
             None => Ok(lowered.program),
@@ -150,7 +154,7 @@ impl Module {
             specialization: specialization.to_vec(),
             program,
             parameters,
-            needs: lowered.needs,
+            needs,
             warnings: diagnostics.warnings,
         })))
     }
@@ -250,6 +254,21 @@ impl Kernel {
             .module
             .lower(self.0.entry_index, &self.0.specialization, Purpose::Trace)
             .program
+    }
+
+    /// Lowers the kernel again, with the steps that the check of aliasing needs.
+    pub(crate) fn program_with_provenance(&self) -> Program {
+        let KernelData {
+            module,
+            entry_index,
+            specialization,
+            ..
+        } = &*self.0;
+        lower::track_provenance(
+            module
+                .lower(*entry_index, specialization, Purpose::Run)
+                .program,
+        )
     }
 
     /// Whether two kernels agree on the addresses and sizes of program-scope variables.

@@ -90,6 +90,12 @@ pub struct FloatRules {
     pub flushes_f32: bool,
     /// 64-bit denormals may become zero.
     pub flushes_f64: bool,
+    /// The device has OpenCL's embedded profile, whose functions are less accurate.
+    pub embedded_profile: bool,
+    /// The device has the embedded profile, and rounds 32-bit arithmetic toward zero.
+    pub rounds_f32_toward_zero: bool,
+    /// The device has the embedded profile, and no 32-bit infinities and NaNs.
+    pub lacks_infinities: bool,
     /// 32-bit division and square root must be correctly rounded.
     pub(crate) correctly_rounded_divide: bool,
     /// A multiplication may be fused with an addition.
@@ -113,6 +119,16 @@ impl FloatRules {
             }
         }
         self
+    }
+
+    /// Does as [`Self::with_build_options`], but ignores an option that asks for more accuracy. Use
+    /// it for options that the driver never sees, or does not promise to obey.
+    #[must_use]
+    pub fn loosened_by(self, options: &str) -> Self {
+        Self {
+            correctly_rounded_divide: self.correctly_rounded_divide,
+            ..self.with_build_options(options)
+        }
     }
 
     /// Applies one option, and those that it implies. `name` lacks the `-cl-` or `-ze-`.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::integer::{all_ones, read_le};
 use crate::launch::{Launch, WorkItem};
+use crate::machine::Hazard;
 use crate::spirv::Site;
 pub use crate::uncertainty::Openness;
 use crate::uncertainty::{Cause, Shadow};
@@ -20,6 +21,22 @@ pub struct Outcome {
     pub(crate) printed: String,
     pub(crate) trace: Vec<String>,
     pub(crate) observations: Vec<Observation>,
+    pub(crate) oddities: Oddities,
+}
+
+/// What a run did that does no harm, but that would make its reader doubt the kernel.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Oddities {
+    pub reads_unwritten_memory: bool,
+    /// A 3-vector was accessed whose fourth component lies outside its allocation.
+    pub has_short_vector: bool,
+}
+
+impl Oddities {
+    pub fn add(&mut self, other: Self) {
+        self.reads_unwritten_memory |= other.reads_unwritten_memory;
+        self.has_short_vector |= other.has_short_vector;
+    }
 }
 
 /// An instruction's index in its module, and the bits of its result's scalars unless one is
@@ -67,6 +84,11 @@ impl Outcome {
     /// Warnings about behaviour that is defined, but is likely to be a mistake.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Whether some load read memory that was never written. The value was then not used.
+    pub fn reads_unwritten_memory(&self) -> bool {
+        self.oddities.reads_unwritten_memory
     }
 
     /// The output of printf, up to 1 MiB. A device may order it otherwise.
@@ -157,6 +179,28 @@ impl Diagnosis {
 /// Every final content of the buffers that the specification allows a device.
 pub struct Allowed {
     pub(crate) buffers: Vec<AllowedBuffer>,
+    pub(crate) hazards: Vec<DescribedHazard>,
+}
+
+pub(crate) struct DescribedHazard {
+    pub hazard: Hazard,
+    pub message: String,
+}
+
+/// A way in which a launch on a device can go wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Misbehaviour {
+    /// An element is wrong, whichever that is.
+    WrongValue,
+    /// Memory outside the buffers is written.
+    StrayWrite,
+    /// Memory outside the buffers is written, and elements are wrong too.
+    Corruption,
+    /// The launch does not end.
+    Hang,
+    /// The launch ends the process, or loses the device.
+    Crash,
 }
 
 /// One buffer after the interval run.
@@ -183,6 +227,14 @@ pub enum Judgement {
 }
 
 impl Allowed {
+    /// Says how the kernel itself may cause this on a conforming device, if it may. The exact run
+    /// made one choice for each open value, and another may lead to undefined behaviour or to an
+    /// endless loop.
+    pub fn excuse(&self, misbehaviour: Misbehaviour) -> Option<&str> {
+        let explains = |described: &&DescribedHazard| described.hazard.kind.explains(misbehaviour);
+        Some(&self.hazards.iter().find(explains)?.message)
+    }
+
     /// Checks the little-endian element `actual`, of at most 8 bytes, that a device has left at
     /// `offset` in a buffer. An element that the buffer does not have is wrong.
     pub fn judge(&self, buffer: usize, offset: usize, actual: &[u8]) -> Judgement {

@@ -45,13 +45,21 @@ pub(crate) struct Program {
     /// No variable lies at or above this address.
     pub free_addresses: u64,
     pub effects: Effects,
+    /// If the program tracks the provenance of its pointers, what to add to a slot's number to get
+    /// that of its provenance.
+    pub provenance_offset: Option<u32>,
 }
 
 /// What a program can do that the machine must prepare for.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Effects {
-    /// The kernel can tell one address from another.
-    pub observes_addresses: bool,
+    /// The kernel makes pointers from integers, or loads them from outside private memory.
+    pub finds_pointers: bool,
+    pub reads_constant_memory: bool,
+    /// Some call makes a `restrict` promise that the kernel's own parameters do not make.
+    pub has_restrict_calls: bool,
+    /// Some function is marked Const or Pure.
+    pub has_pure_functions: bool,
     /// Some atomic or fence may order plain accesses.
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
@@ -125,6 +133,7 @@ pub(crate) struct ArgumentBlock {
 /// What a pointer parameter's decorations promise of the memory behind it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct PointerAttributes {
+    /// No other pointer writes what this one reads, or accesses what it writes.
     pub unaliased: bool,
     pub unwritten: bool,
     pub alignment: u64,
@@ -137,6 +146,15 @@ pub(crate) struct Function {
     pub blocks: Vec<Block>,
     /// The addresses of the function's variables, which live from a call to its return.
     pub variables: Vec<u64>,
+    pub restricts: Vec<RestrictParameter>,
+}
+
+/// A parameter that is marked NoAlias or Restrict.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RestrictParameter {
+    /// The index of its slot among the function's parameters.
+    pub position: usize,
+    pub site: Site,
 }
 
 #[derive(Debug)]
@@ -214,6 +232,25 @@ pub(crate) enum Op {
         bits: u64,
         why: UndefReason,
     },
+    /// Copies `value`. In the interval run, `bits` are open in the lanes where `when` may be true.
+    MakeOpen {
+        to: Slot,
+        value: Slot,
+        when: Slot,
+        bits: u64,
+    },
+    /// Copies `value`, the result of an InBounds access chain from `base`, but undefined in the
+    /// lanes where it lies outside its allocation.
+    RequireInBounds {
+        to: Slot,
+        value: Slot,
+        base: Slot,
+    },
+    /// Notes whether the `size` bytes of a 3-vector, with its fourth component, are out of bounds.
+    CheckVectorEnd {
+        address: Slot,
+        size: u64,
+    },
     Load {
         to: Slot,
         access: Access,
@@ -231,6 +268,16 @@ pub(crate) enum Op {
         bytes: Range<usize>,
     },
     CopyMemory(Box<CopyMemory>),
+    AsyncCopy(Box<AsyncCopy>),
+    /// Completes the copies of the first `count` events in the array `events`.
+    WaitEvents {
+        count: Slot,
+        events: Access,
+    },
+    /// Starts the body of this function, which is marked Const or Pure.
+    BeginPureCall(FunctionId),
+    /// Only a program that tracks provenance has these.
+    Provenance(Box<ProvenanceStep>),
     /// OpLifetimeStart or OpLifetimeStop.
     Lifetime {
         address: Slot,
@@ -311,6 +358,10 @@ pub(crate) enum Trap {
     NoSuchLane,
     ClusterSize,
     Misaligned(u64),
+    PartialSubGroup,
+    ZeroStride,
+    ForbiddenWrite,
+    ForbiddenRead,
 }
 
 /// Why an instruction's result is undefined.
@@ -325,7 +376,9 @@ pub(crate) enum UndefReason {
     NotFinite,
     BadBounds,
     BadDomain,
-    Beyond24Bits,
+    LeftAllocation,
+    Misaligned,
+    DotOverflow,
     InactiveLane,
     NoBitSet,
 }
@@ -341,8 +394,16 @@ pub(crate) struct Access {
     pub alignment: u64,
     /// The storage class of the pointer; `None` allows any.
     pub space: Option<AddressSpace>,
-    /// The scalar is itself a pointer.
-    pub pointer: bool,
+    pub contents: Contents,
+}
+
+/// What an access moves, as far as that matters to a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Bits that every device must keep as they are.
+    Bits,
+    Float(Format),
+    Pointer,
 }
 
 #[derive(Debug)]
@@ -350,16 +411,50 @@ pub(crate) struct CopyMemory {
     pub target: Access,
     pub source: Access,
     pub bytes: Slot,
-    /// Set for an asynchronous copy, which a work-group makes together.
-    pub strided: Option<Strided>,
 }
 
-/// The number of elements in a strided copy, and the distances between them in bytes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Strided {
+/// A copy that a work-group makes together.
+#[derive(Debug)]
+pub(crate) struct AsyncCopy {
+    /// The event to wait for.
+    pub to: Slot,
+    /// The event of an earlier copy that this one shares, or 0.
+    pub event: Slot,
+    pub target: Access,
+    pub source: Access,
+    pub element_size: u64,
     pub count: Slot,
+    /// The distances between the elements, in bytes.
     pub target_stride: Slot,
     pub source_stride: Slot,
+}
+
+/// The provenance of a pointer that was made from an integer. Its accesses are not checked.
+pub(crate) const UNKNOWN_PROVENANCE: u64 = 1 << 63;
+
+/// A step that tracks which `restrict` parameters a pointer is based on.
+#[derive(Debug)]
+pub(crate) enum ProvenanceStep {
+    /// Makes the promises of the kernel's parameters, which hold for the whole launch.
+    BeginLaunch(Vec<RestrictArgument>),
+    /// Makes the promises of the call that follows.
+    BeginCall(Vec<RestrictArgument>),
+    /// Ends that many promises, and takes them out of the provenance in `results`.
+    EndCall { promises: usize, results: Vec<Slot> },
+    /// Follows the load of a pointer.
+    Load { to: Slot, access: Access },
+    /// Follows the store of a pointer.
+    Store { value: Slot, access: Access },
+}
+
+/// The argument for a `restrict` parameter.
+#[derive(Debug)]
+pub(crate) struct RestrictArgument {
+    /// The OpFunctionParameter.
+    pub parameter: Site,
+    pub pointer: Slot,
+    /// Receives the provenance that the pointer has within the call.
+    pub provenance: Slot,
 }
 
 #[derive(Debug)]

@@ -167,4 +167,10 @@ pub struct Needs {
     /// The functions that the module imports, other than those that stand for built-in variables. A
     /// driver that lacks one cannot link the module.
     pub imports: Vec<String>,
+    /// Some loop of the module has several entries, which no device need accept.
+    #[serde(default)]
+    pub irreducible_flow: bool,
+    /// The rules of SPIR-V that the module breaks. Drivers usually tolerate these, but need not.
+    #[serde(default)]
+    pub tolerance: Vec<String>,
 }

@@ -23,6 +23,15 @@ pub(crate) enum Rounding {
 }
 
 impl Format {
+    /// The IEEE 754 format of this width.
+    pub fn of_width(bits: u32) -> Self {
+        match bits {
+            16 => Self::F16,
+            32 => Self::F32,
+            _ => Self::F64,
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::F16 | Self::BF16 => 16,

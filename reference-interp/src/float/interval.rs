@@ -120,6 +120,11 @@ impl Interval {
         }
     }
 
+    /// The least absolute value of any number in the set.
+    pub fn least_magnitude(&self) -> f64 {
+        self.low.max(-self.high).max(0.0)
+    }
+
     #[inline]
     pub fn has_denormals(&self, format: Format) -> bool {
         let normal = format.least_normal();

@@ -7,9 +7,9 @@ mod format;
 mod interval;
 mod maths;
 
-pub(crate) use bounds::{FastPath, FloatBounds};
+pub(crate) use bounds::{AnyOrder, FastPath, FloatBounds};
 pub(crate) use format::{Format, Rounding};
-pub(crate) use interval::Interval;
+pub(crate) use interval::{Interval, Sum};
 pub(crate) use maths::Maths;
 
 /// Operands and result have the operation's format unless a variant says otherwise.
@@ -130,8 +130,8 @@ pub(crate) struct FloatFlags {
     pub reciprocal: bool,
     /// Sums and products may be reassociated.
     pub algebra: bool,
-    /// Set for `vload_half` and `vstore_half`, which no device may flush.
-    pub keeps_denormals: bool,
+    /// Set for `vload_half` and `vstore_half`, whose halves no device may flush.
+    pub keeps_half_denormals: bool,
 }
 
 impl FloatOp {

@@ -6,7 +6,7 @@ use super::builder::{BOOL_BITS, Signedness};
 use super::types::{Kind, Shape};
 use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{Scalar, Slot, Trap};
+use crate::program::{Scalar, Slot, Trap, UndefReason};
 
 /// The order in which a comparison takes its operands. The machine has no "greater than".
 #[derive(Clone, Copy)]
@@ -261,14 +261,37 @@ impl Lowerer<'_> {
         let a_factors = self.dot_factors(inst, 0, bits, a_signedness)?;
         let b_factors = self.dot_factors(inst, 1, bits, b_signedness)?;
 
-        let mut sum = self.builder.constant(0);
+        let saturates = !matches!(inst.op, Opcode::SDot | Opcode::UDot | Opcode::SUDot);
+
+        let builder = &mut self.builder;
+        let mut sum = builder.constant(0);
+        let mut overflows = builder.constant(0);
         for (a, b) in a_factors.into_iter().zip(b_factors) {
-            let product = self.builder.int(IntOp::Mul, bits, &[a, b]);
-            sum = self.builder.int(IntOp::Add, bits, &[sum, product]);
+            let product = builder.int(IntOp::Mul, bits, &[a, b]);
+            let next = builder.int(IntOp::Add, bits, &[sum, product]);
+            if saturates {
+                let (in_product, in_sum) = match a_signedness {
+                    Signed => (
+                        builder.int(IntOp::SMulOverflows, bits, &[a, b]),
+                        builder.int(IntOp::SAddOverflows, bits, &[sum, product]),
+                    ),
+                    Unsigned => {
+                        let high = builder.int(IntOp::UMulHigh, bits, &[a, b]);
+                        (
+                            builder.at_least(high, 1),
+                            builder.int(IntOp::ULt, bits, &[next, sum]),
+                        )
+                    }
+                };
+                let in_either = builder.or(in_product, in_sum);
+                overflows = builder.or(overflows, in_either);
+            }
+            sum = next;
         }
-        if matches!(inst.op, Opcode::SDot | Opcode::UDot | Opcode::SUDot) {
+        if !saturates {
             return Ok(sum);
         }
+        let sum = builder.make_undefined(sum, bits, overflows, UndefReason::DotOverflow);
 
         // The saturating addition is done as `sum * 1 + accumulator`.
         let accumulator = self.scalar_operand(inst, 2, Scalar::Int(bits))?;

@@ -114,7 +114,13 @@ impl Lowerer<'_> {
             semantics: self.int_operand(inst, 2)?.slot,
         };
         let pointer = self.pointer_operand(inst, 0)?;
-        self.atomic(inst, pointer, form)
+        let result = self.atomic(inst, pointer, form)?;
+
+        self.check_read_promise(inst, 0);
+        if inst.op != Opcode::AtomicLoad {
+            self.check_write_promise(inst, 0);
+        }
+        Ok(result)
     }
 
     /// Emits an atomic access through `pointer`, and returns the result of `inst`.

@@ -24,6 +24,9 @@ struct Ballot {
     given: Slot,
     /// The mask without the bits of lanes that the sub-group does not have.
     trimmed: Slot,
+    /// A bool: whether the mask has a bit for a lane that only a full sub-group would have. OpenCL C
+    /// counts such bits, and SPIR-V does not.
+    has_absent_lanes: Slot,
 }
 
 impl Lowerer<'_> {
@@ -43,7 +46,10 @@ impl Lowerer<'_> {
         let ballot = self.ballot_operand(inst, 1)?;
         inst.require_result(Shape::BOOL)?;
         let lane = match inst.op {
-            Opcode::GroupNonUniformInverseBallot => self.own_lane(scope),
+            Opcode::GroupNonUniformInverseBallot => {
+                self.require_uniform(scope, ballot.trimmed);
+                self.own_lane(scope)
+            }
             _ => self.int_operand(inst, 2)?.slot,
         };
 
@@ -57,16 +63,19 @@ impl Lowerer<'_> {
 
     pub(super) fn ballot_bit_count(&mut self, inst: &Inst) -> LowerResult<Slot> {
         self.begin_group_operation(inst)?;
-        let mask = self.ballot_operand(inst, 2)?.trimmed;
-        // The result may be an integer of any width.
-        inst.ty.shape()?.int_bits()?;
+        let ballot = self.ballot_operand(inst, 2)?;
+        let mask = ballot.trimmed;
+        let bits = inst.ty.shape()?.int_bits()?;
 
         let own = self.own_lane_mask();
         let below = self.builder.int_imm(IntOp::Sub, SLOT_BITS, own, 1);
         let counted_lanes = match self.scan_kind(inst)? {
             ScanKind::Exclusive => below,
             ScanKind::Inclusive => self.builder.int(IntOp::Or, SLOT_BITS, &[below, own]),
-            ScanKind::Reduce | ScanKind::Cluster(_) => mask,
+            ScanKind::Reduce | ScanKind::Cluster(_) => {
+                let count = self.builder.int(IntOp::CountOnes, SLOT_BITS, &[mask]);
+                return Ok(self.builder.make_open(count, bits, ballot.has_absent_lanes));
+            }
         };
         let counted = self
             .builder
@@ -77,7 +86,8 @@ impl Lowerer<'_> {
     /// Lowers the search for a ballot's lowest or highest set bit, which is undefined if none is.
     pub(super) fn ballot_find_bit(&mut self, inst: &Inst) -> LowerResult<Slot> {
         self.begin_group_operation(inst)?;
-        let mask = self.ballot_operand(inst, 1)?.trimmed;
+        let ballot = self.ballot_operand(inst, 1)?;
+        let mask = ballot.trimmed;
         let bits = inst.ty.shape()?.int_bits()?;
 
         let builder = &mut self.builder;
@@ -86,7 +96,8 @@ impl Lowerer<'_> {
         } else {
             // For a count of at most 63, the exclusive or subtracts it from 63.
             let zeros = builder.int(IntOp::LeadingZeros, SLOT_BITS, &[mask]);
-            builder.int_imm(IntOp::Xor, SLOT_BITS, zeros, MAX_SUB_GROUP_SIZE - 1)
+            let index = builder.int_imm(IntOp::Xor, SLOT_BITS, zeros, MAX_SUB_GROUP_SIZE - 1);
+            builder.make_open(index, bits, ballot.has_absent_lanes)
         };
         let is_empty = builder.int_imm(IntOp::Eq, SLOT_BITS, mask, 0);
         Ok(builder.make_undefined(index, bits, is_empty, UndefReason::NoBitSet))
@@ -95,9 +106,17 @@ impl Lowerer<'_> {
     fn ballot_operand(&mut self, inst: &Inst, position: usize) -> LowerResult<Ballot> {
         let words = self.operand_of_shape(inst, position, BALLOT)?;
         let given = self.repack(&words[..2], WORD_BITS, SLOT_BITS)[0];
-        let all_lanes = self.all_lanes_mask();
-        let trimmed = self.builder.int(IntOp::And, SLOT_BITS, &[given, all_lanes]);
-        Ok(Ballot { given, trimmed })
+        let own_lanes = self.lanes_mask(BuiltIn::SubGroupSize);
+        let all_lanes = self.lanes_mask(BuiltIn::SubGroupMaxSize);
+
+        let trimmed = self.builder.int(IntOp::And, SLOT_BITS, &[given, own_lanes]);
+        let in_full = self.builder.int(IntOp::And, SLOT_BITS, &[given, all_lanes]);
+        let has_absent_lanes = self.builder.int(IntOp::Ne, SLOT_BITS, &[trimmed, in_full]);
+        Ok(Ballot {
+            given,
+            trimmed,
+            has_absent_lanes,
+        })
     }
 
     /// Splits a mask into the four words of a ballot.
@@ -114,10 +133,10 @@ impl Lowerer<'_> {
         self.builder.int(IntOp::Shl, SLOT_BITS, &[one, own])
     }
 
-    /// Emits the mask with one bit for each lane that the sub-group has.
-    pub(super) fn all_lanes_mask(&mut self) -> Slot {
+    /// Emits the mask with one bit for each lane of a sub-group of this size.
+    pub(super) fn lanes_mask(&mut self, size: BuiltIn) -> Slot {
         let max_size = self.builder.constant(MAX_SUB_GROUP_SIZE);
-        let size = self.builder.built_in(BuiltIn::SubGroupSize);
+        let size = self.builder.built_in(size);
         let ones = self.builder.constant(u64::MAX);
         let absent_lanes = self.builder.int(IntOp::Sub, SLOT_BITS, &[max_size, size]);
         self.builder

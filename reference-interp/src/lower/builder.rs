@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::float::{FloatFlags, FloatOp, Format};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{
-    Access, BuiltIn, Op, Program, Pure, Slot, Step, Trap, UndefReason, Undefined,
+    Access, BuiltIn, Contents, Op, Program, Pure, Slot, Step, Trap, UndefReason, Undefined,
 };
+use crate::signature::AddressSpace;
 use crate::spirv::Site;
 
 /// The width of a slot. Every value is zero-extended to it, so an unsigned operation of this width
@@ -107,7 +108,7 @@ impl Builder {
     /// Emits a pure operation, or folds it if its operands are constants.
     pub fn pure(&mut self, op: Pure, operands: &[Slot]) -> Slot {
         let exposes_address = matches!(op, Pure::Int(IntOp::ToInteger, _));
-        self.program.effects.observes_addresses |= exposes_address;
+        self.program.effects.finds_pointers |= matches!(op, Pure::Int(IntOp::ToPointer, _));
 
         let depends_on_device = exposes_address || matches!(op, Pure::Float(..));
         let may_fold = self.in_spec_constant || !depends_on_device;
@@ -189,6 +190,10 @@ impl Builder {
 
     /// Emits a load of one scalar.
     pub fn load(&mut self, access: Access) -> Slot {
+        let effects = &mut self.program.effects;
+        effects.reads_constant_memory |= access.space == Some(AddressSpace::Constant);
+        effects.finds_pointers |=
+            access.contents == Contents::Pointer && access.space != Some(AddressSpace::Private);
         self.define(|to| Op::Load { to, access })
     }
 
@@ -206,6 +211,19 @@ impl Builder {
         if self.as_constant(when) != Some(0) {
             self.push(Op::Trap { when, trap });
         }
+    }
+
+    /// Returns a copy of `value` that is implementation-defined in the lanes where `when` is true.
+    pub fn make_open(&mut self, value: Slot, bits: u32, when: Slot) -> Slot {
+        if self.as_constant(when) == Some(0) {
+            return value;
+        }
+        self.define(|to| Op::MakeOpen {
+            to,
+            value,
+            when,
+            bits: all_ones(bits),
+        })
     }
 
     /// Returns a copy of `value` that is undefined in the lanes where `when` is true.

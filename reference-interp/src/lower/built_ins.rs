@@ -13,13 +13,13 @@ use super::builder::{SLOT_BITS, Signedness};
 use super::types::Shape;
 use super::{Inst, LowerResult, Lowerer, invalid, unsupported};
 use crate::integer::IntOp;
-use crate::program::{Access, BuiltIn, Slot};
+use crate::program::{Access, BuiltIn, Contents, Slot};
 use crate::spirv::{Id, Operand, Operands};
 
 /// The number of components in a built-in that has one for each axis of the launch.
 pub(super) const AXES: usize = 3;
 
-/// The longest chain of casts and offsets that is followed from a load back to a built-in.
+/// The longest chain of casts and offsets that is followed back to its start.
 const MAX_POINTER_CHAIN: usize = 64;
 
 impl Lowerer<'_> {
@@ -88,7 +88,7 @@ impl Lowerer<'_> {
         let own = self.own_lane_mask();
         let below = self.builder.int_imm(IntOp::Sub, SLOT_BITS, own, 1);
         let up_to = self.builder.int(IntOp::Or, SLOT_BITS, &[below, own]);
-        let all = self.all_lanes_mask();
+        let all = self.lanes_mask(BuiltIn::SubGroupMaxSize);
         let mask = match built_in {
             SpirvBuiltIn::SubgroupEqMask => own,
             SpirvBuiltIn::SubgroupLtMask => below,
@@ -160,10 +160,7 @@ impl Lowerer<'_> {
         inst: &Inst,
         address: Slot,
     ) -> LowerResult<Option<Slot>> {
-        let root = std::iter::successors(inst.operands.id(0), |&id| self.base_pointer(id))
-            .take(MAX_POINTER_CHAIN)
-            .last()
-            .unwrap_or(0);
+        let root = self.root_pointer(inst.operand_id(0)?);
         let Some(built_in) = self.built_in_of_variable(root) else {
             return Ok(None);
         };
@@ -185,6 +182,12 @@ impl Lowerer<'_> {
         let index = self.builder.int_imm(IntOp::UDiv, SLOT_BITS, offset, size);
         let component = self.index_dynamically(&components, index, loaded.scalar.bits());
         Ok(Some(component))
+    }
+
+    /// Follows a pointer back through casts and offsets, as far as they go.
+    pub(super) fn root_pointer(&self, pointer: Id) -> Id {
+        let chain = std::iter::successors(Some(pointer), |&id| self.base_pointer(id));
+        chain.take(MAX_POINTER_CHAIN).last().unwrap_or(pointer)
     }
 
     /// Returns the pointer from which `pointer` is derived by one cast or offset.
@@ -212,7 +215,7 @@ impl Lowerer<'_> {
                     size,
                     alignment: 1,
                     space: None,
-                    pointer: false,
+                    contents: Contents::Bits,
                 };
                 self.builder.store(access, value);
             }

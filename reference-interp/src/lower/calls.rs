@@ -4,7 +4,7 @@ use rspirv::spirv::{FunctionParameterAttribute, Op as Opcode};
 
 use super::types::{Kind, Ty};
 use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
-use crate::program::{Access, CopyMemory, FunctionId, Op, Slot};
+use crate::program::{Access, Contents, CopyMemory, FunctionId, Op, Slot};
 use crate::spirv::{self, Id};
 
 /// The type of a function.
@@ -101,8 +101,11 @@ impl Lowerer<'_> {
         let is_by_value = inst
             .decorations
             .has_attribute(FunctionParameterAttribute::ByVal);
-        if !is_by_value || ty.storage_class().is_none() {
+        if ty.storage_class().is_none() {
             return Ok(slots);
+        }
+        if !is_by_value {
+            return Ok(vec![self.read_parameter_promises(inst, slots[0])]);
         }
 
         // The callee works on a private copy of what a ByVal pointer points to.
@@ -114,14 +117,13 @@ impl Lowerer<'_> {
             size: 1,
             alignment: 1,
             space: None,
-            pointer: false,
+            contents: Contents::Bits,
         };
         let bytes = self.builder.constant(pointee.size);
         self.builder.push(Op::CopyMemory(Box::new(CopyMemory {
             target: bytes_at(copy),
             source: bytes_at(slots[0]),
             bytes,
-            strided: None,
         })));
         Ok(vec![copy])
     }

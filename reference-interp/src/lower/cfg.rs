@@ -49,7 +49,7 @@ pub(super) struct Cfg {
     /// tree.
     dominator_ranges: Vec<Range<usize>>,
     /// Whether some loop has more than one header.
-    is_irreducible: bool,
+    pub is_irreducible: bool,
 }
 
 impl Cfg {

@@ -232,7 +232,7 @@ impl Lowerer<'_> {
         }
         if from == Constant {
             self.diagnostics
-                .warn("a constant pointer is cast to generic");
+                .tolerate("a constant pointer is cast to generic");
         }
 
         let mut addresses = value.slots.to_vec();
@@ -269,14 +269,15 @@ impl Lowerer<'_> {
             return Err(invalid(format!("{from} and {to} differ in size")));
         }
         if from.scalar == Scalar::Bool || to.scalar == Scalar::Bool {
-            self.diagnostics.warn("an OpBitcast takes or gives bools");
+            self.diagnostics
+                .tolerate("an OpBitcast takes or gives bools");
         }
 
         // The machine must see where the bits of an address or of a float become an integer.
         let mut slots = value.slots.to_vec();
         match (from.scalar, to.scalar) {
             (Scalar::Pointer(_), _) => self.reinterpret(&mut slots, IntOp::ToInteger, from_bits),
-            (Scalar::Float(_), Scalar::Int(_)) => {
+            (Scalar::Float(_), _) if to.scalar != from.scalar => {
                 self.reinterpret(&mut slots, IntOp::Reinterpret, from_bits)
             }
             _ => {}

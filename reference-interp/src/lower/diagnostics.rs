@@ -44,6 +44,9 @@ pub(crate) struct Diagnostics {
     /// The first feature that the reference lacks.
     pub unsupported: Option<String>,
     pub warnings: Vec<String>,
+    /// Those of the warnings that are about a broken rule.
+    pub tolerated: Vec<String>,
+    pub has_irreducible_flow: bool,
 }
 
 impl Diagnostics {
@@ -78,6 +81,14 @@ impl Diagnostics {
         }
     }
 
+    /// Warns of a broken rule that drivers do not enforce.
+    pub(super) fn tolerate(&mut self, violation: &str) {
+        self.warn(violation);
+        if !self.tolerated.iter().any(|known| known == violation) {
+            self.tolerated.push(violation.to_owned());
+        }
+    }
+
     /// Adds the violations and warnings of `other`. Its unsupported feature is left out, because
     /// that may lie in a function which this kernel never calls.
     pub fn merge(&mut self, other: &Self) {
@@ -87,5 +98,9 @@ impl Diagnostics {
         for warning in &other.warnings {
             self.warn(warning);
         }
+        for violation in &other.tolerated {
+            self.tolerate(violation);
+        }
+        self.has_irreducible_flow |= other.has_irreducible_flow;
     }
 }

@@ -7,6 +7,7 @@ use rspirv::spirv::{Capability, ExecutionMode, Op as Opcode};
 use rustc_hash::FxHashSet;
 
 use super::built_ins::built_in_named;
+use super::provenance::has_restrict_calls;
 use super::types::Kind;
 use super::{
     Declarations, Diagnostics, Inst, LowerResult, Lowerer, Purpose, invalid, invalid_with_remedy,
@@ -78,6 +79,7 @@ impl<'a> Lowerer<'a> {
 
         // The prologue comes last, since only now is it known which built-ins it must store.
         self.builder.steps.clear();
+        let finds_pointers = self.builder.program.effects.finds_pointers;
         let mut address_map = self.declarations.address_map.clone();
         let mut arguments = Vec::new();
         let mut parameters = Vec::new();
@@ -102,6 +104,9 @@ impl<'a> Lowerer<'a> {
 
         let program = &mut self.builder.program;
         program.functions = functions;
+        // The prologue's loads of the arguments do not count.
+        program.effects.finds_pointers = finds_pointers;
+        program.effects.has_restrict_calls = has_restrict_calls(program);
         program.pointer_bits = self.declarations.pointer_bits;
         program.free_addresses = address_map.next();
 
@@ -170,7 +175,7 @@ impl<'a> Lowerer<'a> {
         self.needs.extensions = index.extensions.clone();
 
         if self.needs.f16 && !self.module.has_capability(Capability::Float16) {
-            self.diagnostics.warn(
+            self.diagnostics.tolerate(
                 "the kernel computes with half values, but the module declares only Float16Buffer",
             );
         }
@@ -186,7 +191,7 @@ impl<'a> Lowerer<'a> {
             |&id| self.module.opcode_of(id) == Some(Opcode::Variable) && !listed.contains(&id);
         if self.globals.keys().any(is_unlisted_variable) {
             self.diagnostics
-                .warn("a program-scope variable is missing from the entry point's interface");
+                .tolerate("a program-scope variable is missing from the entry point's interface");
         }
     }
 }

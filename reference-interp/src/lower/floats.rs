@@ -144,7 +144,7 @@ impl Lowerer<'_> {
             any_zero: fast_math.contains(FastMath::NSZ),
             reciprocal: fast_math.contains(FastMath::ALLOW_RECIP),
             algebra: fast_math.intersects(FastMath::ALLOW_REASSOC | FastMath::ALLOW_TRANSFORM),
-            keeps_denormals: false,
+            keeps_half_denormals: false,
         };
         self.needs.f16 |= format == Format::F16;
         let result = self.builder.pure(Pure::Float(op, format, flags), operands);

@@ -6,7 +6,9 @@ use rspirv::spirv::Op as Opcode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, Node};
+use super::memory::is_in_bounds_chain;
 use super::phis::Phi;
+use super::promises::AccessPromises;
 use super::types::Ty;
 use super::{Inst, LowerResult, Lowerer, Purpose, Value, invalid, unsupported};
 use crate::program::{self, BlockId, Exit, Op, PrintedValue, Slot, SlotCopy, Step};
@@ -25,8 +27,11 @@ pub(super) struct Frame {
     pub current_block: usize,
     /// The phis of each block.
     pub phis: Vec<Vec<Phi>>,
-    /// Every id that is an operand of some instruction in the function.
+    /// Every id that is an operand of some instruction in the function, but for the access chains
+    /// that are only loaded from and stored to.
     pub used_ids: FxHashSet<Id>,
+    pub is_entry_point: bool,
+    pub access_promises: AccessPromises,
     definitions: FxHashMap<Id, Definition>,
     /// The copies of values that are used after the loop that defines them.
     live_outs: FxHashMap<Id, Value>,
@@ -43,7 +48,10 @@ struct Definition {
 impl<'a> Lowerer<'a> {
     /// Lowers a function that has a body. Errors are recorded, and leave the result incomplete.
     pub(super) fn lower_function(&mut self, function: &'a spirv::Function) -> program::Function {
-        self.frame = Frame::default();
+        self.frame = Frame {
+            is_entry_point: self.callees.first() == Some(&function.id),
+            ..Frame::default()
+        };
         self.builder.steps.clear();
         if let Err(error) = self.lower_body(function) {
             self.diagnostics
@@ -61,6 +69,8 @@ impl<'a> Lowerer<'a> {
             let value = self.define_result(site, |this, inst| this.lower_parameter(inst, ty));
             self.trace(site, value);
         }
+
+        self.mark_if_pure(function);
 
         // Every phi gets its slots first, because the branches to its block copy into them.
         for (number, block) in function.blocks.iter().enumerate() {
@@ -82,9 +92,15 @@ impl<'a> Lowerer<'a> {
     /// Finds the ids that a function uses, numbers its blocks and builds its control-flow graph.
     fn analyse(&mut self, function: &spirv::Function) -> LowerResult<()> {
         for instruction in self.module.instructions_of(function) {
-            if instruction.class.opcode != Opcode::Line {
-                self.frame.used_ids.extend(instruction.operands.ids());
+            let mut ids = instruction.operands.ids().peekable();
+            match instruction.class.opcode {
+                Opcode::Line => continue,
+                Opcode::Load | Opcode::Store => {
+                    ids.next_if(|&id| self.module.opcode_of(id).is_some_and(is_in_bounds_chain));
+                }
+                _ => {}
             }
+            self.frame.used_ids.extend(ids);
         }
         for (number, block) in function.blocks.iter().enumerate() {
             self.frame.labels.push(block.label);
@@ -96,9 +112,10 @@ impl<'a> Lowerer<'a> {
             successors.push(self.successors(block)?);
         }
         self.frame.cfg = Cfg::new(&successors)?;
+        self.diagnostics.has_irreducible_flow |= self.frame.cfg.is_irreducible;
         if self.frame.cfg.is_misordered {
             self.diagnostics
-                .warn("a block stands before one that dominates it");
+                .tolerate("a block stands before one that dominates it");
         }
         Ok(())
     }

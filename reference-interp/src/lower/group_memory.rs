@@ -1,13 +1,11 @@
 //! Memory accesses that a whole group makes together: block reads and writes, and async copies.
 
-use rspirv::spirv::Scope as SpirvScope;
-
 use super::builder::SLOT_BITS;
 use super::operands::Pointer;
 use super::types::Shape;
 use super::{Inst, LowerResult, Lowerer, invalid};
 use crate::integer::IntOp;
-use crate::program::{Access, BuiltIn, CopyMemory, Op, Scope, Semantics, Slot, Strided, Trap};
+use crate::program::{Access, AsyncCopy, BuiltIn, Op, Scalar, Scope, Slot, Trap};
 use crate::signature::AddressSpace;
 
 /// The alignment in bytes that the pointer of a block read must have.
@@ -56,6 +54,10 @@ impl Lowerer<'_> {
 
         let own = self.own_lane(Scope::SubGroup);
         let max_size = self.builder.built_in(BuiltIn::SubGroupMaxSize);
+        let size = self.builder.built_in(BuiltIn::SubGroupSize);
+        let is_partial = self.builder.int(IntOp::Ne, SLOT_BITS, &[size, max_size]);
+        self.builder.trap(is_partial, Trap::PartialSubGroup);
+
         let element_size = u64::from(shape.scalar.bytes());
         let first = self.offset_address_unsigned(pointer.address, own, element_size);
         let mut accesses = Vec::new();
@@ -69,7 +71,7 @@ impl Lowerer<'_> {
         Ok(accesses)
     }
 
-    /// Lowers OpGroupAsyncCopy to a copy that is made at once, and returns a dummy event.
+    /// Lowers OpGroupAsyncCopy, and returns its event.
     pub(super) fn async_copy(&mut self, inst: &Inst) -> LowerResult<Slot> {
         let scope = self.begin_group_operation(inst)?;
         let target = self.pointer_operand(inst, 1)?.require_writable()?;
@@ -91,6 +93,15 @@ impl Lowerer<'_> {
             self.require_uniform(scope, operand);
         }
 
+        let is_zero = self.builder.int_imm(IntOp::Eq, SLOT_BITS, stride, 0);
+        self.builder.trap(is_zero, Trap::ZeroStride);
+
+        // Translators have written a null event in several types.
+        let event = match self.operand(inst, 5)?.slots[..] {
+            [event] => event,
+            _ => return Err(invalid("its last operand must be an event")),
+        };
+
         // The stride applies to the side that is not in local memory.
         let element_size = self.builder.constant(target.pointee.size);
         let stride = self
@@ -100,30 +111,27 @@ impl Lowerer<'_> {
             AddressSpace::Local => (element_size, stride),
             _ => (stride, element_size),
         };
-        self.builder.push(Op::CopyMemory(Box::new(CopyMemory {
-            target: target.byte_access(target.pointee.alignment),
-            source: source.byte_access(source.pointee.alignment),
-            bytes: element_size,
-            strided: Some(Strided {
+        Ok(self.builder.define(|to| {
+            Op::AsyncCopy(Box::new(AsyncCopy {
+                to,
+                event,
+                target: target.byte_access(target.pointee.alignment),
+                source: source.byte_access(source.pointee.alignment),
+                element_size: target.pointee.size,
                 count,
                 target_stride,
                 source_stride,
-            }),
-        })));
-        Ok(self.builder.constant(0))
+            }))
+        }))
     }
 
-    /// Lowers OpGroupWaitEvents. The copies have been made, so waiting only orders them before what
-    /// follows.
+    /// Lowers OpGroupWaitEvents, which completes copies and orders no other access.
     pub(super) fn wait_events(&mut self, inst: &Inst) -> LowerResult<()> {
-        let execution_scope = Some(self.begin_group_operation(inst)?);
-        let scope = self.builder.constant(SpirvScope::Workgroup as u64);
-        let semantics = self.builder.constant(Semantics::LOCAL | Semantics::GLOBAL);
-        self.builder.push(Op::Fence {
-            execution_scope,
-            scope,
-            semantics,
-        });
+        self.begin_group_operation(inst)?;
+        let count = self.int_operand(inst, 1)?.slot;
+        let event = Scalar::Int(self.declarations.pointer_bits);
+        let events = self.pointer_operand(inst, 2)?.access(0, event, 1);
+        self.builder.push(Op::WaitEvents { count, events });
         Ok(())
     }
 }

@@ -181,10 +181,8 @@ impl Lowerer<'_> {
                 (Pure::Int(op, bits), int_identity(op, bits))
             }
             Reduction::Float { op, identity } => {
-                // The device chooses the order, and may start from the identity.
-                let is_min_or_max = matches!(op, FloatOp::Maths(..));
+                // The device may start from the identity, which changes the sign of a zero.
                 let flags = FloatFlags {
-                    algebra: !is_min_or_max,
                     any_zero: true,
                     ..FloatFlags::default()
                 };
@@ -207,11 +205,30 @@ impl Lowerer<'_> {
                 identity,
                 over,
             });
-            // The minimum or maximum of nothing but NaNs is undefined.
             if let Pure::Float(FloatOp::Maths(..), format, _) = combine {
-                let is_nan = builder.float(FloatOp::Is(Class::Nan), format, &[result]);
-                result =
-                    builder.make_undefined(result, format.bits(), is_nan, UndefReason::BadDomain);
+                let is_nan = FloatOp::Is(Class::Nan);
+                if matches!(inst.op, Opcode::GroupFMin | Opcode::GroupFMax) {
+                    // Nothing says what these two make of a NaN.
+                    let own_is_nan = builder.float(is_nan, format, &[value]);
+                    let any_is_nan = builder.define(|to| Op::Reduce {
+                        to,
+                        value: own_is_nan,
+                        scope,
+                        combine: Pure::Int(IntOp::Or, BOOL_BITS),
+                        identity: 0,
+                        over,
+                    });
+                    result = builder.make_open(result, format.bits(), any_is_nan);
+                } else {
+                    // The others skip NaNs, and are undefined if nothing else is left.
+                    let all_are_nan = builder.float(is_nan, format, &[result]);
+                    result = builder.make_undefined(
+                        result,
+                        format.bits(),
+                        all_are_nan,
+                        UndefReason::BadDomain,
+                    );
+                }
             }
             results.push(result);
         }

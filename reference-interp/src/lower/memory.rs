@@ -7,7 +7,7 @@ use super::operands::{IntValue, Pointer};
 use super::types::{Kind, Shape, Ty};
 use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy};
 use crate::integer::IntOp;
-use crate::program::{Access, CopyMemory, Op, Scalar, Semantics, Slot};
+use crate::program::{Access, Contents, CopyMemory, Op, Scalar, Semantics, Slot};
 use crate::signature::AddressSpace;
 use crate::spirv::{Operand, Operands};
 
@@ -60,6 +60,7 @@ impl Lowerer<'_> {
         if let Some(component) = self.load_built_in_component(inst, pointer.address)? {
             return Ok(vec![component]);
         }
+        self.check_read_promise(inst, 0);
         let stated = Alignments::read(&inst.operands[1..])?;
         Ok(self.load(&pointer, stated.first.unwrap_or(inst.ty.alignment)))
     }
@@ -71,6 +72,7 @@ impl Lowerer<'_> {
         let stated = Alignments::read(&inst.operands[2..])?;
         let alignment = stated.first.unwrap_or(pointer.pointee.alignment);
         self.store(&pointer, &value, alignment);
+        self.check_write_promise(inst, 0);
         Ok(())
     }
 
@@ -86,6 +88,8 @@ impl Lowerer<'_> {
             }
             slots.push(value);
         }
+
+        self.check_vector_end(pointer, alignment);
         slots
     }
 
@@ -108,6 +112,18 @@ impl Lowerer<'_> {
             for bytes in ty.padding() {
                 self.builder.push(Op::StorePadding { address, bytes });
             }
+        }
+        self.check_vector_end(pointer, alignment);
+    }
+
+    /// Emits the check on the fourth component of a 3-vector that is not in a packed array.
+    fn check_vector_end(&mut self, pointer: &Pointer, alignment: u64) {
+        let ty = &pointer.pointee;
+        if matches!(ty.kind, Kind::Vector(_, 3)) && alignment >= ty.alignment {
+            self.builder.push(Op::CheckVectorEnd {
+                address: pointer.address,
+                size: ty.size,
+            });
         }
     }
 
@@ -139,8 +155,11 @@ impl Lowerer<'_> {
             target: target.byte_access(stated.first.unwrap_or(default_alignment)),
             source: source.byte_access(stated.second.unwrap_or(1)),
             bytes,
-            strided: None,
         })));
+        self.builder.program.effects.reads_constant_memory |=
+            source.space == AddressSpace::Constant;
+        self.check_write_promise(inst, 0);
+        self.check_read_promise(inst, 1);
         Ok(())
     }
 
@@ -262,6 +281,16 @@ impl Lowerer<'_> {
             ));
         }
         self.check_access_chain_pointee(inst, &ty)?;
+
+        // A result that is only accessed needs no check of its own, as each access has one.
+        let is_used = inst.id.is_some_and(|id| self.frame.used_ids.contains(&id));
+        if is_in_bounds_chain(inst.op) && is_used && address != base.address {
+            address = self.builder.define(|to| Op::RequireInBounds {
+                to,
+                value: address,
+                base: base.address,
+            });
+        }
         Ok(address)
     }
 
@@ -281,9 +310,16 @@ impl Lowerer<'_> {
             )));
         }
         self.diagnostics
-            .warn("an access chain over bytes gives a pointer to another type");
+            .tolerate("an access chain over bytes gives a pointer to another type");
         Ok(())
     }
+}
+
+pub(super) fn is_in_bounds_chain(op: Opcode) -> bool {
+    matches!(
+        op,
+        Opcode::InBoundsAccessChain | Opcode::InBoundsPtrAccessChain
+    )
 }
 
 impl Pointer {
@@ -299,7 +335,11 @@ impl Pointer {
             size: scalar.bytes(),
             alignment,
             space,
-            pointer: matches!(scalar, Scalar::Pointer(_)),
+            contents: match scalar {
+                Scalar::Pointer(_) => Contents::Pointer,
+                Scalar::Float(format) => Contents::Float(format),
+                Scalar::Bool | Scalar::Int(_) => Contents::Bits,
+            },
         }
     }
 

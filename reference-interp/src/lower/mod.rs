@@ -30,7 +30,8 @@
 //!    [`operands`], emit steps with the [`Builder`], and return one slot for each scalar of the
 //!    result. If existing steps can express the instruction, the machine needs no change.
 //! 2. Guard what SPIR-V leaves undefined: [`Builder::trap`] reports undefined behaviour, and
-//!    [`Builder::make_undefined`] gives an undefined result.
+//!    [`Builder::make_undefined`] gives an undefined result. [`Builder::make_open`] gives one that
+//!    is implementation-defined.
 //! 3. If a new primitive is needed, add a variant to one of these:
 //!    - [`IntOp`](crate::integer::IntOp), computed in `integer.rs`. `machine/integer_rules.rs` says
 //!      which bits of its result depend on undefined bits.
@@ -67,6 +68,8 @@ mod memory;
 mod operands;
 mod parameters;
 mod phis;
+mod promises;
+mod provenance;
 mod rules;
 mod shuffles;
 mod std_float;
@@ -88,6 +91,7 @@ pub(crate) use declarations::Declarations;
 pub(crate) use diagnostics::Diagnostics;
 use diagnostics::{LowerError, LowerResult, invalid, invalid_with_remedy, unsupported};
 pub(crate) use entry::{LoweredKernel, lower_kernel};
+pub(crate) use provenance::track_provenance;
 pub(crate) use rules::check_module;
 use types::Ty;
 

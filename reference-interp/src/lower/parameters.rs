@@ -4,6 +4,7 @@
 use rspirv::spirv::{Decoration, FunctionParameterAttribute as Attribute, StorageClass};
 
 use super::operands::Pointer;
+use super::promises::is_restrict;
 use super::types::{Kind, Ty, Type, address_space_of};
 use super::{Declarations, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy, unsupported};
 use crate::address_map::AddressMap;
@@ -91,8 +92,7 @@ fn pointer_attributes(parameter: &Inst, ty: &Type) -> PointerAttributes {
         .get(Decoration::Alignment)
         .and_then(|operands| operands.literal(0));
     PointerAttributes {
-        unaliased: decorations.has(Decoration::Restrict)
-            || decorations.has_attribute(Attribute::NoAlias),
+        unaliased: is_restrict(parameter) || is_constant,
         unwritten: decorations.has_attribute(Attribute::NoWrite) || is_constant,
         alignment: alignment.unwrap_or(1),
     }

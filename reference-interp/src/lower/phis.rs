@@ -70,7 +70,7 @@ impl Lowerer<'_> {
                 Some(earlier) if earlier != value => {
                     return Err(invalid("it gives two values for one parent"));
                 }
-                Some(_) => self.diagnostics.warn("an OpPhi repeats a parent"),
+                Some(_) => self.diagnostics.tolerate("an OpPhi repeats a parent"),
                 None => {
                     self.block_number(parent)?;
                 }

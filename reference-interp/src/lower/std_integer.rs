@@ -1,11 +1,11 @@
 //! OpenCL.std: the integer functions, and those that choose among components or bits.
 
-use rspirv::spirv::OpenclStd100Op as Std;
+use rspirv::spirv::{Decoration, OpenclStd100Op as Std};
 
 use super::builder::Signedness::{self, Signed, Unsigned};
 use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid};
 use crate::integer::{IntOp, all_ones};
-use crate::program::{Scalar, Slot, UndefReason};
+use crate::program::{Scalar, Slot, Trap, UndefReason};
 
 impl Lowerer<'_> {
     pub(super) fn lower_std_integer(&mut self, op: Std, inst: &Inst) -> FamilyResult {
@@ -29,7 +29,7 @@ impl Lowerer<'_> {
             u_abs => self.map_ints(inst, |_, _, [a]| a)?,
             s_abs => self.map_ints(inst, |this, bits, [a]| {
                 let zero = this.builder.constant(0);
-                let negated = this.builder.int(Sub, bits, &[zero, a]);
+                let negated = this.signed_negation(inst, bits, [zero, a]);
                 this.builder.int(SMax, bits, &[a, negated])
             })?,
             s_abs_diff => self.abs_diff(inst, SMin, SMax)?,
@@ -71,6 +71,15 @@ impl Lowerer<'_> {
             _ => return Ok(None),
         };
         Ok(Some(slots))
+    }
+
+    /// Emits `0 - a`, with a trap for the least integer if the instruction is marked NoSignedWrap.
+    fn signed_negation(&mut self, inst: &Inst, bits: u32, operands: [Slot; 2]) -> Slot {
+        if inst.decorations.has(Decoration::NoSignedWrap) {
+            let wraps = self.builder.int(IntOp::SSubOverflows, bits, &operands);
+            self.builder.trap(wraps, Trap::SignedWrap);
+        }
+        self.builder.int(IntOp::Sub, bits, &operands)
     }
 
     fn abs_diff(&mut self, inst: &Inst, min: IntOp, max: IntOp) -> LowerResult<Vec<Slot>> {
@@ -144,14 +153,13 @@ impl Lowerer<'_> {
         })
     }
 
-    /// Emits a product that is undefined unless both factors fit 24 bits.
+    /// Emits a product that is implementation-defined unless both factors fit 24 bits.
     fn product_of_24_bits(&mut self, bits: u32, [a, b]: [Slot; 2], signedness: Signedness) -> Slot {
         let a_is_too_wide = self.exceeds_24_bits(bits, a, signedness);
         let b_is_too_wide = self.exceeds_24_bits(bits, b, signedness);
         let product = self.builder.int(IntOp::Mul, bits, &[a, b]);
         let is_too_wide = self.builder.or(a_is_too_wide, b_is_too_wide);
-        self.builder
-            .make_undefined(product, bits, is_too_wide, UndefReason::Beyond24Bits)
+        self.builder.make_open(product, bits, is_too_wide)
     }
 
     fn exceeds_24_bits(&mut self, bits: u32, value: Slot, signedness: Signedness) -> Slot {

@@ -98,6 +98,10 @@ impl Lowerer<'_> {
                 address: accesses[0].address,
                 bytes: HALF3_PADDING,
             });
+            self.builder.push(Op::CheckVectorEnd {
+                address: accesses[0].address,
+                size: HALF3_PADDING.end as u64,
+            });
         }
         for (access, value) in accesses.into_iter().zip(values) {
             self.builder.store(access, value);
@@ -119,7 +123,7 @@ impl Lowerer<'_> {
         let mut pointee = &pointer.pointee;
         while let Kind::Array(element, _) = &pointee.kind {
             // LLVM's back end leaves out the cast from an array to its first element.
-            self.diagnostics.warn(
+            self.diagnostics.tolerate(
                 "a vector load or store is given a pointer to an array, \
                  and not to its first element",
             );
@@ -140,11 +144,16 @@ impl Lowerer<'_> {
         };
         let index = self.int_operand(inst, index_position)?.slot;
         pointer.address = self.offset_address_unsigned(pointer.address, index, stride);
+        // No device may flush the halves of `vstore_half`, so they are stored as mere bits.
+        let scalar = match layout {
+            VectorLayout::Packed => scalar,
+            _ => Scalar::Int(HALF.bits()),
+        };
         let accesses = (0..len).map(|i| pointer.access(i * element_size, scalar, alignment));
         Ok(accesses.collect())
     }
 
-    /// Converts values to or from halves in memory, for which no device may flush denormals.
+    /// Converts values to or from halves in memory, whose denormals no device may flush.
     fn convert_halves(
         &mut self,
         values: &mut [Slot],
@@ -153,7 +162,7 @@ impl Lowerer<'_> {
         rounding: Rounding,
     ) {
         let flags = FloatFlags {
-            keeps_denormals: true,
+            keeps_half_denormals: true,
             ..FloatFlags::default()
         };
         let convert = Pure::Float(FloatOp::Convert { to, rounding }, from, flags);

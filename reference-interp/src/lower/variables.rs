@@ -29,7 +29,7 @@ impl Lowerer<'_> {
         }
         if self.frame.current_block != ENTRY_BLOCK {
             self.diagnostics
-                .warn("an OpVariable stands outside its function's first block");
+                .tolerate("an OpVariable stands outside its function's first block");
         }
 
         let pointee = self.declarations.pointee(&inst.ty)?;

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::hazards::HazardKind;
 use super::mask::Active;
 use super::{InterpResult, Machine, UndefinedBehaviour};
 use crate::program::{Scope, Semantics, Slot};
@@ -28,7 +29,11 @@ impl Machine<'_, '_> {
     /// Checks that each group or sub-group is either wholly active or not at all.
     #[inline(never)]
     pub(super) fn require_convergence(&mut self, scope: Scope, active: &Active) -> InterpResult {
-        if self.is_interval_run() || active.count == self.geometry.lane_count() {
+        if self.is_interval_run() {
+            self.note_possible_divergence(scope, active);
+            return Ok(());
+        }
+        if active.count == self.geometry.lane_count() {
             return Ok(());
         }
 
@@ -47,6 +52,26 @@ impl Machine<'_, '_> {
             return Err(self.undefined(present.unwrap_or(lanes.start), behaviour));
         }
         Ok(())
+    }
+
+    /// Notes the hazard that forked lanes may not all come this way.
+    fn note_possible_divergence(&mut self, scope: Scope, active: &Active) {
+        if !self.forked.any() {
+            return;
+        }
+
+        let forked = self.forked.among(&active.mask);
+        for lanes in self.geometry.partition(active.span.clone(), scope) {
+            let Some(lane) = lanes.clone().find(|&lane| forked.contains(lane)) else {
+                continue;
+            };
+            let kind = if forked.count_within(lanes.clone()) == lanes.len() {
+                HazardKind::GuardedDivergence
+            } else {
+                HazardKind::Divergence
+            };
+            self.note_hazard_of_path(kind, lane);
+        }
     }
 
     /// Orders the memory that the semantics name. With an execution scope, this is a barrier.

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::halt::Use;
+use super::hazards::HazardKind;
 use super::mask::{Active, Mask};
 use super::scheduler::{Frame, Ready, Waiting};
 use super::{InterpResult, Machine, UndefinedBehaviour};
@@ -61,6 +62,7 @@ impl Machine<'_, '_> {
             // The exact run did not get here, so only a forked lane can have.
             Exit::Unreachable if self.is_interval_run() => {
                 for lane in active.lanes() {
+                    self.note_hazard_of_path(HazardKind::Unreachable, lane);
                     self.forked.end_path(lane);
                 }
                 Ok(None)

@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::halt::Use;
+use super::hazards::HazardKind;
 use super::mask::Active;
 use super::{InterpResult, Machine, Registers, UndefinedBehaviour};
 use crate::integer::IntOp;
 use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
-use crate::uncertainty::Uncertainty;
+use crate::uncertainty::{Openness, Uncertainty};
 
 impl Machine<'_, '_> {
     #[inline(always)]
@@ -21,7 +22,10 @@ impl Machine<'_, '_> {
         }
 
         let adds_uncertainty = self.is_interval_run()
-            && matches!(op, Pure::Float(..) | Pure::Int(IntOp::ToInteger, _));
+            && matches!(
+                op,
+                Pure::Float(..) | Pure::Int(IntOp::ToInteger | IntOp::Reinterpret, _)
+            );
         if adds_uncertainty || from.iter().any(|&slot| self.registers.is_uncertain(slot)) {
             self.propagate_uncertainty(op, to, from, active);
         }
@@ -81,7 +85,11 @@ impl Machine<'_, '_> {
 
     #[inline(never)]
     pub(super) fn trap(&mut self, when: Slot, trap: Trap, active: &Active) -> InterpResult {
-        if self.is_interval_run() || self.is_certainly_false(when, active) {
+        if self.is_certainly_false(when, active) {
+            return Ok(());
+        }
+        if self.is_interval_run() {
+            self.note_possible_trap(when, trap, active);
             return Ok(());
         }
 
@@ -99,6 +107,42 @@ impl Machine<'_, '_> {
             return Err(self.undefined(lane, behaviour));
         }
         Ok(())
+    }
+
+    fn note_possible_trap(&mut self, when: Slot, trap: Trap, active: &Active) {
+        // An overflow gives an open result, whose uses have hazards of their own.
+        if matches!(trap, Trap::SignedWrap | Trap::UnsignedWrap) {
+            return;
+        }
+
+        let kind = HazardKind::Trap(trap);
+        for lane in active.lanes() {
+            let condition = self.registers.tracked(when, lane);
+            if condition.is_certain() {
+                if condition.bits != 0 {
+                    self.note_hazard_of_path(kind, lane);
+                }
+            } else if condition.uncertainty.origin().is_none() {
+                self.note_hazard(kind, lane, condition.uncertainty.openness());
+            }
+        }
+    }
+
+    /// Copies a slot. The interval run makes `bits` of the copy open where `when` may be true.
+    #[inline(never)]
+    pub(super) fn make_open(&mut self, copy: SlotCopy, when: Slot, bits: u64, active: &Active) {
+        self.registers.overwrite(copy.to, copy.from, active);
+        if !self.is_interval_run() || self.is_certainly_false(when, active) {
+            return;
+        }
+
+        let open = Uncertainty::open(bits, Openness::ImplementationDefined);
+        for lane in active.lanes() {
+            let condition = self.registers.tracked(when, lane);
+            if !condition.is_certain() || condition.bits != 0 {
+                self.registers.set_uncertainty(copy.to, lane, open);
+            }
+        }
     }
 
     /// Copies a slot, and makes `bits` of the copy undefined in the lanes where `when` is true.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::program::Pure;
 use crate::race::Region;
+use crate::uncertainty::Bounds;
 
 /// Where and when an atomic is executed.
 #[derive(Clone, Copy)]
@@ -74,6 +75,47 @@ impl Summary {
     }
 }
 
+/// An atomic that adds a certain amount to a certain value, both signed. A load adds zero.
+#[derive(Clone, Copy)]
+pub(super) struct Count {
+    pub old: i64,
+    pub amount: i64,
+    pub width: u32,
+}
+
+/// A variable that atomics only add to. If all amounts have one sign, it passes between the same
+/// two ends in every order.
+#[derive(Clone, Copy, PartialEq)]
+struct Counter {
+    values: Bounds,
+    amounts: Bounds,
+}
+
+impl Counter {
+    fn new(count: Count) -> Option<Self> {
+        let old = i128::from(count.old);
+        let amount = i128::from(count.amount);
+        let values = Bounds::new(old.min(old + amount), old.max(old + amount));
+        let amounts = Bounds::new(amount, amount);
+        values.fits(count.width).then_some(Self { values, amounts })
+    }
+
+    fn union(self, other: Self) -> Option<Self> {
+        let values = self.values.union(other.values);
+        let amounts = self.amounts.union(other.amounts);
+        (amounts.low >= 0 || amounts.high <= 0).then_some(Self { values, amounts })
+    }
+}
+
+/// What is known of the values of one variable.
+#[derive(Clone, Copy)]
+struct CounterState {
+    /// This is `None` if the variable is not a counter.
+    counter: Option<Counter>,
+    /// Some atomic has been given bounds from `counter`.
+    was_used: bool,
+}
+
 /// One variable, during one epoch of one group.
 #[derive(PartialEq, Eq, Hash)]
 struct EpochKey {
@@ -88,6 +130,8 @@ pub(crate) struct Contention {
     across_groups: FxHashMap<u64, Summary>,
     /// The contention among the work-items of a group.
     within_groups: FxHashMap<EpochKey, Summary>,
+    /// The bounds of each variable, by address.
+    counters: FxHashMap<u64, CounterState>,
     /// This pass has learnt of contention that it had not taken into account.
     pub has_grown: bool,
     /// Every atomic counts as contended, since passes kept finding more.
@@ -95,6 +139,37 @@ pub(crate) struct Contention {
 }
 
 impl Contention {
+    /// Records what an atomic does to the value of its variable. If the atomic is contended and the
+    /// variable is a counter, this returns bounds on the old value in any order.
+    pub(super) fn record_count(
+        &mut self,
+        address: u64,
+        count: Option<Count>,
+        is_contended: bool,
+    ) -> Option<Bounds> {
+        if self.assumes_worst {
+            return None;
+        }
+
+        let own = count.and_then(Counter::new);
+        let state = self.counters.entry(address).or_insert(CounterState {
+            counter: own,
+            was_used: false,
+        });
+        let counter = state.counter.zip(own).and_then(|(all, own)| all.union(own));
+        self.has_grown |= state.was_used && counter != state.counter;
+        state.counter = counter;
+        if !is_contended {
+            return None;
+        }
+
+        // The atomic's own amount is still to be added.
+        let Bounds { low, high } = counter?.values;
+        let amount = i128::from(count?.amount);
+        state.was_used = true;
+        Some(Bounds::new(low - amount.min(0), high - amount.max(0)))
+    }
+
     /// Records an atomic. Returns the effect of those that contend with it, as far as is known.
     pub(super) fn record(&mut self, access: AtomicAccess, effect: Effect) -> Effect {
         if self.assumes_worst {

@@ -8,6 +8,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Machine;
+use super::hazards::HazardKind;
 use super::integer_rules::either;
 use super::mask::{Active, Mask};
 use super::scheduler::Ready;
@@ -18,6 +19,10 @@ use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
 /// After this many iterations of a loop in which some lane forked, the loop's phis are widened:
 /// forked lanes keep only what is true of every further iteration.
 const ITERATIONS_BEFORE_WIDENING: u32 = 16;
+
+/// A lane that has missed an open exit may never fork again, so its loop is also widened after this
+/// many iterations of any kind.
+const MAX_FORKED_ITERATIONS: u32 = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct ForkedLanes {
@@ -31,6 +36,8 @@ pub(super) struct ForkedLanes {
     memory_changes: u64,
     /// The loops that forked lanes are in, by the site and the block of the latch.
     loops: FxHashMap<(Site, BlockId), LoopState>,
+    /// One of those loops is being widened.
+    is_widening: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +50,8 @@ struct Fork {
 
 #[derive(Default)]
 struct LoopState {
+    /// The number of iterations that ended with some lane forked.
+    iterations: u32,
     /// The number of iterations in which some lane forked.
     forking_iterations: u32,
     /// The counts of [`ForkedLanes`] at the end of the last iteration.
@@ -106,6 +115,7 @@ impl ForkedLanes {
         }
         if !self.any() {
             self.loops.clear();
+            self.is_widening = false;
         }
     }
 
@@ -116,13 +126,16 @@ impl ForkedLanes {
 
     fn end_iteration(&mut self, site: Site, latch: BlockId) -> LoopProgress {
         let state = self.loops.entry((site, latch)).or_default();
+        state.iterations = state.iterations.saturating_add(1);
         if state.fork_count != self.fork_count {
             state.forking_iterations += 1;
         }
         let progress = LoopProgress {
-            is_widening: state.forking_iterations > ITERATIONS_BEFORE_WIDENING,
+            is_widening: state.forking_iterations > ITERATIONS_BEFORE_WIDENING
+                || state.iterations > MAX_FORKED_ITERATIONS,
             memory_is_stable: state.memory_changes == self.memory_changes,
         };
+        self.is_widening |= progress.is_widening;
         state.fork_count = self.fork_count;
         state.memory_changes = self.memory_changes;
         progress
@@ -135,12 +148,21 @@ impl Machine<'_, '_> {
         let openness = self.forked.openness(lane);
         let openness = openness.unwrap_or(Openness::UndecidedFloat);
         let uncertainty = either(old, new, openness, self.memory);
+        // A pointer that is open as a whole still needs a value, and the newer one is the more
+        // likely to be in use.
+        let mut value = Tracked::new(new.bits, uncertainty);
+
+        // A range could grow a little in each of 2^64 iterations, but bits run out soon.
+        let has_wider_range = has_wider_range(value, old);
+        if has_wider_range && self.forked.is_widening {
+            value.uncertainty = value.uncertainty_without_range();
+        }
+
         let has_more_bits = uncertainty.bits & !old.uncertainty.bits != 0;
+        let is_more_open = how_open(uncertainty) > how_open(old.uncertainty);
         WeakUpdate {
-            // A pointer that is open as a whole still needs a value, and the newer one is the more
-            // likely to be in use.
-            value: Tracked::new(new.bits, uncertainty),
-            has_grown: has_more_bits || how_open(uncertainty) > how_open(old.uncertainty),
+            value,
+            has_grown: has_more_bits || has_wider_range || is_more_open,
         }
     }
 
@@ -187,6 +209,12 @@ impl Machine<'_, '_> {
             }
 
             if widens && progress.memory_is_stable && !has_grown {
+                // This path has come back to a state that it was in, so it may do so for ever.
+                self.note_hazard(
+                    HazardKind::EndlessLoop,
+                    lane,
+                    self.forked.lanes[lane].openness,
+                );
                 continuing.remove(lane);
                 self.forked.end_path(lane);
             }
@@ -202,8 +230,19 @@ impl Machine<'_, '_> {
 fn how_open(uncertainty: Uncertainty) -> u8 {
     match uncertainty.cause {
         _ if uncertainty.is_none() => 0,
-        Cause::Open(_) => 2,
-        Cause::OpenOffset(_) => 1,
+        Cause::Open(_) => 3,
+        Cause::Ranged(..) => 2,
+        Cause::OpenOffset(..) => 1,
         _ => 0,
+    }
+}
+
+/// Whether `old` has a range, and `new`, which includes it, has other bounds.
+fn has_wider_range(new: Tracked, old: Tracked) -> bool {
+    match old.uncertainty.cause {
+        _ if old.is_certain() => false,
+        Cause::Ranged(_, range) => new.bounds(range.width) != old.bounds(range.width),
+        Cause::OpenOffset(_, range) => new.addresses() != range,
+        _ => false,
     }
 }

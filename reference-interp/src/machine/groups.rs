@@ -4,9 +4,12 @@ use std::ops::Range;
 
 use super::Machine;
 use super::mask::Active;
+use super::propagation::float_interval;
+use crate::float::{AnyOrder, FloatBounds, Format};
 use crate::integer::all_ones;
 use crate::program::{Pure, ScanKind, Scope, Slot, SlotCopy, UndefReason};
-use crate::uncertainty::{Openness, Tracked, Uncertainty};
+use crate::signature::AddressSpace;
+use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
 
 impl Machine<'_, '_> {
     /// Why it is open which of these lanes take part, if any of them is forked.
@@ -57,13 +60,25 @@ impl Machine<'_, '_> {
         kind: ScanKind,
         lanes: impl Iterator<Item = usize> + Clone,
     ) {
+        let mut any_order = match op {
+            Pure::Float(op, format, _) if self.is_interval_run() => AnyOrder::new(op, format),
+            _ => None,
+        };
+
+        // `in_order` is combined from the first lane to the last, and `total` in any order.
+        let mut in_order = None;
         let mut total = None;
         for lane in lanes.clone() {
-            let own = self.registers.tracked(slots.from, lane);
-            let inclusive = match total {
+            let own = self.value_for_peers(slots.from, lane);
+            let mut inclusive = match in_order {
                 Some(before) => self.combine(op, before, own),
                 None => own,
             };
+            in_order = Some(inclusive);
+            if let (Some(any_order), Pure::Float(_, format, _)) = (&mut any_order, op) {
+                inclusive.uncertainty = self.reorder(any_order, format, own, inclusive);
+            }
+
             let result = match kind {
                 ScanKind::Exclusive => total.unwrap_or(Tracked::certain(identity)),
                 _ => inclusive,
@@ -77,6 +92,45 @@ impl Machine<'_, '_> {
                 self.registers.set(slots.to, lane, total);
             }
         }
+    }
+
+    /// Adds a term, and returns the uncertainty of all terms so far, combined in any order.
+    fn reorder(
+        &self,
+        any_order: &mut AnyOrder,
+        format: Format,
+        term: Tracked,
+        in_order: Tracked,
+    ) -> Uncertainty {
+        let (Some(term), Some(interval)) = (
+            float_interval(format, term),
+            float_interval(format, in_order),
+        ) else {
+            return in_order.uncertainty;
+        };
+
+        any_order.add(term);
+        let bits = all_ones(format.bits());
+        match any_order.bounds(interval, &self.task.options.float_rules) {
+            FloatBounds::Exact => in_order.uncertainty,
+            FloatBounds::Within(interval) => Uncertainty {
+                bits,
+                cause: Cause::Float(format, interval),
+            },
+            FloatBounds::Open => Uncertainty::open(bits, Openness::UndecidedFloat),
+        }
+    }
+
+    /// A lane's value as the other lanes see it. Its private addresses mean nothing to them.
+    fn value_for_peers(&self, slot: Slot, lane: usize) -> Tracked {
+        let mut value = self.registers.tracked(slot, lane);
+        if !value.is_certain()
+            && value.uncertainty.cause == Cause::Address
+            && self.memory.is_foreign_in(value.bits, AddressSpace::Local)
+        {
+            value.uncertainty.cause = Cause::Open(Openness::Address);
+        }
+        value
     }
 
     /// Gives each lane the value of `slots.from` in the lane of its group that `source` names.
@@ -100,7 +154,7 @@ impl Machine<'_, '_> {
                 let is_readable =
                     index.bits < group.len() as u64 && active.mask.contains(source_lane);
                 let mut value = if is_readable {
-                    self.registers.tracked(slots.from, source_lane)
+                    self.value_for_peers(slots.from, source_lane)
                 } else {
                     Tracked::new(0, undefined)
                 };

@@ -48,6 +48,20 @@ pub(crate) enum UndefinedBehaviour {
     },
     Unreachable,
     PrivateAtomic,
+    /// An access gets in the way of the asynchronous copy at `copy`, before the wait for that.
+    AccessDuringCopy {
+        address: u64,
+        copy: Site,
+    },
+    /// The kernel ends before the wait for an asynchronous copy.
+    UnfinishedCopy,
+    BrokenRestrict {
+        address: u64,
+        parameter: Site,
+    },
+    ConstantMemoryChanges {
+        address: u64,
+    },
     PrintfMismatch(String),
     FailedAssert(String),
 }

@@ -1,8 +1,8 @@
 //! How uncertainty passes through integer operations, bit by bit where that is cheap to tell.
 
-use super::Memory;
-use crate::integer::{IntOp, all_ones, signed};
-use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
+use super::{Memory, range_rules};
+use crate::integer::{IntOp, all_ones};
+use crate::uncertainty::{AddressRange, Bounds, Cause, Openness, Tracked, Uncertainty};
 
 /// The uncertainty of the result of `op` on operands of `width` bits.
 pub(super) fn result_uncertainty(
@@ -38,7 +38,28 @@ pub(super) fn result_uncertainty(
     {
         result.cause = Cause::Padding(origin);
     }
+    if matches!(result.cause, Cause::Open(_)) {
+        return with_range(op, width, [a, b, c], result);
+    }
     result
+}
+
+/// Adds to the uncertainty of an open result what the bounds of its operands show.
+fn with_range(op: IntOp, width: u32, [a, b, c]: [Tracked; 3], result: Uncertainty) -> Uncertainty {
+    let a_bounds = a.bounds(width);
+    let b_bounds = b.bounds(width);
+    if range_rules::is_decided(op, width, a_bounds, b_bounds) {
+        return Uncertainty::NONE;
+    }
+
+    let result_width = op.result_bits(width);
+    match range_rules::result_bounds(op, width, a_bounds, b_bounds) {
+        Some(bounds) if result_width > 1 => {
+            let bits = op.scalar(width, [a.bits, b.bits, c.bits]);
+            Tracked::new(bits, result).uncertainty_within(bounds, result_width)
+        }
+        _ => result,
+    }
 }
 
 /// The uncertainty of a value that may be either of two, as something open decides.
@@ -51,13 +72,29 @@ pub(super) fn either(a: Tracked, b: Tracked, openness: Openness, memory: &Memory
     let point_into_one_allocation = a.uncertainty.keeps_allocation()
         && b.uncertainty.keeps_allocation()
         && memory.in_same_allocation(a.bits, b.bits);
-    Uncertainty {
-        bits: (a.bits ^ b.bits) | a.uncertainty.bits | b.uncertainty.bits,
-        cause: if point_into_one_allocation {
-            Cause::OpenOffset(openness)
-        } else {
-            Cause::Open(openness)
-        },
+    let bits = (a.bits ^ b.bits) | a.uncertainty.bits | b.uncertainty.bits;
+    if point_into_one_allocation {
+        let bounds = a.addresses().bounds().union(b.addresses().bounds());
+        let cause = Cause::OpenOffset(openness, AddressRange::new(bounds, u64::BITS));
+        return Uncertainty { bits, cause };
+    }
+
+    let width = common_width(a, b);
+    let bounds = a.bounds(width).union(b.bounds(width));
+    Tracked::new(b.bits, Uncertainty::open(bits, openness)).uncertainty_within(bounds, width)
+}
+
+/// A width at which to read two values of one type: that of their ranges, if both fit it.
+fn common_width(a: Tracked, b: Tracked) -> u32 {
+    let width_of_range = |x: Tracked| match x.uncertainty.cause {
+        Cause::Ranged(_, range) => Some(range.width),
+        _ => None,
+    };
+    let used_bits = a.bits | a.uncertainty.bits | b.bits | b.uncertainty.bits;
+
+    match width_of_range(a).max(width_of_range(b)) {
+        Some(width) if used_bits <= all_ones(width) => width,
+        _ => u64::BITS,
     }
 }
 
@@ -132,10 +169,13 @@ fn address_arithmetic(
                 Uncertainty {
                     bits: 1..,
                     cause: Cause::Open(openness),
-                } => Uncertainty {
-                    bits: uncertain_pointer_bits(a, b, scale, index_bits),
-                    cause: Cause::OpenOffset(openness),
-                },
+                } => {
+                    let range = offset_addresses(a, b.bounds(index_bits), scale, width);
+                    Uncertainty {
+                        bits: range.varying_bits(),
+                        cause: Cause::OpenOffset(openness, range),
+                    }
+                }
                 other => other,
             }
         }
@@ -145,7 +185,7 @@ fn address_arithmetic(
             a.uncertainty
         }
         (Or, true, _) if b.is_certain() && b.bits <= aligned_bits() => a.uncertainty,
-        (Eq | Ne, true, true) => Uncertainty::NONE,
+        (Eq | Ne, true, true) if memory.settles_equality(a.bits, b.bits) => Uncertainty::NONE,
         (Eq | Ne, true, _) if is_null(b) => Uncertainty::NONE,
         (Eq | Ne, _, true) if is_null(a) => Uncertainty::NONE,
         (Sub | ULt | ULe | SLt | SLe, true, true) if memory.in_same_allocation(a.bits, b.bits) => {
@@ -156,23 +196,11 @@ fn address_arithmetic(
     Some(uncertainty)
 }
 
-/// The bits in which `base + index * scale` may vary.
-fn uncertain_pointer_bits(base: Tracked, index: Tracked, scale: u64, index_bits: u32) -> u64 {
-    let sign_is_uncertain = index.uncertainty.bits >> (index_bits - 1) != 0;
-    if sign_is_uncertain {
-        return u64::MAX;
-    }
-
-    let address = |base: u64, index: u64| {
-        let offset = i128::from(signed(index, index_bits)) * i128::from(scale);
-        u64::try_from(i128::from(base) + offset)
-    };
-    let least = |x: Tracked| x.bits & !x.uncertainty.bits;
-    let greatest = |x: Tracked| x.bits | x.uncertainty.bits;
-    let low = address(least(base), least(index));
-    let high = address(greatest(base), greatest(index));
-    match (low, high) {
-        (Ok(low), Ok(high)) => u64::MAX >> ((low ^ high) | 1).leading_zeros(),
-        _ => u64::MAX,
-    }
+/// The addresses that `base + index * scale` may be, for pointers of this width.
+fn offset_addresses(base: Tracked, index: Bounds, scale: u64, width: u32) -> AddressRange {
+    let base = base.addresses().bounds();
+    let scale = i128::from(scale);
+    let low = base.low.saturating_add(index.low * scale);
+    let high = base.high.saturating_add(index.high * scale);
+    AddressRange::new(Bounds::new(low, high), width)
 }

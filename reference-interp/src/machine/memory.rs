@@ -41,6 +41,8 @@ pub(crate) struct Allocation<'a> {
     /// The size of one instance.
     pub size: usize,
     pub writable: bool,
+    /// This is a buffer that no launch of the run writes. Only the interval run knows of any.
+    pub is_unchanging: bool,
     /// The bytes of all instances, one after another.
     pub bytes: Cow<'a, [u8]>,
     pub shadow: Shadow,
@@ -75,6 +77,7 @@ impl<'a> Allocation<'a> {
             address,
             size: bytes.len(),
             writable: space != AddressSpace::Constant,
+            is_unchanging: false,
             bytes,
             shadow: Shadow::default(),
             padding: &[],
@@ -102,6 +105,19 @@ impl<'a> Allocation<'a> {
             (None, _) | (Some(Global), Constant) | (Some(Constant), Global) => true,
             (Some(pointer_space), own_space) => pointer_space == own_space,
         }
+    }
+
+    /// Whether an address lies in the allocation, or just past its end.
+    pub fn reaches(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) <= self.size as u64
+    }
+
+    /// Whether an address lies in the allocation, and no device may put another there too. Equal
+    /// constants may be merged, and a variable whose lifetime is over may have lost its place.
+    fn owns(&self, address: u64) -> bool {
+        let is_constant = self.kind == AllocationKind::Variable && !self.writable;
+        let is_alive = self.dead_lanes.as_ref().is_none_or(Mask::is_empty);
+        address.wrapping_sub(self.address) < self.size as u64 && is_alive && !is_constant
     }
 
     /// Whether the race detector follows any of the bytes.
@@ -226,6 +242,35 @@ impl<'a> Memory<'a> {
     pub fn in_same_allocation(&self, a: u64, b: u64) -> bool {
         let allocation = self.nearest(a);
         allocation.is_some() && allocation == self.nearest(b)
+    }
+
+    /// Whether two addresses are equal on every device, or unequal on every device.
+    pub fn settles_equality(&self, a: u64, b: u64) -> bool {
+        let (Some(first), Some(second)) = (self.nearest(a), self.nearest(b)) else {
+            return false;
+        };
+        if first == second {
+            return true;
+        }
+
+        // The end of one allocation may be the start of the next, and each address space may count
+        // from zero.
+        let first = &self.allocations[first];
+        let second = &self.allocations[second];
+        first.space == second.space && first.owns(a) && second.owns(b)
+    }
+
+    /// Whether an address is that of one instance of an allocation, and would mean something else
+    /// to those who share memory of this space.
+    pub fn is_foreign_in(&self, address: u64, space: AddressSpace) -> bool {
+        let Some(index) = self.nearest(address) else {
+            return false;
+        };
+        match self.allocations[index].space {
+            AddressSpace::Private => space != AddressSpace::Private,
+            AddressSpace::Local => !matches!(space, AddressSpace::Private | AddressSpace::Local),
+            _ => false,
+        }
     }
 
     /// The alignment that every device must give the allocation that an address came from.

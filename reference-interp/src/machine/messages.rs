@@ -1,10 +1,11 @@
 //! The wording of diagnoses and warnings.
 
 use super::halt::{AccessError, InvalidAccess, UndefinedBehaviour, Use};
+use super::hazards::{Hazard, HazardKind};
 use super::memory::Memory;
 use crate::launch::{Launch, WorkItem};
 use crate::program::{Scope, Trap, UndefReason};
-use crate::race::{AccessKind, ByteAccess, Race};
+use crate::race::{AccessKind, Agent, ByteAccess, Race};
 use crate::spirv::{Code, Site};
 use crate::uncertainty::Origin;
 
@@ -63,11 +64,60 @@ impl Messages<'_> {
             ),
             Unreachable => format!("unreachable code is reached: {who}, at {at}"),
             PrivateAtomic => format!("an atomic on private memory: {who}, at {at}"),
+            AccessDuringCopy { address, copy } => format!(
+                "an access to memory that is still being copied: {who} accesses {}, at {at}, \
+                 before the wait for {}; only wait_group_events completes a copy",
+                self.address(*address),
+                self.code.quote(*copy)
+            ),
+            UnfinishedCopy => format!(
+                "an asynchronous copy is never waited for: the work-group of {who} starts it at \
+                 {at}; pass its event to wait_group_events before the kernel ends"
+            ),
+            BrokenRestrict { address, parameter } => format!(
+                "a broken restrict promise: {} is written, and is reached both through {}, which \
+                 is marked NoAlias or Restrict, and through another pointer; {who}, at {at}; pass \
+                 separate buffers, or remove the mark",
+                self.address(*address),
+                self.code.quote(*parameter)
+            ),
+            ConstantMemoryChanges { address } => format!(
+                "constant memory changes: {} is written, and is read through a constant pointer \
+                 in the same launch; {who}, at {at}; pass separate buffers, or make the pointer \
+                 global",
+                self.address(*address)
+            ),
             PrintfMismatch(why) => {
                 format!("printf does not match its format: {why}; {who}, at {at}")
             }
             FailedAssert(text) => format!("a failed assert: {text}; {who}, at {at}"),
         }
+    }
+
+    pub fn hazard(&self, hazard: &Hazard) -> String {
+        let who = self.launch.item(hazard.item);
+        let at = self.code.quote(hazard.site);
+
+        let event = match hazard.kind {
+            HazardKind::StrayLoad => "read out of bounds".into(),
+            HazardKind::StrayStore | HazardKind::GuardedStrayStore => "write out of bounds".into(),
+            HazardKind::Divergence | HazardKind::GuardedDivergence => {
+                "reach a barrier or a group operation without the rest of its group".into()
+            }
+            HazardKind::EndlessLoop => "never leave a loop".into(),
+            HazardKind::Trap(trap) => format!("meet {}", describe_trap(trap)),
+            HazardKind::Unreachable => "reach unreachable code or a failed assert".into(),
+            HazardKind::ShortVector => {
+                return format!(
+                    "{who} may access the fourth component of a 3-vector, which is out of bounds, \
+                     at {at}"
+                );
+            }
+        };
+        format!(
+            "depending on {}, {who} may {event}, at {at}",
+            hazard.openness
+        )
     }
 
     pub fn step_limit(&self, site: Site, item: u64, limit: u64) -> String {
@@ -120,7 +170,11 @@ impl Messages<'_> {
             AccessKind::AtomicWrite => "writes it atomically",
         };
         let who = self.launch.item(access.item);
-        format!("{who} {verb} at {}", self.code.quote(access.site))
+        let at = self.code.quote(access.site);
+        match access.agent {
+            Agent::Item(_) => format!("{who} {verb} at {at}"),
+            Agent::Group => format!("the work-group of {who} {verb} at {at}"),
+        }
     }
 
     /// Returns the heading of the message, and what the work-item does.
@@ -181,7 +235,9 @@ impl Messages<'_> {
             }
             UndefReason::BadBounds => ", whose minimum is above its maximum",
             UndefReason::BadDomain => ", which is not defined for its operands",
-            UndefReason::Beyond24Bits => ", whose operands have more than 24 bits",
+            UndefReason::LeftAllocation => ", which is marked InBounds and leaves its object",
+            UndefReason::Misaligned => ", whose argument lacks the alignment that it promises",
+            UndefReason::DotOverflow => ", which overflows before its last addition",
             UndefReason::InactiveLane => ", which reads a lane that is inactive or absent",
             UndefReason::NoBitSet => ", whose ballot has no bit set",
         };
@@ -207,6 +263,10 @@ fn describe_trap(trap: Trap) -> String {
         Trap::NotUniform => "an operand that must be the same in the whole group, and is not",
         Trap::NoSuchLane => "a broadcast from a work-item that the group lacks",
         Trap::ClusterSize => "a cluster size that is not a power of two, or exceeds the sub-group",
+        Trap::PartialSubGroup => "a block read or write in a sub-group that is not full",
+        Trap::ZeroStride => "an asynchronous copy with a stride of zero",
+        Trap::ForbiddenWrite => "a write through a parameter marked NoWrite or NoReadWrite",
+        Trap::ForbiddenRead => "a read through a parameter marked NoReadWrite",
         Trap::Misaligned(alignment) => {
             return format!("misaligned block access, which needs {alignment} bytes");
         }

@@ -2,8 +2,8 @@
 //! lock step. Each work-item of a batch is a *lane*.
 //!
 //! The machine has two modes. The exact run stops at undefined behaviour. The interval run, which
-//! only follows an exact run that found none, checks nothing; it works out what else a device may
-//! give.
+//! only follows an exact run that found none, never stops; it works out what else a device may
+//! give, and what may then go wrong.
 //!
 //! [`Machine`] has an `impl` block in each file that executes steps. Start at [`scheduler`], which
 //! holds the main loop and dispatches to the rest.
@@ -18,6 +18,7 @@ mod registers;
 
 // Execution.
 mod access;
+mod aliasing;
 mod barriers;
 mod branches;
 mod built_ins;
@@ -27,23 +28,28 @@ mod groups;
 mod integer_rules;
 mod parallel;
 mod propagation;
+mod range_rules;
 mod scheduler;
 #[allow(unsafe_code, reason = "calling a function compiled for AVX2 is unsafe")]
 mod simd;
 
 // What a run reports.
 mod halt;
+mod hazards;
 mod messages;
 mod transcript;
 
 use std::iter;
 use std::ops::Range;
 
+use access::{AsyncCopies, PureCall};
+use aliasing::AliasChecker;
 pub(crate) use contention::Contention;
 use forked_lanes::ForkedLanes;
 use geometry::Geometry;
 use halt::InterpResult;
 pub(crate) use halt::{Halt, UndefinedBehaviour};
+pub(crate) use hazards::Hazard;
 pub(crate) use layout::{BatchShape, Layout};
 use mask::{Active, Mask};
 use memory::Allocation;
@@ -56,6 +62,7 @@ pub(crate) use transcript::Transcript;
 
 use crate::launch::Launch;
 use crate::options::Options;
+use crate::outcome::Oddities;
 use crate::program::{FunctionId, Program, UndefReason};
 use crate::race::{LaneTags, Race, RaceDetector};
 use crate::signature::AddressSpace;
@@ -106,6 +113,14 @@ pub(crate) struct Machine<'m, 'a> {
     /// Present only in the interval run.
     pub contention: Option<Contention>,
     forked: ForkedLanes,
+    /// The first hazard of each kind that the interval run has met.
+    pub hazards: Vec<Hazard>,
+    /// In the interval run, the innermost call of a function that is marked Const or Pure.
+    pure_call: Option<PureCall>,
+    async_copies: AsyncCopies,
+    /// Present only if the program tracks the provenance of its pointers.
+    alias_checker: Option<AliasChecker>,
+    pub oddities: Oddities,
     /// The SPIR-V instruction that is being executed.
     site: Site,
     /// What is left of the step limit for this batch.
@@ -144,6 +159,7 @@ impl<'m, 'a> Machine<'m, 'a> {
 
         let watches_bytes = memory.allocations.iter().any(Allocation::is_watched);
         let needs_detector = watches_bytes && contention.is_none();
+        let alias_checker = AliasChecker::new(task.program, memory);
         Self {
             task,
             memory,
@@ -159,6 +175,11 @@ impl<'m, 'a> Machine<'m, 'a> {
                 .then(|| RaceDetector::new(group_size, task.sub_group_size)),
             contention,
             forked: ForkedLanes::default(),
+            hazards: Vec::new(),
+            pure_call: None,
+            async_copies: AsyncCopies::default(),
+            alias_checker,
+            oddities: Oddities::default(),
             site: Site::default(),
             fuel: 0,
             steps: 0,
@@ -175,6 +196,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             if let Some(active) = Active::new(lanes) {
                 self.run_function(FunctionId(0), active, 0)?;
             }
+            self.require_finished_copies()?;
         }
         Ok(())
     }

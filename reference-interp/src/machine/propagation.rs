@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use super::mask::Active;
 use super::registers::RowView;
 use super::{Machine, integer_rules};
-use crate::float::{FastPath, FloatBounds, FloatFlags, FloatOp, Format, Interval};
-use crate::integer::{IntOp, all_ones};
+use crate::float::{FastPath, FloatBounds, FloatFlags, FloatOp, Format, Integer, Interval};
+use crate::integer::{IntOp, all_ones, signed};
 use crate::program::{Pure, Slot};
-use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
+use crate::uncertainty::{Bounds, Cause, Openness, Tracked, Uncertainty};
 
 impl Machine<'_, '_> {
     /// Sets the uncertainty of `to`, whose values have been computed.
@@ -107,6 +107,10 @@ impl Machine<'_, '_> {
         match op {
             // Only the interval run takes an address's bits as open.
             Pure::Int(IntOp::ToInteger, _) if !self.is_interval_run() => operands[0].uncertainty,
+            Pure::Int(IntOp::Reinterpret, width) if self.is_interval_run() => {
+                let float = self.as_variable(Format::of_width(width), operands[0]);
+                Uncertainty::from_operands(float.uncertainty.bits, [float.uncertainty])
+            }
             Pure::Int(op, _)
                 if op != IntOp::ToInteger && operands.iter().all(Tracked::is_certain) =>
             {
@@ -151,9 +155,66 @@ impl Machine<'_, '_> {
                 bits: all_bits,
                 cause: Cause::Float(op.result_format(format).unwrap_or(format), interval),
             },
-            FloatBounds::Open => Uncertainty::open(all_bits, Openness::UndecidedFloat),
+            FloatBounds::Open => {
+                let open = Uncertainty::open(all_bits, Openness::UndecidedFloat);
+                match op {
+                    FloatOp::ToInt(integer) => {
+                        with_range_of_conversion(open, integer, format, intervals[0])
+                    }
+                    _ => open,
+                }
+            }
         }
     }
+
+    /// Widens a float by what a device may do to it with no arithmetic, as it may turn a select or
+    /// a branch into a minimum. This matters only where the float's bits come to light.
+    pub(super) fn as_variable(&self, format: Format, value: Tracked) -> Tracked {
+        let Some(interval) = float_interval(format, value) else {
+            return value;
+        };
+        let widened = self
+            .task
+            .options
+            .float_rules
+            .widen_variable(format, interval);
+        if widened == interval {
+            return value;
+        }
+
+        let uncertainty = Uncertainty {
+            bits: all_ones(format.bits()),
+            cause: Cause::Float(format, widened),
+        };
+        Tracked::new(value.bits, uncertainty)
+    }
+}
+
+/// Gives the open result of a conversion to an integer the bounds that its operand has.
+fn with_range_of_conversion(
+    open: Uncertainty,
+    integer: Integer,
+    format: Format,
+    mut operand: Interval,
+) -> Uncertainty {
+    if !operand.is_finite() {
+        return open;
+    }
+
+    // The conversion is monotone. A denormal may be flushed first.
+    if operand.has_denormals(format) {
+        operand.include_zeros();
+    }
+    let convert = |end: f64| {
+        let bits = FloatOp::ToInt(integer).scalar(format, &[format.encode(end)]);
+        if integer.signed {
+            i128::from(signed(bits, integer.bits))
+        } else {
+            i128::from(bits)
+        }
+    };
+    let bounds = Bounds::new(convert(operand.low), convert(operand.high));
+    Tracked::new(0, open).uncertainty_within(bounds, integer.bits)
 }
 
 /// The uncertainty of a float operation on an operand that has no interval. Such operands are put
@@ -176,6 +237,11 @@ fn operand_interval(
         let value = f64::from(operand.bits as i32);
         return operand.is_certain().then(|| Interval::point(value));
     }
+    float_interval(format, operand)
+}
+
+/// The values that a float may have, or `None` if no interval describes them.
+pub(super) fn float_interval(format: Format, operand: Tracked) -> Option<Interval> {
     match operand.uncertainty.cause {
         _ if operand.is_certain() => Some(Interval::point(format.decode(operand.bits))),
         Cause::Float(other, interval) if other == format => Some(interval),

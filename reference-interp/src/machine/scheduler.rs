@@ -140,6 +140,18 @@ impl Machine<'_, '_> {
                 bits,
                 why,
             } => self.make_undefined(SlotCopy { to, from: value }, when, bits, why, active),
+            Op::MakeOpen {
+                to,
+                value,
+                when,
+                bits,
+            } => {
+                self.make_open(SlotCopy { to, from: value }, when, bits, active);
+            }
+            Op::RequireInBounds { to, value, base } => {
+                self.require_in_bounds(SlotCopy { to, from: value }, base, active);
+            }
+            Op::CheckVectorEnd { address, size } => self.check_vector_end(address, size, active),
             Op::Load { to, ref access } => self.load(to, access, active)?,
             Op::Store {
                 value,
@@ -148,6 +160,10 @@ impl Machine<'_, '_> {
             } => self.store(value, access, is_fourth_component, active)?,
             Op::StorePadding { address, ref bytes } => self.store_padding(address, bytes, active),
             Op::CopyMemory(ref copy) => self.copy_memory(copy, active)?,
+            Op::AsyncCopy(ref copy) => self.start_async_copy(copy, active)?,
+            Op::WaitEvents { count, ref events } => self.wait_for_events(count, events, active)?,
+            Op::BeginPureCall(function) => self.begin_pure_call(function),
+            Op::Provenance(ref step) => self.track_provenance(step, active),
             Op::Lifetime { address, starts } => self.mark_lifetime(address, starts, active),
             Op::IsInSpace { to, address, space } => self.test_space(to, address, space, active),
             Op::Atomic(ref atomic) => self.atomic(atomic, active)?,
@@ -200,7 +216,13 @@ impl Machine<'_, '_> {
         for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
             self.registers.overwrite(parameter, argument, active);
         }
+        let outer = self.pure_call.take();
+        self.pure_call = outer
+            .as_ref()
+            .map(|call| call.with_variables(&callee.variables));
         let returned = self.run_function(id, active.clone(), depth + 1)?;
+        self.pure_call = outer;
+
         for (&to, &from) in results.iter().zip(&callee.results) {
             self.registers.swap(to, from);
         }

@@ -1,5 +1,6 @@
 //! Steps that produce text: printf, failed asserts and the trace.
 
+use super::hazards::HazardKind;
 use super::mask::Active;
 use super::{InterpResult, Machine, UndefinedBehaviour};
 use crate::integer::signed;
@@ -90,11 +91,12 @@ impl Machine<'_, '_> {
         line: Slot,
         active: &Active,
     ) -> InterpResult {
+        let lane = active.span.start;
         if self.is_interval_run() {
+            self.note_hazard_of_path(HazardKind::Unreachable, lane);
             return Ok(());
         }
 
-        let lane = active.span.start;
         let text = self.load_string(text, lane).unwrap_or_default();
         let file = self.load_string(file, lane).unwrap_or_default();
         let line = self.registers.get(line, lane);

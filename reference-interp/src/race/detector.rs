@@ -19,10 +19,27 @@ pub(crate) struct ByteAccess {
     pub item: u64,
     pub site: Site,
     pub kind: AccessKind,
-    /// For an atomic, the work-items towards which it is atomic.
-    pub scope: Scope,
+    pub agent: Agent,
     /// For a plain write, the byte that was written.
     pub value: u8,
+}
+
+/// Who makes an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Agent {
+    /// The work-item alone. For an atomic, the scope holds those towards which it is atomic.
+    Item(Scope),
+    /// Any work-item of its group, in an asynchronous copy.
+    Group,
+}
+
+impl Agent {
+    fn atomic_scope(self) -> Scope {
+        match self {
+            Self::Item(scope) => scope,
+            Self::Group => Scope::Item,
+        }
+    }
 }
 
 /// Two conflicting accesses with nothing to order them.
@@ -71,8 +88,18 @@ impl RaceDetector {
         access: ByteAccess,
     ) -> Result<(), ByteAccess> {
         let order = &self.happens_before;
-        let is_ordered =
-            |entry: &HistoryEntry| order.precedes(entry.access.item, entry.time, lane, region);
+        let is_ordered = |entry: &HistoryEntry| {
+            let item = entry.access.item;
+            let items = match entry.access.agent {
+                Agent::Item(_) => item..item + 1,
+                Agent::Group => order.group_of(item),
+            };
+            let precedes = |lane| order.precedes(&items, entry.time, lane, region);
+            match access.agent {
+                Agent::Item(_) => precedes(lane),
+                Agent::Group => order.lanes().all(precedes),
+            }
+        };
         let history = self.histories[region as usize].entry(address).or_default();
 
         for entry in history.iter() {
@@ -105,7 +132,7 @@ fn conflict(a: &ByteAccess, b: &ByteAccess, order: &HappensBefore) -> bool {
     if !a.kind.writes() && !b.kind.writes() {
         return false;
     }
-    let scope = a.scope.min(b.scope);
+    let scope = a.agent.atomic_scope().min(b.agent.atomic_scope());
     let are_mutually_atomic = a.kind.is_atomic()
         && b.kind.is_atomic()
         && order.first_item_in_scope(a.item, scope) == order.first_item_in_scope(b.item, scope);

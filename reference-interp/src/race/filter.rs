@@ -231,15 +231,6 @@ impl RaceFilter {
             self.suspects.insert(offset);
         }
     }
-
-    /// The first byte that one of two filters saw written and the other saw accessed.
-    pub fn first_conflict(&self, other: &Self) -> Option<usize> {
-        (0..self.cells.len() << self.granule_shift).find(|&offset| {
-            let a = self.accesses(offset);
-            let b = other.accesses(offset);
-            !a.is_empty() && !b.is_empty() && a.union(b).has_write()
-        })
-    }
 }
 
 /// Records accesses of one size and kind, with all that they share worked out beforehand.
@@ -267,14 +258,38 @@ impl Recorder<'_> {
         is_suspect
     }
 
+    /// Does as [`Self::record`] for an access by the lane's whole group. It may race with the lane's
+    /// own accesses too, and is over before the group's later ones.
+    pub fn record_for_group(&mut self, offset: usize, lane: usize) -> bool {
+        let first = offset >> self.granule_shift;
+        let tag = self.tags[lane];
+        let conflicts = self.conflicts | ((self.conflicts & PEERS) >> PEERS_SHIFT);
+
+        let mut is_suspect = false;
+        for cell in first..first + self.cells_per_access {
+            let sets = self.sets_seen_from(cell, tag);
+            self.cells[cell] = tag | sets | (self.kind.0 << EARLIER_EPOCHS_SHIFT);
+            is_suspect |= sets & conflicts != 0;
+        }
+        is_suspect
+    }
+
     #[inline(always)]
     fn update_cell(&mut self, cell: usize, tag: u64) -> bool {
+        let sets = self.sets_seen_from(cell, tag);
+        self.cells[cell] = tag | sets | self.kind.0;
+        sets & self.conflicts != 0
+    }
+
+    /// A cell's sets, moved along for an access with this tag.
+    #[inline(always)]
+    fn sets_seen_from(&self, cell: usize, tag: u64) -> u64 {
         let old = self.cells[cell];
         let sets = old & ALL_SETS;
         let tag_change = (old ^ tag) & !ALL_SETS;
         let last_epoch = (sets | (sets >> PEERS_SHIFT)) & OWN;
 
-        let sets = if tag_change >> self.group_shift != 0 {
+        if tag_change >> self.group_shift != 0 {
             // The last access came from another group.
             let all = last_epoch | (sets >> EARLIER_EPOCHS_SHIFT) | (sets >> OTHER_GROUPS_SHIFT);
             (all & OWN) << OTHER_GROUPS_SHIFT
@@ -286,8 +301,6 @@ impl Recorder<'_> {
             (sets & (EARLIER_EPOCHS | OTHER_GROUPS)) | (last_epoch << PEERS_SHIFT)
         } else {
             sets
-        };
-        self.cells[cell] = tag | sets | self.kind.0;
-        sets & self.conflicts != 0
+        }
     }
 }

@@ -100,10 +100,26 @@ impl HappensBefore {
         }
     }
 
-    /// Whether what `item` did at `time` happens before what `lane` does now.
-    pub(super) fn precedes(&self, item: u64, time: Time, lane: usize, region: Region) -> bool {
+    /// The work-items of the group that `item` is in.
+    pub(super) fn group_of(&self, item: u64) -> Range<u64> {
+        let first = self.first_item_in_scope(item, Scope::Group);
+        first..first + self.group_size
+    }
+
+    pub(super) fn lanes(&self) -> Range<usize> {
+        0..self.lanes.len()
+    }
+
+    /// Whether what any of `items` had done at `time` happens before what `lane` does now.
+    pub(super) fn precedes(
+        &self,
+        items: &Range<u64>,
+        time: Time,
+        lane: usize,
+        region: Region,
+    ) -> bool {
         let start = self.lanes[lane].current[region as usize];
-        if item == self.item(lane) {
+        if items.contains(&self.item(lane)) {
             return true;
         }
         if start < time {
@@ -114,7 +130,7 @@ impl HappensBefore {
         let mut visited = FxHashSet::default();
         while let Some(id) = pending.pop() {
             let node = &self.nodes[id];
-            if node.items.contains(&item) {
+            if node.items.start < items.end && items.start < node.items.end {
                 return true;
             }
             for &parent in &node.parents {

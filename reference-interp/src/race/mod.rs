@@ -10,7 +10,7 @@ mod detector;
 mod filter;
 mod happens_before;
 
-pub(crate) use detector::{ByteAccess, Race, RaceDetector};
+pub(crate) use detector::{Agent, ByteAccess, Race, RaceDetector};
 pub(crate) use filter::{AccessKinds, ByteSet, LaneTags, RaceFilter};
 
 use crate::program::Scope;

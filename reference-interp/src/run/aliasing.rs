@@ -1,112 +1,75 @@
-//! Checks the promises of `restrict` parameters.
+//! Checks the promises of `restrict` parameters and of constant memory.
 //!
-//! Where such a parameter shares its buffer with another, the kernel is run again with a copy of
-//! the buffer in its place. The race filters of the original and the copy then show which bytes
-//! were reached each way. The promise is broken if a byte was reached both ways and written.
+//! The check is slow, so it is a run of its own, and is made only where a promise can be broken.
 
-use super::exact::{Pass, Progress};
-use super::{Call, Plan, Run};
-use crate::launch::{Address, Argument};
-use crate::machine::{Layout, Memory, Mode};
-use crate::outcome::{Diagnosis, DiagnosisKind};
+use super::{Plan, Run};
+use crate::launch::Argument;
+use crate::options::Options;
+use crate::outcome::Diagnosis;
 
-impl<'a> Run<'a> {
-    /// Checks a run of a single call, and accepts any other.
-    pub(super) fn check_aliasing(&self) -> Result<(), Diagnosis> {
-        let ([call], [program]) = (self.calls, &self.programs[..]) else {
-            return Ok(());
-        };
-        // A kernel that compares its pointers could tell the copy from the original.
-        if program.effects.observes_addresses {
-            return Ok(());
-        }
-
-        let parameters = call.arguments.iter().zip(&program.arguments);
-        for (position, (argument, block)) in parameters.enumerate() {
-            if let Argument::Pointer(address) = *argument
-                && block.attributes.unaliased
-                && count_pointers_into(address.buffer, call.arguments) > 1
-            {
-                self.check_restrict_parameter(call, position, address)?;
+impl Run<'_> {
+    pub(super) fn check_aliasing(&self, plans: &mut [Plan]) -> Result<(), Diagnosis> {
+        let mut tracking_programs = Vec::new();
+        for (index, call) in self.calls.iter().enumerate() {
+            if self.may_break_promise(index) {
+                tracking_programs.push((index, call.kernel.program_with_provenance()));
             }
         }
+        if tracking_programs.is_empty() {
+            return Ok(());
+        }
+
+        let options = Options {
+            trace: None,
+            record_writers: false,
+            ..self.options.clone()
+        };
+        let mut run = Run::new(self.calls, self.buffers, &options)?;
+        for (index, program) in &tracking_programs {
+            run.programs[*index] = program;
+            plans[*index].groups_in_turn = true;
+        }
+        run.run_exact(plans)?;
         Ok(())
     }
 
-    fn check_restrict_parameter(
-        &self,
-        call: &Call,
-        position: usize,
-        address: Address,
-    ) -> Result<(), Diagnosis> {
-        let copy_index = self.buffers.len();
-        let mut buffers = self.buffers.to_vec();
-        buffers.push(self.buffers[address.buffer]);
-        let mut arguments = call.arguments.to_vec();
-        arguments[position] = Argument::Pointer(Address {
-            buffer: copy_index,
-            ..address
-        });
-        let separated = Run {
-            calls: &[Call {
-                arguments: &arguments,
-                ..*call
-            }],
-            programs: self.programs.clone(),
-            buffers: &buffers,
-            options: self.options,
-        };
-
-        let layout = Layout::new(&separated.programs, &buffers, Mode::Exact)?;
-        let original = layout.buffer_addresses[address.buffer];
-        let copy = layout.buffer_addresses[copy_index];
-        let mut plan = Plan {
-            single_threaded: true,
-            ..Plan::default()
-        };
-        plan.filtered.insert(original);
-        plan.filtered.insert(copy);
-        let memory = separated.run_for_accesses(&layout, plan)?;
-
-        let (Some(original), Some(copy)) = (memory.index_of(original), memory.index_of(copy))
-        else {
-            return Ok(());
-        };
-        let original = &memory.allocations[original];
-        let copy = &memory.allocations[copy];
-        match original.race_filter.first_conflict(&copy.race_filter) {
-            None => Ok(()),
-            Some(offset) => Err(Diagnosis::undefined(format!(
-                "a broken restrict promise: {} is written, and is reached both through parameter \
-                 {}, which is marked NoAlias or Restrict, and through another; pass separate \
-                 buffers, or remove the mark",
-                original.place(original.address + offset as u64),
-                position + 1
-            ))),
+    fn may_break_promise(&self, call_index: usize) -> bool {
+        let arguments = self.calls[call_index].arguments;
+        let program = self.programs[call_index];
+        if program.effects.has_restrict_calls {
+            return true;
         }
-    }
 
-    /// Runs a single call as far as it goes, for the sake of what the race filters record. Any
-    /// diagnosis but a cancellation is ignored.
-    fn run_for_accesses(&self, layout: &Layout, plan: Plan) -> Result<Memory<'a>, Diagnosis> {
-        let mut plans = [plan];
-        loop {
-            let mut pass = Pass::new(layout.initial_memory(self.buffers));
-            match self.run_pass(layout, &mut pass, &mut plans) {
-                Ok(Progress::Restart) => {}
-                Err(diagnosis) if diagnosis.kind == DiagnosisKind::Cancelled => {
-                    return Err(diagnosis);
-                }
-                Ok(Progress::Finished) | Err(_) => return Ok(pass.memory),
+        // An earlier launch may have left the address of any buffer in memory.
+        let may_find_pointers = call_index > 0 && program.effects.finds_pointers;
+        for (argument, block) in arguments.iter().zip(&program.arguments) {
+            // A constant pointer may also come inside a struct.
+            let makes_promise = match argument {
+                Argument::Value { .. } => program.effects.reads_constant_memory,
+                _ => block.attributes.unaliased,
+            };
+            let is_shared = |buffer| may_find_pointers || count_addresses(buffer, arguments) > 1;
+            if makes_promise && buffers_of(argument).into_iter().any(is_shared) {
+                return true;
             }
         }
+        false
     }
 }
 
-fn count_pointers_into(buffer: usize, arguments: &[Argument]) -> usize {
-    let points_into_buffer = |argument: &&Argument| match argument {
-        Argument::Pointer(address) => address.buffer == buffer,
-        _ => false,
-    };
-    arguments.iter().filter(points_into_buffer).count()
+/// The buffer of each address that an argument holds.
+fn buffers_of(argument: &Argument) -> Vec<usize> {
+    match argument {
+        Argument::Pointer(address) => vec![address.buffer],
+        Argument::Value { addresses, .. } => addresses
+            .iter()
+            .map(|(_, address)| address.buffer)
+            .collect(),
+        Argument::Null | Argument::Local { .. } => Vec::new(),
+    }
+}
+
+fn count_addresses(buffer: usize, arguments: &[Argument]) -> usize {
+    let buffers = arguments.iter().flat_map(buffers_of);
+    buffers.filter(|&other| other == buffer).count()
 }

@@ -18,15 +18,18 @@ use crate::machine::{
 };
 use crate::outcome::{Diagnosis, Outcome};
 
+const SHORT_VECTOR_WARNING: &str = "a 3-vector has the size of four components, and the fourth \
+    lies outside its buffer; make the buffer one element longer";
+
 /// The state of one attempt to run every call.
-pub(super) struct Pass<'a> {
-    pub memory: Memory<'a>,
+struct Pass<'a> {
+    memory: Memory<'a>,
     transcript: Transcript,
     outcome: Outcome,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(memory: Memory<'a>) -> Self {
+    fn new(memory: Memory<'a>) -> Self {
         Self {
             memory,
             transcript: Transcript::default(),
@@ -36,7 +39,7 @@ impl<'a> Pass<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
+enum Progress {
     Finished,
     /// A plan has changed, and the run must start again on fresh memory.
     Restart,
@@ -54,6 +57,9 @@ impl<'a> Run<'a> {
             };
 
             let trace = self.format_trace(&pass.transcript);
+            if pass.outcome.oddities.has_short_vector {
+                pass.outcome.warnings.push(SHORT_VECTOR_WARNING.into());
+            }
             return match outputs {
                 Ok(buffers) => Ok(Outcome {
                     buffers,
@@ -68,7 +74,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs every call once, or stops at the first whose plan has changed.
-    pub(super) fn run_pass(
+    fn run_pass(
         &self,
         layout: &Layout,
         pass: &mut Pass<'a>,
@@ -94,8 +100,9 @@ impl<'a> Run<'a> {
         let threads = self.thread_count(&task, plan);
         if threads > 1 {
             match run_parallel(task, &mut pass.memory, threads) {
-                ParallelResult::Finished { steps } => {
+                ParallelResult::Finished { steps, oddities } => {
                     pass.outcome.steps += steps;
+                    pass.outcome.oddities.add(oddities);
                     return Ok(Progress::Finished);
                 }
                 ParallelResult::NeedsRaceFilter { addresses } => {
@@ -132,6 +139,7 @@ impl<'a> Run<'a> {
         let halt = machine.run(0..task.launch.group_count()).err();
         let same_value_race = machine.same_value_race();
         pass.outcome.steps += machine.steps;
+        pass.outcome.oddities.add(machine.oddities);
 
         let has_new_suspects = plan.update_from_race_filters(&mut pass.memory);
         plan.groups_in_turn |= has_new_suspects;

@@ -4,24 +4,34 @@ use std::mem;
 
 use super::{Plan, Run};
 use crate::machine::{Contention, Layout, Machine, Memory, Mode, Transcript};
-use crate::outcome::{Allowed, AllowedBuffer, Diagnosis};
+use crate::outcome::{Allowed, AllowedBuffer, DescribedHazard, Diagnosis, Misbehaviour};
 
 /// After this many passes that each found more contention, all atomics count as contended.
 const MAX_PASSES: usize = 4;
 
 impl<'a> Run<'a> {
-    pub(super) fn run_intervals(&self, plans: &[Plan]) -> Result<Allowed, Diagnosis> {
+    pub(super) fn run_intervals(
+        &self,
+        plans: &[Plan],
+        unchanging_buffers: &[usize],
+    ) -> Result<Allowed, Diagnosis> {
         let layout = Layout::new(&self.programs, self.buffers, Mode::Interval)?;
         let mut contentions: Vec<_> = plans.iter().map(|_| Contention::default()).collect();
+
         let mut passes = 0;
         loop {
             for contention in &mut contentions {
                 contention.has_grown = false;
                 contention.assumes_worst = passes >= MAX_PASSES;
             }
-            let memory = self.run_interval_pass(&layout, plans, &mut contentions)?;
+            let mut memory = layout.initial_memory(self.buffers);
+            for &buffer in unchanging_buffers {
+                memory.allocations[buffer].is_unchanging = true;
+            }
+
+            let hazards = self.run_interval_pass(&layout, &mut memory, plans, &mut contentions)?;
             if !contentions.iter().any(|contention| contention.has_grown) {
-                return Ok(allowed_contents(memory));
+                return Ok(allowed_contents(memory, hazards));
             }
             passes += 1;
         }
@@ -31,34 +41,45 @@ impl<'a> Run<'a> {
     fn run_interval_pass(
         &self,
         layout: &Layout,
+        memory: &mut Memory<'a>,
         plans: &[Plan],
         contentions: &mut [Contention],
-    ) -> Result<Memory<'a>, Diagnosis> {
-        let mut memory = layout.initial_memory(self.buffers);
+    ) -> Result<Vec<DescribedHazard>, Diagnosis> {
+        let mut described = Vec::new();
         for (call_index, (plan, contention)) in plans.iter().zip(contentions).enumerate() {
-            let task = self.prepare_call(layout, &mut memory, call_index, plan)?;
+            let task = self.prepare_call(layout, memory, call_index, plan)?;
             let mut transcript = Transcript::default();
             let known = Some(mem::take(contention));
+            let mut machine = Machine::new(task, memory, &mut transcript, known);
 
-            let mut machine = Machine::new(task, &mut memory, &mut transcript, known);
             let result = machine.run(0..task.launch.group_count());
+            let hazards = machine.hazards;
             *contention = machine.contention.unwrap_or_default();
-            result.map_err(|halt| self.diagnose(call_index, &memory, *halt))?;
+            result.map_err(|halt| self.diagnose(call_index, memory, *halt))?;
+
+            for hazard in hazards {
+                let message = self.messages(call_index, memory).hazard(&hazard);
+                described.push(DescribedHazard { hazard, message });
+            }
         }
-        Ok(memory)
+        Ok(described)
     }
 }
 
-fn allowed_contents(memory: Memory) -> Allowed {
+fn allowed_contents(memory: Memory, hazards: Vec<DescribedHazard>) -> Allowed {
+    let mut all_hazards = hazards.iter().map(|described| described.hazard);
+    let affects_all = all_hazards.find(|hazard| hazard.kind.explains(Misbehaviour::WrongValue));
+    let openness_of_all = affects_all.map(|hazard| hazard.openness);
+
     let mut buffers = Vec::new();
     for allocation in memory.allocations {
         if allocation.is_buffer() {
             buffers.push(AllowedBuffer {
-                clobbered: allocation.clobbered_at(0),
+                clobbered: allocation.clobbered_at(0).or(openness_of_all),
                 bytes: allocation.bytes.into_owned(),
                 shadow: allocation.shadow,
             });
         }
     }
-    Allowed { buffers }
+    Allowed { buffers, hazards }
 }

@@ -5,7 +5,7 @@
 //!
 //! - [`exact`]: the exact run, which is repeated until its result is certain;
 //! - [`outputs`]: the check that no undefined value has reached a buffer;
-//! - [`aliasing`]: the check of `restrict` promises;
+//! - [`aliasing`]: the check of `restrict` and of constant memory;
 //! - [`intervals`]: the interval run;
 //! - [`diagnose`]: the diagnosis for a run that stopped early.
 
@@ -56,7 +56,7 @@ pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outc
 
     let mut plans = vec![Plan::default(); calls.len()];
     let outcome = run.run_exact(&mut plans)?;
-    run.check_aliasing()?;
+    run.check_aliasing(&mut plans)?;
     Ok(outcome)
 }
 
@@ -75,13 +75,17 @@ pub fn allowed(
     let run = Run::new(calls, buffers, &options)?;
 
     // The exact run finds the bytes whose accesses only atomics put in order, and leaves them in
-    // the plans.
+    // the plans. It also shows which buffers a Const or Pure function may safely read.
     let mut plans = vec![Plan::default(); calls.len()];
-    let synchronises = |program: &&Program| program.effects.synchronises;
-    if run.programs.iter().any(synchronises) {
-        run.run_exact(&mut plans)?;
+    let mut unchanging_buffers = Vec::new();
+    let needs_exact_run =
+        |program: &&Program| program.effects.synchronises || program.effects.has_pure_functions;
+    if run.programs.iter().any(needs_exact_run) {
+        let outcome = run.run_exact(&mut plans)?;
+        unchanging_buffers
+            .extend((0..buffers.len()).filter(|&index| outcome.buffer(index).is_none()));
     }
-    run.run_intervals(&plans)
+    run.run_intervals(&plans, &unchanging_buffers)
 }
 
 /// How to run one call, as far as earlier passes have shown. Allocations are named by address.

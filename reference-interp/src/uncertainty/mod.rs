@@ -4,10 +4,12 @@
 //! may legally do otherwise. A float may then lie anywhere in an interval, and any other value may
 //! be *open*, which means that the specification does not settle it.
 
+mod range;
 mod shadow;
 
 use std::fmt;
 
+pub(crate) use range::{AddressRange, Bounds, IntRange};
 pub(crate) use shadow::{ByteState, Shadow, Writer};
 
 use crate::float::{Format, Interval};
@@ -34,10 +36,12 @@ pub(crate) enum Cause {
     /// Undefined too, but the value may be copied to an output.
     Padding(Origin),
     Open(Openness),
+    /// An open integer with known bounds.
+    Ranged(Openness, IntRange),
     /// An integer that is an address: its bits are the device's choice, but it names a known place.
     Address,
-    /// A pointer into a known allocation, at an open offset that its uncertain bits bound.
-    OpenOffset(Openness),
+    /// A pointer into a known allocation, at an open offset. The range may leave the allocation.
+    OpenOffset(Openness, AddressRange),
     /// A float that may be any in the interval.
     Float(Format, Interval),
 }
@@ -63,6 +67,10 @@ pub enum Openness {
     AtomicOrder,
     /// A conversion, comparison or bitcast of a float that may have several values.
     UndecidedFloat,
+    /// An instruction whose result on these operands is the implementation's choice.
+    ImplementationDefined,
+    /// Memory that changes, and that a function marked Const or Pure accesses.
+    PureFunction,
 }
 
 impl fmt::Display for Openness {
@@ -72,6 +80,8 @@ impl fmt::Display for Openness {
             Self::NanBits => "the bits of a NaN",
             Self::AtomicOrder => "the order of atomics",
             Self::UndecidedFloat => "a float that the specification lets a device round otherwise",
+            Self::ImplementationDefined => "a result that is implementation-defined",
+            Self::PureFunction => "memory that a function marked Const or Pure accesses",
         })
     }
 }
@@ -141,7 +151,7 @@ impl Uncertainty {
 
     /// Whether a pointer with this uncertainty points into the same allocation on every device.
     pub fn keeps_allocation(&self) -> bool {
-        self.is_none() || matches!(self.cause, Cause::OpenOffset(_))
+        self.is_none() || matches!(self.cause, Cause::OpenOffset(..))
     }
 
     /// Where the value arose, if it is undefined.
@@ -155,7 +165,9 @@ impl Uncertainty {
     /// Why something that depends on the value's bits is open.
     pub fn openness(&self) -> Openness {
         match self.cause {
-            Cause::Open(openness) | Cause::OpenOffset(openness) => openness,
+            Cause::Open(openness) | Cause::Ranged(openness, _) | Cause::OpenOffset(openness, _) => {
+                openness
+            }
             Cause::Address => Openness::Address,
             Cause::Float(_, interval) if !interval.has_numbers() => Openness::NanBits,
             Cause::Float(..) | Cause::Undefined(_) | Cause::Padding(_) => Openness::UndecidedFloat,

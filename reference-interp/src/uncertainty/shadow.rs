@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cause, Openness, Origin, Uncertainty};
-use crate::float::{Format, Interval};
-use crate::integer::{all_ones, read_le, write_le};
+use super::{AddressRange, Cause, IntRange, Openness, Origin, Tracked, Uncertainty};
+use crate::float::{Format, Interval, Sum};
+use crate::integer::{all_ones, read_le, signed, write_le};
 use crate::program::UndefReason;
 use crate::spirv::Site;
 
@@ -21,9 +21,11 @@ pub(crate) struct Shadow {
     pub bits: Vec<u8>,
     /// The state of each byte, which means nothing unless the byte is uncertain.
     states: Vec<ByteState>,
-    /// The ends of floats' intervals, laid out as the floats are.
+    /// The ends of intervals and ranges, laid out as their values are.
     low: Vec<u8>,
     high: Vec<u8>,
+    /// What the float at each offset was added up from. This is empty until some sum is stored.
+    sums: Vec<Sum>,
     /// How undefined bytes got here, by offset.
     undefined_stores: FxHashMap<usize, UndefinedStore>,
 }
@@ -37,6 +39,8 @@ pub(crate) enum ByteState {
     Open(Openness),
     Address,
     OpenOffset(Openness),
+    /// A byte of an integer with a range, and its [`position_in_integer`].
+    Ranged(Openness, u8),
     /// The first byte of a float.
     Float {
         format: Format,
@@ -158,12 +162,28 @@ impl Shadow {
                 let interval = Interval {
                     nan,
                     fusable,
+                    sum: self.sums.get(offset).copied().unwrap_or_default(),
                     ..Interval::between(low, high)
                 };
                 Some(Cause::Float(format, interval))
             }
             ByteState::OpenOffset(openness) if bits == all_bits && rest_is(first) => {
-                Some(Cause::OpenOffset(openness))
+                let range = AddressRange {
+                    low: read_le(&self.low, offset, size),
+                    high: read_le(&self.high, offset, size),
+                };
+                Some(Cause::OpenOffset(openness, range))
+            }
+            ByteState::Ranged(openness, _)
+                if bits == all_bits && self.is_one_integer(offset, size) =>
+            {
+                let width = 8 * size as u32;
+                let range = IntRange {
+                    low: signed(read_le(&self.low, offset, size), width),
+                    high: signed(read_le(&self.high, offset, size), width),
+                    width,
+                };
+                Some(Cause::Ranged(openness, range))
             }
             // Alignment makes some bits of an address's lowest byte certain.
             ByteState::Address
@@ -173,6 +193,18 @@ impl Shadow {
             }
             _ => None,
         }
+    }
+
+    /// Whether these bytes are those of one integer with a range, and all of them.
+    fn is_one_integer(&self, offset: usize, size: usize) -> bool {
+        for byte in 0..size {
+            let expected = position_in_integer(byte, size);
+            if !matches!(self.states[offset + byte], ByteState::Ranged(_, found) if found == expected)
+            {
+                return false;
+            }
+        }
+        true
     }
 
     /// The cause of the first open byte; failing that, of the first undefined byte; and failing
@@ -209,7 +241,9 @@ impl Shadow {
                 Cause::Undefined(store.map_or(never_written, |store| store.origin))
             }
             ByteState::Padding => Cause::Padding(never_written),
-            ByteState::Open(openness) | ByteState::OpenOffset(openness) => Cause::Open(openness),
+            ByteState::Open(openness)
+            | ByteState::OpenOffset(openness)
+            | ByteState::Ranged(openness, _) => Cause::Open(openness),
             ByteState::Address => Cause::Open(Openness::Address),
             ByteState::Float { .. } | ByteState::FloatTail => Cause::Open(Openness::UndecidedFloat),
         }
@@ -217,7 +251,8 @@ impl Shadow {
 
     /// Records the uncertainty of a stored scalar. [`allocate`](Self::allocate) must come first.
     #[inline(always)]
-    pub fn write(&mut self, offset: usize, size: usize, uncertainty: Uncertainty, writer: Writer) {
+    pub fn write(&mut self, offset: usize, size: usize, value: Tracked, writer: Writer) {
+        let uncertainty = value.uncertainty;
         write_le(&mut self.bits, offset, size, uncertainty.bits);
         if uncertainty.is_none() {
             return;
@@ -226,9 +261,13 @@ impl Shadow {
         let bytes = offset..offset + size;
         match uncertainty.cause {
             Cause::Float(format, interval) if format.bits() as usize == 8 * size => {
-                self.allocate_intervals();
-                write_le(&mut self.low, offset, size, format.encode(interval.low));
-                write_le(&mut self.high, offset, size, format.encode(interval.high));
+                let low = format.encode(interval.low);
+                let high = format.encode(interval.high);
+                self.write_ends(offset, size, low, high);
+                if interval.sum != Sum::default() || !self.sums.is_empty() {
+                    self.sums.resize(self.bits.len(), Sum::default());
+                    self.sums[offset] = interval.sum;
+                }
                 self.states[offset] = ByteState::Float {
                     format,
                     nan: interval.nan,
@@ -244,10 +283,34 @@ impl Shadow {
             }
             Cause::Padding(_) => self.states[bytes].fill(ByteState::Padding),
             Cause::Address => self.states[bytes].fill(ByteState::Address),
-            Cause::OpenOffset(openness) => self.fill(bytes, ByteState::OpenOffset(openness)),
+            Cause::OpenOffset(openness, range) => {
+                let range = AddressRange::new(range.bounds(), 8 * size as u32);
+                self.write_ends(offset, size, range.low, range.high);
+                self.fill(bytes, ByteState::OpenOffset(openness));
+            }
+            Cause::Ranged(openness, _) => self.write_ranged(offset, size, value, openness),
             Cause::Open(_) | Cause::Float(..) => {
                 self.states[bytes].fill(ByteState::Open(uncertainty.openness()));
             }
+        }
+    }
+
+    #[inline(always)]
+    fn write_ends(&mut self, offset: usize, size: usize, low: u64, high: u64) {
+        self.allocate_intervals();
+        write_le(&mut self.low, offset, size, low);
+        write_le(&mut self.high, offset, size, high);
+    }
+
+    /// Makes every bit uncertain, so that a later store over any byte is seen to end the range.
+    #[inline(never)]
+    fn write_ranged(&mut self, offset: usize, size: usize, value: Tracked, openness: Openness) {
+        let bounds = value.bounds(8 * size as u32);
+        self.write_ends(offset, size, bounds.low as u64, bounds.high as u64);
+        for byte in 0..size {
+            self.bits[offset + byte] = u8::MAX;
+            self.states[offset + byte] =
+                ByteState::Ranged(openness, position_in_integer(byte, size));
         }
     }
 
@@ -264,6 +327,7 @@ impl Shadow {
             states: self.states[bytes.clone()].to_vec(),
             low: part_of(&self.low),
             high: part_of(&self.high),
+            sums: self.sums.get(bytes.clone()).unwrap_or_default().to_vec(),
             undefined_stores: FxHashMap::default(),
         };
         for (position, offset) in bytes.enumerate() {
@@ -296,8 +360,17 @@ impl Shadow {
             self.low[bytes.clone()].copy_from_slice(&copy.low);
             self.high[bytes.clone()].copy_from_slice(&copy.high);
         }
+        if !copy.sums.is_empty() {
+            self.sums.resize(allocation_len, Sum::default());
+            self.sums[bytes.clone()].copy_from_slice(&copy.sums);
+        }
         for (position, &store) in &copy.undefined_stores {
             self.remember_store(bytes.start + position, store);
         }
     }
+}
+
+/// A number that differs for each byte of each size of integer.
+fn position_in_integer(byte: usize, size: usize) -> u8 {
+    (size + byte) as u8
 }

@@ -11,6 +11,8 @@
 //! | `undefined WORDS`, `invalid WORDS`, `unsupported WORDS` | the error, and words of it |
 //! | `warning WORDS`, `printed WORDS` | words of the warnings, or of what printf writes |
 //! | `judge INDEX V allowed\|open\|wrong` | how a device's value V in `out[INDEX]` is judged |
+//! | `excuses KIND...` | all that the kernel excuses, of `value`, `write`, `hang` and `crash` |
+//! | `embedded` | the device has the embedded profile, and rounds toward zero |
 //! | `opencl OPTIONS` | the text is OpenCL C, compiled once for each of the options between `;` |
 //! | `build OPTIONS` | the driver's build options |
 //! | `spec ID BITS` | the value of a specialization constant |
@@ -18,7 +20,7 @@
 //! | `alias` | both parameters point to `out` |
 
 use zediff_reference::{
-    Allowed, Call, DiagnosisKind, Judgement, Kernel, Launch, Module, Options, Outcome,
+    Allowed, Call, DiagnosisKind, Judgement, Kernel, Launch, Misbehaviour, Module, Options, Outcome,
 };
 
 use crate::build::{IN, OUT};
@@ -189,7 +191,30 @@ impl Test {
 
         let allowed = zediff_reference::allowed(&calls, &buffers, &options)
             .map_err(|diagnosis| diagnosis.to_string())?;
+        self.check_excuses(&allowed)?;
         self.check_judgements(out.ty, &actual, &allowed)
+    }
+
+    fn check_excuses(&self, allowed: &Allowed) -> Result<(), String> {
+        let mut kinds = Vec::new();
+        let mut excuse = "";
+        for (kind, misbehaviour) in [
+            ("value", Misbehaviour::WrongValue),
+            ("write", Misbehaviour::StrayWrite),
+            ("hang", Misbehaviour::Hang),
+            ("crash", Misbehaviour::Crash),
+        ] {
+            if let Some(found) = allowed.excuse(misbehaviour) {
+                kinds.push(kind);
+                excuse = found;
+            }
+        }
+
+        let kinds = kinds.join(" ");
+        if kinds != self.get("excuses").unwrap_or("") {
+            return Err(format!("it excuses `{kinds}`: {excuse}"));
+        }
+        Ok(())
     }
 
     fn input_bytes(&self) -> Vec<u8> {
@@ -202,6 +227,8 @@ impl Test {
         let mut options = Options::default();
         options.sub_group_size = 4;
         options.step_limit = 100_000;
+        options.float_rules.embedded_profile = self.has("embedded");
+        options.float_rules.rounds_f32_toward_zero = self.has("embedded");
         let build_options = self.get("build").unwrap_or("");
         options.float_rules = options.float_rules.with_build_options(build_options);
         options

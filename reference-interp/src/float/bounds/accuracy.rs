@@ -1,5 +1,5 @@
 //! How far a device's result may lie from the true one: the tables of the OpenCL SPIR-V Environment
-//! Specification for the full profile, which Level Zero promises too.
+//! Specification. Level Zero promises those of the full profile.
 
 use std::f64::consts::PI;
 
@@ -33,7 +33,7 @@ impl Maths {
         match (precision, self) {
             (Precision::Native, _) => Accuracy::Unbounded,
             (Precision::Reduced, Self::Length | Self::Distance | Self::Normalize(_))
-                if !squares_fit(format, operands) =>
+                if rules.embedded_profile || !self.squares_fit(format, rules, operands) =>
             {
                 Accuracy::Unbounded
             }
@@ -47,7 +47,10 @@ impl Maths {
             },
             (Precision::Full, _) => match self.relaxed(format, operands) {
                 Some(relaxed) if rules.unsafe_maths => relaxed,
-                _ => self.full(format, rules, n, operands),
+                _ => match self.embedded(format) {
+                    Some(embedded) if rules.embedded_profile => embedded,
+                    _ => self.full(format, rules, n, operands),
+                },
             },
         }
     }
@@ -120,6 +123,59 @@ impl Maths {
                 Accuracy::CorrectlyRounded
             }
         }
+    }
+
+    /// The accuracy in the embedded profile, where that differs.
+    fn embedded(self, format: Format) -> Option<Accuracy> {
+        use Maths::*;
+        let (half, wider) = match self {
+            Divide => (1.0, 3.0),
+            Sqrt => (1.5, 4.0),
+            Rsqrt => (1.0, 4.0),
+            Cbrt => (2.0, 4.0),
+            Exp | Exp2 | Exp10 | Expm1 | Log | Log2 | Log10 | Log1p => (3.0, 4.0),
+            Sinh | Cosh | Asin | Acos | Asinh | Acosh | Hypot => (3.0, 4.0),
+            Atan | Atanh | AtanPi | AsinPi | AcosPi | Tan | Tanh => (3.0, 5.0),
+            Atan2 | Atan2Pi | TanPi => (3.0, 6.0),
+            Pow | Pown | Powr | Rootn => (5.0, 16.0),
+            Length | Distance | Normalize(_) | Dot | Cross(_) | Mix | SmoothStep => {
+                return Some(Accuracy::Unbounded);
+            }
+            _ => return None,
+        };
+        Some(Accuracy::Ulps(if format == Format::F16 {
+            half
+        } else {
+            wider
+        }))
+    }
+
+    /// Whether a `fast_*` function can square and add its vector's components with no overflow, and
+    /// with no loss that matters if small squares are flushed.
+    fn squares_fit(self, format: Format, rules: &FloatRules, operands: &[Interval]) -> bool {
+        let mut components = operands.to_vec();
+        if self == Self::Distance {
+            let (left, right) = operands.split_at(operands.len() / 2);
+            let difference =
+                |(a, b): (&Interval, &Interval)| Interval::between(a.low - b.high, a.high - b.low);
+            components = left.iter().zip(right).map(difference).collect();
+        }
+
+        // A device that flushes may take a component with a denormal square as zero.
+        if let Self::Normalize(component) = self
+            && rules.flushes(format)
+            && let own = components[usize::from(component)]
+            && own.magnitude() > 0.0
+            && own.least_magnitude() < format.least_normal().sqrt()
+        {
+            return false;
+        }
+
+        let least_magnitudes = components.iter().map(Interval::least_magnitude);
+        let least_square = least_magnitudes.fold(0.0, f64::max).powi(2);
+        let greatest_square = largest_magnitude(&components).powi(2);
+        least_square * format.ulp(1.0) >= format.least_normal()
+            && greatest_square < format.largest() / 16.0
     }
 
     /// The accuracy under `-cl-unsafe-math-optimizations`, where that differs. A function that may
@@ -221,10 +277,4 @@ impl Maths {
 
 fn largest_magnitude(operands: &[Interval]) -> f64 {
     operands.iter().map(Interval::magnitude).fold(0.0, f64::max)
-}
-
-/// The `fast_*` functions are undefined where the sum of squares overflows or is denormal.
-fn squares_fit(format: Format, operands: &[Interval]) -> bool {
-    let largest = largest_magnitude(operands);
-    (format.least_normal()..format.largest() / 16.0).contains(&(largest * largest))
 }

@@ -30,7 +30,7 @@ impl FastPath {
             || rules.any_zero
             || rules.unsafe_maths
             || rules.finite_only;
-        if !is_arithmetic || format != Format::F32 || is_fast_maths {
+        if !is_arithmetic || format != Format::F32 || is_fast_maths || rules.embedded_profile {
             return None;
         }
         let fuses = flags.fuses || rules.fuses;

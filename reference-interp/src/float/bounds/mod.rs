@@ -7,10 +7,11 @@
 //! widened ([`widening`]) by the error that the specification allows ([`accuracy`]). The result may
 //! hold floats that no device could give; it never lacks one that a conforming device may give.
 //!
-//! Operations that give a bool or an integer are in [`discrete`], and [`fast_path`] is a short cut
-//! for common arithmetic.
+//! Operations that give a bool or an integer are in [`discrete`], and sums over a group in
+//! [`any_order`]. [`fast_path`] is a short cut for common arithmetic.
 
 mod accuracy;
+mod any_order;
 mod discrete;
 mod extremes;
 mod fast_path;
@@ -20,6 +21,7 @@ mod widening;
 use smallvec::SmallVec;
 
 use accuracy::Accuracy;
+pub(crate) use any_order::AnyOrder;
 pub(crate) use fast_path::FastPath;
 use widening::Tolerance;
 
@@ -49,6 +51,29 @@ impl FloatRules {
             Format::F64 => self.flushes_f64,
         }
     }
+
+    fn rounds_toward_zero(&self, format: Format) -> bool {
+        format == Format::F16 || (format == Format::F32 && self.rounds_f32_toward_zero)
+    }
+
+    /// Whether an operation on an infinity or a NaN, or one that gives either, may give anything.
+    fn is_finite_only(&self, format: Format) -> bool {
+        self.finite_only || (format != Format::F64 && self.lacks_infinities)
+    }
+
+    /// Whether a float of this format can change while it is only held in a variable.
+    pub(crate) fn changes_variables(&self, format: Format) -> bool {
+        format != Format::BF16 && (self.flushes(format) || self.any_zero)
+    }
+
+    /// Adds what a float may become while it is only held in a variable.
+    pub(crate) fn widen_variable(&self, format: Format, mut value: Interval) -> Interval {
+        let may_flush = self.flushes(format) && value.has_denormals(format);
+        if may_flush || (self.any_zero && value.contains_zero()) {
+            value.include_zeros();
+        }
+        value
+    }
 }
 
 /// One operation, with all the liberties that its instruction and its device may take.
@@ -72,7 +97,7 @@ impl FloatOp {
         if matches!(self, Self::FromInt(_)) {
             return FloatBounds::Exact;
         }
-        if rules.finite_only && !operands.iter().all(Interval::is_finite) {
+        if rules.is_finite_only(format) && !operands.iter().all(Interval::is_finite) {
             return FloatBounds::Open;
         }
 
@@ -104,7 +129,8 @@ impl Operation<'_> {
 
     /// Whether denormals of this format may become zero.
     fn flushes(&self, format: Format) -> bool {
-        self.has_reduced_precision() || (self.rules.flushes(format) && !self.flags.keeps_denormals)
+        let is_kept = format == Format::F16 && self.flags.keeps_half_denormals;
+        self.has_reduced_precision() || (self.rules.flushes(format) && !is_kept)
     }
 
     fn may_flush(&self, operand: &Interval) -> bool {
@@ -118,6 +144,9 @@ impl Operation<'_> {
         };
 
         if self.flags.algebra {
+            if self.may_leave_range_if_regrouped(&operands) {
+                return FloatBounds::Open;
+            }
             self.widen_for_reassociation(&mut result, &operands);
         }
         if result.contains_zero() && self.zero_may_have_either_sign(&operands) {
@@ -135,7 +164,7 @@ impl Operation<'_> {
             _ => {}
         }
 
-        if self.rules.finite_only && !result.is_finite() {
+        if self.rules.is_finite_only(result_format) && !result.is_finite() {
             FloatBounds::Open
         } else if result.is_wide() || result.nan || result.fusable || result.sum != Sum::default() {
             FloatBounds::Within(result)
@@ -180,6 +209,13 @@ impl Operation<'_> {
                 (Some(function), accuracy)
             }
             FloatOp::Div => (Some(Maths::Divide), self.division_accuracy(operands)),
+            FloatOp::Mad if self.rules.embedded_profile => (None, Accuracy::Unbounded),
+            // An `f64` does not always show on which side of a float the true result lies.
+            FloatOp::Add | FloatOp::Sub | FloatOp::Fma | FloatOp::Mad
+                if self.format == Format::F32 && self.rules.rounds_f32_toward_zero =>
+            {
+                (None, Accuracy::Ulps(1.0))
+            }
             _ => (None, Accuracy::CorrectlyRounded),
         };
         if accuracy == Accuracy::Unbounded {

@@ -76,8 +76,7 @@ impl Operation<'_> {
             return allowed;
         }
 
-        // Arithmetic on halves may round toward zero instead.
-        if format == Format::F16 && !matches!(self.op, FloatOp::Convert { .. }) {
+        if self.rules.rounds_toward_zero(format) && !matches!(self.op, FloatOp::Convert { .. }) {
             allowed.include(format.rounded(value, Rounding::TowardZero));
         }
 
@@ -96,6 +95,28 @@ impl Operation<'_> {
             allowed.include_zeros();
         }
         allowed
+    }
+
+    /// Whether the same sum or product may overflow or underflow in one order and not in another.
+    pub(super) fn may_leave_range_if_regrouped(&self, operands: &[Interval]) -> bool {
+        let format = self.format;
+        match (self.op, operands) {
+            (FloatOp::Add | FloatOp::Sub, [a, b]) => {
+                let (a, b) = (Addend::of(a), Addend::of(b));
+                let terms = a.terms + b.terms;
+                terms > 2.0 && 2.0 * terms * a.magnitude.max(b.magnitude) >= format.largest()
+            }
+            // The other factors of the product are not known here, so each must leave them half of
+            // the exponent's range. Halves have too little of it to spare.
+            (FloatOp::Mul, _) if format != Format::F16 => {
+                let moderate = format.least_normal().sqrt()..format.largest().sqrt();
+                let is_extreme = |factor: &Interval| {
+                    factor.magnitude() > 0.0 && !moderate.contains(&factor.magnitude())
+                };
+                operands.iter().any(is_extreme)
+            }
+            _ => false,
+        }
     }
 
     /// Leaves room for the same sum or product, worked out in another order.
@@ -131,7 +152,7 @@ impl Operation<'_> {
     }
 }
 
-fn widen_by(interval: &mut Interval, format: Format, error: f64) {
+pub(super) fn widen_by(interval: &mut Interval, format: Format, error: f64) {
     let low = interval.low - error;
     let high = interval.high + error;
     include_range(interval, format, low, high);

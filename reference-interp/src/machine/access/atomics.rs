@@ -1,13 +1,13 @@
 //! Atomic instructions, which the lanes execute in ascending order.
 
 use super::{BatchLocation, Extent, Location, with_constant_size};
-use crate::integer::{IntOp, all_ones, read_le, write_le};
-use crate::machine::contention::{AtomicAccess, Effect};
+use crate::integer::{IntOp, all_ones, read_le, signed, write_le};
+use crate::machine::contention::{AtomicAccess, Count, Effect};
 use crate::machine::{Active, InterpResult, Machine, UndefinedBehaviour};
 use crate::program::{Atomic, AtomicKind, Pure, Scope, Semantics, Slot};
 use crate::race::{AccessKind, Region};
 use crate::signature::AddressSpace;
-use crate::uncertainty::{Openness, Tracked, Uncertainty};
+use crate::uncertainty::{Bounds, Openness, Tracked, Uncertainty};
 
 /// What one lane's atomic does to its variable.
 struct Update {
@@ -135,12 +135,18 @@ impl Machine<'_, '_> {
 
         // Where other work-items contend, the old value depends on the order, and so may the new.
         let contending = self.record_contention(location.address, region, effect, lane);
-        if contending != Effect::None {
-            let all_bits = all_ones(8 * atomic.access.size);
-            old.uncertainty = Uncertainty::open(all_bits, Openness::AtomicOrder);
+        let is_contended = contending != Effect::None;
+        let bounds = self.record_count(atomic, location.address, old, is_contended, lane);
+        let width = 8 * atomic.access.size;
+        let open = Uncertainty::open(all_ones(width), Openness::AtomicOrder);
+        if is_contended {
+            old.uncertainty = open;
+        }
+        if let Some(bounds) = bounds {
+            old.uncertainty = old.uncertainty_within(bounds, width);
         }
         if contending == Effect::DependsOnOrder && atomic.kind != AtomicKind::Load {
-            new = Some(Tracked::new(new.unwrap_or(old).bits, old.uncertainty));
+            new = Some(Tracked::new(new.unwrap_or(old).bits, open));
         }
 
         let mut kind = AccessKind::AtomicRead;
@@ -218,6 +224,38 @@ impl Machine<'_, '_> {
             item,
         };
         contention.record(access, effect)
+    }
+
+    /// Returns bounds on the old value of a contended atomic, if its variable is a counter.
+    fn record_count(
+        &mut self,
+        atomic: &Atomic,
+        address: u64,
+        old: Tracked,
+        is_contended: bool,
+        lane: usize,
+    ) -> Option<Bounds> {
+        if !self.task.program.effects.order_is_observable {
+            return None;
+        }
+        let contention = self.contention.as_mut()?;
+
+        // The operand of a load is zero.
+        let amount = self.registers.tracked(atomic.value, lane);
+        let adds = matches!(
+            atomic.kind,
+            AtomicKind::Load | AtomicKind::Update(Pure::Int(IntOp::Add, _))
+        );
+        let is_count =
+            adds && old.is_certain() && amount.is_certain() && !self.forked.contains(lane);
+
+        let width = 8 * atomic.access.size;
+        let count = is_count.then(|| Count {
+            old: signed(old.bits, width),
+            amount: signed(amount.bits, width),
+            width,
+        });
+        contention.record_count(address, count, is_contended)
     }
 
     /// Shows an atomic to the race detection. It acquires before its access, and releases after.

@@ -5,12 +5,21 @@ use std::ops::Range;
 use super::{Extent, Location};
 use crate::machine::halt::Use;
 use crate::machine::{Active, InterpResult, Machine, UndefinedBehaviour};
-use crate::program::{CopyMemory, Scope, Slot};
+use crate::program::{Access, CopyMemory, Scope, Slot};
 use crate::race::AccessKind;
-use crate::uncertainty::{ByteState, Uncertainty};
+use crate::uncertainty::{ByteState, Openness, Uncertainty};
 
 /// How many bytes of a copy count as one instruction against the step limit.
-const BYTES_PER_STEP: u64 = 64;
+pub(super) const BYTES_PER_STEP: u64 = 64;
+
+/// The two pointers of a copy, with the bytes that it takes from one and puts at the other.
+#[derive(Clone, Copy)]
+pub(super) struct Transfer<'a> {
+    pub source: &'a Access,
+    pub source_extent: Extent,
+    pub target: &'a Access,
+    pub target_extent: Extent,
+}
 
 impl Machine<'_, '_> {
     #[inline(never)]
@@ -21,90 +30,105 @@ impl Machine<'_, '_> {
     ) -> InterpResult {
         let mut longest = 0;
         for lane in active.lanes() {
-            // A work-group's copy is made by its first work-item.
-            if copy.strided.is_some() && lane % self.geometry.group_size != 0 {
-                continue;
-            }
+            let size = self.registers.tracked(copy.bytes, lane);
+            let extent = Extent {
+                offset: 0,
+                size: size.greatest_unsigned(),
+            };
+            let transfer = Transfer {
+                source: &copy.source,
+                source_extent: extent,
+                target: &copy.target,
+                target_extent: extent,
+            };
 
-            let uncertainty = self.size_uncertainty(copy, lane);
-            if uncertainty.is_none() {
-                longest = longest.max(self.copy_for_lane(copy, lane)?);
-            } else if let Some(origin) = uncertainty.origin()
-                && !self.is_interval_run()
+            if !size.is_certain() {
+                self.copy_uncertain_size(transfer, size.uncertainty, lane)?;
+            } else if size.bits != 0
+                && let Some((source, target)) = self.locate_transfer(transfer, lane)?
             {
-                let behaviour = UndefinedBehaviour::UndefinedUse(Use::CopySize, origin);
-                return Err(self.undefined(lane, behaviour));
-            } else {
-                self.clobber_targets(&copy.target, lane);
+                self.record_lane_access(source, AccessKind::Read, Scope::Item, lane)?;
+                self.move_bytes(source, target, lane);
+                self.record_lane_access(target, AccessKind::Write, Scope::Item, lane)?;
+                longest = longest.max(size.bits);
             }
         }
         self.consume_fuel(longest / BYTES_PER_STEP, self.site, active)
     }
 
-    /// The uncertainty of the first of a copy's count, strides and size that has any.
-    fn size_uncertainty(&self, copy: &CopyMemory, lane: usize) -> Uncertainty {
-        if let Some(strided) = copy.strided {
-            for slot in [strided.count, strided.target_stride, strided.source_stride] {
-                let uncertainty = self.registers.uncertainty(slot, lane);
-                if !uncertainty.is_none() {
-                    return uncertainty;
-                }
-            }
+    /// Deals with a copy whose size is undefined or open. `longest` is the most that it may copy.
+    pub(super) fn copy_uncertain_size(
+        &mut self,
+        longest: Transfer,
+        size: Uncertainty,
+        lane: usize,
+    ) -> InterpResult {
+        if let Some(origin) = size.origin()
+            && !self.is_interval_run()
+        {
+            let behaviour = UndefinedBehaviour::UndefinedUse(Use::CopySize, origin);
+            return Err(self.undefined(lane, behaviour));
         }
-        self.registers.uncertainty(copy.bytes, lane)
+
+        self.note_possible_stray(
+            longest.source,
+            longest.source_extent,
+            AccessKind::Read,
+            lane,
+        );
+        self.note_possible_stray(
+            longest.target,
+            longest.target_extent,
+            AccessKind::Write,
+            lane,
+        );
+        self.clobber_targets(longest.target, lane);
+        Ok(())
     }
 
-    /// Returns how many bytes were copied.
-    fn copy_for_lane(&mut self, copy: &CopyMemory, lane: usize) -> InterpResult<u64> {
-        let get = |slot| self.registers.get(slot, lane);
-        let size = get(copy.bytes);
-        if size == 0 {
-            return Ok(0);
-        }
-        let count = copy.strided.map_or(1, |strided| get(strided.count));
-        let source_stride = copy.strided.map_or(0, |strided| get(strided.source_stride));
-        let target_stride = copy.strided.map_or(0, |strided| get(strided.target_stride));
+    /// Returns the source and the target. If the interval run cannot locate both, this makes open
+    /// what the copy may write, and gives `None`.
+    pub(super) fn locate_transfer(
+        &mut self,
+        transfer: Transfer,
+        lane: usize,
+    ) -> InterpResult<Option<(Location, Location)>> {
+        let source = self.locate_lane(
+            transfer.source,
+            transfer.source_extent,
+            AccessKind::Read,
+            lane,
+        )?;
+        let target = self.locate_lane(
+            transfer.target,
+            transfer.target_extent,
+            AccessKind::Write,
+            lane,
+        )?;
 
-        for element in 0..count {
-            let extent = |stride| Extent {
-                offset: element.wrapping_mul(stride),
-                size,
-            };
-            let source =
-                self.locate_lane(&copy.source, extent(source_stride), AccessKind::Read, lane)?;
-            let target =
-                self.locate_lane(&copy.target, extent(target_stride), AccessKind::Write, lane)?;
-            let Some(target) = target else {
-                // Only what this element may have reached has been made open.
-                if count > 1 {
-                    self.clobber_targets(&copy.target, lane);
-                }
-                return Ok(0);
-            };
-
-            match source {
-                Some(source) => self.copy_element(source, target, lane)?,
-                None => {
-                    let openness = self.pointer_openness(&copy.source, lane);
-                    self.open_bytes(target.allocation, target.bytes(), openness);
-                }
-            }
+        if let (None, Some(target)) = (source, target) {
+            let openness = self.pointer_openness(transfer.source, lane);
+            self.open_bytes(target.allocation, target.bytes(), openness);
         }
-        Ok(count.saturating_mul(size))
+        Ok(source.zip(target))
     }
 
-    fn copy_element(&mut self, source: Location, target: Location, lane: usize) -> InterpResult {
+    /// Copies some bytes with their uncertainty.
+    pub(super) fn move_bytes(&mut self, source: Location, target: Location, lane: usize) {
         let openness = self
             .forked
             .openness(lane)
             .or(self.location_openness(source))
-            .or(self.location_openness(target));
+            .or(self.location_openness(target))
+            .or(self.overlap_openness(source, target));
         if let Some(openness) = openness {
             self.open_bytes(target.allocation, target.bytes(), openness);
-            return Ok(());
+            return;
+        }
+        if self.alias_checker.is_some() {
+            self.copy_provenance(source, target);
         }
 
-        self.record_lane_access(source, AccessKind::Read, Scope::Item, lane)?;
         let writer = self.writer(lane);
         let from = &self.memory.allocations[source.allocation];
         let bytes = from.bytes[source.bytes()].to_vec();
@@ -113,7 +137,14 @@ impl Machine<'_, '_> {
         let to = &mut self.memory.allocations[target.allocation];
         to.bytes.to_mut()[target.bytes()].copy_from_slice(&bytes);
         to.shadow.paste(target.bytes(), &shadow, to.bytes.len());
-        self.record_lane_access(target, AccessKind::Write, Scope::Item, lane)
+    }
+
+    /// SPIR-V does not say in which order bytes are copied, which matters if the two sides overlap.
+    fn overlap_openness(&self, source: Location, target: Location) -> Option<Openness> {
+        let distance = source.offset.abs_diff(target.offset);
+        let overlaps =
+            source.allocation == target.allocation && (1..source.size).contains(&distance);
+        (overlaps && self.is_interval_run()).then_some(Openness::ImplementationDefined)
     }
 
     /// Marks bytes as padding. This follows the stores of the same instruction, which have checked

@@ -3,10 +3,10 @@
 use super::{BatchLocation, Extent, Location, with_constant_size};
 use crate::integer::{all_ones, read_le, write_le};
 use crate::machine::{Active, InterpResult, Machine};
-use crate::program::{Access, Scope, Slot, UndefReason};
+use crate::program::{Access, Contents, Scope, Slot, UndefReason};
 use crate::race::AccessKind;
 use crate::signature::AddressSpace;
-use crate::uncertainty::{Cause, Tracked, Uncertainty, Writer};
+use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty, Writer};
 
 /// The longest string that printf or an assert reads.
 const MAX_STRING_LENGTH: u64 = 1 << 16;
@@ -19,6 +19,28 @@ impl Machine<'_, '_> {
         access: &Access,
         active: &Active,
     ) -> InterpResult {
+        self.load_values(to, access, active)?;
+        if self.registers.is_uncertain(to) && !self.is_interval_run() {
+            self.note_unwritten_reads(to, active);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn note_unwritten_reads(&mut self, loaded: Slot, active: &Active) {
+        if self.oddities.reads_unwritten_memory {
+            return;
+        }
+        for lane in active.lanes() {
+            let uncertainty = self.registers.uncertainty(loaded, lane);
+            if let (1.., Cause::Undefined(origin)) = (uncertainty.bits, uncertainty.cause) {
+                self.oddities.reads_unwritten_memory |= origin.reason == UndefReason::NeverWritten;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load_values(&mut self, to: Slot, access: &Access, active: &Active) -> InterpResult {
         if self.try_load_uniform(to, access, active)? {
             return Ok(());
         }
@@ -89,6 +111,7 @@ impl Machine<'_, '_> {
         if !self.registers.is_wholly_uniform(access.address)
             || access.space == Some(AddressSpace::Private)
             || self.race_detector.is_some()
+            || self.alias_checker.is_some()
         {
             return Ok(false);
         }
@@ -142,7 +165,7 @@ impl Machine<'_, '_> {
             size: 1,
             alignment: 1,
             space: None,
-            pointer: false,
+            contents: Contents::Bits,
         };
         let mut bytes = Vec::new();
         for offset in 0..MAX_STRING_LENGTH {
@@ -173,7 +196,7 @@ impl Machine<'_, '_> {
             None => allocation.shadow.read(offset, size, self.site, address),
         };
         // An address's bits are open only to a kernel that takes them as an integer.
-        if access.pointer && matches!(uncertainty.cause, Cause::Address) {
+        if access.contents == Contents::Pointer && matches!(uncertainty.cause, Cause::Address) {
             uncertainty = Uncertainty::NONE;
         }
         Tracked::new(read_le(&allocation.bytes, offset, size), uncertainty)
@@ -189,7 +212,7 @@ impl Machine<'_, '_> {
     ) -> InterpResult {
         let is_uncertain = self.registers.is_uncertain(value);
         let needs_each_lane = (is_uncertain && (is_fourth_component || !self.is_interval_run()))
-            || (access.pointer && self.is_interval_run())
+            || (self.is_interval_run() && self.may_store_another_value(value, access, active))
             || self.forked.any();
         let location = match self.locate_batch(access, AccessKind::Write, active) {
             Some(location) if !needs_each_lane => location,
@@ -217,6 +240,20 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    /// Whether, in the interval run, memory may end up more open than the value that is stored.
+    #[inline(never)]
+    fn may_store_another_value(&self, value: Slot, access: &Access, active: &Active) -> bool {
+        let is_address = |lane| {
+            let uncertainty = self.registers.uncertainty(value, lane);
+            !uncertainty.is_none() && uncertainty.cause == Cause::Address
+        };
+        match access.contents {
+            Contents::Pointer => true,
+            Contents::Float(format) => self.task.options.float_rules.changes_variables(format),
+            Contents::Bits => self.registers.is_uncertain(value) && active.lanes().any(is_address),
+        }
+    }
+
     #[inline(never)]
     fn store_uncertainties(
         &mut self,
@@ -232,12 +269,12 @@ impl Machine<'_, '_> {
                 item: first_writer.item + lane as u64,
                 ..first_writer
             };
-            let uncertainty = self.registers.uncertainty(value, lane);
+            let value = self.registers.tracked(value, lane);
             let offset = self.offsets[lane];
             // An `f32` with an interval is the common case, and gets code for its constant size.
             match size {
-                4 => shadow.write(offset, 4, uncertainty, writer),
-                _ => shadow.write(offset, size, uncertainty, writer),
+                4 => shadow.write(offset, 4, value, writer),
+                _ => shadow.write(offset, size, value, writer),
             }
         }
     }
@@ -279,6 +316,13 @@ impl Machine<'_, '_> {
         mut value: Tracked,
     ) {
         let Location { offset, size, .. } = location;
+        if let Contents::Float(format) = access.contents
+            && self.is_interval_run()
+            && self.task.options.float_rules.changes_variables(format)
+        {
+            value = self.as_variable(format, value);
+        }
+
         if let Some(openness) = self.location_openness(location) {
             value.uncertainty = Uncertainty::open(u64::MAX, openness);
         } else if self.forked.contains(lane) {
@@ -291,11 +335,21 @@ impl Machine<'_, '_> {
         }
 
         // The bytes of a pointer are the device's choice, but for those that alignment fixes.
-        if access.pointer && self.is_interval_run() && value.is_certain() && value.bits != 0 {
+        let is_pointer = access.contents == Contents::Pointer;
+        if is_pointer && self.is_interval_run() && value.is_certain() && value.bits != 0 {
             value.uncertainty = Uncertainty {
                 bits: !(self.memory.guaranteed_alignment(value.bits) - 1),
                 cause: Cause::Address,
             };
+        }
+
+        // All instances of an allocation have one address here, but not on a device.
+        let space = self.memory.allocations[location.allocation].space;
+        if !value.is_certain()
+            && value.uncertainty.cause == Cause::Address
+            && self.memory.is_foreign_in(value.bits, space)
+        {
+            value.uncertainty.cause = Cause::Open(Openness::Address);
         }
 
         let writer = self.writer(lane);
@@ -303,7 +357,7 @@ impl Machine<'_, '_> {
         write_le(allocation.bytes.to_mut(), offset, size, value.bits);
         if !value.is_certain() || !allocation.shadow.is_unused() {
             let shadow = allocation.shadow_mut();
-            shadow.write(offset, size, value.uncertainty, writer);
+            shadow.write(offset, size, value, writer);
         }
     }
 

@@ -4,7 +4,7 @@ use super::{BatchLocation, Extent, Location};
 use crate::integer::all_ones;
 use crate::machine::halt::{AccessError, InvalidAccess, Use};
 use crate::machine::{Active, Allocation, InterpResult, Machine, UndefinedBehaviour};
-use crate::program::{Access, Slot};
+use crate::program::{Access, Slot, UndefReason};
 use crate::race::AccessKind;
 use crate::signature::AddressSpace;
 use crate::uncertainty::{Tracked, Uncertainty};
@@ -36,7 +36,7 @@ impl Machine<'_, '_> {
         let allocation = &self.memory.allocations[index];
         let end_of_access = u64::from(access.offset) + u64::from(access.size);
         let max_offset = (allocation.size as u64).checked_sub(end_of_access)?;
-        if !allows_batch_access(allocation, access, kind, active) {
+        if !allows_batch_access(allocation, access, kind, active) || self.is_under_check(index) {
             return None;
         }
 
@@ -93,6 +93,15 @@ impl Machine<'_, '_> {
             );
         }
         Some(location)
+    }
+
+    /// Whether something that goes on at present needs a look at each access to an allocation.
+    #[inline(always)]
+    fn is_under_check(&self, allocation: usize) -> bool {
+        let checker = self.alias_checker.as_ref();
+        self.async_copies.involve(allocation)
+            || checker.is_some_and(|checker| checker.watches(allocation))
+            || self.breaks_purity(&self.memory.allocations[allocation])
     }
 
     /// Gives this thread its own copy of the pages from the least offset to the greatest.
@@ -158,6 +167,17 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// Where one lane's scalar lies, if the access is valid. Nothing is noted or recorded.
+    pub(in crate::machine) fn peek_location(
+        &self,
+        access: &Access,
+        lane: usize,
+    ) -> Option<Location> {
+        let pointer = self.registers.get(access.address, lane);
+        self.check_access(access, pointer, Extent::of(access), AccessKind::Read, lane)
+            .ok()
+    }
+
     /// Checks one lane's access.
     ///
     /// In the interval run, an access that is invalid or has an uncertain pointer gives `None`.
@@ -176,17 +196,25 @@ impl Machine<'_, '_> {
             && pointer.is_certain()
         {
             self.memory.allocations[location.allocation].copy_pages(location.bytes(), kind);
+            if self.alias_checker.is_some() {
+                self.check_aliasing(access, location, kind, lane)?;
+            }
             return Ok(Some(location));
         }
 
         if self.is_interval_run() {
+            self.note_possible_stray(access, extent, kind, lane);
             if kind.writes() {
                 self.store_to_unknown_place(access, extent, lane);
             }
             return Ok(None);
         }
 
-        let behaviour = match (pointer.uncertainty.origin(), checked) {
+        // An access outside the allocation says more than the access chain that led there.
+        let origin = pointer.uncertainty.origin();
+        let origin =
+            origin.filter(|origin| checked.is_ok() || origin.reason != UndefReason::LeftAllocation);
+        let behaviour = match (origin, checked) {
             (Some(origin), _) => UndefinedBehaviour::UndefinedUse(Use::Address, origin),
             (None, Err(error)) => UndefinedBehaviour::InvalidAccess(InvalidAccess {
                 address: self.address_of(pointer.bits, extent),
@@ -204,7 +232,7 @@ impl Machine<'_, '_> {
         pointer.wrapping_add(extent.offset) & all_ones(self.task.program.pointer_bits)
     }
 
-    fn check_access(
+    pub(super) fn check_access(
         &self,
         access: &Access,
         pointer: u64,

@@ -4,15 +4,21 @@
 //! ([`race_checks`]). Both have a fast path that takes all active lanes at once, and a general one
 //! that takes a single lane.
 
+mod async_copies;
 mod atomics;
+mod bounds;
 mod copy;
 mod lifetimes;
 mod load_store;
 mod locate;
 mod open_stores;
+mod pure_calls;
 mod race_checks;
 
 use std::ops::Range;
+
+pub(super) use async_copies::AsyncCopies;
+pub(super) use pure_calls::PureCall;
 
 use crate::program::Access;
 
@@ -27,16 +33,16 @@ struct BatchLocation {
 
 /// Where one lane's valid access lies.
 #[derive(Clone, Copy)]
-struct Location {
-    allocation: usize,
+pub(super) struct Location {
+    pub allocation: usize,
     /// The offset among the bytes of all the allocation's instances.
-    offset: usize,
-    size: usize,
-    address: u64,
+    pub offset: usize,
+    pub size: usize,
+    pub address: u64,
 }
 
 impl Location {
-    fn bytes(&self) -> Range<usize> {
+    pub fn bytes(&self) -> Range<usize> {
         self.offset..self.offset + self.size
     }
 }

@@ -5,11 +5,13 @@ use std::ops::Range;
 use super::{Extent, Location};
 use crate::integer::all_ones;
 use crate::machine::Machine;
+use crate::machine::hazards::HazardKind;
 use crate::program::Access;
-use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
+use crate::race::AccessKind;
+use crate::uncertainty::{AddressRange, Cause, Openness, Tracked, Uncertainty};
 
-/// A store through a pointer whose uncertain bits are all below this makes only the bytes in its
-/// reach open, and not the whole allocation.
+/// A store through a pointer whose addresses lie closer together than this makes only the bytes in
+/// its reach open, and not the whole allocation.
 const MAX_REACH: u64 = 1 << 10;
 
 impl Machine<'_, '_> {
@@ -28,16 +30,69 @@ impl Machine<'_, '_> {
         Tracked::new(0, Uncertainty::open(all_ones(8 * access.size), openness))
     }
 
+    /// Notes the hazard of an access that could not be located, unless it stays in its allocation.
+    pub(super) fn note_possible_stray(
+        &mut self,
+        access: &Access,
+        extent: Extent,
+        kind: AccessKind,
+        lane: usize,
+    ) {
+        let pointer = self.registers.tracked(access.address, lane);
+        let AddressRange { low, high } = pointer.addresses();
+        let is_valid = |address: u64| {
+            let aligned = address & !(access.alignment - 1);
+            self.check_access(access, aligned, extent, kind, lane)
+                .is_ok()
+        };
+        let is_aligned = pointer.bits & (access.alignment - 1) == 0;
+        if pointer.uncertainty.keeps_allocation()
+            && self.memory.in_same_allocation(low, high)
+            && is_aligned
+            && is_valid(low)
+            && is_valid(high)
+        {
+            return;
+        }
+
+        let hazard = if !kind.writes() {
+            HazardKind::StrayLoad
+        } else if self.forked.contains(lane) && !pointer.is_certain() {
+            self.clobber_neighbours(access, lane);
+            HazardKind::GuardedStrayStore
+        } else {
+            HazardKind::StrayStore
+        };
+        self.note_hazard(hazard, lane, self.pointer_openness(access, lane));
+    }
+
+    /// Marks as clobbered all private or all local memory, if the pointer leads into that. Unlike
+    /// buffers, such memory has no guard bytes that would show a store just outside it.
+    fn clobber_neighbours(&mut self, access: &Access, lane: usize) {
+        let pointer = self.registers.get(access.address, lane);
+        let Some(index) = self.memory.nearest(pointer) else {
+            return;
+        };
+
+        let allocation = &self.memory.allocations[index];
+        if allocation.is_instanced() {
+            let whole_space = Access {
+                space: Some(allocation.space),
+                ..*access
+            };
+            self.clobber(0..self.memory.allocations.len(), &whole_space, lane);
+        }
+    }
+
     /// Makes open all that a store that could not be located may have changed.
     pub(super) fn store_to_unknown_place(&mut self, access: &Access, extent: Extent, lane: usize) {
-        let Tracked {
-            bits: pointer,
-            uncertainty,
-        } = self.registers.tracked(access.address, lane);
-        let (Cause::OpenOffset(openness), 1..MAX_REACH, Some(index)) = (
-            uncertainty.cause,
-            uncertainty.bits,
-            self.memory.nearest(pointer),
+        let pointer = self.registers.tracked(access.address, lane);
+        let AddressRange { low, high } = pointer.addresses();
+        let (Cause::OpenOffset(openness, _), 1.., ..MAX_REACH, Some(index)) = (
+            pointer.uncertainty.cause,
+            pointer.uncertainty.bits,
+            high - low,
+            self.memory.nearest(pointer.bits),
         ) else {
             self.clobber_targets(access, lane);
             return;
@@ -50,10 +105,8 @@ impl Machine<'_, '_> {
             let offset = address.saturating_sub(allocation.address);
             instance_start + offset.min(allocation.size as u64) as usize
         };
-        let least_pointer = pointer & !uncertainty.bits;
-        let greatest_pointer = (pointer | uncertainty.bits) & !(access.alignment - 1);
-        let start = clamped_offset(least_pointer);
-        let end = clamped_offset(greatest_pointer.saturating_add(extent.size));
+        let start = clamped_offset(low);
+        let end = clamped_offset((high & !(access.alignment - 1)).saturating_add(extent.size));
         self.open_bytes(index, start..end.max(start), openness);
     }
 
@@ -78,7 +131,11 @@ impl Machine<'_, '_> {
         } else {
             0..self.memory.allocations.len()
         };
+        self.clobber(targets, access, lane);
+    }
 
+    /// Marks as clobbered those of the allocations `targets` that the access is able to write.
+    fn clobber(&mut self, targets: Range<usize>, access: &Access, lane: usize) {
         let openness = self.pointer_openness(access, lane);
         for index in targets {
             let instance = self.instance(index, lane);
@@ -97,6 +154,10 @@ impl Machine<'_, '_> {
         let allocation = &self.memory.allocations[location.allocation];
         if let Some(openness) = allocation.clobbered_at(location.offset) {
             return Some(openness);
+        }
+
+        if self.breaks_purity(allocation) {
+            return Some(Openness::PureFunction);
         }
 
         // Accesses that only atomics put in order may come in another order on the device.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{BatchLocation, Location};
 use crate::machine::{Active, Halt, InterpResult, Machine, UndefinedBehaviour};
 use crate::program::Scope;
-use crate::race::{AccessKind, ByteAccess, Race, Region};
+use crate::race::{AccessKind, Agent, ByteAccess, Race, Region};
 use crate::signature::AddressSpace;
 
 impl Machine<'_, '_> {
@@ -96,14 +96,52 @@ impl Machine<'_, '_> {
         scope: Scope,
         lane: usize,
     ) -> InterpResult {
-        if kind.writes() && self.task.options.record_writers {
-            self.record_writer(location.allocation, location.bytes(), lane);
-        }
-        if !self.enter_race_filter(location.allocation, kind)? {
+        if !self.begin_recording(location, kind, lane)? {
             return Ok(());
         }
         self.filter_lane(location, kind, scope, lane);
-        self.detect_race(location, kind, scope, lane)
+        self.detect_race(location, kind, Agent::Item(scope), lane)
+    }
+
+    /// Does as [`Self::record_lane_access`] for an access that any work-item of the lane's group may
+    /// make, and that is over before any of them goes on to the same bytes.
+    pub(super) fn record_group_access(
+        &mut self,
+        location: Location,
+        kind: AccessKind,
+        lane: usize,
+    ) -> InterpResult {
+        if self.geometry.group_size == 1 {
+            return self.record_lane_access(location, kind, Scope::Item, lane);
+        }
+        if !self.begin_recording(location, kind, lane)? {
+            return Ok(());
+        }
+
+        let allocation = &mut self.memory.allocations[location.allocation];
+        let region = Region::of(allocation.space);
+        let filter = &mut allocation.race_filter;
+        filter.fit_granule(location.offset | location.size, allocation.bytes.len());
+        let mut recorder = filter.recorder(&self.lane_tags, region, location.size, kind);
+        if recorder.record_for_group(location.offset, lane) {
+            filter.add_suspects(location.bytes(), allocation.size);
+        }
+        self.detect_race(location, kind, Agent::Group, lane)
+    }
+
+    /// Does what comes before the race filter, and returns whether that must see the access.
+    #[inline(always)]
+    fn begin_recording(
+        &mut self,
+        location: Location,
+        kind: AccessKind,
+        lane: usize,
+    ) -> InterpResult<bool> {
+        self.require_no_pending_copy(location, kind, lane)?;
+        if kind.writes() && self.task.options.record_writers {
+            self.record_writer(location.allocation, location.bytes(), lane);
+        }
+        self.enter_race_filter(location.allocation, kind)
     }
 
     fn filter_lane(&mut self, location: Location, kind: AccessKind, scope: Scope, lane: usize) {
@@ -129,7 +167,7 @@ impl Machine<'_, '_> {
         &mut self,
         location: Location,
         kind: AccessKind,
-        scope: Scope,
+        agent: Agent,
         lane: usize,
     ) -> InterpResult {
         let Some(detector) = &mut self.race_detector else {
@@ -146,7 +184,7 @@ impl Machine<'_, '_> {
                 item: self.geometry.item(lane),
                 site: self.site,
                 kind,
-                scope,
+                agent,
                 value: allocation.bytes[offset],
             };
             if let Err(earlier) = detector.record(address, region, lane, access) {

@@ -20,6 +20,7 @@ use merge::Merger;
 pub(super) use view::PrivatePages;
 
 use super::{Allocation, Halt, Machine, Memory, Task, Transcript};
+use crate::outcome::Oddities;
 
 /// More chunks even out the threads' loads, and fewer keep them off each other's pages.
 const CHUNKS_PER_THREAD: u64 = 16;
@@ -28,7 +29,7 @@ const STACK_BYTES: usize = 8 << 20;
 
 pub(crate) enum ParallelResult {
     /// The memory holds the result.
-    Finished { steps: u64 },
+    Finished { steps: u64, oddities: Oddities },
     /// The allocations at these addresses are written, and need their race filters from the start.
     NeedsRaceFilter { addresses: Vec<u64> },
     /// The launch must be run on one thread. The memory is as it was.
@@ -69,6 +70,7 @@ impl WorkQueue {
 
 struct ThreadResult<'a> {
     steps: u64,
+    oddities: Oddities,
     halt: Option<Box<Halt>>,
     view: Memory<'a>,
 }
@@ -95,11 +97,15 @@ pub(crate) fn run_parallel(task: Task, memory: &mut Memory, threads: usize) -> P
     };
 
     let steps = results.iter().map(|result| result.steps).sum();
+    let mut oddities = Oddities::default();
+    for result in &results {
+        oddities.add(result.oddities);
+    }
     drop(results);
     for MergedAllocation { index, bytes } in merged {
         memory.allocations[index].bytes = Cow::Owned(bytes);
     }
-    ParallelResult::Finished { steps }
+    ParallelResult::Finished { steps, oddities }
 }
 
 /// Empties the queue on this thread and `threads - 1` others.
@@ -151,7 +157,13 @@ fn run_thread<'a>(task: Task, memory: &'a Memory, queue: &WorkQueue) -> ThreadRe
     }
 
     let steps = machine.steps;
-    ThreadResult { steps, halt, view }
+    let oddities = machine.oddities;
+    ThreadResult {
+        steps,
+        oddities,
+        halt,
+        view,
+    }
 }
 
 /// The addresses of the allocations that were written, but also read with the race filter off.
