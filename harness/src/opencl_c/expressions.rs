@@ -122,7 +122,6 @@ impl Printer<'_> {
             GroupSMin => self.group_function(instruction, "min", Signed),
             GroupSMax => self.group_function(instruction, "max", Signed),
 
-            ExtInst => self.library_call(instruction),
             _ => refuse_opcode(instruction),
         }
     }

@@ -4,10 +4,9 @@
 use rspirv::spirv::{BuiltIn, OpenclStd100Op as Std};
 
 use super::Printed;
-use super::arithmetic::rounding_suffix;
 use super::printer::{Printer, refuse};
-use super::types::Sign::{Signed, Unsigned};
-use super::types::{c_type, lane_suffix, with_sign};
+use super::types::Sign::Unsigned;
+use super::types::{c_type, with_sign};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Scalar};
 use crate::text;
 
@@ -21,9 +20,6 @@ impl Printer<'_> {
         };
         let spirv_name = format!("{function:?}");
         let operands: Vec<Id> = call.ids().skip(1).collect();
-        if spirv_name.starts_with("vload") || spirv_name.starts_with("vstore") {
-            return self.vector_load_or_store(call, &spirv_name, &operands);
-        }
 
         // C overloads by type where SPIR-V has a prefix for the sign.
         let has_signed_prefix = spirv_name.starts_with("s_");
@@ -48,9 +44,8 @@ impl Printer<'_> {
                 _ => has_signed_prefix,
             };
             arguments.push(if self.is_pointer(operand) {
-                // The integers that functions such as `frexp` write through a pointer are signed.
-                let pointee = c_type(self.shape(self.pointee(operand)?)?, Signed);
-                self.cast_pointer(operand, &pointee)?
+                // `library_statement` declares this variable, and stores what it receives.
+                format!("&{}", self.staging_name(call))
             } else if is_signed {
                 self.signed_value(operand)?
             } else {
@@ -73,37 +68,6 @@ impl Printer<'_> {
         let one = format!("({})1", c_type(shape, Unsigned));
         let mask = with_sign(shape, Unsigned, &format!("~{value} & ({value} - {one})"));
         Ok(format!("popcount({mask})"))
-    }
-
-    /// Prints a function such as `vstore_halfn_r`. C's name has the number of lanes in place of the
-    /// `n`, and the rounding mode in place of the `_r`.
-    fn vector_load_or_store(
-        &mut self,
-        call: &Instruction,
-        spirv_name: &str,
-        operands: &[Id],
-    ) -> Printed {
-        let shape = if spirv_name.starts_with("vload") {
-            self.result_shape(call)?
-        } else {
-            self.shape_of(operands[0])?
-        };
-        let (stem, rounding) = match (spirv_name.strip_suffix("_r"), call.operands.last()) {
-            (Some(stem), Some(mode)) => (stem, rounding_suffix(mode)),
-            _ => (spirv_name, ""),
-        };
-        let mut stem = stem.trim_end_matches('n').to_owned();
-        // C has no aligned form for a single half.
-        if !shape.is_vector() {
-            stem = stem.replace("a_half", "_half");
-        }
-
-        let mut arguments = Vec::new();
-        for &operand in operands {
-            arguments.push(self.value(operand)?);
-        }
-        let lanes = lane_suffix(shape);
-        Ok(format!("{stem}{lanes}{rounding}({})", arguments.join(", ")))
     }
 
     /// Prints a call to `printf`. Compilers want its format, and any other string, as a literal.

@@ -5,20 +5,47 @@ use rspirv::spirv::MemoryAccess;
 use super::Printed;
 use super::printer::{Printer, operand, refuse, result};
 use super::types::Sign::Unsigned;
-use super::types::{as_operand, c_type};
+use super::types::{as_operand, as_postfix_operand, c_type};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
+use crate::text;
 
 const POINTER_BYTES: u32 = 8;
 
-/// How C reaches the memory that an instruction loads or stores.
-enum Place {
+/// How C reaches some memory, always through a `may_alias` type.
+pub enum Place {
     Lvalue(String),
-    /// A pointer to the first lane of a vector of three, for `vload3` and `vstore3`.
-    ThreeLanes(String),
+    /// An lvalue for each lane of a vector.
+    Lanes(Vec<String>),
+}
+
+impl Place {
+    /// Prints what the place holds, as a value of the type `ty`.
+    pub fn read(self, ty: &str) -> String {
+        match self {
+            Self::Lvalue(lvalue) => lvalue,
+            Self::Lanes(lanes) => format!("({ty})({})", lanes.join(", ")),
+        }
+    }
+
+    /// Prints the statements that put a value in the place.
+    pub fn write(self, value: &str) -> String {
+        match self {
+            Self::Lvalue(lvalue) => format!("{lvalue} = {value};"),
+            Self::Lanes(lanes) => {
+                let vector = as_postfix_operand(value);
+                let assignments = lanes
+                    .iter()
+                    .enumerate()
+                    .map(|(lane, lvalue)| format!("{lvalue} = {vector}.s{lane:x};"));
+                text::joined(assignments, " ")
+            }
+        }
+    }
 }
 
 /// The memory operands of a load or a store.
-struct Access {
+#[derive(Clone, Copy, Default)]
+pub struct Access {
     is_volatile: bool,
     /// The stated alignment, in bytes.
     alignment: Option<u32>,
@@ -27,10 +54,7 @@ struct Access {
 impl Access {
     fn of(memory_operands: &[Operand]) -> Self {
         let [Operand::MemoryAccess(flags), rest @ ..] = memory_operands else {
-            return Self {
-                is_volatile: false,
-                alignment: None,
-            };
+            return Self::default();
         };
         let alignment = match rest.first() {
             Some(&Operand::LiteralBit32(bytes)) => Some(bytes),
@@ -55,25 +79,21 @@ impl Printer<'_> {
         }
 
         let id = result(load)?;
-        Ok(
-            match self.place(pointer, Access::of(&load.operands[1..]))? {
-                Place::ThreeLanes(first) => format!("vload3(0, {first})"),
-                // Memory holds a pointer as an integer.
-                Place::Lvalue(lvalue) if self.is_pointer(id) => {
-                    format!("({}){lvalue}", self.value_type(id)?)
-                }
-                Place::Lvalue(lvalue) => lvalue,
-            },
-        )
+        let place = self.place(pointer, Access::of(&load.operands[1..]))?;
+        let ty = self.value_type(id)?;
+        let value = place.read(&ty);
+        if self.is_pointer(id) {
+            // Memory holds a pointer as an integer.
+            Ok(format!("({ty}){value}"))
+        } else {
+            Ok(value)
+        }
     }
 
     pub fn store(&mut self, store: &Instruction) -> Printed {
         let value = self.memory_value(operand(store, 1)?)?;
         let access = Access::of(&store.operands[2..]);
-        Ok(match self.place(operand(store, 0)?, access)? {
-            Place::ThreeLanes(first) => format!("vstore3({value}, 0, {first});"),
-            Place::Lvalue(lvalue) => format!("{lvalue} = {value};"),
-        })
+        Ok(self.place(operand(store, 0)?, access)?.write(&value))
     }
 
     /// Prints a copy as a loop over its bytes.
@@ -90,48 +110,53 @@ impl Printer<'_> {
         ))
     }
 
-    fn place(&mut self, pointer: Id, access: Access) -> Printed<Place> {
+    /// Returns the place that a pointer points to.
+    pub fn place(&mut self, pointer: Id, access: Access) -> Printed<Place> {
         let pointee = self.pointee(pointer)?;
         let address = self.value(pointer)?;
-        let mut ty = self.memory_type(pointee)?;
+        let ty = self.memory_type(pointee)?;
 
-        // Through an lvalue, C would read and write a vector of three as four lanes.
+        // Through one lvalue, C would read and write a vector of three as four lanes.
         if let Some(shape) = self.types.shape(pointee)
             && shape.lanes == 3
             && shape.scalar != Scalar::Bool
-            && let lane_bytes = shape.scalar.bits() / 8
-            && access.alignment.is_none_or(|bytes| bytes >= lane_bytes)
         {
-            let lane_type = c_type(shape.scalar.with_lanes(1), Unsigned);
-            let cast = self.pointer_type_like(pointer, &lane_type)?;
-            return Ok(Place::ThreeLanes(format!("({cast}){address}")));
+            let lane_type = self.numeric_type(shape.scalar.with_lanes(1))?;
+            let lane_type = self.accessed_type(&lane_type, shape.scalar.bits() / 8, access)?;
+            let first = self.cast_pointer(pointer, &lane_type)?;
+            let lanes = (0..shape.lanes).map(|lane| format!("({first})[{lane}]"));
+            return Ok(Place::Lanes(lanes.collect()));
         }
 
+        let accessed_type = self.accessed_type(&ty, self.natural_alignment(pointee), access)?;
         // A pointer to halves is declared with plain `half`, and not with its `may_alias` name.
-        let mut needs_cast = ty == "f16";
-        // An lvalue has the natural alignment, unless its type says otherwise.
-        if let Some(bytes) = access.alignment
-            && bytes < self.natural_alignment(pointee)
-        {
-            ty = self.declare(format!("{ty}_at{bytes}"), |_, name| {
-                Ok(format!(
-                    "typedef {ty} __attribute__((aligned({bytes}))) {name};"
-                ))
-            })?;
-            needs_cast = true;
-        }
-        if access.is_volatile {
-            ty = format!("volatile {ty}");
-            needs_cast = true;
-        }
-
+        let needs_cast = accessed_type != ty || ty == "f16";
         Ok(Place::Lvalue(if needs_cast {
-            format!("*({}){address}", self.pointer_type_like(pointer, &ty)?)
+            format!("*{}", self.cast_pointer(pointer, &accessed_type)?)
         } else if let Some(variable) = address.strip_prefix('&') {
             variable.to_owned()
         } else {
             format!("*{address}")
         }))
+    }
+
+    /// Prints the type `ty` with the alignment and the volatility of an access.
+    fn accessed_type(&mut self, ty: &str, natural_alignment: u32, access: Access) -> Printed {
+        let mut accessed = ty.to_owned();
+        // An lvalue has the natural alignment, unless its type says otherwise.
+        if let Some(bytes) = access.alignment
+            && bytes < natural_alignment
+        {
+            accessed = self.declare(format!("{ty}_at{bytes}"), |_, name| {
+                Ok(format!(
+                    "typedef {ty} __attribute__((aligned({bytes}))) {name};"
+                ))
+            })?;
+        }
+        if access.is_volatile {
+            accessed.insert_str(0, "volatile ");
+        }
+        Ok(accessed)
     }
 
     /// Returns the alignment in bytes that C assumes of a type. That of an aggregate is not worked

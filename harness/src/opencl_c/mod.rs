@@ -2,9 +2,9 @@
 //! who would rather not read it.
 //!
 //! Each instruction becomes one statement, and each block a label. Integers are unsigned, so that
-//! they wrap, and are cast where an operation is signed. Every type is `may_alias`. A pointer that
-//! is kept in memory is a `u64`. What C cannot express exactly is refused by name. The module must
-//! be one that the reference has accepted.
+//! they wrap, and are cast where an operation is signed. Every type is `may_alias`, and so is
+//! every access to memory but an atomic. A pointer that is kept in memory is a `u64`. What C cannot
+//! express exactly is refused by name. The module must be one that the reference has accepted.
 //!
 //! `functions` prints a function, `statements` the instructions in it, and `expressions` those that
 //! compute a value. The last two dispatch on the opcode to the other modules.
@@ -14,6 +14,7 @@ mod composites;
 mod expressions;
 mod functions;
 mod library;
+mod library_memory;
 mod memory;
 mod printer;
 mod spaces;

@@ -103,6 +103,7 @@ impl Printer<'_> {
             ControlBarrier => self.control_barrier(instruction),
             MemoryBarrier => self.memory_barrier(instruction),
             _ if instruction.is_atomic() => self.atomic(instruction),
+            ExtInst => self.library_statement(instruction),
 
             FunctionCall => {
                 let call = self.call(instruction)?;
@@ -117,7 +118,7 @@ impl Printer<'_> {
     }
 
     /// Makes a statement of an expression, which declares the instruction's result if it has one.
-    fn define_result(&mut self, instruction: &Instruction, expression: String) -> Printed {
+    pub fn define_result(&mut self, instruction: &Instruction, expression: String) -> Printed {
         if self.has_value(instruction)? {
             let declaration = self.typed_name(result(instruction)?)?;
             Ok(format!("{declaration} = {expression};"))

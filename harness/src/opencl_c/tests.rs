@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zediff_reference::Outcome;
 
-use super::Printable;
+use super::{Printable, Printed, Rendering};
 use crate::case::{Case, CaseFile, Language};
 use crate::generate::generate;
 use crate::oracle::Oracle;
@@ -25,19 +25,25 @@ enum RoundTrip {
     Failed(String),
 }
 
-/// Returns the case with its kernel printed as OpenCL C, unless the printer refuses it.
-fn printed_case(oracle: &Oracle, case: &Case) -> Option<Case> {
+fn render(oracle: &Oracle, case: &Case) -> Printed<Rendering> {
     let module = &oracle.program(case).unwrap().module;
     let constants = case.kernel.bind_spec_constants(module).unwrap();
     let printable = Printable::new(module.binary(), &constants).unwrap();
-    let rendering = printable.render(&module.entry_points()).ok()?;
+    printable.render(&module.entry_points())
+}
+
+/// Returns the case with its kernel printed as OpenCL C, unless the printer refuses it.
+fn printed_case(oracle: &Oracle, case: &Case, optimisation: &str) -> Option<Case> {
+    let rendering = render(oracle, case).ok()?;
+    let module = &oracle.program(case).unwrap().module;
     let entry = rendering.kernels[case.kernel.entry_point(module).unwrap()].clone();
 
     let mut printed = case
         .clone()
         .with_text(Language::OpenClC, rendering.text.clone());
     printed.kernel.entry = Some(case.args.span.of(entry));
-    printed.kernel.code.value.compile_options = vec![rendering.standard().into(), "-O0".into()];
+    printed.kernel.code.value.compile_options =
+        vec![rendering.standard().into(), optimisation.into()];
     printed.kernel.spec_constants.clear();
     Some(printed)
 }
@@ -59,8 +65,8 @@ fn first_difference(case: &Case, expected: &Outcome, actual: &Outcome) -> Option
     None
 }
 
-fn round_trip(oracle: &Oracle, case: &Case) -> RoundTrip {
-    let Some(printed) = printed_case(oracle, case) else {
+fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str) -> RoundTrip {
+    let Some(printed) = printed_case(oracle, case, optimisation) else {
         return RoundTrip::Refused;
     };
     let original = oracle.check(case);
@@ -90,7 +96,7 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
         THREADS,
         |_, found| {
             let case = CaseFile::read(&found.path).case.unwrap();
-            (found.path.clone(), round_trip(&oracle, &case))
+            (found.path.clone(), round_trip(&oracle, &case, "-O0"))
         },
         |(path, result)| match result {
             RoundTrip::Same => {}
@@ -105,6 +111,31 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
         failures.join("\n")
     );
     refused
+}
+
+/// Reads one of the cases beside this file.
+fn own_case(name: &str) -> Case {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/opencl_c/cases");
+    let path = folder.join(format!("{name}.toml"));
+    CaseFile::read(&path).case.unwrap()
+}
+
+/// Returns the C for a case, to check what only a driver's own library or ABI would show.
+fn text_of(name: &str) -> String {
+    render(&oracle(), &own_case(name)).unwrap().text
+}
+
+/// Makes the round trip with the optimiser too, since only that exploits undefined behaviour.
+fn assert_keeps_its_meaning(name: &str) {
+    if lacks_front_end() {
+        return;
+    }
+    let oracle = oracle();
+    let case = own_case(name);
+    for optimisation in ["-O0", "-O2"] {
+        let result = round_trip(&oracle, &case, optimisation);
+        assert_eq!(result, RoundTrip::Same, "{name} at {optimisation}");
+    }
 }
 
 #[test]
@@ -134,7 +165,8 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     let oracle = oracle();
     for number in 0..100 {
         let case = generate(9, number, &[]).unwrap();
-        assert_eq!(round_trip(&oracle, &case), RoundTrip::Same, "{number}");
+        let result = round_trip(&oracle, &case, "-O0");
+        assert_eq!(result, RoundTrip::Same, "{number}");
     }
 }
 
@@ -143,4 +175,31 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
 fn the_round_trip_keeps_the_meaning_on_a_corpus() {
     let folder = env::var_os("ZEDIFF_TEST_MODULES").unwrap();
     assert_eq!(refused_among(&[folder.into()]), [""; 0]);
+}
+
+#[test]
+fn the_library_is_given_no_pointer_from_the_module() {
+    let text = text_of("library_aliasing");
+    let functions = ["vload", "vstore", "modf(", "frexp("];
+    let calls: Vec<&str> = text
+        .split(';')
+        .filter(|statement| functions.iter().any(|name| statement.contains(name)))
+        .collect();
+    assert_eq!(calls.len(), 5, "{text}");
+    assert!(
+        calls.iter().all(|call| call.ends_with("_staged)")),
+        "{text}"
+    );
+    assert_keeps_its_meaning("library_aliasing");
+}
+
+#[test]
+fn a_vector_of_three_is_reached_lane_by_lane() {
+    let text = text_of("three_lanes");
+    assert!(
+        !text.contains("vload") && !text.contains("vstore"),
+        "{text}"
+    );
+    assert!(text.contains("volatile u32 *"), "{text}");
+    assert_keeps_its_meaning("three_lanes");
 }

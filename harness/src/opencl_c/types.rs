@@ -155,7 +155,7 @@ impl Printer<'_> {
     }
 
     /// Declares a `may_alias` name for a scalar or a vector, such as `u32` or `f16x4`.
-    fn numeric_type(&mut self, shape: Shape) -> Printed {
+    pub fn numeric_type(&mut self, shape: Shape) -> Printed {
         let mut name = match shape.scalar {
             Scalar::Bool => return Ok(c_type(shape, Sign::Signed)),
             Scalar::Int(bits) => format!("u{bits}"),
