@@ -1,11 +1,11 @@
-//! Printing loads, stores, copies and pointer arithmetic.
+//! Printing loads, stores, copies and casts of pointers.
 
 use rspirv::spirv::MemoryAccess;
 
 use super::Printed;
-use super::printer::{Printer, operand, refuse, result};
+use super::printer::{Printer, operand, result};
 use super::types::Sign::Unsigned;
-use super::types::{as_operand, as_postfix_operand, c_type};
+use super::types::{as_postfix_operand, c_type};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar};
 use crate::text;
 
@@ -167,58 +167,6 @@ impl Printer<'_> {
             None if self.types.pointer(ty).is_some() => POINTER_BYTES,
             None => u32::MAX,
         }
-    }
-
-    pub fn access_chain(&mut self, chain: &Instruction) -> Printed {
-        let base = operand(chain, 0)?;
-        let mut ty = self.pointee(base)?;
-        let mut pointer = self.value(base)?;
-        let result_type = self.value_type(result(chain)?)?;
-
-        // The first index of these two opcodes steps over whole pointees.
-        let mut indices = chain.ids().skip(1).peekable();
-        if matches!(chain.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain)
-            && let Some(step) = indices.next()
-            && self.types.constant(step) != Some(0)
-        {
-            pointer = if chain.op() == Op::InBoundsPtrAccessChain {
-                format!("{pointer} + {}", self.signed_value(step)?)
-            } else {
-                // In C even making a pointer outside its object is undefined, so this uses
-                // integers.
-                let base_type = self.value_type(base)?;
-                let step = self.signed_value(step)?;
-                format!("({base_type})((ulong){pointer} + (ulong){step} * sizeof *({base_type})0)")
-            };
-        }
-        if indices.peek().is_none() {
-            return Ok(pointer);
-        }
-
-        let mut lvalue = match pointer.strip_prefix('&') {
-            Some(variable) if !variable.contains(' ') => variable.to_owned(),
-            _ => format!("(*{})", as_operand(&pointer)),
-        };
-        for index in indices {
-            let container = self.definition(ty)?;
-            match (container.op(), self.types.constant(index)) {
-                (Op::TypeStruct, Some(member)) => {
-                    lvalue += &format!(".m{member}");
-                    ty = operand(container, member as usize)?;
-                }
-                (Op::TypeArray, _) => {
-                    lvalue += &format!(".e[{}]", self.signed_value(index)?);
-                    ty = operand(container, 0)?;
-                }
-                // A lane has no address in C, so it is reached from that of its vector.
-                (Op::TypeVector, _) => {
-                    let lane = self.signed_value(index)?;
-                    return Ok(format!("({result_type})&{lvalue} + {lane}"));
-                }
-                _ => return refuse("such an access chain"),
-            }
-        }
-        Ok(format!("({result_type})&{lvalue}"))
     }
 
     /// Prints a cast to or from the generic address space.

@@ -9,6 +9,7 @@
 //! `functions` prints a function, `statements` the instructions in it, and `expressions` those that
 //! compute a value. The last two dispatch on the opcode to the other modules.
 
+mod access_chains;
 mod arithmetic;
 mod composites;
 mod expressions;

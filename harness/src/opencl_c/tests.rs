@@ -203,3 +203,8 @@ fn a_vector_of_three_is_reached_lane_by_lane() {
     assert!(text.contains("volatile u32 *"), "{text}");
     assert_keeps_its_meaning("three_lanes");
 }
+
+#[test]
+fn a_chain_that_is_not_in_bounds_may_wrap() {
+    assert_keeps_its_meaning("index_wraps");
+}
