@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::Printed;
 use super::printer::{Printer, operand, refuse_opcode, result, result_type};
 use super::types::{Sign, c_type};
+use super::values::zero_initializer;
 use crate::ir::{Block, Function, Id, Instruction, InstructionExt, Op};
 
 /// What a statement needs to know about its place in its function.
@@ -26,6 +27,9 @@ impl Printer<'_> {
         for instruction in function.instructions() {
             if instruction.op() == Op::Phi {
                 statements.push(self.typed_name(instruction.expect_id())? + ";");
+            } else if is_variable_without_initializer(instruction) {
+                // Wherever it stands, a loop must not set it to zero again.
+                statements.push(self.private_variable(instruction)?);
             }
         }
 
@@ -63,13 +67,14 @@ impl Printer<'_> {
         Ok(self.definition(result_type(instruction)?)?.op() != Op::TypeVoid)
     }
 
-    /// Whether an instruction gets no statement, because it is a hint or is printed at its uses.
+    /// Whether an instruction gets no statement, because it is a hint or is printed elsewhere.
     fn is_omitted(&self, instruction: &Instruction, context: &Context) -> Printed<bool> {
         use Op::*;
         let has_value = self.has_value(instruction)?;
         Ok(match (instruction.op(), instruction.id()) {
             (Phi | Undef | Nop | Line | NoLine | LifetimeStart | LifetimeStop, _) => true,
             (LoopMerge | SelectionMerge | LoopControlINTEL | AssumeTrueKHR, _) => true,
+            (Variable, _) => is_variable_without_initializer(instruction),
             // This is debug information.
             (ExtInst, _) if !has_value && self.ir.library_call(instruction).is_none() => true,
             // Built-ins have no address in C, and their components are separate calls.
@@ -127,16 +132,18 @@ impl Printer<'_> {
         }
     }
 
+    /// Declares a variable, which starts as zero if it has no initializer. A module may pass on
+    /// what was never written, but in C that is undefined.
     fn private_variable(&mut self, variable: &Instruction) -> Printed {
         let id = variable.expect_id();
-        let initializer = match variable.ids().next() {
-            Some(value) => format!(" = {}", self.memory_value(value)?),
-            None => String::new(),
-        };
         let ty = self.pointee_type(id)?;
+        let initializer = match variable.ids().next() {
+            Some(value) => self.memory_value(value)?,
+            None => zero_initializer(&ty).to_owned(),
+        };
         let name = self.name(id);
         let alignment = self.alignment_attribute(id);
-        Ok(format!("{ty} {name}{alignment}{initializer};"))
+        Ok(format!("{ty} {name}{alignment} = {initializer};"))
     }
 
     fn switch(&mut self, switch: &Instruction, context: &Context) -> Printed {
@@ -192,6 +199,10 @@ impl Printer<'_> {
             Ok(format!("{{ {temporaries}{assignments}{jump} }}"))
         }
     }
+}
+
+fn is_variable_without_initializer(instruction: &Instruction) -> bool {
+    instruction.op() == Op::Variable && instruction.ids().next().is_none()
 }
 
 /// Returns the value that a phi takes when control comes from the block `parent`.

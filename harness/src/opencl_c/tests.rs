@@ -208,3 +208,8 @@ fn a_vector_of_three_is_reached_lane_by_lane() {
 fn a_chain_that_is_not_in_bounds_may_wrap() {
     assert_keeps_its_meaning("index_wraps");
 }
+
+#[test]
+fn a_variable_that_was_never_written_may_be_passed_on() {
+    assert_keeps_its_meaning("unwritten_argument");
+}

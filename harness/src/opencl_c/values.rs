@@ -165,9 +165,7 @@ impl Printer<'_> {
                 None => None,
             };
             let ty = printer.pointee_type(id)?;
-            let is_aggregate = ty.starts_with("array") || ty.starts_with("struct");
-            let zero = if is_aggregate { "{}" } else { "0" };
-            let initializer = initializer.as_deref().unwrap_or(zero);
+            let initializer = initializer.as_deref().unwrap_or(zero_initializer(&ty));
             let alignment = printer.alignment_attribute(id);
             Ok(format!("{space} {ty} {name}{alignment} = {initializer};"))
         })
@@ -254,6 +252,12 @@ impl Printer<'_> {
             other => return refuse(format!("the built-in {other:?}")),
         })
     }
+}
+
+/// Returns the initializer that fills a variable of this type with zeros.
+pub fn zero_initializer(ty: &str) -> &'static str {
+    let is_aggregate = ty.starts_with("array") || ty.starts_with("struct");
+    if is_aggregate { "{}" } else { "0" }
 }
 
 /// Prints a linear id, for which OpenCL C 1.2 has no function. `id` prints the id along one axis,
