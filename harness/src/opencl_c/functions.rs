@@ -7,6 +7,7 @@ use rspirv::spirv::{
 };
 
 use super::Printed;
+use super::memory::copy_bytes;
 use super::printer::{Printer, operand, refuse};
 use crate::ir::{Function, Id, Instruction, InstructionExt, Op, Operand};
 
@@ -17,8 +18,17 @@ pub enum FunctionKind {
     Helper,
 }
 
+/// A ByVal parameter in C.
+struct ByValue {
+    /// The declaration in the list of parameters.
+    declaration: String,
+    /// The statements that make the function's own copy.
+    copy: String,
+}
+
 impl Printer<'_> {
-    /// Whether a pointer parameter stands for a copy of what it points to. C gets the copy itself.
+    /// Whether a pointer parameter stands for a copy of what it points to. In C, its name is that
+    /// of the copy.
     pub fn is_by_value(&self, parameter: Id) -> bool {
         self.decorations(parameter, Decoration::FuncParamAttr)
             .any(|attribute| attribute == [FunctionParameterAttribute::ByVal.into()])
@@ -28,13 +38,19 @@ impl Printer<'_> {
     pub fn function(&mut self, function: &Function, kind: FunctionKind) -> Printed {
         let id = function.id();
         let mut parameters = Vec::new();
-        for parameter in &function.parameters {
-            parameters.push(self.parameter(parameter.expect_id())?);
+        let mut statements = Vec::new();
+        for parameter in function.parameters.iter().map(Instruction::expect_id) {
+            if self.is_by_value(parameter) {
+                let by_value = self.by_value_parameter(parameter, kind)?;
+                parameters.push(by_value.declaration);
+                statements.push(by_value.copy);
+            } else {
+                parameters.push(self.typed_name(parameter)?);
+            }
         }
 
         // A kernel declares the work-group variables, and passes pointers to them to its callees.
         let variables = self.work_group_variables_of(function);
-        let mut statements = Vec::new();
         for &variable in &variables {
             match kind {
                 FunctionKind::Kernel => statements.extend(self.work_group_variable(variable)?),
@@ -67,13 +83,34 @@ impl Printer<'_> {
         ))
     }
 
-    fn parameter(&mut self, parameter: Id) -> Printed {
-        if self.is_by_value(parameter) {
-            let ty = self.pointee_type(parameter)?;
-            Ok(format!("{ty} {}", self.name(parameter)))
-        } else {
-            self.typed_name(parameter)
-        }
+    /// Prints a ByVal parameter. C's own passing by value would not do, since it may drop the bytes
+    /// in a struct's padding, and gives the copy no more than its type's alignment.
+    fn by_value_parameter(&mut self, parameter: Id, kind: FunctionKind) -> Printed<ByValue> {
+        let ty = self.pointee_type(parameter)?;
+        let name = self.name(parameter);
+        let argument = format!("{name}_argument");
+        let (declaration, source) = match kind {
+            FunctionKind::Kernel => (
+                format!("{ty} {argument}"),
+                format!("(private uchar *)&{argument}"),
+            ),
+            FunctionKind::Helper => {
+                let pointer_type = self.value_type(parameter)?;
+                let byte_pointer_type = self.pointer_type_like(parameter, "uchar")?;
+                (
+                    format!("{pointer_type}{argument}"),
+                    format!("({byte_pointer_type}){argument}"),
+                )
+            }
+        };
+
+        let alignment = self.alignment_attribute(parameter)?;
+        let target = format!("(private uchar *)&{name}");
+        let copy = copy_bytes(&target, &source, &format!("sizeof({ty})"));
+        Ok(ByValue {
+            declaration,
+            copy: format!("{ty} {name}{alignment}; {copy}"),
+        })
     }
 
     /// Prints the declarations of a work-group variable's storage, and of a pointer to it.
@@ -82,7 +119,7 @@ impl Printer<'_> {
         let pointer = self.typed_name(variable)?;
         let pointer_type = self.value_type(variable)?;
         let data_type = self.pointee_type(variable)?;
-        let alignment = self.alignment_attribute(variable);
+        let alignment = self.alignment_attribute(variable)?;
         Ok([
             format!("local {data_type} {name}_data{alignment};"),
             format!("{pointer} = ({pointer_type})&{name}_data;"),
@@ -135,8 +172,7 @@ impl Printer<'_> {
     /// Prints an `OpFunctionCall` as an expression.
     pub fn call(&mut self, call: &Instruction) -> Printed {
         let callee = operand(call, 0)?;
-        let variables = self.work_group_variables.get(&callee);
-        let (Some(function), Some(variables)) = (self.ir.function(callee), variables) else {
+        let Some(variables) = self.work_group_variables.get(&callee) else {
             // Callees are printed first, so this one is imported or is part of a cycle.
             return match self.import_name(callee) {
                 Some(name) => self.imported_call(call, &name),
@@ -146,12 +182,8 @@ impl Printer<'_> {
         let variables: Vec<String> = variables.iter().map(|&id| self.name(id)).collect();
 
         let mut arguments = Vec::new();
-        for (argument, parameter) in call.ids().skip(1).zip(&function.parameters) {
-            let mut value = self.value(argument)?;
-            if self.is_by_value(parameter.expect_id()) {
-                value.insert(0, '*');
-            }
-            arguments.push(value);
+        for argument in call.ids().skip(1) {
+            arguments.push(self.value(argument)?);
         }
         arguments.extend(variables);
         Ok(format!("{}({})", self.name(callee), arguments.join(", ")))

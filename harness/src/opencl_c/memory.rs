@@ -96,7 +96,6 @@ impl Printer<'_> {
         Ok(self.place(operand(store, 0)?, access)?.write(&value))
     }
 
-    /// Prints a copy as a loop over its bytes.
     pub fn copy_memory(&mut self, copy: &Instruction) -> Printed {
         let target = operand(copy, 0)?;
         let size = match copy.op() {
@@ -105,9 +104,7 @@ impl Printer<'_> {
         };
         let target = self.cast_pointer(target, "uchar")?;
         let source = self.cast_pointer(operand(copy, 1)?, "uchar")?;
-        Ok(format!(
-            "for (ulong i = 0; i < {size}; i++) ({target})[i] = ({source})[i];"
-        ))
+        Ok(copy_bytes(&target, &source, &size))
     }
 
     /// Returns the place that a pointer points to.
@@ -205,4 +202,9 @@ impl Printer<'_> {
             Ok(format!("({ty})(ulong){value}"))
         }
     }
+}
+
+/// Prints a loop that copies `size` bytes between two pointers to `uchar`.
+pub fn copy_bytes(target: &str, source: &str, size: &str) -> String {
+    format!("for (ulong i = 0; i < {size}; i++) ({target})[i] = ({source})[i];")
 }

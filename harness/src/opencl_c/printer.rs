@@ -187,7 +187,8 @@ fn collect_names(ir: &Ir) -> HashMap<Id, &str> {
 /// Gathers each id's own decorations, and then those of the groups that it belongs to.
 fn collect_decorations(ir: &Ir) -> HashMap<Id, Vec<&[Operand]>> {
     let mut decorations: HashMap<Id, Vec<&[Operand]>> = HashMap::new();
-    for decoration in ir.globals_with(Op::Decorate) {
+    let with_ids = ir.globals_with(Op::DecorateId);
+    for decoration in ir.globals_with(Op::Decorate).chain(with_ids) {
         if let Some(target) = decoration.id_at(0) {
             let kind_and_arguments = &decoration.operands[1..];
             decorations

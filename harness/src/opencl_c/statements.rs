@@ -142,7 +142,7 @@ impl Printer<'_> {
             None => zero_initializer(&ty).to_owned(),
         };
         let name = self.name(id);
-        let alignment = self.alignment_attribute(id);
+        let alignment = self.alignment_attribute(id)?;
         Ok(format!("{ty} {name}{alignment} = {initializer};"))
     }
 

@@ -213,3 +213,16 @@ fn a_chain_that_is_not_in_bounds_may_wrap() {
 fn a_variable_that_was_never_written_may_be_passed_on() {
     assert_keeps_its_meaning("unwritten_argument");
 }
+
+#[test]
+fn a_by_value_parameter_keeps_the_bytes_in_its_padding() {
+    let text = text_of("by_value_padding");
+    assert!(text.contains("_argument)[i];"), "{text}");
+    assert_keeps_its_meaning("by_value_padding");
+}
+
+#[test]
+fn a_by_value_parameter_and_a_variable_keep_their_stated_alignments() {
+    let text = text_of("stated_alignments");
+    assert_eq!(text.matches("aligned(256)").count(), 2, "{text}");
+}

@@ -166,16 +166,23 @@ impl Printer<'_> {
             };
             let ty = printer.pointee_type(id)?;
             let initializer = initializer.as_deref().unwrap_or(zero_initializer(&ty));
-            let alignment = printer.alignment_attribute(id);
+            let alignment = printer.alignment_attribute(id)?;
             Ok(format!("{space} {ty} {name}{alignment} = {initializer};"))
         })
     }
 
     /// Returns the attribute for a variable's alignment, or nothing if the module states none.
-    pub fn alignment_attribute(&self, variable: Id) -> String {
-        match self.decoration(variable, Decoration::Alignment) {
-            Some([Operand::LiteralBit32(bytes)]) => format!(" __attribute__((aligned({bytes})))"),
-            _ => String::new(),
+    pub fn alignment_attribute(&self, variable: Id) -> Printed {
+        let literal = self.decoration(variable, Decoration::Alignment);
+        let constant = self.decoration(variable, Decoration::AlignmentId);
+        let bytes = match literal.or(constant) {
+            Some(&[Operand::LiteralBit32(bytes)]) => Some(u64::from(bytes)),
+            Some([constant]) => Id::in_operand(constant).and_then(|id| self.types.constant(id)),
+            _ => return Ok(String::new()),
+        };
+        match bytes {
+            Some(bytes) => Ok(format!(" __attribute__((aligned({bytes})))")),
+            None => refuse("a computed alignment"),
         }
     }
 
