@@ -189,9 +189,9 @@ impl Printer<'_> {
         Ok(format!("{}({})", self.name(callee), arguments.join(", ")))
     }
 
-    /// Returns the linkage name of a function that the module imports.
-    fn import_name(&self, function: Id) -> Option<String> {
-        match self.decoration(function, Decoration::LinkageAttributes)? {
+    /// Returns the linkage name of a function or a variable that the module imports.
+    pub fn import_name(&self, id: Id) -> Option<String> {
+        match self.decoration(id, Decoration::LinkageAttributes)? {
             [
                 Operand::LiteralString(name),
                 Operand::LinkageType(LinkageType::Import),

@@ -125,6 +125,13 @@ fn text_of(name: &str) -> String {
     render(&oracle(), &own_case(name)).unwrap().text
 }
 
+fn assert_refused(name: &str, words: &str) {
+    let Err(refusal) = render(&oracle(), &own_case(name)) else {
+        panic!("{name} was printed");
+    };
+    assert!(refusal.to_string().contains(words), "{refusal}");
+}
+
 /// Makes the round trip with the optimiser too, since only that exploits undefined behaviour.
 fn assert_keeps_its_meaning(name: &str) {
     if lacks_front_end() {
@@ -225,4 +232,10 @@ fn a_by_value_parameter_keeps_the_bytes_in_its_padding() {
 fn a_by_value_parameter_and_a_variable_keep_their_stated_alignments() {
     let text = text_of("stated_alignments");
     assert_eq!(text.matches("aligned(256)").count(), 2, "{text}");
+}
+
+#[test]
+fn a_built_in_is_never_printed_as_a_variable_of_zeros() {
+    assert_refused("cast_built_in", "a built-in variable's address");
+    assert_refused("imported_built_in", "`__spirv_BuiltInGlobalSize`");
 }

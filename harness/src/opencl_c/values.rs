@@ -149,6 +149,14 @@ impl Printer<'_> {
     /// Returns a variable's name. One at file scope is declared when it is first used.
     fn variable_name(&mut self, variable: &Instruction) -> Printed {
         let id = variable.expect_id();
+        // Whatever its storage class, only a driver can fill such a variable.
+        if self.decoration(id, Decoration::BuiltIn).is_some() {
+            return refuse("such a use of a built-in variable's address");
+        }
+        if let Some(name) = self.import_name(id) {
+            return refuse(format!("the import `{name}`"));
+        }
+
         let space = match self.storage_class(id) {
             Some(StorageClass::Function) => return Ok(self.name(id)),
             Some(StorageClass::UniformConstant) => "constant",
