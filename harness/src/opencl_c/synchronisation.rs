@@ -49,6 +49,15 @@ impl Printer<'_> {
         Ok(scope.unwrap_or(Scope::Device))
     }
 
+    /// Reads the execution scope that is an instruction's first operand. No other can stand in for
+    /// it, so it must be a plain constant.
+    fn execution_scope(&self, instruction: &Instruction) -> Printed<Scope> {
+        if self.types.constant(operand(instruction, 0)?).is_none() {
+            return refuse("a computed execution scope");
+        }
+        self.scope_at(instruction, 0)
+    }
+
     /// Reads a memory-semantics operand. One that is not constant is taken to have every flag.
     fn semantics_at(&self, instruction: &Instruction, position: usize) -> Printed<MemorySemantics> {
         Ok(match self.types.constant(operand(instruction, position)?) {
@@ -81,14 +90,19 @@ impl Printer<'_> {
     }
 
     pub fn control_barrier(&mut self, barrier: &Instruction) -> Printed {
-        let execution_scope = self.scope_at(barrier, 0)?;
+        let execution_scope = self.execution_scope(barrier)?;
         let memory_scope = self.scope_at(barrier, 1)?;
         let flags = fence_flags(self.semantics_at(barrier, 2)?);
 
         let fence = self.device_fence(memory_scope, flags).unwrap_or_default();
         if execution_scope == Scope::Subgroup {
             self.require_sub_groups();
-            Ok(format!("{fence}sub_group_barrier({flags});{fence}"))
+            // Unless it is given a scope, this barrier orders memory only within the sub-group.
+            let scope = match memory_scope {
+                Scope::Subgroup | Scope::Invocation => "",
+                _ => ", memory_scope_work_group",
+            };
+            Ok(format!("{fence}sub_group_barrier({flags}{scope});{fence}"))
         } else {
             Ok(format!("{fence}barrier({flags});{fence}"))
         }
@@ -213,12 +227,17 @@ impl Printer<'_> {
             return refuse("a function of a group on a vector");
         }
         self.require_version_2();
-        let group = if self.scope_at(instruction, 0)? == Scope::Subgroup {
+        let group = if self.execution_scope(instruction)? == Scope::Subgroup {
             self.require_sub_groups();
             "sub_group"
         } else {
             "work_group"
         };
+        // C may promote a narrow integer, and the scan would then start from the identity of `int`.
+        let is_exclusive_scan = instruction.operands[1] == GroupOperation::ExclusiveScan.into();
+        if is_exclusive_scan && sign == Signed && shape.scalar.bits() < 32 {
+            return refuse("a signed exclusive scan on fewer than 32 bits");
+        }
         let operation = match instruction.operands[1] {
             Operand::GroupOperation(GroupOperation::Reduce) => "reduce_",
             Operand::GroupOperation(GroupOperation::InclusiveScan) => "scan_inclusive_",

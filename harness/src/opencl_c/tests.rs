@@ -239,3 +239,19 @@ fn a_built_in_is_never_printed_as_a_variable_of_zeros() {
     assert_refused("cast_built_in", "a built-in variable's address");
     assert_refused("imported_built_in", "`__spirv_BuiltInGlobalSize`");
 }
+
+#[test]
+fn a_computed_execution_scope_is_refused() {
+    assert_refused("computed_scope", "execution scope");
+}
+
+#[test]
+fn a_scan_that_would_start_from_a_wider_identity_is_refused() {
+    assert_refused("narrow_exclusive_scan", "exclusive scan");
+}
+
+#[test]
+fn a_barrier_of_a_sub_group_keeps_its_memory_scope() {
+    let text = text_of("sub_group_barrier_scope");
+    assert_eq!(text.matches("memory_scope_work_group").count(), 2, "{text}");
+}
