@@ -255,3 +255,8 @@ fn a_barrier_of_a_sub_group_keeps_its_memory_scope() {
     let text = text_of("sub_group_barrier_scope");
     assert_eq!(text.matches("memory_scope_work_group").count(), 2, "{text}");
 }
+
+#[test]
+fn a_nan_whose_bits_would_be_lost_is_refused() {
+    assert_refused("nans_in_an_initializer", "starts with a NaN");
+}

@@ -101,11 +101,11 @@ impl Printer<'_> {
                 })
             }),
             (Op::Constant | Op::SpecConstant, Some(Shape { scalar, lanes: 1 })) => {
-                Ok(literal(scalar, constant.literal_at(0), usage))
+                literal(scalar, constant.literal_at(0), usage)
             }
 
             // All the other constants are zeros.
-            (_, Some(Shape { scalar, lanes: 1 })) => Ok(literal(scalar, 0, usage)),
+            (_, Some(Shape { scalar, lanes: 1 })) => literal(scalar, 0, usage),
             (_, Some(_)) => Ok(format!("({ty})0")),
             _ if self.is_pointer(id) => Ok("0".to_owned()),
             _ => Ok(format!("{aggregate_cast}{{}}")),
@@ -283,7 +283,7 @@ fn linear_id(id: impl Fn(u32) -> String, size: &str) -> String {
 }
 
 /// Prints a scalar constant. A Boolean is always `false`, since true has an opcode of its own.
-fn literal(scalar: Scalar, bits: u64, usage: ConstantUse) -> String {
+fn literal(scalar: Scalar, bits: u64, usage: ConstantUse) -> Printed {
     let bits = bits & (u64::MAX >> (64 - scalar.bits()));
     let digits = if bits < MIN_HEXADECIMAL {
         bits.to_string()
@@ -292,26 +292,29 @@ fn literal(scalar: Scalar, bits: u64, usage: ConstantUse) -> String {
     };
     let ty = c_type(scalar.with_lanes(1), Sign::Unsigned);
     let width = match scalar {
-        Scalar::Bool => return "false".to_owned(),
-        Scalar::Int(32) => return format!("{digits}u"),
-        Scalar::Int(64) => return format!("{digits}ul"),
-        Scalar::Int(_) => return format!("({ty}){digits}"),
+        Scalar::Bool => return Ok("false".to_owned()),
+        Scalar::Int(32) => return Ok(format!("{digits}u")),
+        Scalar::Int(64) => return Ok(format!("{digits}ul")),
+        Scalar::Int(_) => return Ok(format!("({ty}){digits}")),
         Scalar::Float(width) => width,
     };
 
     let value = scalar.element().map_or(0.0, |element| element.float(bits));
-    if value.is_nan() && usage == ConstantUse::Expression {
-        // Only a reinterpretation keeps the payload.
-        return format!("as_{ty}({})", literal(Scalar::Int(width), bits, usage));
+    if value.is_nan() {
+        // Only a reinterpretation keeps the payload, and that is a call.
+        if usage == ConstantUse::Initializer {
+            return refuse("a variable that starts with a NaN in it");
+        }
+        let integer = literal(Scalar::Int(width), bits, usage)?;
+        return Ok(format!("as_{ty}({integer})"));
     }
-    if !value.is_finite() {
+    if value.is_infinite() {
         let minus = if value.is_sign_negative() { "-" } else { "" };
-        let name = if value.is_nan() { "NAN" } else { "INFINITY" };
-        return format!("({ty}){minus}{name}");
+        return Ok(format!("({ty}){minus}INFINITY"));
     }
-    match width {
+    Ok(match width {
         16 => format!("(half){:?}f", value as f32),
         32 => format!("{:?}f", value as f32),
         _ => format!("{value:?}"),
-    }
+    })
 }
