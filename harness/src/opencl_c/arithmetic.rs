@@ -56,7 +56,9 @@ impl Printer<'_> {
         let shape = self.result_shape(instruction)?;
         // A plain 0 is an int, which no vector of a narrower type can be compared with.
         let zero = format!("({})0", c_type(shape, Signed));
-        let template = format!("$0 % $1 == {zero} || ($0 ^ $1) >= {zero} ? $0 % $1 : $0 % $1 + $1");
+        // On vectors `?:` evaluates both sides, so the sum stays outside it, and cannot overflow.
+        let correction = format!("$0 % $1 == {zero} || ($0 ^ $1) >= {zero} ? {zero} : $1");
+        let template = format!("$0 % $1 + ({correction})");
         let modulo = self.fill_template(instruction, &template, Signed)?;
         Ok(with_sign(shape, Unsigned, &modulo))
     }

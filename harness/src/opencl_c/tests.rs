@@ -260,3 +260,10 @@ fn a_barrier_of_a_sub_group_keeps_its_memory_scope() {
 fn a_nan_whose_bits_would_be_lost_is_refused() {
     assert_refused("nans_in_an_initializer", "starts with a NaN");
 }
+
+#[test]
+fn a_signed_modulo_adds_its_divisor_only_where_that_cannot_overflow() {
+    let text = text_of("large_modulo");
+    assert!(text.contains("? (int4)0 : "), "{text}");
+    assert_keeps_its_meaning("large_modulo");
+}
