@@ -86,6 +86,11 @@ impl Printer<'_> {
     /// Prints a ByVal parameter. C's own passing by value would not do, since it may drop the bytes
     /// in a struct's padding, and gives the copy no more than its type's alignment.
     fn by_value_parameter(&mut self, parameter: Id, kind: FunctionKind) -> Printed<ByValue> {
+        // The copy is private, and its address would be taken for one in the parameter's space.
+        if self.storage_class(parameter) != Some(StorageClass::Function) {
+            return refuse("a ByVal parameter that does not point to private memory");
+        }
+
         let ty = self.pointee_type(parameter)?;
         let name = self.name(parameter);
         let argument = format!("{name}_argument");
@@ -94,14 +99,10 @@ impl Printer<'_> {
                 format!("{ty} {argument}"),
                 format!("(private uchar *)&{argument}"),
             ),
-            FunctionKind::Helper => {
-                let pointer_type = self.value_type(parameter)?;
-                let byte_pointer_type = self.pointer_type_like(parameter, "uchar")?;
-                (
-                    format!("{pointer_type}{argument}"),
-                    format!("({byte_pointer_type}){argument}"),
-                )
-            }
+            FunctionKind::Helper => (
+                self.value_type(parameter)? + &argument,
+                format!("(private uchar *){argument}"),
+            ),
         };
 
         let alignment = self.alignment_attribute(parameter)?;

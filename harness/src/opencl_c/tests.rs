@@ -235,6 +235,11 @@ fn a_by_value_parameter_and_a_variable_keep_their_stated_alignments() {
 }
 
 #[test]
+fn a_by_value_parameter_in_another_address_space_is_refused() {
+    assert_refused("generic_by_value", "ByVal");
+}
+
+#[test]
 fn a_built_in_is_never_printed_as_a_variable_of_zeros() {
     assert_refused("cast_built_in", "a built-in variable's address");
     assert_refused("imported_built_in", "`__spirv_BuiltInGlobalSize`");
