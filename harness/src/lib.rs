@@ -28,6 +28,7 @@ mod memory_kind;
 mod new_case;
 mod opencl_c;
 mod oracle;
+mod promise;
 mod report;
 mod results;
 mod shrink;

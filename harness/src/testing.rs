@@ -90,8 +90,6 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
             int64_atomics: true,
             float_atomics: true,
             global_offset: true,
-            flushes_f16: false,
-            flushes_f32: false,
             max_items_per_group: u32::MAX,
             max_group_size: [u32::MAX; 3],
             max_groups: [u32::MAX; 3],
@@ -99,6 +97,7 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
             max_buffer_bytes: u64::MAX,
             max_argument_bytes: u32::MAX,
             sub_group_sizes: vec![16],
+            ..Capabilities::default()
         };
 
         Self {

@@ -162,6 +162,21 @@ impl Device {
         query(|out| unsafe { self.api().zeDeviceGetModuleProperties(self.handle, out) })
     }
 
+    /// The device's atomics on floats. Ask only if the driver has `ZE_extension_float_atomics`.
+    pub fn float_atomic_properties(&self) -> Result<ze_float_atomic_ext_properties_t> {
+        let mut atomics = ze_float_atomic_ext_properties_t::default();
+        let mut module = ze_device_module_properties_t {
+            pNext: (&raw mut atomics).cast(),
+            ..Default::default()
+        };
+        // SAFETY: the handle is valid, and the chained structure outlives the call.
+        unsafe {
+            self.api()
+                .zeDeviceGetModuleProperties(self.handle, Some(&mut module))?;
+        }
+        Ok(atomics)
+    }
+
     pub(crate) fn queue_groups(&self) -> Result<Vec<ze_command_queue_group_properties_t>> {
         // SAFETY: the handle is valid, and `query_list` passes null or room for `count` entries.
         query_list(|count, out| unsafe {

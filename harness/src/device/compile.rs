@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use zediff_virtual_gpu::compiler::{Compiled, Compiler};
+use zediff_virtual_gpu::compiler::{Compiled, Compiler, DriverRelease};
 use zediff_virtual_gpu::extension::Mishap;
 
 use super::backend::{Announce, Backend, BuildInput};
@@ -56,7 +56,7 @@ impl CompileOnly {
             api: Api::LevelZero,
             versions: igc::list_versions(versions),
             kind: DeviceKind::Compiler,
-            capabilities: assumed_capabilities(),
+            capabilities: assumed_capabilities(DriverRelease::of(versions)),
         };
         Ok(Self {
             info,
@@ -110,13 +110,14 @@ impl CompileOnly {
 
 /// There is no driver to ask, so the limits are those that all of Intel's GPUs meet. Features that
 /// only some have are assumed, and are tested with the canary when a build fails.
-fn assumed_capabilities() -> Capabilities {
+fn assumed_capabilities(release: DriverRelease) -> Capabilities {
     Capabilities {
-        spirv_version: (1, 2),
+        spirv_version: release.spirv_version(),
         f16: true,
         f64: true,
         int64_atomics: true,
         float_atomics: true,
+        float_atomic_flags: release.float_atomics().into(),
         max_items_per_group: 256,
         max_local_bytes: 64 << 10,
         max_argument_bytes: 2048,

@@ -1,6 +1,8 @@
-//! What a device is, and what it offers.
+//! What a device is.
 
 use serde::{Deserialize, Serialize};
+
+use super::Capabilities;
 
 /// An open device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,41 +88,6 @@ pub enum DeviceKind {
     Replayed,
     /// A compiler alone, which runs nothing.
     Compiler,
-}
-
-/// A device's features and limits, as its driver reports them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Capabilities {
-    /// The newest SPIR-V version, major and minor.
-    pub spirv_version: (u8, u8),
-    /// Whether there is arithmetic on 16-bit floats.
-    pub f16: bool,
-    /// Whether there are 64-bit floats.
-    pub f64: bool,
-    /// Whether there are atomics on 64-bit integers.
-    pub int64_atomics: bool,
-    /// Whether there are atomics on floats.
-    pub float_atomics: bool,
-    /// Whether a launch may have a global offset.
-    pub global_offset: bool,
-    /// Whether 16-bit denormals may be flushed to zero.
-    pub flushes_f16: bool,
-    /// Whether 32-bit denormals may be flushed to zero.
-    pub flushes_f32: bool,
-    /// The most work-items in a group.
-    pub max_items_per_group: u32,
-    /// The largest group in x, y and z.
-    pub max_group_size: [u32; 3],
-    /// The most groups in x, y and z.
-    pub max_groups: [u32; 3],
-    /// The most work-group memory, in bytes.
-    pub max_local_bytes: u32,
-    /// The largest allocation, in bytes.
-    pub max_buffer_bytes: u64,
-    /// The most bytes in all the arguments of a kernel.
-    pub max_argument_bytes: u32,
-    /// The sizes of sub-group that a kernel may require.
-    pub sub_group_sizes: Vec<u32>,
 }
 
 /// Why a device cannot be opened.

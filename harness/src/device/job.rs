@@ -138,7 +138,7 @@ pub enum DeviceOutcome {
         /// What did not finish, and how long it was given.
         message: String,
     },
-    /// The emulator was still at work when the time was up, which proves nothing.
+    /// The emulator's time was up, or a watchdog ended a long launch. Neither proves anything.
     OutOfTime(String),
     /// The device lacks something that the job needs.
     Unsupported(String),

@@ -1,14 +1,9 @@
-//! Checking a job against what a device offers. A driver is never blamed for what it did not
-//! promise.
+//! Checking a job against what a device offers, so that a job which cannot run is not tried.
 
-use rspirv::spirv::Capability;
 use zediff_reference::{Argument, Needs};
 
 use super::{Capabilities, DeviceCall, Job, Stage, guard};
-use crate::ir::Interface;
 
-/// SPIR-V extensions that only give hints, or that all of Intel's drivers have.
-const COMMON_EXTENSIONS: [&str; 2] = ["SPV_KHR_no_integer_wrap_decoration", "SPV_INTEL_subgroups"];
 const POINTER_BYTES: u64 = 8;
 
 /// Fails with the first thing that the job needs and the device lacks. Such a job is not tried.
@@ -119,43 +114,4 @@ fn check_limit(unit: &str, needed: u64, limit: u64) -> Result<(), String> {
         ));
     }
     Ok(())
-}
-
-/// Describes something in the module that the device never promised to build. Drivers often do
-/// build such a module, so it is tried, and this only excuses a failure.
-pub fn unpromised_feature(job: &Job, device: &Capabilities) -> Option<String> {
-    let needs = &job.calls.first()?.needs;
-    if needs.spirv_version > device.spirv_version {
-        let (major, minor) = needs.spirv_version;
-        let (offered_major, offered_minor) = device.spirv_version;
-        return Some(format!(
-            "the module is SPIR-V {major}.{minor}, and the device offers \
-             {offered_major}.{offered_minor}"
-        ));
-    }
-
-    for extension in &needs.extensions {
-        if !COMMON_EXTENSIONS.contains(&extension.as_str()) {
-            return Some(format!(
-                "the module uses {extension}, which the device need not offer"
-            ));
-        }
-    }
-
-    // Another kernel of the module may need what this one does not.
-    let interface = Interface::of(job.spirv)?;
-    for (capability, is_offered) in [
-        (Capability::Float64, device.f64),
-        (Capability::Float16, device.f16),
-        (Capability::Int64Atomics, device.int64_atomics),
-    ] {
-        if !is_offered && interface.declares(capability) {
-            return Some(describe_missing_capability(capability));
-        }
-    }
-    None
-}
-
-pub fn describe_missing_capability(capability: Capability) -> String {
-    format!("the module declares the capability {capability:?}, which the device does not offer")
 }

@@ -7,15 +7,15 @@
 //! Supervisor ─► Process ═══ socket ═══► worker_main ─► Backend ─► driver
 //! ```
 //!
-//! A back end only reports what its driver did. The supervisor decides whether that counts against
-//! the driver.
+//! A back end only reports what its driver did. The supervisor makes sure that the driver did it,
+//! and the oracle decides whether that counts against the driver.
 //!
 //! # Files
 //!
 //! Shared by both processes:
 //!
 //! - `spec`: a device as `--device` names it.
-//! - `info`: what an open device is, and what it offers.
+//! - `info`: what an open device is. `capabilities` has what it offers.
 //! - `job`: what a device is asked to do, and how that can end.
 //! - `protocol`: the messages on the socket.
 //! - `canary`: a trivial kernel, for testing a device or a compiler.
@@ -42,12 +42,14 @@
 //!
 //! - A new [`DeviceKind`]: check the methods of [`DeviceInfo`], which the rest of the harness asks
 //!   how to treat a device, and give the kind its words in `report::describe` and `report::issue`.
-//! - A new [`Api`]: add an arm to `worker::count_devices`, and a C program to `report::repro`.
+//! - A new [`Api`]: add an arm to `worker::count_devices`, a table to `promise`, and a C program
+//!   to `report::repro`.
 //! - A new [`Vendor`]: name its bug tracker in `report::issue::tracker`.
 
 mod backend;
 mod build_log;
 mod canary;
+mod capabilities;
 mod compile;
 mod environment;
 mod guard;
@@ -65,7 +67,10 @@ mod supervisor;
 mod worker;
 mod workers;
 
-pub use info::{Api, Capabilities, DeviceInfo, DeviceKind, Unavailable, Vendor};
+pub use capabilities::{
+    Capabilities, EmbeddedProfile, FloatAtomic, FloatAtomicFlags, OpenClFeatures,
+};
+pub use info::{Api, DeviceInfo, DeviceKind, Unavailable, Vendor};
 pub use job::{
     Attempt, BuildArtifacts, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Stage,
     StrayWrite, needs_address,

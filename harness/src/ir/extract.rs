@@ -14,6 +14,7 @@ impl Ir {
             .filter_map(|name| self.entry_point(name))
             .collect();
         self.retain_entry_point_declarations(&kept);
+        // Debug information describes every function, and so would keep all of them alive.
         self.remove_debug_instructions();
 
         let used = self.reachable_ids();
@@ -36,21 +37,24 @@ impl Ir {
         });
     }
 
-    /// Removes the instructions of the debug-information sets. They describe every function, and so
-    /// would keep all of them alive.
-    fn remove_debug_instructions(&mut self) {
+    /// Removes the sets of debug information and of other non-semantic instructions.
+    pub fn remove_debug_instructions(&mut self) {
         let mut debug_sets = HashSet::new();
         for import in self.globals_with(Op::ExtInstImport) {
             if let Some(name) = import.string_at(0)
-                && name.to_lowercase().contains("debug")
+                && (name.to_lowercase().contains("debug") || name.starts_with("NonSemantic."))
             {
                 debug_sets.insert(import.expect_id());
             }
         }
 
         let is_debug = |instruction: &Instruction| {
-            let set = instruction.id_at(0);
-            instruction.op() == Op::ExtInst && set.is_some_and(|set| debug_sets.contains(&set))
+            let set = match instruction.op() {
+                Op::ExtInstImport => instruction.id(),
+                Op::ExtInst | Op::ExtInstWithForwardRefsKHR => instruction.id_at(0),
+                _ => None,
+            };
+            set.is_some_and(|set| debug_sets.contains(&set))
         };
         self.globals.retain(|global| !is_debug(global));
         self.retain_in_blocks(|instruction| !is_debug(instruction));

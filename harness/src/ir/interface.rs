@@ -1,4 +1,4 @@
-//! A module's interface to a driver: what it declares and imports, and its specialization
+//! A module's interface to a driver: what it imports, its variables, and its specialization
 //! constants.
 //!
 //! These functions read the binary in place instead of building an [`Ir`](super::Ir). They run for
@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{Capability, Decoration, LinkageType, MAGIC_NUMBER, Op, StorageClass};
+use rspirv::spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op, StorageClass};
 
 const HEADER_WORDS: usize = 5;
 /// The first word of an instruction has the opcode in these bits, and the word count above them.
@@ -17,7 +17,6 @@ const WORD_COUNT_SHIFT: u32 = 16;
 /// What a module asks of the driver that builds it.
 #[derive(Debug, Default)]
 pub struct Interface {
-    capabilities: Vec<u32>,
     /// The linkage names of the functions that the module imports.
     pub imported_functions: Vec<String>,
     /// Whether the module has variables that keep their values from one launch to the next.
@@ -34,7 +33,6 @@ impl Interface {
         let mut words = to_words(spirv)?;
         for instruction in split(&mut words)? {
             match (instruction.op(), &*instruction.operands) {
-                (Some(Op::Capability), &[capability]) => interface.capabilities.push(capability),
                 (Some(Op::Variable), &[_, _, storage_class, ..]) => {
                     interface.has_global_variables |=
                         storage_class == StorageClass::CrossWorkgroup as u32;
@@ -59,10 +57,6 @@ impl Interface {
             }
         }
         Some(interface)
-    }
-
-    pub fn declares(&self, capability: Capability) -> bool {
-        self.capabilities.contains(&(capability as u32))
     }
 }
 
@@ -204,10 +198,8 @@ mod tests {
     }
 
     #[test]
-    fn an_interface_has_capabilities_imported_functions_and_global_variables() {
+    fn an_interface_has_imported_functions_and_global_variables() {
         let interface = Interface::of(&module("True", 0, 0)).unwrap();
-        assert!(interface.declares(Capability::Int16));
-        assert!(!interface.declares(Capability::Float64));
         assert_eq!(interface.imported_functions, ["helper"]);
         assert!(interface.has_global_variables);
     }

@@ -5,8 +5,9 @@ use zediff_reference::Outcome;
 use super::Mismatch;
 use crate::device::{Recording, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
+use crate::promise::{Failure, Unpromised};
 use crate::symptom::symptom;
-use crate::verdict::Verdict;
+use crate::verdict::{Status, Verdict};
 
 /// What settled a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,13 @@ pub struct Evidence {
     pub unrepeated_failure: Option<String>,
     /// The whole module's build took too long, so the device got only the case's entry points.
     pub was_isolated: bool,
+    /// The kernel ran and passed, but the case leaves all its results out of the comparison.
+    pub compared_nothing: bool,
+    /// What the case of a finding uses and the device did not promise. Unless this is empty, the
+    /// finding must not be reported.
+    pub unpromised: Vec<Unpromised>,
+    /// What the case as given used beyond the promise, if the finding is on a case without it.
+    pub removed: Vec<Unpromised>,
 }
 
 impl Evidence {
@@ -67,7 +75,32 @@ impl Evidence {
                     .to_owned(),
             );
         }
+        if self.compared_nothing {
+            warnings.push(
+                "nothing was compared, because the case has no output that is not \"any\"; the \
+                 verdict says only that the kernel ended and stayed inside its buffers"
+                    .to_owned(),
+            );
+        }
+        if !self.removed.is_empty() {
+            warnings.push(format!(
+                "the device did not promise {}; it fails without that too, and the report is on \
+                 such a case",
+                Unpromised::list(&self.removed)
+            ));
+        }
         warnings
+    }
+
+    /// Whether the reference has seen nothing doubtful here that it did not see in `other`. A
+    /// maintainer would stop reading a report at such a thing, even if it is harmless.
+    pub fn is_as_clean_as(&self, other: &Self) -> bool {
+        let reads_unwritten_memory = |evidence: &Self| {
+            let outcome = evidence.reference.as_ref();
+            outcome.is_some_and(Outcome::reads_unwritten_memory)
+        };
+        self.warnings.len() <= other.warnings.len()
+            && (!reads_unwritten_memory(self) || reads_unwritten_memory(other))
     }
 }
 
@@ -90,15 +123,32 @@ impl Assessment {
     }
 
     /// Whether this is the same verdict, at the same stage and with the same symptom as `original`.
-    /// If the original ran to its end on the reference, this one must have too.
+    /// If the original ran to its end on the reference, this one must have too, and likewise if the
+    /// original stayed within the device's promise.
     pub fn fails_like(&self, original: &Self) -> bool {
         let is_as_well_defined =
             self.evidence.reference.is_some() || original.evidence.reference.is_none();
+        let is_as_promised =
+            self.evidence.unpromised.is_empty() || !original.evidence.unpromised.is_empty();
         self.verdict == original.verdict
             && self.decided_by == original.decided_by
             && is_as_well_defined
+            && is_as_promised
             && self.mismatches.is_empty() == original.mismatches.is_empty()
             && self.symptom() == original.symptom()
+    }
+
+    /// Returns how the device failed, if this is a finding against a device.
+    pub fn failure(&self) -> Option<Failure> {
+        if self.verdict.status() != Status::Finding {
+            return None;
+        }
+        match (self.verdict, self.decided_by) {
+            (Verdict::BuildFailed | Verdict::KernelMissing, _) => Some(Failure::Refusal),
+            (_, DecidedBy::Device(Stage::Build)) => Some(Failure::InBuild),
+            (_, DecidedBy::Device(Stage::Run)) => Some(Failure::InLaunch),
+            _ => None,
+        }
     }
 
     /// The [`symptom`] of a crash or a failed build. It is empty for other verdicts.

@@ -1,5 +1,6 @@
 //! Comparing buffers, element by element.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{fmt, iter};
 
 use zediff_reference::{Allowed, Judgement, Outcome};
@@ -46,6 +47,8 @@ pub struct Comparison {
     /// The elements whose values the specification does not allow.
     pub wrong: Vec<Mismatch>,
     pub open: Vec<OpenMismatch>,
+    /// What the specification allows, if the result is not exactly the reference's.
+    pub allowed: Option<Allowed>,
 }
 
 /// Elements that differ where the specification leaves the value open.
@@ -87,7 +90,7 @@ pub fn with_expect(prepared: &PreparedCase, outcome: &Outcome) -> Vec<Mismatch> 
 }
 
 /// Finds where a device's result is neither the reference's nor another that is allowed.
-/// `find_allowed` is slow, so it is called only if some element differs.
+/// `find_allowed` is slow, so it is called only if some element differs or a store went astray.
 pub fn with_device(
     prepared: &PreparedCase,
     outcome: &Outcome,
@@ -103,7 +106,7 @@ pub fn with_device(
         }
     }
     let mut comparison = Comparison::default();
-    if differing_buffers.is_empty() {
+    if differing_buffers.is_empty() && execution.stray_writes.is_empty() {
         return Ok(comparison);
     }
 
@@ -136,7 +139,39 @@ pub fn with_device(
             comparison.open.push(open);
         }
     }
+    comparison.allowed = Some(allowed);
     Ok(comparison)
+}
+
+/// Whether the case leaves out of the comparison all that its kernel can have computed.
+pub fn compares_nothing(prepared: &PreparedCase, outcome: &Outcome) -> bool {
+    let buffers = &prepared.bound.case.buffers;
+    let is_written = |index: usize| outcome.buffer(index).is_some();
+    let writes_something = (0..buffers.len()).any(is_written);
+    for (index, buffer) in buffers.iter().enumerate() {
+        // Of a kernel that writes nothing, it is worth checking just that.
+        if writes_something && !is_written(index) {
+            continue;
+        }
+        let len = prepared.inputs[index].len() / buffer.ty.size();
+        if (0..len).any(|element| !buffer.skips(element)) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Hashes what the device left in the differing elements, to tell which devices agree.
+pub fn hash_values(mismatches: &[Mismatch], execution: &Execution) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for mismatch in mismatches {
+        let bytes = &execution.buffers[mismatch.buffer];
+        for &index in &mismatch.indices {
+            let value = mismatch.ty.get(bytes, index as usize);
+            (mismatch.buffer, index, value).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
 }
 
 /// The bytes of a buffer, [`BLOCK_BYTES`] at a time.

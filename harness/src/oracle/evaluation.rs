@@ -4,20 +4,20 @@
 //! 2. The reference runs, and its result is checked against the case's `expect`. A kernel that
 //!    fails here is built on the device, since a build can crash, but it is never launched.
 //! 3. The device runs the kernel.
-//! 4. The buffers are compared. Only if they differ does the reference work out the other results
-//!    that the specification allows.
+//! 4. The buffers are compared. Only if they differ, or the launch crashes or hangs, does the
+//!    reference work out what else the specification allows.
+//! 5. A finding is held against what the device promised.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use zediff_reference::{Diagnosis, DiagnosisKind, Options};
+use zediff_reference::{Allowed, Misbehaviour, Options};
 
 use super::Oracle;
 use super::assessment::{Assessment, DecidedBy, Evidence};
-use super::compare::{self, Mismatch, OpenMismatch};
+use super::compare::{self, Mismatch};
 use super::prepared::{BoundCall, PreparedCase};
+use super::verdicts::{after_launch, assess_without_outputs, excused, inconclusive, rejection_for};
 use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::interrupt;
+use crate::promise::Promise;
 use crate::verdict::{Status, Verdict};
 
 /// An edit often makes a loop endless, so a shrinking candidate may take only this many times the
@@ -79,8 +79,18 @@ impl<'a> Evaluation<'a> {
         Ok(Assessment::new(Verdict::Pass, DecidedBy::Case))
     }
 
-    /// Gives the verdict on a device.
+    /// Gives the verdict on a device. For a finding, it also notes what the case asks of the device
+    /// beyond its promise.
     pub fn on_device(&mut self, device: &mut dyn Device) -> Step<Assessment> {
+        let assessment = self.build_run_and_compare(device)?;
+        if let Some(failure) = assessment.failure() {
+            let promise = Promise::of(device.info(), failure);
+            self.evidence.unpromised = self.prepared.bound.find_unpromised(&promise);
+        }
+        Ok(assessment)
+    }
+
+    fn build_run_and_compare(&mut self, device: &mut dyn Device) -> Step<Assessment> {
         let info = device.info().clone();
         if info.replays() {
             self.evidence.recording = self.prepared.bound.recording()?;
@@ -122,7 +132,7 @@ impl<'a> Evaluation<'a> {
 
         let execution = match self.run_job(device, Stage::Run)? {
             DeviceOutcome::Ran(execution) => execution,
-            outcome => return Ok(assess_without_outputs(outcome)),
+            outcome => return self.assess_failed_job(&info, outcome),
         };
         // The size at the launch may differ from the one that the driver named after the build.
         if device_chooses_size
@@ -135,7 +145,12 @@ impl<'a> Evaluation<'a> {
         self.evidence.ignored_sub_group_size = self.wrong_sub_group_size(&execution).is_some();
 
         let assessment = self.compare(&info, &execution)?;
-        self.evidence.wrong_values_hash = Some(hash_values(&assessment.mismatches, &execution));
+        self.evidence.wrong_values_hash =
+            Some(compare::hash_values(&assessment.mismatches, &execution));
+        if let Some(outcome) = &self.evidence.reference {
+            self.evidence.compared_nothing = assessment.verdict == Verdict::Pass
+                && compare::compares_nothing(&self.prepared, outcome);
+        }
         Ok(assessment)
     }
 
@@ -204,19 +219,53 @@ impl<'a> Evaluation<'a> {
                     .because("the device did not return the buffers that it was given"));
             }
         };
-        let find_allowed = || {
-            let allowed = self.prepared.allowed(&self.options(Some(device)));
-            allowed.map_err(|diagnosis| rejection_for(&diagnosis))
-        };
+        let find_allowed = || self.find_allowed(device);
         let comparison = compare::with_device(&self.prepared, outcome, execution, find_allowed)?;
+        let Some(allowed) = &comparison.allowed else {
+            return Ok(after_launch(Verdict::Pass));
+        };
 
-        if !comparison.wrong.is_empty() || !execution.stray_writes.is_empty() {
-            Ok(self.diverged(comparison.wrong, execution))
-        } else if !comparison.open.is_empty() {
-            Ok(inconclusive(comparison.open))
-        } else {
-            Ok(after_launch(Verdict::Pass))
+        let has_wrong_values = !comparison.wrong.is_empty();
+        let has_stray_writes = !execution.stray_writes.is_empty();
+        if !has_wrong_values && !has_stray_writes && comparison.open.is_empty() {
+            return Ok(after_launch(Verdict::Pass));
         }
+        let (assessment, misbehaviour) = if has_stray_writes && has_wrong_values {
+            let assessment = self.diverged(comparison.wrong, execution);
+            (assessment, Misbehaviour::Corruption)
+        } else if has_stray_writes {
+            let assessment = self.diverged(Vec::new(), execution);
+            (assessment, Misbehaviour::StrayWrite)
+        } else if has_wrong_values {
+            let assessment = self.diverged(comparison.wrong, execution);
+            (assessment, Misbehaviour::WrongValue)
+        } else {
+            (inconclusive(comparison.open), Misbehaviour::WrongValue)
+        };
+        Ok(unless_excused(assessment, misbehaviour, allowed))
+    }
+
+    /// Assesses a job that should have launched the kernel, and left no buffers.
+    fn assess_failed_job(&self, device: &DeviceInfo, outcome: DeviceOutcome) -> Step<Assessment> {
+        let assessment = assess_without_outputs(outcome);
+        let misbehaviour = match (assessment.verdict, assessment.decided_by) {
+            (Verdict::Crashed, DecidedBy::Device(Stage::Run)) => Misbehaviour::Crash,
+            (Verdict::Hung, DecidedBy::Device(Stage::Run)) => Misbehaviour::Hang,
+            _ => return Ok(assessment),
+        };
+        match self.find_allowed(device) {
+            Ok(allowed) => Ok(unless_excused(assessment, misbehaviour, &allowed)),
+            Err(mut rejection) => {
+                // The failure cannot be judged, but the user should still hear of it.
+                rejection.diagnostics.extend(assessment.diagnostics);
+                Err(rejection.into())
+            }
+        }
+    }
+
+    fn find_allowed(&self, device: &DeviceInfo) -> Result<Allowed, Rejection> {
+        let allowed = self.prepared.allowed(&self.options(Some(device)));
+        allowed.map_err(|diagnosis| rejection_for(&diagnosis))
     }
 
     fn diverged(&self, mismatches: Vec<Mismatch>, execution: &Execution) -> Assessment {
@@ -264,82 +313,13 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-fn after_launch(verdict: Verdict) -> Assessment {
-    Assessment::new(verdict, DecidedBy::Device(Stage::Run))
-}
-
-/// Assesses a launch that differs from the reference only where the specification allows anything.
-fn inconclusive(open: Vec<OpenMismatch>) -> Assessment {
-    let mut assessment = after_launch(Verdict::Inconclusive);
-    for OpenMismatch { mismatch, reason } in open {
-        let diagnostic = Diagnostic::new(format!(
-            "the device differs in {mismatch}, which the specification leaves open: {reason}"
-        ))
-        .remedy("to leave an element out of the comparison, give it as \"any\" in `expect`");
-        assessment.diagnostics.push(diagnostic);
-        assessment.mismatches.push(mismatch);
-    }
-    assessment
-}
-
-/// Hashes what the device left in the differing elements, to tell which devices agree.
-fn hash_values(mismatches: &[Mismatch], execution: &Execution) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for mismatch in mismatches {
-        let bytes = &execution.buffers[mismatch.buffer];
-        for &index in &mismatch.indices {
-            let value = mismatch.ty.get(bytes, index as usize);
-            (mismatch.buffer, index, value).hash(&mut hasher);
-        }
-    }
-    hasher.finish()
-}
-
-/// Turns the reason why the reference stopped into a verdict.
-fn rejection_for(diagnosis: &Diagnosis) -> Rejection {
-    let diagnostic = Diagnostic::new(diagnosis);
-    match diagnosis.kind() {
-        DiagnosisKind::Undefined => diagnostic.with_verdict(Verdict::Undefined),
-        DiagnosisKind::InvalidCall => diagnostic.with_verdict(Verdict::InvalidCase),
-        DiagnosisKind::StepLimit => diagnostic
-            .remedy("if the kernel does end, raise --step-limit")
-            .with_verdict(Verdict::Unsupported),
-        DiagnosisKind::Cancelled if interrupt::must_stop() => Rejection::interrupted(),
-        DiagnosisKind::Cancelled => {
-            Diagnostic::new("the reference did not finish within --timeout")
-                .remedy("raise --timeout, or launch fewer work-items")
-                .with_verdict(Verdict::Unsupported)
-        }
-        _ => diagnostic.with_verdict(Verdict::Unsupported),
-    }
-}
-
-/// Assesses a job that left no buffers to compare.
-fn assess_without_outputs(outcome: DeviceOutcome) -> Assessment {
-    let during = |stage, verdict| Assessment::new(verdict, DecidedBy::Device(stage));
-    match outcome {
-        DeviceOutcome::Built { .. } | DeviceOutcome::Ran(_) => during(Stage::Build, Verdict::Built),
-        DeviceOutcome::BuildFailed(message) => {
-            during(Stage::Build, Verdict::BuildFailed).because(message)
-        }
-        DeviceOutcome::KernelMissing(message) => {
-            during(Stage::Build, Verdict::KernelMissing).because(message)
-        }
-        DeviceOutcome::Crashed {
-            during: stage,
-            message,
-        } => during(stage, Verdict::Crashed).because(message),
-        DeviceOutcome::Hung {
-            during: stage,
-            message,
-        } => during(stage, Verdict::Hung).because(message),
-        DeviceOutcome::OutOfTime(message) => {
-            during(Stage::Run, Verdict::Inconclusive).because(message)
-        }
-        DeviceOutcome::NotRun(message) => during(Stage::Build, Verdict::NotRun).because(message),
-        DeviceOutcome::Unsupported(message) => {
-            Assessment::new(Verdict::Unsupported, DecidedBy::Declined).because(message)
-        }
-        DeviceOutcome::Interrupted => Rejection::interrupted().into(),
+fn unless_excused(
+    assessment: Assessment,
+    misbehaviour: Misbehaviour,
+    allowed: &Allowed,
+) -> Assessment {
+    match allowed.excuse(misbehaviour) {
+        Some(excuse) => excused(assessment, excuse),
+        None => assessment,
     }
 }

@@ -5,7 +5,8 @@
 //! specification does not allow. `pass` needs a launch that ran.
 //!
 //! `prepared` binds a case to its kernel, `evaluation` runs the reference and the device in turn,
-//! and `compare` checks their buffers. The other modules describe what was found.
+//! `compare` checks their buffers, and `verdicts` words the result. The other modules describe what
+//! was found.
 
 mod agreement;
 mod assessment;
@@ -17,11 +18,12 @@ mod reproducer;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod verdicts;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use zediff_reference::{Cancellation, Options, Outcome};
+use zediff_reference::{Cancellation, FloatRules, Options, Outcome};
 
 pub use agreement::Agreement;
 pub use assessment::{Assessment, DecidedBy};
@@ -33,12 +35,13 @@ pub use settings::Settings;
 use self::evaluation::{Evaluation, Step};
 use self::prepared::{BoundCase, PreparedCase};
 use crate::case::Case;
-use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording};
+use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording, Stage};
 use crate::diagnostic::Rejection;
 use crate::frontend::{Program, Programs};
 use crate::internal_error::Failpoint;
 use crate::interrupt::Limit;
-use crate::ir::Ir;
+use crate::ir::{self, Ir};
+use crate::promise::Promise;
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -46,6 +49,12 @@ use crate::verdict::Verdict;
 pub struct Oracle {
     settings: Settings,
     programs: Programs,
+}
+
+/// A case whose module has been rewritten for one device.
+pub struct Rewritten {
+    pub case: Case,
+    pub is_within_promise: bool,
 }
 
 impl Oracle {
@@ -70,7 +79,8 @@ impl Oracle {
         self.assess(case, None, &mut |evaluation| evaluation.on_reference())
     }
 
-    /// Gives the verdict on a case and a device.
+    /// Gives the verdict on a case and a device. A finding counts only if its evidence has nothing
+    /// `unpromised`.
     pub fn evaluate(&self, case: &Case, device: &mut dyn Device) -> Assessment {
         self.assess(case, None, &mut |evaluation| evaluation.on_device(device))
     }
@@ -103,19 +113,54 @@ impl Oracle {
             Verdict::Undefined => best_run.is_none(),
             _ => false,
         };
-        is_acceptable && assessment.evidence.warnings.len() <= best.evidence.warnings.len()
+        let is_clean = if best.decided_by == DecidedBy::Device(Stage::Run) {
+            assessment.evidence.is_as_clean_as(&best.evidence)
+        } else {
+            assessment.evidence.warnings.len() <= best.evidence.warnings.len()
+        };
+        is_acceptable && is_clean
     }
 
     /// Returns the case with only the entry points that it launches, if its module has others.
     pub fn isolate(&self, case: &Case) -> Option<Case> {
-        let bound = self.bind(case).ok()?;
-        if !bound.has_other_entry_points() {
+        if !self.bind(case).ok()?.has_other_entry_points() {
             return None;
         }
+        self.keep_launched_kernels(case)
+    }
+
+    /// Rewrites the case's module to bring it as near to a device's promise as it gets without
+    /// reduction. Returns `None` if the result is not a valid case.
+    pub fn rewrite(&self, case: &Case, promise: &Promise) -> Option<Rewritten> {
+        let rewritten = self.rewrite_module(case, promise)?;
+        // What is left may be in a kernel or a type that the case does not use.
+        if !rewritten.is_within_promise
+            && let Some(isolated) = self.keep_launched_kernels(&rewritten.case)
+        {
+            return self.rewrite_module(&isolated, promise);
+        }
+        Some(rewritten)
+    }
+
+    fn rewrite_module(&self, case: &Case, promise: &Promise) -> Option<Rewritten> {
+        let bound = self.bind(case).ok()?;
+        let module = &bound.program.module;
+        let mut ir = Ir::of(ir::without_debug_paths(module).as_ref().unwrap_or(module));
+        promise.rewrite(&mut ir, &bound.find_unpromised(promise));
+
+        let case = with_module(case, &ir)?;
+        let is_within_promise = self.bind(&case).ok()?.find_unpromised(promise).is_empty();
+        Some(Rewritten {
+            case,
+            is_within_promise,
+        })
+    }
+
+    fn keep_launched_kernels(&self, case: &Case) -> Option<Case> {
+        let bound = self.bind(case).ok()?;
         let mut ir = Ir::of(&bound.program.module);
         ir.keep_entry_points(&bound.entry_points());
-        let mut isolated = case.clone().with_assembly(ir.to_assembly().ok()?);
-        isolated.kernel.recording = None;
+        let isolated = with_module(case, &ir)?;
         self.bind(&isolated).ok()?;
         Some(isolated)
     }
@@ -242,15 +287,7 @@ impl Oracle {
         options.threads = self.settings.threads;
         options.trace = self.settings.trace;
         options.cancellation = Some(self.cancellation(case));
-        if let Some(device) = device {
-            options.float_rules.flushes_f16 = device.capabilities.flushes_f16;
-            options.float_rules.flushes_f32 = device.capabilities.flushes_f32;
-        }
-        let compile_options = text::joined(&case.kernel.code.compile_options, " ");
-        options.float_rules = options
-            .float_rules
-            .with_build_options(&case.kernel.build_options)
-            .with_build_options(&compile_options);
+        options.float_rules = float_rules(case, device);
         options
     }
 
@@ -264,4 +301,37 @@ impl Oracle {
             limit.is_reached() || started.elapsed() >= time_allowed
         })
     }
+}
+
+/// Returns the case with another module, which no recording fits.
+fn with_module(case: &Case, ir: &Ir) -> Option<Case> {
+    let mut case = case.clone().with_assembly(ir.to_assembly().ok()?);
+    case.kernel.recording = None;
+    Some(case)
+}
+
+/// Works out how far a device's floats may be from the exact ones.
+fn float_rules(case: &Case, device: Option<&DeviceInfo>) -> FloatRules {
+    let mut rules = FloatRules::default();
+    let build_options = &case.kernel.build_options;
+    if let Some(device) = device {
+        let capabilities = &device.capabilities;
+        rules.flushes_f16 = capabilities.flushes_f16;
+        rules.flushes_f32 = capabilities.flushes_f32;
+        if let Some(opencl) = &capabilities.opencl
+            && let Some(profile) = opencl.embedded_profile
+        {
+            rules.embedded_profile = true;
+            rules.rounds_f32_toward_zero = profile.rounds_toward_zero;
+            rules.lacks_infinities = profile.lacks_infinities;
+        }
+        if capabilities.rounds_divide_correctly {
+            rules = rules.with_build_options(build_options);
+        }
+    }
+    // The driver never sees the front end's options, so they cannot hold it to more accuracy.
+    let compile_options = text::joined(&case.kernel.code.compile_options, " ");
+    rules
+        .loosened_by(build_options)
+        .loosened_by(&compile_options)
 }

@@ -13,6 +13,7 @@ use crate::case::{Case, Language, Text};
 use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::frontend::{Program, Programs};
+use crate::promise::{Promise, Unpromised};
 use crate::source::Spanned;
 use crate::text;
 use crate::verdict::Verdict;
@@ -100,6 +101,15 @@ impl<'a> BoundCase<'a> {
 
     pub fn has_other_entry_points(&self) -> bool {
         self.program.module.entry_points().len() > self.entry_points().len()
+    }
+
+    /// Lists what the case uses beyond a device's promise.
+    pub fn find_unpromised(&self, promise: &Promise) -> Vec<Unpromised> {
+        let calls = self.calls.iter();
+        let launches: Vec<_> = calls
+            .map(|call| (call.kernel.needs(), call.launch))
+            .collect();
+        promise.find_unpromised(&self.program.module, &launches)
     }
 
     pub fn fill_buffers(self) -> Result<PreparedCase<'a>, Rejection> {

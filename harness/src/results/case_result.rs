@@ -122,9 +122,10 @@ impl CaseResult {
         self.assessment.verdict == Verdict::NotRun && self.assessment.decided_by == DecidedBy::Case
     }
 
-    /// Whether the device failed once or built too slowly on the way to this verdict.
+    /// Whether the device failed once or built too slowly on the way to this verdict, or its
+    /// results were not compared.
     fn has_device_warning(&self) -> bool {
         let evidence = &self.assessment.evidence;
-        evidence.unrepeated_failure.is_some() || evidence.was_isolated
+        evidence.unrepeated_failure.is_some() || evidence.was_isolated || evidence.compared_nothing
     }
 }

@@ -3,10 +3,10 @@
 use std::{panic, thread};
 
 use crate::case::Case;
-use crate::device::Device;
+use crate::device::{Device, Stage};
 use crate::internal_error::Failpoint;
 use crate::interrupt::Limit;
-use crate::oracle::{Assessment, Oracle};
+use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::threads;
 
 /// What a candidate must do to count as showing the original bug.
@@ -47,7 +47,10 @@ impl<'a> Predicate<'a> {
     pub fn test(&self, candidate: &Case, device: &mut dyn Device) -> Option<Assessment> {
         for _ in 0..self.repeats {
             let assessment = self.evaluate(candidate, device);
-            if assessment.fails_like(self.original) && self.is_in_same_buffer(&assessment) {
+            if assessment.fails_like(self.original)
+                && self.is_in_same_buffer(&assessment)
+                && self.is_as_clean(&assessment)
+            {
                 return Some(assessment);
             }
         }
@@ -89,6 +92,12 @@ impl<'a> Predicate<'a> {
             }
             assessments
         })
+    }
+
+    /// A build fails whatever a run would do, so only a failed launch has to stay clean.
+    fn is_as_clean(&self, assessment: &Assessment) -> bool {
+        self.original.decided_by != DecidedBy::Device(Stage::Run)
+            || assessment.evidence.is_as_clean_as(&self.original.evidence)
     }
 
     /// Whether some mismatch lies outside the buffers that were right in the original.

@@ -22,6 +22,8 @@ pub struct ShrinkContext<'a> {
     pub repeats: usize,
     /// A progress callback, which gets the name of the running phase and the best case so far.
     pub on_progress: &'a dyn Fn(&str, &Case),
+    /// Whether a case is small enough for the search to end with it.
+    pub is_enough: &'a dyn Fn(&Case) -> bool,
 }
 
 /// The smallest case that was found.
@@ -231,6 +233,9 @@ impl<'a> Search<'a> {
             self.best_assessment = assessment;
             self.accepted += 1;
             self.log_best("accepted a candidate");
+            if (self.context.is_enough)(&self.best) {
+                self.deadline = Instant::now();
+            }
             return Some(candidate.index);
         }
         None

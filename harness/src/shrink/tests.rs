@@ -32,6 +32,7 @@ fn shrink_copy(case: &Case, budget: Duration, store: impl Fn(usize, i32) -> i32 
         budget,
         repeats: 1,
         on_progress: &|_, _| {},
+        is_enough: &|_| false,
     };
     shrink(case, &assessment, context).unwrap()
 }

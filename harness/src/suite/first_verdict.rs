@@ -1,6 +1,8 @@
 //! The verdict on one case and one target, before any shrinking. This is where a device is chosen.
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
+use super::retry::Retry;
+use super::triage::Shrinking;
 use super::{CasePath, Target, known};
 use crate::case::{Case, CaseFile, Text};
 use crate::device::{Device, DeviceSpec, Stage};
@@ -20,6 +22,8 @@ pub struct FirstVerdict {
 /// A case as a device got it, and that device.
 pub struct TestedCase {
     pub case: Case,
+    /// The case that the verdict is on, if `case` itself is beyond the device's promise.
+    pub substitute: Option<Case>,
     pub device: Option<ChosenDevice>,
 }
 
@@ -37,6 +41,7 @@ struct Offer {
 pub struct Evaluator<'a> {
     pub oracle: &'a Oracle,
     pub devices: &'a DevicePool,
+    pub shrinking: Option<Shrinking>,
 }
 
 impl FirstVerdict {
@@ -52,7 +57,11 @@ impl FirstVerdict {
 impl Offer {
     fn new(case: Case, device: Option<ChosenDevice>, assessment: Assessment) -> Self {
         Self {
-            tested: TestedCase { case, device },
+            tested: TestedCase {
+                case,
+                substitute: None,
+                device,
+            },
             assessment,
             skipped_devices: Vec::new(),
             declined_by: Vec::new(),
@@ -134,12 +143,18 @@ impl Evaluator<'_> {
             };
 
             let (tested_case, assessment) = self.evaluate(&case, &mut handle);
+            let retry = Retry {
+                oracle: self.oracle,
+                shrinking: self.shrinking,
+            };
+            let settled = retry.settle(&tested_case, assessment, &mut handle);
+            let assessment = settled.assessment;
             if assessment.decided_by != DecidedBy::Declined {
                 let device = ChosenDevice { spec, handle };
-                return Offer {
-                    skipped_devices,
-                    ..Offer::new(tested_case, Some(device), assessment)
-                };
+                let mut offer = Offer::new(tested_case, Some(device), assessment);
+                offer.tested.substitute = settled.substitute;
+                offer.skipped_devices = skipped_devices;
+                return offer;
             }
             for diagnostic in &assessment.diagnostics {
                 skipped_devices.push(about_device(&spec, diagnostic));

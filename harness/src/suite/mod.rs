@@ -13,6 +13,7 @@ mod first_verdict;
 mod known;
 mod merge;
 mod parallel;
+mod retry;
 mod runner;
 mod shard;
 mod target;

@@ -147,6 +147,7 @@ impl Runner {
         let evaluator = Evaluator {
             oracle: &self.oracle,
             devices: &self.devices,
+            shrinking: self.plan.shrinking,
         };
         // A bug in zediff that one device meets must not cost the results of the others.
         let caught = internal_error::catch(|| evaluator.first_verdict(&task.case, file, target));
@@ -176,7 +177,12 @@ impl Runner {
         records: &mut [ResultRecord],
         observer: &dyn Observer,
     ) {
-        let TestedCase { case, mut device } = tested;
+        let TestedCase {
+            case,
+            substitute,
+            mut device,
+        } = tested;
+        let failing_case = substitute.as_ref().unwrap_or(&case);
         let path = task.case.path.display();
         let triage = Triage {
             oracle: &self.oracle,
@@ -190,7 +196,7 @@ impl Runner {
         let will_shrink = needs_report && self.plan.shrinking.is_some();
         if !will_shrink && let Some(device) = &mut device {
             result.reruns =
-                triage.check_for_flakiness(&case, &result.assessment, &mut device.handle);
+                triage.check_for_flakiness(failing_case, &result.assessment, &mut device.handle);
         }
         if !needs_report {
             return;
@@ -206,7 +212,7 @@ impl Runner {
         let mut preliminary_report = None;
         if will_shrink && !matches!(task.origin, Origin::KnownBug) {
             let unshrunk =
-                triage.unshrunk_finding(case.clone(), &result.assessment, device.as_ref());
+                triage.unshrunk_finding(failing_case.clone(), &result.assessment, device.as_ref());
             preliminary_report = folder::write_preliminary(&wanted_folder, result, &unshrunk);
             result.report = preliminary_report.clone().map(Ok);
             records[index] = self.record(result);
@@ -214,7 +220,7 @@ impl Runner {
             observer.save(records);
         }
 
-        let finding = triage.investigate(case, &result.assessment, device.as_mut());
+        let finding = triage.investigate(case, substitute, &result.assessment, device.as_mut());
         let is_wanted = finding
             .signature
             .as_ref()

@@ -70,19 +70,24 @@ impl Triage<'_> {
         finding
     }
 
-    /// Does all the further runs of a finding, and returns what its report needs.
+    /// Does all the further runs of a finding, and returns what its report needs. `assessment` is
+    /// of `substitute`, if there is one, and `case` is then only kept for the record.
     pub fn investigate(
         &self,
         case: Case,
+        substitute: Option<Case>,
         assessment: &Assessment,
         device: Option<&mut ChosenDevice>,
     ) -> Finding {
         let mut finding = self.unshrunk_finding(case, assessment, device.as_deref());
-        finding.map =
-            interrupt::with_grace(|| self.oracle.work_item_map(&finding.case, assessment));
+        let failing_case = substitute.as_ref().unwrap_or(&finding.case);
+        if failing_case.launch.value == finding.case.launch.value {
+            finding.map =
+                interrupt::with_grace(|| self.oracle.work_item_map(failing_case, assessment));
+        }
         match (device, assessment.decided_by) {
             (Some(device), DecidedBy::Device(_)) => {
-                self.investigate_device(&mut finding, assessment, device)
+                self.investigate_device(&mut finding, substitute, assessment, device)
             }
             _ => self.investigate_front_end(&mut finding, assessment),
         }
@@ -120,6 +125,7 @@ impl Triage<'_> {
     fn investigate_device(
         &self,
         finding: &mut Finding,
+        substitute: Option<Case>,
         assessment: &Assessment,
         device: &mut ChosenDevice,
     ) {
@@ -127,9 +133,15 @@ impl Triage<'_> {
             return;
         };
         if !program.is_assembled {
-            self.convert_to_assembly(finding, assessment, &program, &mut device.handle);
+            keep_source(finding, &program);
+            if substitute.is_none() {
+                self.convert_to_assembly(finding, assessment, &program, &mut device.handle);
+            }
         }
         remove_debug_paths(finding, &program);
+        if let Some(substitute) = substitute {
+            finding.case = substitute;
+        }
 
         let resets_gpu = assessment.verdict == Verdict::Hung && device.handle.info().is_real();
         if let Some(shrinking) = self.shrinking
@@ -190,9 +202,10 @@ impl Triage<'_> {
         let mut unoptimized = case.clone();
         unoptimized.kernel.build_options =
             format!("{options} {DISABLE_OPTIMISER}").trim().to_owned();
-        let verdict = self.oracle.evaluate(&unoptimized, device).verdict;
-        match verdict.status() {
-            Status::Clean | Status::Finding => Some(verdict),
+        let assessment = self.oracle.evaluate(&unoptimized, device);
+        match assessment.verdict.status() {
+            _ if !assessment.evidence.unpromised.is_empty() => None,
+            Status::Clean | Status::Finding => Some(assessment.verdict),
             Status::Incomplete | Status::UserError => None,
         }
     }
@@ -209,11 +222,6 @@ impl Triage<'_> {
             .case
             .clone()
             .with_assembly(program.module.to_assembly());
-        let language = finding.original.kernel.code.language;
-        finding.source = program.source.clone().map(|source| (language, source));
-        if needs_other_files(&finding.original, program) {
-            finding.original = as_assembly.clone();
-        }
 
         // A recording is tied to its kernel's source. Assembling may also number the ids anew, so
         // it takes a run to know that the bug is still there, and that is too slow for a hang.
@@ -253,6 +261,7 @@ impl Triage<'_> {
             budget: budget.saturating_sub(started.elapsed()),
             repeats: tries_per_candidate(of_original),
             on_progress: &show_progress,
+            is_enough: &|_| false,
         };
 
         let Some(shrunk) = shrink::shrink(&finding.case, assessment, context) else {
@@ -358,6 +367,16 @@ fn tries_per_candidate(reproduced: Reproduced) -> usize {
     let failure_rate = reproduced.failed as f64 / reproduced.runs as f64;
     let tries = MISS_RATE.ln() / (1.0 - failure_rate).ln();
     tries.ceil().max(1.0) as usize
+}
+
+/// Keeps the kernel's source for the report, and makes the original case stand on its own.
+fn keep_source(finding: &mut Finding, program: &Program) {
+    let language = finding.original.kernel.code.language;
+    finding.source = program.source.clone().map(|source| (language, source));
+    if needs_other_files(&finding.original, program) {
+        let assembly = program.module.to_assembly();
+        finding.original = finding.case.clone().with_assembly(assembly);
+    }
 }
 
 /// Whether the case's kernel is linked with other files, or may include headers.

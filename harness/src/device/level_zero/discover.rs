@@ -9,7 +9,9 @@ use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
 use crate::device::spec::name_matches;
-use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor, igc};
+use crate::device::{
+    Api, Capabilities, Choice, DeviceInfo, DeviceKind, FloatAtomicFlags, Unavailable, Vendor, igc,
+};
 use crate::text;
 
 const INTEL_VENDOR_ID: u32 = 0x8086;
@@ -210,6 +212,12 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
     let extensions = device.driver().extensions()?;
     let has_extension = |name| extensions.iter().any(|extension| extension == name);
 
+    let float_atomics = has_extension(ZE_FLOAT_ATOMICS_EXT_NAME);
+    let mut float_atomic_flags = FloatAtomicFlags::default();
+    if float_atomics {
+        float_atomic_flags = device.float_atomic_properties()?.into();
+    }
+
     let spirv_major = (module.spirvVersionSupported >> 16) as u8;
     let spirv_minor = module.spirvVersionSupported as u8;
     let sub_group_sizes = compute.subGroupSizes.into_iter();
@@ -220,10 +228,12 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         f16: module.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0,
         f64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
         int64_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
-        float_atomics: has_extension(ZE_FLOAT_ATOMICS_EXT_NAME),
+        float_atomics,
+        float_atomic_flags,
         global_offset: has_extension(ZE_GLOBAL_OFFSET_EXP_NAME),
         flushes_f16: module.fp16flags & ZE_DEVICE_FP_FLAG_DENORM == 0,
         flushes_f32: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM == 0,
+        rounds_divide_correctly: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
         max_items_per_group: compute.maxTotalGroupSize,
         max_group_size: [
             compute.maxGroupSizeX,
@@ -239,5 +249,7 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         max_buffer_bytes: device.properties()?.maxMemAllocSize,
         max_argument_bytes: module.maxArgumentsSize,
         sub_group_sizes: sub_group_sizes.collect(),
+        extensions,
+        opencl: None,
     })
 }

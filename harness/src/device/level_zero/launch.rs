@@ -1,9 +1,11 @@
 //! Allocating a job's buffers, launching its kernels, and reading the buffers back.
 
+use std::time::Instant;
+
 use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind as AllocationKind};
 use zediff_reference::{Address, Argument};
 
-use super::JobError;
+use super::{JobError, watchdog};
 use crate::device::backend::Announce;
 use crate::device::guard::{self, ALIGNMENT, GUARD_BYTES};
 use crate::device::{DeviceBuffer, DeviceCall, Execution, Job, Stage};
@@ -79,9 +81,17 @@ pub fn run(
         for (index, argument) in call.arguments.iter().enumerate() {
             set_argument(kernel, index as u32, argument, &buffers)?;
         }
+        let started = Instant::now();
         // SAFETY: the kernel is this context's, and the buffers are alive and not borrowed until
         // the wait is over.
-        unsafe { context.launch(kernel, call.launch.groups, job.timeout)? };
+        match unsafe { context.launch(kernel, call.launch.groups, job.timeout) } {
+            Err(error) if watchdog::is_lost_device(&error) => {
+                let steps = job.reference_steps;
+                let outcome = watchdog::outcome_of_lost_device(&error, started.elapsed(), steps);
+                return Err(JobError::Outcome(outcome));
+            }
+            result => result?,
+        }
     }
 
     announce(Stage::Run, job.transfer_timeout());

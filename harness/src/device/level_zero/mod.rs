@@ -5,6 +5,7 @@
 mod build;
 mod discover;
 mod launch;
+mod watchdog;
 
 pub use discover::{count_devices, open_replay, open_system, open_virtual};
 use zediff_level_zero::{Code, Context, Error, Kernel};
@@ -51,7 +52,7 @@ impl JobError {
             Self::Outcome(outcome) => return outcome,
         };
         match error.code {
-            Code::ERROR_DEVICE_LOST | Code::ERROR_DEVICE_REQUIRES_RESET => DeviceOutcome::Crashed {
+            _ if watchdog::is_lost_device(&error) => DeviceOutcome::Crashed {
                 during,
                 message: error.to_string(),
             },

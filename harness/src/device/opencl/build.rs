@@ -7,40 +7,16 @@ use opencl3::kernel::{
     CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, Kernel, get_kernel_sub_group_info,
 };
 use opencl3::program::Program;
-use rspirv::spirv::Capability;
 
 use super::{JobResult, OpenCl, describe_error, unsupported_call};
 use crate::device::DeviceOutcome::{BuildFailed, Unsupported};
 use crate::device::backend::BuildInput;
-use crate::device::{Api, BuildArtifacts, Job, build_log, limits};
+use crate::device::{Api, BuildArtifacts, Job, build_log};
 use crate::ir::{Interface, specialize};
 use crate::opencl_c::{Feature, Printable, Rendering};
 
 /// A module with up to this many kernels is printed whole, so that one build serves all its cases.
 const MAX_KERNELS_PRINTED_TOGETHER: usize = 64;
-
-/// The capabilities that an OpenCL device has only with an extension.
-const CAPABILITY_EXTENSIONS: [(Capability, &str); 9] = {
-    use Capability::*;
-    [
-        // This allows halves only in vload_half and the like, but modules often do more with them.
-        (Float16Buffer, "cl_khr_fp16"),
-        (GroupNonUniformVote, "cl_khr_subgroup_non_uniform_vote"),
-        (GroupNonUniformBallot, "cl_khr_subgroup_ballot"),
-        (
-            GroupNonUniformArithmetic,
-            "cl_khr_subgroup_non_uniform_arithmetic",
-        ),
-        (GroupNonUniformShuffle, "cl_khr_subgroup_shuffle"),
-        (
-            GroupNonUniformShuffleRelative,
-            "cl_khr_subgroup_shuffle_relative",
-        ),
-        (GroupNonUniformClustered, "cl_khr_subgroup_clustered_reduce"),
-        (SubgroupShuffleINTEL, "cl_intel_subgroups"),
-        (SubgroupBufferBlockIOINTEL, "cl_intel_subgroups"),
-    ]
-};
 
 /// A job's module, as the driver has built it.
 pub struct Built {
@@ -116,7 +92,7 @@ impl OpenCl {
     fn build(&self, job: &Job, input: BuildInput) -> JobResult<Built> {
         let interface = Interface::of(job.spirv).ok_or_else(build_log::damaged_module)?;
         let compiled = if self.info.api == Api::OpenCl {
-            self.build_spirv(job, &interface)?
+            self.build_spirv(job)?
         } else {
             self.build_c(job)?
         };
@@ -127,23 +103,16 @@ impl OpenCl {
         })
     }
 
-    fn build_spirv(&self, job: &Job, interface: &Interface) -> JobResult<Compiled> {
+    fn build_spirv(&self, job: &Job) -> JobResult<Compiled> {
         let spirv =
             specialize(job.spirv, &job.spec_constants).ok_or_else(build_log::damaged_module)?;
         let program = Program::create_from_il(&self.context, &spirv)
             .map_err(unsupported_call("clCreateProgramWithIL"))?;
 
-        let message = match self.compile(program, job.build_options) {
-            Err(BuildFailed(message)) => message,
-            result => return result,
-        };
-        for (capability, extension) in CAPABILITY_EXTENSIONS {
-            if interface.declares(capability) && !self.has_extension(extension) {
-                let reason = limits::describe_missing_capability(capability);
-                return Err(Unsupported(format!("{reason}: {message}")));
-            }
+        match self.compile(program, job.build_options) {
+            Err(BuildFailed(message)) => Err(build_log::outcome_of_refusal(job, message)),
+            result => result,
         }
-        Err(build_log::outcome_of_refusal(job, message))
     }
 
     fn build_c(&self, job: &Job) -> JobResult<Compiled> {
@@ -197,7 +166,7 @@ impl OpenCl {
         for feature in &rendering.features {
             let (name, is_offered) = match *feature {
                 Feature::Version2 => ("OpenCL C 2.0", self.version_2_option.is_some()),
-                Feature::Extension(name) => (name, self.has_extension(name)),
+                Feature::Extension(name) => (name, self.info.capabilities.has_extension(name)),
             };
             if !is_offered {
                 return Err(Unsupported(format!(
@@ -206,10 +175,6 @@ impl OpenCl {
             }
         }
         Ok(rendering)
-    }
-
-    fn has_extension(&self, extension: &str) -> bool {
-        self.extensions.iter().any(|name| name == extension)
     }
 
     fn compile(&self, mut program: Program, options: &str) -> JobResult<Compiled> {

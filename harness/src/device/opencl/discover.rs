@@ -7,18 +7,15 @@ use std::{env, fs};
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_DENORM, Device};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::OpenCl;
+use super::capabilities::capabilities;
 use crate::device::spec::name_matches;
-use crate::device::{Api, Capabilities, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor};
+use crate::device::{Api, Choice, DeviceInfo, DeviceKind, Unavailable, Vendor};
 use crate::text;
-
-const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
-/// A module that is printed as OpenCL C may be of any version.
-const ANY_SPIRV_VERSION: (u8, u8) = (u8::MAX, 0);
 
 impl From<ClError> for Unavailable {
     fn from(error: ClError) -> Self {
@@ -67,8 +64,6 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
     let device = listed.device;
 
     let name = listed.name();
-    let extensions = device.extensions()?;
-    let extensions: Vec<String> = extensions.split_whitespace().map(str::to_owned).collect();
     let platform = listed.platform.name()?;
     let driver = device.driver_version()?;
     let is_gpu = listed.is_gpu()?;
@@ -101,7 +96,7 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
         api,
         versions: vec![("driver".to_owned(), driver)],
         kind: DeviceKind::Real,
-        capabilities: capabilities(device, &extensions, spirv_version)?,
+        capabilities: capabilities(device, spirv_version)?,
     };
     Ok(OpenCl {
         info,
@@ -109,7 +104,6 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
         version_2_option: version_2_option(device)?,
         device,
         context,
-        extensions,
         last_build: None,
         needs_restart: Cell::new(false),
     })
@@ -223,55 +217,4 @@ fn version_2_option(device: Device) -> Result<Option<&'static str>, ClError> {
     } else {
         Ok(None)
     }
-}
-
-/// `spirv_version` is `None` for a device that is given OpenCL C.
-fn capabilities(
-    device: Device,
-    extensions: &[String],
-    spirv_version: Option<(u8, u8)>,
-) -> Result<Capabilities, Unavailable> {
-    if device.address_bits()? != 64 || !device.endian_little()? {
-        return Err(Unavailable::new(
-            "the device is not a little-endian one with 64-bit addresses",
-            "choose another",
-        ));
-    }
-
-    let has = |name: &str| extensions.iter().any(|extension| extension == name);
-    let mut max_group_size = [1; 3];
-    for (limit, side) in max_group_size.iter_mut().zip(device.max_work_item_sizes()?) {
-        *limit = saturate(side as u64);
-    }
-    Ok(Capabilities {
-        spirv_version: spirv_version.unwrap_or(ANY_SPIRV_VERSION),
-        f16: has("cl_khr_fp16"),
-        f64: has("cl_khr_fp64"),
-        int64_atomics: has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
-        // In OpenCL C, an atomic on a float is printed as a loop around one on an integer.
-        float_atomics: has("cl_ext_float_atomics") || spirv_version.is_none(),
-        global_offset: true,
-        flushes_f16: device.half_fp_config().unwrap_or(0) & CL_FP_DENORM == 0,
-        flushes_f32: device.single_fp_config()? & CL_FP_DENORM == 0,
-        max_items_per_group: saturate(device.max_work_group_size()? as u64),
-        max_group_size,
-        max_groups: [u32::MAX; 3],
-        max_local_bytes: saturate(device.local_mem_size()?),
-        max_buffer_bytes: device.max_mem_alloc_size()?,
-        max_argument_bytes: saturate(device.max_parameter_size()? as u64),
-        sub_group_sizes: sub_group_sizes(device),
-    })
-}
-
-/// Returns the sizes that a kernel may require, which only Intel's extension tells.
-fn sub_group_sizes(device: Device) -> Vec<u32> {
-    let bytes = device.get_data(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
-    let bytes = bytes.unwrap_or_default();
-    let (sizes, _) = bytes.as_chunks();
-    let sizes = sizes.iter().copied().map(u64::from_le_bytes);
-    sizes.map(saturate).collect()
-}
-
-fn saturate(value: u64) -> u32 {
-    u32::try_from(value).unwrap_or(u32::MAX)
 }

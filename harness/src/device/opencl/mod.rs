@@ -5,6 +5,7 @@
 
 mod buffer;
 mod build;
+mod capabilities;
 mod discover;
 mod launch;
 
@@ -25,7 +26,6 @@ pub struct OpenCl {
     device: Device,
     context: Context,
     queue: CommandQueue,
-    extensions: Vec<String>,
     /// The build option that enables the features of OpenCL C 2.0, if the device has them.
     version_2_option: Option<&'static str>,
     last_build: Option<Built>,

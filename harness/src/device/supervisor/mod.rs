@@ -3,8 +3,8 @@
 //!
 //! A job passes through four layers, from the outside in:
 //!
-//! 1. [`Device::run`] refuses what the device lacks, and excuses a failed build of something that
-//!    the driver never promised to build.
+//! 1. [`Device::run`] refuses what the device lacks, and excuses a failed build with options that
+//!    the driver does not know.
 //! 2. `run_and_confirm` repeats a crash or a hang in a fresh worker.
 //! 3. `run_once` starts again if the worker is killed from outside.
 //! 4. `run_in_worker` makes sure that there is a worker (`start`), and hands it the job (`submit`).
@@ -160,8 +160,8 @@ impl Supervisor {
         result.map(|completion| completion.outcome)
     }
 
-    /// Returns the outcome to report in place of a failed build, if the failure need not be a bug
-    /// in the driver.
+    /// Returns the outcome to report in place of a failed build, if the driver is refusing the
+    /// options. It then refuses the canary too.
     fn excuse_build_failure(
         &mut self,
         job: &Job,
@@ -169,14 +169,11 @@ impl Supervisor {
     ) -> Option<DeviceOutcome> {
         use DeviceOutcome::{BuildFailed, Interrupted, Unsupported};
 
-        let message = outcome.build_failure()?;
-        if let Some(reason) = limits::unpromised_feature(job, &self.info.capabilities) {
-            return Some(Unsupported(format!("{reason}: {message}")));
-        }
-
-        // The driver may be refusing the options, in which case it refuses the canary too.
+        let BuildFailed(message) = outcome else {
+            return None;
+        };
         let options = job.build_options;
-        if !matches!(outcome, BuildFailed(_)) || options.is_empty() {
+        if options.is_empty() {
             return None;
         }
         let canary = Canary::new();

@@ -1,6 +1,7 @@
 //! Intel's graphics compiler (IGC), run through `ocloc` in a process of its own.
 
 mod install;
+mod release;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use zediff_host::Shortage;
 use zediff_host::tool::{Error, Finished};
 
+pub use self::release::DriverRelease;
 use crate::extension::Mishap;
 use crate::spirv::Binary;
 use crate::{tool, zebin};

@@ -6,6 +6,7 @@ use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use super::validate::{ZeResult, require};
+use crate::compiler::DriverRelease;
 use crate::dispatch::MAX_SLM_BYTES;
 
 pub const DRIVER: ze_driver_handle_t = ze_driver_handle_t(1);
@@ -22,7 +23,6 @@ const DEVICE_NAME: &str = "Virtual Tiger Lake";
 const INTEL_VENDOR_ID: u32 = 0x8086;
 /// A version has its major number in the high word, and its minor number in the low word.
 const EXTENSION_VERSION_1_0: u32 = 0x1_0000;
-const SPIRV_VERSION_1_2: u32 = 0x1_0002;
 
 pub fn check_driver(driver: ze_driver_handle_t) -> ZeResult {
     require(driver == DRIVER, Code::ERROR_INVALID_NULL_HANDLE)
@@ -80,7 +80,8 @@ pub fn describe_compute(properties: &mut ze_device_compute_properties_t) {
     };
 }
 
-pub fn describe_modules(properties: &mut ze_device_module_properties_t) {
+pub fn describe_modules(properties: &mut ze_device_module_properties_t, release: DriverRelease) {
+    let (major, minor) = release.spirv_version();
     let float_flags = ZE_DEVICE_FP_FLAG_DENORM
         | ZE_DEVICE_FP_FLAG_INF_NAN
         | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST
@@ -89,12 +90,22 @@ pub fn describe_modules(properties: &mut ze_device_module_properties_t) {
         | ZE_DEVICE_FP_FLAG_FMA;
     *properties = ze_device_module_properties_t {
         pNext: properties.pNext,
-        spirvVersionSupported: SPIRV_VERSION_1_2,
+        spirvVersionSupported: u32::from(major) << 16 | u32::from(minor),
         flags: ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
         fp16flags: float_flags,
         fp32flags: float_flags,
         maxArgumentsSize: 2048,
         ..Default::default()
+    };
+}
+
+pub fn describe_float_atomics(
+    properties: &mut ze_float_atomic_ext_properties_t,
+    release: DriverRelease,
+) {
+    *properties = ze_float_atomic_ext_properties_t {
+        pNext: properties.pNext,
+        ..release.float_atomics()
     };
 }
 

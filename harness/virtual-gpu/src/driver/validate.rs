@@ -1,6 +1,6 @@
 //! Checks the arguments of the C functions, and turns their pointers into references.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::ops::Deref;
 use std::slice;
 
@@ -23,6 +23,29 @@ pub fn check_stype<T: Tagged, R: Deref<Target = T>>(structure: Option<R>) -> ZeR
     let structure = non_null(structure)?;
     require(structure.is_well_tagged(), Code::ERROR_INVALID_ARGUMENT)?;
     Ok(structure)
+}
+
+/// Follows a chain of `pNext` pointers to the first structure with this `stype`.
+///
+/// # Safety
+/// Each pointer must be null or lead to a writable structure that starts with `stype` and `pNext`.
+/// One with this `stype` must be a `T`.
+pub unsafe fn find_in_chain<'a, T: Tagged>(mut next: *mut c_void, stype: u32) -> Option<&'a mut T> {
+    #[repr(C)]
+    struct Link {
+        stype: u32,
+        next: *mut c_void,
+    }
+
+    // SAFETY: every structure of the chain starts as a `Link` does.
+    while let Some(link) = unsafe { next.cast::<Link>().as_ref() } {
+        if link.stype == stype {
+            // SAFETY: the caller promises that this structure is a `T`.
+            return unsafe { next.cast::<T>().as_mut() };
+        }
+        next = link.next;
+    }
+    None
 }
 
 /// The device has no events, so a command may neither signal one nor wait for one.

@@ -6,9 +6,10 @@ use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use super::exchange::exchange;
+use crate::compiler::DriverRelease;
 use crate::driver::device::{self, DEVICE, DRIVER, check_device, check_driver};
 use crate::driver::validate::{
-    c_string, check_stype, entries_to_fill, non_null, require, return_list,
+    c_string, check_stype, entries_to_fill, find_in_chain, non_null, require, return_list,
 };
 use crate::extension::{self, Exchange};
 
@@ -109,7 +110,17 @@ entry_points! { state;
         properties: Option<&mut ze_device_module_properties_t>,
     ) {
         check_device(device)?;
-        device::describe_modules(check_stype(properties)?);
+        let compiler = state.compiler.as_ref();
+        let release = compiler.map(|compiler| DriverRelease::of(&compiler.versions));
+        let release = release.unwrap_or_default();
+        let properties = check_stype(properties)?;
+        device::describe_modules(properties, release);
+
+        let stype = ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES;
+        // SAFETY: the caller's chain is of whole structures, and this `stype` is that of the type.
+        if let Some(atomics) = unsafe { find_in_chain(properties.pNext, stype) } {
+            device::describe_float_atomics(atomics, release);
+        }
         Ok(())
     }
 

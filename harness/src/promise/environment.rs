@@ -1,0 +1,141 @@
+//! A table of all that one device must accept in a SPIR-V module.
+
+use rspirv::spirv::{Capability, Scope};
+
+use super::requirements::{Need, Version, needs_of_operand};
+use crate::device::{Capabilities, FloatAtomic, FloatAtomicFlags};
+use crate::ir::{Operand, Scalar, Shape};
+
+/// The capabilities that both APIs require of every device.
+const COMMON_CAPABILITIES: [Capability; 7] = [
+    Capability::Addresses,
+    Capability::Float16Buffer,
+    Capability::Int16,
+    Capability::Int8,
+    Capability::Kernel,
+    Capability::Linkage,
+    Capability::Vector16,
+];
+
+/// The capabilities for atomics on floats, each with the extension that brings it.
+const FLOAT_ATOMICS: [(u32, FloatAtomic, Capability, &str); 6] = {
+    use Capability::*;
+    use FloatAtomic::*;
+    const ADD: &str = "SPV_EXT_shader_atomic_float_add";
+    const ADD_16: &str = "SPV_EXT_shader_atomic_float16_add";
+    const MIN_MAX: &str = "SPV_EXT_shader_atomic_float_min_max";
+    [
+        (16, Add, AtomicFloat16AddEXT, ADD_16),
+        (32, Add, AtomicFloat32AddEXT, ADD),
+        (64, Add, AtomicFloat64AddEXT, ADD),
+        (16, MinMax, AtomicFloat16MinMaxEXT, MIN_MAX),
+        (32, MinMax, AtomicFloat32MinMaxEXT, MIN_MAX),
+        (64, MinMax, AtomicFloat64MinMaxEXT, MIN_MAX),
+    ]
+};
+
+/// What a device must accept. Whatever is not here, it may refuse or get wrong.
+#[derive(Default)]
+pub struct Environment {
+    pub spirv_version: Version,
+    pub capabilities: Vec<Capability>,
+    pub extensions: Vec<&'static str>,
+    /// The execution scopes of the instructions that come with the capability Groups.
+    pub group_scopes: Vec<Scope>,
+    /// The execution scopes of barriers.
+    pub barrier_scopes: Vec<Scope>,
+    /// The types of Groups instructions on a sub-group, besides scalars of 32 and 64 bits and half.
+    pub more_sub_group_scalars: Vec<Scalar>,
+    /// Whether OpGroupBroadcast on a sub-group takes vectors.
+    pub vector_broadcasts: bool,
+    pub intel_shuffles: Vec<Shape>,
+    pub intel_blocks: Vec<Shape>,
+    /// Whether Intel's block reads and writes work on local memory too.
+    pub local_blocks: bool,
+    pub float_atomics: FloatAtomicFlags,
+    pub atomics: Ordering,
+    pub fences: Ordering,
+}
+
+/// The memory scopes and orders that atomics or fences may have.
+#[derive(Default)]
+pub struct Ordering {
+    pub scopes: Vec<Scope>,
+    pub orders: Vec<Order>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Relaxed,
+    /// Acquire, release or both.
+    AcquireRelease,
+    SequentiallyConsistent,
+}
+
+impl Environment {
+    /// Starts a table with what both APIs promise alike.
+    pub fn common(device: &Capabilities) -> Self {
+        let mut environment = Self {
+            spirv_version: device.spirv_version,
+            capabilities: COMMON_CAPABILITIES.to_vec(),
+            float_atomics: device.float_atomic_flags,
+            ..Self::default()
+        };
+        environment.promise_if(device.f16, Capability::Float16);
+        environment.promise_if(device.f64, Capability::Float64);
+        environment.promise_if(device.int64_atomics, Capability::Int64Atomics);
+
+        let flags = device.float_atomic_flags;
+        for (bits, atomic, capability, extension) in FLOAT_ATOMICS {
+            if flags.has_global(bits, atomic) || flags.has_local(bits, atomic) {
+                environment.promise_extension(extension, &[capability]);
+            }
+        }
+        environment
+    }
+
+    pub fn promise_if(&mut self, is_offered: bool, capability: Capability) {
+        if is_offered {
+            self.capabilities.push(capability);
+        }
+    }
+
+    pub fn promise_extension(&mut self, name: &'static str, capabilities: &[Capability]) {
+        self.extensions.push(name);
+        self.capabilities.extend(capabilities);
+    }
+
+    /// Adds the extended types of sub-group instructions, which both APIs define alike.
+    pub fn promise_extended_types(&mut self) {
+        self.more_sub_group_scalars
+            .extend([Scalar::Int(8), Scalar::Int(16)]);
+        self.vector_broadcasts = true;
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extensions.contains(&name)
+    }
+
+    pub fn allows_operand(&self, operand: &Operand) -> bool {
+        let needs = needs_of_operand(operand);
+        needs.iter().all(|need| self.allows(need))
+    }
+
+    /// Whether a module within the promise can meet this need.
+    pub fn allows(&self, need: &Need) -> bool {
+        match need {
+            Need::Capability(any_of) => any_of
+                .iter()
+                .any(|capability| self.capabilities.contains(capability)),
+            Need::VersionOrExtension { since, extensions } => {
+                since.is_some_and(|since| since <= self.spirv_version)
+                    || extensions.iter().any(|name| self.has_extension(name))
+            }
+        }
+    }
+}
+
+/// Lists the types of one scalar with each of these numbers of lanes.
+pub fn shapes(scalar: Scalar, lanes: &[u32]) -> impl Iterator<Item = Shape> {
+    lanes.iter().map(move |&lanes| scalar.with_lanes(lanes))
+}

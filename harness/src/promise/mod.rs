@@ -1,0 +1,147 @@
+//! What a device promised to accept, and what a case uses beyond that.
+//!
+//! A device is blamed only for a case that it had to get right. So the tables list what is
+//! promised, and anything that they do not name excuses a failure. They can therefore err only by
+//! excusing too much.
+//!
+//! - `environment` is the form of a table. `level_zero` and `opencl` fill it in for a device.
+//! - `check` holds a module against a table. It finds what each instruction needs in
+//!   `requirements`, and has the rules on operands in `operands` and `bools`.
+//! - `rewrite` removes from a module what it can of the rest, so that a real bug is not excused
+//!   just because the module also has a hint. `declarations` then renews what the module declares.
+
+mod bools;
+mod check;
+mod declarations;
+mod environment;
+mod level_zero;
+mod opencl;
+mod operands;
+mod requirements;
+mod rewrite;
+#[cfg(test)]
+mod tests;
+mod unpromised;
+
+use rspirv::spirv::{ExecutionMode, Scope};
+use zediff_reference::{Launch, Module, Needs};
+
+use self::environment::Environment;
+pub use self::unpromised::Unpromised;
+use crate::device::{Api, DeviceInfo};
+use crate::ir::{InstructionExt, Ir, Op};
+
+/// How a device failed. Some things excuse only some failures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// The driver declined to build the kernel.
+    Refusal,
+    /// The build crashed or hung.
+    InBuild,
+    InLaunch,
+}
+
+/// What a device promised, as far as that bears on one kind of failure.
+pub struct Promise<'a> {
+    device: &'a DeviceInfo,
+    failure: Failure,
+    /// This is `None` if the device is not given SPIR-V.
+    environment: Option<Environment>,
+}
+
+impl<'a> Promise<'a> {
+    pub fn of(device: &'a DeviceInfo, failure: Failure) -> Self {
+        let capabilities = &device.capabilities;
+        let environment = match (device.api, &capabilities.opencl) {
+            _ if device.replays() => None,
+            (Api::OpenClC, _) => None,
+            (_, Some(features)) => Some(opencl::environment(capabilities, features)),
+            (_, None) => Some(level_zero::environment(capabilities)),
+        };
+        Self {
+            device,
+            failure,
+            environment,
+        }
+    }
+
+    /// Lists what these launches of a module's kernels use, and the device did not promise.
+    pub fn find_unpromised(
+        &self,
+        module: &Module,
+        launches: &[(&Needs, Launch)],
+    ) -> Vec<Unpromised> {
+        // A recording has been compiled already, by a driver that cannot be asked.
+        if self.device.replays() {
+            return Vec::new();
+        }
+
+        let ir = Ir::of(module);
+        let mut found = Vec::new();
+        if let Some(environment) = &self.environment {
+            found = check::find_unpromised(&ir, environment);
+        }
+        if bools::has_observable_layout(&ir) {
+            found.push(Unpromised::BoolLayout);
+        }
+        for (needs, launch) in launches {
+            for unpromised in self.find_in_launch(needs, launch) {
+                if !found.contains(&unpromised) {
+                    found.push(unpromised);
+                }
+            }
+        }
+        found
+    }
+
+    fn find_in_launch(&self, needs: &Needs, launch: &Launch) -> Vec<Unpromised> {
+        let mut found = Vec::new();
+        if needs.irreducible_flow {
+            found.push(Unpromised::IrreducibleFlow);
+        }
+        if let Some(size) = needs.sub_group_size
+            && self.failure == Failure::Refusal
+        {
+            found.push(Unpromised::RequiredSubGroupSize(size));
+        }
+
+        // The emulator fills sub-groups in the same order as the reference. A real device may not.
+        let [_, rows, layers] = launch.group_size;
+        let has_several_rows = rows > 1 || layers > 1;
+        let is_real_launch = self.failure == Failure::InLaunch && self.device.is_real();
+        if needs.sub_groups && has_several_rows && is_real_launch {
+            found.push(Unpromised::SubGroupLayout);
+        }
+
+        if let Some(environment) = &self.environment {
+            if needs.sub_groups && !environment.barrier_scopes.contains(&Scope::Subgroup) {
+                found.push(Unpromised::Feature("sub-groups".to_owned()));
+            }
+            let broken_rules = needs.tolerance.iter().cloned();
+            found.extend(broken_rules.map(Unpromised::BrokenRule));
+        }
+        found
+    }
+
+    /// Brings a module as near to the promise as it can get without losing any of its work.
+    /// `unpromised` is what was found in it.
+    pub fn rewrite(&self, ir: &mut Ir, unpromised: &[Unpromised]) {
+        if self.failure == Failure::Refusal {
+            let required_size = ExecutionMode::SubgroupSize.into();
+            ir.globals.retain(|global| {
+                global.op() != Op::ExecutionMode || global.operands[1] != required_size
+            });
+        }
+        let Some(environment) = &self.environment else {
+            return;
+        };
+
+        let breaks_rule = |found: &Unpromised| matches!(found, Unpromised::BrokenRule(_));
+        if unpromised.iter().any(breaks_rule) {
+            rewrite::put_blocks_in_order(ir);
+        }
+        rewrite::remove_hints(ir, environment);
+        rewrite::replace_newer_instructions(ir, environment);
+        declarations::renew(ir, environment);
+    }
+}
