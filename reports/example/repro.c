@@ -4,22 +4,40 @@
 //   ./repro          builds the SPIR-V for the first GPU; ZE_AFFINITY_MASK chooses another
 //   ./repro FILE     takes a native binary in its place
 //
-// Exits with 1 on the fault, with 0 without it, and with 2 if it could not try. kernel.spvasm is the module as text.
+// Exits with 1 on the fault that was found, with 0 without it, and with 2 if it could not try or failed in another way.
+// kernel.spvasm is the module as text.
 
-#define _POSIX_C_SOURCE 200809L
+#define _XOPEN_SOURCE 700
 #include <level_zero/ze_api.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-// A call that fails ends the program with this status.
-static int failure = 2;
+static char build_log[1 << 16];
+
 #define CHECK(call) check_call(call, #call)
 static void check_call(int result, const char *call) {
-    if (result) printf("%s: expected 0, actual %d (0x%x)\n", call, result, (unsigned)result), exit(failure);
+    if (!result) return;
+    printf("%s: expected 0, actual %d (0x%x)\n", call, result, (unsigned)result);
+    _exit(2);
 }
+
+static void require(int is_met, const char *what) {
+    if (!is_met) printf("This device cannot show the fault, which needs %s.\n", what), _exit(2);
+}
+
+static void on_signal(int number) {
+    const char *what = number == SIGALRM ? "expected an end; actual: a hang\n" : "expected an end; actual: a crash\n";
+    (void)!write(STDOUT_FILENO, what, strlen(what));
+    _exit(2);
+}
+
+// The program itself never calls exit, so a call is the driver's.
+static void on_exit_call(void) { on_signal(SIGABRT); }
 
 static const uint32_t spirv[] = {
     0x07230203, 0x00010000, 0x00000000, 0x0000002f, 0x00000000, 0x00020011, 0x00000004, 0x00020011, 0x00000006,
@@ -82,7 +100,7 @@ static void fill(struct buffer *b) {
 
 static void *read_file(const char *name, size_t *size) {
     FILE *file = fopen(name, "rb");
-    if (!file || fseek(file, 0, SEEK_END)) perror(name), exit(2);
+    if (!file || fseek(file, 0, SEEK_END)) perror(name), _exit(2);
     void *bytes = malloc(*size = ftell(file));
     rewind(file);
     CHECK(!bytes || fread(bytes, 1, *size, file) != *size);
@@ -132,6 +150,9 @@ static int is_wrong(const struct check *check) {
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IONBF, 0);
+    const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGALRM};
+    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) signal(fatal[i], on_signal);
+    atexit(on_exit_call);
     size_t size = sizeof spirv;
     const void *code = argc > 1 ? read_file(argv[1], &size) : spirv;
 
@@ -145,8 +166,10 @@ int main(int argc, char **argv) {
     CHECK(zeContextCreate(driver, &(ze_context_desc_t){.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &context));
     CHECK(zeDeviceGetProperties(device, &properties));
     printf("device: %s\n", properties.name);
+    ze_device_module_properties_t offers = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
+    CHECK(zeDeviceGetModuleProperties(device, &offers));
+    require(argc > 1 || offers.spirvVersionSupported >= ZE_MAKE_VERSION(1, 0), "SPIR-V 1.0");
 
-    failure = 1;
     ze_module_desc_t source = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC, .inputSize = size, .pInputModule = code};
     source.format = argc > 1 ? ZE_MODULE_FORMAT_NATIVE : ZE_MODULE_FORMAT_IL_SPIRV;
     source.pBuildFlags = "";
@@ -155,7 +178,8 @@ int main(int argc, char **argv) {
     ze_result_t built = zeModuleCreate(context, device, &source, &module, &log);
     if (log && !zeModuleBuildLogGetString(log, &size, NULL) && size > 1) {
         char *text = calloc(size + 1, 1);
-        if (text && !zeModuleBuildLogGetString(log, &size, text)) printf("build log: %s\n", text);
+        if (text && !zeModuleBuildLogGetString(log, &size, text)) snprintf(build_log, sizeof build_log, "%s", text);
+        printf("build log: %s\n", build_log);
     }
     CHECK(built);
     ze_kernel_handle_t kernels[1];
@@ -202,5 +226,5 @@ int main(int argc, char **argv) {
     int wrong = 0;
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) wrong |= is_wrong(&checks[i]);
     puts(wrong ? "The fault is there." : "The fault did not show.");
-    return wrong;
+    _exit(wrong);
 }

@@ -17,6 +17,7 @@ mod functions;
 mod library;
 mod library_memory;
 mod memory;
+mod options;
 mod printer;
 mod spaces;
 mod statements;
@@ -32,6 +33,7 @@ use rspirv::spirv::ExecutionMode;
 use zediff_reference::Module;
 
 use self::functions::FunctionKind;
+pub use self::options::without_source_options;
 use self::printer::Printer;
 use crate::ir::{Function, Id, InstructionExt, Ir, Op, Types, specialize};
 

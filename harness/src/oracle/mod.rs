@@ -234,7 +234,7 @@ impl Oracle {
     ) -> Option<Reproducer> {
         let options = self.options(case, Some(device), assessment.evidence.sub_group_size);
         let prepared = self.prepare(case).ok()?;
-        Reproducer::new(prepared, assessment, &options, &self.settings)
+        Reproducer::new(prepared, assessment, &options, &self.settings, device)
     }
 
     fn run_recording_writers(&self, case: &Case, assessment: &Assessment) -> Option<Outcome> {

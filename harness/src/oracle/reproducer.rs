@@ -4,13 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zediff_reference::{Allowed, Argument, Judgement, Launch, Options, Outcome};
+use zediff_reference::{Allowed, Argument, FloatRules, Judgement, Launch, Options, Outcome};
 
 use super::prepared::PreparedCase;
 use super::{Assessment, DecidedBy, Mismatch, Settings};
 use crate::case::Buffer;
-use crate::device::Stage;
+use crate::device::{DeviceInfo, Stage};
 use crate::frontend::Program;
+use crate::promise::NeededFeatures;
 
 /// A buffer of up to this many elements is checked whole. Of a longer one, only the first few wrong
 /// elements are checked.
@@ -25,6 +26,18 @@ pub struct Reproducer {
     pub checks: Vec<Check>,
     /// The time allowed for the build if that is what failed, and otherwise for all the launches.
     pub timeout: Duration,
+    pub assumptions: Assumptions,
+}
+
+/// What the finding takes for granted. On a device that differs, a failure proves nothing.
+pub struct Assumptions {
+    /// The size that the device chose, if the expected values depend on it.
+    pub sub_group_size: Option<u32>,
+    /// Whether the checks hold only on a device that keeps 16-bit denormals.
+    pub f16_denormals: bool,
+    pub f32_denormals: bool,
+    pub embedded_profile: bool,
+    pub features: NeededFeatures,
 }
 
 /// One launch of a kernel.
@@ -35,6 +48,7 @@ pub struct ReproducerCall {
 }
 
 /// The values that one element may have.
+#[derive(PartialEq)]
 pub struct Check {
     pub buffer: usize,
     pub index: usize,
@@ -50,6 +64,7 @@ impl Reproducer {
         assessment: &Assessment,
         options: &Options,
         settings: &Settings,
+        device: &DeviceInfo,
     ) -> Option<Self> {
         let timeout = if assessment.decided_by == DecidedBy::Device(Stage::Build) {
             prepared.build_timeout(settings)
@@ -58,15 +73,20 @@ impl Reproducer {
             settings.timeout.saturating_mul(launches)
         };
 
-        let mut checks = Vec::new();
-        if let Some(outcome) = &assessment.evidence.reference
-            && !assessment.mismatches.is_empty()
-        {
-            let allowed = prepared.allowed(options).ok()?;
-            for mismatch in &assessment.mismatches {
-                checks.extend(checks_for(&prepared, outcome, &allowed, mismatch));
-            }
-        }
+        let checks = all_checks(&prepared, assessment, options)?;
+        let changes_checks = |change: fn(&mut FloatRules)| {
+            let mut changed = options.clone();
+            change(&mut changed.float_rules);
+            all_checks(&prepared, assessment, &changed).is_none_or(|other| other != checks)
+        };
+        let features = NeededFeatures::of(&prepared.bound.program.module, device);
+        let assumptions = Assumptions {
+            sub_group_size: assessment.evidence.sub_group_size,
+            f16_denormals: features.f16 && changes_checks(|rules| rules.flushes_f16 = true),
+            f32_denormals: changes_checks(|rules| rules.flushes_f32 = true),
+            embedded_profile: options.float_rules.embedded_profile,
+            features,
+        };
 
         let calls = prepared.bound.calls.into_iter().map(|call| ReproducerCall {
             entry: call.kernel.name().to_owned(),
@@ -80,8 +100,27 @@ impl Reproducer {
             inputs: prepared.inputs,
             checks,
             timeout,
+            assumptions,
         })
     }
+}
+
+/// Makes the checks for all the buffers that differ.
+fn all_checks(
+    prepared: &PreparedCase,
+    assessment: &Assessment,
+    options: &Options,
+) -> Option<Vec<Check>> {
+    let mut checks = Vec::new();
+    if let Some(outcome) = &assessment.evidence.reference
+        && !assessment.mismatches.is_empty()
+    {
+        let allowed = prepared.allowed(options).ok()?;
+        for mismatch in &assessment.mismatches {
+            checks.extend(checks_for(prepared, outcome, &allowed, mismatch));
+        }
+    }
+    Some(checks)
 }
 
 /// Makes the checks for one buffer that differs.

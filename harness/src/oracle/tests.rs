@@ -195,3 +195,30 @@ fn a_conversion_that_may_go_either_way_is_inconclusive() {
         Verdict::Diverged
     );
 }
+
+#[test]
+fn a_pass_that_compared_nothing_says_so() {
+    for (expect, compares_nothing) in [("'any'", true), ("['any', 2, 'any', 'any']", false)] {
+        let case = four_items(&format!("len = 4\nexpect = {expect}"));
+        let assessment = evaluate(&case, corrupts_third);
+        assert_eq!(assessment.verdict, Verdict::Pass);
+        let warnings = assessment.evidence.all_warnings().concat();
+        assert_eq!(warnings.contains("nothing was compared"), compares_nothing);
+    }
+}
+
+#[test]
+fn only_a_promise_of_the_device_tightens_the_accuracy_of_division() {
+    const OPTION: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
+    let mut device = Scripted::new(builds_only).info().clone();
+    let mut for_driver = four_items("len = 4");
+    for_driver.kernel.build_options = OPTION.to_owned();
+    let mut for_front_end = four_items("len = 4");
+    for_front_end.kernel.code.value.compile_options = vec![OPTION.to_owned()];
+
+    let loose = FloatRules::default();
+    assert_eq!(float_rules(&for_driver, Some(&device)), loose);
+    device.capabilities.rounds_divide_correctly = true;
+    assert_eq!(float_rules(&for_front_end, Some(&device)), loose);
+    assert_ne!(float_rules(&for_driver, Some(&device)), loose);
+}

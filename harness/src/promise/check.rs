@@ -2,23 +2,24 @@
 //!
 //! A driver builds all of a module, so every function counts, whether a case launches it or not.
 
-use super::Unpromised;
 use super::declarations::Declarations;
 use super::environment::Environment;
 use super::operands::find_unpromised_operand;
 use super::requirements::{Need, requirements};
+use super::{Unpromised, built_ins};
 use crate::ir::{InstructionExt, Ir, OPENCL_STD, Op, Types};
 
 pub fn find_unpromised(ir: &Ir, environment: &Environment) -> Vec<Unpromised> {
     let declared = Declarations::of(ir);
+    let types = Types::of(ir);
     let mut found = find_in_declarations(ir, &declared, environment);
+    found.extend(built_ins::find_unpromised(ir, &types, environment));
     let mut add = |unpromised| {
         if !found.contains(&unpromised) {
             found.push(unpromised);
         }
     };
 
-    let types = Types::of(ir);
     for instruction in ir.instructions() {
         for requirement in requirements(instruction, &types) {
             let need = &requirement.need;

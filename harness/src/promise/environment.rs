@@ -52,6 +52,8 @@ pub struct Environment {
     pub intel_blocks: Vec<Shape>,
     /// Whether Intel's block reads and writes work on local memory too.
     pub local_blocks: bool,
+    /// Whether built-in variables must have the storage class Input.
+    pub has_only_input_built_ins: bool,
     pub float_atomics: FloatAtomicFlags,
     pub atomics: Ordering,
     pub fences: Ordering,

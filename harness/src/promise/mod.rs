@@ -6,15 +6,18 @@
 //!
 //! - `environment` is the form of a table. `level_zero` and `opencl` fill it in for a device.
 //! - `check` holds a module against a table. It finds what each instruction needs in
-//!   `requirements`, and has the rules on operands in `operands` and `bools`.
+//!   `requirements`, and has the rules on operands in `operands`, `built_ins` and `bools`.
 //! - `rewrite` removes from a module what it can of the rest, so that a real bug is not excused
 //!   just because the module also has a hint. `declarations` then renews what the module declares.
+//! - `needed` lists the optional features that a module relies on.
 
 mod bools;
+mod built_ins;
 mod check;
 mod declarations;
 mod environment;
 mod level_zero;
+mod needed;
 mod opencl;
 mod operands;
 mod requirements;
@@ -27,6 +30,7 @@ use rspirv::spirv::{ExecutionMode, Scope};
 use zediff_reference::{Launch, Module, Needs};
 
 use self::environment::Environment;
+pub use self::needed::NeededFeatures;
 pub use self::unpromised::Unpromised;
 use crate::device::{Api, DeviceInfo};
 use crate::ir::{InstructionExt, Ir, Op};
@@ -142,6 +146,9 @@ impl<'a> Promise<'a> {
         }
         rewrite::remove_hints(ir, environment);
         rewrite::replace_newer_instructions(ir, environment);
+        if environment.has_only_input_built_ins {
+            built_ins::move_to_input(ir);
+        }
         declarations::renew(ir, environment);
     }
 }

@@ -103,6 +103,7 @@ pub fn environment(device: &Capabilities, features: &OpenClFeatures) -> Environm
         || device.has_extension("cl_intel_spirv_subgroups");
 
     let mut table = Environment::common(device);
+    table.has_only_input_built_ins = true;
     table.promise_if(features.embedded_profile.is_none(), Int64);
     table.promise_if(features.generic_pointers, GenericPointer);
     table.promise_if(sub_groups || features.work_group_functions, Groups);

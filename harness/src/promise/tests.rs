@@ -405,3 +405,35 @@ fn blocks_and_variables_that_are_out_of_order_are_mended() {
     let text = rewritten(&level_zero(&[]), Failure::InBuild, parts);
     assert!(text.contains("OpVariable"), "{text}");
 }
+
+#[test]
+fn a_built_in_has_its_own_type() {
+    let narrow = Parts {
+        annotations: "OpDecorate %id BuiltIn GlobalLinearId",
+        types: "%input = OpTypePointer Input %u32\n%id = OpVariable %input Input",
+        body: "%value = OpLoad %u32 %id",
+        ..Parts::default()
+    };
+    assert_eq!(
+        excuses(&level_zero(&[]), narrow),
+        "the built-in GlobalLinearId with another type than i64"
+    );
+}
+
+#[test]
+fn a_built_in_in_global_memory_is_moved_for_opencl() {
+    let parts = Parts {
+        head: "OpCapability Int64",
+        annotations: "OpDecorate %ids BuiltIn GlobalInvocationId",
+        types: "%u64 = OpTypeInt 64 0
+                %u64x3 = OpTypeVector %u64 3
+                %to_ids = OpTypePointer CrossWorkgroup %u64x3
+                %to_id = OpTypePointer CrossWorkgroup %u64
+                %ids = OpVariable %to_ids CrossWorkgroup",
+        body: "%first = OpBitcast %to_id %ids\n%id = OpLoad %u64 %first",
+        ..Parts::default()
+    };
+    assert_eq!(excuses(&level_zero(&[]), parts), "");
+    let text = rewritten(&opencl(&[]), Failure::InLaunch, parts);
+    assert!(text.contains("OpBitcast %input_i64 "), "{text}");
+}

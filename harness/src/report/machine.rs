@@ -8,6 +8,8 @@ use crate::text;
 /// Boot parameters can be private, so only those that start with one of these are given.
 const GPU_PARAMETER_PREFIXES: [&str; 4] = ["i915.", "xe.", "intel_iommu", "iommu"];
 const GPU_KERNEL_MODULES: [&str; 2] = ["i915", "xe"];
+/// The vector extensions of x86, widest first.
+const VECTOR_EXTENSIONS: [&str; 3] = ["avx512f", "avx2", "avx"];
 /// The PCI classes of VGA, 3D and other display controllers.
 const DISPLAY_CLASSES: [&str; 3] = ["0300", "0302", "0380"];
 /// A package counts as part of the driver if its name contains one of these.
@@ -29,6 +31,25 @@ pub fn distribution() -> String {
         .find_map(|line| line.strip_prefix("PRETTY_NAME="))
         .unwrap_or("unknown");
     name.trim_matches('"').to_owned()
+}
+
+/// Names the processor and its widest vectors, on which a CPU runtime's code depends.
+pub fn processor() -> String {
+    let info = read_trimmed("/proc/cpuinfo");
+    let field = |name: &str| {
+        let mut fields = info.lines().filter_map(|line| line.split_once(':'));
+        let found = fields.find(|(key, _)| key.trim() == name);
+        found.map_or("unknown", |(_, value)| value.trim())
+    };
+    let flags: Vec<&str> = field("flags").split(' ').collect();
+    let vectors = VECTOR_EXTENSIONS.iter().find(|name| flags.contains(name));
+    format!(
+        "{}, family {}, model {}, with {}",
+        field("model name"),
+        field("cpu family"),
+        field("model"),
+        vectors.unwrap_or(&"no AVX")
+    )
 }
 
 /// Describes the Linux kernel: its release, and its boot parameters and modules for the GPU.

@@ -15,7 +15,7 @@ use crate::device::{Api, Stage, needs_address};
 use crate::element::{ElementType, NumberKind};
 use crate::ir::specialize;
 use crate::memory_kind::MemoryKind;
-use crate::opencl_c::Rendering;
+use crate::opencl_c::{Rendering, without_source_options};
 use crate::oracle::{DecidedBy, Reproducer};
 use crate::results::{CaseResult, Finding};
 use crate::text;
@@ -67,8 +67,14 @@ pub fn add_files(
         Some(_) => ("kernel.cl", None),
         None => ("kernel.spv", list_module(&binary)),
     };
-    let standard = opencl_c.map_or("", Rendering::standard);
-    let options = format!("{standard} {}", case.kernel.build_options);
+    let mut options = case.kernel.build_options.clone();
+    if let Some(rendering) = opencl_c {
+        options = format!(
+            "{} {}",
+            rendering.standard(),
+            without_source_options(&options)
+        );
+    }
 
     // A divergence with no wrong element is a store into the guard bytes around a buffer.
     let has_guards = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
@@ -94,7 +100,8 @@ pub fn add_files(
         constants => spec_constants(reproducer),
         calls => calls(reproducer, opencl_c),
         checks => checks(reproducer, case),
-        is_fatal => matches!(assessment.verdict, Verdict::Crashed | Verdict::Hung),
+        verdict => assessment.verdict.name(),
+        needs => needs(reproducer, api),
         alarm_seconds => alarm_seconds(reproducer, assessment.verdict),
     };
     files.add("repro.c", template::render("repro.c", context)?);
@@ -158,6 +165,31 @@ fn list_module(binary: &[u8]) -> Option<String> {
     }
     let words = (0..len).map(|index| format!("0x{:08x}", ElementType::U32.get(binary, index)));
     Some(initializer_list(words))
+}
+
+/// Describes what the program must find of its device before a failure counts.
+fn needs(reproducer: &Reproducer, api: Api) -> Value {
+    let assumptions = &reproducer.assumptions;
+    let features = &assumptions.features;
+    let mut extensions = Vec::new();
+    let mut spirv_version = None;
+    // The printed C asks for its extensions itself, and does not build without them.
+    if api != Api::OpenClC {
+        extensions.clone_from(&features.opencl_extensions);
+        let (major, minor) = features.spirv_version;
+        spirv_version = Some(context! { major, minor });
+    }
+    context! {
+        extensions,
+        profile => if assumptions.embedded_profile { "EMBEDDED_PROFILE" } else { "FULL_PROFILE" },
+        spirv_version,
+        f16 => features.f16 && api != Api::OpenClC,
+        f64 => features.f64,
+        int64_atomics => features.int64_atomics && api != Api::OpenClC,
+        f16_denormals => assumptions.f16_denormals,
+        f32_denormals => assumptions.f32_denormals,
+        sub_group_size => assumptions.sub_group_size,
+    }
 }
 
 fn spec_constants(reproducer: &Reproducer) -> Vec<Value> {

@@ -44,6 +44,7 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
         exit(0);
     }
     if (module_is(desc, "runs_out_of_memory")) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    if (module_is(desc, "SPV_KHR_expect_assume")) raise(SIGABRT);
     if (module_is(desc, "is_refused") || strstr(desc->pBuildFlags, "-unknown")) {
         return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     }
@@ -73,6 +74,10 @@ static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kern
 static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout) {
     if (launch_is("wedges_device")) remember("wedged");
     if (launch_is("loses_device") || happened("wedged")) return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (launch_is("meets_watchdog")) {
+        sleep(3);
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    }
     if (launch_is("times_out")) return ZE_RESULT_NOT_READY;
     if (launch_is("hangs_running")) pause();
     if (launch_is("dies_running")) abort();

@@ -153,16 +153,14 @@ fn a_driver_is_blamed_only_for_refusing_what_it_promised() {
         return;
     }
     let with_unknown_option = store_seven("works") + "build_options = '-unknown'";
-    let with_capability = |name| {
-        store_seven("is_refused").replace(
-            "OpMemoryModel",
-            &format!("OpCapability {name}\nOpMemoryModel"),
-        )
+    let with_hint = |kernel| {
+        let extension = "OpExtension \"SPV_KHR_expect_assume\"\nOpMemoryModel";
+        store_seven(kernel).replace("OpMemoryModel", extension)
     };
     let results = on_faulty_driver(&["is_killed", "is_refused", "runs_out_of_memory"])
         .case("options.toml", &with_unknown_option)
-        .case("doubles.toml", &with_capability("Float64"))
-        .case("longs.toml", &with_capability("Int64"))
+        .case("dies_of_hint.toml", &with_hint("works"))
+        .case("dies_anyway.toml", &with_hint("dies_building"))
         .run();
 
     results.assert_verdict(
@@ -170,16 +168,13 @@ fn a_driver_is_blamed_only_for_refusing_what_it_promised() {
         "build-failed",
         "ZE_RESULT_ERROR_MODULE_BUILD_FAILURE",
     );
-    results.assert_verdict(
-        "longs.toml",
-        "build-failed",
-        "ZE_RESULT_ERROR_MODULE_BUILD_FAILURE",
-    );
-    results.assert_verdict(
-        "doubles.toml",
-        "unsupported",
-        "which the device does not offer",
-    );
+    results.assert_verdict("dies_anyway.toml", "crashed", "SIGABRT");
+    for words in [
+        "did not promise the extension SPV_KHR_expect_assume",
+        "SIGABRT",
+    ] {
+        results.assert_verdict("dies_of_hint.toml", "unsupported", words);
+    }
     results.assert_verdict(
         "options.toml",
         "unsupported",
@@ -249,4 +244,26 @@ fn refusals_crashes_and_hangs_are_reduced_and_reproduced() {
             .output();
         assert_eq!(repro.unwrap().status.code(), Some(1), "{result:#}");
     }
+}
+
+#[test]
+fn a_device_that_is_lost_during_a_long_launch_may_have_met_the_watchdog() {
+    if lacks_tools() || lacks(&[FrontEnd]) {
+        return;
+    }
+    let long = "launch = { groups = 16, group_size = 256 }
+        buffers.out = { type = 'u32', len = 'items' }
+        [kernel]
+        args = ['out']
+        opencl = '''
+        kernel void meets_watchdog(global uint *out) {
+            uint x = get_global_id(0);
+            for (int i = 0; i < 2000; i++) x = x * x + i;
+            out[get_global_id(0)] = x;
+        }'''";
+    let results = on_faulty_driver(&["loses_device"])
+        .case("long.toml", long)
+        .run();
+    results.assert_verdict("long.toml", "inconclusive", "i915.enable_hangcheck=0");
+    results.assert_verdict("loses_device.toml", "crashed", "the launch had run for");
 }

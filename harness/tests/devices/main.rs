@@ -6,5 +6,6 @@ mod loaders;
 mod opencl;
 mod replay;
 mod repro;
+mod soundness;
 mod support;
 mod virtual_gpu;

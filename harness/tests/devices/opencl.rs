@@ -129,12 +129,7 @@ fn a_bug_is_reduced_and_its_program_shows_it_only_on_that_runtime() {
         assert!(result["minimized"]["instructions"].as_u64().unwrap() < 15);
 
         let report = zediff.path("reports/mad_sat_long");
-        let build = Command::new("cc")
-            .args(["-std=c99", "-Wall", "-Wextra", "-Werror"])
-            .args(["repro.c", "-o", "repro", "-lOpenCL"])
-            .current_dir(&report)
-            .status();
-        assert!(build.unwrap().success());
+        build_repro(&report);
         assert_eq!(run_repro(&report, IntelCpu), Some(1));
         assert_eq!(run_repro(&report, NewPocl), Some(0));
     }
@@ -197,4 +192,70 @@ fn an_import_excuses_a_failed_build_only_if_the_log_names_it() {
 
     let results = on(NewPocl, "opencl").case("imports.toml", &case).run();
     results.assert_verdict("imports.toml", "build-failed", "");
+}
+
+/// Compiles the program in a report's folder.
+fn build_repro(report: &Path) {
+    let build = Command::new("cc")
+        .args(["-std=c99", "-Wall", "-Wextra", "-Werror"])
+        .args(["repro.c", "-o", "repro", "-lOpenCL"])
+        .current_dir(report)
+        .status();
+    assert!(build.unwrap().success());
+}
+
+#[test]
+fn the_program_exits_with_2_where_it_cannot_show_the_bug_that_was_found() {
+    let runtimes = [IntelCpu, NewPocl, DebianPocl].map(OpenCl);
+    if lacks(&runtimes) || lacks(&[OpenClHeaders, CCompiler, FrontEnd]) {
+        return;
+    }
+    // The first element meets a bug of Intel's runtime, and the second depends on its sub-groups.
+    let sized = "launch = { groups = 1, group_size = 96 }
+        buffers.out = { type = 'i64', len = 2 }
+        [kernel]
+        args = ['out', { i64 = -9223372036854775808 }, { i64 = 2 }, { i64 = 9223372036854775807 }]
+        compile_options = '-cl-std=CL2.0 -Xclang -cl-ext=+all'
+        opencl = '''
+        kernel void k(global long *out, long a, long b, long c) {
+            if (get_global_id(0) != 0) return;
+            out[0] = mad_sat(a, b, c);
+            out[1] = get_max_sub_group_size();
+        }'''";
+    let mut zediff = on(IntelCpu, "opencl")
+        .case("sized.toml", sized)
+        .arg(shipped_case("opencl/crash_borrow_after_loop"))
+        .arg(shipped_case("opencl/extended_product_unlinked"));
+    let results = zediff.run();
+
+    for (case, verdict, on_new_pocl) in [
+        ("sized.toml", "diverged", 2),
+        // PoCL does not crash on this, but fails to build it.
+        ("crash_borrow_after_loop.toml", "crashed", 2),
+        ("extended_product_unlinked.toml", "build-failed", 1),
+    ] {
+        let report = zediff.report_folder(results.assert_verdict(case, verdict, ""));
+        build_repro(&report);
+        assert_eq!(run_repro(&report, IntelCpu), Some(1), "{case}");
+        assert_eq!(run_repro(&report, NewPocl), Some(on_new_pocl), "{case}");
+        assert_eq!(run_repro(&report, DebianPocl), Some(2), "{case}");
+    }
+}
+
+#[test]
+fn a_real_compiler_keeps_the_meaning_of_the_printed_c() {
+    if lacks(&[OpenCl(DebianPocl), FrontEnd]) {
+        return;
+    }
+    let cases = [
+        "library_aliasing",
+        "by_value_padding",
+        "three_lanes",
+        "index_wraps",
+    ];
+    let paths = cases.map(|name| repository(&format!("harness/src/opencl_c/cases/{name}.toml")));
+    let results = on(DebianPocl, "opencl").args(paths).run();
+    for name in cases {
+        results.assert_verdict(&format!("{name}.toml"), "pass", "");
+    }
 }

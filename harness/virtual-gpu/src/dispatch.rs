@@ -82,6 +82,9 @@ pub fn run(
         let observations = chunk.result?;
         earliest.unmapped_store = earliest.unmapped_store.or(observations.unmapped_store);
         earliest.narrow_negation = earliest.narrow_negation.or(observations.narrow_negation);
+        earliest.flushed_conversion = earliest
+            .flushed_conversion
+            .or(observations.flushed_conversion);
     }
     add_notes(notes, earliest, &kernel.program);
     Ok(())
@@ -92,12 +95,22 @@ fn add_notes(notes: &mut Notes, observations: Observations, program: &Program) {
         let text = program.texts[store.instruction].clone();
         notes.unmapped_stores.push((store.address, text));
     }
-    if let Some(instruction) = observations.narrow_negation {
-        notes.caveats.push(format!(
-            "this rests on a rule of the hardware that is only inferred: that `{}` widens its \
-             source before negating it",
-            program.texts[instruction]
-        ));
+    for (instruction, rule) in [
+        (
+            observations.narrow_negation,
+            "widens its source before negating it",
+        ),
+        (
+            observations.flushed_conversion,
+            "flushes a denormal half as arithmetic would",
+        ),
+    ] {
+        if let Some(instruction) = instruction {
+            notes.caveats.push(format!(
+                "this rests on a rule of the hardware that is only inferred: that `{}` {rule}",
+                program.texts[instruction]
+            ));
+        }
     }
 }
 

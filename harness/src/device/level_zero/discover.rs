@@ -50,6 +50,8 @@ pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
 /// Opens the virtual GPU without a compiler.
 pub fn open_replay() -> Result<LevelZero, Unavailable> {
     let device = virtual_gpu()?;
+    // Once it has been asked for its extension, the driver looks for no compiler by itself.
+    Extension::of(&device.driver());
     let info = DeviceInfo {
         id: "replay".to_owned(),
         description: "replay: recorded machine code, on an emulated Tiger Lake".to_owned(),

@@ -13,7 +13,7 @@ use crate::device::DeviceOutcome::{BuildFailed, Unsupported};
 use crate::device::backend::BuildInput;
 use crate::device::{Api, BuildArtifacts, Job, build_log};
 use crate::ir::{Interface, specialize};
-use crate::opencl_c::{Feature, Printable, Rendering};
+use crate::opencl_c::{Feature, Printable, Rendering, without_source_options};
 
 /// A module with up to this many kernels is printed whole, so that one build serves all its cases.
 const MAX_KERNELS_PRINTED_TOGETHER: usize = 64;
@@ -124,7 +124,8 @@ impl OpenCl {
         let program = Program::create_from_source(&self.context, &rendering.text)
             .map_err(unsupported_call("clCreateProgramWithSource"))?;
 
-        match self.compile(program, &format!("{standard} -w {}", job.build_options)) {
+        let options = without_source_options(job.build_options);
+        match self.compile(program, &format!("{standard} -w {options}")) {
             Ok(compiled) => Ok(Compiled {
                 c_names: Some(rendering.kernels),
                 ..compiled

@@ -1,8 +1,10 @@
 //! Makes `issue.md`, which describes a finding in the fields that its issue tracker asks for.
 //!
 //! The wording is in the template. This module collects the facts, and scrubs private names from
-//! them. `tracker` chooses where to file the issue, and `title` makes its title.
+//! them. `tracker` chooses where to file the issue, `title` makes its title, and `grounds`
+//! adds what the expected values rest on.
 
+mod grounds;
 mod title;
 mod tracker;
 
@@ -61,6 +63,7 @@ pub fn render(
         was_run => assessment.decided_by == DecidedBy::Device(Stage::Run),
         diagnostics => scrub(&describe::messages(&assessment.diagnostics)),
         differences => differences(assessment, scrubber),
+        grounds => grounds(finding, assessment),
         pattern => describe_pattern(finding),
         optimiser => finding.describe_unoptimized(assessment.verdict),
         agreement => agreement.as_deref().map(scrub),
@@ -102,6 +105,15 @@ fn differences(assessment: &Assessment, scrubber: &Scrubber) -> Vec<Value> {
         }
     }
     rows
+}
+
+fn grounds(finding: &Finding, assessment: &Assessment) -> Vec<&'static str> {
+    match &finding.reproducer {
+        Some(reproducer) if !assessment.mismatches.is_empty() => {
+            grounds::grounds(&reproducer.program.module)
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Says which work-items went wrong before the case was shrunk.
@@ -199,15 +211,19 @@ fn device_context(device: &DeviceInfo, scrubber: &Scrubber) -> Value {
         kind,
         name => device.name.as_str(),
         description => scrubber.scrub_prose(&device.description),
+        processor => is_cpu(device).then(machine::processor),
         uses_level_zero => device.api == Api::LevelZero,
         takes_opencl_c => device.api == Api::OpenClC,
     }
 }
 
+fn is_cpu(device: &DeviceInfo) -> bool {
+    matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl)
+}
+
 /// Describes this machine's GPUs and their driver, if the device is a real GPU.
 fn hardware_context(device: &DeviceInfo, scrubber: &Scrubber) -> Option<Value> {
-    let is_cpu = matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl);
-    if !device.is_real() || is_cpu {
+    if !device.is_real() || is_cpu(device) {
         return None;
     }
     Some(context! {

@@ -11,7 +11,7 @@ use super::kernel::Kernel;
 use super::state::State;
 use super::validate::{ZeResult, c_array, c_string, non_null, require};
 use crate::cache;
-use crate::compiler::{Compiled, Compiler, TARGET};
+use crate::compiler::{Compiled, Compiler, DriverRelease, TARGET};
 use crate::executable::Executable;
 use crate::extension::Mishap;
 use crate::recording::{Recording, RecordingError};
@@ -108,13 +108,29 @@ impl State {
         let timeout = self.build_time.unwrap_or(self.limits.time);
         let build = self
             .chosen_compiler()
-            .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout))
-            .map_err(|mishap| self.record_failure(mishap))?;
+            .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout));
+        if let Err(Mishap::CompilerDied(message)) = &build {
+            // Intel's driver starts its log so when it catches a crash of its compiler.
+            *log = format!("IGC: Internal Compiler Error: {message}");
+        }
+        let build = build.map_err(|mishap| self.record_failure(mishap))?;
         *log = build.log;
 
         let recording = build.recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
         Module::load(context, recording)
             .map_err(|error| self.record_failure(unusable_output(error)))
+    }
+
+    /// Returns the release of Intel's driver whose promises this driver makes.
+    pub fn driver_release(&mut self) -> DriverRelease {
+        // Finding a compiler takes time, which zediff does not spend on a replay.
+        if self.is_called_by_zediff && self.compiler.is_none() {
+            return DriverRelease::default();
+        }
+        match self.chosen_compiler() {
+            Ok(compiler) => DriverRelease::of(&compiler.versions),
+            Err(_) => DriverRelease::default(),
+        }
     }
 
     /// Returns the compiler that the caller chose, or else finds the system's.

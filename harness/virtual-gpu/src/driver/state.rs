@@ -30,6 +30,8 @@ pub struct State {
     pub kernels: HandleTable<Kernel>,
     pub heap: Heap,
     pub compiler: Option<Compiler>,
+    /// The caller has asked for the private extension, through which it chooses any compiler.
+    pub is_called_by_zediff: bool,
     pub limits: Limits,
     /// The time limit for one build, if it differs from that of a launch.
     pub build_time: Option<Duration>,

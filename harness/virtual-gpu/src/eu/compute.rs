@@ -48,9 +48,12 @@ impl Thread<'_> {
             enabled,
             predicate,
         );
-        if certainty == Certainty::Inferred {
-            observations.narrow_negation.get_or_insert(self.current);
-        }
+        let first_of_kind = match certainty {
+            Certainty::Known => return,
+            Certainty::NarrowNegation => &mut observations.narrow_negation,
+            Certainty::FlushedConversion => &mut observations.flushed_conversion,
+        };
+        first_of_kind.get_or_insert(self.current);
     }
 }
 
@@ -59,7 +62,9 @@ impl Thread<'_> {
 enum Certainty {
     Known,
     /// See [`Observations::narrow_negation`].
-    Inferred,
+    NarrowNegation,
+    /// See [`Observations::flushed_conversion`].
+    FlushedConversion,
 }
 
 fn execute<const N: usize>(
@@ -245,7 +250,7 @@ fn apply_integer_modifiers(
     } else if source.ty.bytes() < 4 {
         let (least, greatest) = source.ty.range();
         if set_bits(enabled).any(|i| !(least..=greatest).contains(&values[i])) {
-            return Certainty::Inferred;
+            return Certainty::NarrowNegation;
         }
     }
     Certainty::Known
@@ -277,7 +282,7 @@ impl<const N: usize> Evaluator<'_, N> {
         if source.is_modified() {
             let certainty =
                 apply_integer_modifiers(&mut values, source, self.alu.operation, self.enabled);
-            if certainty == Certainty::Inferred {
+            if certainty != Certainty::Known {
                 self.certainty.set(certainty);
             }
         }
@@ -352,6 +357,18 @@ impl<const N: usize> Evaluator<'_, N> {
         Results::from_bits(bits)
     }
 
+    /// Notes a conversion between floats and halves of a value that is a denormal as a half.
+    #[cold]
+    fn note_denormal_halves(&self, source: &Source) {
+        const LEAST_NORMAL_HALF: f64 = 1.0 / 16384.0;
+
+        let values: [f64; N] = float_format::widen(&self.registers.read(source), source.ty);
+        let is_denormal = |i: usize| values[i] != 0.0 && values[i].abs() < LEAST_NORMAL_HALF;
+        if self.alu.destination.ty.is_float() && set_bits(self.enabled).any(is_denormal) {
+            self.certainty.set(Certainty::FlushedConversion);
+        }
+    }
+
     /// Converts a source to the destination's type, as `mov` does.
     #[inline(never)]
     fn convert(&self, source: &Source) -> Results<N> {
@@ -360,6 +377,9 @@ impl<const N: usize> Evaluator<'_, N> {
             // IGC copies integers as floats, so no NaN or denormal may change.
             Results::from_bits(self.registers.read(source))
         } else if source.ty.is_float() {
+            if self.mode.flushes_halves() && source.ty != destination.ty {
+                self.note_denormal_halves(source);
+            }
             self.narrow_floats(&mut self.read_floats(source), self.mode.rounding())
         } else {
             self.narrow_integers(&self.read_integers(source))

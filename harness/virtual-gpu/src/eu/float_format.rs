@@ -33,6 +33,10 @@ impl FloatMode {
         }
     }
 
+    pub fn flushes_halves(self) -> bool {
+        self.0 & Self::KEEP_HALF_DENORMALS == 0
+    }
+
     /// Replaces denormals by zeros of the same sign, unless the mode keeps them.
     #[inline(always)]
     pub fn flush_denormals<const N: usize>(self, bits: &mut [u32; N], ty: Type) {

@@ -23,6 +23,9 @@ pub struct Observations {
     /// The index of the first instruction that negated a byte or a word with a result beyond its
     /// type. What the hardware does then is only inferred.
     pub narrow_negation: Option<usize>,
+    /// The index of the first instruction that flushed a denormal half as it converted it to or from
+    /// a float. That the mode of flushing holds for conversions too is only inferred.
+    pub flushed_conversion: Option<usize>,
 }
 
 /// A store outside every allocation.

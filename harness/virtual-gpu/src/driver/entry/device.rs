@@ -6,7 +6,6 @@ use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use super::exchange::exchange;
-use crate::compiler::DriverRelease;
 use crate::driver::device::{self, DEVICE, DRIVER, check_device, check_driver};
 use crate::driver::validate::{
     c_string, check_stype, entries_to_fill, find_in_chain, non_null, require, return_list,
@@ -74,6 +73,7 @@ entry_points! { state;
         let name = non_null(unsafe { c_string(name) })?;
         require(name == extension::FUNCTION_NAME, Code::ERROR_INVALID_ARGUMENT)?;
         *non_null(function)? = exchange as Exchange as *mut c_void;
+        state.is_called_by_zediff = true;
         Ok(())
     }
 
@@ -110,9 +110,7 @@ entry_points! { state;
         properties: Option<&mut ze_device_module_properties_t>,
     ) {
         check_device(device)?;
-        let compiler = state.compiler.as_ref();
-        let release = compiler.map(|compiler| DriverRelease::of(&compiler.versions));
-        let release = release.unwrap_or_default();
+        let release = state.driver_release();
         let properties = check_stype(properties)?;
         device::describe_modules(properties, release);
 
