@@ -65,10 +65,20 @@ impl AnyOrder {
     }
 
     /// Widens the result of one order to that of all. `Exact` means that they give the same.
-    pub fn bounds(&self, in_order: Interval, rules: &FloatRules) -> FloatBounds {
+    pub fn bounds(&self, mut in_order: Interval, rules: &FloatRules) -> FloatBounds {
+        // A device may start a sum from its identity, +0, which turns a -0 into +0.
+        let may_lose_sign =
+            matches!(self.extremes, Extremes::Sum { .. }) && in_order.contains(-0.0);
+        if may_lose_sign {
+            in_order.include_zeros();
+        }
         // Two terms can only be swapped.
         if self.term_count <= 2 {
-            return FloatBounds::Exact;
+            return if may_lose_sign {
+                FloatBounds::Within(in_order)
+            } else {
+                FloatBounds::Exact
+            };
         }
 
         // Each of two orders has this many roundings, of up to one ULP if they are toward zero.

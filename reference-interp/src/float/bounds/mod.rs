@@ -178,6 +178,16 @@ impl Operation<'_> {
         let fusing_positions = match self.op {
             FloatOp::Add | FloatOp::Sub => 0..2,
             FloatOp::Mad => 2..3,
+            // These start with a subtraction, which a compiler sees once it has inlined them.
+            FloatOp::Maths(
+                Maths::Distance
+                | Maths::Fdim
+                | Maths::Mix
+                | Maths::SmoothStep
+                | Maths::Fract
+                | Maths::ModfFraction,
+                _,
+            ) => 0..operands.len(),
             FloatOp::Convert { to, .. } if to.bits() > self.format.bits() => 0..1,
             _ => 0..0,
         };
