@@ -143,6 +143,10 @@ impl Module {
         let mut needs = lowered.needs;
         needs.irreducible_flow = diagnostics.has_irreducible_flow;
         needs.tolerance = diagnostics.tolerated;
+        if let Some(feature) = diagnostics.unsupported {
+            let words = format!("code that the reference cannot validate has {feature}");
+            needs.tolerance.push(words);
+        }
 
         let program = match unsupported {
             Some(message) => Err(message),

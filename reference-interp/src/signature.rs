@@ -162,6 +162,9 @@ pub struct Needs {
     pub sub_group_size: Option<u32>,
     /// The bytes of work-group memory in the kernel's own variables.
     pub local_bytes: u64,
+    /// The bytes of private memory in the variables of all the functions that the kernel reaches.
+    #[serde(default)]
+    pub private_bytes: u64,
     /// The SPIR-V extensions that the module declares.
     pub extensions: Vec<String>,
     /// The functions that the module imports, other than those that stand for built-in variables. A

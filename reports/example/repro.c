@@ -7,7 +7,7 @@
 // Exits with 1 on the fault that was found, with 0 without it, and with 2 if it could not try or failed in another way.
 // kernel.spvasm is the module as text.
 
-#define _XOPEN_SOURCE 700
+#define _DEFAULT_SOURCE
 #include <level_zero/ze_api.h>
 #include <signal.h>
 #include <stddef.h>
@@ -15,29 +15,47 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+// What the process that calls the driver tells its parent.
+static volatile struct {
+    int has_ended;
+    int in_faulty_stage; // It has reached the launch, in which the fault was found.
+} *progress;
 static char build_log[1 << 16];
+
+static void end(int status) {
+    progress->has_ended = 1;
+    _exit(status);
+}
 
 #define CHECK(call) check_call(call, #call)
 static void check_call(int result, const char *call) {
     if (!result) return;
     printf("%s: expected 0, actual %d (0x%x)\n", call, result, (unsigned)result);
-    _exit(2);
+    end(2);
 }
 
 static void require(int is_met, const char *what) {
-    if (!is_met) printf("This device cannot show the fault, which needs %s.\n", what), _exit(2);
+    if (!is_met) printf("This device cannot show the fault, which needs %s.\n", what), end(2);
 }
 
-static void on_signal(int number) {
-    const char *what = number == SIGALRM ? "expected an end; actual: a hang\n" : "expected an end; actual: a crash\n";
-    (void)!write(STDOUT_FILENO, what, strlen(what));
-    _exit(2);
+// A driver may crash, hang or call exit, so only a child returns from this. In gdb, `set follow-fork-mode child`.
+static void continue_in_child(void) {
+    void *shared = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t child = shared == MAP_FAILED ? -1 : fork();
+    if (child < 0) perror("fork"), exit(2);
+    progress = shared;
+    if (child == 0) return;
+    int status;
+    if (waitpid(child, &status, 0) < 0) perror("waitpid"), exit(2);
+    if (progress->has_ended) exit(WEXITSTATUS(status));
+    int ended_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    printf("expected an end; actual: %s\n", ended_by == SIGALRM ? "a hang" : ended_by ? strsignal(ended_by) : "the driver called exit");
+    exit(2);
 }
-
-// The program itself never calls exit, so a call is the driver's.
-static void on_exit_call(void) { on_signal(SIGABRT); }
 
 static const uint32_t spirv[] = {
     0x07230203, 0x00010000, 0x00000000, 0x0000002f, 0x00000000, 0x00020011, 0x00000004, 0x00020011, 0x00000006,
@@ -100,7 +118,7 @@ static void fill(struct buffer *b) {
 
 static void *read_file(const char *name, size_t *size) {
     FILE *file = fopen(name, "rb");
-    if (!file || fseek(file, 0, SEEK_END)) perror(name), _exit(2);
+    if (!file || fseek(file, 0, SEEK_END)) perror(name), end(2);
     void *bytes = malloc(*size = ftell(file));
     rewind(file);
     CHECK(!bytes || fread(bytes, 1, *size, file) != *size);
@@ -150,9 +168,7 @@ static int is_wrong(const struct check *check) {
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IONBF, 0);
-    const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGALRM};
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) signal(fatal[i], on_signal);
-    atexit(on_exit_call);
+    continue_in_child();
     size_t size = sizeof spirv;
     const void *code = argc > 1 ? read_file(argv[1], &size) : spirv;
 
@@ -187,6 +203,7 @@ int main(int argc, char **argv) {
     entry.pKernelName = "strided_copy";
     CHECK(zeKernelCreate(module, &entry, &kernels[0]));
 
+    progress->in_faulty_stage = 1;
     ze_command_queue_handle_t queue;
     ze_command_list_handle_t list;
     CHECK(zeCommandQueueCreate(context, device, &(ze_command_queue_desc_t){.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC}, &queue));
@@ -226,5 +243,5 @@ int main(int argc, char **argv) {
     int wrong = 0;
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) wrong |= is_wrong(&checks[i]);
     puts(wrong ? "The fault is there." : "The fault did not show.");
-    _exit(wrong);
+    end(wrong);
 }

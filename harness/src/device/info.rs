@@ -31,6 +31,11 @@ impl DeviceInfo {
         self.kind == DeviceKind::Real
     }
 
+    /// Whether the device is a runtime for this machine's processor.
+    pub fn is_cpu(&self) -> bool {
+        matches!(self.vendor, Vendor::IntelCpu | Vendor::Pocl)
+    }
+
     /// Whether the device runs a case's recording instead of compiling its kernel.
     pub fn replays(&self) -> bool {
         self.kind == DeviceKind::Replayed

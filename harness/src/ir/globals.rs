@@ -40,6 +40,12 @@ impl Section {
 }
 
 impl Ir {
+    /// Whether an entry point lists every variable that it uses, and not only the built-ins.
+    pub fn lists_all_variables(&self) -> bool {
+        const VERSION_1_4: u32 = 0x0001_0400;
+        self.version >= VERSION_1_4
+    }
+
     /// Puts an instruction at the end of the section that it belongs in.
     pub fn add_global(&mut self, instruction: Instruction) {
         let section = Section::of(instruction.op());

@@ -111,6 +111,11 @@ impl<'a> Types<'a> {
         self.shape(instruction.ty()?)
     }
 
+    /// Describes the type of the operand at this position, if that is a scalar or a vector.
+    pub fn operand_shape(&self, instruction: &Instruction, position: usize) -> Option<Shape> {
+        self.shape(self.of_value(instruction.id_at(position)?)?)
+    }
+
     /// Describes a type, if it is a pointer.
     pub fn pointer(&self, ty: Id) -> Option<Pointer> {
         let ty = self.definition(ty)?;

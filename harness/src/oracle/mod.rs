@@ -158,7 +158,8 @@ impl Oracle {
 
     fn keep_launched_kernels(&self, case: &Case) -> Option<Case> {
         let bound = self.bind(case).ok()?;
-        let mut ir = Ir::of(&bound.program.module);
+        let module = &bound.program.module;
+        let mut ir = Ir::of(ir::without_debug_paths(module).as_ref().unwrap_or(module));
         ir.keep_entry_points(&bound.entry_points());
         let isolated = with_module(case, &ir)?;
         self.bind(&isolated).ok()?;

@@ -14,11 +14,7 @@ pub fn find_unpromised(ir: &Ir, environment: &Environment) -> Vec<Unpromised> {
     let types = Types::of(ir);
     let mut found = find_in_declarations(ir, &declared, environment);
     found.extend(built_ins::find_unpromised(ir, &types, environment));
-    let mut add = |unpromised| {
-        if !found.contains(&unpromised) {
-            found.push(unpromised);
-        }
-    };
+    let mut add = |unpromised| found.push(unpromised);
 
     for instruction in ir.instructions() {
         for requirement in requirements(instruction, &types) {
@@ -36,7 +32,7 @@ pub fn find_unpromised(ir: &Ir, environment: &Environment) -> Vec<Unpromised> {
                 (true, _, _) => {}
             }
         }
-        if let Some(words) = find_unpromised_operand(instruction, ir, &types, environment) {
+        if let Some(words) = find_unpromised_operand(instruction, &types, environment) {
             add(Unpromised::Feature(words));
         }
     }

@@ -8,9 +8,6 @@ use super::environment::Environment;
 use super::requirements::{Need, Version, requirements};
 use crate::ir::{Id, InstructionExt, Ir, Op, Operand, Types, refs, statement};
 
-/// From this version on, an entry point lists every variable that it uses, and not only built-ins.
-const FIRST_VERSION_WITH_FULL_INTERFACE: Version = (1, 4);
-
 pub struct Declarations {
     pub version: Version,
     pub capabilities: Vec<Capability>,
@@ -76,6 +73,7 @@ pub fn renew(ir: &mut Ir, environment: &Environment) {
                 // A promised capability may still be newer than the promised version.
                 environment.capabilities.contains(capability) && environment.allows_operand(operand)
             }
+            (Op::Capability, _) => false,
             (Op::Extension, [Operand::LiteralString(name)]) => environment.has_extension(name),
             _ => true,
         });
@@ -162,7 +160,7 @@ fn set_version(ir: &mut Ir, (major, minor): Version) {
 fn renew_interfaces(ir: &mut Ir) {
     const OPERANDS_BEFORE_INTERFACE: usize = 3;
 
-    let lists_all = Declarations::of(ir).version >= FIRST_VERSION_WITH_FULL_INTERFACE;
+    let lists_all = ir.lists_all_variables();
     let mut variables: Vec<Id> = Vec::new();
     for variable in ir.globals_with(Op::Variable) {
         if lists_all || variable.operands[0] == StorageClass::Input.into() {

@@ -7,6 +7,7 @@
 //! - `environment` is the form of a table. `level_zero` and `opencl` fill it in for a device.
 //! - `check` holds a module against a table. It finds what each instruction needs in
 //!   `requirements`, and has the rules on operands in `operands`, `built_ins` and `bools`.
+//! - `validity` has the rules of SPIR-V that hold on every device.
 //! - `rewrite` removes from a module what it can of the rest, so that a real bug is not excused
 //!   just because the module also has a hint. `declarations` then renews what the module declares.
 //! - `needed` lists the optional features that a module relies on.
@@ -25,6 +26,9 @@ mod rewrite;
 #[cfg(test)]
 mod tests;
 mod unpromised;
+mod validity;
+
+use std::collections::HashSet;
 
 use rspirv::spirv::{ExecutionMode, Scope};
 use zediff_reference::{Launch, Module, Needs};
@@ -34,6 +38,10 @@ pub use self::needed::NeededFeatures;
 pub use self::unpromised::Unpromised;
 use crate::device::{Api, DeviceInfo};
 use crate::ir::{InstructionExt, Ir, Op};
+
+/// A CPU runtime keeps the private memory of a whole group on one thread's stack, whose size no
+/// specification states. This much is a quarter of Linux's default.
+const MAX_CERTAIN_STACK_BYTES: u64 = 2 << 20;
 
 /// How a device failed. Some things excuse only some failures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,17 +92,21 @@ impl<'a> Promise<'a> {
         let mut found = Vec::new();
         if let Some(environment) = &self.environment {
             found = check::find_unpromised(&ir, environment);
+            for misplaced in validity::find_misplaced(&ir) {
+                found.push(Unpromised::BrokenRule(misplaced.words));
+            }
         }
+        let broken_rules = validity::find_broken_rules(&ir);
+        found.extend(broken_rules.into_iter().map(Unpromised::BrokenRule));
         if bools::has_observable_layout(&ir) {
             found.push(Unpromised::BoolLayout);
         }
         for (needs, launch) in launches {
-            for unpromised in self.find_in_launch(needs, launch) {
-                if !found.contains(&unpromised) {
-                    found.push(unpromised);
-                }
-            }
+            found.extend(self.find_in_launch(needs, launch));
         }
+
+        let mut seen = HashSet::new();
+        found.retain(|unpromised| seen.insert(unpromised.clone()));
         found
     }
 
@@ -117,12 +129,17 @@ impl<'a> Promise<'a> {
             found.push(Unpromised::SubGroupLayout);
         }
 
+        let private_bytes = needs.private_bytes.saturating_mul(launch.items_per_group());
+        if is_real_launch && self.device.is_cpu() && private_bytes > MAX_CERTAIN_STACK_BYTES {
+            found.push(Unpromised::Stack(private_bytes));
+        }
+
         if let Some(environment) = &self.environment {
             if needs.sub_groups && !environment.barrier_scopes.contains(&Scope::Subgroup) {
                 found.push(Unpromised::Feature("sub-groups".to_owned()));
             }
             let broken_rules = needs.tolerance.iter().cloned();
-            found.extend(broken_rules.map(Unpromised::BrokenRule));
+            found.extend(broken_rules.map(Unpromised::ToleratedRule));
         }
         found
     }
@@ -140,8 +157,8 @@ impl<'a> Promise<'a> {
             return;
         };
 
-        let breaks_rule = |found: &Unpromised| matches!(found, Unpromised::BrokenRule(_));
-        if unpromised.iter().any(breaks_rule) {
+        let is_tolerated = |found: &Unpromised| matches!(found, Unpromised::ToleratedRule(_));
+        if unpromised.iter().any(is_tolerated) {
             rewrite::put_blocks_in_order(ir);
         }
         rewrite::remove_hints(ir, environment);
@@ -150,5 +167,7 @@ impl<'a> Promise<'a> {
             built_ins::move_to_input(ir);
         }
         declarations::renew(ir, environment);
+        // This comes last, because where a decoration may stand depends on the version.
+        rewrite::remove_misplaced(ir);
     }
 }

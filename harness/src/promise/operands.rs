@@ -4,14 +4,12 @@
 use rspirv::spirv::{Capability, MemorySemantics, Scope, StorageClass};
 
 use super::environment::{Environment, Order, Ordering};
-use super::requirements::operand_shape;
 use crate::device::FloatAtomic;
-use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Shape, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape, Types};
 
 /// Describes the instruction, if some operand of it is beyond the promise.
 pub fn find_unpromised_operand(
     instruction: &Instruction,
-    ir: &Ir,
     types: &Types,
     environment: &Environment,
 ) -> Option<String> {
@@ -36,10 +34,6 @@ pub fn find_unpromised_operand(
         Op::TypeVector if types.shape(instruction.expect_id()).is_none() => {
             Err("of anything but numbers and bools".to_owned())
         }
-        Op::ExtInst => match ir.library_call_name(instruction) {
-            Some(function) => rules.library_call(&function),
-            None => Ok(()),
-        },
         _ if instruction.is_atomic() => rules.atomic(),
         _ if name.starts_with("GroupNonUniform") => rules.non_uniform_group(),
         _ if rules.comes_with(Capability::Groups) => rules.group(),
@@ -61,20 +55,6 @@ struct Rules<'a> {
 impl Rules<'_> {
     fn comes_with(&self, capability: Capability) -> bool {
         self.instruction.class.capabilities == [capability]
-    }
-
-    /// The reference runs the functions of OpenCL.std on more types than that library defines.
-    fn library_call(&self, function: &str) -> Checked {
-        let checked = if function == "printf" {
-            self.storage_class(2, |class| class == StorageClass::UniformConstant)
-        } else if function.starts_with("half_") || function.starts_with("native_") {
-            self.value_type(|shape| shape.scalar == Scalar::Float(32))
-        } else if function.ends_with("mul24") || function.ends_with("mad24") {
-            self.value_type(|shape| shape.scalar == Scalar::Int(32))
-        } else {
-            Ok(())
-        };
-        checked.map_err(|words| format!("{function} {words}"))
     }
 
     fn barrier(&self) -> Checked {
@@ -211,7 +191,7 @@ impl Rules<'_> {
     fn value_type(&self, is_promised: impl Fn(Shape) -> bool) -> Checked {
         let shape = match self.instruction.op() {
             Op::SubgroupBlockWriteINTEL | Op::GroupNonUniformAllEqual => {
-                operand_shape(self.instruction, 1, self.types)
+                self.types.operand_shape(self.instruction, 1)
             }
             _ => self.types.result_shape(self.instruction),
         };

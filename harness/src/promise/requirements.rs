@@ -5,7 +5,7 @@
 
 use rspirv::spirv::{Capability, Decoration, ExecutionMode, LinkageType, LoopControl};
 
-use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar, Shape, Types};
+use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar, Types};
 
 /// A version of SPIR-V, major and minor.
 pub type Version = (u8, u8);
@@ -137,7 +137,7 @@ fn instruction_version(instruction: &Instruction, types: &Types) -> Option<Versi
 
 /// Whether a select has one condition for a whole vector, array or struct.
 pub fn selects_whole_composite(select: &Instruction, types: &Types) -> bool {
-    let condition = operand_shape(select, 0, types);
+    let condition = types.operand_shape(select, 0);
     let result = select.ty().and_then(|ty| types.definition(ty));
     let is_composite =
         result.is_some_and(|ty| matches!(ty.op(), Op::TypeVector | Op::TypeArray | Op::TypeStruct));
@@ -212,7 +212,7 @@ fn capabilities_for_types(instruction: &Instruction, types: &Types) -> Vec<Capab
     match instruction.op() {
         Op::QuantizeToF16 => capabilities.push(Capability::Shader),
         Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
-            capabilities.push(match operand_shape(instruction, 0, types) {
+            capabilities.push(match types.operand_shape(instruction, 0) {
                 Some(shape) if !shape.is_vector() => Capability::DotProductInput4x8BitPacked,
                 Some(shape) if shape == Scalar::Int(8).with_lanes(4) => {
                     Capability::DotProductInput4x8Bit
@@ -257,9 +257,4 @@ fn capability_for_atomic(atomic: &Instruction, types: &Types) -> Option<Capabili
         Scalar::Float(64) if is_min_max => Some(Capability::AtomicFloat64MinMaxEXT),
         _ => None,
     }
-}
-
-/// Describes the type of the operand at this position, if that is a scalar or a vector.
-pub fn operand_shape(instruction: &Instruction, position: usize, types: &Types) -> Option<Shape> {
-    types.shape(types.of_value(instruction.id_at(position)?)?)
 }

@@ -12,6 +12,7 @@ use rspirv::spirv::{
 
 use super::environment::Environment;
 use super::requirements::{memory_masks, requirements, selects_whole_composite};
+use super::validity::find_misplaced;
 use crate::ir::{
     Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Types, definition, refs,
 };
@@ -54,6 +55,16 @@ pub fn remove_hints(ir: &mut Ir, environment: &Environment) {
     ir.retain_in_blocks(|instruction| !unwanted_opcodes.contains(&instruction.op()));
     ir.substitute(&replacements);
     ir.remove_stale_annotations();
+}
+
+/// Removes the decorations that break a rule, or whose truth is in doubt.
+pub fn remove_misplaced(ir: &mut Ir) {
+    let misplaced: HashSet<usize> = find_misplaced(ir).iter().map(|one| one.index).collect();
+    for (index, global) in mem::take(&mut ir.globals).into_iter().enumerate() {
+        if !misplaced.contains(&index) {
+            ir.globals.push(global);
+        }
+    }
 }
 
 /// Whether a module is still valid, and does the same work, without this instruction.

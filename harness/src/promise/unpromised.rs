@@ -11,7 +11,7 @@ use crate::text;
 const MAX_LISTED: usize = 5;
 
 /// Something that a case uses and a device did not promise.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Unpromised {
     Version {
         used: Version,
@@ -24,8 +24,14 @@ pub enum Unpromised {
     Feature(String),
     /// A feature that the module uses without declaring what it needs.
     Undeclared(String),
-    /// A rule of SPIR-V that the module breaks and the reference tolerates.
+    /// A rule of SPIR-V that the module breaks, and that the reference does not check.
     BrokenRule(String),
+    /// A rule of SPIR-V that the module breaks, and that the reference warns of.
+    ToleratedRule(String),
+    /// Whatever the kernels need that the case does not launch.
+    OtherKernels,
+    /// Room on a CPU's stack for this many bytes of private memory.
+    Stack(u64),
     IrreducibleFlow,
     RequiredSubGroupSize(u32),
     SubGroupLayout,
@@ -58,7 +64,14 @@ impl fmt::Display for Unpromised {
             Self::Undeclared(words) => {
                 write!(f, "{words} in a module that does not declare that")
             }
-            Self::BrokenRule(rule) => write!(f, "to accept a module in which {rule}"),
+            Self::BrokenRule(rule) | Self::ToleratedRule(rule) => {
+                write!(f, "to accept a module in which {rule}")
+            }
+            Self::OtherKernels => f.write_str("all that the rest of the module needs"),
+            Self::Stack(bytes) => write!(
+                f,
+                "a stack for {bytes} bytes of private memory in one group (`ulimit -s` may give it)"
+            ),
             Self::IrreducibleFlow => {
                 f.write_str("irreducible control flow (a loop with several entries)")
             }

@@ -33,6 +33,11 @@ pub struct Settled {
 impl Retry<'_> {
     /// Decides whether an assessment counts against the device.
     pub fn settle(&self, case: &Case, assessment: Assessment, device: &mut dyn Device) -> Settled {
+        if assessment.decided_by == DecidedBy::Declined
+            && let Some(settled) = self.try_alone(case, device)
+        {
+            return settled;
+        }
         if assessment.evidence.unpromised.is_empty() {
             return Settled {
                 assessment,
@@ -58,6 +63,29 @@ impl Retry<'_> {
             assessment: retried,
             substitute: Some(substitute),
         }
+    }
+
+    /// A device may decline a module for what only its other kernels need, such as doubles or an
+    /// import. Returns a finding on the case's own kernels, if there is one. A pass would not count,
+    /// since the module as given did not run.
+    fn try_alone(&self, case: &Case, device: &mut dyn Device) -> Option<Settled> {
+        if device.info().replays() {
+            return None;
+        }
+        let alone = self.oracle.isolate(case)?;
+        let assessment = self.oracle.evaluate(&alone, device);
+        assessment.failure()?;
+
+        let Settled {
+            mut assessment,
+            substitute,
+        } = self.settle(&alone, assessment, device);
+        assessment.failure()?;
+        assessment.evidence.removed.push(Unpromised::OtherKernels);
+        Some(Settled {
+            assessment,
+            substitute: substitute.or(Some(alone)),
+        })
     }
 
     /// Looks for a case within the promise on which the device fails.

@@ -259,3 +259,16 @@ fn a_real_compiler_keeps_the_meaning_of_the_printed_c() {
         results.assert_verdict(&format!("{name}.toml"), "pass", "");
     }
 }
+
+/// PoCL's compiler installs its own handler for the signal with which it aborts.
+#[test]
+fn the_program_sees_a_crash_whatever_the_runtime_does_with_signals() {
+    if lacks(&[OpenCl(NewPocl), OpenClHeaders, CCompiler, FrontEnd]) {
+        return;
+    }
+    let mut zediff = on(NewPocl, "opencl").arg(shipped_case("opencl/crash_barrier_in_switch"));
+    let results = zediff.run();
+    let report = zediff.report_folder(results.assert_verdict(".toml", "crashed", ""));
+    build_repro(&report);
+    assert_eq!(run_repro(&report, NewPocl), Some(1));
+}

@@ -201,6 +201,22 @@ fn a_real_bug_counts_once_the_case_is_brought_within_the_promise() {
 }
 
 #[test]
+fn what_only_another_kernel_needs_hides_no_bug_and_gives_no_pass() {
+    if lacks(&[FrontEnd, Igc]) {
+        return;
+    }
+    let other = "kernel void other(global double *p) { *p *= 3; }\nkernel void k(";
+    let faulty = beside_a_real_bug("", "entry = 'k'").replace("kernel void k(", other);
+    let correct = faulty.replace("-out[1]", "out[1]");
+    let results = Zediff::on("virtual")
+        .case("faulty.toml", &faulty)
+        .case("correct.toml", &correct)
+        .run();
+    results.assert_verdict("faulty.toml", "diverged", "");
+    results.assert_verdict("correct.toml", "unsupported", "f64");
+}
+
+#[test]
 fn a_finding_that_rests_on_flushing_in_a_conversion_says_so() {
     if lacks(&[FrontEnd, Igc]) {
         return;

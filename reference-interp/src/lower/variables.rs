@@ -50,6 +50,7 @@ impl Lowerer<'_> {
     /// Adds to the current function the variable that `inst` points to, and returns its address.
     pub(super) fn add_private_variable(&mut self, inst: &Inst, ty: &Type) -> LowerResult<Slot> {
         let variable = self.new_variable(inst.id.unwrap_or(0), ty, AddressSpace::Private)?;
+        self.needs.private_bytes += ty.size;
         let address = variable.address;
         self.frame.function.variables.push(address);
         self.builder.program.variables.push(variable);

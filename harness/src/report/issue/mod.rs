@@ -16,7 +16,7 @@ use super::files::Files;
 use super::scrubber::Scrubber;
 use super::{describe, machine, template};
 use crate::case::Case;
-use crate::device::{Api, DeviceInfo, DeviceKind, Stage, Vendor};
+use crate::device::{Api, DeviceInfo, DeviceKind, Stage};
 use crate::oracle::{Assessment, DecidedBy};
 use crate::results::{CaseResult, Finding, Reproduced};
 use crate::text;
@@ -211,19 +211,15 @@ fn device_context(device: &DeviceInfo, scrubber: &Scrubber) -> Value {
         kind,
         name => device.name.as_str(),
         description => scrubber.scrub_prose(&device.description),
-        processor => is_cpu(device).then(machine::processor),
+        processor => device.is_cpu().then(machine::processor),
         uses_level_zero => device.api == Api::LevelZero,
         takes_opencl_c => device.api == Api::OpenClC,
     }
 }
 
-fn is_cpu(device: &DeviceInfo) -> bool {
-    matches!(device.vendor, Vendor::IntelCpu | Vendor::Pocl)
-}
-
 /// Describes this machine's GPUs and their driver, if the device is a real GPU.
 fn hardware_context(device: &DeviceInfo, scrubber: &Scrubber) -> Option<Value> {
-    if !device.is_real() || is_cpu(device) {
+    if !device.is_real() || device.is_cpu() {
         return None;
     }
     Some(context! {

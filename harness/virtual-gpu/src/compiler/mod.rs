@@ -4,6 +4,7 @@ mod install;
 mod release;
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -28,8 +29,9 @@ const MODULE_FILE: &str = "module.spv";
 /// `ocloc` exits with the low byte of its negative error codes.
 const EXIT_BUILD_FAILURE: i32 = -11 & 0xFF;
 const EXIT_COMPILATION_CRASH: i32 = -5152 & 0xFF;
-/// IGC ends the process itself, with this status, when its SPIR-V reader gives up.
-const EXIT_READER_GAVE_UP: i32 = 1;
+/// IGC ends the process itself when its SPIR-V reader gives up, with the number of that reader's
+/// error. These lie below the statuses of a program that cannot start, and below those of `ocloc`.
+const EXITS_OF_READER: RangeInclusive<i32> = 1..=32;
 
 /// An install of IGC and `ocloc` that has been seen to start.
 #[derive(Debug)]
@@ -320,7 +322,8 @@ fn read_result(finished: &Finished, folder: &Path, timeout: Duration) -> Result<
         // IGC catches its own signals, and then fails the build with these words.
         Some(_) if log.contains("Internal Compiler Error") => Err(died()),
         Some(EXIT_BUILD_FAILURE) => Ok(Compiled { zebin: None, log }),
-        Some(EXIT_READER_GAVE_UP | EXIT_COMPILATION_CRASH) | None => Err(died()),
+        Some(EXIT_COMPILATION_CRASH) | None => Err(died()),
+        Some(code) if EXITS_OF_READER.contains(&code) => Err(died()),
         Some(_) => Err(Mishap::Unsupported(describe("ocloc could not work"))),
     }
 }
