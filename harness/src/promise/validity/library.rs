@@ -83,6 +83,14 @@ impl Call<'_> {
         let count = self.instruction.operands.len() - FIRST_ARGUMENT;
         let are_like_result = |count| (0..count).all(|index| self.shape(index) == Some(result));
 
+        // The environment gives these an accuracy only for 32-bit floats.
+        let is_reduced = ["half_", "native_", "fast_"]
+            .iter()
+            .any(|start| function.starts_with(start));
+        if is_reduced && result.scalar != FLOAT {
+            return Some(false);
+        }
+
         Some(match function {
             "fract" | "modf" | "sincos" => are_like_result(1) && self.pointee(1)? == result,
             "frexp" | "lgamma_r" | "remquo" => {
@@ -113,9 +121,6 @@ impl Call<'_> {
             }
             "s_mul24" | "u_mul24" | "s_mad24" | "u_mad24" => {
                 are_like_result(count) && result == words
-            }
-            _ if function.starts_with("half_") || function.starts_with("native_") => {
-                are_like_result(count) && result.scalar == FLOAT
             }
             _ => are_like_result(count),
         })

@@ -149,6 +149,7 @@ impl Operation<'_> {
             }
             self.widen_for_reassociation(&mut result, &operands);
         }
+        self.widen_for_flushed_comparison(&mut result, &operands);
         if result.contains_zero() && self.zero_may_have_either_sign(&operands) {
             result.include_zeros();
         }
@@ -196,6 +197,24 @@ impl Operation<'_> {
             *operand = operand.unrounded(self.format);
         }
         operands
+    }
+
+    /// A minimum or a maximum may compare two denormals as equal zeros, and then give either of them
+    /// as it was.
+    fn widen_for_flushed_comparison(&self, result: &mut Interval, operands: &[Interval]) {
+        let selects = matches!(
+            self.op,
+            FloatOp::Maths(Maths::Fmin | Maths::Fmax | Maths::MinMag | Maths::MaxMag, _)
+        );
+        let may_be_zero = |operand: &Interval| operand.contains_zero() || self.may_flush(operand);
+        if !selects || !operands.iter().all(may_be_zero) {
+            return;
+        }
+        let normal = self.format.least_normal();
+        for operand in operands.iter().filter(|operand| self.may_flush(operand)) {
+            result.include(operand.low.max(-normal));
+            result.include(operand.high.min(normal));
+        }
     }
 
     fn zero_may_have_either_sign(&self, operands: &[Interval]) -> bool {
