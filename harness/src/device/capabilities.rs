@@ -89,7 +89,7 @@ pub struct FloatAtomicFlags {
 }
 
 /// A kind of atomic on floats. Its value is its flag for global memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FloatAtomic {
     LoadStore = 1,
     Add = 2,

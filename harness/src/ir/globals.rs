@@ -40,10 +40,19 @@ impl Section {
 }
 
 impl Ir {
+    /// Returns the module's version of SPIR-V, major and minor.
+    pub fn spirv_version(&self) -> (u8, u8) {
+        let [_, major, minor, _] = self.version.to_be_bytes();
+        (major, minor)
+    }
+
+    pub fn set_spirv_version(&mut self, (major, minor): (u8, u8)) {
+        self.version = u32::from_be_bytes([0, major, minor, 0]);
+    }
+
     /// Whether an entry point lists every variable that it uses, and not only the built-ins.
     pub fn lists_all_variables(&self) -> bool {
-        const VERSION_1_4: u32 = 0x0001_0400;
-        self.version >= VERSION_1_4
+        self.spirv_version() >= (1, 4)
     }
 
     /// Puts an instruction at the end of the section that it belongs in.

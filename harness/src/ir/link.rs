@@ -9,8 +9,6 @@ use rspirv::spirv::{Decoration, LinkageType, StorageClass};
 
 use super::{Function, Id, Instruction, InstructionExt, Ir, Op, Operand};
 
-/// From this version on, an entry point lists every global variable and not only the built-ins.
-const SPIRV_1_4: u32 = 0x1_0400;
 /// The position at which the list of variables starts among an `OpEntryPoint`'s operands.
 const ENTRY_POINT_INTERFACE: usize = 3;
 
@@ -128,7 +126,7 @@ impl Ir {
     /// Makes every entry point list all the variables that the module's version calls for.
     fn update_entry_point_interfaces(&mut self) {
         let is_listed = |variable: &&Instruction| {
-            self.version >= SPIRV_1_4 || variable.operands[0] == StorageClass::Input.into()
+            self.lists_all_variables() || variable.operands[0] == StorageClass::Input.into()
         };
         let variables: Vec<Operand> = self
             .globals_with(Op::Variable)

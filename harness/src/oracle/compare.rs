@@ -149,7 +149,7 @@ pub fn compares_nothing(prepared: &PreparedCase, outcome: &Outcome) -> bool {
     let is_written = |index: usize| outcome.buffer(index).is_some();
     let writes_something = (0..buffers.len()).any(is_written);
     for (index, buffer) in buffers.iter().enumerate() {
-        // Of a kernel that writes nothing, it is worth checking just that.
+        // If the kernel writes nothing, the comparison still shows that its inputs are unchanged.
         if writes_something && !is_written(index) {
             continue;
         }

@@ -230,17 +230,15 @@ impl<'a> Evaluation<'a> {
         if !has_wrong_values && !has_stray_writes && comparison.open.is_empty() {
             return Ok(after_launch(Verdict::Pass));
         }
-        let (assessment, misbehaviour) = if has_stray_writes && has_wrong_values {
-            let assessment = self.diverged(comparison.wrong, execution);
-            (assessment, Misbehaviour::Corruption)
-        } else if has_stray_writes {
-            let assessment = self.diverged(Vec::new(), execution);
-            (assessment, Misbehaviour::StrayWrite)
-        } else if has_wrong_values {
-            let assessment = self.diverged(comparison.wrong, execution);
-            (assessment, Misbehaviour::WrongValue)
+        let misbehaviour = match (has_stray_writes, has_wrong_values) {
+            (true, true) => Misbehaviour::Corruption,
+            (true, false) => Misbehaviour::StrayWrite,
+            (false, _) => Misbehaviour::WrongValue,
+        };
+        let assessment = if has_stray_writes || has_wrong_values {
+            self.diverged(comparison.wrong, execution)
         } else {
-            (inconclusive(comparison.open), Misbehaviour::WrongValue)
+            inconclusive(comparison.open)
         };
         Ok(unless_excused(assessment, misbehaviour, allowed))
     }

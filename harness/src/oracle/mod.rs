@@ -144,8 +144,7 @@ impl Oracle {
 
     fn rewrite_module(&self, case: &Case, promise: &Promise) -> Option<Rewritten> {
         let bound = self.bind(case).ok()?;
-        let module = &bound.program.module;
-        let mut ir = Ir::of(ir::without_debug_paths(module).as_ref().unwrap_or(module));
+        let mut ir = ir_without_debug_paths(&bound.program);
         promise.rewrite(&mut ir, &bound.find_unpromised(promise));
 
         let case = with_module(case, &ir)?;
@@ -158,8 +157,7 @@ impl Oracle {
 
     fn keep_launched_kernels(&self, case: &Case) -> Option<Case> {
         let bound = self.bind(case).ok()?;
-        let module = &bound.program.module;
-        let mut ir = Ir::of(ir::without_debug_paths(module).as_ref().unwrap_or(module));
+        let mut ir = ir_without_debug_paths(&bound.program);
         ir.keep_entry_points(&bound.entry_points());
         let isolated = with_module(case, &ir)?;
         self.bind(&isolated).ok()?;
@@ -309,6 +307,13 @@ fn with_module(case: &Case, ir: &Ir) -> Option<Case> {
     let mut case = case.clone().with_assembly(ir.to_assembly().ok()?);
     case.kernel.recording = None;
     Some(case)
+}
+
+fn ir_without_debug_paths(program: &Program) -> Ir {
+    match ir::without_debug_paths(&program.module) {
+        Some(module) => Ir::of(&module),
+        None => Ir::of(&program.module),
+    }
 }
 
 /// Works out how far a device's floats may be from the exact ones.

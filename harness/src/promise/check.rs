@@ -14,18 +14,21 @@ pub fn find_unpromised(ir: &Ir, environment: &Environment) -> Vec<Unpromised> {
     let types = Types::of(ir);
     let mut found = find_in_declarations(ir, &declared, environment);
     found.extend(built_ins::find_unpromised(ir, &types, environment));
-    let mut add = |unpromised| found.push(unpromised);
 
     for instruction in ir.instructions() {
         for requirement in requirements(instruction, &types) {
             let need = &requirement.need;
             match (declared.meet(need), environment.allows(need), need) {
-                (false, true, _) => add(Unpromised::Undeclared(requirement.describe(instruction))),
-                (false, false, _) => add(Unpromised::Feature(requirement.describe(instruction))),
+                (false, true, _) => {
+                    found.push(Unpromised::Undeclared(requirement.describe(instruction)))
+                }
+                (false, false, _) => {
+                    found.push(Unpromised::Feature(requirement.describe(instruction)))
+                }
                 // The module may declare this only by implication, which does not promise it.
                 (true, false, Need::Capability(any_of)) => {
                     if !any_of.iter().any(|one| declared.capabilities.contains(one)) {
-                        add(Unpromised::Feature(requirement.describe(instruction)));
+                        found.push(Unpromised::Feature(requirement.describe(instruction)));
                     }
                 }
                 // Whatever else the module declares beyond the promise is listed already.
@@ -33,7 +36,7 @@ pub fn find_unpromised(ir: &Ir, environment: &Environment) -> Vec<Unpromised> {
             }
         }
         if let Some(words) = find_unpromised_operand(instruction, &types, environment) {
-            add(Unpromised::Feature(words));
+            found.push(Unpromised::Feature(words));
         }
     }
     found

@@ -18,9 +18,8 @@ pub struct Declarations {
 
 impl Declarations {
     pub fn of(ir: &Ir) -> Self {
-        let [_, major, minor, _] = ir.version.to_be_bytes();
         let mut declarations = Self {
-            version: (major, minor),
+            version: ir.spirv_version(),
             capabilities: Vec::new(),
             extensions: Vec::new(),
             enabled: HashSet::new(),
@@ -77,7 +76,7 @@ pub fn renew(ir: &mut Ir, environment: &Environment) {
             (Op::Extension, [Operand::LiteralString(name)]) => environment.has_extension(name),
             _ => true,
         });
-    set_version(ir, before.version.min(environment.spirv_version));
+    ir.set_spirv_version(before.version.min(environment.spirv_version));
 
     // Capabilities come first, because their declarations need versions and extensions in turn.
     declare_capabilities(ir, environment, &before);
@@ -149,11 +148,7 @@ fn declare_version_and_extensions(ir: &mut Ir, environment: &Environment, before
             declared.version = version;
         }
     }
-    set_version(ir, declared.version);
-}
-
-fn set_version(ir: &mut Ir, (major, minor): Version) {
-    ir.version = u32::from_be_bytes([0, major, minor, 0]);
+    ir.set_spirv_version(declared.version);
 }
 
 /// Makes each entry point list the variables that the module's version has it list.

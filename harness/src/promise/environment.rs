@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{Capability, Scope};
 
-use super::requirements::{Need, Version, needs_of_operand};
-use crate::device::{Capabilities, FloatAtomic, FloatAtomicFlags};
+use super::requirements::{FLOAT_ATOMICS, Need, Version, needs_of_operand};
+use crate::device::{Capabilities, FloatAtomicFlags};
 use crate::ir::{Operand, Scalar, Shape};
 
 /// The capabilities that both APIs require of every device.
@@ -16,23 +16,6 @@ const COMMON_CAPABILITIES: [Capability; 7] = [
     Capability::Linkage,
     Capability::Vector16,
 ];
-
-/// The capabilities for atomics on floats, each with the extension that brings it.
-const FLOAT_ATOMICS: [(u32, FloatAtomic, Capability, &str); 6] = {
-    use Capability::*;
-    use FloatAtomic::*;
-    const ADD: &str = "SPV_EXT_shader_atomic_float_add";
-    const ADD_16: &str = "SPV_EXT_shader_atomic_float16_add";
-    const MIN_MAX: &str = "SPV_EXT_shader_atomic_float_min_max";
-    [
-        (16, Add, AtomicFloat16AddEXT, ADD_16),
-        (32, Add, AtomicFloat32AddEXT, ADD),
-        (64, Add, AtomicFloat64AddEXT, ADD),
-        (16, MinMax, AtomicFloat16MinMaxEXT, MIN_MAX),
-        (32, MinMax, AtomicFloat32MinMaxEXT, MIN_MAX),
-        (64, MinMax, AtomicFloat64MinMaxEXT, MIN_MAX),
-    ]
-};
 
 /// What a device must accept. Whatever is not here, it may refuse or get wrong.
 #[derive(Default)]

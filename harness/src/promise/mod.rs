@@ -6,8 +6,9 @@
 //!
 //! - `environment` is the form of a table. `level_zero` and `opencl` fill it in for a device.
 //! - `check` holds a module against a table. It finds what each instruction needs in
-//!   `requirements`, and has the rules on operands in `operands`, `built_ins` and `bools`.
-//! - `validity` has the rules of SPIR-V that hold on every device.
+//!   `requirements`, and has the rules on operands in `operands` and `built_ins`.
+//! - `validity` has the rules of SPIR-V that hold on every device. `bools` finds a module that
+//!   depends on the layout of a bool, which no device promises.
 //! - `rewrite` removes from a module what it can of the rest, so that a real bug is not excused
 //!   just because the module also has a hint. `declarations` then renews what the module declares.
 //! - `needed` lists the optional features that a module relies on.

@@ -4,7 +4,7 @@
 use rspirv::spirv::{Capability, MemorySemantics, Scope, StorageClass};
 
 use super::environment::{Environment, Order, Ordering};
-use crate::device::FloatAtomic;
+use super::requirements::float_atomic_kind;
 use crate::ir::{Id, Instruction, InstructionExt, Op, Operand, Scalar, Shape, Types};
 
 /// Describes the instruction, if some operand of it is beyond the promise.
@@ -125,11 +125,7 @@ impl Rules<'_> {
             _ => return Err(describe_type(shape)),
         };
 
-        let kind = match self.instruction.op() {
-            Op::AtomicFAddEXT => FloatAtomic::Add,
-            Op::AtomicFMinEXT | Op::AtomicFMaxEXT => FloatAtomic::MinMax,
-            _ => FloatAtomic::LoadStore,
-        };
+        let kind = float_atomic_kind(self.instruction.op());
         let flags = self.environment.float_atomics;
         let is_promised = match pointer.class {
             StorageClass::CrossWorkgroup => flags.has_global(bits, kind),

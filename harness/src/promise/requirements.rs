@@ -5,10 +5,28 @@
 
 use rspirv::spirv::{Capability, Decoration, ExecutionMode, LinkageType, LoopControl};
 
+use crate::device::FloatAtomic;
 use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar, Types};
 
 /// A version of SPIR-V, major and minor.
 pub type Version = (u8, u8);
+
+/// The capabilities for atomics on floats, each with the extension that brings it.
+pub const FLOAT_ATOMICS: [(u32, FloatAtomic, Capability, &str); 6] = {
+    use Capability::*;
+    use FloatAtomic::*;
+    const ADD: &str = "SPV_EXT_shader_atomic_float_add";
+    const ADD_16: &str = "SPV_EXT_shader_atomic_float16_add";
+    const MIN_MAX: &str = "SPV_EXT_shader_atomic_float_min_max";
+    [
+        (16, Add, AtomicFloat16AddEXT, ADD_16),
+        (32, Add, AtomicFloat32AddEXT, ADD),
+        (64, Add, AtomicFloat64AddEXT, ADD),
+        (16, MinMax, AtomicFloat16MinMaxEXT, MIN_MAX),
+        (32, MinMax, AtomicFloat32MinMaxEXT, MIN_MAX),
+        (64, MinMax, AtomicFloat64MinMaxEXT, MIN_MAX),
+    ]
+};
 
 /// One thing that a module must declare.
 #[derive(Clone, Debug)]
@@ -243,18 +261,26 @@ fn capability_for_declaration(ty: &Instruction) -> Option<Capability> {
     }
 }
 
+/// Returns the kind of operation that an atomic instruction does on a float.
+pub fn float_atomic_kind(op: Op) -> FloatAtomic {
+    match op {
+        Op::AtomicFAddEXT => FloatAtomic::Add,
+        Op::AtomicFMinEXT | Op::AtomicFMaxEXT => FloatAtomic::MinMax,
+        _ => FloatAtomic::LoadStore,
+    }
+}
+
 fn capability_for_atomic(atomic: &Instruction, types: &Types) -> Option<Capability> {
     let pointee = types.pointer_of(atomic.id_at(0)?)?.pointee;
-    let is_add = atomic.op() == Op::AtomicFAddEXT;
-    let is_min_max = matches!(atomic.op(), Op::AtomicFMinEXT | Op::AtomicFMaxEXT);
     match types.shape(pointee)?.scalar {
         Scalar::Int(64) => Some(Capability::Int64Atomics),
-        Scalar::Float(16) if is_add => Some(Capability::AtomicFloat16AddEXT),
-        Scalar::Float(32) if is_add => Some(Capability::AtomicFloat32AddEXT),
-        Scalar::Float(64) if is_add => Some(Capability::AtomicFloat64AddEXT),
-        Scalar::Float(16) if is_min_max => Some(Capability::AtomicFloat16MinMaxEXT),
-        Scalar::Float(32) if is_min_max => Some(Capability::AtomicFloat32MinMaxEXT),
-        Scalar::Float(64) if is_min_max => Some(Capability::AtomicFloat64MinMaxEXT),
+        Scalar::Float(bits) => {
+            let used = (bits, float_atomic_kind(atomic.op()));
+            let (_, _, capability, _) = FLOAT_ATOMICS
+                .into_iter()
+                .find(|&(width, kind, _, _)| (width, kind) == used)?;
+            Some(capability)
+        }
         _ => None,
     }
 }

@@ -140,7 +140,7 @@ fn remove_memory_masks(instruction: &mut Instruction) {
     }
 }
 
-/// Says with older instructions what translators say with those of SPIR-V 1.4.
+/// Replaces the pointer comparisons, selects and copies of SPIR-V 1.4 with older forms.
 pub fn replace_newer_instructions(ir: &mut Ir, environment: &Environment) {
     if environment.spirv_version >= (1, 4) {
         return;

@@ -28,7 +28,7 @@ pub enum Unpromised {
     BrokenRule(String),
     /// A rule of SPIR-V that the module breaks, and that the reference warns of.
     ToleratedRule(String),
-    /// Whatever the kernels need that the case does not launch.
+    /// Something that is needed only by kernels which the case does not launch.
     OtherKernels,
     /// Room on a CPU's stack for this many bytes of private memory.
     Stack(u64),

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::triage::Shrinking;
+use super::triage::{Shrinking, resets_gpu};
 use crate::case::Case;
 use crate::device::Device;
 use crate::diagnostic::Diagnostic;
@@ -127,8 +127,8 @@ impl Retry<'_> {
         device: &mut dyn Device,
     ) -> Option<Case> {
         let info = device.info().clone();
-        let resets_gpu = assessment.verdict == Verdict::Hung && info.is_real();
-        if resets_gpu && !self.shrinking.is_some_and(|shrinking| shrinking.real_hangs) {
+        let shrinks_real_hangs = self.shrinking.is_some_and(|shrinking| shrinking.real_hangs);
+        if resets_gpu(assessment.verdict, &info) && !shrinks_real_hangs {
             return None;
         }
 

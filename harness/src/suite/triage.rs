@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
 use crate::case::{Case, Language, Text};
-use crate::device::{Device, DeviceSpec, Stage};
+use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
 use crate::frontend::Program;
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
@@ -36,6 +36,11 @@ pub struct Shrinking {
     pub budget: Duration,
     /// Whether to shrink hangs on real hardware, where each try resets the GPU.
     pub real_hangs: bool,
+}
+
+/// Whether each try at shrinking a failure with this verdict would reset a real GPU.
+pub fn resets_gpu(verdict: Verdict, device: &DeviceInfo) -> bool {
+    verdict == Verdict::Hung && device.is_real()
 }
 
 /// Gathers the evidence for findings.
@@ -143,9 +148,8 @@ impl Triage<'_> {
             finding.case = substitute;
         }
 
-        let resets_gpu = assessment.verdict == Verdict::Hung && device.handle.info().is_real();
         if let Some(shrinking) = self.shrinking
-            && (shrinking.real_hangs || !resets_gpu)
+            && (shrinking.real_hangs || !resets_gpu(assessment.verdict, device.handle.info()))
         {
             let deadline = Instant::now() + shrinking.budget + TIME_TO_CONFIRM;
             interrupt::until(deadline, || {

@@ -10,7 +10,8 @@ use crate::support::Runtime::{self, *};
 use crate::support::{Zediff, assert_contains, conformance_cases, lacks, repository, shipped_case};
 
 /// Prepares a run on `device`, in which this is the only OpenCL runtime.
-fn on(runtime: Runtime, device: &str) -> Zediff {
+/// Runs zediff on a device, with this as the only OpenCL runtime.
+pub fn on(runtime: Runtime, device: &str) -> Zediff {
     Zediff::on(device).env("OCL_ICD_VENDORS", runtime.icd_vendors())
 }
 

@@ -9,8 +9,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::opencl::on;
 use crate::support::Need::*;
-use crate::support::Runtime::{self, *};
+use crate::support::Runtime::*;
 use crate::support::{Zediff, assert_contains, lacks, repository};
 
 /// Returns the verdicts that a case may get, and the name of its device.
@@ -53,10 +54,6 @@ fn assert_demands(device: &str, mut zediff: Zediff) {
     }
 }
 
-fn on_runtime(runtime: Runtime) -> Zediff {
-    Zediff::on("opencl").env("OCL_ICD_VENDORS", runtime.icd_vendors())
-}
-
 #[test]
 fn an_undefined_kernel_does_not_pass_the_reference() {
     if !lacks(&[FrontEnd]) {
@@ -79,7 +76,7 @@ fn no_cpu_runtime_is_accused_falsely() {
         ("pocl3", DebianPocl),
     ] {
         if !lacks(&[FrontEnd, OpenCl(runtime)]) {
-            assert_demands(device, on_runtime(runtime));
+            assert_demands(device, on(runtime, "opencl"));
         }
     }
 }

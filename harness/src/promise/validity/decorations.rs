@@ -14,8 +14,6 @@ use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Operand, Types};
 
 /// The greatest code of a type in a VecTypeHint, whose low half holds that code.
 const LAST_HINTED_TYPE: u64 = 6;
-/// From this version on, as a binary's header has it, more instructions take fast-math flags.
-const VERSION_1_6: u32 = 0x0001_0600;
 
 /// A global instruction that should not be there.
 pub struct Misplaced {
@@ -148,7 +146,7 @@ impl<'a> Checker<'a> {
                     || (FOrdEqual..=FUnordGreaterThanEqual).contains(&op);
                 let is_newer = op == FNegate || is_comparison;
                 matches!(op, FAdd | FSub | FMul | FDiv | FRem | FMod | ExtInst)
-                    || (is_newer && self.ir.version >= VERSION_1_6)
+                    || (is_newer && self.ir.spirv_version() >= (1, 6))
             }
             _ => true,
         }

@@ -17,18 +17,15 @@ pub fn find_broken_rules(ir: &Ir) -> Vec<String> {
     let types = Types::of(ir);
     let mut found = Vec::new();
     for instruction in ir.instructions() {
-        let (name, is_valid) = match ir.library_call_name(instruction) {
-            Some(name) => {
-                let is_valid = library::is_valid(&name, instruction, &types);
-                (name, is_valid)
-            }
+        let name = match ir.library_call_name(instruction) {
+            Some(name) if library::is_valid(&name, instruction, &types) => continue,
+            Some(name) => name,
             None if instructions::is_valid(instruction, &types) => continue,
-            None => (format!("Op{}", instruction.class.opname), false),
+            None => format!("Op{}", instruction.class.opname),
         };
-        let words = format!("{name} has operands or a type that its specification does not allow");
-        if !is_valid && !found.contains(&words) {
-            found.push(words);
-        }
+        found.push(format!(
+            "{name} has operands or a type that its specification does not allow"
+        ));
     }
     let on_module = structure::find_broken_rules(ir, &types);
     found.extend(on_module.into_iter().map(str::to_owned));

@@ -51,7 +51,8 @@ pub fn has_unknown_enumerant(instruction: &Instruction) -> bool {
         expected.extend(decoration.additional_operands());
     }
 
-    // The arguments of a memory operand's mask are the only numbers that shift what follows them.
+    // A memory mask may be followed by numbers of its own, such as an alignment. From there on, the
+    // operands no longer line up with the grammar's list.
     let is_mask = |operand: &Operand| matches!(operand, Operand::MemoryAccess(_));
     let operands = instruction.operands.iter().take_while(|one| !is_mask(one));
     operands.zip(expected).any(|(operand, expected)| {

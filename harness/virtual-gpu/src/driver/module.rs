@@ -110,7 +110,7 @@ impl State {
             .chosen_compiler()
             .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout));
         if let Err(Mishap::CompilerDied(message)) = &build {
-            // Intel's driver starts its log so when it catches a crash of its compiler.
+            // Intel's driver begins its log with these words when it catches a crash of IGC.
             *log = format!("IGC: Internal Compiler Error: {message}");
         }
         let build = build.map_err(|mishap| self.record_failure(mishap))?;
