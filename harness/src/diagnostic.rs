@@ -32,7 +32,7 @@ impl Diagnostic {
 
     pub fn at(span: &Span, message: impl ToString) -> Self {
         Self {
-            span: Some(span.clone()),
+            span: span.in_file(),
             ..Self::new(message)
         }
     }

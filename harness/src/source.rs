@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::io::{self, Read};
 use std::ops::{Deref, Range};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// The size of the largest case or kernel file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -86,6 +86,14 @@ impl SourceFile {
         let start = before + column.saturating_sub(1);
         self.at(start..start + 1)
     }
+
+    /// Returns the span of a line of `text`, counted from 1, without its indentation.
+    pub fn whole_line(self: &Arc<Self>, line: usize) -> Span {
+        let start = self.at_line(line, 1).bytes.start;
+        let text = self.text[start..].lines().next().unwrap_or_default();
+        let indentation = text.len() - text.trim_start().len();
+        self.at(start + indentation..start + text.len())
+    }
 }
 
 /// A range of bytes in a [`SourceFile`].
@@ -96,6 +104,17 @@ pub struct Span {
 }
 
 impl Span {
+    /// Returns the span of a part of a case that was not read from any file.
+    pub fn nowhere() -> Self {
+        static NO_FILE: LazyLock<Arc<SourceFile>> = LazyLock::new(|| SourceFile::new("", ""));
+        NO_FILE.at(0..0)
+    }
+
+    /// Returns the span, unless it is [`Self::nowhere`].
+    pub fn in_file(&self) -> Option<Self> {
+        (!self.source.name.is_empty()).then(|| self.clone())
+    }
+
     /// Attaches this span to a value.
     pub fn of<T>(&self, value: T) -> Spanned<T> {
         Spanned {

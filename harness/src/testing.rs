@@ -48,7 +48,7 @@ pub fn case(text: String) -> Case {
 
 /// Runs a [`copy_case`] as a correct device would, except that each value passes through `store`
 /// together with its work-item's global id.
-pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
+pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Box<Execution> {
     let mut buffers: Vec<_> = job
         .buffers
         .iter()
@@ -65,12 +65,10 @@ pub fn copy(job: &Job, store: impl Fn(usize, i32) -> i32) -> Execution {
         let stored = store(index, i32::from_le_bytes(element));
         buffers[0][4 * index..][..4].copy_from_slice(&stored.to_le_bytes());
     }
-    Execution {
+    Box::new(Execution {
         buffers,
-        stray_writes: Vec::new(),
-        sub_group_size: None,
-        caveats: Vec::new(),
-    }
+        ..Execution::default()
+    })
 }
 
 /// A device that answers each job with what `script` returns.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use regex_lite::Regex;
 use zediff_reference::Launch;
 
 /// Puts a count before a noun, as in "1 group" and "2 groups".
@@ -90,6 +91,11 @@ pub fn c_string(text: &str) -> String {
         _ => format!("\\{byte:03o}"),
     });
     format!("\"{}\"", escaped.collect::<String>())
+}
+
+/// Compiles a regular expression that is written in zediff's own source.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
 }
 
 /// Returns a C++ name as its author wrote it, and any other name unchanged.

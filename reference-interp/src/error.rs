@@ -85,6 +85,9 @@ pub struct Violation {
     pub remedy: Option<String>,
     /// The instruction's bytes in the assembly text, if the module was read from text.
     pub span: Option<Range<usize>>,
+    /// Whether a program in a higher language can ask for what is forbidden, as with recursion. If
+    /// not, no correct compiler makes such a module from any program.
+    pub may_come_from_source: bool,
 }
 
 impl Violation {
@@ -93,6 +96,7 @@ impl Violation {
             message: message.into(),
             remedy: None,
             span: None,
+            may_come_from_source: false,
         }
     }
 

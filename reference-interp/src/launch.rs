@@ -92,6 +92,26 @@ pub struct Address {
     pub offset: u64,
 }
 
+/// Eight bytes of a buffer that hold the address of a place in a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredAddress {
+    /// The first of the eight bytes.
+    pub at: Address,
+    /// The place that they point to.
+    pub target: Address,
+}
+
+impl StoredAddress {
+    /// The number of bytes that an address takes.
+    pub const SIZE: usize = 8;
+
+    /// The bytes from `at` hold the address of `target`.
+    pub fn new(at: Address, target: Address) -> Self {
+        Self { at, target }
+    }
+}
+
 /// The value of one kernel parameter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]

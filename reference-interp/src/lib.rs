@@ -40,6 +40,7 @@ mod module;
 mod options;
 mod outcome;
 mod printf;
+mod printout;
 mod program;
 mod race;
 mod run;
@@ -48,9 +49,12 @@ mod spirv;
 mod uncertainty;
 
 pub use error::{Invalid, ReadError, ReadErrorKind, Violation};
-pub use launch::{Address, Argument, Buffer, Launch, WorkItem};
+pub use launch::{Address, Argument, Buffer, Launch, StoredAddress, WorkItem};
 pub use module::{Kernel, Module};
 pub use options::{Cancellation, FloatRules, Options};
-pub use outcome::{Allowed, Diagnosis, DiagnosisKind, Judgement, Misbehaviour, Openness, Outcome};
+pub use outcome::{
+    AllowableRule, Allowed, Diagnosis, DiagnosisKind, Judgement, Misbehaviour, Openness, Outcome,
+};
+pub use printout::Printout;
 pub use run::{Call, allowed, run};
 pub use signature::{AddressSpace, Needs, Parameter, Type};

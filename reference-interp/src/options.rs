@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
+use crate::launch::StoredAddress;
+
 /// The settings of a run. Start from the default, and change what you need.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -24,6 +26,13 @@ pub struct Options {
     pub float_rules: FloatRules,
     /// A way to end the run early.
     pub cancellation: Option<Cancellation>,
+    /// The addresses that the buffers hold at the start.
+    pub stored_addresses: Vec<StoredAddress>,
+    /// Whether to go on after a data race, in the reference's own order of work-items. No device is
+    /// bound to that result: see [`Outcome::is_undefined`](crate::Outcome::is_undefined).
+    pub allows_races: bool,
+    /// Whether to go on after a broken `restrict` promise, in the same way.
+    pub allows_broken_restrict: bool,
     #[doc(hidden)]
     pub tuning: Tuning,
 }
@@ -71,6 +80,9 @@ impl Default for Options {
             trace: None,
             float_rules: FloatRules::default(),
             cancellation: None,
+            stored_addresses: Vec::new(),
+            allows_races: false,
+            allows_broken_restrict: false,
             tuning: Tuning {
                 lanes: 256,
                 vectors: true,

@@ -2,10 +2,12 @@
 //! contents of the buffers from the interval run.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::integer::{all_ones, read_le};
-use crate::launch::{Launch, WorkItem};
+use crate::launch::{Address, Launch, StoredAddress, WorkItem};
 use crate::machine::Hazard;
+use crate::printout::Printout;
 use crate::spirv::Site;
 pub use crate::uncertainty::Openness;
 use crate::uncertainty::{Cause, Shadow};
@@ -18,7 +20,11 @@ pub struct Outcome {
     pub(crate) launch: Option<Launch>,
     pub(crate) steps: u64,
     pub(crate) warnings: Vec<String>,
-    pub(crate) printed: String,
+    /// A warning was given in place of a diagnosis, as the options asked.
+    pub(crate) is_undefined: bool,
+    /// The addresses that each buffer takes up. It is empty if addresses have only 32 bits.
+    pub(crate) extents: Vec<Range<u64>>,
+    pub(crate) printout: Printout,
     pub(crate) trace: Vec<String>,
     pub(crate) observations: Vec<Observation>,
     pub(crate) oddities: Oddities,
@@ -68,6 +74,54 @@ impl Outcome {
             .is_some_and(|output| output.shadow.state(offset).is_some())
     }
 
+    /// Lists the addresses of buffers that a buffer holds at the end, at any offset. An address
+    /// may lie just past its buffer's end. An integer that looks like an address is listed too, and
+    /// [`Allowed::holds_address`] tells the two apart.
+    pub fn addresses_in(&self, buffer: usize) -> Vec<StoredAddress> {
+        let mut found = Vec::new();
+        let bytes = self.buffer(buffer).unwrap_or_default();
+        let (Some(first), Some(last)) = (self.extents.first(), self.extents.last()) else {
+            return found;
+        };
+
+        let mut offset = 0;
+        while offset + StoredAddress::SIZE <= bytes.len() {
+            let bits = read_le(bytes, offset, StoredAddress::SIZE);
+            if (first.start..=last.end).contains(&bits)
+                && let Some(target) = self.place_of(bits)
+            {
+                let at = Address {
+                    buffer,
+                    offset: offset as u64,
+                };
+                found.push(StoredAddress::new(at, target));
+                offset += StoredAddress::SIZE;
+            } else {
+                offset += 1;
+            }
+        }
+        found
+    }
+
+    /// The place in a buffer that the reference names by these bits, if there is one.
+    pub fn place_of(&self, address: u64) -> Option<Address> {
+        let buffer = self.extents.partition_point(|extent| extent.end < address);
+        let offset = address.checked_sub(self.extents.get(buffer)?.start)?;
+        Some(Address { buffer, offset })
+    }
+
+    /// The bits by which the reference names a place in a buffer.
+    pub fn address_bits(&self, place: Address) -> Option<u64> {
+        let extent = self.extents.get(place.buffer)?;
+        Some(extent.start.wrapping_add(place.offset))
+    }
+
+    /// Whether the run went on after undefined behaviour that its [`Options`](crate::Options) allow.
+    /// A warning then describes that, and a device may give any result.
+    pub fn is_undefined(&self) -> bool {
+        self.is_undefined
+    }
+
     /// Which work-item of the last call last wrote the byte. This needs
     /// [`Options::record_writers`](crate::Options).
     pub fn writer(&self, buffer: usize, offset: usize) -> Option<WorkItem> {
@@ -93,7 +147,12 @@ impl Outcome {
 
     /// The output of printf, up to 1 MiB. A device may order it otherwise.
     pub fn printed(&self) -> &str {
-        &self.printed
+        &self.printout.text
+    }
+
+    /// The output of printf, call by call.
+    pub fn printout(&self) -> &Printout {
+        &self.printout
     }
 
     /// The instructions of the work-item that [`Options::trace`](crate::Options) names, with their
@@ -124,7 +183,20 @@ impl fmt::Debug for Outcome {
 pub struct Diagnosis {
     pub(crate) kind: DiagnosisKind,
     pub(crate) message: String,
+    pub(crate) remedy: Option<&'static str>,
+    pub(crate) rests_on_promise: bool,
+    pub(crate) rule: Option<AllowableRule>,
     pub(crate) trace: Vec<String>,
+}
+
+/// A rule whose breach [`Options`](crate::Options) can allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AllowableRule {
+    /// No two accesses may race.
+    Race,
+    /// What is written and reached through a `restrict` pointer may not be reached otherwise.
+    Restrict,
 }
 
 /// The kind of problem that a [`Diagnosis`] reports.
@@ -149,6 +221,9 @@ impl Diagnosis {
         Self {
             kind,
             message,
+            remedy: None,
+            rests_on_promise: false,
+            rule: None,
             trace: Vec::new(),
         }
     }
@@ -170,6 +245,23 @@ impl Diagnosis {
         self.kind
     }
 
+    /// Advice on how to mend the kernel or its inputs, where the message itself gives none.
+    pub fn remedy(&self) -> Option<&str> {
+        self.remedy
+    }
+
+    /// Whether the behaviour is undefined only by a promise in the module, such as an alignment or
+    /// NoSignedWrap, or by a missing order. A correct compiler may drop a promise and add an order,
+    /// so another translation of the same source may well be defined.
+    pub fn rests_on_promise(&self) -> bool {
+        self.rests_on_promise
+    }
+
+    /// The rule that was broken, if it is one that a run can be told to allow.
+    pub fn allowable_rule(&self) -> Option<AllowableRule> {
+        self.rule
+    }
+
     /// As [`Outcome::trace`], up to the instruction at which the run stopped.
     pub fn trace(&self) -> &[String] {
         &self.trace
@@ -180,6 +272,7 @@ impl Diagnosis {
 pub struct Allowed {
     pub(crate) buffers: Vec<AllowedBuffer>,
     pub(crate) hazards: Vec<DescribedHazard>,
+    pub(crate) open_printing: Option<Openness>,
 }
 
 pub(crate) struct DescribedHazard {
@@ -233,6 +326,25 @@ impl Allowed {
     pub fn excuse(&self, misbehaviour: Misbehaviour) -> Option<&str> {
         let explains = |described: &&DescribedHazard| described.hazard.kind.explains(misbehaviour);
         Some(&self.hazards.iter().find(explains)?.message)
+    }
+
+    /// What the printed text depends on, if a device may print other values, or at other calls.
+    pub fn open_printing(&self) -> Option<Openness> {
+        self.open_printing
+    }
+
+    /// Whether these eight bytes hold the address of the same place on every device.
+    pub fn holds_address(&self, at: Address) -> bool {
+        let offset = at.offset as usize;
+        let Some(buffer) = self.buffers.get(at.buffer) else {
+            return false;
+        };
+        if offset.saturating_add(StoredAddress::SIZE) > buffer.bytes.len() {
+            return false;
+        }
+        let shadow = &buffer.shadow;
+        let uncertainty = shadow.read(offset, StoredAddress::SIZE, Site::default(), 0);
+        buffer.clobbered.is_none() && !uncertainty.is_none() && uncertainty.cause == Cause::Address
     }
 
     /// Checks the little-endian element `actual`, of at most 8 bytes, that a device has left at

@@ -128,7 +128,77 @@ pub(crate) fn format(format: &str, values: &[Value]) -> Result<String, String> {
     Ok(text + format.tail)
 }
 
+/// Names something in a call that [`format`] accepts, whose text the specifications leave to the
+/// device, or on which drivers are known to differ without being wrong.
+pub(crate) fn leeway(format: &str, values: &[Value]) -> Option<&'static str> {
+    let conversions = parse(format).conversions;
+    let mut with_argument = conversions
+        .iter()
+        .filter(|conversion| conversion.specifier != Some('%'))
+        .zip(values);
+    with_argument.find_map(|(conversion, value)| conversion.leeway(value))
+}
+
 impl Conversion<'_> {
+    fn leeway(&self, value: &Value) -> Option<&'static str> {
+        if self.width.max(self.precision.unwrap_or(0)) == MAX_FIELD {
+            return Some("a very wide field");
+        }
+        match value {
+            Value::Text(text)
+                if !text.is_ascii() && (self.width > 0 || self.precision.is_some()) =>
+            {
+                Some("a field of text that is not ASCII")
+            }
+            Value::Text(_) => None,
+            Value::Numbers(components) => components
+                .iter()
+                .find_map(|&(bits, scalar)| self.leeway_of_scalar(bits, scalar)),
+        }
+    }
+
+    fn leeway_of_scalar(&self, bits: u64, scalar: Scalar) -> Option<&'static str> {
+        let specifier = self.specifier?.to_ascii_lowercase();
+        match (specifier, scalar) {
+            ('p', _) => Some("an address"),
+            _ if !self.length_fits(scalar) => Some("a value whose size is not that of its format"),
+            ('c', _) if !(1..0x80).contains(&(bits as u8)) => Some("a character that is not ASCII"),
+            ('a', _) => Some("a float in hexadecimal"),
+            (_, Scalar::Float(format)) => self.leeway_of_float(specifier, format.decode(bits)),
+            _ => None,
+        }
+    }
+
+    /// Whether the length modifier names the type of the argument, after C's promotions.
+    fn length_fits(&self, scalar: Scalar) -> bool {
+        match (self.components, self.length, scalar) {
+            (1, "" | "h" | "hh", Scalar::Int(32)) | (1, "" | "l", Scalar::Float(_)) => {
+                scalar.bits() >= 32
+            }
+            (_, "hh", Scalar::Int(8)) | (_, "h", Scalar::Int(16)) => true,
+            (2.., "hl", _) => scalar.bits() == 32,
+            (_, "l", _) => scalar.bits() == 64,
+            _ => false,
+        }
+    }
+
+    fn leeway_of_float(&self, specifier: char, value: f64) -> Option<&'static str> {
+        if !value.is_finite() {
+            return Some("an infinity or a NaN");
+        }
+        if value != 0.0 && value.abs() < f32::MIN_POSITIVE.into() {
+            return Some("a float that may be flushed to zero");
+        }
+        // C only recommends that the digits be correctly rounded.
+        let digits = self.format_float(specifier, value);
+        if digits.trim().parse() != Ok(value) {
+            return Some("a float whose digits are rounded");
+        }
+        self.flags
+            .contains('#')
+            .then_some("a float with the flag `#`")
+    }
+
     /// Gives `None` if the value is not what the conversion takes.
     fn format_value(&self, specifier: char, value: &Value) -> Option<String> {
         match value {
@@ -177,23 +247,28 @@ impl Conversion<'_> {
             _ => width.min(64),
         };
         let value = bits & all_ones(width);
-        let shows_radix = self.flags.contains('#') && bits != 0;
-        let radix = |prefix| if shows_radix { prefix } else { "" };
+        let shows_radix = self.flags.contains('#');
         let (prefix, digits) = match specifier {
             'u' => ("", value.to_string()),
-            'o' => (radix("0"), format!("{value:o}")),
-            'x' => (radix("0x"), format!("{value:x}")),
+            'o' => ("", format!("{value:o}")),
+            'x' if shows_radix && value != 0 => ("0x", format!("{value:x}")),
+            'x' => ("", format!("{value:x}")),
             _ => {
                 let value = signed(value, width);
                 (self.sign(value < 0), value.unsigned_abs().to_string())
             }
         };
 
+        let mut digits = match self.precision {
+            Some(0) if value == 0 => String::new(),
+            Some(precision) => format!("{digits:0>precision$}"),
+            None => digits,
+        };
+        if specifier == 'o' && shows_radix && !digits.starts_with('0') {
+            digits.insert(0, '0');
+        }
         match self.precision {
-            Some(precision) => {
-                let digits = format!("{digits:0>precision$}");
-                self.pad(prefix, &digits, ZeroPadding::Ignored)
-            }
+            Some(_) => self.pad(prefix, &digits, ZeroPadding::Ignored),
             None => self.pad(prefix, &digits, ZeroPadding::Allowed),
         }
     }

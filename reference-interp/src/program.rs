@@ -60,6 +60,7 @@ pub(crate) struct Effects {
     pub has_restrict_calls: bool,
     /// Some function is marked Const or Pure.
     pub has_pure_functions: bool,
+    pub has_compare_exchange: bool,
     /// Some atomic or fence may order plain accesses.
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
@@ -187,6 +188,20 @@ pub(crate) enum Exit {
     BackEdge(Edge),
     Return(Vec<Slot>),
     Unreachable,
+}
+
+impl Exit {
+    /// Returns the edges that leave the block.
+    pub fn edges(&self) -> Vec<&Edge> {
+        match self {
+            Self::Jump(edge) | Self::BackEdge(edge) => vec![edge],
+            Self::Branch {
+                then, otherwise, ..
+            } => vec![then, otherwise],
+            Self::Switch { edges, .. } => edges.iter().collect(),
+            Self::Return(_) | Self::Unreachable => Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug)]

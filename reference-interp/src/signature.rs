@@ -154,6 +154,9 @@ pub struct Needs {
     pub float_atomics: bool,
     /// The kernel reads the WorkDim built-in.
     pub work_dim: bool,
+    /// The kernel calls printf.
+    #[serde(default)]
+    pub prints: bool,
     /// The kernel's results can depend on the size of a sub-group.
     pub sub_groups: bool,
     /// The one size of work-group that the kernel accepts.

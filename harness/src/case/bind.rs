@@ -104,7 +104,7 @@ impl Case {
     }
 
     /// Returns the address of element `offset` of the buffer with this index.
-    fn address(
+    pub(super) fn address(
         &self,
         index: usize,
         offset: &Expression,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use zediff_reference::Launch;
 
-use super::Expression;
 use super::random::Random;
+use super::{Expression, Pointer};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::memory_kind::MemoryKind;
@@ -25,6 +25,8 @@ pub struct Buffer {
     pub len: Spanned<Expression>,
     pub memory: MemoryKind,
     pub contents: Contents,
+    /// The addresses that take the place of some of the contents.
+    pub pointers: Vec<Spanned<Pointer>>,
     pub expect: Option<Spanned<Expect>>,
     pub tolerance: Option<Tolerance>,
 }
@@ -191,7 +193,7 @@ impl Buffer {
 /// The hash covers only what the shrinker varies.
 impl Hash for Buffer {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.len, &self.contents).hash(state);
+        (&self.len, &self.contents, &self.pointers).hash(state);
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Macros;
 use crate::diagnostic::Rejection;
 use crate::source::{SourceFile, Span};
 
@@ -11,10 +12,16 @@ use crate::source::{SourceFile, Span};
 pub struct Code {
     pub language: Language,
     pub text: Text,
-    /// The folder that `#include` and `-I` start from.
+    /// The folder that `#include` starts from.
     pub folder: PathBuf,
+    /// The folder that `-I` starts from, before it tries `folder`.
+    pub case_folder: PathBuf,
+    pub front_end: FrontEnd,
     /// The options for clang.
     pub compile_options: Vec<String>,
+    /// What OpenCL C finds defined. `None` leaves that to the device.
+    pub macros: Option<Macros>,
+    pub strictness: Strictness,
     /// `None` leaves the choice to the target triple.
     pub translator: Option<Translator>,
     pub translator_options: Vec<String>,
@@ -27,13 +34,44 @@ impl Code {
         Self {
             language,
             text,
+            case_folder: folder.clone(),
             folder,
+            front_end: FrontEnd::Clang,
             compile_options: Vec::new(),
+            macros: None,
+            strictness: Strictness::AsAsked,
             translator: None,
             translator_options: Vec::new(),
             link: Vec::new(),
         }
     }
+}
+
+/// Who compiles OpenCL C for a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrontEnd {
+    Clang,
+    /// The device gets the source itself, and clang compiles it only for the reference.
+    Driver,
+}
+
+impl FrontEnd {
+    pub const NAMES: [(&str, Self); 2] = [("clang", Self::Clang), ("driver", Self::Driver)];
+}
+
+/// How closely a module follows its source. A case file always has the first, and the oracle uses
+/// the others to learn more about the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Strictness {
+    /// As the case's options ask.
+    AsAsked,
+    /// Unoptimised, with the source's lines, and with signed overflow left undefined.
+    Literal,
+    /// As `Literal`. An index outside an inner array is undefined too, and undefined behaviour that
+    /// clang itself notices is an error.
+    Checked,
+    /// As `Literal`. Every warning is an error, and so is every extension of the language.
+    Portable,
 }
 
 /// A file of code, with the language that its name tells.
@@ -52,6 +90,13 @@ pub enum Translator {
 
 impl Translator {
     pub const ALL: [Self; 2] = [Self::LlvmSpirv, Self::Llc];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::LlvmSpirv => Self::Llc,
+            Self::Llc => Self::LlvmSpirv,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -90,9 +135,11 @@ pub enum Language {
 
 impl Language {
     /// The extensions of kernel files. The first for each language is the one that zediff writes.
-    pub(super) const EXTENSIONS: [(&str, Self); 7] = [
+    pub(super) const EXTENSIONS: [(&str, Self); 9] = [
         ("spv", Self::SpirvBinary),
         ("spvasm", Self::SpirvAssembly),
+        ("spvasm64", Self::SpirvAssembly),
+        ("spvasm32", Self::SpirvAssembly),
         ("spt", Self::SpirvAssembly),
         ("asm", Self::SpirvAssembly),
         ("bc", Self::LlvmBitcode),

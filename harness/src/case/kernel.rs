@@ -1,8 +1,10 @@
 //! Which kernel a case runs, and finding its entry point in a module.
 
+use std::collections::BTreeSet;
+
 use zediff_reference::Module;
 
-use super::{Code, Text};
+use super::{Allowance, Code, Text};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::Spanned;
@@ -20,6 +22,8 @@ pub struct KernelSpec {
     pub entry: Option<Spanned<String>>,
     /// The options for the driver's compiler.
     pub build_options: String,
+    /// The undefined behaviour in spite of which the kernel is launched.
+    pub allow: BTreeSet<Allowance>,
     pub spec_constants: Vec<Spanned<SpecConstant>>,
     /// Machine code that was made from this kernel, for the device `replay`.
     pub recording: Option<Spanned<Text>>,

@@ -4,21 +4,28 @@
 //! and what a report holds. A case stays symbolic (lengths are expressions, contents are recipes),
 //! so it is cheap to copy and vary.
 //!
-//! - `kernel`, `code`, `arg`, `buffer` and `known` define the parts of a case.
+//! - `kernel`, `code`, `macros`, `allow`, `arg`, `buffer`, `pointers` and `known` define the parts
+//!   of a case. `options` says which tool gets each of its options.
 //! - `read` parses a case from TOML, and `write` prints one. `named_files` lists what it reads.
+//!   `builder` makes a case without a file.
 //! - `bind` checks a case against its kernel's signature, and lays out the arguments.
 //! - `number`, `expression`, `random` and `data_file` are the ways to give values.
 
+mod allow;
 mod arg;
 mod bind;
 mod buffer;
+mod builder;
 mod code;
 mod data_file;
 mod expression;
 mod kernel;
 mod known;
+pub mod macros;
 mod named_files;
-mod number;
+pub mod number;
+mod options;
+mod pointers;
 mod random;
 mod read;
 mod write;
@@ -28,13 +35,18 @@ use std::sync::Arc;
 
 use zediff_reference::Launch;
 
+pub use allow::Allowance;
 pub use arg::{Arg, Scalar};
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
-pub use code::{Code, KernelFile, Language, Text, Translator};
+pub use builder::CaseBuilder;
+pub use code::{Code, FrontEnd, KernelFile, Language, Strictness, Text, Translator};
 pub use expression::{Expression, Quantity};
 pub use kernel::{KernelSpec, SpecConstant};
 pub use known::Known;
+pub use macros::Macros;
 pub use named_files::named_files;
+pub use options::with_absolute_folders;
+pub use pointers::Pointer;
 pub use random::Random;
 pub use read::CaseFile;
 pub use write::Attachment;
@@ -113,7 +125,10 @@ impl Case {
 
     /// Returns the same case with this SPIR-V assembly as its kernel, which needs no front end.
     pub fn with_assembly(mut self, assembly: String) -> Self {
+        self.kernel.build_options = self.kernel.options_for_module();
         let code = &mut self.kernel.code.value;
+        code.front_end = FrontEnd::Clang;
+        code.macros = None;
         code.link.clear();
         code.translator = None;
         code.translator_options.clear();
@@ -124,9 +139,25 @@ impl Case {
         self.with_text(Language::SpirvAssembly, assembly)
     }
 
+    /// Returns the same case with one change to its code.
+    pub fn with_code(&self, change: impl FnOnce(&mut Code)) -> Self {
+        let mut case = self.clone();
+        change(&mut case.kernel.code.value);
+        case
+    }
+
+    /// Whether devices get the kernel's source, and not its module.
+    pub fn is_compiled_by_driver(&self) -> bool {
+        self.kernel.code.front_end == FrontEnd::Driver
+    }
+
     /// Returns the same case with this text as its kernel, and the same options.
     pub fn with_text(mut self, language: Language, text: String) -> Self {
         let code = &mut self.kernel.code.value;
+        if language != Language::OpenClC {
+            code.front_end = FrontEnd::Clang;
+            code.macros = None;
+        }
         code.language = language;
         code.text = Text::Inline(SourceFile::new("kernel", text));
         self

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 use zediff_reference::Launch;
 
+use super::macros::Definition;
 use super::{
-    Arg, Buffer, Case, Contents, Expect, Expression, Random, Scalar, SpecConstant, Text, Tolerance,
-    number,
+    Arg, Buffer, Case, Contents, Expect, Expression, Pointer, Random, Scalar, SpecConstant, Text,
+    Tolerance, number,
 };
 use crate::diagnostic::Rejection;
 use crate::element::ElementType;
@@ -105,6 +106,14 @@ impl Case {
             }
         }
 
+        if !buffer.pointers.is_empty() {
+            let pointers = buffer.pointers.iter();
+            out.key(
+                "pointers",
+                list(pointers.map(|pointer| self.pointer_to_toml(pointer))),
+            );
+        }
+
         let expected = |bits: &Option<u64>| match bits {
             Some(bits) => number::to_toml(ty, *bits),
             None => "any".to_toml_value(),
@@ -142,6 +151,14 @@ impl Case {
         let code = &kernel.code;
         if let Some(translator) = code.translator {
             out.key("translator", translator.name().to_toml_value());
+        }
+
+        if self.is_compiled_by_driver() {
+            out.key("front_end", "driver".to_toml_value());
+        }
+        if !kernel.allow.is_empty() {
+            let names = kernel.allow.iter().map(|allowance| allowance.name());
+            out.key("allow", list(names.map(|name| name.to_toml_value())));
         }
 
         let compile_options = text::shell_line(&code.compile_options);
@@ -189,12 +206,35 @@ impl Case {
             }
         }
 
+        if let Some(macros) = &code.macros {
+            out.table("kernel.macros");
+            for (name, definition) in &macros.0 {
+                let value = match definition {
+                    Definition::Undefined => false.to_toml_value(),
+                    Definition::Opaque => true.to_toml_value(),
+                    Definition::Text(text) => text.to_toml_value(),
+                };
+                out.key(name, value);
+            }
+        }
+
         if let Some(recording) = &self.kernel.recording {
             let source = recording.read(&recording.span)?;
             out.table("kernel.recording");
             out.key("text", multi_line_string(&source.text));
         }
         Ok(())
+    }
+
+    fn pointer_to_toml(&self, Pointer { at, buffer, offset }: &Pointer) -> String {
+        let name = self.buffers[*buffer].name.to_toml_value();
+        match offset {
+            Expression::Literal(0) => format!("{{ at = {at}, buffer = {name} }}"),
+            _ => format!(
+                "{{ at = {at}, buffer = {name}, offset = {} }}",
+                expression(offset)
+            ),
+        }
     }
 
     fn arg_to_toml(&self, arg: &Arg) -> String {

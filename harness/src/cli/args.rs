@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
-use crate::case::Translator;
+use crate::case::{Allowance, Translator};
 use crate::device::DeviceSpec;
+use crate::new_case::Wanted;
 use crate::suite::Shard;
 
 /// Deadlines are sums of an instant and a duration, which must not overflow.
@@ -68,20 +69,7 @@ pub enum Command {
     },
     /// Print a case that fits a kernel's parameters
     #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]
-    New {
-        /// SPIR-V, LLVM IR or OpenCL C
-        #[arg(value_name = "KERNEL_FILE")]
-        file: PathBuf,
-        /// Its name, or any unique part of it [default: the first]
-        #[arg(long, value_name = "NAME")]
-        entry: Option<String>,
-        /// A file whose exports meet the kernel's imports; may be repeated
-        #[arg(long, value_name = "FILE")]
-        link: Vec<PathBuf>,
-        /// For clang, where a file is OpenCL C
-        #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
-        compile_options: Option<String>,
-    },
+    New(Wanted),
     /// Generate kernels, run them, and shrink what they find
     #[command(after_help = "Example:\n  zediff fuzz --time 600 --device virtual --known cases/igc")]
     Fuzz(Fuzz),
@@ -150,6 +138,9 @@ pub struct Options {
     /// The instructions of one work-group after which the reference gives up [default: 50 million]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub step_limit: Option<u64>,
+    /// Launch and compare in spite of this undefined behaviour; a failure is then inconclusive
+    #[arg(long, global = true, value_name = "KINDS", value_delimiter = ',')]
+    pub allow: Vec<Allowance>,
 
     /// Where reports go
     #[arg(

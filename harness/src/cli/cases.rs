@@ -148,6 +148,12 @@ impl Observer for CaseObserver<'_> {
                 entries.push(lost);
             }
         }
+        for record in records {
+            if let Some(mut further) = record.further.clone() {
+                further.change = self.baseline.map(|_| Change::New);
+                entries.push(further);
+            }
+        }
         self.outputs
             .add(self.position as u64, &entries, version_changes);
     }

@@ -90,15 +90,7 @@ fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
         Command::Check { cases, trace } => {
             cases::run(&cases, vec![Target::Reference], options, trace)
         }
-        Command::New {
-            file,
-            entry,
-            link,
-            compile_options,
-        } => {
-            let case = new_case::draft(&file, entry, &link, compile_options, options.timeout)?;
-            Ok(print(&case))
-        }
+        Command::New(wanted) => Ok(print(&new_case::draft(&wanted, options.timeout)?)),
         Command::Fuzz(fuzz) => fuzz::run(&fuzz, targets, options),
         Command::Merge { summaries } => merge::run(&summaries, options),
         Command::Devices => devices::list(options),

@@ -58,6 +58,7 @@ pub fn plan(options: &Options, targets: Vec<Target>, default_shrink_time: Durati
             trace: None,
         },
         targets,
+        allow: options.allow.clone(),
         shrinking: if options.no_shrink {
             None
         } else {

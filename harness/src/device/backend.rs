@@ -29,7 +29,8 @@ pub trait Backend {
 /// its last build, and reuses it while this stays the same.
 #[derive(Default, PartialEq, Eq)]
 pub struct BuildInput {
-    pub module: Vec<u8>,
+    /// The module, or the source.
+    pub code: Vec<u8>,
     pub options: String,
     pub spec_constants: Vec<(u32, u64)>,
 }
@@ -37,7 +38,7 @@ pub struct BuildInput {
 impl BuildInput {
     pub fn of(job: &Job) -> Self {
         Self {
-            module: job.spirv.to_vec(),
+            code: job.source.map_or(job.spirv, str::as_bytes).to_vec(),
             options: job.build_options.to_owned(),
             spec_constants: job.spec_constants.clone(),
         }

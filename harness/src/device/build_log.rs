@@ -65,6 +65,10 @@ pub fn names_an_import(job: &Job, message: &str) -> bool {
 }
 
 pub fn imported_functions(job: &Job) -> Vec<String> {
+    // What a driver makes of a source is all its own affair.
+    if job.source.is_some() {
+        return Vec::new();
+    }
     let interface = Interface::of(job.spirv).unwrap_or_default();
     interface.imported_functions
 }

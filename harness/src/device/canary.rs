@@ -73,14 +73,18 @@ impl Canary {
         let arguments = (0..2)
             .map(|buffer| Argument::Pointer(Address { buffer, offset: 0 }))
             .collect();
+        // The canary prints nothing, so all that is caught is the driver's own.
+        let mut needs = Needs::default();
+        needs.prints = true;
         Job {
             spirv: &self.spirv,
+            source: None,
             build_options: "",
             spec_constants: Vec::new(),
             recording: None,
             calls: vec![DeviceCall {
                 entry: ENTRY,
-                needs: Cow::Owned(Needs::default()),
+                needs: Cow::Owned(needs),
                 launch: Launch::linear(1, 1),
                 arguments,
             }],
@@ -96,6 +100,8 @@ impl Canary {
                     memory: MemoryKind::Device,
                 },
             ],
+            stored_addresses: Cow::default(),
+            may_store_addresses: false,
             stage: Stage::Run,
             build_timeout: timeout,
             timeout,

@@ -41,6 +41,10 @@ pub struct Capabilities {
     pub max_buffer_bytes: u64,
     /// The most bytes in all the arguments of a kernel.
     pub max_argument_bytes: u32,
+    /// The room for the output of printf, in bytes.
+    pub printf_buffer_bytes: u64,
+    /// The driver writes to standard output even during a launch that prints nothing.
+    pub prints_by_itself: bool,
     /// The sizes of sub-group that a kernel may require.
     pub sub_group_sizes: Vec<u32>,
     /// The names of the API's extensions that the device has.
@@ -62,6 +66,9 @@ pub struct OpenClFeatures {
     pub version: (u8, u8),
     /// This is `None` for the full profile.
     pub embedded_profile: Option<EmbeddedProfile>,
+    /// The macros of the optional features of OpenCL C 3.0 that the device has.
+    pub c_features: Vec<String>,
+    pub images: bool,
     pub generic_pointers: bool,
     pub sub_groups: bool,
     pub work_group_functions: bool,

@@ -58,19 +58,24 @@ impl CompileOnly {
             kind: DeviceKind::Compiler,
             capabilities: assumed_capabilities(DriverRelease::of(versions)),
         };
-        Ok(Self {
+        let mut device = Self {
             info,
             compiler,
             last_build: None,
-        })
+        };
+        // OpenCL C means something else without doubles, so this must be known before any build.
+        device.info.capabilities.f64 = device.supports(Feature::F64);
+        Ok(device)
     }
 
     fn build(&self, job: &Job, input: BuildInput) -> Result<Built, DeviceOutcome> {
-        let Compiled { zebin, log } =
-            self.compiler
-                .compile(&input.module, &input.options, job.build_timeout)?;
+        let (options, timeout) = (&input.options, job.build_timeout);
+        let Compiled { zebin, log } = match job.source {
+            Some(source) => self.compiler.compile_source(source, options, timeout)?,
+            None => self.compiler.compile(&input.code, options, timeout)?,
+        };
         let Some(zebin) = zebin else {
-            let message = build_log::append("Intel's compiler refused the module", &log);
+            let message = build_log::append(igc::REFUSAL, &log);
             return Err(build_log::outcome_of_refusal(job, message));
         };
 
@@ -89,9 +94,6 @@ impl CompileOnly {
     /// Finds a feature that the job needs, and that not even a trivial kernel can have on this GPU.
     fn missing_feature(&self, job: &Job) -> Option<Feature> {
         for call in &job.calls {
-            if call.needs.f64 && !self.supports(Feature::F64) {
-                return Some(Feature::F64);
-            }
             if let Some(size) = call.needs.sub_group_size
                 && !self.supports(Feature::SubGroups(size))
             {
@@ -114,7 +116,6 @@ fn assumed_capabilities(release: DriverRelease) -> Capabilities {
     Capabilities {
         spirv_version: release.spirv_version(),
         f16: true,
-        f64: true,
         int64_atomics: true,
         float_atomics: true,
         float_atomic_flags: release.float_atomics().into(),
@@ -133,14 +134,13 @@ impl Backend for CompileOnly {
 
     fn run(&mut self, job: &Job, announce: Announce) -> DeviceOutcome {
         announce(Stage::Build, job.build_timeout);
-        let Some(module) = specialize(job.spirv, &job.spec_constants) else {
-            return build_log::damaged_module();
-        };
-        let input = BuildInput {
-            module,
-            options: job.build_options.to_owned(),
-            spec_constants: Vec::new(),
-        };
+        let mut input = BuildInput::of(job);
+        if job.source.is_none() {
+            let Some(module) = specialize(job.spirv, &job.spec_constants) else {
+                return build_log::damaged_module();
+            };
+            input.code = module;
+        }
 
         let result = match self.last_build.take().filter(|built| built.input == input) {
             Some(built) => Ok(built),

@@ -1,5 +1,7 @@
 //! Guard bytes around a buffer, which reveal a store just outside it.
 
+use zediff_reference::{Address, StoredAddress};
+
 use super::{Execution, StrayWrite};
 
 /// The alignment of every buffer, in bytes.
@@ -31,6 +33,14 @@ pub fn fill(allocation: &mut [u8], contents: &[u8]) {
     middle.copy_from_slice(contents);
     before.copy_from_slice(&PATTERN);
     after.copy_from_slice(&PATTERN);
+}
+
+/// Puts an address into an allocation that went through [`fill`]. `addresses` are those of all the
+/// buffers on the device.
+pub fn store_address(allocation: &mut [u8], stored: &StoredAddress, addresses: &[u64]) {
+    let Address { buffer, offset } = stored.target;
+    let slot = &mut allocation[GUARD_BYTES + stored.at.offset as usize..][..StoredAddress::SIZE];
+    slot.copy_from_slice(&(addresses[buffer] + offset).to_le_bytes());
 }
 
 /// Adds the next buffer to `execution`, from an allocation that went through [`fill`]. A guard that

@@ -8,6 +8,8 @@ use zediff_virtual_gpu::extension::Mishap;
 
 use super::{DeviceOutcome, Stage, Unavailable};
 
+pub const REFUSAL: &str = "Intel's compiler refused the module";
+
 /// Explains why the compiler cannot be used. `prefix` is where the user said that it is installed.
 pub fn unavailable(error: Unusable, prefix: Option<&Path>) -> Unavailable {
     let Unusable::Install(reason) = error else {

@@ -51,6 +51,12 @@ impl DeviceInfo {
         matches!(self.kind, DeviceKind::Real | DeviceKind::Emulated)
     }
 
+    /// Whether the device can be given OpenCL C. The virtual GPU cannot when it stands in for a
+    /// device of Level Zero.
+    pub fn compiles_source(&self) -> bool {
+        self.api != Api::LevelZero || self.only_compiles() || self.id == "virtual"
+    }
+
     /// Whether the machine code of a build is a recording that `replay` can run.
     pub fn makes_recordings(&self) -> bool {
         self.kind == DeviceKind::Emulated

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use zediff_reference::{Argument, Launch, Needs};
+use zediff_reference::{Argument, Launch, Needs, StoredAddress};
 
 use crate::memory_kind::MemoryKind;
 
@@ -29,6 +29,8 @@ pub struct Job<'a> {
     /// The module, as a little-endian SPIR-V binary.
     #[serde(with = "serde_bytes")]
     pub spirv: &'a [u8],
+    /// The OpenCL C that the driver compiles in place of the module, if it is to.
+    pub source: Option<&'a str>,
     /// The options for the driver's compiler.
     pub build_options: &'a str,
     /// The bits of each specialization constant, by SpecId.
@@ -39,6 +41,11 @@ pub struct Job<'a> {
     pub calls: Vec<DeviceCall<'a>>,
     /// What the calls' addresses point into.
     pub buffers: Vec<DeviceBuffer<'a>>,
+    /// The addresses that the buffers hold at the start.
+    pub stored_addresses: Cow<'a, [StoredAddress]>,
+    /// Whether the launches may leave addresses in the buffers, so that the result should say where
+    /// the buffers were.
+    pub may_store_addresses: bool,
     /// The last stage to carry out.
     pub stage: Stage,
     /// The time allowed for the build.
@@ -121,7 +128,7 @@ pub enum DeviceOutcome {
         sub_group_size: Option<u32>,
     },
     /// Every launch finished.
-    Ran(Execution),
+    Ran(Box<Execution>),
     /// The driver refused the module.
     BuildFailed(String),
     /// The driver took the module, and then had no such kernel.
@@ -192,6 +199,10 @@ impl DeviceOutcome {
 pub struct Execution {
     /// The final contents of each of the job's buffers.
     pub buffers: Vec<serde_bytes::ByteBuf>,
+    /// The address of each buffer on the device. It is empty if the driver does not tell.
+    pub addresses: Vec<u64>,
+    /// What the launches wrote to standard output, if some kernel calls printf.
+    pub printed: Option<serde_bytes::ByteBuf>,
     /// Stores outside the buffers.
     pub stray_writes: Vec<StrayWrite>,
     /// The size that the device chose for the last call's kernel.

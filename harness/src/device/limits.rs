@@ -31,6 +31,13 @@ pub fn check(job: &Job, device: &Capabilities) -> Result<(), String> {
 
 fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> {
     let needs = &*call.needs;
+    if needs.physical32 {
+        return Err(
+            "the kernel needs 32-bit addresses, which the device does not offer; compile \
+                    it for `spir64` or `spirv64`"
+                .to_owned(),
+        );
+    }
     if let Some(feature) = missing_feature(needs, device) {
         return Err(format!(
             "the kernel needs {feature}, which the device does not offer"
@@ -51,9 +58,7 @@ fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> 
 }
 
 fn missing_feature(needs: &Needs, device: &Capabilities) -> Option<String> {
-    let feature = if needs.physical32 {
-        "32-bit addresses"
-    } else if needs.f16 && !device.f16 {
+    let feature = if needs.f16 && !device.f16 {
         "arithmetic on f16"
     } else if needs.f64 && !device.f64 {
         "f64"

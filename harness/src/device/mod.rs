@@ -25,6 +25,7 @@
 //! - `workers`: opens devices and lists them. `environment` has a worker's variables.
 //! - `supervisor`: the one [`Device`], which replaces dead workers and retries crashes.
 //! - `process`: talks to one worker process, and explains its death.
+//! - `probe`: asks a driver's front end for its macros.
 //! - `limits`: checks a job against a device's capabilities.
 //! - `recording`: checks that recorded machine code was made from a case's kernel.
 //!
@@ -33,6 +34,7 @@
 //! - `worker`: the main loop, which opens one back end.
 //! - `backend`: the trait that the back ends `level_zero`, `opencl` and `compile` implement.
 //! - `guard`: guard bytes around buffers.
+//! - `stdout`: catches what a kernel prints.
 //! - `build_log`: the wording of failed builds.
 //! - `igc`: what the devices that use Intel's compiler have in common.
 //!
@@ -59,10 +61,12 @@ mod job;
 mod level_zero;
 mod limits;
 mod opencl;
+mod probe;
 mod process;
 mod protocol;
 mod recording;
 mod spec;
+mod stdout;
 mod supervisor;
 mod worker;
 mod workers;
@@ -75,6 +79,7 @@ pub use job::{
     Attempt, BuildArtifacts, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Stage,
     StrayWrite, needs_address,
 };
+pub use probe::MacroProbe;
 pub use recording::{Provenance, RecordedSource, Recording};
 pub use spec::{Choice, DeviceSpec};
 pub use worker::worker_main;

@@ -24,7 +24,7 @@ pub enum Request<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Count(usize),
-    Opened(Result<DeviceInfo, Unavailable>),
+    Opened(Result<Box<DeviceInfo>, Unavailable>),
     /// The job goes on, and its next step may take this long.
     Step(Stage, Duration),
     Done(Completion),

@@ -1,5 +1,6 @@
 //! The worker process: it holds one driver, and runs what the supervisor sends.
 
+use std::cell::OnceCell;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
@@ -9,7 +10,8 @@ use std::{io, panic, thread};
 use super::backend::{Announce, Backend};
 use super::compile::CompileOnly;
 use super::protocol::{Completion, INTERNAL_ERROR_STATUS, Reply, Request};
-use super::{Api, DeviceOutcome, DeviceSpec, Unavailable, level_zero, opencl};
+use super::stdout::Capture;
+use super::{Api, DeviceOutcome, DeviceSpec, Job, Stage, Unavailable, level_zero, opencl};
 use crate::internal_error::Failpoint;
 use crate::ipc;
 
@@ -70,7 +72,7 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
                 Ok(opened) => {
                     let info = opened.info().clone();
                     *backend = Some(opened);
-                    Reply::Opened(Ok(info))
+                    Reply::Opened(Ok(Box::new(info)))
                 }
                 Err(unavailable) => Reply::Opened(Err(unavailable)),
             }
@@ -80,7 +82,7 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
             if job.reference_steps.is_some() {
                 Failpoint::WorkerJob.panic_if_chosen();
             }
-            let outcome = backend.run(&job, announce);
+            let outcome = run_job(backend.as_mut(), &job, announce);
             Reply::Done(Completion {
                 outcome,
                 needs_restart: backend.needs_restart(),
@@ -94,6 +96,29 @@ fn serve(request: Request, backend: &mut Option<Box<dyn Backend>>, announce: Ann
             Reply::BuildArtifacts(backend.and_then(|backend| backend.artifacts()))
         }
     }
+}
+
+/// Runs a job, and catches what is printed from the end of its build on.
+fn run_job(backend: &mut dyn Backend, job: &Job, announce: Announce) -> DeviceOutcome {
+    let prints = job.calls.iter().any(|call| call.needs.prints);
+    let capture = OnceCell::new();
+    let mut outcome = backend.run(job, &|stage, time| {
+        if prints && stage == Stage::Run {
+            capture.get_or_init(Capture::start);
+        }
+        announce(stage, time);
+    });
+
+    if let (DeviceOutcome::Ran(execution), Some(capture)) = (&mut outcome, capture.into_inner()) {
+        match capture.and_then(Capture::finish) {
+            Ok(printed) => execution.printed = Some(printed.into()),
+            Err(error) => {
+                let message = format!("what the kernel prints cannot be kept: {error}");
+                return DeviceOutcome::Unsupported(message);
+            }
+        }
+    }
+    outcome
 }
 
 fn count_devices(api: Api) -> usize {

@@ -2,16 +2,19 @@
 //! bug in it. Exit statuses do not tell these apart, so the tool's log is read.
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
+use regex_lite::Regex;
 use zediff_host::memory;
-use zediff_reference::{ReadError, ReadErrorKind};
+use zediff_reference::{ReadError, ReadErrorKind, Violation};
 
 use super::release;
 use super::tool::{Ending, Failure, Tool};
-use crate::case::{Code, Language, Text};
+use crate::case::{Code, Text};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::{SourceFile, Span};
+use crate::text::pattern;
 use crate::verdict::Verdict;
 
 /// How the translator's log begins when the input is valid, but is more than it can translate.
@@ -24,6 +27,61 @@ const TRANSLATOR_LIMITS: [&str; 6] = [
     "Unsupported",
 ];
 const MAX_LOG_LINES: usize = 12;
+
+/// Why some tools made no module.
+pub struct Refusal {
+    pub rejection: Rejection,
+    /// Where other tools, or other IR, might do better. It is `None` if nothing would.
+    pub stage: Option<Stage>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// A tool is missing, or too old for the input.
+    Reading,
+    Translating,
+}
+
+impl Stage {
+    pub fn refusal(self, rejection: Rejection) -> Refusal {
+        Refusal {
+            rejection,
+            stage: Some(self),
+        }
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(rejection: Rejection) -> Self {
+        Self {
+            rejection,
+            stage: None,
+        }
+    }
+}
+
+pub fn of_translator(code: &Code, tool: &Tool, failure: &Failure) -> Refusal {
+    let rejection = reject(code, tool, failure);
+    if failure.was_prevented() || rejection.verdict == Verdict::InvalidCase {
+        rejection.into()
+    } else if failure.log.contains("Producer: ") {
+        Stage::Reading.refusal(rejection)
+    } else {
+        Stage::Translating.refusal(rejection)
+    }
+}
+
+/// Explains why an assembler failed on IR that zediff has rewritten, which is no fault of the user.
+pub fn of_rewrite(assembler: &Tool, failure: &Failure) -> Refusal {
+    let message = format!(
+        "{} could not read the IR as zediff rewrote it:{}",
+        assembler.name(),
+        excerpt(&failure.log)
+    );
+    Diagnostic::new(message)
+        .with_verdict(Verdict::Unsupported)
+        .into()
+}
 
 /// Gives the verdict on a failed run of `tool` on `code`. The first rule that matches decides.
 pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
@@ -57,13 +115,13 @@ pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
             crash(code, tool, failure, &format!("exit status: {status}"))
         }
         _ if TRANSLATOR_LIMITS.iter().any(|limit| log.starts_with(limit)) => {
-            suggest_no_optimiser(code, refusal).with_verdict(Verdict::Unsupported)
+            refusal.with_verdict(Verdict::Unsupported)
         }
         _ if log.contains("Producer: ") => refusal
             .remedy(release::remedy_for_bitcode(log, tool))
             .with_verdict(Verdict::Unsupported),
         // Clang puts its name before an error in its command line, but not one in the source.
-        _ if log.starts_with("clang") || log.starts_with("error: invalid value") => {
+        _ if log.starts_with("clang") || log.starts_with("error: ") => {
             refusal.remedy("correct `compile_options`").into()
         }
         _ if log.contains("addrspacecast") => {
@@ -87,14 +145,7 @@ fn crash(code: &Code, tool: &Tool, failure: &Failure, status: &dyn Display) -> R
         failure.command
     );
     memory::add_note_on_limit(&mut message);
-    suggest_no_optimiser(code, Diagnostic::new(message)).with_verdict(Verdict::FrontendCrashed)
-}
-
-fn suggest_no_optimiser(code: &Code, diagnostic: Diagnostic) -> Diagnostic {
-    if code.language != Language::OpenClC {
-        return diagnostic;
-    }
-    diagnostic.remedy("the optimiser often causes this; try `compile_options = \"-O0\"`")
+    Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
 }
 
 /// Rejects a module of the user's that the reference cannot read.
@@ -118,10 +169,27 @@ pub fn unreadable_output(code: &Code, translator: &Tool, error: ReadError) -> Re
     Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
 }
 
-/// Returns the errors that a tool found in the user's text, if that is why it failed.
-pub fn errors_in_source(failure: &Failure, source: &Arc<SourceFile>) -> Option<Rejection> {
+/// Rejects a module from a translator that breaks a rule which no source can have asked it to break.
+pub fn invalid_output(code: &Code, translator: &str, violation: &Violation) -> Rejection {
+    let input = describe_input(code);
+    let message = format!(
+        "{translator} made an invalid module, working on {input}: {}",
+        violation.message
+    );
+    Diagnostic::new(message).with_verdict(Verdict::FrontendCrashed)
+}
+
+/// Returns the errors that a tool found in the user's text or its headers, if that is why it failed.
+/// The tool ran in `folder`.
+pub fn errors_in_source(
+    failure: &Failure,
+    source: &Arc<SourceFile>,
+    folder: &Path,
+) -> Option<Rejection> {
     let lines = failure.log.lines();
-    let diagnostics: Vec<_> = lines.filter_map(|line| parse_error(line, source)).collect();
+    let diagnostics: Vec<_> = lines
+        .filter_map(|line| parse_error(line, source, folder))
+        .collect();
     if diagnostics.is_empty() || !matches!(failure.ending, Ending::Refused(_)) {
         return None;
     }
@@ -132,14 +200,21 @@ pub fn errors_in_source(failure: &Failure, source: &Arc<SourceFile>) -> Option<R
 }
 
 /// Reads an error such as `<stdin>:3:14: error: expected ';'`, and finds it in the user's file.
-fn parse_error(log_line: &str, source: &Arc<SourceFile>) -> Option<Diagnostic> {
-    let (_, rest) = log_line.split_once("<stdin>:")?;
-    let (position, message) = rest.split_once("error: ")?;
-    let mut numbers = position.split(':');
-    let line = numbers.next()?.parse().ok()?;
-    let column = numbers.next()?.parse().ok()?;
+fn parse_error(log_line: &str, source: &Arc<SourceFile>, folder: &Path) -> Option<Diagnostic> {
+    static ERROR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(.*?):(\d+):(\d+): (?:fatal )?error: (.*)"));
 
-    let span = source.at_line(line, column);
+    let found = ERROR.captures(log_line)?;
+    let (file, message) = (&found[1], &found[4]);
+    let (line, column) = (found[2].parse().ok()?, found[3].parse().ok()?);
+    let span = if file.ends_with("<stdin>") {
+        source.at_line(line, column)
+    } else if let Ok(header) = SourceFile::read(&folder.join(file)) {
+        header.at_line(line, column)
+    } else {
+        // A `#line` directive may name any file.
+        return Some(Diagnostic::new(format!("{file}:{line}: {message}")));
+    };
     Some(Diagnostic {
         remedy: span.remedy_for_pasting("the kernel"),
         ..Diagnostic::at(&span, message)

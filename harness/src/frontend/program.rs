@@ -7,8 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use zediff_reference::{Invalid, Kernel, Module};
 
-use super::failure::unreadable_module;
-use super::llvm::{self, FrontEnd};
+use super::failure::{invalid_output, unreadable_module};
+use super::llvm::{self, Pipeline};
+use super::translator::{Translated, Translation};
 use crate::case::{Code, KernelFile, Language, Text};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::ir::Ir;
@@ -25,6 +26,10 @@ pub struct Program {
     pub source: Option<Arc<SourceFile>>,
     /// Whether `source` is SPIR-V assembly, which the module's diagnostics then point into.
     pub is_assembled: bool,
+    /// How the module was made, unless it was given as SPIR-V.
+    pub translation: Option<Translation>,
+    /// The code that a translator made the whole module from, if one did.
+    translated_from: Option<Code>,
     kernels: Mutex<HashMap<KernelKey, Slot<Kernel>>>,
 }
 
@@ -40,7 +45,17 @@ impl Program {
             module,
             source: None,
             is_assembled: false,
+            translation: None,
+            translated_from: None,
             kernels: Mutex::default(),
+        }
+    }
+
+    fn translated(translated: Translated, code: &Code) -> Self {
+        Self {
+            translation: Some(translated.translation),
+            translated_from: Some(code.clone()),
+            ..Self::new(translated.module)
         }
     }
 
@@ -72,44 +87,51 @@ impl Program {
         }
         let module = Module::from_binary(&ir.to_binary())
             .map_err(|error| unreadable_module(error, &code.span))?;
-        Ok(Self::new(module))
+        Ok(Self {
+            translation: unlinked.translation,
+            ..Self::new(module)
+        })
     }
 
     fn load_unlinked(code: &Spanned<Code>, timeout: Duration) -> Result<Self, Rejection> {
-        let front_end = FrontEnd { code, timeout };
+        let pipeline = Pipeline { code, timeout };
         if let Language::SpirvBinary | Language::LlvmBitcode = code.language
             && let Text::File(path) = &code.text
         {
             let bytes = read_at_most(path, MAX_FILE_BYTES)
                 .map_err(|error| Rejection::unreadable(path, &error, Some(&code.span)))?;
-            let module = if code.language == Language::LlvmBitcode {
-                front_end.translate_bitcode(&bytes)?
-            } else {
-                Module::from_binary(&bytes).map_err(|error| unreadable_module(error, &code.span))?
-            };
-            return Ok(Self::new(module));
+            return Ok(match code.language {
+                Language::LlvmBitcode => {
+                    Self::translated(pipeline.translate_bitcode(&bytes)?, code)
+                }
+                _ => Self::new(
+                    Module::from_binary(&bytes)
+                        .map_err(|error| unreadable_module(error, &code.span))?,
+                ),
+            });
         }
 
         let source = code.text.read(&code.span)?;
-        let mut is_assembled = false;
-        let module = match code.language {
-            Language::OpenClC => front_end.compile_opencl(&source)?,
-            Language::LlvmAssembly => front_end.assemble_llvm(&source)?,
+        let program = match code.language {
+            Language::OpenClC => Self::translated(pipeline.compile_opencl(&source)?, code),
+            Language::LlvmAssembly => Self::translated(pipeline.assemble_llvm(&source)?, code),
             _ if llvm::is_numeric_spirv(&source.text) => {
-                front_end.assemble_numeric_spirv(&source)?
+                Self::new(pipeline.assemble_numeric_spirv(&source)?)
             }
             _ => {
-                is_assembled = true;
-                Module::from_assembly(&source.text).map_err(|error| {
+                let module = Module::from_assembly(&source.text).map_err(|error| {
                     let span = error.span.clone().map(|bytes| source.at(bytes));
                     unreadable_module(error, span.as_ref().unwrap_or(&code.span))
-                })?
+                })?;
+                Self {
+                    is_assembled: true,
+                    ..Self::new(module)
+                }
             }
         };
         Ok(Self {
             source: Some(source),
-            is_assembled,
-            ..Self::new(module)
+            ..program
         })
     }
 
@@ -135,6 +157,15 @@ impl Program {
         // The kernel breaks no rule, but uses something that the reference lacks.
         if invalid.violations.is_empty() {
             return Diagnostic::new(invalid).with_verdict(Verdict::Unsupported);
+        }
+
+        if let (Some(code), Some(translation)) = (&self.translated_from, &self.translation)
+            && !invalid
+                .violations
+                .iter()
+                .any(|found| found.may_come_from_source)
+        {
+            return invalid_output(code, &translation.tool, &invalid.violations[0]);
         }
 
         let mut diagnostics = Vec::new();

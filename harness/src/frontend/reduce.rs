@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use super::llvm::FrontEnd;
+use super::llvm::Pipeline;
+use super::program::Program;
 use super::tool::{ToolKind, Toolchain};
 use crate::case::{Code, Language, Text, Translator};
 use crate::internal_error::{self, Failpoint, InternalError};
@@ -26,7 +27,7 @@ const ERROR_FILE: &str = "internal-error";
 
 /// Returns the LLVM assembly that the translator is given, unless the front end fails before that.
 pub fn llvm_text(code: &Spanned<Code>, timeout: Duration) -> Option<String> {
-    FrontEnd { code, timeout }.llvm_text().ok()
+    Pipeline { code, timeout }.llvm_text()
 }
 
 /// Returns the smallest IR with this [symptom](symptom::symptom) that was found within the budget,
@@ -38,11 +39,14 @@ pub fn llvm_reduce(
     budget: Duration,
     cores: usize,
 ) -> Option<(String, usize)> {
-    let front_end = FrontEnd {
-        code,
-        timeout: budget,
+    let timeout = budget;
+    let first = Pipeline { code, timeout }.translator_for(text);
+    // The reducer must be of a release that reads the IR.
+    let reads_text = |translator: &Translator| {
+        Toolchain::find(ToolKind::Assembler, *translator)
+            .is_ok_and(|tools| tools.producer.convert(text.as_bytes(), timeout).is_ok())
     };
-    let translator = front_end.translator_for_ir(text.as_bytes());
+    let translator = [first, first.other()].into_iter().find(reads_text)?;
     let reducer = Toolchain::find(ToolKind::Reducer, translator)
         .ok()?
         .producer;
@@ -118,7 +122,7 @@ pub fn test_candidate(
     }
 }
 
-/// Whether the IR in this file still has a kernel, and crashes the translator in the same way.
+/// Whether the IR in this file still has a kernel, and the translator fails on it in the same way.
 fn still_crashes(
     file: &Path,
     symptom: &str,
@@ -140,8 +144,14 @@ fn still_crashes(
         translator_options,
         ..Code::new(Language::LlvmAssembly, text, PathBuf::new())
     });
-    let front_end = FrontEnd { code, timeout };
-    let Err(rejection) = front_end.assemble_llvm(&source) else {
+    let rejection = match Program::load(code, timeout) {
+        Err(rejection) => Some(rejection),
+        Ok(program) => {
+            let mut entries = program.module.entry_points().into_iter();
+            entries.find_map(|entry| program.kernel(entry, &[]).err())
+        }
+    };
+    let Some(rejection) = rejection else {
         return false;
     };
     rejection.verdict == Verdict::FrontendCrashed

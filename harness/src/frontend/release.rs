@@ -74,15 +74,11 @@ fn guess_release(source: &SourceFile, diagnostic: &Diagnostic) -> Option<u32> {
 }
 
 /// Returns what to say in place of a translator's crash, if it is too old for the opaque pointers
-/// in the text.
-pub fn explain_opaque_pointers(
-    source: &SourceFile,
-    translator: &Tool,
-    failure: &Rejection,
-) -> Option<Rejection> {
-    let has_opaque_pointers = source.text.contains("ptr addrspace(") && !source.text.contains(")*");
+/// in this assembly.
+pub fn explain_opaque_pointers(assembly: &str, translator: &Tool) -> Option<Rejection> {
+    let has_opaque_pointers = assembly.contains("ptr addrspace(") && !assembly.contains(")*");
     let is_too_old = translator.version? < FIRST_WITH_OPAQUE_POINTERS;
-    if !has_opaque_pointers || !is_too_old || failure.verdict != Verdict::FrontendCrashed {
+    if !has_opaque_pointers || !is_too_old {
         return None;
     }
 

@@ -195,6 +195,13 @@ pub struct Failure {
     pub shortage: Option<Shortage>,
 }
 
+impl Failure {
+    /// Whether the failure says nothing about the tool or its input.
+    pub fn was_prevented(&self) -> bool {
+        self.shortage.is_some() || matches!(self.ending, Ending::Prevented(_))
+    }
+}
+
 #[derive(Debug)]
 pub enum Ending {
     /// The tool exited by itself, with this status.

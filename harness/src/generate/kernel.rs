@@ -14,12 +14,11 @@ use zediff_reference::ReadError;
 use super::builder::{Body, Builder, FunctionHeader, FunctionKind, Value, load_built_in_x};
 use super::mix::Mix;
 use crate::case::{
-    self, Arg, Buffer, Case, Code, Contents, Expression, KernelSpec, Language, Quantity, Text,
+    self, Arg, Buffer, Case, CaseBuilder, Code, Contents, Expression, Language, Quantity, Text,
 };
 use crate::element::ElementType;
 use crate::ir::{Id, Instruction, InstructionExt, Ir, OPENCL_STD, Op, Shape, statement};
-use crate::memory_kind::MemoryKind;
-use crate::source::{SourceFile, Span};
+use crate::source::SourceFile;
 
 /// With 8 bytes for each input and output, and some to spare for vectors, the arguments stay within
 /// the 1,024 bytes that every device takes.
@@ -36,16 +35,13 @@ const OPENCL_C_1_2: u32 = 102_000;
 pub struct Kernel {
     id: Id,
     parameters: Vec<Instruction>,
-    args: Vec<Arg>,
-    buffers: Vec<Buffer>,
+    case: CaseBuilder,
     /// The loads at the start of the kernel, whose results are in scope everywhere.
     prologue: Vec<Instruction>,
     /// The values that the kernel takes from its arguments and its input buffers.
     pub inputs: Vec<Value>,
     /// The work-item's global id, which is its index into every input and output.
     global_id: Id,
-    /// The span that every part of the case gets, since it comes from no file.
-    span: Span,
 }
 
 impl Builder {
@@ -73,12 +69,10 @@ impl Builder {
         let kernel = Kernel {
             id,
             parameters: Vec::new(),
-            args: Vec::new(),
-            buffers: Vec::new(),
+            case: CaseBuilder::default(),
             global_id: extract.expect_id(),
             prologue: vec![load, extract],
             inputs: Vec::new(),
-            span: SourceFile::new("the generator", "").at(0..0),
         };
         Self {
             random,
@@ -95,7 +89,7 @@ impl Builder {
         let parameter = self.ir.new_value(Op::FunctionParameter, ty, Vec::new());
         let id = parameter.expect_id();
         self.kernel.parameters.push(parameter);
-        self.kernel.args.push(arg);
+        self.kernel.case.add_argument(arg);
         id
     }
 
@@ -108,24 +102,16 @@ impl Builder {
         contents: Contents,
     ) -> Option<Id> {
         let ty = shape.scalar.element()?;
-        let index = self.kernel.buffers.len();
+        let index = self.kernel.case.buffer_count();
         if index >= MAX_INPUTS + MAX_OUTPUTS {
             return None;
         }
-        self.kernel.buffers.push(Buffer {
-            name: format!("{stem}{index}"),
-            ty,
-            len: self.kernel.span.of(len),
-            memory: MemoryKind::Device,
-            contents,
-            expect: None,
-            tolerance: None,
-        });
+        let buffer = Buffer::new(format!("{stem}{index}"), ty, len, contents);
+        let arg = self.kernel.case.add_buffer(buffer);
 
         let pointee = self.ir.shape_type(shape);
         let pointer = self.ir.pointer_type(StorageClass::CrossWorkgroup, pointee);
-        let offset = Expression::Literal(0);
-        Some(self.add_parameter(pointer, Arg::Buffer { index, offset }))
+        Some(self.add_parameter(pointer, arg))
     }
 
     /// Emits the address of the work-item's own value in a buffer.
@@ -178,7 +164,7 @@ impl Builder {
             .pool
             .iter()
             .filter(|value| !self.used.contains(&value.id));
-        self.kernel.buffers.len() + unused.count() + SPARE_OUTPUTS < MAX_OUTPUTS
+        self.kernel.case.buffer_count() + unused.count() + SPARE_OUTPUTS < MAX_OUTPUTS
     }
 
     /// Stores a value in a new buffer. Returns `None` if there is no room for one.
@@ -220,24 +206,13 @@ impl Builder {
             ir.require(capability);
         }
 
-        let span = &kernel.span;
         let text = Text::Inline(SourceFile::new("kernel", ir.to_assembly()?));
-        let args = kernel.args.into_iter().map(|arg| span.of(arg)).collect();
-        Ok(Case {
-            description: Some(description),
-            links: Vec::new(),
-            kernel: KernelSpec {
-                code: span.of(Code::new(Language::SpirvAssembly, text, "".into())),
-                entry: None,
-                build_options: String::new(),
-                spec_constants: Vec::new(),
-                recording: None,
-            },
-            args: span.of(args),
-            launch: span.of(mix.launch),
-            before: Vec::new(),
-            buffers: kernel.buffers,
-        })
+        let mut case = kernel.case;
+        case.describe(description);
+        Ok(case.build(
+            Code::new(Language::SpirvAssembly, text, "".into()),
+            mix.launch,
+        ))
     }
 
     /// Stores every value and every input that nothing has used.

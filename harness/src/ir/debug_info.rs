@@ -7,6 +7,7 @@ use rspirv::binary::Assemble;
 use zediff_reference::Module;
 
 use super::{InstructionExt, Op, Operand};
+use crate::text::pattern;
 
 const HEADER_BYTES: usize = 20;
 
@@ -83,10 +84,6 @@ fn file_name(path: &str) -> &str {
     let last = path.rsplit(['/', '\\']).next().unwrap_or_default();
     let is_file = last.contains('.') || last == "-" || last.starts_with('<');
     if is_file { last } else { "." }
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 #[cfg(test)]

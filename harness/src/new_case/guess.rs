@@ -13,6 +13,8 @@ pub struct Guess {
 #[derive(Clone, Copy)]
 pub struct Size {
     pub groups: u32,
+    /// Whether the group has a single work-item, which can neither race nor miss a barrier.
+    pub is_single: bool,
     /// How many values of the type that a pointer points to are allocated for each work-item.
     pub pointees_per_item: u64,
 }
@@ -45,6 +47,9 @@ const INTEGERS: [Integers; 5] = [
 const TENSOR_SIZE: Size = Size::new(1, 1 << 15);
 const TENSOR_INTEGERS: [Integers; 2] = [Integers::new("1", 0), Integers::new("0", 0)];
 
+/// The lengths that are tried last, with a single work-item.
+const SINGLE_ITEM_POINTEES: [u64; 3] = [1, 64, 1 << 16];
+
 impl Guess {
     /// Lists the guesses, with the likeliest first.
     pub fn all() -> Vec<Self> {
@@ -58,6 +63,15 @@ impl Guess {
             let size = TENSOR_SIZE;
             guesses.push(Self { size, integers });
         }
+        for pointees_per_item in SINGLE_ITEM_POINTEES {
+            let size = Size {
+                is_single: true,
+                ..Size::new(1, pointees_per_item)
+            };
+            for integers in INTEGERS {
+                guesses.push(Self { size, integers });
+            }
+        }
         guesses
     }
 }
@@ -66,6 +80,7 @@ impl Size {
     const fn new(groups: u32, pointees_per_item: u64) -> Self {
         Self {
             groups,
+            is_single: false,
             pointees_per_item,
         }
     }

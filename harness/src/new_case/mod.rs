@@ -3,7 +3,9 @@
 //! A kernel's signature does not say how long its buffers are or what its numbers mean. So a few
 //! guesses are tried on the reference, and the first that runs is printed. `guess` lists the
 //! guesses, `hints` reads what it can from the module, and `writer` turns both into TOML.
+//! `constants` adds the specialization constants.
 
+mod constants;
 mod guess;
 mod hints;
 mod writer;
@@ -16,7 +18,7 @@ use zediff_reference::Kernel;
 
 use self::guess::Guess;
 use self::hints::Hints;
-use crate::case::{Case, CaseFile};
+use crate::case::{self, Case, CaseFile, Translator};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::ir::Ir;
 use crate::oracle::{Assessment, Oracle, Settings};
@@ -30,15 +32,33 @@ const STEP_LIMIT: u64 = 2_000_000;
 /// The most bytes in all the buffers of any guess but the first.
 const MAX_BUFFER_BYTES: usize = 256 << 20;
 
-/// Returns the text of a case file for the kernel in `file`.
-pub fn draft(
-    file: &Path,
+/// The kernel that a case is wanted for, as the command line gives it.
+#[derive(clap::Args)]
+pub struct Wanted {
+    /// SPIR-V, LLVM IR or OpenCL C
+    #[arg(value_name = "KERNEL_FILE")]
+    file: PathBuf,
+    /// Its name, or any unique part of it [default: the first]
+    #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    link: &[PathBuf],
+    /// A file whose exports meet the kernel's imports; may be repeated
+    #[arg(long, value_name = "FILE")]
+    link: Vec<PathBuf>,
+    /// Where a file is OpenCL C, the options that its host gives
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     compile_options: Option<String>,
-    timeout: Duration,
-) -> Result<String, Rejection> {
-    let mut header = kernel_table(file, link, compile_options.as_deref())?;
+    /// The tool that turns LLVM IR into SPIR-V [default: any that is installed and reads the input]
+    #[arg(long, value_name = "TOOL")]
+    translator: Option<Translator>,
+    /// For that tool
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    translator_options: Option<String>,
+}
+
+/// Returns the text of a case file for the kernel.
+pub fn draft(wanted: &Wanted, timeout: Duration) -> Result<String, Rejection> {
+    let entry = &wanted.entry;
+    let mut header = kernel_table(wanted)?;
     let oracle = Oracle::new(Settings {
         timeout,
         step_limit: Some(STEP_LIMIT),
@@ -48,16 +68,19 @@ pub fn draft(
 
     // The front end takes a whole case, so the kernel is compiled as one that has no arguments.
     let wanted_entry = entry.as_deref().map(entry_line).unwrap_or_default();
-    let placeholder = parse(&format!(
+    let mut placeholder = parse(&format!(
         "{header}{wanted_entry}[launch]\ngroups = 1\ngroup_size = 1"
     ))?;
     let program = oracle.program(&placeholder)?;
+    let entry_points = program.module.entry_points();
+    if let (None, Some(default)) = (entry, default_entry_point(&entry_points)) {
+        placeholder.kernel.entry = Some(placeholder.args.span.of(default.to_owned()));
+    }
+    // Judging it finds out whether the source must be translated in another way.
+    let program = oracle.program(&oracle.judge_on_reference(&placeholder).case)?;
 
     let entry_points = program.module.entry_points();
-    let chosen = match default_entry_point(&entry_points) {
-        Some(default) if entry.is_none() => default,
-        _ => placeholder.kernel.entry_point(&program.module)?,
-    };
+    let chosen = placeholder.kernel.entry_point(&program.module)?;
     let kernel = program.kernel(chosen, &[])?;
     if entry.is_some() {
         header += &list_entry_points(&[chosen], chosen);
@@ -66,7 +89,9 @@ pub fn draft(
     }
     header += &entry_line(chosen);
 
-    let hints = Hints::of(&Ir::of(&program.module), chosen);
+    let ir = Ir::of(&program.module);
+    header += &constants::write(&program.module, &ir);
+    let hints = Hints::of(&ir, chosen);
     Ok(try_guesses(&oracle, &header, &kernel, hints))
 }
 
@@ -78,7 +103,7 @@ fn try_guesses(oracle: &Oracle, header: &str, kernel: &Kernel, hints: Hints) -> 
         let case_text = format!("{header}{}", writer::write(kernel, guess, hints));
         let assessment = match parse(&case_text) {
             Ok(case) if fallback.is_some() && buffer_bytes(&case) > MAX_BUFFER_BYTES => continue,
-            Ok(case) => oracle.check(&case),
+            Ok(case) => oracle.judge_on_reference(&case).assessment,
             Err(rejection) => rejection.into(),
         };
         if assessment.verdict == Verdict::Pass {
@@ -103,18 +128,25 @@ fn failure_comment(assessment: &Assessment) -> String {
 }
 
 /// Writes the start of the `[kernel]` table, which says how to compile the kernel.
-fn kernel_table(
-    file: &Path,
-    link: &[PathBuf],
-    compile_options: Option<&str>,
-) -> Result<String, Rejection> {
+fn kernel_table(wanted: &Wanted) -> Result<String, Rejection> {
+    let Wanted { file, link, .. } = wanted;
     let mut table = format!("[kernel]\nfile = {}\n", quote_path(file)?);
     if !link.is_empty() {
         let paths = Rejection::gather(link.iter().map(|path| quote_path(path)))?;
         table += &format!("link = [{}]\n", paths.join(", "));
     }
-    if let Some(options) = compile_options {
-        table += &format!("compile_options = {}\n", options.to_toml_value());
+    let compile_options = wanted
+        .compile_options
+        .as_deref()
+        .map(case::with_absolute_folders);
+    for (key, value) in [
+        ("compile_options", compile_options.as_deref()),
+        ("translator", wanted.translator.map(Translator::name)),
+        ("translator_options", wanted.translator_options.as_deref()),
+    ] {
+        if let Some(value) = value {
+            table += &format!("{key} = {}\n", value.to_toml_value());
+        }
     }
     Ok(table)
 }

@@ -158,6 +158,9 @@ impl Writer {
         let group_size = match needs.group_size {
             Some([x, 1, 1]) => format!("{x}  # the kernel requires it"),
             Some(extents) => format!("{extents:?}  # the kernel requires it"),
+            None if self.guess.size.is_single => {
+                "1  # guessed; no guess with more work-items was free of undefined behaviour".into()
+            }
             None => {
                 let default = needs.sub_group_size.unwrap_or(0).max(DEFAULT_GROUP_SIZE);
                 let size = self.hints.group_size.unwrap_or(default.into());

@@ -28,6 +28,8 @@ pub struct Assessment {
     pub decided_by: DecidedBy,
     pub diagnostics: Vec<Diagnostic>,
     pub mismatches: Vec<Mismatch>,
+    /// The device's buffers are right, and the text that it printed is wrong.
+    pub is_misprint: bool,
     pub evidence: Evidence,
 }
 
@@ -35,9 +37,17 @@ pub struct Assessment {
 #[derive(Default)]
 pub struct Evidence {
     pub warnings: Vec<String>,
+    /// Warnings about how the module was made and compared, which say nothing against the kernel.
+    pub notes: Vec<String>,
     pub trace: Vec<String>,
     /// The reference's run, if it reached its end.
     pub reference: Option<Outcome>,
+    /// The reference reached one of its limits, or lacks something that the kernel needs.
+    pub is_unfinished: bool,
+    /// Another translation of the source may be defined without this one being wrong.
+    pub rests_on_promise: bool,
+    /// What the kernel printed on the device, if it calls printf.
+    pub printed: Option<String>,
     /// The sub-group size that the device chose, if the kernel uses sub-groups and requires none.
     pub sub_group_size: Option<u32>,
     /// The driver ignored the required sub-group size.
@@ -63,6 +73,14 @@ impl Evidence {
     /// Returns the reference's warnings, and then those about the device.
     pub fn all_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
+        if self.needs_allowance() {
+            warnings.push(
+                "that is undefined behaviour, which `allow` lets through: a device may give any \
+                 result, so a difference proves nothing"
+                    .to_owned(),
+            );
+        }
+        warnings.extend_from_slice(&self.notes);
         if let Some(failure) = &self.unrepeated_failure {
             warnings.push(format!(
                 "this happened once, and not on a second try: {failure}"
@@ -92,6 +110,11 @@ impl Evidence {
         warnings
     }
 
+    /// Whether the reference went on after undefined behaviour that the case allows.
+    pub fn needs_allowance(&self) -> bool {
+        self.reference.as_ref().is_some_and(Outcome::is_undefined)
+    }
+
     /// Whether the reference has seen nothing doubtful here that it did not see in `other`. A
     /// maintainer would stop reading a report at such a thing, even if it is harmless.
     pub fn is_as_clean_as(&self, other: &Self) -> bool {
@@ -111,6 +134,7 @@ impl Assessment {
             decided_by,
             diagnostics: Vec::new(),
             mismatches: Vec::new(),
+            is_misprint: false,
             evidence: Evidence::default(),
         }
     }
@@ -135,6 +159,7 @@ impl Assessment {
             && is_as_well_defined
             && is_as_promised
             && self.mismatches.is_empty() == original.mismatches.is_empty()
+            && self.is_misprint == original.is_misprint
             && self.symptom() == original.symptom()
     }
 
@@ -149,6 +174,11 @@ impl Assessment {
             (_, DecidedBy::Device(Stage::Run)) => Some(Failure::InLaunch),
             _ => None,
         }
+    }
+
+    /// Whether the device's only fault is a store outside its buffers.
+    pub fn is_stray_write(&self) -> bool {
+        self.verdict == Verdict::Diverged && self.mismatches.is_empty() && !self.is_misprint
     }
 
     /// The [`symptom`] of a crash or a failed build. It is empty for other verdicts.

@@ -1,10 +1,13 @@
 //! Comparing buffers, element by element.
 
+use std::cell::LazyCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 use std::{fmt, iter};
 
-use zediff_reference::{Allowed, Judgement, Outcome};
+use zediff_reference::{Allowed, Judgement, Outcome, StoredAddress};
 
+use super::addresses::AddressSlots;
 use super::prepared::PreparedCase;
 use crate::case::Expect;
 use crate::device::Execution;
@@ -46,6 +49,8 @@ pub struct Difference {
 pub struct Comparison {
     /// The elements whose values the specification does not allow.
     pub wrong: Vec<Mismatch>,
+    /// The first address in each buffer that is among the `wrong` elements.
+    pub wrong_addresses: Vec<StoredAddress>,
     pub open: Vec<OpenMismatch>,
     /// What the specification allows, if the result is not exactly the reference's.
     pub allowed: Option<Allowed>,
@@ -79,8 +84,14 @@ pub fn with_expect(prepared: &PreparedCase, outcome: &Outcome) -> Vec<Mismatch> 
         };
 
         let mut mismatch = Mismatch::empty(prepared, index);
+        let slots = LazyCell::new(|| AddressSlots::of(outcome, index));
         for difference in differences(prepared, outcome, index, expected_blocks, actual) {
-            mismatch.push(difference);
+            if slots
+                .overlapping(mismatch.bytes_of(difference.index))
+                .is_none()
+            {
+                mismatch.push(difference);
+            }
         }
         if !mismatch.indices.is_empty() {
             mismatches.push(mismatch);
@@ -89,8 +100,9 @@ pub fn with_expect(prepared: &PreparedCase, outcome: &Outcome) -> Vec<Mismatch> 
     mismatches
 }
 
-/// Finds where a device's result is neither the reference's nor another that is allowed.
-/// `find_allowed` is slow, so it is called only if some element differs or a store went astray.
+/// Finds where a device's result is neither the reference's nor another that is allowed. Its
+/// addresses must have been [translated](super::addresses::translate). `find_allowed` is slow,
+/// so it is called only if some element differs or a store went astray.
 pub fn with_device(
     prepared: &PreparedCase,
     outcome: &Outcome,
@@ -115,7 +127,20 @@ pub fn with_device(
         let mut wrong = Mismatch::empty(prepared, index);
         let mut open: Option<OpenMismatch> = None;
         let size = wrong.ty.size();
+        // Without the device's addresses, the bits of one stay open.
+        let mut slots = AddressSlots::default();
+        if !execution.addresses.is_empty() {
+            slots = AddressSlots::of(outcome, index);
+        }
+        let mut wrong_address = None;
         for difference in differences {
+            if let Some(slot) = slots.overlapping(wrong.bytes_of(difference.index))
+                && allowed.holds_address(slot.at)
+            {
+                wrong_address.get_or_insert(slot);
+                wrong.push(difference);
+                continue;
+            }
             let actual = &difference.actual.to_le_bytes()[..size];
             match allowed.judge(index, difference.index * size, actual) {
                 Judgement::Wrong { range } => wrong.push(Difference {
@@ -132,6 +157,7 @@ pub fn with_device(
                 _ => {}
             }
         }
+        comparison.wrong_addresses.extend(wrong_address);
         if !wrong.indices.is_empty() {
             comparison.wrong.push(wrong);
         }
@@ -234,6 +260,11 @@ impl Mismatch {
             indices: Vec::new(),
             samples: Vec::new(),
         }
+    }
+
+    /// Returns the offsets of an element's bytes.
+    pub(super) fn bytes_of(&self, index: usize) -> Range<usize> {
+        index * self.ty.size()..(index + 1) * self.ty.size()
     }
 
     fn push(&mut self, difference: Difference) {

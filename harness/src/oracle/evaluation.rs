@@ -2,28 +2,61 @@
 //!
 //! 1. If the kernel uses sub-groups and requires no size, the device builds it and names its size.
 //! 2. The reference runs, and its result is checked against the case's `expect`. A kernel that
-//!    fails here is built on the device, since a build can crash, but it is never launched.
+//!    fails or does not finish here is built on the device, since a build can crash, but it is never
+//!    launched.
 //! 3. The device runs the kernel.
-//! 4. The buffers are compared. Only if they differ, or the launch crashes or hangs, does the
-//!    reference work out what else the specification allows.
-//! 5. A finding is held against what the device promised.
+//! 4. The buffers and the printed text are compared. Only if they differ, or the launch crashes or
+//!    hangs, does the reference work out what else the specification allows.
+//! 5. A finding is held against what the device promised, and against what its source leaves open.
 
-use zediff_reference::{Allowed, Misbehaviour, Options};
+use zediff_reference::{Allowed, Misbehaviour, Options, Outcome};
 
-use super::Oracle;
 use super::assessment::{Assessment, DecidedBy, Evidence};
-use super::compare::{self, Mismatch};
+use super::compare::{self, Comparison};
 use super::prepared::{BoundCall, PreparedCase};
-use super::verdicts::{after_launch, assess_without_outputs, excused, inconclusive, rejection_for};
-use crate::device::{Device, DeviceInfo, DeviceOutcome, Execution, Stage};
+use super::source_doubts::SourceFailure;
+use super::verdicts::{
+    after_launch, assess_without_outputs, doubted, excused, inconclusive, rejection_for,
+};
+use super::{Oracle, addresses, printing};
+use crate::device::{Api, Device, DeviceInfo, DeviceOutcome, Execution, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::promise::Promise;
+use crate::text;
 use crate::verdict::{Status, Verdict};
 
 /// An edit often makes a loop endless, so a shrinking candidate may take only this many times the
 /// steps of the original, plus [`CANDIDATE_EXTRA_STEPS`].
 const CANDIDATE_STEP_FACTOR: u64 = 4;
 const CANDIDATE_EXTRA_STEPS: u64 = 20_000;
+
+/// The case that a shrinking candidate would replace.
+#[derive(Clone, Copy)]
+pub enum Original {
+    /// The reference ran it to its end, in this many steps.
+    Ran { steps: u64 },
+    /// Its build fails, although the reference could not run it.
+    OnlyBuilt,
+}
+
+impl Original {
+    pub fn of(assessment: &Assessment) -> Self {
+        match &assessment.evidence.reference {
+            Some(outcome) => Self::Ran {
+                steps: outcome.steps(),
+            },
+            None => Self::OnlyBuilt,
+        }
+    }
+
+    fn step_limit(self) -> u64 {
+        let steps = match self {
+            Self::Ran { steps } => steps.saturating_mul(CANDIDATE_STEP_FACTOR),
+            Self::OnlyBuilt => 0,
+        };
+        steps.saturating_add(CANDIDATE_EXTRA_STEPS)
+    }
+}
 
 /// The result of one step. `Err` holds an assessment that ends the evaluation early.
 pub type Step<T> = Result<T, Box<Assessment>>;
@@ -38,21 +71,17 @@ impl From<Rejection> for Box<Assessment> {
 pub struct Evaluation<'a> {
     oracle: &'a Oracle,
     prepared: PreparedCase<'a>,
-    /// For a shrinking candidate, the steps that the reference took on the case it would replace.
-    original_steps: Option<u64>,
+    /// This is `None` unless the case is a shrinking candidate.
+    original: Option<Original>,
     evidence: Evidence,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(
-        oracle: &'a Oracle,
-        prepared: PreparedCase<'a>,
-        original_steps: Option<u64>,
-    ) -> Self {
+    pub fn new(oracle: &'a Oracle, prepared: PreparedCase<'a>, original: Option<Original>) -> Self {
         Self {
             oracle,
             prepared,
-            original_steps,
+            original,
             evidence: Evidence::default(),
         }
     }
@@ -70,6 +99,18 @@ impl<'a> Evaluation<'a> {
         if let Some(outcome) = &evidence.reference {
             evidence.warnings.extend_from_slice(outcome.warnings());
         }
+
+        let bound = &self.prepared.bound;
+        if let Some(translation) = &bound.program.translation {
+            evidence.notes.extend_from_slice(&translation.notes);
+        }
+        let idle_options = bound.case.kernel.idle_source_options();
+        if !idle_options.is_empty() {
+            evidence.notes.push(format!(
+                "`{}` in `build_options` can change nothing, because the kernel is not OpenCL C",
+                text::shell_line(idle_options)
+            ));
+        }
         evidence
     }
 
@@ -83,11 +124,27 @@ impl<'a> Evaluation<'a> {
     /// beyond its promise.
     pub fn on_device(&mut self, device: &mut dyn Device) -> Step<Assessment> {
         let assessment = self.build_run_and_compare(device)?;
-        if let Some(failure) = assessment.failure() {
-            let promise = Promise::of(device.info(), failure);
-            self.evidence.unpromised = self.prepared.bound.find_unpromised(&promise);
+        let Some(failure) = assessment.failure() else {
+            return Ok(assessment);
+        };
+        if let Some(doubt) = self.doubt_about_source(&assessment, device.info()) {
+            return Ok(doubted(assessment, &doubt));
         }
+        let promise = Promise::of(device.info(), failure);
+        self.evidence.unpromised = self.prepared.bound.find_unpromised(&promise);
         Ok(assessment)
+    }
+
+    fn doubt_about_source(&self, failure: &Assessment, device: &DeviceInfo) -> Option<String> {
+        self.prepared.bound.source_for_driver()?;
+        let source_failure = SourceFailure {
+            oracle: self.oracle,
+            prepared: &self.prepared,
+            outcome: self.evidence.reference.as_ref(),
+            sub_group_size: self.evidence.sub_group_size,
+            find_allowed: &|| self.find_allowed(device),
+        };
+        source_failure.find_doubt(failure)
     }
 
     fn build_run_and_compare(&mut self, device: &mut dyn Device) -> Step<Assessment> {
@@ -118,19 +175,10 @@ impl<'a> Evaluation<'a> {
         }
 
         if let Err(assessment) = self.run_reference(Some(&info)) {
-            // A driver must build a valid module whatever a run of it would do. But the reference
-            // cannot vouch for the validity of a module that it does not support.
-            let is_valid = matches!(assessment.verdict, Verdict::Undefined | Verdict::Unexpected);
-            if is_valid && self.original_steps.is_none() {
-                let build = assess_without_outputs(self.run_job(device, Stage::Build)?);
-                if build.verdict.status() == Status::Finding {
-                    return Ok(build);
-                }
-            }
-            return Err(assessment);
+            return self.build_only(assessment, device);
         }
 
-        let execution = match self.run_job(device, Stage::Run)? {
+        let mut execution = match self.run_job(device, Stage::Run)? {
             DeviceOutcome::Ran(execution) => execution,
             outcome => return self.assess_failed_job(&info, outcome),
         };
@@ -144,14 +192,59 @@ impl<'a> Evaluation<'a> {
         }
         self.evidence.ignored_sub_group_size = self.wrong_sub_group_size(&execution).is_some();
 
-        let assessment = self.compare(&info, &execution)?;
+        let mut assessment = self.compare(&info, &mut execution)?;
+        if let Some(printed) = &execution.printed {
+            assessment = self.compare_printed(assessment, &info, printed)?;
+        }
         self.evidence.wrong_values_hash =
             Some(compare::hash_values(&assessment.mismatches, &execution));
         if let Some(outcome) = &self.evidence.reference {
             self.evidence.compared_nothing = assessment.verdict == Verdict::Pass
-                && compare::compares_nothing(&self.prepared, outcome);
+                && compare::compares_nothing(&self.prepared, outcome)
+                && (outcome.printed().is_empty() || outcome.printout().is_cut());
         }
         Ok(assessment)
+    }
+
+    /// Builds a kernel that is not to be launched. A driver must build a valid module, whatever a run
+    /// of it would do. `of_reference` stands unless the build fails, or is all that was asked for.
+    fn build_only(
+        &mut self,
+        of_reference: Box<Assessment>,
+        device: &mut dyn Device,
+    ) -> Step<Assessment> {
+        let info = device.info();
+        let is_unfinished = self.evidence.is_unfinished;
+        let is_enough_to_build = is_unfinished && info.only_compiles();
+        // No promise covers printed C, so nothing would excuse code that could not be validated.
+        let bound = &self.prepared.bound;
+        let is_unvalidated = is_unfinished
+            && info.api == Api::OpenClC
+            && bound.source_for_driver().is_none()
+            && !bound.kernel().needs().tolerance.is_empty();
+        let is_valid = matches!(
+            of_reference.verdict,
+            Verdict::Undefined | Verdict::Unexpected
+        ) || (is_unfinished && !is_unvalidated);
+        if !is_valid || matches!(self.original, Some(Original::Ran { .. })) {
+            return Err(of_reference);
+        }
+
+        let build = assess_without_outputs(self.run_job(device, Stage::Build)?);
+        if build.verdict.status() == Status::Finding {
+            return Ok(build);
+        }
+        if is_enough_to_build && build.verdict == Verdict::Built {
+            let reason = text::joined(
+                of_reference.diagnostics.iter().map(|found| &found.message),
+                "; ",
+            );
+            self.evidence
+                .notes
+                .push(format!("the reference has no result: {reason}"));
+            return Ok(build);
+        }
+        Err(of_reference)
     }
 
     /// Runs the reference, and checks its result against the case's `expect`.
@@ -159,8 +252,11 @@ impl<'a> Evaluation<'a> {
         let outcome = match self.prepared.run(&self.options(device)) {
             Ok(outcome) => outcome,
             Err(diagnosis) => {
+                let rejection = rejection_for(&diagnosis);
                 self.evidence.trace = diagnosis.trace().to_vec();
-                return Err(rejection_for(&diagnosis).into());
+                self.evidence.rests_on_promise = diagnosis.rests_on_promise();
+                self.evidence.is_unfinished = rejection.verdict == Verdict::Unsupported;
+                return Err(rejection.into());
             }
         };
         self.evidence.trace = outcome.trace().to_vec();
@@ -194,11 +290,17 @@ impl<'a> Evaluation<'a> {
             Stage::Run => self.evidence.reference.as_ref(),
         };
 
-        let attempt = device.run(
-            &self
-                .prepared
-                .job(&self.oracle.settings, recording, reference),
-        );
+        let mut job = self
+            .prepared
+            .job(&self.oracle.settings, recording, reference);
+        // Level Zero always tells where its buffers are, so it is spared the search.
+        if let Some(outcome) = reference
+            && device.info().api != Api::LevelZero
+        {
+            let mut buffers = 0..job.buffers.len();
+            job.may_store_addresses = buffers.any(|index| !outcome.addresses_in(index).is_empty());
+        }
+        let attempt = device.run(&job);
         if attempt.unrepeated_failure.is_some() {
             self.evidence.unrepeated_failure = attempt.unrepeated_failure;
         }
@@ -209,7 +311,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Compares the device's buffers with the reference's.
-    fn compare(&self, device: &DeviceInfo, execution: &Execution) -> Step<Assessment> {
+    fn compare(&self, device: &DeviceInfo, execution: &mut Execution) -> Step<Assessment> {
         let given_sizes = self.prepared.inputs.iter().map(|buffer| buffer.len());
         let returned_sizes = execution.buffers.iter().map(|buffer| buffer.len());
         let outcome = match &self.evidence.reference {
@@ -219,9 +321,11 @@ impl<'a> Evaluation<'a> {
                     .because("the device did not return the buffers that it was given"));
             }
         };
+        addresses::translate(&self.prepared, outcome, execution);
         let find_allowed = || self.find_allowed(device);
-        let comparison = compare::with_device(&self.prepared, outcome, execution, find_allowed)?;
-        let Some(allowed) = &comparison.allowed else {
+        let mut comparison =
+            compare::with_device(&self.prepared, outcome, execution, find_allowed)?;
+        let Some(allowed) = comparison.allowed.take() else {
             return Ok(after_launch(Verdict::Pass));
         };
 
@@ -236,11 +340,42 @@ impl<'a> Evaluation<'a> {
             (false, _) => Misbehaviour::WrongValue,
         };
         let assessment = if has_stray_writes || has_wrong_values {
-            self.diverged(comparison.wrong, execution)
+            self.diverged(comparison, outcome, execution)
         } else {
             inconclusive(comparison.open)
         };
-        Ok(unless_excused(assessment, misbehaviour, allowed))
+        Ok(unless_excused(assessment, misbehaviour, &allowed))
+    }
+
+    /// Compares the text that the device printed, unless its buffers have told more already.
+    fn compare_printed(
+        &mut self,
+        of_buffers: Assessment,
+        device: &DeviceInfo,
+        printed: &[u8],
+    ) -> Step<Assessment> {
+        self.evidence.printed = Some(String::from_utf8_lossy(printed).into_owned());
+        let Some(outcome) = &self.evidence.reference else {
+            return Ok(of_buffers);
+        };
+        if outcome.printout().is_cut() {
+            let note = "the kernel prints more than 1 MiB, so its text was not compared";
+            self.evidence.notes.push(note.to_owned());
+            return Ok(of_buffers);
+        }
+        if !matches!(of_buffers.verdict, Verdict::Pass | Verdict::Inconclusive) {
+            return Ok(of_buffers);
+        }
+
+        let find_allowed = || self.find_allowed(device);
+        Ok(
+            match printing::assess(outcome, printed, &device.capabilities, find_allowed)? {
+                Some(of_text) if of_text.is_misprint || of_buffers.verdict == Verdict::Pass => {
+                    of_text
+                }
+                _ => of_buffers,
+            },
+        )
     }
 
     /// Assesses a job that should have launched the kernel, and left no buffers.
@@ -266,10 +401,24 @@ impl<'a> Evaluation<'a> {
         allowed.map_err(|diagnosis| rejection_for(&diagnosis))
     }
 
-    fn diverged(&self, mismatches: Vec<Mismatch>, execution: &Execution) -> Assessment {
+    fn diverged(
+        &self,
+        comparison: Comparison,
+        outcome: &Outcome,
+        execution: &Execution,
+    ) -> Assessment {
+        let mismatches = comparison.wrong;
         let mut messages = Vec::new();
         for mismatch in &mismatches {
             messages.push(format!("the device is wrong in {mismatch}"));
+        }
+        for slot in comparison.wrong_addresses {
+            messages.push(addresses::describe_wrong(
+                &self.prepared,
+                outcome,
+                execution,
+                slot,
+            ));
         }
         let buffers = &self.prepared.bound.case.buffers;
         for stray_write in &execution.stray_writes {
@@ -301,11 +450,8 @@ impl<'a> Evaluation<'a> {
         let mut options = self
             .oracle
             .options(case, device, self.evidence.sub_group_size);
-        if let Some(steps) = self.original_steps {
-            let candidate_limit = steps
-                .saturating_mul(CANDIDATE_STEP_FACTOR)
-                .saturating_add(CANDIDATE_EXTRA_STEPS);
-            options.step_limit = options.step_limit.min(candidate_limit);
+        if let Some(original) = self.original {
+            options.step_limit = options.step_limit.min(original.step_limit());
         }
         options
     }

@@ -4,18 +4,26 @@
 //! device needs a valid module, a run that is free of undefined behaviour, and an output that the
 //! specification does not allow. `pass` needs a launch that ran.
 //!
-//! `prepared` binds a case to its kernel, `evaluation` runs the reference and the device in turn,
-//! `compare` checks their buffers, and `verdicts` words the result. The other modules describe what
-//! was found.
+//! `judge` settles how a source is translated, with the macros from `device_macros`. `prepared` binds
+//! a case to its kernel, and `evaluation` runs the reference and the device in turn. `compare` and
+//! `addresses` check their buffers, and `printing` and `interleaving` their text. `source_doubts`
+//! guards a driver that compiled the source itself, and `verdicts` words the result. The other
+//! modules describe what was found.
 
+mod addresses;
 mod agreement;
 mod assessment;
 mod compare;
+mod device_macros;
 mod evaluation;
+mod interleaving;
+mod judge;
 mod pattern;
 mod prepared;
+mod printing;
 mod reproducer;
 mod settings;
+mod source_doubts;
 #[cfg(test)]
 mod tests;
 mod verdicts;
@@ -23,18 +31,21 @@ mod verdicts;
 use std::sync::Arc;
 use std::time::Instant;
 
-use zediff_reference::{Cancellation, FloatRules, Options, Outcome};
+use zediff_reference::{Cancellation, FloatRules, Judgement, Options, Outcome};
 
 pub use agreement::Agreement;
-pub use assessment::{Assessment, DecidedBy};
+pub use assessment::{Assessment, DecidedBy, Evidence};
 pub use compare::Mismatch;
+pub use judge::Judged;
 pub use pattern::{Cell, WorkItemMap};
 pub use reproducer::Reproducer;
 pub use settings::Settings;
+pub use verdicts::without_accusation;
 
-use self::evaluation::{Evaluation, Step};
+use self::device_macros::Probes;
+use self::evaluation::{Evaluation, Original, Step};
 use self::prepared::{BoundCase, PreparedCase};
-use crate::case::Case;
+use crate::case::{Allowance, Case, Language};
 use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording, Stage};
 use crate::diagnostic::Rejection;
 use crate::frontend::{Program, Programs};
@@ -49,6 +60,7 @@ use crate::verdict::Verdict;
 pub struct Oracle {
     settings: Settings,
     programs: Programs,
+    probes: Probes,
 }
 
 /// A case whose module has been rewritten for one device.
@@ -62,6 +74,7 @@ impl Oracle {
         Self {
             settings,
             programs: Programs::default(),
+            probes: Probes::default(),
         }
     }
 
@@ -71,12 +84,41 @@ impl Oracle {
 
     /// Returns the module of the case's kernel, which is compiled only on the first call.
     pub fn program(&self, case: &Case) -> Result<Arc<Program>, Rejection> {
-        self.programs.load(&case.kernel.code, self.settings.timeout)
+        self.programs
+            .load(&case.kernel.code_to_compile(), self.settings.timeout)
     }
 
     /// Gives the verdict of the reference alone.
     pub fn check(&self, case: &Case) -> Assessment {
-        self.assess(case, None, &mut |evaluation| evaluation.on_reference())
+        self.check_with(case, None)
+    }
+
+    /// Does as [`Self::check`], with the sub-group size that a device has chosen.
+    fn check_with(&self, case: &Case, sub_group_size: Option<u32>) -> Assessment {
+        self.assess(case, None, &mut |evaluation| {
+            evaluation.assume_sub_group_size(sub_group_size);
+            evaluation.on_reference()
+        })
+    }
+
+    /// Whether no device could give what an `unexpected` case expects, from this module.
+    fn rules_out_expectation(&self, case: &Case, assessment: &Assessment) -> bool {
+        let options = self.options(case, None, assessment.evidence.sub_group_size);
+        let Some(allowed) = self
+            .prepare(case)
+            .ok()
+            .and_then(|prepared| prepared.allowed(&options).ok())
+        else {
+            return false;
+        };
+        assessment.mismatches.iter().any(|mismatch| {
+            let size = mismatch.ty.size();
+            mismatch.samples.iter().any(|sample| {
+                let expected = &sample.expected.to_le_bytes()[..size];
+                let judgement = allowed.judge(mismatch.buffer, sample.index * size, expected);
+                matches!(judgement, Judgement::Wrong { .. })
+            })
+        })
     }
 
     /// Gives the verdict on a case and a device. A finding counts only if its evidence has nothing
@@ -93,8 +135,7 @@ impl Oracle {
         device: &mut dyn Device,
         original: &Assessment,
     ) -> Assessment {
-        let original_run = original.evidence.reference.as_ref();
-        self.assess(candidate, original_run, &mut |evaluation| {
+        self.assess(candidate, Some(original), &mut |evaluation| {
             evaluation.on_device(device)
         })
     }
@@ -103,7 +144,7 @@ impl Oracle {
     /// was assessed as `best`. Only the reference runs.
     pub fn is_as_well_defined(&self, candidate: &Case, best: &Assessment) -> bool {
         let best_run = best.evidence.reference.as_ref();
-        let assessment = self.assess(candidate, best_run, &mut |evaluation| {
+        let assessment = self.assess(candidate, Some(best), &mut |evaluation| {
             evaluation.assume_sub_group_size(best.evidence.sub_group_size);
             evaluation.on_reference()
         });
@@ -111,6 +152,7 @@ impl Oracle {
             Verdict::Pass => true,
             // A build can fail on a kernel that never ran to its end on the reference.
             Verdict::Undefined => best_run.is_none(),
+            Verdict::Unsupported => best_run.is_none() && assessment.evidence.is_unfinished,
             _ => false,
         };
         let is_clean = if best.decided_by == DecidedBy::Device(Stage::Run) {
@@ -123,7 +165,7 @@ impl Oracle {
 
     /// Returns the case with only the entry points that it launches, if its module has others.
     pub fn isolate(&self, case: &Case) -> Option<Case> {
-        if !self.bind(case).ok()?.has_other_entry_points() {
+        if case.is_compiled_by_driver() || !self.bind(case).ok()?.has_other_entry_points() {
             return None;
         }
         self.keep_launched_kernels(case)
@@ -132,6 +174,9 @@ impl Oracle {
     /// Rewrites the case's module to bring it as near to a device's promise as it gets without
     /// reduction. Returns `None` if the result is not a valid case.
     pub fn rewrite(&self, case: &Case, promise: &Promise) -> Option<Rewritten> {
+        if case.is_compiled_by_driver() {
+            return None;
+        }
         let rewritten = self.rewrite_module(case, promise)?;
         // What is left may be in a kernel or a type that the case does not use.
         if !rewritten.is_within_promise
@@ -215,6 +260,7 @@ impl Oracle {
         let artifacts = device.artifacts()?;
         let mut recording = None;
         if device.info().makes_recordings()
+            && !case.is_compiled_by_driver()
             && let Ok(text) = str::from_utf8(&artifacts.machine_code)
         {
             recording = prepared
@@ -251,26 +297,46 @@ impl Oracle {
     }
 
     /// Prepares the case and takes it through `steps`. If the case is a shrinking candidate,
-    /// `original_run` is the reference's run of the case that it would replace.
+    /// `original` is the assessment of the case that it would replace.
     fn assess(
         &self,
         case: &Case,
-        original_run: Option<&Outcome>,
+        original: Option<&Assessment>,
         steps: &mut dyn FnMut(&mut Evaluation) -> Step<Assessment>,
     ) -> Assessment {
         let prepared = match self.prepare(case) {
             Ok(prepared) => prepared,
-            Err(rejection) => return rejection.into(),
+            Err(rejection) => return self.located(case, rejection.into()),
         };
-        let mut evaluation = Evaluation::new(self, prepared, original_run.map(Outcome::steps));
+        let mut evaluation = Evaluation::new(self, prepared, original.map(Original::of));
         let assessment = match steps(&mut evaluation) {
             Ok(assessment) => assessment,
             Err(early_assessment) => *early_assessment,
         };
-        Assessment {
-            evidence: evaluation.into_evidence(),
-            ..assessment
+        let evidence = evaluation.into_evidence();
+        self.located(
+            case,
+            Assessment {
+                evidence,
+                ..assessment
+            },
+        )
+    }
+
+    /// Makes an assessment name the lines of the user's own file, if its module has any lines.
+    fn located(&self, case: &Case, mut assessment: Assessment) -> Assessment {
+        let code = &case.kernel.code;
+        if code.language == Language::OpenClC
+            && let Ok(source) = code.text.read(&code.span)
+        {
+            for diagnostic in &mut assessment.diagnostics {
+                verdicts::locate(diagnostic, &source);
+            }
+            for warning in &mut assessment.evidence.warnings {
+                (*warning, _) = verdicts::with_source_lines(warning, &source);
+            }
         }
+        assessment
     }
 
     /// Returns the options for a run of the reference that starts now.
@@ -287,6 +353,9 @@ impl Oracle {
         options.trace = self.settings.trace;
         options.cancellation = Some(self.cancellation(case));
         options.float_rules = float_rules(case, device);
+        options.stored_addresses = case.stored_addresses().unwrap_or_default();
+        options.allows_races = case.kernel.allow.contains(&Allowance::Race);
+        options.allows_broken_restrict = case.kernel.allow.contains(&Allowance::Restrict);
         options
     }
 
@@ -319,7 +388,12 @@ fn ir_without_debug_paths(program: &Program) -> Ir {
 /// Works out how far a device's floats may be from the exact ones.
 fn float_rules(case: &Case, device: Option<&DeviceInfo>) -> FloatRules {
     let mut rules = FloatRules::default();
-    let build_options = &case.kernel.build_options;
+    let build_options = &if case.is_compiled_by_driver() {
+        // Drivers fuse a multiplication and an addition even across statements.
+        case.kernel.options_for_source(false) + " -cl-mad-enable"
+    } else {
+        case.kernel.build_options.clone()
+    };
     if let Some(device) = device {
         let capabilities = &device.capabilities;
         rules.flushes_f16 = capabilities.flushes_f16;

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use zediff_reference::{
     self as reference, Allowed, Argument, Call, Diagnosis, Kernel, Launch, Options, Outcome,
+    StoredAddress,
 };
 
 use super::Settings;
 use crate::case::{Case, Language, Text};
 use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
+use crate::frontend::preprocessor::{self, Names};
 use crate::frontend::{Program, Programs};
 use crate::promise::{Promise, Unpromised};
 use crate::source::Spanned;
@@ -25,7 +27,10 @@ const INSTRUCTIONS_PER_EXTRA_SECOND: u64 = 1000;
 pub struct BoundCase<'a> {
     pub case: &'a Case,
     pub program: Arc<Program>,
+    /// The options for the driver's compiler.
+    pub build_options: String,
     pub spec_constants: Vec<(u32, u64)>,
+    pub stored_addresses: Vec<StoredAddress>,
     /// The launches in the order in which they run, so the case's main launch is the last.
     pub calls: Vec<BoundCall>,
 }
@@ -50,7 +55,14 @@ impl<'a> BoundCase<'a> {
         programs: &Programs,
         settings: &Settings,
     ) -> Result<Self, Rejection> {
-        let program = programs.load(&case.kernel.code, settings.timeout)?;
+        let code = case.kernel.code_to_compile();
+        let program = programs.load(&code, settings.timeout)?;
+        let build_options = match &program.source {
+            Some(source) if case.is_compiled_by_driver() => case
+                .kernel
+                .options_for_source(preprocessor::may_include(&code, source)),
+            _ => case.kernel.options_for_module(),
+        };
         let spec_constants = case.kernel.bind_spec_constants(&program.module)?;
         let bind = |entry: Option<&Spanned<String>>, args, launch: &Spanned<Launch>| {
             let name = case.kernel.entry_named(entry, &program.module)?;
@@ -71,7 +83,9 @@ impl<'a> BoundCase<'a> {
         Ok(Self {
             case,
             program,
+            build_options,
             spec_constants,
+            stored_addresses: case.stored_addresses()?,
             calls,
         })
     }
@@ -103,12 +117,21 @@ impl<'a> BoundCase<'a> {
         self.program.module.entry_points().len() > self.entry_points().len()
     }
 
+    /// Returns the text that devices compile, if they get the source and not the module.
+    pub fn source_for_driver(&self) -> Option<&str> {
+        let source = self.program.source.as_ref()?;
+        self.case.is_compiled_by_driver().then_some(&source.text)
+    }
+
     /// Lists what the case uses beyond a device's promise.
     pub fn find_unpromised(&self, promise: &Promise) -> Vec<Unpromised> {
         let calls = self.calls.iter();
         let launches: Vec<_> = calls
             .map(|call| (call.kernel.needs(), call.launch))
             .collect();
+        if self.case.is_compiled_by_driver() {
+            return promise.find_unpromised_in_source(&launches);
+        }
         promise.find_unpromised(&self.program.module, &launches)
     }
 
@@ -122,20 +145,22 @@ impl<'a> BoundCase<'a> {
     /// Calls `work` with all that a recording of this case's kernel is made from.
     pub fn with_provenance<T>(&self, work: impl FnOnce(&Provenance) -> T) -> T {
         let spec = &self.case.kernel;
-        let compile_options = &text::shell_line(&spec.code.compile_options);
+        let compile_options = &text::shell_line(&spec.code_to_compile().compile_options);
         let provenance = Provenance {
             spirv: self.program.module.binary(),
             source: match (spec.code.language, &self.program.source) {
-                (Language::OpenClC, Some(source)) => Some(device::RecordedSource::OpenCl {
-                    text: &source.text,
-                    compile_options,
-                }),
+                (Language::OpenClC, Some(source)) if !depends_on_device(&source.text) => {
+                    Some(device::RecordedSource::OpenCl {
+                        text: &source.text,
+                        compile_options,
+                    })
+                }
                 (Language::LlvmAssembly, Some(source)) => {
                     Some(device::RecordedSource::Llvm { text: &source.text })
                 }
                 _ => None,
             },
-            build_options: &spec.build_options,
+            build_options: &self.build_options,
             spec_constants: &self.spec_constants,
         };
         work(&provenance)
@@ -164,6 +189,13 @@ impl<'a> BoundCase<'a> {
             Diagnostic::at(&named.span, error).with_verdict(verdict)
         })
     }
+}
+
+/// Whether OpenCL C tests a macro that differs from device to device.
+fn depends_on_device(source: &str) -> bool {
+    let mut names = Names::default();
+    names.add_text(source);
+    names.depend_on_device()
 }
 
 impl BoundCall {
@@ -216,7 +248,9 @@ impl PreparedCase<'_> {
         let bound = &self.bound;
         let mut stage = Stage::Build;
         let mut buffers = Vec::new();
+        let mut stored_addresses = &[][..];
         if reference.is_some() {
+            stored_addresses = &bound.stored_addresses;
             stage = Stage::Run;
             for (buffer, bytes) in bound.case.buffers.iter().zip(&self.inputs) {
                 buffers.push(DeviceBuffer {
@@ -227,10 +261,13 @@ impl PreparedCase<'_> {
         }
         Job {
             spirv: bound.program.module.binary(),
-            build_options: &bound.case.kernel.build_options,
+            source: bound.source_for_driver(),
+            build_options: &bound.build_options,
             spec_constants: bound.spec_constants.clone(),
             recording: recording.map(Recording::text),
             calls: bound.calls.iter().map(BoundCall::for_device).collect(),
+            stored_addresses: Cow::Borrowed(stored_addresses),
+            may_store_addresses: false,
             buffers,
             stage,
             build_timeout: self.build_timeout(settings),

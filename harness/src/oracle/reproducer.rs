@@ -4,8 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zediff_reference::{Allowed, Argument, FloatRules, Judgement, Launch, Options, Outcome};
+use zediff_reference::{
+    Allowed, Argument, FloatRules, Judgement, Launch, Options, Outcome, StoredAddress,
+};
 
+use super::addresses::AddressSlots;
 use super::prepared::PreparedCase;
 use super::{Assessment, DecidedBy, Mismatch, Settings};
 use crate::case::Buffer;
@@ -19,11 +22,20 @@ const MAX_CHECKED_WHOLE: usize = 32;
 
 pub struct Reproducer {
     pub program: Arc<Program>,
+    /// The OpenCL C that the driver compiled, if it did not get the module.
+    pub source: Option<String>,
+    pub build_options: String,
     pub spec_constants: Vec<(u32, u64)>,
     pub calls: Vec<ReproducerCall>,
     /// The initial contents of each buffer.
     pub inputs: Vec<Arc<Vec<u8>>>,
+    /// The addresses that the buffers hold at the start.
+    pub stored_addresses: Vec<StoredAddress>,
     pub checks: Vec<Check>,
+    /// The addresses that the buffers must hold at the end.
+    pub address_checks: Vec<StoredAddress>,
+    /// All that each work-item must print, if the text is what went wrong.
+    pub printed: Option<Vec<String>>,
     /// The time allowed for the build if that is what failed, and otherwise for all the launches.
     pub timeout: Duration,
     pub assumptions: Assumptions,
@@ -88,6 +100,19 @@ impl Reproducer {
             features,
         };
 
+        let address_checks = address_checks(&prepared, assessment, options)?;
+        let outcome = assessment.evidence.reference.as_ref();
+        let printed = outcome.filter(|_| assessment.is_misprint).map(|outcome| {
+            let work_items = outcome.printout().by_work_item();
+            work_items.iter().map(|calls| calls.concat()).collect()
+        });
+        let source = prepared.bound.source_for_driver().map(String::from);
+        let build_options = match source {
+            // The folders are the user's own, and a report is public.
+            Some(_) => prepared.bound.case.kernel.options_for_source(false),
+            None => prepared.bound.build_options,
+        };
+
         let calls = prepared.bound.calls.into_iter().map(|call| ReproducerCall {
             entry: call.kernel.name().to_owned(),
             launch: call.launch,
@@ -95,10 +120,15 @@ impl Reproducer {
         });
         Some(Self {
             program: prepared.bound.program,
+            source,
+            build_options,
             spec_constants: prepared.bound.spec_constants,
             calls: calls.collect(),
             inputs: prepared.inputs,
+            stored_addresses: prepared.bound.stored_addresses,
             checks,
+            address_checks,
+            printed,
             timeout,
             assumptions,
         })
@@ -119,6 +149,29 @@ fn all_checks(
         for mismatch in &assessment.mismatches {
             checks.extend(checks_for(prepared, outcome, &allowed, mismatch));
         }
+    }
+    Some(checks)
+}
+
+/// Lists the addresses among the first few wrong elements.
+fn address_checks(
+    prepared: &PreparedCase,
+    assessment: &Assessment,
+    options: &Options,
+) -> Option<Vec<StoredAddress>> {
+    let mut checks = Vec::new();
+    if let Some(outcome) = &assessment.evidence.reference {
+        for mismatch in &assessment.mismatches {
+            let slots = AddressSlots::of(outcome, mismatch.buffer);
+            for sample in &mismatch.samples {
+                checks.extend(slots.overlapping(mismatch.bytes_of(sample.index)));
+            }
+        }
+    }
+    checks.dedup();
+    if !checks.is_empty() {
+        let allowed = prepared.allowed(options).ok()?;
+        checks.retain(|check| allowed.holds_address(check.at));
     }
     Some(checks)
 }

@@ -151,10 +151,10 @@ fn verdict_on(result: f32, inputs: [f32; 4], body: &str) -> Verdict {
     ));
     let buffers = || vec![result.to_le_bytes().to_vec().into()];
     evaluate(&case, |_| {
-        DeviceOutcome::Ran(Execution {
+        DeviceOutcome::Ran(Box::new(Execution {
             buffers: buffers(),
             ..Execution::default()
-        })
+        }))
     })
     .verdict
 }

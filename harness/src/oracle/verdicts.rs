@@ -1,12 +1,18 @@
 //! The verdict and the words for each way in which a run can end.
 
-use zediff_reference::{Diagnosis, DiagnosisKind};
+use std::sync::{Arc, LazyLock};
+
+use regex_lite::{Captures, Regex};
+use zediff_reference::{AllowableRule, Diagnosis, DiagnosisKind};
 
 use super::assessment::{Assessment, DecidedBy};
 use super::compare::OpenMismatch;
+use crate::case::Allowance;
 use crate::device::{DeviceOutcome, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
+use crate::source::SourceFile;
+use crate::text::pattern;
 use crate::verdict::Verdict;
 
 pub fn after_launch(verdict: Verdict) -> Assessment {
@@ -38,11 +44,86 @@ pub fn excused(failure: Assessment, excuse: &str) -> Assessment {
     assessment
 }
 
+/// Turns a failure into `inconclusive`, because the driver may have read its source otherwise.
+pub fn doubted(mut failure: Assessment, doubt: &str) -> Assessment {
+    let diagnostic = Diagnostic::new(format!(
+        "this does not count as `{}`, and the driver may be right, because {doubt}",
+        failure.verdict
+    ));
+    failure.diagnostics.insert(0, diagnostic);
+    failure.verdict = Verdict::Inconclusive;
+    failure
+}
+
+/// Makes the assessment to report for a failed launch that needed the case's `allow`. It is a copy,
+/// since the failure itself is still to be shrunk.
+pub fn without_accusation(failure: &Assessment) -> Assessment {
+    let diagnostic = Diagnostic::new(format!(
+        "this does not count as `{}`, because the kernel has undefined behaviour",
+        failure.verdict
+    ))
+    .remedy("remove that from the kernel, or let shrinking look for a case without it");
+    let mut assessment = after_launch(Verdict::Inconclusive);
+    assessment.diagnostics.push(diagnostic);
+    assessment
+        .diagnostics
+        .extend_from_slice(&failure.diagnostics);
+    assessment.mismatches.clone_from(&failure.mismatches);
+    assessment.evidence.warnings = failure.evidence.all_warnings();
+    assessment
+        .evidence
+        .printed
+        .clone_from(&failure.evidence.printed);
+    assessment
+}
+
+/// Replaces the places in a message that clang calls standard input by those in the user's file.
+/// Returns the first such line too, as `source` counts it.
+pub fn with_source_lines(message: &str, source: &SourceFile) -> (String, Option<usize>) {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([./]*(?:<stdin>|-):(\d+)\)"));
+
+    let mut first = None;
+    let message = PLACE.replace_all(message, |found: &Captures| {
+        let line: usize = found[1].parse().unwrap_or(1);
+        first.get_or_insert(line);
+        format!("({}:{})", source.name, source.first_line + line - 1)
+    });
+    (message.into_owned(), first)
+}
+
+/// Points a diagnostic at the line of OpenCL C that its message names, if it names one.
+pub fn locate(diagnostic: &mut Diagnostic, source: &Arc<SourceFile>) {
+    let (message, line) = with_source_lines(&diagnostic.message, source);
+    diagnostic.message = message;
+    if let Some(line) = line {
+        diagnostic.span = Some(source.whole_line(line));
+    }
+}
+
+fn remedy_for_undefined(diagnosis: &Diagnosis) -> Option<String> {
+    let allowance = match diagnosis.allowable_rule() {
+        Some(AllowableRule::Race) => Allowance::Race,
+        Some(AllowableRule::Restrict) => Allowance::Restrict,
+        _ => return diagnosis.remedy().map(String::from),
+    };
+    let name = allowance.name();
+    Some(format!(
+        "to launch and compare it all the same, add `allow = [\"{name}\"]` or give `--allow {name}`"
+    ))
+}
+
 /// Turns the reason why the reference stopped into a verdict.
 pub fn rejection_for(diagnosis: &Diagnosis) -> Rejection {
     let diagnostic = Diagnostic::new(diagnosis);
     match diagnosis.kind() {
-        DiagnosisKind::Undefined => diagnostic.with_verdict(Verdict::Undefined),
+        DiagnosisKind::Undefined => {
+            let remedy = remedy_for_undefined(diagnosis);
+            Diagnostic {
+                remedy,
+                ..diagnostic
+            }
+            .with_verdict(Verdict::Undefined)
+        }
         DiagnosisKind::InvalidCall => diagnostic.with_verdict(Verdict::InvalidCase),
         DiagnosisKind::StepLimit => diagnostic
             .remedy("if the kernel does end, raise --step-limit")

@@ -111,6 +111,18 @@ impl<'a> Promise<'a> {
         found
     }
 
+    /// Does as [`Self::find_unpromised`] for a device that got the source, and not the module.
+    pub fn find_unpromised_in_source(&self, launches: &[(&Needs, Launch)]) -> Vec<Unpromised> {
+        let promise = Self {
+            environment: None,
+            ..*self
+        };
+        let found = launches
+            .iter()
+            .map(|(needs, launch)| promise.find_in_launch(needs, launch));
+        found.flatten().collect()
+    }
+
     fn find_in_launch(&self, needs: &Needs, launch: &Launch) -> Vec<Unpromised> {
         let mut found = Vec::new();
         if needs.irreducible_flow {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use minijinja::{Value, context};
-use zediff_reference::{Address, Argument};
+use zediff_reference::{Address, Argument, StoredAddress};
 
 use super::files::Files;
 use super::{issue, recipe, template};
@@ -41,7 +41,10 @@ pub fn add_files(
     let case = &finding.case;
     let assessment = finding.assessment(&result.assessment);
     let device = result.device.as_ref();
-    let api = device.map_or(Api::LevelZero, |device| device.api);
+    let api = match reproducer.source {
+        Some(_) => Api::OpenClC,
+        None => device.map_or(Api::LevelZero, |device| device.api),
+    };
     // The program builds the kernel from the same form that the device got.
     let opencl_c = if api == Api::OpenClC { opencl_c } else { None };
 
@@ -63,11 +66,12 @@ pub fn add_files(
         binary = specialized;
         files.add("kernel.spv", &binary[..]);
     }
-    let (code_file, module_words) = match opencl_c {
-        Some(_) => ("kernel.cl", None),
-        None => ("kernel.spv", list_module(&binary)),
+    let (code_file, module_words) = if opencl_c.is_some() || reproducer.source.is_some() {
+        ("kernel.cl", None)
+    } else {
+        ("kernel.spv", list_module(&binary))
     };
-    let mut options = case.kernel.build_options.clone();
+    let mut options = reproducer.build_options.clone();
     if let Some(rendering) = opencl_c {
         options = format!(
             "{} {}",
@@ -76,14 +80,17 @@ pub fn add_files(
         );
     }
 
-    // A divergence with no wrong element is a store into the guard bytes around a buffer.
-    let has_guards = assessment.verdict == Verdict::Diverged && assessment.mismatches.is_empty();
+    let has_guards = assessment.is_stray_write();
     let has_floats = reproducer
         .checks
         .iter()
         .any(|check| case.buffers[check.buffer].ty.is_float());
     let mut arguments = reproducer.calls.iter().flat_map(|call| &call.arguments);
-    let uses_addresses = has_guards || reproducer.calls.len() > 1 || arguments.any(needs_address);
+    let uses_addresses = has_guards
+        || reproducer.calls.len() > 1
+        || arguments.any(needs_address)
+        || !reproducer.stored_addresses.is_empty()
+        || !reproducer.address_checks.is_empty();
 
     let context = context! {
         buffers,
@@ -99,6 +106,11 @@ pub fn add_files(
         options => options.trim(),
         constants => spec_constants(reproducer),
         calls => calls(reproducer, opencl_c),
+        stored_addresses => address_table(&reproducer.stored_addresses),
+        address_checks => address_table(&reproducer.address_checks),
+        is_misprint => reproducer.printed.is_some(),
+        printed => reproducer.printed.clone().unwrap_or_default(),
+        is_from_source => reproducer.source.is_some(),
         checks => checks(reproducer, case),
         verdict => assessment.verdict.name(),
         needs => needs(reproducer, api),
@@ -212,9 +224,11 @@ fn calls(reproducer: &Reproducer, opencl_c: Option<&Rendering>) -> Vec<Value> {
             [0, 0, 0] => None,
             offset => Some(offset.to_vec()),
         };
-        // A kernel can reach a buffer through an address that is inside a struct argument, or that
-        // an earlier launch stored.
-        let is_indirect = reproducer.calls.len() > 1 || call.arguments.iter().any(holds_address);
+        // A kernel can reach a buffer through an address that is inside a struct argument or a
+        // buffer, or that an earlier launch stored.
+        let is_indirect = reproducer.calls.len() > 1
+            || !reproducer.stored_addresses.is_empty()
+            || call.arguments.iter().any(holds_address);
 
         calls.push(context! {
             offset,
@@ -262,6 +276,17 @@ fn address_expression(&Address { buffer, offset }: &Address) -> String {
     } else {
         format!("address({buffer}) + {offset}")
     }
+}
+
+/// Writes the rows of a table of addresses, or nothing if there are none.
+fn address_table(addresses: &[StoredAddress]) -> String {
+    let rows = addresses.iter().map(|StoredAddress { at, target, .. }| {
+        format!(
+            "{{{}, {}, {}, {}}}",
+            at.buffer, at.offset, target.buffer, target.offset
+        )
+    });
+    initializer_list(rows)
 }
 
 fn checks(reproducer: &Reproducer, case: &Case) -> Vec<Value> {

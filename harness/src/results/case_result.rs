@@ -22,6 +22,10 @@ pub struct CaseResult {
     pub skipped_devices: Vec<Diagnostic>,
     /// The case has a recording, but ran on a device other than `replay`.
     pub has_unplayed_recording: bool,
+    /// The device got the kernel's source, and not a module.
+    pub is_compiled_by_driver: bool,
+    /// The case from which shrinking made this one, if this is a further result.
+    pub found_in: Option<PathBuf>,
     pub assessment: Assessment,
     /// The case's `[[known]]` that declares this verdict.
     pub known: Option<Known>,
@@ -47,6 +51,8 @@ impl CaseResult {
             wanted_device: None,
             skipped_devices: Vec::new(),
             has_unplayed_recording: false,
+            is_compiled_by_driver: false,
+            found_in: None,
             assessment,
             known: None,
             gone: None,
@@ -90,7 +96,8 @@ impl CaseResult {
         let evidence = &self.assessment.evidence;
         let is_uneventful =
             self.assessment.verdict.status() == Status::Clean || self.was_interrupted();
-        let has_warning = self.is_named && !evidence.warnings.is_empty();
+        let has_warning =
+            self.is_named && !(evidence.warnings.is_empty() && evidence.notes.is_empty());
         is_uneventful
             && self.gone.is_none()
             && !self.has_device_warning()
@@ -123,9 +130,12 @@ impl CaseResult {
     }
 
     /// Whether the device failed once or built too slowly on the way to this verdict, or its
-    /// results were not compared.
+    /// results were not compared or prove nothing.
     fn has_device_warning(&self) -> bool {
         let evidence = &self.assessment.evidence;
-        evidence.unrepeated_failure.is_some() || evidence.was_isolated || evidence.compared_nothing
+        evidence.unrepeated_failure.is_some()
+            || evidence.was_isolated
+            || evidence.compared_nothing
+            || evidence.needs_allowance()
     }
 }

@@ -10,10 +10,11 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Map, Same};
+use zediff_reference::Outcome;
 
 use super::{CASE_FILE, CaseResult, Finding, Reproduced};
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::oracle::{Agreement, DecidedBy, Mismatch, WorkItemMap};
+use crate::oracle::{Agreement, DecidedBy, Evidence, Mismatch, WorkItemMap};
 use crate::signature::Signature;
 use crate::text;
 use crate::verdict::{Status, Verdict};
@@ -21,6 +22,7 @@ use crate::verdict::{Status, Verdict};
 const FORMAT: u32 = 1;
 /// The most indices of wrong elements that are listed for one buffer.
 const MAX_INDICES: usize = 1000;
+const MAX_PRINTED_CHARS: usize = 64 << 10;
 
 /// `R` reads or writes a list of [`SummaryEntry`], which need never be in memory as a whole.
 #[derive(Serialize, Deserialize)]
@@ -96,6 +98,9 @@ pub struct SummaryEntry {
     /// The number of a kernel that a campaign made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generated: Option<u64>,
+    /// The case from which shrinking made this one, which needs no `allow`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_in: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -126,6 +131,9 @@ pub struct SummaryEntry {
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     mismatches: Vec<MismatchEntry>,
+    /// The start of what the kernel printed, on the device if it ran on one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    printed: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pattern: Option<String>,
     /// The reference and the devices that ran the case, in groups with the same result.
@@ -224,6 +232,12 @@ impl SummaryEntry {
         is_as_before || self.known || self.is_skipped
     }
 
+    /// Says how far shrinking got, when the case that it made has this `further` result.
+    pub fn refer_to(&mut self, further: &Self) {
+        self.minimized.clone_from(&further.minimized);
+        self.report.clone_from(&further.report);
+    }
+
     pub fn not_run(case: &Path, device_id: Option<String>, reason: &str) -> Self {
         let rejection = Diagnostic::new(reason).with_verdict(Verdict::NotRun);
         let result = CaseResult::new(case, false, rejection.into());
@@ -250,6 +264,10 @@ impl SummaryEntry {
         Self {
             case: result.path.display().to_string(),
             generated: None,
+            found_in: result
+                .found_in
+                .as_ref()
+                .map(|case| case.display().to_string()),
             device: device.map(|device| device.description.clone()),
             device_id: result.device_id().map(str::to_owned),
             versions: device
@@ -272,6 +290,7 @@ impl SummaryEntry {
                 .iter()
                 .map(MismatchEntry::of)
                 .collect(),
+            printed: printed(&assessment.evidence),
             pattern: map.map(WorkItemMap::pattern),
             agreement: result.agreement.as_ref().map(Agreement::groups),
             recording: recording.map(|recording| recording.origin().to_owned()),
@@ -285,6 +304,15 @@ impl SummaryEntry {
             is_skipped: false,
         }
     }
+}
+
+fn printed(evidence: &Evidence) -> Option<String> {
+    let on_reference = evidence.reference.as_ref().map(Outcome::printed);
+    let text = evidence
+        .printed
+        .as_deref()
+        .or(on_reference.filter(|text| !text.is_empty()))?;
+    Some(text.chars().take(MAX_PRINTED_CHARS).collect())
 }
 
 impl MismatchEntry {

@@ -13,7 +13,6 @@ use crate::ir::{Instruction, InstructionExt, Ir, Scalar, Types};
 use crate::oracle::Assessment;
 use crate::signature::{Failure, Operation, Signature, operations};
 use crate::text;
-use crate::verdict::Verdict;
 
 /// A kernel with more operations than this is named by a digest of them.
 const MAX_OPERATIONS: usize = 6;
@@ -56,7 +55,7 @@ pub fn signature(
         return Signature::new(Failure::Verdict(verdict), [Operation::SUB_GROUP_SIZE]);
     }
 
-    let failure = if verdict == Verdict::Diverged && assessment.mismatches.is_empty() {
+    let failure = if assessment.is_stray_write() {
         Failure::StrayWrite
     } else {
         Failure::Verdict(verdict)

@@ -1,5 +1,6 @@
 //! Shrinking a case's inputs: shorter buffers, and simpler values in them and in the arguments.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::search::Search;
@@ -18,6 +19,11 @@ pub fn shrink(search: &mut Search) {
     let number_count = argument_numbers(&mut search.best().clone()).len();
     for index in 0..number_count {
         simplify_argument(search, index);
+    }
+
+    search.start_pass("remove-pointers");
+    for index in 0..search.best().buffers.len() {
+        remove_pointers(search, index);
     }
 
     search.start_pass("shorten-buffers");
@@ -59,6 +65,18 @@ fn simplify_argument(search: &mut Search, index: usize) {
     };
     simplify_value(search, ty, bits, |case, bits| {
         *argument_numbers(case)[index].value = Scalar::Bits(bits);
+    });
+}
+
+/// Removes as many of a buffer's addresses as the bug allows. Their bytes then have its contents.
+fn remove_pointers(search: &mut Search, index: usize) {
+    let pointers = search.best().buffers[index].pointers.clone();
+    search.descend(RangeTree::new(pointers.len()), |search, range| {
+        let removed: HashSet<u64> = pointers[range].iter().map(|pointer| pointer.at).collect();
+        search.offer_change(|case| {
+            let own = &mut case.buffers[index].pointers;
+            own.retain(|pointer| !removed.contains(&pointer.at));
+        })
     });
 }
 

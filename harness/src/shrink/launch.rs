@@ -195,6 +195,9 @@ fn evaluate_expressions(case: &mut Case, launch: &Launch) {
     };
     for buffer in &mut case.buffers {
         evaluate(&mut buffer.len.value);
+        for pointer in &mut buffer.pointers {
+            evaluate(&mut pointer.value.offset);
+        }
     }
     for arg in case.leaf_args_mut() {
         match arg {

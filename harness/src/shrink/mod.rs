@@ -11,6 +11,7 @@ mod classify;
 mod inputs;
 mod kernel;
 mod launch;
+mod lines;
 mod predicate;
 mod search;
 mod source;
@@ -35,7 +36,7 @@ const RUN_PHASES: &[Phase] = &[
     },
     Phase {
         name: "kernel",
-        run: kernel::shrink,
+        run: shrink_code,
     },
     Phase {
         name: "inputs",
@@ -51,9 +52,17 @@ const BUILD_PHASES: &[Phase] = &[
     },
     Phase {
         name: "kernel",
-        run: kernel::shrink,
+        run: shrink_code,
     },
 ];
+
+fn shrink_code(search: &mut Search) {
+    if search.best().is_compiled_by_driver() {
+        lines::shrink(search);
+    } else {
+        kernel::shrink(search);
+    }
+}
 
 /// Shrinks a case that got `assessment` from a device. Returns `None` if it does not fail again.
 pub fn shrink<'a>(
@@ -79,7 +88,7 @@ pub fn shrink<'a>(
     }
 
     let was_cut_short = search.is_over();
-    if search.best().kernel.code.value != case.kernel.code.value {
+    if search.best().kernel.code.value != case.kernel.code.value && !case.is_compiled_by_driver() {
         kernel::rename_values(&mut search);
     }
     Some(search.finish(was_cut_short))

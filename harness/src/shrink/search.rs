@@ -216,6 +216,9 @@ impl<'a> Search<'a> {
         mut batch: Vec<Offered>,
         is_better: impl Fn(&Assessment) -> bool,
     ) -> Option<usize> {
+        for candidate in &mut batch {
+            candidate.case.remove_stray_pointers();
+        }
         batch.retain(|candidate| self.tried.insert(fingerprint(&candidate.case)));
         (self.context.on_progress)(self.phase, &self.best);
 
@@ -225,7 +228,13 @@ impl<'a> Search<'a> {
             .test_in_parallel(&cases, &mut self.context.devices);
 
         for (candidate, assessment) in batch.into_iter().zip(assessments) {
-            let Some(assessment) = assessment.filter(&is_better) else {
+            // Once the undefined behaviour that a case allows is gone, it must not come back.
+            let may_be_undefined = self.best_assessment.evidence.needs_allowance();
+            let assessment = assessment.filter(|assessment| {
+                is_better(assessment)
+                    && (may_be_undefined || !assessment.evidence.needs_allowance())
+            });
+            let Some(assessment) = assessment else {
                 tracing::trace!(pass = self.pass, "rejected a candidate");
                 continue;
             };

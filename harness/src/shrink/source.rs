@@ -10,8 +10,8 @@ use crate::case::{Case, Language};
 use crate::oracle::{Assessment, Oracle};
 use crate::{frontend, interrupt};
 
-/// Shrinks the kernel's LLVM IR with llvm-reduce. If clang itself crashes, or llvm-reduce is
-/// missing, it removes lines of the source instead.
+/// Shrinks the kernel's LLVM IR with llvm-reduce. If clang itself crashes, llvm-reduce is missing,
+/// or only a run shows the bug, it removes lines of the source instead.
 pub fn shrink_source(
     case: &Case,
     assessment: &Assessment,
@@ -24,17 +24,17 @@ pub fn shrink_source(
         oracle,
         deadline: Instant::now() + budget,
     };
-    let code = &case.kernel.code;
+    let code = &case.kernel.code_to_compile();
     let settings = oracle.settings();
 
     tracing::debug!(pass = "llvm-reduce", "starting a pass");
     if let Some(llvm) = frontend::llvm_text(code, settings.timeout)
         && let Some((text, candidates)) =
             frontend::llvm_reduce(code, &llvm, &assessment.symptom(), budget, settings.threads)
+        && let Some((case, assessment)) =
+            interrupt::with_grace(|| search.test(Language::LlvmAssembly, text))
     {
         let was_cut_short = search.is_over();
-        let (case, assessment) =
-            interrupt::with_grace(|| search.test(Language::LlvmAssembly, text))?;
         return Some(Shrunk {
             case,
             assessment,
@@ -60,7 +60,7 @@ impl SourceSearch<'_> {
     /// Returns the case with this kernel, and its assessment, if it fails as the original does.
     fn test(&self, language: Language, text: String) -> Option<(Case, Assessment)> {
         let candidate = self.case.clone().with_text(language, text);
-        let assessment = self.oracle.check(&candidate);
+        let assessment = self.oracle.judge_on_reference(&candidate).assessment;
         if assessment.fails_like(self.original) {
             Some((candidate, assessment))
         } else {

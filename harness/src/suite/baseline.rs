@@ -253,7 +253,8 @@ impl Baseline {
         if let Some(signature) = &entry.signature {
             self.signatures.insert(signature.clone());
         }
-        if entry.generated.is_some() {
+        // No later run has these cases again.
+        if entry.generated.is_some() || entry.found_in.is_some() {
             return;
         }
         let device = self.intern(EarlierDevice {

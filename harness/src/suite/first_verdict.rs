@@ -1,5 +1,7 @@
 //! The verdict on one case and one target, before any shrinking. This is where a device is chosen.
 
+use std::mem;
+
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
 use super::retry::Retry;
 use super::triage::Shrinking;
@@ -8,7 +10,8 @@ use crate::case::{Case, CaseFile, Text};
 use crate::device::{Device, DeviceSpec, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
-use crate::oracle::{Assessment, DecidedBy, Oracle};
+use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, without_accusation};
+use crate::promise::Failure;
 use crate::results::CaseResult;
 use crate::verdict::Verdict;
 
@@ -25,6 +28,8 @@ pub struct TestedCase {
     /// The case that the verdict is on, if `case` itself is beyond the device's promise.
     pub substitute: Option<Case>,
     pub device: Option<ChosenDevice>,
+    /// The failure behind an `inconclusive` result, if the kernel needed its `allow`.
+    pub allowed_failure: Option<Assessment>,
 }
 
 /// What came of offering a case to some devices.
@@ -61,10 +66,20 @@ impl Offer {
                 case,
                 substitute: None,
                 device,
+                allowed_failure: None,
             },
             assessment,
             skipped_devices: Vec::new(),
             declined_by: Vec::new(),
+        }
+    }
+
+    /// A launch with undefined behaviour may fail on any device.
+    fn withhold_accusation(&mut self) {
+        let failure = &mut self.assessment;
+        if failure.failure() == Some(Failure::InLaunch) && failure.evidence.needs_allowance() {
+            let inconclusive = without_accusation(failure);
+            self.tested.allowed_failure = Some(mem::replace(failure, inconclusive));
         }
     }
 }
@@ -88,7 +103,10 @@ impl Evaluator<'_> {
         };
 
         let offer = match target {
-            Target::Reference => Offer::new(case.clone(), None, self.oracle.check(case)),
+            Target::Reference => {
+                let Judged { case, assessment } = self.oracle.judge_on_reference(case);
+                Offer::new(case, None, assessment)
+            }
             Target::Device(spec) => self.offer(case, std::slice::from_ref(spec)),
             Target::DefaultDevice => self.offer(case, &DeviceSpec::DEFAULTS),
         };
@@ -105,6 +123,7 @@ impl Evaluator<'_> {
             let info = device.handle.info();
             result.has_unplayed_recording =
                 tested.case.kernel.recording.is_some() && !info.replays();
+            result.is_compiled_by_driver = tested.case.is_compiled_by_driver();
             result.device = Some(info.clone());
         }
         known::apply(&file.known, &offer.declined_by, &mut result);
@@ -153,6 +172,7 @@ impl Evaluator<'_> {
                 let device = ChosenDevice { spec, handle };
                 let mut offer = Offer::new(tested_case, Some(device), assessment);
                 offer.tested.substitute = settled.substitute;
+                offer.withhold_accusation();
                 offer.skipped_devices = skipped_devices;
                 return offer;
             }
@@ -167,7 +187,7 @@ impl Evaluator<'_> {
             Some((assessment, device)) if specs.len() == 1 => (assessment, Some(device)),
             Some((assessment, _)) => (assessment, None),
             // No device could be opened, but the reference may still find an error in the case.
-            None => (self.oracle.check(&case), None),
+            None => (self.oracle.judge_on_reference(&case).assessment, None),
         };
         if assessment.verdict != Verdict::Pass && assessment.decided_by != DecidedBy::Declined {
             return Offer {
@@ -187,16 +207,16 @@ impl Evaluator<'_> {
     /// Returns the assessment, and the case that it is about. A driver builds every kernel of a
     /// module, so before a long build counts as a hang, the case's own kernels are tried alone.
     fn evaluate(&self, case: &Case, device: &mut DeviceHandle) -> (Case, Assessment) {
-        let assessment = self.oracle.evaluate(case, device);
+        let Judged { case, assessment } = self.oracle.judge(case, device);
         let is_long_build = assessment.verdict == Verdict::Hung
             && assessment.decided_by == DecidedBy::Device(Stage::Build);
-        if is_long_build && let Some(isolated) = self.oracle.isolate(case) {
+        if is_long_build && let Some(isolated) = self.oracle.isolate(&case) {
             tracing::debug!("the build timed out, so the case's entry points are tried alone");
             let mut assessment = self.oracle.evaluate(&isolated, device);
             assessment.evidence.was_isolated = true;
             return (isolated, assessment);
         }
-        (case.clone(), assessment)
+        (case, assessment)
     }
 }
 

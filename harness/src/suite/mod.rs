@@ -16,6 +16,7 @@ mod parallel;
 mod retry;
 mod runner;
 mod shard;
+mod stand_alone;
 mod target;
 mod task;
 mod triage;

@@ -2,23 +2,24 @@
 //! finding.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
 
-use super::device_pool::DevicePool;
+use super::device_pool::{ChosenDevice, DevicePool};
 use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
 use super::task::{Observer, Origin, ResultRecord, Task};
 use super::triage::{Shrinking, Triage};
 use super::{Target, known};
-use crate::case::{self, CaseFile};
+use crate::case::{self, Allowance, CaseFile};
 use crate::device::{DeviceSpec, Workers};
+use crate::diagnostic::Diagnostic;
 use crate::generate::generate;
 use crate::internal_error;
 use crate::oracle::{Agreement, Assessment, Oracle, Settings};
 use crate::report::folder;
-use crate::results::CaseResult;
+use crate::results::{CASE_FILE, CaseResult, Finding};
 use crate::verdict::Status;
 
 /// All that the cases of a run have in common.
@@ -26,6 +27,8 @@ use crate::verdict::Status;
 pub struct Plan {
     pub settings: Settings,
     pub targets: Vec<Target>,
+    /// What every case allows, besides its own `allow`.
+    pub allow: Vec<Allowance>,
     /// This is `None` under `--no-shrink`.
     pub shrinking: Option<Shrinking>,
     /// The folder that reports go to.
@@ -56,7 +59,10 @@ impl Runner {
 
     /// Returns one result for each of the plan's targets.
     pub fn run_task(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
-        let file = load(task);
+        let mut file = load(task);
+        if let Ok(case) = &mut file.case {
+            case.kernel.allow.extend(&self.plan.allow);
+        }
         let mut records = self.run_on(&self.plan.targets, task, &file, observer);
         let is_default_run = self.plan.targets == [Target::DefaultDevice] && task.case.is_named;
         if is_default_run && known::passes_despite_recorded_bug(&file, &records[0].entry) {
@@ -119,7 +125,7 @@ impl Runner {
         let agreement = agreement_of(&verdicts);
         for (first, record) in verdicts.iter_mut().zip(&mut records) {
             first.result.agreement = agreement.clone();
-            if !is_finding(&first.result) {
+            if !self.needs_triage(first) {
                 // This frees its device for other threads.
                 first.tested = None;
             }
@@ -131,16 +137,27 @@ impl Runner {
             let Some(tested) = tested else { continue };
             observer.update(&records);
             let triaged = internal_error::catch(|| {
-                self.triage_and_report(task, index, &mut result, tested, &mut records, observer);
+                self.triage_and_report(task, index, &mut result, tested, &mut records, observer)
             });
             records[index] = match triaged {
-                Ok(()) => self.record(&result),
+                Ok(None) => self.record(&result),
+                Ok(Some(further)) => self.record(&result).followed_by(self.record(&further)),
                 Err(error) => {
                     records[index].after_internal_error(&task.case, &targets[index], &error)
                 }
             };
         }
         records
+    }
+
+    /// A failure that needed its `allow` is no finding, but shrinking may make one of it.
+    fn needs_triage(&self, first: &FirstVerdict) -> bool {
+        let tested = first.tested.as_ref();
+        let has_allowed_failure = tested.is_some_and(|tested| tested.allowed_failure.is_some());
+        is_finding(&first.result)
+            || (has_allowed_failure
+                && self.plan.shrinking.is_some()
+                && first.result.needs_details())
     }
 
     fn first_verdict(&self, task: &Task, file: &CaseFile, target: &Target) -> FirstVerdict {
@@ -167,7 +184,8 @@ impl Runner {
         first
     }
 
-    /// Shrinks the finding on the target with this index, and writes its report.
+    /// Shrinks the finding on the target with this index, and writes its report. Returns any further
+    /// result that shrinking has led to.
     fn triage_and_report(
         &self,
         task: &Task,
@@ -176,11 +194,12 @@ impl Runner {
         tested: TestedCase,
         records: &mut [ResultRecord],
         observer: &dyn Observer,
-    ) {
+    ) -> Option<CaseResult> {
         let TestedCase {
             case,
             substitute,
             mut device,
+            allowed_failure,
         } = tested;
         let failing_case = substitute.as_ref().unwrap_or(&case);
         let path = task.case.path.display();
@@ -199,7 +218,7 @@ impl Runner {
                 triage.check_for_flakiness(failing_case, &result.assessment, &mut device.handle);
         }
         if !needs_report {
-            return;
+            return None;
         }
 
         let mut folder_name = task.case.report_name.clone();
@@ -207,6 +226,11 @@ impl Runner {
             folder_name += &format!(".{}", index + 1);
         }
         let wanted_folder = self.plan.out.join(folder_name);
+
+        if let (Some(failure), Some(device)) = (allowed_failure, &mut device) {
+            let finding = triage.investigate(case, substitute, &failure, Some(device));
+            return self.report_allowed_failure(task, &wanted_folder, result, finding, device);
+        }
 
         // A first report is written before shrinking, so that a run that is killed loses nothing.
         let mut preliminary_report = None;
@@ -237,6 +261,47 @@ impl Runner {
             folder::discard_preliminary(&report);
         }
         result.finding = Some(finding);
+        None
+    }
+
+    /// Writes the report on a failure that needed its `allow`. If the shrunk case fails without
+    /// that, it gets the report and a result of its own, which is returned.
+    fn report_allowed_failure(
+        &self,
+        task: &Task,
+        folder: &Path,
+        result: &mut CaseResult,
+        mut finding: Finding,
+        device: &mut ChosenDevice,
+    ) -> Option<CaseResult> {
+        let mut strict = finding.case.clone();
+        strict.kernel.allow.clear();
+        let assessment = self.oracle.evaluate(&strict, &mut device.handle);
+        if assessment.failure().is_none() || !assessment.evidence.unpromised.is_empty() {
+            finding.signature = None;
+            result.report = Some(folder::write(folder, result, &finding, &input_files(task)));
+            result.finding = Some(finding);
+            return None;
+        }
+
+        finding.map = self.oracle.work_item_map(&strict, &assessment);
+        finding.original = strict.clone();
+        finding.case = strict;
+        let mut further = CaseResult::new(&result.path, true, assessment);
+        further.device.clone_from(&result.device);
+        further.found_in = Some(result.path.clone());
+        let report = folder::write(folder, &further, &finding, &input_files(task));
+        further.path = report.as_deref().unwrap_or(folder).join(CASE_FILE);
+        further.report = Some(report);
+        further.finding = Some(finding);
+
+        let message = format!(
+            "a smaller case has no undefined behaviour and still fails: {}",
+            further.path.display()
+        );
+        result.assessment.diagnostics[0].remedy = None;
+        result.assessment.diagnostics.push(Diagnostic::new(message));
+        Some(further)
     }
 
     fn record(&self, result: &CaseResult) -> ResultRecord {

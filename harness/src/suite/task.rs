@@ -62,6 +62,10 @@ pub struct ResultRecord {
     pub is_routine: bool,
     /// The result is a finding whose shrinking and report are still to come.
     pub is_preliminary: bool,
+    /// The result of a smaller case that fails without needing this one's `allow`. Its text is part
+    /// of `text`.
+    #[serde(with = "As::<Option<JsonString>>")]
+    pub further: Option<SummaryEntry>,
 }
 
 /// Whoever waits for the results of a task.
@@ -95,7 +99,16 @@ impl ResultRecord {
             is_declined: result.assessment.decided_by == DecidedBy::Declined,
             is_routine: result.is_routine(),
             is_preliminary: false,
+            further: None,
         }
+    }
+
+    /// Adds the result of the smaller case that shrinking made from this one.
+    pub fn followed_by(mut self, further: Self) -> Self {
+        self.text += &further.text;
+        self.entry.refer_to(&further.entry);
+        self.further = Some(further.entry);
+        self
     }
 
     /// Makes the result of a case whose process failed before it had a verdict.

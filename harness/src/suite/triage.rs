@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
-use crate::case::{Case, Language, Text};
+use super::stand_alone::StandAlone;
+use crate::case::{Case, Text};
 use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
-use crate::frontend::Program;
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
 use crate::shrink::{self, ShrinkContext, Shrunk};
 use crate::signature::Signature;
 use crate::source::SourceFile;
 use crate::verdict::{Status, Verdict};
-use crate::{interrupt, ir, text};
+use crate::{interrupt, text};
 
 /// How often a case is run again to tell a steady failure from a flaky one.
 const RERUNS: usize = 5;
@@ -134,18 +134,15 @@ impl Triage<'_> {
         assessment: &Assessment,
         device: &mut ChosenDevice,
     ) {
-        let Ok(program) = interrupt::with_grace(|| self.oracle.program(&finding.case)) else {
-            return;
+        let stand_alone = StandAlone {
+            oracle: self.oracle,
+            failure: assessment,
         };
-        if !program.is_assembled {
-            keep_source(finding, &program);
-            if substitute.is_none() {
-                self.convert_to_assembly(finding, assessment, &program, &mut device.handle);
-            }
-        }
-        remove_debug_paths(finding, &program);
-        if let Some(substitute) = substitute {
-            finding.case = substitute;
+        if stand_alone
+            .prepare(finding, substitute, &mut device.handle)
+            .is_none()
+        {
+            return;
         }
 
         if let Some(shrinking) = self.shrinking
@@ -211,28 +208,6 @@ impl Triage<'_> {
             _ if !assessment.evidence.unpromised.is_empty() => None,
             Status::Clean | Status::Finding => Some(assessment.verdict),
             Status::Incomplete | Status::UserError => None,
-        }
-    }
-
-    /// Replaces the kernel by its SPIR-V assembly, so that the report needs no front end.
-    fn convert_to_assembly(
-        &self,
-        finding: &mut Finding,
-        assessment: &Assessment,
-        program: &Program,
-        device: &mut DeviceHandle,
-    ) {
-        let as_assembly = finding
-            .case
-            .clone()
-            .with_assembly(program.module.to_assembly());
-
-        // A recording is tied to its kernel's source. Assembling may also number the ids anew, so
-        // it takes a run to know that the bug is still there, and that is too slow for a hang.
-        let can_try =
-            finding.case.kernel.recording.is_none() && assessment.verdict != Verdict::Hung;
-        if can_try && self.oracle.evaluate(&as_assembly, device).verdict == assessment.verdict {
-            finding.case = as_assembly;
         }
     }
 
@@ -371,45 +346,4 @@ fn tries_per_candidate(reproduced: Reproduced) -> usize {
     let failure_rate = reproduced.failed as f64 / reproduced.runs as f64;
     let tries = MISS_RATE.ln() / (1.0 - failure_rate).ln();
     tries.ceil().max(1.0) as usize
-}
-
-/// Keeps the kernel's source for the report, and makes the original case stand on its own.
-fn keep_source(finding: &mut Finding, program: &Program) {
-    let language = finding.original.kernel.code.language;
-    finding.source = program.source.clone().map(|source| (language, source));
-    if needs_other_files(&finding.original, program) {
-        let assembly = program.module.to_assembly();
-        finding.original = finding.case.clone().with_assembly(assembly);
-    }
-}
-
-/// Whether the case's kernel is linked with other files, or may include headers.
-fn needs_other_files(case: &Case, program: &Program) -> bool {
-    let code = &case.kernel.code;
-    let in_source = program
-        .source
-        .as_ref()
-        .is_some_and(|source| source.text.contains("include"));
-    let in_options = code
-        .compile_options
-        .iter()
-        .any(|option| option.contains("include"));
-    let may_include = code.language == Language::OpenClC && (in_source || in_options);
-    may_include || !code.link.is_empty()
-}
-
-/// Removes the folders that debug information names, since they give away users and projects. Only
-/// strings change, which no code depends on.
-fn remove_debug_paths(finding: &mut Finding, program: &Program) {
-    if let Some((Language::LlvmAssembly, source)) = &mut finding.source {
-        *source = SourceFile::new(&source.name, ir::llvm_without_debug_paths(&source.text));
-    }
-    let Some(module) = ir::without_debug_paths(&program.module) else {
-        return;
-    };
-    // A recording holds the module that it was made from, with its paths, and fits no other.
-    if finding.case.kernel.recording.is_none() {
-        finding.case = finding.case.clone().with_assembly(module.to_assembly());
-        finding.original = finding.case.clone();
-    }
 }

@@ -44,7 +44,7 @@ fn a_dying_translator_is_reported_and_the_next_case_runs() {
         "cases/saturating_sum.toml",
         "cases/array_in_struct.toml",
     ]);
-    let mentions = ["Assertion", "saturating_sum.cl", "llvm-spirv-15 "];
+    let mentions = ["Assertion", "saturating_sum.ll", "llvm-spirv-15 "];
     assert_result(&results.all[0], "frontend-crashed", &mentions);
     assert_result(&results.all[1], "pass", &[]);
 

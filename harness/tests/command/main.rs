@@ -14,6 +14,7 @@ mod logging;
 mod long_builds;
 mod manual;
 mod nightly;
+mod odd_integers;
 mod overviews;
 mod overwriting;
 mod reduction;

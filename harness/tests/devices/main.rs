@@ -7,5 +7,6 @@ mod opencl;
 mod replay;
 mod repro;
 mod soundness;
+mod sources;
 mod support;
 mod virtual_gpu;

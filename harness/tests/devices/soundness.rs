@@ -1,57 +1,25 @@
 //! No conforming device is accused, and no excuse hides a real bug.
 //!
-//! Each case in `soundness/` stands for a kind of kernel that is easy to misjudge. Its first line
-//! is `# must: VERDICT[|VERDICT] on DEVICE`. `soundness/alike/` has a well-defined case that looks
-//! like each, and must pass.
+//! Each case in `soundness/` stands for a kind of kernel that is easy to misjudge. It begins
+//! with a [`Demand`]. `soundness/alike/` has a well-defined case that looks like each, and must
+//! pass.
 
 use std::fs;
-use std::path::Path;
-
-use serde_json::Value;
 
 use crate::opencl::on;
 use crate::support::Need::*;
 use crate::support::Runtime::*;
-use crate::support::{Zediff, assert_contains, lacks, repository};
-
-/// Returns the verdicts that a case may get, and the name of its device.
-fn read_demand(path: &Path) -> (Vec<String>, String) {
-    let text = fs::read_to_string(path).unwrap();
-    let demand = text.lines().next().unwrap().strip_prefix("# must: ");
-    let (verdicts, device) = demand.unwrap().split_once(" on ").unwrap();
-    assert!(["check", "virtual", "intel-cpu", "pocl7", "pocl3"].contains(&device));
-    let verdicts = verdicts.split('|').map(str::to_owned).collect();
-    (verdicts, device.to_owned())
-}
+use crate::support::{Demand, Zediff, assert_contains, lacks, repository};
 
 /// Runs the cases that name this device and their look-alikes, and checks each verdict.
-fn assert_demands(device: &str, mut zediff: Zediff) {
+fn assert_demands(device: &str, zediff: Zediff) {
     let folder = repository("harness/tests/devices/soundness");
-    let mut expected = Vec::new();
-    for entry in fs::read_dir(&folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            continue;
-        }
-        let (verdicts, named_device) = read_demand(&path);
-        if named_device == device {
-            let alike = folder.join("alike").join(path.file_name().unwrap());
-            zediff = zediff.arg(&path).arg(&alike);
-            expected.push((path, verdicts));
-            expected.push((alike, vec!["pass".to_owned()]));
-        }
+    let mut demands = Demand::read_all(&folder, device);
+    for index in 0..demands.len() {
+        let name = demands[index].case.file_name().unwrap();
+        demands.push(Demand::to_pass(folder.join("alike").join(name)));
     }
-    assert!(!expected.is_empty());
-
-    let results = zediff.run().all;
-    for (path, verdicts) in expected {
-        let is_of_case = |result: &&Value| result["case"].as_str() == path.to_str();
-        let result = results.iter().find(is_of_case).unwrap();
-        let is_allowed = verdicts
-            .iter()
-            .any(|verdict| result["verdict"] == **verdict);
-        assert!(is_allowed, "expected {verdicts:?}: {result:#}");
-    }
+    Demand::assert_all(&demands, zediff);
 }
 
 #[test]
@@ -203,7 +171,8 @@ fn what_only_another_kernel_needs_hides_no_bug_and_gives_no_pass() {
         return;
     }
     let other = "kernel void other(global double *p) { *p *= 3; }\nkernel void k(";
-    let faulty = beside_a_real_bug("", "entry = 'k'").replace("kernel void k(", other);
+    let settings = "entry = 'k'\nmacros.cl_khr_fp64 = 1";
+    let faulty = beside_a_real_bug("", settings).replace("kernel void k(", other);
     let correct = faulty.replace("-out[1]", "out[1]");
     let results = Zediff::on("virtual")
         .case("faulty.toml", &faulty)

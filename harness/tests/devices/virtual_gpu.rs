@@ -46,11 +46,11 @@ fn what_a_tiger_lake_lacks_is_unsupported() {
         )
     };
     let results = Zediff::on("virtual")
-        .case("doubles.toml", &case("x[0] = x[0] * 0.1 + 0.3;", "1"))
+        .case("doubles.toml", &case("x[0] = (double)x[0] * 0.1;", "1"))
         .case("wide.toml", &case("x[get_global_id(0)] = 1;", "513"))
         .case("dimensions.toml", &case("x[0] = get_work_dim();", "[1, 1]"))
         .run();
-    results.assert_verdict("doubles.toml", "unsupported", "the kernel needs f64");
+    results.assert_verdict("doubles.toml", "unsupported", "the source needs f64");
     results.assert_verdict(
         "wide.toml",
         "unsupported",

@@ -18,6 +18,7 @@ use crate::extension::{Limits, Mishap, Notes};
 use crate::isa::Program;
 use crate::memory::{AddressSpace, Block, Mapping, layout};
 use crate::payload::Launch;
+use crate::printf;
 use crate::zeinfo::MemoryPlace;
 
 /// The most shared local memory of one work-group.
@@ -33,13 +34,13 @@ const WATCHDOG_INTERVAL_STEPS: u64 = 1 << 16;
 const MAX_CHUNKS: u64 = 64;
 const MIN_GROUPS_PER_CHUNK: u64 = 8;
 
-/// Runs a launch to its end, and adds what it observed to `notes`.
+/// Runs a launch to its end, adds what it observed to `notes`, and returns the text that it printed.
 pub fn run(
     launch: &Launch,
     allocations: AddressSpace,
     limits: Limits,
     notes: &mut Notes,
-) -> Result<(), Mishap> {
+) -> Result<Vec<u8>, Mishap> {
     let kernel = launch.kernel;
     if let Some(feature) = &kernel.unmodelled {
         return Err(ExecutionError::Unmodelled(feature.clone()).into());
@@ -87,7 +88,7 @@ pub fn run(
             .or(observations.flushed_conversion);
     }
     add_notes(notes, earliest, &kernel.program);
-    Ok(())
+    printf::text(&dispatcher.memory).map_err(|error| Mishap::Unsupported(error.to_string()))
 }
 
 fn add_notes(notes: &mut Notes, observations: Observations, program: &Program) {

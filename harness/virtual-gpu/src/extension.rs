@@ -29,6 +29,17 @@ pub(crate) enum Request {
     SetLimits(Limits),
     TakeNotes,
     SetBuildTime(Duration),
+    CompileSource { source: String, options: String },
+}
+
+/// What Intel's compiler made of OpenCL C.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourceBuild {
+    /// A native binary for the driver, or `None` if the compiler refused the source.
+    pub native_binary: Option<String>,
+    /// The build log.
+    pub log: String,
 }
 
 /// The limits on builds and launches.
@@ -127,6 +138,18 @@ impl Extension {
     /// Gives later builds a time limit of their own.
     pub fn set_build_time(self, time: Duration) -> Result<(), Mismatch> {
         self.call(&Request::SetBuildTime(time))
+    }
+
+    /// Compiles OpenCL C, which Level Zero itself does not take.
+    pub fn compile_source(
+        self,
+        source: &str,
+        options: &str,
+    ) -> Result<Result<SourceBuild, Mishap>, Mismatch> {
+        self.call(&Request::CompileSource {
+            source: source.to_owned(),
+            options: options.to_owned(),
+        })
     }
 
     /// Returns the notes, which the driver then forgets.

@@ -29,6 +29,7 @@ pub mod extension;
 mod isa;
 mod memory;
 mod payload;
+mod printf;
 mod recording;
 pub mod spirv;
 mod tool;

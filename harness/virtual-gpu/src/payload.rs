@@ -16,9 +16,9 @@ use crate::zeinfo::{ArgumentType, PayloadArgument};
 const DEFAULT_SLM_ALIGNMENT: u16 = 16;
 
 /// The code that IGC generates keeps its writes within this size.
-const PRINTF_BUFFER_BYTES: usize = 4 << 20;
+pub const PRINTF_BUFFER_BYTES: usize = 4 << 20;
 /// The printf buffer's header is one dword: the offset of the first free byte.
-const PRINTF_HEADER_BYTES: u32 = 4;
+pub const PRINTF_HEADER_BYTES: u32 = 4;
 const ASSERT_BUFFER_BYTES: usize = 64 << 10;
 /// The assert buffer's header is three dwords: its size, flags, and the first free byte's offset.
 const ASSERT_HEADER_BYTES: u32 = 12;
@@ -223,8 +223,7 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// Allocates the buffers that the driver adds for this kernel, each with its address. Nobody
-    /// reads what the kernel prints to them.
+    /// Allocates the buffers that the driver adds for this kernel, each with its address.
     pub fn implicit_buffers(&self) -> Vec<(u64, Block)> {
         let mut buffers = Vec::new();
         let mut add_buffer = |address, size, contents: &[u8]| {

@@ -183,6 +183,7 @@ impl Lowerer<'_> {
         let effects = &mut self.builder.program.effects;
         effects.synchronises |= may_order_accesses || self.atomic_usage.has_fence;
         effects.order_is_observable |= !commutes || is_result_used;
+        effects.has_compare_exchange |= matches!(kind, AtomicKind::CompareExchange { .. });
         if let AtomicKind::Update(op) = kind {
             effects.atomic = Some(op);
         }

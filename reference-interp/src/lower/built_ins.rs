@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::builder::{SLOT_BITS, Signedness};
 use super::types::Shape;
-use super::{Inst, LowerResult, Lowerer, invalid, unsupported};
+use super::{Inst, LowerResult, Lowerer, forbidden, unsupported};
 use crate::integer::IntOp;
 use crate::program::{Access, BuiltIn, Contents, Slot};
 use crate::spirv::{Id, Operand, Operands};
@@ -32,7 +32,7 @@ impl Lowerer<'_> {
         let bits = shape.int_bits()?;
         let mut slots = self.built_in_slots(built_in)?;
         if slots.len() != shape.len || bits < 32 {
-            return Err(invalid(format!(
+            return Err(forbidden(format!(
                 "the built-in {built_in:?} cannot have the type {shape}"
             )));
         }

@@ -3,7 +3,7 @@
 use rspirv::spirv::{Decoration, FPRoundingMode, Op as Opcode};
 
 use super::builder::Signedness::{self, Signed, Unsigned};
-use super::{FamilyResult, Inst, LowerError, LowerResult, Lowerer, invalid, invalid_with_remedy};
+use super::{FamilyResult, Inst, LowerError, LowerResult, Lowerer, forbidden_with_remedy, invalid};
 use crate::float::{FloatFlags, FloatOp, Format, Integer, Relations, Rounding};
 use crate::integer::{IntOp, all_ones};
 use crate::program::{Op, Pure, Scalar, Slot, UndefReason};
@@ -309,7 +309,7 @@ pub(super) fn find_rounding_mode(operands: &[Operand]) -> Option<Rounding> {
 }
 
 fn address_space_error(from: AddressSpace, to: AddressSpace) -> LowerError {
-    invalid_with_remedy(
+    forbidden_with_remedy(
         format!(
             "it casts a {from} pointer to a {to} one, and SPIR-V casts only to and from generic, \
              with OpPtrCastToGeneric and OpGenericCastToPtr"

@@ -1,5 +1,7 @@
 //! The errors and warnings that validation and lowering produce.
 
+use rspirv::dr::Instruction;
+
 use crate::error::Violation;
 use crate::spirv::{IndexedModule, Site};
 
@@ -32,6 +34,41 @@ pub(super) fn invalid_with_remedy(
     LowerError::Invalid(Violation::new(message).with_remedy(remedy))
 }
 
+/// Like [`invalid`], for a rule that the source of a module can break too.
+pub(super) fn forbidden(message: impl Into<String>) -> LowerError {
+    LowerError::Invalid(Violation {
+        may_come_from_source: true,
+        ..Violation::new(message)
+    })
+}
+
+/// Like [`forbidden`], with advice on how to fix the module or its source.
+pub(super) fn forbidden_with_remedy(
+    message: impl Into<String>,
+    remedy: impl Into<String>,
+) -> LowerError {
+    LowerError::Invalid(Violation {
+        may_come_from_source: true,
+        ..Violation::new(message).with_remedy(remedy)
+    })
+}
+
+/// Whether translators make this instruction from a call of a built-in function. They take its
+/// types from the call, however wrongly the source has declared the function.
+fn stands_for_built_in(instruction: &Instruction) -> bool {
+    let name = instruction.class.opname;
+    [
+        "ExtInst",
+        "Group",
+        "Subgroup",
+        "Atomic",
+        "ControlBarrier",
+        "MemoryBarrier",
+    ]
+    .iter()
+    .any(|family| name.starts_with(family))
+}
+
 /// The error for a missing feature. `feature` completes "the reference does not support ...".
 pub(super) fn unsupported(feature: impl Into<String>) -> LowerError {
     LowerError::Unsupported(feature.into())
@@ -59,6 +96,8 @@ impl Diagnostics {
                 self.add_violation(Violation {
                     message,
                     span: module.code.span(site),
+                    may_come_from_source: violation.may_come_from_source
+                        || stands_for_built_in(module.code.at(site)),
                     ..violation
                 });
             }

@@ -10,7 +10,7 @@ use super::built_ins::built_in_named;
 use super::provenance::has_restrict_calls;
 use super::types::Kind;
 use super::{
-    Declarations, Diagnostics, Inst, LowerResult, Lowerer, Purpose, invalid, invalid_with_remedy,
+    Declarations, Diagnostics, Inst, LowerResult, Lowerer, Purpose, forbidden_with_remedy, invalid,
     unsupported,
 };
 use crate::program::{self, Exit, Op, Program};
@@ -62,7 +62,7 @@ impl<'a> Lowerer<'a> {
         }
         self.lower_or_record(function.site(), |_, inst| match inst.ty.kind {
             Kind::Void => Ok(()),
-            _ => Err(invalid_with_remedy(
+            _ => Err(forbidden_with_remedy(
                 "an entry point returns void",
                 "store the result through a pointer parameter",
             )),

@@ -7,7 +7,7 @@ use super::builder::SLOT_BITS;
 use super::built_ins::{AXES, built_in_named};
 use super::operands::Pointer;
 use super::{
-    Inst, LowerError, LowerResult, Lowerer, Purpose, invalid, invalid_with_remedy, unsupported,
+    Inst, LowerError, LowerResult, Lowerer, Purpose, forbidden_with_remedy, invalid, unsupported,
 };
 use crate::integer::IntOp;
 use crate::program::{Op, Scope, Semantics, Slot};
@@ -218,12 +218,12 @@ fn unresolved_import_error(name: &str) -> LowerError {
     match INTRINSICS.into_iter().find(|&(plain, _)| plain == name) {
         Some((_, intrinsic)) => {
             let mangled = mangle(name, intrinsic);
-            invalid_with_remedy(
+            forbidden_with_remedy(
                 message,
                 format!("OpenCL's built-ins have mangled names: declare it as `{mangled}`"),
             )
         }
-        None => invalid_with_remedy(
+        None => forbidden_with_remedy(
             message,
             "define it in the module or, for one of OpenCL's built-ins, \
              declare it under its mangled name",

@@ -5,7 +5,7 @@ use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use super::builder::{SLOT_BITS, Signedness};
 use super::operands::{IntValue, Pointer};
 use super::types::{Kind, Shape, Ty};
-use super::{FamilyResult, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy};
+use super::{FamilyResult, Inst, LowerResult, Lowerer, forbidden, invalid, invalid_with_remedy};
 use crate::integer::IntOp;
 use crate::program::{Access, Contents, CopyMemory, Op, Scalar, Semantics, Slot};
 use crate::signature::AddressSpace;
@@ -350,7 +350,7 @@ impl Pointer {
 
     pub fn require_writable(self) -> LowerResult<Self> {
         match self.space {
-            AddressSpace::Constant => Err(invalid("constant memory cannot be written")),
+            AddressSpace::Constant => Err(forbidden("constant memory cannot be written")),
             _ => Ok(self),
         }
     }

@@ -89,7 +89,10 @@ use builder::Builder;
 pub(crate) use constants::spec_constants;
 pub(crate) use declarations::Declarations;
 pub(crate) use diagnostics::Diagnostics;
-use diagnostics::{LowerError, LowerResult, invalid, invalid_with_remedy, unsupported};
+use diagnostics::{
+    LowerError, LowerResult, forbidden, forbidden_with_remedy, invalid, invalid_with_remedy,
+    unsupported,
+};
 pub(crate) use entry::{LoweredKernel, lower_kernel};
 pub(crate) use provenance::track_provenance;
 pub(crate) use rules::check_module;

@@ -6,7 +6,9 @@ use rspirv::spirv::{Decoration, FunctionParameterAttribute as Attribute, Storage
 use super::operands::Pointer;
 use super::promises::is_restrict;
 use super::types::{Kind, Ty, Type, address_space_of};
-use super::{Declarations, Inst, LowerResult, Lowerer, invalid, invalid_with_remedy, unsupported};
+use super::{
+    Declarations, Inst, LowerResult, Lowerer, forbidden, forbidden_with_remedy, unsupported,
+};
 use crate::address_map::AddressMap;
 use crate::float::Format;
 use crate::program::{ArgumentBlock, PointerAttributes, Scalar, Slot};
@@ -102,7 +104,7 @@ fn pointer_attributes(parameter: &Inst, ty: &Type) -> PointerAttributes {
 /// `by_value_class` is that pointer's storage class and `ty` is its pointee.
 fn check_parameter(ty: &Type, by_value_class: Option<StorageClass>) -> LowerResult<()> {
     if matches!(ty.kind, Kind::Array(..)) {
-        return Err(invalid_with_remedy(
+        return Err(forbidden_with_remedy(
             "Level Zero allows no array as a kernel parameter, and a driver may drop such a kernel \
              without a word",
             "pass a vector, or a buffer, or put the array in a struct and pass that as clang does, \
@@ -113,7 +115,7 @@ fn check_parameter(ty: &Type, by_value_class: Option<StorageClass>) -> LowerResu
     if let Some(class) = by_value_class
         && class != StorageClass::Function
     {
-        return Err(invalid_with_remedy(
+        return Err(forbidden_with_remedy(
             format!(
                 "a parameter that is passed by value comes through a Function pointer, \
                  not a {class:?} one"
@@ -126,7 +128,7 @@ fn check_parameter(ty: &Type, by_value_class: Option<StorageClass>) -> LowerResu
         && let Ok(space @ (AddressSpace::Private | AddressSpace::Generic)) = ty.address_space()
         && matches!(ty.kind, Kind::Pointer { .. })
     {
-        return Err(invalid_with_remedy(
+        return Err(forbidden_with_remedy(
             format!(
                 "this parameter points to {space} memory, but a kernel's pointers are global, \
                  constant or local"
@@ -140,7 +142,7 @@ fn check_parameter(ty: &Type, by_value_class: Option<StorageClass>) -> LowerResu
         .as_shape()
         .is_some_and(|shape| shape.scalar == Scalar::Bool)
     {
-        return Err(invalid_with_remedy(
+        return Err(forbidden_with_remedy(
             "Level Zero allows no bool as a kernel parameter",
             "pass an 8-bit integer, and compare it with 0",
         ));
@@ -223,7 +225,7 @@ fn describe(
         }
         Kind::Unsupported(feature) => return Err(unsupported(feature.to_string())),
         Kind::Void | Kind::Function { .. } | Kind::Event { .. } => {
-            return Err(invalid("a kernel parameter cannot have this type"));
+            return Err(forbidden("a kernel parameter cannot have this type"));
         }
     })
 }

@@ -8,7 +8,10 @@ use rspirv::spirv::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Declarations, Diagnostics, Lowerer, Purpose, invalid, invalid_with_remedy};
+use super::{
+    Declarations, Diagnostics, Lowerer, Purpose, forbidden_with_remedy, invalid,
+    invalid_with_remedy,
+};
 use crate::error::Violation;
 use crate::spirv::{Function, Id, IndexedModule, Instruction, Operand, Operands};
 
@@ -168,7 +171,7 @@ fn check_recursion(module: IndexedModule, diagnostics: &mut Diagnostics) {
 
     if let Err(cycle) = toposort(&call_graph, None) {
         let function = &functions[cycle.node_id().index()];
-        let error = invalid_with_remedy(
+        let error = forbidden_with_remedy(
             "this function calls itself, directly or through others, which no kernel may",
             "turn the recursion into a loop",
         );

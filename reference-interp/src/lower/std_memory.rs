@@ -186,6 +186,7 @@ impl Lowerer<'_> {
 
         self.builder.push(Op::Print { format, arguments });
         self.builder.program.effects.order_is_observable = true;
+        self.needs.prints = true;
         Ok(self.builder.constant(0))
     }
 }

@@ -3,7 +3,7 @@
 use rspirv::spirv::{Capability, Decoration, FPEncoding, Op as Opcode};
 
 use super::types::{Kind, Packing, Ty, address_space_of};
-use super::{Declarations, LowerResult, invalid, invalid_with_remedy, unsupported};
+use super::{Declarations, LowerResult, forbidden, invalid, invalid_with_remedy, unsupported};
 use crate::float::Format;
 use crate::program::Scalar;
 use crate::spirv::{Id, IndexedModule, Instruction, Operand, Operands};
@@ -26,7 +26,7 @@ impl Declarations {
             Opcode::TypeVector => self.read_vector(module, operands)?,
             Opcode::TypeArray => {
                 let Some(len @ 1..) = operands.id(1).and_then(|id| self.int_constant(id)) else {
-                    return Err(invalid(
+                    return Err(forbidden(
                         "an array's length is an integer constant of at least 1",
                     ));
                 };
@@ -54,14 +54,14 @@ impl Declarations {
         let element = self.sized_type(module, operands.id(0))?;
         let is_scalar = element.as_shape().is_some_and(|shape| shape.len == 1);
         if !is_scalar && element.check_supported().is_ok() {
-            return Err(invalid("a vector's elements are scalars"));
+            return Err(forbidden("a vector's elements are scalars"));
         }
         match operands.literal(1).unwrap_or(0) {
             len @ (2 | 3 | 4 | 8 | 16) => Ok(Kind::Vector(element, len)),
             len @ 1.. if module.has_capability(Capability::VectorAnyINTEL) => {
                 Ok(Kind::Vector(element, len))
             }
-            _ => Err(invalid("vectors have 2, 3, 4, 8 or 16 elements")),
+            _ => Err(forbidden("vectors have 2, 3, 4, 8 or 16 elements")),
         }
     }
 
@@ -116,7 +116,7 @@ fn read_int_width(module: IndexedModule, operands: &[Operand]) -> LowerResult<u3
     match operands.literal(0).unwrap_or(0) {
         bits @ (8 | 16 | 32 | 64) => Ok(bits as u32),
         bits if allows_other_widths => Err(unsupported(format!("integers of {bits} bits"))),
-        _ => Err(invalid("integers have 8, 16, 32 or 64 bits")),
+        _ => Err(forbidden("integers have 8, 16, 32 or 64 bits")),
     }
 }
 
@@ -127,6 +127,6 @@ fn read_float_format(operands: &[Operand]) -> LowerResult<Format> {
         (Some(16), None) => Ok(Format::F16),
         (Some(32), None) => Ok(Format::F32),
         (Some(64), None) => Ok(Format::F64),
-        _ => Err(invalid("floats have 16, 32 or 64 bits")),
+        _ => Err(forbidden("floats have 16, 32 or 64 bits")),
     }
 }

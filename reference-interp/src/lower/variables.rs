@@ -6,7 +6,7 @@ use super::cfg::ENTRY_BLOCK;
 use super::constants::{Constant, NullParts};
 use super::operands::Pointer;
 use super::types::Type;
-use super::{Inst, LowerResult, Lowerer, invalid, unsupported};
+use super::{Inst, LowerResult, Lowerer, forbidden, invalid, unsupported};
 use crate::program::{Initializer, Scalar, Slot, Variable};
 use crate::signature::AddressSpace;
 use crate::spirv::{Id, Instruction, Operand, Operands};
@@ -22,7 +22,7 @@ impl Lowerer<'_> {
         if inst.ty.storage_class() != Some(StorageClass::Function)
             || inst.operands.first() != Some(&Operand::StorageClass(StorageClass::Function))
         {
-            return Err(invalid(
+            return Err(forbidden(
                 "a variable within a function has the storage class Function, \
                  as does its pointer type",
             ));
@@ -132,7 +132,7 @@ impl Lowerer<'_> {
         match (pointer.storage_class(), initializer) {
             (Some(StorageClass::Input), _) if is_built_in => self.stored_built_ins.push(id),
             (Some(StorageClass::Input | StorageClass::Function | StorageClass::Generic), _) => {
-                return Err(invalid(format!(
+                return Err(forbidden(format!(
                     "the program-scope variable `{name}` must be global, constant, local \
                      or a built-in"
                 )));

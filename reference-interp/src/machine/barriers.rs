@@ -138,6 +138,12 @@ impl Machine<'_, '_> {
     /// Executes a barrier for each active group or sub-group. Its first lane gives the operands.
     fn barrier(&mut self, fence: Fence, execution_scope: Scope, active: &Active) {
         let span = active.span.clone();
+        if execution_scope == Scope::Group
+            && self.fence_scope(fence, span.start).is_none()
+            && let Some(detector) = &mut self.race_detector
+        {
+            detector.pass_barrier_without_fence(fence.region, self.site);
+        }
         for lanes in self.geometry.partition(span, execution_scope) {
             if let Some(memory_scope) = self.fence_scope(fence, lanes.start)
                 && active.mask.contains(lanes.start)

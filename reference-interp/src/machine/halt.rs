@@ -1,6 +1,7 @@
 //! The reasons for which the machine stops early. [`messages`](super::messages) has their wording.
 
-use crate::program::{Scope, Trap};
+use crate::outcome::AllowableRule;
+use crate::program::{Scope, Trap, UndefReason};
 use crate::race::Race;
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
@@ -64,6 +65,54 @@ pub(crate) enum UndefinedBehaviour {
     },
     PrintfMismatch(String),
     FailedAssert(String),
+}
+
+impl UndefinedBehaviour {
+    /// The address that was accessed, if the behaviour is about one.
+    pub fn address(&self) -> Option<u64> {
+        match *self {
+            Self::InvalidAccess(InvalidAccess { address, .. })
+            | Self::DataRace(Race { address, .. })
+            | Self::UndefinedOutput { address, .. }
+            | Self::AccessDuringCopy { address, .. }
+            | Self::BrokenRestrict { address, .. }
+            | Self::ConstantMemoryChanges { address } => Some(address),
+            _ => None,
+        }
+    }
+
+    /// Whether the behaviour is undefined only by a promise that the module makes, or by an order
+    /// that it fails to ask for.
+    pub fn rests_on_promise(&self) -> bool {
+        use UndefReason::{LeftAllocation, Misaligned, NotFinite};
+        match self {
+            Self::InvalidAccess(access) => !matches!(
+                access.error,
+                AccessError::OutOfBounds | AccessError::WrongSpace(_)
+            ),
+            Self::Trap(trap) => matches!(
+                trap,
+                Trap::SignedWrap
+                    | Trap::UnsignedWrap
+                    | Trap::FalseAssumption
+                    | Trap::ForbiddenRead
+                    | Trap::ForbiddenWrite
+            ),
+            Self::UndefinedUse(_, origin) | Self::UndefinedOutput { origin, .. } => {
+                matches!(origin.reason, LeftAllocation | Misaligned | NotFinite)
+            }
+            Self::DataRace(_) | Self::Unreachable | Self::BrokenRestrict { .. } => true,
+            _ => false,
+        }
+    }
+
+    pub fn allowable_rule(&self) -> Option<AllowableRule> {
+        match self {
+            Self::DataRace(_) => Some(AllowableRule::Race),
+            Self::BrokenRestrict { .. } => Some(AllowableRule::Restrict),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

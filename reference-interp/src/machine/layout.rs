@@ -7,7 +7,7 @@ use super::Mode;
 use super::memory::{Allocation, AllocationKind, BUFFER_ALIGNMENT, Memory};
 use crate::address_map::AddressMap;
 use crate::integer::write_le;
-use crate::launch::{Address, Argument, Buffer};
+use crate::launch::{Address, Argument, Buffer, StoredAddress};
 use crate::outcome::Diagnosis;
 use crate::program::{ArgumentBlock, Initializer, Program, Variable};
 use crate::race::RaceFilter;
@@ -71,8 +71,23 @@ impl Layout {
         })
     }
 
-    /// Memory that holds the buffers, and nothing else yet.
-    pub fn initial_memory<'a>(&self, buffers: &[Buffer<'a>]) -> Memory<'a> {
+    /// The addresses that each buffer takes up, unless addresses are narrower than those of a case.
+    pub fn extents(&self, buffers: &[Buffer]) -> Vec<Range<u64>> {
+        if self.pointer_size != StoredAddress::SIZE {
+            return Vec::new();
+        }
+        let pairs = self.buffer_addresses.iter().zip(buffers);
+        pairs
+            .map(|(&start, buffer)| start..start + buffer.bytes.len() as u64)
+            .collect()
+    }
+
+    /// Memory that holds the buffers with their `stored` addresses, and nothing else yet.
+    pub fn initial_memory<'a>(
+        &self,
+        buffers: &[Buffer<'a>],
+        stored: &[StoredAddress],
+    ) -> Result<Memory<'a>, Diagnosis> {
         let mut allocations = Vec::with_capacity(buffers.len());
         for (index, buffer) in buffers.iter().enumerate() {
             allocations.push(Allocation::new(
@@ -83,7 +98,28 @@ impl Layout {
                 Cow::Borrowed(buffer.bytes),
             ));
         }
-        Memory { allocations }
+        if !stored.is_empty() && self.pointer_size != StoredAddress::SIZE {
+            return Err(Diagnosis::unsupported(
+                "a buffer holds addresses of 64 bits, and those of the module have 32".into(),
+            ));
+        }
+
+        for &StoredAddress { at, target } in stored {
+            let offset = at.offset as usize;
+            let has_room = |buffer: &&mut Allocation| {
+                offset.saturating_add(StoredAddress::SIZE) <= buffer.size
+            };
+            let Some(buffer) = allocations.get_mut(at.buffer).filter(has_room) else {
+                return Err(Diagnosis::invalid_call(format!(
+                    "buffer {} has no room for an address at byte {offset}",
+                    at.buffer
+                )));
+            };
+            let address = self.resolve(target)?;
+            write_le(buffer.bytes.to_mut(), offset, StoredAddress::SIZE, address);
+            self.mark_address(buffer, offset, BUFFER_ALIGNMENT);
+        }
+        Ok(Memory { allocations })
     }
 
     /// The bytes of private and local memory that one group needs.
@@ -286,7 +322,7 @@ impl Layout {
         match self.buffer_addresses.get(address.buffer) {
             Some(base) => Ok(base.wrapping_add(address.offset)),
             None => Err(Diagnosis::invalid_call(format!(
-                "an argument names buffer {}, of {}",
+                "an address names buffer {}, of {}",
                 address.buffer,
                 self.buffer_addresses.len()
             ))),

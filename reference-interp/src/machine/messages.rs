@@ -2,10 +2,11 @@
 
 use super::halt::{AccessError, InvalidAccess, UndefinedBehaviour, Use};
 use super::hazards::{Hazard, HazardKind};
-use super::memory::Memory;
-use crate::launch::{Launch, WorkItem};
+use super::memory::{AllocationKind, Memory};
+use crate::launch::{Argument, Launch};
 use crate::program::{Scope, Trap, UndefReason};
-use crate::race::{AccessKind, Agent, ByteAccess, Race};
+use crate::race::{AccessKind, Agent, ByteAccess, Race, Region};
+use crate::signature::Parameter;
 use crate::spirv::{Code, Site};
 use crate::uncertainty::Origin;
 
@@ -16,6 +17,8 @@ const NEAR_NULL: u64 = 1 << 16;
 pub(crate) struct Messages<'a> {
     pub code: &'a Code,
     pub launch: &'a Launch,
+    pub parameters: &'a [Parameter],
+    pub arguments: &'a [Argument],
     pub memory: &'a Memory<'a>,
 }
 
@@ -26,6 +29,43 @@ impl Messages<'_> {
         item: u64,
         behaviour: &UndefinedBehaviour,
     ) -> String {
+        let mut message = self.describe(site, item, behaviour);
+        if let Some(address) = behaviour.address()
+            && let Some(arguments) = self.arguments_reaching(address)
+        {
+            message += &format!("; the buffer is {arguments}");
+        }
+        message
+    }
+
+    /// Names the arguments that point into the same buffer as an address, if any does.
+    fn arguments_reaching(&self, address: u64) -> Option<String> {
+        let allocation = &self.memory.allocations[self.memory.nearest(address)?];
+        let AllocationKind::Buffer(buffer) = allocation.kind else {
+            return None;
+        };
+
+        let mut names = Vec::new();
+        for (number, (argument, parameter)) in (1..).zip(self.arguments.iter().zip(self.parameters))
+        {
+            let points_there = match argument {
+                Argument::Pointer(address) => address.buffer == buffer,
+                Argument::Value { addresses, .. } => addresses
+                    .iter()
+                    .any(|(_, address)| address.buffer == buffer),
+                Argument::Null | Argument::Local { .. } => false,
+            };
+            if points_there {
+                names.push(match &parameter.name {
+                    Some(name) => format!("argument {number} (`{name}`)"),
+                    None => format!("argument {number}"),
+                });
+            }
+        }
+        (!names.is_empty()).then(|| names.join(" and "))
+    }
+
+    fn describe(&self, site: Site, item: u64, behaviour: &UndefinedBehaviour) -> String {
         use UndefinedBehaviour::*;
         let who = self.launch.item(item);
         let at = self.code.quote(site);
@@ -34,7 +74,7 @@ impl Messages<'_> {
                 let (heading, action) = self.invalid_access(access);
                 format!("{heading}: {who} {action}, at {at}")
             }
-            DataRace(race) => self.data_race(race, who),
+            DataRace(race) => self.data_race(race),
             Divergence { scope, absent_item } => {
                 let absent = self.launch.item(*absent_item);
                 let group = match scope {
@@ -137,6 +177,17 @@ impl Messages<'_> {
         )
     }
 
+    pub fn optimistic_read(&self, race: &Race) -> String {
+        format!(
+            "a read of {} races with an atomic: {}, and {}. The value only leads to a \
+             compare-and-exchange of that place, as OpenCL 1.2 has no atomic load, so it counts as \
+             open",
+            self.address(race.address),
+            self.byte_access(&race.earlier),
+            self.byte_access(&race.later)
+        )
+    }
+
     /// Names an address by its allocation and offset, if it has any.
     pub fn address(&self, address: u64) -> String {
         match self.memory.place(address) {
@@ -145,14 +196,21 @@ impl Messages<'_> {
         }
     }
 
-    fn data_race(&self, race: &Race, later_item: WorkItem) -> String {
+    pub fn data_race(&self, race: &Race) -> String {
         let Race { earlier, later, .. } = race;
         let remedy = if earlier.kind.is_atomic() && later.kind.is_atomic() {
-            "widen the atomics' scope to cover both"
-        } else if self.launch.item(earlier.item).group == later_item.group {
-            "put a barrier between them whose flags name this memory, or use atomics"
-        } else {
+            "widen the atomics' scope to cover both".to_owned()
+        } else if self.launch.item(earlier.item).group != self.launch.item(later.item).group {
             "no barrier orders different work-groups; give each its own place, or use atomics"
+                .into()
+        } else if let Some(barrier) = race.barrier {
+            format!(
+                "there is a barrier between them, {}, but its flags do not name this memory; add {}",
+                self.code.quote(barrier),
+                self.fence_flag(race.address)
+            )
+        } else {
+            "put a barrier between them whose flags name this memory, or use atomics".into()
         };
         format!(
             "data race on {}: {}, and {}, with nothing to order them; {remedy}",
@@ -162,8 +220,18 @@ impl Messages<'_> {
         )
     }
 
+    /// Names the flag with which a barrier orders the memory at an address.
+    fn fence_flag(&self, address: u64) -> &'static str {
+        let allocation = self.memory.nearest(address);
+        match allocation.map(|index| Region::of(self.memory.allocations[index].space)) {
+            Some(Region::Local) => "CLK_LOCAL_MEM_FENCE, which SPIR-V calls WorkgroupMemory",
+            _ => "CLK_GLOBAL_MEM_FENCE, which SPIR-V calls CrossWorkgroupMemory",
+        }
+    }
+
     fn byte_access(&self, access: &ByteAccess) -> String {
         let verb = match access.kind {
+            _ if access.agent == Agent::Optimist => "reads it",
             AccessKind::Read => "reads it",
             AccessKind::Write => "writes it",
             AccessKind::AtomicRead => "reads it atomically",
@@ -172,7 +240,7 @@ impl Messages<'_> {
         let who = self.launch.item(access.item);
         let at = self.code.quote(access.site);
         match access.agent {
-            Agent::Item(_) => format!("{who} {verb} at {at}"),
+            Agent::Item(_) | Agent::Optimist => format!("{who} {verb} at {at}"),
             Agent::Group => format!("the work-group of {who} {verb} at {at}"),
         }
     }

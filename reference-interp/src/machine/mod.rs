@@ -37,6 +37,7 @@ mod simd;
 mod halt;
 mod hazards;
 mod messages;
+mod remedies;
 mod transcript;
 
 use std::iter;
@@ -57,6 +58,7 @@ pub(crate) use memory::Memory;
 pub(crate) use messages::Messages;
 pub(crate) use parallel::{ParallelResult, run_parallel};
 use registers::Registers;
+use rustc_hash::FxHashMap;
 pub(crate) use simd::Simd;
 pub(crate) use transcript::Transcript;
 
@@ -64,7 +66,7 @@ use crate::launch::Launch;
 use crate::options::Options;
 use crate::outcome::Oddities;
 use crate::program::{FunctionId, Program, UndefReason};
-use crate::race::{LaneTags, Race, RaceDetector};
+use crate::race::{LaneTags, OptimisticRead, Race, RaceDetector};
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
 use crate::uncertainty::Uncertainty;
@@ -91,6 +93,8 @@ pub(crate) struct Task<'a> {
     pub simd: Simd,
     /// The number of the work-item that is traced.
     pub traced_item: Option<u64>,
+    /// The launch is known to have a race, and is run all the same.
+    pub ignores_races: bool,
 }
 
 pub(crate) struct Machine<'m, 'a> {
@@ -110,6 +114,10 @@ pub(crate) struct Machine<'m, 'a> {
     lane_tags: LaneTags,
     /// Present only in an exact run that watches some bytes.
     race_detector: Option<RaceDetector>,
+    /// The loads that the race detector lets race with atomics.
+    pub optimistic_reads: Vec<OptimisticRead>,
+    /// By compare-exchange and lane, the last optimistic read that leads to it, and its address.
+    awaited_exchanges: FxHashMap<(Site, usize), (usize, u64)>,
     /// Present only in the interval run.
     pub contention: Option<Contention>,
     forked: ForkedLanes,
@@ -173,6 +181,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             lane_tags: LaneTags::default(),
             race_detector: needs_detector
                 .then(|| RaceDetector::new(group_size, task.sub_group_size)),
+            optimistic_reads: Vec::new(),
+            awaited_exchanges: FxHashMap::default(),
             contention,
             forked: ForkedLanes::default(),
             hazards: Vec::new(),
@@ -213,6 +223,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn start_batch(&mut self, groups: Range<u64>) {
         self.fuel = self.task.options.step_limit;
         self.forked = ForkedLanes::default();
+        self.awaited_exchanges.clear();
         self.lane_tags
             .start_batch(groups.clone(), self.geometry.group_size);
         if let Some(detector) = &mut self.race_detector {

@@ -6,19 +6,22 @@ use super::{InterpResult, Machine, UndefinedBehaviour};
 use crate::integer::signed;
 use crate::outcome::Observation;
 use crate::printf;
+use crate::printout::{Printer, Printout};
 use crate::program::{PrintedValue, Scalar, Slot};
+use crate::signature::AddressSpace;
 use crate::spirv::Site;
-use crate::uncertainty::Tracked;
+use crate::uncertainty::{Openness, Tracked};
 
-/// The size of a device's printf buffer in OpenCL's full profile. What does not fit is dropped.
-const MAX_PRINTED_BYTES: usize = 1 << 20;
+/// Some drivers cut the text of one call at 1 KiB.
+const MAX_PORTABLE_CALL_BYTES: usize = 1000;
 const MAX_TRACE_LENGTH: usize = 100_000;
 
 /// The text that a run has produced.
 #[derive(Default)]
 pub(crate) struct Transcript {
-    /// The output of printf.
-    pub printed: String,
+    pub printout: Printout,
+    /// In the interval run, the first open value that is printed, or that decides whether to print.
+    pub open_printing: Option<Openness>,
     pub trace: Vec<TraceEntry>,
     /// The trace as data.
     pub observations: Vec<Observation>,
@@ -40,20 +43,70 @@ impl Machine<'_, '_> {
         arguments: &[PrintedValue],
         active: &Active,
     ) -> InterpResult {
-        if self.is_interval_run() {
-            return Ok(());
-        }
-
         for lane in active.lanes() {
-            let format = self.load_string(format, lane)?;
-            let values = self.printf_values(&format, arguments, lane)?;
-            let text = printf::format(&format, &values)
-                .map_err(|why| self.undefined(lane, UndefinedBehaviour::PrintfMismatch(why)))?;
-            if self.transcript.printed.len() + text.len() <= MAX_PRINTED_BYTES {
-                self.transcript.printed += &text;
+            let openness = self.openness_of_printing(format, arguments, lane);
+            if self.is_interval_run() {
+                self.transcript.open_printing = self.transcript.open_printing.or(openness);
+                continue;
             }
+
+            let format_text = self.load_string(format, lane)?;
+            let values = self.printf_values(&format_text, arguments, lane)?;
+            let text = printf::format(&format_text, &values)
+                .map_err(|why| self.undefined(lane, UndefinedBehaviour::PrintfMismatch(why)))?;
+            let leeway = if openness.is_some() {
+                Some("an undefined value")
+            } else if !self.has_only_literal_strings(format, arguments, lane) {
+                Some("an address, or a string that is no literal")
+            } else if text.len() > MAX_PORTABLE_CALL_BYTES {
+                Some("a very long text in one call")
+            } else {
+                printf::leeway(&format_text, &values)
+            };
+
+            let printer = Printer {
+                call_index: self.task.call_index,
+                item: self.geometry.item(lane),
+            };
+            let scalars = arguments.iter().map(|argument| argument.0.len()).sum();
+            let printout = &mut self.transcript.printout;
+            printout.add(printer, &text, &format_text, scalars);
+            printout.note_leeway(leeway);
         }
         Ok(())
+    }
+
+    /// Finds what is uncertain about a call: whether the lane makes it, or one of its arguments.
+    fn openness_of_printing(
+        &self,
+        format: Slot,
+        arguments: &[PrintedValue],
+        lane: usize,
+    ) -> Option<Openness> {
+        let scalars = arguments.iter().flat_map(|argument| &argument.0);
+        for slot in scalars.map(|&(slot, _)| slot).chain([format]) {
+            let uncertainty = self.registers.uncertainty(slot, lane);
+            if !uncertainty.is_none() {
+                return Some(uncertainty.openness());
+            }
+        }
+        self.forked.openness(lane)
+    }
+
+    /// Whether every pointer of a call leads to constant memory. OpenCL prints no other strings.
+    fn has_only_literal_strings(
+        &self,
+        format: Slot,
+        arguments: &[PrintedValue],
+        lane: usize,
+    ) -> bool {
+        let scalars = arguments.iter().flat_map(|argument| &argument.0);
+        let pointers = scalars.filter(|(_, scalar)| matches!(scalar, Scalar::Pointer(_)));
+        pointers.map(|&(slot, _)| slot).chain([format]).all(|slot| {
+            let allocation = self.memory.nearest(self.registers.get(slot, lane));
+            allocation
+                .is_some_and(|index| self.memory.allocations[index].space == AddressSpace::Constant)
+        })
     }
 
     /// Fetches one lane's arguments, and loads the strings among them.

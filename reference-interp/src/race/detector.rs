@@ -31,6 +31,8 @@ pub(crate) enum Agent {
     Item(Scope),
     /// Any work-item of its group, in an asynchronous copy.
     Group,
+    /// The work-item alone, in an [optimistic read](super::optimistic), which counts as atomic.
+    Optimist,
 }
 
 impl Agent {
@@ -38,6 +40,7 @@ impl Agent {
         match self {
             Self::Item(scope) => scope,
             Self::Group => Scope::Item,
+            Self::Optimist => Scope::Device,
         }
     }
 }
@@ -48,11 +51,22 @@ pub(crate) struct Race {
     pub address: u64,
     pub earlier: ByteAccess,
     pub later: ByteAccess,
+    /// A barrier that the later work-item passed between the two, and that leaves out this memory.
+    pub barrier: Option<Site>,
 }
 
 struct HistoryEntry {
     access: ByteAccess,
     time: Time,
+    /// The [`UnfencedBarriers::count`] of the region, at the time.
+    unfenced_barriers: u64,
+}
+
+/// The work-group barriers so far whose flags did not name one region.
+#[derive(Clone, Copy, Default)]
+struct UnfencedBarriers {
+    count: u64,
+    last: Site,
 }
 
 type History = SmallVec<[HistoryEntry; 2]>;
@@ -61,6 +75,7 @@ pub(crate) struct RaceDetector {
     pub happens_before: HappensBefore,
     /// The history of each watched byte, by region and address.
     histories: [FxHashMap<u64, History>; 2],
+    unfenced_barriers: [UnfencedBarriers; 2],
     /// The first race between two writes of one value, which is only worth a warning.
     pub same_value_race: Option<Race>,
 }
@@ -70,6 +85,7 @@ impl RaceDetector {
         Self {
             happens_before: HappensBefore::new(group_size, sub_group_size),
             histories: Default::default(),
+            unfenced_barriers: Default::default(),
             same_value_race: None,
         }
     }
@@ -79,50 +95,63 @@ impl RaceDetector {
         self.histories[Region::Local as usize].clear();
     }
 
-    /// Records an access, or fails with the earlier one that it races with.
+    pub fn pass_barrier_without_fence(&mut self, region: Region, site: Site) {
+        let barriers = &mut self.unfenced_barriers[region as usize];
+        barriers.count += 1;
+        barriers.last = site;
+    }
+
+    /// Records an access, or fails with its race with an earlier one.
     pub fn record(
         &mut self,
         address: u64,
         region: Region,
         lane: usize,
         access: ByteAccess,
-    ) -> Result<(), ByteAccess> {
+    ) -> Result<(), Race> {
         let order = &self.happens_before;
         let is_ordered = |entry: &HistoryEntry| {
             let item = entry.access.item;
             let items = match entry.access.agent {
-                Agent::Item(_) => item..item + 1,
+                Agent::Item(_) | Agent::Optimist => item..item + 1,
                 Agent::Group => order.group_of(item),
             };
             let precedes = |lane| order.precedes(&items, entry.time, lane, region);
             match access.agent {
-                Agent::Item(_) => precedes(lane),
+                Agent::Item(_) | Agent::Optimist => precedes(lane),
                 Agent::Group => order.lanes().all(precedes),
             }
         };
         let history = self.histories[region as usize].entry(address).or_default();
+        let unfenced = self.unfenced_barriers[region as usize];
 
         for entry in history.iter() {
             let earlier = entry.access;
             if !conflict(&earlier, &access, order) || is_ordered(entry) {
                 continue;
             }
-            let both_write = earlier.kind == AccessKind::Write && access.kind == AccessKind::Write;
-            if !both_write || earlier.value != access.value {
-                return Err(earlier);
-            }
-            self.same_value_race.get_or_insert(Race {
+            let race = Race {
                 address,
                 earlier,
                 later: access,
-            });
+                barrier: (entry.unfenced_barriers < unfenced.count).then_some(unfenced.last),
+            };
+            let both_write = earlier.kind == AccessKind::Write && access.kind == AccessKind::Write;
+            if !both_write || earlier.value != access.value {
+                return Err(race);
+            }
+            self.same_value_race.get_or_insert(race);
         }
 
         // The new access stands in for those of its kind that happen before it.
         history.retain(|entry| entry.access.kind != access.kind || !is_ordered(entry));
         make_room(history, access.kind);
         let time = order.now();
-        history.push(HistoryEntry { access, time });
+        history.push(HistoryEntry {
+            access,
+            time,
+            unfenced_barriers: unfenced.count,
+        });
         Ok(())
     }
 }

@@ -4,14 +4,16 @@
 //! misses no race, but it also suspects accesses that atomics or sub-group barriers put in order,
 //! and writes that all store one value. If it suspects any, the launch is run again, and the
 //! [`RaceDetector`] watches just those bytes by the rules of OpenCL's memory model. The detector
-//! reports only true races, and names both accesses.
+//! reports only true races, and names both accesses. One kind of race is harmless: see [`optimistic`].
 
 mod detector;
 mod filter;
 mod happens_before;
+mod optimistic;
 
 pub(crate) use detector::{Agent, ByteAccess, Race, RaceDetector};
 pub(crate) use filter::{AccessKinds, ByteSet, LaneTags, RaceFilter};
+pub(crate) use optimistic::OptimisticRead;
 
 use crate::program::Scope;
 use crate::signature::AddressSpace;

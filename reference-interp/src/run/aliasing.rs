@@ -42,13 +42,20 @@ impl Run<'_> {
 
         // An earlier launch may have left the address of any buffer in memory.
         let may_find_pointers = call_index > 0 && program.effects.finds_pointers;
+        let stored_addresses = &self.options.stored_addresses;
+        let is_stored = |buffer| {
+            let mut targets = stored_addresses.iter().map(|stored| stored.target);
+            targets.any(|target| target.buffer == buffer)
+        };
         for (argument, block) in arguments.iter().zip(&program.arguments) {
             // A constant pointer may also come inside a struct.
             let makes_promise = match argument {
                 Argument::Value { .. } => program.effects.reads_constant_memory,
                 _ => block.attributes.unaliased,
             };
-            let is_shared = |buffer| may_find_pointers || count_addresses(buffer, arguments) > 1;
+            let is_shared = |buffer| {
+                may_find_pointers || is_stored(buffer) || count_addresses(buffer, arguments) > 1
+            };
             if makes_promise && buffers_of(argument).into_iter().any(is_shared) {
                 return true;
             }

@@ -10,6 +10,8 @@ impl Run<'_> {
         Messages {
             code: call.kernel.code(),
             launch: &call.launch,
+            parameters: call.kernel.parameters(),
+            arguments: call.arguments,
             memory,
         }
     }
@@ -21,7 +23,12 @@ impl Run<'_> {
                 site,
                 item,
                 behaviour,
-            } => Diagnosis::undefined(messages.undefined_behaviour(site, item, &behaviour)),
+            } => Diagnosis {
+                remedy: behaviour.remedy(),
+                rests_on_promise: behaviour.rests_on_promise(),
+                rule: behaviour.allowable_rule(),
+                ..Diagnosis::undefined(messages.undefined_behaviour(site, item, &behaviour))
+            },
             Halt::StepLimit { site, item } => Diagnosis::new(
                 DiagnosisKind::StepLimit,
                 messages.step_limit(site, item, self.options.step_limit),

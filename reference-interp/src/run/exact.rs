@@ -1,11 +1,12 @@
 //! The exact run, which is repeated as often as it takes to be sure of the result.
 //!
 //! The first pass over the calls is built for speed. It changes a call's [`Plan`] and starts again
-//! in three cases:
+//! in these cases:
 //!
 //! - a buffer that it took for read-only is written;
 //! - the race filter has found suspect bytes, which the race detector must now follow;
-//! - it meets undefined behaviour, or a limit, while several work-groups share a batch.
+//! - it meets undefined behaviour, or a limit, while several work-groups share a batch;
+//! - it meets a race that is only an optimistic read, or that the options allow.
 //!
 //! A diagnosis is therefore always the first that work-groups meet when they run in turn, whatever
 //! the width of a batch or the number of threads.
@@ -14,9 +15,11 @@ use std::mem;
 
 use super::{Plan, Run};
 use crate::machine::{
-    Halt, Layout, Machine, Memory, Mode, ParallelResult, Task, Transcript, run_parallel,
+    Halt, Layout, Machine, Memory, Mode, ParallelResult, Task, Transcript, UndefinedBehaviour,
+    run_parallel,
 };
 use crate::outcome::{Diagnosis, Outcome};
+use crate::race::{OptimisticRead, Race};
 
 const SHORT_VECTOR_WARNING: &str = "a 3-vector has the size of four components, and the fourth \
     lies outside its buffer; make the buffer one element longer";
@@ -49,7 +52,8 @@ impl<'a> Run<'a> {
     pub(super) fn run_exact(&self, plans: &mut [Plan]) -> Result<Outcome, Diagnosis> {
         let layout = Layout::new(&self.programs, self.buffers, Mode::Exact)?;
         loop {
-            let mut pass = Pass::new(layout.initial_memory(self.buffers));
+            let memory = layout.initial_memory(self.buffers, &self.options.stored_addresses)?;
+            let mut pass = Pass::new(memory);
             let outputs = match self.run_pass(&layout, &mut pass, plans) {
                 Ok(Progress::Restart) => continue,
                 Ok(Progress::Finished) => self.take_outputs(pass.memory),
@@ -64,7 +68,8 @@ impl<'a> Run<'a> {
                 Ok(buffers) => Ok(Outcome {
                     buffers,
                     trace,
-                    printed: pass.transcript.printed,
+                    extents: layout.extents(self.buffers),
+                    printout: pass.transcript.printout,
                     observations: pass.transcript.observations,
                     ..pass.outcome
                 }),
@@ -136,6 +141,7 @@ impl<'a> Run<'a> {
         plan: &mut Plan,
     ) -> Result<Progress, Diagnosis> {
         let mut machine = Machine::new(task, &mut pass.memory, &mut pass.transcript, None);
+        machine.optimistic_reads.clone_from(&plan.optimistic_reads);
         let halt = machine.run(0..task.launch.group_count()).err();
         let same_value_race = machine.same_value_race();
         pass.outcome.steps += machine.steps;
@@ -157,15 +163,48 @@ impl<'a> Run<'a> {
                 plan.groups_in_turn = true;
                 Ok(Progress::Restart)
             }
+            Some(Halt::Undefined {
+                behaviour: UndefinedBehaviour::DataRace(race),
+                ..
+            }) if self.tolerate_race(&task, &pass.memory, race, plan) => Ok(Progress::Restart),
             Some(halt) => Err(diagnose(halt)),
             None => {
+                let messages = self.messages(task.call_index, &pass.memory);
+                let outcome = &mut pass.outcome;
                 if let Some(race) = same_value_race {
-                    let messages = self.messages(task.call_index, &pass.memory);
-                    pass.outcome.warnings.push(messages.same_value_race(&race));
+                    outcome.warnings.push(messages.same_value_race(&race));
+                }
+                if let Some(read) = plan.optimistic_reads.first() {
+                    outcome.warnings.push(messages.optimistic_read(&read.race));
+                }
+                if let Some(race) = &plan.allowed_race {
+                    outcome.is_undefined = true;
+                    outcome.warnings.push(race.clone());
                 }
                 Ok(Progress::Finished)
             }
         }
+    }
+
+    /// Changes the plan so that the next pass gets past this race, and returns whether it could.
+    fn tolerate_race(&self, task: &Task, memory: &Memory, race: Race, plan: &mut Plan) -> bool {
+        if let Some(read) = OptimisticRead::in_race(task.program, race)
+            && plan
+                .optimistic_reads
+                .iter()
+                .all(|known| known.site != read.site)
+        {
+            plan.optimistic_reads.push(read);
+            return true;
+        }
+        if !self.options.allows_races {
+            return false;
+        }
+        let messages = self.messages(task.call_index, memory);
+        plan.allowed_race = Some(messages.data_race(&race));
+        plan.optimistic_reads.clear();
+        plan.watched.clear();
+        true
     }
 }
 

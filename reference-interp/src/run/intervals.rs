@@ -24,14 +24,21 @@ impl<'a> Run<'a> {
                 contention.has_grown = false;
                 contention.assumes_worst = passes >= MAX_PASSES;
             }
-            let mut memory = layout.initial_memory(self.buffers);
+            let mut memory = layout.initial_memory(self.buffers, &self.options.stored_addresses)?;
             for &buffer in unchanging_buffers {
                 memory.allocations[buffer].is_unchanging = true;
             }
 
-            let hazards = self.run_interval_pass(&layout, &mut memory, plans, &mut contentions)?;
+            let mut transcript = Transcript::default();
+            let hazards = self.run_interval_pass(
+                &layout,
+                &mut memory,
+                &mut transcript,
+                plans,
+                &mut contentions,
+            )?;
             if !contentions.iter().any(|contention| contention.has_grown) {
-                return Ok(allowed_contents(memory, hazards));
+                return Ok(allowed_contents(memory, hazards, &transcript));
             }
             passes += 1;
         }
@@ -42,15 +49,15 @@ impl<'a> Run<'a> {
         &self,
         layout: &Layout,
         memory: &mut Memory<'a>,
+        transcript: &mut Transcript,
         plans: &[Plan],
         contentions: &mut [Contention],
     ) -> Result<Vec<DescribedHazard>, Diagnosis> {
         let mut described = Vec::new();
         for (call_index, (plan, contention)) in plans.iter().zip(contentions).enumerate() {
             let task = self.prepare_call(layout, memory, call_index, plan)?;
-            let mut transcript = Transcript::default();
             let known = Some(mem::take(contention));
-            let mut machine = Machine::new(task, memory, &mut transcript, known);
+            let mut machine = Machine::new(task, memory, transcript, known);
 
             let result = machine.run(0..task.launch.group_count());
             let hazards = machine.hazards;
@@ -66,7 +73,11 @@ impl<'a> Run<'a> {
     }
 }
 
-fn allowed_contents(memory: Memory, hazards: Vec<DescribedHazard>) -> Allowed {
+fn allowed_contents(
+    memory: Memory,
+    hazards: Vec<DescribedHazard>,
+    transcript: &Transcript,
+) -> Allowed {
     let mut all_hazards = hazards.iter().map(|described| described.hazard);
     let affects_all = all_hazards.find(|hazard| hazard.kind.explains(Misbehaviour::WrongValue));
     let openness_of_all = affects_all.map(|hazard| hazard.openness);
@@ -81,5 +92,9 @@ fn allowed_contents(memory: Memory, hazards: Vec<DescribedHazard>) -> Allowed {
             });
         }
     }
-    Allowed { buffers, hazards }
+    Allowed {
+        buffers,
+        hazards,
+        open_printing: transcript.open_printing.or(openness_of_all),
+    }
 }

@@ -21,9 +21,9 @@ use crate::launch::{Argument, Buffer, Launch};
 use crate::machine::{BatchShape, Layout, Memory, Simd, Task};
 use crate::module::Kernel;
 use crate::options::Options;
-use crate::outcome::{Allowed, Diagnosis, Outcome};
+use crate::outcome::{AllowableRule, Allowed, Diagnosis, Outcome};
 use crate::program::Program;
-use crate::race::ByteSet;
+use crate::race::{ByteSet, OptimisticRead};
 
 /// The private and local memory of a batch, in bytes, beyond which more lanes no longer pay.
 const BATCH_BYTES: u64 = 1 << 20;
@@ -55,8 +55,16 @@ pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outc
     }
 
     let mut plans = vec![Plan::default(); calls.len()];
-    let outcome = run.run_exact(&mut plans)?;
-    run.check_aliasing(&mut plans)?;
+    let mut outcome = run.run_exact(&mut plans)?;
+    match run.check_aliasing(&mut plans) {
+        Err(broken)
+            if options.allows_broken_restrict && broken.rule == Some(AllowableRule::Restrict) =>
+        {
+            outcome.is_undefined = true;
+            outcome.warnings.push(broken.message);
+        }
+        result => result?,
+    }
     Ok(outcome)
 }
 
@@ -78,9 +86,11 @@ pub fn allowed(
     // the plans. It also shows which buffers a Const or Pure function may safely read.
     let mut plans = vec![Plan::default(); calls.len()];
     let mut unchanging_buffers = Vec::new();
-    let needs_exact_run =
-        |program: &&Program| program.effects.synchronises || program.effects.has_pure_functions;
-    if run.programs.iter().any(needs_exact_run) {
+    let needs_exact_run = |program: &&Program| {
+        let effects = program.effects;
+        effects.synchronises || effects.has_compare_exchange || effects.has_pure_functions
+    };
+    if options.allows_races || run.programs.iter().any(needs_exact_run) {
         let outcome = run.run_exact(&mut plans)?;
         unchanging_buffers
             .extend((0..buffers.len()).filter(|&index| outcome.buffer(index).is_none()));
@@ -98,6 +108,10 @@ struct Plan {
     /// Work-groups run one after another, on one thread.
     groups_in_turn: bool,
     single_threaded: bool,
+    /// The loads that may race with atomics.
+    optimistic_reads: Vec<OptimisticRead>,
+    /// The message for the first race, if the options allow it. No more are then looked for.
+    allowed_race: Option<String>,
 }
 
 /// Some calls that have been checked, with all that they need.
@@ -154,6 +168,12 @@ impl<'a> Run<'a> {
 
         let parameters = call.kernel.parameters();
         layout.prepare_launch(memory, program, parameters, call.arguments, batch)?;
+        // What an argument promises not to write may still be written through a stored address.
+        for stored in &self.options.stored_addresses {
+            if let Some(index) = memory.index_of(layout.buffer_addresses[stored.target.buffer]) {
+                memory.allocations[index].writable = true;
+            }
+        }
         for allocation in &mut memory.allocations {
             let filter = &mut allocation.race_filter;
             let watched = plan.watched.get(&allocation.address);
@@ -171,6 +191,7 @@ impl<'a> Run<'a> {
             groups_per_batch: batch.groups,
             simd: Simd::choose(self.options.tuning.vectors),
             traced_item,
+            ignores_races: plan.allowed_race.is_some(),
         })
     }
 

@@ -71,7 +71,7 @@ fn read_arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
     }
 }
 
-fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Diagnostic> {
+pub fn buffer_index(node: Node, buffers: &[Buffer]) -> Result<usize, Diagnostic> {
     let name = node.string()?;
     let index = buffers.iter().position(|buffer| buffer.name == name);
     index.ok_or_else(|| {

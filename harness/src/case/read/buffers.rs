@@ -1,14 +1,15 @@
 //! The `[buffers.NAME]` tables.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use zediff_reference::Launch;
+use zediff_reference::{Launch, StoredAddress};
 
 use super::node::{Node, Table};
-use super::shape;
+use super::{args, shape};
 use crate::case::data_file::{self, DataFileError, Format};
-use crate::case::{Buffer, Contents, Expect, Expression, Random, Tolerance};
+use crate::case::{Buffer, Contents, Expect, Expression, Pointer, Random, Tolerance};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::memory_kind::MemoryKind;
@@ -16,10 +17,42 @@ use crate::source::Spanned;
 
 pub fn read(node: Node, launch: &Launch, folder: &Path) -> Result<Vec<Buffer>, Rejection> {
     let tables = node.table_with_any_keys("[buffers.out]")?;
-    Rejection::gather(tables.entries().map(|(name, node)| {
+    let mut buffers = Rejection::gather(tables.entries().map(|(name, node)| {
         let buffer = read_buffer(name.value, node, folder)?;
         check_lengths(&buffer, launch)?;
         Ok(buffer)
+    }))?;
+
+    // A pointer may lead into a buffer that comes later in the file.
+    for (index, (_, node)) in tables.entries().enumerate() {
+        buffers[index].pointers = read_pointers(node.table(&shape::Buffer::keys())?, &buffers)?;
+    }
+    Ok(buffers)
+}
+
+fn read_pointers(buffer: Table, buffers: &[Buffer]) -> Result<Vec<Spanned<Pointer>>, Rejection> {
+    let mut taken = HashSet::new();
+    Rejection::gather(buffer.zero_or_more("pointers").map(|node| {
+        let table = node.table(&shape::Pointer::keys())?;
+        let at_node = table.required("at", "`at = 0`, the byte at which the address lies")?;
+        let at = at_node.integer_in(0..=u64::MAX)?;
+        if !at.is_multiple_of(StoredAddress::SIZE as u64) {
+            let diagnostic = at_node.diagnostic(format!("an address cannot lie at byte {at}"));
+            let remedy = "give a multiple of 8: `at` counts bytes, not elements";
+            return Err(diagnostic.remedy(remedy).into());
+        }
+        if !taken.insert(at) {
+            let diagnostic = at_node.diagnostic(format!("byte {at} has two addresses"));
+            return Err(diagnostic.remedy("remove one of them").into());
+        }
+
+        let target = table.required("buffer", "`buffer = \"NAME\"`, into which it leads")?;
+        let offset = table.optional("offset", Node::expression)?;
+        Ok(node.spanned(Pointer {
+            at,
+            buffer: args::buffer_index(target, buffers)?,
+            offset: offset.unwrap_or(Expression::Literal(0)),
+        }))
     }))
 }
 
@@ -45,6 +78,7 @@ fn read_buffer(name: &str, node: Node, folder: &Path) -> Result<Buffer, Rejectio
         len,
         memory: table.optional("memory", read_memory)?.unwrap_or_default(),
         contents,
+        pointers: Vec::new(),
         expect: table.optional("expect", |node| read_expect(node, ty, folder))?,
         tolerance: table.optional("tolerance", |node| read_tolerance(node, ty))?,
     })

@@ -4,17 +4,24 @@ use std::path::Path;
 
 use super::node::{Node, Table, element_type_named};
 use super::shape;
-use crate::case::{Code, KernelFile, KernelSpec, Language, SpecConstant, Text, Translator};
+use crate::case::macros::{self, Definition};
+use crate::case::{
+    Allowance, Code, FrontEnd, KernelFile, KernelSpec, Language, Macros, SpecConstant, Text,
+    Translator,
+};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::Spanned;
 use crate::text;
 
 pub fn read(table: Table, folder: &Path) -> Result<KernelSpec, Rejection> {
+    let allowances = table.zero_or_more("allow");
+    let allowances = allowances.map(|node| node.choice("allowance", &Allowance::NAMES));
     Ok(KernelSpec {
         code: read_code(table, folder)?,
         entry: read_entry(table)?,
         build_options: table.optional_string("build_options")?.unwrap_or_default(),
+        allow: allowances.collect::<Result<_, _>>()?,
         spec_constants: table
             .optional("spec_constants", read_spec_constants)?
             .unwrap_or_default(),
@@ -46,12 +53,56 @@ fn read_code(table: Table, folder: &Path) -> Result<Spanned<Code>, Rejection> {
         }
     };
 
+    code.case_folder = folder.to_owned();
+    code.macros = table.optional("macros", read_macros)?;
     code.compile_options = read_options(table, "compile_options")?;
     code.translator = table.optional("translator", read_translator)?;
     code.translator_options = read_options(table, "translator_options")?;
     let libraries = table.zero_or_more("link");
     code.link = Rejection::gather(libraries.map(|node| read_kernel_file(node, folder)))?;
+    if let Some(front_end) = table.get("front_end") {
+        code.front_end = read_front_end(front_end, &code)?;
+    }
     Ok(node.spanned(code))
+}
+
+fn read_front_end(node: Node, code: &Code) -> Result<FrontEnd, Diagnostic> {
+    let front_end = node.choice("front end", &FrontEnd::NAMES)?;
+    if front_end == FrontEnd::Driver && code.language != Language::OpenClC {
+        let diagnostic = node.diagnostic("a driver's front end takes only OpenCL C");
+        return Err(diagnostic.remedy("remove `front_end`, or give the kernel's source"));
+    }
+    if front_end == FrontEnd::Driver && !code.link.is_empty() {
+        let diagnostic = node.diagnostic("a driver's front end is given only one source");
+        return Err(diagnostic.remedy("`#include` the other files, in place of `link`"));
+    }
+    Ok(front_end)
+}
+
+fn read_macros(node: Node) -> Result<Macros, Rejection> {
+    let table = node.table_with_any_keys("`{ cl_khr_fp64 = \"1\" }`")?;
+    let entries = Rejection::gather(table.entries().map(|(name, value)| {
+        if !macros::is_identifier(&name) {
+            let message = format!("`{}` is not the name of a macro", name.value);
+            let remedy = "use only letters, digits and underscores";
+            return Err(Diagnostic::at(&name.span, message).remedy(remedy).into());
+        }
+        Ok((name.value.to_owned(), read_definition(value)?))
+    }))?;
+    Ok(Macros(entries.into_iter().collect()))
+}
+
+fn read_definition(node: Node) -> Result<Definition, Diagnostic> {
+    match (node.value().as_bool(), node.value().as_str()) {
+        (Some(true), _) => Ok(Definition::Opaque),
+        (Some(false), _) => Ok(Definition::Undefined),
+        (_, Some(text)) if text.contains(char::is_control) || text.ends_with('\\') => {
+            let diagnostic = node.diagnostic("a macro's text must fit on one line");
+            Err(diagnostic.remedy("join its lines"))
+        }
+        (_, Some(text)) => Ok(Definition::Text(text.to_owned())),
+        (None, None) => Ok(Definition::Text(node.integer()?.to_string())),
+    }
 }
 
 /// Reads a list of options, or one string that is split as a shell would.
@@ -80,13 +131,8 @@ fn read_kernel_file(node: Node, folder: &Path) -> Result<KernelFile, Rejection> 
 }
 
 fn read_translator(node: Node) -> Result<Translator, Diagnostic> {
-    let name = node.string()?;
-    let mut translators = Translator::ALL.into_iter();
-    let translator = translators.find(|translator| translator.name() == name);
-    translator.ok_or_else(|| {
-        node.diagnostic(format!("there is no translator `{name}`"))
-            .choose_from(name, Translator::ALL.map(Translator::name))
-    })
+    let choices = Translator::ALL.map(|translator| (translator.name(), translator));
+    node.choice("translator", &choices)
 }
 
 fn read_recording(node: Node, folder: &Path) -> Result<Spanned<Text>, Rejection> {

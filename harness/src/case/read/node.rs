@@ -163,6 +163,16 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Reads one of these names, and returns its value. Errors call the name a `noun`.
+    pub fn choice<T: Copy>(self, noun: &str, choices: &[(&str, T)]) -> Result<T, Diagnostic> {
+        let given = self.string()?;
+        let found = choices.iter().find(|(name, _)| *name == given);
+        found.map(|&(_, value)| value).ok_or_else(|| {
+            self.diagnostic(format!("there is no {noun} `{given}`"))
+                .choose_from(given, choices.iter().map(|&(name, _)| name))
+        })
+    }
+
     pub fn element_type(self) -> Result<ElementType, Diagnostic> {
         element_type_named(self.string()?, self)
     }

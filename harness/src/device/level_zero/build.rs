@@ -7,7 +7,7 @@ use zediff_level_zero::{Build, Code, Error, Format, Kernel, Module};
 
 use super::{JobError, LevelZero};
 use crate::device::backend::BuildInput;
-use crate::device::{BuildArtifacts, DeviceOutcome, Job, Stage, build_log};
+use crate::device::{BuildArtifacts, DeviceOutcome, Job, Stage, build_log, igc};
 use crate::ir::Interface;
 
 /// Intel's driver lists this beside the real kernels.
@@ -63,16 +63,45 @@ impl LevelZero {
         };
         let built = match self.last_build.take().filter(|built| built.input == input) {
             Some(built) => built,
-            None => self.build(job, format, input)?,
+            None => match job.source {
+                Some(source) => self.build_source(job, source, input)?,
+                None => self.build(job, format, input)?,
+            },
         };
         self.last_build.insert(built).create_kernels(job)
+    }
+
+    /// Has the virtual GPU compile OpenCL C, and loads the machine code.
+    fn build_source(&self, job: &Job, source: &str, input: BuildInput) -> Result<Built, JobError> {
+        let extension = self
+            .extension
+            .ok_or_else(|| JobError::unsupported("Level Zero takes no OpenCL C"))?;
+        c_string(&input.options)?;
+        let build = extension
+            .compile_source(source, &input.options)
+            .map_err(JobError::unsupported)?
+            .map_err(|mishap| JobError::Outcome(mishap.into()))?;
+        let Some(native_binary) = build.native_binary else {
+            let message = build_log::append(igc::REFUSAL, &build.log);
+            return Err(JobError::Outcome(DeviceOutcome::BuildFailed(message)));
+        };
+
+        let machine_code = BuildInput {
+            code: native_binary.into_bytes(),
+            ..BuildInput::default()
+        };
+        Ok(Built {
+            input,
+            log: build.log,
+            ..self.build(job, Format::Native, machine_code)?
+        })
     }
 
     fn build(&self, job: &Job, format: Format, input: BuildInput) -> Result<Built, JobError> {
         let options = c_string(&input.options)?;
         let Build { module, log } =
             self.context
-                .build(format, &input.module, &options, &input.spec_constants);
+                .build(format, &input.code, &options, &input.spec_constants);
         let module = module.map_err(|error| build_error(job, error, &log))?;
 
         let interface = Interface::of(job.spirv);
@@ -91,7 +120,7 @@ fn replay_input(job: &Job) -> Result<BuildInput, JobError> {
         return Err(JobError::unsupported("there is no recording to replay"));
     };
     Ok(BuildInput {
-        module: recording.as_bytes().to_vec(),
+        code: recording.as_bytes().to_vec(),
         ..BuildInput::default()
     })
 }

@@ -250,6 +250,8 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         max_local_bytes: compute.maxSharedLocalMemory,
         max_buffer_bytes: device.properties()?.maxMemAllocSize,
         max_argument_bytes: module.maxArgumentsSize,
+        printf_buffer_bytes: module.printfBufferSize.into(),
+        prints_by_itself: false,
         sub_group_sizes: sub_group_sizes.collect(),
         extensions,
         opencl: None,

@@ -47,6 +47,11 @@ impl GuardedBuffer {
     fn for_kernels(&self) -> &Allocation {
         self.on_device.as_ref().unwrap_or(&self.on_host)
     }
+
+    /// Returns the address at which kernels find the buffer's first byte.
+    fn address(&self) -> u64 {
+        self.for_kernels().address() + GUARD_BYTES as u64
+    }
 }
 
 /// Runs the job's calls. `kernels` has one kernel for each call, from this context.
@@ -60,6 +65,11 @@ pub fn run(
     let mut buffers = Vec::new();
     for buffer in &job.buffers {
         buffers.push(GuardedBuffer::new(context, buffer)?);
+    }
+    let addresses: Vec<u64> = buffers.iter().map(GuardedBuffer::address).collect();
+    for stored in job.stored_addresses.iter() {
+        let holder = &mut buffers[stored.at.buffer];
+        guard::store_address(holder.on_host.host_bytes(), stored, &addresses);
     }
     let uploads = buffers
         .iter_mut()
@@ -100,7 +110,10 @@ pub fn run(
         .filter_map(|buffer| Some((&mut buffer.on_host, buffer.on_device.as_ref()?)));
     context.copy(downloads, job.transfer_timeout())?;
 
-    let mut execution = Execution::default();
+    let mut execution = Execution {
+        addresses,
+        ..Execution::default()
+    };
     for mut buffer in buffers {
         guard::read_back(buffer.on_host.host_bytes(), &mut execution);
     }
@@ -108,13 +121,13 @@ pub fn run(
 }
 
 /// A driver knows only of the buffers that are pointer arguments. An address may also come inside a
-/// value, or be left in memory by an earlier launch.
+/// value or a buffer, or be left in memory by an earlier launch.
 fn may_access_indirectly(job: &Job) -> bool {
     let holds_address = |argument: &Argument| match argument {
         Argument::Value { addresses, .. } => !addresses.is_empty(),
         _ => false,
     };
-    job.calls.len() > 1 || job.arguments().any(holds_address)
+    job.calls.len() > 1 || !job.stored_addresses.is_empty() || job.arguments().any(holds_address)
 }
 
 /// Sets the group size and the global offset, if Level Zero can express the launch.
@@ -183,7 +196,6 @@ fn set_argument(
 }
 
 fn device_address(address: &Address, buffers: &[GuardedBuffer]) -> Option<u64> {
-    let allocation = buffers.get(address.buffer)?.for_kernels();
-    let start = allocation.address() + GUARD_BYTES as u64;
+    let start = buffers.get(address.buffer)?.address();
     Some(start.wrapping_add(address.offset))
 }

@@ -119,7 +119,7 @@ impl LevelZero {
         self.last_build.take_if(|built| built.has_global_variables);
         let mut execution = launch::run(&self.context, job, &mut kernels, announce)?;
         execution.sub_group_size = sub_group_size;
-        Ok(DeviceOutcome::Ran(execution))
+        Ok(DeviceOutcome::Ran(Box::new(execution)))
     }
 }
 

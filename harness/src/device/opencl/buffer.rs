@@ -54,21 +54,41 @@ impl GuardedBuffer<'_> {
     }
 }
 
+/// Returns the address of each buffer's first byte, or nothing if they are buffer objects.
+pub fn addresses_of(buffers: &[GuardedBuffer]) -> Vec<u64> {
+    let pointers = buffers.iter().filter_map(GuardedBuffer::svm_pointer);
+    pointers
+        .map(|pointer| (pointer.addr() + GUARD_BYTES) as u64)
+        .collect()
+}
+
 impl OpenCl {
     /// Allocates the job's buffers, and copies their contents to the device.
     pub(super) fn upload(&self, job: &Job) -> JobResult<Vec<GuardedBuffer<'_>>> {
-        let uses_svm = self.should_use_svm(job)?;
+        let allocations = job.buffers.iter().map(|buffer| {
+            let mut bytes = vec![0; guard::allocation_size(buffer.bytes.len())];
+            guard::fill(&mut bytes, buffer.bytes);
+            bytes
+        });
+        if !self.should_use_svm(job)? {
+            return allocations
+                .map(|bytes| self.upload_to_object(&bytes))
+                .collect();
+        }
+
+        // Every buffer must have its address before any is filled.
         let mut buffers = Vec::new();
         for buffer in &job.buffers {
-            let size = guard::allocation_size(buffer.bytes.len());
-            let mut bytes = vec![0; size];
-            guard::fill(&mut bytes, buffer.bytes);
-            let storage = if uses_svm {
-                self.upload_to_svm(&bytes)?
-            } else {
-                self.upload_to_object(&bytes, buffer.bytes.len())?
-            };
-            buffers.push(GuardedBuffer { storage, size });
+            buffers.push(self.allocate_svm(guard::allocation_size(buffer.bytes.len()))?);
+        }
+        let addresses = addresses_of(&buffers);
+        for (index, (mut bytes, buffer)) in allocations.zip(&buffers).enumerate() {
+            for stored in job.stored_addresses.iter() {
+                if stored.at.buffer == index {
+                    guard::store_address(&mut bytes, stored, &addresses);
+                }
+            }
+            self.copy_to_svm(buffer, &bytes)?;
         }
         Ok(buffers)
     }
@@ -79,51 +99,60 @@ impl OpenCl {
             .device
             .mem_base_addr_align()
             .is_ok_and(|bits| bits as usize <= 8 * GUARD_BYTES);
-        let needs_svm = job.arguments().any(needs_address) || !guard_is_aligned;
-        // An address may also be left in memory by an earlier launch.
-        let prefers_svm = job.calls.len() > 1;
+        let needs_svm = job.arguments().any(needs_address)
+            || !job.stored_addresses.is_empty()
+            || !guard_is_aligned;
+        // An address may also be left in memory by an earlier launch, or for the comparison.
+        let prefers_svm = job.calls.len() > 1 || job.may_store_addresses;
         if !needs_svm && !prefers_svm {
             return Ok(false);
         }
 
         let has_svm = self.device.svm_mem_capability() != 0;
         if needs_svm && !has_svm {
-            let message = "an offset into a buffer, or an address inside a value, takes shared \
-                           virtual memory, which the device does not offer";
+            let message = "an offset into a buffer, or an address inside a value or a buffer, takes \
+                           shared virtual memory, which the device does not offer";
             return Err(DeviceOutcome::Unsupported(message.to_owned()));
         }
         Ok(has_svm)
     }
 
-    fn upload_to_svm(&self, bytes: &[u8]) -> JobResult<Storage<'_>> {
+    fn allocate_svm(&self, size: usize) -> JobResult<GuardedBuffer<'_>> {
         let mut flags = CL_MEM_READ_WRITE;
         if self.device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0 {
             flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER;
         }
         let context = &self.context;
-        let size = bytes.len();
 
         // SAFETY: the context is alive, and its device has the kind of memory that `flags` ask for.
         let pointer = unsafe { svm_alloc(context.get(), flags, size, ALIGNMENT as u32) };
         let pointer = pointer.map_err(unsupported_call("clSVMAlloc"))?;
-        let allocation = SvmAllocation { context, pointer };
+        let storage = Storage::Svm(SvmAllocation { context, pointer });
+        Ok(GuardedBuffer { storage, size })
+    }
 
+    fn copy_to_svm(&self, buffer: &GuardedBuffer, bytes: &[u8]) -> JobResult<()> {
+        let pointer = buffer
+            .svm_pointer()
+            .expect("the buffer is in shared memory");
+        let size = buffer.size.min(bytes.len());
         // SAFETY: both sides have `size` bytes, and the copy is over when the call returns.
         let copied = unsafe {
             self.queue
                 .enqueue_svm_mem_cpy(CL_BLOCKING, pointer, bytes.as_ptr().cast(), size, &[])
         };
         copied.map_err(unsupported_call("clEnqueueSVMMemcpy"))?;
-        Ok(Storage::Svm(allocation))
+        Ok(())
     }
 
-    /// `inner_size` is the size of `bytes` without the guards.
-    fn upload_to_object(&self, bytes: &[u8], inner_size: usize) -> JobResult<Storage<'_>> {
+    fn upload_to_object(&self, bytes: &[u8]) -> JobResult<GuardedBuffer<'_>> {
+        let size = bytes.len();
+        let inner_size = size - guard::allocation_size(0);
         let flags = CL_MEM_READ_WRITE;
         // SAFETY: the object has the size of `bytes` and the sub-buffer lies within it, and the
         // copy is over when its call returns.
         unsafe {
-            let mut whole = Buffer::create(&self.context, flags, bytes.len(), ptr::null_mut())
+            let mut whole = Buffer::create(&self.context, flags, size, ptr::null_mut())
                 .map_err(unsupported_call("clCreateBuffer"))?;
             self.queue
                 .enqueue_write_buffer(&mut whole, CL_BLOCKING, 0, bytes, &[])
@@ -131,7 +160,8 @@ impl OpenCl {
             let inner = whole
                 .create_sub_buffer(flags, GUARD_BYTES, inner_size)
                 .map_err(unsupported_call("clCreateSubBuffer"))?;
-            Ok(Storage::Object { inner, whole })
+            let storage = Storage::Object { inner, whole };
+            Ok(GuardedBuffer { storage, size })
         }
     }
 

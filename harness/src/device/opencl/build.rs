@@ -1,4 +1,4 @@
-//! From a job's module to its kernels, by way of SPIR-V or of OpenCL C.
+//! From a job's module to its kernels, by way of SPIR-V or of OpenCL C, or from its source.
 
 use std::collections::HashMap;
 
@@ -91,7 +91,11 @@ impl OpenCl {
 
     fn build(&self, job: &Job, input: BuildInput) -> JobResult<Built> {
         let interface = Interface::of(job.spirv).ok_or_else(build_log::damaged_module)?;
-        let compiled = if self.info.api == Api::OpenCl {
+        let compiled = if let Some(source) = job.source {
+            let program = Program::create_from_source(&self.context, source)
+                .map_err(unsupported_call("clCreateProgramWithSource"))?;
+            self.compile(program, job.build_options)?
+        } else if self.info.api == Api::OpenCl {
             self.build_spirv(job)?
         } else {
             self.build_c(job)?

@@ -55,6 +55,8 @@ pub fn capabilities(
         max_local_bytes: saturate(device.local_mem_size()?),
         max_buffer_bytes: device.max_mem_alloc_size()?,
         max_argument_bytes: saturate(device.max_parameter_size()? as u64),
+        printf_buffer_bytes: device.printf_buffer_size().unwrap_or(0) as u64,
+        prints_by_itself: false,
         sub_group_sizes: sub_group_sizes(device),
         opencl: Some(features(device)?),
         extensions,
@@ -67,6 +69,8 @@ fn features(device: Device) -> Result<OpenClFeatures, ClError> {
     let mut features = OpenClFeatures {
         version,
         embedded_profile: embedded_profile(device)?,
+        c_features: c_features(device),
+        images: device.image_support()?,
         sub_groups: device.max_num_sub_groups().unwrap_or(0) > 0,
         dot_product_of_vectors: dot_products & CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4X8BIT != 0,
         ..OpenClFeatures::default()
@@ -89,6 +93,16 @@ fn features(device: Device) -> Result<OpenClFeatures, ClError> {
             CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
     }
     Ok(features)
+}
+
+/// A device before OpenCL 3.0 refuses this query, and has no such features.
+fn c_features(device: Device) -> Vec<String> {
+    let mut names = Vec::new();
+    for feature in device.opencl_c_features().unwrap_or_default() {
+        let bytes = feature.name.iter().take_while(|&&byte| byte != 0);
+        names.push(bytes.map(|&byte| char::from(byte)).collect());
+    }
+    names
 }
 
 /// Reads the numbers from a text such as `OpenCL 3.0 PoCL`.

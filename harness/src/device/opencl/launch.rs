@@ -11,7 +11,7 @@ use opencl3::kernel::{CL_KERNEL_EXEC_INFO_SVM_PTRS, Kernel, set_kernel_arg, set_
 use opencl3::memory::ClMem;
 use zediff_reference::{Address, Argument};
 
-use super::buffer::{GuardedBuffer, Storage};
+use super::buffer::{GuardedBuffer, Storage, addresses_of};
 use super::{JobResult, OpenCl, describe_error, unsupported_call};
 use crate::device::backend::Announce;
 use crate::device::guard::{self, GUARD_BYTES};
@@ -37,7 +37,10 @@ impl OpenCl {
         }
 
         announce(Stage::Run, job.transfer_timeout());
-        let mut execution = Execution::default();
+        let mut execution = Execution {
+            addresses: addresses_of(&buffers),
+            ..Execution::default()
+        };
         for buffer in &buffers {
             let bytes = self.download(buffer).inspect_err(request_restart)?;
             guard::read_back(&bytes, &mut execution);

@@ -80,6 +80,6 @@ impl OpenCl {
         self.last_build.take_if(|built| built.has_global_variables);
         let mut execution = self.run_calls(job, &kernels, announce)?;
         execution.sub_group_size = sub_group_size;
-        Ok(DeviceOutcome::Ran(execution))
+        Ok(DeviceOutcome::Ran(Box::new(execution)))
     }
 }

@@ -12,6 +12,7 @@
 mod start;
 mod submit;
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use zediff_host::memory;
@@ -173,7 +174,8 @@ impl Supervisor {
             return None;
         };
         let options = job.build_options;
-        if options.is_empty() {
+        // The options for a source have been tried already, on the probe for its macros.
+        if options.is_empty() || job.source.is_some() {
             return None;
         }
         let canary = Canary::new();
@@ -204,6 +206,7 @@ impl Device for Supervisor {
             build_only = Job {
                 stage: Stage::Build,
                 buffers: Vec::new(),
+                stored_addresses: Cow::default(),
                 ..job.clone()
             };
             &build_only

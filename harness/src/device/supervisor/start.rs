@@ -45,8 +45,8 @@ fn try_start(
 ) -> Result<Result<StartedWorker, Unavailable>, WorkerError> {
     let timeout = workers.startup_time;
     let mut process = workers.spawn()?;
-    let info = match process.request(&Request::Open(spec.clone()), timeout)? {
-        Reply::Opened(Ok(info)) => info,
+    let mut info = match process.request(&Request::Open(spec.clone()), timeout)? {
+        Reply::Opened(Ok(info)) => *info,
         Reply::Opened(Err(unavailable)) => return Ok(Err(unavailable)),
         _ => raise_unexpected_reply(),
     };
@@ -54,6 +54,10 @@ fn try_start(
     let health = if info.compiles_and_runs() {
         let canary = Canary::new();
         let completion = submit(&mut process, &canary.job(timeout), &info, timeout)?;
+        if let DeviceOutcome::Ran(execution) = &completion.outcome {
+            let printed = execution.printed.as_ref();
+            info.capabilities.prints_by_itself = printed.is_some_and(|text| !text.is_empty());
+        }
         check_canary(&info, completion.outcome)
     } else {
         Ok(Health::Working)

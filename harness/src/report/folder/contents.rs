@@ -11,6 +11,7 @@ use crate::report::scrubber::Scrubber;
 use crate::report::{describe, diff_svg, issue, repro, terminal};
 use crate::results::{CASE_FILE, CaseResult, Finding};
 use crate::text;
+use crate::verdict::Verdict;
 
 /// What the terminal showed, without the colours.
 pub const TEXT_FILE: &str = "report.txt";
@@ -41,6 +42,10 @@ pub fn all_files(result: &CaseResult, finding: &Finding) -> Result<Files, Box<dy
 
     let mut files = essential_files(result, finding, &scrubber)?;
     add_case(&mut files, "original/", &finding.original)?;
+    // A kernel with undefined behaviour gives nothing that could be filed.
+    if result.assessment.verdict == Verdict::Inconclusive {
+        return Ok(files);
+    }
     if let Some((language, source)) = &finding.source {
         let name = format!("source.{}", language.extension());
         files.add(&name, source.text.as_str());
@@ -106,13 +111,19 @@ fn versions(device: Option<&DeviceInfo>) -> String {
 }
 
 /// Adds `repro.c`, and the kernel as SPIR-V, as assembly and as OpenCL C. Returns the OpenCL C, if
-/// the kernel can be printed that way.
+/// the kernel can be printed that way. A source that the driver compiled is added as it is.
 fn add_reproducer(
     files: &mut Files,
     result: &CaseResult,
     finding: &Finding,
     reproducer: &Reproducer,
 ) -> Result<Option<String>, minijinja::Error> {
+    if let Some(source) = &reproducer.source {
+        files.add("kernel.cl", source.as_str());
+        repro::add_files(files, result, finding, reproducer, None)?;
+        return Ok(None);
+    }
+
     let module = &reproducer.program.module;
     files.add("kernel.spv", module.binary());
     files.add("kernel.spvasm", module.to_assembly());

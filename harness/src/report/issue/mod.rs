@@ -62,6 +62,8 @@ pub fn render(
         // What happened.
         was_run => assessment.decided_by == DecidedBy::Device(Stage::Run),
         diagnostics => scrub(&describe::messages(&assessment.diagnostics)),
+        is_misprint => assessment.is_misprint,
+        is_from_source => case.is_compiled_by_driver(),
         differences => differences(assessment, scrubber),
         grounds => grounds(finding, assessment),
         pattern => describe_pattern(finding),
@@ -156,10 +158,17 @@ fn ocloc_commands(
         EMULATED_TARGET
     };
 
-    let mut words = vec!["ocloc", "compile", "-file", "kernel.spv", "-spirv_input"];
+    let mut words = vec!["ocloc", "compile", "-file"];
+    let options = if case.is_compiled_by_driver() {
+        words.push("kernel.cl");
+        case.kernel.options_for_source(false)
+    } else {
+        words.extend(["kernel.spv", "-spirv_input"]);
+        case.kernel.options_for_module()
+    };
     words.extend(["-device", target]);
-    if !case.kernel.build_options.is_empty() {
-        words.extend(["-options", &case.kernel.build_options]);
+    if !options.is_empty() {
+        words.extend(["-options", &options]);
     }
     let commands = if assessment.verdict == Verdict::KernelMissing {
         // The build claims to succeed, so only its output shows that the kernel is missing.
@@ -181,9 +190,11 @@ fn code_sections(finding: &Finding) -> Vec<String> {
     calls.map(|call| format!(".text.{}", call.entry)).collect()
 }
 
-/// Lists the SPIR-V that the device got or, if no device was involved, the front end's input.
+/// Lists the code that the device got or, if no device was involved, the front end's input.
 fn kernel_listing(finding: &Finding, scrubber: &Scrubber) -> Option<String> {
-    if let Some(reproducer) = &finding.reproducer {
+    if let Some(reproducer) = &finding.reproducer
+        && reproducer.source.is_none()
+    {
         return listing(&reproducer.program.module.to_assembly(), scrubber);
     }
     let code = &finding.case.kernel.code;

@@ -16,15 +16,17 @@ pub fn title(result: &CaseResult, finding: &Finding) -> String {
     let assessment = finding.assessment(&result.assessment);
     let is_in_build = assessment.decided_by == DecidedBy::Device(Stage::Build);
     let failure = match assessment.verdict {
-        Verdict::Diverged if assessment.mismatches.is_empty() => "Store outside the buffers",
+        Verdict::Diverged if assessment.is_misprint => "Wrong output of printf",
+        Verdict::Diverged if assessment.is_stray_write() => "Store outside the buffers",
         Verdict::Diverged => "Wrong result",
+        Verdict::BuildFailed if finding.case.is_compiled_by_driver() => "Valid OpenCL C is refused",
         Verdict::BuildFailed => "Valid SPIR-V is refused",
         Verdict::KernelMissing => "The build succeeds and drops",
         Verdict::Crashed if is_in_build => "The compiler crashes",
         Verdict::Crashed => "Crash at run time",
         Verdict::Hung if is_in_build => "The compiler hangs",
         Verdict::Hung => "The kernel never ends",
-        _ => return "Crash on valid input while making SPIR-V".to_owned(),
+        _ => return "Failure on valid input while making SPIR-V".to_owned(),
     };
 
     // If the bug needs several work-items, their pattern says more than the kernel's operations.

@@ -88,6 +88,9 @@ fn write_details(page: &mut Page, result: &CaseResult, finding: Option<&Finding>
     if let Some(outcome) = &evidence.reference {
         page.listing("printed on the reference", outcome.printed().lines());
     }
+    if let Some(printed) = &evidence.printed {
+        page.listing("printed on the device", printed.lines());
+    }
 
     if !assessment.diagnostics.is_empty() {
         page.gap();
@@ -121,6 +124,9 @@ fn write_context(page: &mut Page, result: &CaseResult) {
     if let Some(description) = &result.description {
         page.field("case", description.trim());
     }
+    if let Some(original) = &result.found_in {
+        page.field("found in", original.display());
+    }
     if let Some(known) = &result.known
         && let Some(link) = &known.link
     {
@@ -141,6 +147,12 @@ fn write_context(page: &mut Page, result: &CaseResult) {
 fn write_device(page: &mut Page, result: &CaseResult) {
     if let Some(device) = &result.device {
         page.field("device", &device.description);
+    }
+    if result.is_compiled_by_driver {
+        page.field(
+            "front end",
+            "the driver's own, which gets the source as it is",
+        );
     }
     if let Some(recording) = &result.assessment.evidence.recording {
         page.field("recording", recording.origin());

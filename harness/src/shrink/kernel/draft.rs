@@ -1,7 +1,7 @@
 //! A kernel and its case, edited together so that a parameter comes and goes with its argument and
 //! its buffer.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rspirv::spirv::{BuiltIn, Capability, SourceLanguage, StorageClass};
@@ -9,7 +9,6 @@ use zediff_reference::Module;
 
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
 use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Scalar, Shape, Types, refs};
-use crate::memory_kind::MemoryKind;
 
 /// The version of OpenCL C 2.0, as `OpSource` encodes it.
 const OPENCL_C_2_0: u32 = 200_000;
@@ -154,15 +153,8 @@ impl Draft {
             index: self.case.buffers.len(),
             offset: Expression::Literal(0),
         };
-        self.case.buffers.push(Buffer {
-            name: self.unused_buffer_name(stem),
-            ty,
-            len: self.case.args.span.of(len),
-            memory: MemoryKind::Device,
-            contents,
-            expect: None,
-            tolerance: None,
-        });
+        let name = self.unused_buffer_name(stem);
+        self.case.buffers.push(Buffer::new(name, ty, len, contents));
 
         let pointer = self.global_pointer_type(shape);
         Some(self.add_parameter(pointer, arg))
@@ -262,25 +254,37 @@ impl Draft {
         }
     }
 
-    /// Removes the buffers that no argument refers to, and renumbers the others.
+    /// Removes the buffers that the kernel cannot reach, and renumbers the others.
     pub fn remove_unused_buffers(&mut self) {
-        for buffer in (0..self.case.buffers.len()).rev() {
-            let mut references = Vec::new();
-            for arg in self.case.leaf_args_mut() {
-                if let Arg::Buffer { index, .. } = arg {
-                    references.push(index);
-                }
+        let mut pending = Vec::new();
+        for arg in self.case.leaf_args_mut() {
+            if let Arg::Buffer { index, .. } = arg {
+                pending.push(*index);
             }
-            if references.iter().any(|index| **index == buffer) {
-                continue;
+        }
+        let mut reached = BTreeSet::new();
+        while let Some(index) = pending.pop() {
+            if reached.insert(index) {
+                let pointers = &self.case.buffers[index].pointers;
+                pending.extend(pointers.iter().map(|pointer| pointer.buffer));
             }
+        }
 
-            for index in references {
-                if *index > buffer {
-                    *index -= 1;
-                }
+        let kept = Vec::from_iter(reached);
+        let renumber = |index: &mut usize| *index = kept.partition_point(|other| other < index);
+        self.case.buffers = kept
+            .iter()
+            .map(|&index| self.case.buffers[index].clone())
+            .collect();
+        for arg in self.case.leaf_args_mut() {
+            if let Arg::Buffer { index, .. } = arg {
+                renumber(index);
             }
-            self.case.buffers.remove(buffer);
+        }
+        for buffer in &mut self.case.buffers {
+            for pointer in &mut buffer.pointers {
+                renumber(&mut pointer.value.buffer);
+            }
         }
     }
 }

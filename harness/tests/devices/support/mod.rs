@@ -1,12 +1,14 @@
-//! Helpers that the tests share. `needs` finds what a test needs on this machine, and `zediff` runs
-//! the command.
+//! Helpers that the tests share. `needs` finds what a test needs on this machine, `zediff` runs the
+//! command, and `demand` checks cases that state their own verdict.
 
+mod demand;
 mod needs;
 mod zediff;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+pub use demand::Demand;
 pub use needs::{Need, Runtime, lacks, new_loader};
 pub use zediff::{Results, Zediff};
 

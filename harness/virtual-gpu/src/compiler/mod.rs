@@ -25,6 +25,7 @@ pub const TARGET: &str = "tgllp";
 /// The time limit for runs of `ocloc` that compile nothing.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const MODULE_FILE: &str = "module.spv";
+const SOURCE_FILE: &str = "kernel.cl";
 
 /// `ocloc` exits with the low byte of its negative error codes.
 const EXIT_BUILD_FAILURE: i32 = -11 & 0xFF;
@@ -145,8 +146,28 @@ impl Compiler {
         options: &str,
         timeout: Duration,
     ) -> Result<Compiled, Mishap> {
-        let folder = tool::folder_with(MODULE_FILE, spirv).map_err(tool_mishap)?;
-        let mut command = self.ocloc.compile_command(&self.target);
+        self.compile_file(MODULE_FILE, spirv, options, timeout)
+    }
+
+    /// Compiles OpenCL C, with Intel's own front end.
+    pub fn compile_source(
+        &self,
+        source: &str,
+        options: &str,
+        timeout: Duration,
+    ) -> Result<Compiled, Mishap> {
+        self.compile_file(SOURCE_FILE, source.as_bytes(), options, timeout)
+    }
+
+    fn compile_file(
+        &self,
+        name: &str,
+        contents: &[u8],
+        options: &str,
+        timeout: Duration,
+    ) -> Result<Compiled, Mishap> {
+        let folder = tool::folder_with(name, contents).map_err(tool_mishap)?;
+        let mut command = self.ocloc.compile_command(name, &self.target);
         if !options.is_empty() {
             command.args(["-options", options]);
         }
@@ -156,7 +177,7 @@ impl Compiler {
         // After a shortage, only a complete result is trusted.
         if let Some(shortage) = finished.shortage() {
             let is_complete =
-                matches!(&result, Ok(compiled) if compiled.has_every_kernel_of(spirv));
+                matches!(&result, Ok(compiled) if compiled.has_every_kernel_of(contents));
             if !is_complete {
                 return Err(shortage_mishap(&shortage));
             }
@@ -229,10 +250,13 @@ impl Ocloc {
         command
     }
 
-    /// The command must be run in a folder that holds [`MODULE_FILE`].
-    fn compile_command(&self, target: &str) -> Command {
+    /// The command must be run in a folder that holds `file`.
+    fn compile_command(&self, file: &str, target: &str) -> Command {
         let mut command = self.command();
-        command.args(["compile", "-file", MODULE_FILE, "-spirv_input"]);
+        command.args(["compile", "-file", file]);
+        if file == MODULE_FILE {
+            command.arg("-spirv_input");
+        }
         command.args(["-device", target, "--format", "zebin"]);
         command.args(["-output", "zebin", "-output_no_suffix"]);
         command
@@ -242,7 +266,7 @@ impl Ocloc {
         // Even a build that fails makes `ocloc` load the compiler.
         let folder = tool::folder_with(MODULE_FILE, b"no module")?;
         let folder = folder.path();
-        let mut build = self.compile_command(TARGET);
+        let mut build = self.compile_command(MODULE_FILE, TARGET);
         build.env("LD_DEBUG", "libs");
         let finished = tool::run(&mut build, folder, QUERY_TIMEOUT)?;
 

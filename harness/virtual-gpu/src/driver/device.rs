@@ -8,6 +8,7 @@ use zediff_level_zero::sys::*;
 use super::validate::{ZeResult, require};
 use crate::compiler::DriverRelease;
 use crate::dispatch::MAX_SLM_BYTES;
+use crate::payload::PRINTF_BUFFER_BYTES;
 
 pub const DRIVER: ze_driver_handle_t = ze_driver_handle_t(1);
 pub const DEVICE: ze_device_handle_t = ze_device_handle_t(2);
@@ -95,6 +96,7 @@ pub fn describe_modules(properties: &mut ze_device_module_properties_t, release:
         fp16flags: float_flags,
         fp32flags: float_flags,
         maxArgumentsSize: 2048,
+        printfBufferSize: PRINTF_BUFFER_BYTES as u32,
         ..Default::default()
     };
 }

@@ -13,7 +13,7 @@ use super::validate::{ZeResult, c_array, c_string, non_null, require};
 use crate::cache;
 use crate::compiler::{Compiled, Compiler, DriverRelease, TARGET};
 use crate::executable::Executable;
-use crate::extension::Mishap;
+use crate::extension::{Mishap, SourceBuild};
 use crate::recording::{Recording, RecordingError};
 use crate::spirv::Binary;
 
@@ -119,6 +119,21 @@ impl State {
         let recording = build.recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
         Module::load(context, recording)
             .map_err(|error| self.record_failure(unusable_output(error)))
+    }
+
+    /// Compiles OpenCL C. The result is not cached, since it may depend on headers.
+    pub fn compile_source(&mut self, source: &str, options: &str) -> Result<SourceBuild, Mishap> {
+        let timeout = self.build_time.unwrap_or(self.limits.time);
+        let compiler = self.chosen_compiler()?;
+        let Compiled { zebin, log } = compiler.compile_source(source, options, timeout)?;
+
+        let mut native_binary = None;
+        if let Some(zebin) = zebin {
+            let recording = Recording::from_zebin(&zebin, compiler.versions.to_string());
+            let text = recording.and_then(|recording| recording.to_text());
+            native_binary = Some(text.map_err(unusable_output)?);
+        }
+        Ok(SourceBuild { native_binary, log })
     }
 
     /// Returns the release of Intel's driver whose promises this driver makes.

@@ -1,5 +1,7 @@
 //! Command lists, and the queues that execute them.
 
+use std::io::{self, Write};
+
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
@@ -134,7 +136,12 @@ impl State {
         let allocations = self
             .heap
             .address_space(context, &pointers, kernel.indirect_access);
-        dispatch::run(&launch, allocations, self.limits, &mut self.notes)
-            .map_err(|mishap| self.record_failure(mishap))
+        let printed = dispatch::run(&launch, allocations, self.limits, &mut self.notes)
+            .map_err(|mishap| self.record_failure(mishap))?;
+
+        // As with C's printf, a program whose output is closed goes on.
+        let mut stdout = io::stdout();
+        let _ = stdout.write_all(&printed).and_then(|()| stdout.flush());
+        Ok(())
     }
 }

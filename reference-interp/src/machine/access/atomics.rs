@@ -129,6 +129,7 @@ impl Machine<'_, '_> {
             return Err(self.undefined(lane, UndefinedBehaviour::PrivateAtomic));
         }
         let region = Region::of(space);
+        self.check_optimistic_read(location.address, lane)?;
 
         let mut old = self.read(location, &atomic.access);
         let Update { mut new, effect } = self.evaluate_atomic(atomic, old, lane);

@@ -19,6 +19,9 @@ impl Machine<'_, '_> {
         access: &Access,
         active: &Active,
     ) -> InterpResult {
+        if !self.optimistic_reads.is_empty() {
+            self.note_optimistic_read(access, active);
+        }
         self.load_values(to, access, active)?;
         if self.registers.is_uncertain(to) && !self.is_interval_run() {
             self.note_unwritten_reads(to, active);

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{BatchLocation, Location};
 use crate::machine::{Active, Halt, InterpResult, Machine, UndefinedBehaviour};
-use crate::program::Scope;
-use crate::race::{AccessKind, Agent, ByteAccess, Race, Region};
+use crate::program::{Access, Scope};
+use crate::race::{AccessKind, Agent, ByteAccess, OptimisticRead, Region};
 use crate::signature::AddressSpace;
 
 impl Machine<'_, '_> {
@@ -13,9 +13,9 @@ impl Machine<'_, '_> {
     /// at the first write.
     #[inline(always)]
     fn enter_race_filter(&mut self, allocation: usize, kind: AccessKind) -> InterpResult<bool> {
-        let is_interval_run = self.is_interval_run();
+        let ignores_races = self.is_interval_run() || self.task.ignores_races;
         let allocation = &mut self.memory.allocations[allocation];
-        if is_interval_run || allocation.space == AddressSpace::Private {
+        if ignores_races || allocation.space == AddressSpace::Private {
             return Ok(false);
         }
 
@@ -100,7 +100,43 @@ impl Machine<'_, '_> {
             return Ok(());
         }
         self.filter_lane(location, kind, scope, lane);
+        let is_this_load = |read: &OptimisticRead| read.site == self.site;
+        if self.optimistic_reads.iter().any(is_this_load) {
+            return self.detect_race(location, AccessKind::AtomicRead, Agent::Optimist, lane);
+        }
         self.detect_race(location, kind, Agent::Item(scope), lane)
+    }
+
+    /// Remembers where each lane reads, if the current load is an optimistic read.
+    #[cold]
+    pub(super) fn note_optimistic_read(&mut self, access: &Access, active: &Active) {
+        let reads = &self.optimistic_reads;
+        let Some(index) = reads.iter().position(|read| read.site == self.site) else {
+            return;
+        };
+        for lane in active.lanes() {
+            let pointer = self.registers.get(access.address, lane);
+            let address = pointer.wrapping_add(access.offset.into());
+            for &exchange in &reads[index].exchanges {
+                self.awaited_exchanges
+                    .insert((exchange, lane), (index, address));
+            }
+        }
+    }
+
+    /// Reports the race of an optimistic read after all, if its value has led to an atomic on
+    /// another place.
+    pub(super) fn check_optimistic_read(&mut self, address: u64, lane: usize) -> InterpResult {
+        if self.awaited_exchanges.is_empty() {
+            return Ok(());
+        }
+        match self.awaited_exchanges.remove(&(self.site, lane)) {
+            Some((index, read_address)) if read_address != address => {
+                let race = self.optimistic_reads[index].race;
+                Err(self.undefined(lane, UndefinedBehaviour::DataRace(race)))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Does as [`Self::record_lane_access`] for an access that any work-item of the lane's group may
@@ -187,12 +223,8 @@ impl Machine<'_, '_> {
                 agent,
                 value: allocation.bytes[offset],
             };
-            if let Err(earlier) = detector.record(address, region, lane, access) {
-                let race = Race {
-                    address: location.address,
-                    earlier,
-                    later: access,
-                };
+            if let Err(mut race) = detector.record(address, region, lane, access) {
+                race.address = location.address;
                 return Err(self.undefined(lane, UndefinedBehaviour::DataRace(race)));
             }
         }

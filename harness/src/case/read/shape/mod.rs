@@ -11,7 +11,8 @@ mod schema;
 #[cfg(test)]
 use {
     self::schema::{Argument, Either, Memory, OneOrMore, Raw, Value},
-    crate::{case::Translator, element::ElementType, verdict::Verdict},
+    crate::case::{Allowance, FrontEnd, Translator},
+    crate::{element::ElementType, verdict::Verdict},
     std::collections::BTreeMap,
 };
 
@@ -44,7 +45,7 @@ table!(Case {
 });
 
 table!(Kernel {
-    /// A .spv, .spvasm, .spt, .asm, .ll, .bc or .cl file, relative to this one.
+    /// A .spv, .spvasm, .spvasm64, .spt, .asm, .ll, .bc or .cl file, relative to this one.
     file: Option<String>,
     /// SPIR-V assembly, in place of `file`.
     spirv: Option<String>,
@@ -60,6 +61,12 @@ table!(Kernel {
     compile_options: Option<OneOrMore<String>>,
     /// For the driver.
     build_options: Option<String>,
+    /// With "driver", the device compiles the OpenCL C itself.
+    front_end: Option<FrontEnd>,
+    /// What OpenCL C finds defined, in place of the device's own macros.
+    macros: Option<BTreeMap<String, Either<bool, Value>>>,
+    /// Launch and compare in spite of this undefined behaviour.
+    allow: Option<OneOrMore<Allowance>>,
     /// By SpecId, as in `{ 1 = { u32 = 42 } }`.
     spec_constants: Option<BTreeMap<String, Either<bool, BTreeMap<String, Either<bool, Value>>>>>,
     /// Machine code that was made from this kernel, for the device `replay`.
@@ -107,10 +114,21 @@ table!(Buffer {
     file: Option<String>,
     /// Takes the bytes of `file` as they are, even if they look like another format.
     format: Option<Raw>,
+    /// Addresses that the buffer holds at the start.
+    pointers: Option<OneOrMore<Pointer>>,
     /// A third opinion on the final contents; "any" skips an element.
     expect: Option<Either<OneOrMore<Value>, ExpectedFile>>,
     /// For floats. For a device it only widens what the specification allows.
     tolerance: Option<Tolerance>,
+});
+
+table!(Pointer {
+    /// The first of the 8 bytes that hold the address; a multiple of 8.
+    at: Value,
+    /// The buffer that it leads into.
+    buffer: String,
+    /// In elements of that buffer.
+    offset: Option<Value>,
 });
 
 table!(ExpectedFile { file: String, format: Option<Raw>, });

@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::{Address, Case, Local};
-use crate::case::{self, Translator};
+use crate::case::{self, Allowance, FrontEnd, Translator};
 use crate::element::ElementType;
 use crate::verdict::Verdict;
 
@@ -89,6 +89,10 @@ schema!(ElementType, |_| one_of(
 ));
 schema!(Memory, |_| one_of(
     case::Buffer::MEMORY_NAMES.map(|(name, _)| name)
+));
+schema!(FrontEnd, |_| one_of(FrontEnd::NAMES.map(|(name, _)| name)));
+schema!(Allowance, |_| one_of(
+    Allowance::NAMES.map(|(name, _)| name)
 ));
 schema!(Raw, |_| one_of(["raw"]));
 schema!(Numbers, |generator| {

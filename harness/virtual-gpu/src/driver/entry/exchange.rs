@@ -46,6 +46,9 @@ fn encode_reply(request: Request) -> postcard::Result<Vec<u8>> {
             state.build_time = Some(time);
             postcard::to_stdvec(&())
         }
+        Request::CompileSource { source, options } => {
+            postcard::to_stdvec(&state.compile_source(&source, &options))
+        }
         Request::TakeNotes => postcard::to_stdvec(&std::mem::take(&mut state.notes)),
     }
 }

@@ -1,0 +1,60 @@
+//! Makes clang define a device's macros, and offer its extensions and features and no others.
+//!
+//! Clang's own header defines some of them for every SPIR target. No option can undo that, so a few
+//! lines go before the source.
+
+use crate::case::macros::{self, Definition, OPENCL_C_3, TWINS};
+use crate::case::{Code, Macros};
+
+/// Returns the options that offer the extensions and features.
+pub fn options(macros: &Macros, code: &Code) -> Vec<String> {
+    let mut offered: Vec<&str> = macros.offered().collect();
+    for (extension, feature) in TWINS {
+        offered.retain(|name| *name != feature);
+        if macros.is_defined(extension) && code.standard() >= OPENCL_C_3 {
+            offered.push(feature);
+        }
+    }
+
+    let enabled: String = offered.iter().map(|name| format!(",+{name}")).collect();
+    let mut options = vec!["-Xclang".to_owned(), format!("-cl-ext=-all{enabled}")];
+    // The header looks at these macros too, and clang does not know them all.
+    for name in offered {
+        if !is_left_to_user(name, code) {
+            options.push(format!("-D{name}"));
+        }
+    }
+    options
+}
+
+/// Returns the lines that go before the source. The source's own lines keep their numbers.
+pub fn prelude(macros: &Macros, code: &Code) -> String {
+    let mut lines = String::new();
+    for name in macros::known_features() {
+        let is_optional = macros::is_extension(name) || code.standard() >= OPENCL_C_3;
+        if is_optional && !macros.is_defined(name) && !is_left_to_user(name, code) {
+            lines += &format!("#undef {name}\n");
+        }
+    }
+
+    for (name, definition) in &macros.0 {
+        if is_left_to_user(name, code) {
+            continue;
+        }
+        lines += &match definition {
+            Definition::Undefined => format!("#undef {name}\n"),
+            Definition::Opaque => format!("#ifndef {name}\n#define {name} {name}\n#endif\n"),
+            Definition::Text(text) => format!("#undef {name}\n#define {name} {text}\n"),
+        };
+    }
+    lines + "#line 1\n"
+}
+
+/// Whether one of the case's options names the macro, as `-D`, `-U` or `-cl-ext` may.
+fn is_left_to_user(name: &str, code: &Code) -> bool {
+    code.compile_options.iter().any(|option| {
+        let joined = option.strip_prefix("-D").or(option.strip_prefix("-U"));
+        let defined = joined.unwrap_or(option).split(['=', '(']).next();
+        defined == Some(name) || (option.starts_with("-cl-ext=") && option.contains(name))
+    })
+}

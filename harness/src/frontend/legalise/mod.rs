@@ -1,0 +1,211 @@
+//! Rewrites LLVM IR that the translators are known to refuse or to get wrong.
+//!
+//! The input is assembly as LLVM prints it, with one instruction on each line. Each rule replaces
+//! one line by several that mean the same, of which the last defines the same result. What no rule
+//! can mend is refused by name.
+//!
+//! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, and this file
+//! has the others.
+
+mod bools;
+mod line;
+mod odd_widths;
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use self::line::{IntegerType, Line};
+use crate::case::Translator;
+use crate::text::pattern;
+
+/// What the translator that will get the IR can do.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub translator: Translator,
+    /// The user has allowed an extension for integers of any width.
+    pub takes_any_width: bool,
+}
+
+pub struct Legalised {
+    pub text: String,
+    /// The names of what was rewritten.
+    pub rewritten: BTreeSet<&'static str>,
+}
+
+/// An instruction that no translator can be trusted with.
+#[derive(Debug, thiserror::Error)]
+#[error("{what}, in `{line}`")]
+pub struct Illegal {
+    what: String,
+    line: String,
+}
+
+pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
+    let mut writer = Writer::default();
+    let mut rewritten = BTreeSet::new();
+    for text in assembly.lines() {
+        let is_code = text.starts_with("  ") || text.starts_with("define ");
+        if !is_code {
+            writer.add_line(&with_known_triple(text, target.translator));
+            continue;
+        }
+
+        let line = Line::parse(text);
+        writer.location = line.location;
+        let start = writer.text.len();
+        match rewrite(&line, text, target, &mut writer) {
+            Some(name) => {
+                rewritten.insert(name);
+            }
+            None => {
+                writer.text.truncate(start);
+                writer.add_line(text);
+            }
+        }
+
+        let mut written = writer.text[start..].lines();
+        if let Some(what) = written.find_map(|text| find_illegal(text, target)) {
+            let line = text.trim().to_owned();
+            return Err(Illegal { what, line });
+        }
+    }
+    Ok(Legalised {
+        text: writer.text,
+        rewritten,
+    })
+}
+
+/// Applies the rule that fits a line, if any does, and returns the name of what it rewrote.
+fn rewrite(line: &Line, text: &str, target: Target, writer: &mut Writer) -> Option<&'static str> {
+    if !target.takes_any_width && odd_widths::find(text).is_some() {
+        odd_widths::rewrite(line, writer)?;
+        Some("integers of odd widths")
+    } else if line.opcode == "freeze" && target.translator == Translator::LlvmSpirv {
+        rewrite_freeze(line, writer)?;
+        Some("`freeze`")
+    } else if rewrite_dimension(line, text, writer).is_some() {
+        Some("a dimension that may lie past the third")
+    } else {
+        bools::rewrite(line, writer)?;
+        Some("operations on `i1`")
+    }
+}
+
+fn find_illegal(text: &str, target: Target) -> Option<String> {
+    if let Some(name) = bools::find_intrinsic(text) {
+        return Some(format!("`{name}`, which does arithmetic on `i1`"));
+    }
+    let bits = odd_widths::find(text).filter(|_| !target.takes_any_width)?;
+    Some(format!("this use of a {bits}-bit integer"))
+}
+
+/// Older releases of llvm-spirv know the target only by its first name.
+fn with_known_triple(text: &str, translator: Translator) -> String {
+    match text.strip_prefix("target triple = \"spirv") {
+        Some(rest) if translator == Translator::LlvmSpirv => {
+            let triple = if rest.starts_with("32") {
+                "spir"
+            } else {
+                "spir64"
+            };
+            format!("target triple = \"{triple}-unknown-unknown\"")
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// SPIR-V has no poison, so the operand can stand for its frozen self.
+fn rewrite_freeze(line: &Line, writer: &mut Writer) -> Option<()> {
+    let (ty, value) = line.operand(0)?.rsplit_once(' ')?;
+    let value = match value {
+        "undef" | "poison" => "zeroinitializer",
+        _ => value,
+    };
+    let condition = IntegerType {
+        bits: 1,
+        lanes: line::lanes_of(ty),
+    };
+    let copy = format!("select {condition} zeroinitializer, {ty} {value}, {ty} {value}");
+    writer.define(line.result, &copy);
+    Some(())
+}
+
+/// OpenCL C gives 0 for an id past the third dimension, and 1 for a size. The translators index a
+/// vector of three, which is undefined.
+fn rewrite_dimension(line: &Line, text: &str, writer: &mut Writer) -> Option<()> {
+    static QUERY: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "(?:global|local|group)_id|global_offset|(\\w+_size|num_groups)";
+        pattern(&format!(
+            r"(i\d+) (@_Z\d+get_(?:{names})j)\(i32 (?:\w+ )*([^ ()]+)\)"
+        ))
+    });
+    if !text.contains("get_") || line.result.is_empty() {
+        return None;
+    }
+    let found = QUERY.captures(text)?;
+    let (ty, function, dimension) = (&found[1], &found[2], &found[4]);
+    if matches!(dimension, "0" | "1" | "2") {
+        return None;
+    }
+
+    let default = u8::from(found.get(3).is_some());
+    let convention = if text.contains("spir_func") {
+        "spir_func "
+    } else {
+        ""
+    };
+    let exists = writer.add(&format!("icmp ult i32 {dimension}, 3"));
+    let safe = writer.add(&format!("select i1 {exists}, i32 {dimension}, i32 0"));
+    let answer = writer.add(&format!("call {convention}{ty} {function}(i32 {safe})"));
+    let chosen = format!("select i1 {exists}, {ty} {answer}, {ty} {default}");
+    writer.define(line.result, &chosen);
+    Some(())
+}
+
+/// Writes the new assembly.
+#[derive(Default)]
+struct Writer<'a> {
+    text: String,
+    values: usize,
+    /// The place in the source of the line that is being rewritten.
+    location: Option<&'a str>,
+}
+
+impl Writer<'_> {
+    fn add_line(&mut self, text: &str) {
+        self.text += text;
+        self.text.push('\n');
+    }
+
+    fn define(&mut self, result: &str, operation: &str) {
+        match self.location {
+            Some(location) => self.add_line(&format!("  {result} = {operation}, {location}")),
+            None => self.add_line(&format!("  {result} = {operation}")),
+        }
+    }
+
+    /// Adds an instruction, and returns the fresh name of its result.
+    fn add(&mut self, operation: &str) -> String {
+        self.values += 1;
+        let result = format!("%zediff.legal.{}", self.values);
+        self.define(&result, operation);
+        result
+    }
+}
+
+/// Whether an operation, or the predicate of a comparison, reads its operands as signed.
+fn is_signed(operation: &str) -> bool {
+    matches!(
+        operation,
+        "sdiv" | "srem" | "ashr" | "sext" | "sitofp" | "sgt" | "sge" | "slt" | "sle"
+    )
+}
+
+fn is_arithmetic(opcode: &str) -> bool {
+    matches!(
+        opcode,
+        "add" | "sub" | "mul" | "udiv" | "sdiv" | "urem" | "srem" | "shl" | "lshr" | "ashr"
+    )
+}

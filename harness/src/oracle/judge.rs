@@ -1,0 +1,242 @@
+//! The first verdict on a case as the user gave it.
+//!
+//! A source has no module until its device and its tools are chosen. So OpenCL C is first given the
+//! device's macros. If the module is then invalid or undefined, the front end may be at fault, and
+//! the source is translated in other ways before the user is blamed.
+//!
+//! Every such choice is written into the case that is returned, so later steps and reports have the
+//! very module that was judged.
+
+use super::assessment::{Assessment, DecidedBy};
+use super::evaluation::Step;
+use super::verdicts::{assess_without_outputs, doubted};
+use super::{Oracle, device_macros};
+use crate::case::{Case, Language, Strictness, Translator};
+use crate::device::{Device, DeviceOutcome};
+use crate::diagnostic::Diagnostic;
+use crate::verdict::Verdict;
+use crate::{frontend, text};
+
+/// An assessment, and the case that it is about.
+pub struct Judged {
+    pub case: Case,
+    pub assessment: Assessment,
+}
+
+impl Oracle {
+    /// Judges a case by the reference alone.
+    pub fn judge_on_reference(&self, case: &Case) -> Judged {
+        self.judge_with(case.clone(), &mut |case| self.check(case))
+    }
+
+    /// Judges a case and a device. A finding counts only if its evidence has nothing `unpromised`.
+    pub fn judge(&self, case: &Case, device: &mut dyn Device) -> Judged {
+        let (case, doubt) = match self.with_macros_of(case, device) {
+            Ok(adapted) => adapted,
+            Err(assessment) => {
+                return Judged {
+                    case: case.clone(),
+                    assessment: *assessment,
+                };
+            }
+        };
+
+        let mut judged = self.judge_with(case, &mut |case| self.evaluate(case, device));
+        if let Some(doubt) = doubt
+            && judged.assessment.failure().is_some()
+        {
+            judged.assessment = doubted(judged.assessment, &doubt);
+        }
+        judged
+    }
+
+    /// Returns the case with the device's macros, and any reason to doubt that they are all its own.
+    fn with_macros_of(&self, case: &Case, device: &mut dyn Device) -> Step<(Case, Option<String>)> {
+        if case.is_compiled_by_driver() {
+            if !device.info().compiles_source() {
+                let message = "the device takes no OpenCL C, which `front_end = \"driver\"` needs; \
+                               use an OpenCL device, `virtual` or `compile`";
+                return Err(
+                    assess_without_outputs(DeviceOutcome::Unsupported(message.into())).into(),
+                );
+            }
+            let probed = self
+                .probes
+                .adopt_macros(case, device, self.settings.timeout)?;
+            return Ok((probed.case, probed.doubt));
+        }
+        if !case.kernel.has_opencl_c() || case.kernel.code.macros.is_some() {
+            return Ok((case.clone(), None));
+        }
+
+        let macros = device_macros::derive(device.info(), case.kernel.code_to_compile().standard());
+        let adapted = case.with_code(|code| code.macros = Some(macros));
+        // An older recording was made with every feature on offer.
+        let fits_recording = |case| self.bind(case).is_ok_and(|bound| bound.recording().is_ok());
+        if device.info().replays() && !fits_recording(&adapted) && fits_recording(case) {
+            return Ok((case.clone(), None));
+        }
+        Ok((adapted, None))
+    }
+
+    fn judge_with(&self, case: Case, assess: &mut dyn FnMut(&Case) -> Assessment) -> Judged {
+        let language = case.kernel.code.language;
+        let translation = match self.program(&case) {
+            Ok(program) => program.translation.clone(),
+            Err(rejection) => {
+                let assessment = rejection.into();
+                return self.after_refusal(Judged { case, assessment });
+            }
+        };
+        let assessment = assess(&case);
+        let mut judged = Judged { case, assessment };
+        let Some(translation) = translation.filter(|_| may_be_front_end(&judged.assessment)) else {
+            return judged;
+        };
+
+        if language == Language::OpenClC && !judged.case.is_compiled_by_driver() {
+            judged = self.without_optimiser(judged, assess);
+        }
+        if translation.is_too_old && judged.case.kernel.code.translator.is_none() {
+            let case = with_translator(&judged.case, translation.translator.other());
+            if self.program(&case).is_ok() {
+                let assessment = assess(&case);
+                return Judged { case, assessment };
+            }
+        }
+        self.ask_other_translator(judged, translation.translator, &translation.tool)
+    }
+
+    /// Looks at the unoptimised source, which has the lines for a diagnosis, and which may be defined
+    /// although what the optimiser made of it is not.
+    fn without_optimiser(
+        &self,
+        mut first: Judged,
+        assess: &mut dyn FnMut(&Case) -> Assessment,
+    ) -> Judged {
+        let verdict = first.assessment.verdict;
+        let literal = first
+            .case
+            .with_code(|code| code.strictness = Strictness::Literal);
+        let of_source = self.check_with(&literal, first.assessment.evidence.sub_group_size);
+        match (verdict, of_source.verdict) {
+            (Verdict::Undefined, Verdict::Undefined)
+            | (Verdict::InvalidKernel, Verdict::InvalidKernel) => {
+                first.assessment = of_source;
+                return first;
+            }
+            (Verdict::Unexpected, Verdict::Undefined) => {
+                first.assessment.diagnostics.extend(of_source.diagnostics);
+                first.assessment.evidence.rests_on_promise = true;
+                return first;
+            }
+            (Verdict::Unexpected, Verdict::Unexpected) => return first,
+            (Verdict::Undefined | Verdict::Unexpected, second)
+                if of_source.evidence.reference.is_none() =>
+            {
+                tracing::debug!(%second, "the unoptimised source has no result either");
+                return first;
+            }
+            _ => {}
+        }
+
+        let case = first.case.with_code(|code| code.skip_optimiser());
+        let mut assessment = assess(&case);
+        if assessment.verdict == verdict {
+            return first;
+        }
+        assessment.evidence.notes.push(format!(
+            "the kernel was translated unoptimised, because what the optimiser and the translator \
+             make of it is `{verdict}`: {}",
+            text::joined(
+                first
+                    .assessment
+                    .diagnostics
+                    .iter()
+                    .take(1)
+                    .map(|found| &found.message),
+                ""
+            )
+        ));
+        Judged { case, assessment }
+    }
+
+    /// Asks the other translator about IR that one has refused as invalid.
+    fn after_refusal(&self, judged: Judged) -> Judged {
+        let code = &judged.case.kernel.code;
+        let is_llvm = matches!(
+            code.language,
+            Language::LlvmAssembly | Language::LlvmBitcode
+        );
+        // zediff has a remedy for whatever it knows that no translator may accept.
+        let diagnostics = &judged.assessment.diagnostics;
+        let is_understood = diagnostics
+            .iter()
+            .any(|found| found.remedy.is_some() || found.span.is_some());
+        if !is_llvm || is_understood || judged.assessment.verdict != Verdict::InvalidKernel {
+            return judged;
+        }
+        let first = frontend::first_translator(code, self.settings.timeout);
+        self.ask_other_translator(judged, first, first.name())
+    }
+
+    /// Lays the verdict on the `first` translator, if the other's module is valid and defined, and
+    /// gives what the case expects.
+    fn ask_other_translator(&self, mut judged: Judged, first: Translator, tool: &str) -> Judged {
+        let assessment = &mut judged.assessment;
+        let verdict = assessment.verdict;
+        let blames_user = may_be_front_end(assessment) && verdict != Verdict::FrontendCrashed;
+        if !blames_user || assessment.evidence.rests_on_promise {
+            return judged;
+        }
+
+        let mut other = with_translator(&judged.case, first.other());
+        other.kernel.code.value.strictness = Strictness::Literal;
+        let second = self.check_with(&other, assessment.evidence.sub_group_size);
+        // A device may round floats otherwise, and so may a translator.
+        let is_inexact = assessment
+            .mismatches
+            .iter()
+            .any(|mismatch| mismatch.ty.is_float())
+            && !self.rules_out_expectation(&judged.case, assessment);
+        if second.verdict == Verdict::Pass && !is_inexact {
+            let problem = match verdict {
+                Verdict::Undefined => "a module with undefined behaviour",
+                Verdict::Unexpected => "a module with the wrong result",
+                _ => "no valid module",
+            };
+            let message = format!(
+                "{tool} made {problem}, working on a source from which {} makes one that passes",
+                first.other().name()
+            );
+            let remedy = format!("set `translator = \"{}\"`", first.other().name());
+            assessment
+                .diagnostics
+                .insert(0, Diagnostic::new(message).remedy(remedy));
+            assessment.verdict = Verdict::FrontendCrashed;
+        } else if verdict == Verdict::Unexpected && second.verdict != Verdict::Unexpected {
+            let note =
+                format!("the reference ran what {tool} made of the source, which may be wrong");
+            assessment.evidence.notes.push(note);
+        }
+        judged
+    }
+}
+
+/// Whether this is a verdict that a wrong translation can cause.
+fn may_be_front_end(assessment: &Assessment) -> bool {
+    use Verdict::{FrontendCrashed, InvalidKernel, Undefined, Unexpected};
+    assessment.decided_by == DecidedBy::Case
+        && matches!(
+            assessment.verdict,
+            Undefined | Unexpected | InvalidKernel | FrontendCrashed
+        )
+}
+
+/// The options of one translator mean nothing to another.
+fn with_translator(case: &Case, translator: Translator) -> Case {
+    case.with_code(|code| {
+        code.translator = Some(translator);
+        code.translator_options.clear();
+    })
+}

@@ -1,0 +1,88 @@
+//! What to do about each kind of undefined behaviour.
+
+use super::halt::{AccessError, UndefinedBehaviour};
+use crate::program::{Trap, UndefReason};
+
+impl UndefinedBehaviour {
+    /// Returns `None` where the advice depends on the details, and so is part of the message.
+    pub fn remedy(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::InvalidAccess(access) => for_access(access.error),
+            Self::Divergence { .. } => {
+                "move it out of the branch or the loop, and let no work-item return before it"
+            }
+            Self::Trap(trap) => for_trap(*trap),
+            Self::UndefinedUse(_, origin) | Self::UndefinedOutput { origin, .. } => {
+                for_undefined_value(origin.reason)
+            }
+            Self::Unreachable => {
+                "a compiler leaves this where it has found undefined behaviour; look for a missing \
+                 `return` or `default`, or a null pointer"
+            }
+            Self::PrivateAtomic => "use a plain access, or global or local memory",
+            Self::PrintfMismatch(_) => "give each conversion one argument of its type",
+            Self::FailedAssert(_) => "give inputs that meet the condition",
+            Self::DataRace(_)
+            | Self::AccessDuringCopy { .. }
+            | Self::UnfinishedCopy
+            | Self::BrokenRestrict { .. }
+            | Self::ConstantMemoryChanges { .. } => return None,
+        })
+    }
+}
+
+fn for_access(error: AccessError) -> &'static str {
+    match error {
+        AccessError::OutOfBounds => {
+            "check the index and the pointer, or give a longer buffer or a smaller launch"
+        }
+        AccessError::Misaligned(_) => {
+            "align the offset, or use `vloadN` and `vstoreN`, which need only a component's alignment"
+        }
+        AccessError::ReadOnly => "remove the store, or the `const` or `constant` that forbids it",
+        AccessError::OutsideLifetime => "declare the variable in a scope that outlasts the pointer",
+        AccessError::WrongSpace(_) => {
+            "give the pointer the address space of its memory: for a buffer that is `addrspace(1)` \
+             in LLVM IR, `global` in OpenCL C, and CrossWorkgroup in SPIR-V"
+        }
+    }
+}
+
+fn for_trap(trap: Trap) -> &'static str {
+    match trap {
+        Trap::DivisionByZero | Trap::DivisionOverflow => "test the divisor, or change the inputs",
+        Trap::SignedWrap => "compute in an unsigned or a wider type, or change the inputs",
+        Trap::UnsignedWrap => "remove the mark, or change the inputs",
+        Trap::VectorIndex => "keep the index below the number of components",
+        Trap::FalseAssumption => "remove the assumption, or give inputs that meet it",
+        Trap::NotUniform => "pass the same value in every work-item, or use a shuffle",
+        Trap::NoSuchLane => "keep the id below the size of the group",
+        Trap::ClusterSize => "use a smaller power of two, or require a larger sub-group",
+        Trap::PartialSubGroup => "make the size of a group a multiple of that of a sub-group",
+        Trap::ZeroStride => "give a stride of at least 1",
+        Trap::ForbiddenWrite | Trap::ForbiddenRead => "remove the mark, or the access",
+        Trap::Misaligned(_) => "align the offset of the block",
+    }
+}
+
+fn for_undefined_value(reason: UndefReason) -> &'static str {
+    match reason {
+        UndefReason::Undef | UndefReason::NeverWritten => {
+            "give the variable a value on every path that leads to its use"
+        }
+        UndefReason::WideShift | UndefReason::WideBitField => "keep the count below the width",
+        UndefReason::OutOfRange => "clamp the float, or use a conversion that ends in `_sat`",
+        UndefReason::ZeroRemainder => "test the divisor, or change the inputs",
+        UndefReason::NotFinite => {
+            "leave out -cl-fast-relaxed-math and -cl-finite-math-only, or change the inputs"
+        }
+        UndefReason::BadBounds | UndefReason::BadDomain | UndefReason::DotOverflow => {
+            "keep the operands within the range for which the function is defined"
+        }
+        UndefReason::LeftAllocation => "keep the pointer within its buffer, even between accesses",
+        UndefReason::Misaligned => "align the argument, or remove the promise",
+        UndefReason::InactiveLane | UndefReason::NoBitSet => {
+            "name only work-items that execute the instruction too"
+        }
+    }
+}
