@@ -19,6 +19,12 @@ const LATER_VERSION: &str = "--spirv-max-version=1.4";
 /// Allows the extensions that a kernel gets only by asking for their instructions.
 const EXTENSIONS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
                           +SPV_EXT_shader_atomic_float_min_max";
+/// Older releases do not know all of these, so each is allowed only when the tool asks for it.
+const EXTENSIONS_ON_REQUEST: [&str; 3] = [
+    "SPV_KHR_bit_instructions",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_subgroup_rotate",
+];
 
 /// How a module was made from its source.
 #[derive(Clone, Debug)]
@@ -68,7 +74,8 @@ impl TranslatorRun<'_> {
         extra: &[&str],
     ) -> Result<Translated, Refusal> {
         let is_literal = self.code.strictness != Strictness::AsAsked;
-        let run = |defaults: &[&str]| self.run(&[defaults, extra, &[EXTENSIONS]].concat(), bitcode);
+        let run =
+            |defaults: &[&str]| self.run_with_extensions(&[defaults, extra].concat(), bitcode);
         let result = match self.translator {
             Translator::Llc => {
                 let mut options = vec!["-filetype=obj"];
@@ -115,6 +122,22 @@ impl TranslatorRun<'_> {
             Some("-mtriple=spirv32-unknown-unknown")
         } else {
             Some("-mtriple=spirv64-unknown-unknown")
+        }
+    }
+
+    fn run_with_extensions(&self, defaults: &[&str], bitcode: &[u8]) -> Result<Vec<u8>, Failure> {
+        let mut extensions = EXTENSIONS.to_owned();
+        loop {
+            let failure = match self.run(&[defaults, &[&extensions]].concat(), bitcode) {
+                Ok(binary) => return Ok(binary),
+                Err(failure) => failure,
+            };
+            let is_requested =
+                |name: &&str| failure.log.contains(name) && !extensions.contains(name);
+            match EXTENSIONS_ON_REQUEST.into_iter().find(is_requested) {
+                Some(name) => extensions += &format!(",+{name}"),
+                None => return Err(failure),
+            }
         }
     }
 

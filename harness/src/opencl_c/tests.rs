@@ -70,7 +70,7 @@ fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str) -> RoundTrip {
         return RoundTrip::Refused;
     };
     let original = oracle.check(case);
-    let again = oracle.check(&printed);
+    let again = oracle.judge_on_reference(&printed).assessment;
 
     if again.verdict == Verdict::Pass
         && let Some(expected) = &original.evidence.reference
@@ -86,7 +86,7 @@ fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str) -> RoundTrip {
 }
 
 /// Asserts that no case in the folders fails the round trip. Returns the names of the refused ones.
-fn refused_among(folders: &[PathBuf]) -> Vec<String> {
+fn refused_among(folders: &[PathBuf], optimisation: &str) -> Vec<String> {
     let oracle = oracle();
     let cases = find_cases(folders, Path::new("reports")).unwrap().cases;
     let mut refused = Vec::new();
@@ -96,7 +96,7 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
         THREADS,
         |_, found| {
             let case = CaseFile::read(&found.path).case.unwrap();
-            (found.path.clone(), round_trip(&oracle, &case, "-O0"))
+            (found.path.clone(), round_trip(&oracle, &case, optimisation))
         },
         |(path, result)| match result {
             RoundTrip::Same => {}
@@ -154,7 +154,7 @@ fn the_round_trip_keeps_the_meaning() {
     let folders = ["tests/devices/cases", "benches/peers/cases", "../cases/igc"]
         .map(|folder| root.join(folder));
     assert_eq!(
-        refused_among(&folders),
+        refused_among(&folders, "-O0"),
         [
             "sub_group_blocks",
             "sub_groups_16",
@@ -172,16 +172,20 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     let oracle = oracle();
     for number in 0..100 {
         let case = generate(9, number, &[]).unwrap();
-        let result = round_trip(&oracle, &case, "-O0");
-        assert_eq!(result, RoundTrip::Same, "{number}");
+        for optimisation in ["-O0", "-O2"] {
+            let result = round_trip(&oracle, &case, optimisation);
+            assert_eq!(result, RoundTrip::Same, "{number} at {optimisation}");
+        }
     }
 }
 
 #[test]
 #[ignore = "takes the folder of cases that ZEDIFF_TEST_MODULES names"]
 fn the_round_trip_keeps_the_meaning_on_a_corpus() {
-    let folder = env::var_os("ZEDIFF_TEST_MODULES").unwrap();
-    assert_eq!(refused_among(&[folder.into()]), [""; 0]);
+    let folders = [env::var_os("ZEDIFF_TEST_MODULES").unwrap().into()];
+    for optimisation in ["-O2", "-O0"] {
+        assert_eq!(refused_among(&folders, optimisation), [""; 0]);
+    }
 }
 
 #[test]

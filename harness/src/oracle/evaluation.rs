@@ -16,7 +16,7 @@ use super::compare::{self, Comparison};
 use super::prepared::{BoundCall, PreparedCase};
 use super::source_doubts::SourceFailure;
 use super::verdicts::{
-    after_launch, assess_without_outputs, doubted, excused, inconclusive, rejection_for,
+    IS_WRONG, after_launch, assess_without_outputs, doubted, excused, inconclusive, rejection_for,
 };
 use super::{Oracle, addresses, printing};
 use crate::device::{Api, Device, DeviceInfo, DeviceOutcome, Execution, Stage};
@@ -410,7 +410,7 @@ impl<'a> Evaluation<'a> {
         let mismatches = comparison.wrong;
         let mut messages = Vec::new();
         for mismatch in &mismatches {
-            messages.push(format!("the device is wrong in {mismatch}"));
+            messages.push(format!("{IS_WRONG} in {mismatch}"));
         }
         for slot in comparison.wrong_addresses {
             messages.push(addresses::describe_wrong(

@@ -161,8 +161,13 @@ impl Oracle {
         Judged { case, assessment }
     }
 
-    /// Asks the other translator about IR that one has refused as invalid.
-    fn after_refusal(&self, judged: Judged) -> Judged {
+    /// Asks the other translator about IR that one has died on, or refused as invalid.
+    fn after_refusal(&self, mut judged: Judged) -> Judged {
+        if judged.assessment.verdict == Verdict::FrontendCrashed {
+            self.recommend_other_translator(&mut judged);
+            return judged;
+        }
+
         let code = &judged.case.kernel.code;
         let is_llvm = matches!(
             code.language,
@@ -178,6 +183,17 @@ impl Oracle {
         }
         let first = frontend::first_translator(code, self.settings.timeout);
         self.ask_other_translator(judged, first, first.name())
+    }
+
+    fn recommend_other_translator(&self, judged: &mut Judged) {
+        let code = &judged.case.kernel.code;
+        let other = frontend::first_translator(code, self.settings.timeout).other();
+        if let Some(diagnostic) = judged.assessment.diagnostics.first_mut()
+            && diagnostic.remedy.is_none()
+            && self.program(&with_translator(&judged.case, other)).is_ok()
+        {
+            diagnostic.remedy = Some(format!("set `translator = \"{}\"`", other.name()));
+        }
     }
 
     /// Lays the verdict on the `first` translator, if the other's module is valid and defined, and

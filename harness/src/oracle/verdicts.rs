@@ -15,6 +15,9 @@ use crate::source::SourceFile;
 use crate::text::pattern;
 use crate::verdict::Verdict;
 
+/// How a message about wrong elements begins.
+pub const IS_WRONG: &str = "the device is wrong";
+
 pub fn after_launch(verdict: Verdict) -> Assessment {
     Assessment::new(verdict, DecidedBy::Device(Stage::Run))
 }
@@ -39,7 +42,9 @@ pub fn excused(failure: Assessment, excuse: &str) -> Assessment {
         .remedy("change the kernel or its inputs so that every allowed value is safe");
     let mut assessment = after_launch(Verdict::Inconclusive);
     assessment.diagnostics.push(diagnostic);
-    assessment.diagnostics.extend(failure.diagnostics);
+    assessment
+        .diagnostics
+        .extend(without_blame(&failure.diagnostics));
     assessment.mismatches = failure.mismatches;
     assessment
 }
@@ -50,6 +55,7 @@ pub fn doubted(mut failure: Assessment, doubt: &str) -> Assessment {
         "this does not count as `{}`, and the driver may be right, because {doubt}",
         failure.verdict
     ));
+    failure.diagnostics = without_blame(&failure.diagnostics);
     failure.diagnostics.insert(0, diagnostic);
     failure.verdict = Verdict::Inconclusive;
     failure
@@ -67,7 +73,7 @@ pub fn without_accusation(failure: &Assessment) -> Assessment {
     assessment.diagnostics.push(diagnostic);
     assessment
         .diagnostics
-        .extend_from_slice(&failure.diagnostics);
+        .extend(without_blame(&failure.diagnostics));
     assessment.mismatches.clone_from(&failure.mismatches);
     assessment.evidence.warnings = failure.evidence.all_warnings();
     assessment
@@ -75,6 +81,17 @@ pub fn without_accusation(failure: &Assessment) -> Assessment {
         .printed
         .clone_from(&failure.evidence.printed);
     assessment
+}
+
+/// Rewords the diagnostics of a failure that does not count.
+fn without_blame(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
+    let mut reworded = diagnostics.to_vec();
+    for diagnostic in &mut reworded {
+        if let Some(rest) = diagnostic.message.strip_prefix(IS_WRONG) {
+            diagnostic.message = format!("the device differs{rest}");
+        }
+    }
+    reworded
 }
 
 /// Replaces the places in a message that clang calls standard input by those in the user's file.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{FRONT_ENDS, IGC, Scratch, assert_contains, assert_result, lacks};
+use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_contains, assert_result, lacks};
 
 /// Makes a case whose kernel must store 42 in `out`. `keys` are the other keys of `[kernel]`.
 fn opencl_case(source: &str, keys: &str) -> String {
@@ -195,4 +195,45 @@ fn a_pasted_fence_or_no_break_space_gets_its_remedy() {
         ));
         assert_result(&result, "invalid-kernel", &[name, remedy]);
     }
+}
+
+#[test]
+fn the_hosts_options_find_headers_from_the_cases_folder_in_either_key() {
+    if lacks(&FRONT_ENDS) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write("host/my headers/forty.h", "#define FORTY 40\n");
+    let source = "#include <forty.h>\nkernel void k(global int *out) { out[0] = FORTY + N; }";
+    for key in ["compile_options", "build_options"] {
+        let options = "-I \"my headers\" -D N=2 -cl-mad-enable -cl-intel-no-spill -w";
+        let case = opencl_case(source, &format!("args = ['out']\n{key} = '{options}'"));
+        scratch.write("host/case.toml", case);
+        assert_result(&scratch.result(&["check", "host/case.toml"]), "pass", &[]);
+    }
+}
+
+#[test]
+fn a_translator_that_changes_the_meaning_is_blamed_only_if_the_other_disagrees() {
+    if lacks(&FRONT_ENDS) || lacks(&NEW_LLVM) {
+        return;
+    }
+    let mut scratch = Scratch::new();
+    scratch.intercept_tool(
+        "llvm-spirv-15",
+        "if [ -z \"$INNER\" ] && [ \"$1\" != --version ]; then
+            llvm-dis-15 | sed 's/ add / sub /' | llvm-as-15 | INNER=1 \"$0\" \"$@\"
+            exit
+        fi",
+    );
+    let source = "kernel void k(global int *out, int a) { out[0] = a + 2; }";
+    let right = opencl_case(source, "args = ['out', { i32 = 40 }]");
+    let mentions = [
+        "llvm-spirv-15 made a module with the wrong result",
+        "translator = \"llc\"",
+    ];
+    assert_result(&scratch.check(right), "frontend-crashed", &mentions);
+
+    let wrong = opencl_case(source, "args = ['out', { i32 = 7 }]");
+    assert_result(&scratch.check(wrong), "unexpected", &[]);
 }

@@ -13,6 +13,7 @@ mod killed_processes;
 mod logging;
 mod long_builds;
 mod manual;
+mod new_case;
 mod nightly;
 mod odd_integers;
 mod overviews;

@@ -7,6 +7,7 @@ mod opencl;
 mod replay;
 mod repro;
 mod soundness;
+mod source_findings;
 mod sources;
 mod support;
 mod virtual_gpu;

@@ -9,7 +9,6 @@ use crate::support::Need::*;
 use crate::support::Runtime::{self, *};
 use crate::support::{Zediff, assert_contains, conformance_cases, lacks, repository, shipped_case};
 
-/// Prepares a run on `device`, in which this is the only OpenCL runtime.
 /// Runs zediff on a device, with this as the only OpenCL runtime.
 pub fn on(runtime: Runtime, device: &str) -> Zediff {
     Zediff::on(device).env("OCL_ICD_VENDORS", runtime.icd_vendors())
@@ -100,7 +99,7 @@ fn a_second_device_settles_who_is_wrong() {
 }
 
 /// Runs the program that was built in a report's folder, and returns its exit status.
-fn run_repro(report: &Path, runtime: Runtime) -> Option<i32> {
+pub fn run_repro(report: &Path, runtime: Runtime) -> Option<i32> {
     let output = Command::new(report.join("repro"))
         .current_dir(report)
         .env("OCL_ICD_VENDORS", runtime.icd_vendors())
@@ -196,7 +195,7 @@ fn an_import_excuses_a_failed_build_only_if_the_log_names_it() {
 }
 
 /// Compiles the program in a report's folder.
-fn build_repro(report: &Path) {
+pub fn build_repro(report: &Path) {
     let build = Command::new("cc")
         .args(["-std=c99", "-Wall", "-Wextra", "-Werror"])
         .args(["repro.c", "-o", "repro", "-lOpenCL"])

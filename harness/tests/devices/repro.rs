@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::Need::*;
-use crate::support::{Zediff, assert_contains, lacks, shipped_case, virtual_gpu_library};
+use crate::support::{
+    Zediff, assert_contains, lacks, repository, shipped_case, virtual_gpu_library,
+};
 
 /// How a run of `repro.c` ended.
 struct ReproRun {
@@ -202,5 +204,51 @@ fn the_program_computes_large_recipes_bit_for_bit_and_stores_none() {
     for file in fs::read_dir(report).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
         assert!(!name.ends_with(".bin"), "{name}");
+    }
+}
+
+#[test]
+fn the_program_stores_addresses_in_buffers_and_checks_printed_text() {
+    if lacks_tools() {
+        return;
+    }
+    let rows = "launch = { groups = 1, group_size = 1 }
+        buffers.a = { type = 'u32', data = [336, 3] }
+        buffers.b = { type = 'u32', data = [0, 336, 3] }
+        [buffers.rows]
+        type = 'u64'
+        len = 4
+        pointers = [{ at = 0, buffer = 'a' }, { at = 8, buffer = 'b', offset = 1 }]
+        [kernel]
+        args = ['rows']
+        opencl = '''
+        kernel void k(global ulong *rows) {
+            global uint *row = (global uint *)rows[get_global_id(0)];
+            row[0] = rotate(row[0], -row[1]);
+            rows[get_global_id(0) + 2] = (ulong)(row + 1);
+        }'''";
+    let printing = repository("harness/tests/devices/sources/print_wrong_value.toml");
+    for shrinking in ["--no-shrink", "--shrink-time=60"] {
+        let mut zediff = Zediff::new()
+            .args(["--device=virtual", "--json=-", shrinking])
+            .case("rows.toml", rows)
+            .arg(&printing);
+        let results = zediff.run();
+        let run = |case| {
+            let result = results.assert_verdict(case, "diverged", "");
+            reproduce(&zediff.report_folder(result), None)
+        };
+
+        let stores = run("rows.toml");
+        assert_eq!(stores.status, 1, "{}", stores.output);
+        assert_eq!(
+            stores.output.matches("WRONG").count(),
+            1,
+            "{}",
+            stores.output
+        );
+        let text = run("print_wrong_value.toml");
+        assert_eq!(text.status, 1, "{}", text.output);
+        assert_contains(&text.output, "actual, which is WRONG:\nturned ");
     }
 }

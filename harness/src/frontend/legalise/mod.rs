@@ -4,21 +4,18 @@
 //! one line by several that mean the same, of which the last defines the same result. What no rule
 //! can mend is refused by name.
 //!
-//! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, and this file
-//! has the others.
+//! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, `built_ins` has
+//! those for calls, and this file has the others.
 
 mod bools;
+mod built_ins;
 mod line;
 mod odd_widths;
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
 
 use self::line::{IntegerType, Line};
 use crate::case::Translator;
-use crate::text::pattern;
 
 /// What the translator that will get the IR can do.
 #[derive(Clone, Copy)]
@@ -43,9 +40,13 @@ pub struct Illegal {
 }
 
 pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
+    let renamed = match target.translator {
+        Translator::LlvmSpirv => &built_ins::with_known_names(assembly),
+        Translator::Llc => assembly,
+    };
     let mut writer = Writer::default();
     let mut rewritten = BTreeSet::new();
-    for text in assembly.lines() {
+    for text in renamed.lines() {
         let is_code = text.starts_with("  ") || text.starts_with("define ");
         if !is_code {
             writer.add_line(&with_known_triple(text, target.translator));
@@ -85,7 +86,7 @@ fn rewrite(line: &Line, text: &str, target: Target, writer: &mut Writer) -> Opti
     } else if line.opcode == "freeze" && target.translator == Translator::LlvmSpirv {
         rewrite_freeze(line, writer)?;
         Some("`freeze`")
-    } else if rewrite_dimension(line, text, writer).is_some() {
+    } else if built_ins::rewrite_dimension(line, text, writer).is_some() {
         Some("a dimension that may lie past the third")
     } else {
         bools::rewrite(line, writer)?;
@@ -129,38 +130,6 @@ fn rewrite_freeze(line: &Line, writer: &mut Writer) -> Option<()> {
     };
     let copy = format!("select {condition} zeroinitializer, {ty} {value}, {ty} {value}");
     writer.define(line.result, &copy);
-    Some(())
-}
-
-/// OpenCL C gives 0 for an id past the third dimension, and 1 for a size. The translators index a
-/// vector of three, which is undefined.
-fn rewrite_dimension(line: &Line, text: &str, writer: &mut Writer) -> Option<()> {
-    static QUERY: LazyLock<Regex> = LazyLock::new(|| {
-        let names = "(?:global|local|group)_id|global_offset|(\\w+_size|num_groups)";
-        pattern(&format!(
-            r"(i\d+) (@_Z\d+get_(?:{names})j)\(i32 (?:\w+ )*([^ ()]+)\)"
-        ))
-    });
-    if !text.contains("get_") || line.result.is_empty() {
-        return None;
-    }
-    let found = QUERY.captures(text)?;
-    let (ty, function, dimension) = (&found[1], &found[2], &found[4]);
-    if matches!(dimension, "0" | "1" | "2") {
-        return None;
-    }
-
-    let default = u8::from(found.get(3).is_some());
-    let convention = if text.contains("spir_func") {
-        "spir_func "
-    } else {
-        ""
-    };
-    let exists = writer.add(&format!("icmp ult i32 {dimension}, 3"));
-    let safe = writer.add(&format!("select i1 {exists}, i32 {dimension}, i32 0"));
-    let answer = writer.add(&format!("call {convention}{ty} {function}(i32 {safe})"));
-    let chosen = format!("select i1 {exists}, {ty} {answer}, {ty} {default}");
-    writer.define(line.result, &chosen);
     Some(())
 }
 

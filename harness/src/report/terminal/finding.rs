@@ -3,7 +3,7 @@
 
 use super::page::{Page, RED, painted};
 use super::{map, mismatch};
-use crate::case::Case;
+use crate::case::{Case, Language};
 use crate::oracle::WorkItemMap;
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
 use crate::text;
@@ -118,9 +118,13 @@ fn write_shrunk_case(page: &mut Page, case: &Case, minimized: &Minimized) {
 
     let InstructionCounts { before, after } = minimized.instructions;
     let code = &case.kernel.code;
+    let size = |text: &str| match code.language {
+        Language::OpenClC => text.lines().count(),
+        _ => after,
+    };
     if let Ok(source) = code.text.read(&code.span)
         && after < before
-        && after < MAX_LISTED_LINES
+        && size(&source.text) < MAX_LISTED_LINES
     {
         // The declarations before the first function would only bury the instructions.
         let first_function = source
