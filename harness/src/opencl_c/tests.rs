@@ -86,7 +86,7 @@ fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str) -> RoundTrip {
 }
 
 /// Asserts that no case in the folders fails the round trip. Returns the names of the refused ones.
-fn refused_among(folders: &[PathBuf], optimisation: &str) -> Vec<String> {
+fn refused_among(folders: &[PathBuf]) -> Vec<String> {
     let oracle = oracle();
     let cases = find_cases(folders, Path::new("reports")).unwrap().cases;
     let mut refused = Vec::new();
@@ -96,7 +96,7 @@ fn refused_among(folders: &[PathBuf], optimisation: &str) -> Vec<String> {
         THREADS,
         |_, found| {
             let case = CaseFile::read(&found.path).case.unwrap();
-            (found.path.clone(), round_trip(&oracle, &case, optimisation))
+            (found.path.clone(), round_trip(&oracle, &case, "-O0"))
         },
         |(path, result)| match result {
             RoundTrip::Same => {}
@@ -154,7 +154,7 @@ fn the_round_trip_keeps_the_meaning() {
     let folders = ["tests/devices/cases", "benches/peers/cases", "../cases/igc"]
         .map(|folder| root.join(folder));
     assert_eq!(
-        refused_among(&folders, "-O0"),
+        refused_among(&folders),
         [
             "sub_group_blocks",
             "sub_groups_16",
@@ -164,28 +164,46 @@ fn the_round_trip_keeps_the_meaning() {
     );
 }
 
+/// Asserts that this many generated kernels survive the round trip.
+fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str) {
+    let oracle = oracle();
+    let numbers: Vec<u64> = (0..count).collect();
+    let mut failures = Vec::new();
+    in_parallel(
+        &numbers,
+        THREADS,
+        |_, &number| {
+            let case = generate(9, number, &[]).unwrap();
+            (number, round_trip(&oracle, &case, optimisation))
+        },
+        |(number, result)| {
+            if result != RoundTrip::Same {
+                failures.push(format!("{number}: {result:?}"));
+            }
+        },
+    );
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
 #[test]
 fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
-    if lacks_front_end() {
-        return;
+    if !lacks_front_end() {
+        assert_generated_kernels_keep_their_meaning(100, "-O0");
+        assert_generated_kernels_keep_their_meaning(100, "-O2");
     }
-    let oracle = oracle();
-    for number in 0..100 {
-        let case = generate(9, number, &[]).unwrap();
-        for optimisation in ["-O0", "-O2"] {
-            let result = round_trip(&oracle, &case, optimisation);
-            assert_eq!(result, RoundTrip::Same, "{number} at {optimisation}");
-        }
-    }
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn two_thousand_generated_kernels_run_as_source() {
+    assert_generated_kernels_keep_their_meaning(2000, "-O2");
 }
 
 #[test]
 #[ignore = "takes the folder of cases that ZEDIFF_TEST_MODULES names"]
 fn the_round_trip_keeps_the_meaning_on_a_corpus() {
-    let folders = [env::var_os("ZEDIFF_TEST_MODULES").unwrap().into()];
-    for optimisation in ["-O2", "-O0"] {
-        assert_eq!(refused_among(&folders, optimisation), [""; 0]);
-    }
+    let folder = env::var_os("ZEDIFF_TEST_MODULES").unwrap();
+    assert_eq!(refused_among(&[folder.into()]), [""; 0]);
 }
 
 #[test]

@@ -51,7 +51,10 @@ fn a_kernel_that_races_gets_a_single_work_item() {
     let scratch = Scratch::new();
     scratch.write("count.cl", "kernel void k(global int *out) { out[0]++; }");
     let case = passing_case(&scratch, &["count.cl"]);
-    assert_contains(&case, "group_size = 1  # guessed; no guess with more work-items");
+    assert_contains(
+        &case,
+        "group_size = 1  # guessed; no guess with more work-items",
+    );
 }
 
 #[test]

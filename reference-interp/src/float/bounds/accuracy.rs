@@ -47,11 +47,29 @@ impl Maths {
             },
             (Precision::Full, _) => match self.relaxed(format, operands) {
                 Some(relaxed) if rules.unsafe_maths => relaxed,
-                _ => match self.embedded(format) {
-                    Some(embedded) if rules.embedded_profile => embedded,
-                    _ => self.full(format, rules, n, operands),
-                },
+                _ => self.outside_relaxed_table(format, rules, n, operands),
             },
+        }
+    }
+
+    fn outside_relaxed_table(
+        self,
+        format: Format,
+        rules: &FloatRules,
+        n: f64,
+        operands: &[Interval],
+    ) -> Accuracy {
+        let accuracy = match self.embedded(format) {
+            Some(embedded) if rules.embedded_profile => embedded,
+            _ => self.full(format, rules, n, operands),
+        };
+        // The tables keep these bounds, but the API lets `-cl-finite-math-only` break them. Under
+        // `-cl-fast-relaxed-math`, Intel's CPU runtime does take a library of half the precision.
+        match accuracy {
+            Accuracy::Ulps(_) if rules.unsafe_maths && rules.finite_only => {
+                Accuracy::Ulps(REDUCED_ULPS)
+            }
+            _ => accuracy,
         }
     }
 
