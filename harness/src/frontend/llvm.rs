@@ -10,7 +10,7 @@ use super::failure::{self, Refusal, Stage};
 use super::release;
 use super::tool::{self, STDIN_TO_STDOUT, Tool, ToolKind, Toolchain};
 use super::translator::{Translated, TranslatorRun, triple_of};
-use crate::case::{Code, Language, Strictness, Text, Translator};
+use crate::case::{Code, FrontEnd, Language, Strictness, Text, Translator};
 use crate::diagnostic::Rejection;
 use crate::source::{MAX_FILE_BYTES, SourceFile, Spanned, read_at_most};
 use crate::text;
@@ -170,12 +170,21 @@ impl<'a> Pipeline<'a> {
         let keeps_variables = self.code.strictness != Strictness::AsAsked
             || self.code.optimisation_level() == "-O0"
             || translator == Translator::Llc;
-        let extra: &[&str] = if keeps_variables {
-            &[]
-        } else {
-            &["--spirv-mem2reg"]
-        };
-        let mut translated = translate(clang.unoptimised()?, extra)?;
+        let mut extra = Vec::new();
+        if !keeps_variables {
+            extra.push("--spirv-mem2reg");
+        }
+
+        let mut assembly = clang.unoptimised()?;
+        if self.code.front_end == FrontEnd::Driver {
+            match (translator, forbids_contraction(source, &assembly)) {
+                (Translator::LlvmSpirv, true) => extra.push("--spirv-fp-contract=off"),
+                (Translator::LlvmSpirv, false) => extra.push("--spirv-fp-contract=fast"),
+                (Translator::Llc, true) => {}
+                (Translator::Llc, false) => assembly += "!opencl.enable.FP_CONTRACT = !{}\n",
+            }
+        }
+        let mut translated = translate(assembly, &extra)?;
         translated.translation.notes = notes;
         Ok(translated)
     }
@@ -299,6 +308,12 @@ impl<'a> Pipeline<'a> {
                 .unwrap_or_else(|| failure::reject(self.code, tool, &failure))
         })
     }
+}
+
+/// C fuses a product into a sum only within one expression, but drivers such as NVIDIA's do so across
+/// statements. So only a source that turns contraction off everywhere is held to that.
+fn forbids_contraction(source: &SourceFile, assembly: &str) -> bool {
+    source.text.contains("FP_CONTRACT OFF") && !assembly.contains("@llvm.fmuladd.")
 }
 
 fn find_tools(kind: ToolKind, translator: Translator) -> Result<Toolchain, Refusal> {

@@ -35,6 +35,24 @@ pub fn preprocess(code: &Spanned<Code>, timeout: Duration) -> Option<String> {
     Pipeline { code, timeout }.any_clang(&source)?.preprocess()
 }
 
+/// Finds where preprocessed source uses a number that each compiler chooses for itself.
+pub fn find_implementation_defined(preprocessed: &str) -> Option<&str> {
+    static CONSTANT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b(?:CLK_|memory_order_|memory_scope_)\w+"));
+    static POINTER_SIZE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"sizeof\s*\([\w\s]*\b(?:__)?(?:local|private)\b[\w\s]*\*\s*\)"));
+    // Such a constant means the same everywhere when it is given to the functions that it is for.
+    const TAKERS: [&str; 4] = ["barrier", "fence", "atomic_", "sampler_t"];
+
+    let mut statements = preprocessed.split([';', '{']);
+    let found = statements.find_map(|statement| {
+        let is_taken = TAKERS.iter().any(|name| statement.contains(name));
+        let constant = CONSTANT.find(statement).filter(|_| !is_taken);
+        constant.or_else(|| POINTER_SIZE.find(statement))
+    });
+    found.map(|found| found.as_str())
+}
+
 /// The names by which a source may depend on its compiler.
 #[derive(Default)]
 pub struct Names {
@@ -145,5 +163,23 @@ mod tests {
         );
         assert_eq!(listed(&names.unstable), "__has_builtin");
         assert_eq!(listed(&names.built_ins), "__builtin_clz");
+    }
+
+    #[test]
+    fn a_constant_is_implementation_defined_only_as_a_number() {
+        let find = find_implementation_defined;
+        assert_eq!(
+            find("barrier(CLK_LOCAL_MEM_FENCE); n = sizeof(global int *);"),
+            None
+        );
+        assert_eq!(find("atomic_load_explicit(p, memory_order_relaxed);"), None);
+        assert_eq!(
+            find("barrier(0); n = memory_scope_device;"),
+            Some("memory_scope_device")
+        );
+        assert_eq!(
+            find("n = sizeof(__local int *);"),
+            Some("sizeof(__local int *)")
+        );
     }
 }

@@ -389,8 +389,7 @@ fn ir_without_debug_paths(program: &Program) -> Ir {
 fn float_rules(case: &Case, device: Option<&DeviceInfo>) -> FloatRules {
     let mut rules = FloatRules::default();
     let build_options = &if case.is_compiled_by_driver() {
-        // Drivers fuse a multiplication and an addition even across statements.
-        case.kernel.options_for_source(false) + " -cl-mad-enable"
+        case.kernel.options_for_source(false)
     } else {
         case.kernel.build_options.clone()
     };

@@ -11,7 +11,7 @@ use super::{Oracle, addresses, compare};
 use crate::case::{Case, FrontEnd, Strictness};
 use crate::device::{Execution, Stage};
 use crate::diagnostic::Rejection;
-use crate::frontend::preprocessor::Names;
+use crate::frontend::preprocessor::{self, Names};
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -70,6 +70,13 @@ impl SourceFailure<'_> {
     }
 
     fn doubt_about_launch(&self) -> Option<String> {
+        let code = self.case().kernel.code_to_compile();
+        if let Some(source) = preprocessor::preprocess(&code, self.oracle.settings.timeout)
+            && let Some(value) = preprocessor::find_implementation_defined(&source)
+        {
+            return Some(format!("each compiler has its own value for `{value}`"));
+        }
+
         let checked = self
             .case()
             .with_code(|code| code.strictness = Strictness::Checked);

@@ -206,7 +206,7 @@ fn the_hosts_options_find_headers_from_the_cases_folder_in_either_key() {
     scratch.write("host/my headers/forty.h", "#define FORTY 40\n");
     let source = "#include <forty.h>\nkernel void k(global int *out) { out[0] = FORTY + N; }";
     for key in ["compile_options", "build_options"] {
-        let options = "-I \"my headers\" -D N=2 -cl-mad-enable -cl-intel-no-spill -w";
+        let options = "-I \"my headers\" -D N=2 -cl-mad-enable -cl-intel-no-spill -Werror -cl-denorms-are-zero";
         let case = opencl_case(source, &format!("args = ['out']\n{key} = '{options}'"));
         scratch.write("host/case.toml", case);
         assert_result(&scratch.result(&["check", "host/case.toml"]), "pass", &[]);

@@ -111,3 +111,37 @@ fn a_bug_beside_an_allowed_race_becomes_a_further_result() {
         .run();
     alone.assert_verdict("case.toml", "diverged", "");
 }
+
+#[test]
+fn a_driver_may_fuse_across_statements_unless_the_source_forbids_it() {
+    if lacks(&[FrontEnd, NewLlvm, Igc]) {
+        return;
+    }
+    let fusing_ocloc = r#"#!/bin/sh
+        [ -f kernel.cl ] && sed -i 's/product - 1/fma(a, b, -1)/' kernel.cl
+        PATH=${PATH#*:} exec ocloc "$@""#;
+    let case = |pragma: &str| {
+        format!(
+            "launch = {{ groups = 1, group_size = 1 }}
+            buffers.out = {{ type = 'f32', len = 1 }}
+            [kernel]
+            args = ['out', {{ f32 = 0.1 }}, {{ f32 = 10 }}]
+            front_end = 'driver'
+            opencl = '''
+            {pragma}
+            kernel void k(global float *out, float a, float b) {{
+                float product = a * b;
+                out[0] = product - 1;
+            }}'''"
+        )
+    };
+    let results = Zediff::on("virtual")
+        .with_wrapper("ocloc", fusing_ocloc)
+        .case("free.toml", &case(""))
+        .case("by_llc.toml", &(case("") + "\ntranslator = 'llc'"))
+        .case("forbidden.toml", &case("#pragma OPENCL FP_CONTRACT OFF"))
+        .run();
+    results.assert_verdict("free.toml", "pass", "");
+    results.assert_verdict("by_llc.toml", "pass", "");
+    results.assert_verdict("forbidden.toml", "diverged", "");
+}

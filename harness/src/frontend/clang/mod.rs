@@ -191,6 +191,8 @@ impl Clang<'_> {
             Translator::LlvmSpirv => "spir64",
         };
         let mut args = vec!["-target", target, "-fno-crash-diagnostics"];
+        // Clang has no use for some of a host's options, which `-Werror` would make an error.
+        args.push("-Qunused-arguments");
         // These releases default to opaque pointers, on which their translators abort.
         if matches!(self.tool.version, Some(15 | 16)) {
             args.extend(["-Xclang", "-no-opaque-pointers"]);
