@@ -27,9 +27,9 @@ pub fn symptom(verdict: Verdict, diagnostics: &[Diagnostic]) -> String {
     } else {
         reason.to_owned()
     };
-    let stable_words = reason
-        .split_whitespace()
-        .filter(|word| !word.contains("0x") && !word.contains('%'));
+    // A place in OpenCL C names a temporary file, and a line that moves.
+    let is_stable = |word: &&str| !["0x", "%", ".cl:"].iter().any(|part| word.contains(part));
+    let stable_words = reason.split_whitespace().filter(is_stable);
     text::joined(stable_words, " ")
 }
 

@@ -33,6 +33,9 @@ pub struct Options {
     pub allows_races: bool,
     /// Whether to go on after a broken `restrict` promise, in the same way.
     pub allows_broken_restrict: bool,
+    /// Whether to look for memory that is accessed as several types, for
+    /// [`Outcome::puns_shared_memory`](crate::Outcome::puns_shared_memory). This is slow.
+    pub finds_type_punning: bool,
     #[doc(hidden)]
     pub tuning: Tuning,
 }
@@ -83,6 +86,7 @@ impl Default for Options {
             stored_addresses: Vec::new(),
             allows_races: false,
             allows_broken_restrict: false,
+            finds_type_punning: false,
             tuning: Tuning {
                 lanes: 256,
                 vectors: true,

@@ -36,12 +36,16 @@ pub(crate) struct Oddities {
     pub reads_unwritten_memory: bool,
     /// A 3-vector was accessed whose fourth component lies outside its allocation.
     pub has_short_vector: bool,
+    pub puns_private_memory: bool,
+    pub puns_shared_memory: bool,
 }
 
 impl Oddities {
     pub fn add(&mut self, other: Self) {
         self.reads_unwritten_memory |= other.reads_unwritten_memory;
         self.has_short_vector |= other.has_short_vector;
+        self.puns_private_memory |= other.puns_private_memory;
+        self.puns_shared_memory |= other.puns_shared_memory;
     }
 }
 
@@ -143,6 +147,17 @@ impl Outcome {
     /// Whether some load read memory that was never written. The value was then not used.
     pub fn reads_unwritten_memory(&self) -> bool {
         self.oddities.reads_unwritten_memory
+    }
+
+    /// Whether a launch wrote global or local memory that it accessed as two types, neither of them a
+    /// byte. This needs [`Options::finds_type_punning`](crate::Options::finds_type_punning).
+    pub fn puns_shared_memory(&self) -> bool {
+        self.oddities.puns_shared_memory
+    }
+
+    /// The same as [`Self::puns_shared_memory`], for private memory.
+    pub fn puns_private_memory(&self) -> bool {
+        self.oddities.puns_private_memory
     }
 
     /// The output of printf, up to 1 MiB. A device may order it otherwise.

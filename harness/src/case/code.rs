@@ -65,6 +65,8 @@ impl FrontEnd {
 pub enum Strictness {
     /// As the case's options ask.
     AsAsked,
+    /// For LLVM IR: with the intrinsics rewritten that translators get wrong on some operands.
+    Guarded,
     /// Unoptimised, with the source's lines, and with signed overflow left undefined.
     Literal,
     /// As `Literal`. An index outside an inner array is undefined too, and undefined behaviour that

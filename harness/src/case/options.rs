@@ -4,6 +4,9 @@
 //! `compile_options` or `build_options`. Each option in it goes to the tool that understands it.
 
 use std::path::{self, Path};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 
 use super::{Code, FrontEnd, KernelSpec, Language, Strictness};
 use crate::source::Spanned;
@@ -92,7 +95,10 @@ fn select(words: &[String], is_kept: impl Fn(OptionWords) -> bool) -> Vec<String
 
 /// Splits a driver's options. Unlike a shell, drivers bear with a quote that is never closed.
 fn split(line: &str) -> Vec<String> {
-    shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(String::from).collect())
+    static CHARACTER: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"=('[^'"\\]')"#));
+    // To a driver, the quotes in `-DSEPARATOR=','` are part of the macro.
+    shlex::split(&CHARACTER.replace_all(line, "=\"$1\""))
+        .unwrap_or_else(|| line.split_whitespace().map(String::from).collect())
 }
 
 /// Joins options for a driver, which knows only double quotes.

@@ -121,9 +121,9 @@ pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
             .remedy(release::remedy_for_bitcode(log, tool))
             .with_verdict(Verdict::Unsupported),
         // Clang puts its name before an error in its command line, but not one in the source.
-        _ if log.starts_with("clang") || log.starts_with("error: ") => {
-            refusal.remedy("correct `compile_options`").into()
-        }
+        _ if log.starts_with("clang") || log.starts_with("error: ") => refusal
+            .remedy("correct `compile_options` or `build_options`")
+            .into(),
         _ if log.contains("addrspacecast") => {
             let remedy = "SPIR-V casts only to and from the generic address space: keep the \
                           pointer in its own";
@@ -132,6 +132,7 @@ pub fn reject(code: &Code, tool: &Tool, failure: &Failure) -> Rejection {
         _ if log.starts_with("InvalidTargetTriple") => refusal
             .remedy("add `target triple = \"spir64-unknown-unknown\"`")
             .with_verdict(Verdict::InvalidKernel),
+        _ if log.starts_with("InvalidInstruction") => refusal.with_verdict(Verdict::Unsupported),
         _ => refusal.with_verdict(Verdict::InvalidKernel),
     }
 }

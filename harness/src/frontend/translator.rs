@@ -56,6 +56,7 @@ impl TranslatorRun<'_> {
         let mut options = self.code.translator_options.iter();
         let target = Target {
             translator: self.translator,
+            is_guarded: self.code.strictness != Strictness::AsAsked,
             takes_any_width: options
                 .any(|option| option.contains("arbitrary_precision") || option.contains("+all")),
         };
@@ -73,7 +74,10 @@ impl TranslatorRun<'_> {
         triple: &str,
         extra: &[&str],
     ) -> Result<Translated, Refusal> {
-        let is_literal = self.code.strictness != Strictness::AsAsked;
+        let is_literal = !matches!(
+            self.code.strictness,
+            Strictness::AsAsked | Strictness::Guarded
+        );
         let run =
             |defaults: &[&str]| self.run_with_extensions(&[defaults, extra].concat(), bitcode);
         let result = match self.translator {

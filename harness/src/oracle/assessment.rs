@@ -95,8 +95,8 @@ impl Evidence {
         }
         if self.compared_nothing {
             warnings.push(
-                "nothing was compared, because the case has no output that is not \"any\"; the \
-                 verdict says only that the kernel ended and stayed inside its buffers"
+                "nothing was compared, because the kernel writes nothing that is not \"any\"; the \
+                 verdict says only that it ended and changed nothing else"
                     .to_owned(),
             );
         }

@@ -169,14 +169,10 @@ pub fn with_device(
     Ok(comparison)
 }
 
-/// Whether the case leaves out of the comparison all that its kernel can have computed.
+/// Whether the kernel writes nothing, or only what the case leaves out of the comparison.
 pub fn compares_nothing(prepared: &PreparedCase, outcome: &Outcome) -> bool {
-    let buffers = &prepared.bound.case.buffers;
-    let is_written = |index: usize| outcome.buffer(index).is_some();
-    let writes_something = (0..buffers.len()).any(is_written);
-    for (index, buffer) in buffers.iter().enumerate() {
-        // If the kernel writes nothing, the comparison still shows that its inputs are unchanged.
-        if writes_something && !is_written(index) {
+    for (index, buffer) in prepared.bound.case.buffers.iter().enumerate() {
+        if outcome.buffer(index).is_none() {
             continue;
         }
         let len = prepared.inputs[index].len() / buffer.ty.size();

@@ -96,6 +96,8 @@ impl Oracle {
 
         if language == Language::OpenClC && !judged.case.is_compiled_by_driver() {
             judged = self.without_optimiser(judged, assess);
+        } else if language != Language::OpenClC {
+            judged = self.with_guarded_intrinsics(judged, &translation.notes, assess);
         }
         if translation.is_too_old && judged.case.kernel.code.translator.is_none() {
             let case = with_translator(&judged.case, translation.translator.other());
@@ -161,6 +163,27 @@ impl Oracle {
         Judged { case, assessment }
     }
 
+    /// Translates IR again if it has intrinsics to guard, which adds to the first `notes`.
+    fn with_guarded_intrinsics(
+        &self,
+        first: Judged,
+        notes: &[String],
+        assess: &mut dyn FnMut(&Case) -> Assessment,
+    ) -> Judged {
+        let case = first
+            .case
+            .with_code(|code| code.strictness = Strictness::Guarded);
+        let is_changed = self.program(&case).is_ok_and(|program| {
+            let translation = program.translation.as_ref();
+            translation.is_some_and(|translation| translation.notes != notes)
+        });
+        if !is_changed {
+            return first;
+        }
+        let assessment = assess(&case);
+        Judged { case, assessment }
+    }
+
     /// Asks the other translator about IR that one has died on, or refused as invalid.
     fn after_refusal(&self, mut judged: Judged) -> Judged {
         if judged.assessment.verdict == Verdict::FrontendCrashed {
@@ -190,7 +213,7 @@ impl Oracle {
         let other = frontend::first_translator(code, self.settings.timeout).other();
         if let Some(diagnostic) = judged.assessment.diagnostics.first_mut()
             && diagnostic.remedy.is_none()
-            && self.program(&with_translator(&judged.case, other)).is_ok()
+            && self.bind(&with_translator(&judged.case, other)).is_ok()
         {
             diagnostic.remedy = Some(format!("set `translator = \"{}\"`", other.name()));
         }

@@ -45,7 +45,7 @@ pub use verdicts::without_accusation;
 use self::device_macros::Probes;
 use self::evaluation::{Evaluation, Original, Step};
 use self::prepared::{BoundCase, PreparedCase};
-use crate::case::{Allowance, Case, Language};
+use crate::case::{Allowance, Case, Language, Strictness};
 use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording, Stage};
 use crate::diagnostic::Rejection;
 use crate::frontend::{Program, Programs};
@@ -356,6 +356,7 @@ impl Oracle {
         options.stored_addresses = case.stored_addresses().unwrap_or_default();
         options.allows_races = case.kernel.allow.contains(&Allowance::Race);
         options.allows_broken_restrict = case.kernel.allow.contains(&Allowance::Restrict);
+        options.finds_type_punning = case.kernel.code.strictness == Strictness::Checked;
         options
     }
 

@@ -15,6 +15,8 @@ use crate::frontend::preprocessor::{self, Names};
 use crate::text;
 use crate::verdict::Verdict;
 
+const QUOTING: &str = "each driver reads quotes and backslashes in options in its own way";
+
 /// A failure of a driver on a source.
 pub struct SourceFailure<'a> {
     pub oracle: &'a Oracle,
@@ -45,7 +47,11 @@ impl SourceFailure<'_> {
     /// A driver may refuse whatever is not plain OpenCL C.
     fn doubt_about_refusal(&self) -> Option<String> {
         let kernel = &self.case().kernel;
-        if kernel.options_for_source(false).contains("-Werror") {
+        let options = kernel.options_for_source(false);
+        if options.contains(['"', '\'', '\\']) {
+            return Some(QUOTING.to_owned());
+        }
+        if options.contains("-Werror") {
             return Some("with -Werror it may refuse a source for any warning".to_owned());
         }
 
@@ -70,21 +76,36 @@ impl SourceFailure<'_> {
     }
 
     fn doubt_about_launch(&self) -> Option<String> {
+        if self.prepared.bound.build_options.contains('\\') {
+            return Some(QUOTING.to_owned());
+        }
+
         let code = self.case().kernel.code_to_compile();
-        if let Some(source) = preprocessor::preprocess(&code, self.oracle.settings.timeout)
-            && let Some(value) = preprocessor::find_implementation_defined(&source)
-        {
+        let source = preprocessor::preprocess(&code, self.oracle.settings.timeout);
+        let source = source.unwrap_or_default();
+        if let Some(value) = preprocessor::find_implementation_defined(&source) {
             return Some(format!("each compiler has its own value for `{value}`"));
         }
 
         let checked = self
             .case()
             .with_code(|code| code.strictness = Strictness::Checked);
-        if let Err(reason) = self.run(&checked) {
-            return Some(format!(
-                "the source may have undefined behaviour, such as an index outside an inner \
-                 array: {reason}"
-            ));
+        let outcome = match self.run(&checked) {
+            Ok(outcome) => outcome,
+            Err(reason) => {
+                return Some(format!(
+                    "the source may have undefined behaviour, such as an index outside an inner \
+                     array: {reason}"
+                ));
+            }
+        };
+        // The reference cannot tell a union from a cast, and unions are mostly private variables.
+        if outcome.puns_shared_memory()
+            || (outcome.puns_private_memory() && !source.contains("union"))
+        {
+            return Some(
+                "the source accesses memory as two types, against C's rules of aliasing".to_owned(),
+            );
         }
 
         let optimised = self
@@ -93,9 +114,7 @@ impl SourceFailure<'_> {
         match self.run(&optimised) {
             Ok(outcome) if self.has_same_result(&outcome) => None,
             Ok(_) => Some(
-                "the reference gives another result once clang has optimised the source, as when \
-                 that breaks C's rules of aliasing"
-                    .to_owned(),
+                "the reference gives another result once clang has optimised the source".to_owned(),
             ),
             Err(reason) => Some(format!(
                 "the reference has no result once clang has optimised the source: {reason}"

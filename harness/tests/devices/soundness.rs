@@ -8,7 +8,6 @@ use std::fs;
 
 use crate::opencl::on;
 use crate::support::Need::*;
-use crate::support::Runtime::*;
 use crate::support::{Demand, Zediff, assert_contains, lacks, repository};
 
 /// Runs the cases that name this device and their look-alikes, and checks each verdict.
@@ -38,11 +37,7 @@ fn the_virtual_gpu_is_not_accused_falsely() {
 
 #[test]
 fn no_cpu_runtime_is_accused_falsely() {
-    for (device, runtime) in [
-        ("intel-cpu", IntelCpu),
-        ("pocl7", NewPocl),
-        ("pocl3", DebianPocl),
-    ] {
+    for (device, runtime) in Demand::RUNTIMES {
         if !lacks(&[FrontEnd, OpenCl(runtime)]) {
             assert_demands(device, on(runtime, "opencl"));
         }

@@ -145,3 +145,27 @@ fn a_driver_may_fuse_across_statements_unless_the_source_forbids_it() {
     results.assert_verdict("by_llc.toml", "pass", "");
     results.assert_verdict("forbidden.toml", "diverged", "");
 }
+
+#[test]
+fn a_refusal_of_plain_source_is_reduced_although_its_log_names_a_temporary_file() {
+    if lacks(&[FrontEnd, OpenCl(DebianPocl)]) {
+        return;
+    }
+    // PoCL's own header has taken this name.
+    let case = "launch = { groups = 1, group_size = 1 }
+        [kernel]
+        front_end = 'driver'
+        opencl = '''
+        int unrelated(void) { return 1; }
+        typedef int dev_image_t;
+        kernel void k(void) {}'''";
+    let mut zediff = Zediff::new()
+        .env("OCL_ICD_VENDORS", DebianPocl.icd_vendors())
+        .args(["--device=opencl", "--json=-"])
+        .case("case.toml", case);
+    let results = zediff.run();
+    let result = results.assert_verdict("case.toml", "build-failed", "typedef redefinition");
+    assert_eq!(result["reproduced"]["failed"], 5);
+    let kernel = fs::read_to_string(zediff.report_folder(result).join("kernel.cl")).unwrap();
+    assert!(!kernel.contains("unrelated"), "{kernel}");
+}

@@ -4,7 +4,6 @@
 
 use crate::opencl::on;
 use crate::support::Need::*;
-use crate::support::Runtime::*;
 use crate::support::{Demand, Zediff, lacks, repository};
 
 fn assert_demands(device: &str, zediff: Zediff) {
@@ -29,11 +28,7 @@ fn each_source_gets_its_verdict_from_intels_compiler() {
 
 #[test]
 fn each_source_gets_its_verdict_on_the_cpu_runtimes() {
-    for (device, runtime) in [
-        ("intel-cpu", IntelCpu),
-        ("pocl7", NewPocl),
-        ("pocl3", DebianPocl),
-    ] {
+    for (device, runtime) in Demand::RUNTIMES {
         if !lacks(&[FrontEnd, OpenCl(runtime)]) {
             assert_demands(device, on(runtime, "opencl"));
         }

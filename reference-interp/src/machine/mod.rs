@@ -128,6 +128,8 @@ pub(crate) struct Machine<'m, 'a> {
     async_copies: AsyncCopies,
     /// Present only if the program tracks the provenance of its pointers.
     alias_checker: Option<AliasChecker>,
+    /// By allocation, how each byte has been accessed, if the options ask for that.
+    type_uses: FxHashMap<usize, Vec<access::TypeUses>>,
     pub oddities: Oddities,
     /// The SPIR-V instruction that is being executed.
     site: Site,
@@ -189,6 +191,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             pure_call: None,
             async_copies: AsyncCopies::default(),
             alias_checker,
+            type_uses: FxHashMap::default(),
             oddities: Oddities::default(),
             site: Site::default(),
             fuel: 0,

@@ -121,8 +121,10 @@ impl<'a> Run<'a> {
     }
 
     fn thread_count(&self, task: &Task, plan: &Plan) -> usize {
-        let needs_records =
-            self.options.record_writers || task.traced_item.is_some() || !plan.watched.is_empty();
+        let needs_records = self.options.record_writers
+            || self.options.finds_type_punning
+            || task.traced_item.is_some()
+            || !plan.watched.is_empty();
         let needs_order =
             task.program.effects.order_is_observable || plan.groups_in_turn || plan.single_threaded;
         if needs_records || needs_order {

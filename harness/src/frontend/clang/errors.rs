@@ -124,6 +124,9 @@ fn remedy_for(message: &str) -> Option<String> {
     if message.contains("file not found") {
         return Some("add its folder with `-I`, which starts from the case's folder".to_owned());
     }
+    if message.contains("half") && message.contains("not allowed") {
+        return Some("add `#pragma OPENCL EXTENSION cl_khr_fp16 : enable`".to_owned());
+    }
     let name = unknown_name(message)?;
     Some(format!(
         "if the host program defines it, add `-D{name}=...` to `compile_options`"

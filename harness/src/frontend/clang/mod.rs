@@ -110,7 +110,7 @@ impl Clang<'_> {
             options.extend(["-gline-tables-only", "-fno-discard-value-names"]);
         }
         match self.code.strictness {
-            Strictness::AsAsked | Strictness::Literal => {}
+            Strictness::AsAsked | Strictness::Guarded | Strictness::Literal => {}
             Strictness::Checked => {
                 options.extend(["-Xclang", "-fsanitize=array-bounds"]);
                 options.extend(["-Xclang", "-fsanitize-trap=array-bounds"]);
@@ -131,6 +131,10 @@ impl Clang<'_> {
 
     fn try_each_header(&self, options: &[&str]) -> Result<String, Failure> {
         let options = [&["-S", "-emit-llvm"], options].concat();
+        // Only the full header, which drivers use, stops a source from redefining a built-in.
+        if self.code.strictness == Strictness::Portable {
+            return self.run(&options, Header::Full);
+        }
         match self.run(&options, Header::Base) {
             Err(failure) if matches!(failure.ending, Ending::Refused(_)) => {
                 self.run(&options, Header::Full)

@@ -50,7 +50,7 @@ impl<'a> Line<'a> {
 }
 
 /// Cuts a line at the commas that lie outside all brackets and quotes, and drops its comment.
-fn split_at_commas(text: &str) -> Vec<&str> {
+pub fn split_at_commas(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let mut start = 0;
     let mut end = text.len();

@@ -4,11 +4,12 @@
 //! one line by several that mean the same, of which the last defines the same result. What no rule
 //! can mend is refused by name.
 //!
-//! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, `built_ins` has
-//! those for calls, and this file has the others.
+//! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, `built_ins` and
+//! `intrinsics` have those for calls, and this file has the others.
 
 mod bools;
 mod built_ins;
+mod intrinsics;
 mod line;
 mod odd_widths;
 
@@ -23,6 +24,8 @@ pub struct Target {
     pub translator: Translator,
     /// The user has allowed an extension for integers of any width.
     pub takes_any_width: bool,
+    /// Intrinsics are to be guarded against the operands on which they are translated wrongly.
+    pub is_guarded: bool,
 }
 
 pub struct Legalised {
@@ -46,7 +49,8 @@ pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
     };
     let mut writer = Writer::default();
     let mut rewritten = BTreeSet::new();
-    for text in renamed.lines() {
+    let mut lines = renamed.lines().peekable();
+    while let Some(text) = lines.next() {
         let is_code = text.starts_with("  ") || text.starts_with("define ");
         if !is_code {
             writer.add_line(&with_known_triple(text, target.translator));
@@ -56,7 +60,9 @@ pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
         let line = Line::parse(text);
         writer.location = line.location;
         let start = writer.text.len();
-        match rewrite(&line, text, target, &mut writer) {
+        let next = lines.peek().copied().unwrap_or_default();
+        let as_trap = intrinsics::rewrite_trap(text, next, &mut writer).map(|()| "`llvm.trap`");
+        match as_trap.or_else(|| rewrite(&line, text, target, &mut writer)) {
             Some(name) => {
                 rewritten.insert(name);
             }
@@ -86,6 +92,8 @@ fn rewrite(line: &Line, text: &str, target: Target, writer: &mut Writer) -> Opti
     } else if line.opcode == "freeze" && target.translator == Translator::LlvmSpirv {
         rewrite_freeze(line, writer)?;
         Some("`freeze`")
+    } else if target.is_guarded && intrinsics::guard(line, writer).is_some() {
+        Some("intrinsics at the edges of their operands")
     } else if built_ins::rewrite_dimension(line, text, writer).is_some() {
         Some("a dimension that may lie past the third")
     } else {
@@ -148,11 +156,15 @@ impl Writer<'_> {
         self.text.push('\n');
     }
 
-    fn define(&mut self, result: &str, operation: &str) {
+    fn add_statement(&mut self, statement: &str) {
         match self.location {
-            Some(location) => self.add_line(&format!("  {result} = {operation}, {location}")),
-            None => self.add_line(&format!("  {result} = {operation}")),
+            Some(location) => self.add_line(&format!("  {statement}, {location}")),
+            None => self.add_line(&format!("  {statement}")),
         }
+    }
+
+    fn define(&mut self, result: &str, operation: &str) {
+        self.add_statement(&format!("{result} = {operation}"));
     }
 
     /// Adds an instruction, and returns the fresh name of its result.

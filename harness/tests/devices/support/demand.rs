@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Zediff, assert_contains};
+use super::{Runtime, Zediff, assert_contains};
 
 const DEVICES: [&str; 6] = ["check", "virtual", "compile", "intel-cpu", "pocl7", "pocl3"];
 
@@ -18,6 +18,13 @@ pub struct Demand {
 }
 
 impl Demand {
+    /// The names that a demand has for the CPU runtimes.
+    pub const RUNTIMES: [(&str, Runtime); 3] = [
+        ("intel-cpu", Runtime::IntelCpu),
+        ("pocl7", Runtime::NewPocl),
+        ("pocl3", Runtime::DebianPocl),
+    ];
+
     pub fn to_pass(case: PathBuf) -> Self {
         Self {
             case,

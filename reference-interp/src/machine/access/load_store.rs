@@ -22,6 +22,9 @@ impl Machine<'_, '_> {
         if !self.optimistic_reads.is_empty() {
             self.note_optimistic_read(access, active);
         }
+        if self.task.options.finds_type_punning {
+            self.note_type(access, AccessKind::Read, active);
+        }
         self.load_values(to, access, active)?;
         if self.registers.is_uncertain(to) && !self.is_interval_run() {
             self.note_unwritten_reads(to, active);
@@ -213,6 +216,9 @@ impl Machine<'_, '_> {
         is_fourth_component: bool,
         active: &Active,
     ) -> InterpResult {
+        if self.task.options.finds_type_punning {
+            self.note_type(access, AccessKind::Write, active);
+        }
         let is_uncertain = self.registers.is_uncertain(value);
         let needs_each_lane = (is_uncertain && (is_fourth_component || !self.is_interval_run()))
             || (self.is_interval_run() && self.may_store_another_value(value, access, active))

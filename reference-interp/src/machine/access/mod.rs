@@ -12,12 +12,14 @@ mod lifetimes;
 mod load_store;
 mod locate;
 mod open_stores;
+mod punning;
 mod pure_calls;
 mod race_checks;
 
 use std::ops::Range;
 
 pub(super) use async_copies::AsyncCopies;
+pub(super) use punning::TypeUses;
 pub(super) use pure_calls::PureCall;
 
 use crate::program::Access;
