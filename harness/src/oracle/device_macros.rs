@@ -16,8 +16,10 @@ use crate::case::macros::{
 };
 use crate::case::{Case, Macros};
 use crate::device::{Device, DeviceInfo, DeviceOutcome, MacroProbe, Vendor};
+use crate::diagnostic::Diagnostic;
 use crate::frontend::preprocessor::{self, Names};
 use crate::text;
+use crate::verdict::Verdict;
 
 /// A short `--timeout` is meant for the user's kernel.
 const MIN_PROBE_TIME: Duration = Duration::from_secs(60);
@@ -96,6 +98,15 @@ impl Probes {
     ) -> Step<Probed> {
         let mut code = case.kernel.code_to_compile();
         let source = code.text.read(&code.span)?;
+        if let Some(start) = source.text.find('\0') {
+            let message = "the source has a NUL character, at which a driver would stop reading";
+            let diagnostic = Diagnostic::at(&source.at(start..start + 1), message);
+            return Err(diagnostic
+                .remedy("remove it")
+                .with_verdict(Verdict::InvalidKernel)
+                .into());
+        }
+
         let pinned = case.kernel.code.macros.clone().unwrap_or_default();
         let mut macros = derive(device.info(), code.standard());
         let mut probe = MacroProbe {

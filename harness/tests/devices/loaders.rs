@@ -41,6 +41,26 @@ fn a_loader_with_the_new_initialisation_runs_every_case() {
 }
 
 #[test]
+fn printed_text_and_stored_addresses_come_through_the_loader() {
+    if lacks(&[Loader, Igc, FrontEnd]) {
+        return;
+    }
+    let cases = ["print_formats", "print_wrong_value", "table_of_rows"]
+        .map(|name| repository(&format!("harness/tests/devices/sources/{name}.toml")));
+    let results = Zediff::on("level-zero")
+        .with_driver(&virtual_gpu_library())
+        .args(cases)
+        .run();
+    let formats = results.assert_verdict("print_formats.toml", "pass", "");
+    assert_contains(
+        formats["printed"].as_str().unwrap(),
+        "item 3:   200|cb  |-03|0310|d|text|%\n",
+    );
+    results.assert_verdict("print_wrong_value.toml", "diverged", "turned 2688");
+    results.assert_verdict("table_of_rows.toml", "pass", "");
+}
+
+#[test]
 fn a_device_is_chosen_by_index_or_by_name() {
     if lacks(&[Loader, Igc]) {
         return;

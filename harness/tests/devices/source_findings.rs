@@ -169,3 +169,21 @@ fn a_refusal_of_plain_source_is_reduced_although_its_log_names_a_temporary_file(
     let kernel = fs::read_to_string(zediff.report_folder(result).join("kernel.cl")).unwrap();
     assert!(!kernel.contains("unrelated"), "{kernel}");
 }
+
+#[test]
+fn a_source_that_a_driver_would_cut_short_is_refused() {
+    if lacks(&[Igc]) {
+        return;
+    }
+    let case = "launch = { groups = 1, group_size = 1 }
+        kernel = { file = 'k.cl', front_end = 'driver' }";
+    let results = Zediff::on("virtual")
+        .file("k.cl", "// A comment.\0\nkernel void k(void) {}")
+        .case("case.toml", case)
+        .run();
+    results.assert_verdict(
+        "case.toml",
+        "invalid-kernel",
+        "k.cl:1: the source has a NUL",
+    );
+}
