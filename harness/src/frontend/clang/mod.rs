@@ -57,6 +57,10 @@ impl Clang<'_> {
             NO_VECTORISERS[0],
             NO_VECTORISERS[1],
         ];
+        if !self.may_have_inline_functions() {
+            return self.compile(&level);
+        }
+
         // The optimiser would drop an `inline` function that it does not inline, and leave an import.
         let offered = self.with_offered_bodies()?;
         if !offered.contains(INLINE_DEFINITION) {
@@ -97,6 +101,11 @@ impl Clang<'_> {
         let names = shlex::split(&rule.replace("\\\n", " ")).unwrap_or_default();
         let paths = names.iter().skip(1).map(|name| self.code.folder.join(name));
         paths.filter(|path| path.is_file()).collect()
+    }
+
+    fn may_have_inline_functions(&self) -> bool {
+        let mut texts = self.code.compile_options.iter().chain([&self.source.text]);
+        texts.any(|text| text.contains("inline") || text.contains("include"))
     }
 
     /// Clang writes the body of a plain `inline` function only if it expects to optimise.
