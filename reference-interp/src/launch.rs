@@ -136,6 +136,20 @@ pub enum Argument {
     },
 }
 
+impl Argument {
+    /// The buffer of each address that the argument holds.
+    pub(crate) fn buffers(&self) -> Vec<usize> {
+        match self {
+            Self::Pointer(address) => vec![address.buffer],
+            Self::Value { addresses, .. } => addresses
+                .iter()
+                .map(|(_, address)| address.buffer)
+                .collect(),
+            Self::Null | Self::Local { .. } => Vec::new(),
+        }
+    }
+}
+
 /// A block of global memory. It starts on a 128-byte boundary.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer<'a> {

@@ -51,7 +51,7 @@ pub const LATER_EXTENSIONS: [&str; 3] = [
 ];
 
 /// The other extensions and features that clang knows, but for those of AMD and of clang itself.
-pub const OTHER_FEATURES: [&str; 12] = [
+const OTHER_FEATURES: [&str; 12] = [
     "__opencl_c_device_enqueue",
     "__opencl_c_pipes",
     "cl_intel_device_side_avc_motion_estimation",
@@ -66,8 +66,8 @@ pub const OTHER_FEATURES: [&str; 12] = [
     "cl_khr_subgroup_rotate",
 ];
 
-/// Each extension that has a twin among the features of OpenCL C 3.0. Clang needs both or neither.
-pub const TWINS: [(&str, &str); 2] = [
+/// The extensions that OpenCL C 3.0 also names as a feature. Clang needs both names or neither.
+pub const EXTENSIONS_WITH_FEATURE: [(&str, &str); 2] = [
     ("cl_khr_fp64", "__opencl_c_fp64"),
     ("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes"),
 ];

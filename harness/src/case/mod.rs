@@ -45,7 +45,7 @@ pub use kernel::{KernelSpec, SpecConstant};
 pub use known::Known;
 pub use macros::Macros;
 pub use named_files::named_files;
-pub use options::with_absolute_folders;
+pub use options::{NO_PASSES, with_absolute_folders};
 pub use pointers::Pointer;
 pub use random::Random;
 pub use read::CaseFile;
@@ -127,8 +127,6 @@ impl Case {
     pub fn with_assembly(mut self, assembly: String) -> Self {
         self.kernel.build_options = self.kernel.options_for_module();
         let code = &mut self.kernel.code.value;
-        code.front_end = FrontEnd::Clang;
-        code.macros = None;
         code.link.clear();
         code.translator = None;
         code.translator_options.clear();

@@ -48,7 +48,7 @@ const ONLY_FOR_DRIVER: [&str; 8] = [
     "-fno-bin-",
 ];
 /// Makes clang leave the code as it is, whatever the level of optimisation.
-const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
+pub const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 /// The version of OpenCL C if no option names one.
 const DEFAULT_STANDARD: u32 = 120;
 
@@ -216,7 +216,7 @@ impl KernelSpec {
 
 impl Code {
     /// Returns the version of OpenCL C that an option names, as `__OPENCL_C_VERSION__` has it.
-    pub fn named_standard(&self) -> Option<u32> {
+    fn named_standard(&self) -> Option<u32> {
         let mut words = self.compile_options.iter().rev();
         let name = words.find_map(|word| word.strip_prefix("-cl-std="))?;
         Some(match name.to_ascii_uppercase().as_str() {

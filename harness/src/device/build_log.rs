@@ -65,7 +65,7 @@ pub fn names_an_import(job: &Job, message: &str) -> bool {
 }
 
 pub fn imported_functions(job: &Job) -> Vec<String> {
-    // What a driver makes of a source is all its own affair.
+    // The driver never sees the module, so its imports excuse nothing.
     if job.source.is_some() {
         return Vec::new();
     }

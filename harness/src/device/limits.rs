@@ -34,7 +34,7 @@ fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> 
     if needs.physical32 {
         return Err(
             "the kernel needs 32-bit addresses, which the device does not offer; compile \
-                    it for `spir64` or `spirv64`"
+             it for `spir64` or `spirv64`"
                 .to_owned(),
         );
     }

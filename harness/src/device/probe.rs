@@ -27,7 +27,7 @@ pub struct MacroProbe {
 impl MacroProbe {
     /// Returns every name with its definition, or else the outcome that gave no answer.
     pub fn ask(&self, device: &mut dyn Device, timeout: Duration) -> Result<Macros, DeviceOutcome> {
-        // Other threads may use the device too, so the answer is marked as that to this question.
+        // Other threads may use the device too, so a hash of the question marks its answer.
         let hash = Sha256::digest(format!("{:?}{}", self.names, self.options));
         let marker = format!("zediff-{}", hex::encode(&hash[..8]));
         let source = self.source(&marker);

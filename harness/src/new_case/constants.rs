@@ -23,7 +23,7 @@ pub fn write(module: &Module, ir: &Ir) -> String {
         let Some(definition) = definitions.next() else {
             continue;
         };
-        // One value would change the others that share its SpecId, or be no valid TOML twice.
+        // Constants that share a SpecId may have different defaults, so their key is commented out.
         let is_shared = definitions.next().is_some();
         let value = match (ty, ElementType::from_name(&ty.to_string())) {
             (Type::Bool, _) => (definition.op() == Op::SpecConstantTrue).to_string(),

@@ -9,7 +9,7 @@ use zediff_reference::Outcome;
 use super::{Printable, Printed, Rendering};
 use crate::case::{Case, CaseFile, Language};
 use crate::generate::generate;
-use crate::oracle::Oracle;
+use crate::oracle::{Assessment, Oracle};
 use crate::suite::{find_cases, in_parallel};
 use crate::testing::{lacks_front_end, oracle};
 use crate::text;
@@ -23,6 +23,14 @@ enum RoundTrip {
     /// The printer refused the module.
     Refused,
     Failed(String),
+}
+
+/// How a round trip runs the printed case on the reference.
+type Check = fn(&Oracle, &Case) -> Assessment;
+
+/// Checks as the command does: optimised code that seems undefined is judged again unoptimised.
+fn check_as_source(oracle: &Oracle, case: &Case) -> Assessment {
+    oracle.judge_on_reference(case).assessment
 }
 
 fn render(oracle: &Oracle, case: &Case) -> Printed<Rendering> {
@@ -65,12 +73,12 @@ fn first_difference(case: &Case, expected: &Outcome, actual: &Outcome) -> Option
     None
 }
 
-fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str) -> RoundTrip {
+fn round_trip(oracle: &Oracle, case: &Case, optimisation: &str, check: Check) -> RoundTrip {
     let Some(printed) = printed_case(oracle, case, optimisation) else {
         return RoundTrip::Refused;
     };
     let original = oracle.check(case);
-    let again = oracle.judge_on_reference(&printed).assessment;
+    let again = check(oracle, &printed);
 
     if again.verdict == Verdict::Pass
         && let Some(expected) = &original.evidence.reference
@@ -96,7 +104,8 @@ fn refused_among(folders: &[PathBuf]) -> Vec<String> {
         THREADS,
         |_, found| {
             let case = CaseFile::read(&found.path).case.unwrap();
-            (found.path.clone(), round_trip(&oracle, &case, "-O0"))
+            let result = round_trip(&oracle, &case, "-O0", Oracle::check);
+            (found.path.clone(), result)
         },
         |(path, result)| match result {
             RoundTrip::Same => {}
@@ -140,7 +149,7 @@ fn assert_keeps_its_meaning(name: &str) {
     let oracle = oracle();
     let case = own_case(name);
     for optimisation in ["-O0", "-O2"] {
-        let result = round_trip(&oracle, &case, optimisation);
+        let result = round_trip(&oracle, &case, optimisation, Oracle::check);
         assert_eq!(result, RoundTrip::Same, "{name} at {optimisation}");
     }
 }
@@ -165,7 +174,7 @@ fn the_round_trip_keeps_the_meaning() {
 }
 
 /// Asserts that this many generated kernels survive the round trip.
-fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str) {
+fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, check: Check) {
     let oracle = oracle();
     let numbers: Vec<u64> = (0..count).collect();
     let mut failures = Vec::new();
@@ -174,7 +183,7 @@ fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str) {
         THREADS,
         |_, &number| {
             let case = generate(9, number, &[]).unwrap();
-            (number, round_trip(&oracle, &case, optimisation))
+            (number, round_trip(&oracle, &case, optimisation, check))
         },
         |(number, result)| {
             if result != RoundTrip::Same {
@@ -188,15 +197,15 @@ fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str) {
 #[test]
 fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     if !lacks_front_end() {
-        assert_generated_kernels_keep_their_meaning(100, "-O0");
-        assert_generated_kernels_keep_their_meaning(100, "-O2");
+        assert_generated_kernels_keep_their_meaning(100, "-O0", Oracle::check);
+        assert_generated_kernels_keep_their_meaning(100, "-O2", check_as_source);
     }
 }
 
 #[test]
 #[ignore = "takes several minutes"]
 fn two_thousand_generated_kernels_run_as_source() {
-    assert_generated_kernels_keep_their_meaning(2000, "-O2");
+    assert_generated_kernels_keep_their_meaning(2000, "-O2", check_as_source);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::prepared::PreparedCase;
 use crate::device::Execution;
 use crate::element::ElementType;
 
-/// Devices keep tags in the bits above these, or copies of the highest of them.
+/// Above these bits of an address, a device may keep a tag or extend the sign.
 const SIGNIFICANT_BITS: u64 = (1 << 48) - 1;
 
 /// The addresses that the reference has left in one buffer, in the order of their offsets.

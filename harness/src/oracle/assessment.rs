@@ -45,7 +45,7 @@ pub struct Evidence {
     /// The reference reached one of its limits, or lacks something that the kernel needs.
     pub is_unfinished: bool,
     /// Another translation of the source may be defined without this one being wrong.
-    pub rests_on_promise: bool,
+    pub translations_may_differ: bool,
     /// What the kernel printed on the device, if it calls printf.
     pub printed: Option<String>,
     /// The sub-group size that the device chose, if the kernel uses sub-groups and requires none.

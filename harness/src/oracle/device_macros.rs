@@ -12,7 +12,8 @@ use super::assessment::Assessment;
 use super::evaluation::Step;
 use super::verdicts::assess_without_outputs;
 use crate::case::macros::{
-    self, Definition, INTEL_GPU_EXTENSIONS, INTEL_GPU_FEATURES, LATER_EXTENSIONS, TWINS,
+    self, Definition, EXTENSIONS_WITH_FEATURE, INTEL_GPU_EXTENSIONS, INTEL_GPU_FEATURES,
+    LATER_EXTENSIONS,
 };
 use crate::case::{Case, Macros};
 use crate::device::{Device, DeviceInfo, DeviceOutcome, MacroProbe, Vendor};
@@ -77,8 +78,8 @@ fn level_zero_features(device: &DeviceInfo, standard: u32) -> Vec<&'static str> 
     names
 }
 
-/// A case with the macros of a driver's own front end.
-pub struct Probed {
+/// A case that has been given its device's macros.
+pub struct WithMacros {
     pub case: Case,
     /// Why the reference may not see the source as the driver does.
     pub doubt: Option<String>,
@@ -95,7 +96,7 @@ impl Probes {
         case: &Case,
         device: &mut dyn Device,
         timeout: Duration,
-    ) -> Step<Probed> {
+    ) -> Step<WithMacros> {
         let mut code = case.kernel.code_to_compile();
         let source = code.text.read(&code.span)?;
         if let Some(start) = source.text.find('\0') {
@@ -117,7 +118,7 @@ impl Probes {
         };
         probe
             .names
-            .extend(TWINS.map(|(_, feature)| feature.to_owned()));
+            .extend(EXTENSIONS_WITH_FEATURE.map(|(_, feature)| feature.to_owned()));
         probe.names.insert("__OPENCL_C_VERSION__".to_owned());
 
         // The macros decide which headers are read, and those may name further macros.
@@ -153,7 +154,7 @@ impl Probes {
             None
         };
         let case = case.with_code(|code| code.macros = Some(macros));
-        Ok(Probed { case, doubt })
+        Ok(WithMacros { case, doubt })
     }
 
     fn ask(&self, probe: &MacroProbe, device: &mut dyn Device, timeout: Duration) -> Step<Macros> {

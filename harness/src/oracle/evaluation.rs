@@ -213,20 +213,9 @@ impl<'a> Evaluation<'a> {
         of_reference: Box<Assessment>,
         device: &mut dyn Device,
     ) -> Step<Assessment> {
-        let info = device.info();
-        let is_unfinished = self.evidence.is_unfinished;
-        let is_enough_to_build = is_unfinished && info.only_compiles();
-        // No promise covers printed C, so nothing would excuse code that could not be validated.
-        let bound = &self.prepared.bound;
-        let is_unvalidated = is_unfinished
-            && info.api == Api::OpenClC
-            && bound.source_for_driver().is_none()
-            && !bound.kernel().needs().tolerance.is_empty();
-        let is_valid = matches!(
-            of_reference.verdict,
-            Verdict::Undefined | Verdict::Unexpected
-        ) || (is_unfinished && !is_unvalidated);
-        if !is_valid || matches!(self.original, Some(Original::Ran { .. })) {
+        let is_enough_to_build = self.evidence.is_unfinished && device.info().only_compiles();
+        let must_run = matches!(self.original, Some(Original::Ran { .. }));
+        if must_run || !self.is_known_to_be_valid(&of_reference, device.info()) {
             return Err(of_reference);
         }
 
@@ -247,6 +236,21 @@ impl<'a> Evaluation<'a> {
         Err(of_reference)
     }
 
+    /// Whether a failed build of a kernel that did not pass the reference could be held against a device.
+    fn is_known_to_be_valid(&self, of_reference: &Assessment, device: &DeviceInfo) -> bool {
+        if matches!(
+            of_reference.verdict,
+            Verdict::Undefined | Verdict::Unexpected
+        ) {
+            return true;
+        }
+        // The check of the device's promise would excuse an invalid module, but not C printed from it.
+        let bound = &self.prepared.bound;
+        let gets_printed_c = device.api == Api::OpenClC && bound.source_for_driver().is_none();
+        let may_be_invalid = gets_printed_c && !bound.kernel().needs().tolerance.is_empty();
+        self.evidence.is_unfinished && !may_be_invalid
+    }
+
     /// Runs the reference, and checks its result against the case's `expect`.
     fn run_reference(&mut self, device: Option<&DeviceInfo>) -> Step<()> {
         let outcome = match self.prepared.run(&self.options(device)) {
@@ -254,7 +258,7 @@ impl<'a> Evaluation<'a> {
             Err(diagnosis) => {
                 let rejection = rejection_for(&diagnosis);
                 self.evidence.trace = diagnosis.trace().to_vec();
-                self.evidence.rests_on_promise = diagnosis.rests_on_promise();
+                self.evidence.translations_may_differ = diagnosis.rests_on_promise();
                 self.evidence.is_unfinished = rejection.verdict == Verdict::Unsupported;
                 return Err(rejection.into());
             }
@@ -347,7 +351,7 @@ impl<'a> Evaluation<'a> {
         Ok(unless_excused(assessment, misbehaviour, &allowed))
     }
 
-    /// Compares the text that the device printed, unless its buffers have told more already.
+    /// Compares the text that the device printed, unless its buffers are wrong already.
     fn compare_printed(
         &mut self,
         of_buffers: Assessment,
@@ -368,14 +372,13 @@ impl<'a> Evaluation<'a> {
         }
 
         let find_allowed = || self.find_allowed(device);
-        Ok(
-            match printing::assess(outcome, printed, &device.capabilities, find_allowed)? {
-                Some(of_text) if of_text.is_misprint || of_buffers.verdict == Verdict::Pass => {
-                    of_text
-                }
-                _ => of_buffers,
-            },
-        )
+        let of_text = printing::assess(outcome, printed, &device.capabilities, find_allowed)?;
+        match of_text {
+            Some(of_text) if of_text.is_misprint || of_buffers.verdict == Verdict::Pass => {
+                Ok(of_text)
+            }
+            _ => Ok(of_buffers),
+        }
     }
 
     /// Assesses a job that should have launched the kernel, and left no buffers.

@@ -8,14 +8,15 @@
 //! very module that was judged.
 
 use super::assessment::{Assessment, DecidedBy};
+use super::device_macros::WithMacros;
 use super::evaluation::Step;
 use super::verdicts::{assess_without_outputs, doubted};
 use super::{Oracle, device_macros};
 use crate::case::{Case, Language, Strictness, Translator};
-use crate::device::{Device, DeviceOutcome};
+use crate::device::{Device, DeviceInfo, DeviceOutcome};
 use crate::diagnostic::Diagnostic;
+use crate::frontend;
 use crate::verdict::Verdict;
-use crate::{frontend, text};
 
 /// An assessment, and the case that it is about.
 pub struct Judged {
@@ -31,7 +32,7 @@ impl Oracle {
 
     /// Judges a case and a device. A finding counts only if its evidence has nothing `unpromised`.
     pub fn judge(&self, case: &Case, device: &mut dyn Device) -> Judged {
-        let (case, doubt) = match self.with_macros_of(case, device) {
+        let WithMacros { case, doubt } = match self.with_macros_of(case, device) {
             Ok(adapted) => adapted,
             Err(assessment) => {
                 return Judged {
@@ -50,8 +51,7 @@ impl Oracle {
         judged
     }
 
-    /// Returns the case with the device's macros, and any reason to doubt that they are all its own.
-    fn with_macros_of(&self, case: &Case, device: &mut dyn Device) -> Step<(Case, Option<String>)> {
+    fn with_macros_of(&self, case: &Case, device: &mut dyn Device) -> Step<WithMacros> {
         if case.is_compiled_by_driver() {
             if !device.info().compiles_source() {
                 let message = "the device takes no OpenCL C, which `front_end = \"driver\"` needs; \
@@ -60,23 +60,30 @@ impl Oracle {
                     assess_without_outputs(DeviceOutcome::Unsupported(message.into())).into(),
                 );
             }
-            let probed = self
+            return self
                 .probes
-                .adopt_macros(case, device, self.settings.timeout)?;
-            return Ok((probed.case, probed.doubt));
+                .adopt_macros(case, device, self.settings.timeout);
         }
+        Ok(WithMacros {
+            case: self.with_derived_macros(case, device.info()),
+            doubt: None,
+        })
+    }
+
+    /// Gives OpenCL C the macros that follow from what the device reports, unless the case has its own.
+    fn with_derived_macros(&self, case: &Case, device: &DeviceInfo) -> Case {
         if !case.kernel.has_opencl_c() || case.kernel.code.macros.is_some() {
-            return Ok((case.clone(), None));
+            return case.clone();
         }
 
-        let macros = device_macros::derive(device.info(), case.kernel.code_to_compile().standard());
+        let macros = device_macros::derive(device, case.kernel.code_to_compile().standard());
         let adapted = case.with_code(|code| code.macros = Some(macros));
         // An older recording was made with every feature on offer.
         let fits_recording = |case| self.bind(case).is_ok_and(|bound| bound.recording().is_ok());
-        if device.info().replays() && !fits_recording(&adapted) && fits_recording(case) {
-            return Ok((case.clone(), None));
+        if device.replays() && !fits_recording(&adapted) && fits_recording(case) {
+            return case.clone();
         }
-        Ok((adapted, None))
+        adapted
     }
 
     fn judge_with(&self, case: Case, assess: &mut dyn FnMut(&Case) -> Assessment) -> Judged {
@@ -90,7 +97,8 @@ impl Oracle {
         };
         let assessment = assess(&case);
         let mut judged = Judged { case, assessment };
-        let Some(translation) = translation.filter(|_| may_be_front_end(&judged.assessment)) else {
+        let Some(translation) = translation.filter(|_| may_be_mistranslated(&judged.assessment))
+        else {
             return judged;
         };
 
@@ -129,7 +137,7 @@ impl Oracle {
             }
             (Verdict::Unexpected, Verdict::Undefined) => {
                 first.assessment.diagnostics.extend(of_source.diagnostics);
-                first.assessment.evidence.rests_on_promise = true;
+                first.assessment.evidence.translations_may_differ = true;
                 return first;
             }
             (Verdict::Unexpected, Verdict::Unexpected) => return first,
@@ -147,23 +155,17 @@ impl Oracle {
         if assessment.verdict == verdict {
             return first;
         }
+        let diagnostic = first.assessment.diagnostics.first();
+        let reason = diagnostic.map_or("", |found| &found.message);
         assessment.evidence.notes.push(format!(
             "the kernel was translated unoptimised, because what the optimiser and the translator \
-             make of it is `{verdict}`: {}",
-            text::joined(
-                first
-                    .assessment
-                    .diagnostics
-                    .iter()
-                    .take(1)
-                    .map(|found| &found.message),
-                ""
-            )
+             make of it is `{verdict}`: {reason}"
         ));
         Judged { case, assessment }
     }
 
-    /// Translates IR again if it has intrinsics to guard, which adds to the first `notes`.
+    /// Translates IR again with its intrinsics guarded. `notes` are those of the first translation, and
+    /// differ from the new ones only if the IR has such an intrinsic.
     fn with_guarded_intrinsics(
         &self,
         first: Judged,
@@ -196,7 +198,7 @@ impl Oracle {
             code.language,
             Language::LlvmAssembly | Language::LlvmBitcode
         );
-        // zediff has a remedy for whatever it knows that no translator may accept.
+        // A remedy or a place in the source means that the error is known to be the user's.
         let diagnostics = &judged.assessment.diagnostics;
         let is_understood = diagnostics
             .iter()
@@ -215,17 +217,16 @@ impl Oracle {
             && diagnostic.remedy.is_none()
             && self.bind(&with_translator(&judged.case, other)).is_ok()
         {
-            diagnostic.remedy = Some(format!("set `translator = \"{}\"`", other.name()));
+            diagnostic.remedy = Some(advice_to_use(other));
         }
     }
 
-    /// Lays the verdict on the `first` translator, if the other's module is valid and defined, and
-    /// gives what the case expects.
+    /// Blames the `first` translator if the other one makes a module that passes.
     fn ask_other_translator(&self, mut judged: Judged, first: Translator, tool: &str) -> Judged {
         let assessment = &mut judged.assessment;
         let verdict = assessment.verdict;
-        let blames_user = may_be_front_end(assessment) && verdict != Verdict::FrontendCrashed;
-        if !blames_user || assessment.evidence.rests_on_promise {
+        let blames_user = may_be_mistranslated(assessment) && verdict != Verdict::FrontendCrashed;
+        if !blames_user || assessment.evidence.translations_may_differ {
             return judged;
         }
 
@@ -248,7 +249,7 @@ impl Oracle {
                 "{tool} made {problem}, working on a source from which {} makes one that passes",
                 first.other().name()
             );
-            let remedy = format!("set `translator = \"{}\"`", first.other().name());
+            let remedy = advice_to_use(first.other());
             assessment
                 .diagnostics
                 .insert(0, Diagnostic::new(message).remedy(remedy));
@@ -263,13 +264,17 @@ impl Oracle {
 }
 
 /// Whether this is a verdict that a wrong translation can cause.
-fn may_be_front_end(assessment: &Assessment) -> bool {
+fn may_be_mistranslated(assessment: &Assessment) -> bool {
     use Verdict::{FrontendCrashed, InvalidKernel, Undefined, Unexpected};
     assessment.decided_by == DecidedBy::Case
         && matches!(
             assessment.verdict,
             Undefined | Unexpected | InvalidKernel | FrontendCrashed
         )
+}
+
+fn advice_to_use(translator: Translator) -> String {
+    format!("set `translator = \"{}\"`", translator.name())
 }
 
 /// The options of one translator mean nothing to another.

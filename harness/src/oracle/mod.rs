@@ -326,7 +326,10 @@ impl Oracle {
     /// Makes an assessment name the lines of the user's own file, if its module has any lines.
     fn located(&self, case: &Case, mut assessment: Assessment) -> Assessment {
         let code = &case.kernel.code;
-        if code.language == Language::OpenClC
+        let has_messages =
+            !assessment.diagnostics.is_empty() || !assessment.evidence.warnings.is_empty();
+        if has_messages
+            && code.language == Language::OpenClC
             && let Ok(source) = code.text.read(&code.span)
         {
             for diagnostic in &mut assessment.diagnostics {

@@ -10,7 +10,7 @@ use super::prepared::PreparedCase;
 use super::{Oracle, addresses, compare};
 use crate::case::{Case, FrontEnd, Strictness};
 use crate::device::{Execution, Stage};
-use crate::diagnostic::Rejection;
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::frontend::preprocessor::{self, Names};
 use crate::text;
 use crate::verdict::Verdict;
@@ -69,7 +69,7 @@ impl SourceFailure<'_> {
             .case()
             .with_code(|code| code.strictness = Strictness::Portable);
         let rejection = self.oracle.program(&portable).err()?;
-        let reason = text::joined(rejection.diagnostics.iter().take(1), "");
+        let reason = first_reason(&rejection.diagnostics);
         Some(format!(
             "the source is not certain to be valid OpenCL C: {reason}"
         ))
@@ -100,9 +100,8 @@ impl SourceFailure<'_> {
             }
         };
         // The reference cannot tell a union from a cast, and unions are mostly private variables.
-        if outcome.puns_shared_memory()
-            || (outcome.puns_private_memory() && !source.contains("union"))
-        {
+        let puns_by_cast = outcome.puns_private_memory() && !source.contains("union");
+        if outcome.puns_shared_memory() || puns_by_cast {
             return Some(
                 "the source accesses memory as two types, against C's rules of aliasing".to_owned(),
             );
@@ -124,7 +123,7 @@ impl SourceFailure<'_> {
 
     fn run(&self, case: &Case) -> Result<Outcome, String> {
         let assessment = self.oracle.check_with(case, self.sub_group_size);
-        let reason = text::joined(assessment.diagnostics.iter().take(1), "");
+        let reason = first_reason(&assessment.diagnostics);
         assessment.evidence.reference.ok_or(reason)
     }
 
@@ -148,4 +147,11 @@ impl SourceFailure<'_> {
             || outcome.printout().by_work_item() == other.printout().by_work_item();
         prints_alike && comparison.is_ok_and(|comparison| comparison.wrong.is_empty())
     }
+}
+
+fn first_reason(diagnostics: &[Diagnostic]) -> String {
+    diagnostics
+        .first()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }

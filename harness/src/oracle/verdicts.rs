@@ -40,13 +40,7 @@ pub fn inconclusive(open: Vec<OpenMismatch>) -> Assessment {
 pub fn excused(failure: Assessment, excuse: &str) -> Assessment {
     let diagnostic = Diagnostic::new(format!("the device may be right, because {excuse}"))
         .remedy("change the kernel or its inputs so that every allowed value is safe");
-    let mut assessment = after_launch(Verdict::Inconclusive);
-    assessment.diagnostics.push(diagnostic);
-    assessment
-        .diagnostics
-        .extend(without_blame(&failure.diagnostics));
-    assessment.mismatches = failure.mismatches;
-    assessment
+    inconclusive_launch(diagnostic, &failure)
 }
 
 /// Turns a failure into `inconclusive`, because the driver may have read its source otherwise.
@@ -69,17 +63,23 @@ pub fn without_accusation(failure: &Assessment) -> Assessment {
         failure.verdict
     ))
     .remedy("remove that from the kernel, or let shrinking look for a case without it");
-    let mut assessment = after_launch(Verdict::Inconclusive);
-    assessment.diagnostics.push(diagnostic);
-    assessment
-        .diagnostics
-        .extend(without_blame(&failure.diagnostics));
-    assessment.mismatches.clone_from(&failure.mismatches);
+    let mut assessment = inconclusive_launch(diagnostic, failure);
     assessment.evidence.warnings = failure.evidence.all_warnings();
     assessment
         .evidence
         .printed
         .clone_from(&failure.evidence.printed);
+    assessment
+}
+
+/// Assesses a failed launch that does not count, for this `reason`.
+fn inconclusive_launch(reason: Diagnostic, failure: &Assessment) -> Assessment {
+    let mut assessment = after_launch(Verdict::Inconclusive);
+    assessment.diagnostics.push(reason);
+    assessment
+        .diagnostics
+        .extend(without_blame(&failure.diagnostics));
+    assessment.mismatches.clone_from(&failure.mismatches);
     assessment
 }
 
@@ -94,8 +94,8 @@ fn without_blame(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
     reworded
 }
 
-/// Replaces the places in a message that clang calls standard input by those in the user's file.
-/// Returns the first such line too, as `source` counts it.
+/// Clang reads the source from standard input, so a message has places such as `(<stdin>:3)`. This
+/// names the user's file and line in their place, and also returns the first line's number in `source`.
 pub fn with_source_lines(message: &str, source: &SourceFile) -> (String, Option<usize>) {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([./]*(?:<stdin>|-):(\d+)\)"));
 

@@ -4,10 +4,13 @@ use std::fmt::Write;
 
 use crate::support::{FRONT_ENDS, NEW_LLVM, Scratch, assert_result, lacks};
 
-const OPERATIONS: [&str; 25] = [
+const ARITHMETIC: [&str; 13] = [
     "add", "sub", "mul", "and", "or", "xor", "udiv", "urem", "sdiv", "srem", "shl", "lshr", "ashr",
-    "eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge", "uitofp", "sitofp",
 ];
+const PREDICATES: [&str; 10] = [
+    "eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge",
+];
+const CONVERSIONS: [&str; 2] = ["uitofp", "sitofp"];
 
 /// An integer type of LLVM.
 #[derive(Clone, Copy)]
@@ -69,19 +72,21 @@ impl Type {
     fn instructions(self, operation: &str, n: usize) -> String {
         let ty = self.of(&format!("i{}", self.bits));
         let (wide, float) = (self.of("i64"), self.of("float"));
-        let (first, second) = match OPERATIONS.iter().position(|name| *name == operation) {
-            Some(..13) => (
+        let (first, second) = if ARITHMETIC.contains(&operation) {
+            (
                 format!("{operation} {ty} %a{n}, %b{n}"),
                 format!("sext {ty}"),
-            ),
-            Some(13..23) => (
+            )
+        } else if PREDICATES.contains(&operation) {
+            (
                 format!("icmp {operation} {ty} %a{n}, %b{n}"),
                 format!("zext {}", self.of("i1")),
-            ),
-            _ => (
+            )
+        } else {
+            (
                 format!("{operation} {ty} %a{n} to {float}"),
                 format!("fptosi {float}"),
-            ),
+            )
         };
         format!(
             "%a{n} = trunc {wide} %left{n} to {ty}\n%b{n} = trunc {wide} %right{n} to {ty}\n\
@@ -109,7 +114,7 @@ fn case(ty: Type, translator: &str) -> String {
 
     let mut code = String::new();
     let mut buffers = [Vec::new(), Vec::new(), Vec::new()];
-    for operation in OPERATIONS {
+    for operation in [&ARITHMETIC[..], &PREDICATES, &CONVERSIONS].concat() {
         for (left, right) in values.iter().flat_map(|&a| values.map(|b| (a, b))) {
             let Some(result) = ty.evaluate(operation, left, right) else {
                 continue;

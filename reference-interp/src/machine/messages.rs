@@ -48,14 +48,7 @@ impl Messages<'_> {
         let mut names = Vec::new();
         for (number, (argument, parameter)) in (1..).zip(self.arguments.iter().zip(self.parameters))
         {
-            let points_there = match argument {
-                Argument::Pointer(address) => address.buffer == buffer,
-                Argument::Value { addresses, .. } => addresses
-                    .iter()
-                    .any(|(_, address)| address.buffer == buffer),
-                Argument::Null | Argument::Local { .. } => false,
-            };
-            if points_there {
+            if argument.buffers().contains(&buffer) {
                 names.push(match &parameter.name {
                     Some(name) => format!("argument {number} (`{name}`)"),
                     None => format!("argument {number}"),
@@ -231,7 +224,7 @@ impl Messages<'_> {
 
     fn byte_access(&self, access: &ByteAccess) -> String {
         let verb = match access.kind {
-            _ if access.agent == Agent::Optimist => "reads it",
+            _ if access.agent == Agent::OptimisticRead => "reads it",
             AccessKind::Read => "reads it",
             AccessKind::Write => "writes it",
             AccessKind::AtomicRead => "reads it atomically",
@@ -240,7 +233,7 @@ impl Messages<'_> {
         let who = self.launch.item(access.item);
         let at = self.code.quote(access.site);
         match access.agent {
-            Agent::Item(_) | Agent::Optimist => format!("{who} {verb} at {at}"),
+            Agent::Item(_) | Agent::OptimisticRead => format!("{who} {verb} at {at}"),
             Agent::Group => format!("the work-group of {who} {verb} at {at}"),
         }
     }

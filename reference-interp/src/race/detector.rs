@@ -32,7 +32,7 @@ pub(crate) enum Agent {
     /// Any work-item of its group, in an asynchronous copy.
     Group,
     /// The work-item alone, in an [optimistic read](super::optimistic), which counts as atomic.
-    Optimist,
+    OptimisticRead,
 }
 
 impl Agent {
@@ -40,7 +40,7 @@ impl Agent {
         match self {
             Self::Item(scope) => scope,
             Self::Group => Scope::Item,
-            Self::Optimist => Scope::Device,
+            Self::OptimisticRead => Scope::Device,
         }
     }
 }
@@ -113,12 +113,12 @@ impl RaceDetector {
         let is_ordered = |entry: &HistoryEntry| {
             let item = entry.access.item;
             let items = match entry.access.agent {
-                Agent::Item(_) | Agent::Optimist => item..item + 1,
+                Agent::Item(_) | Agent::OptimisticRead => item..item + 1,
                 Agent::Group => order.group_of(item),
             };
             let precedes = |lane| order.precedes(&items, entry.time, lane, region);
             match access.agent {
-                Agent::Item(_) | Agent::Optimist => precedes(lane),
+                Agent::Item(_) | Agent::OptimisticRead => precedes(lane),
                 Agent::Group => order.lanes().all(precedes),
             }
         };

@@ -56,7 +56,7 @@ impl Run<'_> {
             let is_shared = |buffer| {
                 may_find_pointers || is_stored(buffer) || count_addresses(buffer, arguments) > 1
             };
-            if makes_promise && buffers_of(argument).into_iter().any(is_shared) {
+            if makes_promise && argument.buffers().into_iter().any(is_shared) {
                 return true;
             }
         }
@@ -64,19 +64,7 @@ impl Run<'_> {
     }
 }
 
-/// The buffer of each address that an argument holds.
-fn buffers_of(argument: &Argument) -> Vec<usize> {
-    match argument {
-        Argument::Pointer(address) => vec![address.buffer],
-        Argument::Value { addresses, .. } => addresses
-            .iter()
-            .map(|(_, address)| address.buffer)
-            .collect(),
-        Argument::Null | Argument::Local { .. } => Vec::new(),
-    }
-}
-
 fn count_addresses(buffer: usize, arguments: &[Argument]) -> usize {
-    let buffers = arguments.iter().flat_map(buffers_of);
+    let buffers = arguments.iter().flat_map(Argument::buffers);
     buffers.filter(|&other| other == buffer).count()
 }

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::failure::{self, Refusal};
+use super::preprocessor::may_include;
 use super::tool::{Ending, Failure, STDIN_TO_STDOUT, Tool};
-use crate::case::{Code, Macros, Strictness, Translator};
+use crate::case::{Code, Macros, NO_PASSES, Strictness, Translator};
 use crate::diagnostic::Rejection;
 use crate::source::SourceFile;
 
@@ -24,8 +25,8 @@ const ONLY_WARNINGS: [&str; 3] = [
 ];
 /// No translator takes all that the vectorisers make, such as the reduction of a vector.
 const NO_VECTORISERS: [&str; 2] = ["-fno-vectorize", "-fno-slp-vectorize"];
-const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
-/// C99 makes the body of a plain `inline` function a mere offer, which LLVM marks like this.
+/// In C99, a plain `inline` function has a body only for inlining, and is otherwise an import. LLVM
+/// marks it like this.
 const INLINE_DEFINITION: &str = "\ndefine available_externally ";
 
 /// One release of clang, at work on one source.
@@ -52,28 +53,27 @@ enum Header {
 impl Clang<'_> {
     /// Compiles at the case's level of optimisation.
     pub fn optimised(&self) -> Result<String, Refusal> {
-        let level = [
-            self.code.optimisation_level(),
-            NO_VECTORISERS[0],
-            NO_VECTORISERS[1],
-        ];
+        let mut level = vec![self.code.optimisation_level()];
+        level.extend(NO_VECTORISERS);
         if !self.may_have_inline_functions() {
             return self.compile(&level);
         }
 
         // The optimiser would drop an `inline` function that it does not inline, and leave an import.
-        let offered = self.with_offered_bodies()?;
-        if !offered.contains(INLINE_DEFINITION) {
+        let unoptimised = self.compile_with_inline_bodies()?;
+        if !unoptimised.contains(INLINE_DEFINITION) {
             return self.compile(&level);
         }
-        let assembly =
-            self.run_on_assembly(&[&["-S"][..], &level].concat(), &own_bodies(&offered))?;
+        let assembly = self.run_on_assembly(
+            &[&["-S"][..], &level].concat(),
+            &make_inline_internal(&unoptimised),
+        )?;
         Ok(String::from_utf8_lossy(&assembly).into_owned())
     }
 
     /// Compiles as strictly as the code asks, and leaves the optimiser out.
     pub fn unoptimised(&self) -> Result<String, Refusal> {
-        let assembly = own_bodies(&self.with_offered_bodies()?);
+        let assembly = make_inline_internal(&self.compile_with_inline_bodies()?);
         // A failed check calls this, and the `unreachable` that follows says as much.
         let lines = assembly
             .lines()
@@ -85,7 +85,7 @@ impl Clang<'_> {
         self.run_on_assembly(&["-c", NO_PASSES[0], NO_PASSES[1]], assembly)
     }
 
-    /// Returns the source with its headers and its own macros put in, and with no others.
+    /// Runs the preprocessor without clang's own header, so that the built-in names stay as they are.
     pub fn preprocess(&self) -> Option<String> {
         let options = ["-E", "-P", "-w", self.code.optimisation_level()];
         let text = self.run(&options, Header::None).ok()?;
@@ -105,11 +105,11 @@ impl Clang<'_> {
 
     fn may_have_inline_functions(&self) -> bool {
         let mut texts = self.code.compile_options.iter().chain([&self.source.text]);
-        texts.any(|text| text.contains("inline") || text.contains("include"))
+        texts.any(|text| text.contains("inline")) || may_include(self.code, self.source)
     }
 
     /// Clang writes the body of a plain `inline` function only if it expects to optimise.
-    fn with_offered_bodies(&self) -> Result<String, Refusal> {
+    fn compile_with_inline_bodies(&self) -> Result<String, Refusal> {
         let mut options = match self.code.optimisation_level() {
             "-O0" => vec!["-O1", "-U__OPTIMIZE__"],
             level => vec![level],
@@ -219,6 +219,6 @@ impl Clang<'_> {
 }
 
 /// Makes every `inline` function one that the module defines for itself, as drivers do.
-fn own_bodies(assembly: &str) -> String {
+fn make_inline_internal(assembly: &str) -> String {
     assembly.replace(INLINE_DEFINITION, "\ndefine internal ")
 }

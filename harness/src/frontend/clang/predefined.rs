@@ -3,13 +3,13 @@
 //! Clang's own header defines some of them for every SPIR target. No option can undo that, so a few
 //! lines go before the source.
 
-use crate::case::macros::{self, Definition, OPENCL_C_3, TWINS};
+use crate::case::macros::{self, Definition, EXTENSIONS_WITH_FEATURE, OPENCL_C_3};
 use crate::case::{Code, Macros};
 
 /// Returns the options that offer the extensions and features.
 pub fn options(macros: &Macros, code: &Code) -> Vec<String> {
     let mut offered: Vec<&str> = macros.offered().collect();
-    for (extension, feature) in TWINS {
+    for (extension, feature) in EXTENSIONS_WITH_FEATURE {
         offered.retain(|name| *name != feature);
         if macros.is_defined(extension) && code.standard() >= OPENCL_C_3 {
             offered.push(feature);

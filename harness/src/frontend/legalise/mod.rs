@@ -61,8 +61,7 @@ pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
         writer.location = line.location;
         let start = writer.text.len();
         let next = lines.peek().copied().unwrap_or_default();
-        let as_trap = intrinsics::rewrite_trap(text, next, &mut writer).map(|()| "`llvm.trap`");
-        match as_trap.or_else(|| rewrite(&line, text, target, &mut writer)) {
+        match rewrite(&line, text, next, target, &mut writer) {
             Some(name) => {
                 rewritten.insert(name);
             }
@@ -84,9 +83,18 @@ pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
     })
 }
 
-/// Applies the rule that fits a line, if any does, and returns the name of what it rewrote.
-fn rewrite(line: &Line, text: &str, target: Target, writer: &mut Writer) -> Option<&'static str> {
-    if !target.takes_any_width && odd_widths::find(text).is_some() {
+/// Applies the rule that fits a line, if any does, and returns the name of what it rewrote. `next`
+/// is the text of the following line.
+fn rewrite(
+    line: &Line,
+    text: &str,
+    next: &str,
+    target: Target,
+    writer: &mut Writer,
+) -> Option<&'static str> {
+    if intrinsics::rewrite_trap(text, next, writer).is_some() {
+        Some("`llvm.trap`")
+    } else if !target.takes_any_width && odd_widths::find(text).is_some() {
         odd_widths::rewrite(line, writer)?;
         Some("integers of odd widths")
     } else if line.opcode == "freeze" && target.translator == Translator::LlvmSpirv {
@@ -110,7 +118,7 @@ fn find_illegal(text: &str, target: Target) -> Option<String> {
     Some(format!("this use of a {bits}-bit integer"))
 }
 
-/// Older releases of llvm-spirv know the target only by its first name.
+/// Older releases of llvm-spirv take `spir` and `spir64`, but not `spirv32` and `spirv64`.
 fn with_known_triple(text: &str, translator: Translator) -> String {
     match text.strip_prefix("target triple = \"spirv") {
         Some(rest) if translator == Translator::LlvmSpirv => {

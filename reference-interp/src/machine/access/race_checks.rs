@@ -102,7 +102,12 @@ impl Machine<'_, '_> {
         self.filter_lane(location, kind, scope, lane);
         let is_this_load = |read: &OptimisticRead| read.site == self.site;
         if self.optimistic_reads.iter().any(is_this_load) {
-            return self.detect_race(location, AccessKind::AtomicRead, Agent::Optimist, lane);
+            return self.detect_race(
+                location,
+                AccessKind::AtomicRead,
+                Agent::OptimisticRead,
+                lane,
+            );
         }
         self.detect_race(location, kind, Agent::Item(scope), lane)
     }
