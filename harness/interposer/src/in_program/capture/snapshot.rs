@@ -1,0 +1,120 @@
+//! Finds and copies the memory that a launch can reach.
+//!
+//! A launch's flags do not say which memory it uses: SYCL allows every kernel all of it. So the
+//! library follows whatever looks like an address, first in the arguments and then in the memory
+//! that those lead to. A number that only looks like one costs a needless copy. An address that is
+//! disguised leads to memory that zediff does not have, and the launch is then `unsupported`.
+
+use std::collections::HashSet;
+
+use super::allocations::Allocation;
+use crate::in_program::Handle;
+use crate::protocol::{Argument, MAX_LAUNCH_BYTES, MemoryKind, Region, Unchecked};
+
+/// A buffer or an allocation to be copied.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) kind: MemoryKind,
+    pub(crate) parent: Option<u64>,
+    pub(crate) start: u64,
+    pub(crate) size: u64,
+    /// The OpenCL buffer, or null for memory that has an address.
+    pub(crate) buffer: Handle,
+}
+
+impl From<Allocation> for Place {
+    fn from(allocation: Allocation) -> Place {
+        Place {
+            kind: allocation.kind,
+            parent: None,
+            start: allocation.start,
+            size: allocation.size,
+            buffer: Handle::NULL,
+        }
+    }
+}
+
+/// The places that a launch is known to reach.
+#[derive(Default)]
+pub(crate) struct Reach {
+    pub(crate) places: Vec<Place>,
+    addresses: HashSet<u64>,
+}
+
+/// How a driver's memory is found and read.
+pub(crate) trait Memory {
+    /// See [`Allocations::pointed_at`](super::allocations::Allocations::pointed_at).
+    fn pointed_at(&self, bytes: &[u8], stride: usize) -> Vec<Allocation>;
+    /// The present contents of each place.
+    fn read(&self, places: &[Place]) -> Result<Vec<Vec<u8>>, Unchecked>;
+}
+
+impl Reach {
+    /// Adds the allocations that the arguments point at.
+    pub(crate) fn follow_arguments(&mut self, arguments: &[Argument], memory: &impl Memory) {
+        for argument in arguments {
+            if let Argument::Bytes(bytes) = argument {
+                // A packed struct can hold an address at any offset.
+                self.add(memory.pointed_at(bytes, 1));
+            }
+        }
+    }
+
+    /// Reads the places, and all that their contents lead to.
+    pub(crate) fn read_all(&mut self, memory: &impl Memory) -> Result<Vec<Vec<u8>>, Unchecked> {
+        let mut contents = Vec::new();
+        while contents.len() < self.places.len() {
+            self.check_size()?;
+            for bytes in memory.read(&self.places[contents.len()..])? {
+                self.add(memory.pointed_at(&bytes, 8));
+                contents.push(bytes);
+            }
+        }
+        Ok(contents)
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), Unchecked> {
+        let sizes = self.places.iter().map(|place| place.size);
+        let total = sizes.fold(0, u64::saturating_add);
+        if total > MAX_LAUNCH_BYTES {
+            return Err(Unchecked::TooLarge(total));
+        }
+        Ok(())
+    }
+
+    /// Pairs each place with its contents.
+    pub(crate) fn regions(&self, contents: Vec<Vec<u8>>) -> Vec<Region> {
+        let region = |(place, bytes): (&Place, _)| Region {
+            kind: place.kind,
+            parent: place.parent,
+            start: place.start,
+            bytes,
+        };
+        self.places.iter().zip(contents).map(region).collect()
+    }
+
+    fn add(&mut self, allocations: Vec<Allocation>) {
+        for allocation in allocations {
+            if self.addresses.insert(allocation.start) {
+                self.places.push(allocation.into());
+            }
+        }
+    }
+}
+
+/// Room for a copy of `place`.
+pub(crate) fn room_for(place: &Place) -> Result<Vec<u8>, Unchecked> {
+    let mut bytes = Vec::new();
+    let size = place.size as usize;
+    bytes
+        .try_reserve_exact(size)
+        .map_err(|_| Unchecked::OutOfMemory)?;
+    bytes.resize(size, 0);
+    Ok(bytes)
+}
+
+/// The contents of each region after a launch, where they differ from those before it.
+pub(crate) fn changes(before: &[Region], after: Vec<Vec<u8>>) -> Vec<Option<Vec<u8>>> {
+    let change = |(region, bytes): (&Region, Vec<u8>)| (region.bytes != bytes).then_some(bytes);
+    before.iter().zip(after).map(change).collect()
+}
