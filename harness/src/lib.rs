@@ -12,6 +12,7 @@
 //! `zediff-reference`.
 
 mod atomic_file;
+mod capture;
 mod case;
 mod cli;
 mod device;
@@ -29,6 +30,7 @@ mod new_case;
 mod opencl_c;
 mod oracle;
 mod promise;
+mod recent;
 mod report;
 mod results;
 mod shrink;

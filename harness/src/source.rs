@@ -166,6 +166,11 @@ impl Span {
     }
 }
 
+/// Makes a part of a case that comes from no file.
+pub fn unplaced<T>(value: T) -> Spanned<T> {
+    Span::nowhere().of(value)
+}
+
 /// A value, and where the user wrote it. The span does not count towards its hash.
 #[derive(Clone, Debug)]
 pub struct Spanned<T> {

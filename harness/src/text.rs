@@ -9,7 +9,13 @@ use zediff_reference::Launch;
 /// Puts a count before a noun, as in "1 group" and "2 groups".
 pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
-    let ending = if count == "1" { "" } else { "s" };
+    let ending = if count == "1" {
+        ""
+    } else if noun.ends_with("ch") || noun.ends_with("ss") {
+        "es"
+    } else {
+        "s"
+    };
     format!("{count} {noun}{ending}")
 }
 

@@ -10,7 +10,7 @@ use crate::machine::Hazard;
 use crate::printout::Printout;
 use crate::spirv::Site;
 pub use crate::uncertainty::Openness;
-use crate::uncertainty::{Cause, Shadow};
+use crate::uncertainty::{ByteState, Cause, Shadow};
 
 /// The result of a run without undefined behaviour. Buffers are numbered as they were given.
 #[derive(Default)]
@@ -201,6 +201,7 @@ pub struct Diagnosis {
     pub(crate) remedy: Option<&'static str>,
     pub(crate) rests_on_promise: bool,
     pub(crate) rule: Option<AllowableRule>,
+    pub(crate) invalid_access: Option<(u64, Option<u64>)>,
     pub(crate) trace: Vec<String>,
 }
 
@@ -239,6 +240,7 @@ impl Diagnosis {
             remedy: None,
             rests_on_promise: false,
             rule: None,
+            invalid_access: None,
             trace: Vec::new(),
         }
     }
@@ -275,6 +277,13 @@ impl Diagnosis {
     /// The rule that was broken, if it is one that a run can be told to allow.
     pub fn allowable_rule(&self) -> Option<AllowableRule> {
         self.rule
+    }
+
+    /// The address of an invalid access, and its distance from the allocation that it most likely
+    /// came from. For zediff's own tools, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn invalid_access(&self) -> Option<(u64, Option<u64>)> {
+        self.invalid_access
     }
 
     /// As [`Outcome::trace`], up to the instruction at which the run stopped.
@@ -319,6 +328,24 @@ pub(crate) struct AllowedBuffer {
     pub clobbered: Option<Openness>,
 }
 
+impl AllowedBuffer {
+    /// The bytes of the uncertain float that this byte is part of.
+    fn float_at(&self, byte: usize) -> Option<Range<usize>> {
+        let starts = (0..=byte).rev().take(size_of::<f64>());
+        for start in starts {
+            match self.shadow.state(start)? {
+                ByteState::FloatTail => {}
+                ByteState::Float { format, .. } => {
+                    let bytes = start..start + format.bits() as usize / 8;
+                    return bytes.contains(&byte).then_some(bytes);
+                }
+                _ => return None,
+            }
+        }
+        None
+    }
+}
+
 /// What the specification says of one element of a device's output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -360,6 +387,32 @@ impl Allowed {
         let shadow = &buffer.shadow;
         let uncertainty = shadow.read(offset, StoredAddress::SIZE, Site::default(), 0);
         buffer.clobbered.is_none() && !uncertainty.is_none() && uncertainty.cause == Cause::Address
+    }
+
+    /// Does as [`Self::judge`] for these bytes of a device's whole buffer. A float of another size
+    /// or position is judged as the float that it is, so the buffer's type need not be known.
+    pub fn judge_in(&self, buffer: usize, element: Range<usize>, contents: &[u8]) -> Judgement {
+        let judge = |bytes: Range<usize>| {
+            let actual = contents.get(bytes.clone()).unwrap_or_default();
+            self.judge(buffer, bytes.start, actual)
+        };
+        let whole = judge(element.clone());
+        let (Judgement::Open(_), Some(allowed)) = (whole, self.buffers.get(buffer)) else {
+            return whole;
+        };
+        if element.clone().all(|byte| allowed.float_at(byte).is_none()) {
+            return whole;
+        }
+
+        let mut judgement = Judgement::Allowed;
+        for byte in element {
+            match judge(allowed.float_at(byte).unwrap_or(byte..byte + 1)) {
+                Judgement::Wrong { .. } => return Judgement::Wrong { range: None },
+                open @ Judgement::Open(_) => judgement = open,
+                Judgement::Allowed => {}
+            }
+        }
+        judgement
     }
 
     /// Checks the little-endian element `actual`, of at most 8 bytes, that a device has left at

@@ -179,4 +179,10 @@ pub struct Needs {
     /// The rules of SPIR-V that the module breaks. Drivers usually tolerate these, but need not.
     #[serde(default)]
     pub tolerance: Vec<String>,
+    /// The kernel reaches a variable in global memory, which keeps its value from launch to launch.
+    #[serde(default)]
+    pub global_variables: bool,
+    /// The kernel reads a built-in that depends on how its work-items are divided into groups.
+    #[serde(default)]
+    pub group_shape: bool,
 }

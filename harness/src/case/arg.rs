@@ -20,6 +20,8 @@ pub enum Arg {
     Local { ty: ElementType, len: Expression },
     /// The members of a struct, or the elements of an array.
     Struct(Vec<Spanned<Arg>>),
+    /// Numbers and addresses end to end, as the bytes of a value of any type.
+    Packed(Vec<Spanned<Arg>>),
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -49,7 +51,7 @@ impl Scalar {
 pub fn collect_leaves<'a>(args: &'a mut [Spanned<Arg>], leaves: &mut Vec<&'a mut Arg>) {
     for arg in args {
         match &mut arg.value {
-            Arg::Struct(members) => collect_leaves(members, leaves),
+            Arg::Struct(members) | Arg::Packed(members) => collect_leaves(members, leaves),
             leaf => leaves.push(leaf),
         }
     }

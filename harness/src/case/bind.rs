@@ -1,9 +1,11 @@
 //! Checking a case against its kernel's signature, and laying out its arguments. Drivers check none
 //! of this, and would run on garbage.
 
-use zediff_reference::{Address, AddressSpace, Argument, Kernel, Launch, Module, Parameter, Type};
+use zediff_reference::{
+    Address, AddressSpace, Argument, Kernel, Launch, Module, Parameter, StoredAddress, Type,
+};
 
-use super::{Arg, Case, Expression, KernelSpec, SpecConstant};
+use super::{Arg, Case, Expression, KernelSpec, Scalar, SpecConstant};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::{Span, Spanned};
@@ -205,11 +207,11 @@ impl ValueWriter<'_> {
             // The bytes are zero already.
             (Arg::Null, Type::Pointer { .. } | Type::Int { bits: 64 }) => {}
             (Arg::Numbers { ty: given, lanes }, _) if accepts_lanes(ty, *given, lanes.len()) => {
-                let slots = self.bytes[start..].chunks_exact_mut(given.size());
-                for (lane, slot) in lanes.iter().zip(slots) {
-                    let bits = lane.bits(*given, &self.case.launch, &arg.span)?;
-                    slot.copy_from_slice(&bits.to_le_bytes()[..given.size()]);
-                }
+                self.write_numbers(*given, lanes, &arg.span, start)?;
+            }
+            (Arg::Packed(parts), _) => {
+                check_packed_size(subject, parts, ty, &arg.span)?;
+                self.write_packed(parts, start)?;
             }
             (Arg::Struct(given), _) if given.len() == members.len() => {
                 let pairs = given.iter().zip(&members).enumerate();
@@ -227,6 +229,63 @@ impl ValueWriter<'_> {
         }
         Ok(())
     }
+
+    fn write_numbers(
+        &mut self,
+        ty: ElementType,
+        lanes: &[Scalar],
+        span: &Span,
+        start: usize,
+    ) -> Result<(), Diagnostic> {
+        let slots = self.bytes[start..].chunks_exact_mut(ty.size());
+        for (lane, slot) in lanes.iter().zip(slots) {
+            let bits = lane.bits(ty, &self.case.launch, span)?;
+            slot.copy_from_slice(&bits.to_le_bytes()[..ty.size()]);
+        }
+        Ok(())
+    }
+
+    fn write_packed(&mut self, parts: &[Spanned<Arg>], mut start: usize) -> Result<(), Rejection> {
+        for part in parts {
+            match &part.value {
+                Arg::Numbers { ty, lanes } => self.write_numbers(*ty, lanes, &part.span, start)?,
+                Arg::Buffer { index, offset } => {
+                    let address = self.case.address(*index, offset, &part.span)?;
+                    self.addresses.push((start, address));
+                }
+                _ => {}
+            }
+            start += packed_size(part)?;
+        }
+        Ok(())
+    }
+}
+
+fn packed_size(part: &Spanned<Arg>) -> Result<usize, Diagnostic> {
+    match &part.value {
+        Arg::Numbers { ty, lanes } => Ok(ty.size() * lanes.len()),
+        Arg::Buffer { .. } | Arg::Null => Ok(StoredAddress::SIZE),
+        Arg::Local { .. } | Arg::Struct(_) | Arg::Packed(_) => {
+            let message = "`packed` holds only numbers and addresses";
+            Err(Diagnostic::at(&part.span, message)
+                .remedy("list those in the order of their bytes"))
+        }
+    }
+}
+
+fn check_packed_size(
+    subject: &str,
+    parts: &[Spanned<Arg>],
+    ty: &Type,
+    span: &Span,
+) -> Result<(), Diagnostic> {
+    let given: usize = parts.iter().map(packed_size).sum::<Result<_, _>>()?;
+    if given as u64 == ty.size() {
+        return Ok(());
+    }
+    let size = text::counted(ty.size(), "byte");
+    let message = format!("{subject} has {size}, and the case packs {given}");
+    Err(Diagnostic::at(span, message).remedy("give the padding too; an address takes 8 bytes"))
 }
 
 /// A member of a struct, or an element of an array.
@@ -300,6 +359,7 @@ fn type_mismatch(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
         Arg::Numbers { ty, lanes } => format!("{ty}x{}", lanes.len()),
         Arg::Local { .. } => "work-group memory".to_owned(),
         Arg::Struct(members) => format!("a struct of {}", text::counted(members.len(), "member")),
+        Arg::Packed(_) => "packed bytes".to_owned(),
     };
     let message = format!("{subject} has the type {ty}, and the case gives {given}");
     Diagnostic::at(&arg.span, message).remedy(format!("write {}", example_argument(ty)))

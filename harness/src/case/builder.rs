@@ -7,7 +7,7 @@ use zediff_reference::Launch;
 use super::{Arg, Buffer, Case, Code, Contents, Expression, KernelSpec};
 use crate::element::ElementType;
 use crate::memory_kind::MemoryKind;
-use crate::source::{Span, Spanned};
+use crate::source::unplaced;
 
 /// Collects the buffers and arguments of a case, which may be known before its code and its launch.
 #[derive(Default)]
@@ -55,6 +55,7 @@ impl CaseBuilder {
             launch: unplaced(launch),
             before: Vec::new(),
             buffers: self.buffers,
+            recorded: None,
         }
     }
 }
@@ -73,8 +74,4 @@ impl Buffer {
             tolerance: None,
         }
     }
-}
-
-fn unplaced<T>(value: T) -> Spanned<T> {
-    Span::nowhere().of(value)
 }

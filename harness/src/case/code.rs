@@ -27,6 +27,10 @@ pub struct Code {
     pub translator_options: Vec<String>,
     /// The files whose exports supply this code's imports.
     pub link: Vec<KernelFile>,
+    /// The headers in `folder` that are written out with the case. A case file lists none.
+    pub headers: Vec<PathBuf>,
+    /// The text is as a running program gave it to its driver, so many launches may share it.
+    pub is_captured: bool,
 }
 
 impl Code {
@@ -43,6 +47,8 @@ impl Code {
             translator: None,
             translator_options: Vec::new(),
             link: Vec::new(),
+            headers: Vec::new(),
+            is_captured: false,
         }
     }
 }

@@ -1,15 +1,24 @@
 //! Verdicts that a case declares to be known.
 
+use serde::{Deserialize, Serialize};
+
 use crate::verdict::Verdict;
 
 /// A verdict that is already understood.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Known {
     pub verdict: Verdict,
     /// Part of the description of the devices that give the verdict, or `None` for any device.
     pub device: Option<String>,
     /// The address of a bug report.
     pub link: Option<String>,
+}
+
+/// A verdict that is already understood for some kernels of a program.
+pub struct KnownKernel {
+    /// Part of the kernels' names.
+    pub kernel: String,
+    pub known: Known,
 }
 
 impl Known {

@@ -4,8 +4,8 @@
 //! and what a report holds. A case stays symbolic (lengths are expressions, contents are recipes),
 //! so it is cheap to copy and vary.
 //!
-//! - `kernel`, `code`, `macros`, `allow`, `arg`, `buffer`, `pointers` and `known` define the parts
-//!   of a case. `options` says which tool gets each of its options.
+//! - `kernel`, `code`, `macros`, `allow`, `arg`, `buffer`, `pointers`, `known` and `recorded` define
+//!   the parts of a case. `options` says which tool gets each of its options.
 //! - `read` parses a case from TOML, and `write` prints one. `named_files` lists what it reads.
 //!   `builder` makes a case without a file.
 //! - `bind` checks a case against its kernel's signature, and lays out the arguments.
@@ -28,6 +28,7 @@ mod options;
 mod pointers;
 mod random;
 mod read;
+mod recorded;
 mod write;
 
 use std::hint::black_box;
@@ -42,13 +43,14 @@ pub use builder::CaseBuilder;
 pub use code::{Code, FrontEnd, KernelFile, Language, Strictness, Text, Translator};
 pub use expression::{Expression, Quantity};
 pub use kernel::{KernelSpec, SpecConstant};
-pub use known::Known;
+pub use known::{Known, KnownKernel};
 pub use macros::Macros;
 pub use named_files::named_files;
-pub use options::{NO_PASSES, with_absolute_folders};
+pub use options::{HostOptions, NO_PASSES, with_absolute_folders};
 pub use pointers::Pointer;
 pub use random::Random;
 pub use read::CaseFile;
+pub use recorded::{Ending, Recorded, RecordedBuffer};
 pub use write::Attachment;
 
 use crate::diagnostic::{Diagnostic, Rejection};
@@ -76,6 +78,7 @@ pub struct Case {
     /// Launches that run first, in order, on the same module and buffers.
     pub before: Vec<Before>,
     pub buffers: Vec<Buffer>,
+    pub recorded: Option<Arc<Recorded>>,
 }
 
 /// An earlier launch. The expressions in its arguments follow the case's own launch, as the
@@ -128,6 +131,7 @@ impl Case {
         self.kernel.build_options = self.kernel.options_for_module();
         let code = &mut self.kernel.code.value;
         code.link.clear();
+        code.headers.clear();
         code.translator = None;
         code.translator_options.clear();
         // Options such as -cl-fast-relaxed-math still decide which float results are allowed.
@@ -157,6 +161,7 @@ impl Case {
             code.macros = None;
         }
         code.language = language;
+        code.is_captured = false;
         code.text = Text::Inline(SourceFile::new("kernel", text));
         self
     }

@@ -138,6 +138,44 @@ pub fn with_absolute_folders(line: &str) -> String {
     }
 }
 
+/// The options that a program gives to a driver, with those for the preprocessor set apart.
+#[derive(Default)]
+pub struct HostOptions {
+    /// The folders of `-I`, as the program wrote them.
+    pub folders: Vec<String>,
+    /// What `-D` and `-U` do, as lines of source.
+    pub definitions: String,
+    /// All the options but `-I`.
+    pub without_folders: String,
+    /// All the options but `-I`, `-D` and `-U`.
+    pub without_definitions: String,
+}
+
+impl HostOptions {
+    pub fn parse(line: &str) -> Self {
+        let words = split(line);
+        let mut parsed = Self::default();
+        for option in options(&words) {
+            if let Some(folder) = option.value_of("-I") {
+                parsed.folders.push(folder.to_owned());
+            } else if let Some(definition) = option.value_of("-D") {
+                let (name, text) = definition.split_once('=').unwrap_or((definition, "1"));
+                parsed.definitions += &format!("#define {name} {text}\n");
+            } else if let Some(name) = option.value_of("-U") {
+                parsed.definitions += &format!("#undef {name}\n");
+            }
+        }
+        let without = |flags: &[&str]| join(&select(&words, |it| !it.starts_with_any(flags)));
+        parsed.without_definitions = without(&["-I", "-D", "-U"]);
+        parsed.without_folders = if parsed.folders.is_empty() {
+            line.trim().to_owned()
+        } else {
+            without(&["-I"])
+        };
+        parsed
+    }
+}
+
 impl KernelSpec {
     pub fn has_opencl_c(&self) -> bool {
         let mut languages = self.code.link.iter().map(|file| file.language);

@@ -8,8 +8,8 @@ use zediff_reference::Launch;
 
 use super::macros::Definition;
 use super::{
-    Arg, Buffer, Case, Contents, Expect, Expression, Pointer, Random, Scalar, SpecConstant, Text,
-    Tolerance, number,
+    Arg, Buffer, Case, Contents, Ending, Expect, Expression, Pointer, Random, Recorded, Scalar,
+    SpecConstant, Text, Tolerance, number,
 };
 use crate::diagnostic::Rejection;
 use crate::element::ElementType;
@@ -46,6 +46,9 @@ impl Case {
         }
         self.write_outline(&mut out)?;
         self.write_code(&mut out)?;
+        if let Some(recorded) = &self.recorded {
+            self.write_recorded(recorded, &mut out);
+        }
         Ok(out)
     }
 
@@ -81,7 +84,8 @@ impl Case {
         out: &mut Written,
     ) -> Result<(), Rejection> {
         let ty = buffer.ty;
-        let is_inline = buffer.len(&self.launch)? <= MAX_INLINE_ELEMENTS;
+        // Raw bytes would mean nothing to a reader.
+        let is_inline = buffer.len(&self.launch)? <= MAX_INLINE_ELEMENTS && self.recorded.is_none();
 
         out.table(&format!("buffers.{}", buffer.name.to_toml_key()));
         out.key("type", ty.name().to_toml_value());
@@ -101,7 +105,7 @@ impl Case {
                 if is_inline {
                     out.key("data", list_of_elements(ty, &bytes));
                 } else {
-                    out.file_key(format!("buffer-{index}.bin"), bytes);
+                    out.file_key("file", format!("buffer-{index}.bin"), bytes);
                 }
             }
         }
@@ -195,10 +199,15 @@ impl Case {
             out.key("link", list_of_strings(&library_names));
         }
 
+        for header in &code.headers {
+            let name = header.file_name().unwrap_or_default().display();
+            out.attach(name.to_string(), read_file(header)?);
+        }
+
         match (&code.text, code.language.inline_key()) {
             (Text::File(path), None) => {
                 let name = format!("given.{}", code.language.extension());
-                out.file_key(name, read_file(path)?);
+                out.file_key("file", name, read_file(path)?);
             }
             (text, key) => {
                 let source = text.read(&code.span)?;
@@ -224,6 +233,38 @@ impl Case {
             out.key("text", multi_line_string(&source.text));
         }
         Ok(())
+    }
+
+    fn write_recorded(&self, recorded: &Recorded, out: &mut Written) {
+        out.table("recorded");
+        out.key("device", recorded.device.to_toml_value());
+        if let Some(json) = &recorded.device_json {
+            out.file_key("device_file", "device.json".to_owned(), Arc::clone(json));
+        }
+        if let Some(size) = recorded.sub_group_size {
+            out.key("sub_group_size", size.to_string());
+        }
+        out.flag("open_group_size", recorded.has_open_group_size);
+        out.flag("changed_variables", recorded.has_changed_variables);
+        match &recorded.ending {
+            Ending::Finished => {}
+            Ending::Crashed(message) => out.key("crashed", message.to_toml_value()),
+            Ending::Hung(message) => out.key("hung", message.to_toml_value()),
+        }
+
+        for (index, (buffer, seen)) in self.buffers.iter().zip(&recorded.buffers).enumerate() {
+            if seen.address.is_none() && seen.result.is_none() && !seen.overlaps {
+                continue;
+            }
+            out.table(&format!("recorded.buffers.{}", buffer.name.to_toml_key()));
+            if let Some(address) = seen.address {
+                out.key("address", format!("\"{address:#x}\""));
+            }
+            if let Some(bytes) = &seen.result {
+                out.file_key("result", format!("result-{index}.bin"), Arc::clone(bytes));
+            }
+            out.flag("overlaps", seen.overlaps);
+        }
     }
 
     fn pointer_to_toml(&self, Pointer { at, buffer, offset }: &Pointer) -> String {
@@ -260,11 +301,14 @@ impl Case {
                 }
             }
             Arg::Local { ty, len } => format!("{{ local = \"{ty}\", len = {} }}", expression(len)),
-            Arg::Struct(members) => {
-                let members = members.iter().map(|member| self.arg_to_toml(member));
-                format!("{{ struct = [{}] }}", text::joined(members, ", "))
-            }
+            Arg::Struct(members) => self.aggregate_to_toml("struct", members),
+            Arg::Packed(parts) => self.aggregate_to_toml("packed", parts),
         }
+    }
+
+    fn aggregate_to_toml(&self, key: &str, parts: &[Spanned<Arg>]) -> String {
+        let parts = parts.iter().map(|part| self.arg_to_toml(part));
+        format!("{{ {key} = [{}] }}", text::joined(parts, ", "))
     }
 }
 
@@ -296,9 +340,16 @@ impl Written {
         self.attachments.push(Attachment { name, contents });
     }
 
-    /// Attaches a file, and names it with the key `file`.
-    fn file_key(&mut self, name: String, bytes: Arc<Vec<u8>>) {
-        self.key("file", name.to_toml_value());
+    /// Writes a key that is false if it is left out.
+    fn flag(&mut self, key: &str, is_set: bool) {
+        if is_set {
+            self.key(key, true.to_toml_value());
+        }
+    }
+
+    /// Attaches a file, and names it with this key.
+    fn file_key(&mut self, key: &str, name: String, bytes: Arc<Vec<u8>>) {
+        self.key(key, name.to_toml_value());
         self.attach(name, bytes);
     }
 }

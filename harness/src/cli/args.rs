@@ -1,6 +1,8 @@
 //! The command line's grammar and its help.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
@@ -18,6 +20,7 @@ const MAX_SECONDS: f64 = 1e9;
 const AFTER_HELP: &str = "\
 Examples:
   zediff cases/early_exit.toml                     a recorded miscompilation; needs nothing installed
+  zediff run -- ./app                              every launch of an unchanged program
   zediff cases/ --device level-zero --json -       a folder, on this machine's GPU
   zediff check case.toml --trace 17                the reference alone, following one work-item
   zediff new dump.spv > case.toml                  a first case for a kernel of your own
@@ -47,8 +50,8 @@ pub struct CommandLine {
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
     /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], virtual[@DIR],
-    /// replay[:FILE] or compile:TARGET[@DIR]; may be repeated [default: the first of level-zero,
-    /// virtual and replay that can run the case]
+    /// replay[:FILE], compile:TARGET[@DIR] or recorded; may be repeated [default: the first of
+    /// level-zero, virtual and replay that can run the case]
     #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
@@ -67,6 +70,11 @@ pub enum Command {
         #[arg(long, value_name = "X[,Y,Z]", value_parser = global_id)]
         trace: Option<[u64; 3]>,
     },
+    /// Run an unchanged program, and check each kernel that it launches
+    #[command(after_help = "Examples:\n  zediff run -- ./app\n  \
+                      zediff run --kernel blur --per-kernel 3 -- python3 app.py\n  \
+                      zediff run --save launches --capture-only -- ./app")]
+    Run(Run),
     /// Print a case that fits a kernel's parameters
     #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]
     New(Wanted),
@@ -105,6 +113,34 @@ pub enum Command {
         option: Vec<String>,
         file: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Only the kernels whose name, mangled or not, holds this; may be repeated
+    #[arg(long, value_name = "PART")]
+    pub kernel: Vec<String>,
+    /// All but the kernels whose name, mangled or not, holds this; may be repeated
+    #[arg(long, value_name = "PART")]
+    pub skip: Vec<String>,
+    /// Only these launches, which count from 1 whether or not they are checked
+    #[arg(long, value_name = "N[-M]", value_parser = launch_range)]
+    pub launch: Option<RangeInclusive<u64>>,
+    /// Only the first N launches of each kernel
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub per_kernel: Option<u64>,
+    /// Accept the verdicts in this file of [[known]] entries, each with a `kernel`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub known: Vec<PathBuf>,
+    /// Write each selected launch into this folder as a case, with the program's data
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    /// Only save; `zediff DIR --device recorded` judges the launches on any machine
+    #[arg(long, requires = "save")]
+    pub capture_only: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub program: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -226,6 +262,14 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
         return Err("give more than 0 seconds");
     }
     Ok(time)
+}
+
+fn launch_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if (1..=last).contains(&first) => Ok(first..=last),
+        _ => Err("give a number from 1 on, or a range such as 10-20"),
+    }
 }
 
 fn global_id(text: &str) -> Result<[u64; 3], &'static str> {

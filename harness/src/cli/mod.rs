@@ -10,6 +10,7 @@ mod fuzz;
 mod merge;
 mod outputs;
 mod overwrite;
+mod run;
 mod setup;
 
 use std::os::fd::AsFd;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use clap::Parser;
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
@@ -31,7 +32,7 @@ use crate::{case, device, frontend, internal_error, interrupt, logging, new_case
 pub fn run() -> ExitCode {
     // If this fails, a file that grows too large ends the process in silence, and nothing worse.
     let _ = interrupt::survive_file_size_limit();
-    disable_core_files();
+    let core_limit = disable_core_files();
 
     // Every run starts these helper processes, so they skip the cost of building the grammar.
     match Vec::from_iter(env::args_os().skip(1)).as_slice() {
@@ -41,7 +42,7 @@ pub fn run() -> ExitCode {
     }
 
     let mut status = match CommandLine::try_parse() {
-        Ok(line) => run_command(line),
+        Ok(line) => run_command(line, core_limit),
         Err(usage) if usage.use_stderr() => {
             Console::new(Stream::Error).print(&usage.render().ansi().to_string());
             Status::UserError
@@ -57,24 +58,26 @@ pub fn run() -> ExitCode {
 }
 
 /// Drivers and front ends crash all the time here, and their core files would fill the user's
-/// folders. They inherit this limit.
-fn disable_core_files() {
+/// folders. They inherit this limit. Returns the user's own, which is for the user's program.
+fn disable_core_files() -> Rlimit {
+    let users = getrlimit(Resource::Core);
     let none = Rlimit {
         current: Some(0),
-        maximum: Some(0),
+        ..users
     };
     let _ = setrlimit(Resource::Core, none);
+    users
 }
 
-fn run_command(line: CommandLine) -> Status {
-    match internal_error::catch(|| dispatch(line)) {
+fn run_command(line: CommandLine, core_limit: Rlimit) -> Status {
+    match internal_error::catch(|| dispatch(line, core_limit)) {
         Ok(Ok(status)) => status,
         Ok(Err(rejection)) => print_errors(rejection),
         Err(error) => print_errors(error.to_diagnostic().with_verdict(Verdict::Unsupported)),
     }
 }
 
-fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
+fn dispatch(line: CommandLine, core_limit: Rlimit) -> Result<Status, Rejection> {
     if let Some(filter) = logging::filter()?
         && let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned()
     {
@@ -90,6 +93,7 @@ fn dispatch(line: CommandLine) -> Result<Status, Rejection> {
         Command::Check { cases, trace } => {
             cases::run(&cases, vec![Target::Reference], options, trace)
         }
+        Command::Run(run) => run::run(&run, targets, options, core_limit),
         Command::New(wanted) => Ok(print(&new_case::draft(&wanted, options.timeout)?)),
         Command::Fuzz(fuzz) => fuzz::run(&fuzz, targets, options),
         Command::Merge { summaries } => merge::run(&summaries, options),

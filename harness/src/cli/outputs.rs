@@ -17,7 +17,7 @@ use super::format::{OutputFile, output_files};
 use crate::diagnostic::Diagnostic;
 use crate::internal_error::Failpoint;
 use crate::report::terminal;
-use crate::results::{ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange};
+use crate::results::{ProgramInfo, ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange};
 use crate::signature::Signature;
 use crate::verdict::Status;
 use crate::{atomic_file, interrupt};
@@ -30,6 +30,7 @@ const PAUSE_FACTOR: u32 = 30;
 /// The results of a run, and the files that they are written to.
 pub struct Outputs<'a> {
     files: Vec<OutputFile<'a>>,
+    is_of_program: bool,
     state: Mutex<State>,
 }
 
@@ -59,6 +60,7 @@ impl<'a> Outputs<'a> {
         };
         let outputs = Self {
             files: output_files(options),
+            is_of_program: state.run.program.is_some(),
             state: Mutex::new(state),
         };
         for file in outputs.regular_files() {
@@ -74,12 +76,30 @@ impl<'a> Outputs<'a> {
     }
 
     /// Returns the stream for text that people read, which must not mix with an output file.
+    /// A program keeps standard output for itself.
     pub fn stream(&self) -> Stream {
-        if self.files.iter().any(|file| is_standard_output(file.path)) {
+        if self.is_of_program || self.takes_standard_output() {
             Stream::Error
         } else {
             Stream::Output
         }
+    }
+
+    pub fn takes_standard_output(&self) -> bool {
+        self.files.iter().any(|file| is_standard_output(file.path))
+    }
+
+    pub fn set_program(&self, program: ProgramInfo) {
+        let mut state = self.state.lock();
+        state.run.program = Some(program);
+        state.is_saved = false;
+    }
+
+    /// Changes the results at this position in the run.
+    pub fn amend(&self, position: u64, change: impl FnOnce(&mut Vec<SummaryEntry>)) {
+        let mut state = self.state.lock();
+        state.spool.amend(position, change);
+        state.is_saved = false;
     }
 
     /// Takes the results of the case at this position in the run, in place of any earlier ones.

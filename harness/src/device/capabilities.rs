@@ -8,6 +8,7 @@ const LOCAL_FLAG_SHIFT: u32 = 16;
 
 /// A device's features and limits, as its driver reports them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Capabilities {
     /// The newest SPIR-V version, major and minor.
     pub spirv_version: (u8, u8),
@@ -45,6 +46,8 @@ pub struct Capabilities {
     pub printf_buffer_bytes: u64,
     /// The driver writes to standard output even during a launch that prints nothing.
     pub prints_by_itself: bool,
+    /// The driver accepts launches, and runs none of them.
+    pub executes_nothing: bool,
     /// The sizes of sub-group that a kernel may require.
     pub sub_group_sizes: Vec<u32>,
     /// The names of the API's extensions that the device has.
@@ -61,6 +64,7 @@ impl Capabilities {
 
 /// The optional features of OpenCL.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct OpenClFeatures {
     /// The version of OpenCL, major and minor.
     pub version: (u8, u8),

@@ -32,29 +32,37 @@ const FILE_VARIABLES: [(&str, char); 5] = [
 
 /// Returns the variables that hold paths, with each path made absolute.
 pub fn with_absolute_paths() -> Vec<(&'static str, OsString)> {
+    with_paths_from(Path::new("."), |name| env::var_os(name))
+}
+
+/// Does as [`with_absolute_paths`] for a process with another working directory and environment.
+pub fn with_paths_from(
+    directory: &Path,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
     for name in FOLDER_VARIABLES {
-        if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
-            let folders = env::split_paths(&value).map(|folder| absolute(&folder));
+        if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
+            let folders = env::split_paths(&value).map(|folder| absolute_from(directory, &folder));
             variables.push((name, env::join_paths(folders).unwrap_or(value)));
         }
     }
     for (name, separator) in FILE_VARIABLES {
-        if let Ok(value) = env::var(name) {
-            variables.push((name, absolute_files(&value, separator)));
+        if let Some(Ok(value)) = variable(name).map(OsString::into_string) {
+            variables.push((name, absolute_files(directory, &value, separator)));
         }
     }
     variables
 }
 
-fn absolute_files(list: &str, separator: char) -> OsString {
+fn absolute_files(directory: &Path, list: &str, separator: char) -> OsString {
     let mut files = OsString::new();
     for (index, file) in list.split(separator).map(Path::new).enumerate() {
         if index > 0 {
             files.push(separator.to_string());
         }
-        if file.exists() {
-            files.push(absolute(file));
+        if !file.as_os_str().is_empty() && directory.join(file).exists() {
+            files.push(absolute_from(directory, file));
         } else {
             // A name that is not in the user's folder is for a loader to search for.
             files.push(file);
@@ -65,8 +73,12 @@ fn absolute_files(list: &str, separator: char) -> OsString {
 
 /// Makes a path absolute, unless it starts with a token of the dynamic linker's, such as `$ORIGIN`.
 pub fn absolute(path: &Path) -> PathBuf {
+    absolute_from(Path::new("."), path)
+}
+
+fn absolute_from(directory: &Path, path: &Path) -> PathBuf {
     if path.as_os_str().as_encoded_bytes().starts_with(b"$") {
         return path.to_owned();
     }
-    path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned())
+    path::absolute(directory.join(path)).unwrap_or_else(|_| path.to_owned())
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Capabilities;
 
-/// An open device.
+/// An open device. Saved launches hold this as JSON, so a field may be added, but never changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceInfo {
     /// A name that `--device` accepts, free of versions and install paths.
@@ -70,7 +70,7 @@ impl DeviceInfo {
 }
 
 /// How a device is given a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Api {
     LevelZero,
     OpenCl,
@@ -99,6 +99,8 @@ pub enum DeviceKind {
     Replayed,
     /// A compiler alone, which runs nothing.
     Compiler,
+    /// Nothing: the results are those that a device gave in a program earlier.
+    Recorded,
 }
 
 /// Why a device cannot be opened.

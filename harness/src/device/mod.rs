@@ -14,7 +14,7 @@
 //!
 //! Shared by both processes:
 //!
-//! - `spec`: a device as `--device` names it.
+//! - `spec`: a device as `--device` names it. `of_program` is one that a running program uses.
 //! - `info`: what an open device is. `capabilities` has what it offers.
 //! - `job`: what a device is asked to do, and how that can end.
 //! - `protocol`: the messages on the socket.
@@ -60,6 +60,7 @@ mod info;
 mod job;
 mod level_zero;
 mod limits;
+mod of_program;
 mod opencl;
 mod probe;
 mod process;
@@ -79,9 +80,11 @@ pub use job::{
     Attempt, BuildArtifacts, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Stage,
     StrayWrite, needs_address,
 };
+pub use of_program::{Identity, ProgramDevice};
 pub use probe::MacroProbe;
 pub use recording::{Provenance, RecordedSource, Recording};
 pub use spec::{Choice, DeviceSpec};
+pub use supervisor::INERT_DRIVER;
 pub use worker::worker_main;
 pub use workers::Workers;
 

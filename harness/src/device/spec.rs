@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Identity, ProgramDevice};
+
 /// A device as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -30,6 +32,10 @@ pub enum DeviceSpec {
         /// The prefix of an IGC install other than the system's.
         igc: Option<PathBuf>,
     },
+    /// What a device computed when the case was saved from a running program.
+    Recorded,
+    /// The device on which a running program has made a launch. No text names it.
+    OfProgram(Box<ProgramDevice>),
 }
 
 impl DeviceSpec {
@@ -51,6 +57,8 @@ pub enum Choice {
     Index(usize),
     /// The first device with this in its name, in any letter case.
     Name(String),
+    /// The device that another process has described so.
+    Same(Identity),
 }
 
 impl Choice {
@@ -77,7 +85,8 @@ pub enum SpecError {
     /// The text has none of the known forms.
     #[error(
         "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], \
-         opencl-c[:INDEX_OR_NAME], virtual[:tgllp][@DIR], replay[:FILE] or compile:TARGET[@DIR]"
+         opencl-c[:INDEX_OR_NAME], virtual[:tgllp][@DIR], replay[:FILE], compile:TARGET[@DIR] or \
+         recorded"
     )]
     Unknown(String),
     /// `virtual` was asked for another GPU.
@@ -95,6 +104,7 @@ impl FromStr for DeviceSpec {
             ("level-zero", choice) => return Ok(Self::LevelZero(Choice::parse(choice))),
             ("opencl", choice) => return Ok(Self::OpenCl(Choice::parse(choice))),
             ("opencl-c", choice) => return Ok(Self::OpenClC(Choice::parse(choice))),
+            ("recorded", None) => return Ok(Self::Recorded),
             ("replay", file) if file != Some("") => {
                 return Ok(Self::Replay(file.map(PathBuf::from)));
             }
@@ -134,7 +144,7 @@ impl fmt::Display for DeviceSpec {
         let chosen = |choice: &Choice| match choice {
             Choice::First => String::new(),
             Choice::Index(index) => format!(":{index}"),
-            Choice::Name(name) => format!(":{name}"),
+            Choice::Name(name) | Choice::Same(Identity { name, .. }) => format!(":{name}"),
         };
         match self {
             Self::LevelZero(choice) => write!(f, "level-zero{}", chosen(choice)),
@@ -143,6 +153,8 @@ impl fmt::Display for DeviceSpec {
             Self::Virtual { igc } => write!(f, "virtual{}", suffix('@', igc)),
             Self::Replay(file) => write!(f, "replay{}", suffix(':', file)),
             Self::Compile { target, igc } => write!(f, "compile:{target}{}", suffix('@', igc)),
+            Self::Recorded => f.write_str("recorded"),
+            Self::OfProgram(device) => device.fmt(f),
         }
     }
 }
@@ -162,6 +174,7 @@ mod tests {
             "virtual",
             "virtual@/opt/a:b",
             "replay",
+            "recorded",
             "replay:me@home/k.rec",
             "compile:dg2@/opt/igc",
         ];

@@ -136,6 +136,14 @@ fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
         DeviceSpec::Compile { target, igc } => Box::new(CompileOnly::open(target, igc.as_deref())?),
         DeviceSpec::OpenCl(choice) => Box::new(opencl::open(choice, Api::OpenCl)?),
         DeviceSpec::OpenClC(choice) => Box::new(opencl::open(choice, Api::OpenClC)?),
+        DeviceSpec::OfProgram(device) => match device.api {
+            Api::LevelZero => Box::new(level_zero::open_system(&device.choice())?),
+            api => Box::new(opencl::open(&device.choice(), api)?),
+        },
+        DeviceSpec::Recorded => {
+            let reason = "`recorded` runs nothing, and only judges what `zediff run --save` wrote";
+            return Err(Unavailable::new(reason, "choose another device"));
+        }
     })
 }
 

@@ -74,7 +74,7 @@ impl Workers {
     /// that opening it tells the user what is missing.
     fn choices(&self, api: Api) -> Vec<Choice> {
         let reply = self
-            .spawn()
+            .spawn(None)
             .and_then(|mut process| process.request(&Request::Count(api), self.startup_time));
         match reply {
             Ok(Reply::Count(count @ 1..)) => (0..count).map(Choice::Index).collect(),
@@ -82,11 +82,15 @@ impl Workers {
         }
     }
 
-    /// Starts a worker that has no device open yet.
-    pub(super) fn spawn(&self) -> Result<Process, WorkerError> {
+    /// Starts a worker that has no device open yet, and will be asked for this one.
+    pub(super) fn spawn(&self, spec: Option<&DeviceSpec>) -> Result<Process, WorkerError> {
         let mut command = Command::new(&self.program);
         command.arg("worker");
-        command.envs(environment::with_absolute_paths());
+        if let Some(DeviceSpec::OfProgram(device)) = spec {
+            device.set_environment(&mut command);
+        } else {
+            command.envs(environment::with_absolute_paths());
+        }
         // These caches could hide a change of compiler. NVIDIA's stays on: its compiler comes with
         // the driver, and a new driver discards the cache.
         command.env("NEO_CACHE_PERSISTENT", "0");

@@ -1,63 +1,64 @@
 //! A cache of programs, so that cases which share a kernel file share its module.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
-
-use parking_lot::Mutex;
 
 use super::program::{Program, Slot};
 use crate::case::Code;
 use crate::diagnostic::Rejection;
+use crate::recent::Recent;
 use crate::source::Spanned;
+use crate::verdict::Verdict;
 
 /// Cases run in the order of their paths, so those of one module are close together, and a few
 /// entries are enough.
-const CAPACITY: usize = 32;
+const FOR_CASES: usize = 32;
+/// A running program may go round all its modules.
+const FOR_LAUNCHES: usize = 512;
 
 /// The programs that were used most recently.
-#[derive(Default)]
 pub struct Programs {
-    /// The latest comes first.
-    entries: Mutex<VecDeque<Entry>>,
+    of_cases: Recent<Code, Slot<Arc<Program>>>,
+    /// The programs whose code comes from no case file.
+    of_launches: Recent<Code, Slot<Arc<Program>>>,
 }
 
-struct Entry {
-    code: Code,
-    slot: Slot<Arc<Program>>,
+impl Default for Programs {
+    fn default() -> Self {
+        Self {
+            of_cases: Recent::new(FOR_CASES),
+            of_launches: Recent::new(FOR_LAUNCHES),
+        }
+    }
 }
 
 impl Programs {
     pub fn load(&self, code: &Spanned<Code>, timeout: Duration) -> Result<Arc<Program>, Rejection> {
-        let slot = self.slot(code);
-        let result = slot.get_or_init(|| Program::load(code, timeout).map(Arc::new));
-        if result.is_err() {
-            // The diagnostics may point into the case that asked first, so the next case must get
-            // its own.
-            let mut entries = self.entries.lock();
-            entries.retain(|entry| !Arc::ptr_eq(&entry.slot, &slot));
+        let cache = if code.is_captured {
+            &self.of_launches
+        } else {
+            &self.of_cases
+        };
+        let slot = cache.get_or_insert(&code.value, Slot::default());
+        if slot.get().is_some() {
+            tracing::trace!(case = %code.span.source.name, "found a module in the cache");
+        }
+        let result = slot.get_or_init(|| {
+            tracing::debug!(language = ?code.language, "reading a module");
+            Program::load(code, timeout).map(Arc::new)
+        });
+
+        // The diagnostics may point into the case that asked first, so the next case must get its
+        // own. A launch has no case file, and its source need not be refused a thousand times.
+        if let Err(rejection) = result {
+            let is_final = matches!(
+                rejection.verdict,
+                Verdict::InvalidKernel | Verdict::InvalidCase | Verdict::FrontendCrashed
+            );
+            if !(code.is_captured && is_final) {
+                cache.remove(&code.value);
+            }
         }
         result.clone()
-    }
-
-    /// Finds or adds the entry for this code, and moves it to the front.
-    fn slot(&self, code: &Spanned<Code>) -> Slot<Arc<Program>> {
-        let mut entries = self.entries.lock();
-        let position = entries.iter().position(|entry| entry.code == code.value);
-        let entry = match position.and_then(|index| entries.remove(index)) {
-            Some(entry) => {
-                tracing::trace!(case = %code.span.source.name, "found a module in the cache");
-                entry
-            }
-            None => Entry {
-                code: code.value.clone(),
-                slot: Slot::default(),
-            },
-        };
-
-        let slot = Arc::clone(&entry.slot);
-        entries.truncate(CAPACITY - 1);
-        entries.push_front(entry);
-        slot
     }
 }

@@ -1,6 +1,7 @@
 //! Addresses that a kernel leaves in its buffers. Each device has its own bits for one, so they are
 //! compared as a buffer and an offset.
 
+use std::iter;
 use std::ops::Range;
 
 use zediff_reference::{Address, Outcome, StoredAddress};
@@ -40,10 +41,11 @@ pub fn translate(prepared: &PreparedCase, outcome: &Outcome, execution: &mut Exe
         .iter()
         .map(|bytes| bytes.len() as u64)
         .collect();
-    let place_of = |bits: u64| {
-        let mut starts = execution.addresses.iter().enumerate();
-        starts.find_map(|(buffer, start)| {
-            let offset = bits.wrapping_sub(*start) & SIGNIFICANT_BITS;
+    // The end of one buffer may be the start of another, so the expected buffer is tried first.
+    let place_of = |bits: u64, expected_buffer: usize| {
+        let mut buffers = iter::once(expected_buffer).chain(0..sizes.len());
+        buffers.find_map(|buffer| {
+            let offset = bits.wrapping_sub(*execution.addresses.get(buffer)?) & SIGNIFICANT_BITS;
             (offset <= sizes[buffer]).then_some(Address { buffer, offset })
         })
     };
@@ -58,7 +60,7 @@ pub fn translate(prepared: &PreparedCase, outcome: &Outcome, execution: &mut Exe
             // Equal bits are an integer that merely looks like an address.
             if bits != read(expected, slot.at)
                 && let Some(translated) =
-                    place_of(bits).and_then(|place| outcome.address_bits(place))
+                    place_of(bits, slot.target.buffer).and_then(|place| outcome.address_bits(place))
             {
                 let bytes = &mut actual[slot.at.offset as usize..][..StoredAddress::SIZE];
                 bytes.copy_from_slice(&translated.to_le_bytes());

@@ -46,6 +46,8 @@ pub struct Evidence {
     pub is_unfinished: bool,
     /// Another translation of the source may be defined without this one being wrong.
     pub translations_may_differ: bool,
+    /// See [`Diagnosis::invalid_access`](zediff_reference::Diagnosis::invalid_access).
+    pub invalid_access: Option<(u64, Option<u64>)>,
     /// What the kernel printed on the device, if it calls printf.
     pub printed: Option<String>,
     /// The sub-group size that the device chose, if the kernel uses sub-groups and requires none.

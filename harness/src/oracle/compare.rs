@@ -126,7 +126,6 @@ pub fn with_device(
     for (index, differences) in differing_buffers {
         let mut wrong = Mismatch::empty(prepared, index);
         let mut open: Option<OpenMismatch> = None;
-        let size = wrong.ty.size();
         // Without the device's addresses, the bits of one stay open.
         let mut slots = AddressSlots::default();
         if !execution.addresses.is_empty() {
@@ -141,8 +140,8 @@ pub fn with_device(
                 wrong.push(difference);
                 continue;
             }
-            let actual = &difference.actual.to_le_bytes()[..size];
-            match allowed.judge(index, difference.index * size, actual) {
+            let element = wrong.bytes_of(difference.index);
+            match allowed.judge_in(index, element, &execution.buffers[index]) {
                 Judgement::Wrong { range } => wrong.push(Difference {
                     allowed: range,
                     ..difference

@@ -15,10 +15,11 @@ use crate::case::macros::{
     self, Definition, EXTENSIONS_WITH_FEATURE, INTEL_GPU_EXTENSIONS, INTEL_GPU_FEATURES,
     LATER_EXTENSIONS,
 };
-use crate::case::{Case, Macros};
+use crate::case::{Case, Code, Macros};
 use crate::device::{Device, DeviceInfo, DeviceOutcome, MacroProbe, Vendor};
 use crate::diagnostic::Diagnostic;
 use crate::frontend::preprocessor::{self, Names};
+use crate::recent::Recent;
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -27,6 +28,7 @@ const MIN_PROBE_TIME: Duration = Duration::from_secs(60);
 /// The version of OpenCL that Intel's driver reports for every GPU that has Level Zero.
 const INTEL_OPENCL_VERSION: (u8, u8) = (3, 0);
 const OPENCL_C_2: u32 = 200;
+const REMEMBERED_SOURCES: usize = 512;
 
 /// Works out the macros of a device from its features, for this version of OpenCL C.
 pub fn derive(device: &DeviceInfo, standard: u32) -> Macros {
@@ -85,9 +87,27 @@ pub struct WithMacros {
     pub doubt: Option<String>,
 }
 
-/// The answers that drivers have given, by the device's description and the question.
-#[derive(Default)]
-pub struct Probes(Mutex<HashMap<(String, MacroProbe), Macros>>);
+/// What drivers have said of their macros. Each key starts with the device's description.
+pub struct Probes {
+    answers: Mutex<HashMap<(String, MacroProbe), Macros>>,
+    /// What was adopted for a program's source and build options, which many launches share.
+    adopted: Recent<(String, Code, String), Adopted>,
+}
+
+#[derive(Clone)]
+struct Adopted {
+    macros: Macros,
+    doubt: Option<String>,
+}
+
+impl Default for Probes {
+    fn default() -> Self {
+        Self {
+            answers: Mutex::default(),
+            adopted: Recent::new(REMEMBERED_SOURCES),
+        }
+    }
+}
 
 impl Probes {
     /// Gives the case the driver's own macros, but for those that it pins already.
@@ -97,6 +117,30 @@ impl Probes {
         device: &mut dyn Device,
         timeout: Duration,
     ) -> Step<WithMacros> {
+        let kernel = &case.kernel;
+        let key = (
+            device.info().description.clone(),
+            kernel.code.value.clone(),
+            kernel.build_options.clone(),
+        );
+        let Adopted { macros, doubt } = match self.adopted.get(&key) {
+            Some(adopted) => adopted,
+            None if kernel.code.is_captured => {
+                let adopted = self.find_macros(case, device, timeout)?;
+                self.adopted.get_or_insert(&key, adopted)
+            }
+            None => self.find_macros(case, device, timeout)?,
+        };
+        let case = case.with_code(|code| code.macros = Some(macros));
+        Ok(WithMacros { case, doubt })
+    }
+
+    fn find_macros(
+        &self,
+        case: &Case,
+        device: &mut dyn Device,
+        timeout: Duration,
+    ) -> Step<Adopted> {
         let mut code = case.kernel.code_to_compile();
         let source = code.text.read(&code.span)?;
         if let Some(start) = source.text.find('\0') {
@@ -153,18 +197,17 @@ impl Probes {
         } else {
             None
         };
-        let case = case.with_code(|code| code.macros = Some(macros));
-        Ok(WithMacros { case, doubt })
+        Ok(Adopted { macros, doubt })
     }
 
     fn ask(&self, probe: &MacroProbe, device: &mut dyn Device, timeout: Duration) -> Step<Macros> {
         let key = (device.info().description.clone(), probe.clone());
-        if let Some(answer) = self.0.lock().get(&key) {
+        if let Some(answer) = self.answers.lock().get(&key) {
             return Ok(answer.clone());
         }
         let answer = probe.ask(device, timeout.max(MIN_PROBE_TIME));
         let answer = answer.map_err(|outcome| assess_failed_probe(outcome, &probe.options))?;
-        self.0.lock().insert(key, answer.clone());
+        self.answers.lock().insert(key, answer.clone());
         Ok(answer)
     }
 }

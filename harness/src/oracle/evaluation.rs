@@ -259,6 +259,7 @@ impl<'a> Evaluation<'a> {
                 let rejection = rejection_for(&diagnosis);
                 self.evidence.trace = diagnosis.trace().to_vec();
                 self.evidence.translations_may_differ = diagnosis.rests_on_promise();
+                self.evidence.invalid_access = diagnosis.invalid_access();
                 self.evidence.is_unfinished = rejection.verdict == Verdict::Unsupported;
                 return Err(rejection.into());
             }

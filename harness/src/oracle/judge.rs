@@ -8,11 +8,12 @@
 //! very module that was judged.
 
 use super::assessment::{Assessment, DecidedBy};
+use super::captured::{Goal, recorded_device};
 use super::device_macros::WithMacros;
 use super::evaluation::Step;
 use super::verdicts::{assess_without_outputs, doubted};
 use super::{Oracle, device_macros};
-use crate::case::{Case, Language, Strictness, Translator};
+use crate::case::{Case, FrontEnd, Language, Strictness, Translator};
 use crate::device::{Device, DeviceInfo, DeviceOutcome};
 use crate::diagnostic::Diagnostic;
 use crate::frontend;
@@ -24,25 +25,39 @@ pub struct Judged {
     pub assessment: Assessment,
 }
 
+impl Judged {
+    /// Gives a verdict that was reached before the case had to be changed.
+    pub(super) fn early(case: &Case, assessment: Assessment) -> Self {
+        Self {
+            case: case.clone(),
+            assessment,
+        }
+    }
+}
+
 impl Oracle {
     /// Judges a case by the reference alone.
     pub fn judge_on_reference(&self, case: &Case) -> Judged {
-        self.judge_with(case.clone(), &mut |case| self.check(case))
+        let Some(recorded) = &case.recorded else {
+            return self.judge_with(case.clone(), &mut |case| self.check(case));
+        };
+        let case = match recorded_device(recorded) {
+            Ok(device) => self.with_derived_macros(case, &device),
+            Err(rejection) => return Judged::early(case, rejection.into()),
+        };
+        let check = &mut |case: &Case| self.check_with(case, recorded.sub_group_size);
+        self.judge_readings(case, Goal::Defined, check)
     }
 
     /// Judges a case and a device. A finding counts only if its evidence has nothing `unpromised`.
     pub fn judge(&self, case: &Case, device: &mut dyn Device) -> Judged {
         let WithMacros { case, doubt } = match self.with_macros_of(case, device) {
             Ok(adapted) => adapted,
-            Err(assessment) => {
-                return Judged {
-                    case: case.clone(),
-                    assessment: *assessment,
-                };
-            }
+            Err(assessment) => return Judged::early(case, *assessment),
         };
 
-        let mut judged = self.judge_with(case, &mut |case| self.evaluate(case, device));
+        let evaluate = &mut |case: &Case| self.evaluate(case, device);
+        let mut judged = self.judge_readings(case, Goal::Defined, evaluate);
         if let Some(doubt) = doubt
             && judged.assessment.failure().is_some()
         {
@@ -51,7 +66,16 @@ impl Oracle {
         judged
     }
 
-    fn with_macros_of(&self, case: &Case, device: &mut dyn Device) -> Step<WithMacros> {
+    pub(super) fn with_macros_of(&self, case: &Case, device: &mut dyn Device) -> Step<WithMacros> {
+        // It was the program that chose the driver's front end, so the user cannot be told to
+        // choose another.
+        if case.is_compiled_by_driver()
+            && case.recorded.is_some()
+            && !device.info().compiles_source()
+        {
+            let case = case.with_code(|code| code.front_end = FrontEnd::Clang);
+            return self.with_macros_of(&case, device);
+        }
         if case.is_compiled_by_driver() {
             if !device.info().compiles_source() {
                 let message = "the device takes no OpenCL C, which `front_end = \"driver\"` needs; \
@@ -71,7 +95,7 @@ impl Oracle {
     }
 
     /// Gives OpenCL C the macros that follow from what the device reports, unless the case has its own.
-    fn with_derived_macros(&self, case: &Case, device: &DeviceInfo) -> Case {
+    pub(super) fn with_derived_macros(&self, case: &Case, device: &DeviceInfo) -> Case {
         if !case.kernel.has_opencl_c() || case.kernel.code.macros.is_some() {
             return case.clone();
         }
@@ -86,7 +110,11 @@ impl Oracle {
         adapted
     }
 
-    fn judge_with(&self, case: Case, assess: &mut dyn FnMut(&Case) -> Assessment) -> Judged {
+    pub(super) fn judge_with(
+        &self,
+        case: Case,
+        assess: &mut dyn FnMut(&Case) -> Assessment,
+    ) -> Judged {
         let language = case.kernel.code.language;
         let translation = match self.program(&case) {
             Ok(program) => program.translation.clone(),

@@ -7,12 +7,14 @@
 //! `judge` settles how a source is translated, with the macros from `device_macros`. `prepared` binds
 //! a case to its kernel, and `evaluation` runs the reference and the device in turn. `compare` and
 //! `addresses` check their buffers, and `printing` and `interleaving` their text. `source_doubts`
-//! guards a driver that compiled the source itself, and `verdicts` words the result. The other
-//! modules describe what was found.
+//! guards a driver that compiled the source itself, and `verdicts` words the result. `captured`
+//! gives a meaning to the bytes of a running program's launch. The other modules describe what was
+//! found.
 
 mod addresses;
 mod agreement;
 mod assessment;
+mod captured;
 mod compare;
 mod device_macros;
 mod evaluation;
@@ -35,12 +37,13 @@ use zediff_reference::{Cancellation, FloatRules, Judgement, Options, Outcome};
 
 pub use agreement::Agreement;
 pub use assessment::{Assessment, DecidedBy, Evidence};
+pub use captured::recorded_device;
 pub use compare::Mismatch;
 pub use judge::Judged;
 pub use pattern::{Cell, WorkItemMap};
 pub use reproducer::Reproducer;
 pub use settings::Settings;
-pub use verdicts::without_accusation;
+pub use verdicts::{unconfirmed, without_accusation};
 
 use self::device_macros::Probes;
 use self::evaluation::{Evaluation, Original, Step};

@@ -72,6 +72,17 @@ pub fn without_accusation(failure: &Assessment) -> Assessment {
     assessment
 }
 
+/// Turns what went wrong in a program into `inconclusive`, because it has not been seen again.
+pub fn unconfirmed(failure: Assessment, reason: Diagnostic) -> Assessment {
+    let assessment = inconclusive_launch(reason, &failure);
+    let mut evidence = failure.evidence;
+    evidence.unpromised.clear();
+    Assessment {
+        evidence,
+        ..assessment
+    }
+}
+
 /// Assesses a failed launch that does not count, for this `reason`.
 fn inconclusive_launch(reason: Diagnostic, failure: &Assessment) -> Assessment {
     let mut assessment = after_launch(Verdict::Inconclusive);

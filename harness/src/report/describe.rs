@@ -33,6 +33,7 @@ pub fn device_kind(device: &DeviceInfo) -> &'static str {
         DeviceKind::Emulated => "emulated",
         DeviceKind::Compiler => "a compiler alone; nothing runs",
         DeviceKind::Replayed => "recorded machine code on an emulator",
+        DeviceKind::Recorded => "results that were saved from a program",
     }
 }
 

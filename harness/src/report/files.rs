@@ -34,7 +34,9 @@ impl Files {
     /// Writes the files to a folder, in place of the report that it held before.
     pub fn save(&self, folder: &Path) -> io::Result<()> {
         self.remove_stale_files(folder);
-        fs::create_dir_all(folder.join("original"))?;
+        for name in self.names() {
+            fs::create_dir_all(folder.join(name).parent().unwrap_or(folder))?;
+        }
 
         let list = text::joined(self.names(), "\n");
         save_file(&folder.join(LIST_FILE), list.as_bytes())?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Finding, Reproduced};
+use super::{Finding, InProgram, Reproduced};
 use crate::case::Known;
 use crate::device::DeviceInfo;
 use crate::diagnostic::Diagnostic;
@@ -14,6 +14,7 @@ pub struct CaseResult {
     pub path: PathBuf,
     /// The user named this file itself, and not a folder above it.
     pub is_named: bool,
+    pub in_program: InProgram,
     pub description: Option<String>,
     pub device: Option<DeviceInfo>,
     /// The device that the user asked for. It tells results apart when devices cannot be opened.
@@ -46,6 +47,7 @@ impl CaseResult {
         Self {
             path: path.to_owned(),
             is_named,
+            in_program: InProgram::default(),
             description: None,
             device: None,
             wanted_device: None,
@@ -108,6 +110,9 @@ impl CaseResult {
     /// Whether the result deserves more than one line, and a report if it is a finding. That is so
     /// if it is new, or the user named this very case.
     pub fn needs_details(&self) -> bool {
+        if self.in_program.same_as.is_some() {
+            return false;
+        }
         if self.gone.is_some() || self.assessment.decided_by == DecidedBy::Internal {
             return true;
         }

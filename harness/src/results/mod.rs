@@ -3,6 +3,7 @@
 mod bucket;
 mod case_result;
 mod finding;
+mod program;
 mod spool;
 mod summary;
 mod topic;
@@ -11,6 +12,7 @@ mod totals;
 pub use bucket::Bucket;
 pub use case_result::CaseResult;
 pub use finding::{Finding, InstructionCounts, Minimized, Reproduced};
+pub use program::{InProgram, LaunchApi, LaunchEntry, ProgramInfo};
 pub use spool::ResultSpool;
 pub use summary::{Change, RunInfo, ShardId, Summary, SummaryEntry, VersionChange, write_json};
 pub use topic::{Excuse, Item, Topic};

@@ -55,6 +55,14 @@ impl ResultSpool {
         self.slots.insert(position, slot);
     }
 
+    /// Changes the results at this position, if there are any.
+    pub fn amend(&mut self, position: u64, change: impl FnOnce(&mut Vec<SummaryEntry>)) {
+        if let Some(Ok(mut entries)) = self.slots.get(&position).map(|slot| self.read(slot)) {
+            change(&mut entries);
+            self.add(position, &entries);
+        }
+    }
+
     /// Lists all the results. Those that cannot be read back become one that did not run.
     pub fn entries(&self) -> impl Iterator<Item = SummaryEntry> {
         self.slots.values().flat_map(|slot| match self.read(slot) {

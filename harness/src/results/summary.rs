@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, Map, Same};
 use zediff_reference::Outcome;
 
-use super::{CASE_FILE, CaseResult, Finding, Reproduced};
+use super::{CASE_FILE, CaseResult, Finding, InProgram, ProgramInfo, Reproduced};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::oracle::{Agreement, DecidedBy, Evidence, Mismatch, WorkItemMap};
 use crate::signature::Signature;
@@ -37,6 +37,9 @@ pub struct Summary<R> {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunInfo {
+    /// The program, if the run was of one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramInfo>,
     /// The run was interrupted, or is still going.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
@@ -95,6 +98,8 @@ pub enum Change {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SummaryEntry {
     pub case: String,
+    #[serde(flatten)]
+    pub in_program: InProgram,
     /// The number of a kernel that a campaign made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generated: Option<u64>,
@@ -263,6 +268,7 @@ impl SummaryEntry {
 
         Self {
             case: result.path.display().to_string(),
+            in_program: result.in_program.clone(),
             generated: None,
             found_in: result
                 .found_in

@@ -77,9 +77,11 @@ impl Topic {
             (Self::Gone, entry.gone.is_some()),
             (Self::Known, is_failure && Excuse::of(entry) != Excuse::None),
         ];
+        // One launch stands for all those of its kernel that have its verdict.
+        let is_listed = entry.in_program.same_as.is_none();
         topics
             .into_iter()
-            .filter(|&(_, applies)| applies)
+            .filter(move |&(_, applies)| applies && is_listed)
             .map(|(topic, _)| topic)
     }
 }
@@ -110,6 +112,9 @@ impl Excuse {
 impl Item {
     pub fn of(entry: &SummaryEntry) -> Self {
         let mut parts = vec![format!("{}{}", entry.verdict, Excuse::of(entry).suffix())];
+        if let Some(launch) = &entry.in_program.launch {
+            parts.push(format!("first in launch {}", launch.number));
+        }
         if entry.internal_error {
             parts.push("because of an internal error in zediff".to_owned());
         }

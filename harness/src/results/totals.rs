@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::{Excuse, Item, ResultSpool, RunInfo, SummaryEntry, Topic};
+use super::{Excuse, Item, ProgramInfo, ResultSpool, RunInfo, SummaryEntry, Topic};
 use crate::verdict::{Status, Verdict};
 
 /// The most results that are listed under one topic. The summary and the HTML table have the rest.
@@ -20,6 +20,7 @@ pub struct RunTotals {
     /// What is missing from the run as a whole, such as a shard.
     pub gaps: Vec<String>,
     pub status: Status,
+    has_failed_program: bool,
 }
 
 /// The results on one device, which are one column of an overview's table.
@@ -60,6 +61,7 @@ impl RunTotals {
             topics: BTreeMap::new(),
             gaps: gaps.to_vec(),
             status: Status::Clean,
+            has_failed_program: run.program.as_ref().is_some_and(ProgramInfo::has_failed),
         };
         let mut has_run = false;
         let mut all_are_declared = true;
@@ -76,7 +78,9 @@ impl RunTotals {
         } else {
             all_are_declared
         };
-        if !has_run && !may_run_nothing && totals.status <= Status::Incomplete {
+        if let Some(program) = &run.program {
+            totals.add_program(program, run);
+        } else if !has_run && !may_run_nothing && totals.status <= Status::Incomplete {
             totals.gaps.push("nothing ran".to_owned());
         }
         if run.unfinished {
@@ -86,6 +90,25 @@ impl RunTotals {
             totals.status = totals.status.max(Status::Incomplete);
         }
         totals
+    }
+
+    fn add_program(&mut self, program: &ProgramInfo, run: &RunInfo) {
+        if program.has_failed() {
+            self.status = self.status.max(Status::UserError);
+        }
+        if program.fell_back {
+            let gap = "the program opened Level Zero, and then fell back to OpenCL";
+            self.gaps.push(gap.to_owned());
+        }
+        // A program with fewer launches than shards leaves some of the shards empty.
+        let is_empty_shard = !run.shards.is_empty() && self.results == 0 && program.launches > 0;
+        let only_saves = self.results == 0 && program.saved > 0;
+        if program.launches == 0 {
+            let gap = "the program launched no kernel through OpenCL or Level Zero";
+            self.gaps.push(gap.to_owned());
+        } else if program.checked == 0 && !only_saves && !is_empty_shard {
+            self.gaps.push("no launch was checked".to_owned());
+        }
     }
 
     fn add(&mut self, entry: &SummaryEntry) {
@@ -154,6 +177,9 @@ impl RunTotals {
             if topic != Topic::Known {
                 parts.push(format!("{} {}", listing.count, topic.name()));
             }
+        }
+        if self.has_failed_program {
+            parts.push("the program failed".to_owned());
         }
         if self.status == Status::Incomplete || !self.gaps.is_empty() {
             parts.push("not everything ran".to_owned());

@@ -210,7 +210,7 @@ fn evaluate_expressions(case: &mut Case, launch: &Launch) {
                     }
                 }
             }
-            Arg::Null | Arg::Struct(_) => {}
+            Arg::Null | Arg::Struct(_) | Arg::Packed(_) => {}
         }
     }
 }

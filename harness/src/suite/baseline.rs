@@ -1,4 +1,5 @@
 //! An earlier summary, and how results compare with it. Results are matched by case and device.
+//! A program's launches come and go, so theirs are matched by kernel, device, verdict and signature.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -17,12 +18,16 @@ use crate::verdict::{Status, Verdict};
 #[derive(Default)]
 pub struct Baseline {
     cases: BTreeMap<PathBuf, Box<[EarlierResult]>>,
+    kernels: BTreeMap<KernelOnDevice, BTreeSet<(Verdict, Option<Signature>)>>,
     devices: Vec<EarlierDevice>,
     /// The signatures of all its findings, and those that its campaigns knew from the start.
     pub signatures: BTreeSet<Signature>,
     /// The baseline's run did not come to its end.
     pub is_unfinished: bool,
 }
+
+/// A kernel's name, and a device's id.
+type KernelOnDevice = (String, Option<String>);
 
 struct EarlierResult {
     /// An index into [`Baseline::devices`].
@@ -109,6 +114,12 @@ impl Baseline {
         let Some(first) = entries.first() else {
             return Vec::new();
         };
+        if first.in_program.kernel().is_some() {
+            return entries
+                .iter_mut()
+                .flat_map(|it| self.compare_launch(it))
+                .collect();
+        }
         let partners = self.match_results(first.case.as_ref(), entries).partners;
         let mut version_changes = Vec::new();
         for (entry, earlier) in entries.iter_mut().zip(partners) {
@@ -132,6 +143,51 @@ impl Baseline {
             version_changes.extend(device.changes_in(entry));
         }
         version_changes
+    }
+
+    /// Whether the baseline tells the causes of this kernel's failures apart, so that a finding must
+    /// be shrunk before it is known to be an old one.
+    pub fn needs_signature(&self, entry: &SummaryEntry) -> bool {
+        self.outcomes_of_kernel(entry)
+            .any(|(verdict, signature)| *verdict == entry.verdict && signature.is_some())
+    }
+
+    fn outcomes_of_kernel(
+        &self,
+        entry: &SummaryEntry,
+    ) -> impl Iterator<Item = &(Verdict, Option<Signature>)> + Clone + use<'_> {
+        let kernel = entry.in_program.kernel().unwrap_or_default();
+        let key = (kernel.to_owned(), entry.device_id.clone());
+        self.kernels.get(&key).into_iter().flatten()
+    }
+
+    fn compare_launch(&self, entry: &mut SummaryEntry) -> Vec<VersionChange> {
+        let mut outcomes = self.outcomes_of_kernel(entry);
+        let is_same = outcomes.clone().any(|(verdict, signature)| {
+            let differs =
+                signature.is_some() && entry.signature.is_some() && *signature != entry.signature;
+            *verdict == entry.verdict && !differs
+        });
+        let failure = outcomes.find(|(verdict, _)| verdict.status() > Status::Incomplete);
+        (entry.change, entry.was) = match failure {
+            _ if is_same => (Some(Change::Same), None),
+            Some((verdict, _)) if entry.verdict.status() == Status::Clean => {
+                (Some(Change::Fixed), Some(*verdict))
+            }
+            _ => (Some(Change::New), None),
+        };
+
+        let mut devices = self.devices.iter();
+        if devices
+            .clone()
+            .any(|device| device.has_same_description(entry))
+        {
+            return Vec::new();
+        }
+        let device = devices.find(|device| device.has_same_id(entry));
+        device
+            .map(|device| device.changes_in(entry))
+            .unwrap_or_default()
     }
 
     /// Returns a lost result if a case on the default devices ran on a better one in the baseline.
@@ -258,10 +314,17 @@ impl Baseline {
             return;
         }
         let device = self.intern(EarlierDevice {
-            id: entry.device_id,
+            id: entry.device_id.clone(),
             description: entry.device,
             versions: entry.versions,
         });
+        if let Some(kernel) = entry.in_program.kernel() {
+            let outcomes = self.kernels.entry((kernel.to_owned(), entry.device_id));
+            outcomes
+                .or_default()
+                .insert((entry.verdict, entry.signature));
+            return;
+        }
         let did_not_run = entry.verdict == Verdict::NotRun;
         let earlier = EarlierResult {
             device,

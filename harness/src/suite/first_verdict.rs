@@ -1,19 +1,21 @@
 //! The verdict on one case and one target, before any shrinking. This is where a device is chosen.
 
-use std::mem;
+use std::{mem, slice};
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
 use super::retry::Retry;
 use super::triage::Shrinking;
 use super::{CasePath, Target, known};
 use crate::case::{Case, CaseFile, Text};
-use crate::device::{Device, DeviceSpec, Stage};
+use crate::device::{Api, Device, DeviceInfo, DeviceSpec, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::interrupt;
-use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, without_accusation};
+use crate::oracle::{
+    Assessment, DecidedBy, Judged, Oracle, recorded_device, unconfirmed, without_accusation,
+};
 use crate::promise::Failure;
 use crate::results::CaseResult;
 use crate::verdict::Verdict;
+use crate::{interrupt, text};
 
 /// A result, with what triage needs if it is a finding.
 pub struct FirstVerdict {
@@ -40,6 +42,8 @@ struct Offer {
     skipped_devices: Vec<Diagnostic>,
     /// If no device could run the case, the description of each that was asked.
     declined_by: Vec<String>,
+    /// The device whose results in a program were judged, if it is not open here.
+    recorded_device: Option<DeviceInfo>,
 }
 
 /// Gives first verdicts.
@@ -71,6 +75,7 @@ impl Offer {
             assessment,
             skipped_devices: Vec::new(),
             declined_by: Vec::new(),
+            recorded_device: None,
         }
     }
 
@@ -107,7 +112,9 @@ impl Evaluator<'_> {
                 let Judged { case, assessment } = self.oracle.judge_on_reference(case);
                 Offer::new(case, None, assessment)
             }
-            Target::Device(spec) => self.offer(case, std::slice::from_ref(spec)),
+            Target::Device(DeviceSpec::Recorded) => self.offer_recorded(case),
+            Target::Device(spec @ DeviceSpec::OfProgram(_)) => self.offer_observed(case, spec),
+            Target::Device(spec) => self.offer(case, slice::from_ref(spec)),
             Target::DefaultDevice => self.offer(case, &DeviceSpec::DEFAULTS),
         };
         // A tool or a worker that the signal stopped says nothing about what the machine supports.
@@ -119,8 +126,8 @@ impl Evaluator<'_> {
         let mut result = CaseResult::new(&path.path, path.is_named, offer.assessment);
         result.description = tested.case.description.clone();
         result.skipped_devices = offer.skipped_devices;
-        if let Some(device) = &tested.device {
-            let info = device.handle.info();
+        let chosen = tested.device.as_ref().map(|device| device.handle.info());
+        if let Some(info) = chosen.or(offer.recorded_device.as_ref()) {
             result.has_unplayed_recording =
                 tested.case.kernel.recording.is_some() && !info.replays();
             result.is_compiled_by_driver = tested.case.is_compiled_by_driver();
@@ -137,6 +144,94 @@ impl Evaluator<'_> {
         match target {
             Target::Device(spec) => self.devices.take(&without_recording(spec)).ok(),
             Target::Reference | Target::DefaultDevice => None,
+        }
+    }
+
+    /// Judges what the program's own device computed. A failure counts only if the case shows it
+    /// again in a worker, since the program may have written that memory itself.
+    fn offer_observed(&self, case: &Case, spec: &DeviceSpec) -> Offer {
+        let Some(recorded) = &case.recorded else {
+            return self.offer(case, slice::from_ref(spec));
+        };
+        let mut handle = match self.devices.take(spec) {
+            Ok(handle) => handle,
+            Err(unavailable) => {
+                let mut offer = self.offer_recorded(case);
+                let note = format!(
+                    "zediff cannot open the device itself: {}",
+                    unavailable.reason
+                );
+                offer.assessment.evidence.notes.push(note);
+                return offer;
+            }
+        };
+        let info = handle.info().clone();
+        let Judged { case, assessment } =
+            self.oracle
+                .judge_observed(case, recorded, &info, Some(&mut handle));
+        let device = Some(ChosenDevice {
+            spec: spec.clone(),
+            handle,
+        });
+        if assessment.failure().is_none() {
+            return Offer::new(case, device, assessment);
+        }
+
+        drop(device);
+        let mut again = self.offer(&case, slice::from_ref(spec));
+        let why = match again.assessment.verdict {
+            Verdict::Pass => "the case passes when it runs alone",
+            Verdict::Unsupported if again.assessment.evidence.unpromised.is_empty() => {
+                "the case cannot be run alone"
+            }
+            _ => return again,
+        };
+        let reason = Diagnostic::new(format!(
+            "this does not count as `{}`, because {why}; the program itself may be the cause, as \
+             by writing that memory from another thread",
+            assessment.verdict
+        ));
+        let of_rerun = mem::replace(&mut again.assessment, unconfirmed(assessment, reason));
+        again.assessment.diagnostics.extend(of_rerun.diagnostics);
+        again
+    }
+
+    /// Judges what a device computed in a program, with no way to run the case again.
+    fn offer_recorded(&self, case: &Case) -> Offer {
+        let found = case.recorded.as_ref().ok_or_else(|| {
+            Diagnostic::new("the case has no [recorded] results")
+                .remedy("`zediff run --save` writes cases that have them")
+                .with_verdict(Verdict::Unsupported)
+        });
+        let (recorded, info) = match found.and_then(|it| Ok((it, recorded_device(it)?))) {
+            Ok(found) => found,
+            Err(rejection) => return Offer::new(case.clone(), None, rejection.into()),
+        };
+        let Judged {
+            case,
+            mut assessment,
+        } = self.oracle.judge_observed(case, recorded, &info, None);
+        if assessment.failure().is_some() {
+            let api = if info.api == Api::LevelZero {
+                "level-zero"
+            } else {
+                "opencl"
+            };
+            let device = format!("{api}:{}", recorded.device);
+            let file = &case.kernel.code.span.source.name;
+            let file = if file.is_empty() { "SAVED_CASE" } else { file };
+            let command = text::shell_line(["zediff", file, "--device", &device]);
+            let reason = Diagnostic::new(format!(
+                "this does not count as `{}`, because it has been seen only once, and the program \
+                 itself may be the cause",
+                assessment.verdict
+            ));
+            let remedy = format!("to settle it, run this where the device is: {command}");
+            assessment = unconfirmed(assessment, reason.remedy(remedy));
+        }
+        Offer {
+            recorded_device: Some(info),
+            ..Offer::new(case, None, assessment)
         }
     }
 

@@ -34,6 +34,7 @@ pub fn merge(
     let mut run = RunInfo::default();
     let mut entries = Vec::new();
     for SummaryFile { summary, .. } in files {
+        add_program(&mut run, &summary.run);
         run.unfinished |= summary.run.unfinished;
         run.shards.extend(summary.run.shards);
         run.known_signatures.extend(summary.run.known_signatures);
@@ -49,10 +50,33 @@ pub fn merge(
     }
     // The shards of a campaign take the generated kernels in turns.
     entries.sort_by_key(|entry| entry.generated);
+    if run.program.is_some() && !run.shards.is_empty() {
+        // So do those of a program take its launches.
+        entries.sort_by_key(|entry| entry.in_program.launch.as_ref().map(|it| it.number));
+    }
     if let Some(baseline) = baseline {
         entries = compare_with(baseline, entries, &mut run);
     }
     Ok((run, entries))
+}
+
+/// Adds up the programs of several runs. Each shard of one program counts all its launches.
+fn add_program(run: &mut RunInfo, other: &RunInfo) {
+    let Some(added) = &other.program else {
+        return;
+    };
+    let has_series = |series: &String| run.shards.iter().any(|shard| shard.series == *series);
+    let is_counted = other.shards.iter().any(|shard| has_series(&shard.series));
+    let total = run.program.get_or_insert_default();
+    if !is_counted {
+        total.launches += added.launches;
+    }
+    total.checked += added.checked;
+    total.saved += added.saved;
+    total.fell_back |= added.fell_back;
+    if !total.has_failed() {
+        total.status = added.status;
+    }
 }
 
 /// Refuses two summaries that have a result for the same case on the same device.
@@ -60,7 +84,18 @@ fn check_for_overlap(files: &[SummaryFile]) -> Result<(), Diagnostic> {
     let mut first_file_with = HashMap::new();
     for (index, file) in files.iter().enumerate() {
         for entry in &file.summary.results {
-            let identity = (case_key(&entry.case), &entry.device_id, &entry.device);
+            // Two programs may well have kernels of one name.
+            let shards = &file.summary.run.shards;
+            let program = entry.in_program.kernel().map(|_| match shards.first() {
+                Some(shard) => shard.series.clone(),
+                None => file.path.display().to_string(),
+            });
+            let identity = (
+                program,
+                case_key(&entry.case),
+                &entry.device_id,
+                &entry.device,
+            );
             let first = *first_file_with.entry(identity).or_insert(index);
             if first != index {
                 let message = format!(

@@ -2,7 +2,8 @@
 //!
 //! The command hands each [`Task`] to an [`Executor`], whose process does the work with a `Runner`.
 //! The runner evaluates the case on each [`Target`], has `triage` shrink any finding, and writes
-//! its report. The other modules divide a run into shards, merge them, and compare with a baseline.
+//! its report. `launch` is the task for a running program's launch. The other modules divide a run
+//! into shards, merge them, and compare with a baseline.
 
 pub mod baseline;
 mod campaign;
@@ -11,6 +12,7 @@ mod discover;
 mod executor;
 mod first_verdict;
 mod known;
+mod launch;
 mod merge;
 mod parallel;
 mod retry;
@@ -25,6 +27,7 @@ pub use baseline::Baseline;
 pub use campaign::Campaign;
 pub use discover::find_cases;
 pub use executor::{Executor, executor_main};
+pub use launch::{LaunchStep, LaunchTask, Reported};
 pub use merge::merge;
 pub use parallel::{in_parallel, until_done};
 pub use runner::Plan;

@@ -11,7 +11,8 @@ use super::device_pool::{ChosenDevice, DevicePool};
 use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
 use super::task::{Observer, Origin, ResultRecord, Task};
 use super::triage::{Shrinking, Triage};
-use super::{Target, known};
+use super::{LaunchStep, LaunchTask, Target, known};
+use crate::capture::{Modules, Subject};
 use crate::case::{self, Allowance, CaseFile};
 use crate::device::{DeviceSpec, Workers};
 use crate::diagnostic::Diagnostic;
@@ -20,7 +21,7 @@ use crate::internal_error;
 use crate::oracle::{Agreement, Assessment, Oracle, Settings};
 use crate::report::folder;
 use crate::results::{CASE_FILE, CaseResult, Finding};
-use crate::verdict::Status;
+use crate::verdict::{Status, Verdict};
 
 /// All that the cases of a run have in common.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +46,7 @@ pub struct Runner {
     plan: Plan,
     oracle: Oracle,
     devices: DevicePool,
+    modules: Modules,
 }
 
 impl Runner {
@@ -53,20 +55,82 @@ impl Runner {
         Self {
             oracle: Oracle::new(plan.settings.clone()),
             devices: DevicePool::new(workers),
+            modules: Modules::default(),
             plan,
         }
     }
 
-    /// Returns one result for each of the plan's targets.
+    /// Returns one result for each target. A launch that is only saved has none, and neither has a
+    /// failed build that is not the driver's fault.
     pub fn run_task(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
-        let mut file = load(task);
+        let mut file = self.load(task);
         if let Ok(case) = &mut file.case {
             case.kernel.allow.extend(&self.plan.allow);
+        }
+        if let Some(launch) = task.launch() {
+            return self.run_launch(task, launch, file, observer);
         }
         let mut records = self.run_on(&self.plan.targets, task, &file, observer);
         let is_default_run = self.plan.targets == [Target::DefaultDevice] && task.case.is_named;
         if is_default_run && known::passes_despite_recorded_bug(&file, &records[0].entry) {
             self.add_replay(task, &file, &mut records[0]);
+        }
+        records
+    }
+
+    /// Reads or generates a task's case.
+    fn load(&self, task: &Task) -> CaseFile {
+        match &task.origin {
+            Origin::File => CaseFile::read(&task.case.path),
+            Origin::KnownBug => CaseFile {
+                known: Vec::new(),
+                ..CaseFile::read(&task.case.path)
+            },
+            Origin::Generated {
+                seed,
+                number,
+                avoid,
+            } => match generate(*seed, *number, avoid) {
+                Ok(case) => CaseFile {
+                    case: Ok(case),
+                    known: Vec::new(),
+                },
+                Err(error) => error.raise(),
+            },
+            Origin::Launch(launch) => CaseFile {
+                case: launch.submission.to_case(&self.modules),
+                known: launch.known.clone(),
+            },
+        }
+    }
+
+    fn run_launch(
+        &self,
+        task: &Task,
+        launch: &LaunchTask,
+        mut file: CaseFile,
+        observer: &dyn Observer,
+    ) -> Vec<ResultRecord> {
+        if let Subject::FailedBuild { .. } = launch.submission.subject {
+            file.case = file.case.and_then(|case| self.oracle.case_for_build(&case));
+            let mut records = self.run_on(&launch.targets, task, &file, observer);
+            records.retain(|record| record.entry.verdict.status() == Status::Finding);
+            return records;
+        }
+
+        let mut save_error = None;
+        if let (Some(folder), Ok(case)) = (&launch.save, &file.case) {
+            save_error = launch.save(case, folder.as_ref(), &self.devices).err();
+        }
+        if launch.step == LaunchStep::Capture && file.case.is_ok() {
+            let Some(error) = save_error.take() else {
+                return Vec::new();
+            };
+            file.case = Err(error.with_verdict(Verdict::Unsupported));
+        }
+        let mut records = self.run_on(&launch.targets, task, &file, observer);
+        if let Some(error) = save_error {
+            records[0].add_save_error(&error);
         }
         records
     }
@@ -99,11 +163,14 @@ impl Runner {
     ) -> Vec<ResultRecord> {
         let mut verdicts = Vec::new();
         let mut records = Vec::new();
-        for target in targets {
+        for (index, target) in targets.iter().enumerate() {
             if !records.is_empty() {
                 observer.update(&records);
             }
-            let first = self.first_verdict(task, file, target);
+            let mut first = self.first_verdict(task, file, target);
+            if let Some(launch) = task.launch() {
+                launch.annotate(index, &mut first);
+            }
             let mut record = self.record(&first.result);
             record.is_preliminary = is_finding(&first.result);
             records.push(record);
@@ -123,14 +190,24 @@ impl Runner {
         }
 
         let agreement = agreement_of(&verdicts);
-        for (first, record) in verdicts.iter_mut().zip(&mut records) {
+        let postpones_triage = task
+            .launch()
+            .is_some_and(|it| it.step != LaunchStep::Triage);
+        for (index, (first, record)) in verdicts.iter_mut().zip(&mut records).enumerate() {
             first.result.agreement = agreement.clone();
-            if !self.needs_triage(first) {
+            if postpones_triage {
+                self.report_at_once(&self.report_folder(task, index, targets.len()), first);
+            }
+            let is_repeat = task.launch().is_some() && !first.result.needs_details();
+            if is_repeat || !self.needs_triage(first) {
                 // This frees its device for other threads.
                 first.tested = None;
             }
             *record = self.record(&first.result);
             record.is_preliminary = first.tested.is_some();
+        }
+        if postpones_triage {
+            return records;
         }
 
         for (index, FirstVerdict { mut result, tested }) in verdicts.into_iter().enumerate() {
@@ -148,6 +225,46 @@ impl Runner {
             };
         }
         records
+    }
+
+    /// Writes what can be said at once of a launch that is undefined, or is a finding.
+    fn report_at_once(&self, folder: &Path, FirstVerdict { result, tested }: &mut FirstVerdict) {
+        let Some(tested) = tested
+            .as_ref()
+            .filter(|_| result.in_program.same_as.is_none())
+        else {
+            return;
+        };
+        let case = tested.substitute.as_ref().unwrap_or(&tested.case);
+        let unshrunk = || {
+            let triage = self.triage(&|_| {});
+            triage.unshrunk_finding(case.clone(), &result.assessment, tested.device.as_ref())
+        };
+        if result.assessment.verdict == Verdict::Undefined && result.in_program.build.is_none() {
+            let finding = unshrunk();
+            result.report = Some(folder::write(folder, result, &finding, &[]));
+            result.finding = Some(finding);
+        } else if is_finding(result) && result.needs_details() {
+            result.report = Some(folder::write_essential(folder, result, &unshrunk()));
+        }
+    }
+
+    /// Returns the folder for the report on the target with this index, which is one of `count`.
+    fn report_folder(&self, task: &Task, index: usize, count: usize) -> PathBuf {
+        let mut name = task.case.report_name.clone();
+        if count > 1 {
+            name += &format!(".{}", index + 1);
+        }
+        self.plan.out.join(name)
+    }
+
+    fn triage<'a>(&'a self, show_activity: &'a dyn Fn(&str)) -> Triage<'a> {
+        Triage {
+            oracle: &self.oracle,
+            devices: &self.devices,
+            shrinking: self.plan.shrinking,
+            show_activity,
+        }
     }
 
     /// A failure that needed its `allow` is no finding, but shrinking may make one of it.
@@ -203,12 +320,8 @@ impl Runner {
         } = tested;
         let failing_case = substitute.as_ref().unwrap_or(&case);
         let path = task.case.path.display();
-        let triage = Triage {
-            oracle: &self.oracle,
-            devices: &self.devices,
-            shrinking: self.plan.shrinking,
-            show_activity: &|activity| observer.show_activity(&format!("{path}: {activity}")),
-        };
+        let show_activity = |activity: &str| observer.show_activity(&format!("{path}: {activity}"));
+        let triage = self.triage(&show_activity);
 
         // A finding that a suite already knows is not worth a minute of shrinking every night.
         let needs_report = result.needs_details();
@@ -221,11 +334,7 @@ impl Runner {
             return None;
         }
 
-        let mut folder_name = task.case.report_name.clone();
-        if records.len() > 1 {
-            folder_name += &format!(".{}", index + 1);
-        }
-        let wanted_folder = self.plan.out.join(folder_name);
+        let wanted_folder = self.report_folder(task, index, records.len());
 
         if let (Some(failure), Some(device)) = (allowed_failure, &mut device) {
             let finding = triage.investigate(case, substitute, &failure, Some(device));
@@ -234,7 +343,7 @@ impl Runner {
 
         // A first report is written before shrinking, so that a run that is killed loses nothing.
         let mut preliminary_report = None;
-        if will_shrink && !matches!(task.origin, Origin::KnownBug) {
+        if will_shrink && !matches!(task.origin, Origin::KnownBug | Origin::Launch(_)) {
             let unshrunk =
                 triage.unshrunk_finding(failing_case.clone(), &result.assessment, device.as_ref());
             preliminary_report = folder::write_preliminary(&wanted_folder, result, &unshrunk);
@@ -309,31 +418,9 @@ impl Runner {
     }
 }
 
-/// Reads or generates a task's case.
-fn load(task: &Task) -> CaseFile {
-    match &task.origin {
-        Origin::File => CaseFile::read(&task.case.path),
-        Origin::KnownBug => CaseFile {
-            known: Vec::new(),
-            ..CaseFile::read(&task.case.path)
-        },
-        Origin::Generated {
-            seed,
-            number,
-            avoid,
-        } => match generate(*seed, *number, avoid) {
-            Ok(case) => CaseFile {
-                case: Ok(case),
-                known: Vec::new(),
-            },
-            Err(error) => error.raise(),
-        },
-    }
-}
-
 /// Lists the files that a task's case is read from, which its report must not replace.
 fn input_files(task: &Task) -> Vec<PathBuf> {
-    if let Origin::Generated { .. } = task.origin {
+    if let Origin::Generated { .. } | Origin::Launch(_) = task.origin {
         return Vec::new();
     }
     let mut files = vec![task.case.path.clone()];

@@ -103,6 +103,7 @@ impl StandAlone<'_> {
         let text = preprocessor::preprocess(&case.kernel.code_to_compile(), timeout)?;
         let mut case = case.clone().with_text(Language::OpenClC, text);
         case.kernel.remove_preprocessor_options();
+        case.kernel.code.value.headers.clear();
         Some(case)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::json::JsonString;
 use serde_with::{As, FromInto};
 
-use super::Target;
+use super::{LaunchTask, Plan, Target};
 use crate::diagnostic::Diagnostic;
 use crate::internal_error::InternalError;
 use crate::oracle::{Assessment, DecidedBy};
@@ -47,6 +47,22 @@ pub enum Origin {
         number: u64,
         avoid: Vec<Signature>,
     },
+    /// A launch of a running program, which brings its own targets.
+    Launch(Box<LaunchTask>),
+}
+
+impl Task {
+    pub fn launch(&self) -> Option<&LaunchTask> {
+        match &self.origin {
+            Origin::Launch(launch) => Some(launch),
+            _ => None,
+        }
+    }
+
+    pub fn targets<'a>(&'a self, plan: &'a Plan) -> &'a [Target] {
+        self.launch()
+            .map_or(&plan.targets, |launch| &launch.targets)
+    }
 }
 
 /// One result, without the buffers and modules behind it.
@@ -147,6 +163,14 @@ impl ResultRecord {
         record.entry.known = false;
         record.entry.message = entry.message;
         record
+    }
+
+    /// Adds the error that kept the case from being saved.
+    pub fn add_save_error(&mut self, error: &Diagnostic) {
+        self.text += &terminal::error(error);
+        self.is_routine = false;
+        self.entry.report_failed = true;
+        self.entry.warnings.push(error.to_string());
     }
 
     /// Returns what a finding becomes when something other than a bug in zediff ends its triage.

@@ -46,6 +46,14 @@ impl Lowerer<'_> {
 
     /// Returns a built-in's components, at the full width of a slot.
     fn built_in_slots(&mut self, built_in: SpirvBuiltIn) -> LowerResult<Vec<Slot>> {
+        self.needs.group_shape |= !matches!(
+            built_in,
+            SpirvBuiltIn::GlobalInvocationId
+                | SpirvBuiltIn::GlobalSize
+                | SpirvBuiltIn::GlobalOffset
+                | SpirvBuiltIn::GlobalLinearId
+                | SpirvBuiltIn::WorkDim
+        );
         let per_axis = |component: fn(usize) -> BuiltIn| (0..AXES).map(component).collect();
         let components: Vec<_> = match built_in {
             SpirvBuiltIn::GlobalInvocationId => per_axis(BuiltIn::GlobalId),

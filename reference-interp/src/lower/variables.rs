@@ -159,6 +159,8 @@ impl Lowerer<'_> {
                 }
             }
         }
+        self.needs.global_variables |=
+            variable.space == AddressSpace::Global && variable.writable && !is_built_in;
         self.builder.program.variables.push(variable);
         Ok(())
     }

@@ -81,6 +81,14 @@ impl UndefinedBehaviour {
         }
     }
 
+    /// The address of an access that no allocation admits.
+    pub fn invalid_address(&self) -> Option<u64> {
+        match self {
+            Self::InvalidAccess(access) => Some(access.address),
+            _ => None,
+        }
+    }
+
     /// Whether the behaviour is undefined only by a promise that the module makes, or by an order
     /// that it fails to ask for.
     pub fn rests_on_promise(&self) -> bool {

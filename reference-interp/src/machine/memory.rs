@@ -193,6 +193,13 @@ pub(crate) struct Place {
     offset: i64,
 }
 
+impl Place {
+    /// How many bytes lie between the address and the start of its allocation.
+    pub fn distance(&self) -> u64 {
+        self.offset.unsigned_abs()
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "byte offset {} of {}", self.offset, self.allocation)

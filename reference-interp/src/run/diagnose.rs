@@ -27,6 +27,10 @@ impl Run<'_> {
                 remedy: behaviour.remedy(),
                 rests_on_promise: behaviour.rests_on_promise(),
                 rule: behaviour.allowable_rule(),
+                invalid_access: behaviour.invalid_address().map(|address| {
+                    let distance = memory.place(address).map(|place| place.distance());
+                    (address, distance)
+                }),
                 ..Diagnosis::undefined(messages.undefined_behaviour(site, item, &behaviour))
             },
             Halt::StepLimit { site, item } => Diagnosis::new(

@@ -8,7 +8,7 @@ use crate::element::ElementType;
 use crate::source::Spanned;
 
 /// The keys that decide the form of an argument. A table with none of them holds numbers.
-const FORM_KEYS: [&str; 4] = ["buffer", "null", "local", "struct"];
+const FORM_KEYS: [&str; 5] = ["buffer", "null", "local", "struct", "packed"];
 const EXAMPLE: &str = "`{ i32 = 1 }`, or a buffer's name in quotes";
 
 /// Reads the key `args` of `[kernel]` or `[[before]]`, which may be left out.
@@ -56,6 +56,10 @@ fn read_arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
         Some(("struct", members)) => {
             table.check_keys(&["struct"])?;
             Ok(Arg::Struct(read_list(members, buffers)?))
+        }
+        Some(("packed", parts)) => {
+            table.check_keys(&["packed"])?;
+            Ok(Arg::Packed(read_list(parts, buffers)?))
         }
         Some((_, null)) => {
             table.check_keys(&["null"])?;

@@ -1,13 +1,15 @@
 //! From a TOML file to a [`Case`].
 //!
 //! `node` wraps the TOML parser's tree, and `shape` lists the keys of each table. `kernel`,
-//! `launch`, `buffers` and `args` each read one part of a case, and this file reads the top level.
+//! `launch`, `buffers`, `args` and `recorded` each read one part of a case, and this file reads the
+//! top level.
 
 mod args;
 mod buffers;
 mod kernel;
 mod launch;
 mod node;
+mod recorded;
 mod shape;
 
 use std::path::Path;
@@ -17,7 +19,7 @@ use toml::de::{DeTable, DeValue};
 
 use self::launch::Counts;
 use self::node::{Node, Table};
-use super::{Before, Buffer, Case, Known, Language};
+use super::{Before, Buffer, Case, Known, KnownKernel, Language};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::SourceFile;
 use crate::verdict::Verdict;
@@ -49,15 +51,40 @@ impl CaseFile {
 
     /// Parses a case whose paths start from `folder`.
     pub fn parse(source: &Arc<SourceFile>, folder: &Path) -> Result<Self, Rejection> {
-        let document =
-            DeTable::parse(&source.text).map_err(|error| syntax_error(&error, source))?;
-        let document = toml::Spanned::new(0..0, DeValue::Table(document.into_inner()));
+        let document = parse_toml(source)?;
         let root = Node::new(source, &document).table(&shape::Case::keys())?;
+        let read_entry = |node: Node| read_known(node.table(&shape::Known::keys())?);
         Ok(Self {
-            known: Rejection::gather(root.zero_or_more("known").map(read_known))?,
+            known: Rejection::gather(root.zero_or_more("known").map(read_entry))?,
             case: read_case(root, folder),
         })
     }
+}
+
+impl KnownKernel {
+    /// Reads a file that holds only `[[known]]` entries, each of which names its kernels.
+    pub fn read_all(path: &Path) -> Result<Vec<Self>, Rejection> {
+        let source =
+            SourceFile::read(path).map_err(|error| Rejection::unreadable(path, &error, None))?;
+        let document = parse_toml(&source)?;
+        let root = Node::new(&source, &document).table(&shape::KnownKernels::keys())?;
+        Rejection::gather(root.zero_or_more("known").map(|node| {
+            let table = node.table(&shape::KnownKernel::keys())?;
+            let kernel = table.required("kernel", "`kernel = \"PART\"`, a part of its name")?;
+            Ok(Self {
+                kernel: kernel.owned_string()?,
+                known: read_known(table)?,
+            })
+        }))
+    }
+}
+
+fn parse_toml(source: &Arc<SourceFile>) -> Result<toml::Spanned<DeValue<'_>>, Diagnostic> {
+    let document = DeTable::parse(&source.text).map_err(|error| syntax_error(&error, source))?;
+    Ok(toml::Spanned::new(
+        0..0,
+        DeValue::Table(document.into_inner()),
+    ))
 }
 
 fn syntax_error(error: &toml::de::Error, source: &Arc<SourceFile>) -> Diagnostic {
@@ -87,11 +114,13 @@ fn read_case(root: Table, folder: &Path) -> Result<Case, Rejection> {
 
     let links = root.zero_or_more("links").map(Node::owned_string);
     let before = root.zero_or_more("before");
+    let read_recorded = |node| recorded::read(node, &buffers, &launch, folder).map(Arc::new);
     Ok(Case {
         description: root.optional_string("description")?,
         links: links.collect::<Result<_, _>>()?,
         args: args::read(kernel_table, &buffers)?,
         kernel: kernel::read(kernel_table, folder)?,
+        recorded: root.optional("recorded", read_recorded)?,
         launch,
         before: Rejection::gather(before.map(|node| read_before(node, &buffers)))?,
         buffers,
@@ -107,8 +136,7 @@ fn read_before(node: Node, buffers: &[Buffer]) -> Result<Before, Rejection> {
     })
 }
 
-fn read_known(node: Node) -> Result<Known, Rejection> {
-    let table = node.table(&shape::Known::keys())?;
+fn read_known(table: Table) -> Result<Known, Rejection> {
     let verdict = table.required("verdict", "`verdict = \"diverged\"`, or whichever is known")?;
     Ok(Known {
         verdict: read_verdict(verdict)?,

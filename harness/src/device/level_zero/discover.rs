@@ -136,6 +136,7 @@ fn choose(devices: &[Device], choice: &Choice) -> Result<usize, Unavailable> {
         Choice::First => Some(devices.iter().position(is_gpu).unwrap_or(0)),
         Choice::Index(index) => Some(*index),
         Choice::Name(part) => names.iter().position(|name| name_matches(name, part)),
+        Choice::Same(identity) => identity.find(names.iter().map(|name| (name.clone(), None))),
     };
     if let Some(index) = index
         && index < devices.len()
@@ -252,6 +253,7 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         max_argument_bytes: module.maxArgumentsSize,
         printf_buffer_bytes: module.printfBufferSize.into(),
         prints_by_itself: false,
+        executes_nothing: false,
         sub_group_sizes: sub_group_sizes.collect(),
         extensions,
         opencl: None,

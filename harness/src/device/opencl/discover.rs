@@ -148,6 +148,11 @@ fn choose(devices: &[ListedDevice], choice: &Choice) -> Option<usize> {
             find_by(ListedDevice::platform_name_and_version)
                 .or_else(|| find_by(ListedDevice::name))?
         }
+        Choice::Same(identity) => {
+            let describe =
+                |listed: &ListedDevice| (listed.name(), listed.device.driver_version().ok());
+            identity.find(devices.iter().map(describe))?
+        }
     };
     (index < devices.len()).then_some(index)
 }

@@ -30,7 +30,7 @@ use crate::interrupt;
 
 /// How often work is tried while its worker keeps being killed, which says nothing about the case.
 const MAX_TRIES: usize = 12;
-const INERT_DRIVER: &str = "the driver accepts launches and executes nothing";
+pub const INERT_DRIVER: &str = "the driver accepts launches and executes nothing";
 
 pub struct Supervisor {
     workers: Workers,
@@ -58,6 +58,7 @@ impl Supervisor {
         let mut info = started.info;
         if started.health == Health::Inert {
             info.description = format!("{}; {INERT_DRIVER}, so it only builds", info.description);
+            info.capabilities.executes_nothing = true;
         }
         Ok(Self {
             workers,

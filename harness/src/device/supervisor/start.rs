@@ -44,7 +44,7 @@ fn try_start(
     spec: &DeviceSpec,
 ) -> Result<Result<StartedWorker, Unavailable>, WorkerError> {
     let timeout = workers.startup_time;
-    let mut process = workers.spawn()?;
+    let mut process = workers.spawn(Some(spec))?;
     let mut info = match process.request(&Request::Open(spec.clone()), timeout)? {
         Reply::Opened(Ok(info)) => *info,
         Reply::Opened(Err(unavailable)) => return Ok(Err(unavailable)),

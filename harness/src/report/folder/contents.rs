@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use crate::case::{Attachment, Case, Language};
+use crate::case::{Attachment, Case, Language, Text};
 use crate::device::{DeviceInfo, Stage};
 use crate::opencl_c::Printable;
 use crate::oracle::{Assessment, DecidedBy, Reproducer};
@@ -41,6 +41,10 @@ pub fn all_files(result: &CaseResult, finding: &Finding) -> Result<Files, Box<dy
     };
 
     let mut files = essential_files(result, finding, &scrubber)?;
+    if result.assessment.verdict == Verdict::Undefined {
+        add_source(&mut files, &finding.case);
+        return Ok(files);
+    }
     add_case(&mut files, "original/", &finding.original)?;
     // A kernel with undefined behaviour gives nothing that could be filed.
     if result.assessment.verdict == Verdict::Inconclusive {
@@ -78,7 +82,7 @@ pub fn all_files(result: &CaseResult, finding: &Finding) -> Result<Files, Box<dy
 }
 
 /// Adds a case file and the files that it refers to, with `prefix` before each name.
-fn add_case(files: &mut Files, prefix: &str, case: &Case) -> Result<(), String> {
+pub fn add_case(files: &mut Files, prefix: &str, case: &Case) -> Result<(), String> {
     let written = case
         .write()
         .map_err(|rejection| text::joined(rejection.diagnostics, "\n"))?;
@@ -157,6 +161,15 @@ fn add_kernel_source(files: &mut Files, case: &Case) {
     {
         let name = format!("kernel.{}", code.language.extension());
         files.add(&name, source.text.as_str());
+    }
+}
+
+/// Adds a program's source under the name that messages give it.
+fn add_source(files: &mut Files, case: &Case) {
+    if let Text::Inline(source) = &case.kernel.code.text
+        && case.kernel.code.is_captured
+    {
+        files.add(&source.name, source.text.as_str());
     }
 }
 

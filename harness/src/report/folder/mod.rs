@@ -7,17 +7,18 @@ mod claim;
 mod contents;
 mod names;
 
-use std::error::Error;
+use std::fmt::Display;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use contents::{DIFF_FILE, ISSUE_FILE, TEXT_FILE};
-pub use names::Names;
+pub use names::{Names, name_for_launch};
 
 use self::claim::{Claim, OWNER_FILE};
 use super::files::Files;
 use super::scrubber::Scrubber;
+use crate::case::Case;
 use crate::diagnostic::Diagnostic;
 use crate::results::{CASE_FILE, CaseResult, Finding};
 
@@ -35,15 +36,9 @@ pub fn write(
     finding: &Finding,
     inputs: &[PathBuf],
 ) -> Result<PathBuf, Diagnostic> {
-    let cannot_write = |error: &dyn Error| {
-        Diagnostic::new(format!(
-            "cannot write the report to {}: {error}",
-            wanted.display()
-        ))
-    };
-    let files = contents::all_files(result, finding).map_err(|error| cannot_write(&*error))?;
-    save(wanted, result, &files, inputs)
-        .map_err(|error| cannot_write(&error).remedy("make room, or give --out another folder"))
+    let files =
+        contents::all_files(result, finding).map_err(|error| cannot_write(wanted, &error))?;
+    save(wanted, result, &files, inputs).map_err(|error| cannot_save(wanted, &error))
 }
 
 /// Writes a preliminary report with only the case and its verdict, in case zediff is killed while
@@ -57,6 +52,34 @@ pub fn write_preliminary(wanted: &Path, result: &CaseResult, finding: &Finding) 
     let scrubber = Scrubber::for_this_machine();
     let files = contents::essential_files(result, finding, &scrubber).ok()?;
     save(wanted, result, &files, &[]).ok()
+}
+
+/// Writes only the case and its verdict, in place of any earlier report on the same case.
+pub fn write_essential(
+    wanted: &Path,
+    result: &CaseResult,
+    finding: &Finding,
+) -> Result<PathBuf, Diagnostic> {
+    let scrubber = Scrubber::for_this_machine();
+    let files = contents::essential_files(result, finding, &scrubber)
+        .map_err(|error| cannot_write(wanted, &error))?;
+    save(wanted, result, &files, &[]).map_err(|error| cannot_save(wanted, &error))
+}
+
+/// Writes a case into a folder, with all the files that it needs.
+pub fn write_case(folder: &Path, case: &Case) -> io::Result<()> {
+    let mut files = Files::default();
+    contents::add_case(&mut files, "", case).map_err(io::Error::other)?;
+    files.save(folder)
+}
+
+fn cannot_write(folder: &Path, error: &dyn Display) -> Diagnostic {
+    let folder = folder.display();
+    Diagnostic::new(format!("cannot write the report to {folder}: {error}"))
+}
+
+fn cannot_save(folder: &Path, error: &io::Error) -> Diagnostic {
+    cannot_write(folder, error).remedy("make room, or give --out another folder")
 }
 
 /// Removes what [`write_preliminary`] wrote.

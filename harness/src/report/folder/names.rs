@@ -45,6 +45,11 @@ impl Names {
     }
 }
 
+/// Names the folder of a program's launch. Such names sort in the order of the launches.
+pub fn name_for_launch(number: u64, kernel: &str) -> String {
+    format!("{number:06}-{}", sanitize(Some(kernel.as_ref())))
+}
+
 fn parent_and_stem(path: &Path) -> String {
     let absolute = std::path::absolute(path).unwrap_or_default();
     let parent = sanitize(absolute.parent().and_then(Path::file_name));

@@ -217,6 +217,7 @@ fn device_context(device: &DeviceInfo, scrubber: &Scrubber) -> Value {
         DeviceKind::Emulated => "emulated",
         DeviceKind::Replayed => "replayed",
         DeviceKind::Compiler => "compiler",
+        DeviceKind::Recorded => "recorded",
     };
     context! {
         kind,

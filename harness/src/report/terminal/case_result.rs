@@ -49,6 +49,9 @@ fn headline(result: &CaseResult) -> String {
     let is_as_before = result.matches_baseline && verdict.status() != Status::Clean;
 
     let mut tags = Vec::new();
+    if let Some(launch) = &result.in_program.launch {
+        tags.push(format!("launch {}", launch.number));
+    }
     match (&result.device, result.assessment.decided_by) {
         (_, DecidedBy::Case) if verdict == Verdict::Pass => tags.push("reference only".to_owned()),
         (Some(device), DecidedBy::Device(_) | DecidedBy::Declined) => {

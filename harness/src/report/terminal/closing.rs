@@ -12,14 +12,17 @@ use crate::verdict::{Status, Verdict};
 /// Formats the count of each verdict, a table if the cases ran on several devices, and the results
 /// that need attention. A finished run with one result and no baseline needs none of this.
 pub fn closing(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> String {
-    if totals.results == 1 && !run.unfinished && spool.entries().all(|entry| entry.change.is_none())
-    {
+    let is_plain = !run.unfinished && run.program.is_none();
+    if totals.results == 1 && is_plain && spool.entries().all(|entry| entry.change.is_none()) {
         return String::new();
     }
 
     let mut page = Page::with_headline(&format!("\n{}", describe_counts(totals)));
     if totals.devices.len() > 1 {
         write_device_table(&mut page, spool, totals);
+    }
+    if let Some(program) = &run.program {
+        page.field("program", program.describe());
     }
     for device in &totals.devices {
         if let Some(description) = device.description.as_ref().or(device.open_error.as_ref()) {
@@ -118,10 +121,12 @@ struct TableCell {
 }
 
 /// Adds a table with a row for each case that is not clean everywhere, and a column for each
-/// device. Generated kernels are left out.
+/// device. Generated kernels and repeats of a launch are left out.
 fn write_device_table(page: &mut Page, spool: &ResultSpool, totals: &RunTotals) {
-    let is_listed =
-        |entry: &SummaryEntry| entry.verdict.status() != Status::Clean && entry.generated.is_none();
+    let is_listed = |entry: &SummaryEntry| {
+        let is_repeat = entry.in_program.same_as.is_some();
+        entry.verdict.status() != Status::Clean && entry.generated.is_none() && !is_repeat
+    };
     let rows = totals.table(spool, is_listed, |entry| TableCell {
         verdict: entry.verdict,
         is_excused: Excuse::of(entry) != Excuse::None,

@@ -30,7 +30,7 @@ pub fn write_details(page: &mut Page, finding: &Finding, verdict: Verdict) {
     }
     match &finding.signature {
         Some(signature) => page.field("signature", signature),
-        None if verdict == Verdict::Inconclusive => {}
+        None if matches!(verdict, Verdict::Inconclusive | Verdict::Undefined) => {}
         None => page.field(
             "shrunk",
             "not yet; this report was written before shrinking began",

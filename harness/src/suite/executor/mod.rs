@@ -156,7 +156,7 @@ impl Executor {
             }
             (Some(record), _) => record.unshrunk(&failure.to_string()),
         };
-        self.setup.plan.targets.iter().map(record).collect()
+        task.targets(&self.setup.plan).iter().map(record).collect()
     }
 }
 

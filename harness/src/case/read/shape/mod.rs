@@ -42,6 +42,44 @@ table!(Case {
     buffers: Option<BTreeMap<String, Buffer>>,
     /// Verdicts that are already understood, and count as 0 for the exit status.
     known: Option<OneOrMore<Known>>,
+    /// What `zediff run --save` saw of this launch in a program.
+    recorded: Option<Recorded>,
+});
+
+table!(Recorded {
+    /// The name of the device that ran it.
+    device: String,
+    /// The file in which zediff describes that device.
+    device_file: Option<String>,
+    /// The size that the device's driver chose.
+    sub_group_size: Option<Value>,
+    /// The program left the size of a group to the runtime, so `[launch]` has only a guess.
+    open_group_size: Option<bool>,
+    /// An earlier launch or the program may have changed the module's variables.
+    changed_variables: Option<bool>,
+    /// How the launch failed, if it did.
+    crashed: Option<String>,
+    /// How long the launch was waited for, if it did not end.
+    hung: Option<String>,
+    buffers: Option<BTreeMap<String, RecordedBuffer>>,
+});
+
+table!(RecordedBuffer {
+    /// Its address in the program.
+    address: Option<Value>,
+    /// The file with its bytes after the launch, if they changed.
+    result: Option<String>,
+    /// It shares memory with another buffer of the launch.
+    overlaps: Option<bool>,
+});
+
+table!(KnownKernels { known: Option<OneOrMore<KnownKernel>> });
+
+table!(KnownKernel {
+    kernel: String,
+    verdict: Verdict,
+    device: Option<String>,
+    link: Option<String>,
 });
 
 table!(Kernel {

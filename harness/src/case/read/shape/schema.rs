@@ -41,6 +41,10 @@ pub enum Argument {
     Struct {
         r#struct: Vec<Argument>,
     },
+    /// Numbers and addresses end to end, for a value of any type with as many bytes.
+    Packed {
+        packed: Vec<Argument>,
+    },
     Numbers(Numbers),
 }
 

@@ -1,0 +1,220 @@
+//! Follows the messages of one process of the program, and puts its launches together.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use zediff_interposer::protocol::{
+    BuildEnd, BuildId, DeviceId, End, Inputs, Launch, MAX_LAUNCH_BYTES, Message, Unchecked,
+};
+use zediff_interposer::wire::Wire;
+
+use super::backlog::Backlog;
+use super::builds::Builds;
+use super::registry::Registry;
+use super::submission::{Content, Subject, Submission};
+use crate::case::Ending;
+
+/// What the connections of a run have in common.
+pub struct Shared {
+    pub registry: Mutex<Registry>,
+    pub builds: Mutex<Builds>,
+    pub backlog: Backlog,
+    pub failed_builds: AtomicU64,
+    pub timeout: Duration,
+}
+
+pub struct Connection<'a> {
+    shared: &'a Shared,
+    socket: &'a UnixStream,
+    /// The launches that have been announced and have not ended, by their numbers.
+    launches: BTreeMap<u64, (Launch, Option<Inputs>)>,
+    builds: Vec<(BuildId, DeviceId)>,
+}
+
+impl<'a> Connection<'a> {
+    /// Serves a process until it ends. `is_cut` is set if zediff hangs up on it before that.
+    pub fn serve(shared: &'a Shared, socket: &'a UnixStream, is_cut: &AtomicBool) {
+        let mut connection = Self {
+            shared,
+            socket,
+            launches: BTreeMap::new(),
+            builds: Vec::new(),
+        };
+        let mut reader = BufReader::with_capacity(1 << 16, socket);
+        let error = loop {
+            if let Err(error) = Message::read(&mut reader).and_then(|it| connection.handle(it)) {
+                break error;
+            }
+        };
+        tracing::debug!(%error, "a process of the program has gone");
+        let has_ended = !is_cut.load(SeqCst) && error.kind() != io::ErrorKind::OutOfMemory;
+        connection.finish(has_ended);
+    }
+
+    fn handle(&mut self, message: Message) -> io::Result<()> {
+        let Shared {
+            registry, builds, ..
+        } = self.shared;
+        match message {
+            Message::Device(device) => {
+                let id = registry.lock().add_device(device);
+                self.answer(id)?;
+            }
+            Message::Kernel(name) => {
+                let kernel = registry.lock().add_kernel(name);
+                self.answer(kernel)?;
+            }
+            Message::Code(code) => {
+                let id = builds.lock().add_code(&code);
+                self.answer(id)?;
+            }
+            Message::Build(build) => {
+                let id = builds.lock().add_build(&build);
+                self.answer(id)?;
+                self.builds.push((id, build.device));
+            }
+            Message::BuildEnd(id, end) => {
+                let index = self.builds.iter().position(|(other, _)| *other == id);
+                let ended = index.map(|index| self.builds.remove(index));
+                if let (Some((id, device)), BuildEnd::Failed) = (ended, end) {
+                    self.submit_build(id, device);
+                }
+            }
+            Message::Binary(build, bytes) => builds.lock().add_binary(build, &bytes),
+            Message::Launch(launch) => {
+                self.launches.insert(launch.position.number, (launch, None));
+            }
+            Message::Inputs(number, inputs) => {
+                if let Some((_, slot)) = self.launches.get_mut(&number) {
+                    *slot = Some(inputs);
+                }
+            }
+            Message::End(number, end) => {
+                if let Some((launch, inputs)) = self.launches.remove(&number) {
+                    self.end_launch(&launch, inputs, end);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, value: impl Wire) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        value.write(&mut bytes)?;
+        self.socket.write_all(&bytes)
+    }
+
+    fn end_launch(&self, launch: &Launch, inputs: Option<Inputs>, end: End) {
+        let timeout = self.shared.timeout;
+        let outcome = match end {
+            End::Refused => return,
+            End::Unchecked(reason) => Err(describe(reason, timeout)),
+            End::Finished(results) => Ok((Ending::Finished, results)),
+            End::Failed(code) => {
+                let message = format!("in the program, the launch ended with the error {code}");
+                Ok((Ending::Crashed(message), Vec::new()))
+            }
+            End::TimedOut => {
+                let message = format!("in the program, the launch had not ended after {timeout:?}");
+                Ok((Ending::Hung(message), Vec::new()))
+            }
+        };
+        self.submit_launch(launch, inputs, outcome);
+    }
+
+    /// Hands on what the process was doing when it went.
+    fn finish(mut self, has_ended: bool) {
+        for (launch, inputs) in std::mem::take(&mut self.launches).into_values() {
+            let outcome = if has_ended {
+                let message = "the program's process ended during this launch";
+                Ok((Ending::Crashed(message.to_owned()), Vec::new()))
+            } else {
+                Err("zediff could not follow this process to the end of the launch".to_owned())
+            };
+            self.submit_launch(&launch, inputs, outcome);
+        }
+        if has_ended {
+            for &(id, device) in &self.builds {
+                self.submit_build(id, device);
+            }
+        }
+    }
+
+    fn submit_launch(
+        &self,
+        launch: &Launch,
+        inputs: Option<Inputs>,
+        outcome: Result<(Ending, Vec<Option<Vec<u8>>>), String>,
+    ) {
+        let registry = self.shared.registry.lock();
+        let (Some(device), Some(kernel)) = (
+            registry.device(launch.device).cloned(),
+            registry.kernel(launch.kernel).cloned(),
+        ) else {
+            return;
+        };
+        drop(registry);
+
+        let module = self
+            .shared
+            .builds
+            .lock()
+            .module(launch.build, &kernel.mangled);
+        let content = module.and_then(|module| {
+            let (ending, results) = outcome?;
+            let inputs = inputs.ok_or("the program ended before the launch's memory was copied")?;
+            Content::of_launch(module, launch, inputs, ending, results)
+        });
+        let subject = Subject::Launch {
+            number: launch.position.number,
+            of_kernel: launch.position.of_kernel,
+        };
+        self.shared.backlog.push(Submission {
+            subject,
+            kernel,
+            device,
+            content,
+        });
+    }
+
+    fn submit_build(&self, id: BuildId, device: DeviceId) {
+        let module = self.shared.builds.lock().module(Some(id), "");
+        let device = self.shared.registry.lock().device(device).cloned();
+        if let (Ok(module), Some(device)) = (module, device) {
+            let number = self.shared.failed_builds.fetch_add(1, SeqCst) + 1;
+            self.shared.backlog.push(Submission {
+                subject: Subject::FailedBuild { number },
+                kernel: Default::default(),
+                device,
+                content: Ok(Content::of_build(module)),
+            });
+        }
+    }
+}
+
+fn describe(reason: Unchecked, timeout: Duration) -> String {
+    match reason {
+        Unchecked::TooLarge(bytes) => format!(
+            "the launch reaches {} MiB of memory or more, and the limit is {} MiB",
+            bytes.div_ceil(1 << 20),
+            MAX_LAUNCH_BYTES >> 20
+        ),
+        Unchecked::OutOfMemory => {
+            "the program had no room for a copy of the launch's memory".into()
+        }
+        Unchecked::CopyFailed(code) => {
+            format!("the driver gave the error {code} when the launch's memory was copied")
+        }
+        Unchecked::Blocked => format!("the work before the launch had not ended after {timeout:?}"),
+        Unchecked::WaitsForHost => {
+            "the launch waits for an event that the program signals only later".into()
+        }
+        Unchecked::Inseparable => {
+            "the launch is submitted in a way that leaves no moment to copy its memory".into()
+        }
+    }
+}

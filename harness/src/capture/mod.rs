@@ -1,0 +1,28 @@
+//! Receives the launches of a running program.
+//!
+//! ```text
+//! program ─► interposer ═══ socket ═══► connection ─► backlog ─► Submission ─► Case
+//! ```
+//!
+//! - `listener` makes the folder that the interposer lives in, and accepts the program's processes.
+//!   `variables` has the environment that leads their loaders there.
+//! - `connection` follows one process. `registry` keeps the devices and kernels of them all, and
+//!   `builds` their code. `headers` copies what their sources include.
+//! - `backlog` holds launches until they can be judged.
+//! - `submission` is one launch, and makes a raw case of it. `module` is its code.
+
+mod backlog;
+mod builds;
+mod connection;
+mod headers;
+mod listener;
+mod module;
+mod registry;
+mod submission;
+mod variables;
+
+pub use listener::{Capture, Counts};
+pub use module::Modules;
+pub use registry::KernelFilter;
+pub use submission::{Subject, Submission};
+pub use variables::{Variables, level_zero_drivers};

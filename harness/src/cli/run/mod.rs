@@ -1,0 +1,156 @@
+//! `zediff run`. `program` starts the program and waits for it, and `launches` gets the verdicts.
+
+mod launches;
+mod program;
+
+use std::fs;
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::Rlimit;
+use zediff_interposer::protocol::Settings;
+
+use self::launches::Launches;
+use self::program::Program;
+use super::args::{Options, Run};
+use super::console::{Console, Stream};
+use super::outputs::Outputs;
+use super::overwrite::{self, Inputs};
+use super::setup;
+use crate::capture::{self, Capture, KernelFilter, Variables};
+use crate::case::KnownKernel;
+use crate::device::DeviceSpec;
+use crate::diagnostic::{Diagnostic, Rejection};
+use crate::report::terminal;
+use crate::results::{ProgramInfo, ResultSpool, RunInfo};
+use crate::suite::{Shard, Target};
+use crate::verdict::Status;
+use crate::{interrupt, text};
+
+const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
+
+pub fn run(
+    run: &Run,
+    mut targets: Vec<Target>,
+    options: &Options,
+    core_limit: Rlimit,
+) -> Result<Status, Rejection> {
+    setup::listen_for_signals()?;
+    targets.retain(|target| *target != Target::DefaultDevice);
+    check_arguments(run, &targets, options)?;
+    let known = Rejection::gather(run.known.iter().map(|path| KnownKernel::read_all(path)))?;
+    let baseline = setup::baseline(options)?;
+
+    let mut plan = setup::plan(options, Vec::new(), DEFAULT_SHRINK_TIME);
+    plan.settings.threads = options.cores();
+    let executor = setup::executor(plan)?;
+    let shard = options.shard.unwrap_or(Shard::WHOLE);
+    let info = RunInfo {
+        program: Some(ProgramInfo::default()),
+        shards: shard.ids(|| series_name(run)),
+        baseline_unfinished: baseline.as_ref().is_some_and(|it| it.is_unfinished),
+        ..RunInfo::default()
+    };
+    let outputs = Outputs::reserve(options, info, ResultSpool::new())?;
+
+    let filter = KernelFilter {
+        only: run.kernel.clone(),
+        skipped: run.skip.clone(),
+    };
+    let capture = Capture::start(&capture_settings(run, options, shard), filter)?;
+    note_variables();
+    let program = Program::start(&run.program, &capture, &outputs, core_limit)?;
+
+    let mut launches = Launches {
+        run,
+        other_targets: targets,
+        known: known.into_iter().flatten().collect(),
+        baseline: baseline.as_ref(),
+        lists_all: options.verbose,
+        executor: &executor,
+        outputs: &outputs,
+        state: Default::default(),
+    };
+    let mut gaps = Vec::new();
+    outputs.keep_current_during(|| {
+        let (status, survivors) = follow(program, &capture, &mut launches);
+        launches.end_program(status, &capture.counts());
+        if survivors > 0 {
+            gaps.push(format!(
+                "the later launches of {} that outlived the program",
+                text::counted(survivors, "process")
+            ));
+        }
+        launches.triage();
+    });
+    Ok(outputs.finish(interrupt::is_asked(), &gaps))
+}
+
+/// Judges the launches as they come. Returns the program's status, and how many of its processes
+/// are still running.
+fn follow(program: Program, capture: &Capture, launches: &mut Launches) -> (Option<i32>, usize) {
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| (program.wait(), capture.stop()));
+        while let Some(submission) = capture.next() {
+            launches.judge(submission, &capture.counts());
+        }
+        waiter.join().unwrap_or_default()
+    })
+}
+
+fn check_arguments(run: &Run, targets: &[Target], options: &Options) -> Result<(), Diagnostic> {
+    if targets.contains(&Target::Device(DeviceSpec::Recorded)) {
+        return Err(
+            Diagnostic::new("`--device recorded` is for launches that have been saved")
+                .remedy("leave it out: the program's own device is always judged"),
+        );
+    }
+    let inputs = Inputs {
+        cases: &[],
+        targets,
+        summaries: &[],
+    };
+    overwrite::check(options, &inputs)?;
+    if let Some(folder) = &run.save {
+        fs::create_dir_all(folder).map_err(|error| {
+            Diagnostic::new(format!(
+                "cannot make the folder {}: {error}",
+                folder.display()
+            ))
+            .remedy("give --save another folder")
+        })?;
+    }
+    Ok(())
+}
+
+fn capture_settings(run: &Run, options: &Options, shard: Shard) -> Settings {
+    let launches = run.launch.clone().unwrap_or(1..=u64::MAX);
+    Settings {
+        first_launch: *launches.start(),
+        last_launch: *launches.end(),
+        per_kernel: run.per_kernel.unwrap_or(u64::MAX),
+        shards: shard.of,
+        shard: shard.part - 1,
+        timeout_ms: options.timeout.as_millis().max(1) as u64,
+        drivers: capture::level_zero_drivers(),
+    }
+}
+
+/// Names what the shards of one run have in common.
+fn series_name(run: &Run) -> String {
+    let words = run.program.iter().map(|word| word.to_string_lossy());
+    format!("the launches of `{}`", text::shell_line(words))
+}
+
+fn note_variables() {
+    let mut note = "the program runs with OPENCL_LAYERS and ZE_ENABLE_ALT_DRIVERS set".to_owned();
+    let revealing = Variables::revealing();
+    if !revealing.is_empty() {
+        let settings = revealing
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let settings = text::joined(settings, " ");
+        note += &format!(", and with pools and caches turned off by {settings}");
+    }
+    Console::new(Stream::Error).print(&terminal::note("note", &note));
+}
