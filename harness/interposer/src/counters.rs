@@ -2,12 +2,11 @@
 //!
 //! With these, a launch learns its number and whether it is selected without a word to zediff.
 
-use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use crate::mapping;
 use crate::protocol::{Api, KernelId};
 
 /// The most kernel names that one run can count.
@@ -33,39 +32,12 @@ pub struct Position {
 }
 crate::wire::wire_struct!(Position: number, of_kernel);
 
-unsafe extern "C" {
-    fn mmap(
-        at: *mut c_void,
-        len: usize,
-        prot: c_int,
-        flags: c_int,
-        fd: c_int,
-        off: i64,
-    ) -> *mut c_void;
-}
-const PROT_READ_WRITE: c_int = 3;
-const MAP_SHARED: c_int = 1;
-
 impl Counters {
     /// Maps `file`, which must be open for reading and writing, until the process ends.
     pub fn map(file: &File) -> io::Result<&'static Counters> {
         let size = size_of::<Counters>();
         file.set_len(size as u64)?;
-        let anywhere = std::ptr::null_mut();
-        // SAFETY: the kernel chooses the address, so no existing mapping is replaced.
-        let address = unsafe {
-            mmap(
-                anywhere,
-                size,
-                PROT_READ_WRITE,
-                MAP_SHARED,
-                file.as_raw_fd(),
-                0,
-            )
-        };
-        if address as isize == -1 {
-            return Err(io::Error::last_os_error());
-        }
+        let address = mapping::of_file(file, size)?;
         // SAFETY: the mapping is aligned, large enough and never removed, and it holds only
         // atomics, for which any bytes are valid.
         Ok(unsafe { &*address.cast() })
@@ -77,6 +49,14 @@ impl Counters {
         Position {
             number: self.last_number.fetch_add(1, SeqCst) + 1,
             of_kernel: self.of_kernel(kernel).fetch_add(1, SeqCst) + 1,
+        }
+    }
+
+    /// The place that a launch would get now.
+    pub fn next(&self, kernel: KernelId) -> Position {
+        Position {
+            number: self.last_number.load(SeqCst) + 1,
+            of_kernel: self.of_kernel(kernel).load(SeqCst) + 1,
         }
     }
 
@@ -98,12 +78,12 @@ impl Counters {
         self.of_api(api).load(SeqCst)
     }
 
-    /// Notes that a process has initialised Level Zero.
+    /// Notes that a process has listed the devices of Level Zero.
     pub fn note_level_zero(&self) {
         self.level_zero_starts.fetch_add(1, SeqCst);
     }
 
-    /// Whether any process has initialised Level Zero.
+    /// Whether any process has listed the devices of Level Zero.
     pub fn has_opened_level_zero(&self) -> bool {
         self.level_zero_starts.load(SeqCst) > 0
     }

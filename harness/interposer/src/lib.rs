@@ -19,7 +19,9 @@
 )]
 
 pub mod counters;
+mod mapping;
 pub mod protocol;
+pub mod schedule;
 pub mod wire;
 
 // The exported functions must not be linked into zediff, which loads the real drivers itself.

@@ -3,17 +3,23 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use zediff_interposer::protocol::{Build, BuildId, Code, CodeId, Constant, Input, Step};
+use zediff_interposer::protocol::{
+    Build, BuildId, Code, CodeId, Constant, ConstantSize, Input, Parameter, Step,
+};
+use zediff_reference::{AddressSpace, Type};
 
 use super::headers::{self, Search};
 use super::module::{Files, Module};
 use crate::case::{HostOptions, Language};
+use crate::recent::Recent;
 use crate::source::SourceFile;
 use crate::text;
 
 const SPIRV_MAGIC: u32 = rspirv::spirv::MAGIC_NUMBER;
+const REMEMBERED_MODULES: usize = 32;
 const UNKNOWN_BINARY: &str = "the program loaded a native binary that it did not build in this \
                               run, so there is no source or SPIR-V; turn off its cache of binaries";
 const UNSEEN_BUILD: &str = "zediff did not see how the kernel was built";
@@ -30,6 +36,8 @@ pub struct Builds {
     binaries: HashMap<String, BuildId>,
     /// Making a module of several units reads them all.
     linked: HashMap<(BuildId, String), Result<Module, NoCode>>,
+    /// The SPIR-V that the interposer has had questions about, by the name of its file.
+    parsed: Recent<String, Option<Arc<zediff_reference::Module>>>,
 }
 
 #[derive(Clone)]
@@ -63,6 +71,7 @@ impl Builds {
             builds: Vec::new(),
             binaries: HashMap::new(),
             linked: HashMap::new(),
+            parsed: Recent::new(REMEMBERED_MODULES),
         }
     }
 
@@ -237,9 +246,52 @@ impl Builds {
                 .read(&unit.file)
                 .is_ok_and(|it| definition.is_match(&it));
         }
-        let bytes = fs::read(self.folder.join(&unit.file)).unwrap_or_default();
-        let module = zediff_reference::Module::from_binary(&bytes);
-        module.is_ok_and(|module| module.entry_points().contains(&kernel))
+        let module = self.parse(&unit.file);
+        module.is_some_and(|module| module.entry_points().contains(&kernel))
+    }
+
+    /// Returns the bytes of code that is SPIR-V.
+    pub fn spirv(&self, code: CodeId) -> Option<Vec<u8>> {
+        fs::read(self.folder.join(self.spirv_file(code)?)).ok()
+    }
+
+    pub fn constant_sizes(&self, code: CodeId) -> Option<Vec<ConstantSize>> {
+        let constants = self.parse(self.spirv_file(code)?)?.spec_constants();
+        let size_of = |(id, ty): &(u32, Type)| ConstantSize {
+            id: *id,
+            size: ty.size(),
+        };
+        Some(constants.iter().map(size_of).collect())
+    }
+
+    /// Returns `None` if the reference cannot read the kernel, which then gets that as its verdict.
+    pub fn parameters(&self, build: BuildId, kernel: &str) -> Option<Vec<Parameter>> {
+        let units = &self.built(build).ok()?.units;
+        let unit = units.iter().find(|unit| self.has_kernel(unit, kernel))?;
+        let describe = |parameter: &zediff_reference::Parameter| match &parameter.ty {
+            Type::Pointer {
+                space: AddressSpace::Local,
+                ..
+            } => Parameter::Local,
+            ty => Parameter::Value(ty.size()),
+        };
+        let kernel = self.parse(&unit.file)?.kernel(kernel, &[]).ok()?;
+        Some(kernel.parameters().iter().map(describe).collect())
+    }
+
+    fn spirv_file(&self, code: CodeId) -> Option<&String> {
+        match self.code(code) {
+            Ok(Stored::File(Language::SpirvBinary, file)) => Some(file),
+            _ => None,
+        }
+    }
+
+    fn parse(&self, file: &String) -> Option<Arc<zediff_reference::Module>> {
+        self.parsed.get(file).unwrap_or_else(|| {
+            let bytes = fs::read(self.folder.join(file)).unwrap_or_default();
+            let module = zediff_reference::Module::from_binary(&bytes).ok();
+            self.parsed.get_or_insert(file, module.map(Arc::new))
+        })
     }
 
     /// A case has one set of options for all its sources, so macros that differ go into the texts.

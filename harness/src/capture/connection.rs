@@ -12,6 +12,7 @@ use zediff_interposer::protocol::{
 };
 use zediff_interposer::wire::Wire;
 
+use super::VirtualGpu;
 use super::backlog::Backlog;
 use super::builds::Builds;
 use super::registry::Registry;
@@ -22,7 +23,10 @@ use crate::case::Ending;
 pub struct Shared {
     pub registry: Mutex<Registry>,
     pub builds: Mutex<Builds>,
+    pub virtual_gpu: Option<VirtualGpu>,
     pub backlog: Backlog,
+    /// The bugs in zediff that have ended a connection.
+    pub errors: Mutex<Vec<String>>,
     pub failed_builds: AtomicU64,
     pub timeout: Duration,
 }
@@ -85,6 +89,23 @@ impl<'a> Connection<'a> {
                 }
             }
             Message::Binary(build, bytes) => builds.lock().add_binary(build, &bytes),
+            Message::ConstantSizes(code) => {
+                let sizes = builds.lock().constant_sizes(code);
+                self.answer(sizes.unwrap_or_default())?;
+            }
+            Message::Parameters(build, kernel) => {
+                let name = registry.lock().kernel(kernel).cloned().unwrap_or_default();
+                let parameters = builds.lock().parameters(build, &name.mangled);
+                self.answer(parameters.unwrap_or_default())?;
+            }
+            Message::VirtualGpu(request) => {
+                let gpu = self
+                    .shared
+                    .virtual_gpu
+                    .as_ref()
+                    .ok_or(io::ErrorKind::InvalidData)?;
+                self.answer(gpu.serve(&request, builds))?;
+            }
             Message::Launch(launch) => {
                 self.launches.insert(launch.position.number, (launch, None));
             }

@@ -25,9 +25,10 @@ use zediff_interposer::{LIBRARY, files};
 use super::builds::Builds;
 use super::connection::{Connection, Shared};
 use super::registry::Registry;
-use super::{KernelFilter, Submission, Variables};
+use super::{KernelFilter, Submission, Variables, VirtualGpu};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::verdict::Verdict;
+use crate::{internal_error, text};
 
 const CODE_FOLDER: &str = "code";
 /// How long other processes of the program may go on after its first has ended.
@@ -61,17 +62,26 @@ struct Peer {
 }
 
 impl Capture {
-    pub fn start(settings: &Settings, filter: KernelFilter) -> Result<Self, Rejection> {
+    pub fn start(
+        settings: &Settings,
+        filter: KernelFilter,
+        virtual_gpu: Option<VirtualGpu>,
+    ) -> Result<Self, Rejection> {
         let cannot = |error: &dyn std::fmt::Display| {
             Diagnostic::new(format!("cannot prepare to capture launches: {error}"))
                 .remedy("set TMPDIR to another folder")
                 .with_verdict(Verdict::Unsupported)
         };
         let scratch = Scratch::create().map_err(|error| cannot(&error))?;
-        Self::start_in(scratch, settings, filter).map_err(|error| cannot(&error))
+        Self::start_in(scratch, settings, filter, virtual_gpu).map_err(|error| cannot(&error))
     }
 
-    fn start_in(scratch: Scratch, settings: &Settings, filter: KernelFilter) -> io::Result<Self> {
+    fn start_in(
+        scratch: Scratch,
+        settings: &Settings,
+        filter: KernelFilter,
+        virtual_gpu: Option<VirtualGpu>,
+    ) -> io::Result<Self> {
         let path = scratch.path();
         check_can_load_from(path)?;
         let interposer = path.join(files::LIBRARY);
@@ -88,7 +98,9 @@ impl Capture {
         let shared = Arc::new(Shared {
             registry: Mutex::new(Registry::new(filter, variables.clone())),
             builds: Mutex::new(Builds::new(path.join(CODE_FOLDER))),
+            virtual_gpu,
             backlog: Default::default(),
+            errors: Mutex::default(),
             failed_builds: AtomicU64::new(0),
             timeout: Duration::from_millis(settings.timeout_ms),
         });
@@ -125,9 +137,9 @@ impl Capture {
         }
     }
 
-    /// Reads what the program's processes have sent, and stops listening. Returns how many of them
-    /// are still running. Another thread must go on taking launches meanwhile.
-    pub fn stop(&self) -> usize {
+    /// Reads what the program's processes have sent, and stops listening. Returns what may have been
+    /// missed, in words. Another thread must go on taking launches meanwhile.
+    pub fn stop(&self) -> Vec<String> {
         let deadline = Instant::now() + TIME_TO_FOLLOW;
         while self.peers.lock().iter().any(Peer::is_running) && Instant::now() < deadline {
             thread::sleep(PAUSE);
@@ -153,7 +165,17 @@ impl Capture {
             let _ = peer.thread.join();
         }
         self.shared.backlog.close();
-        running
+
+        let errors = self.shared.errors.lock();
+        let describe = |error| format!("the later launches of a process, after {error}");
+        let mut missed: Vec<_> = errors.iter().map(describe).collect();
+        if running > 0 {
+            let processes = text::counted(running, "process");
+            missed.push(format!(
+                "the later launches of {processes} that outlived the program"
+            ));
+        }
+        missed
     }
 }
 
@@ -164,7 +186,10 @@ impl Peer {
         let work = {
             let (shared, socket, is_cut) = (shared.clone(), socket.clone(), is_cut.clone());
             move || {
-                Connection::serve(&shared, &socket, &is_cut);
+                let served = internal_error::catch(|| Connection::serve(&shared, &socket, &is_cut));
+                if let Err(error) = served {
+                    shared.errors.lock().push(error.to_diagnostic().message);
+                }
                 // The process must not be left waiting for an answer.
                 let _ = socket.shutdown(Shutdown::Both);
             }

@@ -84,16 +84,19 @@ impl Files {
 impl Module {
     /// Returns the constants as plain bits, since only the module knows their types.
     pub(super) fn spec_constants(&self) -> impl Iterator<Item = SpecConstant> {
-        self.constants.iter().map(|(id, bytes)| {
-            let mut bits = [0; size_of::<u64>()];
-            for (slot, byte) in bits.iter_mut().zip(bytes) {
-                *slot = *byte;
-            }
-            SpecConstant {
-                id: *id,
-                ty: ElementType::U64,
-                bits: u64::from_le_bytes(bits),
-            }
+        self.constants.iter().map(|(id, bytes)| SpecConstant {
+            id: *id,
+            ty: ElementType::U64,
+            bits: bits_of(bytes),
         })
     }
+}
+
+/// Reads a constant of up to eight little-endian bytes.
+pub fn bits_of(bytes: &[u8]) -> u64 {
+    let mut bits = [0; size_of::<u64>()];
+    for (slot, byte) in bits.iter_mut().zip(bytes) {
+        *slot = *byte;
+    }
+    u64::from_le_bytes(bits)
 }

@@ -55,7 +55,7 @@ mod capabilities;
 mod compile;
 mod environment;
 mod guard;
-mod igc;
+pub mod igc;
 mod info;
 mod job;
 mod level_zero;

@@ -117,7 +117,12 @@ impl LaunchTask {
         let mut case = case.clone();
         let name = self.submission.name();
         case.description = Some(format!("{name}, as a program launched it"));
-        let spec = DeviceSpec::OfProgram(Box::new(self.submission.device.clone()));
+        let own = &self.submission.device;
+        let spec = match &self.targets[0] {
+            // This is the virtual GPU, if it has taken the place of the program's own device.
+            Target::Device(spec) if own.api == Api::LevelZero => spec.clone(),
+            _ => DeviceSpec::OfProgram(Box::new(own.clone())),
+        };
         if let Some(recorded) = &mut case.recorded
             && let Ok(device) = devices.take(&spec)
         {

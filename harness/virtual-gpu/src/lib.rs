@@ -36,7 +36,7 @@ mod tool;
 mod zebin;
 mod zeinfo;
 
-pub use driver::loader;
+pub use driver::{loader, remote};
 pub use recording::{Recording, RecordingError, Source};
 pub use zebin::kernel_names;
 

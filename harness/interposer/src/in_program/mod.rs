@@ -4,6 +4,7 @@
 //! own arguments, every wait has a limit, and once zediff is gone nothing more is copied.
 
 mod capture;
+mod level_zero;
 mod opencl;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -65,6 +65,26 @@ pub struct Constant {
 }
 wire_struct!(Constant: id, value);
 
+/// The size of a specialization constant, which Level Zero leaves to the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConstantSize {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// Its bytes.
+    pub size: u64,
+}
+wire_struct!(ConstantSize: id, size);
+
+/// What a kernel takes for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    /// This many bytes.
+    Value(u64),
+    /// A size of local memory.
+    Local,
+}
+wire_enum!(Parameter: 0 Value(size), 1 Local);
+
 /// A header that exists only in the program's memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {

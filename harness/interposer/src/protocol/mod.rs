@@ -6,10 +6,11 @@
 
 mod build;
 mod launch;
+pub mod virtual_gpu;
 
 use std::ffi::OsString;
 
-pub use build::{Build, BuildEnd, Code, Constant, Header, Input, Step};
+pub use build::{Build, BuildEnd, Code, Constant, ConstantSize, Header, Input, Parameter, Step};
 pub use launch::{Argument, End, Geometry, Inputs, Launch, MemoryKind, Region, Unchecked};
 
 use crate::counters::Position;
@@ -39,10 +40,17 @@ pub enum Message {
     Inputs(u64, Inputs),
     /// The launch with this number is over.
     End(u64, End),
+    /// Asks for the [`ConstantSize`] of each specialization constant in some SPIR-V.
+    ConstantSizes(CodeId),
+    /// Asks for each [`Parameter`] of a kernel. The list is empty if zediff cannot tell.
+    Parameters(BuildId, KernelId),
+    /// The program has called the virtual GPU.
+    VirtualGpu(virtual_gpu::Request),
 }
 wire_enum!(Message:
     0 Device(device), 1 Code(code), 2 Build(build), 3 BuildEnd(build, end), 4 Binary(build, bytes),
-    5 Kernel(name), 6 Launch(launch), 7 Inputs(number, inputs), 8 End(number, end)
+    5 Kernel(name), 6 Launch(launch), 7 Inputs(number, inputs), 8 End(number, end),
+    9 ConstantSizes(code), 10 Parameters(build, kernel), 11 VirtualGpu(request)
 );
 
 macro_rules! ids {
@@ -129,10 +137,14 @@ pub struct Settings {
     pub shard: u64,
     /// How long to wait for the device before the program is let go on.
     pub timeout_ms: u64,
-    /// The Level Zero drivers to wrap. The first that loads is taken.
+    /// The Level Zero drivers, of which one is wrapped.
     pub drivers: Vec<OsString>,
+    /// The virtual GPU, if it takes the place of those drivers.
+    pub virtual_gpu: Option<virtual_gpu::Properties>,
 }
-wire_struct!(Settings: first_launch, last_launch, per_kernel, shards, shard, timeout_ms, drivers);
+wire_struct!(Settings:
+    first_launch, last_launch, per_kernel, shards, shard, timeout_ms, drivers, virtual_gpu
+);
 
 impl Settings {
     /// Whether a launch of a selected kernel is to be copied.

@@ -18,6 +18,7 @@ handles! {
     ze_command_queue_handle_t
     ze_command_list_handle_t
     ze_fence_handle_t
+    ze_event_pool_handle_t
     ze_event_handle_t
     ze_module_handle_t
     ze_module_build_log_handle_t
@@ -35,6 +36,10 @@ macro_rules! constants {
 
 constants! {
     ZE_API_VERSION_1_4 = 0x1_0004;
+    ZE_STRUCTURE_TYPE_EVENT_POOL_DESC = 0x10;
+    ZE_STRUCTURE_TYPE_EVENT_DESC = 0x11;
+    ZE_STRUCTURE_TYPE_FENCE_DESC = 0x12;
+    ZE_FENCE_FLAG_SIGNALED = 1;
     ZE_INIT_FLAG_GPU_ONLY = 1;
     ZE_INIT_DRIVER_TYPE_FLAG_GPU = 1;
     ZE_DEVICE_TYPE_GPU = 1;
@@ -227,6 +232,9 @@ structures! {
         commandQueueGroupOrdinal: u32,
         flags: u32,
     }
+    ze_event_pool_desc_t: ZE_STRUCTURE_TYPE_EVENT_POOL_DESC { flags: u32, count: u32 }
+    ze_event_desc_t: ZE_STRUCTURE_TYPE_EVENT_DESC { index: u32, signal: u32, wait: u32 }
+    ze_fence_desc_t: ZE_STRUCTURE_TYPE_FENCE_DESC { flags: u32 }
     ze_device_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC { flags: u32, ordinal: u32 }
     ze_host_mem_alloc_desc_t: ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC { flags: u32 }
     ze_module_constants_t {

@@ -17,14 +17,14 @@ use super::console::{Console, Stream};
 use super::outputs::Outputs;
 use super::overwrite::{self, Inputs};
 use super::setup;
-use crate::capture::{self, Capture, KernelFilter, Variables};
+use crate::capture::{self, Capture, KernelFilter, Variables, VirtualGpu};
 use crate::case::KnownKernel;
 use crate::device::DeviceSpec;
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::report::terminal;
 use crate::results::{ProgramInfo, ResultSpool, RunInfo};
 use crate::suite::{Shard, Target};
-use crate::verdict::Status;
+use crate::verdict::{Status, Verdict};
 use crate::{interrupt, text};
 
 const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
@@ -40,6 +40,7 @@ pub fn run(
     check_arguments(run, &targets, options)?;
     let known = Rejection::gather(run.known.iter().map(|path| KnownKernel::read_all(path)))?;
     let baseline = setup::baseline(options)?;
+    let virtual_gpu = open_virtual_gpu(&targets, options)?;
 
     let mut plan = setup::plan(options, Vec::new(), DEFAULT_SHRINK_TIME);
     plan.settings.threads = options.cores();
@@ -57,7 +58,9 @@ pub fn run(
         only: run.kernel.clone(),
         skipped: run.skip.clone(),
     };
-    let capture = Capture::start(&capture_settings(run, options, shard), filter)?;
+    let mut settings = capture_settings(run, options, shard);
+    settings.virtual_gpu = virtual_gpu.as_ref().map(VirtualGpu::properties);
+    let capture = Capture::start(&settings, filter, virtual_gpu)?;
     note_variables();
     let program = Program::start(&run.program, &capture, &outputs, core_limit)?;
 
@@ -73,22 +76,20 @@ pub fn run(
     };
     let mut gaps = Vec::new();
     outputs.keep_current_during(|| {
-        let (status, survivors) = follow(program, &capture, &mut launches);
+        let (status, missed) = follow(program, &capture, &mut launches);
         launches.end_program(status, &capture.counts());
-        if survivors > 0 {
-            gaps.push(format!(
-                "the later launches of {} that outlived the program",
-                text::counted(survivors, "process")
-            ));
-        }
+        gaps = missed;
         launches.triage();
     });
     Ok(outputs.finish(interrupt::is_asked(), &gaps))
 }
 
-/// Judges the launches as they come. Returns the program's status, and how many of its processes
-/// are still running.
-fn follow(program: Program, capture: &Capture, launches: &mut Launches) -> (Option<i32>, usize) {
+/// Judges the launches as they come. Returns the program's status, and what may have been missed.
+fn follow(
+    program: Program,
+    capture: &Capture,
+    launches: &mut Launches,
+) -> (Option<i32>, Vec<String>) {
     thread::scope(|scope| {
         let waiter = scope.spawn(|| (program.wait(), capture.stop()));
         while let Some(submission) = capture.next() {
@@ -123,6 +124,28 @@ fn check_arguments(run: &Run, targets: &[Target], options: &Options) -> Result<(
     Ok(())
 }
 
+/// Opens the virtual GPU, if it is to take the place of the program's own device.
+fn open_virtual_gpu(
+    targets: &[Target],
+    options: &Options,
+) -> Result<Option<VirtualGpu>, Rejection> {
+    let [Target::Device(spec @ DeviceSpec::Virtual { igc }), ..] = targets else {
+        return Ok(None);
+    };
+    let warn = |text: &str| Console::new(Stream::Error).print(&terminal::note("warning", text));
+    match VirtualGpu::open(
+        igc.as_deref(),
+        options.timeout,
+        options.cores(),
+        Box::new(warn),
+    ) {
+        Ok(gpu) => Ok(Some(gpu)),
+        Err(unavailable) => Err(Diagnostic::new(format!("{spec}: {}", unavailable.reason))
+            .remedy(unavailable.remedy)
+            .with_verdict(Verdict::Unsupported)),
+    }
+}
+
 fn capture_settings(run: &Run, options: &Options, shard: Shard) -> Settings {
     let launches = run.launch.clone().unwrap_or(1..=u64::MAX);
     Settings {
@@ -133,6 +156,7 @@ fn capture_settings(run: &Run, options: &Options, shard: Shard) -> Settings {
         shard: shard.part - 1,
         timeout_ms: options.timeout.as_millis().max(1) as u64,
         drivers: capture::level_zero_drivers(),
+        virtual_gpu: None,
     }
 }
 

@@ -46,7 +46,7 @@ impl<'a, 'd> Observed<'a, 'd> {
 
     fn launch(&self, job: &Job) -> DeviceOutcome {
         if self.info.capabilities.executes_nothing {
-            let message = format!("the kernel is free of faults, and did not run: {INERT_DRIVER}");
+            let message = format!("the launch is well defined, but did not run: {INERT_DRIVER}");
             return DeviceOutcome::Unsupported(message);
         }
         let during = Stage::Run;

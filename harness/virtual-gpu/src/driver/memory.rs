@@ -1,7 +1,7 @@
 //! Allocations, and which of them a kernel may reach.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::{ptr, slice};
 
 use zediff_level_zero::sys::*;
 use zediff_level_zero::{Code, MemoryKind};
@@ -140,28 +140,67 @@ impl Heap {
         Ok(())
     }
 
-    /// Copies between allocations. Memory that the driver did not allocate is refused.
+    /// Copies between allocations, or between one and the host's ordinary memory.
     pub fn copy(&self, context: ze_context_handle_t, to: u64, from: u64, size: usize) -> ZeResult {
         let destination = self.host_pointer(context, to, size)?;
         let source = self.host_pointer(context, from, size)?;
         let are_disjoint = to.abs_diff(from) >= size as u64;
         require(are_disjoint, Code::ERROR_OVERLAPPING_REGIONS)?;
-        // SAFETY: the ranges are disjoint, each lies in a block, whose dwords may change behind a
-        // shared reference, and no kernel is running.
+        // SAFETY: the ranges are disjoint, and no kernel is running. Each lies in a block, whose
+        // dwords may change behind a shared reference, or in memory that the caller answers for.
         unsafe { destination.copy_from_nonoverlapping(source, size) };
         Ok(())
     }
 
-    /// Returns where the host keeps these bytes, which must lie in one allocation.
+    /// Returns where the host keeps these bytes, which must lie in one allocation or in none.
     fn host_pointer(
         &self,
         context: ze_context_handle_t,
         address: u64,
         size: usize,
     ) -> ZeResult<*mut u8> {
+        if self.is_ordinary_memory(address) {
+            return Ok(ptr::with_exposed_provenance_mut(address as usize));
+        }
         let allocation = &self.0[self.find(context, address, size)?];
         let offset = allocation.padding + (address - allocation.address) as usize;
         Ok(allocation.block.host_pointer().wrapping_add(offset))
+    }
+
+    fn is_ordinary_memory(&self, address: u64) -> bool {
+        let previous = self.0[..self.count_up_to(address)].last();
+        let is_allocated = previous.is_some_and(|it| address - it.address < it.size as u64);
+        address != 0 && !is_allocated && !(layout::DEVICE..2 * layout::DEVICE).contains(&address)
+    }
+
+    /// Adds a copy of memory that another process has at this address. It is resident.
+    pub fn mirror(&mut self, context: ze_context_handle_t, address: u64, bytes: &[u8]) -> ZeResult {
+        let block = Block::new(bytes.len()).ok_or(Code::ERROR_OUT_OF_HOST_MEMORY)?;
+        // SAFETY: the block is new, and has room for the bytes.
+        unsafe {
+            block
+                .host_pointer()
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
+        let allocation = Allocation {
+            address,
+            context,
+            kind: MemoryKind::Shared,
+            block,
+            padding: 0,
+            size: bytes.len(),
+            made_resident: true,
+        };
+        self.0.insert(self.count_up_to(address), allocation);
+        Ok(())
+    }
+
+    /// Returns the bytes of the allocation at this address.
+    pub fn contents(&self, context: ze_context_handle_t, address: u64) -> ZeResult<&[u8]> {
+        let size = self.0[self.find(context, address, 0)?].size;
+        let start = self.host_pointer(context, address, size)?;
+        // SAFETY: the bytes lie in a block, and a launch needs the whole state borrowed mutably.
+        Ok(unsafe { slice::from_raw_parts(start, size) })
     }
 
     /// Maps the context's allocations for a kernel that has these pointer arguments and these

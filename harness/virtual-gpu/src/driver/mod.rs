@@ -2,10 +2,11 @@
 //!
 //! The driver is strict, so that a caller's mistake which Intel's driver lets pass shows here.
 //! Handles are numbers that are looked up, never pointers, so a stale handle gives an error code.
-//! A command list has run by the time that its submission returns.
+//! A command runs inside the call that submits it, or that signals the last event that it waits for.
 //!
 //! [`entry`] holds the C functions. Each locks the one [`state::State`], checks its arguments with
-//! [`validate`], and leaves the work to the module for its kind of object.
+//! [`validate`], and leaves the work to the module for its kind of object. [`remote`] serves a
+//! driver in another process.
 
 mod device;
 mod entry;
@@ -14,6 +15,7 @@ mod kernel;
 mod memory;
 mod module;
 mod queue;
+pub mod remote;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -98,7 +98,7 @@ impl State {
     }
 
     /// Compiles SPIR-V whose specialization constants are set.
-    fn compile(
+    pub fn compile(
         &mut self,
         context: ze_context_handle_t,
         spirv: &[u8],

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use zediff_interposer::schedule::Command;
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
@@ -17,15 +18,27 @@ pub struct CommandQueue {
 }
 
 pub struct CommandList {
-    context: ze_context_handle_t,
-    commands: Vec<Command>,
-    is_closed: bool,
+    pub context: ze_context_handle_t,
+    commands: Vec<Command<Work>>,
+    state: ListState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListState {
+    Open,
+    Closed,
+    /// The list keeps no commands, and is a queue itself.
+    Immediate,
 }
 
 #[derive(Clone)]
-pub enum Command {
-    Barrier,
-    Copy { to: u64, from: u64, size: usize },
+pub enum Work {
+    Copy {
+        context: ze_context_handle_t,
+        to: u64,
+        from: u64,
+        size: usize,
+    },
     Launch(LaunchCommand),
 }
 
@@ -71,58 +84,106 @@ impl LaunchCommand {
 }
 
 impl CommandList {
-    pub fn new(context: ze_context_handle_t) -> Self {
+    pub fn new(context: ze_context_handle_t, state: ListState) -> Self {
         Self {
             context,
             commands: Vec::new(),
-            is_closed: false,
+            state,
         }
-    }
-
-    pub fn append(&mut self, command: Command) -> ZeResult {
-        require(!self.is_closed, Code::ERROR_INVALID_ARGUMENT)?;
-        if let Command::Launch(launch) = &command {
-            let has_same_context = launch.kernel.context == self.context;
-            require(has_same_context, Code::ERROR_INVALID_ARGUMENT)?;
-        }
-        self.commands.push(command);
-        Ok(())
     }
 
     pub fn close(&mut self) {
-        self.is_closed = true;
+        if self.state == ListState::Open {
+            self.state = ListState::Closed;
+        }
     }
 
     pub fn reset(&mut self) {
-        *self = Self::new(self.context);
+        self.commands.clear();
+        if self.state == ListState::Closed {
+            self.state = ListState::Open;
+        }
     }
 }
 
 impl State {
-    /// Runs a list's commands in order, and stops at the first that fails.
+    /// Adds commands to a list, or submits them if the list is immediate.
+    pub fn append(
+        &mut self,
+        handle: ze_command_list_handle_t,
+        commands: Vec<Command<Work>>,
+    ) -> ZeResult {
+        for command in &commands {
+            if let Command::Wait(event) | Command::Signal(event) | Command::Reset(event) = command {
+                let found = self.events.get(*event);
+                found.map_err(|_| Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
+            }
+        }
+        let list = self.lists.get(handle.0)?;
+        match list.state {
+            ListState::Closed => return Err(Code::ERROR_INVALID_ARGUMENT),
+            ListState::Open => list.commands.extend(commands),
+            ListState::Immediate => self.schedule.submit(handle.0, commands),
+        }
+        self.run_ready_work()
+    }
+
+    /// Submits the lists, and after them the signal of the fence, unless that is null.
     pub fn execute(
         &mut self,
         queue: ze_command_queue_handle_t,
-        list: ze_command_list_handle_t,
+        lists: &[ze_command_list_handle_t],
+        fence: ze_fence_handle_t,
     ) -> ZeResult {
         let context = self.queues.get(queue.0)?.context;
-        let list = self.lists.get(list.0)?;
-        require(
-            list.is_closed && list.context == context,
-            Code::ERROR_INVALID_ARGUMENT,
-        )?;
-
-        for command in &list.commands.clone() {
-            match command {
-                Command::Barrier => {}
-                Command::Copy { to, from, size } => self.heap.copy(context, *to, *from, *size)?,
-                Command::Launch(command) => self.launch(context, command)?,
-            }
+        let mut commands = Vec::new();
+        for list in lists {
+            let list = self.lists.get(list.0)?;
+            require(
+                list.state == ListState::Closed && list.context == context,
+                Code::ERROR_INVALID_ARGUMENT,
+            )?;
+            commands.extend_from_slice(&list.commands);
         }
-        Ok(())
+        if fence.0 != 0 {
+            let is_of_queue = self.fences.get(fence.0).is_ok_and(|own| *own == queue);
+            require(is_of_queue, Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
+            commands.push(Command::Signal(fence.0));
+        }
+        self.schedule.submit(queue.0, commands);
+        self.run_ready_work()
     }
 
-    fn launch(&mut self, context: ze_context_handle_t, command: &LaunchCommand) -> ZeResult {
+    /// Does all the work that waits for nothing. After an error the rest is dropped, but its events
+    /// are still signalled, so that nobody waits for ever.
+    pub fn run_ready_work(&mut self) -> ZeResult {
+        let mut result = Ok(());
+        while let Some(work) = self.schedule.next_work() {
+            result = result.and_then(|()| self.carry_out(work));
+        }
+        result
+    }
+
+    fn carry_out(&mut self, work: Work) -> ZeResult {
+        match work {
+            Work::Copy {
+                context,
+                to,
+                from,
+                size,
+            } => self.heap.copy(context, to, from, size),
+            Work::Launch(command) => {
+                let printed = self.launch(&command)?;
+                // As with C's printf, a program whose output is closed goes on.
+                let mut stdout = io::stdout();
+                let _ = stdout.write_all(&printed).and_then(|()| stdout.flush());
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs a kernel, and returns what it printed.
+    pub fn launch(&mut self, command: &LaunchCommand) -> ZeResult<Vec<u8>> {
         let kernel = &command.kernel;
         let launch = Launch {
             executable: &kernel.executable,
@@ -133,15 +194,10 @@ impl State {
             global_offset: kernel.global_offset,
         };
         let pointers = command.pointer_arguments();
-        let allocations = self
-            .heap
-            .address_space(context, &pointers, kernel.indirect_access);
-        let printed = dispatch::run(&launch, allocations, self.limits, &mut self.notes)
-            .map_err(|mishap| self.record_failure(mishap))?;
-
-        // As with C's printf, a program whose output is closed goes on.
-        let mut stdout = io::stdout();
-        let _ = stdout.write_all(&printed).and_then(|()| stdout.flush());
-        Ok(())
+        let allocations =
+            self.heap
+                .address_space(kernel.context, &pointers, kernel.indirect_access);
+        dispatch::run(&launch, allocations, self.limits, &mut self.notes)
+            .map_err(|mishap| self.record_failure(mishap))
     }
 }

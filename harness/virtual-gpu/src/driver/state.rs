@@ -4,14 +4,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use zediff_interposer::schedule::Schedule;
 use zediff_level_zero::Code;
-use zediff_level_zero::sys::{ze_context_handle_t, ze_device_handle_t};
+use zediff_level_zero::sys::{ze_command_queue_handle_t, ze_context_handle_t, ze_device_handle_t};
 
 use super::device::check_device;
 use super::kernel::Kernel;
 use super::memory::Heap;
 use super::module::Module;
-use super::queue::{CommandList, CommandQueue};
+use super::queue::{CommandList, CommandQueue, Work};
 use super::validate::ZeResult;
 use crate::compiler::Compiler;
 use crate::extension::{Limits, Mishap, Notes};
@@ -25,6 +26,12 @@ pub struct State {
     pub contexts: HandleTable<()>,
     pub queues: HandleTable<CommandQueue>,
     pub lists: HandleTable<CommandList>,
+    /// The number of events in each pool.
+    pub event_pools: HandleTable<u32>,
+    pub events: HandleTable<()>,
+    /// The queue of each fence.
+    pub fences: HandleTable<ze_command_queue_handle_t>,
+    pub schedule: Schedule<Work>,
     pub modules: HandleTable<Module>,
     pub build_logs: HandleTable<String>,
     pub kernels: HandleTable<Kernel>,

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::slice;
 
 use zediff_level_zero::Code;
-use zediff_level_zero::sys::{Tagged, ze_event_handle_t};
+use zediff_level_zero::sys::Tagged;
 
 /// A value, or the `ze_result_t` that the C function is to return.
 pub type ZeResult<T = ()> = Result<T, Code>;
@@ -46,14 +46,6 @@ pub unsafe fn find_in_chain<'a, T: Tagged>(mut next: *mut c_void, stype: u32) ->
         next = link.next;
     }
     None
-}
-
-/// The device has no events, so a command may neither signal one nor wait for one.
-pub fn check_no_events(signal: ze_event_handle_t, wait_count: u32) -> ZeResult {
-    require(
-        signal.0 == 0 && wait_count == 0,
-        Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT,
-    )
 }
 
 /// # Safety

@@ -34,6 +34,10 @@ impl Allocations {
         self.by_start.remove(&start)
     }
 
+    pub(crate) fn remove_all_of(&mut self, context: Handle) {
+        self.by_start.retain(|_, it| it.context != context);
+    }
+
     /// The allocations of `context` that the words of `bytes` may point into or just past the end
     /// of. A word is read every `stride` bytes.
     pub(crate) fn pointed_at(

@@ -97,6 +97,15 @@ impl Run {
         Some(kernel)
     }
 
+    /// Whether any later launch of this kernel can be selected.
+    pub(crate) fn may_select(&self, kernel: Kernel) -> bool {
+        let next = self.counters.next(kernel.id);
+        let settings = &self.settings;
+        kernel.is_selected
+            && next.number <= settings.last_launch
+            && next.of_kernel <= settings.per_kernel
+    }
+
     /// Counts a launch that is about to be submitted.
     pub(crate) fn count(&'static self, api: Api, kernel: Kernel) -> Counted {
         let position = self.counters.count(api, kernel.id);

@@ -1,10 +1,13 @@
 //! The functions of the C library that the standard library does not offer.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 pub(crate) const MSG_NOSIGNAL: c_int = 0x4000;
+
+const RTLD_LAZY: c_int = 1;
+const RTLD_NOLOAD: c_int = 4;
 
 #[repr(C)]
 struct DlInfo {
@@ -18,6 +21,36 @@ unsafe extern "C" {
     pub(crate) fn send(socket: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize;
     pub(crate) safe fn atexit(function: extern "C" fn()) -> c_int;
     fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
+    fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+}
+
+/// A shared library, which is never unloaded.
+#[derive(Clone, Copy)]
+pub(crate) struct Library(usize);
+
+impl Library {
+    /// Loads a library that the program would have loaded without zediff.
+    pub(crate) fn open(file: &OsStr) -> Option<Library> {
+        Library::with_flags(&CString::new(file.as_bytes()).ok()?, RTLD_LAZY)
+    }
+
+    /// Finds a library that the program has loaded.
+    pub(crate) fn loaded(name: &CStr) -> Option<Library> {
+        Library::with_flags(name, RTLD_LAZY | RTLD_NOLOAD)
+    }
+
+    fn with_flags(file: &CStr, flags: c_int) -> Option<Library> {
+        // SAFETY: the name is a C string, and the library's constructors are meant to run here.
+        let handle = unsafe { dlopen(file.as_ptr(), flags) };
+        (!handle.is_null()).then_some(Library(handle as usize))
+    }
+
+    pub(crate) fn symbol(self, name: &CStr) -> Option<*mut c_void> {
+        // SAFETY: the handle is one that `dlopen` gave, and the name is a C string.
+        let address = unsafe { dlsym(self.0 as *mut c_void, name.as_ptr()) };
+        (!address.is_null()).then_some(address)
+    }
 }
 
 /// The file of the loaded library that `address` lies in.

@@ -1,4 +1,4 @@
-//! The C functions of the API, and the table of them all.
+//! The C functions of the API, and the table of those that zediff itself calls.
 //!
 //! Each function trusts its pointers as far as the specification obliges callers, and checks the
 //! rest.
@@ -21,10 +21,11 @@ macro_rules! entry_points {
 }
 
 mod device;
+pub mod events;
 mod exchange;
 mod memory;
 mod module;
-mod queue;
+pub mod queue;
 
 use zediff_level_zero::sys::Api;
 
@@ -47,7 +48,7 @@ pub static API: Api = Api {
     zeCommandQueueCreate: Some(queue::zeCommandQueueCreate),
     zeCommandQueueDestroy: Some(queue::zeCommandQueueDestroy),
     zeCommandQueueExecuteCommandLists: Some(queue::zeCommandQueueExecuteCommandLists),
-    zeCommandQueueSynchronize: Some(queue::zeCommandQueueSynchronize),
+    zeCommandQueueSynchronize: Some(events::zeCommandQueueSynchronize),
     zeCommandListCreate: Some(queue::zeCommandListCreate),
     zeCommandListDestroy: Some(queue::zeCommandListDestroy),
     zeCommandListClose: Some(queue::zeCommandListClose),

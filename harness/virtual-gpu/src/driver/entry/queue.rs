@@ -2,11 +2,40 @@
 
 use std::ffi::c_void;
 
+use zediff_interposer::schedule::{self, Command};
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use crate::driver::queue::{Command, CommandList, CommandQueue, LaunchCommand};
-use crate::driver::validate::{c_array, check_no_events, check_stype, non_null, require};
+use crate::driver::queue::{CommandList, CommandQueue, LaunchCommand, ListState, Work};
+use crate::driver::validate::{ZeResult, c_array, check_stype, non_null, require};
+
+fn check_queue(desc: Option<&ze_command_queue_desc_t>) -> ZeResult {
+    let desc = check_stype(desc)?;
+    require(
+        desc.ordinal == 0 && desc.index == 0,
+        Code::ERROR_INVALID_ARGUMENT,
+    )
+}
+
+/// Puts a command between its waits and its signal.
+///
+/// # Safety
+/// `waits` must be null, or hold `count` handles.
+pub unsafe fn with_events(
+    work: Option<Work>,
+    signal: ze_event_handle_t,
+    count: u32,
+    waits: *mut ze_event_handle_t,
+) -> ZeResult<Vec<Command<Work>>> {
+    // SAFETY: the caller promises this, and a handle is a `usize`.
+    let waits = unsafe { c_array(waits.cast::<usize>(), count as usize) };
+    require(waits.is_some() || count == 0, Code::ERROR_INVALID_SIZE)?;
+    Ok(schedule::with_events(
+        work,
+        signal.0,
+        waits.unwrap_or_default(),
+    ))
+}
 
 entry_points! { state;
     fn zeCommandQueueCreate(
@@ -16,8 +45,7 @@ entry_points! { state;
         queue: Option<&mut ze_command_queue_handle_t>,
     ) {
         state.check_handles(context, device)?;
-        let desc = check_stype(desc)?;
-        require(desc.ordinal == 0 && desc.index == 0, Code::ERROR_INVALID_ARGUMENT)?;
+        check_queue(desc)?;
         let queue = non_null(queue)?;
         queue.0 = state.queues.add(CommandQueue { context });
         Ok(())
@@ -34,19 +62,9 @@ entry_points! { state;
         fence: ze_fence_handle_t,
     ) {
         require(count != 0, Code::ERROR_INVALID_SIZE)?;
-        require(fence.0 == 0, Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
         // SAFETY: the caller passes `count` handles.
         let lists = non_null(unsafe { c_array(lists, count as usize) })?;
-        for &list in lists {
-            state.execute(queue, list)?;
-        }
-        Ok(())
-    }
-
-    fn zeCommandQueueSynchronize(queue: ze_command_queue_handle_t, _nanoseconds: u64) {
-        // All the work was done when it was submitted, so only the handle is checked.
-        state.queues.get(queue.0)?;
-        Ok(())
+        state.execute(queue, lists, fence)
     }
 
     fn zeCommandListCreate(
@@ -59,7 +77,20 @@ entry_points! { state;
         let desc = check_stype(desc)?;
         require(desc.commandQueueGroupOrdinal == 0, Code::ERROR_INVALID_ARGUMENT)?;
         let list = non_null(list)?;
-        list.0 = state.lists.add(CommandList::new(context));
+        list.0 = state.lists.add(CommandList::new(context, ListState::Open));
+        Ok(())
+    }
+
+    fn zeCommandListCreateImmediate(
+        context: ze_context_handle_t,
+        device: ze_device_handle_t,
+        desc: Option<&ze_command_queue_desc_t>,
+        list: Option<&mut ze_command_list_handle_t>,
+    ) {
+        state.check_handles(context, device)?;
+        check_queue(desc)?;
+        let list = non_null(list)?;
+        list.0 = state.lists.add(CommandList::new(context, ListState::Immediate));
         Ok(())
     }
 
@@ -81,10 +112,10 @@ entry_points! { state;
         list: ze_command_list_handle_t,
         signal: ze_event_handle_t,
         wait_count: u32,
-        _waits: *mut ze_event_handle_t,
+        waits: *mut ze_event_handle_t,
     ) {
-        check_no_events(signal, wait_count)?;
-        state.lists.get(list.0)?.append(Command::Barrier)
+        // SAFETY: the caller passes `wait_count` handles.
+        state.append(list, unsafe { with_events(None, signal, wait_count, waits) }?)
     }
 
     fn zeCommandListAppendMemoryCopy(
@@ -94,12 +125,14 @@ entry_points! { state;
         size: usize,
         signal: ze_event_handle_t,
         wait_count: u32,
-        _waits: *mut ze_event_handle_t,
+        waits: *mut ze_event_handle_t,
     ) {
-        check_no_events(signal, wait_count)?;
-        let to = to.addr() as u64;
-        let from = from.addr() as u64;
-        state.lists.get(list.0)?.append(Command::Copy { to, from, size })
+        let context = state.lists.get(list.0)?.context;
+        let to = to.expose_provenance() as u64;
+        let from = from.expose_provenance() as u64;
+        let copy = Work::Copy { context, to, from, size };
+        // SAFETY: the caller passes `wait_count` handles.
+        state.append(list, unsafe { with_events(Some(copy), signal, wait_count, waits) }?)
     }
 
     fn zeCommandListAppendLaunchKernel(
@@ -108,12 +141,15 @@ entry_points! { state;
         groups: Option<&ze_group_count_t>,
         signal: ze_event_handle_t,
         wait_count: u32,
-        _waits: *mut ze_event_handle_t,
+        waits: *mut ze_event_handle_t,
     ) {
         let groups = non_null(groups)?;
         let group_count = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-        let launch = LaunchCommand::new(state.kernels.get(kernel.0)?, group_count)?;
-        check_no_events(signal, wait_count)?;
-        state.lists.get(list.0)?.append(Command::Launch(launch))
+        let kernel = state.kernels.get(kernel.0)?;
+        let launch = Work::Launch(LaunchCommand::new(kernel, group_count)?);
+        let has_same_context = kernel.context == state.lists.get(list.0)?.context;
+        require(has_same_context, Code::ERROR_INVALID_ARGUMENT)?;
+        // SAFETY: the caller passes `wait_count` handles.
+        state.append(list, unsafe { with_events(Some(launch), signal, wait_count, waits) }?)
     }
 }
