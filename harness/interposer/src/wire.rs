@@ -167,3 +167,45 @@ macro_rules! wire_enum {
     };
 }
 pub(crate) use wire_enum;
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::protocol::{Argument, End, Message};
+
+    fn encoded(value: &impl Wire) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        value.write(&mut bytes).unwrap();
+        bytes
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(17),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_message_is_read_as_it_was_written_and_never_from_a_part(
+            number in any::<u64>(),
+            changes in any::<Vec<Option<Vec<u8>>>>(),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let message = Message::End(number, End::Finished(changes));
+            let bytes = encoded(&message);
+            prop_assert_eq!(Message::read(&mut &bytes[..]).unwrap(), message);
+            prop_assert!(Message::read(&mut &bytes[..cut.index(bytes.len())]).is_err());
+        }
+
+        #[test]
+        fn a_length_that_lies_is_an_error(length in 1..u64::MAX) {
+            let mut bytes = encoded(&Argument::Bytes(Vec::new()));
+            bytes[4..].copy_from_slice(&length.to_le_bytes());
+            prop_assert!(Argument::read(&mut &bytes[..]).is_err());
+        }
+    }
+}

@@ -19,6 +19,9 @@ use super::registry::Registry;
 use super::submission::{Content, Subject, Submission};
 use crate::case::Ending;
 
+/// How a launch ended and the regions that it changed, or why that is not known.
+type Outcome = Result<(Ending, Vec<Option<Vec<u8>>>), String>;
+
 /// What the connections of a run have in common.
 pub struct Shared {
     pub registry: Mutex<Registry>,
@@ -165,12 +168,7 @@ impl<'a> Connection<'a> {
         }
     }
 
-    fn submit_launch(
-        &self,
-        launch: &Launch,
-        inputs: Option<Inputs>,
-        outcome: Result<(Ending, Vec<Option<Vec<u8>>>), String>,
-    ) {
+    fn submit_launch(&self, launch: &Launch, inputs: Option<Inputs>, outcome: Outcome) {
         let registry = self.shared.registry.lock();
         let (Some(device), Some(kernel)) = (
             registry.device(launch.device).cloned(),

@@ -17,10 +17,12 @@
 static ze_module_dditable_t modules;
 static ze_kernel_dditable_t kernels;
 static ze_command_list_dditable_t lists;
+static ze_command_queue_dditable_t queues;
 
 // The kernel that was created last, the pointer that it was given, and whether it was launched.
 static char kernel_name[64];
 static char *argument;
+static ze_command_list_handle_t list_with_launch;
 static int launched;
 
 // Files in the working directory remember what earlier workers did.
@@ -54,6 +56,7 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
 static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *desc,
                                  ze_kernel_handle_t *kernel) {
     snprintf(kernel_name, sizeof kernel_name, "%s", desc->pKernelName);
+    list_with_launch = NULL;
     launched = 0;
     return kernels.pfnCreate(module, desc, kernel);
 }
@@ -67,8 +70,14 @@ static ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_
 static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
                           const ze_group_count_t *groups, ze_event_handle_t signal,
                           uint32_t wait_count, ze_event_handle_t *waits) {
-    launched = 1;
+    list_with_launch = list;
     return lists.pfnAppendLaunchKernel(list, kernel, groups, signal, wait_count, waits);
+}
+
+static ze_result_t execute(ze_command_queue_handle_t queue, uint32_t count,
+                           ze_command_list_handle_t *submitted, ze_fence_handle_t fence) {
+    for (uint32_t i = 0; i < count; i++) launched |= submitted[i] == list_with_launch;
+    return queues.pfnExecuteCommandLists(queue, count, submitted, fence);
 }
 
 static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout) {
@@ -86,6 +95,8 @@ static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout
         abort();
     }
     if (launch_is("is_flaky") && rand() % 3 == 0) argument[1] ^= 1;
+    // Only a program's own process has the variable, and not a worker.
+    if (launch_is("is_overwritten_in_programs") && getenv("OPENCL_LAYERS")) argument[0] = 9;
     if (launch_is("overruns")) memset(argument + 4, 0, 2);
     return ZE_RESULT_SUCCESS;
 }
@@ -108,4 +119,5 @@ REPLACE(Kernel, ze_kernel_dditable_t, kernels = *table; table->pfnCreate = creat
         table->pfnSetArgumentValue = set_argument)
 REPLACE(CommandList, ze_command_list_dditable_t, lists = *table;
         table->pfnAppendLaunchKernel = launch)
-REPLACE(CommandQueue, ze_command_queue_dditable_t, table->pfnSynchronize = synchronize)
+REPLACE(CommandQueue, ze_command_queue_dditable_t, queues = *table;
+        table->pfnExecuteCommandLists = execute; table->pfnSynchronize = synchronize)

@@ -1,23 +1,15 @@
 //! Intel's own driver, in a mode that needs no GPU. It really compiles, but executes nothing.
 
 use crate::support::Need::*;
-use crate::support::{Zediff, lacks, shipped_case, store_seven};
+use crate::support::{INTEL_DRIVER_WITHOUT_GPU, Zediff, lacks, shipped_case, store_seven};
 
 #[test]
 fn it_gives_build_verdicts_and_neither_passes_nor_diverges() {
     if lacks(&[Loader, IntelDriver]) {
         return;
     }
-    // The values 2 and 4 of `SetCommandStreamReceiver` would open a socket.
-    let without_gpu = [
-        ("NEOReadDebugKeys", "1"),
-        ("SetCommandStreamReceiver", "1"),
-        ("ProductFamilyOverride", "tgllp"),
-        ("AUBDumpSubCaptureMode", "1"),
-        ("AUBDumpFilterKernelName", "none"),
-    ];
     let mut zediff = Zediff::on("level-zero").with_validation();
-    for (name, value) in without_gpu {
+    for (name, value) in INTEL_DRIVER_WITHOUT_GPU {
         zediff = zediff.env(name, value);
     }
     // This case's buffer is right even if nothing runs, and yet the case must not pass.

@@ -6,6 +6,7 @@ mod loaders;
 mod opencl;
 mod replay;
 mod repro;
+mod run;
 mod soundness;
 mod source_findings;
 mod sources;

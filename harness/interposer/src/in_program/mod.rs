@@ -4,6 +4,8 @@
 //! own arguments, every wait has a limit, and once zediff is gone nothing more is copied.
 
 mod capture;
+#[cfg(test)]
+mod headers;
 mod level_zero;
 mod opencl;
 

@@ -12,6 +12,16 @@ pub use demand::Demand;
 pub use needs::{Need, Runtime, lacks, new_loader};
 pub use zediff::{Results, Zediff};
 
+/// Makes Intel's driver compile without a GPU, and execute nothing. The values 2 and 4 of
+/// `SetCommandStreamReceiver` would open a socket.
+pub const INTEL_DRIVER_WITHOUT_GPU: [(&str, &str); 5] = [
+    ("NEOReadDebugKeys", "1"),
+    ("SetCommandStreamReceiver", "1"),
+    ("ProductFamilyOverride", "tgllp"),
+    ("AUBDumpSubCaptureMode", "1"),
+    ("AUBDumpFilterKernelName", "none"),
+];
+
 /// Returns the absolute form of a path that is relative to the root of the repository.
 pub fn repository(path: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();

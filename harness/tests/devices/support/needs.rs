@@ -13,6 +13,8 @@ pub enum Need {
     Igc,
     /// The tools that compile OpenCL C to SPIR-V.
     FrontEnd,
+    /// The assembler of SPIRV-Tools.
+    Assembler,
     /// A C compiler, and the Level Zero headers.
     CCompiler,
     /// The system's Level Zero loader, and its validation layer.
@@ -53,6 +55,7 @@ impl Need {
         match self {
             Self::Igc => has_program("ocloc") && has_program("iga64"),
             Self::FrontEnd => has_program("clang-15") && has_program("llvm-spirv-15"),
+            Self::Assembler => has_program("spirv-as"),
             Self::CCompiler => has_program("cc") && has_header("level_zero/ze_ddi.h"),
             Self::Loader => {
                 has_library("libze_loader.so.1") && has_library("libze_validation_layer.so.1")

@@ -28,6 +28,8 @@ struct Objects {
     event: Handle,
 }
 
+type Destructor = unsafe fn(Handle) -> Status;
+
 static OBJECTS: Mutex<BTreeMap<Site, Objects>> = Mutex::new(BTreeMap::new());
 
 /// A queue or an immediate list.
@@ -154,7 +156,7 @@ pub(super) fn release_all_of(context: Handle) {
         if site.context != context {
             return true;
         }
-        let destructors: [(Handle, unsafe fn(Handle) -> Status); 3] = [
+        let destructors: [(Handle, Destructor); 3] = [
             (objects.copier, zeCommandListDestroy),
             (objects.event, zeEventDestroy),
             (objects.pool, zeEventPoolDestroy),

@@ -13,6 +13,8 @@ mod devices;
 mod events;
 mod extensions;
 mod geometry;
+#[cfg(test)]
+mod header_test;
 mod kernels;
 mod launch;
 mod memory;
