@@ -21,6 +21,11 @@ nightly *devices="virtual":
     cargo build --release
     ZEDIFF=target/release/zediff scripts/nightly all "$@"
 
+# Run SYCL, dpnp, PyOpenCL, CLBlast and piglit with and without `zediff run`; the steps are in scripts/run-stacks
+stacks *steps:
+    cargo build --release
+    scripts/run-stacks "$@"
+
 # Run cases; with no arguments, the recorded miscompilation
 run *args:
     if [ $# -eq 0 ]; then set -- cases/early_exit.toml; fi; cargo run -- "$@"
@@ -33,9 +38,9 @@ test *args:
 bless:
     INSTA_UPDATE=always cargo test --workspace
 
-# Check formatting, Rust lints, the shell scripts and the workflows
+# Check formatting, Rust lints, the shell and Python scripts and the workflows
 lint:
-    scripts/install-from-conda actionlint
+    scripts/install-from-conda actionlint ruff mypy
     .ci/lint
 
 # Check that no public Rust API has broken since the last release; needs micromamba
@@ -48,6 +53,6 @@ fuzz-reader target *seeds:
     target=$1; shift; cargo fuzz run --fuzz-dir .fuzz --sanitizer none $target \
         .fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
-# Time zediff beside its peers; the sections are peers, scaling, intervals, emulator, reduction and suites
+# Time zediff beside its peers; the sections are peers, scaling, intervals, emulator, reduction, suites and programs
 bench *sections:
     cargo bench -p zediff --bench peers -- "$@"

@@ -87,6 +87,22 @@ jobs:
           name: part-level-zero-${{ strategy.job-index }}
           path: nightly
 
+  # Other projects' programs and tests under `zediff run`. This job is only for zediff's own repository.
+  stacks:
+    needs: begin
+    if: vars.ZEDIFF_GIT == ''
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - name: Install what the next steps need
+        run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates curl
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: start
+      - uses: mamba-org/setup-micromamba@v2
+      - run: tar xf start.tar && ZEDIFF=$PWD/$ZEDIFF scripts/run-stacks
+
   merge:
     needs: [begin, virtual, level-zero]
     if: ${{ !cancelled() && needs.begin.result == 'success' }}

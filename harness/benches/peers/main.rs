@@ -8,6 +8,7 @@ mod cases;
 mod emulator;
 mod measure;
 mod pocl;
+mod programs;
 mod reduction;
 mod reference;
 mod suite;
@@ -16,13 +17,14 @@ mod workload;
 use std::env;
 use std::process::Command;
 
-const SECTIONS: [(&str, fn()); 6] = [
+const SECTIONS: [(&str, fn()); 7] = [
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
     ("emulator", emulator::beside_oclgrind),
     ("reduction", reduction::beside_spirv_reduce),
     ("suites", suite::scaling),
+    ("programs", programs::beside_oclgrind),
 ];
 
 fn main() {

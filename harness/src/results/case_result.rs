@@ -138,9 +138,11 @@ impl CaseResult {
     /// results were not compared or prove nothing.
     fn has_device_warning(&self) -> bool {
         let evidence = &self.assessment.evidence;
+        // Programs launch kernels that write nothing all the time.
+        let is_made_to_test = self.in_program.launch.is_none();
         evidence.unrepeated_failure.is_some()
             || evidence.was_isolated
-            || evidence.compared_nothing
+            || (evidence.compared_nothing && is_made_to_test)
             || evidence.needs_allowance()
     }
 }
