@@ -45,7 +45,7 @@ pub fn oclgrind_seconds(name: &str, options: &[&str]) -> f64 {
     least_cost(&mut oclgrind, 1, Output::Forbidden).cpu_seconds
 }
 
-fn command(program: &str, arguments: &str) -> Command {
+pub fn command(program: &str, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split(' ')).current_dir(folder());
     command

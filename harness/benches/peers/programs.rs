@@ -33,7 +33,11 @@ fn heavy_kernels(folder: &Path) {
     println!("| the program | seconds | CPU seconds | Oclgrind takes this many times as long |");
     println!("|{}", " --- |".repeat(4));
     for (name, cost) in [("alone", alone), ("zediff", checked), ("Oclgrind", peer)] {
-        let Cost { wall_seconds, cpu_seconds, .. } = cost;
+        let Cost {
+            wall_seconds,
+            cpu_seconds,
+            ..
+        } = cost;
         let ratio = peer.wall_seconds / wall_seconds;
         println!("| {name} | {wall_seconds:.2} | {cpu_seconds:.2} | {ratio:.0} |");
     }
@@ -46,13 +50,21 @@ fn small_launches(folder: &Path) {
     for launches in LAUNCHES {
         let small = format!("small {launches}");
         let alone = cost_in(folder, command(PROGRAM, &small), RUNS);
-        println!("| {launches} | without zediff | {:.2} | | |", alone.wall_seconds);
+        println!(
+            "| {launches} | without zediff | {:.2} | | |",
+            alone.wall_seconds
+        );
         for (name, option) in [("all", ""), ("the first", "--launch 1")] {
-            let run = zediff(&format!("run --json summary.json {option} -- {PROGRAM} {small}"));
+            let run = zediff(&format!(
+                "run --json summary.json {option} -- {PROGRAM} {small}"
+            ));
             let cost = cost_in(folder, run, RUNS);
             let added = (cost.wall_seconds - alone.wall_seconds) / f64::from(launches) * 1e6;
             let megabytes = cost.peak_bytes / 1e6;
-            println!("| {launches} | {name} | {:.2} | {added:.0} | {megabytes:.0} |", cost.wall_seconds);
+            println!(
+                "| {launches} | {name} | {:.2} | {added:.0} | {megabytes:.0} |",
+                cost.wall_seconds
+            );
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::fs;
 
 use super::opencl::{BANDS, building, forms};
+use crate::support::Need::FrontEnd;
 use crate::support::Runtime::NewPocl;
-use crate::support::assert_contains;
+use crate::support::{Zediff, assert_contains, lacks, repository};
 
 const RACES: &str = "pass undefined pass undefined pass undefined";
 
@@ -111,6 +112,19 @@ fn a_capture_needs_no_tool_and_a_difference_in_it_accuses_nobody() {
         "inconclusive",
         "zediff saved/000001-brighten/case.toml --device 'opencl:",
     );
+}
+
+/// The launch was captured on a real NVIDIA GPU, and its files must never be regenerated.
+#[test]
+fn a_launch_that_an_earlier_release_saved_is_still_judged() {
+    if lacks(&[FrontEnd]) {
+        return;
+    }
+    let results = Zediff::on("recorded")
+        .arg(repository("harness/tests/format-1/saved"))
+        .run();
+    let result = results.assert_verdict("case.toml", "pass", "");
+    assert_contains(result["device"].as_str().unwrap(), "NVIDIA H100");
 }
 
 #[test]
