@@ -3,41 +3,31 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
 use zediff_interposer::protocol::{
     Build, BuildId, Code, CodeId, Constant, ConstantSize, Input, Parameter, Step,
 };
 use zediff_reference::{AddressSpace, Type};
 
+use super::code_folder::{CodeFolder, NoCode, hash};
 use super::headers::{self, Search};
 use super::module::{Files, Module};
 use crate::case::{HostOptions, Language};
-use crate::recent::Recent;
-use crate::source::SourceFile;
 use crate::text;
 
 const SPIRV_MAGIC: u32 = rspirv::spirv::MAGIC_NUMBER;
-const REMEMBERED_MODULES: usize = 32;
 const UNKNOWN_BINARY: &str = "the program loaded a native binary that it did not build in this \
                               run, so there is no source or SPIR-V; turn off its cache of binaries";
 const UNSEEN_BUILD: &str = "zediff did not see how the kernel was built";
 
-/// Why there is no code to judge, in words for the user.
-pub type NoCode = String;
-
 pub struct Builds {
-    /// Holds every piece of code, so that none is kept in memory.
-    folder: PathBuf,
+    files: CodeFolder,
     codes: Vec<Stored>,
     builds: Vec<Result<Built, NoCode>>,
     /// The build that each native binary is of, by the binary's hash.
     binaries: HashMap<String, BuildId>,
     /// Making a module of several units reads them all.
     linked: HashMap<(BuildId, String), Result<Module, NoCode>>,
-    /// The SPIR-V that the interposer has had questions about, by the name of its file.
-    parsed: Recent<String, Option<Arc<zediff_reference::Module>>>,
 }
 
 #[derive(Clone)]
@@ -66,12 +56,11 @@ struct Unit {
 impl Builds {
     pub fn new(folder: PathBuf) -> Self {
         Self {
-            folder,
+            files: CodeFolder::new(folder),
             codes: Vec::new(),
             builds: Vec::new(),
             binaries: HashMap::new(),
             linked: HashMap::new(),
-            parsed: Recent::new(REMEMBERED_MODULES),
         }
     }
 
@@ -190,16 +179,18 @@ impl Builds {
         search.folders.push(directory.to_owned());
         for header in &build.headers {
             if let Stored::File(_, file) = self.code(header.code)? {
-                search.given.push((header.name.clone(), self.read(file)?));
+                search
+                    .given
+                    .push((header.name.clone(), self.files.read(file)?));
             }
         }
 
-        let gathered = search.gather(self.read(file)?);
-        unit.file = self.store(language, gathered.source.as_bytes())?;
+        let gathered = search.gather(self.files.read(file)?);
+        unit.file = self.files.store(language, gathered.source.as_bytes())?;
         let mut needs_folders = headers::has_computed_include(&gathered.source);
         for (name, text) in gathered.headers {
             needs_folders |= headers::has_computed_include(&text);
-            self.write(&name, text.as_bytes())?;
+            self.files.write(&name, text.as_bytes())?;
             unit.headers.push(name);
         }
         if needs_folders {
@@ -228,7 +219,7 @@ impl Builds {
         let headers = built.units.iter().flat_map(|unit| &unit.headers);
         Ok(Module {
             files: Files {
-                folder: self.folder.clone().into(),
+                folder: self.files.path.clone().into(),
                 main: main.file.clone(),
                 libraries: libraries.iter().map(|unit| unit.file.clone()).collect(),
                 headers: headers.cloned().collect(),
@@ -243,20 +234,21 @@ impl Builds {
             let name = regex_lite::escape(kernel);
             let definition = text::pattern(&format!(r"kernel\b[^;{{}}]*\b{name}\s*\([^;{{}}]*\{{"));
             return self
+                .files
                 .read(&unit.file)
                 .is_ok_and(|it| definition.is_match(&it));
         }
-        let module = self.parse(&unit.file);
+        let module = self.files.parse(&unit.file);
         module.is_some_and(|module| module.entry_points().contains(&kernel))
     }
 
     /// Returns the bytes of code that is SPIR-V.
     pub fn spirv(&self, code: CodeId) -> Option<Vec<u8>> {
-        fs::read(self.folder.join(self.spirv_file(code)?)).ok()
+        fs::read(self.files.path.join(self.spirv_file(code)?)).ok()
     }
 
     pub fn constant_sizes(&self, code: CodeId) -> Option<Vec<ConstantSize>> {
-        let constants = self.parse(self.spirv_file(code)?)?.spec_constants();
+        let constants = self.files.parse(self.spirv_file(code)?)?.spec_constants();
         let size_of = |(id, ty): &(u32, Type)| ConstantSize {
             id: *id,
             size: ty.size(),
@@ -275,7 +267,7 @@ impl Builds {
             } => Parameter::Local,
             ty => Parameter::Value(ty.size()),
         };
-        let kernel = self.parse(&unit.file)?.kernel(kernel, &[]).ok()?;
+        let kernel = self.files.parse(&unit.file)?.kernel(kernel, &[]).ok()?;
         Some(kernel.parameters().iter().map(describe).collect())
     }
 
@@ -286,14 +278,6 @@ impl Builds {
         }
     }
 
-    fn parse(&self, file: &String) -> Option<Arc<zediff_reference::Module>> {
-        self.parsed.get(file).unwrap_or_else(|| {
-            let bytes = fs::read(self.folder.join(file)).unwrap_or_default();
-            let module = zediff_reference::Module::from_binary(&bytes).ok();
-            self.parsed.get_or_insert(file, module.map(Arc::new))
-        })
-    }
-
     /// A case has one set of options for all its sources, so macros that differ go into the texts.
     fn equalise_options(&self, units: &mut [Unit]) -> Result<(), NoCode> {
         if units.iter().all(|unit| unit.options == units[0].options) {
@@ -302,8 +286,12 @@ impl Builds {
         for unit in units {
             let options = HostOptions::parse(&unit.options);
             if unit.language == Language::OpenClC && !options.definitions.is_empty() {
-                let text = format!("{}#line 1\n{}", options.definitions, self.read(&unit.file)?);
-                unit.file = self.store(unit.language, text.as_bytes())?;
+                let text = format!(
+                    "{}#line 1\n{}",
+                    options.definitions,
+                    self.files.read(&unit.file)?
+                );
+                unit.file = self.files.store(unit.language, text.as_bytes())?;
             }
             unit.options = options.without_definitions;
         }
@@ -311,40 +299,13 @@ impl Builds {
     }
 
     fn store_code(&self, language: Language, bytes: &[u8]) -> Stored {
-        match self.store(language, bytes) {
+        match self.files.store(language, bytes) {
             Ok(file) => Stored::File(language, file),
             Err(reason) => Stored::Missing(reason),
-        }
-    }
-
-    /// Writes a file that is named for its contents, and returns the name.
-    fn store(&self, language: Language, bytes: &[u8]) -> Result<String, NoCode> {
-        let name = format!("{}.{}", hash(bytes), language.extension());
-        self.write(&name, bytes)?;
-        Ok(name)
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) -> Result<(), NoCode> {
-        let path = self.folder.join(name);
-        if path.exists() {
-            return Ok(());
-        }
-        crate::atomic_file::replace(&path, |file| file.write_all(bytes))
-            .map_err(|error| format!("the kernel's code could not be kept below TMPDIR: {error}"))
-    }
-
-    fn read(&self, name: &str) -> Result<String, NoCode> {
-        match SourceFile::read(&self.folder.join(name)) {
-            Ok(source) => Ok(source.text.clone()),
-            Err(error) => Err(format!("the kernel's source cannot be read: {error}")),
         }
     }
 }
 
 fn is_spirv(bytes: &[u8]) -> bool {
     bytes.starts_with(&SPIRV_MAGIC.to_le_bytes()) || bytes.starts_with(&SPIRV_MAGIC.to_be_bytes())
-}
-
-fn hash(bytes: &[u8]) -> String {
-    hex::encode(&Sha256::digest(bytes)[..16])
 }

@@ -13,7 +13,7 @@ use crate::text;
 use crate::verdict::Verdict;
 
 /// The size of the largest argument that is passed by value.
-const MAX_VALUE_BYTES: u64 = 1 << 20;
+pub const MAX_VALUE_BYTES: u64 = 1 << 20;
 
 impl KernelSpec {
     /// Returns the SpecId and the bits of each specialization constant that the case sets.

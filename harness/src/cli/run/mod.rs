@@ -25,7 +25,7 @@ use crate::report::terminal;
 use crate::results::{ProgramInfo, ResultSpool, RunInfo};
 use crate::suite::{Shard, Target};
 use crate::verdict::{Status, Verdict};
-use crate::{interrupt, text};
+use crate::{internal_error, interrupt, text};
 
 const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
 
@@ -92,10 +92,17 @@ fn follow(
 ) -> (Option<i32>, Vec<String>) {
     thread::scope(|scope| {
         let waiter = scope.spawn(|| (program.wait(), capture.stop()));
+        let mut first_error = None;
         while let Some(submission) = capture.next() {
-            launches.judge(submission, &capture.counts());
+            // If this loop ended early, the program would wait for ever.
+            let judged = internal_error::catch(|| launches.judge(submission, &capture.counts()));
+            first_error = first_error.or(judged.err());
         }
-        waiter.join().unwrap_or_default()
+        let (status, mut missed) = waiter.join().unwrap_or_default();
+        if let Some(error) = first_error {
+            missed.push(format!("some results, after {}", error.to_diagnostic()));
+        }
+        (status, missed)
     })
 }
 

@@ -5,7 +5,7 @@
 //! and takes the ordinary way to its verdict. The launch is `undefined` only if every reading is,
 //! and a device fails only on a reading that it was really given.
 //!
-//! `pointers` finds what may be an address, `typing` gives the bytes their types, and `groups` lists
+//! `pointers` finds what may be an address, `typing` gives the bytes their `types`, and `groups` lists
 //! the sizes of group. `observed` stands in for the device that ran the launch. `limits` recognises
 //! what a case cannot hold.
 
@@ -13,6 +13,7 @@ mod groups;
 mod limits;
 mod observed;
 mod pointers;
+mod types;
 mod typing;
 
 pub use self::observed::recorded_device;

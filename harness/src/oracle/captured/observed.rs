@@ -1,12 +1,12 @@
 //! A device that answers with what happened in the program.
 
-use super::super::Assessment;
 use crate::case::{Ending, Recorded};
 use crate::device::{
     Api, Attempt, Capabilities, Device, DeviceInfo, DeviceKind, DeviceOutcome, DeviceSpec,
     Execution, INERT_DRIVER, Job, Stage, Vendor,
 };
 use crate::diagnostic::{Diagnostic, Rejection};
+use crate::oracle::Assessment;
 use crate::verdict::Verdict;
 
 pub struct Observed<'a, 'd> {

@@ -1,5 +1,7 @@
 //! The verdict on one case and one target, before any shrinking. This is where a device is chosen.
 
+mod observed;
+
 use std::{mem, slice};
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
@@ -7,15 +9,13 @@ use super::retry::Retry;
 use super::triage::Shrinking;
 use super::{CasePath, Target, known};
 use crate::case::{Case, CaseFile, Text};
-use crate::device::{Api, Device, DeviceInfo, DeviceSpec, Stage};
+use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::oracle::{
-    Assessment, DecidedBy, Judged, Oracle, recorded_device, unconfirmed, without_accusation,
-};
+use crate::interrupt;
+use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, without_accusation};
 use crate::promise::Failure;
 use crate::results::CaseResult;
 use crate::verdict::Verdict;
-use crate::{interrupt, text};
 
 /// A result, with what triage needs if it is a finding.
 pub struct FirstVerdict {
@@ -144,94 +144,6 @@ impl Evaluator<'_> {
         match target {
             Target::Device(spec) => self.devices.take(&without_recording(spec)).ok(),
             Target::Reference | Target::DefaultDevice => None,
-        }
-    }
-
-    /// Judges what the program's own device computed. A failure counts only if the case shows it
-    /// again in a worker, since the program may have written that memory itself.
-    fn offer_observed(&self, case: &Case, spec: &DeviceSpec) -> Offer {
-        let Some(recorded) = &case.recorded else {
-            return self.offer(case, slice::from_ref(spec));
-        };
-        let mut handle = match self.devices.take(spec) {
-            Ok(handle) => handle,
-            Err(unavailable) => {
-                let mut offer = self.offer_recorded(case);
-                let note = format!(
-                    "zediff cannot open the device itself: {}",
-                    unavailable.reason
-                );
-                offer.assessment.evidence.notes.push(note);
-                return offer;
-            }
-        };
-        let info = handle.info().clone();
-        let Judged { case, assessment } =
-            self.oracle
-                .judge_observed(case, recorded, &info, Some(&mut handle));
-        let device = Some(ChosenDevice {
-            spec: spec.clone(),
-            handle,
-        });
-        if assessment.failure().is_none() {
-            return Offer::new(case, device, assessment);
-        }
-
-        drop(device);
-        let mut again = self.offer(&case, slice::from_ref(spec));
-        let why = match again.assessment.verdict {
-            Verdict::Pass => "the case passes when it runs alone",
-            Verdict::Unsupported if again.assessment.evidence.unpromised.is_empty() => {
-                "the case cannot be run alone"
-            }
-            _ => return again,
-        };
-        let reason = Diagnostic::new(format!(
-            "this does not count as `{}`, because {why}; the program itself may be the cause, as \
-             by writing that memory from another thread",
-            assessment.verdict
-        ));
-        let of_rerun = mem::replace(&mut again.assessment, unconfirmed(assessment, reason));
-        again.assessment.diagnostics.extend(of_rerun.diagnostics);
-        again
-    }
-
-    /// Judges what a device computed in a program, with no way to run the case again.
-    fn offer_recorded(&self, case: &Case) -> Offer {
-        let found = case.recorded.as_ref().ok_or_else(|| {
-            Diagnostic::new("the case has no [recorded] results")
-                .remedy("`zediff run --save` writes cases that have them")
-                .with_verdict(Verdict::Unsupported)
-        });
-        let (recorded, info) = match found.and_then(|it| Ok((it, recorded_device(it)?))) {
-            Ok(found) => found,
-            Err(rejection) => return Offer::new(case.clone(), None, rejection.into()),
-        };
-        let Judged {
-            case,
-            mut assessment,
-        } = self.oracle.judge_observed(case, recorded, &info, None);
-        if assessment.failure().is_some() {
-            let api = if info.api == Api::LevelZero {
-                "level-zero"
-            } else {
-                "opencl"
-            };
-            let device = format!("{api}:{}", recorded.device);
-            let file = &case.kernel.code.span.source.name;
-            let file = if file.is_empty() { "SAVED_CASE" } else { file };
-            let command = text::shell_line(["zediff", file, "--device", &device]);
-            let reason = Diagnostic::new(format!(
-                "this does not count as `{}`, because it has been seen only once, and the program \
-                 itself may be the cause",
-                assessment.verdict
-            ));
-            let remedy = format!("to settle it, run this where the device is: {command}");
-            assessment = unconfirmed(assessment, reason.remedy(remedy));
-        }
-        Offer {
-            recorded_device: Some(info),
-            ..Offer::new(case, None, assessment)
         }
     }
 

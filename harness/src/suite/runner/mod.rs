@@ -1,6 +1,8 @@
 //! From one task to its results: the verdict on each target, then triage and a report for each
 //! finding.
 
+mod launch;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -11,8 +13,8 @@ use super::device_pool::{ChosenDevice, DevicePool};
 use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
 use super::task::{Observer, Origin, ResultRecord, Task};
 use super::triage::{Shrinking, Triage};
-use super::{LaunchStep, LaunchTask, Target, known};
-use crate::capture::{Modules, Subject};
+use super::{LaunchStep, Target, known};
+use crate::capture::Modules;
 use crate::case::{self, Allowance, CaseFile};
 use crate::device::{DeviceSpec, Workers};
 use crate::diagnostic::Diagnostic;
@@ -21,7 +23,7 @@ use crate::internal_error;
 use crate::oracle::{Agreement, Assessment, Oracle, Settings};
 use crate::report::folder;
 use crate::results::{CASE_FILE, CaseResult, Finding};
-use crate::verdict::{Status, Verdict};
+use crate::verdict::Status;
 
 /// All that the cases of a run have in common.
 #[derive(Clone, Serialize, Deserialize)]
@@ -102,37 +104,6 @@ impl Runner {
                 known: launch.known.clone(),
             },
         }
-    }
-
-    fn run_launch(
-        &self,
-        task: &Task,
-        launch: &LaunchTask,
-        mut file: CaseFile,
-        observer: &dyn Observer,
-    ) -> Vec<ResultRecord> {
-        if let Subject::FailedBuild { .. } = launch.submission.subject {
-            file.case = file.case.and_then(|case| self.oracle.case_for_build(&case));
-            let mut records = self.run_on(&launch.targets, task, &file, observer);
-            records.retain(|record| record.entry.verdict.status() == Status::Finding);
-            return records;
-        }
-
-        let mut save_error = None;
-        if let (Some(folder), Ok(case)) = (&launch.save, &file.case) {
-            save_error = launch.save(case, folder.as_ref(), &self.devices).err();
-        }
-        if launch.step == LaunchStep::Capture && file.case.is_ok() {
-            let Some(error) = save_error.take() else {
-                return Vec::new();
-            };
-            file.case = Err(error.with_verdict(Verdict::Unsupported));
-        }
-        let mut records = self.run_on(&launch.targets, task, &file, observer);
-        if let Some(error) = save_error {
-            records[0].add_save_error(&error);
-        }
-        records
     }
 
     /// Shows the bug in a case's recording below the result of a device that no longer has it.
@@ -225,28 +196,6 @@ impl Runner {
             };
         }
         records
-    }
-
-    /// Writes what can be said at once of a launch that is undefined, or is a finding.
-    fn report_at_once(&self, folder: &Path, FirstVerdict { result, tested }: &mut FirstVerdict) {
-        let Some(tested) = tested
-            .as_ref()
-            .filter(|_| result.in_program.same_as.is_none())
-        else {
-            return;
-        };
-        let case = tested.substitute.as_ref().unwrap_or(&tested.case);
-        let unshrunk = || {
-            let triage = self.triage(&|_| {});
-            triage.unshrunk_finding(case.clone(), &result.assessment, tested.device.as_ref())
-        };
-        if result.assessment.verdict == Verdict::Undefined && result.in_program.build.is_none() {
-            let finding = unshrunk();
-            result.report = Some(folder::write(folder, result, &finding, &[]));
-            result.finding = Some(finding);
-        } else if is_finding(result) && result.needs_details() {
-            result.report = Some(folder::write_essential(folder, result, &unshrunk()));
-        }
     }
 
     /// Returns the folder for the report on the target with this index, which is one of `count`.
