@@ -1,5 +1,6 @@
 //! Whole programs under `zediff run`, on Debian's PoCL.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -11,6 +12,10 @@ const RUNTIME: &str = "/etc/OpenCL/vendors/pocl.icd";
 const PROGRAM: &str = "./program";
 const HEAVY: &str = "heavy 8";
 const LAUNCHES: [u32; 2] = [10_000, 100_000];
+/// Writes the peak memory of zediff and its children. The worker, which is not one of those, holds
+/// a runtime whose size would hide any growth.
+const RECORD_PEAKS: &str = "for id in $PPID $(cat /proc/$PPID/task/*/children); do \
+                            grep VmHWM /proc/$id/status; done > peaks";
 const RUNS: usize = 3;
 
 pub fn beside_oclgrind() {
@@ -43,30 +48,40 @@ fn heavy_kernels(folder: &Path) {
     }
 }
 
-/// The cost of a launch is what zediff adds to the whole run, with its start, over their number.
+/// The time of one launch is the difference between the two runs, so it leaves out the start.
 fn small_launches(folder: &Path) {
-    println!("| launches | checked | seconds | microseconds added to each | MB |");
-    println!("|{}", " --- |".repeat(5));
-    for launches in LAUNCHES {
-        let small = format!("small {launches}");
-        let alone = cost_in(folder, command(PROGRAM, &small), RUNS);
+    let [few, many] = LAUNCHES;
+    println!("| checked | {few} launches, seconds | {many} | microseconds each | MB | MB |");
+    println!("|{}", " --- |".repeat(6));
+    for (name, option) in [
+        ("without zediff", None),
+        ("the first", Some("--launch=1")),
+        ("all", Some("--launch=1-1000000")),
+    ] {
+        let [(short, small_peak), (long, large_peak)] = LAUNCHES.map(|launches| {
+            let small = format!("small {launches}");
+            let Some(option) = option else {
+                return (cost_in(folder, command(PROGRAM, &small), RUNS), 0.0);
+            };
+            let mut run = zediff(&format!("run --json summary.json {option} -- sh -c"));
+            run.arg(format!("{PROGRAM} {small} && {RECORD_PEAKS}"));
+            (cost_in(folder, run, RUNS), recorded_megabytes(folder))
+        });
+        let (short, long) = (short.wall_seconds, long.wall_seconds);
+        let each = (long - short) / f64::from(many - few) * 1e6;
         println!(
-            "| {launches} | without zediff | {:.2} | | |",
-            alone.wall_seconds
+            "| {name} | {short:.2} | {long:.2} | {each:.0} | {small_peak:.0} | {large_peak:.0} |"
         );
-        for (name, option) in [("all", ""), ("the first", "--launch 1")] {
-            let run = zediff(&format!(
-                "run --json summary.json {option} -- {PROGRAM} {small}"
-            ));
-            let cost = cost_in(folder, run, RUNS);
-            let added = (cost.wall_seconds - alone.wall_seconds) / f64::from(launches) * 1e6;
-            let megabytes = cost.peak_bytes / 1e6;
-            println!(
-                "| {launches} | {name} | {:.2} | {added:.0} | {megabytes:.0} |",
-                cost.wall_seconds
-            );
-        }
     }
+}
+
+/// Adds up the lines that [`RECORD_PEAKS`] has written, such as "VmHWM: 16180 kB".
+fn recorded_megabytes(folder: &Path) -> f64 {
+    let lines = fs::read_to_string(folder.join("peaks")).unwrap();
+    let kibibytes = lines
+        .split_whitespace()
+        .filter_map(|word| word.parse::<f64>().ok());
+    kibibytes.sum::<f64>() * 1024.0 / 1e6
 }
 
 fn cost_in(folder: &Path, mut command: Command, runs: usize) -> Cost {

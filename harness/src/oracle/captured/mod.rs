@@ -126,13 +126,17 @@ impl Oracle {
                 if is_final(&judged.assessment, goal) {
                     return Ok(judged);
                 }
+                // Only the program's own device may have had another size of group.
+                let settles_groups = goal == Goal::Defined && !is_undefined(&judged);
                 // Any reading that is defined says more than one that is not.
-                let is_undefined = |it: &Judged| it.assessment.verdict == Verdict::Undefined;
                 if best
                     .as_ref()
                     .is_none_or(|best| is_undefined(best) && !is_undefined(&judged))
                 {
                     best = Some(judged);
+                }
+                if settles_groups {
+                    break;
                 }
             }
         }
@@ -140,13 +144,17 @@ impl Oracle {
     }
 }
 
+fn is_undefined(judged: &Judged) -> bool {
+    judged.assessment.verdict == Verdict::Undefined
+}
+
 /// Whether no other reading need be tried.
 fn is_final(assessment: &Assessment, goal: Goal) -> bool {
     match assessment.verdict {
-        Verdict::Undefined => false,
+        Verdict::Undefined | Verdict::Inconclusive => false,
         // Another reading may take a number for the address that this one lacked.
         Verdict::Unsupported => assessment.evidence.invalid_access.is_none(),
-        Verdict::Diverged | Verdict::Inconclusive => goal == Goal::Defined,
+        Verdict::Diverged => goal == Goal::Defined,
         _ => true,
     }
 }

@@ -133,6 +133,7 @@ static void svm(void) {
     kernel = clCreateKernel(forms, "through_integer", NULL);
     SET(kernel, 0, cells);
     launch(kernel);
+    launch(adding(forms, clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof numbers, cells, NULL), 1));
     CALL(clFinish(queue));
     print_sum(cells);
 

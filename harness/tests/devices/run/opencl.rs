@@ -59,7 +59,7 @@ fn every_form_of_program_memory_and_launch_passes() {
     let on_any = [
         ("shapes", 3),
         ("host_memory", 2),
-        ("svm", 3),
+        ("svm", 4),
         ("il", 1),
         ("own_binary", 1),
         ("user_event", 2),

@@ -54,7 +54,7 @@ fn buffer_in(argument: &Argument) -> Option<Handle> {
 }
 
 fn place_of(buffer: Handle) -> Option<Place> {
-    let number = |of, name| query::value::<u64>(clGetMemObjectInfo, of, name);
+    let number = |name| query::value::<u64>(clGetMemObjectInfo, buffer, name);
     let parent = query::value::<Handle>(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT)?;
     let (kind, whole) = if parent.is_null() {
         (MemoryKind::Buffer, buffer)
@@ -64,14 +64,15 @@ fn place_of(buffer: Handle) -> Option<Place> {
     let mut place = Place {
         kind,
         parent: Some(whole.0 as u64),
-        start: number(buffer, CL_MEM_OFFSET)?,
-        size: number(buffer, CL_MEM_SIZE)?,
+        start: number(CL_MEM_OFFSET)?,
+        size: number(CL_MEM_SIZE)?,
         buffer,
     };
-    // Such a buffer can overlap any other that is made on the same host memory.
-    if number(whole, CL_MEM_FLAGS)? & CL_MEM_USE_HOST_PTR != 0 {
+    // Such a buffer can overlap any other that is made on the same host memory. The parent is not
+    // asked: for a buffer on SVM, Intel's CPU runtime names one that answers no query.
+    if number(CL_MEM_FLAGS)? & CL_MEM_USE_HOST_PTR != 0 {
         place.parent = None;
-        place.start += number(whole, CL_MEM_HOST_PTR)?;
+        place.start = number(CL_MEM_HOST_PTR)?;
     }
     Some(place)
 }
