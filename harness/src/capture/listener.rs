@@ -67,13 +67,14 @@ impl Capture {
         filter: KernelFilter,
         virtual_gpu: Option<VirtualGpu>,
     ) -> Result<Self, Rejection> {
-        let cannot = |error: &dyn std::fmt::Display| {
-            Diagnostic::new(format!("cannot prepare to capture launches: {error}"))
-                .remedy("set TMPDIR to another folder")
-                .with_verdict(Verdict::Unsupported)
-        };
-        let scratch = Scratch::create().map_err(|error| cannot(&error))?;
-        Self::start_in(scratch, settings, filter, virtual_gpu).map_err(|error| cannot(&error))
+        let cannot = |error: String| Diagnostic::new(format!("cannot capture launches: {error}"));
+        // A shortage comes with its own remedy.
+        let scratch = Scratch::create().map_err(|shortage| cannot(shortage.to_string()));
+        let started = scratch.and_then(|scratch| {
+            Self::start_in(scratch, settings, filter, virtual_gpu)
+                .map_err(|error| cannot(error.to_string()).remedy("set TMPDIR to another folder"))
+        });
+        started.map_err(|diagnostic| diagnostic.with_verdict(Verdict::Unsupported))
     }
 
     fn start_in(

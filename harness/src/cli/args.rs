@@ -74,6 +74,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  zediff run -- ./app\n  \
                       zediff run --kernel blur --per-kernel 3 -- python3 app.py\n  \
                       zediff run --save launches --capture-only -- ./app")]
+    #[command(override_usage = "zediff run [OPTIONS] -- <PROGRAM> [ARGUMENT]...")]
     Run(Run),
     /// Print a case that fits a kernel's parameters
     #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]

@@ -33,7 +33,7 @@ pub fn run(
     let inputs = Inputs {
         cases: &all_cases,
         targets: &targets,
-        summaries: &[],
+        ..Inputs::default()
     };
     overwrite::check(options, &inputs)?;
     let shard = options.shard.unwrap_or(Shard::WHOLE);

@@ -42,7 +42,7 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     let inputs = Inputs {
         cases: &known_bugs,
         targets: &targets,
-        summaries: &[],
+        ..Inputs::default()
     };
     overwrite::check(options, &inputs)?;
     let baseline = setup::baseline(options)?;

@@ -13,9 +13,8 @@ use crate::verdict::Status;
 
 pub fn run(summaries: &[PathBuf], options: &Options) -> Result<Status, Rejection> {
     let inputs = Inputs {
-        cases: &[],
-        targets: &[],
         summaries,
+        ..Inputs::default()
     };
     overwrite::check(options, &inputs)?;
     let baseline = setup::baseline(options)?;

@@ -3,6 +3,7 @@
 //! In most tools `--json` takes no value, so `zediff --json *.toml` is an easy slip. It makes the
 //! first case the output.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -33,10 +34,13 @@ const INPUT_EXTENSIONS: [(&str, &str); 6] = [
 const START_BYTES: u64 = 64 << 10;
 
 /// What a command reads, beside its baseline.
+#[derive(Default)]
 pub struct Inputs<'a> {
     pub cases: &'a [CasePath],
     pub targets: &'a [Target],
     pub summaries: &'a [PathBuf],
+    /// The words of the command that `zediff run` runs.
+    pub program: &'a [OsString],
 }
 
 /// What all the names of one file have in common.
@@ -109,6 +113,12 @@ fn is_same_output(one: &Path, other: &Path) -> bool {
     Identity::of(one) == Identity::of(other)
 }
 
+/// Some file systems call every file executable, so the contents must agree.
+fn is_program(path: &Path, start: &str) -> bool {
+    let is_executable = path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0);
+    is_executable && (start.starts_with("\x7fELF") || start.starts_with("#!"))
+}
+
 /// Describes the input that is at `path`, if there is one.
 fn what_it_would_replace(
     format: Format,
@@ -131,6 +141,13 @@ fn what_it_would_replace(
     if inputs.summaries.iter().any(|summary| is_same_file(summary)) {
         return Some("one of the summaries to merge".to_owned());
     }
+    if inputs
+        .program
+        .iter()
+        .any(|word| is_same_file(word.as_ref()))
+    {
+        return Some("part of the program's command".to_owned());
+    }
     // A nightly run keeps its summary in the file that it compares with.
     if format != Format::Json && options.baseline.as_deref().is_some_and(is_same_file) {
         return Some("the baseline".to_owned());
@@ -145,6 +162,9 @@ fn what_it_would_replace(
     }
     if let Some(kind) = kind_by_name(path).or_else(|| kind_by_name(&path.canonicalize().ok()?)) {
         return Some(kind.to_owned());
+    }
+    if is_program(path, &start) {
+        return Some("a program".to_owned());
     }
     let opens_kernel_table = |line: &str| {
         line.trim_start_matches('\u{feff}')

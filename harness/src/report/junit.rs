@@ -78,7 +78,7 @@ impl RunCounts {
         for entry in spool.entries() {
             counts.add(totals.column_of(&entry), Outcome::of(&entry));
         }
-        for _ in &totals.gaps {
+        for _ in totals.errors() {
             counts.add(None, Outcome::Error);
         }
         counts
@@ -102,8 +102,9 @@ pub fn write(sink: &mut dyn Write, spool: &ResultSpool, totals: &RunTotals) -> i
         for column in 0..totals.devices.len() {
             write_device_suite(xml, spool, totals, column, counts.of_suite(Some(column)))?;
         }
-        if !totals.gaps.is_empty() {
-            write_gaps_suite(xml, &totals.gaps, counts.of_suite(None))?;
+        let errors = totals.errors();
+        if !errors.is_empty() {
+            write_gaps_suite(xml, &errors, counts.of_suite(None))?;
         }
         Ok(())
     })?;
@@ -131,8 +132,8 @@ fn write_device_suite(
     })
 }
 
-/// Writes an error for each thing that is missing from the run, so that a CI system does not show
-/// an incomplete run as a success.
+/// Writes an error for each thing that is wrong with the run as a whole, so that a CI system does
+/// not show it as a success.
 fn write_gaps_suite(xml: &mut Xml, gaps: &[String], counts: Counts) -> io::Result<()> {
     write_group(xml, "testsuite", GAPS_SUITE, counts, |xml| {
         for gap in gaps {

@@ -10,6 +10,7 @@ use crate::verdict::{Status, Verdict};
 
 /// The most results that are listed under one topic. The summary and the HTML table have the rest.
 const MAX_ITEMS: usize = 200;
+const PROGRAM_FAILED: &str = "the program failed";
 
 pub struct RunTotals {
     /// The number of results.
@@ -170,6 +171,15 @@ impl RunTotals {
         rows
     }
 
+    /// Lists what is wrong with the run as a whole, and not with any result.
+    pub fn errors(&self) -> Vec<String> {
+        let mut errors = self.gaps.clone();
+        if self.has_failed_program {
+            errors.push(PROGRAM_FAILED.to_owned());
+        }
+        errors
+    }
+
     /// Sums the run up in a few words, such as "2 new, 1 fixed".
     pub fn headline(&self) -> String {
         let mut parts = Vec::new();
@@ -179,7 +189,7 @@ impl RunTotals {
             }
         }
         if self.has_failed_program {
-            parts.push("the program failed".to_owned());
+            parts.push(PROGRAM_FAILED.to_owned());
         }
         if self.status == Status::Incomplete || !self.gaps.is_empty() {
             parts.push("not everything ran".to_owned());

@@ -114,9 +114,9 @@ fn check_arguments(run: &Run, targets: &[Target], options: &Options) -> Result<(
         );
     }
     let inputs = Inputs {
-        cases: &[],
         targets,
-        summaries: &[],
+        program: &run.program,
+        ..Inputs::default()
     };
     overwrite::check(options, &inputs)?;
     if let Some(folder) = &run.save {

@@ -5,9 +5,10 @@ use std::path::Path;
 use super::{Runner, is_finding};
 use crate::capture::Subject;
 use crate::case::CaseFile;
+use crate::device::{Device, DeviceSpec};
 use crate::report::folder;
 use crate::suite::first_verdict::FirstVerdict;
-use crate::suite::{LaunchStep, LaunchTask, Observer, ResultRecord, Task};
+use crate::suite::{LaunchStep, LaunchTask, Observer, ResultRecord, Target, Task};
 use crate::verdict::{Status, Verdict};
 
 impl Runner {
@@ -18,9 +19,10 @@ impl Runner {
         mut file: CaseFile,
         observer: &dyn Observer,
     ) -> Vec<ResultRecord> {
+        let targets = self.distinct(&launch.targets);
         if let Subject::FailedBuild { .. } = launch.submission.subject {
             file.case = file.case.and_then(|case| self.oracle.case_for_build(&case));
-            let mut records = self.run_on(&launch.targets, task, &file, observer);
+            let mut records = self.run_on(&targets, task, &file, observer);
             records.retain(|record| record.entry.verdict.status() == Status::Finding);
             return records;
         }
@@ -35,11 +37,26 @@ impl Runner {
             };
             file.case = Err(error.with_verdict(Verdict::Unsupported));
         }
-        let mut records = self.run_on(&launch.targets, task, &file, observer);
+        let mut records = self.run_on(&targets, task, &file, observer);
         if let Some(error) = save_error {
             records[0].add_save_error(&error);
         }
         records
+    }
+
+    /// Leaves out each `--device` that is the program's own.
+    fn distinct(&self, targets: &[Target]) -> Vec<Target> {
+        let info = |target: &Target| match target {
+            Target::Device(spec) => Some(self.devices.take(spec).ok()?.info().clone()),
+            _ => None,
+        };
+        let mut distinct = targets.to_vec();
+        if let [own @ Target::Device(DeviceSpec::OfProgram(_)), _, ..] = targets
+            && let Some(own_info) = info(own)
+        {
+            distinct.retain(|target| target == own || info(target).as_ref() != Some(&own_info));
+        }
+        distinct
     }
 
     /// Writes what can be said at once of a launch that is undefined, or is a finding.

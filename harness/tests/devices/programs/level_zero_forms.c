@@ -217,8 +217,8 @@ static const struct { const char *name; void (*run)(void); } FORMS[] = {
 
 // An argument that names no form is a module whose kernel has that name too, and takes a pointer.
 int main(int argc, char **argv) {
-    if (argc < 2) return 2;
     start();
+    if (argc < 2) return 0;
     for (size_t i = 0; i < sizeof FORMS / sizeof *FORMS; i++) {
         if (strcmp(argv[1], FORMS[i].name) == 0) return FORMS[i].run(), 0;
     }

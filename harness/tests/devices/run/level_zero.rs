@@ -2,6 +2,7 @@
 
 use super::Workshop;
 use crate::support::Need::*;
+use crate::support::Runtime::NewPocl;
 use crate::support::{
     INTEL_DRIVER_WITHOUT_GPU, assert_contains, lacks, new_loader, repository, virtual_gpu_library,
 };
@@ -119,6 +120,21 @@ fn every_form_of_list_memory_and_argument_is_captured() {
         run.assert("pass", 0)
             .assert_verdict("add_from#4", "pass", "");
     }
+}
+
+#[test]
+fn a_program_that_passes_the_virtual_gpu_over_is_told_so() {
+    let Some(workshop) =
+        building("level_zero_forms").filter(|_| !lacks(&[OpenCl(NewPocl), OpenClHeaders]))
+    else {
+        return;
+    };
+    workshop.shell("cc -w bands.c -o bands -lOpenCL");
+    let workshop = workshop.env("OCL_ICD_VENDORS", NewPocl.icd_vendors());
+    let run =
+        workshop.zediff("run --device virtual --launch 1 -- sh -c './level_zero_forms; ./bands'");
+    run.assert("pass", 3);
+    assert_contains(&run.stderr, "fell back to OpenCL");
 }
 
 #[test]

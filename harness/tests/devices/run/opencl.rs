@@ -169,7 +169,8 @@ fn an_opencl_program_gets_its_results_from_the_virtual_gpu_alone() {
     run.assert(BANDS, 2);
     assert_eq!(run.each("/device_id"), ["virtual"; 8].join(" "));
 
-    let run = workshop.zediff("run --launch 1 --device compile:dg2 --device virtual -- ./bands");
+    let run = workshop
+        .zediff("run --launch 1 --device compile:dg2 --device opencl --device virtual -- ./bands");
     run.assert("pass built pass", 0);
     assert_eq!(run.each("/device_id"), "opencl:0 compile:dg2 virtual");
 }

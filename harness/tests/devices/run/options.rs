@@ -146,3 +146,22 @@ fn the_program_keeps_its_streams_and_the_variables_that_the_user_has_set() {
     assert_eq!(summary["results"][0]["launch"]["api"], "opencl");
     assert_contains(&String::from_utf8_lossy(&output.stderr), "sum 335052");
 }
+
+#[test]
+fn no_output_replaces_the_program_and_its_failure_shows_in_junit() {
+    let Some(workshop) = building("bands", NewPocl) else {
+        return;
+    };
+    for line in ["--json bands.c -- cat bands.c", "--json ./bands input"] {
+        let output = workshop.output(&format!("\"$ZEDIFF\" run {line}"));
+        assert_contains(
+            &String::from_utf8_lossy(&output.stderr),
+            "--json would replace",
+        );
+    }
+    workshop
+        .zediff("run --launch 1 --junit j.xml -- sh -c './bands; false'")
+        .assert("pass", 2);
+    let junit = fs::read_to_string(workshop.path("j.xml")).unwrap();
+    assert_contains(&junit, r#"tests="2" failures="0" errors="1""#);
+}
