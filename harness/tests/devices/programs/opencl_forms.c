@@ -95,6 +95,9 @@ static void launch_and_print(cl_program program, const char *name) {
 
 static void shapes(void) {
     cl_mem buffer = new_buffer(CL_MEM_COPY_HOST_PTR);
+    // One reference is left, so the handle still stands for a buffer.
+    CALL(clRetainMemObject(buffer));
+    CALL(clReleaseMemObject(buffer));
     cl_kernel reverse = kernel_on(forms, "reverse", buffer);
     CALL(clSetKernelArg(reverse, 1, 8 * sizeof(int), NULL));
     CALL(clEnqueueNDRangeKernel(queue, reverse, 1, &(size_t){16}, &(size_t){32}, &(size_t){8}, 0,

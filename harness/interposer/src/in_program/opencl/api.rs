@@ -69,6 +69,7 @@ functions! {
     14 clCreateBuffer(
         context: Handle, flags: u64, size: usize, host: Pointer, status: *mut Status
     ) -> Handle;
+    17 clRetainMemObject(buffer: Handle) -> Status;
     18 clReleaseMemObject(buffer: Handle) -> Status;
     20 clGetMemObjectInfo(
         of: Handle, name: u32, room: usize, to: Pointer, size: *mut usize
@@ -125,9 +126,6 @@ functions! {
     82 clCreateSubBuffer(
         parent: Handle, flags: u64, kind: u32, region: Pointer, status: *mut Status
     ) -> Handle;
-    83 clSetMemObjectDestructorCallback(
-        buffer: Handle, callback: extern "C" fn(Handle, Pointer), data: Pointer
-    ) -> Status;
     84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
     85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
     97 clCreateProgramWithBuiltInKernels(

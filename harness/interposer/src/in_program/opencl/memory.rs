@@ -1,7 +1,6 @@
 //! Follows the program's OpenCL buffers, and the memory that it knows by address.
 
-use std::collections::BTreeSet;
-use std::ptr::null_mut;
+use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
 use super::api::{self, *};
@@ -13,13 +12,18 @@ use crate::in_program::capture::{foreign, wait};
 use crate::in_program::{Handle, lock};
 use crate::protocol::{Argument, MemoryKind};
 
-static BUFFERS: Mutex<BTreeSet<Handle>> = Mutex::new(BTreeSet::new());
+/// How many references the program holds to each buffer.
+///
+/// A destructor callback would be simpler, but with one PoCL 7.1 aborts now and then.
+static BUFFERS: Mutex<BTreeMap<Handle, u32>> = Mutex::new(BTreeMap::new());
 pub(super) static ALLOCATIONS: LazyLock<Mutex<Allocations>> = LazyLock::new(Mutex::default);
 
 pub(super) fn intercept(table: &mut [Pointer]) {
     api::clCreateBuffer::replace(table, create_buffer);
     api::clCreateBufferWithProperties::replace(table, create_buffer_with_properties);
     api::clCreateSubBuffer::replace(table, create_sub_buffer);
+    api::clRetainMemObject::replace(table, retain);
+    api::clReleaseMemObject::replace(table, release);
     api::clSVMAlloc::replace(table, allocate_svm);
     api::clSVMFree::replace(table, free_svm);
     api::clEnqueueSVMFree::replace(table, enqueue_free_svm);
@@ -50,7 +54,7 @@ fn buffer_in(argument: &Argument) -> Option<Handle> {
         return None;
     };
     let handle = Handle(usize::from_ne_bytes(bytes.as_slice().try_into().ok()?));
-    lock(&BUFFERS).contains(&handle).then_some(handle)
+    lock(&BUFFERS).contains_key(&handle).then_some(handle)
 }
 
 fn place_of(buffer: Handle) -> Option<Place> {
@@ -78,15 +82,8 @@ fn place_of(buffer: Handle) -> Option<Place> {
 }
 
 pub(super) fn note_buffer(buffer: Handle) -> Handle {
-    extern "C" fn forget(buffer: Handle, _: Pointer) {
-        lock(&BUFFERS).remove(&buffer);
-    }
-    if buffer.is_null() {
-        return buffer;
-    }
-    // SAFETY: the driver has just made the buffer, and the library is never unloaded.
-    if unsafe { clSetMemObjectDestructorCallback(buffer, forget, null_mut()) } == CL_SUCCESS {
-        lock(&BUFFERS).insert(buffer);
+    if !buffer.is_null() {
+        lock(&BUFFERS).insert(buffer, 1);
     }
     buffer
 }
@@ -144,6 +141,27 @@ unsafe extern "C" fn create_sub_buffer(
 ) -> Handle {
     // SAFETY: the arguments are the program's.
     note_buffer(unsafe { clCreateSubBuffer(parent, flags, kind, region, status) })
+}
+
+unsafe extern "C" fn retain(buffer: Handle) -> Status {
+    if let Some(references) = lock(&BUFFERS).get_mut(&buffer) {
+        *references += 1;
+    }
+    // SAFETY: the argument is the program's.
+    unsafe { clRetainMemObject(buffer) }
+}
+
+unsafe extern "C" fn release(buffer: Handle) -> Status {
+    let mut buffers = lock(&BUFFERS);
+    if let Some(references) = buffers.get_mut(&buffer) {
+        *references -= 1;
+        if *references == 0 {
+            buffers.remove(&buffer);
+        }
+    }
+    drop(buffers);
+    // SAFETY: the argument is the program's.
+    unsafe { clReleaseMemObject(buffer) }
 }
 
 unsafe extern "C" fn allocate_svm(
