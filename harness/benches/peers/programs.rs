@@ -61,17 +61,19 @@ fn small_launches(folder: &Path) {
         let [(short, small_peak), (long, large_peak)] = LAUNCHES.map(|launches| {
             let small = format!("small {launches}");
             let Some(option) = option else {
-                return (cost_in(folder, command(PROGRAM, &small), RUNS), 0.0);
+                return (
+                    cost_in(folder, command(PROGRAM, &small), RUNS),
+                    String::new(),
+                );
             };
             let mut run = zediff(&format!("run --json summary.json {option} -- sh -c"));
             run.arg(format!("{PROGRAM} {small} && {RECORD_PEAKS}"));
-            (cost_in(folder, run, RUNS), recorded_megabytes(folder))
+            let cost = cost_in(folder, run, RUNS);
+            (cost, format!("{:.0}", recorded_megabytes(folder)))
         });
         let (short, long) = (short.wall_seconds, long.wall_seconds);
         let each = (long - short) / f64::from(many - few) * 1e6;
-        println!(
-            "| {name} | {short:.2} | {long:.2} | {each:.0} | {small_peak:.0} | {large_peak:.0} |"
-        );
+        println!("| {name} | {short:.2} | {long:.2} | {each:.0} | {small_peak} | {large_peak} |");
     }
 }
 
