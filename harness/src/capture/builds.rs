@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use zediff_interposer::protocol::{
     Build, BuildId, Code, CodeId, Constant, ConstantSize, Input, Parameter, Step,
 };
-use zediff_reference::{AddressSpace, Type};
+use zediff_reference::Type;
 
 use super::code_folder::{CodeFolder, NoCode, hash};
 use super::headers::{self, Search};
 use super::module::{Files, Module};
-use crate::case::{HostOptions, Language};
+use crate::case::{HostOptions, Language, is_local_pointer};
 use crate::text;
 
 const SPIRV_MAGIC: u32 = rspirv::spirv::MAGIC_NUMBER;
@@ -260,12 +260,12 @@ impl Builds {
     pub fn parameters(&self, build: BuildId, kernel: &str) -> Option<Vec<Parameter>> {
         let units = &self.built(build).ok()?.units;
         let unit = units.iter().find(|unit| self.has_kernel(unit, kernel))?;
-        let describe = |parameter: &zediff_reference::Parameter| match &parameter.ty {
-            Type::Pointer {
-                space: AddressSpace::Local,
-                ..
-            } => Parameter::Local,
-            ty => Parameter::Value(ty.size()),
+        let describe = |zediff_reference::Parameter { ty, .. }: &_| {
+            if is_local_pointer(ty) {
+                Parameter::Local
+            } else {
+                Parameter::Value(ty.size())
+            }
         };
         let kernel = self.files.parse(&unit.file)?.kernel(kernel, &[]).ok()?;
         Some(kernel.parameters().iter().map(describe).collect())

@@ -191,7 +191,7 @@ impl ValueWriter<'_> {
         ty: &Type,
         start: usize,
     ) -> Result<(), Rejection> {
-        let members = members(ty);
+        let members = members(ty, start).unwrap_or_default();
         match (&arg.value, ty) {
             (Arg::Buffer { index, offset }, _) if can_hold_address(ty) => {
                 let address = self.case.address(*index, offset, &arg.span)?;
@@ -217,13 +217,13 @@ impl ValueWriter<'_> {
                 let pairs = given.iter().zip(&members).enumerate();
                 Rejection::gather(pairs.map(|(index, (arg, member))| {
                     let subject = format!("member {} of {subject}", index + 1);
-                    self.write(&subject, arg, member.ty, start + member.offset)
+                    self.write(&subject, arg, member.ty, member.start)
                 }))?;
             }
             // An aggregate with one member is only a wrapper, which a case may always leave out, so
             // the argument may be meant for what is inside.
             _ => match &members[..] {
-                [only] => self.write(subject, arg, only.ty, start + only.offset)?,
+                [only] => self.write(subject, arg, only.ty, only.start)?,
                 _ => return Err(type_mismatch(subject, arg, ty).into()),
             },
         }
@@ -289,25 +289,28 @@ fn check_packed_size(
 }
 
 /// A member of a struct, or an element of an array.
-struct Member<'a> {
-    offset: usize,
-    ty: &'a Type,
+pub struct Member<'a> {
+    /// Its first byte in the whole value.
+    pub start: usize,
+    pub ty: &'a Type,
 }
 
-fn members(ty: &Type) -> Vec<Member<'_>> {
+/// Lists the members of a struct or an array that begins at byte `start`.
+pub fn members(ty: &Type, start: usize) -> Option<Vec<Member<'_>>> {
     let member = |offset: u64, ty| Member {
-        offset: offset as usize,
+        start: start + offset as usize,
         ty,
     };
     match ty {
-        Type::Struct { members, .. } => members
-            .iter()
-            .map(|(offset, ty)| member(*offset, ty))
-            .collect(),
-        Type::Array { element, len } if element.size() > 0 => (0..*len)
-            .map(|index| member(index * element.size(), element))
-            .collect(),
-        _ => Vec::new(),
+        Type::Struct { members, .. } => {
+            let placed = members.iter().map(|(offset, ty)| member(*offset, ty));
+            Some(placed.collect())
+        }
+        Type::Array { element, len } if element.size() > 0 => {
+            let placed = (0..*len).map(|index| member(index * element.size(), element));
+            Some(placed.collect())
+        }
+        _ => None,
     }
 }
 
@@ -316,7 +319,7 @@ fn is_buffer_pointer(ty: &Type) -> bool {
     matches!(ty, Type::Pointer { space, .. } if matches!(space, Global | Constant | Generic))
 }
 
-fn is_local_pointer(ty: &Type) -> bool {
+pub fn is_local_pointer(ty: &Type) -> bool {
     matches!(ty, Type::Pointer { space, .. } if *space == AddressSpace::Local)
 }
 

@@ -38,7 +38,7 @@ use zediff_reference::Launch;
 
 pub use allow::Allowance;
 pub use arg::{Arg, Scalar};
-pub use bind::MAX_VALUE_BYTES;
+pub use bind::{MAX_VALUE_BYTES, Member, is_local_pointer, members};
 pub use buffer::{Buffer, Contents, Expect, Tolerance};
 pub use builder::CaseBuilder;
 pub use code::{Code, FrontEnd, KernelFile, Language, Strictness, Text, Translator};

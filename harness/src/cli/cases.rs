@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
@@ -18,7 +17,6 @@ use crate::suite::{self, Baseline, CasePath, Observer, Origin, ResultRecord, Sha
 use crate::verdict::{Status, Verdict};
 use crate::{interrupt, text};
 
-const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
 /// More named cases than this come from a shell's pattern, and are printed as a folder's would be.
 const MAX_NAMED_BY_HAND: usize = 20;
 
@@ -42,7 +40,7 @@ pub fn run(
 
     // With fewer cases than cores, each case gets several cores.
     let cases_at_once = options.cores().min(cases.len()).max(1);
-    let mut plan = setup::plan(options, targets.clone(), DEFAULT_SHRINK_TIME);
+    let mut plan = setup::plan(options, targets.clone(), setup::DEFAULT_SHRINK_TIME);
     plan.settings.threads = options.cores() / cases_at_once;
     plan.settings.trace = trace;
     let executor = setup::executor(plan)?;
@@ -122,7 +120,7 @@ impl Observer for CaseObserver<'_> {
     }
 
     fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
-        let mut entries = entries_of(records);
+        let mut entries = ResultRecord::entries(records);
         if let Some(baseline) = self.baseline {
             baseline.compare(&mut entries);
         }
@@ -133,7 +131,7 @@ impl Observer for CaseObserver<'_> {
     }
 
     fn update(&self, records: &[ResultRecord]) {
-        let mut entries = entries_of(records);
+        let mut entries = ResultRecord::entries(records);
         let mut version_changes = Vec::new();
         if let Some(baseline) = self.baseline {
             let case = PathBuf::from(&entries[0].case);
@@ -162,10 +160,6 @@ impl Observer for CaseObserver<'_> {
         self.update(records);
         self.outputs.save();
     }
-}
-
-fn entries_of(records: &[ResultRecord]) -> Vec<SummaryEntry> {
-    records.iter().map(|record| record.entry.clone()).collect()
 }
 
 /// Whether one of the targets may stand for the device with this id.

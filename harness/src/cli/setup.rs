@@ -13,6 +13,9 @@ use crate::report::terminal;
 use crate::suite::{self, Baseline, CasePath, Executor, Plan, Shrinking, Target};
 use crate::verdict::Verdict;
 
+/// The time for shrinking one finding. A campaign has a shorter one.
+pub const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
+
 /// Lists the cases that these paths stand for, and notes the folders that were left out.
 pub fn find_cases(paths: &[PathBuf], options: &Options) -> Result<Vec<CasePath>, Rejection> {
     let found = suite::find_cases(paths, &options.out)?;

@@ -165,6 +165,11 @@ impl ResultRecord {
         record
     }
 
+    /// Copies what a summary holds of these results.
+    pub fn entries(records: &[Self]) -> Vec<SummaryEntry> {
+        records.iter().map(|record| record.entry.clone()).collect()
+    }
+
     /// Adds the error that kept the case from being saved.
     pub fn add_save_error(&mut self, error: &Diagnostic) {
         self.text += &terminal::error(error);

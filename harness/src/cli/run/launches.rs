@@ -181,7 +181,7 @@ impl Launches<'_> {
         if records.is_empty() {
             return;
         }
-        let mut entries: Vec<_> = records.iter().map(|record| record.entry.clone()).collect();
+        let mut entries = ResultRecord::entries(records);
         let changes = self.baseline.map(|baseline| baseline.compare(&mut entries));
         for (entry, record) in entries.iter_mut().zip(records) {
             if record.is_preliminary && entry.change.is_some() {
@@ -310,10 +310,10 @@ impl Observer for LaunchObserver<'_> {
     }
 
     fn match_baseline(&self, records: &[ResultRecord]) -> Vec<bool> {
-        let mut entries: Vec<_> = records.iter().map(|record| record.entry.clone()).collect();
         let Some(baseline) = self.baseline else {
             return vec![false; records.len()];
         };
+        let mut entries = ResultRecord::entries(records);
         baseline.compare(&mut entries);
         let is_as_before = |entry: &SummaryEntry| {
             entry.change == Some(Change::Same) && !baseline.needs_signature(entry)

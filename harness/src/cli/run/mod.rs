@@ -5,7 +5,6 @@ mod program;
 
 use std::fs;
 use std::thread;
-use std::time::Duration;
 
 use rustix::process::Rlimit;
 use zediff_interposer::protocol::Settings;
@@ -27,8 +26,6 @@ use crate::suite::{Shard, Target};
 use crate::verdict::{Status, Verdict};
 use crate::{internal_error, interrupt, text};
 
-const DEFAULT_SHRINK_TIME: Duration = Duration::from_secs(60);
-
 pub fn run(
     run: &Run,
     mut targets: Vec<Target>,
@@ -42,7 +39,7 @@ pub fn run(
     let baseline = setup::baseline(options)?;
     let virtual_gpu = open_virtual_gpu(&targets, options)?;
 
-    let mut plan = setup::plan(options, Vec::new(), DEFAULT_SHRINK_TIME);
+    let mut plan = setup::plan(options, Vec::new(), setup::DEFAULT_SHRINK_TIME);
     plan.settings.threads = options.cores();
     let executor = setup::executor(plan)?;
     let shard = options.shard.unwrap_or(Shard::WHOLE);

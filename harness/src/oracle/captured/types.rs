@@ -4,25 +4,6 @@ use zediff_reference::Type;
 
 use crate::element::ElementType;
 
-/// Lists the members of a struct or an array that starts at byte `start`, each with its own start.
-pub fn members(ty: &Type, start: usize) -> Option<Vec<(usize, &Type)>> {
-    match ty {
-        Type::Struct { members, .. } => {
-            let placed = members.iter().map(|(at, ty)| (start + *at as usize, ty));
-            Some(placed.collect())
-        }
-        Type::Array { element, len } if element.size() > 0 => {
-            let start_of = |index: u64| start + (index * element.size()) as usize;
-            Some(
-                (0..*len)
-                    .map(|index| (start_of(index), &**element))
-                    .collect(),
-            )
-        }
-        _ => None,
-    }
-}
-
 pub fn element_type(ty: &Type) -> Option<ElementType> {
     Some(match ty {
         Type::Bool | Type::Int { bits: 8 } => ElementType::U8,

@@ -6,9 +6,10 @@ use zediff_reference::{Address, AddressSpace, Module, Parameter, StoredAddress, 
 
 use super::limits::UNTRACKED_MEMORY;
 use super::pointers::{self, AddressMap, Boundary};
-use super::types::{element_type, innermost_type, lane_type, members};
+use super::types::{element_type, innermost_type, lane_type};
 use crate::case::{
-    Arg, Case, Contents, Expression, KernelSpec, MAX_VALUE_BYTES, Pointer, Recorded, Scalar,
+    Arg, Case, Contents, Expression, KernelSpec, MAX_VALUE_BYTES, Member, Pointer, Recorded,
+    Scalar, is_local_pointer, members,
 };
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
@@ -130,7 +131,7 @@ impl Reader<'_> {
     }
 
     fn argument(&mut self, index: usize, raw: &Arg, ty: &Type) -> Result<Arg, Rejection> {
-        let is_local = matches!(ty, Type::Pointer { space, .. } if *space == AddressSpace::Local);
+        let is_local = is_local_pointer(ty);
         if ty.size() > MAX_VALUE_BYTES {
             // Binding refuses this, with the reason.
             return Ok(raw.clone());
@@ -181,7 +182,7 @@ impl Reader<'_> {
         }
         match members(ty, start) {
             Some(members) if value.is_all_in(range.clone(), &members) => {
-                let read = |(start, ty)| unplaced(self.member(value, ty, start));
+                let read = |Member { start, ty }| unplaced(self.member(value, ty, start));
                 Arg::Struct(members.into_iter().map(read).collect())
             }
             _ => self.packed(value, ty, range),
@@ -255,7 +256,7 @@ impl Reader<'_> {
             let bytes = &value.bytes[start..][..ty.size() as usize];
             found.extend(self.place_in_pointer(bytes, ty).map(|place| (start, place)));
         }
-        for (start, ty) in members(ty, start).unwrap_or_default() {
+        for Member { start, ty } in members(ty, start).unwrap_or_default() {
             self.find_pointers(value, ty, start, found);
         }
     }
@@ -341,11 +342,11 @@ impl Value {
     }
 
     /// Whether nothing of these bytes is lost if only the members are kept, each by itself.
-    fn is_all_in(&self, bytes: Range<usize>, members: &[(usize, &Type)]) -> bool {
+    fn is_all_in(&self, bytes: Range<usize>, members: &[Member]) -> bool {
         let is_zero = |gap: Range<usize>| self.bytes[gap].iter().all(|&byte| byte == 0);
         let mut next = bytes.start;
         let mut addresses = 0;
-        for &(start, ty) in members {
+        for &Member { start, ty } in members {
             if start < next || !is_zero(next..start) {
                 return false;
             }

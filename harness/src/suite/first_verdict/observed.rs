@@ -4,7 +4,7 @@ use std::{mem, slice};
 
 use super::{Evaluator, Offer};
 use crate::case::Case;
-use crate::device::{Api, Device, DeviceInfo, DeviceSpec};
+use crate::device::{Api, Choice, Device, DeviceInfo, DeviceSpec};
 use crate::diagnostic::Diagnostic;
 use crate::oracle::{Judged, recorded_device, unconfirmed};
 use crate::suite::device_pool::ChosenDevice;
@@ -96,11 +96,12 @@ fn seen_only_once(verdict: Verdict, case: &Case, device: &DeviceInfo) -> Diagnos
     let Some(span) = case.kernel.code.span.in_file() else {
         return reason.remedy("to settle it, `--save` the launch, and run that case on the device");
     };
+    let by_name = Choice::Name(device.name.clone());
     let spec = match device.api {
-        Api::LevelZero => format!("level-zero:{}", device.name),
-        Api::OpenCl | Api::OpenClC => format!("opencl:{}", device.name),
+        Api::LevelZero => DeviceSpec::LevelZero(by_name),
+        Api::OpenCl | Api::OpenClC => DeviceSpec::OpenCl(by_name),
     };
-    let command = text::shell_line(["zediff", &span.source.name, "--device", &spec]);
+    let command = text::shell_line(["zediff", &span.source.name, "--device", &spec.to_string()]);
     reason.remedy(format!(
         "to settle it, run this where the device is: {command}"
     ))

@@ -19,7 +19,7 @@ macro_rules! commands_with_events {
             ) -> Status {
                 // SAFETY: the arguments are the program's, but for a part of the same list.
                 let append = |list| unsafe { $name(list, $($parameter,)* signal, count, waits) };
-                lists::append(list, Events { signal, count, waits }.effects(), append)
+                lists::append(list, Events::new(signal, count, waits).effects(), append)
             }
             api::$name::replace(entries, append);
         })*}
@@ -91,17 +91,8 @@ unsafe extern "C" fn signal_event(list: Handle, event: Handle) -> Status {
 unsafe extern "C" fn wait_on_events(list: Handle, count: u32, waits: *const Handle) -> Status {
     // SAFETY: the arguments are the program's, but for a part of the same list.
     let append = |list| unsafe { zeCommandListAppendWaitOnEvents(list, count, waits) };
-    let signal = Handle::NULL;
-    lists::append(
-        list,
-        Events {
-            signal,
-            count,
-            waits,
-        }
-        .effects(),
-        append,
-    )
+    let events = Events::new(Handle::NULL, count, waits);
+    lists::append(list, events.effects(), append)
 }
 
 unsafe extern "C" fn advise(

@@ -51,17 +51,8 @@ unsafe extern "C" fn plain(
     let pass_on: Append = pass_on!(zeCommandListAppendLaunchKernel(kernel, groups));
     // SAFETY: the pointer is the program's.
     let groups = unsafe { direct(groups) };
-    append(
-        list,
-        &[kernel],
-        groups,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, &[kernel], groups, events, pass_on)
 }
 
 unsafe extern "C" fn cooperative(
@@ -75,17 +66,8 @@ unsafe extern "C" fn cooperative(
     let pass_on: Append = pass_on!(zeCommandListAppendLaunchCooperativeKernel(kernel, groups));
     // SAFETY: the pointer is the program's.
     let groups = unsafe { direct(groups) };
-    append(
-        list,
-        &[kernel],
-        groups,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, &[kernel], groups, events, pass_on)
 }
 
 unsafe extern "C" fn indirect(
@@ -98,17 +80,8 @@ unsafe extern "C" fn indirect(
 ) -> Status {
     let pass_on: Append = pass_on!(zeCommandListAppendLaunchKernelIndirect(kernel, groups));
     let groups = Groups::At(groups as u64);
-    append(
-        list,
-        &[kernel],
-        groups,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, &[kernel], groups, events, pass_on)
 }
 
 unsafe extern "C" fn with_parameters(
@@ -125,17 +98,8 @@ unsafe extern "C" fn with_parameters(
     ));
     // SAFETY: the pointer is the program's.
     let groups = unsafe { direct(groups) };
-    append(
-        list,
-        &[kernel],
-        groups,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, &[kernel], groups, events, pass_on)
 }
 
 unsafe extern "C" fn with_arguments(
@@ -157,17 +121,8 @@ unsafe extern "C" fn with_arguments(
         unsafe { kernels::set_all(run, kernel, size.sides(), arguments) };
     }
     let groups = Groups::Given(groups.sides());
-    append(
-        list,
-        &[kernel],
-        groups,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, &[kernel], groups, events, pass_on)
 }
 
 unsafe extern "C" fn multiple(
@@ -185,17 +140,8 @@ unsafe extern "C" fn multiple(
     ));
     // SAFETY: the program gives `most` kernels.
     let kernels = unsafe { foreign::array(kernels, most as usize) };
-    append(
-        list,
-        kernels,
-        Groups::Unknown,
-        Events {
-            signal,
-            count,
-            waits,
-        },
-        pass_on,
-    )
+    let events = Events::new(signal, count, waits);
+    append(list, kernels, Groups::Unknown, events, pass_on)
 }
 
 fn append(

@@ -108,6 +108,14 @@ impl Events {
         waits: null(),
     };
 
+    pub(super) fn new(signal: Handle, count: u32, waits: *const Handle) -> Events {
+        Events {
+            signal,
+            count,
+            waits,
+        }
+    }
+
     pub(super) fn only_waits(self) -> Events {
         let signal = Handle::NULL;
         Events { signal, ..self }

@@ -28,15 +28,17 @@ struct Call {
 }
 
 impl Call {
-    /// Only the first call waits, and only the last one signals.
-    fn share_of(self, events: Events) -> Events {
+    /// Notes and returns this call's events. Only the first call waits, and only the last signals.
+    fn submit_events(self, events: Events) -> Events {
         let waits = if self.is_first { events } else { Events::NONE };
         let signal = if self.is_last {
             events.signal
         } else {
             Handle::NULL
         };
-        Events { signal, ..waits }
+        let own = Events { signal, ..waits };
+        events::submit(own.effects());
+        own
     }
 }
 
@@ -70,19 +72,12 @@ unsafe extern "C" fn append_lists(
     waits: *const Handle,
 ) -> Status {
     let pass_on = |length, lists, call: Call| {
-        let share @ Events {
-            signal,
-            count,
-            waits,
-        } = call.share_of(Events {
-            signal,
-            count,
-            waits,
-        });
-        events::submit(share.effects());
+        let own = call.submit_events(Events::new(signal, count, waits));
         // SAFETY: the arguments are the program's, but for the parts of its lists.
         unsafe {
-            zeCommandListImmediateAppendCommandListsExp(list, length, lists, signal, count, waits)
+            zeCommandListImmediateAppendCommandListsExp(
+                list, length, lists, own.signal, own.count, own.waits,
+            )
         }
     };
     // SAFETY: the program gives `length` lists.
@@ -99,20 +94,11 @@ unsafe extern "C" fn append_with_parameters(
     waits: *const Handle,
 ) -> Status {
     let pass_on = |length, lists, call: Call| {
-        let share @ Events {
-            signal,
-            count,
-            waits,
-        } = call.share_of(Events {
-            signal,
-            count,
-            waits,
-        });
-        events::submit(share.effects());
+        let own = call.submit_events(Events::new(signal, count, waits));
         // SAFETY: the arguments are the program's, but for the parts of its lists.
         unsafe {
             zeCommandListImmediateAppendCommandListsWithParameters(
-                list, length, lists, next, signal, count, waits,
+                list, length, lists, next, own.signal, own.count, own.waits,
             )
         }
     };
