@@ -75,10 +75,8 @@ impl<W> Schedule<W> {
             };
             self.streams.retain(|_, commands| !commands.is_empty());
             let mut streams = self.streams.values_mut();
-            match streams
-                .find(|it| it.front().is_some_and(is_ready))?
-                .pop_front()?
-            {
+            let ready = streams.find(|it| it.front().is_some_and(is_ready))?;
+            match ready.pop_front()? {
                 Command::Wait(_) => {}
                 Command::Signal(flag) => self.set(flag, true),
                 Command::Reset(flag) => self.set(flag, false),

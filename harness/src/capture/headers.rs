@@ -23,7 +23,7 @@ static INCLUDE: LazyLock<Regex> =
 pub struct Search {
     /// The names and texts of the headers that the program handed to the compiler.
     pub given: Vec<(String, String)>,
-    /// The program's working directory, and then the folders of `-I`.
+    /// The folders of `-I`, and then the program's working directory.
     pub folders: Vec<PathBuf>,
 }
 

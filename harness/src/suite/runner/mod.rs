@@ -169,8 +169,9 @@ impl Runner {
             if postpones_triage {
                 self.report_at_once(&self.report_folder(task, index, targets.len()), first);
             }
-            let is_repeat = task.launch().is_some() && !first.result.needs_details();
-            if is_repeat || !self.needs_triage(first) {
+            // A launch that is known, or repeats an earlier one, is not shrunk.
+            let is_old_launch = task.launch().is_some() && !first.result.needs_details();
+            if is_old_launch || !self.needs_triage(first) {
                 // This frees its device for other threads.
                 first.tested = None;
             }

@@ -1,6 +1,6 @@
 //! Programs that use Level Zero, over the virtual GPU in both its forms and over Intel's driver.
 
-use super::Workshop;
+use super::ProgramFolder;
 use crate::support::Need::*;
 use crate::support::Runtime::NewPocl;
 use crate::support::{
@@ -9,27 +9,27 @@ use crate::support::{
 
 const CIPHER: &str = "pass pass pass pass pass pass diverged";
 
-fn building(name: &str) -> Option<Workshop> {
+fn building(name: &str) -> Option<ProgramFolder> {
     if lacks(&[CCompiler, Loader, NewLoader, Igc, FrontEnd, Assembler]) {
         return None;
     }
-    let workshop = Workshop::building(name, "-lze_loader");
-    workshop.compile("forms");
-    workshop.compile("cipher");
-    let workshop = workshop.env("ZE_ENABLE_VALIDATION_LAYER", "1");
-    Some(workshop.env("ZE_ENABLE_PARAMETER_VALIDATION", "1"))
+    let folder = ProgramFolder::building(name, "-lze_loader");
+    folder.compile("forms");
+    folder.compile("cipher");
+    let folder = folder.env("ZE_ENABLE_VALIDATION_LAYER", "1");
+    Some(folder.env("ZE_ENABLE_PARAMETER_VALIDATION", "1"))
 }
 
 /// Builds a program for Debian's loader and for a new one, with the virtual GPU as their driver.
-fn with_each_loader(name: &str) -> impl Iterator<Item = Workshop> {
+fn with_each_loader(name: &str) -> impl Iterator<Item = ProgramFolder> {
     let loaders = [Some("/usr/lib".into()), new_loader()].into_iter();
     loaders.filter_map(move |loader| {
-        let workshop = building(name)?.env("LD_LIBRARY_PATH", loader?);
-        Some(workshop.env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library()))
+        let folder = building(name)?.env("LD_LIBRARY_PATH", loader?);
+        Some(folder.env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library()))
     })
 }
 
-impl Workshop {
+impl ProgramFolder {
     /// Makes `NAME.spv` of `NAME.cl`.
     fn compile(&self, name: &str) {
         self.shell(&format!(
@@ -51,9 +51,9 @@ impl Workshop {
 
 #[test]
 fn a_miscompilation_is_found_in_a_program_and_reduced() {
-    for workshop in with_each_loader("cipher") {
+    for folder in with_each_loader("cipher") {
         for (options, device) in [("", "level-zero:0"), ("--device virtual", "virtual")] {
-            let run = workshop.run_both_ways(&format!("{options} --save saved"), "./cipher");
+            let run = folder.run_both_ways(&format!("{options} --save saved"), "./cipher");
             assert_eq!(run.stdout, "124 of 128 words differ WRONG\n");
             let finding =
                 run.assert(CIPHER, 1)
@@ -64,13 +64,13 @@ fn a_miscompilation_is_found_in_a_program_and_reduced() {
             assert!(finding["minimized"]["instructions"].as_u64().unwrap() < 12);
 
             let report = finding["report"].as_str().unwrap();
-            workshop
+            folder
                 .zediff(&format!("{report}/case.toml --device replay --no-shrink"))
                 .assert("diverged", 1);
-            workshop
+            folder
                 .zediff("saved --device virtual --no-shrink")
                 .assert(CIPHER, 1);
-            workshop
+            folder
                 .zediff("saved --device recorded")
                 .assert(&CIPHER.replace("diverged", "inconclusive"), 2);
         }
@@ -79,11 +79,11 @@ fn a_miscompilation_is_found_in_a_program_and_reduced() {
 
 #[test]
 fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_signature() {
-    let Some(workshop) = building("cipher") else {
+    let Some(folder) = building("cipher") else {
         return;
     };
     let command = "run --device virtual --kernel decrypt -- sh -c './cipher; ./cipher; true'";
-    let run = workshop.zediff(command);
+    let run = folder.zediff(command);
     run.assert("diverged diverged", 1);
     assert_eq!(run.each("/report"), ["reports/000007-decrypt"; 2].join(" "));
     assert_eq!(
@@ -91,9 +91,9 @@ fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_signature() {
         ["diverged:negate+rotate"; 2].join(" ")
     );
 
-    workshop.shell("cp summary.json same.json && sed s/negate+rotate/add/ same.json > other.json");
+    folder.shell("cp summary.json same.json && sed s/negate+rotate/add/ same.json > other.json");
     for (baseline, changes, status) in [("same", "same same", 0), ("other", "new new", 1)] {
-        let run = workshop.zediff(&format!("--baseline {baseline}.json {command}"));
+        let run = folder.zediff(&format!("--baseline {baseline}.json {command}"));
         run.assert("diverged diverged", status);
         assert_eq!(run.each("/change"), changes);
     }
@@ -101,10 +101,10 @@ fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_signature() {
 
 #[test]
 fn every_form_of_list_memory_and_argument_is_captured() {
-    for workshop in with_each_loader("level_zero_forms") {
+    for folder in with_each_loader("level_zero_forms") {
         for options in ["", "--device virtual"] {
             let run =
-                |form: &str| workshop.run_both_ways(options, &format!("./level_zero_forms {form}"));
+                |form: &str| folder.run_both_ways(options, &format!("./level_zero_forms {form}"));
             run("again").assert(&["pass"; 6].join(" "), 0);
             run("arguments").assert("pass pass pass", 0);
             run("signalled_later")
@@ -116,7 +116,7 @@ fn every_form_of_list_memory_and_argument_is_captured() {
                 "`arg1_shared_memory`, which has 128 bytes",
             );
         }
-        let run = workshop.run_both_ways("--launch 4", "./level_zero_forms again");
+        let run = folder.run_both_ways("--launch 4", "./level_zero_forms again");
         run.assert("pass", 0)
             .assert_verdict("add_from#4", "pass", "");
     }
@@ -124,27 +124,27 @@ fn every_form_of_list_memory_and_argument_is_captured() {
 
 #[test]
 fn a_program_that_passes_the_virtual_gpu_over_is_told_so() {
-    let Some(workshop) =
+    let Some(folder) =
         building("level_zero_forms").filter(|_| !lacks(&[OpenCl(NewPocl), OpenClHeaders]))
     else {
         return;
     };
-    workshop.shell("cc -w bands.c -o bands -lOpenCL");
-    let workshop = workshop.env("OCL_ICD_VENDORS", NewPocl.icd_vendors());
+    folder.shell("cc -w bands.c -o bands -lOpenCL");
+    let folder = folder.env("OCL_ICD_VENDORS", NewPocl.icd_vendors());
     let run =
-        workshop.zediff("run --device virtual --launch 1 -- sh -c './level_zero_forms; ./bands'");
+        folder.zediff("run --device virtual --launch 1 -- sh -c './level_zero_forms; ./bands'");
     run.assert("pass", 3);
     assert_contains(&run.stderr, "fell back to OpenCL");
 }
 
 #[test]
 fn arguments_that_come_with_the_launch_get_their_sizes_from_the_module() {
-    let Some(workshop) = building("level_zero_forms") else {
+    let Some(folder) = building("level_zero_forms") else {
         return;
     };
-    let workshop = workshop.with_driver_from("newer_driver.c");
-    let workshop = workshop.env("LD_LIBRARY_PATH", new_loader().unwrap());
-    workshop
+    let folder = folder.with_driver_from("newer_driver.c");
+    let folder = folder.env("LD_LIBRARY_PATH", new_loader().unwrap());
+    folder
         .run_both_ways("", "./level_zero_forms with_arguments")
         .assert("pass", 0);
 }
@@ -154,33 +154,33 @@ fn intels_driver_is_wrapped_and_nothing_passes_that_it_did_not_run() {
     if lacks(&[IntelDriver]) {
         return;
     }
-    for mut workshop in with_each_loader("level_zero_forms") {
-        workshop
+    for mut folder in with_each_loader("level_zero_forms") {
+        folder
             .environment
             .retain(|(name, _)| *name != "ZE_ENABLE_ALT_DRIVERS");
         for (name, value) in INTEL_DRIVER_WITHOUT_GPU {
-            workshop = workshop.env(name, value);
+            folder = folder.env(name, value);
         }
-        let run = workshop.run_both_ways("", "./level_zero_forms again");
+        let run = folder.run_both_ways("", "./level_zero_forms again");
         run.assert(&["unsupported"; 6].join(" "), 3).assert_verdict(
             "add_from#6",
             "unsupported",
             "did not run",
         );
 
-        workshop.write("callee.cl", "void bump(global int *p) { *p += 1; }");
-        workshop.write(
+        folder.write("callee.cl", "void bump(global int *p) { *p += 1; }");
+        folder.write(
             "caller.cl",
             "void bump(global int *p);\nkernel void caller(global int *p) { bump(p + get_global_id(0)); }",
         );
-        workshop.compile("callee");
-        workshop.compile("caller");
-        let run = workshop.run_both_ways("--save saved", "./level_zero_forms linked");
+        folder.compile("callee");
+        folder.compile("caller");
+        let run = folder.run_both_ways("--save saved", "./level_zero_forms linked");
         run.assert("unsupported undefined", 2);
-        workshop
+        folder
             .zediff("saved --device virtual")
             .assert("pass undefined", 2);
-        workshop
+        folder
             .zediff("saved --device recorded")
             .assert("unsupported undefined", 2);
     }
@@ -188,19 +188,19 @@ fn intels_driver_is_wrapped_and_nothing_passes_that_it_did_not_run() {
 
 #[test]
 fn a_failure_of_the_driver_counts_only_if_it_comes_again_in_a_worker() {
-    let Some(workshop) = building("level_zero_forms") else {
+    let Some(folder) = building("level_zero_forms") else {
         return;
     };
     let source = repository("harness/tests/devices/faulty_driver.c");
-    let workshop = workshop.with_driver_from(&format!("{source:?}"));
+    let folder = folder.with_driver_from(&format!("{source:?}"));
     let run = |name: &str| {
-        workshop.write(
+        folder.write(
             "faulty.cl",
             &format!("kernel void {name}(global int *p) {{ p[get_global_id(0)] = 7; }}"),
         );
-        workshop.compile("faulty");
-        workshop.shell(&format!("mv faulty.spv {name}"));
-        workshop.zediff(&format!("run --no-shrink -- ./level_zero_forms {name}"))
+        folder.compile("faulty");
+        folder.shell(&format!("mv faulty.spv {name}"));
+        folder.zediff(&format!("run --no-shrink -- ./level_zero_forms {name}"))
     };
     run("dies_running")
         .assert("crashed", 1)

@@ -15,8 +15,8 @@ use tempfile::TempDir;
 use crate::support::{Results, repository};
 
 /// A folder in which programs are built and run.
-struct Workshop {
-    folder: TempDir,
+struct ProgramFolder {
+    temporary: TempDir,
     environment: Vec<(&'static str, OsString)>,
 }
 
@@ -28,23 +28,23 @@ struct Run {
     stderr: String,
 }
 
-impl Workshop {
+impl ProgramFolder {
     /// Builds `NAME.c` as `NAME`, beside the other files of `programs/`.
     fn building(name: &str, library: &str) -> Self {
-        let workshop = Self {
-            folder: tempfile::tempdir().unwrap(),
+        let folder = Self {
+            temporary: tempfile::tempdir().unwrap(),
             environment: Vec::new(),
         };
         for file in fs::read_dir(repository("harness/tests/devices/programs")).unwrap() {
             let file = file.unwrap();
-            fs::copy(file.path(), workshop.folder.path().join(file.file_name())).unwrap();
+            fs::copy(file.path(), folder.temporary.path().join(file.file_name())).unwrap();
         }
-        workshop.shell(&format!(
+        folder.shell(&format!(
             "cc -Wall -Werror -Wno-deprecated-declarations {name}.c -o {name} {library}"
         ));
-        workshop.shell("spirv-as --target-env spv1.0 constant.spvasm -o constant.spv");
-        let cache = workshop.path("cache");
-        workshop
+        folder.shell("spirv-as --target-env spv1.0 constant.spvasm -o constant.spv");
+        let cache = folder.path("cache");
+        folder
             .env("ZEDIFF_CACHE", &cache)
             .env("POCL_CACHE_DIR", &cache)
     }
@@ -55,7 +55,7 @@ impl Workshop {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.temporary.path().join(name)
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -65,7 +65,7 @@ impl Workshop {
 
     fn output(&self, line: &str) -> Output {
         let mut shell = Command::new("sh");
-        shell.args(["-c", line]).current_dir(&self.folder);
+        shell.args(["-c", line]).current_dir(&self.temporary);
         shell.env("ZEDIFF", env!("CARGO_BIN_EXE_zediff"));
         shell
             .envs(self.environment.iter().cloned())

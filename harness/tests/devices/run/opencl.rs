@@ -1,31 +1,31 @@
 //! Programs that use OpenCL.
 
-use super::Workshop;
+use super::ProgramFolder;
 use crate::support::Need::*;
 use crate::support::Runtime::{self, *};
 use crate::support::{assert_contains, lacks};
 
 pub const BANDS: &str = "pass pass pass pass undefined pass pass pass";
 
-pub fn building(name: &str, runtime: Runtime) -> Option<Workshop> {
+pub fn building(name: &str, runtime: Runtime) -> Option<ProgramFolder> {
     if lacks(&[OpenCl(runtime), OpenClHeaders, FrontEnd, Assembler]) {
         return None;
     }
-    let workshop = Workshop::building(name, "-lOpenCL -pthread");
-    Some(workshop.env("OCL_ICD_VENDORS", runtime.icd_vendors()))
+    let folder = ProgramFolder::building(name, "-lOpenCL -pthread");
+    Some(folder.env("OCL_ICD_VENDORS", runtime.icd_vendors()))
 }
 
-pub fn forms(runtime: Runtime) -> Option<Workshop> {
+pub fn forms(runtime: Runtime) -> Option<ProgramFolder> {
     building("opencl_forms", runtime)
 }
 
 #[test]
 fn an_overrun_of_a_sub_buffer_is_found_on_every_runtime_and_stands_alone() {
     for runtime in [IntelCpu, NewPocl, DebianPocl] {
-        let Some(workshop) = building("bands", runtime) else {
+        let Some(folder) = building("bands", runtime) else {
             continue;
         };
-        let run = workshop.run_both_ways("--save saved", "./bands");
+        let run = folder.run_both_ways("--save saved", "./bands");
         assert_eq!(run.stdout, "sum 335052 clipped 580 ok\n");
         let fault = run.assert(BANDS, 2).assert_verdict(
             "brighten#5",
@@ -41,7 +41,7 @@ fn an_overrun_of_a_sub_buffer_is_found_on_every_runtime_and_stands_alone() {
         );
 
         let report = fault["report"].as_str().unwrap();
-        workshop
+        folder
             .zediff(&format!("check {report}/case.toml"))
             .assert("undefined", 2);
         for command in [
@@ -49,7 +49,7 @@ fn an_overrun_of_a_sub_buffer_is_found_on_every_runtime_and_stands_alone() {
             "saved --device opencl",
             "saved --device recorded",
         ] {
-            workshop.zediff(command).assert(BANDS, 2);
+            folder.zediff(command).assert(BANDS, 2);
         }
     }
 }
@@ -68,16 +68,16 @@ fn every_form_of_program_memory_and_launch_passes() {
         ("mistakes", 1),
     ];
     for (runtime, further) in [(IntelCpu, &[("usm", 1)][..]), (NewPocl, &[])] {
-        let Some(workshop) = forms(runtime) else {
+        let Some(folder) = forms(runtime) else {
             continue;
         };
         for (form, launches) in on_any.iter().chain(further) {
             let passes = vec!["pass"; *launches].join(" ");
             let options = format!("--save {form}");
-            let run = workshop.run_both_ways(&options, &format!("./opencl_forms {form}"));
+            let run = folder.run_both_ways(&options, &format!("./opencl_forms {form}"));
             run.assert(&passes, 0);
             assert_eq!(run.program["launches"], *launches, "{form}");
-            workshop
+            folder
                 .zediff(&format!("{form} --device recorded"))
                 .assert(&passes, 0);
         }
@@ -86,32 +86,32 @@ fn every_form_of_program_memory_and_launch_passes() {
 
 #[test]
 fn linked_sources_keep_their_own_macros_and_the_headers_that_they_were_built_with() {
-    let Some(workshop) = forms(IntelCpu) else {
+    let Some(folder) = forms(IntelCpu) else {
         return;
     };
-    workshop.write("include/on_disk.h", "#define DISK 9\n");
-    workshop
+    folder.write("include/on_disk.h", "#define DISK 9\n");
+    folder
         .zediff("run --save saved -- ./opencl_forms linked")
         .assert("pass", 0);
-    workshop.zediff("saved --device recorded").assert("pass", 0);
+    folder.zediff("saved --device recorded").assert("pass", 0);
 }
 
 #[test]
 fn the_launches_of_child_processes_are_counted_together() {
-    let Some(workshop) = forms(NewPocl) else {
+    let Some(folder) = forms(NewPocl) else {
         return;
     };
-    let run = workshop.zediff("run -- sh -c './opencl_forms forks & ./opencl_forms forks; wait'");
+    let run = folder.zediff("run -- sh -c './opencl_forms forks & ./opencl_forms forks; wait'");
     run.assert("pass pass pass pass", 0);
     assert_eq!(run.each("/launch/number"), "1 2 3 4");
 }
 
 #[test]
 fn what_a_case_cannot_hold_is_unsupported_and_the_program_goes_on() {
-    let Some(workshop) = forms(IntelCpu) else {
+    let Some(folder) = forms(IntelCpu) else {
         return;
     };
-    let run = workshop.run_both_ways("", "./opencl_forms beyond_a_case");
+    let run = folder.run_both_ways("", "./opencl_forms beyond_a_case");
     let results = run.assert("unsupported unsupported pass unsupported unsupported", 3);
     results.assert_verdict("add_from#1", "unsupported", "overlaps another");
     results.assert_verdict("through_integer#1", "unsupported", "zediff has no copy");
@@ -119,18 +119,18 @@ fn what_a_case_cannot_hold_is_unsupported_and_the_program_goes_on() {
     results.assert_verdict("k#1", "unsupported", "groups are of unequal size");
     assert_eq!(run.program["checked"], 1);
 
-    workshop.shell("./opencl_forms own_binary");
-    let run = workshop.run_both_ways("", "./opencl_forms foreign_binary");
+    folder.shell("./opencl_forms own_binary");
+    let run = folder.run_both_ways("", "./opencl_forms foreign_binary");
     run.assert("unsupported", 3)
         .assert_verdict("add#1", "unsupported", "native binary");
 }
 
 #[test]
 fn a_program_that_dies_loses_no_result() {
-    let Some(workshop) = forms(NewPocl) else {
+    let Some(folder) = forms(NewPocl) else {
         return;
     };
-    let run = workshop.zediff("run -- ./opencl_forms segfault");
+    let run = folder.zediff("run -- ./opencl_forms segfault");
     run.assert("pass undefined", 2).assert_verdict(
         "add#1",
         "undefined",
@@ -138,38 +138,38 @@ fn a_program_that_dies_loses_no_result() {
     );
     assert_eq!(run.program["status"], 139);
 
-    let run = workshop.zediff("run -- ./opencl_forms is_killed");
+    let run = folder.zediff("run -- ./opencl_forms is_killed");
     run.assert("pass", 2);
     assert_eq!(run.program["status"], 137);
 }
 
 #[test]
 fn the_program_ends_with_zediff_or_goes_on_without_it() {
-    let Some(workshop) = forms(NewPocl) else {
+    let Some(folder) = forms(NewPocl) else {
         return;
     };
-    let run = workshop.zediff("run -- ./opencl_forms sleeps");
+    let run = folder.zediff("run -- ./opencl_forms sleeps");
     assert_eq!(run.program["status"], 143, "{}", run.stderr);
     assert_contains(&run.stderr, "the run did not finish");
 
     // The output ends only when the program has ended too.
-    let workshop = workshop.env("TMPDIR", ".");
+    let folder = folder.env("TMPDIR", ".");
     assert_eq!(
-        workshop.zediff("run -- ./opencl_forms kills_zediff").stdout,
+        folder.zediff("run -- ./opencl_forms kills_zediff").stdout,
         "done\n"
     );
 }
 
 #[test]
 fn an_opencl_program_gets_its_results_from_the_virtual_gpu_alone() {
-    let Some(workshop) = building("bands", NewPocl).filter(|_| !lacks(&[Igc])) else {
+    let Some(folder) = building("bands", NewPocl).filter(|_| !lacks(&[Igc])) else {
         return;
     };
-    let run = workshop.run_both_ways("--device virtual", "./bands");
+    let run = folder.run_both_ways("--device virtual", "./bands");
     run.assert(BANDS, 2);
     assert_eq!(run.each("/device_id"), ["virtual"; 8].join(" "));
 
-    let run = workshop
+    let run = folder
         .zediff("run --launch 1 --device compile:dg2 --device opencl --device virtual -- ./bands");
     run.assert("pass built pass", 0);
     assert_eq!(run.each("/device_id"), "opencl:0 compile:dg2 virtual");

@@ -53,16 +53,16 @@ pub(super) fn forget(stream: Stream) {
     }
 }
 
-/// One run of a launch, which has its number. It must be captured or passed by.
-pub(super) struct Turn<'a> {
+/// One run of a launch, which has its number. It ends in `capture` or `end_without_copy`.
+pub(super) struct NumberedLaunch<'a> {
     launch: &'a Launch,
     site: Site,
     counted: Counted,
     is_announced: bool,
 }
 
-impl<'a> Turn<'a> {
-    pub(super) fn take(run: &'static Run, site: Site, launch: &'a Launch) -> Turn<'a> {
+impl<'a> NumberedLaunch<'a> {
+    pub(super) fn count(run: &'static Run, site: Site, launch: &'a Launch) -> NumberedLaunch<'a> {
         let counted = run.count(Api::LevelZero, launch.kernel.name);
         let module = launch.kernel.module.as_ref();
         let has_fresh_variables = module.is_some_and(|it| !it.is_used.swap(true, Relaxed));
@@ -77,7 +77,7 @@ impl<'a> Turn<'a> {
                 has_fresh_variables,
             });
         }
-        Turn {
+        NumberedLaunch {
             launch,
             site,
             counted,
@@ -90,7 +90,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Ends a launch that has been given to the driver without being copied.
-    pub(super) fn pass_by(&self, status: Status, reason: Unchecked) {
+    pub(super) fn end_without_copy(&self, status: Status, reason: Unchecked) {
         match (self.is_announced, status) {
             (true, ZE_RESULT_SUCCESS) => self.counted.end(End::Unchecked(reason)),
             (true, _) => self.counted.end(End::Refused),
@@ -113,7 +113,7 @@ impl<'a> Turn<'a> {
             Err(reason) => {
                 drop(alone);
                 let status = submit();
-                self.pass_by(status, reason);
+                self.end_without_copy(status, reason);
                 return status;
             }
         };
@@ -156,7 +156,7 @@ impl<'a> Turn<'a> {
     }
 
     fn wait_for_earlier_work(&self, own: Stream) -> Result<(), Unchecked> {
-        if events::wait_for_program() {
+        if events::is_waiting_for_host() {
             return Err(Unchecked::WaitsForHost);
         }
         let mut timeout = self.counted.run.timeout();

@@ -17,14 +17,14 @@ pub(super) enum Effect {
     Reset(Handle),
 }
 
-struct Events {
+struct EventStates {
     /// The events that have been signalled, or that submitted work will signal.
     promised: BTreeSet<Handle>,
     /// The events that submitted work waits for, and that were not promised.
     awaited: BTreeSet<Handle>,
 }
 
-static EVENTS: Mutex<Events> = Mutex::new(Events {
+static EVENTS: Mutex<EventStates> = Mutex::new(EventStates {
     promised: BTreeSet::new(),
     awaited: BTreeSet::new(),
 });
@@ -56,7 +56,7 @@ pub(super) fn submit(effects: impl IntoIterator<Item = Effect>) {
 }
 
 /// Whether some submitted work waits for the program.
-pub(super) fn wait_for_program() -> bool {
+pub(super) fn is_waiting_for_host() -> bool {
     let mut events = lock(&EVENTS);
     // SAFETY: an event leaves the set before it is destroyed.
     let is_pending = |&event: &Handle| unsafe { zeEventQueryStatus(event) } != ZE_RESULT_SUCCESS;

@@ -1,7 +1,7 @@
 //! The commands that launch a kernel. They take its arguments now, and its memory when they run.
 
 use super::api::{self, *};
-use super::capture::{Groups, Launch, Turn};
+use super::capture::{Groups, Launch, NumberedLaunch};
 use super::lists::{self, Events, Kind};
 use super::waiter::Stream;
 use super::{events, kernels};
@@ -177,23 +177,23 @@ fn append(
     }
     drop(list);
 
-    let turns: Vec<_> = launches
+    let numbered: Vec<_> = launches
         .iter()
-        .map(|it| Turn::take(run, site, it))
+        .map(|it| NumberedLaunch::count(run, site, it))
         .collect();
-    if let [turn] = &turns[..]
-        && turn.is_selected()
+    if let [launch] = &numbered[..]
+        && launch.is_selected()
         && can_run_alone
         && !lists::is_recording_graph()
     {
         events::submit(events.only_waits().effects());
         // If the driver refuses the events, it refuses the launch for them too.
         let _ = events.append_waits_to(handle);
-        return turn.capture(Stream::Immediate(handle), as_any_command);
+        return launch.capture(Stream::Immediate(handle), as_any_command);
     }
     let status = as_any_command();
-    for turn in turns.iter().rev() {
-        turn.pass_by(status, Unchecked::Inseparable);
+    for launch in numbered.iter().rev() {
+        launch.end_without_copy(status, Unchecked::Inseparable);
     }
     status
 }

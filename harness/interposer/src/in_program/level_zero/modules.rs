@@ -65,15 +65,11 @@ unsafe fn announce_create(device: Handle, desc: &ze_module_desc_t) -> Option<Mod
     unsafe {
         let program = desc._header.find(ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC);
         let Some::<&ze_module_program_exp_desc_t>(program) = program else {
-            let input = read_input(run, desc.pInputModule, desc.inputSize, desc.pConstants)?;
+            let (code, constants) =
+                read_input(run, desc.pInputModule, desc.inputSize, desc.pConstants)?;
+            let inputs = vec![Input::Code(code, constants)];
             let options = foreign::text(desc.pBuildFlags);
-            return announce(
-                run,
-                device,
-                Step::Whole,
-                vec![Input::Code(input.0, input.1)],
-                options,
-            );
+            return announce(run, device, Step::Whole, inputs, options);
         };
 
         let count = program.count as usize;
@@ -187,12 +183,14 @@ unsafe extern "C" fn link(count: u32, start: *const Handle, log: *mut Handle) ->
     if let Some(linked) = linked {
         end_build(&linked, status);
         if status == ZE_RESULT_SUCCESS {
-            // Kernels that were made earlier go on using the old flags.
+            // Kernels that were made before the link keep their part's flag, so a launch of one
+            // would not show in the new flag. Otherwise only `MODULES` and `parts` hold the flag.
             for part in &parts {
-                let was_shared = Arc::strong_count(&part.is_used) > 2;
+                let has_other_users = Arc::strong_count(&part.is_used) > 2;
+                let was_used = part.is_used.swap(true, Relaxed);
                 linked
                     .is_used
-                    .fetch_or(part.is_used.swap(true, Relaxed) || was_shared, Relaxed);
+                    .fetch_or(was_used || has_other_users, Relaxed);
             }
             lock(&MODULES).extend(handles.iter().map(|&handle| (handle, linked.clone())));
         }

@@ -1,7 +1,7 @@
 //! Runs lists that are not immediate, a part at a time where a launch is to be copied.
 
 use super::api::{self, *};
-use super::capture::{self, Turn};
+use super::capture::{self, NumberedLaunch};
 use super::events;
 use super::lists::{self, Events, Kind, Part};
 use super::waiter::{Site, Stream};
@@ -123,7 +123,7 @@ unsafe fn submit(stream: Stream, count: u32, start: *const Handle, pass_on: Pass
         pass_on,
         is_first: true,
         parts: Vec::new(),
-        turns: Vec::new(),
+        numbered: Vec::new(),
     };
     status_of(batch.run(&parts))
 }
@@ -148,28 +148,33 @@ struct Batch<'a> {
     pass_on: PassOn<'a>,
     is_first: bool,
     parts: Vec<&'a (Site, Part)>,
-    turns: Vec<Turn<'a>>,
+    numbered: Vec<NumberedLaunch<'a>>,
 }
 
 impl<'a> Batch<'a> {
     fn run(&mut self, parts: &'a [(Site, Part)]) -> Result<(), Status> {
         for entry @ (site, part) in parts {
-            let mut turns = Vec::new();
+            let mut numbered = Vec::new();
             if let Some(run) = Run::current() {
-                turns.extend(part.launches.iter().map(|it| Turn::take(run, *site, it)));
+                numbered.extend(
+                    part.launches
+                        .iter()
+                        .map(|it| NumberedLaunch::count(run, *site, it)),
+                );
             }
-            if let [turn] = &turns[..]
+            if let [launch] = &numbered[..]
                 && part.is_alone
-                && turn.is_selected()
+                && launch.is_selected()
                 && !lists::is_recording_graph()
             {
-                let refuse = |&status: &Status| turn.pass_by(status, Unchecked::Inseparable);
+                let refuse =
+                    |&status: &Status| launch.end_without_copy(status, Unchecked::Inseparable);
                 self.flush(false).inspect_err(refuse)?;
                 self.parts.push(entry);
-                check(turn.capture(self.stream, || status_of(self.flush(false))))?;
+                check(launch.capture(self.stream, || status_of(self.flush(false))))?;
             } else {
                 self.parts.push(entry);
-                self.turns.extend(turns);
+                self.numbered.extend(numbered);
             }
         }
         // A launch that is alone has a part before it and one after it, so no batch is empty.
@@ -189,8 +194,8 @@ impl<'a> Batch<'a> {
             handles.as_ptr(),
             Call { is_first, is_last },
         );
-        for turn in self.turns.drain(..).rev() {
-            turn.pass_by(status, Unchecked::Inseparable);
+        for launch in self.numbered.drain(..).rev() {
+            launch.end_without_copy(status, Unchecked::Inseparable);
         }
         check(status)
     }
