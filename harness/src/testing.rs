@@ -107,6 +107,7 @@ impl<F: FnMut(&Job) -> DeviceOutcome> Scripted<F> {
                 description: "a test's script".to_owned(),
                 versions: Vec::new(),
                 kind: DeviceKind::Emulated,
+                emulated: None,
                 capabilities,
             },
             script,

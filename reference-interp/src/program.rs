@@ -331,6 +331,7 @@ pub(crate) enum Op {
         scope: Scope,
         bits: u64,
     },
+    MatrixProduct(Box<MatrixProduct>),
     Call {
         function: FunctionId,
         arguments: Vec<Slot>,
@@ -374,6 +375,12 @@ pub(crate) enum Trap {
     ClusterSize,
     Misaligned(u64),
     PartialSubGroup,
+    /// The instruction is defined only in sub-groups of this size.
+    SubGroupSize(u64),
+    BlockColumn,
+    MemoryWidth,
+    MemoryHeight,
+    MemoryPitch,
     ZeroStride,
     ForbiddenWrite,
     ForbiddenRead,
@@ -396,6 +403,7 @@ pub(crate) enum UndefReason {
     DotOverflow,
     InactiveLane,
     NoBitSet,
+    BeyondBlock,
 }
 
 /// The memory operand of a load, a store, an atomic or a copy.
@@ -442,6 +450,54 @@ pub(crate) struct AsyncCopy {
     /// The distances between the elements, in bytes.
     pub target_stride: Slot,
     pub source_stride: Slot,
+}
+
+/// `to = a * b + c`, on matrices that are spread over the lanes of each sub-group. Each lane holds
+/// one column of `b`, `c` and `to`. The rows of `a` run through the lanes one after another, and go
+/// on in the next slot.
+#[derive(Debug)]
+pub(crate) struct MatrixProduct {
+    /// The number of columns, which is the size of a sub-group.
+    pub columns: usize,
+    /// The number of columns of `a`, and of rows of `b`.
+    pub depth: usize,
+    pub a: PackedMatrix,
+    pub b: PackedMatrix,
+    /// One slot for each row.
+    pub c: Vec<Slot>,
+    pub to: Vec<Slot>,
+    /// The formats of `c` and of `to`, or `None` for 32-bit integers.
+    pub formats: Option<[Format; 2]>,
+}
+
+/// A factor of a [`MatrixProduct`]. A slot holds one or more elements, with the first in its low
+/// bits.
+#[derive(Debug)]
+pub(crate) struct PackedMatrix {
+    pub slots: Vec<Slot>,
+    pub slot_bits: u32,
+    pub element: MatrixElement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MatrixElement {
+    Int {
+        bits: u32,
+        is_signed: bool,
+    },
+    Float(Format),
+    /// A 32-bit float of which only ten bits of the fraction count.
+    TensorFloat,
+}
+
+impl MatrixElement {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Int { bits, .. } => bits,
+            Self::Float(format) => format.bits(),
+            Self::TensorFloat => Format::F32.bits(),
+        }
+    }
 }
 
 /// The provenance of a pointer that was made from an integer. Its accesses are not checked.

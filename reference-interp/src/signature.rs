@@ -185,4 +185,13 @@ pub struct Needs {
     /// The kernel reads a built-in that depends on how its work-items are divided into groups.
     #[serde(default)]
     pub group_shape: bool,
+    /// The kernel multiplies matrices with this many columns, in sub-groups of that size.
+    #[serde(default)]
+    pub matrix_columns: Option<u32>,
+    /// The kernel loads, stores or prefetches 2-D blocks.
+    #[serde(default)]
+    pub blocks_2d: bool,
+    /// The forms of matrix and block instructions in the kernel that no client API lists.
+    #[serde(default)]
+    pub unlisted_forms: Vec<String>,
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use zediff_interposer::protocol::virtual_gpu::{Properties, Reply, Request};
 use zediff_level_zero::Code;
+use zediff_virtual_gpu::GpuTarget;
 use zediff_virtual_gpu::extension::{Limits, Mishap};
 use zediff_virtual_gpu::remote::Gpu;
 
 use super::builds::Builds;
 use super::module::bits_of;
-use crate::device::{DeviceOutcome, Unavailable, igc};
+use crate::device::{DeviceOutcome, Unavailable, igc, virtual_id};
 use crate::internal_error;
 
 /// Takes a warning for the user.
@@ -25,6 +26,7 @@ pub struct VirtualGpu {
 impl VirtualGpu {
     /// `prefix` is where IGC is installed, and `timeout` is for one build or launch.
     pub fn open(
+        target: GpuTarget,
         prefix: Option<&Path>,
         timeout: Duration,
         cores: usize,
@@ -35,7 +37,8 @@ impl VirtualGpu {
             cores: cores as u64,
             ..Limits::default()
         };
-        let gpu = Gpu::open(prefix, limits).map_err(|error| igc::unavailable(error, prefix))?;
+        let gpu = Gpu::open_target(target, prefix, limits)
+            .map_err(|error| igc::unavailable(error, &virtual_id(target), prefix))?;
         Ok(Self {
             gpu: Mutex::new(gpu),
             warn,

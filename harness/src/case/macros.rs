@@ -50,6 +50,12 @@ pub const LATER_EXTENSIONS: [&str; 3] = [
     "cl_khr_integer_dot_product",
 ];
 
+pub const MATRIX_PRODUCTS: &str = "cl_intel_subgroup_matrix_multiply_accumulate";
+pub const TF32_MATRIX_PRODUCTS: &str = "cl_intel_subgroup_matrix_multiply_accumulate_tf32";
+pub const BLOCKS_2D: &str = "cl_intel_subgroup_2d_block_io";
+/// The extensions for matrices, which only some of Intel's GPUs have, and which clang does not know.
+pub const MATRIX_EXTENSIONS: [&str; 3] = [MATRIX_PRODUCTS, TF32_MATRIX_PRODUCTS, BLOCKS_2D];
+
 /// The other extensions and features that clang knows, but for those of AMD and of clang itself.
 const OTHER_FEATURES: [&str; 12] = [
     "__opencl_c_device_enqueue",
@@ -143,6 +149,7 @@ pub fn known_features<'a>() -> impl Iterator<Item = &'a str> {
         &INTEL_GPU_EXTENSIONS[..],
         &INTEL_GPU_FEATURES,
         &LATER_EXTENSIONS,
+        &MATRIX_EXTENSIONS,
         &OTHER_FEATURES,
     ];
     lists.into_iter().flatten().copied()

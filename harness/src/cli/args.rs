@@ -49,9 +49,9 @@ pub struct CommandLine {
     /// A folder stands for every *.toml below it
     #[arg(value_name = "CASE_OR_FOLDER", required = true)]
     pub cases: Vec<PathBuf>,
-    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME], virtual[@DIR],
-    /// replay[:FILE], compile:TARGET[@DIR] or recorded; may be repeated [default: the first of
-    /// level-zero, virtual and replay that can run the case]
+    /// level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], opencl-c[:INDEX_OR_NAME],
+    /// virtual[:TARGET][@DIR], replay[:FILE], compile:TARGET[@DIR] or recorded; may be repeated
+    /// [default: the first of level-zero, virtual and replay that can run the case]
     #[arg(long = "device", global = true, value_name = "SPEC")]
     pub devices: Vec<DeviceSpec>,
     #[command(flatten)]
@@ -99,7 +99,18 @@ pub enum Command {
                       > ~/.local/share/bash-completion/completions/zediff")]
     Completions { shell: clap_complete::Shell },
     /// List what can run here, and for what cannot, the reason and the remedy
-    Devices,
+    Devices {
+        /// Try the virtual GPUs with the IGC that is unpacked below DIR
+        #[arg(long, value_name = "DIR")]
+        igc: Option<PathBuf>,
+    },
+    /// Unpack Debian unstable's IGC for the newer virtual GPUs; needs apt, and no root
+    #[command(after_help = "Example:\n  zediff unpack-igc igc\n  \
+                      zediff case.toml --device virtual:bmg@igc")]
+    UnpackIgc {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Test one candidate for llvm-reduce
     #[command(hide = true)]
     StillCrashes {

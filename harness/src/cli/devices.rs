@@ -1,5 +1,7 @@
 //! `zediff devices`.
 
+use std::path::Path;
+
 use zediff_host::scratch::Scratch;
 
 use super::args::Options;
@@ -11,7 +13,8 @@ use crate::interrupt;
 use crate::report::terminal;
 use crate::verdict::Status;
 
-pub fn list(options: &Options) -> Result<Status, Rejection> {
+/// `igc` is the prefix of the compiler for the virtual GPUs, if that is not the system's.
+pub fn list(igc: Option<&Path>, options: &Options) -> Result<Status, Rejection> {
     setup::listen_for_signals()?;
     let scratch = Scratch::create();
     let folder = scratch
@@ -20,7 +23,8 @@ pub fn list(options: &Options) -> Result<Status, Rejection> {
         .map_err(Clone::clone);
     let console = Console::new(Stream::Output);
     let workers = Workers::new(setup::executable()?, folder, options.timeout);
-    for (spec, found) in workers.survey() {
+    for spec in workers.survey(igc) {
+        let found = workers.open(&spec).map(|device| device.info().clone());
         console.print(&terminal::device(&spec, &found));
     }
     Ok(if interrupt::is_asked() {

@@ -12,6 +12,7 @@ mod outputs;
 mod overwrite;
 mod run;
 mod setup;
+mod unpack_igc;
 
 use std::os::fd::AsFd;
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ use std::{env, io};
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use zediff_virtual_gpu::disassembler;
 
 use self::args::{Command, CommandLine};
 use self::console::{Console, Stream};
@@ -35,6 +37,9 @@ pub fn run() -> ExitCode {
     let core_limit = disable_core_files();
 
     // Every run starts these helper processes, so they skip the cost of building the grammar.
+    if let Some(status) = disassembler::serve_or_offer() {
+        return status;
+    }
     match Vec::from_iter(env::args_os().skip(1)).as_slice() {
         [role] if role == "worker" => return device::worker_main(),
         [role] if role == "executor" => return suite::executor_main(),
@@ -97,7 +102,8 @@ fn dispatch(line: CommandLine, core_limit: Rlimit) -> Result<Status, Rejection> 
         Command::New(wanted) => Ok(print(&new_case::draft(&wanted, options.timeout)?)),
         Command::Fuzz(fuzz) => fuzz::run(&fuzz, targets, options),
         Command::Merge { summaries } => merge::run(&summaries, options),
-        Command::Devices => devices::list(options),
+        Command::Devices { igc } => devices::list(igc.as_deref(), options),
+        Command::UnpackIgc { folder } => unpack_igc::run(&folder),
         Command::Schema => Ok(print(case::SCHEMA)),
         Command::Completions { shell } => Ok(print(&args::completions(shell))),
         Command::StillCrashes {

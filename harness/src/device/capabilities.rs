@@ -52,6 +52,9 @@ pub struct Capabilities {
     pub sub_group_sizes: Vec<u32>,
     /// The names of the API's extensions that the device has.
     pub extensions: Vec<String>,
+    /// Whether `extensions` holds OpenCL's names for those of Intel's extensions for matrices that
+    /// the device has. Level Zero has no standard way to ask for them.
+    pub lists_matrix_extensions: bool,
     /// What only OpenCL makes optional. It is `None` for Level Zero.
     pub opencl: Option<OpenClFeatures>,
 }

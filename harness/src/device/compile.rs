@@ -31,8 +31,9 @@ struct Built {
 impl CompileOnly {
     /// `prefix` is where the compiler is installed, if it is not the system's.
     pub fn open(target: &str, prefix: Option<&Path>) -> Result<Self, Unavailable> {
+        let id = format!("compile:{target}");
         let compiler =
-            Compiler::open(prefix, target).map_err(|error| igc::unavailable(error, prefix))?;
+            Compiler::open(prefix, target).map_err(|error| igc::unavailable(error, &id, prefix))?;
         let versions = &compiler.versions;
 
         match compiler.compile(Canary::new().spirv(), "", CANARY_TIMEOUT) {
@@ -41,17 +42,21 @@ impl CompileOnly {
             _ => {
                 return Err(Unavailable::new(
                     format!("{versions} does not compile for `{target}`"),
-                    "`ocloc compile --help` lists its GPUs; a newer GPU needs a newer one",
+                    format!(
+                        "`ocloc compile --help` lists its GPUs; for a newer one, {}",
+                        igc::newer_compiler(&id)
+                    ),
                 ));
             }
         }
 
         let info = DeviceInfo {
-            id: format!("compile:{target}"),
+            id,
             description: format!(
                 "compile: {versions} for {target}, which builds kernels and runs none"
             ),
             name: target.to_owned(),
+            emulated: None,
             vendor: Vendor::IntelGpu,
             api: Api::LevelZero,
             versions: igc::list_versions(versions),

@@ -10,19 +10,29 @@ use super::{DeviceOutcome, Stage, Unavailable};
 
 pub const REFUSAL: &str = "Intel's compiler refused the module";
 
-/// Explains why the compiler cannot be used. `prefix` is where the user said that it is installed.
-pub fn unavailable(error: Unusable, prefix: Option<&Path>) -> Unavailable {
-    let Unusable::Install(reason) = error else {
-        return Unavailable::temporary(error);
+/// Explains why the compiler cannot be used for the device with this id. `prefix` is where the user said that it is
+/// installed.
+pub fn unavailable(error: Unusable, device_id: &str, prefix: Option<&Path>) -> Unavailable {
+    let reason = match error {
+        Unusable::Install(reason) => reason,
+        Unusable::TooOld(reason) => return Unavailable::new(reason, newer_compiler(device_id)),
+        _ => return Unavailable::temporary(error),
     };
     let remedy = match prefix {
-        None => "on Debian, `apt install intel-opencl-icd libigc1 libigc-tools`",
-        Some(_) => {
-            "name the folder into which Intel's packages were unpacked, with usr/lib or lib below \
-             it"
+        None if ["virtual", "level-zero"].contains(&device_id) => {
+            "on Debian, `apt install intel-opencl-icd libigc1`".to_owned()
         }
+        None => newer_compiler(device_id),
+        Some(_) => "name the folder into which `zediff unpack-igc` or you have unpacked Intel's \
+                    packages, with usr/lib or lib below it"
+            .to_owned(),
     };
     Unavailable::new(reason, remedy)
+}
+
+/// Says how to get a compiler that knows a GPU.
+pub fn newer_compiler(device_id: &str) -> String {
+    format!("run `zediff unpack-igc DIR`, which needs no root, and use `--device {device_id}@DIR`")
 }
 
 /// Returns the versions as [`DeviceInfo`](super::DeviceInfo) holds them.

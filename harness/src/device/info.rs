@@ -1,6 +1,7 @@
 //! What a device is.
 
 use serde::{Deserialize, Serialize};
+use zediff_virtual_gpu::GpuTarget;
 
 use super::Capabilities;
 
@@ -14,6 +15,9 @@ pub struct DeviceInfo {
     pub description: String,
     /// The name of the hardware, whether real or not.
     pub name: String,
+    /// The GPU that the emulator stands for, if the device is the emulator.
+    #[serde(default)]
+    pub emulated: Option<GpuTarget>,
     pub vendor: Vendor,
     pub api: Api,
     /// The name and version of each part of the device's software. The first is the compiler.
@@ -54,7 +58,7 @@ impl DeviceInfo {
     /// Whether the device can be given OpenCL C. The virtual GPU cannot when it stands in for a
     /// device of Level Zero.
     pub fn compiles_source(&self) -> bool {
-        self.api != Api::LevelZero || self.only_compiles() || self.id == "virtual"
+        self.api != Api::LevelZero || self.only_compiles() || self.id.starts_with("virtual")
     }
 
     /// Whether the machine code of a build is a recording that `replay` can run.

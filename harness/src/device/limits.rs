@@ -3,6 +3,7 @@
 use zediff_reference::{Argument, Needs};
 
 use super::{Capabilities, DeviceCall, Job, Stage, guard};
+use crate::case::macros::{BLOCKS_2D, MATRIX_PRODUCTS};
 
 const POINTER_BYTES: u64 = 8;
 
@@ -71,9 +72,26 @@ fn missing_feature(needs: &Needs, device: &Capabilities) -> Option<String> {
     {
         return Some(format!("sub-groups of {size}"));
     } else {
-        return None;
+        return missing_matrix_feature(needs, device);
     };
     Some(feature.to_owned())
+}
+
+/// A device that does not say whether it has these may try the kernel.
+fn missing_matrix_feature(needs: &Needs, device: &Capabilities) -> Option<String> {
+    if !device.lists_matrix_extensions {
+        return None;
+    }
+    if needs.blocks_2d && !device.has_extension(BLOCKS_2D) {
+        return Some("2-D blocks".to_owned());
+    }
+    let columns = needs.matrix_columns?;
+    if !device.has_extension(MATRIX_PRODUCTS) {
+        return Some("products of matrices".to_owned());
+    }
+    // A device multiplies matrices only in its smallest sub-groups.
+    let has_these_columns = device.sub_group_sizes.iter().min() == Some(&columns);
+    (!has_these_columns).then(|| format!("products of matrices with {columns} columns"))
 }
 
 fn check_launch(call: &DeviceCall, device: &Capabilities) -> Result<(), String> {

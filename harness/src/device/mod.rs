@@ -82,8 +82,8 @@ pub use job::{
 };
 pub use of_program::{Identity, ProgramDevice};
 pub use probe::MacroProbe;
-pub use recording::{Provenance, RecordedSource, Recording};
-pub use spec::{Choice, DeviceSpec};
+pub use recording::{Provenance, RecordedSource, Recording, RecordingError};
+pub use spec::{Choice, DeviceSpec, virtual_id};
 pub use supervisor::INERT_DRIVER;
 pub use worker::worker_main;
 pub use workers::Workers;

@@ -141,6 +141,11 @@ impl Recording {
         &self.0.text
     }
 
+    /// The GPU that the machine code is for.
+    pub fn target(&self) -> gpu::GpuTarget {
+        self.0.parsed.target
+    }
+
     /// Says in one line what compiled the machine code.
     pub fn origin(&self) -> &str {
         &self.0.parsed.origin

@@ -6,7 +6,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use zediff_virtual_gpu::GpuTarget;
+
 use super::{Identity, ProgramDevice};
+use crate::text;
 
 /// A device as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,13 +21,16 @@ pub enum DeviceSpec {
     OpenCl(Choice),
     /// A device of the OpenCL loader that is given OpenCL C, even if it takes SPIR-V.
     OpenClC(Choice),
-    /// Intel's compiler, and an emulated Tiger Lake that runs its machine code.
+    /// Intel's compiler, and an emulated GPU that runs its machine code.
     Virtual {
+        target: GpuTarget,
         /// The prefix of an IGC install other than the system's.
         igc: Option<PathBuf>,
     },
-    /// The emulated Tiger Lake on recorded machine code: this file's, or else the case's own.
+    /// The emulator on recorded machine code: this file's, or else the case's own.
     Replay(Option<PathBuf>),
+    /// The emulator that a recording for this GPU is given to. It is named as [`Self::Replay`] is.
+    ReplayOn(GpuTarget),
     /// Intel's compiler alone.
     Compile {
         /// A GPU by the name that `ocloc` has for it.
@@ -42,7 +48,10 @@ impl DeviceSpec {
     /// The devices that a case is offered to, in order, when the user names no device.
     pub const DEFAULTS: [Self; 3] = [
         Self::LevelZero(Choice::First),
-        Self::Virtual { igc: None },
+        Self::Virtual {
+            target: GpuTarget::Tgllp,
+            igc: None,
+        },
         Self::Replay(None),
     ];
 }
@@ -85,12 +94,12 @@ pub enum SpecError {
     /// The text has none of the known forms.
     #[error(
         "`{0}` is not a device; write level-zero[:INDEX_OR_NAME], opencl[:INDEX_OR_NAME], \
-         opencl-c[:INDEX_OR_NAME], virtual[:tgllp][@DIR], replay[:FILE], compile:TARGET[@DIR] or \
+         opencl-c[:INDEX_OR_NAME], virtual[:TARGET][@DIR], replay[:FILE], compile:TARGET[@DIR] or \
          recorded"
     )]
     Unknown(String),
     /// `virtual` was asked for another GPU.
-    #[error("the virtual GPU is a Tiger Lake (`virtual:tgllp`); `{0}` is not emulated")]
+    #[error("`{0}` is not emulated; the targets of `virtual` are {targets}, and `compile:{0}` only compiles", targets = text::joined(GpuTarget::ALL, ", "))]
     NotEmulated(String),
 }
 
@@ -117,14 +126,29 @@ impl FromStr for DeviceSpec {
         }
         let igc = prefix.map(PathBuf::from);
         match split_at_first(device, ':') {
-            ("virtual", None | Some("tgllp")) => Ok(Self::Virtual { igc }),
-            ("virtual", Some(target)) => Err(SpecError::NotEmulated(target.to_owned())),
+            ("virtual", None) => Ok(Self::Virtual {
+                target: GpuTarget::default(),
+                igc,
+            }),
+            ("virtual", Some(name)) if !name.is_empty() => match GpuTarget::from_name(name) {
+                Some(target) => Ok(Self::Virtual { target, igc }),
+                None => Err(SpecError::NotEmulated(name.to_owned())),
+            },
             ("compile", Some(target)) if !target.is_empty() => Ok(Self::Compile {
                 target: target.to_owned(),
                 igc,
             }),
             _ => Err(SpecError::Unknown(text.to_owned())),
         }
+    }
+}
+
+/// The id of the virtual GPU with this target.
+pub fn virtual_id(target: GpuTarget) -> String {
+    if target.is_default() {
+        "virtual".to_owned()
+    } else {
+        format!("virtual:{target}")
     }
 }
 
@@ -150,7 +174,10 @@ impl fmt::Display for DeviceSpec {
             Self::LevelZero(choice) => write!(f, "level-zero{}", chosen(choice)),
             Self::OpenCl(choice) => write!(f, "opencl{}", chosen(choice)),
             Self::OpenClC(choice) => write!(f, "opencl-c{}", chosen(choice)),
-            Self::Virtual { igc } => write!(f, "virtual{}", suffix('@', igc)),
+            Self::Virtual { target, igc } => {
+                write!(f, "{}{}", virtual_id(*target), suffix('@', igc))
+            }
+            Self::ReplayOn(_) => f.write_str("replay"),
             Self::Replay(file) => write!(f, "replay{}", suffix(':', file)),
             Self::Compile { target, igc } => write!(f, "compile:{target}{}", suffix('@', igc)),
             Self::Recorded => f.write_str("recorded"),
@@ -173,6 +200,8 @@ mod tests {
             "opencl-c:1",
             "virtual",
             "virtual@/opt/a:b",
+            "virtual:arl-h",
+            "virtual:bmg@/opt/a:b",
             "replay",
             "recorded",
             "replay:me@home/k.rec",
@@ -181,10 +210,7 @@ mod tests {
         for form in forms {
             assert_eq!(form.parse::<DeviceSpec>().unwrap().to_string(), form);
         }
-        assert_eq!(
-            "virtual:tgllp".parse(),
-            Ok(DeviceSpec::Virtual { igc: None })
-        );
+        assert_eq!("virtual:tgllp".parse(), "virtual".parse::<DeviceSpec>());
         assert_eq!(
             "level-zero:1".parse(),
             Ok(DeviceSpec::LevelZero(Choice::Index(1)))
@@ -208,8 +234,8 @@ mod tests {
             );
         }
         assert_eq!(
-            "virtual:dg2".parse::<DeviceSpec>(),
-            Err(SpecError::NotEmulated("dg2".to_owned()))
+            "virtual:skl".parse::<DeviceSpec>(),
+            Err(SpecError::NotEmulated("skl".to_owned()))
         );
     }
 }

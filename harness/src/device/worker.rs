@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::{io, panic, thread};
 
+use zediff_virtual_gpu::GpuTarget;
+
 use super::backend::{Announce, Backend};
 use super::compile::CompileOnly;
 use super::protocol::{Completion, INTERNAL_ERROR_STATUS, Reply, Request};
@@ -131,8 +133,11 @@ fn count_devices(api: Api) -> usize {
 fn open(spec: &DeviceSpec) -> Result<Box<dyn Backend>, Unavailable> {
     Ok(match spec {
         DeviceSpec::LevelZero(choice) => Box::new(level_zero::open_system(choice)?),
-        DeviceSpec::Virtual { igc } => Box::new(level_zero::open_virtual(igc.as_deref())?),
-        DeviceSpec::Replay(_) => Box::new(level_zero::open_replay()?),
+        DeviceSpec::Virtual { target, igc } => {
+            Box::new(level_zero::open_virtual(*target, igc.as_deref())?)
+        }
+        DeviceSpec::Replay(_) => Box::new(level_zero::open_replay(GpuTarget::default())?),
+        DeviceSpec::ReplayOn(target) => Box::new(level_zero::open_replay(*target)?),
         DeviceSpec::Compile { target, igc } => Box::new(CompileOnly::open(target, igc.as_deref())?),
         DeviceSpec::OpenCl(choice) => Box::new(opencl::open(choice, Api::OpenCl)?),
         DeviceSpec::OpenClC(choice) => Box::new(opencl::open(choice, Api::OpenClC)?),

@@ -1,15 +1,16 @@
 //! Opening devices, each in a worker process of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use zediff_host::Shortage;
+use zediff_virtual_gpu::GpuTarget;
 
 use super::process::{Process, WorkerError};
 use super::protocol::{Reply, Request};
 use super::supervisor::Supervisor;
-use super::{Api, Choice, Device, DeviceInfo, DeviceSpec, Unavailable, environment};
+use super::{Api, Choice, Device, DeviceSpec, Unavailable, environment};
 
 /// A short timeout is meant for a user's kernels, and must not make a device look broken.
 const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
@@ -42,7 +43,7 @@ impl Workers {
     pub fn open(&self, spec: &DeviceSpec) -> Result<Box<dyn Device>, Unavailable> {
         // A worker does not run in the user's folder.
         let mut spec = spec.clone();
-        if let DeviceSpec::Virtual { igc } | DeviceSpec::Compile { igc, .. } = &mut spec
+        if let DeviceSpec::Virtual { igc, .. } | DeviceSpec::Compile { igc, .. } = &mut spec
             && let Some(prefix) = igc
         {
             *prefix = environment::absolute(prefix);
@@ -50,8 +51,9 @@ impl Workers {
         Ok(Box::new(Supervisor::open(self.clone(), spec)?))
     }
 
-    /// Lists each device that could run kernels, with what it is or why it cannot be opened.
-    pub fn survey(&self) -> Vec<(DeviceSpec, Result<DeviceInfo, Unavailable>)> {
+    /// Lists each device that could run kernels. The virtual GPUs get the compiler below `igc`, or
+    /// the system's.
+    pub fn survey(&self, igc: Option<&Path>) -> Vec<DeviceSpec> {
         let mut specs = Vec::new();
         for choice in self.choices(Api::LevelZero) {
             specs.push(DeviceSpec::LevelZero(choice));
@@ -59,15 +61,12 @@ impl Workers {
         for choice in self.choices(Api::OpenCl) {
             specs.push(DeviceSpec::OpenCl(choice));
         }
-        specs.push(DeviceSpec::Virtual { igc: None });
-        specs.push(DeviceSpec::Replay(None));
-
-        let mut devices = Vec::new();
-        for spec in specs {
-            let info = self.open(&spec).map(|device| device.info().clone());
-            devices.push((spec, info));
+        for &target in GpuTarget::ALL {
+            let igc = igc.map(Path::to_owned);
+            specs.push(DeviceSpec::Virtual { target, igc });
         }
-        devices
+        specs.push(DeviceSpec::Replay(None));
+        specs
     }
 
     /// Returns a choice for each device of an API. With no devices there is still one choice, so

@@ -13,7 +13,7 @@ use super::evaluation::Step;
 use super::verdicts::assess_without_outputs;
 use crate::case::macros::{
     self, Definition, EXTENSIONS_WITH_FEATURE, INTEL_GPU_EXTENSIONS, INTEL_GPU_FEATURES,
-    LATER_EXTENSIONS,
+    LATER_EXTENSIONS, MATRIX_EXTENSIONS,
 };
 use crate::case::{Case, Code, Macros};
 use crate::device::{Device, DeviceInfo, DeviceOutcome, MacroProbe, Vendor};
@@ -67,6 +67,11 @@ fn level_zero_features(device: &DeviceInfo, standard: u32) -> Vec<&'static str> 
     if standard >= OPENCL_C_2 {
         names.extend(LATER_EXTENSIONS);
     }
+    names.extend(
+        MATRIX_EXTENSIONS
+            .into_iter()
+            .filter(|name| capabilities.has_extension(name)),
+    );
     for (name, is_offered) in [
         ("cl_khr_fp16", capabilities.f16),
         ("cl_khr_fp64", capabilities.f64),

@@ -41,6 +41,7 @@ pub use captured::recorded_device;
 pub use compare::Mismatch;
 pub use judge::Judged;
 pub use pattern::{Cell, WorkItemMap};
+pub use prepared::read_recording;
 pub use reproducer::Reproducer;
 pub use settings::Settings;
 pub use verdicts::{unconfirmed, without_accusation};

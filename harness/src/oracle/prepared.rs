@@ -11,7 +11,9 @@ use zediff_reference::{
 
 use super::Settings;
 use crate::case::{Case, Language, Text};
-use crate::device::{self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, Stage};
+use crate::device::{
+    self, DeviceBuffer, DeviceCall, Job, Provenance, Recording, RecordingError, Stage,
+};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::frontend::preprocessor::{self, Names};
 use crate::frontend::{Program, Programs};
@@ -172,11 +174,7 @@ impl<'a> BoundCase<'a> {
         let Some(named) = &spec.recording else {
             return Ok(None);
         };
-        let recording = match &named.value {
-            Text::File(path) => Recording::read(path),
-            Text::Inline(source) => Recording::parse(&source.text, &source.name),
-        };
-        let checked = recording.and_then(|recording| {
+        let checked = read_recording(&named.value).and_then(|recording| {
             self.with_provenance(|provenance| recording.check(provenance))?;
             Ok(Some(recording))
         });
@@ -188,6 +186,14 @@ impl<'a> BoundCase<'a> {
             };
             Diagnostic::at(&named.span, error).with_verdict(verdict)
         })
+    }
+}
+
+/// Reads the recording that a case names or holds.
+pub fn read_recording(text: &Text) -> Result<Recording, RecordingError> {
+    match text {
+        Text::File(path) => Recording::read(path),
+        Text::Inline(source) => Recording::parse(&source.text, &source.name),
     }
 }
 

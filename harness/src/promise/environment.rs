@@ -17,6 +17,27 @@ const COMMON_CAPABILITIES: [Capability; 7] = [
     Capability::Vector16,
 ];
 
+/// Intel's extensions for matrices. Its driver lists only the first version of their twins in
+/// OpenCL, which promises no SPIR-V, so a device must name these themselves.
+const MATRICES: [(&str, &[Capability]); 3] = [
+    (
+        "SPV_INTEL_subgroup_matrix_multiply_accumulate",
+        &[Capability::SubgroupMatrixMultiplyAccumulateINTEL],
+    ),
+    (
+        "SPV_INTEL_tensor_float32_conversion",
+        &[Capability::TensorFloat32RoundingINTEL],
+    ),
+    (
+        "SPV_INTEL_2d_block_io",
+        &[
+            Capability::Subgroup2DBlockIOINTEL,
+            Capability::Subgroup2DBlockTransformINTEL,
+            Capability::Subgroup2DBlockTransposeINTEL,
+        ],
+    ),
+];
+
 /// What a device must accept. Whatever is not here, it may refuse or get wrong.
 #[derive(Default)]
 pub struct Environment {
@@ -74,6 +95,12 @@ impl Environment {
         for (bits, atomic, capability, extension) in FLOAT_ATOMICS {
             if flags.has_global(bits, atomic) || flags.has_local(bits, atomic) {
                 environment.promise_extension(extension, &[capability]);
+            }
+        }
+
+        for (extension, capabilities) in MATRICES {
+            if device.has_extension(extension) {
+                environment.promise_extension(extension, capabilities);
             }
         }
         environment

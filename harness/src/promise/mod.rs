@@ -37,6 +37,7 @@ use zediff_reference::{Launch, Module, Needs};
 use self::environment::Environment;
 pub use self::needed::NeededFeatures;
 pub use self::unpromised::Unpromised;
+use crate::case::macros::{BLOCKS_2D, MATRIX_PRODUCTS};
 use crate::device::{Api, DeviceInfo};
 use crate::ir::{InstructionExt, Ir, Op};
 
@@ -127,6 +128,20 @@ impl<'a> Promise<'a> {
         let mut found = Vec::new();
         if needs.irreducible_flow {
             found.push(Unpromised::IrreducibleFlow);
+        }
+        found.extend(
+            needs
+                .unlisted_forms
+                .iter()
+                .cloned()
+                .map(Unpromised::Feature),
+        );
+        let capabilities = &self.device.capabilities;
+        if needs.matrix_columns.is_some() && !capabilities.has_extension(MATRIX_PRODUCTS) {
+            found.push(Unpromised::Feature("products of matrices".to_owned()));
+        }
+        if needs.blocks_2d && !capabilities.has_extension(BLOCKS_2D) {
+            found.push(Unpromised::Feature("2-D blocks".to_owned()));
         }
         if let Some(size) = needs.sub_group_size
             && self.failure == Failure::Refusal

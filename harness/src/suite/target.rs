@@ -34,7 +34,7 @@ impl Target {
         let Self::Device(mut spec) = self.clone() else {
             return None;
         };
-        if let DeviceSpec::Virtual { igc: path }
+        if let DeviceSpec::Virtual { igc: path, .. }
         | DeviceSpec::Compile { igc: path, .. }
         | DeviceSpec::Replay(path) = &mut spec
         {

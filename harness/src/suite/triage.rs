@@ -66,7 +66,7 @@ impl Triage<'_> {
         if let (Some(device), DecidedBy::Device(_)) = (device, assessment.decided_by) {
             finding.device = Some(match &device.spec {
                 // A device's id leaves out the install path, which these need to be run again.
-                DeviceSpec::Virtual { igc: Some(_) } | DeviceSpec::Compile { .. } => {
+                DeviceSpec::Virtual { igc: Some(_), .. } | DeviceSpec::Compile { .. } => {
                     device.spec.to_string()
                 }
                 _ => device.handle.info().id.clone(),

@@ -1,6 +1,6 @@
 //! A module that is ready to run: its kernels are decoded, and its data are in memory.
 
-use crate::isa::Program;
+use crate::isa::{Hardware, Program};
 use crate::memory::{Block, Mapping, layout};
 use crate::recording::{Data, Recording, RecordingError};
 use crate::zeinfo::{
@@ -25,6 +25,8 @@ pub struct Kernel {
     pub info: KernelInfo,
     pub parameters: Vec<Parameter>,
     pub program: Program,
+    /// Where the code expects the cross-thread data, in bytes from the address in r0.0.
+    pub cross_thread_offset: usize,
     /// A feature that the kernel needs and the emulator lacks, which prevents every launch.
     pub unmodelled: Option<String>,
 }
@@ -124,17 +126,25 @@ impl Kernel {
                 "the kernel {name} has no machine code"
             )));
         };
-        let program = Program::parse(&code.listing)
+        let architecture = recording.target.platform().architecture;
+        let hardware = Hardware {
+            architecture,
+            register_count: info.execution_env.register_count(architecture),
+        };
+        let program = Program::parse(&code.listing, hardware)
             .map_err(|error| RecordingError::Malformed(format!("in the kernel {name}, {error}")))?;
 
         let declared = match signatures.iter().find(|signature| signature.name == *name) {
             Some(signature) => &signature.args_info[..],
             None => &[],
         };
-        let unmodelled = info.unmodelled_feature().or(code.unmodelled.as_deref());
+        let unmodelled = info
+            .unmodelled_feature(architecture)
+            .or(code.unmodelled.as_deref());
         Ok(Self {
             parameters: infer_parameters(&info, declared),
             program,
+            cross_thread_offset: code.cross_thread_offset.unwrap_or(0).into(),
             unmodelled: unmodelled.map(str::to_owned),
             info,
         })

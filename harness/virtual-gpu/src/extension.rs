@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use zediff_level_zero::Driver;
 
 use crate::compiler::{Unusable, Versions};
+use crate::platform::GpuTarget;
 
 pub(crate) const FUNCTION_NAME: &CStr = c"zediffVirtualGpuExchange";
 
@@ -30,6 +31,7 @@ pub(crate) enum Request {
     TakeNotes,
     SetBuildTime(Duration),
     CompileSource { source: String, options: String },
+    ChooseTarget(GpuTarget),
 }
 
 /// What Intel's compiler made of OpenCL C.
@@ -110,6 +112,11 @@ impl Extension {
         // SAFETY: only this crate has a function of that name, and this is its type.
         let exchange = unsafe { std::mem::transmute::<*mut c_void, Exchange>(address.as_ptr()) };
         Some(Self(exchange))
+    }
+
+    /// Makes the device this GPU. It must be called before a compiler is chosen.
+    pub fn choose_target(self, target: GpuTarget) -> Result<(), Mismatch> {
+        self.call(&Request::ChooseTarget(target))
     }
 
     /// Uses the IGC below `prefix`, or the system's. The inner result holds its versions, or says

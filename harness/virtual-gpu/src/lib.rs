@@ -1,12 +1,12 @@
-//! A virtual Tiger Lake: a Level Zero driver that compiles with Intel's compiler and emulates the
-//! machine code.
+//! A virtual GPU: a Level Zero driver that compiles with Intel's compiler and emulates the machine
+//! code. One emulator serves every [`GpuTarget`], and `platform` lists how they differ.
 //!
 //! This crate is internal to zediff and promises no stable API.
 //!
 //! ```text
-//! SPIR-V ─► ocloc ─► zebin ─► iga64 ─► Recording ─► Executable ─► dispatch ─► threads
-//!                                          ▲
-//!                      a native module ────┘
+//! SPIR-V ─► ocloc ─► zebin ─► libiga ─► Recording ─► Executable ─► dispatch ─► threads
+//!                                           ▲
+//!                      a native module ─────┘
 //! ```
 //!
 //! When the crate is linked in, the driver is reached through [`loader`]. When it is built as a
@@ -21,6 +21,7 @@
 
 mod cache;
 pub mod compiler;
+pub mod disassembler;
 mod dispatch;
 mod driver;
 mod eu;
@@ -29,6 +30,7 @@ pub mod extension;
 mod isa;
 mod memory;
 mod payload;
+mod platform;
 mod printf;
 mod recording;
 pub mod spirv;
@@ -37,6 +39,7 @@ mod zebin;
 mod zeinfo;
 
 pub use driver::{loader, remote};
+pub use platform::GpuTarget;
 pub use recording::{Recording, RecordingError, Source};
 pub use zebin::kernel_names;
 

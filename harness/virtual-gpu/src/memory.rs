@@ -10,6 +10,8 @@ const ADDRESS_MASK: u64 = (1 << 48) - 1;
 
 /// The addresses at which the driver maps its own memory. The host's pointers lie above them all.
 pub mod layout {
+    /// The payloads that kernels load themselves. The hardware takes only 32 bits of this address.
+    pub const PAYLOAD: u64 = 1 << 27;
     /// Scratch space. The hardware takes only 32 bits of this address.
     pub const SCRATCH: u64 = 1 << 28;
     /// A module's data sections.
@@ -18,6 +20,8 @@ pub mod layout {
     pub const PRINTF: u64 = 0x1C00_0000_0000;
     pub const ASSERT: u64 = 0x1D00_0000_0000;
     pub const IMPLICIT_ARGUMENTS: u64 = 0x1E00_0000_0000;
+    /// The table in which functions look up local ids.
+    pub const LOCAL_IDS: u64 = 0x1F00_0000_0000;
     /// Device allocations, which the host cannot reach.
     pub const DEVICE: u64 = 0x2000_0000_0000;
     /// The largest data section, and the most scratch space or private memory of one work-group.

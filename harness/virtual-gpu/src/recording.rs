@@ -2,14 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::GpuTarget;
+
 /// The version of the text form that this release reads and writes.
 const FORMAT: u32 = 1;
 
-/// Machine code for Tiger Lake, with what it was made from.
+/// Machine code for one GPU, with what it was made from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recording {
     format: u32,
+    /// The GPU that the code is for.
+    #[serde(default, skip_serializing_if = "GpuTarget::is_default")]
+    pub target: GpuTarget,
     /// One line that says what compiled the code.
     pub origin: String,
     /// Further details of how the code was made.
@@ -68,7 +73,9 @@ pub struct Code {
     /// Something that the code refers to and the emulator cannot provide.
     #[serde(rename = "obstacle")]
     pub unmodelled: Option<String>,
-    /// The assembly text that `iga64` printed.
+    /// The room that was left for implicit arguments, before the data that the kernel loads.
+    pub cross_thread_offset: Option<u16>,
+    /// The assembly text that IGC's disassembler printed.
     pub listing: String,
 }
 
@@ -82,24 +89,22 @@ pub enum RecordingError {
     /// The recording comes from another release.
     #[error("it has format {0}, and this zediff reads format {FORMAT}")]
     Format(u32),
-    /// The ELF file is damaged, or is for another GPU.
+    /// The ELF file is damaged, or is for a GPU that is not emulated.
     #[error("it is not a zebin that can be replayed: {0}")]
     Zebin(String),
-    /// `iga64` did not start.
-    #[error(
-        "reading a zebin takes iga64 (on Debian, `apt install libigc-tools`), which could not \
-         be run: {0}"
-    )]
+    /// The disassembler did not start, or does not know the GPU.
+    #[error("reading a zebin takes IGC's disassembler, and {0}")]
     NoDisassembler(String),
-    /// `iga64` had too little memory or disk.
+    /// The disassembler had too little memory or disk.
     #[error("it could not be disassembled: {0}")]
     Shortage(zediff_host::Shortage),
 }
 
 impl Recording {
-    pub(crate) fn new(origin: String) -> Self {
+    pub(crate) fn new(target: GpuTarget, origin: String) -> Self {
         Self {
             format: FORMAT,
+            target,
             origin,
             note: None,
             build_options: None,

@@ -3,34 +3,26 @@
 //! Data sections get fixed addresses, and relocations are applied before the code is disassembled,
 //! so a recording has none left. The layout is that of IGC's `elf.md`.
 
-use std::fs;
-use std::process::Command;
-use std::time::Duration;
-
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionIndex,
 };
-use zediff_host::tool::Error as ToolError;
 
+use crate::disassembler::Disassembler;
 use crate::memory::layout;
+use crate::platform::GpuTarget;
 use crate::recording::{Code, Data, Recording, RecordingError};
-use crate::tool;
 use crate::zeinfo::{self, SYMBOL_TABLE_KERNEL};
-
-const DISASSEMBLER: &str = "iga64";
-const DISASSEMBLY_TIMEOUT: Duration = Duration::from_secs(120);
-const CODE_FILE: &str = "kernel.krn";
-const LISTING_FILE: &str = "kernel.asm";
 
 const R_ZE_SYM_ADDR: u32 = 1;
 const R_ZE_SYM_ADDR_32: u32 = 2;
 const R_ZE_SYM_ADDR_32_HI: u32 = 3;
 const NT_INTELGT_PRODUCT_FAMILY: u32 = 1;
-const IGFX_TIGERLAKE_LP: u32 = 29;
-/// Symbols with this prefix are offsets that a driver patches only if it moves the payload.
-const DRIVER_SYMBOL_PREFIX: &str = "__INTEL_";
+/// A kernel that loads its own payload adds this symbol's value to the address in r0.0.
+const CROSS_THREAD_OFFSET_SYMBOL: &str = "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0";
+/// The room for the implicit arguments, which lie at that address.
+const CROSS_THREAD_OFFSET: u16 = 192;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 type Section<'a> = ElfSection64<'a, 'a, LittleEndian>;
@@ -47,16 +39,24 @@ impl Recording {
         bytes.starts_with(&object::elf::ELFMAG)
     }
 
-    /// Disassembles a zebin, which needs `iga64`. `origin` says in one line what compiled it.
+    /// Disassembles a zebin with the system's IGC. `origin` says in one line what compiled it.
     pub fn from_zebin(bytes: &[u8], origin: String) -> Result<Self, RecordingError> {
-        let elf = Elf::parse(bytes)?;
-        if product_family(&elf)? != Some(IGFX_TIGERLAKE_LP) {
-            return Err(RecordingError::Zebin(
-                "it is not marked as code for Tiger Lake".to_owned(),
-            ));
-        }
+        Self::disassemble(bytes, origin, &Disassembler::of_system())
+    }
 
-        let mut recording = Self::new(origin);
+    pub(crate) fn disassemble(
+        zebin: &[u8],
+        origin: String,
+        disassembler: &Disassembler,
+    ) -> Result<Self, RecordingError> {
+        let elf = Elf::parse(zebin)?;
+        let Some(target) = product_family(&elf)?.and_then(GpuTarget::from_product_family) else {
+            return Err(RecordingError::Zebin(
+                "it is not marked as code for a GPU that is emulated".to_owned(),
+            ));
+        };
+
+        let mut recording = Self::new(target, origin);
         recording.spirv = section_data(&elf, ".spv")?.unwrap_or_default().to_vec();
         recording.build_options = section_text(&elf, ".misc.buildOptions")?;
         recording.ze_info = section_text(&elf, ".ze_info")?.unwrap_or_default();
@@ -81,7 +81,8 @@ impl Recording {
                 recording.kernels.push(Code {
                     name: kernel_name.to_owned(),
                     unmodelled: relocated.unresolved,
-                    listing: disassemble(&relocated.bytes)?,
+                    cross_thread_offset: relocated.cross_thread_offset,
+                    listing: disassembler.run(&relocated.bytes, target)?,
                 });
             }
         }
@@ -163,11 +164,14 @@ struct Relocated {
     bytes: Vec<u8>,
     /// A description of the first relocation that could not be applied.
     unresolved: Option<String>,
+    /// The value that [`CROSS_THREAD_OFFSET_SYMBOL`] was given, if the section uses it.
+    cross_thread_offset: Option<u16>,
 }
 
 fn relocate(elf: &Elf, section: &Section, data_layout: &DataLayout) -> object::Result<Relocated> {
     let mut bytes = section.data()?.to_vec();
     let mut unresolved = None;
+    let mut cross_thread_offset = None;
     for (offset, relocation) in section.relocations() {
         let RelocationTarget::Symbol(symbol_index) = relocation.target() else {
             continue;
@@ -178,17 +182,19 @@ fn relocate(elf: &Elf, section: &Section, data_layout: &DataLayout) -> object::R
 
         let symbol = elf.symbol_by_index(symbol_index)?;
         let symbol_section = symbol.section_index();
-        let Some(base) = symbol_section.and_then(|index| data_layout.address_of(index)) else {
-            let name = symbol.name()?;
-            if !name.starts_with(DRIVER_SYMBOL_PREFIX) {
-                unresolved.get_or_insert(format!("the address of {name}"));
+        let value = match symbol_section.and_then(|index| data_layout.address_of(index)) {
+            Some(base) => base.wrapping_add(symbol.address()),
+            None if symbol.name()? == CROSS_THREAD_OFFSET_SYMBOL => {
+                cross_thread_offset = Some(CROSS_THREAD_OFFSET);
+                CROSS_THREAD_OFFSET.into()
             }
-            continue;
+            None => {
+                unresolved.get_or_insert(format!("the address of {}", symbol.name()?));
+                continue;
+            }
         };
 
-        let address = base
-            .wrapping_add(symbol.address())
-            .wrapping_add_signed(relocation.addend());
+        let address = value.wrapping_add_signed(relocation.addend());
         let site = bytes.get_mut(offset as usize..).unwrap_or_default();
         if patch(site, r_type, address).is_none() {
             unresolved.get_or_insert(format!(
@@ -197,7 +203,11 @@ fn relocate(elf: &Elf, section: &Section, data_layout: &DataLayout) -> object::R
             ));
         }
     }
-    Ok(Relocated { bytes, unresolved })
+    Ok(Relocated {
+        bytes,
+        unresolved,
+        cross_thread_offset,
+    })
 }
 
 /// Applies a relocation to the first bytes of `site`. Returns `None` if its type is unknown or the
@@ -214,37 +224,4 @@ fn patch(site: &mut [u8], r_type: u32, address: u64) -> Option<()> {
         _ => return None,
     }
     Some(())
-}
-
-fn disassemble(code: &[u8]) -> Result<String, RecordingError> {
-    let folder = tool::folder_with(CODE_FILE, code).map_err(disassembler_error)?;
-    let mut command = Command::new(DISASSEMBLER);
-    // Without hexadecimal floats, immediates would be rounded.
-    command.args(["-d", "-p=12p1", "-Xprint-hex-floats"]);
-    command.args([CODE_FILE, "-o", LISTING_FILE]);
-
-    let finished =
-        tool::run(&mut command, folder.path(), DISASSEMBLY_TIMEOUT).map_err(disassembler_error)?;
-    if !finished.succeeded() {
-        return Err(match finished.shortage() {
-            Some(shortage) => RecordingError::Shortage(shortage),
-            None => RecordingError::Zebin(format!("{DISASSEMBLER} failed on it: {}", finished.log)),
-        });
-    }
-
-    let listing = fs::read_to_string(folder.path().join(LISTING_FILE))
-        .map_err(|error| disassembler_error(error.into()))?;
-    let mut lines: Vec<_> = listing.lines().map(str::trim_end).collect();
-    // The padding after the code prints as illegal instructions.
-    while let Some("illegal" | "") = lines.last().map(|line| line.trim_start()) {
-        lines.pop();
-    }
-    Ok(lines.join("\n") + "\n")
-}
-
-fn disassembler_error(error: ToolError) -> RecordingError {
-    match error {
-        ToolError::Shortage(shortage) => RecordingError::Shortage(shortage),
-        ToolError::Process(error) => RecordingError::NoDisassembler(error.to_string()),
-    }
 }

@@ -4,9 +4,13 @@
 
 use serde::Deserialize;
 
+use crate::platform::Architecture;
+
 /// The name of the dummy kernel that only holds the module's functions and symbols.
 pub const SYMBOL_TABLE_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
 const MAX_SIMD_SIZE: u32 = 32;
+const USUAL_REGISTER_COUNT: usize = 128;
+const MIN_REGISTER_COUNT: usize = 32;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct ZeInfo {
@@ -34,6 +38,9 @@ pub struct KernelInfo {
 #[derive(Debug, Deserialize)]
 pub struct Environment {
     pub simd_size: u32,
+    grf_count: Option<usize>,
+    #[serde(default)]
+    barrier_count: u32,
     #[serde(default)]
     pub slm_size: u32,
     #[serde(default)]
@@ -43,6 +50,14 @@ pub struct Environment {
     #[serde(default)]
     pub inline_data_payload_size: u32,
     pub work_group_walk_order_dimensions: Option<[u32; 3]>,
+}
+
+impl Environment {
+    /// How many general registers each thread has.
+    pub fn register_count(&self, architecture: &Architecture) -> usize {
+        let count = self.grf_count.unwrap_or(USUAL_REGISTER_COUNT);
+        count.clamp(MIN_REGISTER_COUNT, architecture.max_registers)
+    }
 }
 
 /// One entry of a thread's payload: an implicit argument, or a part of an explicit one.
@@ -62,6 +77,11 @@ impl PayloadArgument {
     /// The index of the explicit argument that this entry refers to.
     pub fn argument_index(&self) -> Option<usize> {
         self.arg_index.map(usize::from)
+    }
+
+    /// Whether the entry takes the handle of a surface.
+    pub fn is_bindless(&self) -> bool {
+        self.addrmode == Some(AddressMode::Bindless)
     }
 
     /// Where this entry's bytes start within an argument that is passed by value.
@@ -119,6 +139,9 @@ pub struct ThreadMemory {
     /// Whether the size is that of one work-item, rather than of one thread.
     #[serde(default)]
     pub is_simt_thread: bool,
+    /// Which part of the scratch space this is.
+    #[serde(default)]
+    slot: usize,
 }
 
 /// Where per-thread memory lies. Private variables are in `Global`, and spills are in `Scratch`.
@@ -184,10 +207,21 @@ pub fn kernel_names(text: &str) -> Result<Vec<String>, serde_yaml_ng::Error> {
 impl KernelInfo {
     /// How many bytes of this kind of memory each hardware thread needs.
     pub fn thread_memory(&self, place: MemoryPlace) -> u64 {
+        self.thread_memory_where(|buffer| buffer.place == place)
+    }
+
+    /// How many bytes each hardware thread needs in one slot of its scratch space.
+    pub fn scratch_slot_bytes(&self, slot: usize) -> u64 {
+        self.thread_memory_where(|buffer| {
+            buffer.place == MemoryPlace::Scratch && buffer.slot == slot
+        })
+    }
+
+    fn thread_memory_where(&self, counts: impl Fn(&ThreadMemory) -> bool) -> u64 {
         let work_items = self.execution_env.simd_size.min(MAX_SIMD_SIZE);
         let mut bytes = 0;
         for buffer in &self.per_thread_memory_buffers {
-            if buffer.place == place {
+            if counts(buffer) {
                 let copies = if buffer.is_simt_thread { work_items } else { 1 };
                 bytes += u64::from(buffer.size) * u64::from(copies);
             }
@@ -202,18 +236,17 @@ impl KernelInfo {
     }
 
     /// Names the first thing that the kernel asks for and the dispatcher does not model.
-    pub fn unmodelled_feature(&self) -> Option<&'static str> {
+    pub fn unmodelled_feature(&self, architecture: &Architecture) -> Option<&'static str> {
         const X_Y_Z: [u32; 3] = [0, 1, 2];
 
         let environment = &self.execution_env;
         let walk_order = environment.work_group_walk_order_dimensions;
         let is_local_ids =
             |entry: &PayloadArgument| entry.arg_type == ArgumentType::LocalId && entry.offset == 0;
-        let is_bindless = |entry: &PayloadArgument| entry.addrmode == Some(AddressMode::Bindless);
 
         if !matches!(environment.simd_size, 8 | 16 | 32) {
             Some("a SIMD width other than 8, 16 or 32")
-        } else if environment.inline_data_payload_size != 0 {
+        } else if environment.inline_data_payload_size != 0 && !architecture.loads_own_payload {
             Some("inline payload data")
         } else if walk_order.is_some_and(|order| order != X_Y_Z) {
             Some("a walk order other than x, y, z")
@@ -221,8 +254,8 @@ impl KernelInfo {
             Some("per-thread data other than local ids")
         } else if self.thread_memory(MemoryPlace::Slm) != 0 {
             Some("private variables in local memory")
-        } else if self.payload_arguments.iter().any(is_bindless) {
-            Some("bindless surfaces")
+        } else if environment.barrier_count > 1 {
+            Some("named barriers")
         } else {
             None
         }

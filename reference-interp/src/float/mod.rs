@@ -7,7 +7,7 @@ mod format;
 mod interval;
 mod maths;
 
-pub(crate) use bounds::{AnyOrder, FastPath, FloatBounds};
+pub(crate) use bounds::{AnyOrder, DotProduct, FastPath, FloatBounds};
 pub(crate) use format::{Format, Rounding};
 pub(crate) use interval::{Interval, Sum};
 pub(crate) use maths::Maths;

@@ -62,6 +62,7 @@ impl Lowerer<'_> {
             | Opcode::ConvertUToPtr
             | Opcode::ConvertFToBF16INTEL
             | Opcode::ConvertBF16ToFINTEL => self.convert_components(inst)?,
+            Opcode::RoundFToTF32INTEL => self.round_to_tensor_floats(inst, 0)?,
             _ => return Ok(None),
         };
         Ok(Some(slots))

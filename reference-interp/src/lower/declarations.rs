@@ -5,6 +5,7 @@
 use rspirv::spirv::{AddressingModel, FunctionParameterAttribute, Op as Opcode};
 use rustc_hash::FxHashMap;
 
+use super::blocks_2d::moves_2d_block;
 use super::constants::Constant;
 use super::types::{Kind, Ty, Type};
 use super::{Diagnostics, LowerError, LowerResult, invalid, unsupported};
@@ -22,6 +23,8 @@ pub(crate) struct Declarations {
     pub(super) constants: FxHashMap<Id, (Ty, Constant)>,
     /// The address of every variable, and of every parameter whose value is kept in memory.
     pub(super) addresses: FxHashMap<Id, u64>,
+    /// For each function that moves 2-D blocks, the address of the variable that those need.
+    pub(super) spare_addresses: FxHashMap<Id, u64>,
     pub(super) address_map: AddressMap,
     void: Ty,
     pub(super) diagnostics: Diagnostics,
@@ -43,6 +46,7 @@ impl Declarations {
             types: FxHashMap::default(),
             constants: FxHashMap::default(),
             addresses: FxHashMap::default(),
+            spare_addresses: FxHashMap::default(),
             address_map: AddressMap::new(pointer_bits),
             void: Type::new(0, Kind::Void),
             diagnostics: Diagnostics::default(),
@@ -137,6 +141,13 @@ impl Declarations {
                     // A type that is wrong here is reported when the function is lowered.
                     let _ = self.allocate(instruction);
                 }
+            }
+
+            let mut instructions = module.instructions_of(function).iter();
+            if instructions.any(|instruction| moves_2d_block(module, instruction))
+                && let Some(address) = self.address_map.reserve(size_of::<u64>() as u64)
+            {
+                self.spare_addresses.insert(function.id, address);
             }
         }
     }

@@ -17,6 +17,7 @@ use crate::spirv::{self, Id, Operands, Site};
 /// The state of the function being lowered. Blocks are numbered as they stand in the module.
 #[derive(Default)]
 pub(super) struct Frame {
+    pub id: Id,
     /// The output so far.
     pub function: program::Function,
     pub cfg: Cfg,
@@ -49,6 +50,7 @@ impl<'a> Lowerer<'a> {
     /// Lowers a function that has a body. Errors are recorded, and leave the result incomplete.
     pub(super) fn lower_function(&mut self, function: &'a spirv::Function) -> program::Function {
         self.frame = Frame {
+            id: function.id,
             is_entry_point: self.callees.first() == Some(&function.id),
             ..Frame::default()
         };

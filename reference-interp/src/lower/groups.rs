@@ -2,8 +2,9 @@
 //! reducing and shuffling.
 //!
 //! Votes and reductions are lowered here. The other instructions continue in
-//! [`shuffles`](super::shuffles), [`ballots`](super::ballots) and
-//! [`group_memory`](super::group_memory).
+//! [`shuffles`](super::shuffles), [`ballots`](super::ballots),
+//! [`group_memory`](super::group_memory), [`matrices`](super::matrices) and
+//! [`blocks_2d`](super::blocks_2d).
 
 use rspirv::spirv::{GroupOperation, Op as Opcode};
 
@@ -70,6 +71,15 @@ impl Lowerer<'_> {
                 self.pointer_operand(inst, 0)?;
                 Vec::new()
             }
+            Subgroup2DBlockLoadINTEL
+            | Subgroup2DBlockLoadTransformINTEL
+            | Subgroup2DBlockLoadTransposeINTEL
+            | Subgroup2DBlockPrefetchINTEL
+            | Subgroup2DBlockStoreINTEL => {
+                self.block_2d_instruction(inst)?;
+                Vec::new()
+            }
+            SubgroupMatrixMultiplyAccumulateINTEL => self.matrix_instruction(inst)?,
             GroupAsyncCopy => vec![self.async_copy(inst)?],
             GroupWaitEvents => {
                 self.wait_events(inst)?;

@@ -3,11 +3,15 @@
 use rspirv::spirv::{BuiltIn, Op as Opcode, Scope as SpirvScope};
 
 use super::atomics::AtomicForm;
+use super::block_shapes::BlockShape;
+use super::blocks_2d::IGC_BLOCK_WRITE;
 use super::builder::SLOT_BITS;
 use super::built_ins::{AXES, built_in_named};
+use super::matrices::MatrixForm;
 use super::operands::Pointer;
 use super::{
-    Inst, LowerError, LowerResult, Lowerer, Purpose, forbidden_with_remedy, invalid, unsupported,
+    FamilyResult, Inst, LowerError, LowerResult, Lowerer, Purpose, forbidden_with_remedy, invalid,
+    unsupported,
 };
 use crate::integer::IntOp;
 use crate::program::{Op, Scope, Semantics, Slot};
@@ -86,6 +90,9 @@ impl Lowerer<'_> {
         if let Some(op) = atomic_named(name) {
             return self.call_atomic(inst, op);
         }
+        if let Some(results) = self.call_matrix_function(inst, name)? {
+            return Ok(results);
+        }
         if matches!(name, "__devicelib_assert_fail" | "__assert_fail")
             && let &[text, file, line, ..] = arguments
         {
@@ -102,6 +109,26 @@ impl Lowerer<'_> {
             )));
         }
         Err(unresolved_import_error(name))
+    }
+
+    /// Lowers the call if it is to one of Intel's functions for matrices and 2-D blocks.
+    fn call_matrix_function(&mut self, inst: &Inst, name: &str) -> FamilyResult {
+        let plain_name = without_mangling(name).unwrap_or(name);
+        if let Some(form) = MatrixForm::of_function(plain_name) {
+            return self.matrix_product(inst, form).map(Some);
+        }
+        if plain_name.starts_with("intel_convert_tfloat32") {
+            return self.round_to_tensor_floats(inst, 1).map(Some);
+        }
+
+        if let Some(shape) = BlockShape::of_function(plain_name) {
+            self.call_block_2d(inst, shape)?;
+        } else if name.starts_with(IGC_BLOCK_WRITE) {
+            self.call_igc_block_write(inst)?;
+        } else {
+            return Ok(None);
+        }
+        self.undefined_value(&inst.ty).map(Some)
     }
 
     fn call_intrinsic(&mut self, inst: &Inst, intrinsic: Intrinsic) -> LowerResult<Vec<Slot>> {
@@ -176,6 +203,13 @@ fn mangle(name: &str, intrinsic: Intrinsic) -> String {
         _ => 'j',
     };
     format!("_Z{}{name}{parameter}", name.len())
+}
+
+/// Returns the name in an Itanium-mangled one, without the types of the parameters.
+fn without_mangling(mangled: &str) -> Option<&str> {
+    let rest = mangled.strip_prefix("_Z")?;
+    let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+    rest.get(..length.parse().ok()?)
 }
 
 fn intrinsic_named(mangled: &str) -> Option<Intrinsic> {

@@ -24,7 +24,7 @@
 //! | [`std_integer`], [`std_float`], [`std_memory`] | the extended set OpenCL.std |
 //! | [`calls`] | function calls; [`imports`] has the functions that a driver supplies |
 //! | [`atomics`] | atomics, fences and barriers |
-//! | [`groups`] | work-group and sub-group instructions |
+//! | [`groups`] | work-group and sub-group instructions, with [`matrices`] and [`blocks_2d`] |
 //!
 //! 1. Add an arm to the family's `match`. Fetch and check the operands with the methods in
 //!    [`operands`], emit steps with the [`Builder`], and return one slot for each scalar of the
@@ -49,6 +49,8 @@ mod arithmetic;
 mod atomics;
 mod ballots;
 mod bits;
+mod block_shapes;
+mod blocks_2d;
 mod builder;
 mod built_ins;
 mod calls;
@@ -64,6 +66,7 @@ mod functions;
 mod group_memory;
 mod groups;
 mod imports;
+mod matrices;
 mod memory;
 mod operands;
 mod parameters;

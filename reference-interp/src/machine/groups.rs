@@ -13,7 +13,7 @@ use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
 
 impl Machine<'_, '_> {
     /// Why it is open which of these lanes take part, if any of them is forked.
-    fn participation_openness(&self, mut lanes: Range<usize>) -> Option<Openness> {
+    pub(super) fn participation_openness(&self, mut lanes: Range<usize>) -> Option<Openness> {
         if !self.forked.any() {
             return None;
         }

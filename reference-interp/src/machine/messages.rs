@@ -300,6 +300,7 @@ impl Messages<'_> {
             UndefReason::Misaligned => ", whose argument lacks the alignment that it promises",
             UndefReason::DotOverflow => ", which overflows before its last addition",
             UndefReason::InactiveLane => ", which reads a lane that is inactive or absent",
+            UndefReason::BeyondBlock => ", whose block has no element for this work-item",
             UndefReason::NoBitSet => ", whose ballot has no bit set",
         };
         if let Some(address) = origin.address {
@@ -324,7 +325,21 @@ fn describe_trap(trap: Trap) -> String {
         Trap::NotUniform => "an operand that must be the same in the whole group, and is not",
         Trap::NoSuchLane => "a broadcast from a work-item that the group lacks",
         Trap::ClusterSize => "a cluster size that is not a power of two, or exceeds the sub-group",
-        Trap::PartialSubGroup => "a block read or write in a sub-group that is not full",
+        Trap::PartialSubGroup => "a block or matrix instruction in a sub-group that is not full",
+        Trap::SubGroupSize(size) => {
+            return format!(
+                "an instruction that needs sub-groups of {size}, in one of another size"
+            );
+        }
+        Trap::BlockColumn => "a 2-D block whose first column does not start on four bytes",
+        Trap::MemoryWidth => {
+            "a 2-D block in a matrix whose width is below 64 bytes, above 16 MiB, or not a \
+             multiple of both four bytes and an element"
+        }
+        Trap::MemoryHeight => "a 2-D block in a matrix that has no rows, or more than 2^24",
+        Trap::MemoryPitch => {
+            "a 2-D block in a matrix whose pitch is below its width, or not a multiple of 16 bytes"
+        }
         Trap::ZeroStride => "an asynchronous copy with a stride of zero",
         Trap::ForbiddenWrite => "a write through a parameter marked NoWrite or NoReadWrite",
         Trap::ForbiddenRead => "a read through a parameter marked NoReadWrite",

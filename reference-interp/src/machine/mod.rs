@@ -13,6 +13,7 @@ mod contention;
 mod geometry;
 mod layout;
 mod mask;
+mod matrices;
 mod memory;
 mod registers;
 

@@ -59,6 +59,11 @@ fn for_trap(trap: Trap) -> &'static str {
         Trap::NoSuchLane => "keep the id below the size of the group",
         Trap::ClusterSize => "use a smaller power of two, or require a larger sub-group",
         Trap::PartialSubGroup => "make the size of a group a multiple of that of a sub-group",
+        Trap::SubGroupSize(_) => "require that size, as `intel_reqd_sub_group_size` does",
+        Trap::BlockColumn => "start the block at another column",
+        Trap::MemoryWidth | Trap::MemoryHeight | Trap::MemoryPitch => {
+            "pad the matrix, or use ordinary loads and stores"
+        }
         Trap::ZeroStride => "give a stride of at least 1",
         Trap::ForbiddenWrite | Trap::ForbiddenRead => "remove the mark, or the access",
         Trap::Misaligned(_) => "align the offset of the block",
@@ -81,6 +86,7 @@ fn for_undefined_value(reason: UndefReason) -> &'static str {
         }
         UndefReason::LeftAllocation => "keep the pointer within its buffer, even between accesses",
         UndefReason::Misaligned => "align the argument, or remove the promise",
+        UndefReason::BeyondBlock => "use the value only in the work-items that the block reaches",
         UndefReason::InactiveLane | UndefReason::NoBitSet => {
             "name only work-items that execute the instruction too"
         }

@@ -191,6 +191,7 @@ impl Machine<'_, '_> {
                 scope,
                 bits,
             } => self.shuffle(SlotCopy { to, from: value }, source, scope, bits, active),
+            Op::MatrixProduct(ref product) => self.multiply_matrices(product, active),
             Op::Print {
                 format,
                 ref arguments,

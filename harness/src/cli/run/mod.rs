@@ -133,11 +133,16 @@ fn open_virtual_gpu(
     targets: &[Target],
     options: &Options,
 ) -> Result<Option<VirtualGpu>, Rejection> {
-    let [Target::Device(spec @ DeviceSpec::Virtual { igc }), ..] = targets else {
+    let [
+        Target::Device(spec @ DeviceSpec::Virtual { target, igc }),
+        ..,
+    ] = targets
+    else {
         return Ok(None);
     };
     let warn = |text: &str| Console::new(Stream::Error).print(&terminal::note("warning", text));
     match VirtualGpu::open(
+        *target,
         igc.as_deref(),
         options.timeout,
         options.cores(),

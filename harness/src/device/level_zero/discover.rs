@@ -5,17 +5,18 @@ use std::path::Path;
 
 use zediff_level_zero::sys::*;
 use zediff_level_zero::{Context, Device, Error, Loader};
+use zediff_virtual_gpu::GpuTarget;
 use zediff_virtual_gpu::extension::Extension;
 
 use super::LevelZero;
-use crate::device::spec::name_matches;
+use crate::case::macros::{BLOCKS_2D, MATRIX_PRODUCTS, TF32_MATRIX_PRODUCTS};
+use crate::device::spec::{name_matches, virtual_id};
 use crate::device::{
     Api, Capabilities, Choice, DeviceInfo, DeviceKind, FloatAtomicFlags, Unavailable, Vendor, igc,
 };
 use crate::text;
 
 const INTEL_VENDOR_ID: u32 = 0x8086;
-const EMULATED_GPU: &str = "Tiger Lake";
 
 impl From<Error> for Unavailable {
     fn from(error: Error) -> Self {
@@ -36,31 +37,32 @@ pub fn open_system(choice: &Choice) -> Result<LevelZero, Unavailable> {
     let device = devices[index];
     let id = format!("level-zero:{index}");
     if Extension::of(&device.driver()).is_some() {
-        open_emulated(device, id, "level-zero", None)
+        open_emulated(device, id, "level-zero", GpuTarget::default(), None)
     } else {
         open_real(device, id)
     }
 }
 
 /// Opens the virtual GPU, with the compiler that is installed under `igc` or else the system's.
-pub fn open_virtual(igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
-    open_emulated(virtual_gpu()?, "virtual".to_owned(), "virtual", igc)
+pub fn open_virtual(target: GpuTarget, igc: Option<&Path>) -> Result<LevelZero, Unavailable> {
+    let id = virtual_id(target);
+    open_emulated(virtual_gpu(target)?, id.clone(), &id, target, igc)
 }
 
 /// Opens the virtual GPU without a compiler.
-pub fn open_replay() -> Result<LevelZero, Unavailable> {
-    let device = virtual_gpu()?;
-    // Once it has been asked for its extension, the driver looks for no compiler by itself.
-    Extension::of(&device.driver());
+pub fn open_replay(target: GpuTarget) -> Result<LevelZero, Unavailable> {
+    let device = virtual_gpu(target)?;
+    let product = target.product();
     let info = DeviceInfo {
         id: "replay".to_owned(),
-        description: "replay: recorded machine code, on an emulated Tiger Lake".to_owned(),
-        name: EMULATED_GPU.to_owned(),
+        description: format!("replay: recorded machine code, on an emulated {product}"),
+        name: product.to_owned(),
+        emulated: Some(target),
         vendor: Vendor::IntelGpu,
         api: Api::LevelZero,
         versions: Vec::new(),
         kind: DeviceKind::Replayed,
-        capabilities: capabilities(device)?,
+        capabilities: emulated_capabilities(device, target)?,
     };
     open(device, info)
 }
@@ -70,24 +72,26 @@ fn open_emulated(
     device: Device,
     id: String,
     label: &str,
+    target: GpuTarget,
     igc: Option<&Path>,
 ) -> Result<LevelZero, Unavailable> {
     let extension = Extension::of(&device.driver());
     let Some(Ok(chosen)) = extension.map(|extension| extension.open_compiler(igc)) else {
-        let reason = "the virtual GPU is from another release of zediff";
-        return Err(Unavailable::new(reason, "rebuild it"));
+        return Err(other_release());
     };
-    let versions = chosen.map_err(|error| igc::unavailable(error, igc))?;
+    let versions = chosen.map_err(|error| igc::unavailable(error, label, igc))?;
+    let product = target.product();
 
     let info = DeviceInfo {
         id,
-        description: format!("{label}: an emulated Tiger Lake, running the code of {versions}"),
-        name: EMULATED_GPU.to_owned(),
+        description: format!("{label}: an emulated {product}, running the code of {versions}"),
+        name: product.to_owned(),
+        emulated: Some(target),
         vendor: Vendor::IntelGpu,
         api: Api::LevelZero,
         versions: igc::list_versions(&versions),
         kind: DeviceKind::Emulated,
-        capabilities: capabilities(device)?,
+        capabilities: emulated_capabilities(device, target)?,
     };
     open(device, info)
 }
@@ -104,6 +108,7 @@ fn open_real(device: Device, id: String) -> Result<LevelZero, Unavailable> {
         id,
         description: format!("level-zero: {name}, through its real driver, version {version}"),
         name,
+        emulated: None,
         vendor,
         api: Api::LevelZero,
         versions: vec![("driver".to_owned(), version)],
@@ -166,8 +171,20 @@ fn devices_of(loader: Loader) -> Result<Vec<Device>, Error> {
     Ok(devices)
 }
 
-fn virtual_gpu() -> Result<Device, Unavailable> {
-    Ok(devices_of(zediff_virtual_gpu::loader())?[0])
+/// Once it has been asked for its extension, the driver looks for no compiler by itself.
+fn virtual_gpu(target: GpuTarget) -> Result<Device, Unavailable> {
+    let device = devices_of(zediff_virtual_gpu::loader())?[0];
+    match Extension::of(&device.driver()).map(|extension| extension.choose_target(target)) {
+        Some(Ok(())) => Ok(device),
+        _ => Err(other_release()),
+    }
+}
+
+fn other_release() -> Unavailable {
+    Unavailable::new(
+        "the virtual GPU is from another release of zediff",
+        "rebuild it",
+    )
 }
 
 /// Returns the devices of the system's loader, of which there is at least one.
@@ -256,6 +273,38 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         executes_nothing: false,
         sub_group_sizes: sub_group_sizes.collect(),
         extensions,
+        lists_matrix_extensions: false,
         opencl: None,
     })
+}
+
+/// Adds what Intel's OpenCL driver and its compiler say of the GPU's matrices to what Level Zero says.
+fn emulated_capabilities(device: Device, target: GpuTarget) -> Result<Capabilities, Error> {
+    let mut capabilities = capabilities(device)?;
+    capabilities.lists_matrix_extensions = true;
+
+    // IGC read the SPIR-V for matrices before Intel's driver took SPIR-V 1.5.
+    let takes_spirv = capabilities.spirv_version >= (1, 5) && target.has_matrices_in_spirv();
+    let columns = target.matrix_columns();
+    for (is_offered, in_opencl, in_spirv) in [
+        (
+            columns.is_some(),
+            MATRIX_PRODUCTS,
+            "SPV_INTEL_subgroup_matrix_multiply_accumulate",
+        ),
+        (
+            columns == Some(16),
+            TF32_MATRIX_PRODUCTS,
+            "SPV_INTEL_tensor_float32_conversion",
+        ),
+        (target.has_2d_blocks(), BLOCKS_2D, "SPV_INTEL_2d_block_io"),
+    ] {
+        if is_offered {
+            capabilities.extensions.push(in_opencl.to_owned());
+        }
+        if is_offered && takes_spirv {
+            capabilities.extensions.push(in_spirv.to_owned());
+        }
+    }
+    Ok(capabilities)
 }

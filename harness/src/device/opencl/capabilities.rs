@@ -57,6 +57,7 @@ pub fn capabilities(
         max_argument_bytes: saturate(device.max_parameter_size()? as u64),
         printf_buffer_bytes: device.printf_buffer_size().unwrap_or(0) as u64,
         prints_by_itself: false,
+        lists_matrix_extensions: true,
         executes_nothing: false,
         sub_group_sizes: sub_group_sizes(device),
         opencl: Some(features(device)?),

@@ -96,6 +96,7 @@ pub fn open(choice: &Choice, wanted: Api) -> Result<OpenCl, Unavailable> {
         api,
         versions: vec![("driver".to_owned(), driver)],
         kind: DeviceKind::Real,
+        emulated: None,
         capabilities: capabilities(device, spirv_version)?,
     };
     Ok(OpenCl {

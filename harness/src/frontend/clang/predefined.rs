@@ -3,8 +3,12 @@
 //! Clang's own header defines some of them for every SPIR target. No option can undo that, so a few
 //! lines go before the source.
 
-use crate::case::macros::{self, Definition, EXTENSIONS_WITH_FEATURE, OPENCL_C_3};
+use crate::case::macros::{
+    self, Definition, EXTENSIONS_WITH_FEATURE, MATRIX_EXTENSIONS, OPENCL_C_3,
+};
 use crate::case::{Code, Macros};
+
+const MATRIX_FUNCTIONS: &str = include_str!("matrix_functions.h");
 
 /// Returns the options that offer the extensions and features.
 pub fn options(macros: &Macros, code: &Code) -> Vec<String> {
@@ -46,6 +50,9 @@ pub fn prelude(macros: &Macros, code: &Code) -> String {
             Definition::Opaque => format!("#ifndef {name}\n#define {name} {name}\n#endif\n"),
             Definition::Text(text) => format!("#undef {name}\n#define {name} {text}\n"),
         };
+    }
+    if MATRIX_EXTENSIONS.iter().any(|name| macros.is_defined(name)) {
+        lines += MATRIX_FUNCTIONS;
     }
     lines + "#line 1\n"
 }

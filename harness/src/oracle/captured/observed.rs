@@ -115,6 +115,7 @@ pub fn recorded_device(recorded: &Recorded) -> Result<DeviceInfo, Rejection> {
         id: DeviceSpec::Recorded.to_string(),
         description: format!("recorded: what was computed on {}", ran_on.description),
         kind: DeviceKind::Recorded,
+        emulated: None,
         ..ran_on
     })
 }
@@ -129,6 +130,7 @@ fn unopened_device(recorded: &Recorded) -> DeviceInfo {
         api: Api::OpenCl,
         versions: Vec::new(),
         kind: DeviceKind::Recorded,
+        emulated: None,
         capabilities: Capabilities {
             f16: true,
             f64: true,

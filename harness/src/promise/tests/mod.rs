@@ -74,6 +74,7 @@ fn level_zero(extensions: &[&str]) -> DeviceInfo {
         api: Api::LevelZero,
         versions: Vec::new(),
         kind: DeviceKind::Real,
+        emulated: None,
         capabilities: Capabilities {
             spirv_version: (1, 3),
             f16: true,

@@ -24,8 +24,6 @@ use crate::verdict::Verdict;
 
 /// Longer code is only attached, because GitHub takes 65,536 characters for a whole issue.
 const MAX_LISTING_BYTES: usize = 16_000;
-/// The name that `ocloc` has for the GPU that zediff emulates.
-const EMULATED_TARGET: &str = "tgllp";
 
 /// `opencl_c` is the kernel printed as OpenCL C, and `attachments` are the report's other files.
 pub fn render(
@@ -152,10 +150,9 @@ fn ocloc_commands(
     if device.is_real() || assessment.decided_by != DecidedBy::Device(Stage::Build) {
         return None;
     }
-    let target = if device.only_compiles() {
-        &device.name
-    } else {
-        EMULATED_TARGET
+    let target = match device.emulated {
+        Some(target) => target.name(),
+        None => &device.name,
     };
 
     let mut words = vec!["ocloc", "compile", "-file"];

@@ -12,7 +12,7 @@ use crate::case::{Case, CaseFile, Text};
 use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
-use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, without_accusation};
+use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, read_recording, without_accusation};
 use crate::promise::Failure;
 use crate::results::CaseResult;
 use crate::verdict::Verdict;
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
 
     fn named_device(&self, target: &Target) -> Option<DeviceHandle> {
         match target {
-            Target::Device(spec) => self.devices.take(&without_recording(spec)).ok(),
+            Target::Device(spec) => self.devices.take(spec).ok(),
             Target::Reference | Target::DefaultDevice => None,
         }
     }
@@ -157,7 +157,10 @@ impl Evaluator<'_> {
             if let DeviceSpec::Replay(Some(file)) = spec {
                 case.kernel.recording = Some(case.kernel.code.span.of(Text::File(file.clone())));
             }
-            let spec = without_recording(spec);
+            let spec = match spec {
+                DeviceSpec::Replay(_) => replay_device(&case),
+                _ => spec.clone(),
+            };
             let mut handle = match self.devices.take(&spec) {
                 Ok(handle) => handle,
                 Err(unavailable) => {
@@ -235,10 +238,17 @@ fn about_device(spec: &DeviceSpec, diagnostic: &Diagnostic) -> Diagnostic {
     }
 }
 
-/// A recording travels with its case, so one `replay` device serves all recordings.
-fn without_recording(spec: &DeviceSpec) -> DeviceSpec {
-    match spec {
-        DeviceSpec::Replay(_) => DeviceSpec::Replay(None),
-        _ => spec.clone(),
-    }
+/// A recording travels with its case, so one `replay` device serves all recordings for one GPU. A
+/// recording that cannot be read is reported when it is replayed.
+fn replay_device(case: &Case) -> DeviceSpec {
+    let recording = case
+        .kernel
+        .recording
+        .as_ref()
+        .and_then(|named| read_recording(&named.value).ok());
+    DeviceSpec::ReplayOn(
+        recording
+            .map(|recording| recording.target())
+            .unwrap_or_default(),
+    )
 }

@@ -1,9 +1,9 @@
 //! Intel's graphics compiler (IGC), run through `ocloc` in a process of its own.
 
 mod install;
+mod launcher;
 mod release;
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,17 +14,22 @@ use serde::{Deserialize, Serialize};
 use zediff_host::Shortage;
 use zediff_host::tool::{Error, Finished};
 
+pub(crate) use self::launcher::Launcher;
 pub use self::release::DriverRelease;
+use crate::disassembler::Disassembler;
 use crate::extension::Mishap;
+use crate::platform::GpuTarget;
+use crate::recording::{Recording, RecordingError};
 use crate::spirv::Binary;
 use crate::{tool, zebin};
 
-/// The GPU that is emulated, as `ocloc` calls it.
+/// The GPU that is emulated where no other is named, as `ocloc` calls it.
 pub const TARGET: &str = "tgllp";
 
 /// The time limit for runs of `ocloc` that compile nothing.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const MODULE_FILE: &str = "module.spv";
+const VERSION_QUERY: &str = "OCL_DRIVER_VERSION";
 const SOURCE_FILE: &str = "kernel.cl";
 
 /// `ocloc` exits with the low byte of its negative error codes.
@@ -38,6 +43,7 @@ const EXITS_OF_READER: RangeInclusive<i32> = 1..=32;
 #[derive(Debug)]
 pub struct Compiler {
     ocloc: Ocloc,
+    disassembler: Disassembler,
     /// The GPU that it compiles for.
     target: String,
     /// The versions of IGC and of `ocloc`.
@@ -72,6 +78,9 @@ pub enum Unusable {
     /// There was too little memory or disk to try the compiler.
     #[error("{0}")]
     Shortage(String),
+    /// The compiler or its disassembler is older than the GPU.
+    #[error("{0}")]
+    TooOld(String),
 }
 
 impl From<String> for Unusable {
@@ -129,7 +138,12 @@ impl Compiler {
             .unwrap_or_else(|| format!("of unknown version at {}", igc_library.display()));
 
         Ok(Self {
-            fingerprint: fingerprint(&probe.libraries, ocloc.program(), target),
+            fingerprint: fingerprint(
+                &probe.libraries,
+                ocloc.launcher.executed_file(&ocloc.path),
+                target,
+            ),
+            disassembler: Disassembler::beside(igc_library, ocloc.launcher.clone()),
             ocloc,
             target: target.to_owned(),
             versions: Versions {
@@ -137,6 +151,42 @@ impl Compiler {
                 ocloc: probe.ocloc_version,
             },
         })
+    }
+
+    /// Does as [`Self::open`], and checks that the install makes code that the emulator can read.
+    pub(crate) fn open_for_emulator(
+        prefix: Option<&Path>,
+        target: GpuTarget,
+    ) -> Result<Self, Unusable> {
+        let compiler = Self::open(prefix, target.name())?;
+        if target.is_default() {
+            return Ok(compiler);
+        }
+
+        let versions = &compiler.versions;
+        if !compiler
+            .ocloc
+            .loaded_libraries(target.name())?
+            .iter()
+            .any(|path| install::is_igc(path))
+        {
+            let product = target.product();
+            return Err(Unusable::TooOld(format!(
+                "{versions} does not compile for {product}"
+            )));
+        }
+        match compiler.disassembler.run(&[], target) {
+            Ok(_) => Ok(compiler),
+            Err(error @ RecordingError::Shortage(_)) => Err(Unusable::Shortage(error.to_string())),
+            Err(error) => Err(Unusable::TooOld(format!(
+                "the code of {versions} cannot be run: {error}"
+            ))),
+        }
+    }
+
+    /// Disassembles a zebin that this compiler has made.
+    pub(crate) fn record(&self, zebin: &[u8]) -> Result<Recording, RecordingError> {
+        Recording::disassemble(zebin, self.versions.to_string(), &self.disassembler)
     }
 
     /// Compiles a module whose specialization constants are set.
@@ -203,11 +253,7 @@ impl Compiled {
 #[derive(Debug)]
 struct Ocloc {
     path: PathBuf,
-    /// Packages of a newer distribution, unpacked with their C library, must be started through
-    /// that library's dynamic linker.
-    dynamic_linker: Option<PathBuf>,
-    /// The `LD_LIBRARY_PATH` of an install below a prefix.
-    library_path: Option<OsString>,
+    launcher: Launcher,
 }
 
 /// What trial runs of `ocloc` reveal.
@@ -224,30 +270,12 @@ impl Ocloc {
                 "ocloc, which runs Intel's compiler, is not on PATH".to_owned(),
             ));
         };
-        let library_folders = install::library_folders(prefix);
-        let library_path = env::join_paths(&library_folders)
-            .map_err(|error| format!("the prefix cannot be used: {error}"))?;
-        Ok(Self {
-            path,
-            dynamic_linker: install::find_dynamic_linker(&library_folders),
-            library_path: prefix.is_some().then_some(library_path),
-        })
-    }
-
-    /// The file that is executed.
-    fn program(&self) -> &Path {
-        self.dynamic_linker.as_ref().unwrap_or(&self.path)
+        let launcher = Launcher::for_install(prefix)?;
+        Ok(Self { path, launcher })
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new(self.program());
-        if self.dynamic_linker.is_some() {
-            command.arg(&self.path);
-        }
-        if let Some(library_path) = &self.library_path {
-            command.env("LD_LIBRARY_PATH", library_path);
-        }
-        command
+        self.launcher.command(&self.path)
     }
 
     /// The command must be run in a folder that holds `file`.
@@ -262,13 +290,13 @@ impl Ocloc {
         command
     }
 
-    fn probe(&self) -> Result<Probe, Error> {
-        // Even a build that fails makes `ocloc` load the compiler.
+    /// Lists the libraries that a build for `target` loads. Even a build that fails loads the
+    /// compiler, unless `ocloc` does not know the target.
+    fn loaded_libraries(&self, target: &str) -> Result<Vec<PathBuf>, Error> {
         let folder = tool::folder_with(MODULE_FILE, b"no module")?;
-        let folder = folder.path();
-        let mut build = self.compile_command(MODULE_FILE, TARGET);
+        let mut build = self.compile_command(MODULE_FILE, target);
         build.env("LD_DEBUG", "libs");
-        let finished = tool::run(&mut build, folder, QUERY_TIMEOUT)?;
+        let finished = tool::run(&mut build, folder.path(), QUERY_TIMEOUT)?;
 
         let mut libraries = Vec::new();
         for line in finished.log.lines() {
@@ -283,16 +311,26 @@ impl Ocloc {
         {
             return Err(shortage.into());
         }
+        Ok(libraries)
+    }
+
+    fn probe(&self) -> Result<Probe, Error> {
+        let libraries = self.loaded_libraries(TARGET)?;
 
         // `ocloc` writes the answer to a file that is named after the query.
+        let folder = tool::folder_with(VERSION_QUERY, b"")?;
+        let folder = folder.path();
         let mut query = self.command();
-        query.args(["query", "OCL_DRIVER_VERSION"]);
+        query.args(["query", VERSION_QUERY]);
         tool::run(&mut query, folder, QUERY_TIMEOUT)?;
-        let version = fs::read_to_string(folder.join("OCL_DRIVER_VERSION"))
-            .unwrap_or("of unknown version".to_owned());
+        let version = fs::read_to_string(folder.join(VERSION_QUERY)).unwrap_or_default();
+        let ocloc_version = match version.trim_matches(['\0', '\n', ' ']) {
+            "" => "of unknown version",
+            known => known,
+        };
         Ok(Probe {
             libraries,
-            ocloc_version: version.trim_matches(['\0', '\n', ' ']).to_owned(),
+            ocloc_version: ocloc_version.to_owned(),
         })
     }
 }

@@ -1,10 +1,11 @@
-//! What Intel's driver reports for a Tiger Lake, where that depends on the driver's release.
+//! What Intel's driver reports for a GPU, where that depends on the driver's release.
 //!
 //! `ocloc` is built from the driver's sources, so its version names the release.
 
 use zediff_level_zero::sys::*;
 
 use super::Versions;
+use crate::platform::GpuTarget;
 
 const LOAD_STORE: u32 =
     ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_LOAD_STORE | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE;
@@ -44,12 +45,21 @@ impl DriverRelease {
         }
     }
 
-    /// Returns the flags of the driver's atomics on floats.
+    /// Returns the flags of the driver's atomics on halves and floats.
     pub fn float_atomics(self) -> ze_float_atomic_ext_properties_t {
         let mut atomics = ze_float_atomic_ext_properties_t::default();
         if self >= Self::new(24, 17) {
             atomics.fp16Flags = LOAD_STORE | MIN_MAX;
             atomics.fp32Flags = LOAD_STORE | ADD | MIN_MAX;
+        }
+        atomics
+    }
+
+    /// Does as [`Self::float_atomics`], and adds the flags for doubles if the GPU has those.
+    pub fn float_atomics_of(self, target: GpuTarget) -> ze_float_atomic_ext_properties_t {
+        let mut atomics = self.float_atomics();
+        if target.platform().has_f64 {
+            atomics.fp64Flags = atomics.fp32Flags;
         }
         atomics
     }

@@ -1,26 +1,24 @@
 //! The properties of the driver and of its device.
 //!
-//! The limits are those that Intel's driver gives for a Tiger Lake.
+//! The limits are those that Intel's driver gives for the GPU that is emulated.
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use super::validate::{ZeResult, require};
 use crate::compiler::DriverRelease;
-use crate::dispatch::MAX_SLM_BYTES;
 use crate::payload::PRINTF_BUFFER_BYTES;
+use crate::platform::GpuTarget;
 
 pub const DRIVER: ze_driver_handle_t = ze_driver_handle_t(1);
 pub const DEVICE: ze_device_handle_t = ze_device_handle_t(2);
 
-pub const MAX_GROUP_SIZE: u32 = 512;
 /// This limit is below the hardware's 4 GiB, because the host must hold every allocation.
 pub const MAX_ALLOCATION_BYTES: usize = (1 << 31) + (1 << 20);
 pub const QUEUE_GROUP_COUNT: usize = 1;
 
 const DRIVER_UUID: [u8; 16] = *b"zediff virt. GPU";
 const DRIVER_VERSION: u32 = 1;
-const DEVICE_NAME: &str = "Virtual Tiger Lake";
 const INTEL_VENDOR_ID: u32 = 0x8086;
 /// A version has its major number in the high word, and its minor number in the low word.
 const EXTENSION_VERSION_1_0: u32 = 0x1_0000;
@@ -51,37 +49,49 @@ pub fn describe_driver(properties: &mut ze_driver_properties_t) {
     properties.driverVersion = DRIVER_VERSION;
 }
 
-pub fn describe_device(properties: &mut ze_device_properties_t) {
+pub fn describe_device(properties: &mut ze_device_properties_t, target: GpuTarget) {
+    let platform = target.platform();
     *properties = ze_device_properties_t {
         pNext: properties.pNext,
         r#type: ZE_DEVICE_TYPE_GPU,
         vendorId: INTEL_VENDOR_ID,
-        flags: ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
+        deviceId: platform.device_id,
+        flags: if platform.is_integrated {
+            ZE_DEVICE_PROPERTY_FLAG_INTEGRATED
+        } else {
+            0
+        },
         maxMemAllocSize: MAX_ALLOCATION_BYTES as u64,
-        physicalEUSimdWidth: 8,
-        name: zero_padded(DEVICE_NAME),
+        physicalEUSimdWidth: platform.architecture.register_bytes as u32 / 4,
+        name: zero_padded(&format!("Virtual {}", target.product())),
         ..Default::default()
     };
 }
 
-pub fn describe_compute(properties: &mut ze_device_compute_properties_t) {
+pub fn describe_compute(properties: &mut ze_device_compute_properties_t, target: GpuTarget) {
+    let architecture = target.platform().architecture;
+    let sizes = architecture.sub_group_sizes;
     *properties = ze_device_compute_properties_t {
         pNext: properties.pNext,
-        maxTotalGroupSize: MAX_GROUP_SIZE,
-        maxGroupSizeX: MAX_GROUP_SIZE,
-        maxGroupSizeY: MAX_GROUP_SIZE,
-        maxGroupSizeZ: MAX_GROUP_SIZE,
+        maxTotalGroupSize: architecture.max_group_size,
+        maxGroupSizeX: architecture.max_group_size,
+        maxGroupSizeY: architecture.max_group_size,
+        maxGroupSizeZ: architecture.max_group_size,
         maxGroupCountX: u32::MAX,
         maxGroupCountY: u32::MAX,
         maxGroupCountZ: u32::MAX,
-        maxSharedLocalMemory: MAX_SLM_BYTES,
-        numSubGroupSizes: 3,
-        subGroupSizes: [8, 16, 32, 0, 0, 0, 0, 0],
+        maxSharedLocalMemory: architecture.max_slm_bytes,
+        numSubGroupSizes: sizes.len() as u32,
+        subGroupSizes: std::array::from_fn(|index| sizes.get(index).copied().unwrap_or(0)),
         ..Default::default()
     };
 }
 
-pub fn describe_modules(properties: &mut ze_device_module_properties_t, release: DriverRelease) {
+pub fn describe_modules(
+    properties: &mut ze_device_module_properties_t,
+    target: GpuTarget,
+    release: DriverRelease,
+) {
     let (major, minor) = release.spirv_version();
     let float_flags = ZE_DEVICE_FP_FLAG_DENORM
         | ZE_DEVICE_FP_FLAG_INF_NAN
@@ -99,15 +109,21 @@ pub fn describe_modules(properties: &mut ze_device_module_properties_t, release:
         printfBufferSize: PRINTF_BUFFER_BYTES as u32,
         ..Default::default()
     };
+    if target.platform().has_f64 {
+        properties.flags |= ZE_DEVICE_MODULE_FLAG_FP64;
+        properties.fp32flags |= ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
+        properties.fp64flags = properties.fp32flags;
+    }
 }
 
 pub fn describe_float_atomics(
     properties: &mut ze_float_atomic_ext_properties_t,
+    target: GpuTarget,
     release: DriverRelease,
 ) {
     *properties = ze_float_atomic_ext_properties_t {
         pNext: properties.pNext,
-        ..release.float_atomics()
+        ..release.float_atomics_of(target)
     };
 }
 

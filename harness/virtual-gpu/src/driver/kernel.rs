@@ -5,7 +5,6 @@ use std::sync::Arc;
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use super::device::MAX_GROUP_SIZE;
 use super::memory::Heap;
 use super::validate::{ZeResult, require};
 use crate::executable::{self, Executable, Parameter};
@@ -49,10 +48,18 @@ impl Kernel {
         &self.executable.kernels[self.index]
     }
 
+    fn max_group_size(&self) -> u32 {
+        let hardware = self.code().program.hardware;
+        let simd_size = self.code().info.execution_env.simd_size;
+        hardware
+            .architecture
+            .max_group_size_of_kernel(simd_size, hardware.register_count)
+    }
+
     pub fn set_group_size(&mut self, size: [u32; 3]) -> ZeResult {
         let [x, y, z] = size;
         let work_items = x.saturating_mul(y).saturating_mul(z);
-        let suits_device = (1..=MAX_GROUP_SIZE).contains(&work_items);
+        let suits_device = (1..=self.max_group_size()).contains(&work_items);
         let required = self.code().info.execution_env.required_work_group_size;
         let suits_kernel = required == ANY_GROUP_SIZE || required == size;
         require(
@@ -118,7 +125,7 @@ impl Kernel {
             requiredGroupSizeZ: z,
             requiredSubgroupSize: environment.required_sub_group_size,
             maxSubgroupSize: environment.simd_size,
-            maxNumSubgroups: MAX_GROUP_SIZE / environment.simd_size.max(1),
+            maxNumSubgroups: self.max_group_size() / environment.simd_size.max(1),
             localMemSize: environment.slm_size,
             privateMemSize: info.thread_memory(MemoryPlace::Global) as u32,
             spillMemSize: info.thread_memory(MemoryPlace::Scratch) as u32,

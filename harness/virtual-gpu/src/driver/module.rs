@@ -11,9 +11,10 @@ use super::kernel::Kernel;
 use super::state::State;
 use super::validate::{ZeResult, c_array, c_string, non_null, require};
 use crate::cache;
-use crate::compiler::{Compiled, Compiler, DriverRelease, TARGET};
+use crate::compiler::{Compiled, Compiler, DriverRelease};
 use crate::executable::Executable;
 use crate::extension::{Mishap, SourceBuild};
+use crate::platform::GpuTarget;
 use crate::recording::{Recording, RecordingError};
 use crate::spirv::Binary;
 
@@ -43,12 +44,23 @@ impl Module {
     }
 
     /// Loads a zebin, or the text of a recording.
-    fn load_native(context: ze_context_handle_t, bytes: &[u8]) -> Result<Self, RecordingError> {
+    fn load_native(
+        context: ze_context_handle_t,
+        target: GpuTarget,
+        bytes: &[u8],
+    ) -> Result<Self, RecordingError> {
         let recording = if Recording::is_zebin(bytes) {
             Recording::from_zebin(bytes, String::new())?
         } else {
             Recording::parse(&String::from_utf8_lossy(bytes))?
         };
+        if recording.target != target {
+            return Err(RecordingError::Zebin(format!(
+                "it is for {}, and the device is {}",
+                recording.target.product(),
+                target.product()
+            )));
+        }
         Self::load(context, recording)
     }
 
@@ -78,10 +90,12 @@ impl State {
         require(!input.is_empty(), Code::ERROR_INVALID_SIZE)?;
 
         match desc.format {
-            ZE_MODULE_FORMAT_NATIVE => Module::load_native(context, input).map_err(|error| {
-                *log = error.to_string();
-                Code::ERROR_INVALID_NATIVE_BINARY
-            }),
+            ZE_MODULE_FORMAT_NATIVE => {
+                Module::load_native(context, self.target, input).map_err(|error| {
+                    *log = error.to_string();
+                    Code::ERROR_INVALID_NATIVE_BINARY
+                })
+            }
             ZE_MODULE_FORMAT_IL_SPIRV => {
                 let mut spirv = Binary::parse(input).ok_or(Code::ERROR_INVALID_ARGUMENT)?;
                 // SAFETY: the constants are null or valid.
@@ -129,7 +143,7 @@ impl State {
 
         let mut native_binary = None;
         if let Some(zebin) = zebin {
-            let recording = Recording::from_zebin(&zebin, compiler.versions.to_string());
+            let recording = compiler.record(&zebin);
             let text = recording.and_then(|recording| recording.to_text());
             native_binary = Some(text.map_err(unusable_output)?);
         }
@@ -152,7 +166,7 @@ impl State {
     fn chosen_compiler(&mut self) -> Result<&Compiler, Mishap> {
         let compiler = match self.compiler.take() {
             Some(compiler) => compiler,
-            None => Compiler::open(None, TARGET)
+            None => Compiler::open_for_emulator(None, self.target)
                 .map_err(|reason| Mishap::Unsupported(reason.to_string()))?,
         };
         Ok(self.compiler.insert(compiler))
@@ -212,8 +226,7 @@ fn build_with_cache(
             log,
         });
     };
-    let origin = compiler.versions.to_string();
-    let mut recording = Recording::from_zebin(&zebin, origin).map_err(unusable_output)?;
+    let mut recording = compiler.record(&zebin).map_err(unusable_output)?;
     recording.spirv = spirv.to_vec();
     recording.build_options = Some(options.to_owned());
 

@@ -18,10 +18,11 @@ use super::memory::Heap;
 use super::queue::LaunchCommand;
 use super::state::State;
 use super::validate::ZeResult;
-use crate::compiler::{Compiler, TARGET, Unusable};
+use crate::compiler::{Compiler, Unusable};
 use crate::executable::Parameter;
 use crate::extension::{Limits, Mishap};
 use crate::payload;
+use crate::platform::GpuTarget;
 use crate::spirv::Binary;
 
 /// The other process keeps its contexts apart itself.
@@ -34,10 +35,20 @@ const MAX_FILL_PATTERN_BYTES: usize = 128;
 pub struct Gpu(State);
 
 impl Gpu {
-    /// Uses the IGC below `prefix`, or the system's.
+    /// Does as [`Self::open_target`] for the default target.
     pub fn open(prefix: Option<&Path>, limits: Limits) -> Result<Self, Unusable> {
+        Self::open_target(GpuTarget::default(), prefix, limits)
+    }
+
+    /// Uses the IGC below `prefix`, or the system's.
+    pub fn open_target(
+        target: GpuTarget,
+        prefix: Option<&Path>,
+        limits: Limits,
+    ) -> Result<Self, Unusable> {
         Ok(Self(State {
-            compiler: Some(Compiler::open(prefix, TARGET)?),
+            target,
+            compiler: Some(Compiler::open_for_emulator(prefix, target)?),
             limits,
             ..State::default()
         }))
@@ -46,11 +57,12 @@ impl Gpu {
     /// What the driver is to say of the device.
     pub fn properties(&mut self) -> Properties {
         let release = self.0.driver_release();
+        let target = self.0.target;
         Properties {
             driver: fields_of(device::describe_driver),
-            device: fields_of(device::describe_device),
-            compute: fields_of(device::describe_compute),
-            module: fields_of(|properties| device::describe_modules(properties, release)),
+            device: fields_of(|properties| device::describe_device(properties, target)),
+            compute: fields_of(|properties| device::describe_compute(properties, target)),
+            module: fields_of(|properties| device::describe_modules(properties, target, release)),
             queue_group: fields_of(|properties| {
                 device::describe_queue_group(properties);
                 properties.maxMemoryFillPatternSize = MAX_FILL_PATTERN_BYTES;

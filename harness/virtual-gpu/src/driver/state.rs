@@ -16,6 +16,7 @@ use super::queue::{CommandList, CommandQueue, Work};
 use super::validate::ZeResult;
 use crate::compiler::Compiler;
 use crate::extension::{Limits, Mishap, Notes};
+use crate::platform::GpuTarget;
 
 /// The handles of objects start here, well above those of the driver and the device.
 const FIRST_HANDLE: usize = 0x100;
@@ -36,6 +37,7 @@ pub struct State {
     pub build_logs: HandleTable<String>,
     pub kernels: HandleTable<Kernel>,
     pub heap: Heap,
+    pub target: GpuTarget,
     pub compiler: Option<Compiler>,
     /// The caller has asked for the private extension, through which it chooses any compiler.
     pub is_called_by_zediff: bool,

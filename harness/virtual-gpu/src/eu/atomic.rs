@@ -2,17 +2,28 @@
 
 use std::cmp::{max_by_key, min_by_key};
 
-use crate::isa::AtomicOp;
+use super::float::sum_to_odd;
+use super::float_format::{Rounding, bits_of, value_of};
+use crate::isa::{AtomicOp, Type};
 
-/// Returns the value that replaces `old` in memory. All values have `bytes` bytes, which is 4 or 8,
-/// and zeros above them. Only a compare-exchange uses `b`: it stores `b` if `old` equals `a`.
+/// Returns the value that replaces `old` in memory. All values have `bytes` bytes, which is 2, 4 or
+/// 8, and zeros above them. Only a compare-exchange uses `b`: it stores `b` if `old` equals `a`.
 pub fn apply(op: AtomicOp, bytes: usize, old: u64, a: u64, b: u64) -> u64 {
-    let signed = |&value: &u64| match bytes {
-        8 => value as i64,
-        _ => i64::from(value as i32),
+    // With its sign at the top, a value has the order of a signed integer.
+    let signed = |&value: &u64| (value << (64 - 8 * bytes)) as i64;
+    let float_type = match bytes {
+        2 => Type::F16,
+        4 => Type::F32,
+        _ => Type::F64,
     };
-    let float = |value: u64| f32::from_bits(value as u32);
+    let float = |bits: u64| value_of(bits, float_type);
+    let bits = |value: f64| bits_of(value, float_type, Rounding::NearestEven);
+    let sum = |a: f64, b: f64| match float_type {
+        Type::F64 => a + b,
+        _ => sum_to_odd(a, b),
+    };
     match op {
+        AtomicOp::Load => old,
         AtomicOp::And => old & a,
         AtomicOp::Or => old | a,
         AtomicOp::Xor => old ^ a,
@@ -29,7 +40,9 @@ pub fn apply(op: AtomicOp, bytes: usize, old: u64, a: u64, b: u64) -> u64 {
         AtomicOp::CompareExchange if old == a => b,
         AtomicOp::FloatCompareExchange if float(old) == float(a) => b,
         AtomicOp::CompareExchange | AtomicOp::FloatCompareExchange => old,
-        AtomicOp::FloatMaximum => float(old).max(float(a)).to_bits().into(),
-        AtomicOp::FloatMinimum => float(old).min(float(a)).to_bits().into(),
+        AtomicOp::FloatAdd => bits(sum(float(old), float(a))),
+        AtomicOp::FloatSubtract => bits(sum(float(old), -float(a))),
+        AtomicOp::FloatMaximum => bits(float(old).max(float(a))),
+        AtomicOp::FloatMinimum => bits(float(old).min(float(a))),
     }
 }

@@ -1,71 +1,20 @@
 //! The data port: what each message does to memory and to the registers of its response.
 
-use super::atomic;
 use super::mask::{is_set, low_bits, set_bits};
 use super::registers::Registers;
+use super::spaces::{MemorySpaces, Port};
 use super::thread::{ExecutionError, Observations, Status, Thread, UnmappedStore};
+use super::{atomic, block_2d};
 use crate::isa::{
-    Access, Atomic, BTI_SLM, BlockAddress, Channels, Descriptor, Direction, Message,
-    REGISTER_BYTES, Scattered, Send,
+    Access, Addresses, Atomic, BlockAddress, Channels, Descriptor, Direction, Message, Payload,
+    Scattered, Send,
 };
-use crate::memory::{AddressSpace, Surface};
 
-/// The reserved binding table indices that select the stateless model, which has flat addresses.
-const BTI_STATELESS_NON_COHERENT: u8 = 253;
-const BTI_STATELESS: u8 = 255;
-
-const REGISTER_DWORDS: usize = REGISTER_BYTES / 4;
-const HEADER_DWORDS: usize = REGISTER_DWORDS;
 /// The dword of a block message's header that holds its offset.
 const HEADER_BLOCK_OFFSET: usize = 2;
 /// The dword of a header, copied from r0, whose bits 31:10 are the base of the scratch space.
 const HEADER_SCRATCH_BASE: usize = 5;
 const SCRATCH_BASE_MASK: u32 = !0x3FF;
-
-/// All the memory that a work-group can reach.
-#[derive(Clone, Debug, Default)]
-pub struct MemorySpaces<'a> {
-    pub flat: AddressSpace<'a>,
-    pub shared_local: Surface<'a>,
-    /// The bound surfaces, each with its binding table index.
-    pub binding_table: Vec<(u8, Surface<'a>)>,
-}
-
-/// The memory that one message addresses.
-#[derive(Clone, Copy)]
-enum Space<'a> {
-    Flat(&'a AddressSpace<'a>),
-    Surface {
-        surface: Surface<'a>,
-        /// The bits of an address that count in this surface.
-        address_mask: u64,
-    },
-}
-
-impl MemorySpaces<'_> {
-    fn addressed_by(&self, message: &Message) -> Result<Space<'_>, ExecutionError> {
-        // A scratch message has no binding table index: those bits are part of its offset.
-        if matches!(message.access, Access::Scratch { .. }) {
-            return Ok(Space::Flat(&self.flat));
-        }
-        match message.binding_table_index {
-            BTI_STATELESS | BTI_STATELESS_NON_COHERENT => Ok(Space::Flat(&self.flat)),
-            BTI_SLM => Ok(Space::Surface {
-                surface: self.shared_local,
-                address_mask: u16::MAX.into(),
-            }),
-            index => match self.binding_table.iter().find(|(bound, _)| *bound == index) {
-                Some(&(_, surface)) => Ok(Space::Surface {
-                    surface,
-                    address_mask: u32::MAX.into(),
-                }),
-                None => Err(ExecutionError::Unmodelled(format!(
-                    "the surface {index}, which no argument is bound to"
-                ))),
-            },
-        }
-    }
-}
 
 impl Thread<'_> {
     pub(super) fn send(
@@ -75,10 +24,10 @@ impl Thread<'_> {
         spaces: &MemorySpaces,
         observations: &mut Observations,
     ) -> Result<(), ExecutionError> {
+        let extended = self.read_descriptor(send.extended_descriptor);
         let message = match send.message {
             Some(message) => message,
             None => {
-                let extended = self.read_descriptor(send.extended_descriptor);
                 let descriptor = self.read_descriptor(send.descriptor);
                 send.decode_message(extended, descriptor)
                     .map_err(ExecutionError::Unmodelled)?
@@ -91,24 +40,17 @@ impl Thread<'_> {
             return Ok(());
         }
 
-        self.payload.clear();
-        for (start, length) in send.payload.into_iter().zip(message.payload_lengths) {
-            let start = start.unwrap_or(0);
-            let dwords = self.registers.dwords(start, length * REGISTER_DWORDS);
-            self.payload.extend(dwords);
-        }
-
+        self.copy_payload(send.payload, &message)?;
         let enabled = self.enabled_mask(channels);
         let mut transaction = Transaction {
-            space: spaces.addressed_by(&message)?,
+            port: spaces.port(message.space, extended, &self.scratch)?,
             payload: &self.payload,
             registers: &mut self.registers,
             destination: send.destination,
-            unmapped_store: None,
         };
         transaction.perform(message.access, channels, enabled)?;
 
-        if let Some(address) = transaction.unmapped_store {
+        if let Some(address) = transaction.port.unmapped_store {
             observations.unmapped_store.get_or_insert(UnmappedStore {
                 address,
                 instruction: self.current,
@@ -123,20 +65,46 @@ impl Thread<'_> {
             Descriptor::Register(offset) => self.registers.dword(offset),
         }
     }
+
+    fn copy_payload(&mut self, payload: Payload, message: &Message) -> Result<(), ExecutionError> {
+        let hardware = self.registers.hardware;
+        let register_dwords = hardware.register_bytes() / 4;
+        self.payload.clear();
+        match payload {
+            Payload::Runs(starts) => {
+                for (start, length) in starts.into_iter().zip(message.payload_lengths) {
+                    let dwords = self
+                        .registers
+                        .dwords(start.unwrap_or(0), length * register_dwords);
+                    self.payload.extend(dwords);
+                }
+            }
+            Payload::Gathered(list) => {
+                for &number in &self.registers.bytes()[list..][..message.payload_lengths[0]] {
+                    if usize::from(number) >= hardware.register_count {
+                        let feature = format!("a payload in r{number}, which the thread lacks");
+                        return Err(ExecutionError::Unmodelled(feature));
+                    }
+                    let start = usize::from(number) * hardware.register_bytes();
+                    self.payload
+                        .extend(self.registers.dwords(start, register_dwords));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 /// One message in progress. Positions in the payload and in the response are counted in dwords.
-struct Transaction<'a> {
-    space: Space<'a>,
-    payload: &'a [u32],
-    registers: &'a mut Registers,
+pub(super) struct Transaction<'a> {
+    pub port: Port<'a>,
+    pub payload: &'a [u32],
+    pub registers: &'a mut Registers,
     /// The offset of the registers that receive the response.
-    destination: Option<usize>,
-    /// The address of this message's first store outside every allocation.
-    unmapped_store: Option<u64>,
+    pub destination: Option<usize>,
 }
 
-impl<'a> Transaction<'a> {
+impl Transaction<'_> {
     fn perform(
         &mut self,
         access: Access,
@@ -147,6 +115,8 @@ impl<'a> Transaction<'a> {
             Access::None => Ok(()),
             Access::Scattered(scattered) => self.scattered(scattered, enabled),
             Access::Atomic(atomic) => self.atomic(atomic, enabled),
+            Access::Block2d(_) if enabled == 0 => Ok(()),
+            Access::Block2d(block) => block_2d::transfer(self, block),
             Access::Block {
                 direction,
                 address,
@@ -170,30 +140,49 @@ impl<'a> Transaction<'a> {
     fn scattered(&mut self, access: Scattered, enabled: u32) -> Result<(), ExecutionError> {
         let Scattered {
             direction,
-            simd_width,
-            address_bytes,
-            address_scale,
+            addresses,
             element_bytes,
-            component_mask,
+            mut component_mask,
+            row_dwords,
         } = access;
-        let enabled = enabled & low_bits(simd_width as u32);
-        let data_start = simd_width * address_bytes / 4;
-        // A qword moves as two dwords, and a byte or a word takes a whole dword of the registers.
+        let enabled = enabled & low_bits(addresses.count as u32);
+        // A qword moves as two dwords.
         let element_dwords = element_bytes.div_ceil(4);
         let transfer_bytes = element_bytes.min(4);
 
-        for (row, component) in set_bits(component_mask.into()).enumerate() {
+        let mut row_start = 0;
+        while component_mask != 0 {
+            let component = component_mask.trailing_zeros() as usize;
             for channel in set_bits(enabled) {
-                let base = self.payload_element(0, channel, address_bytes);
-                let base = base.wrapping_mul(address_scale);
+                let base = self.address(addresses, channel);
                 for dword in 0..element_dwords {
                     let address = base.wrapping_add((component * element_bytes + 4 * dword) as u64);
-                    let index = (row * simd_width + channel) * element_dwords + dword;
-                    self.transfer(direction, address, transfer_bytes, data_start, index)?;
+                    let index = row_start + channel * element_dwords + dword;
+                    self.transfer(
+                        direction,
+                        address,
+                        transfer_bytes,
+                        addresses.data_start,
+                        index,
+                    )?;
                 }
             }
+            component_mask &= component_mask - 1;
+            row_start += row_dwords;
         }
         Ok(())
+    }
+
+    /// An address of 32 bits wraps around when its displacement is added.
+    #[inline]
+    fn address(&self, addresses: Addresses, channel: usize) -> u64 {
+        if addresses.bytes == 8 {
+            let address = self.payload_element(0, channel, 8);
+            address.wrapping_add_signed(addresses.displacement)
+        } else {
+            let address = self.payload[channel].wrapping_add(addresses.displacement as u32);
+            u64::from(address) * addresses.scale
+        }
     }
 
     /// Transfers the given dwords of the block that starts at `base`.
@@ -203,9 +192,10 @@ impl<'a> Transaction<'a> {
         base: u64,
         dwords: impl Iterator<Item = usize>,
     ) -> Result<(), ExecutionError> {
+        let header_dwords = self.registers.hardware.register_bytes() / 4;
         for dword in dwords {
             let address = base.wrapping_add(4 * dword as u64);
-            self.transfer(direction, address, 4, HEADER_DWORDS, dword)?;
+            self.transfer(direction, address, 4, header_dwords, dword)?;
         }
         Ok(())
     }
@@ -215,9 +205,10 @@ impl<'a> Transaction<'a> {
             return self.payload_element(0, 0, 8);
         };
         let offset = u64::from(self.payload[HEADER_BLOCK_OFFSET]) * scale;
-        match self.space {
-            Space::Flat(_) => self.scratch_base() + offset,
-            Space::Surface { .. } => offset,
+        if self.port.is_flat() {
+            self.scratch_base() + offset
+        } else {
+            offset
         }
     }
 
@@ -230,27 +221,29 @@ impl<'a> Transaction<'a> {
     fn atomic(&mut self, access: Atomic, enabled: u32) -> Result<(), ExecutionError> {
         let Atomic {
             op,
-            simd_width,
-            address_bytes,
+            addresses,
             element_bytes,
+            row_dwords,
             returns_data,
         } = access;
-        let data_start = simd_width * address_bytes / 4;
-        let element_dwords = element_bytes / 4;
+        let element_dwords = element_bytes.div_ceil(4);
+        let element_mask = u64::MAX >> (64 - 8 * element_bytes);
 
-        for channel in set_bits(enabled & low_bits(simd_width as u32)) {
-            let address = self.payload_element(0, channel, address_bytes);
+        for channel in set_bits(enabled & low_bits(addresses.count as u32)) {
+            let address = self.address(addresses, channel);
             let operand = |row| {
                 if row < op.operand_count() {
-                    self.payload_element(data_start, row * simd_width + channel, element_bytes)
+                    let row_start = addresses.data_start + row * row_dwords;
+                    self.payload_element(row_start, channel, element_bytes) & element_mask
                 } else {
                     0
                 }
             };
+            let (a, b) = (operand(0), operand(1));
 
-            let old = self.load_element(address, element_bytes)?;
-            let new = atomic::apply(op, element_bytes, old, operand(0), operand(1));
-            self.store_element(address, element_bytes, new)?;
+            let old = self.port.load_element(address, element_bytes)?;
+            let new = atomic::apply(op, element_bytes, old, a, b);
+            self.port.store_element(address, element_bytes, new)?;
 
             if returns_data {
                 for dword in 0..element_dwords {
@@ -262,32 +255,9 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    /// Loads a dword or a qword.
-    fn load_element(&self, address: u64, bytes: usize) -> Result<u64, ExecutionError> {
-        let mut value = u64::from(self.load(address, 4)?);
-        if bytes == 8 {
-            value |= u64::from(self.load(address.wrapping_add(4), 4)?) << 32;
-        }
-        Ok(value)
-    }
-
-    /// Stores a dword or a qword.
-    fn store_element(
-        &mut self,
-        address: u64,
-        bytes: usize,
-        value: u64,
-    ) -> Result<(), ExecutionError> {
-        self.store(address, 4, value as u32)?;
-        if bytes == 8 {
-            self.store(address.wrapping_add(4), 4, (value >> 32) as u32)?;
-        }
-        Ok(())
-    }
-
     /// Element `index` of the array of dwords or qwords that starts at `start` in the payload.
     #[inline]
-    fn payload_element(&self, start: usize, index: usize, bytes: usize) -> u64 {
+    pub fn payload_element(&self, start: usize, index: usize, bytes: usize) -> u64 {
         if bytes == 8 {
             let low = self.payload[start + 2 * index];
             let high = self.payload[start + 2 * index + 1];
@@ -310,11 +280,13 @@ impl<'a> Transaction<'a> {
     ) -> Result<(), ExecutionError> {
         match direction {
             Direction::Read => {
-                let value = self.load(address, bytes)?;
+                let value = self.port.load(address, bytes)?;
                 self.respond(index, value);
                 Ok(())
             }
-            Direction::Write => self.store(address, bytes, self.payload[data_start + index]),
+            Direction::Write => self
+                .port
+                .store(address, bytes, self.payload[data_start + index]),
         }
     }
 
@@ -324,40 +296,5 @@ impl<'a> Transaction<'a> {
         if let Some(destination) = self.destination {
             self.registers.set_dword(destination + 4 * index, value);
         }
-    }
-
-    /// Returns the surface that an address falls in, and the offset into it. An address outside
-    /// every allocation resolves to an empty surface.
-    #[inline]
-    fn resolve(&self, address: u64) -> Result<(Surface<'a>, u64), ExecutionError> {
-        match self.space {
-            Space::Surface {
-                surface,
-                address_mask,
-            } => Ok((surface, address & address_mask)),
-            Space::Flat(flat) => match flat.find(address) {
-                Some((mapping, offset)) if mapping.resident => Ok((mapping.surface, offset)),
-                Some(_) => Err(ExecutionError::NotResident(address)),
-                None => Ok((Surface::default(), 0)),
-            },
-        }
-    }
-
-    /// A load outside every allocation is not reported, because IGC merges loads into blocks that
-    /// run past the end of a buffer.
-    #[inline]
-    fn load(&self, address: u64, bytes: usize) -> Result<u32, ExecutionError> {
-        let (surface, offset) = self.resolve(address)?;
-        Ok(surface.load(offset, bytes))
-    }
-
-    #[inline]
-    fn store(&mut self, address: u64, bytes: usize, value: u32) -> Result<(), ExecutionError> {
-        let (surface, offset) = self.resolve(address)?;
-        let was_in_bounds = surface.store(offset, bytes, value);
-        if !was_in_bounds && matches!(self.space, Space::Flat(_)) {
-            self.unmapped_store.get_or_insert(address);
-        }
-        Ok(())
     }
 }

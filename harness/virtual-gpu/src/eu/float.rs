@@ -1,4 +1,4 @@
-//! Float arithmetic in every rounding mode.
+//! Arithmetic on floats of up to 32 bits, in every rounding mode.
 //!
 //! Operands have at most 24 bits of precision, so a product is exact in an `f64`. A sum is rounded
 //! to odd. That keeps enough information for a second rounding, to the destination's type, to give
@@ -28,8 +28,11 @@ pub fn apply(op: FloatOp, rounding: Rounding, a: &mut [f64], b: &mut [f64], c: &
             add(c, a, rounding);
             a.copy_from_slice(c);
         }
-        FloatOp::Minimum => binary(a, b, |a, b| prefer_number(a, b, a.total_cmp(&b).is_le())),
-        FloatOp::Maximum => binary(a, b, |a, b| prefer_number(a, b, a.total_cmp(&b).is_ge())),
+        FloatOp::Minimum => binary(a, b, minimum),
+        FloatOp::Maximum => binary(a, b, maximum),
+        FloatOp::SelectIf(condition) => {
+            binary(a, b, move |a, b| if condition.holds(a, b) { a } else { b });
+        }
         FloatOp::RoundDown => unary(a, f64::floor),
         FloatOp::RoundUp => unary(a, f64::ceil),
         FloatOp::RoundToZero => unary(a, f64::trunc),
@@ -62,6 +65,14 @@ fn add(a: &mut [f64], b: &[f64], rounding: Rounding) {
     }
 }
 
+pub fn minimum(a: f64, b: f64) -> f64 {
+    prefer_number(a, b, a.total_cmp(&b).is_le())
+}
+
+pub fn maximum(a: f64, b: f64) -> f64 {
+    prefer_number(a, b, a.total_cmp(&b).is_ge())
+}
+
 /// Chooses the result of a minimum or a maximum. A NaN loses, whatever the total order says.
 fn prefer_number(a: f64, b: f64, a_wins_by_order: bool) -> f64 {
     if !a.is_nan() && (a_wins_by_order || b.is_nan()) {
@@ -74,7 +85,7 @@ fn prefer_number(a: f64, b: f64, a_wins_by_order: bool) -> f64 {
 /// Returns the sum if it is exact, and otherwise whichever of its two neighbours has an odd last
 /// bit.
 #[inline]
-fn sum_to_odd(a: f64, b: f64) -> f64 {
+pub fn sum_to_odd(a: f64, b: f64) -> f64 {
     // Knuth's two-sum gives the rounding error, which is NaN if the sum is not finite.
     let sum = a + b;
     let b_part = sum - a;

@@ -14,12 +14,24 @@ pub enum Rounding {
     TowardZero,
 }
 
+impl Rounding {
+    /// Whether every inexact result of this sign is rounded away from zero.
+    pub fn is_away_from_zero(self, is_negative: bool) -> bool {
+        match self {
+            Self::Up => !is_negative,
+            Self::Down => is_negative,
+            Self::NearestEven | Self::TowardZero => false,
+        }
+    }
+}
+
 /// The control register cr0.0, which sets the rounding mode and the handling of denormals.
 #[derive(Clone, Copy, Debug)]
 pub struct FloatMode(pub u32);
 
 impl FloatMode {
     const ROUNDING_SHIFT: u32 = 4;
+    const KEEP_DOUBLE_DENORMALS: u32 = 1 << 6;
     const KEEP_SINGLE_DENORMALS: u32 = 1 << 7;
     const KEEP_HALF_DENORMALS: u32 = 1 << 10;
 
@@ -33,24 +45,56 @@ impl FloatMode {
         }
     }
 
-    pub fn flushes_halves(self) -> bool {
-        self.0 & Self::KEEP_HALF_DENORMALS == 0
+    #[inline]
+    pub fn flushes(self, ty: Type) -> bool {
+        let keep_flag = match ty {
+            Type::F64 => Self::KEEP_DOUBLE_DENORMALS,
+            Type::F16 => Self::KEEP_HALF_DENORMALS,
+            _ => Self::KEEP_SINGLE_DENORMALS,
+        };
+        self.0 & keep_flag == 0
+    }
+
+    /// Returns the value of one element of any float type, as arithmetic sees it.
+    #[inline]
+    pub fn decode(self, bits: u64, ty: Type) -> f64 {
+        value_of(self.flush_element(bits, ty), ty)
+    }
+
+    /// Rounds a value to one element of any float type.
+    #[inline]
+    pub fn encode(self, value: f64, ty: Type) -> u64 {
+        self.flush_element(bits_of(value, ty, self.rounding()), ty)
+    }
+
+    #[inline]
+    fn flush_element(self, bits: u64, ty: Type) -> u64 {
+        if !self.flushes(ty) {
+            return bits;
+        }
+        if ty == Type::F64 {
+            let is_denormal = f64::from_bits(bits).is_subnormal();
+            return if is_denormal {
+                bits & (-0.0_f64).to_bits()
+            } else {
+                bits
+            };
+        }
+        let mut element = [bits as u32];
+        Format::of(ty).flush_denormals(&mut element);
+        element[0].into()
     }
 
     /// Replaces denormals by zeros of the same sign, unless the mode keeps them.
     #[inline(always)]
     pub fn flush_denormals<const N: usize>(self, bits: &mut [u32; N], ty: Type) {
-        let keep_flag = match ty {
-            Type::F32 => Self::KEEP_SINGLE_DENORMALS,
-            _ => Self::KEEP_HALF_DENORMALS,
-        };
-        if self.0 & keep_flag == 0 {
+        if self.flushes(ty) {
             Format::of(ty).flush_denormals(bits);
         }
     }
 }
 
-/// An IEEE 754 binary format.
+/// A binary format of up to 32 bits, laid out as those of IEEE 754 are.
 #[derive(Clone, Copy)]
 pub struct Format {
     fraction_bits: i32,
@@ -62,6 +106,15 @@ impl Format {
         fraction_bits: 10,
         bias: 15,
     };
+    const BFLOAT: Self = Self {
+        fraction_bits: 7,
+        bias: 127,
+    };
+    /// The upper 19 bits of a TF32.
+    const TENSOR: Self = Self {
+        fraction_bits: 10,
+        bias: 127,
+    };
     pub const SINGLE: Self = Self {
         fraction_bits: 23,
         bias: 127,
@@ -69,7 +122,8 @@ impl Format {
 
     fn of(ty: Type) -> Self {
         match ty {
-            Type::F32 => Self::SINGLE,
+            Type::F32 | Type::TF32 => Self::SINGLE,
+            Type::BF16 => Self::BFLOAT,
             _ => Self::HALF,
         }
     }
@@ -120,11 +174,7 @@ impl Format {
         let dropped = significand & ((1 << dropped_bits) - 1);
         let half = 1 << (dropped_bits - 1);
 
-        let is_away_from_zero = match rounding {
-            Rounding::Up => !is_negative,
-            Rounding::Down => is_negative,
-            Rounding::NearestEven | Rounding::TowardZero => false,
-        };
+        let is_away_from_zero = rounding.is_away_from_zero(is_negative);
         let increments = match rounding {
             Rounding::NearestEven => dropped > half || (dropped == half && kept & 1 == 1),
             _ => is_away_from_zero && dropped != 0,
@@ -142,7 +192,32 @@ impl Format {
     }
 }
 
-/// Converts elements of a float type to their values.
+/// Returns the value of one element of any float type.
+#[inline]
+pub fn value_of(bits: u64, ty: Type) -> f64 {
+    match ty {
+        Type::F64 => f64::from_bits(bits),
+        Type::F16 => widen_half(bits as u32),
+        Type::BF16 => f32::from_bits((bits as u32) << 16).into(),
+        _ => f32::from_bits(bits as u32).into(),
+    }
+}
+
+/// Rounds a value to one element of any float type.
+#[inline]
+pub fn bits_of(value: f64, ty: Type, rounding: Rounding) -> u64 {
+    match (ty, rounding) {
+        (Type::F64, _) => value.to_bits(),
+        (Type::F32, Rounding::NearestEven) => (value as f32).to_bits().into(),
+        (Type::TF32, _) => {
+            let unused_bits = Format::SINGLE.fraction_bits - Format::TENSOR.fraction_bits;
+            u64::from(Format::TENSOR.round(value, Rounding::NearestEven)) << unused_bits
+        }
+        _ => Format::of(ty).round(value, rounding).into(),
+    }
+}
+
+/// Converts elements of a float type of up to 32 bits to their values.
 #[inline(always)]
 pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [f64; N] {
     let mut values = [0.0; N];
@@ -151,15 +226,15 @@ pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [f64; N] {
             values[i] = f32::from_bits(bits[i]).into();
         }
     } else {
-        widen_halves(bits, &mut values);
+        widen_in_software(bits, ty, &mut values);
     }
     values
 }
 
 #[inline(never)]
-fn widen_halves(bits: &[u32], values: &mut [f64]) {
+fn widen_in_software(bits: &[u32], ty: Type, values: &mut [f64]) {
     for (value, &bits) in values.iter_mut().zip(bits) {
-        *value = widen_half(bits);
+        *value = value_of(bits.into(), ty);
     }
 }
 
@@ -177,7 +252,7 @@ fn widen_half(bits: u32) -> f64 {
     f64::from(f32::from_bits(sign | magnitude)) * bias_correction
 }
 
-/// Rounds values to elements of a float type.
+/// Rounds values to elements of a float type of up to 32 bits.
 #[inline(always)]
 pub fn narrow<const N: usize>(values: &[f64; N], ty: Type, rounding: Rounding) -> [u32; N] {
     let mut bits = [0; N];
@@ -186,15 +261,15 @@ pub fn narrow<const N: usize>(values: &[f64; N], ty: Type, rounding: Rounding) -
             bits[i] = (values[i] as f32).to_bits();
         }
     } else {
-        narrow_in_software(values, Format::of(ty), rounding, &mut bits);
+        narrow_in_software(values, ty, rounding, &mut bits);
     }
     bits
 }
 
 #[inline(never)]
-fn narrow_in_software(values: &[f64], format: Format, rounding: Rounding, bits: &mut [u32]) {
+fn narrow_in_software(values: &[f64], ty: Type, rounding: Rounding, bits: &mut [u32]) {
     for (bits, &value) in bits.iter_mut().zip(values) {
-        *bits = format.round(value, rounding);
+        *bits = bits_of(value, ty, rounding) as u32;
     }
 }
 
@@ -204,7 +279,7 @@ fn narrow_in_software(values: &[f64], format: Format, rounding: Rounding, bits: 
 pub fn to_integers(values: &[f64], ty: Type, bits: &mut [u32]) {
     let (least, greatest) = ty.range();
     for (bits, &value) in bits.iter_mut().zip(values) {
-        *bits = (value as i64).clamp(least, greatest) as u32 & ty.mask();
+        *bits = (value as i64).clamp(least as i64, greatest as i64) as u32 & ty.dword_mask();
     }
 }
 

@@ -1,69 +1,14 @@
-//! Integer arithmetic.
+//! Arithmetic on integers of up to 32 bits.
 //!
-//! Sources are widened to 64 bits by their own types, so a result is exact until it is stored. The
-//! commonest instructions need only the low 32 bits of theirs, and take a fast path.
+//! Sources are widened to 64 bits by their own types, so a result is exact until it is stored.
 
 use super::elementwise::{binary, ternary, unary};
-use super::registers::Registers;
-use crate::isa::{Alu, IntegerOp, Operation, Source, Type};
+use super::wrapping::boolean_function;
+use crate::isa::{Alu, IntegerOp, Type};
 
 /// Only the low five bits of a shift count, or of a bit field's width or offset, are used.
 const SHIFT_MASK: i64 = 31;
 const WORD_MASK: i64 = 0xFFFF;
-
-/// Whether [`fast_path`] can run the instruction.
-#[inline]
-pub fn has_fast_path(alu: &Alu) -> bool {
-    use IntegerOp::*;
-    alu.is_simple_integer
-        && match alu.operation {
-            Operation::Move => true,
-            Operation::Integer(Add | Multiply | And | Or | Xor | ShiftLeft) => true,
-            Operation::Integer(ShiftRight) => alu.sources[0].ty.bytes() == 4,
-            _ => false,
-        }
-}
-
-/// Computes the low 32 bits of each result, for an instruction that [`has_fast_path`].
-#[inline(always)]
-pub fn fast_path<const N: usize>(alu: &Alu, registers: &Registers) -> [u32; N] {
-    let mut a = read_extended::<N>(&alu.sources[0], registers);
-    let Operation::Integer(op) = alu.operation else {
-        return a;
-    };
-    let b = read_extended::<N>(&alu.sources[1], registers);
-
-    macro_rules! each_channel {
-        ($op:path) => {
-            for i in 0..N {
-                a[i] = $op(a[i], b[i]);
-            }
-        };
-    }
-    match op {
-        IntegerOp::Add => each_channel!(u32::wrapping_add),
-        IntegerOp::Multiply => each_channel!(u32::wrapping_mul),
-        IntegerOp::And => each_channel!(std::ops::BitAnd::bitand),
-        IntegerOp::Or => each_channel!(std::ops::BitOr::bitor),
-        IntegerOp::Xor => each_channel!(std::ops::BitXor::bitxor),
-        IntegerOp::ShiftLeft => each_channel!(u32::wrapping_shl),
-        IntegerOp::ShiftRight => each_channel!(u32::wrapping_shr),
-        _ => unreachable!(),
-    }
-    a
-}
-
-/// Reads a source, and extends it to 32 bits as its type says.
-#[inline(always)]
-fn read_extended<const N: usize>(source: &Source, registers: &Registers) -> [u32; N] {
-    let mut bits = registers.read::<N>(source);
-    if source.ty.is_signed() && source.ty.bytes() < 4 {
-        for bits in &mut bits {
-            *bits = sign_extend(*bits, source.ty) as u32;
-        }
-    }
-    bits
-}
 
 #[inline(always)]
 fn sign_extend(bits: u32, ty: Type) -> i32 {
@@ -91,7 +36,7 @@ pub fn widen<const N: usize>(bits: &[u32; N], ty: Type) -> [i64; N] {
 pub fn saturate(values: &[i64], ty: Type, bits: &mut [u32]) {
     let (least, greatest) = ty.range();
     for (bits, value) in bits.iter_mut().zip(values) {
-        *bits = (*value).clamp(least, greatest) as u32 & ty.mask();
+        *bits = (*value).clamp(least as i64, greatest as i64) as u32 & ty.dword_mask();
     }
 }
 
@@ -105,6 +50,7 @@ pub fn apply(op: IntegerOp, alu: &Alu, a: &mut [i64], b: &[i64], c: &[i64]) {
     let source_type = |index: usize| alu.sources[index].ty;
     match op {
         IntegerOp::Add => binary(a, b, |a, b| a + b),
+        IntegerOp::AddThree => ternary(a, b, c, |a, b, c| a + b + c),
         IntegerOp::AddWithCarry => binary(a, b, |a, b| low_dword(a) + low_dword(b)),
         IntegerOp::SubtractWithBorrow => binary(a, b, |a, b| low_dword(a) - low_dword(b)),
         IntegerOp::Average => binary(a, b, |a, b| (a + b + 1) >> 1),
@@ -121,6 +67,7 @@ pub fn apply(op: IntegerOp, alu: &Alu, a: &mut [i64], b: &[i64], c: &[i64]) {
             sum + dot_product(b, source_type(1), c, source_type(2))
         }),
         IntegerOp::SelectNotEqual => {}
+        IntegerOp::SelectEqual => a.copy_from_slice(b),
         IntegerOp::Quotient => binary(a, b, |a, b| a.checked_div(b).unwrap_or(-1)),
         IntegerOp::Remainder => binary(a, b, |a, b| a.checked_rem(b).unwrap_or(-1)),
         IntegerOp::Minimum => binary(a, b, i64::min),
@@ -129,10 +76,13 @@ pub fn apply(op: IntegerOp, alu: &Alu, a: &mut [i64], b: &[i64], c: &[i64]) {
         IntegerOp::And => binary(a, b, |a, b| a & b),
         IntegerOp::Or => binary(a, b, |a, b| a | b),
         IntegerOp::Xor => binary(a, b, |a, b| a ^ b),
+        IntegerOp::BooleanFunction(table) => {
+            ternary(a, b, c, move |a, b, c| boolean_function(table, a, b, c));
+        }
         IntegerOp::ShiftLeft => binary(a, b, |a, count| a << (count & SHIFT_MASK)),
         IntegerOp::ShiftRight => {
             // The instruction works in its widest source's type, and never in bytes.
-            let mask = i64::from(source_type(0).mask() | source_type(1).mask()) | WORD_MASK;
+            let mask = (source_type(0).mask() | source_type(1).mask()) as i64 | WORD_MASK;
             binary(a, b, move |a, count| (a & mask) >> (count & SHIFT_MASK));
         }
         IntegerOp::ShiftRightArithmetic => binary(a, b, |a, count| a >> (count & SHIFT_MASK)),
@@ -195,7 +145,7 @@ fn bit_position(zeros: u32) -> i64 {
 
 fn rotate_left(value: i64, count: i64, ty: Type) -> i64 {
     let width = i64::from(ty.bits());
-    let mask = i64::from(ty.mask());
+    let mask = i64::from(ty.dword_mask());
     let value = value & mask;
     let count = count & (width - 1);
     ((value << count) | (value >> (width - count))) & mask

@@ -2,64 +2,82 @@
 
 use std::sync::LazyLock;
 
+use super::float_format::FloatMode;
+use super::lane::Lane;
 use super::mask::{low_bits, set_bits};
-use crate::isa::{IndirectAddress, Location, REGISTER_BYTES, RegisterFile, Source, Type, Value};
+use crate::isa::{Hardware, IndirectAddress, Location, RegisterFile, Source, Type, Value};
 use crate::memory::junk;
 
-/// The size of all the files, and of padding that reads may run into. Every element is read as a
-/// whole dword, and a SIMD2 or SIMD4 instruction reads eight channels.
-const TOTAL_BYTES: usize = RegisterFile::CHANNEL_ENABLE.end() + REGISTER_BYTES;
+/// Reads may run this far beyond an operand. Every element is read as a whole lane, and a SIMD2 or
+/// SIMD4 instruction reads eight channels.
+const PADDING_BYTES: usize = 8 * size_of::<u64>();
+const TOTAL_BYTES: usize = RegisterFile::MESSAGE_CONTROL.room_end() + PADDING_BYTES;
+
+/// An instruction that does not name its accumulator uses only acc0 and acc1.
+const IMPLICIT_ACCUMULATORS: usize = 2;
 
 /// The offset of sr0.2, which holds the dispatch mask.
 const DISPATCH_MASK: usize = RegisterFile::STATE.start + 8;
 
 /// The general registers and the accumulator start with junk, so that a read before a write shows.
-static INITIAL_BYTES: LazyLock<[u8; TOTAL_BYTES]> = LazyLock::new(|| {
-    let mut bytes = [0; TOTAL_BYTES];
-    let (dwords, _) = bytes[..RegisterFile::ACCUMULATOR.end()].as_chunks_mut();
-    for (index, dword) in dwords.iter_mut().enumerate() {
-        *dword = junk(index).to_le_bytes();
-    }
-    bytes
+/// The accumulator's continues that of the smallest GRF.
+static JUNK: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let dwords = 0..RegisterFile::ACCUMULATOR.room_end() / 4;
+    dwords.flat_map(|index| junk(index).to_le_bytes()).collect()
 });
+const ACCUMULATOR_JUNK_START: usize = 4096;
+const ACCUMULATOR_ROOM: usize = RegisterFile::ADDRESS.start - RegisterFile::ACCUMULATOR.start;
 
 /// All the register files, laid out as [`RegisterFile`] says. Decoding has checked that every
 /// offset is in range.
 pub struct Registers {
+    pub hardware: Hardware,
     bytes: [u8; TOTAL_BYTES],
     /// The accumulator keeps more bits of an integer than its type has. These are the whole
     /// integers, each at the index of its element's first word.
-    wide_accumulator: [i64; RegisterFile::ACCUMULATOR.bytes / 2],
+    wide_accumulator: [i64; ACCUMULATOR_ROOM / 2],
 }
 
 impl Registers {
-    pub fn new() -> Self {
+    pub fn new(hardware: Hardware) -> Self {
         Self {
-            bytes: *INITIAL_BYTES,
-            wide_accumulator: Default::default(),
+            hardware,
+            bytes: [0; TOTAL_BYTES],
+            wide_accumulator: [0; ACCUMULATOR_ROOM / 2],
         }
     }
 
     /// The payload must fit the general registers after r0.
     pub fn reset(&mut self, header: [u32; 8], payload: &[u8], dispatch_mask: u32) {
-        self.bytes.copy_from_slice(&*INITIAL_BYTES);
-        self.wide_accumulator.fill(0);
+        let register_bytes = self.hardware.register_bytes();
+        let general_bytes = self.hardware.general_bytes();
+        self.bytes[..general_bytes].copy_from_slice(&JUNK[..general_bytes]);
+        self.bytes[RegisterFile::ACCUMULATOR.start..RegisterFile::ADDRESS.start]
+            .copy_from_slice(&JUNK[ACCUMULATOR_JUNK_START..][..ACCUMULATOR_ROOM]);
+        self.bytes[RegisterFile::ADDRESS.start..].fill(0);
+        self.wide_accumulator[..IMPLICIT_ACCUMULATORS * register_bytes / 2].fill(0);
+
+        self.bytes[..register_bytes].fill(0);
         for (index, &dword) in header.iter().enumerate() {
             self.set_dword(4 * index, dword);
         }
-        self.bytes[REGISTER_BYTES..][..payload.len()].copy_from_slice(payload);
+        self.bytes[register_bytes..][..payload.len()].copy_from_slice(payload);
         self.set_dword(DISPATCH_MASK, dispatch_mask);
+    }
+
+    #[inline(always)]
+    fn lane<L: Lane>(&self, offset: usize) -> L {
+        L::load(&self.bytes[offset..offset + L::BYTES])
     }
 
     #[inline]
     pub fn dword(&self, offset: usize) -> u32 {
-        let bytes = &self.bytes[offset..offset + 4];
-        u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
+        self.lane(offset)
     }
 
     #[inline]
     pub fn set_dword(&mut self, offset: usize, value: u32) {
-        self.bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+        value.store(&mut self.bytes[offset..offset + 4]);
     }
 
     #[inline]
@@ -68,100 +86,130 @@ impl Registers {
         dwords.iter().map(|&bytes| u32::from_le_bytes(bytes))
     }
 
-    /// The 64 flag bits: f0.0, f0.1, f1.0 and f1.1, from the low bits up.
+    /// All the files, for instructions that treat registers as plain memory.
     #[inline]
-    pub fn flags(&self) -> u64 {
-        let f0 = self.dword(RegisterFile::FLAGS.start);
-        let f1 = self.dword(RegisterFile::FLAGS.start + 4);
-        u64::from(f0) | (u64::from(f1) << 32)
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
-    /// Sets the flag bits that `mask` selects. Both `mask` and `values` count from `first_bit`.
     #[inline]
-    pub fn set_flags(&mut self, first_bit: u32, mask: u32, values: u32) {
-        let mask = u64::from(mask).unbounded_shl(first_bit);
-        let values = u64::from(values).unbounded_shl(first_bit);
-        let flags = (self.flags() & !mask) | (values & mask);
-        self.bytes[RegisterFile::FLAGS.start..RegisterFile::FLAGS.end()]
-            .copy_from_slice(&flags.to_le_bytes());
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
+    #[inline]
+    pub fn float_mode(&self) -> FloatMode {
+        FloatMode(self.dword(RegisterFile::CONTROL.start))
+    }
+
+    /// Sets the flag bits that `mask` selects, from the subregister at `offset` on.
+    #[inline]
+    pub fn set_flags(&mut self, offset: usize, mask: u32, values: u32) {
+        let flags = (self.dword(offset) & !mask) | (values & mask);
+        self.set_dword(offset, flags);
     }
 
     /// Reads each channel's element, extended with zeros. Modifiers are not applied.
     #[inline(always)]
-    pub fn read<const N: usize>(&self, source: &Source) -> [u32; N] {
-        let mut bits = [0; N];
+    pub fn read<L: Lane, const N: usize>(&self, source: &Source) -> [L; N] {
+        let mut bits = [L::default(); N];
         match &source.value {
-            Value::Immediate(value) => bits = [*value; N],
-            Value::Vector(elements) => bits.copy_from_slice(&elements[..N]),
+            Value::Immediate(value) => bits = [L::truncate(*value); N],
             Value::Register(Location::Scalar(offset)) => {
-                bits = [self.dword(*offset) & source.ty.mask(); N];
+                bits = [self.lane::<L>(*offset) & L::truncate(source.ty.mask()); N];
             }
-            Value::Register(Location::Packed(offset)) if source.ty.bytes() == 4 => {
-                let (dwords, _) = self.bytes[*offset..offset + 4 * N].as_chunks();
+            Value::Register(Location::Packed(offset)) if source.ty.bytes() == L::BYTES => {
+                let bytes = &self.bytes[*offset..offset + L::BYTES * N];
                 for i in 0..N {
-                    bits[i] = u32::from_le_bytes(dwords[i]);
+                    bits[i] = L::load(&bytes[L::BYTES * i..][..L::BYTES]);
                 }
             }
-            Value::Register(location) => {
+            _ => {
                 // A separate array lets the other arms keep `bits` in the host's registers.
-                let mut gathered = [0; N];
-                self.gather(location, source.ty, &mut gathered);
+                let mut gathered = [L::default(); N];
+                self.gather(source, &mut gathered);
                 bits = gathered;
             }
         }
         bits
     }
 
-    /// Reads any region, one element at a time.
+    /// Reads any source, one element at a time. Modifiers are not applied.
     #[inline(never)]
-    fn gather(&self, location: &Location, ty: Type, bits: &mut [u32]) {
-        let mask = ty.mask();
-        for (channel, bits) in bits.iter_mut().enumerate() {
-            *bits = self.dword(self.element_offset(location, ty, channel)) & mask;
+    pub fn gather<L: Lane>(&self, source: &Source, bits: &mut [L]) {
+        let mask = L::truncate(source.ty.mask());
+        match &source.value {
+            Value::Immediate(value) => bits.fill(L::truncate(*value)),
+            Value::Vector(elements) => {
+                for (bits, &element) in bits.iter_mut().zip(elements.iter()) {
+                    *bits = L::truncate(element.into());
+                }
+            }
+            Value::Register(Location::Strided(offsets)) => {
+                for (bits, &offset) in bits.iter_mut().zip(offsets.iter()) {
+                    *bits = self.lane::<L>(offset.into()) & mask;
+                }
+            }
+            Value::Register(location) => {
+                for (channel, bits) in bits.iter_mut().enumerate() {
+                    *bits =
+                        self.lane::<L>(self.element_offset(location, source.ty, channel)) & mask;
+                }
+            }
         }
     }
 
     /// Writes the elements of the enabled channels.
     #[inline(always)]
-    pub fn write<const N: usize>(
+    pub fn write<L: Lane, const N: usize>(
         &mut self,
         location: &Location,
         ty: Type,
         enabled: u32,
-        bits: &[u32; N],
+        bits: &[L; N],
     ) {
         let start = match *location {
-            Location::Packed(start) if ty.bytes() == 4 => start,
-            Location::Scalar(start) if ty.bytes() == 4 && N == 1 => start,
+            Location::Packed(start) if ty.bytes() == L::BYTES => start,
+            Location::Scalar(start) if ty.bytes() == L::BYTES && N == 1 => start,
             _ => return self.scatter(location, ty, enabled, bits),
         };
-        let (dwords, _) = self.bytes[start..start + 4 * N].as_chunks_mut();
+        let bytes = &mut self.bytes[start..start + L::BYTES * N];
         if enabled == low_bits(N as u32) {
             for i in 0..N {
-                dwords[i] = bits[i].to_le_bytes();
+                bits[i].store(&mut bytes[L::BYTES * i..][..L::BYTES]);
             }
         } else {
             for channel in set_bits(enabled) {
-                dwords[channel] = bits[channel].to_le_bytes();
+                bits[channel].store(&mut bytes[L::BYTES * channel..][..L::BYTES]);
             }
         }
     }
 
     /// Writes any region, one element at a time.
     #[inline(never)]
-    fn scatter(&mut self, location: &Location, ty: Type, enabled: u32, bits: &[u32]) {
+    pub fn scatter<L: Lane>(&mut self, location: &Location, ty: Type, enabled: u32, bits: &[L]) {
+        if let Location::Strided(offsets) = location
+            && ty.bytes() == 4
+        {
+            // This is how the halves of qwords are written, which is common enough for a loop.
+            for channel in set_bits(enabled) {
+                self.set_dword(offsets[channel].into(), bits[channel].into() as u32);
+            }
+            return;
+        }
         for channel in set_bits(enabled) {
             let offset = self.element_offset(location, ty, channel);
-            self.set_element(offset, ty, bits[channel]);
+            self.set_element(offset, ty, bits[channel].into());
         }
     }
 
     #[inline]
-    fn set_element(&mut self, offset: usize, ty: Type, bits: u32) {
+    fn set_element(&mut self, offset: usize, ty: Type, bits: u64) {
         match ty.bytes() {
             1 => self.bytes[offset] = bits as u8,
             2 => self.bytes[offset..offset + 2].copy_from_slice(&(bits as u16).to_le_bytes()),
-            _ => self.set_dword(offset, bits),
+            4 => self.set_dword(offset, bits as u32),
+            _ => bits.store(&mut self.bytes[offset..offset + 8]),
         }
     }
 
@@ -180,7 +228,7 @@ impl Registers {
     fn indirect_offset(&self, address: IndirectAddress) -> usize {
         let subregister = RegisterFile::ADDRESS.start + 2 * usize::from(address.subregister);
         let base = self.dword(subregister) as u16;
-        usize::from(base.wrapping_add(address.offset)) % RegisterFile::GENERAL.bytes
+        usize::from(base.wrapping_add(address.offset)) % self.hardware.general_bytes()
     }
 
     /// Writes the accumulator as an explicit destination. `exact` holds the whole integers.
@@ -195,7 +243,7 @@ impl Registers {
     ) {
         for channel in set_bits(enabled) {
             let offset = self.element_offset(location, ty, channel);
-            self.set_element(offset, ty, bits[channel]);
+            self.set_element(offset, ty, bits[channel].into());
             self.wide_accumulator[wide_index(offset)] = exact[channel];
         }
     }
@@ -210,7 +258,7 @@ impl Registers {
     ) {
         for channel in set_bits(enabled) {
             let offset = accumulator.element_offset(channel);
-            self.set_element(offset, accumulator.ty, exact[channel] as u32);
+            self.set_element(offset, accumulator.ty, exact[channel] as u64);
             self.wide_accumulator[wide_index(offset)] = exact[channel];
         }
     }
@@ -225,9 +273,10 @@ impl Registers {
 
     /// Reads the bits of the floats that `mac` adds to.
     #[inline(never)]
-    pub fn read_accumulator_bits(&self, accumulator: ImplicitAccumulator, bits: &mut [u32]) {
+    pub fn read_accumulator_bits<L: Lane>(&self, accumulator: ImplicitAccumulator, bits: &mut [L]) {
+        let mask = L::truncate(accumulator.ty.mask());
         for (channel, bits) in bits.iter_mut().enumerate() {
-            *bits = self.dword(accumulator.element_offset(channel)) & accumulator.ty.mask();
+            *bits = self.lane::<L>(accumulator.element_offset(channel)) & mask;
         }
     }
 }
@@ -243,6 +292,8 @@ fn wide_index(offset: usize) -> usize {
 pub struct ImplicitAccumulator {
     ty: Type,
     first_element: u32,
+    /// The elements wrap around after this many bytes, which is a power of two.
+    bytes: usize,
 }
 
 impl ImplicitAccumulator {
@@ -250,14 +301,18 @@ impl ImplicitAccumulator {
     /// For integers, `(8|M8)` uses the same eight elements as `(8|M0)`, and a scalar instruction
     /// uses the first.
     #[inline]
-    pub fn new(ty: Type, channel_offset: u32) -> Self {
+    pub fn new(ty: Type, channel_offset: u32, hardware: Hardware) -> Self {
         let first_element = if ty.is_float() { channel_offset } else { 0 };
-        Self { ty, first_element }
+        Self {
+            ty,
+            first_element,
+            bytes: IMPLICIT_ACCUMULATORS * hardware.register_bytes(),
+        }
     }
 
     #[inline]
     fn element_offset(self, channel: usize) -> usize {
         let offset = (self.first_element as usize + channel) * self.ty.bytes();
-        RegisterFile::ACCUMULATOR.start + offset % RegisterFile::ACCUMULATOR.bytes
+        RegisterFile::ACCUMULATOR.start + (offset & (self.bytes - 1))
     }
 }

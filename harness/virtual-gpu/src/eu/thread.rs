@@ -1,9 +1,12 @@
 //! A hardware thread's state, and the loop that fetches and runs its instructions.
 
 use super::branch::ControlFlow;
-use super::dataport::MemorySpaces;
+use super::inferred::InferredRule;
 use super::mask::low_bits;
+use super::math_macro::MacroRegisters;
 use super::registers::Registers;
+use super::spaces::{MemorySpaces, Scratch};
+use super::systolic;
 use crate::isa::{Action, Channels, PredicateControl, Program, RegisterFile};
 
 /// Why a thread cannot go on.
@@ -20,12 +23,27 @@ pub enum ExecutionError {
 pub struct Observations {
     /// The first store outside every allocation.
     pub unmapped_store: Option<UnmappedStore>,
-    /// The index of the first instruction that negated a byte or a word with a result beyond its
-    /// type. What the hardware does then is only inferred.
-    pub narrow_negation: Option<usize>,
-    /// The index of the first instruction that flushed a denormal half as it converted it to or from
-    /// a float. That the mode of flushing holds for conversions too is only inferred.
-    pub flushed_conversion: Option<usize>,
+    /// For each [`InferredRule`], the index of the first instruction whose result rests on it.
+    first_uses: [Option<usize>; InferredRule::ALL.len()],
+}
+
+impl Observations {
+    pub(super) fn note(&mut self, rule: InferredRule, instruction: usize) {
+        self.first_uses[rule as usize].get_or_insert(instruction);
+    }
+
+    /// The index of the first instruction whose result rests on `rule`.
+    pub fn first_use(&self, rule: InferredRule) -> Option<usize> {
+        self.first_uses[rule as usize]
+    }
+
+    /// Adds what a later part of the same launch has shown.
+    pub fn extend(&mut self, later: &Self) {
+        self.unmapped_store = self.unmapped_store.or(later.unmapped_store);
+        for (first, later) in self.first_uses.iter_mut().zip(later.first_uses) {
+            *first = first.or(later);
+        }
+    }
 }
 
 /// A store outside every allocation.
@@ -46,7 +64,9 @@ pub enum Status {
 pub struct Thread<'a> {
     program: &'a Program,
     pub(super) registers: Registers,
+    pub(super) macro_registers: MacroRegisters,
     pub(super) flow: ControlFlow,
+    pub(super) scratch: Scratch<'a>,
     /// Room to gather a message's payload, whose registers the response may overwrite.
     pub(super) payload: Vec<u32>,
     /// The index of the instruction that is running, or that ran last.
@@ -58,10 +78,12 @@ pub struct Thread<'a> {
 
 impl<'a> Thread<'a> {
     /// Creates a thread that has ended, and that can be started any number of times.
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, scratch: Scratch<'a>) -> Self {
         Self {
             program,
-            registers: Registers::new(),
+            registers: Registers::new(program.hardware),
+            macro_registers: MacroRegisters::default(),
+            scratch,
             flow: ControlFlow::new(program.instructions.len()),
             payload: Vec::new(),
             current: 0,
@@ -74,6 +96,7 @@ impl<'a> Thread<'a> {
     pub fn start(&mut self, header: [u32; 8], payload: &[u8], channels: u32) {
         let dispatch_mask = low_bits(channels);
         self.registers.reset(header, payload, dispatch_mask);
+        self.macro_registers.reset();
         self.flow.reset(dispatch_mask);
         self.status = Status::Running;
         self.steps = 0;
@@ -101,6 +124,11 @@ impl<'a> Thread<'a> {
             let channels = instruction.channels;
             match &instruction.action {
                 Action::Alu(alu) => self.compute(alu, channels, observations),
+                Action::Dpas(dpas) => {
+                    if let Some(rule) = systolic::execute(&mut self.registers, dpas) {
+                        observations.note(rule, self.current);
+                    }
+                }
                 Action::Send(send) => self.send(send, channels, spaces, observations)?,
                 Action::Branch(branch) => self.branch(*branch, channels)?,
                 Action::AwaitBarrier => self.status = Status::AtBarrier,
@@ -131,7 +159,7 @@ impl<'a> Thread<'a> {
         let Some(predicate) = channels.predicate else {
             return u32::MAX;
         };
-        let flags = (self.registers.flags() >> predicate.flag_offset) as u32;
+        let flags = self.registers.dword(predicate.flag_offset);
         let holds = match predicate.control {
             PredicateControl::Sequential => flags,
             PredicateControl::Any(group_size) => groups_with_any_bit(flags, group_size),

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use super::error::{DecodeResult, malformed, unmodelled};
+use super::line::Line;
 use super::operand::parse_whole_register;
-use super::register_file::RegisterFile;
+use super::register_file::{Hardware, RegisterFile};
 
 /// The index of the instruction that follows each label.
 pub type Labels<'a> = HashMap<&'a str, usize>;
@@ -36,10 +37,11 @@ impl Branch {
     /// Decodes the branch at `index` in its program.
     pub(super) fn decode(
         opcode: &str,
-        operands: &[&str],
+        line: &Line,
         index: usize,
         labels: &Labels,
     ) -> DecodeResult<Self> {
+        let operands = &line.operands[..];
         let resolve = |label: &str| match labels.get(label) {
             Some(&target) => Ok(target),
             None if label.starts_with('L') => Err(malformed(format!("there is no label {label}"))),
@@ -67,11 +69,11 @@ impl Branch {
                 target: resolve(label)?,
             },
             ("call", [register, label]) => Self::Call {
-                link: parse_link_register(register)?,
+                link: parse_link_register(register, line.hardware)?,
                 target: resolve(label)?,
             },
             ("ret", [register]) => Self::Return {
-                link: parse_link_register(register)?,
+                link: parse_link_register(register, line.hardware)?,
             },
             _ => {
                 return Err(malformed(format!(
@@ -83,6 +85,7 @@ impl Branch {
     }
 }
 
-fn parse_link_register(text: &str) -> DecodeResult<usize> {
-    parse_whole_register(text, RegisterFile::GENERAL)?.ok_or_else(|| malformed("the link is null"))
+fn parse_link_register(text: &str, hardware: Hardware) -> DecodeResult<usize> {
+    parse_whole_register(text, RegisterFile::GENERAL, hardware)?
+        .ok_or_else(|| malformed("the link is null"))
 }

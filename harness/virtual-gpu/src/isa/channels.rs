@@ -1,13 +1,15 @@
 //! The fields of an instruction that decide which channels it runs on.
 
 use super::error::{DecodeResult, malformed, unmodelled};
+use super::register_file::{Hardware, RegisterFile};
 
 /// The largest execution size.
 pub const MAX_CHANNELS: usize = 32;
 
-/// The flag subregisters, in the order in which they make up the 64 flag bits.
-const FLAG_SUBREGISTERS: [&str; 4] = ["f0.0", "f0.1", "f1.0", "f1.1"];
-const FLAG_SUBREGISTER_BITS: u32 = 16;
+/// The flag subregisters, in the order in which they lie in their file.
+const FLAG_SUBREGISTERS: [&str; 8] = [
+    "f0.0", "f0.1", "f1.0", "f1.1", "f2.0", "f2.1", "f3.0", "f3.1",
+];
 
 /// The channels that an instruction covers: `(W&f0.0) op (8|M16)`.
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +37,8 @@ impl Default for Channels {
 /// A predicate, such as `~f0.1.any16h`.
 #[derive(Clone, Copy, Debug)]
 pub struct Predicate {
-    /// Where the flag subregister starts among the 64 flag bits.
-    pub flag_offset: u32,
+    /// The offset of the flag subregister.
+    pub flag_offset: usize,
     pub inverted: bool,
     pub control: PredicateControl,
 }
@@ -53,14 +55,18 @@ pub enum PredicateControl {
 }
 
 impl Predicate {
-    pub(super) fn parse(text: &str) -> DecodeResult<Self> {
+    pub(super) fn parse(text: &str, exec_size: u32, hardware: Hardware) -> DecodeResult<Self> {
         let inverted = text.starts_with('~');
         let text = text.trim_start_matches('~');
         let (register, suffix) = text.split_at_checked("f0.0".len()).unwrap_or((text, ""));
-        let flag_offset = parse_flag_offset(register)?;
+        let flag_offset = parse_flag_offset(register, hardware)?;
 
         let control = if suffix.is_empty() {
             PredicateControl::Sequential
+        } else if suffix == ".any" {
+            PredicateControl::Any(exec_size)
+        } else if suffix == ".all" {
+            PredicateControl::All(exec_size)
         } else if let Some(size) = group_size(suffix, ".any") {
             PredicateControl::Any(size)
         } else if let Some(size) = group_size(suffix, ".all") {
@@ -84,10 +90,11 @@ fn group_size(suffix: &str, prefix: &str) -> Option<u32> {
     is_valid.then_some(size)
 }
 
-/// Returns where the named flag subregister starts among the 64 flag bits.
-pub(super) fn parse_flag_offset(register: &str) -> DecodeResult<u32> {
-    match FLAG_SUBREGISTERS.iter().position(|&name| name == register) {
-        Some(index) => Ok(FLAG_SUBREGISTER_BITS * index as u32),
+/// Returns the offset of the named flag subregister.
+pub(super) fn parse_flag_offset(register: &str, hardware: Hardware) -> DecodeResult<usize> {
+    let names = &FLAG_SUBREGISTERS[..2 * hardware.architecture.flag_registers];
+    match names.iter().position(|&name| name == register) {
+        Some(index) => Ok(RegisterFile::FLAGS.start + size_of::<u16>() * index),
         None => Err(malformed(format!("`{register}` is not a flag register"))),
     }
 }

@@ -12,11 +12,11 @@ pub fn is_immediate(text: &str) -> bool {
 }
 
 /// Parses a decimal or hexadecimal number, which may have a minus sign.
-pub fn parse_bits(text: &str) -> DecodeResult<u32> {
+pub fn parse_bits(text: &str) -> DecodeResult<u64> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     let magnitude = match digits.strip_prefix("0x") {
-        Some(hex) => u32::from_str_radix(hex, 16)
-            .map_err(|_| malformed(format!("`{text}` is not a 32-bit number")))?,
+        Some(hex) => u64::from_str_radix(hex, 16)
+            .map_err(|_| malformed(format!("`{text}` is not a 64-bit number")))?,
         None => parse_number(digits)?,
     };
     if text.starts_with('-') {
@@ -24,6 +24,12 @@ pub fn parse_bits(text: &str) -> DecodeResult<u32> {
     } else {
         Ok(magnitude)
     }
+}
+
+/// Does as [`parse_bits`] for a number that must fit in a dword.
+pub fn parse_dword(text: &str) -> DecodeResult<u32> {
+    u32::try_from(parse_bits(text)?)
+        .map_err(|_| malformed(format!("`{text}` is not a 32-bit number")))
 }
 
 /// Unpacks `:uv`, eight unsigned nibbles. Each nibble belongs to one word of the destination, so a

@@ -3,10 +3,12 @@
 use super::channels::{Channels, MAX_CHANNELS, Predicate, parse_flag_offset};
 use super::error::{DecodeResult, malformed, parse_number, unmodelled};
 use super::operation::Condition;
+use super::register_file::Hardware;
 
 /// `(PREDICATE) MNEMONIC (SIZE|MOFFSET) (CONDITION)FLAG OPERAND... {OPTIONS}`, where everything but
 /// the mnemonic is optional.
 pub struct Line<'a> {
+    pub hardware: Hardware,
     pub mnemonic: &'a str,
     pub channels: Channels,
     pub cond_modifier: Option<CondModifier>,
@@ -21,12 +23,12 @@ pub struct Line<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct CondModifier {
     pub condition: Condition,
-    /// Where the flag subregister starts among the 64 flag bits.
-    pub flag_offset: u32,
+    /// The offset of the flag subregister.
+    pub flag_offset: usize,
 }
 
 impl<'a> Line<'a> {
-    pub fn parse(text: &'a str) -> DecodeResult<Self> {
+    pub fn parse(text: &'a str, hardware: Hardware) -> DecodeResult<Self> {
         let (text, options) = text
             .strip_suffix('}')
             .and_then(|text| text.split_once('{'))
@@ -34,11 +36,12 @@ impl<'a> Line<'a> {
         let mut words = text.split_whitespace().peekable();
         let mut channels = Channels::default();
 
+        let mut predicate = None;
         if let Some(word) = words.next_if(|word| word.starts_with('(')) {
             for part in without_parentheses(word).split('&') {
                 match part {
                     "W" => channels.no_mask = true,
-                    _ => channels.predicate = Some(Predicate::parse(part)?),
+                    _ => predicate = Some(part),
                 }
             }
         }
@@ -61,18 +64,23 @@ impl<'a> Line<'a> {
             words.next();
         }
 
+        if let Some(text) = predicate {
+            channels.predicate = Some(Predicate::parse(text, channels.exec_size, hardware)?);
+        }
+
         let mut cond_modifier = None;
         if let Some(word) = words.peek()
             && let Some((name, register)) = split_cond_modifier(word)
         {
             cond_modifier = Some(CondModifier {
                 condition: Condition::parse(name)?,
-                flag_offset: parse_flag_offset(register)?,
+                flag_offset: parse_flag_offset(register, hardware)?,
             });
             words.next();
         }
 
         let mut line = Self {
+            hardware,
             mnemonic,
             channels,
             cond_modifier,
@@ -92,7 +100,10 @@ impl<'a> Line<'a> {
             "EOT" => self.ends_thread = true,
             // Encoding, scheduling and the software scoreboard do not affect the emulator.
             "Compacted" | "NoCompact" | "Atomic" | "Switch" | "Serialize" | "NoPreempt" => {}
-            _ if option.starts_with(['@', '$']) => {}
+            "NoAccSBSet" | "Fwd" => {}
+            _ if option.starts_with('$') || option.contains('@') => {}
+            // The whole extended descriptor is a surface's handle, and the line has src1's length.
+            "ExBSO" => {}
             _ => return Err(unmodelled(format!("the instruction option {option}"))),
         }
         Ok(())

@@ -2,15 +2,16 @@
 
 use super::error::{DecodeResult, malformed, unmodelled};
 use super::immediate::{self, is_immediate};
+use super::line::Line;
 use super::region::{Location, RegisterOperand};
-use super::register_file::RegisterFile;
+use super::register_file::{Hardware, RegisterFile};
 use super::types::Type;
 
 /// Where a source's elements come from.
 #[derive(Debug)]
 pub enum Value {
     Register(Location),
-    Immediate(u32),
+    Immediate(u64),
     Vector(immediate::Vector),
 }
 
@@ -22,6 +23,8 @@ pub struct Source {
     pub negate: bool,
     /// `(abs)`.
     pub absolute: bool,
+    /// The `N` of `.mmeN`.
+    pub macro_register: Option<u8>,
 }
 
 #[derive(Debug)]
@@ -31,25 +34,30 @@ pub struct Destination {
     pub ty: Type,
     /// `(sat)`.
     pub saturate: bool,
+    /// Whether this is acc0 or acc1. The other accumulators only serve as temporaries.
     pub is_accumulator: bool,
+    /// The `N` of `.mmeN`.
+    pub macro_register: Option<u8>,
     /// The bytes from one channel's element to the next.
     stride: usize,
 }
 
 impl Destination {
-    pub(super) fn parse(mut text: &str, exec_size: usize) -> DecodeResult<Self> {
+    pub(super) fn parse(mut text: &str, line: &Line) -> DecodeResult<Self> {
+        let exec_size = line.channels.exec_size as usize;
         let saturate = take_prefix(&mut text, "(sat)");
         let register = RegisterOperand::parse(text)?;
         let location = match register.name {
             // A write to tm0.4 asks for a pause, and time is not modelled.
             "null" | "tm0.4" => None,
-            _ => Some(register.locate(exec_size)?),
+            _ => Some(register.locate(exec_size, line.hardware)?),
         };
         Ok(Self {
             location,
             ty: register.ty,
             saturate,
-            is_accumulator: register.name.starts_with("acc"),
+            is_accumulator: register.name.starts_with("acc0") || register.name.starts_with("acc1"),
+            macro_register: register.macro_register,
             stride: register.element_offset(1),
         })
     }
@@ -58,7 +66,7 @@ impl Destination {
 impl Source {
     pub(super) fn parse(
         mut text: &str,
-        exec_size: usize,
+        line: &Line,
         destination: &Destination,
     ) -> DecodeResult<Self> {
         if is_immediate(text) {
@@ -67,17 +75,19 @@ impl Source {
         let negate = take_prefix(&mut text, "~") || take_prefix(&mut text, "-");
         let absolute = take_prefix(&mut text, "(abs)");
         let register = RegisterOperand::parse(text)?;
+        let exec_size = line.channels.exec_size as usize;
         Ok(Self {
-            value: Value::Register(register.locate(exec_size)?),
+            value: Value::Register(register.locate(exec_size, line.hardware)?),
             ty: register.ty,
             negate,
             absolute,
+            macro_register: register.macro_register,
         })
     }
 
     fn parse_immediate(text: &str, destination: &Destination) -> DecodeResult<Self> {
         let (digits, type_name) = text.split_once(':').unwrap_or((text, "ud"));
-        let bits = || immediate::parse_bits(digits);
+        let bits = || immediate::parse_dword(digits);
         let (value, ty) = match type_name {
             "v" => {
                 let elements = immediate::unpack_signed_nibbles(bits()?, destination.stride);
@@ -98,7 +108,8 @@ impl Source {
                         "the float `{text}` is not in hexadecimal, so it may have been rounded"
                     )));
                 }
-                (Value::Immediate(bits()? & ty.mask()), ty)
+                let bits = immediate::parse_bits(digits)?;
+                (Value::Immediate(bits & ty.mask()), ty)
             }
         };
         Ok(Self {
@@ -106,6 +117,7 @@ impl Source {
             ty,
             negate: false,
             absolute: false,
+            macro_register: None,
         })
     }
 
@@ -117,13 +129,19 @@ impl Source {
 
 /// Returns the offset of a register that is named without a region, as in `send` and `call`, or
 /// `None` for the null register. The register must be in `file`.
-pub fn parse_whole_register(text: &str, file: RegisterFile) -> DecodeResult<Option<usize>> {
+pub fn parse_whole_register(
+    text: &str,
+    file: RegisterFile,
+    hardware: Hardware,
+) -> DecodeResult<Option<usize>> {
     let register = RegisterOperand::parse(text)?;
     if register.name == "null" {
         return Ok(None);
     }
-    match register.locate(1)? {
-        Location::Scalar(offset) if (file.start..file.end()).contains(&offset) => Ok(Some(offset)),
+    match register.locate(1, hardware)? {
+        Location::Scalar(offset) if (file.start..file.room_end()).contains(&offset) => {
+            Ok(Some(offset))
+        }
         _ => Err(unmodelled(format!(
             "{text} as an operand of this instruction"
         ))),

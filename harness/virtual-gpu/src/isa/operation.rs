@@ -2,7 +2,7 @@
 //!
 //! To add an instruction, give it a variant of [`IntegerOp`] or [`FloatOp`], name it in that type's
 //! `from_mnemonic`, and check its `source_count`. The compiler then points to the `match` in
-//! `eu::integer` or `eu::float` that needs its arithmetic.
+//! `eu::integer` or `eu::float` that needs its arithmetic. `eu::wide` has it for 64 bits.
 
 use super::error::{DecodeResult, unmodelled};
 
@@ -17,6 +17,18 @@ pub enum Operation {
     Compare(Condition),
     Integer(IntegerOp),
     Float(FloatOp),
+    Macro(MacroOp),
+}
+
+/// A step of the routines that divide, and take square roots, with correct rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MacroOp {
+    /// `math.invm`: starts a division.
+    StartDivision,
+    /// `math.rsqtm`: starts a square root.
+    StartSquareRoot,
+    /// `madm`.
+    MultiplyAdd,
 }
 
 /// The kind of arithmetic that an instruction does: on floats if any of its sources is a float.
@@ -33,7 +45,11 @@ impl Operation {
         arithmetic: Arithmetic,
     ) -> Option<Self> {
         match (mnemonic, condition) {
-            ("mov", _) => Some(Self::Move),
+            ("mov" | "movi", _) => Some(Self::Move),
+            ("math.invm", _) => Some(Self::Macro(MacroOp::StartDivision)),
+            ("math.rsqtm", _) => Some(Self::Macro(MacroOp::StartSquareRoot)),
+            ("madm", None) => Some(Self::Macro(MacroOp::MultiplyAdd)),
+            (_, Some(Condition::EarlyOut)) => None,
             ("sel", None) => Some(Self::Select),
             ("csel" | "cmp", None | Some(Condition::Overflow)) => None,
             ("csel", Some(condition)) => Some(Self::ConditionalSelect(condition)),
@@ -49,9 +65,9 @@ impl Operation {
 
     pub(super) fn source_count(self) -> usize {
         match self {
-            Self::Move => 1,
-            Self::Select | Self::Compare(_) => 2,
-            Self::ConditionalSelect(_) => 3,
+            Self::Move | Self::Macro(MacroOp::StartSquareRoot) => 1,
+            Self::Select | Self::Compare(_) | Self::Macro(MacroOp::StartDivision) => 2,
+            Self::ConditionalSelect(_) | Self::Macro(MacroOp::MultiplyAdd) => 3,
             Self::Integer(op) => op.source_count(),
             Self::Float(op) => op.source_count(),
         }
@@ -69,9 +85,24 @@ pub enum Condition {
     GreaterOrEqual,
     /// The exact result does not fit the destination.
     Overflow,
+    /// The start of a macro already has the final result.
+    EarlyOut,
 }
 
 impl Condition {
+    /// Whether two values meet the condition. Those that compare nothing are never met.
+    pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
+        match self {
+            Self::Equal => a == b,
+            Self::NotEqual => a != b,
+            Self::Less => a < b,
+            Self::LessOrEqual => a <= b,
+            Self::Greater => a > b,
+            Self::GreaterOrEqual => a >= b,
+            Self::Overflow | Self::EarlyOut => false,
+        }
+    }
+
     pub(super) fn parse(name: &str) -> DecodeResult<Self> {
         Ok(match name {
             "eq" | "ze" => Self::Equal,
@@ -81,6 +112,7 @@ impl Condition {
             "gt" => Self::Greater,
             "ge" => Self::GreaterOrEqual,
             "ov" => Self::Overflow,
+            "eo" => Self::EarlyOut,
             _ => return Err(unmodelled(format!("the condition ({name})"))),
         })
     }
@@ -89,19 +121,22 @@ impl Condition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IntegerOp {
     Add,
+    AddThree,
     AddWithCarry,
     SubtractWithBorrow,
     Average,
     Multiply,
     MultiplyAdd,
     MultiplyAccumulate,
-    /// `mach`: adds the high word's share of a 32 by 32 product to the accumulator.
+    /// `mach` and `macl`: adds the high word's share of a 32 by 32 product to the accumulator.
     MultiplyAccumulateHigh,
     /// `dp4a`: the first source, plus the products of the other two sources' bytes.
     DotProductAccumulate,
     /// `sel (ne)`, which always gives the first source. IGC leaves it where one side of a choice
     /// was undefined.
     SelectNotEqual,
+    /// `sel (eq)`, which always gives the second source.
+    SelectEqual,
     Quotient,
     Remainder,
     Minimum,
@@ -110,6 +145,8 @@ pub enum IntegerOp {
     And,
     Or,
     Xor,
+    /// `bfn`: each bit of the result is bit `s0 + 2 * s1 + 4 * s2` of this table.
+    BooleanFunction(u8),
     ShiftLeft,
     ShiftRight,
     ShiftRightArithmetic,
@@ -129,15 +166,21 @@ pub enum IntegerOp {
 
 impl IntegerOp {
     fn from_mnemonic(mnemonic: &str, condition: Option<Condition>) -> Option<Self> {
+        if let Some(table) = mnemonic.strip_prefix("bfn.0x") {
+            return u8::from_str_radix(table, 16)
+                .ok()
+                .map(Self::BooleanFunction);
+        }
         Some(match mnemonic {
             "add" => Self::Add,
+            "add3" => Self::AddThree,
             "addc" => Self::AddWithCarry,
             "subb" => Self::SubtractWithBorrow,
             "avg" => Self::Average,
             "mul" => Self::Multiply,
             "mad" => Self::MultiplyAdd,
             "mac" => Self::MultiplyAccumulate,
-            "mach" => Self::MultiplyAccumulateHigh,
+            "mach" | "macl" => Self::MultiplyAccumulateHigh,
             "math.iqot" => Self::Quotient,
             "math.irem" => Self::Remainder,
             "dp4a" => Self::DotProductAccumulate,
@@ -145,7 +188,8 @@ impl IntegerOp {
                 Condition::Less | Condition::LessOrEqual => Self::Minimum,
                 Condition::Greater | Condition::GreaterOrEqual => Self::Maximum,
                 Condition::NotEqual => Self::SelectNotEqual,
-                Condition::Equal | Condition::Overflow => return None,
+                Condition::Equal => Self::SelectEqual,
+                Condition::Overflow | Condition::EarlyOut => return None,
             },
             "not" => Self::Not,
             "and" => Self::And,
@@ -173,13 +217,25 @@ impl IntegerOp {
         match self {
             Not | LeadingZeros | FirstBitHigh | FirstBitLow | CountBits | ReverseBits => 1,
             MultiplyAdd | DotProductAccumulate | BitFieldExtract | BitFieldInsert => 3,
+            AddThree | BooleanFunction(_) => 3,
             _ => 2,
         }
     }
 
     /// Whether this is a logic operation, for which the negation of a source is its complement.
     pub fn is_logic(self) -> bool {
-        matches!(self, Self::Not | Self::And | Self::Or | Self::Xor)
+        use IntegerOp::*;
+        matches!(self, Not | And | Or | Xor | BooleanFunction(_))
+    }
+
+    /// Whether the operation is modelled for operands of 64 bits.
+    pub(super) fn has_wide_form(self) -> bool {
+        use IntegerOp::*;
+        matches!(self, Add | AddThree | Multiply | MultiplyAdd)
+            || matches!(self, Minimum | Maximum | SelectNotEqual | SelectEqual)
+            || matches!(self, Not | And | Or | Xor)
+            || matches!(self, ShiftLeft | ShiftRight | ShiftRightArithmetic)
+            || matches!(self, RotateLeft | RotateRight)
     }
 }
 
@@ -191,6 +247,8 @@ pub enum FloatOp {
     MultiplyAccumulate,
     Minimum,
     Maximum,
+    /// `sel` with any condition but `lt` and `ge`: the first source where the two meet it.
+    SelectIf(Condition),
     RoundDown,
     RoundUp,
     RoundToZero,
@@ -213,9 +271,10 @@ impl FloatOp {
             "mad" => Self::MultiplyAdd,
             "mac" => Self::MultiplyAccumulate,
             "sel" => match condition? {
-                Condition::Less | Condition::LessOrEqual => Self::Minimum,
-                Condition::Greater | Condition::GreaterOrEqual => Self::Maximum,
-                Condition::Equal | Condition::NotEqual | Condition::Overflow => return None,
+                Condition::Less => Self::Minimum,
+                Condition::GreaterOrEqual => Self::Maximum,
+                Condition::Overflow | Condition::EarlyOut => return None,
+                condition => Self::SelectIf(condition),
             },
             "rndd" => Self::RoundDown,
             "rndu" => Self::RoundUp,
@@ -236,9 +295,16 @@ impl FloatOp {
     fn source_count(self) -> usize {
         use FloatOp::*;
         match self {
-            Add | Multiply | MultiplyAccumulate | Minimum | Maximum => 2,
+            Add | Multiply | MultiplyAccumulate | Minimum | Maximum | SelectIf(_) => 2,
             MultiplyAdd => 3,
             _ => 1,
         }
+    }
+
+    /// Whether the operation is modelled for doubles.
+    pub(super) fn has_wide_form(self) -> bool {
+        use FloatOp::*;
+        matches!(self, Add | Multiply | MultiplyAdd | MultiplyAccumulate)
+            || matches!(self, Minimum | Maximum | SelectIf(_))
     }
 }

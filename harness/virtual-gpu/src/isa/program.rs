@@ -5,13 +5,16 @@ use std::collections::HashMap;
 use super::alu::Alu;
 use super::branch::{Branch, Labels};
 use super::channels::Channels;
-use super::error::{DecodeError, DecodeResult};
+use super::dpas::Dpas;
+use super::error::{DecodeError, DecodeResult, unmodelled};
 use super::line::Line;
+use super::register_file::Hardware;
 use super::send::Send;
 
 /// The machine code of one kernel.
 #[derive(Debug)]
 pub struct Program {
+    pub hardware: Hardware,
     pub instructions: Vec<Instruction>,
     /// The assembly text of each instruction, for diagnostics.
     pub texts: Vec<String>,
@@ -27,11 +30,12 @@ pub struct Instruction {
 #[derive(Debug)]
 pub enum Action {
     Alu(Alu),
+    Dpas(Box<Dpas>),
     Send(Send),
     Branch(Branch),
     /// `sync.bar`.
     AwaitBarrier,
-    /// `nop`, and the forms of `sync` that wait for the scoreboard.
+    /// `nop`, padding, and the forms of `sync` that wait for the scoreboard.
     Nop,
     /// An instruction that needs the named feature, which the emulator lacks.
     Unmodelled(String),
@@ -57,7 +61,7 @@ pub enum ListingError {
 }
 
 impl Program {
-    pub fn parse(listing: &str) -> Result<Self, ListingError> {
+    pub fn parse(listing: &str, hardware: Hardware) -> Result<Self, ListingError> {
         // A branch may name a later label, so all labels are collected before anything is decoded.
         let mut labels: Labels = HashMap::new();
         let mut texts = Vec::new();
@@ -74,7 +78,7 @@ impl Program {
 
         let mut instructions = Vec::new();
         for (index, text) in texts.iter().enumerate() {
-            let instruction = match Instruction::decode(text, index, &labels) {
+            let instruction = match Instruction::decode(text, index, &labels, hardware) {
                 Ok(instruction) => instruction,
                 Err(DecodeError::Unmodelled(feature)) => Instruction {
                     channels: Channels::default(),
@@ -92,6 +96,7 @@ impl Program {
         }
 
         let program = Self {
+            hardware,
             instructions,
             texts,
         };
@@ -122,19 +127,21 @@ impl Program {
 
 impl Instruction {
     /// Decodes the instruction at `index` in its program.
-    fn decode(text: &str, index: usize, labels: &Labels) -> DecodeResult<Self> {
-        let line = Line::parse(text)?;
+    fn decode(text: &str, index: usize, labels: &Labels, hardware: Hardware) -> DecodeResult<Self> {
+        let line = Line::parse(text, hardware)?;
         let (opcode, function) = line.mnemonic.split_once('.').unwrap_or((line.mnemonic, ""));
         let action = match (opcode, function) {
             ("nop", "") | ("sync", "nop" | "allrd" | "allwr") => Action::Nop,
-            ("sync", "bar") => Action::AwaitBarrier,
+            ("sync", "bar") => match line.operands[..] {
+                [] | ["null" | "0x0"] => Action::AwaitBarrier,
+                _ => return Err(unmodelled("named barriers")),
+            },
+            ("dpas", _) => Action::Dpas(Box::new(Dpas::decode(&line, function)?)),
             ("send" | "sendc", _) => Action::Send(Send::decode(&line, function)?),
             ("if" | "else" | "endif" | "while" | "break" | "cont", "")
             | ("join" | "jmpi" | "call" | "ret", "")
-            | ("goto", "" | "b") => {
-                Action::Branch(Branch::decode(opcode, &line.operands, index, labels)?)
-            }
-            _ => Action::Alu(Alu::decode(&line)?),
+            | ("goto", "" | "b") => Action::Branch(Branch::decode(opcode, &line, index, labels)?),
+            _ => Alu::decode(&line)?.map_or(Action::Nop, Action::Alu),
         };
         Ok(Self {
             channels: line.channels,

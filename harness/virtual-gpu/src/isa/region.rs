@@ -2,8 +2,11 @@
 
 use super::channels::MAX_CHANNELS;
 use super::error::{DecodeResult, malformed, parse_number, unmodelled};
-use super::register_file::RegisterFile;
+use super::register_file::{Hardware, RegisterFile};
 use super::types::Type;
+
+/// The number of `mme` registers.
+pub const MACRO_REGISTERS: usize = 8;
 
 /// Where each channel's element lies, in bytes from the start of all the register files.
 #[derive(Debug)]
@@ -83,9 +86,12 @@ impl Region {
     }
 }
 
-/// `NAME<REGION>:TYPE`, where the region and the type may be missing.
+/// `NAME<REGION>:TYPE`, where the region and the type may be missing. The operands of a macro are
+/// written `NAME.mmeN:TYPE` or `NAME.nomme:TYPE`.
 pub struct RegisterOperand<'a> {
     pub name: &'a str,
+    /// The `N` of `.mmeN`: the register that holds this operand's further bits.
+    pub macro_register: Option<u8>,
     region: Region,
     pub ty: Type,
 }
@@ -93,12 +99,25 @@ pub struct RegisterOperand<'a> {
 impl<'a> RegisterOperand<'a> {
     pub fn parse(text: &'a str) -> DecodeResult<Self> {
         let (text, ty) = text.split_once(':').unwrap_or((text, "ud"));
-        let (name, region) = match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
+        let (mut name, region) = match text.strip_suffix('>').and_then(|text| text.split_once('<'))
+        {
             Some((name, region)) => (name, Region::parse(region)?),
+            None if text.contains("mme") => (text, Region::linear(1)),
             None => (text, Region::linear(0)),
         };
+
+        let mut macro_register = None;
+        if let Some((register, digits)) = name.split_once(".mme") {
+            let number = parse_number(digits)?;
+            if usize::from(number) >= MACRO_REGISTERS {
+                return Err(malformed(format!("there is no register mme{number}")));
+            }
+            name = register;
+            macro_register = Some(number);
+        }
         Ok(Self {
-            name,
+            name: name.trim_end_matches(".nomme"),
+            macro_register,
             region,
             ty: Type::parse(ty)?,
         })
@@ -109,17 +128,17 @@ impl<'a> RegisterOperand<'a> {
         self.region.element(channel) * self.ty.bytes()
     }
 
-    pub fn locate(&self, exec_size: usize) -> DecodeResult<Location> {
+    pub fn locate(&self, exec_size: usize, hardware: Hardware) -> DecodeResult<Location> {
         if let Some(rest) = self.name.strip_prefix("r[a0.")
             && let Some(address) = rest.strip_suffix(']')
         {
-            self.locate_indirect(address, exec_size)
+            self.locate_indirect(address, exec_size, hardware)
         } else {
-            self.locate_direct(exec_size)
+            self.locate_direct(exec_size, hardware)
         }
     }
 
-    fn locate_direct(&self, exec_size: usize) -> DecodeResult<Location> {
+    fn locate_direct(&self, exec_size: usize, hardware: Hardware) -> DecodeResult<Location> {
         let letters = self.name.bytes().take_while(u8::is_ascii_lowercase).count();
         let (prefix, numbers) = self.name.split_at(letters);
         if prefix.is_empty() || self.region.vertical_stride.is_none() {
@@ -137,13 +156,13 @@ impl<'a> RegisterOperand<'a> {
         };
         let subregister = usize::from(parse_number::<u8>(subregister)?);
         let size = self.ty.bytes();
-        let origin = file.start + register * file.register_bytes() + subregister * size;
+        let origin = file.start + register * file.register_bytes(hardware) + subregister * size;
 
         let mut is_scalar = true;
         let mut is_packed = true;
         for channel in 0..exec_size {
             let offset = self.element_offset(channel);
-            if origin + offset + size > file.end() {
+            if origin + offset + size > file.end(hardware) {
                 return Err(unmodelled(format!(
                     "an operand that runs from {} beyond its register file",
                     self.name
@@ -164,7 +183,12 @@ impl<'a> RegisterOperand<'a> {
     }
 
     /// `address` is the `SUBREGISTER,IMMEDIATE` of `r[a0.SUBREGISTER,IMMEDIATE]`.
-    fn locate_indirect(&self, address: &str, exec_size: usize) -> DecodeResult<Location> {
+    fn locate_indirect(
+        &self,
+        address: &str,
+        exec_size: usize,
+        hardware: Hardware,
+    ) -> DecodeResult<Location> {
         let (first_subregister, immediate) = address.split_once(',').unwrap_or((address, "0"));
         let first_subregister = usize::from(parse_number::<u8>(first_subregister)?);
         let immediate: i16 = parse_number(immediate)?;
@@ -173,7 +197,8 @@ impl<'a> RegisterOperand<'a> {
             Some(_) => first_subregister,
             None => first_subregister + self.region.row(channel),
         };
-        if size_of::<u16>() * subregister_of(exec_size - 1) >= RegisterFile::ADDRESS.bytes {
+        let file = RegisterFile::ADDRESS;
+        if file.start + size_of::<u16>() * subregister_of(exec_size - 1) >= file.end(hardware) {
             return Err(unmodelled(
                 "an indirect operand with more rows than a0 has words",
             ));

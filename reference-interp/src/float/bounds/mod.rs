@@ -13,6 +13,7 @@
 mod accuracy;
 mod any_order;
 mod discrete;
+mod dot_product;
 mod extremes;
 mod fast_path;
 mod sampling;
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 
 use accuracy::Accuracy;
 pub(crate) use any_order::AnyOrder;
+pub(crate) use dot_product::DotProduct;
 pub(crate) use fast_path::FastPath;
 use widening::Tolerance;
 

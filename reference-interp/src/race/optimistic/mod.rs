@@ -170,6 +170,11 @@ impl<'a> Taint<'a> {
             Op::Shuffle { value, source, .. } => {
                 escapes_if(is_controlled || self.has(*value) || self.has(*source))?;
             }
+            Op::MatrixProduct(product) => {
+                let operands = [&product.a.slots, &product.b.slots, &product.c];
+                let mut slots = operands.into_iter().flatten();
+                escapes_if(is_controlled || slots.any(|&slot| self.has(slot)))?;
+            }
             Op::AsyncCopy(copy) => {
                 let addresses = [copy.source.address, copy.target.address];
                 let shape = [copy.count, copy.source_stride, copy.target_stride];

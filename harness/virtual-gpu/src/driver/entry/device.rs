@@ -92,7 +92,7 @@ entry_points! { state;
         properties: Option<&mut ze_device_properties_t>,
     ) {
         check_device(device)?;
-        device::describe_device(check_stype(properties)?);
+        device::describe_device(check_stype(properties)?, state.target);
         Ok(())
     }
 
@@ -101,7 +101,7 @@ entry_points! { state;
         properties: Option<&mut ze_device_compute_properties_t>,
     ) {
         check_device(device)?;
-        device::describe_compute(check_stype(properties)?);
+        device::describe_compute(check_stype(properties)?, state.target);
         Ok(())
     }
 
@@ -112,12 +112,12 @@ entry_points! { state;
         check_device(device)?;
         let release = state.driver_release();
         let properties = check_stype(properties)?;
-        device::describe_modules(properties, release);
+        device::describe_modules(properties, state.target, release);
 
         let stype = ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES;
         // SAFETY: the caller's chain is of whole structures, and this `stype` is that of the type.
         if let Some(atomics) = unsafe { find_in_chain(properties.pNext, stype) } {
-            device::describe_float_atomics(atomics, release);
+            device::describe_float_atomics(atomics, state.target, release);
         }
         Ok(())
     }

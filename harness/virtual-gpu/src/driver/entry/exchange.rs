@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::compiler::{Compiler, TARGET};
+use crate::compiler::Compiler;
 use crate::driver::state::lock_state;
 use crate::driver::validate::c_array;
 use crate::extension::{Receive, Request};
@@ -32,11 +32,16 @@ fn encode_reply(request: Request) -> postcard::Result<Vec<u8>> {
     let mut state = lock_state();
     match request {
         Request::ChooseCompiler(prefix) => {
-            let reply = match Compiler::open(prefix.as_deref(), TARGET) {
+            let reply = match Compiler::open_for_emulator(prefix.as_deref(), state.target) {
                 Ok(compiler) => Ok(&state.compiler.insert(compiler).versions),
                 Err(reason) => Err(reason),
             };
             postcard::to_stdvec(&reply)
+        }
+        Request::ChooseTarget(target) => {
+            state.target = target;
+            state.compiler = None;
+            postcard::to_stdvec(&())
         }
         Request::SetLimits(limits) => {
             state.limits = limits;

@@ -1,10 +1,11 @@
-//! Decodes the bit fields of message descriptors.
+//! Decodes the messages of the data cache, which Tiger Lake uses for everything. Later GPUs keep
+//! some of them.
 //!
 //! The layouts follow `MessageDecoderHDC.cpp` in IGC's assembler. A method that returns `None` has
 //! met a message that the emulator does not model.
 
-use super::message::{Access, Atomic, AtomicOp, BlockAddress, Direction, Scattered};
-use super::register_file::REGISTER_BYTES;
+use super::descriptor::DescriptorBits;
+use super::{Access, Addresses, Atomic, AtomicOp, BlockAddress, Direction, Scattered, Space};
 
 /// The message types of data cache 0, in bits 17:14.
 mod dc0 {
@@ -34,45 +35,22 @@ mod dc1 {
     pub const A64_UNTYPED_FLOAT_ATOMIC: usize = 0x1D;
 }
 
-/// The message gateway's subfunction that signals a barrier.
-const GATEWAY_BARRIER: usize = 4;
 const OWORD_BYTES: usize = 16;
-
-/// The bits of a message descriptor, or of an extended one.
-#[derive(Clone, Copy)]
-pub struct DescriptorBits(pub u32);
+/// A scratch message counts in this unit, whatever the size of a register.
+const HWORD_BYTES: usize = 32;
 
 impl DescriptorBits {
-    /// The field in bits `high:low`, both included.
-    fn field(self, high: u32, low: u32) -> usize {
-        let mask = u32::MAX >> (31 - high + low);
-        ((self.0 >> low) & mask) as usize
-    }
-
-    fn is_set(self, bit: u32) -> bool {
-        self.field(bit, bit) == 1
-    }
-
-    /// How many registers the first part of the payload has.
-    pub fn message_length(self) -> usize {
-        self.field(28, 25)
-    }
-
-    /// How many registers the second part of the payload has. Only an extended descriptor says so.
-    pub fn extended_message_length(self) -> usize {
-        self.field(10, 6)
-    }
-
     pub fn is_header_present(self) -> bool {
         self.is_set(19)
     }
 
-    pub fn binding_table_index(self) -> u8 {
-        self.field(7, 0) as u8
-    }
-
-    pub fn is_gateway_barrier(self) -> bool {
-        self.field(2, 0) == GATEWAY_BARRIER
+    /// The memory that a message with this `access` addresses.
+    pub fn data_cache_space(self, access: Access) -> Space {
+        // A scratch message has no binding table index: those bits are part of its offset.
+        if matches!(access, Access::Scratch { .. }) {
+            return Space::Flat;
+        }
+        Space::of_binding_table_index(self.field(7, 0) as u8)
     }
 
     /// In most message types of both data caches, bit 17 tells a write from a read.
@@ -90,20 +68,18 @@ impl DescriptorBits {
         if is_scratch {
             return Some(Access::Scratch {
                 direction,
-                offset: (self.field(11, 0) * REGISTER_BYTES) as u64,
-                bytes: REGISTER_BYTES << self.field(13, 12),
+                offset: (self.field(11, 0) * HWORD_BYTES) as u64,
+                bytes: HWORD_BYTES << self.field(13, 12),
             });
         }
 
-        let scattered = |address_scale, element_bytes| {
-            Access::Scattered(Scattered {
-                direction,
-                simd_width: if self.is_set(8) { 16 } else { 8 },
-                address_bytes: 4,
-                address_scale,
-                element_bytes,
-                component_mask: 1,
-            })
+        let scattered = |scale, element_bytes| {
+            let simd_width = if self.is_set(8) { 16 } else { 8 };
+            let addresses = Addresses {
+                scale,
+                ..addresses(simd_width, 4)
+            };
+            self.scattered(addresses, element_bytes, 1)
         };
         match self.field(17, 14) {
             dc0::OWORD_BLOCK_READ | dc0::OWORD_BLOCK_WRITE => {
@@ -128,9 +104,9 @@ impl DescriptorBits {
         let atomic = |op, simd_width, address_bytes, element_bytes| {
             Some(Access::Atomic(Atomic {
                 op,
-                simd_width,
-                address_bytes,
+                addresses: addresses(simd_width, address_bytes),
                 element_bytes,
+                row_dwords: simd_width * element_bytes / 4,
                 returns_data: self.is_set(13),
             }))
         };
@@ -172,20 +148,14 @@ impl DescriptorBits {
             2 => 8,
             _ => return None,
         };
-        let disabled_components = self.field(11, 8) as u8;
-        Some(Access::Scattered(Scattered {
-            direction: self.direction(),
-            simd_width,
-            address_bytes,
-            address_scale: 1,
-            element_bytes: 4,
-            component_mask: !disabled_components & 0xF,
-        }))
+        let disabled_components = self.field(11, 8) as u64;
+        let addresses = addresses(simd_width, address_bytes);
+        Some(self.scattered(addresses, 4, !disabled_components & 0xF))
     }
 
     fn a64_scattered(self) -> Option<Access> {
         let count = 1 << self.field(11, 10);
-        let all_components = u8::MAX >> (8 - count);
+        let all_components = u64::MAX >> (64 - count);
         let (element_bytes, component_mask) = match self.field(9, 8) {
             // A channel's bytes travel together, as one element.
             0 => (count, 1),
@@ -193,14 +163,18 @@ impl DescriptorBits {
             2 => (8, all_components),
             _ => return None,
         };
-        Some(Access::Scattered(Scattered {
+        let simd_width = if self.is_set(12) { 16 } else { 8 };
+        Some(self.scattered(addresses(simd_width, 8), element_bytes, component_mask))
+    }
+
+    fn scattered(self, addresses: Addresses, element_bytes: usize, component_mask: u64) -> Access {
+        Access::Scattered(Scattered {
             direction: self.direction(),
-            simd_width: if self.is_set(12) { 16 } else { 8 },
-            address_bytes: 8,
-            address_scale: 1,
+            addresses,
             element_bytes,
             component_mask,
-        }))
+            row_dwords: addresses.count * element_bytes.div_ceil(4),
+        })
     }
 
     fn integer_atomic_op(self) -> Option<AtomicOp> {
@@ -230,5 +204,16 @@ impl DescriptorBits {
             3 => AtomicOp::FloatCompareExchange,
             _ => return None,
         })
+    }
+}
+
+/// In these messages, the data follow the addresses with no gap.
+fn addresses(count: usize, bytes: usize) -> Addresses {
+    Addresses {
+        count,
+        bytes,
+        scale: 1,
+        displacement: 0,
+        data_start: count * bytes / 4,
     }
 }

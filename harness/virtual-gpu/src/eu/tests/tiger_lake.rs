@@ -1,47 +1,18 @@
-//! Tests that run short listings, each of which checks one rule of the hardware.
+//! The rules that every GPU shares with Tiger Lake, and those that only it has.
 
 use proptest::prelude::*;
 
-use super::registers::Registers;
-use super::thread::UnmappedStore;
 use super::*;
-use crate::isa::{Program, REGISTER_BYTES};
+use crate::eu::thread::UnmappedStore;
 use crate::memory::{Block, Mapping, junk};
 
-const END: &str = "(W) send.ts (8|M0) null r127 null 0x0 0x02000010 {EOT}";
-
-struct Run {
-    registers: Registers,
-    observations: Observations,
-}
-
-impl Run {
-    fn dwords<const N: usize>(&self, register: usize) -> [u32; N] {
-        std::array::from_fn(|index| self.registers.dword(register * REGISTER_BYTES + 4 * index))
-    }
-}
-
-/// Runs a thread with this many channels enabled, and with `inputs` in the registers from r1.
 fn try_run(
     listing: &str,
     inputs: &[u32],
     channels: u32,
     spaces: &MemorySpaces,
 ) -> Result<Run, ExecutionError> {
-    let program = Program::parse(&format!("{listing}\n{END}")).unwrap();
-    let payload: Vec<u8> = inputs
-        .iter()
-        .flat_map(|input| input.to_le_bytes())
-        .collect();
-    let mut thread = Thread::new(&program);
-    let mut observations = Observations::default();
-    thread.start([0; 8], &payload, channels);
-    thread.run(1000, spaces, &mut observations)?;
-    assert_eq!(thread.status, Status::Ended);
-    Ok(Run {
-        registers: thread.registers,
-        observations,
-    })
+    try_run_on(GpuTarget::Tgllp, listing, inputs, channels, spaces)
 }
 
 fn run(listing: &str, inputs: &[u32]) -> Run {
@@ -163,11 +134,21 @@ fn negating_a_byte_beyond_its_range_is_observed() {
 
     let within_range = negate(0x81);
     assert_eq!(within_range.dwords(9), [127]);
-    assert_eq!(within_range.observations.narrow_negation, None);
+    assert_eq!(
+        within_range
+            .observations
+            .first_use(InferredRule::NarrowNegation),
+        None
+    );
 
     let beyond_range = negate(0x80);
     assert_eq!(beyond_range.dwords(9), [128]);
-    assert_eq!(beyond_range.observations.narrow_negation, Some(0));
+    assert_eq!(
+        beyond_range
+            .observations
+            .first_use(InferredRule::NarrowNegation),
+        Some(0)
+    );
 }
 
 #[test]
@@ -208,12 +189,12 @@ fn a_flat_store_needs_a_resident_allocation() {
 
 #[test]
 fn what_is_not_modelled_is_named_if_it_is_reached() {
-    let unknown = "add3 (8|M0) r9.0<1>:d r1.0<8;1>:d r1.0<8;1>:d r1.0<1>:d";
+    let unknown = "srnd (8|M0) r9.0<1>:hf r1.0<8;8,1>:f r1.0<8;8,1>:f";
     let error = try_run(unknown, &[], 8, &MemorySpaces::default()).err();
     assert_eq!(
         error,
         Some(ExecutionError::Unmodelled(
-            "the instruction add3".to_owned()
+            "the instruction srnd".to_owned()
         ))
     );
 
@@ -243,7 +224,7 @@ proptest! {
 
     #[test]
     fn the_integer_fast_path_agrees_with_the_general_path(
-        op in "add|mul|and|or|xor|shl|shr",
+        op in "add|mul|and|or|xor|shl|shr|asr",
         types in prop::array::uniform3("u?[bwd]"),
         inputs: [u32; 2],
     ) {
@@ -274,8 +255,8 @@ proptest! {
             let at = position.index(listing.len());
             listing.replace_range(at..=at, &replacement);
         }
-        if let Ok(program) = Program::parse(&listing) {
-            let mut thread = Thread::new(&program);
+        if let Ok(program) = Program::parse(&listing, hardware(GpuTarget::Tgllp)) {
+            let mut thread = Thread::new(&program, Scratch::default());
             thread.start([0; 8], &[], 32);
             let result = thread.run(100, &MemorySpaces::default(), &mut Observations::default());
             let has_stopped = result.is_err() || thread.status != Status::Running;

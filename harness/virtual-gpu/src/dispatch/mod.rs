@@ -1,0 +1,207 @@
+//! The thread dispatcher: runs every work-group of a launch.
+//!
+//! The groups are numbered with x fastest, and cut into chunks of consecutive groups. Each host
+//! core takes the next chunk until none is left. The chunks do not depend on the number of cores,
+//! each starts with fresh junk in its scratch space and private memory, and their results are read
+//! in order, so nothing depends on which core took which chunk.
+
+mod group;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::Instant;
+
+use self::group::{GroupMemory, GroupRunner};
+use crate::eu::{ExecutionError, InferredRule, Observations};
+use crate::extension::{Limits, Mishap, Notes};
+use crate::isa::Program;
+use crate::memory::{AddressSpace, Mapping};
+use crate::payload::Launch;
+use crate::printf;
+
+const MAX_CHUNKS: u64 = 64;
+const MIN_GROUPS_PER_CHUNK: u64 = 8;
+
+/// Runs a launch to its end, adds what it observed to `notes`, and returns the text that it printed.
+pub fn run(
+    launch: &Launch,
+    allocations: AddressSpace,
+    limits: Limits,
+    notes: &mut Notes,
+) -> Result<Vec<u8>, Mishap> {
+    let kernel = launch.kernel;
+    if let Some(feature) = &kernel.unmodelled {
+        return Err(ExecutionError::Unmodelled(feature.clone()).into());
+    }
+
+    let implicit_buffers = launch.implicit_buffers();
+    let mut memory = allocations;
+    for (address, block) in &implicit_buffers {
+        memory.map(Mapping::resident(*address, block));
+    }
+    for section in &launch.executable.sections {
+        memory.map(section.mapping());
+    }
+
+    let [x, y, z] = launch.group_count.map(u64::from);
+    let total_groups = x.saturating_mul(y).saturating_mul(z);
+    let dispatcher = Dispatcher {
+        launch,
+        memory,
+        total_groups,
+        groups_per_chunk: total_groups.div_ceil(MAX_CHUNKS).max(MIN_GROUPS_PER_CHUNK),
+        next_group: AtomicU64::new(0),
+        has_failed: AtomicBool::new(false),
+        watchdog: Watchdog {
+            limits,
+            started: Instant::now(),
+            steps: AtomicU64::new(0),
+        },
+    };
+    // Atomics reveal the order of the groups, which must be the same in every run.
+    let cores = if kernel.program.may_have_global_atomics() {
+        1
+    } else {
+        limits.cores.min(total_groups / dispatcher.groups_per_chunk)
+    };
+    let chunks = dispatcher.run_on_cores(cores)?;
+
+    let mut earliest = Observations::default();
+    for chunk in chunks {
+        earliest.extend(&chunk.result?);
+    }
+    add_notes(notes, earliest, &kernel.program);
+    printf::text(&dispatcher.memory).map_err(|error| Mishap::Unsupported(error.to_string()))
+}
+
+fn add_notes(notes: &mut Notes, observations: Observations, program: &Program) {
+    if let Some(store) = observations.unmapped_store {
+        let text = program.texts[store.instruction].clone();
+        notes.unmapped_stores.push((store.address, text));
+    }
+    for rule in InferredRule::ALL {
+        if let Some(instruction) = observations.first_use(rule) {
+            notes.caveats.push(format!(
+                "this rests on a rule of the hardware that is only inferred: that `{}` {}",
+                program.texts[instruction],
+                rule.predicate()
+            ));
+        }
+    }
+}
+
+impl From<ExecutionError> for Mishap {
+    fn from(error: ExecutionError) -> Self {
+        Self::Unsupported(error.to_string())
+    }
+}
+
+/// The state that all the cores of a launch share.
+struct Dispatcher<'a> {
+    launch: &'a Launch<'a>,
+    memory: AddressSpace<'a>,
+    total_groups: u64,
+    groups_per_chunk: u64,
+    /// The first group that no core has taken.
+    next_group: AtomicU64,
+    has_failed: AtomicBool,
+    watchdog: Watchdog,
+}
+
+/// The outcome of one chunk of work-groups.
+struct ChunkResult {
+    first_group: u64,
+    result: Result<Observations, Mishap>,
+}
+
+/// There are few chunks, and inserting them takes far less code to compile than a sort.
+fn merge_in_order(sorted: &mut Vec<ChunkResult>, chunks: Vec<ChunkResult>) {
+    for chunk in chunks {
+        let index = sorted.partition_point(|other| other.first_group < chunk.first_group);
+        sorted.insert(index, chunk);
+    }
+}
+
+impl Dispatcher<'_> {
+    /// Runs all the chunks, on this host thread and on up to `cores - 1` others. The results are in
+    /// the order of their groups.
+    fn run_on_cores(&self, cores: u64) -> Result<Vec<ChunkResult>, Mishap> {
+        thread::scope(|scope| {
+            let mut workers = Vec::new();
+            for _ in 1..cores {
+                // If a worker cannot be started, the others take its share.
+                if let Ok(worker) = thread::Builder::new().spawn_scoped(scope, || self.run_chunks())
+                {
+                    workers.push(worker);
+                }
+            }
+            let own_chunks = self.run_chunks();
+
+            let mut chunks = Vec::new();
+            for worker in workers {
+                match worker.join() {
+                    Ok(worker_chunks) => merge_in_order(&mut chunks, worker_chunks?),
+                    Err(panic) => std::panic::resume_unwind(panic),
+                }
+            }
+            merge_in_order(&mut chunks, own_chunks?);
+            Ok(chunks)
+        })
+    }
+
+    /// Runs chunks on the calling core until none is left.
+    fn run_chunks(&self) -> Result<Vec<ChunkResult>, Mishap> {
+        let memory = GroupMemory::allocate(self.launch, &self.memory)?;
+        let mut runner = GroupRunner::new(self, &memory)?;
+
+        let mut chunks = Vec::new();
+        while let Some(groups) = self.take_chunk() {
+            // The first chunk finds the junk that the memory was allocated with.
+            if !chunks.is_empty() {
+                memory.forget_thread_memory();
+            }
+            let first_group = groups.start;
+            let result = runner.run_groups(groups);
+            self.has_failed.fetch_or(result.is_err(), Relaxed);
+            chunks.push(ChunkResult {
+                first_group,
+                result,
+            });
+        }
+        Ok(chunks)
+    }
+
+    /// Claims the next chunk, unless none is left or one has failed.
+    fn take_chunk(&self) -> Option<Range<u64>> {
+        if self.has_failed.load(Relaxed) {
+            return None;
+        }
+        let first = self.next_group.fetch_add(self.groups_per_chunk, Relaxed);
+        if first >= self.total_groups {
+            return None;
+        }
+        Some(first..self.total_groups.min(first + self.groups_per_chunk))
+    }
+}
+
+/// Stops a launch that runs too many instructions or takes too long.
+struct Watchdog {
+    limits: Limits,
+    started: Instant,
+    steps: AtomicU64,
+}
+
+impl Watchdog {
+    /// Counts `steps` more instructions, and checks both limits.
+    fn add_steps(&self, steps: u64) -> Result<(), Mishap> {
+        let total_steps = self.steps.fetch_add(steps, Relaxed) + steps;
+        if total_steps > self.limits.instructions {
+            Err(Mishap::TooManyInstructions(self.limits.instructions))
+        } else if self.started.elapsed() > self.limits.time {
+            Err(Mishap::OutOfTime(self.limits.time))
+        } else {
+            Ok(())
+        }
+    }
+}
