@@ -8,8 +8,8 @@ default:
 setup:
     .ci/setup
 
-# Unpack Debian unstable's IGC beside the system's, for `--device virtual@DIR`
-newer-igc dir="target/newer-igc":
+# Unpack Debian unstable's IGC beside the system's, for `--device virtual:TARGET@DIR`, the tests and the benchmarks
+newer-igc dir="target/tools/newer-igc":
     scripts/unpack-newer-igc "$1"
 
 # Install Intel's CPU runtime and PoCL 7 from conda-forge, and say how to choose each; needs micromamba
@@ -53,6 +53,6 @@ fuzz-reader target *seeds:
     target=$1; shift; cargo fuzz run --fuzz-dir .fuzz --sanitizer none $target \
         .fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
-# Time zediff beside its peers; the sections are peers, scaling, intervals, emulator, reduction, suites and programs
+# Time zediff beside its peers; the sections are peers, scaling, intervals, emulator, targets, reduction, suites and programs
 bench *sections:
     cargo bench -p zediff --bench peers -- "$@"

@@ -1,4 +1,4 @@
-//! The emulator of the virtual GPU, beside Oclgrind.
+//! The emulator of the virtual GPU, beside Oclgrind, and one GPU beside another.
 
 use crate::cases::{oclgrind_seconds, print_table, zediff};
 use crate::measure::{Output, RUNS, least_cost};
@@ -10,5 +10,17 @@ pub fn beside_oclgrind() {
         let mut command = zediff(&format!("--jobs 1 --device virtual {name}.toml"));
         let emulator = least_cost(&mut command, RUNS, Output::Allowed);
         [emulator.wall_seconds, oclgrind_seconds(name, &[])]
+    });
+}
+
+/// Both GPUs run the code of the IGC that `just newer-igc` unpacks.
+pub fn battlemage_beside_tiger_lake() {
+    let igc = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools/newer-igc");
+    print_table(["`virtual:tgllp`", "`virtual:bmg`"], |name| {
+        ["tgllp", "bmg"].map(|target| {
+            let mut command = zediff(&format!("--jobs 1 {name}.toml --device"));
+            command.arg(format!("virtual:{target}@{igc}"));
+            least_cost(&mut command, RUNS, Output::Allowed).wall_seconds
+        })
     });
 }

@@ -17,11 +17,12 @@ mod workload;
 use std::env;
 use std::process::Command;
 
-const SECTIONS: [(&str, fn()); 7] = [
+const SECTIONS: [(&str, fn()); 8] = [
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
     ("emulator", emulator::beside_oclgrind),
+    ("targets", emulator::battlemage_beside_tiger_lake),
     ("reduction", reduction::beside_spirv_reduce),
     ("suites", suite::scaling),
     ("programs", programs::beside_oclgrind),

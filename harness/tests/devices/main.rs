@@ -2,6 +2,7 @@
 
 mod faulty_drivers;
 mod intel_driver;
+mod later_gpus;
 mod loaders;
 mod opencl;
 mod replay;

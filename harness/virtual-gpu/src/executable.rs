@@ -126,11 +126,9 @@ impl Kernel {
                 "the kernel {name} has no machine code"
             )));
         };
-        let architecture = recording.target.platform().architecture;
-        let hardware = Hardware {
-            architecture,
-            register_count: info.execution_env.register_count(architecture),
-        };
+        let platform = recording.target.platform();
+        let architecture = platform.architecture;
+        let hardware = Hardware::new(platform, info.execution_env.register_count(architecture));
         let program = Program::parse(&code.listing, hardware)
             .map_err(|error| RecordingError::Malformed(format!("in the kernel {name}, {error}")))?;
 

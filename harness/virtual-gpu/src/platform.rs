@@ -132,6 +132,7 @@ pub struct Architecture {
     pub max_registers: usize,
     pub accumulators: usize,
     pub flag_registers: usize,
+    pub has_int64: bool,
     pub sub_group_sizes: &'static [u32],
     pub max_group_size: u32,
     /// The most threads in a group, for kernels with more registers than the given number. The
@@ -173,6 +174,7 @@ const XE_LP: Architecture = Architecture {
     max_registers: 128,
     accumulators: 2,
     flag_registers: 2,
+    has_int64: false,
     sub_group_sizes: &[8, 16, 32],
     max_group_size: 512,
     thread_limits: &[],
@@ -200,6 +202,7 @@ const XE_HPC: Architecture = Architecture {
     iga_name: "12p72",
     register_bytes: 64,
     flag_registers: 4,
+    has_int64: true,
     sub_group_sizes: &[16, 32],
     max_slm_bytes: 128 << 10,
     has_accumulator_write_option: false,

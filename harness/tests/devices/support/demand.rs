@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use zediff_virtual_gpu::GpuTarget;
 
 use super::{Runtime, Zediff, assert_contains};
 
@@ -44,7 +45,8 @@ impl Demand {
             let text = fs::read_to_string(&case).unwrap();
             let first = text.lines().next().unwrap().strip_prefix("# must: ");
             let (verdicts, devices) = first.unwrap().split_once(" on ").unwrap();
-            assert!(devices.split(' ').all(|name| DEVICES.contains(&name)));
+            let is_known = |name| DEVICES.contains(&name) || GpuTarget::from_name(name).is_some();
+            assert!(devices.split(' ').all(is_known));
 
             if devices.split(' ').any(|name| name == device) {
                 let mentions = text

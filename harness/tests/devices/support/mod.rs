@@ -9,7 +9,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use demand::Demand;
-pub use needs::{Need, Runtime, lacks, new_loader};
+pub use needs::{Need, Runtime, lacks, new_igc, new_loader};
 pub use zediff::{Results, Zediff};
 
 /// Makes Intel's driver compile without a GPU, and execute nothing. The values 2 and 4 of

@@ -11,6 +11,8 @@ use super::repository;
 pub enum Need {
     /// Intel's compiler for GPUs, and its disassembler.
     Igc,
+    /// A release of that compiler which knows today's GPUs.
+    NewIgc,
     /// The tools that compile OpenCL C to SPIR-V.
     FrontEnd,
     /// The assembler of SPIRV-Tools.
@@ -54,6 +56,7 @@ impl Need {
     fn is_met(self) -> bool {
         match self {
             Self::Igc => has_program("ocloc") && has_program("iga64"),
+            Self::NewIgc => new_igc().join("usr/lib").exists(),
             Self::FrontEnd => has_program("clang-15") && has_program("llvm-spirv-15"),
             Self::Assembler => has_program("spirv-as"),
             Self::CCompiler => has_program("cc") && has_header("level_zero/ze_ddi.h"),
@@ -98,10 +101,18 @@ pub fn new_loader() -> Option<PathBuf> {
     Some(folder)
 }
 
+/// Returns the folder into which `just newer-igc` unpacks.
+pub fn new_igc() -> PathBuf {
+    tools_folder().join("newer-igc")
+}
+
 /// Returns the folder in which `scripts/install-from-conda` puts a package.
 fn conda_package(package: &str) -> PathBuf {
-    let tools = env::var_os("ZEDIFF_TOOLS").map_or(repository("target/tools"), PathBuf::from);
-    tools.join(package)
+    tools_folder().join(package)
+}
+
+fn tools_folder() -> PathBuf {
+    env::var_os("ZEDIFF_TOOLS").map_or(repository("target/tools"), PathBuf::from)
 }
 
 fn has_program(name: &str) -> bool {

@@ -46,6 +46,7 @@ pub struct Compiler {
     disassembler: Disassembler,
     /// The GPU that it compiles for.
     target: String,
+    knows_target: bool,
     /// The versions of IGC and of `ocloc`.
     pub versions: Versions,
     /// A text that changes with everything that can change the compiler's output: its files, its
@@ -118,7 +119,7 @@ impl Compiler {
     pub fn open(prefix: Option<&Path>, target: &str) -> Result<Self, Unusable> {
         let prefix = prefix.map(canonical_prefix).transpose()?;
         let ocloc = Ocloc::find(prefix.as_deref())?;
-        let probe = ocloc.probe()?;
+        let probe = ocloc.probe(target)?;
 
         let Some(igc_library) = probe.libraries.iter().find(|path| install::is_igc(path)) else {
             return Err(Unusable::Install(
@@ -146,6 +147,7 @@ impl Compiler {
             disassembler: Disassembler::beside(igc_library, ocloc.launcher.clone()),
             ocloc,
             target: target.to_owned(),
+            knows_target: probe.knows_target,
             versions: Versions {
                 igc: igc_version,
                 ocloc: probe.ocloc_version,
@@ -164,12 +166,7 @@ impl Compiler {
         }
 
         let versions = &compiler.versions;
-        if !compiler
-            .ocloc
-            .loaded_libraries(target.name())?
-            .iter()
-            .any(|path| install::is_igc(path))
-        {
+        if !compiler.knows_target {
             let product = target.product();
             return Err(Unusable::TooOld(format!(
                 "{versions} does not compile for {product}"
@@ -260,6 +257,7 @@ struct Ocloc {
 struct Probe {
     /// The libraries that `ocloc` really loads, as the dynamic linker reports them.
     libraries: Vec<PathBuf>,
+    knows_target: bool,
     ocloc_version: String,
 }
 
@@ -314,8 +312,12 @@ impl Ocloc {
         Ok(libraries)
     }
 
-    fn probe(&self) -> Result<Probe, Error> {
-        let libraries = self.loaded_libraries(TARGET)?;
+    fn probe(&self, target: &str) -> Result<Probe, Error> {
+        let mut libraries = self.loaded_libraries(target)?;
+        let knows_target = libraries.iter().any(|path| install::is_igc(path));
+        if !knows_target && target != TARGET {
+            libraries = self.loaded_libraries(TARGET)?;
+        }
 
         // `ocloc` writes the answer to a file that is named after the query.
         let folder = tool::folder_with(VERSION_QUERY, b"")?;
@@ -330,6 +332,7 @@ impl Ocloc {
         };
         Ok(Probe {
             libraries,
+            knows_target,
             ocloc_version: ocloc_version.to_owned(),
         })
     }

@@ -209,11 +209,25 @@ pub fn bits_of(value: f64, ty: Type, rounding: Rounding) -> u64 {
     match (ty, rounding) {
         (Type::F64, _) => value.to_bits(),
         (Type::F32, Rounding::NearestEven) => (value as f32).to_bits().into(),
+        (Type::F32, _) => round_single_directed(value, rounding).into(),
         (Type::TF32, _) => {
             let unused_bits = Format::SINGLE.fraction_bits - Format::TENSOR.fraction_bits;
             u64::from(Format::TENSOR.round(value, Rounding::NearestEven)) << unused_bits
         }
         _ => Format::of(ty).round(value, rounding).into(),
+    }
+}
+
+/// Corrects the host's rounding to nearest, which is much faster than [`Format::round`]. IGC
+/// divides integers with floats that are rounded toward zero, so this is common.
+#[inline(always)]
+fn round_single_directed(value: f64, rounding: Rounding) -> u32 {
+    let nearest = value as f32;
+    let magnitude = f64::from(nearest.abs());
+    if rounding.is_away_from_zero(value.is_sign_negative()) {
+        nearest.to_bits() + u32::from(magnitude < value.abs())
+    } else {
+        nearest.to_bits() - u32::from(magnitude > value.abs())
     }
 }
 
@@ -268,6 +282,12 @@ pub fn narrow<const N: usize>(values: &[f64; N], ty: Type, rounding: Rounding) -
 
 #[inline(never)]
 fn narrow_in_software(values: &[f64], ty: Type, rounding: Rounding, bits: &mut [u32]) {
+    if ty == Type::F32 && rounding == Rounding::TowardZero {
+        for (bits, &value) in bits.iter_mut().zip(values) {
+            *bits = round_single_directed(value, Rounding::TowardZero);
+        }
+        return;
+    }
     for (bits, &value) in bits.iter_mut().zip(values) {
         *bits = bits_of(value, ty, rounding) as u32;
     }
@@ -292,6 +312,8 @@ pub fn from_integers(integers: &[i64], values: &mut [f64]) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -303,5 +325,18 @@ mod tests {
             [0x3C00, 0x0001, 0xFBFF].map(widen_half),
             [1.0, 0.5_f64.powi(24), -65504.0]
         );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::deterministic_config())]
+
+        #[test]
+        fn correcting_the_hosts_rounding_is_as_good_as_rounding_afresh(a: f32, b: f32, c: f32) {
+            let value = f64::from(a) * f64::from(b) + f64::from(c);
+            for rounding in [Rounding::Up, Rounding::Down, Rounding::TowardZero] {
+                let afresh = Format::SINGLE.round(value, rounding);
+                prop_assert_eq!(round_single_directed(value, rounding), afresh);
+            }
+        }
     }
 }

@@ -261,8 +261,9 @@ impl<const N: usize> Evaluator<'_, N> {
         if alu.destination.saturate {
             integer::saturate(values, ty, &mut bits);
         } else {
+            let mask = ty.dword_mask();
             for i in 0..N {
-                bits[i] = values[i] as u32 & ty.dword_mask();
+                bits[i] = values[i] as u32 & mask;
             }
         }
 

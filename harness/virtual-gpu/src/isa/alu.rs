@@ -99,6 +99,15 @@ impl Alu {
         if condition == Some(Condition::Overflow) && alu.has_operand(Type::is_float) {
             return Err(unmodelled("the condition (ov) on floats"));
         }
+        // IGC is known to emit these by mistake, and no source says what the hardware does then.
+        let hardware = line.hardware;
+        if !hardware.architecture.has_int64 && alu.has_operand(|ty| ty.is_wide() && !ty.is_float())
+        {
+            return Err(unmodelled("the type :q"));
+        }
+        if !hardware.has_f64 && alu.has_operand(|ty| ty == Type::F64) {
+            return Err(unmodelled("the type :df"));
+        }
         if alu.has_operand(Type::is_wide) && !alu.has_wide_form() {
             return Err(unmodelled(format!("{mnemonic} on 64-bit {source_kind}")));
         }

@@ -34,7 +34,8 @@ pub struct Destination {
     pub ty: Type,
     /// `(sat)`.
     pub saturate: bool,
-    /// Whether this is acc0 or acc1. The other accumulators only serve as temporaries.
+    /// Whether these are integers in acc0 or acc1, which keep more bits than their type has.
+    /// Otherwise an accumulator is only a temporary.
     pub is_accumulator: bool,
     /// The `N` of `.mmeN`.
     pub macro_register: Option<u8>,
@@ -49,14 +50,16 @@ impl Destination {
         let register = RegisterOperand::parse(text)?;
         let location = match register.name {
             // A write to tm0.4 asks for a pause, and time is not modelled.
-            "null" | "tm0.4" => None,
+            "tm0.4" => None,
+            name if name.starts_with("null") => None,
             _ => Some(register.locate(exec_size, line.hardware)?),
         };
         Ok(Self {
             location,
             ty: register.ty,
             saturate,
-            is_accumulator: register.name.starts_with("acc0") || register.name.starts_with("acc1"),
+            is_accumulator: !register.ty.is_float()
+                && (register.name.starts_with("acc0") || register.name.starts_with("acc1")),
             macro_register: register.macro_register,
             stride: register.element_offset(1),
         })

@@ -1,7 +1,7 @@
 //! The layout of a thread's register files.
 
 use super::error::{DecodeResult, unmodelled};
-use crate::platform::Architecture;
+use crate::platform::{Architecture, Platform};
 
 /// The size of the widest general register.
 pub const MAX_REGISTER_BYTES: usize = 64;
@@ -12,11 +12,20 @@ const SPECIAL_REGISTER_BYTES: usize = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Hardware {
     pub architecture: &'static Architecture,
+    pub has_f64: bool,
     /// How many general registers the kernel's threads have.
     pub register_count: usize,
 }
 
 impl Hardware {
+    pub fn new(platform: &'static Platform, register_count: usize) -> Self {
+        Self {
+            architecture: platform.architecture,
+            has_f64: platform.has_f64,
+            register_count,
+        }
+    }
+
     pub fn register_bytes(self) -> usize {
         self.architecture.register_bytes
     }

@@ -3,23 +3,30 @@
 use super::error::{DecodeResult, unmodelled};
 
 /// The type of an operand's elements.
+///
+/// Every instruction asks for its operands' sizes, so each value holds the size in its low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Type {
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    BF16,
+    U8 = 0x01,
+    U16 = 0x02,
+    U32 = 0x04,
+    U64 = 0x08,
+    I8 = 0x11,
+    I16 = 0x12,
+    I32 = 0x14,
+    I64 = 0x18,
+    F16 = 0x22,
+    F32 = 0x24,
+    F64 = 0x28,
+    BF16 = 0x62,
     /// A float in a dword, with only ten bits of fraction. It is only ever converted to.
-    TF32,
-    F32,
-    F64,
+    TF32 = 0x64,
 }
+
+const SIZE_MASK: u8 = 0x0F;
+const SIGNED: u8 = 0x10;
+const FLOAT: u8 = 0x20;
 
 impl Type {
     pub(super) fn parse(name: &str) -> DecodeResult<Self> {
@@ -42,12 +49,7 @@ impl Type {
     }
 
     pub fn bytes(self) -> usize {
-        match self {
-            Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
-            Self::I32 | Self::U32 | Self::TF32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
+        (self as u8 & SIZE_MASK).into()
     }
 
     pub fn bits(self) -> u32 {
@@ -70,14 +72,11 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(
-            self,
-            Self::F16 | Self::BF16 | Self::TF32 | Self::F32 | Self::F64
-        )
+        self as u8 & FLOAT != 0
     }
 
     pub fn is_signed(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+        self as u8 & SIGNED != 0
     }
 
     /// The least and the greatest value of an integer type.

@@ -187,6 +187,28 @@ fn what_later_gpus_have_and_the_emulator_lacks_is_named() {
     }
 }
 
+#[test]
+fn a_type_that_the_gpu_lacks_is_not_run() {
+    let runs = |target, ty| {
+        let listing = format!("add (1|M0) r9.0<1>:{ty} r1.0<0;1,0>:{ty} r1.1<0;1,0>:{ty}");
+        try_run_on(target, &listing, &[], 1, &MemorySpaces::default()).is_ok()
+    };
+    let targets = [
+        GpuTarget::Tgllp,
+        GpuTarget::Dg2,
+        GpuTarget::Mtl,
+        GpuTarget::Pvc,
+    ];
+    assert_eq!(
+        targets.map(|target| runs(target, "q")),
+        [false, false, false, true]
+    );
+    assert_eq!(
+        targets.map(|target| runs(target, "df")),
+        [false, false, true, true]
+    );
+}
+
 proptest! {
     #![proptest_config(crate::testing::deterministic_config())]
 

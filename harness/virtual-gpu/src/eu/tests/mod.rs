@@ -23,10 +23,7 @@ impl Run {
 }
 
 fn hardware(target: GpuTarget) -> Hardware {
-    Hardware {
-        architecture: target.platform().architecture,
-        register_count: 128,
-    }
+    Hardware::new(target.platform(), 128)
 }
 
 /// Runs a thread with this many channels enabled, and with `inputs` in the registers from r1.
