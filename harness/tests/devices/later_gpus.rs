@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use crate::support::Need::*;
 use crate::support::{
@@ -108,7 +109,7 @@ fn a_finding_replays_on_its_own_gpu_with_nothing_installed() {
         return;
     }
     // Without its `[[known]]` entries, the case gets a report.
-    let case = fs::read_to_string(shipped_case("igc/rotate_long_by_negation.toml")).unwrap();
+    let case = fs::read_to_string(shipped_case("igc/rotate_long_by_negation")).unwrap();
     let (case, _) = case.split_once("[[known]]").unwrap();
     let mut zediff = Zediff::on(&device("bmg")).case("rotate.toml", case);
     let results = zediff.run();
@@ -125,6 +126,42 @@ fn a_finding_replays_on_its_own_gpu_with_nothing_installed() {
     let result = results.assert_verdict("case.toml", "diverged", "");
     assert_eq!(result["device_id"], "replay");
     assert_contains(result["device"].as_str().unwrap(), "an emulated Battlemage");
+}
+
+#[test]
+fn a_wrong_product_of_matrices_shrinks_and_its_reproducer_shows_it() {
+    if lacks(&[Igc, FrontEnd, CCompiler, Loader]) {
+        return;
+    }
+    // This compiler takes the unsigned bytes of B for signed ones.
+    let ocloc = r#"#!/bin/sh
+        [ -f module.spv ] && sed -i 's/u8_matrix_mad_k32iDv8_j/i8_matrix_mad_k32iDv8_i/g' module.spv
+        PATH=${PATH#*:} exec ocloc "$@""#;
+    let with_faulty_compiler = || {
+        let zediff = Zediff::new().with_wrapper("ocloc", ocloc);
+        zediff.env("ZEDIFF_CACHE", "")
+    };
+    let options = ["--device", "virtual:dg2", "--json", "-"];
+
+    let mut zediff = with_faulty_compiler()
+        .args(options)
+        .arg(cases().join("opencl_c_eight_columns.toml"));
+    let results = zediff.run();
+    let result = results.assert_verdict("opencl_c_eight_columns.toml", "diverged", "");
+    assert_eq!(result["minimized"]["group_size"][0], 8);
+    assert!(result["minimized"]["instructions"].as_u64().unwrap() < 20);
+
+    let report = zediff.report_folder(result);
+    let mut cc = Command::new("cc");
+    cc.args(["repro.c", "-o", "repro", "-lze_loader"])
+        .current_dir(&report);
+    assert!(cc.status().unwrap().success());
+    let run_reproducer = |zediff: Zediff| {
+        let zediff = zediff.args(["run", "--no-shrink"]).args(options).arg("--");
+        zediff.arg(report.join("repro")).run()
+    };
+    run_reproducer(with_faulty_compiler()).assert_verdict("k#1", "diverged", "");
+    run_reproducer(Zediff::new()).assert_verdict("k#1", "pass", "");
 }
 
 #[test]
@@ -164,7 +201,7 @@ fn a_disassembler_that_dies_or_is_too_old_accuses_nobody() {
         let zediff = Zediff::on("virtual:bmg@igc").file("iga.c", source);
         let script = r#"cp --archive --link "$0" igc || cp --archive "$0/." igc
             library=$(find igc -name libiga64.so.2) && rm "$library" && cc -shared -fPIC iga.c -o "$library""#;
-        let mut shell = std::process::Command::new("sh");
+        let mut shell = Command::new("sh");
         shell
             .args(["-c", script])
             .arg(new_igc())
