@@ -75,8 +75,8 @@ fn a_recording_that_is_cut_short_is_refused() {
 
 #[test]
 fn an_instruction_that_is_not_modelled_is_no_finding() {
-    let results = replay(RECORDING, "shl (16", "add3 (16");
-    results.assert_verdict(CASE, "unsupported", "does not model the instruction add3");
+    let results = replay(RECORDING, "shl (16", "srnd (16");
+    results.assert_verdict(CASE, "unsupported", "does not model the instruction srnd");
 }
 
 #[test]

@@ -9,8 +9,8 @@ use crate::isa::{Hardware, IndirectAddress, Location, RegisterFile, Source, Type
 use crate::memory::junk;
 
 /// Reads may run this far beyond an operand. Every element is read as a whole lane, and a SIMD2 or
-/// SIMD4 instruction reads eight channels.
-const PADDING_BYTES: usize = 8 * size_of::<u64>();
+/// SIMD4 instruction reads eight channels of up to eight bytes.
+const PADDING_BYTES: usize = 64;
 const TOTAL_BYTES: usize = RegisterFile::MESSAGE_CONTROL.room_end() + PADDING_BYTES;
 
 /// An instruction that does not name its accumulator uses only acc0 and acc1.

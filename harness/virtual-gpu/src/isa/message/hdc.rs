@@ -202,6 +202,8 @@ impl DescriptorBits {
             1 => AtomicOp::FloatMaximum,
             2 => AtomicOp::FloatMinimum,
             3 => AtomicOp::FloatCompareExchange,
+            4 => AtomicOp::FloatAdd,
+            5 => AtomicOp::FloatSubtract,
             _ => return None,
         })
     }
