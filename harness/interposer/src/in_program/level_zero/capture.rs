@@ -168,8 +168,12 @@ impl<'a> NumberedLaunch<'a> {
         let mut others = lock(&BUSY).clone();
         others.retain(|&stream, context| stream != own && *context == self.site.context);
         for stream in others.into_keys() {
+            if waited.is_err() {
+                // The other streams stay busy, so that the next launch waits for them.
+                break;
+            }
             lock(&BUSY).remove(&stream);
-            if waited.is_ok() && stream.synchronize(timeout) == ZE_RESULT_NOT_READY {
+            if stream.synchronize(timeout) == ZE_RESULT_NOT_READY {
                 note_work(self.site.context, stream);
                 waited = Err(ZE_RESULT_NOT_READY);
             }
