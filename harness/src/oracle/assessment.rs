@@ -54,6 +54,8 @@ pub struct Evidence {
     pub sub_group_size: Option<u32>,
     /// The driver ignored the required sub-group size.
     pub ignored_sub_group_size: bool,
+    /// What an emulator had to assume about the hardware in this run.
+    pub caveats: Vec<String>,
     /// The machine code that was replayed.
     pub recording: Option<Recording>,
     /// A hash of the values that the device left in the differing elements.

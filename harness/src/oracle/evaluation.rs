@@ -191,6 +191,7 @@ impl<'a> Evaluation<'a> {
             self.run_reference(Some(&info))?;
         }
         self.evidence.ignored_sub_group_size = self.wrong_sub_group_size(&execution).is_some();
+        self.evidence.caveats.clone_from(&execution.caveats);
 
         let mut assessment = self.compare(&info, &mut execution)?;
         if let Some(printed) = &execution.printed {

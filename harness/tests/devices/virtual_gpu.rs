@@ -211,6 +211,21 @@ fn a_finding_replays_from_its_report_with_nothing_installed() {
 }
 
 #[test]
+fn the_report_names_the_inferred_rule_that_the_shrunk_case_rests_on() {
+    if lacks(&[Igc, FrontEnd]) {
+        return;
+    }
+    let mut zediff = Zediff::new()
+        .args(["--device", "virtual", "--shrink-time", "1", "--json", "-"])
+        .arg(shipped_case("igc/negate_char_widened"));
+    zediff.run().assert_verdict(".toml", "diverged", "");
+
+    let report = fs::read_to_string(zediff.path("reports/negate_char_widened/report.txt")).unwrap();
+    let (_, shrunk_case) = report.split_once("  shrunk ").unwrap();
+    assert_contains(shrunk_case, "a rule of the hardware that is only inferred");
+}
+
+#[test]
 fn a_newer_compilers_bug_replays_from_its_recording() {
     let case = repository("harness/tests/devices/rotate_negated_2.40.toml");
     let results = Zediff::on("replay").arg(case).run();

@@ -103,6 +103,10 @@ fn describe_reruns(reproduced: Reproduced) -> String {
 
 /// Shows the wrong values of the shrunk case and, if they are short, the case and its kernel.
 fn write_shrunk_case(page: &mut Page, case: &Case, minimized: &Minimized) {
+    // The shrunk kernel has other machine code than the original, and may rest on other rules.
+    for caveat in &minimized.assessment.evidence.caveats {
+        page.field("caveat", caveat);
+    }
     for mismatch in &minimized.assessment.mismatches {
         mismatch::write_table(page, mismatch, "actual");
     }
