@@ -10,8 +10,8 @@ use super::{DeviceOutcome, Stage, Unavailable};
 
 pub const REFUSAL: &str = "Intel's compiler refused the module";
 
-/// Explains why the compiler cannot be used for the device with this id. `prefix` is where the user said that it is
-/// installed.
+/// Explains why the compiler cannot be used for the device with this id. `prefix` is where the user
+/// said that it is installed.
 pub fn unavailable(error: Unusable, device_id: &str, prefix: Option<&Path>) -> Unavailable {
     let reason = match error {
         Unusable::Install(reason) => reason,

@@ -99,7 +99,11 @@ pub enum SpecError {
     )]
     Unknown(String),
     /// `virtual` was asked for another GPU.
-    #[error("`{0}` is not emulated; the targets of `virtual` are {targets}, and `compile:{0}` only compiles", targets = text::joined(GpuTarget::ALL, ", "))]
+    #[error(
+        "`{0}` is not emulated; the targets of `virtual` are {targets}, and `compile:{0}` only \
+         compiles",
+        targets = text::joined(GpuTarget::ALL, ", ")
+    )]
     NotEmulated(String),
 }
 

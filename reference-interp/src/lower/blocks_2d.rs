@@ -65,10 +65,7 @@ impl Lowerer<'_> {
             height: self.constant_operand(inst, 2, "Block Height")?,
             count: self.constant_operand(inst, 3, "Block Count")?,
         };
-        let lanes = self
-            .needs
-            .sub_group_size
-            .map_or(LISTED_SUB_GROUP_SIZE, u64::from);
+        let lanes = self.lanes_of_block();
         match action {
             BlockAction::Store => self.block_2d(inst, shape, lanes, 5, 4),
             _ => self.block_2d(inst, shape, lanes, 4, 9),
@@ -90,10 +87,7 @@ impl Lowerer<'_> {
             height: self.constant_operand(inst, 9, "tile height")?,
             count: self.constant_operand(inst, 10, "number of blocks")?,
         };
-        let lanes = self
-            .needs
-            .sub_group_size
-            .map_or(LISTED_SUB_GROUP_SIZE, u64::from);
+        let lanes = self.lanes_of_block();
         check_shape(shape, lanes)?;
         let data = self.components(inst, 14)?;
         let mut is_plain = u64::from(data.shape.scalar.bytes()) == shape.element_bytes
@@ -136,6 +130,12 @@ impl Lowerer<'_> {
             self.builder.store(element.access, value);
         }
         Ok(())
+    }
+
+    /// The size of the sub-groups that share a block: the kernel's required one, or OpenCL's.
+    fn lanes_of_block(&self) -> u64 {
+        let required = self.needs.sub_group_size;
+        required.map_or(LISTED_SUB_GROUP_SIZE, u64::from)
     }
 
     /// The matrix's base, width, height, pitch and coordinate are the operands from `first` on. The
@@ -276,7 +276,6 @@ impl Lowerer<'_> {
     /// Emits the address of each of a lane's elements, in the order in which the lane holds them.
     fn elements(
         &mut self,
-
         region: &Region,
         shape: BlockShape,
         lanes: u64,

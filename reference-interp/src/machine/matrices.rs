@@ -6,7 +6,7 @@ use super::Machine;
 use super::mask::Active;
 use super::propagation::float_interval;
 use crate::float::{DotProduct, FloatBounds, Format, Interval};
-use crate::integer::all_ones;
+use crate::integer::{all_ones, signed};
 use crate::program::{MatrixElement, MatrixProduct, PackedMatrix, Scope};
 use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
 
@@ -95,13 +95,14 @@ impl Machine<'_, '_> {
         column: &[Element],
         addend: Tracked,
     ) -> Tracked {
+        let mask = result_mask(product);
         let mut sum = -0.0;
         for (a, b) in row.iter().zip(column) {
             sum += a.value * b.value;
         }
         let bits = match product.formats {
             Some([of_addend, of_result]) => of_result.encode(sum + of_addend.decode(addend.bits)),
-            None => (sum as i64 as u64).wrapping_add(addend.bits) & result_mask(product),
+            None => (sum as i64 as u64).wrapping_add(addend.bits) & mask,
         };
 
         let bounds = match product.formats {
@@ -110,7 +111,6 @@ impl Machine<'_, '_> {
             }
             _ => None,
         };
-        let mask = result_mask(product);
         let uncertainty = match (bounds, product.formats) {
             (Some(FloatBounds::Exact), _) => Uncertainty::NONE,
             (Some(FloatBounds::Within(interval)), Some([_, format])) => Uncertainty {
@@ -143,7 +143,7 @@ fn value_of(bits: u64, element: MatrixElement) -> f64 {
         MatrixElement::Int {
             bits: width,
             is_signed: true,
-        } => ((bits << (64 - width)) as i64 >> (64 - width)) as f64,
+        } => signed(bits, width) as f64,
         MatrixElement::Int { .. } => bits as f64,
         MatrixElement::Float(format) => format.decode(bits),
         MatrixElement::TensorFloat => Format::F32.decode(bits & !TF32_UNUSED_BITS),

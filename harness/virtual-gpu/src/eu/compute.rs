@@ -5,7 +5,7 @@
 //! the other channels disabled.
 
 use super::thread::{Observations, Thread};
-use super::{narrow, wrapping};
+use super::{narrow, wide, wrapping};
 use crate::isa::{Alu, Channels, Operation, Path};
 
 impl Thread<'_> {
@@ -55,7 +55,7 @@ impl Thread<'_> {
                 execute(registers, alu, channels.offset, enabled, predicate)
             }
             (Path::Wide, Operation::Macro(op)) => self.run_macro_step(op, alu, channels, enabled),
-            (Path::Wide, _) => super::wide::execute(registers, alu, channels, enabled, predicate),
+            (Path::Wide, _) => wide::execute(registers, alu, channels, enabled, predicate),
         };
         if let Some(rule) = rule {
             observations.note(rule, self.current);

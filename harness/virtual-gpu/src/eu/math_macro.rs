@@ -11,7 +11,7 @@ use super::float_format::{FloatMode, Rounding};
 use super::inferred::InferredRule;
 use super::mask::set_bits;
 use super::thread::Thread;
-use super::wide::read_sources;
+use super::wide::{float_of, read_sources};
 use crate::isa::{Alu, Channels, MACRO_REGISTERS, MAX_CHANNELS, MacroOp, Source, Type};
 
 /// What the `mme` registers hold for each channel. Few kernels use them, so they start empty.
@@ -68,7 +68,7 @@ impl MacroRegisters {
             .and_then(|register| self.0.get(usize::from(register))?[channel])
             .filter(|precise| precise.element == element);
         let Some(PreciseValue { mut value, .. }) = precise else {
-            return Number::from_f64(plain_value(source, element, mode));
+            return Number::from_f64(float_of(source, element, mode));
         };
         if source.absolute {
             value = value.abs();
@@ -107,8 +107,7 @@ impl Thread<'_> {
         let mut results = [0; MAX_CHANNELS];
         let mut early_outs = 0;
         for channel in set_bits(enabled) {
-            let plain =
-                |index: usize| plain_value(&alu.sources[index], sources[index][channel], mode);
+            let plain = |index: usize| float_of(&alu.sources[index], sources[index][channel], mode);
             let precise = |index: usize| {
                 let element = sources[index][channel];
                 self.macro_registers
@@ -158,15 +157,6 @@ enum Step {
     Estimate(Number),
     /// The routine's result, which is a zero, an infinity or a NaN.
     EarlyOut(f64),
-}
-
-/// The value of a source as its general register holds it, with its modifiers.
-fn plain_value(source: &Source, element: u64, mode: FloatMode) -> f64 {
-    let mut value = mode.decode(element, source.ty);
-    if source.absolute {
-        value = value.abs();
-    }
-    if source.negate { -value } else { value }
 }
 
 fn start_division(dividend: f64, divisor: f64) -> Step {

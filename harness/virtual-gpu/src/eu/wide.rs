@@ -10,7 +10,9 @@ use super::float_format::{FloatMode, value_of};
 use super::inferred::InferredRule;
 use super::mask::{is_set, set_bits};
 use super::registers::{ImplicitAccumulator, Registers};
-use crate::isa::{Alu, Channels, Condition, FloatOp, IntegerOp, MAX_CHANNELS, Operation, Type};
+use crate::isa::{
+    Alu, Channels, Condition, FloatOp, IntegerOp, MAX_CHANNELS, Operation, Source, Type,
+};
 
 /// The bits of each channel's element, for each source.
 pub type SourceBits = [[u64; MAX_CHANNELS]; 3];
@@ -165,11 +167,7 @@ impl Evaluator<'_> {
         if !source.ty.is_float() {
             return self.integer(index, channel) as f64;
         }
-        let mut value = self.mode.decode(self.sources[index][channel], source.ty);
-        if source.absolute {
-            value = value.abs();
-        }
-        if source.negate { -value } else { value }
+        float_of(source, self.sources[index][channel], self.mode)
     }
 
     /// Converts a source to the destination's type, as `mov` does.
@@ -299,6 +297,15 @@ impl Evaluator<'_> {
         }
         Outcome::from_bits(self.mode.encode(value[0], ty))
     }
+}
+
+/// The value of one element of a float source, with the source's modifiers.
+pub fn float_of(source: &Source, element: u64, mode: FloatMode) -> f64 {
+    let mut value = mode.decode(element, source.ty);
+    if source.absolute {
+        value = value.abs();
+    }
+    if source.negate { -value } else { value }
 }
 
 /// The value of an integer of this type in the low bits of `bits`.

@@ -5,6 +5,7 @@ use super::error::{DecodeResult, unmodelled};
 /// The type of an operand's elements.
 ///
 /// Every instruction asks for its operands' sizes, so each value holds the size in its low bits.
+/// Above them are the bits `SIGNED` and `FLOAT`, and one that only tells floats of one size apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Type {
