@@ -1,13 +1,13 @@
 //! The code that a program has given to its drivers, and what it has built of that.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use zediff_interposer::protocol::{
     Build, BuildId, Code, CodeId, Constant, ConstantSize, Input, Parameter, Step,
 };
 use zediff_reference::Type;
+use zediff_virtual_gpu::EmbeddedSource;
 
 use super::code_folder::{CodeFolder, NoCode, hash};
 use super::headers::{self, Search};
@@ -34,6 +34,11 @@ pub struct Builds {
 enum Stored {
     File(Language, String),
     Binary(BuildId),
+    /// The SPIR-V that a native binary holds, and the options that it was compiled with.
+    Embedded {
+        file: String,
+        options: String,
+    },
     Missing(NoCode),
 }
 
@@ -77,7 +82,7 @@ impl Builds {
             Code::Binary(bytes) if is_spirv(bytes) => self.store_code(Language::SpirvBinary, bytes),
             Code::Binary(bytes) => match self.binaries.get(&hash(bytes)) {
                 Some(&build) => Stored::Binary(build),
-                None => Stored::Missing(UNKNOWN_BINARY.to_owned()),
+                None => self.store_source_of(bytes),
             },
         };
         self.codes.push(stored);
@@ -108,6 +113,26 @@ impl Builds {
         self.linked[&key].clone()
     }
 
+    /// Returns the code of a build as a compiler is to get it: once for each unit that has kernels.
+    pub fn parts(&self, build: BuildId) -> Result<Vec<Module>, NoCode> {
+        let built = self.built(build).map_err(|reason| match reason.as_str() {
+            UNKNOWN_BINARY => "an input is not SPIR-V".to_owned(),
+            _ => reason,
+        })?;
+        if built.units.len() == 1 {
+            return Ok(vec![self.link(built.clone(), "")?]);
+        }
+        let mut parts = Vec::new();
+        for unit in &built.units {
+            let module = self.files.parse(&unit.file);
+            let module = module.ok_or("an input is not SPIR-V that can be linked")?;
+            if let Some(kernel) = module.entry_points().first() {
+                parts.push(self.link(built.clone(), kernel)?);
+            }
+        }
+        Ok(parts)
+    }
+
     fn built(&self, id: BuildId) -> Result<&Built, NoCode> {
         let built = self.builds.get(id.0 as usize).ok_or(UNSEEN_BUILD)?;
         built.as_ref().map_err(Clone::clone)
@@ -125,6 +150,13 @@ impl Builds {
                 Input::Code(code, constants) => match self.code(*code)? {
                     Stored::Binary(id) => *id,
                     Stored::Missing(reason) => return Err(reason.clone()),
+                    Stored::Embedded { file, options } => {
+                        built.units.push(Unit {
+                            options: options.clone(),
+                            ..self.unit(Language::SpirvBinary, file, &[], build)?
+                        });
+                        continue;
+                    }
                     Stored::File(language, file) => {
                         built
                             .units
@@ -242,11 +274,6 @@ impl Builds {
         module.is_some_and(|module| module.entry_points().contains(&kernel))
     }
 
-    /// Returns the bytes of code that is SPIR-V.
-    pub fn spirv(&self, code: CodeId) -> Option<Vec<u8>> {
-        fs::read(self.files.path.join(self.spirv_file(code)?)).ok()
-    }
-
     pub fn constant_sizes(&self, code: CodeId) -> Option<Vec<ConstantSize>> {
         let constants = self.files.parse(self.spirv_file(code)?)?.spec_constants();
         let size_of = |(id, ty): &(u32, Type)| ConstantSize {
@@ -296,6 +323,17 @@ impl Builds {
             unit.options = options.without_definitions;
         }
         Ok(())
+    }
+
+    fn store_source_of(&self, native_binary: &[u8]) -> Stored {
+        let source = EmbeddedSource::of(native_binary).filter(|it| is_spirv(&it.spirv));
+        let Some(EmbeddedSource { spirv, options, .. }) = source else {
+            return Stored::Missing(UNKNOWN_BINARY.to_owned());
+        };
+        match self.files.store(Language::SpirvBinary, &spirv) {
+            Ok(file) => Stored::Embedded { file, options },
+            Err(reason) => Stored::Missing(reason),
+        }
     }
 
     fn store_code(&self, language: Language, bytes: &[u8]) -> Stored {

@@ -1,16 +1,19 @@
 //! Follows the messages of one process of the program, and puts its launches together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use zediff_interposer::protocol::virtual_gpu::{self, Built, ModuleId, Request};
 use zediff_interposer::protocol::{
-    BuildEnd, BuildId, DeviceId, End, Inputs, Launch, MAX_LAUNCH_BYTES, Message, Unchecked,
+    BuildEnd, BuildId, DeviceId, End, Geometry, Inputs, Launch, MAX_LAUNCH_BYTES, Message,
+    Unchecked,
 };
 use zediff_interposer::wire::Wire;
+use zediff_level_zero::Code;
 
 use super::VirtualGpu;
 use super::backlog::Backlog;
@@ -40,6 +43,8 @@ pub struct Connection<'a> {
     /// The launches that have been announced and have not ended, by their numbers.
     launches: BTreeMap<u64, (Launch, Option<Inputs>)>,
     builds: Vec<(BuildId, DeviceId)>,
+    /// The virtual GPU's modules that go when the process does.
+    modules: HashSet<ModuleId>,
 }
 
 impl<'a> Connection<'a> {
@@ -50,6 +55,7 @@ impl<'a> Connection<'a> {
             socket,
             launches: BTreeMap::new(),
             builds: Vec::new(),
+            modules: HashSet::new(),
         };
         let mut reader = BufReader::with_capacity(1 << 16, socket);
         let error = loop {
@@ -69,19 +75,19 @@ impl<'a> Connection<'a> {
         match message {
             Message::Device(device) => {
                 let id = registry.lock().add_device(device);
-                self.answer(id)?;
+                self.answer(&id)?;
             }
             Message::Kernel(name) => {
                 let kernel = registry.lock().add_kernel(name);
-                self.answer(kernel)?;
+                self.answer(&kernel)?;
             }
             Message::Code(code) => {
                 let id = builds.lock().add_code(&code);
-                self.answer(id)?;
+                self.answer(&id)?;
             }
             Message::Build(build) => {
                 let id = builds.lock().add_build(&build);
-                self.answer(id)?;
+                self.answer(&id)?;
                 self.builds.push((id, build.device));
             }
             Message::BuildEnd(id, end) => {
@@ -94,20 +100,16 @@ impl<'a> Connection<'a> {
             Message::Binary(build, bytes) => builds.lock().add_binary(build, &bytes),
             Message::ConstantSizes(code) => {
                 let sizes = builds.lock().constant_sizes(code);
-                self.answer(sizes.unwrap_or_default())?;
+                self.answer(&sizes.unwrap_or_default())?;
             }
             Message::Parameters(build, kernel) => {
                 let name = registry.lock().kernel(kernel).cloned().unwrap_or_default();
                 let parameters = builds.lock().parameters(build, &name.mangled);
-                self.answer(parameters.unwrap_or_default())?;
+                self.answer(&parameters.unwrap_or_default())?;
             }
             Message::VirtualGpu(request) => {
-                let gpu = self
-                    .shared
-                    .virtual_gpu
-                    .as_ref()
-                    .ok_or(io::ErrorKind::InvalidData)?;
-                self.answer(gpu.serve(&request, builds))?;
+                let gpu = self.shared.virtual_gpu.as_ref();
+                self.serve_request(gpu.ok_or(io::ErrorKind::InvalidData)?, request)?;
             }
             Message::Launch(launch) => {
                 self.launches.insert(launch.position.number, (launch, None));
@@ -126,7 +128,64 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
-    fn answer(&mut self, value: impl Wire) -> io::Result<()> {
+    fn serve_request(&mut self, gpu: &VirtualGpu, request: Request) -> io::Result<()> {
+        match request {
+            Request::Build(build) => {
+                let parts = self.shared.builds.lock().parts(build);
+                self.answer_build(gpu.build(parts))?;
+            }
+            Request::Load(binary) => self.answer_build(gpu.load(&binary))?,
+            Request::Binary(modules) => self.answer(&gpu.native_binary(&modules))?,
+            Request::Destroy(module) => {
+                self.modules.remove(&module);
+                gpu.destroy(module);
+            }
+            Request::Launch(launch) => self.run_launch(gpu, launch)?,
+            Request::Tolerated(violation, place) => gpu.warn_of_violation(violation, &place),
+        }
+        Ok(())
+    }
+
+    fn answer_build(&mut self, built: Built) -> io::Result<()> {
+        self.modules.extend(built.modules.iter().map(|it| it.id));
+        self.answer(&built)
+    }
+
+    /// Runs a launch on the virtual GPU. One that fails gets a result even if it is not selected.
+    fn run_launch(&mut self, gpu: &VirtualGpu, launch: virtual_gpu::Launch) -> io::Result<()> {
+        let ran = gpu.launch(&launch);
+        let answered = self.answer(&ran.answer);
+        let is_selected = self
+            .launches
+            .remove(&launch.origin.position.number)
+            .is_some();
+        if !is_selected && ran.answer.status == Code::SUCCESS.0 {
+            return answered;
+        }
+
+        let mut regions = launch.regions;
+        regions.truncate(launch.regions_of_arguments as usize);
+        let bytes: u64 = regions.iter().map(|it| it.bytes.len() as u64).sum();
+        let outcome = if bytes > MAX_LAUNCH_BYTES {
+            Err(describe(Unchecked::TooLarge(bytes), self.shared.timeout))
+        } else {
+            Ok((ran.ending, ran.answer.changes))
+        };
+        let inputs = Inputs {
+            geometry: Geometry::of_level_zero(
+                launch.groups,
+                launch.group_size,
+                launch.offset,
+                ran.sub_group_size,
+            ),
+            arguments: launch.arguments,
+            regions,
+        };
+        self.submit_launch(&launch.origin, Some(inputs), outcome);
+        answered
+    }
+
+    fn answer(&mut self, value: &impl Wire) -> io::Result<()> {
         let mut bytes = Vec::new();
         value.write(&mut bytes)?;
         self.socket.write_all(&bytes)
@@ -160,6 +219,11 @@ impl<'a> Connection<'a> {
                 Err("zediff could not follow this process to the end of the launch".to_owned())
             };
             self.submit_launch(&launch, inputs, outcome);
+        }
+        if let Some(gpu) = &self.shared.virtual_gpu {
+            for &module in &self.modules {
+                gpu.destroy(module);
+            }
         }
         if has_ended {
             for &(id, device) in &self.builds {

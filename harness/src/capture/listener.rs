@@ -138,6 +138,12 @@ impl Capture {
         }
     }
 
+    /// What the user has been told of the program's calls to the virtual GPU.
+    pub fn warnings(&self) -> Vec<String> {
+        let gpu = self.shared.virtual_gpu.as_ref();
+        gpu.map(VirtualGpu::warnings).unwrap_or_default()
+    }
+
     /// Reads what the program's processes have sent, and stops listening. Returns what may have been
     /// missed, in words. Another thread must go on taking launches meanwhile.
     pub fn stop(&self) -> Vec<String> {

@@ -1,13 +1,16 @@
 //! The code of a launch, as files that were written when the program built it.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::code_folder::NoCode;
 use crate::case::{Code, FrontEnd, KernelFile, Language, SpecConstant, Text};
 use crate::diagnostic::Rejection;
 use crate::element::ElementType;
+use crate::ir::Ir;
 use crate::recent::Recent;
 use crate::source::SourceFile;
 
@@ -54,6 +57,26 @@ impl Modules {
 }
 
 impl Files {
+    /// Returns the main file's SPIR-V, with what it imports from the libraries.
+    pub(super) fn linked_spirv(&self) -> Result<Vec<u8>, NoCode> {
+        let read = |name: &String| {
+            fs::read(Path::new(&self.folder).join(name))
+                .map_err(|error| format!("the module cannot be read again: {error}"))
+        };
+        if self.libraries.is_empty() {
+            return read(&self.main);
+        }
+        let parse = |name: &String| match zediff_reference::Module::from_binary(&read(name)?) {
+            Ok(module) => Ok(Ir::of(&module)),
+            Err(error) => Err(format!("a module cannot be linked: {error}")),
+        };
+        let mut main = parse(&self.main)?;
+        let libraries = self.libraries.iter().map(parse).collect::<Result<_, _>>()?;
+        main.link(libraries)
+            .map_err(|error| format!("a module cannot be linked: {error}"))?;
+        Ok(main.to_binary())
+    }
+
     fn read(&self) -> Result<Code, Rejection> {
         let folder = PathBuf::from(&self.folder);
         let file = |name: &String| KernelFile {

@@ -1,17 +1,23 @@
 //! Serves the builds and launches of a program whose device is the virtual GPU.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use zediff_interposer::protocol::virtual_gpu::{Properties, Reply, Request};
+use zediff_interposer::protocol::virtual_gpu::{
+    Built, Launch, Launched, ModuleId, Properties, Violation,
+};
 use zediff_level_zero::Code;
 use zediff_virtual_gpu::GpuTarget;
-use zediff_virtual_gpu::extension::{Limits, Mishap};
-use zediff_virtual_gpu::remote::Gpu;
+use zediff_virtual_gpu::extension::{Limits, Notes};
+use zediff_virtual_gpu::remote::{self, BuildFailure, Gpu};
 
-use super::builds::Builds;
-use super::module::bits_of;
+use super::code_folder::NoCode;
+use super::module::{Module, bits_of};
+use crate::case::Ending;
 use crate::device::{DeviceOutcome, Unavailable, igc, virtual_id};
 use crate::internal_error;
 
@@ -19,9 +25,23 @@ use crate::internal_error;
 pub type Warn = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct VirtualGpu {
-    gpu: Mutex<Gpu>,
+    gpu: Gpu,
+    modules: Mutex<HashMap<ModuleId, Arc<remote::Module>>>,
+    modules_made: AtomicU64,
+    /// Each warning is given once, however many processes give cause for it.
+    warnings: Mutex<BTreeSet<String>>,
     warn: Warn,
 }
+
+/// What came of a launch.
+pub(super) struct Ran {
+    pub answer: Launched,
+    pub ending: Ending,
+    pub sub_group_size: Option<u32>,
+}
+
+/// The modules of a build, and its log.
+type Made = Result<(Vec<remote::Module>, String), BuildFailure>;
 
 impl VirtualGpu {
     /// `prefix` is where IGC is installed, and `timeout` is for one build or launch.
@@ -37,53 +57,166 @@ impl VirtualGpu {
             cores: cores as u64,
             ..Limits::default()
         };
-        let gpu = Gpu::open_target(target, prefix, limits)
+        let gpu = Gpu::open(target, prefix, limits)
             .map_err(|error| igc::unavailable(error, &virtual_id(target), prefix))?;
         Ok(Self {
-            gpu: Mutex::new(gpu),
+            gpu,
+            modules: Mutex::default(),
+            modules_made: AtomicU64::new(0),
+            warnings: Mutex::default(),
             warn,
         })
     }
 
     pub fn properties(&self) -> Properties {
-        self.gpu.lock().properties()
+        self.gpu.properties()
     }
 
-    pub(super) fn serve(&self, request: &Request, builds: &Mutex<Builds>) -> Reply {
-        let mut gpu = self.gpu.lock();
-        let served = internal_error::catch(|| match request {
-            Request::Build(code, options, constants) => {
-                let spirv = builds.lock().spirv(*code).unwrap_or_default();
-                let constants: Vec<_> = constants
-                    .iter()
-                    .map(|it| (it.id, bits_of(&it.value)))
-                    .collect();
-                gpu.build(&spirv, options, &constants)
-            }
-            Request::Destroy(module) => gpu.destroy(*module),
-            Request::Kernel(module, name) => gpu.kernel(*module, name),
-            Request::Launch(launch, regions) => gpu.launch(launch, regions),
-        });
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().iter().cloned().collect()
+    }
 
-        if let Some(reason) = gpu.take_mishap().and_then(describe) {
-            (self.warn)(&format!(
-                "the program gets an error from the virtual GPU: {reason}"
-            ));
-        }
-        served.unwrap_or_else(|error| {
-            (self.warn)(&error.to_diagnostic().to_string());
-            Reply {
-                status: Code::ERROR_UNKNOWN.0,
-                ..Reply::default()
+    /// Compiles each part of a build, with its libraries linked in.
+    pub(super) fn build(&self, parts: Result<Vec<Module>, NoCode>) -> Built {
+        self.keep(|| {
+            let refuse = |log| BuildFailure::new(Code::ERROR_MODULE_BUILD_FAILURE, log);
+            let mut modules = Vec::new();
+            let mut whole_log = String::new();
+            for part in parts.map_err(refuse)? {
+                let spirv = part.files.linked_spirv().map_err(refuse)?;
+                let constants = part.constants.iter();
+                let constants: Vec<_> = constants.map(|(id, it)| (*id, bits_of(it))).collect();
+                let (module, log) = self.gpu.build(&spirv, &part.options, &constants)?;
+                modules.push(module);
+                whole_log += &log;
             }
+            Ok((modules, whole_log))
         })
+    }
+
+    pub(super) fn load(&self, binary: &[u8]) -> Built {
+        self.keep(|| Ok((self.gpu.load(binary)?, String::new())))
+    }
+
+    /// Keeps the modules that `make` gives, and describes them for the program.
+    fn keep(&self, make: impl FnOnce() -> Made) -> Built {
+        let made = internal_error::catch(make).unwrap_or_else(|error| {
+            Err(BuildFailure::new(
+                Code::ERROR_UNKNOWN,
+                error.to_diagnostic(),
+            ))
+        });
+        let (modules, log) = match made {
+            Ok(made) => made,
+            Err(BuildFailure { code, log, .. }) => {
+                // The compiler's own failure gets a result, and programs offer binaries on trial.
+                let is_ordinary = [
+                    Code::ERROR_MODULE_BUILD_FAILURE,
+                    Code::ERROR_INVALID_NATIVE_BINARY,
+                ];
+                if !is_ordinary.contains(&code) {
+                    self.warn_of_error(&log);
+                }
+                return Built {
+                    status: code.0,
+                    log,
+                    modules: Vec::new(),
+                };
+            }
+        };
+
+        let mut built = Built {
+            log,
+            ..Built::default()
+        };
+        for module in modules {
+            let id = ModuleId(self.modules_made.fetch_add(1, Relaxed));
+            built.modules.push(module.describe(id));
+            self.modules.lock().insert(id, Arc::new(module));
+        }
+        built
+    }
+
+    pub(super) fn native_binary(&self, ids: &[ModuleId]) -> Vec<u8> {
+        let modules = self.modules.lock();
+        let found = ids.iter().filter_map(|id| modules.get(id));
+        remote::native_binary(&Vec::from_iter(found.map(Arc::as_ref)))
+    }
+
+    pub(super) fn destroy(&self, id: ModuleId) {
+        self.modules.lock().remove(&id);
+    }
+
+    pub(super) fn launch(&self, launch: &Launch) -> Ran {
+        let Some(module) = self.modules.lock().get(&launch.module).cloned() else {
+            let reason = "the process that built the kernel has ended";
+            return self.fail(Code::ERROR_DEVICE_LOST.0, reason);
+        };
+        match internal_error::catch(|| self.gpu.launch(&module, launch)) {
+            Err(error) => self.fail(Code::ERROR_UNKNOWN.0, &error.to_diagnostic().to_string()),
+            Ok(outcome) => match outcome.notes.mishap.clone().map(DeviceOutcome::from) {
+                Some(DeviceOutcome::Unsupported(reason) | DeviceOutcome::OutOfTime(reason)) => {
+                    self.fail(outcome.launched.status, &reason)
+                }
+                Some(_) => self.fail(outcome.launched.status, "the emulator was stopped"),
+                None => Ran {
+                    ending: ending_of(&outcome.notes),
+                    answer: outcome.launched,
+                    sub_group_size: outcome.sub_group_size,
+                },
+            },
+        }
+    }
+
+    fn fail(&self, status: u32, reason: &str) -> Ran {
+        Ran {
+            answer: Launched {
+                status,
+                ..Launched::default()
+            },
+            ending: Ending::Crashed(format!("in the program, the launch failed: {reason}")),
+            sub_group_size: None,
+        }
+    }
+
+    fn warn_of_error(&self, reason: &str) {
+        self.warn_once(format!(
+            "the program gets an error from the virtual GPU: {reason}"
+        ));
+    }
+
+    pub(super) fn warn_of_violation(&self, violation: Violation, place: &str) {
+        let what = match violation {
+            Violation::WrongStype => "it gives the wrong `stype`",
+            Violation::ArgumentSize => "the size of an argument is not that of its parameter",
+            Violation::UnsetArgument => "it launches a kernel before every argument is set",
+            Violation::ValueForLocalMemory => "it gives a value for local memory",
+            Violation::PastAllocation => "it names bytes past the end of an allocation",
+            Violation::OverlappingCopy => "it copies between regions that overlap",
+            Violation::PatternSize => "the size of a pattern is not a power of two",
+            Violation::OpenList => "it executes a list that is not closed",
+        };
+        self.warn_once(format!(
+            "the program breaks the specification of Level Zero, and goes on all the same: \
+             {what} (first in {place})"
+        ));
+    }
+
+    fn warn_once(&self, warning: String) {
+        if self.warnings.lock().insert(warning.clone()) {
+            (self.warn)(&warning);
+        }
     }
 }
 
-/// A build that fails gets a result of its own, and needs no warning.
-fn describe(mishap: Mishap) -> Option<String> {
-    match mishap.into() {
-        DeviceOutcome::Unsupported(reason) | DeviceOutcome::OutOfTime(reason) => Some(reason),
-        _ => None,
+/// The memory that the program gets back cannot show a store that went elsewhere. So that counts as
+/// a failure, which the case must then show again.
+fn ending_of(notes: &Notes) -> Ending {
+    match notes.unmapped_stores.first() {
+        Some((address, _)) => Ending::Crashed(format!(
+            "in the program, the kernel stored to {address:#x}, which is outside its memory; the \
+             store was dropped"
+        )),
+        None => Ending::Finished,
     }
 }

@@ -181,7 +181,9 @@ fn series_name(all_cases: &[CasePath], targets: &[Target]) -> String {
     let devices = targets.iter().map(|target| match target {
         Target::Reference => "the reference".to_owned(),
         Target::DefaultDevice => "the default devices".to_owned(),
-        Target::Device(_) => device_family(target.device_id().as_deref()).to_owned(),
+        Target::Device(_) | Target::InProgram(_) => {
+            device_family(target.device_id().as_deref()).to_owned()
+        }
     });
     format!(
         "{} (list {}) on {}",

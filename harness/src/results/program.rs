@@ -13,12 +13,21 @@ pub struct ProgramInfo {
     pub launches: u64,
     /// The launches with a result other than `unsupported`.
     pub checked: u64,
+    /// The launches whose every result is `unsupported`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub not_modelled: u64,
+    /// The launches that have no result, as when they were not selected.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub skipped: u64,
     /// The launches that `--save` wrote.
     #[serde(skip_serializing_if = "is_zero")]
     pub saved: u64,
     /// It was given the virtual GPU, opened Level Zero, and then launched only through OpenCL.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fell_back: bool,
+    /// What was wrong with its calls to the virtual GPU.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -30,14 +39,24 @@ impl ProgramInfo {
         self.status.is_some_and(|status| status != 0)
     }
 
-    /// Describes the run, as in "ended with status 0; 8 launches, 7 checked".
+    /// Makes `skipped` the rest of the launches.
+    pub fn count_skipped(&mut self) {
+        let with_result = self.checked + self.not_modelled;
+        self.skipped = self.launches.saturating_sub(with_result);
+    }
+
+    /// Describes the run, as in "ended with status 0; 8 launches, 7 checked, 1 skipped, 0 not
+    /// modelled".
     pub fn describe(&self) -> String {
         let state = match self.status {
             Some(status) => format!("ended with status {status}"),
             None => "has not ended".to_owned(),
         };
         let launches = text::counted(self.launches, "launch");
-        let mut description = format!("{state}; {launches}, {} checked", self.checked);
+        let mut description = format!(
+            "{state}; {launches}, {} checked, {} skipped, {} not modelled",
+            self.checked, self.skipped, self.not_modelled
+        );
         if self.saved > 0 {
             description += &format!(", {} saved", self.saved);
         }

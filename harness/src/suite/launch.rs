@@ -120,7 +120,7 @@ impl LaunchTask {
         let own = &self.submission.device;
         let spec = match &self.targets[0] {
             // This is the virtual GPU, if it has taken the place of the program's own device.
-            Target::Device(spec) if own.api == Api::LevelZero => spec.clone(),
+            Target::InProgram(spec) => spec.clone(),
             _ => DeviceSpec::OfProgram(Box::new(own.clone())),
         };
         if let Some(recorded) = &mut case.recorded

@@ -72,7 +72,14 @@ fn add_program(run: &mut RunInfo, other: &RunInfo) {
         total.launches += added.launches;
     }
     total.checked += added.checked;
+    total.not_modelled += added.not_modelled;
     total.saved += added.saved;
+    total.count_skipped();
+    for warning in &added.warnings {
+        if !total.warnings.contains(warning) {
+            total.warnings.push(warning.clone());
+        }
+    }
     total.fell_back |= added.fell_back;
     if !total.has_failed() {
         total.status = added.status;

@@ -10,6 +10,8 @@ pub enum Target {
     /// The reference alone.
     Reference,
     Device(DeviceSpec),
+    /// The device on which a program has run the launch. What it computed there is judged.
+    InProgram(DeviceSpec),
     /// The first of [`DeviceSpec::DEFAULTS`] that can run the case.
     DefaultDevice,
 }
@@ -31,7 +33,7 @@ impl Target {
 
     /// Returns the id of the device that the target names. An id holds no path.
     pub fn device_id(&self) -> Option<String> {
-        let Self::Device(mut spec) = self.clone() else {
+        let (Self::Device(mut spec) | Self::InProgram(mut spec)) = self.clone() else {
             return None;
         };
         if let DeviceSpec::Virtual { igc: path, .. }

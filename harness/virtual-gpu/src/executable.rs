@@ -115,6 +115,15 @@ impl DataSection {
 }
 
 impl Kernel {
+    /// The most work-items in a group.
+    pub fn max_group_size(&self) -> u32 {
+        let hardware = self.program.hardware;
+        let simd_size = self.info.execution_env.simd_size;
+        hardware
+            .architecture
+            .max_group_size_of_kernel(simd_size, hardware.register_count)
+    }
+
     fn load(
         info: KernelInfo,
         signatures: &[Signature],

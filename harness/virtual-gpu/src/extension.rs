@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use zediff_level_zero::Driver;
+use zediff_level_zero::{Code, Driver};
 
 use crate::compiler::{Unusable, Versions};
 use crate::platform::GpuTarget;
@@ -94,6 +94,30 @@ pub enum Mishap {
     OutOfTime(Duration),
     /// The compiler had too little memory or disk.
     Shortage(String),
+}
+
+impl Mishap {
+    /// The standard code that a driver returns for this.
+    pub(crate) fn nearest_code(&self) -> Code {
+        match self {
+            Self::Unsupported(_) => Code::ERROR_UNSUPPORTED_FEATURE,
+            Self::Shortage(_) => Code::ERROR_OUT_OF_HOST_MEMORY,
+            Self::CompilerDied(_) | Self::CompilerHung(_) => Code::ERROR_MODULE_BUILD_FAILURE,
+            Self::TooManyInstructions(_) | Self::OutOfTime(_) => Code::ERROR_DEVICE_LOST,
+        }
+    }
+
+    /// What a driver writes into the log of a build that ended in this.
+    pub(crate) fn build_log(&self) -> String {
+        match self {
+            // Intel's driver begins its log with these words when it catches a crash of IGC.
+            Self::CompilerDied(message) => format!("IGC: Internal Compiler Error: {message}"),
+            Self::CompilerHung(message) | Self::Unsupported(message) | Self::Shortage(message) => {
+                message.clone()
+            }
+            Self::TooManyInstructions(_) | Self::OutOfTime(_) => String::new(),
+        }
+    }
 }
 
 /// The caller's end of the extension.

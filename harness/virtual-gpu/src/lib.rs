@@ -12,6 +12,8 @@
 //! When the crate is linked in, the driver is reached through [`loader`]. When it is built as a
 //! `cdylib`, the driver is reached through the system's loader. What the standard API cannot say
 //! travels through [`extension`]. Whatever is not modelled is refused by name, never guessed.
+//!
+//! That driver is strict. A program under `zediff run` gets another, which [`remote`] serves.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 #![cfg_attr(
@@ -32,16 +34,18 @@ mod memory;
 mod payload;
 mod platform;
 mod printf;
+mod properties;
 mod recording;
+pub mod remote;
 pub mod spirv;
 mod tool;
 mod zebin;
 mod zeinfo;
 
-pub use driver::{loader, remote};
+pub use driver::loader;
 pub use platform::GpuTarget;
 pub use recording::{Recording, RecordingError, Source};
-pub use zebin::kernel_names;
+pub use zebin::{EmbeddedSource, kernel_names};
 
 #[cfg(test)]
 mod testing {

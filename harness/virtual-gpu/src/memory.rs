@@ -16,6 +16,8 @@ pub mod layout {
     pub const SCRATCH: u64 = 1 << 28;
     /// A module's data sections.
     pub const DATA: u64 = 0x1000_0000_0000;
+    /// The data sections that a program's process keeps, which differ from module to module.
+    pub const VARIABLES: u64 = 0x1100_0000_0000;
     pub const PRIVATE: u64 = 0x1800_0000_0000;
     pub const PRINTF: u64 = 0x1C00_0000_0000;
     pub const ASSERT: u64 = 0x1D00_0000_0000;
@@ -64,6 +66,23 @@ impl Block {
         for (index, dword) in self.0.iter().enumerate() {
             dword.store(junk(index), Relaxed);
         }
+    }
+
+    /// Allocates a copy of `bytes`.
+    pub fn holding(bytes: &[u8]) -> Option<Self> {
+        let block = Self::zeroed(bytes.len())?;
+        block.surface().write(bytes);
+        Some(block)
+    }
+
+    /// Returns a copy of the first `length` bytes.
+    pub fn to_bytes(&self, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; 4 * self.0.len()];
+        for (chunk, dword) in bytes.as_chunks_mut().0.iter_mut().zip(&self.0) {
+            *chunk = dword.load(Relaxed).to_le_bytes();
+        }
+        bytes.truncate(length);
+        bytes
     }
 
     /// The host may read and write through this pointer while no kernel runs.

@@ -116,6 +116,10 @@ pub struct Platform {
     product_family: u32,
     /// The PCI id of one model of the product.
     pub device_id: u32,
+    /// That model's architecture, release and revision, as `ocloc ids` prints them.
+    pub ip_version: [u32; 3],
+    /// Its slices, the sub-slices of each, the execution units of each, and the threads of each.
+    pub topology: [u32; 4],
     pub architecture: &'static Architecture,
     pub is_integrated: bool,
     pub has_f64: bool,
@@ -229,6 +233,8 @@ const TIGER_LAKE: Platform = Platform {
     product: "Tiger Lake",
     product_family: 29,
     device_id: 0x9A49,
+    ip_version: [12, 0, 0],
+    topology: [1, 6, 16, 7],
     architecture: &XE_LP,
     is_integrated: true,
     has_f64: false,
@@ -240,6 +246,8 @@ const ARC: Platform = Platform {
     product: "Arc (Alchemist)",
     product_family: 1270,
     device_id: 0x56A0,
+    ip_version: [12, 55, 8],
+    topology: [8, 4, 16, 8],
     architecture: &XE_HPG,
     is_integrated: false,
     has_f64: false,
@@ -251,6 +259,8 @@ const METEOR_LAKE: Platform = Platform {
     product: "Meteor Lake",
     product_family: 1272,
     device_id: 0x7D55,
+    ip_version: [12, 70, 4],
+    topology: [2, 4, 16, 8],
     architecture: &XE_HPG,
     is_integrated: true,
     has_f64: true,
@@ -262,6 +272,8 @@ const ARROW_LAKE: Platform = Platform {
     product: "Arrow Lake",
     product_family: 1273,
     device_id: 0x7D51,
+    ip_version: [12, 74, 4],
+    topology: [2, 4, 16, 8],
     has_systolic_array: true,
     ..METEOR_LAKE
 };
@@ -271,6 +283,8 @@ const PONTE_VECCHIO: Platform = Platform {
     product: "Ponte Vecchio",
     product_family: 1271,
     device_id: 0x0BD5,
+    ip_version: [12, 60, 7],
+    topology: [4, 16, 8, 8],
     architecture: &XE_HPC,
     is_integrated: false,
     has_f64: true,
@@ -282,6 +296,8 @@ const BATTLEMAGE: Platform = Platform {
     product: "Battlemage",
     product_family: 1274,
     device_id: 0xE20B,
+    ip_version: [20, 1, 0],
+    topology: [5, 4, 8, 8],
     architecture: &XE2,
     ..PONTE_VECCHIO
 };
@@ -291,6 +307,8 @@ const LUNAR_LAKE: Platform = Platform {
     product: "Lunar Lake",
     product_family: 1275,
     device_id: 0x64A0,
+    ip_version: [20, 4, 4],
+    topology: [2, 4, 8, 8],
     is_integrated: true,
     ..BATTLEMAGE
 };
@@ -300,6 +318,8 @@ const PANTHER_LAKE: Platform = Platform {
     product: "Panther Lake",
     product_family: 1300,
     device_id: 0xB080,
+    ip_version: [30, 0, 4],
+    topology: [2, 6, 8, 10],
     architecture: &XE3,
     ..LUNAR_LAKE
 };

@@ -132,6 +132,18 @@ impl Recording {
         }
     }
 
+    /// Checks that the code is for this GPU.
+    pub(crate) fn check_target(&self, target: GpuTarget) -> Result<(), RecordingError> {
+        if self.target == target {
+            return Ok(());
+        }
+        Err(RecordingError::Zebin(format!(
+            "it is for {}, and the device is {}",
+            self.target.product(),
+            target.product()
+        )))
+    }
+
     /// Returns the text form.
     pub fn to_text(&self) -> Result<String, RecordingError> {
         toml::to_string(self).map_err(|error| RecordingError::Malformed(error.to_string()))

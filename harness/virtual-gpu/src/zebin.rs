@@ -8,6 +8,7 @@ use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionIndex,
 };
+use zediff_interposer::protocol::virtual_gpu::Variable;
 
 use crate::disassembler::Disassembler;
 use crate::memory::layout;
@@ -23,6 +24,10 @@ const NT_INTELGT_PRODUCT_FAMILY: u32 = 1;
 const CROSS_THREAD_OFFSET_SYMBOL: &str = "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0";
 /// The room for the implicit arguments, which lie at that address.
 const CROSS_THREAD_OFFSET: u16 = 192;
+/// The driver gives the symbols that start with this their values.
+const DRIVER_SYMBOL_PREFIX: &str = "__INTEL_";
+/// The least distance between data sections that lie close together.
+const SECTION_GAP: u64 = 1 << 20;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 type Section<'a> = ElfSection64<'a, 'a, LittleEndian>;
@@ -41,13 +46,14 @@ impl Recording {
 
     /// Disassembles a zebin with the system's IGC. `origin` says in one line what compiled it.
     pub fn from_zebin(bytes: &[u8], origin: String) -> Result<Self, RecordingError> {
-        Self::disassemble(bytes, origin, &Disassembler::of_system())
+        Self::disassemble(bytes, origin, &Disassembler::of_system(), Placement::Usual)
     }
 
     pub(crate) fn disassemble(
         zebin: &[u8],
         origin: String,
         disassembler: &Disassembler,
+        placement: Placement,
     ) -> Result<Self, RecordingError> {
         let elf = Elf::parse(zebin)?;
         let Some(target) = product_family(&elf)?.and_then(GpuTarget::from_product_family) else {
@@ -61,7 +67,7 @@ impl Recording {
         recording.build_options = section_text(&elf, ".misc.buildOptions")?;
         recording.ze_info = section_text(&elf, ".ze_info")?.unwrap_or_default();
 
-        let data_layout = DataLayout::of(&elf);
+        let data_layout = DataLayout::of(&elf, placement);
         let mut unresolved_in_data = None;
         for section in elf.sections() {
             let name = section.name()?;
@@ -105,6 +111,73 @@ pub fn kernel_names(zebin: &[u8]) -> Result<Vec<String>, RecordingError> {
         .map_err(|error| RecordingError::Zebin(format!("in .ze_info, {error}")))
 }
 
+/// The SPIR-V that a zebin was compiled from.
+#[non_exhaustive]
+pub struct EmbeddedSource {
+    /// The module.
+    pub spirv: Vec<u8>,
+    /// The options that it was compiled with.
+    pub options: String,
+}
+
+impl EmbeddedSource {
+    /// Returns `None` unless the bytes are a zebin that holds all that it was compiled from.
+    pub fn of(zebin: &[u8]) -> Option<Self> {
+        let elf = Elf::parse(zebin).ok()?;
+        let constants = section_data(&elf, ".misc.specConstantsIds").ok()?;
+        if constants.is_some_and(|ids| !ids.is_empty()) {
+            return None;
+        }
+        let options = section_text(&elf, ".misc.buildOptions").ok()?;
+        Some(Self {
+            spirv: section_data(&elf, ".spv").ok()??.to_vec(),
+            options: options.unwrap_or_default(),
+        })
+    }
+}
+
+/// What a zebin shares with the program and with other modules.
+pub(crate) struct Symbols {
+    /// Whether any of its data can be written or has a name.
+    pub has_variables: bool,
+    /// The room that its data take, if they lie close together.
+    pub data_bytes: u64,
+    /// The variables that have names. Each address counts from the start of the data.
+    pub variables: Vec<Variable>,
+    /// The first symbol that it uses and does not define.
+    pub missing_import: Option<String>,
+}
+
+impl Symbols {
+    pub fn of(zebin: &[u8]) -> Result<Self, RecordingError> {
+        let elf = Elf::parse(zebin)?;
+        let data_layout = DataLayout::of(&elf, Placement::From(0));
+        let mut variables = Vec::new();
+        let mut missing_import = None;
+        for symbol in elf.symbols().filter(|symbol| symbol.is_global()) {
+            let name = symbol.name()?;
+            let section = symbol.section_index();
+            if let Some(base) = section.and_then(|index| data_layout.address_of(index)) {
+                variables.push(Variable {
+                    name: name.to_owned(),
+                    address: base.wrapping_add(symbol.address()),
+                    size: symbol.size(),
+                });
+            } else if symbol.is_undefined() && !name.starts_with(DRIVER_SYMBOL_PREFIX) {
+                missing_import.get_or_insert(name.to_owned());
+            }
+        }
+        let has_section = |name| elf.section_by_name(name).is_some();
+        let is_writable = has_section(".data.global") || has_section(".bss.global");
+        Ok(Self {
+            has_variables: is_writable || !variables.is_empty(),
+            data_bytes: data_layout.end,
+            variables,
+            missing_import,
+        })
+    }
+}
+
 fn section_data<'a>(elf: &Elf<'a>, name: &str) -> object::Result<Option<&'a [u8]>> {
     match elf.section_by_name(name) {
         Some(section) => section.data().map(Some),
@@ -136,26 +209,49 @@ fn product_family(elf: &Elf) -> object::Result<Option<u32>> {
     Ok(None)
 }
 
-/// The data sections, which get evenly spaced addresses in the order of the file.
-struct DataLayout(Vec<SectionIndex>);
+/// Where the data sections of a module lie. They are in the order of the file.
+#[derive(Clone, Copy)]
+pub(crate) enum Placement {
+    /// At evenly spaced addresses, which are the same for every module.
+    Usual,
+    /// Close together, from this address on.
+    From(u64),
+}
+
+/// The address of each data section.
+struct DataLayout {
+    sections: Vec<(SectionIndex, u64)>,
+    end: u64,
+}
 
 impl DataLayout {
-    fn of(elf: &Elf) -> Self {
+    fn of(elf: &Elf, placement: Placement) -> Self {
         let mut sections = Vec::new();
+        let mut end = match placement {
+            Placement::Usual => layout::DATA,
+            Placement::From(address) => address,
+        };
         for section in elf.sections() {
             if let Ok(name) = section.name()
                 && (name.starts_with(".data.") || name.starts_with(".bss."))
             {
-                sections.push(section.index());
+                sections.push((section.index(), end));
+                end += match placement {
+                    Placement::Usual => layout::MAX_DATA_BYTES,
+                    Placement::From(_) => {
+                        let size = section.size().min(layout::MAX_DATA_BYTES);
+                        size.next_multiple_of(SECTION_GAP) + SECTION_GAP
+                    }
+                };
             }
         }
-        Self(sections)
+        Self { sections, end }
     }
 
     /// Returns `None` for a section that holds no data.
     fn address_of(&self, section: SectionIndex) -> Option<u64> {
-        let position = self.0.iter().position(|&other| other == section)?;
-        Some(layout::DATA + position as u64 * layout::MAX_DATA_BYTES)
+        let (_, address) = self.sections.iter().find(|(other, _)| *other == section)?;
+        Some(*address)
     }
 }
 

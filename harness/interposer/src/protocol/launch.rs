@@ -48,6 +48,25 @@ pub struct Geometry {
 }
 wire_struct!(Geometry: dimensions, global, group, offset, sub_group_size);
 
+impl Geometry {
+    /// Makes the geometry of a launch as Level Zero gives it.
+    pub fn of_level_zero(
+        groups: [u32; 3],
+        group_size: [u32; 3],
+        offset: [u32; 3],
+        sub_group_size: Option<u32>,
+    ) -> Geometry {
+        let group = group_size.map(u64::from);
+        Geometry {
+            dimensions: None,
+            global: [0, 1, 2].map(|axis| u64::from(groups[axis]) * group[axis]),
+            group: Some(group),
+            offset: offset.map(u64::from),
+            sub_group_size,
+        }
+    }
+}
+
 /// An argument as the program set it. Only the parameter's type tells what it means.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Argument {

@@ -1,51 +1,182 @@
 //! The messages by which a program's calls reach the virtual GPU, which runs in zediff.
 //!
-//! A structure of Level Zero travels as its bytes after `stype` and `pNext`, and a status is a
-//! `ze_result_t`.
+//! A status is a `ze_result_t`.
 
-use super::{Argument, CodeId, Constant, Region};
+use super::{Argument, BuildId, Region};
 use crate::wire::{wire_enum, wire_struct};
 
 /// What the virtual GPU says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Properties {
-    /// Its `ze_driver_properties_t`.
-    pub driver: Vec<u8>,
-    /// Its `ze_device_properties_t`.
-    pub device: Vec<u8>,
-    /// Its `ze_device_compute_properties_t`.
-    pub compute: Vec<u8>,
-    /// Its `ze_device_module_properties_t`.
-    pub module: Vec<u8>,
-    /// The `ze_command_queue_group_properties_t` of its one group.
-    pub queue_group: Vec<u8>,
+    /// The properties of the driver and of the device.
+    pub structures: Vec<Structure>,
+    /// What a launch may ask of the device.
+    pub limits: Limits,
+    /// Whether the device's memory is the host's.
+    pub is_integrated: bool,
 }
-wire_struct!(Properties: driver, device, compute, module, queue_group);
+wire_struct!(Properties: structures, limits, is_integrated);
 
-/// A call. The answer is a [`Reply`].
+/// A structure of Level Zero's that starts with `stype` and `pNext`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
-    /// Builds SPIR-V with these options. The reply has the module, and the log as its `bytes`.
-    Build(CodeId, String, Vec<Constant>),
-    /// Destroys a module.
-    Destroy(u64),
-    /// Finds a kernel of a module. The reply has its `ze_kernel_properties_t` as its `bytes`.
-    Kernel(u64, String),
-    /// Runs a kernel. The reply has the changes, and what the kernel printed as its `bytes`.
-    Launch(Launch, Vec<Region>),
+pub struct Structure {
+    /// Its `stype`.
+    pub stype: u32,
+    /// Its bytes after `pNext`.
+    pub fields: Vec<u8>,
 }
-wire_enum!(Request:
-    0 Build(code, options, constants), 1 Destroy(module), 2 Kernel(module, name),
-    3 Launch(launch, regions)
+wire_struct!(Structure: stype, fields);
+
+/// What a launch may ask of the virtual GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most work-items in a group.
+    pub group_size: u64,
+    /// The most local memory of a group.
+    pub local_bytes: u64,
+    /// The size of the largest allocation.
+    pub allocation_bytes: u64,
+    /// The most bytes of a kernel's arguments.
+    pub argument_bytes: u64,
+    /// The sizes that a sub-group can have.
+    pub sub_group_sizes: Vec<u64>,
+    /// Whether a kernel may use doubles.
+    pub has_f64: bool,
+}
+wire_struct!(Limits:
+    group_size, local_bytes, allocation_bytes, argument_bytes, sub_group_sizes, has_f64
 );
 
-/// A kernel with all that has been set for one launch.
+/// Names a [`Module`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ModuleId(pub u64);
+wire_struct!(ModuleId: 0);
+
+/// A call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Links and compiles the SPIR-V of a build. The answer is [`Built`].
+    Build(BuildId),
+    /// Loads a native binary. The answer is [`Built`].
+    Load(Vec<u8>),
+    /// Asks for the bytes of one native binary that holds these modules.
+    Binary(Vec<ModuleId>),
+    /// Destroys a module. There is no answer.
+    Destroy(ModuleId),
+    /// Runs a kernel. The answer is [`Launched`].
+    Launch(Launch),
+    /// The program has broken a rule, in the named function or kernel. There is no answer.
+    Tolerated(Violation, String),
+}
+wire_enum!(Request:
+    0 Build(build), 1 Load(binary), 2 Binary(modules), 3 Destroy(module), 4 Launch(launch),
+    5 Tolerated(violation, place)
+);
+
+/// What the specification forbids, and the driver lets pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Violation {
+    /// A structure has the `stype` of another.
+    WrongStype,
+    /// An argument's size is not that of its parameter.
+    ArgumentSize,
+    /// A kernel is launched before all its arguments are set.
+    UnsetArgument,
+    /// An argument for local memory has a value.
+    ValueForLocalMemory,
+    /// A copy or a fill runs a little past the end of an allocation.
+    PastAllocation,
+    /// The two sides of a copy overlap.
+    OverlappingCopy,
+    /// The size of a fill's pattern is not a power of two.
+    PatternSize,
+    /// A list is executed before it is closed.
+    OpenList,
+}
+wire_enum!(Violation:
+    0 WrongStype, 1 ArgumentSize, 2 UnsetArgument, 3 ValueForLocalMemory, 4 PastAllocation,
+    5 OverlappingCopy, 6 PatternSize, 7 OpenList
+);
+
+/// The result of a build.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Built {
+    /// What the call returns.
+    pub status: u32,
+    /// The build log.
+    pub log: String,
+    /// If several inputs were linked, there is a module for each that has kernels.
+    pub modules: Vec<Module>,
+}
+wire_struct!(Built: status, log, modules);
+
+/// Machine code that zediff has loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// Its name in later requests.
+    pub id: ModuleId,
+    /// Its kernels.
+    pub kernels: Vec<Kernel>,
+    /// The first symbol that it needs from another module.
+    pub missing_import: Option<String>,
+    /// The memory of its program-scope variables, which the program's process keeps.
+    pub sections: Vec<Region>,
+    /// The variables that it exports.
+    pub variables: Vec<Variable>,
+}
+wire_struct!(Module: id, kernels, missing_import, sections, variables);
+
+/// A program-scope variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// Its name.
+    pub name: String,
+    /// Its address.
+    pub address: u64,
+    /// Its bytes.
+    pub size: u64,
+}
+wire_struct!(Variable: name, address, size);
+
+/// What the compiler says of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// Its name.
+    pub name: String,
+    /// What it takes.
+    pub parameters: Vec<Parameter>,
+    /// The only size of group that it runs with, if it has one.
+    pub required_group_size: Option<[u32; 3]>,
+    /// The most work-items in a group.
+    pub max_group_size: u32,
+    /// The work-items in a hardware thread.
+    pub sub_group_size: u32,
+    /// Its `ze_kernel_properties_t`, and what can be chained to that.
+    pub structures: Vec<Structure>,
+}
+wire_struct!(Kernel:
+    name, parameters, required_group_size, max_group_size, sub_group_size, structures
+);
+
+/// What machine code takes for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    /// A number, a struct or an address, with its size if the compiler tells that.
+    Value(Option<u64>),
+    /// A size of local memory.
+    Local,
+}
+wire_enum!(Parameter: 0 Value(size), 1 Local);
+
+/// A launch that is ready to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
+    /// Its place in the run, and where its code is from.
+    pub origin: super::Launch,
     /// The module.
-    pub module: u64,
-    /// The kernel's name.
-    pub name: String,
+    pub module: ModuleId,
+    /// The kernel's index in [`Module::kernels`].
+    pub kernel: u32,
     /// Its arguments.
     pub arguments: Vec<Argument>,
     /// The number of groups.
@@ -54,19 +185,23 @@ pub struct Launch {
     pub group_size: [u32; 3],
     /// The global offset.
     pub offset: [u32; 3],
+    /// The memory that the arguments lead to, and then what only the module's variables lead to.
+    pub regions: Vec<Region>,
+    /// How many of the regions the arguments lead to.
+    pub regions_of_arguments: u64,
 }
-wire_struct!(Launch: module, name, arguments, groups, group_size, offset);
+wire_struct!(Launch:
+    origin, module, kernel, arguments, groups, group_size, offset, regions, regions_of_arguments
+);
 
-/// The answer to a [`Request`], which says what the fields hold.
+/// The result of a launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reply {
+pub struct Launched {
     /// What the call returns.
     pub status: u32,
-    /// A new module.
-    pub module: u64,
-    /// A text or a structure.
-    pub bytes: Vec<u8>,
+    /// What the kernel printed.
+    pub printed: Vec<u8>,
     /// The new contents of each region, if they changed.
     pub changes: Vec<Option<Vec<u8>>>,
 }
-wire_struct!(Reply: status, module, bytes, changes);
+wire_struct!(Launched: status, printed, changes);

@@ -157,6 +157,14 @@ fn every_item_agrees_with_the_installed_headers() {
                 .contains("initdriver")
         });
     }
+    for later in [
+        "DEVICE_IP_VERSION_EXT",
+        "KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES",
+    ] {
+        if !compiles(&format!("int stype = ZE_STRUCTURE_TYPE_{later};")) {
+            assertions.retain(|assertion| !assertion.contains(later));
+        }
+    }
     let body: String = assertions
         .iter()
         .map(|assertion| format!("_Static_assert({assertion}, \"\");\n"))

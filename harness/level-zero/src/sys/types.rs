@@ -62,6 +62,13 @@ constants! {
     ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX = 0x4_0000;
     ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE = 1;
     ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY = 2;
+    ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS = 4;
+    ZE_MEMORY_ACCESS_CAP_FLAG_RW = 1;
+    ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC = 2;
+    ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS = 1;
+    ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS = 2;
+    ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE = 1;
+    ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE = 2;
     ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS = 2;
     ZE_MODULE_FORMAT_IL_SPIRV = 0;
     ZE_MODULE_FORMAT_NATIVE = 1;
@@ -69,10 +76,17 @@ constants! {
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 2;
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED = 4;
     ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES = 0x1;
+    ZE_STRUCTURE_TYPE_DRIVER_IPC_PROPERTIES = 0x2;
     ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES = 0x3;
     ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES = 0x4;
     ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES = 0x5;
     ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES = 0x6;
+    ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES = 0x7;
+    ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES = 0x8;
+    ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES = 0x9;
+    ZE_STRUCTURE_TYPE_DEVICE_IMAGE_PROPERTIES = 0xa;
+    ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES = 0xb;
+    ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES = 0xc;
     ZE_STRUCTURE_TYPE_CONTEXT_DESC = 0xd;
     ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC = 0xe;
     ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC = 0xf;
@@ -81,7 +95,14 @@ constants! {
     ZE_STRUCTURE_TYPE_MODULE_DESC = 0x1b;
     ZE_STRUCTURE_TYPE_KERNEL_DESC = 0x1d;
     ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES = 0x1e;
+    ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES = 0x21;
     ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES = 0x1_0003;
+    ZE_STRUCTURE_TYPE_EU_COUNT_EXT = 0x1_0005;
+    ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES = 0x1_0008;
+    ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES = 0x1_0009;
+    ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT = 0x1_000f;
+    ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES = 0x1_0013;
+    ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 = 0x2_0006;
     ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC = 0x2_0021;
 }
 
@@ -219,6 +240,44 @@ structures! {
         flags: u32,
         maxMemoryFillPatternSize: usize,
         numQueues: u32,
+    }
+    ze_device_memory_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES {
+        flags: u32,
+        maxClockRate: u32,
+        maxBusWidth: u32,
+        totalSize: u64,
+        name: [u8; 256],
+    }
+    ze_device_memory_access_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES {
+        hostAllocCapabilities: u32,
+        deviceAllocCapabilities: u32,
+        sharedSingleDeviceAllocCapabilities: u32,
+        sharedCrossDeviceAllocCapabilities: u32,
+        sharedSystemAllocCapabilities: u32,
+    }
+    ze_device_cache_properties_t: ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES {
+        flags: u32,
+        cacheSize: usize,
+    }
+    ze_device_image_properties_t: ZE_STRUCTURE_TYPE_DEVICE_IMAGE_PROPERTIES {
+        maxImageDims1D: u32,
+        maxImageDims2D: u32,
+        maxImageDims3D: u32,
+        maxImageBufferSize: u64,
+        maxImageArraySlices: u32,
+        maxSamplers: u32,
+        maxReadImageArgs: u32,
+        maxWriteImageArgs: u32,
+    }
+    ze_device_external_memory_properties_t: ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES {
+        memoryAllocationImportTypes: u32,
+        memoryAllocationExportTypes: u32,
+        imageImportTypes: u32,
+        imageExportTypes: u32,
+    }
+    ze_pci_ext_properties_t: ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES {
+        address: [u32; 4],
+        maxSpeed: [i64; 2],
     }
     ze_context_desc_t: ZE_STRUCTURE_TYPE_CONTEXT_DESC { flags: u32 }
     ze_command_queue_desc_t: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC {

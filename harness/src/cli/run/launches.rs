@@ -9,7 +9,7 @@ use crate::case::KnownKernel;
 use crate::cli::args::Run;
 use crate::cli::console::{Console, Stream};
 use crate::cli::outputs::Outputs;
-use crate::device::{DeviceSpec, Identity};
+use crate::device::{Api, DeviceSpec, Identity};
 use crate::report::terminal;
 use crate::results::{Change, ProgramInfo, SummaryEntry};
 use crate::suite::{
@@ -75,8 +75,13 @@ impl Launches<'_> {
             can_save && records.iter().all(|record| !record.entry.report_failed)
         };
         if !is_build {
-            self.state.program.checked += u64::from(records.iter().any(is_checked));
-            self.state.program.saved += u64::from(is_saved);
+            let program = &mut self.state.program;
+            if records.iter().any(is_checked) {
+                program.checked += 1;
+            } else if !records.is_empty() {
+                program.not_modelled += 1;
+            }
+            program.saved += u64::from(is_saved);
         }
         self.publish_program(counts);
         self.publish(&task, &records);
@@ -95,9 +100,10 @@ impl Launches<'_> {
         }
     }
 
-    pub fn end_program(&mut self, status: Option<i32>, counts: &Counts) {
+    pub fn end_program(&mut self, status: Option<i32>, counts: &Counts, warnings: Vec<String>) {
         let program = &mut self.state.program;
         program.status = status;
+        program.warnings = warnings;
         program.fell_back = is_virtual(&self.other_targets)
             && counts.has_opened_level_zero
             && counts.level_zero_launches == 0
@@ -125,12 +131,19 @@ impl Launches<'_> {
     }
 
     fn task_for(&self, submission: Submission) -> LaunchTask {
-        let mut targets = Vec::new();
-        if !is_virtual(&self.other_targets) {
-            let own = DeviceSpec::OfProgram(Box::new(submission.device.clone()));
-            targets.push(Target::Device(own));
+        let mut targets = self.other_targets.clone();
+        match &targets[..] {
+            [Target::Device(gpu @ DeviceSpec::Virtual { .. }), ..] => {
+                // An OpenCL launch has run on the program's own runtime, and not on the GPU.
+                if submission.device.api == Api::LevelZero {
+                    targets[0] = Target::InProgram(gpu.clone());
+                }
+            }
+            _ => {
+                let own = DeviceSpec::OfProgram(Box::new(submission.device.clone()));
+                targets.insert(0, Target::InProgram(own));
+            }
         }
-        targets.extend_from_slice(&self.other_targets);
         let is_build = matches!(submission.subject, Subject::FailedBuild { .. });
         if is_build || self.run.capture_only {
             targets.truncate(1);
@@ -174,6 +187,7 @@ impl Launches<'_> {
 
     fn publish_program(&mut self, counts: &Counts) {
         self.state.program.launches = counts.opencl_launches + counts.level_zero_launches;
+        self.state.program.count_skipped();
         self.outputs.set_program(self.state.program.clone());
     }
 
@@ -287,7 +301,7 @@ fn find_group(groups: &mut [Group], target: usize, verdict: Verdict) -> Option<&
 }
 
 /// Whether the virtual GPU takes the place of the program's own device.
-pub fn is_virtual(targets: &[Target]) -> bool {
+fn is_virtual(targets: &[Target]) -> bool {
     matches!(targets, [Target::Device(DeviceSpec::Virtual { .. }), ..])
 }
 

@@ -74,7 +74,7 @@ pub fn run(
     let mut gaps = Vec::new();
     outputs.keep_current_during(|| {
         let (status, missed) = follow(program, &capture, &mut launches);
-        launches.end_program(status, &capture.counts());
+        launches.end_program(status, &capture.counts(), capture.warnings());
         gaps = missed;
         launches.triage();
     });

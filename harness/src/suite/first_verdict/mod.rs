@@ -113,7 +113,7 @@ impl Evaluator<'_> {
                 Offer::new(case, None, assessment)
             }
             Target::Device(DeviceSpec::Recorded) => self.offer_recorded(case),
-            Target::Device(spec @ DeviceSpec::OfProgram(_)) => self.offer_observed(case, spec),
+            Target::InProgram(spec) => self.offer_observed(case, spec),
             Target::Device(spec) => self.offer(case, slice::from_ref(spec)),
             Target::DefaultDevice => self.offer(case, &DeviceSpec::DEFAULTS),
         };
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
 
     fn named_device(&self, target: &Target) -> Option<DeviceHandle> {
         match target {
-            Target::Device(spec) => self.devices.take(spec).ok(),
+            Target::Device(spec) | Target::InProgram(spec) => self.devices.take(spec).ok(),
             Target::Reference | Target::DefaultDevice => None,
         }
     }

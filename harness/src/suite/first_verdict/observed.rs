@@ -3,7 +3,7 @@
 use std::{mem, slice};
 
 use super::{Evaluator, Offer};
-use crate::case::Case;
+use crate::case::{Case, Ending};
 use crate::device::{Api, Choice, Device, DeviceInfo, DeviceSpec};
 use crate::diagnostic::Diagnostic;
 use crate::oracle::{Judged, recorded_device, unconfirmed};
@@ -44,8 +44,13 @@ impl Evaluator<'_> {
 
         drop(device);
         let mut again = self.offer(&case, slice::from_ref(spec));
+        let is_virtual = matches!(spec, DeviceSpec::Virtual { .. });
         let why = match again.assessment.verdict {
             Verdict::Pass => "the case passes when it runs alone",
+            // The program's launch has failed for the same lack of the emulator.
+            Verdict::Unsupported if is_virtual && recorded.ending != Ending::Finished => {
+                return again;
+            }
             Verdict::Unsupported if again.assessment.evidence.unpromised.is_empty() => {
                 "the case cannot be run alone"
             }

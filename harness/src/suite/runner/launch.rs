@@ -47,11 +47,13 @@ impl Runner {
     /// Leaves out each `--device` that is the program's own.
     fn distinct(&self, targets: &[Target]) -> Vec<Target> {
         let info = |target: &Target| match target {
-            Target::Device(spec) => Some(self.devices.take(spec).ok()?.info().clone()),
+            Target::Device(spec) | Target::InProgram(spec) => {
+                Some(self.devices.take(spec).ok()?.info().clone())
+            }
             _ => None,
         };
         let mut distinct = targets.to_vec();
-        if let [own @ Target::Device(DeviceSpec::OfProgram(_)), _, ..] = targets
+        if let [own @ Target::InProgram(DeviceSpec::OfProgram(_)), _, ..] = targets
             && let Some(own_info) = info(own)
         {
             distinct.retain(|target| target == own || info(target).as_ref() != Some(&own_info));

@@ -316,11 +316,34 @@ static void sleeps(void) {
     pause();
 }
 
+// Launches the largest group that the device and the kernel allow, and says what else they offer.
+static void largest(void) {
+    static char extensions[1 << 14];
+    size_t of_device, of_kernel;
+    cl_ulong local_bytes;
+    cl_device_fp_config doubles;
+    cl_kernel kernel = clCreateKernel(forms, "group_ids", NULL);
+    CALL(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof of_device, &of_device, NULL));
+    CALL(clGetDeviceInfo(device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL));
+    CALL(clGetDeviceInfo(device, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL));
+    CALL(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    CALL(clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof of_kernel, &of_kernel, NULL));
+    printf("groups of %zu and %zu, local memory fits: %d, doubles: %d %d\n", of_device, of_kernel,
+           local_bytes <= 64 << 10, doubles != 0, strstr(extensions, "fp64") != NULL);
+
+    size_t items = 1 << 16;
+    cl_mem data = clCreateBuffer(context, CL_MEM_READ_WRITE, items * sizeof(int), NULL, NULL);
+    SET(kernel, 0, data);
+    CALL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &of_kernel, 0, NULL, NULL));
+    CALL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+}
+
 #define FORM(name) {#name, name}
 static const struct { const char *name; void (*run)(void); } FORMS[] = {
     FORM(shapes), FORM(host_memory), FORM(svm), FORM(usm), FORM(il), FORM(linked), FORM(own_binary),
     FORM(foreign_binary), FORM(user_event), FORM(threads), FORM(forks), FORM(beyond_a_case),
     FORM(mistakes), FORM(segfault), FORM(races), FORM(is_killed), FORM(kills_zediff), FORM(sleeps),
+    FORM(largest),
 };
 
 int main(int argc, char **argv) {

@@ -9,11 +9,11 @@ use crate::support::{
 
 const CIPHER: &str = "pass pass pass pass pass pass diverged";
 
-fn building(name: &str) -> Option<ProgramFolder> {
+pub fn building(name: &str) -> Option<ProgramFolder> {
     if lacks(&[CCompiler, Loader, NewLoader, Igc, FrontEnd, Assembler]) {
         return None;
     }
-    let folder = ProgramFolder::building(name, "-lze_loader");
+    let folder = ProgramFolder::building(name, "-lze_loader -pthread");
     folder.compile("forms");
     folder.compile("cipher");
     let folder = folder.env("ZE_ENABLE_VALIDATION_LAYER", "1");
@@ -21,7 +21,7 @@ fn building(name: &str) -> Option<ProgramFolder> {
 }
 
 /// Builds a program for Debian's loader and for a new one, with the virtual GPU as their driver.
-fn with_each_loader(name: &str) -> impl Iterator<Item = ProgramFolder> {
+pub fn with_each_loader(name: &str) -> impl Iterator<Item = ProgramFolder> {
     let loaders = [Some("/usr/lib".into()), new_loader()].into_iter();
     loaders.filter_map(move |loader| {
         let folder = building(name)?.env("LD_LIBRARY_PATH", loader?);
@@ -32,8 +32,23 @@ fn with_each_loader(name: &str) -> impl Iterator<Item = ProgramFolder> {
 impl ProgramFolder {
     /// Makes `NAME.spv` of `NAME.cl`.
     fn compile(&self, name: &str) {
+        self.compile_as(name, "CL1.2");
+    }
+
+    /// Makes `caller.spv`, whose kernel calls a function of `callee.spv`.
+    pub fn compile_caller_and_callee(&self) {
+        self.write("callee.cl", "void bump(global int *p) { *p += 1; }");
+        self.write(
+            "caller.cl",
+            "void bump(global int *p);\nkernel void caller(global int *p) { bump(p + get_global_id(0)); }",
+        );
+        self.compile("callee");
+        self.compile("caller");
+    }
+
+    pub fn compile_as(&self, name: &str, standard: &str) {
         self.shell(&format!(
-            "clang-15 -c -target spir64 -cl-std=CL1.2 -O2 -emit-llvm -Xclang -no-opaque-pointers \
+            "clang-15 -c -target spir64 -cl-std={standard} -O2 -emit-llvm -Xclang -no-opaque-pointers \
              {name}.cl -o {name}.bc && llvm-spirv-15 --spirv-max-version=1.2 {name}.bc -o {name}.spv"
         ));
     }
@@ -107,9 +122,13 @@ fn every_form_of_list_memory_and_argument_is_captured() {
                 |form: &str| folder.run_both_ways(options, &format!("./level_zero_forms {form}"));
             run("again").assert(&["pass"; 6].join(" "), 0);
             run("arguments").assert("pass pass pass", 0);
-            run("signalled_later")
-                .assert("unsupported pass", 3)
-                .assert_verdict("add#1", "unsupported", "signals only later");
+            if options.is_empty() {
+                run("signalled_later")
+                    .assert("unsupported pass", 3)
+                    .assert_verdict("add#1", "unsupported", "signals only later");
+            } else {
+                run("signalled_later").assert("pass pass", 0);
+            }
             run("overrun").assert("undefined", 2).assert_verdict(
                 "add#1",
                 "undefined",
@@ -168,13 +187,7 @@ fn intels_driver_is_wrapped_and_nothing_passes_that_it_did_not_run() {
             "did not run",
         );
 
-        folder.write("callee.cl", "void bump(global int *p) { *p += 1; }");
-        folder.write(
-            "caller.cl",
-            "void bump(global int *p);\nkernel void caller(global int *p) { bump(p + get_global_id(0)); }",
-        );
-        folder.compile("callee");
-        folder.compile("caller");
+        folder.compile_caller_and_callee();
         let run = folder.run_both_ways("--save saved", "./level_zero_forms linked");
         run.assert("unsupported undefined", 2);
         folder

@@ -3,6 +3,7 @@
 mod level_zero;
 mod opencl;
 mod options;
+mod virtual_gpu;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;

@@ -174,3 +174,20 @@ fn an_opencl_program_gets_its_results_from_the_virtual_gpu_alone() {
     run.assert("pass built pass", 0);
     assert_eq!(run.each("/device_id"), "opencl:0 compile:dg2 virtual");
 }
+
+#[test]
+fn an_opencl_program_is_shown_the_limits_of_the_virtual_gpu() {
+    for runtime in [IntelCpu, NewPocl] {
+        let Some(folder) = forms(runtime).filter(|_| !lacks(&[Igc])) else {
+            continue;
+        };
+        let run = folder.zediff("run --device virtual -- ./opencl_forms largest");
+        run.assert("pass pass", 0);
+        assert_eq!(
+            run.stdout,
+            "groups of 512 and 512, local memory fits: 1, doubles: 0 0\ndone\n"
+        );
+        let run = folder.run_both_ways("", "./opencl_forms largest");
+        assert_contains(&run.stdout, "doubles: 1 1");
+    }
+}

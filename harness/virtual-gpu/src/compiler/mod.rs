@@ -21,7 +21,8 @@ use crate::extension::Mishap;
 use crate::platform::GpuTarget;
 use crate::recording::{Recording, RecordingError};
 use crate::spirv::Binary;
-use crate::{tool, zebin};
+use crate::tool;
+use crate::zebin::{self, Placement};
 
 /// The GPU that is emulated where no other is named, as `ocloc` calls it.
 pub const TARGET: &str = "tgllp";
@@ -183,7 +184,17 @@ impl Compiler {
 
     /// Disassembles a zebin that this compiler has made.
     pub(crate) fn record(&self, zebin: &[u8]) -> Result<Recording, RecordingError> {
-        Recording::disassemble(zebin, self.versions.to_string(), &self.disassembler)
+        self.record_at(zebin, Placement::Usual)
+    }
+
+    /// Does as [`Self::record`], and chooses where the data sections lie.
+    pub(crate) fn record_at(
+        &self,
+        zebin: &[u8],
+        placement: Placement,
+    ) -> Result<Recording, RecordingError> {
+        let origin = self.versions.to_string();
+        Recording::disassemble(zebin, origin, &self.disassembler, placement)
     }
 
     /// Compiles a module whose specialization constants are set.

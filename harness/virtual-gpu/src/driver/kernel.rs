@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use zediff_level_zero::Code;
-use zediff_level_zero::sys::*;
+use zediff_level_zero::sys::ze_context_handle_t;
 
 use super::memory::Heap;
 use super::validate::{ZeResult, require};
 use crate::executable::{self, Executable, Parameter};
 use crate::payload::Argument;
-use crate::zeinfo::MemoryPlace;
 
 const NULL_POINTER: [u8; 8] = [0; 8];
 /// The required group size of a kernel that requires none.
@@ -48,18 +47,10 @@ impl Kernel {
         &self.executable.kernels[self.index]
     }
 
-    fn max_group_size(&self) -> u32 {
-        let hardware = self.code().program.hardware;
-        let simd_size = self.code().info.execution_env.simd_size;
-        hardware
-            .architecture
-            .max_group_size_of_kernel(simd_size, hardware.register_count)
-    }
-
     pub fn set_group_size(&mut self, size: [u32; 3]) -> ZeResult {
         let [x, y, z] = size;
         let work_items = x.saturating_mul(y).saturating_mul(z);
-        let suits_device = (1..=self.max_group_size()).contains(&work_items);
+        let suits_device = (1..=self.code().max_group_size()).contains(&work_items);
         let required = self.code().info.execution_env.required_work_group_size;
         let suits_kernel = required == ANY_GROUP_SIZE || required == size;
         require(
@@ -111,25 +102,5 @@ impl Kernel {
         };
         self.arguments[index] = Some(argument);
         Ok(())
-    }
-
-    pub fn describe(&self, properties: &mut ze_kernel_properties_t) {
-        let info = &self.code().info;
-        let environment = &info.execution_env;
-        let [x, y, z] = environment.required_work_group_size;
-        *properties = ze_kernel_properties_t {
-            pNext: properties.pNext,
-            numKernelArgs: self.arguments.len() as u32,
-            requiredGroupSizeX: x,
-            requiredGroupSizeY: y,
-            requiredGroupSizeZ: z,
-            requiredSubgroupSize: environment.required_sub_group_size,
-            maxSubgroupSize: environment.simd_size,
-            maxNumSubgroups: self.max_group_size() / environment.simd_size.max(1),
-            localMemSize: environment.slm_size,
-            privateMemSize: info.thread_memory(MemoryPlace::Global) as u32,
-            spillMemSize: info.thread_memory(MemoryPlace::Scratch) as u32,
-            ..Default::default()
-        };
     }
 }

@@ -1,14 +1,14 @@
 //! Allocations, and which of them a kernel may reach.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::ptr;
 
 use zediff_level_zero::sys::*;
 use zediff_level_zero::{Code, MemoryKind};
 
-use super::device::MAX_ALLOCATION_BYTES;
 use super::validate::{ZeResult, require};
 use crate::memory::{AddressSpace, Block, Mapping, Surface, layout};
+use crate::properties::MAX_ALLOCATION_BYTES;
 
 /// The least alignment of any allocation.
 const CACHE_LINE_BYTES: usize = 64;
@@ -171,36 +171,6 @@ impl Heap {
         let previous = self.0[..self.count_up_to(address)].last();
         let is_allocated = previous.is_some_and(|it| address - it.address < it.size as u64);
         address != 0 && !is_allocated && !(layout::DEVICE..2 * layout::DEVICE).contains(&address)
-    }
-
-    /// Adds a copy of memory that another process has at this address. It is resident.
-    pub fn mirror(&mut self, context: ze_context_handle_t, address: u64, bytes: &[u8]) -> ZeResult {
-        let block = Block::new(bytes.len()).ok_or(Code::ERROR_OUT_OF_HOST_MEMORY)?;
-        // SAFETY: the block is new, and has room for the bytes.
-        unsafe {
-            block
-                .host_pointer()
-                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-        };
-        let allocation = Allocation {
-            address,
-            context,
-            kind: MemoryKind::Shared,
-            block,
-            padding: 0,
-            size: bytes.len(),
-            made_resident: true,
-        };
-        self.0.insert(self.count_up_to(address), allocation);
-        Ok(())
-    }
-
-    /// Returns the bytes of the allocation at this address.
-    pub fn contents(&self, context: ze_context_handle_t, address: u64) -> ZeResult<&[u8]> {
-        let size = self.0[self.find(context, address, 0)?].size;
-        let start = self.host_pointer(context, address, size)?;
-        // SAFETY: the bytes lie in a block, and a launch needs the whole state borrowed mutably.
-        Ok(unsafe { slice::from_raw_parts(start, size) })
     }
 
     /// Maps the context's allocations for a kernel that has these pointer arguments and these

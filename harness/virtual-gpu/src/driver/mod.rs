@@ -5,8 +5,7 @@
 //! A command runs inside the call that submits it, or that signals the last event that it waits for.
 //!
 //! [`entry`] holds the C functions. Each locks the one [`state::State`], checks its arguments with
-//! [`validate`], and leaves the work to the module for its kind of object. [`remote`] serves a
-//! driver in another process.
+//! [`validate`], and leaves the work to the module for its kind of object.
 
 mod device;
 mod entry;
@@ -15,7 +14,6 @@ mod kernel;
 mod memory;
 mod module;
 mod queue;
-pub mod remote;
 mod state;
 #[cfg(test)]
 mod tests;

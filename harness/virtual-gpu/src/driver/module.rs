@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
-use std::time::Duration;
 
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
@@ -10,7 +9,7 @@ use zediff_level_zero::sys::*;
 use super::kernel::Kernel;
 use super::state::State;
 use super::validate::{ZeResult, c_array, c_string, non_null, require};
-use crate::cache;
+use crate::cache::{self, unusable_output};
 use crate::compiler::{Compiled, Compiler, DriverRelease};
 use crate::executable::Executable;
 use crate::extension::{Mishap, SourceBuild};
@@ -54,13 +53,7 @@ impl Module {
         } else {
             Recording::parse(&String::from_utf8_lossy(bytes))?
         };
-        if recording.target != target {
-            return Err(RecordingError::Zebin(format!(
-                "it is for {}, and the device is {}",
-                recording.target.product(),
-                target.product()
-            )));
-        }
+        recording.check_target(target)?;
         Self::load(context, recording)
     }
 
@@ -112,7 +105,7 @@ impl State {
     }
 
     /// Compiles SPIR-V whose specialization constants are set.
-    pub fn compile(
+    fn compile(
         &mut self,
         context: ze_context_handle_t,
         spirv: &[u8],
@@ -122,16 +115,15 @@ impl State {
         let timeout = self.build_time.unwrap_or(self.limits.time);
         let build = self
             .chosen_compiler()
-            .and_then(|compiler| build_with_cache(compiler, spirv, options, timeout));
-        if let Err(Mishap::CompilerDied(message)) = &build {
-            // Intel's driver begins its log with these words when it catches a crash of IGC.
-            *log = format!("IGC: Internal Compiler Error: {message}");
+            .and_then(|compiler| cache::build(compiler, spirv, options, timeout));
+        if let Err(death @ Mishap::CompilerDied(_)) = &build {
+            *log = death.build_log();
         }
         let build = build.map_err(|mishap| self.record_failure(mishap))?;
         *log = build.log;
 
-        let recording = build.recording.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
-        Module::load(context, recording)
+        let code = build.code.ok_or(Code::ERROR_MODULE_BUILD_FAILURE)?;
+        Module::load(context, code.recording)
             .map_err(|error| self.record_failure(unusable_output(error)))
     }
 
@@ -196,50 +188,4 @@ unsafe fn specialize(spirv: &mut Binary, constants: &ze_module_constants_t) -> Z
         Some(u64::from_le_bytes(bytes))
     });
     Ok(())
-}
-
-/// The result of a build in which the compiler neither crashed nor hung.
-struct Build {
-    /// The machine code, or `None` if the compiler refused the module.
-    recording: Option<Recording>,
-    log: String,
-}
-
-fn build_with_cache(
-    compiler: &Compiler,
-    spirv: &[u8],
-    options: &str,
-    timeout: Duration,
-) -> Result<Build, Mishap> {
-    let entry = cache::Entry::locate(compiler, spirv, options);
-    if let Some(entry) = &entry
-        && let Some((recording, log)) = entry.read()
-    {
-        let recording = Some(recording);
-        return Ok(Build { recording, log });
-    }
-
-    let Compiled { zebin, log } = compiler.compile(spirv, options, timeout)?;
-    let Some(zebin) = zebin else {
-        return Ok(Build {
-            recording: None,
-            log,
-        });
-    };
-    let mut recording = compiler.record(&zebin).map_err(unusable_output)?;
-    recording.spirv = spirv.to_vec();
-    recording.build_options = Some(options.to_owned());
-
-    if let Some(entry) = entry {
-        // The cache only saves time, so a failure to write it is ignored.
-        let _ = entry.write(&recording, &log);
-    }
-    let recording = Some(recording);
-    Ok(Build { recording, log })
-}
-
-fn unusable_output(error: RecordingError) -> Mishap {
-    Mishap::Unsupported(format!(
-        "the emulator cannot use the compiler's output: {error}"
-    ))
 }

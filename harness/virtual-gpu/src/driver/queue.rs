@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use zediff_interposer::schedule::Command;
+use zediff_interposer::schedule::{Command, Flag};
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
@@ -15,6 +15,11 @@ use crate::payload::{Argument, Launch};
 
 pub struct CommandQueue {
     pub context: ze_context_handle_t,
+}
+
+pub struct Fence {
+    pub queue: ze_command_queue_handle_t,
+    pub flag: Flag,
 }
 
 pub struct CommandList {
@@ -107,18 +112,18 @@ impl CommandList {
 }
 
 impl State {
+    /// Finds an event that a command names.
+    pub fn flag_of(&mut self, event: ze_event_handle_t) -> ZeResult<Flag> {
+        let found = self.events.get(event.0).cloned();
+        found.map_err(|_| Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)
+    }
+
     /// Adds commands to a list, or submits them if the list is immediate.
     pub fn append(
         &mut self,
         handle: ze_command_list_handle_t,
         commands: Vec<Command<Work>>,
     ) -> ZeResult {
-        for command in &commands {
-            if let Command::Wait(event) | Command::Signal(event) | Command::Reset(event) = command {
-                let found = self.events.get(*event);
-                found.map_err(|_| Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
-            }
-        }
         let list = self.lists.get(handle.0)?;
         match list.state {
             ListState::Closed => return Err(Code::ERROR_INVALID_ARGUMENT),
@@ -146,9 +151,9 @@ impl State {
             commands.extend_from_slice(&list.commands);
         }
         if fence.0 != 0 {
-            let is_of_queue = self.fences.get(fence.0).is_ok_and(|own| *own == queue);
-            require(is_of_queue, Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
-            commands.push(Command::Signal(fence.0));
+            let own = self.fences.get(fence.0).ok().filter(|it| it.queue == queue);
+            let fence = own.ok_or(Code::ERROR_INVALID_SYNCHRONIZATION_OBJECT)?;
+            commands.push(Command::Signal(fence.flag.clone()));
         }
         self.schedule.submit(queue.0, commands);
         self.run_ready_work()
@@ -183,7 +188,7 @@ impl State {
     }
 
     /// Runs a kernel, and returns what it printed.
-    pub fn launch(&mut self, command: &LaunchCommand) -> ZeResult<Vec<u8>> {
+    fn launch(&mut self, command: &LaunchCommand) -> ZeResult<Vec<u8>> {
         let kernel = &command.kernel;
         let launch = Launch {
             executable: &kernel.executable,

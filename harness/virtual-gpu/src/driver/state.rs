@@ -4,15 +4,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use zediff_interposer::schedule::Schedule;
+use zediff_interposer::schedule::{Flag, Schedule};
 use zediff_level_zero::Code;
-use zediff_level_zero::sys::{ze_command_queue_handle_t, ze_context_handle_t, ze_device_handle_t};
+use zediff_level_zero::sys::{ze_context_handle_t, ze_device_handle_t};
 
 use super::device::check_device;
 use super::kernel::Kernel;
 use super::memory::Heap;
 use super::module::Module;
-use super::queue::{CommandList, CommandQueue, Work};
+use super::queue::{CommandList, CommandQueue, Fence, Work};
 use super::validate::ZeResult;
 use crate::compiler::Compiler;
 use crate::extension::{Limits, Mishap, Notes};
@@ -29,9 +29,8 @@ pub struct State {
     pub lists: HandleTable<CommandList>,
     /// The number of events in each pool.
     pub event_pools: HandleTable<u32>,
-    pub events: HandleTable<()>,
-    /// The queue of each fence.
-    pub fences: HandleTable<ze_command_queue_handle_t>,
+    pub events: HandleTable<Flag>,
+    pub fences: HandleTable<Fence>,
     pub schedule: Schedule<Work>,
     pub modules: HandleTable<Module>,
     pub build_logs: HandleTable<String>,
@@ -66,12 +65,7 @@ impl State {
     /// Keeps the real reason for a failure in the notes, and returns the standard code that is
     /// nearest to it.
     pub fn record_failure(&mut self, mishap: Mishap) -> Code {
-        let code = match mishap {
-            Mishap::Unsupported(_) => Code::ERROR_UNSUPPORTED_FEATURE,
-            Mishap::Shortage(_) => Code::ERROR_OUT_OF_HOST_MEMORY,
-            Mishap::CompilerDied(_) | Mishap::CompilerHung(_) => Code::ERROR_MODULE_BUILD_FAILURE,
-            Mishap::TooManyInstructions(_) | Mishap::OutOfTime(_) => Code::ERROR_DEVICE_LOST,
-        };
+        let code = mishap.nearest_code();
         self.notes.mishap = Some(mishap);
         code
     }

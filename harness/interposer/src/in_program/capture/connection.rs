@@ -45,7 +45,8 @@ impl Connection {
         buffered.flush()
     }
 
-    pub(super) fn receive<Answer: Wire>(&mut self) -> io::Result<Answer> {
+    pub(super) fn ask<Answer: Wire>(&mut self, message: &Message) -> io::Result<Answer> {
+        self.send(message)?;
         // zediff sends nothing after an answer, so the buffer cannot swallow any of the next.
         Answer::read(&mut BufReader::new(&*self.socket))
     }

@@ -24,6 +24,8 @@ pub(crate) struct Run {
     pub(crate) counters: &'static Counters,
     folder: PathBuf,
     connection: Mutex<Option<Connection>>,
+    /// The virtual GPU's launches have a connection of their own, so that no build holds them up.
+    engine_connection: Mutex<Option<Connection>>,
     kernels: Mutex<HashMap<String, Kernel>>,
     is_over: AtomicBool,
 }
@@ -52,6 +54,7 @@ impl Run {
             counters: Counters::map(&counters).ok()?,
             folder,
             connection: Mutex::default(),
+            engine_connection: Mutex::default(),
             kernels: Mutex::default(),
             is_over: AtomicBool::new(false),
         })
@@ -63,19 +66,30 @@ impl Run {
 
     /// Sends a message that has no answer.
     pub(crate) fn tell(&self, message: &Message) {
-        self.talk(|connection| connection.send(message));
+        self.talk(&self.connection, |connection| connection.send(message));
     }
 
     /// Sends a message and returns the answer, unless zediff has gone.
     pub(crate) fn ask<Answer: Wire>(&self, message: &Message) -> Option<Answer> {
-        self.talk(|connection| {
-            connection.send(message)?;
-            connection.receive()
-        })
+        self.talk(&self.connection, |connection| connection.ask(message))
     }
 
-    fn talk<T>(&self, exchange: impl FnOnce(&mut Connection) -> io::Result<T>) -> Option<T> {
-        let mut connection = lock(&self.connection);
+    /// Does as [`Self::tell`] for a message about a launch on the virtual GPU.
+    pub(crate) fn tell_engine(&self, message: &Message) {
+        self.talk(&self.engine_connection, |it| it.send(message));
+    }
+
+    /// Does as [`Self::ask`] for a message about a launch on the virtual GPU.
+    pub(crate) fn ask_engine<Answer: Wire>(&self, message: &Message) -> Option<Answer> {
+        self.talk(&self.engine_connection, |it| it.ask(message))
+    }
+
+    fn talk<T>(
+        &self,
+        connection: &Mutex<Option<Connection>>,
+        exchange: impl FnOnce(&mut Connection) -> io::Result<T>,
+    ) -> Option<T> {
+        let mut connection = lock(connection);
         if self.is_over.load(Relaxed) {
             return None;
         }
@@ -83,7 +97,7 @@ impl Run {
             *connection = Connection::open(&self.folder).ok();
         }
         let result = connection.as_mut().and_then(|it| exchange(it).ok());
-        self.is_over.store(result.is_none(), Relaxed);
+        self.is_over.fetch_or(result.is_none(), Relaxed);
         result
     }
 

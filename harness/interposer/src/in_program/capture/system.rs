@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 pub(crate) const MSG_NOSIGNAL: c_int = 0x4000;
 
+const CLOCK_MONOTONIC_RAW: c_int = 4;
 const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 
@@ -20,9 +21,18 @@ struct DlInfo {
 unsafe extern "C" {
     pub(crate) fn send(socket: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize;
     pub(crate) safe fn atexit(function: extern "C" fn()) -> c_int;
+    safe fn clock_gettime(clock: c_int, seconds_and_nanoseconds: &mut [i64; 2]) -> c_int;
     fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
     fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+}
+
+/// Reads the clock that Intel's driver gives as the host's.
+pub(crate) fn monotonic_nanoseconds() -> u64 {
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC_RAW, &mut time);
+    let [seconds, nanoseconds] = time;
+    (seconds * 1_000_000_000 + nanoseconds) as u64
 }
 
 /// A shared library, which is never unloaded.

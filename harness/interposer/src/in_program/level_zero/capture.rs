@@ -139,17 +139,15 @@ impl<'a> NumberedLaunch<'a> {
         self.wait_for_earlier_work(stream)?;
         let kernel = &self.launch.kernel;
         let groups = self.groups()?;
-        let group = kernel.group_size.map(u64::from);
         reach.follow_arguments(&kernel.arguments, &self.site);
         let contents = reach.read_all(&self.site)?;
         Ok(self.counted.start(Inputs {
-            geometry: Geometry {
-                dimensions: None,
-                global: [0, 1, 2].map(|axis| u64::from(groups[axis]) * group[axis]),
-                group: Some(group),
-                offset: kernel.offset.map(u64::from),
-                sub_group_size: kernel.sub_group_size,
-            },
+            geometry: Geometry::of_level_zero(
+                groups,
+                kernel.group_size,
+                kernel.offset,
+                kernel.sub_group_size,
+            ),
             arguments: kernel.arguments.clone(),
             regions: reach.regions(contents),
         }))

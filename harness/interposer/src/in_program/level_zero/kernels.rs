@@ -101,7 +101,7 @@ unsafe extern "C" fn destroy(handle: Handle) -> Status {
 
 /// # Safety
 /// `value` is null, or has `size` bytes.
-pub(super) unsafe fn read_argument(size: usize, value: *const u8) -> Argument {
+unsafe fn read_argument(size: usize, value: *const u8) -> Argument {
     if value.is_null() {
         return Argument::Size(size as u64);
     }

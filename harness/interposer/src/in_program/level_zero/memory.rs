@@ -45,7 +45,7 @@ unsafe fn note(
 
 unsafe extern "C" fn allocate_on_device(
     context: Handle,
-    desc: Pointer,
+    desc: *const Header,
     size: usize,
     alignment: usize,
     device: Handle,
@@ -60,7 +60,7 @@ unsafe extern "C" fn allocate_on_device(
 
 unsafe extern "C" fn allocate_on_host(
     context: Handle,
-    desc: Pointer,
+    desc: *const Header,
     size: usize,
     alignment: usize,
     start: *mut Pointer,
@@ -74,8 +74,8 @@ unsafe extern "C" fn allocate_on_host(
 
 unsafe extern "C" fn allocate_shared(
     context: Handle,
-    device_desc: Pointer,
-    host_desc: Pointer,
+    device_desc: *const Header,
+    host_desc: *const Header,
     size: usize,
     alignment: usize,
     device: Handle,
@@ -108,7 +108,11 @@ unsafe extern "C" fn free(context: Handle, start: Pointer) -> Status {
     unsafe { zeMemFree(context, start) }
 }
 
-unsafe extern "C" fn free_with_policy(context: Handle, desc: Pointer, start: Pointer) -> Status {
+unsafe extern "C" fn free_with_policy(
+    context: Handle,
+    desc: *const Header,
+    start: Pointer,
+) -> Status {
     forget(start);
     // SAFETY: the arguments are the program's.
     unsafe { zeMemFreeExt(context, desc, start) }

@@ -4,7 +4,7 @@
 //! of functions, and then replaces some of them. The files here follow the objects of the program:
 //! [`driver`], [`modules`], [`kernels`], [`memory`], [`events`] and [`lists`]. [`commands`] and
 //! [`launches`] put things into a list, [`submit`] runs a list, and [`capture`] copies one launch.
-//! With `--device virtual`, the driver underneath is [`virtual_gpu`].
+//! With `--device virtual`, [`virtual_gpu`] fills the tables instead.
 //!
 //! Every function that stands in for one of Level Zero's has that function's contract: its
 //! arguments are the program's own. No handle is wrapped, so every other call needs no help.
@@ -23,6 +23,5 @@ mod memory;
 mod modules;
 mod submit;
 mod tables;
-mod types;
 mod virtual_gpu;
 mod waiter;

@@ -16,7 +16,7 @@ use crate::protocol::{
 #[derive(Clone)]
 pub(super) struct Module {
     pub(super) build: BuildId,
-    device: DeviceId,
+    pub(super) device: DeviceId,
     /// Whether its variables may have changed. Modules that are linked share this.
     pub(super) is_used: Arc<AtomicBool>,
 }
@@ -47,18 +47,17 @@ unsafe extern "C" fn create(
         let module = desc.as_ref().and_then(|desc| announce_create(device, desc));
         let status = zeModuleCreate(context, device, desc, handle, log);
         if let Some(module) = module {
-            end_build(&module, status);
-            if status == ZE_RESULT_SUCCESS {
-                lock(&MODULES).insert(*handle, module);
-            }
+            end_create(module, check(status).map(|()| *handle));
         }
         status
     }
 }
 
+/// Tells zediff that a driver is about to build. [`end_create`] must follow.
+///
 /// # Safety
 /// The descriptor is as the specification says.
-unsafe fn announce_create(device: Handle, desc: &ze_module_desc_t) -> Option<Module> {
+pub(super) unsafe fn announce_create(device: Handle, desc: &ze_module_desc_t) -> Option<Module> {
     let run = Run::current().filter(|_| !device.is_null())?;
     let device = driver::find_device(run, device)?;
     // SAFETY: the caller promises this, and each array of a program has `count` entries or is null.
@@ -91,11 +90,18 @@ unsafe fn announce_create(device: Handle, desc: &ze_module_desc_t) -> Option<Mod
     }
 }
 
+pub(super) fn end_create(module: Module, handle: Result<Handle, Status>) {
+    end_build(&module, status_of(handle.map(drop)));
+    if let Ok(handle) = handle {
+        lock(&MODULES).insert(handle, module);
+    }
+}
+
 /// Gives zediff a module's code, and reads its specialization constants.
 ///
 /// # Safety
 /// `code` is null or has `size` bytes, and `constants` is null or as the specification says.
-pub(super) unsafe fn read_input(
+unsafe fn read_input(
     run: &Run,
     code: *const u8,
     size: usize,
@@ -157,15 +163,29 @@ fn end_build(module: &Module, status: Status) {
     }
 }
 
-unsafe extern "C" fn destroy(handle: Handle) -> Status {
+pub(super) fn forget(handle: Handle) {
     lock(&MODULES).remove(&handle);
+}
+
+unsafe extern "C" fn destroy(handle: Handle) -> Status {
+    forget(handle);
     // SAFETY: the argument is the program's.
     unsafe { zeModuleDestroy(handle) }
 }
 
 unsafe extern "C" fn link(count: u32, start: *const Handle, log: *mut Handle) -> Status {
-    // SAFETY: the program gives `count` modules.
-    let handles = unsafe { foreign::array(start, count as usize) };
+    // SAFETY: the arguments are the program's, which gives `count` modules.
+    unsafe {
+        let handles = foreign::array(start, count as usize);
+        link_with(handles, |_| zeModuleDynamicLink(count, start, log))
+    }
+}
+
+/// Tells zediff of a dynamic link. `link` makes it, and is given what the modules are to become.
+pub(super) fn link_with(
+    handles: &[Handle],
+    link: impl FnOnce(Option<&Module>) -> Status,
+) -> Status {
     let parts: Vec<_> = handles.iter().filter_map(|&handle| find(handle)).collect();
     let linked = Run::current().zip(parts.first()).and_then(|(run, first)| {
         let inputs = parts.iter().map(|part| Input::Built(part.build));
@@ -177,8 +197,7 @@ unsafe extern "C" fn link(count: u32, start: *const Handle, log: *mut Handle) ->
             String::new(),
         )
     });
-    // SAFETY: the arguments are the program's.
-    let status = unsafe { zeModuleDynamicLink(count, start, log) };
+    let status = link(linked.as_ref());
 
     if let Some(linked) = linked {
         end_build(&linked, status);
@@ -198,29 +217,35 @@ unsafe extern "C" fn link(count: u32, start: *const Handle, log: *mut Handle) ->
     status
 }
 
+pub(super) fn note_use_of_variables(handle: Handle) {
+    if let Some(module) = find(handle) {
+        module.is_used.store(true, Relaxed);
+    }
+}
+
 unsafe extern "C" fn get_variable(
     handle: Handle,
     name: Text,
     size: *mut usize,
     start: *mut Pointer,
 ) -> Status {
-    if let Some(module) = find(handle) {
-        module.is_used.store(true, Relaxed);
-    }
+    note_use_of_variables(handle);
     // SAFETY: the arguments are the program's.
     unsafe { zeModuleGetGlobalPointer(handle, name, size, start) }
+}
+
+pub(super) fn note_binary(handle: Handle, binary: &[u8]) {
+    if let Some((run, module)) = Run::current().zip(find(handle)) {
+        run.tell(&Message::Binary(module.build, binary.to_vec()));
+    }
 }
 
 unsafe extern "C" fn get_binary(handle: Handle, size: *mut usize, binary: *mut u8) -> Status {
     // SAFETY: the arguments are the program's, and a driver that succeeds has written `size` bytes.
     unsafe {
         let status = zeModuleGetNativeBinary(handle, size, binary);
-        if status == ZE_RESULT_SUCCESS
-            && !binary.is_null()
-            && let Some((run, module)) = Run::current().zip(find(handle))
-        {
-            let bytes = foreign::array(binary, *size).to_vec();
-            run.tell(&Message::Binary(module.build, bytes));
+        if status == ZE_RESULT_SUCCESS && !binary.is_null() {
+            note_binary(handle, foreign::array(binary, *size));
         }
         status
     }

@@ -40,19 +40,24 @@ unsafe fn fill(
         if version >> 16 != 1 {
             return ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
         }
-        entries.iter().for_each(virtual_gpu::install);
-    } else {
-        let Some(driver) = real_driver(run) else {
-            return ZE_RESULT_ERROR_UNINITIALIZED;
-        };
-        // Loaders give up on a driver that fails for a table, but not on one that lacks it.
-        let Some(get_table) = table_getter(driver, symbol) else {
-            return ZE_RESULT_SUCCESS;
-        };
-        // SAFETY: the arguments are the loader's.
-        if let Err(error) = check(unsafe { get_table(version, start) }) {
-            return error;
+        if let Some(entries) = &entries {
+            virtual_gpu::install(entries);
+            api::pass_calls_to(entries);
+            driver::intercept(entries);
         }
+        return ZE_RESULT_SUCCESS;
+    }
+
+    let Some(driver) = real_driver(run) else {
+        return ZE_RESULT_ERROR_UNINITIALIZED;
+    };
+    // Loaders give up on a driver that fails for a table, but not on one that lacks it.
+    let Some(get_table) = table_getter(driver, symbol) else {
+        return ZE_RESULT_SUCCESS;
+    };
+    // SAFETY: the arguments are the loader's.
+    if let Err(error) = check(unsafe { get_table(version, start) }) {
+        return error;
     }
 
     if let Some(entries) = &entries {
@@ -127,11 +132,11 @@ macro_rules! export {
 }
 
 export!(wrapped:
-    Global Driver Device Context CommandQueue CommandList CommandListExp EventPool Event Fence Mem
-    Module ModuleBuildLog Kernel KernelExp
+    Global Driver Device Context CommandQueue CommandList CommandListExp EventPool Event EventExp
+    Fence Mem Module ModuleBuildLog Kernel KernelExp
 );
 export!(passed ze:
-    DeviceExp DriverExp EventExp ExecutableGraph FabricEdgeExp FabricVertexExp Graph Image ImageExp
+    DeviceExp DriverExp ExecutableGraph FabricEdgeExp FabricVertexExp Graph Image ImageExp
     MemExp PhysicalMem RTASBuilder RTASBuilderExp RTASParallelOperation RTASParallelOperationExp
     Sampler VirtualMem
 );

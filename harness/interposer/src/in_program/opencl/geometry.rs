@@ -4,6 +4,7 @@ use std::ptr::{null, null_mut};
 
 use super::api::*;
 use super::devices::Device;
+use super::limits;
 use crate::in_program::Handle;
 use crate::protocol::Geometry;
 
@@ -29,7 +30,7 @@ impl Site {
     pub(super) fn geometry(&self, range: Range) -> Geometry {
         let group = if range.group.is_empty() {
             self.required_group()
-                .or_else(|| self.suggested_group(range))
+                .or_else(|| self.suggested_group(range).filter(limits::allows_group))
         } else {
             Some(padded(range.group, 1))
         };

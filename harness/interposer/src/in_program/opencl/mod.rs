@@ -3,6 +3,7 @@
 //! A loader finds it through `OPENCL_LAYERS`, hands it the table of functions below it, and calls
 //! the table that it returns. The files here follow the objects of the program: [`devices`],
 //! [`programs`], [`kernels`], [`memory`], [`queues`] and [`events`]. [`launch`] uses what they know.
+//! [`limits`] makes the device look no larger than the virtual GPU.
 //!
 //! Every function that stands in for one of OpenCL's has that function's contract: its arguments
 //! are the program's own. No lock on the layer's state is held while a driver may call back.
@@ -17,6 +18,7 @@ mod geometry;
 mod header_test;
 mod kernels;
 mod launch;
+mod limits;
 mod memory;
 mod programs;
 mod query;
@@ -44,18 +46,8 @@ unsafe extern "C" fn clGetLayerInfo(
         CL_LAYER_NAME => c"zediff".to_bytes_with_nul(),
         _ => return CL_INVALID_VALUE,
     };
-    if !to.is_null() {
-        if room < value.len() {
-            return CL_INVALID_VALUE;
-        }
-        // SAFETY: the loader gives `room` bytes at `to`.
-        unsafe { to.copy_from(value.as_ptr(), value.len()) };
-    }
-    if !size.is_null() {
-        // SAFETY: the loader gives a place for the size.
-        unsafe { size.write(value.len()) };
-    }
-    CL_SUCCESS
+    // SAFETY: the arguments are the loader's.
+    unsafe { query::answer(value, room, to, size) }
 }
 
 #[unsafe(no_mangle)]
@@ -82,6 +74,7 @@ unsafe extern "C" fn clInitLayer(
         extensions::intercept(table);
         kernels::intercept(table);
         launch::intercept(table);
+        limits::intercept(table);
         memory::intercept(table);
         programs::intercept(table);
         queues::intercept(table);

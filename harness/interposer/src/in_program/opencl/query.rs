@@ -1,8 +1,8 @@
-//! Asks the driver about its objects.
+//! Asks the driver about its objects, and answers such questions.
 
 use std::ptr::null_mut;
 
-use super::api::{CL_SUCCESS, Pointer, Status};
+use super::api::{CL_INVALID_VALUE, CL_SUCCESS, Pointer, Status};
 use crate::in_program::Handle;
 use crate::in_program::capture::foreign;
 
@@ -50,4 +50,23 @@ pub(super) fn list<T: Plain>(get: Getter, of: Handle, name: u32) -> Vec<T> {
 
 pub(super) fn text(get: Getter, of: Handle, name: u32) -> String {
     foreign::text_in(&list::<u8>(get, of, name))
+}
+
+/// Answers as one of the `clGet...Info` functions does.
+///
+/// # Safety
+/// `to` is null or has `room` bytes, and `size` is null or valid.
+pub(super) unsafe fn answer(value: &[u8], room: usize, to: *mut u8, size: *mut usize) -> Status {
+    if !to.is_null() {
+        if room < value.len() {
+            return CL_INVALID_VALUE;
+        }
+        // SAFETY: the caller promises this.
+        unsafe { to.copy_from(value.as_ptr(), value.len()) };
+    }
+    if !size.is_null() {
+        // SAFETY: the caller promises this.
+        unsafe { size.write(value.len()) };
+    }
+    CL_SUCCESS
 }

@@ -6,11 +6,15 @@ use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use super::exchange::exchange;
-use crate::driver::device::{self, DEVICE, DRIVER, check_device, check_driver};
+use crate::driver::device::{DEVICE, DRIVER, check_device, check_driver};
 use crate::driver::validate::{
     c_string, check_stype, entries_to_fill, find_in_chain, non_null, require, return_list,
 };
 use crate::extension::{self, Exchange};
+use crate::properties::{
+    self, describe_compute, describe_device, describe_driver, describe_float_atomics,
+    describe_modules, describe_queue_group,
+};
 
 entry_points! { state;
     fn zeInit(flags: u32) {
@@ -49,7 +53,7 @@ entry_points! { state;
         properties: Option<&mut ze_driver_properties_t>,
     ) {
         check_driver(driver)?;
-        device::describe_driver(check_stype(properties)?);
+        describe_driver(check_stype(properties)?);
         Ok(())
     }
 
@@ -60,7 +64,7 @@ entry_points! { state;
     ) {
         check_driver(driver)?;
         // SAFETY: the caller has room for `count` entries.
-        unsafe { return_list(count, extensions, &device::extensions()) }
+        unsafe { return_list(count, extensions, &properties::extensions()) }
     }
 
     fn zeDriverGetExtensionFunctionAddress(
@@ -92,7 +96,7 @@ entry_points! { state;
         properties: Option<&mut ze_device_properties_t>,
     ) {
         check_device(device)?;
-        device::describe_device(check_stype(properties)?, state.target);
+        describe_device(check_stype(properties)?, state.target);
         Ok(())
     }
 
@@ -101,7 +105,7 @@ entry_points! { state;
         properties: Option<&mut ze_device_compute_properties_t>,
     ) {
         check_device(device)?;
-        device::describe_compute(check_stype(properties)?, state.target);
+        describe_compute(check_stype(properties)?, state.target);
         Ok(())
     }
 
@@ -112,12 +116,12 @@ entry_points! { state;
         check_device(device)?;
         let release = state.driver_release();
         let properties = check_stype(properties)?;
-        device::describe_modules(properties, state.target, release);
+        describe_modules(properties, state.target, release);
 
         let stype = ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES;
         // SAFETY: the caller's chain is of whole structures, and this `stype` is that of the type.
         if let Some(atomics) = unsafe { find_in_chain(properties.pNext, stype) } {
-            device::describe_float_atomics(atomics, state.target, release);
+            describe_float_atomics(atomics, state.target, release);
         }
         Ok(())
     }
@@ -129,9 +133,9 @@ entry_points! { state;
     ) {
         check_device(device)?;
         // SAFETY: the caller has room for `count` entries.
-        let groups = unsafe { entries_to_fill(count, groups, device::QUEUE_GROUP_COUNT) }?;
+        let groups = unsafe { entries_to_fill(count, groups, properties::QUEUE_GROUP_COUNT) }?;
         for group in groups {
-            device::describe_queue_group(check_stype(Some(group))?);
+            describe_queue_group(check_stype(Some(group))?);
         }
         Ok(())
     }

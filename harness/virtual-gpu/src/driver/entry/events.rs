@@ -1,10 +1,11 @@
 //! The entry points for events and fences, and those in which the host waits.
 
-use zediff_interposer::schedule::{self, Command};
+use zediff_interposer::schedule::{Command, Flag};
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
-use super::queue::with_events;
+use super::queue::append_with_events;
+use crate::driver::queue::Fence;
 use crate::driver::state::{State, lock_state};
 use crate::driver::validate::{ZeResult, check_stype, non_null, require};
 
@@ -36,25 +37,21 @@ entry_points! { state;
         let count = *state.event_pools.get(pool.0)?;
         require(check_stype(desc)?.index < count, Code::ERROR_INVALID_ARGUMENT)?;
         let event = non_null(event)?;
-        event.0 = state.events.add(());
+        event.0 = state.events.add(Flag::default());
         Ok(())
     }
 
     fn zeEventDestroy(event: ze_event_handle_t) {
-        state.events.remove(event.0)?;
-        state.schedule.set(event.0, false);
-        Ok(())
+        state.events.remove(event.0)
     }
 
     fn zeEventHostSignal(event: ze_event_handle_t) {
-        state.events.get(event.0)?;
-        state.schedule.set(event.0, true);
+        state.events.get(event.0)?.set(true);
         state.run_ready_work()
     }
 
     fn zeEventHostReset(event: ze_event_handle_t) {
-        state.events.get(event.0)?;
-        state.schedule.set(event.0, false);
+        state.events.get(event.0)?.set(false);
         Ok(())
     }
 
@@ -66,29 +63,27 @@ entry_points! { state;
         state.queues.get(queue.0)?;
         let is_signalled = check_stype(desc)?.flags & ZE_FENCE_FLAG_SIGNALED != 0;
         let fence = non_null(fence)?;
-        fence.0 = state.fences.add(queue);
-        state.schedule.set(fence.0, is_signalled);
+        fence.0 = state.fences.add(Fence { queue, flag: Flag::new(is_signalled) });
         Ok(())
     }
 
     fn zeFenceDestroy(fence: ze_fence_handle_t) {
-        state.fences.remove(fence.0)?;
-        state.schedule.set(fence.0, false);
-        Ok(())
+        state.fences.remove(fence.0)
     }
 
     fn zeFenceReset(fence: ze_fence_handle_t) {
-        state.fences.get(fence.0)?;
-        state.schedule.set(fence.0, false);
+        state.fences.get(fence.0)?.flag.set(false);
         Ok(())
     }
 
     fn zeCommandListAppendSignalEvent(list: ze_command_list_handle_t, event: ze_event_handle_t) {
-        state.append(list, vec![Command::Signal(event.0)])
+        let flag = state.flag_of(event)?;
+        state.append(list, vec![Command::Signal(flag)])
     }
 
     fn zeCommandListAppendEventReset(list: ze_command_list_handle_t, event: ze_event_handle_t) {
-        state.append(list, vec![Command::Reset(event.0)])
+        let flag = state.flag_of(event)?;
+        state.append(list, vec![Command::Reset(flag)])
     }
 
     fn zeCommandListAppendWaitOnEvents(
@@ -97,13 +92,14 @@ entry_points! { state;
         waits: *mut ze_event_handle_t,
     ) {
         // SAFETY: the caller passes `count` handles.
-        state.append(list, unsafe { with_events(None, Default::default(), count, waits) }?)
+        unsafe { append_with_events(state, list, None, Default::default(), count, waits) }
     }
 }
 
 /// Waits with the state unlocked, since only another thread can end the wait.
-fn wait(nanoseconds: u64, is_done: impl Fn(&mut State) -> ZeResult<bool>) -> Code {
-    match schedule::wait_until(nanoseconds, || is_done(&mut lock_state())) {
+fn wait(nanoseconds: u64, find: impl FnOnce(&mut State) -> ZeResult<Flag>) -> Code {
+    let flag = find(&mut lock_state());
+    match flag.map(|flag| flag.wait(nanoseconds)) {
         Ok(true) => Code::SUCCESS,
         Ok(false) => Code::NOT_READY,
         Err(code) => code,
@@ -116,7 +112,7 @@ pub extern "C" fn zeCommandQueueSynchronize(
 ) -> Code {
     wait(nanoseconds, |state| {
         state.queues.get(queue.0)?;
-        Ok(state.schedule.is_idle(queue.0))
+        Ok(state.schedule.end_of(queue.0))
     })
 }
 
@@ -126,15 +122,12 @@ pub extern "C" fn zeCommandListHostSynchronize(
 ) -> Code {
     wait(nanoseconds, |state| {
         state.lists.get(list.0)?;
-        Ok(state.schedule.is_idle(list.0))
+        Ok(state.schedule.end_of(list.0))
     })
 }
 
 pub extern "C" fn zeEventHostSynchronize(event: ze_event_handle_t, nanoseconds: u64) -> Code {
-    wait(nanoseconds, |state| {
-        state.events.get(event.0)?;
-        Ok(state.schedule.is_set(event.0))
-    })
+    wait(nanoseconds, |state| state.events.get(event.0).cloned())
 }
 
 pub extern "C" fn zeEventQueryStatus(event: ze_event_handle_t) -> Code {
@@ -143,8 +136,7 @@ pub extern "C" fn zeEventQueryStatus(event: ze_event_handle_t) -> Code {
 
 pub extern "C" fn zeFenceHostSynchronize(fence: ze_fence_handle_t, nanoseconds: u64) -> Code {
     wait(nanoseconds, |state| {
-        state.fences.get(fence.0)?;
-        Ok(state.schedule.is_set(fence.0))
+        Ok(state.fences.get(fence.0)?.flag.clone())
     })
 }
 

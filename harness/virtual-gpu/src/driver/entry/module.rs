@@ -6,6 +6,7 @@ use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use crate::driver::validate::{c_array, c_string, check_stype, entries_to_fill, non_null, require};
+use crate::properties::describe_kernel;
 
 entry_points! { state;
     fn zeModuleCreate(
@@ -138,7 +139,8 @@ entry_points! { state;
         kernel: ze_kernel_handle_t,
         properties: Option<&mut ze_kernel_properties_t>,
     ) {
-        state.kernels.get(kernel.0)?.describe(check_stype(properties)?);
+        let kernel = state.kernels.get(kernel.0)?.code();
+        describe_kernel(check_stype(properties)?, kernel);
         Ok(())
     }
 

@@ -2,11 +2,12 @@
 
 use std::ffi::c_void;
 
-use zediff_interposer::schedule::{self, Command};
+use zediff_interposer::schedule;
 use zediff_level_zero::Code;
 use zediff_level_zero::sys::*;
 
 use crate::driver::queue::{CommandList, CommandQueue, LaunchCommand, ListState, Work};
+use crate::driver::state::State;
 use crate::driver::validate::{ZeResult, c_array, check_stype, non_null, require};
 
 fn check_queue(desc: Option<&ze_command_queue_desc_t>) -> ZeResult {
@@ -17,24 +18,26 @@ fn check_queue(desc: Option<&ze_command_queue_desc_t>) -> ZeResult {
     )
 }
 
-/// Puts a command between its waits and its signal.
+/// Appends a command between its waits and its signal.
 ///
 /// # Safety
 /// `waits` must be null, or hold `count` handles.
-pub unsafe fn with_events(
+pub unsafe fn append_with_events(
+    state: &mut State,
+    list: ze_command_list_handle_t,
     work: Option<Work>,
     signal: ze_event_handle_t,
     count: u32,
     waits: *mut ze_event_handle_t,
-) -> ZeResult<Vec<Command<Work>>> {
-    // SAFETY: the caller promises this, and a handle is a `usize`.
-    let waits = unsafe { c_array(waits.cast::<usize>(), count as usize) };
+) -> ZeResult {
+    // SAFETY: the caller promises this.
+    let waits = unsafe { c_array(waits, count as usize) };
     require(waits.is_some() || count == 0, Code::ERROR_INVALID_SIZE)?;
-    Ok(schedule::with_events(
-        work,
-        signal.0,
-        waits.unwrap_or_default(),
-    ))
+    let waits = waits.unwrap_or_default().iter();
+    let waits = waits.map(|&event| state.flag_of(event));
+    let waits = waits.collect::<ZeResult<_>>()?;
+    let signal = (signal.0 != 0).then(|| state.flag_of(signal)).transpose()?;
+    state.append(list, schedule::with_events(work, signal, waits))
 }
 
 entry_points! { state;
@@ -115,7 +118,7 @@ entry_points! { state;
         waits: *mut ze_event_handle_t,
     ) {
         // SAFETY: the caller passes `wait_count` handles.
-        state.append(list, unsafe { with_events(None, signal, wait_count, waits) }?)
+        unsafe { append_with_events(state, list, None, signal, wait_count, waits) }
     }
 
     fn zeCommandListAppendMemoryCopy(
@@ -132,7 +135,7 @@ entry_points! { state;
         let from = from.expose_provenance() as u64;
         let copy = Work::Copy { context, to, from, size };
         // SAFETY: the caller passes `wait_count` handles.
-        state.append(list, unsafe { with_events(Some(copy), signal, wait_count, waits) }?)
+        unsafe { append_with_events(state, list, Some(copy), signal, wait_count, waits) }
     }
 
     fn zeCommandListAppendLaunchKernel(
@@ -150,6 +153,6 @@ entry_points! { state;
         let has_same_context = kernel.context == state.lists.get(list.0)?.context;
         require(has_same_context, Code::ERROR_INVALID_ARGUMENT)?;
         // SAFETY: the caller passes `wait_count` handles.
-        state.append(list, unsafe { with_events(Some(launch), signal, wait_count, waits) }?)
+        unsafe { append_with_events(state, list, Some(launch), signal, wait_count, waits) }
     }
 }

@@ -1,66 +1,17 @@
-//! The functions of the driver underneath.
+//! The functions of a driver.
 //!
 //! Each has its C name, its slot in a table of `ze_ddi.h`, and the minor version of the API that
-//! brought it. A module of the same name puts a function of the same type into that slot.
+//! brought it. It calls the driver underneath. A module of the same name puts a function of the same
+//! type into that slot.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-pub(super) use super::types::*;
+use super::types::*;
+use super::{Entries, Table};
 use crate::in_program::Handle;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Table {
-    Global,
-    Driver,
-    Device,
-    Context,
-    CommandQueue,
-    CommandList,
-    CommandListExp,
-    EventPool,
-    Event,
-    Fence,
-    Mem,
-    Module,
-    ModuleBuildLog,
-    Kernel,
-    KernelExp,
-}
-
-/// A table that a loader has asked to have filled.
-pub(super) struct Entries {
-    table: Table,
-    minor_version: u32,
-    start: *mut Pointer,
-}
-
-impl Entries {
-    /// # Safety
-    /// `start` is that table, as this version of the API lays it out, and outlives the result.
-    pub(super) unsafe fn new(table: Table, version: u32, start: *mut Pointer) -> Entries {
-        Entries {
-            table,
-            minor_version: version & 0xffff,
-            start,
-        }
-    }
-
-    fn get(&self, table: Table, index: usize, since: u32) -> Option<Pointer> {
-        let has_slot = table == self.table && since <= self.minor_version;
-        // SAFETY: the table has this slot from that version on.
-        has_slot.then(|| unsafe { self.start.add(index).read() })
-    }
-
-    fn set(&self, table: Table, index: usize, since: u32, function: Pointer) {
-        if self.get(table, index, since).is_some() {
-            // SAFETY: the table has this slot.
-            unsafe { self.start.add(index).write(function) };
-        }
-    }
-}
 
 macro_rules! functions {
     ($(
@@ -69,18 +20,18 @@ macro_rules! functions {
     )*) => {
         $(
             #[allow(dead_code)]
-            pub(super) mod $name {
+            pub(crate) mod $name {
                 use super::*;
                 pub(crate) type Function = unsafe extern "C" fn($($type),*) -> Status;
                 pub(super) static NEXT: AtomicPtr<std::ffi::c_void> = AtomicPtr::new(null_mut());
 
                 /// Puts `function` into its slot, if that is in this table.
-                pub(in super::super) fn install(entries: &Entries, function: Function) {
+                pub(crate) fn install(entries: &Entries, function: Function) {
                     entries.set(Table::$table, $index, $since, function as Pointer);
                 }
 
                 /// Does as `install`, unless the driver underneath has left the slot empty.
-                pub(in super::super) fn replace(entries: &Entries, function: Function) {
+                pub(crate) fn replace(entries: &Entries, function: Function) {
                     if entries.get(Table::$table, $index, $since) != Some(null_mut()) {
                         install(entries, function);
                     }
@@ -88,7 +39,7 @@ macro_rules! functions {
             }
 
             #[allow(dead_code)]
-            pub(super) unsafe fn $name($($parameter: $type),*) -> Status {
+            pub(crate) unsafe fn $name($($parameter: $type),*) -> Status {
                 let next = $name::NEXT.load(Ordering::Acquire);
                 // SAFETY: the pointer is null, or is from the slot of a function of this type.
                 let next = unsafe { std::mem::transmute::<Pointer, Option<$name::Function>>(next) };
@@ -101,7 +52,7 @@ macro_rules! functions {
         )*
 
         /// Passes later calls on to the functions that are in this table now.
-        pub(super) fn pass_calls_to(entries: &Entries) {
+        pub(crate) fn pass_calls_to(entries: &Entries) {
             $(
                 if let Some(function) = entries.get(Table::$table, $index, $since) {
                     $name::NEXT.store(function, Ordering::Release);
@@ -111,7 +62,7 @@ macro_rules! functions {
 
         /// Each function's name, table, slot and version, and the size of each of its parameters.
         #[cfg(test)]
-        pub(super) const FUNCTIONS: &[(&str, Table, usize, u32, &[usize])] = &[$(
+        pub(crate) const FUNCTIONS: &[(&str, Table, usize, u32, &[usize])] = &[$(
             (stringify!($name), Table::$table, $index, $since, &[$(size_of::<$type>()),*])
         ),*];
     };
@@ -119,16 +70,20 @@ macro_rules! functions {
 
 functions! {
     Global[0] since 0 zeInit(flags: u32);
-    Global[1] since 10 zeInitDrivers(count: *mut u32, drivers: *mut Handle, desc: Pointer);
+    Global[1] since 10 zeInitDrivers(
+        count: *mut u32, drivers: *mut Handle, desc: *const ze_init_driver_type_desc_t
+    );
     Driver[0] since 0 zeDriverGet(count: *mut u32, drivers: *mut Handle);
     Driver[1] since 0 zeDriverGetApiVersion(driver: Handle, version: *mut u32);
     Driver[2] since 0 zeDriverGetProperties(driver: Handle, properties: *mut Header);
+    Driver[3] since 0 zeDriverGetIpcProperties(driver: Handle, properties: *mut Header);
     Driver[4] since 0 zeDriverGetExtensionProperties(
         driver: Handle, count: *mut u32, to: *mut ze_driver_extension_properties_t
     );
     Driver[5] since 1 zeDriverGetExtensionFunctionAddress(
         driver: Handle, name: Text, function: *mut Pointer
     );
+    Driver[6] since 6 zeDriverGetLastErrorDescription(driver: Handle, text: *mut Text);
     Device[0] since 0 zeDeviceGet(driver: Handle, count: *mut u32, devices: *mut Handle);
     Device[1] since 0 zeDeviceGetSubDevices(device: Handle, count: *mut u32, devices: *mut Handle);
     Device[2] since 0 zeDeviceGetProperties(device: Handle, properties: *mut Header);
@@ -137,10 +92,32 @@ functions! {
     Device[5] since 0 zeDeviceGetCommandQueueGroupProperties(
         device: Handle, count: *mut u32, groups: *mut Header
     );
-    Context[0] since 0 zeContextCreate(driver: Handle, desc: Pointer, context: *mut Handle);
+    Device[6] since 0 zeDeviceGetMemoryProperties(device: Handle, count: *mut u32, to: *mut Header);
+    Device[7] since 0 zeDeviceGetMemoryAccessProperties(device: Handle, properties: *mut Header);
+    Device[8] since 0 zeDeviceGetCacheProperties(device: Handle, count: *mut u32, to: *mut Header);
+    Device[9] since 0 zeDeviceGetImageProperties(device: Handle, properties: *mut Header);
+    Device[10] since 0 zeDeviceGetExternalMemoryProperties(device: Handle, properties: *mut Header);
+    Device[11] since 0 zeDeviceGetP2PProperties(device: Handle, peer: Handle, to: *mut Header);
+    Device[12] since 0 zeDeviceCanAccessPeer(device: Handle, peer: Handle, can_access: *mut u8);
+    Device[13] since 0 zeDeviceGetStatus(device: Handle);
+    Device[14] since 1 zeDeviceGetGlobalTimestamps(
+        device: Handle, on_host: *mut u64, on_device: *mut u64
+    );
+    Device[17] since 3 zeDevicePciGetPropertiesExt(device: Handle, properties: *mut Header);
+    Device[18] since 7 zeDeviceGetRootDevice(device: Handle, root: *mut Handle);
+    Context[0] since 0 zeContextCreate(driver: Handle, desc: *const Header, context: *mut Handle);
     Context[1] since 0 zeContextDestroy(context: Handle);
+    Context[2] since 0 zeContextGetStatus(context: Handle);
+    Context[3] since 0 zeContextSystemBarrier(context: Handle, device: Handle);
     Context[4] since 0 zeContextMakeMemoryResident(
         context: Handle, device: Handle, start: Pointer, size: usize
+    );
+    Context[5] since 0 zeContextEvictMemory(
+        context: Handle, device: Handle, start: Pointer, size: usize
+    );
+    Context[8] since 1 zeContextCreateEx(
+        driver: Handle, desc: *const Header, count: u32, devices: *const Handle,
+        context: *mut Handle
     );
     CommandQueue[0] since 0 zeCommandQueueCreate(
         context: Handle, device: Handle, desc: *const ze_command_queue_desc_t, queue: *mut Handle
@@ -150,6 +127,8 @@ functions! {
         queue: Handle, count: u32, lists: *const Handle, fence: Handle
     );
     CommandQueue[3] since 0 zeCommandQueueSynchronize(queue: Handle, nanoseconds: u64);
+    CommandQueue[4] since 9 zeCommandQueueGetOrdinal(queue: Handle, ordinal: *mut u32);
+    CommandQueue[5] since 9 zeCommandQueueGetIndex(queue: Handle, index: *mut u32);
     CommandList[0] since 0 zeCommandListCreate(
         context: Handle, device: Handle, desc: *const ze_command_list_desc_t, list: *mut Handle
     );
@@ -241,6 +220,11 @@ functions! {
         signal: Handle, count: u32, waits: *const Handle
     );
     CommandList[28] since 6 zeCommandListHostSynchronize(list: Handle, nanoseconds: u64);
+    CommandList[29] since 9 zeCommandListGetDeviceHandle(list: Handle, device: *mut Handle);
+    CommandList[30] since 9 zeCommandListGetContextHandle(list: Handle, context: *mut Handle);
+    CommandList[31] since 9 zeCommandListGetOrdinal(list: Handle, ordinal: *mut u32);
+    CommandList[32] since 9 zeCommandListImmediateGetIndex(list: Handle, index: *mut u32);
+    CommandList[33] since 9 zeCommandListIsImmediate(list: Handle, is_immediate: *mut u8);
     CommandList[34] since 12 zeCommandListAppendSignalExternalSemaphoreExt(
         list: Handle, length: u32, semaphores: Pointer, values: Pointer, signal: Handle, count: u32,
         waits: *const Handle
@@ -289,30 +273,48 @@ functions! {
         pool: *mut Handle
     );
     EventPool[1] since 0 zeEventPoolDestroy(pool: Handle);
+    EventPool[6] since 9 zeEventPoolGetContextHandle(pool: Handle, context: *mut Handle);
+    EventPool[7] since 9 zeEventPoolGetFlags(pool: Handle, flags: *mut u32);
     Event[0] since 0 zeEventCreate(pool: Handle, desc: *const ze_event_desc_t, event: *mut Handle);
     Event[1] since 0 zeEventDestroy(event: Handle);
     Event[2] since 0 zeEventHostSignal(event: Handle);
     Event[3] since 0 zeEventHostSynchronize(event: Handle, nanoseconds: u64);
     Event[4] since 0 zeEventQueryStatus(event: Handle);
     Event[5] since 0 zeEventHostReset(event: Handle);
+    Event[6] since 0 zeEventQueryKernelTimestamp(
+        event: Handle, to: *mut ze_kernel_timestamp_result_t
+    );
+    Event[8] since 9 zeEventGetEventPool(event: Handle, pool: *mut Handle);
+    Event[9] since 9 zeEventGetSignalScope(event: Handle, scope: *mut u32);
+    Event[10] since 9 zeEventGetWaitScope(event: Handle, scope: *mut u32);
+    EventExp[0] since 2 zeEventQueryTimestampsExp(
+        event: Handle, device: Handle, count: *mut u32, to: *mut ze_kernel_timestamp_result_t
+    );
     Fence[0] since 0 zeFenceCreate(queue: Handle, desc: *const ze_fence_desc_t, fence: *mut Handle);
     Fence[1] since 0 zeFenceDestroy(fence: Handle);
     Fence[2] since 0 zeFenceHostSynchronize(fence: Handle, nanoseconds: u64);
     Fence[3] since 0 zeFenceQueryStatus(fence: Handle);
     Fence[4] since 0 zeFenceReset(fence: Handle);
     Mem[0] since 0 zeMemAllocShared(
-        context: Handle, device_desc: Pointer, host_desc: Pointer, size: usize, alignment: usize,
-        device: Handle, start: *mut Pointer
+        context: Handle, device_desc: *const Header, host_desc: *const Header, size: usize,
+        alignment: usize, device: Handle, start: *mut Pointer
     );
     Mem[1] since 0 zeMemAllocDevice(
-        context: Handle, desc: Pointer, size: usize, alignment: usize, device: Handle,
+        context: Handle, desc: *const Header, size: usize, alignment: usize, device: Handle,
         start: *mut Pointer
     );
     Mem[2] since 0 zeMemAllocHost(
-        context: Handle, desc: Pointer, size: usize, alignment: usize, start: *mut Pointer
+        context: Handle, desc: *const Header, size: usize, alignment: usize, start: *mut Pointer
     );
     Mem[3] since 0 zeMemFree(context: Handle, start: Pointer);
-    Mem[9] since 3 zeMemFreeExt(context: Handle, desc: Pointer, start: Pointer);
+    Mem[4] since 0 zeMemGetAllocProperties(
+        context: Handle, address: Pointer, to: *mut ze_memory_allocation_properties_t,
+        device: *mut Handle
+    );
+    Mem[5] since 0 zeMemGetAddressRange(
+        context: Handle, address: Pointer, start: *mut Pointer, size: *mut usize
+    );
+    Mem[9] since 3 zeMemFreeExt(context: Handle, desc: *const Header, start: Pointer);
     Module[0] since 0 zeModuleCreate(
         context: Handle, device: Handle, desc: *const ze_module_desc_t, module: *mut Handle,
         log: *mut Handle
@@ -323,6 +325,8 @@ functions! {
     Module[4] since 0 zeModuleGetGlobalPointer(
         module: Handle, name: Text, size: *mut usize, start: *mut Pointer
     );
+    Module[5] since 0 zeModuleGetKernelNames(module: Handle, count: *mut u32, names: *mut Text);
+    Module[6] since 0 zeModuleGetProperties(module: Handle, to: *mut ze_module_properties_t);
     ModuleBuildLog[0] since 0 zeModuleBuildLogDestroy(log: Handle);
     ModuleBuildLog[1] since 0 zeModuleBuildLogGetString(
         log: Handle, size: *mut usize, text: *mut u8
@@ -331,11 +335,20 @@ functions! {
         module: Handle, desc: *const ze_kernel_desc_t, kernel: *mut Handle
     );
     Kernel[1] since 0 zeKernelDestroy(kernel: Handle);
+    Kernel[2] since 0 zeKernelSetCacheConfig(kernel: Handle, flags: u32);
     Kernel[3] since 0 zeKernelSetGroupSize(kernel: Handle, x: u32, y: u32, z: u32);
+    Kernel[4] since 0 zeKernelSuggestGroupSize(
+        kernel: Handle, global_x: u32, global_y: u32, global_z: u32, x: *mut u32, y: *mut u32,
+        z: *mut u32
+    );
+    Kernel[5] since 0 zeKernelSuggestMaxCooperativeGroupCount(kernel: Handle, count: *mut u32);
     Kernel[6] since 0 zeKernelSetArgumentValue(
         kernel: Handle, index: u32, size: usize, value: *const u8
     );
     Kernel[7] since 0 zeKernelSetIndirectAccess(kernel: Handle, flags: u32);
+    Kernel[8] since 0 zeKernelGetIndirectAccess(kernel: Handle, flags: *mut u32);
+    Kernel[9] since 0 zeKernelGetSourceAttributes(kernel: Handle, size: *mut u32, to: *mut *mut u8);
     Kernel[10] since 0 zeKernelGetProperties(kernel: Handle, properties: *mut Header);
+    Kernel[11] since 0 zeKernelGetName(kernel: Handle, size: *mut usize, name: *mut u8);
     KernelExp[0] since 1 zeKernelSetGlobalOffsetExp(kernel: Handle, x: u32, y: u32, z: u32);
 }
