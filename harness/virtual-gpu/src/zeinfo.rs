@@ -44,6 +44,8 @@ pub struct Environment {
     #[serde(default)]
     pub slm_size: u32,
     #[serde(default)]
+    slm_alloc_mode: i32,
+    #[serde(default)]
     pub required_sub_group_size: u32,
     #[serde(default)]
     pub required_work_group_size: [u32; 3],
@@ -53,6 +55,12 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// Whether the offsets of local arguments must include `slm_size`. If not, the code adds it.
+    pub fn driver_adds_slm_size(&self) -> bool {
+        const RUNTIME_ADJUSTS: i32 = 1;
+        self.slm_alloc_mode == RUNTIME_ADJUSTS
+    }
+
     /// How many general registers each thread has.
     pub fn register_count(&self, architecture: &Architecture) -> usize {
         let count = self.grf_count.unwrap_or(USUAL_REGISTER_COUNT);

@@ -62,7 +62,7 @@ pub struct ThreadPayload {
 
 /// A work-group's shared local memory: the kernel's own variables, and then the arguments' blocks.
 pub struct SlmLayout {
-    /// Where each argument's block starts. The entry is 0 for an argument of another kind.
+    /// The offset that the kernel is given for each argument. The entry is 0 for an argument of another kind.
     argument_offsets: Vec<u64>,
     pub total_bytes: u64,
 }
@@ -103,7 +103,13 @@ impl<'a> Launch<'a> {
 
     pub fn slm_layout(&self) -> SlmLayout {
         let mut argument_offsets = vec![0; self.arguments.len()];
-        let mut end = u64::from(self.kernel.info.execution_env.slm_size);
+        let environment = &self.kernel.info.execution_env;
+        let own_bytes = u64::from(environment.slm_size);
+        let (mut end, added_by_code) = if environment.driver_adds_slm_size() {
+            (own_bytes, 0)
+        } else {
+            (0, own_bytes)
+        };
         for (index, argument) in self.arguments.iter().enumerate() {
             if let Argument::Local(bytes) = *argument {
                 let start = end.next_multiple_of(self.slm_alignment(index).into());
@@ -113,7 +119,7 @@ impl<'a> Launch<'a> {
         }
         SlmLayout {
             argument_offsets,
-            total_bytes: end,
+            total_bytes: added_by_code + end,
         }
     }
 
