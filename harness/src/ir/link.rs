@@ -98,6 +98,7 @@ impl Ir {
             .retain(|function| !definitions.contains_key(&function.id()));
         self.remove_replaced_globals(definitions);
         self.substitute(definitions);
+        self.cast_pointers_in_calls(&definitions.values().copied().collect());
 
         // SPIR-V wants the functions that are still imported before all others.
         self.functions.sort_by_key(Function::has_body);

@@ -13,6 +13,7 @@ mod id;
 mod instruction;
 mod interface;
 mod link;
+mod link_casts;
 mod rewrite;
 mod types;
 

@@ -84,6 +84,32 @@ fn new_compiles_the_kernel_and_its_library_with_the_options_given() {
 }
 
 #[test]
+fn an_import_may_have_other_types_of_pointer_than_its_definition() {
+    if lacks(&FRONT_ENDS) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write(
+        "library.cl",
+        "global int *second(global int *p) { *p = 0x3f800000; return p + 1; }",
+    );
+    let result = scratch.check(
+        r#"
+        [kernel]
+        opencl = "global char *second(global float *p); kernel void k(global float *p) { second(p)[3] = 0x40; }"
+        link = ["library.cl"]
+        args = ["p"]
+        [launch]
+        groups = 1
+        group_size = 1
+        [buffers]
+        p = { type = "f32", len = 2, expect = [1.0, 2.0] }
+        "#,
+    );
+    assert_result(&result, "pass", &[]);
+}
+
+#[test]
 fn a_library_and_the_earlier_launches_are_needed_and_used() {
     if lacks_front_ends() {
         return;
