@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use zediff_interposer::protocol::virtual_gpu::{self, Built, ModuleId, Request};
+use zediff_interposer::protocol::virtual_gpu::{self, Attempt, Built, ModuleId, Request};
 use zediff_interposer::protocol::{
     BuildEnd, BuildId, DeviceId, End, Geometry, Inputs, Launch, MAX_LAUNCH_BYTES, Message,
     Unchecked,
@@ -155,11 +155,12 @@ impl<'a> Connection<'a> {
     fn run_launch(&mut self, gpu: &VirtualGpu, launch: virtual_gpu::Launch) -> io::Result<()> {
         let ran = gpu.launch(&launch);
         let answered = self.answer(&ran.answer);
-        let is_selected = self
-            .launches
-            .remove(&launch.origin.position.number)
-            .is_some();
-        if !is_selected && ran.answer.status == Code::SUCCESS.0 {
+        let Attempt::Over(launched) = ran.answer else {
+            return answered;
+        };
+        let number = launch.origin.position.number;
+        let is_selected = self.launches.remove(&number).is_some();
+        if !is_selected && launched.status == Code::SUCCESS.0 {
             return answered;
         }
 
@@ -169,7 +170,7 @@ impl<'a> Connection<'a> {
         let outcome = if bytes > MAX_LAUNCH_BYTES {
             Err(describe(Unchecked::TooLarge(bytes), self.shared.timeout))
         } else {
-            Ok((ran.ending, ran.answer.changes))
+            Ok((ran.ending, launched.changes))
         };
         let inputs = Inputs {
             geometry: Geometry::of_level_zero(

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use zediff_interposer::protocol::virtual_gpu::{
-    Built, Launch, Launched, ModuleId, Properties, Violation,
+    Attempt, Built, Launch, Launched, ModuleId, Properties, Violation,
 };
 use zediff_level_zero::Code;
 use zediff_virtual_gpu::GpuTarget;
-use zediff_virtual_gpu::extension::{Limits, Notes};
+use zediff_virtual_gpu::extension::Limits;
 use zediff_virtual_gpu::remote::{self, BuildFailure, Gpu};
 
 use super::code_folder::NoCode;
@@ -30,14 +30,28 @@ pub struct VirtualGpu {
     modules_made: AtomicU64,
     /// Each warning is given once, however many processes give cause for it.
     warnings: Mutex<BTreeSet<String>>,
+    violations: Mutex<BTreeSet<Violation>>,
     warn: Warn,
 }
 
 /// What came of a launch.
 pub(super) struct Ran {
-    pub answer: Launched,
+    pub answer: Attempt,
     pub ending: Ending,
     pub sub_group_size: Option<u32>,
+}
+
+impl Ran {
+    fn failed(status: Code, reason: &str) -> Self {
+        Self {
+            answer: Attempt::Over(Launched {
+                status: status.0,
+                ..Launched::default()
+            }),
+            ending: Ending::Crashed(format!("in the program, the launch failed: {reason}")),
+            sub_group_size: None,
+        }
+    }
 }
 
 /// The modules of a build, and its log.
@@ -64,6 +78,7 @@ impl VirtualGpu {
             modules: Mutex::default(),
             modules_made: AtomicU64::new(0),
             warnings: Mutex::default(),
+            violations: Mutex::default(),
             warn,
         })
     }
@@ -115,7 +130,9 @@ impl VirtualGpu {
                     Code::ERROR_INVALID_NATIVE_BINARY,
                 ];
                 if !is_ordinary.contains(&code) {
-                    self.warn_of_error(&log);
+                    self.warn_once(format!(
+                        "the program gets an error from the virtual GPU: {log}"
+                    ));
                 }
                 return Built {
                     status: code.0,
@@ -148,41 +165,42 @@ impl VirtualGpu {
     }
 
     pub(super) fn launch(&self, launch: &Launch) -> Ran {
-        let Some(module) = self.modules.lock().get(&launch.module).cloned() else {
-            let reason = "the process that built the kernel has ended";
-            return self.fail(Code::ERROR_DEVICE_LOST.0, reason);
+        let module = self.modules.lock().get(&launch.module).cloned();
+        let outcome = match internal_error::catch(|| self.gpu.launch(module.as_ref()?, launch)) {
+            Ok(Some(outcome)) => outcome,
+            Ok(None) => {
+                let reason = "the process that built the kernel has ended";
+                return Ran::failed(Code::ERROR_DEVICE_LOST, reason);
+            }
+            Err(error) => {
+                return Ran::failed(Code::ERROR_UNKNOWN, &error.to_diagnostic().to_string());
+            }
         };
-        match internal_error::catch(|| self.gpu.launch(&module, launch)) {
-            Err(error) => self.fail(Code::ERROR_UNKNOWN.0, &error.to_diagnostic().to_string()),
-            Ok(outcome) => match outcome.notes.mishap.clone().map(DeviceOutcome::from) {
-                Some(DeviceOutcome::Unsupported(reason) | DeviceOutcome::OutOfTime(reason)) => {
-                    self.fail(outcome.launched.status, &reason)
-                }
-                Some(_) => self.fail(outcome.launched.status, "the emulator was stopped"),
-                None => Ran {
-                    ending: ending_of(&outcome.notes),
-                    answer: outcome.launched,
-                    sub_group_size: outcome.sub_group_size,
-                },
-            },
+        if outcome.needed_non_resident {
+            self.warn_of_violation(Violation::NotResident, &outcome.kernel);
         }
-    }
 
-    fn fail(&self, status: u32, reason: &str) -> Ran {
+        let first_store = outcome
+            .notes
+            .unmapped_stores
+            .first()
+            .map(|(address, _)| *address);
+        let answer = if !outcome.missed.is_empty() && !launch.is_last_attempt {
+            Attempt::Missed(outcome.missed, first_store)
+        } else if let Some(mishap) = outcome.notes.mishap {
+            let reason = match mishap.into() {
+                DeviceOutcome::Unsupported(reason) | DeviceOutcome::OutOfTime(reason) => reason,
+                _ => "the emulator was stopped".to_owned(),
+            };
+            return Ran::failed(Code(outcome.launched.status), &reason);
+        } else {
+            Attempt::Over(outcome.launched)
+        };
         Ran {
-            answer: Launched {
-                status,
-                ..Launched::default()
-            },
-            ending: Ending::Crashed(format!("in the program, the launch failed: {reason}")),
-            sub_group_size: None,
+            answer,
+            ending: ending_of(first_store),
+            sub_group_size: Some(outcome.sub_group_size),
         }
-    }
-
-    fn warn_of_error(&self, reason: &str) {
-        self.warn_once(format!(
-            "the program gets an error from the virtual GPU: {reason}"
-        ));
     }
 
     pub(super) fn warn_of_violation(&self, violation: Violation, place: &str) {
@@ -195,7 +213,11 @@ impl VirtualGpu {
             Violation::OverlappingCopy => "it copies between regions that overlap",
             Violation::PatternSize => "the size of a pattern is not a power of two",
             Violation::OpenList => "it executes a list that is not closed",
+            Violation::NotResident => "a kernel uses memory that is not resident",
         };
+        if !self.violations.lock().insert(violation) {
+            return;
+        }
         self.warn_once(format!(
             "the program breaks the specification of Level Zero, and goes on all the same: \
              {what} (first in {place})"
@@ -211,9 +233,9 @@ impl VirtualGpu {
 
 /// The memory that the program gets back cannot show a store that went elsewhere. So that counts as
 /// a failure, which the case must then show again.
-fn ending_of(notes: &Notes) -> Ending {
-    match notes.unmapped_stores.first() {
-        Some((address, _)) => Ending::Crashed(format!(
+fn ending_of(unmapped_store: Option<u64>) -> Ending {
+    match unmapped_store {
+        Some(address) => Ending::Crashed(format!(
             "in the program, the kernel stored to {address:#x}, which is outside its memory; the \
              store was dropped"
         )),

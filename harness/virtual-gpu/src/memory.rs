@@ -3,7 +3,9 @@
 //! A block is made of atomic dwords, so that it can be shared: with a host that holds a pointer to
 //! it, and between host threads that run different work-groups.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 /// The GPU uses the low 48 bits of an address, and ignores the rest.
 const ADDRESS_MASK: u64 = (1 << 48) - 1;
@@ -196,14 +198,51 @@ impl<'a> Mapping<'a> {
     }
 }
 
+/// Addresses outside every mapping that a launch has used: one for each page, up to a limit.
+#[derive(Debug, Default)]
+pub struct Misses(Mutex<BTreeMap<u64, u64>>);
+
+impl Misses {
+    const PAGE_BITS: u32 = 16;
+    const MAX_PAGES: usize = 1024;
+
+    fn add(&self, address: u64) {
+        let mut by_page = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if by_page.len() < Self::MAX_PAGES {
+            by_page.entry(address >> Self::PAGE_BITS).or_insert(address);
+        }
+    }
+
+    pub fn into_addresses(self) -> Vec<u64> {
+        let by_page = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        by_page.into_values().collect()
+    }
+}
+
 /// The flat address space of one launch.
 #[derive(Clone, Debug, Default)]
 pub struct AddressSpace<'a> {
     /// The mappings, sorted by address.
     mappings: Vec<Mapping<'a>>,
+    misses: Option<&'a Misses>,
 }
 
 impl<'a> AddressSpace<'a> {
+    /// Makes an empty space that keeps its misses.
+    pub fn watched_by(misses: &'a Misses) -> Self {
+        Self {
+            mappings: Vec::new(),
+            misses: Some(misses),
+        }
+    }
+
+    /// Notes that a kernel has used an address that no mapping holds.
+    pub fn note_miss(&self, address: u64) {
+        if let Some(misses) = self.misses {
+            misses.add(address & ADDRESS_MASK);
+        }
+    }
+
     pub fn map(&mut self, mapping: Mapping<'a>) {
         let index = self
             .mappings

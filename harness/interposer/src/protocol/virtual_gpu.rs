@@ -63,7 +63,7 @@ pub enum Request {
     Binary(Vec<ModuleId>),
     /// Destroys a module. There is no answer.
     Destroy(ModuleId),
-    /// Runs a kernel. The answer is [`Launched`].
+    /// Runs a kernel. The answer is [`Attempt`].
     Launch(Launch),
     /// The program has broken a rule, in the named function or kernel. There is no answer.
     Tolerated(Violation, String),
@@ -92,10 +92,12 @@ pub enum Violation {
     PatternSize,
     /// A list is executed before it is closed.
     OpenList,
+    /// A kernel follows a pointer to memory that is not resident.
+    NotResident,
 }
 wire_enum!(Violation:
     0 WrongStype, 1 ArgumentSize, 2 UnsetArgument, 3 ValueForLocalMemory, 4 PastAllocation,
-    5 OverlappingCopy, 6 PatternSize, 7 OpenList
+    5 OverlappingCopy, 6 PatternSize, 7 OpenList, 8 NotResident
 );
 
 /// The result of a build.
@@ -185,14 +187,30 @@ pub struct Launch {
     pub group_size: [u32; 3],
     /// The global offset.
     pub offset: [u32; 3],
-    /// The memory that the arguments lead to, and then what only the module's variables lead to.
+    /// The memory that the arguments lead to, and then any other that the kernel is given.
     pub regions: Vec<Region>,
     /// How many of the regions the arguments lead to.
     pub regions_of_arguments: u64,
+    /// The addresses of the regions that the program has not made resident for the kernel.
+    pub non_resident: Vec<u64>,
+    /// Whether the launch counts even if the kernel misses some memory.
+    pub is_last_attempt: bool,
 }
 wire_struct!(Launch:
-    origin, module, kernel, arguments, groups, group_size, offset, regions, regions_of_arguments
+    origin, module, kernel, arguments, groups, group_size, offset, regions, regions_of_arguments,
+    non_resident, is_last_attempt
 );
+
+/// What came of a [`Launch`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    /// The launch is over.
+    Over(Launched),
+    /// The kernel used these addresses, which no region holds. The launch is to be sent again. The
+    /// second value is the first such address that it stored to.
+    Missed(Vec<u64>, Option<u64>),
+}
+wire_enum!(Attempt: 0 Over(launched), 1 Missed(addresses, first_store));
 
 /// The result of a launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

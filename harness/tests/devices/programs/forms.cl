@@ -23,6 +23,12 @@ kernel void through_table(global const struct row *table) {
 
 kernel void through_integer(ulong address) { ((global int *)address)[get_global_id(0)] += 1; }
 
+kernel void through_disguise(ulong inverted) { ((global int *)~inverted)[get_global_id(0)] += 1; }
+
+kernel void clear_forwards(global int *data, long count) {
+    for (long i = 0; i < count; i += 4096) data[i] = 0;
+}
+
 kernel void low_bits(global int *data, ulong number) { data[get_global_id(0)] = number % 1000003; }
 
 kernel void store_at(global int *data, long index) { data[index] = 1; }

@@ -269,10 +269,16 @@ static void tolerated(void) {
     CALL(zeKernelSetArgumentValue(kernel, 1, sizeof(int), NULL));
     run(kernel);
     EXPECT(data[1] == 4);
+
+    struct { int *cells; int length; } *table = (void *)shared();
+    table->cells = data;
+    table->length = 10;
+    run(kernel_on(forms, "through_table", table));
+    EXPECT(data[1] == 14);
     CALL(zeCommandListAppendMemoryFill(new_immediate_list(), data, "abc", 3, BYTES + 1, NO_EVENTS));
 }
 
-// The kernel aims at another allocation, and then at the program's stack.
+// The kernel aims at an allocation that is not resident, and then at the program's stack.
 static void stray(void) {
     int *data = shared(), *other = shared(), on_stack = 0;
     long indices[] = {other - data, &on_stack - data};
@@ -282,6 +288,26 @@ static void stray(void) {
         run(kernel);
     }
     EXPECT(other[0] == 0 && *(volatile int *)&on_stack == 0);
+}
+
+// The kernel may use all memory, and runs from its own allocation over another.
+static void long_overrun(void) {
+    int *one = shared(), *two = shared();
+    int *lower = one < two ? one : two, *higher = one < two ? two : one;
+    ze_kernel_handle_t kernel = kernel_on(forms, "clear_forwards", lower);
+    long count = higher - lower + 1;
+    higher[0] = 9;
+    SET(kernel, 1, count);
+    CALL(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+    run(kernel);
+    EXPECT(higher[0] == 9);
+}
+
+static void disguised(void) {
+    int *data = shared();
+    CALL(zeContextMakeMemoryResident(context, device, data, BYTES));
+    run(kernel_on(forms, "through_disguise", (void *)~(uintptr_t)data));
+    EXPECT(data[5] == 6);
 }
 
 // The program ignores the error for a launch that cannot run, and then leaves one waiting.
@@ -344,7 +370,8 @@ static void every_function(void) {
 static const struct { const char *name; void (*run)(void); } PARTS[] = {
     PART(properties), PART(transfers), PART(order), PART(counters), PART(indirect), PART(native),
     PART(variables), PART(unlinked), PART(threads), PART(tolerated), PART(stray), PART(never_runs),
-    PART(failed_build), PART(reads_device_memory), PART(every_function),
+    PART(long_overrun), PART(disguised), PART(failed_build),
+    PART(reads_device_memory), PART(every_function),
 };
 
 int main(int argc, char **argv) {

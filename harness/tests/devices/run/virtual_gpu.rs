@@ -70,13 +70,14 @@ fn what_intels_driver_lets_pass_runs_with_one_warning_of_each_kind() {
         return;
     };
     let run = folder.on_virtual("", "tolerated");
-    run.assert("pass pass pass", 0);
-    assert_eq!(run.program["warnings"].as_array().unwrap().len(), 4);
+    run.assert("pass pass pass pass", 0);
+    assert_eq!(run.program["warnings"].as_array().unwrap().len(), 5);
     for warning in [
         "before every argument is set (first in argument 2 of add)",
         "is not that of its parameter (first in argument 2 of add)",
         "past the end of an allocation (first in zeCommandListAppendMemoryFill)",
         "not a power of two",
+        "memory that is not resident (first in through_table)",
     ] {
         assert_contains(&run.stderr, warning);
     }
@@ -89,6 +90,15 @@ fn a_kernel_that_leaves_its_buffer_reaches_no_other_memory() {
     };
     let run = folder.on_virtual("", "stray");
     run.assert("undefined unsupported", 2);
+    folder.on_virtual("", "long_overrun").assert("undefined", 2);
+}
+
+#[test]
+fn a_disguised_address_leads_to_its_memory_but_is_not_said_to_be_checked() {
+    let Some(folder) = building("whole_driver") else {
+        return;
+    };
+    folder.on_virtual("", "disguised").assert("unsupported", 3);
 }
 
 #[test]

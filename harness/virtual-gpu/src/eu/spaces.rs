@@ -129,7 +129,10 @@ impl<'a> Port<'a> {
         let (surface, offset) = match memory.find(address) {
             Some((mapping, offset)) if mapping.resident => (mapping.surface, offset),
             Some(_) => return Err(ExecutionError::NotResident(address)),
-            None => (Surface::default(), 0),
+            None => {
+                memory.note_miss(address);
+                (Surface::default(), 0)
+            }
         };
         self.surface = surface;
         self.start = address - offset;

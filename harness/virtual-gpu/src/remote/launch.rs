@@ -7,8 +7,11 @@ use zediff_level_zero::Code;
 use super::{Gpu, Module};
 use crate::executable::{Executable, Parameter};
 use crate::extension::{Mishap, Notes};
-use crate::memory::{AddressSpace, Block, Mapping};
+use crate::memory::{AddressSpace, Block, Mapping, Misses};
 use crate::{dispatch, payload};
+
+/// IGC merges loads into blocks that can run past a buffer, and those stay within this distance.
+const NEAR_BYTES: u64 = 64 << 10;
 
 /// What came of a launch.
 #[non_exhaustive]
@@ -17,53 +20,24 @@ pub struct Outcome {
     pub launched: Launched,
     /// What the emulator saw, and why the launch failed if it did.
     pub notes: Notes,
+    /// The addresses that the kernel used far from all its memory.
+    pub missed: Vec<u64>,
+    /// Whether the kernel used memory that the program has not made resident.
+    pub needed_non_resident: bool,
+    /// The kernel's name.
+    pub kernel: String,
     /// The size of the kernel's sub-groups.
-    pub sub_group_size: Option<u32>,
+    pub sub_group_size: u32,
 }
 
 impl Gpu {
-    /// Runs a kernel. Launches of a module that has variables must not overlap in time.
-    pub fn launch(&self, module: &Module, launch: &Launch) -> Outcome {
+    /// Runs a kernel. Launches of a module that has variables must not overlap in time. Returns
+    /// `None` if the module has no such kernel.
+    pub fn launch(&self, module: &Module, launch: &Launch) -> Option<Outcome> {
         let executable = &module.executable;
-        let mut notes = Notes::default();
-        let launched = self.run(executable, launch, &mut notes);
-        let launched = launched.unwrap_or_else(|mishap| {
-            let status = notes.mishap.insert(mishap).nearest_code().0;
-            Launched {
-                status,
-                ..Launched::default()
-            }
-        });
-        let kernel = executable.kernels.get(launch.kernel as usize);
-        Outcome {
-            launched,
-            notes,
-            sub_group_size: kernel.map(|it| it.info.execution_env.simd_size),
-        }
-    }
-
-    fn run(
-        &self,
-        executable: &Executable,
-        launch: &Launch,
-        notes: &mut Notes,
-    ) -> Result<Launched, Mishap> {
-        let Some(kernel) = executable.kernels.get(launch.kernel as usize) else {
-            return Err(Mishap::Unsupported("the module has no such kernel".into()));
-        };
+        let kernel = executable.kernels.get(launch.kernel as usize)?;
         let pairs = kernel.parameters.iter().zip(&launch.arguments);
         let arguments: Vec<_> = pairs.map(|(it, given)| fit(*it, given)).collect();
-
-        let copies = launch.regions.iter();
-        let copies = copies.map(|region| Storage::of(region, executable));
-        let copies: Vec<_> = copies.collect::<Result<_, _>>()?;
-        let mut memory = AddressSpace::default();
-        for (region, copy) in launch.regions.iter().zip(&copies) {
-            if let Storage::Allocation(block) = copy {
-                memory.map(Mapping::resident(region.start, block));
-            }
-        }
-
         let ready = payload::Launch {
             executable,
             kernel,
@@ -72,10 +46,67 @@ impl Gpu {
             group_size: launch.group_size,
             global_offset: launch.offset,
         };
-        let printed = dispatch::run(&ready, memory, self.limits, notes)?;
+
+        // Only a run without the memory that is not resident shows whether the kernel needs it.
+        let regions = &launch.regions;
+        let mut outcome = self.try_launch(&ready, regions, &launch.non_resident);
+        let is_in_region = |&address: &u64| regions.iter().any(|it| is_near(it, address, 0));
+        if outcome.missed.iter().any(is_in_region) {
+            outcome = self.try_launch(&ready, regions, &[]);
+            outcome.needed_non_resident = true;
+        }
+        let is_far = |&address: &u64| !regions.iter().any(|it| is_near(it, address, NEAR_BYTES));
+        outcome.missed.retain(is_far);
+        Some(outcome)
+    }
+
+    /// `left_out` has the addresses of the regions that the kernel is not to find.
+    fn try_launch(
+        &self,
+        launch: &payload::Launch,
+        regions: &[Region],
+        left_out: &[u64],
+    ) -> Outcome {
+        let mut notes = Notes::default();
+        let misses = Misses::default();
+        let launched = self.run(launch, regions, left_out, &misses, &mut notes);
+        let launched = launched.unwrap_or_else(|mishap| Launched {
+            status: notes.mishap.insert(mishap).nearest_code().0,
+            ..Launched::default()
+        });
+        let info = &launch.kernel.info;
+        Outcome {
+            launched,
+            notes,
+            missed: misses.into_addresses(),
+            needed_non_resident: false,
+            kernel: info.name.clone(),
+            sub_group_size: info.execution_env.simd_size,
+        }
+    }
+
+    fn run(
+        &self,
+        launch: &payload::Launch,
+        regions: &[Region],
+        left_out: &[u64],
+        misses: &Misses,
+        notes: &mut Notes,
+    ) -> Result<Launched, Mishap> {
+        let copies = regions.iter().map(|it| Storage::of(it, launch.executable));
+        let copies: Vec<_> = copies.collect::<Result<_, _>>()?;
+        let mut memory = AddressSpace::watched_by(misses);
+        for (region, copy) in regions.iter().zip(&copies) {
+            if let Storage::Allocation(block) = copy
+                && !left_out.contains(&region.start)
+            {
+                memory.map(Mapping::resident(region.start, block));
+            }
+        }
+        let printed = dispatch::run(launch, memory, self.limits, notes)?;
 
         let mut changes = Vec::new();
-        for (region, copy) in launch.regions.iter().zip(copies) {
+        for (region, copy) in regions.iter().zip(copies) {
             let contents = copy.block().to_bytes(region.bytes.len());
             changes.push((contents != region.bytes).then_some(contents));
         }
@@ -85,6 +116,11 @@ impl Gpu {
             changes,
         })
     }
+}
+
+fn is_near(region: &Region, address: u64, distance: u64) -> bool {
+    let end = region.start.saturating_add(region.bytes.len() as u64);
+    (region.start.saturating_sub(distance)..end.saturating_add(distance)).contains(&address)
 }
 
 /// Where the emulator has the contents of a region.

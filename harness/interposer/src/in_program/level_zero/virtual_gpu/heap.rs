@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::{ZeResult, require, service};
@@ -39,6 +39,8 @@ pub(super) struct Allocation {
     pub(super) kind: MemoryKind,
     /// Whether the program named the device when it allocated this.
     pub(super) has_device: bool,
+    /// Whether the program has made this resident for every kernel.
+    pub(super) is_made_resident: AtomicBool,
     /// The address that the program and its kernels know.
     pub(super) start: u64,
     pub(super) size: u64,
@@ -62,6 +64,7 @@ impl Allocation {
             id: NEXT_ID.fetch_add(1, Relaxed),
             kind,
             has_device: true,
+            is_made_resident: AtomicBool::new(false),
             start,
             size,
             host_start: start as usize,
@@ -71,6 +74,16 @@ impl Allocation {
 
     fn end(&self) -> u64 {
         self.start + self.size
+    }
+
+    /// Whether a kernel with these flags may use this, even if no argument names it.
+    pub(super) fn is_resident(&self, indirect_access: u32) -> bool {
+        let flag = match self.kind {
+            MemoryKind::Host => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST,
+            MemoryKind::Shared => ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
+            _ => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE,
+        };
+        indirect_access & flag != 0 || self.is_made_resident.load(Relaxed)
     }
 
     /// Copies the contents.
@@ -93,11 +106,15 @@ impl Allocation {
 
     /// Stores only the bytes that differ, because the host may have written others meanwhile.
     pub(super) fn write_changes(&self, before: &[u8], after: &[u8]) {
-        let pairs = before.iter().zip(after).take(self.size as usize);
-        for (offset, (&old, &new)) in pairs.enumerate() {
-            if old != new {
-                // SAFETY: the offset is below the allocation's size.
-                unsafe { (self.host_start as *mut u8).add(offset).write(new) };
+        const CHUNK: usize = 1024;
+        let length = before.len().min(self.size as usize);
+        let chunks = before[..length].chunks(CHUNK).zip(after.chunks(CHUNK));
+        for (index, (before, after)) in chunks.enumerate().filter(|(_, (old, new))| old != new) {
+            for (offset, (&old, &new)) in (index * CHUNK..).zip(before.iter().zip(after)) {
+                if old != new {
+                    // SAFETY: the offset is below the allocation's size.
+                    unsafe { (self.host_start as *mut u8).add(offset).write(new) };
+                }
             }
         }
     }
@@ -158,6 +175,7 @@ pub(super) fn add_section(section: &Region) -> ZeResult<Arc<Allocation>> {
     let bytes = &section.bytes;
     let mut allocation = Allocation::new(section.kind, bytes.len() as u64, 1)?;
     allocation.start = section.start;
+    allocation.is_made_resident = true.into();
     // SAFETY: the allocation is new, and has room for the bytes.
     unsafe { (allocation.host_start as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
     let allocation = Arc::new(allocation);
@@ -170,6 +188,10 @@ pub(super) fn add_section(section: &Region) -> ZeResult<Arc<Allocation>> {
 pub(super) fn free(start: u64) -> ZeResult {
     let allocation = lock(&HEAP).by_start.remove(&start);
     allocation.map(drop).ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)
+}
+
+pub(super) fn all() -> Vec<Arc<Allocation>> {
+    lock(&HEAP).by_start.values().cloned().collect()
 }
 
 /// Finds the allocation that holds the byte at `address`.

@@ -28,7 +28,7 @@ pub(super) struct Settings {
     pub(super) arguments: Vec<Argument>,
     pub(super) group_size: [u32; 3],
     pub(super) offset: [u32; 3],
-    /// This is only kept for the program, since every allocation is resident.
+    /// The kinds of memory that are all resident for the kernel.
     pub(super) indirect_access: u32,
 }
 

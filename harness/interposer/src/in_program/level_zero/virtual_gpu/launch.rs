@@ -1,18 +1,18 @@
 //! A launch, from the list that it is appended to until zediff has run it.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::heap::{self, Allocation, Span};
+use super::heap::Span;
 use super::kernel::{Kernel, Settings};
+use super::reach::Reach;
 use super::{ZeResult, service};
-use crate::in_program::capture::run::Counted;
+use crate::in_program::capture::run::{Counted, Run};
 use crate::in_program::level_zero::api::*;
 use crate::in_program::lock;
-use crate::protocol::virtual_gpu::{self, Launched, Request, Violation};
-use crate::protocol::{self, Api, Argument, Message, Region};
+use crate::protocol::virtual_gpu::{self, Attempt, Request, Violation};
+use crate::protocol::{self, Api, Argument, Message};
 
 #[derive(Clone)]
 pub(super) struct Launch {
@@ -106,39 +106,33 @@ impl Launch {
         let counted = self.counted.map_or_else(|| self.count(), Ok)?;
         let has_fresh_variables = !self.kernel.module.is_used.swap(true, Relaxed);
 
-        let mut reach = Reach::default();
-        for argument in &self.settings.arguments {
-            if let Argument::Bytes(bytes) = argument {
-                // A packed struct can hold an address at any offset.
-                reach.add(heap::pointed_at(bytes, 1))?;
-            }
-        }
-        let regions_of_arguments = reach.regions.len() as u64;
-        reach.add(self.kernel.part.sections.clone())?;
-
-        let message = Message::VirtualGpu(Request::Launch(virtual_gpu::Launch {
+        let mut reach = Reach::of_arguments(&self.settings)?;
+        let mut request = virtual_gpu::Launch {
             origin: self.origin(&counted, has_fresh_variables),
             module: self.kernel.part.code.id,
             kernel: self.kernel.index as u32,
-            arguments: self.settings.arguments,
+            arguments: self.settings.arguments.clone(),
             groups,
             group_size: self.settings.group_size,
             offset: self.settings.offset,
-            regions: reach.regions,
-            regions_of_arguments,
-        }));
-        let launched: Option<Launched> = counted.run.ask_engine(&message);
-        let (Some(launched), Message::VirtualGpu(Request::Launch(sent))) = (launched, message)
-        else {
-            return Err(ZE_RESULT_ERROR_DEVICE_LOST);
+            regions: Vec::new(),
+            regions_of_arguments: reach.regions.len() as u64,
+            non_resident: Vec::new(),
+            is_last_attempt: false,
+        };
+        reach.add_resident(self.kernel.part.sections.clone())?;
+
+        let mut attempt = send(counted.run, &request, &mut reach)?;
+        if let Attempt::Missed(addresses, first_store) = attempt {
+            reach.add_missed(&addresses, first_store)?;
+            request.is_last_attempt = true;
+            attempt = send(counted.run, &request, &mut reach)?;
+        }
+        let Attempt::Over(launched) = attempt else {
+            return Err(ZE_RESULT_ERROR_UNKNOWN);
         };
 
-        let copies = reach.allocations.iter().zip(&sent.regions);
-        for ((allocation, before), after) in copies.zip(&launched.changes) {
-            if let Some(after) = after {
-                allocation.write_changes(&before.bytes, after);
-            }
-        }
+        reach.write_back(&launched.changes);
         // As with C's printf, a program whose output is closed goes on.
         let mut stdout = io::stdout();
         let _ = stdout
@@ -148,25 +142,16 @@ impl Launch {
     }
 }
 
-/// The allocations that a launch can reach, and a copy of each.
-#[derive(Default)]
-struct Reach {
-    allocations: Vec<Arc<Allocation>>,
-    regions: Vec<Region>,
-    ids: BTreeSet<u64>,
-}
-
-impl Reach {
-    /// Adds these allocations, and all that their contents lead to.
-    fn add(&mut self, mut waiting: Vec<Arc<Allocation>>) -> ZeResult {
-        while let Some(allocation) = waiting.pop() {
-            if self.ids.insert(allocation.id) {
-                let region = allocation.read()?;
-                waiting.extend(heap::pointed_at(&region.bytes, size_of::<u64>()));
-                self.allocations.push(allocation);
-                self.regions.push(region);
-            }
-        }
-        Ok(())
+/// Sends a launch with its memory, which is only lent to the message because it can be large.
+fn send(run: &Run, request: &virtual_gpu::Launch, reach: &mut Reach) -> ZeResult<Attempt> {
+    let message = Message::VirtualGpu(Request::Launch(virtual_gpu::Launch {
+        non_resident: reach.non_resident(),
+        regions: std::mem::take(&mut reach.regions),
+        ..request.clone()
+    }));
+    let attempt = run.ask_engine(&message);
+    if let Message::VirtualGpu(Request::Launch(sent)) = message {
+        reach.regions = sent.regions;
     }
+    attempt.ok_or(ZE_RESULT_ERROR_DEVICE_LOST)
 }

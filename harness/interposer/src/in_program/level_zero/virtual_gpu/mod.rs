@@ -17,6 +17,7 @@ mod kernel;
 mod launch;
 mod list;
 mod module;
+mod reach;
 mod service;
 mod transfer;
 

@@ -1,4 +1,6 @@
-//! The table `Context`. Every allocation is resident at all times.
+//! The table `Context`.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::pointers::{answer_with, descriptor};
 use crate::in_program::Handle;
@@ -20,12 +22,13 @@ unsafe fn create(driver: Handle, desc: *const Header, context: *mut Handle) -> Z
     }
 }
 
-fn check_allocated(context: Handle, device: Handle, start: Pointer) -> ZeResult {
+fn set_resident(context: Handle, device: Handle, start: Pointer, is_resident: bool) -> ZeResult {
     check_context(context)?;
     check_device(device)?;
     require(!start.is_null(), ZE_RESULT_ERROR_INVALID_NULL_POINTER)?;
-    let is_allocated = heap::find(start as u64).is_some();
-    require(is_allocated, ZE_RESULT_ERROR_INVALID_ARGUMENT)
+    let allocation = heap::find(start as u64).ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
+    allocation.is_made_resident.store(is_resident, Relaxed);
+    Ok(())
 }
 
 entry_points! {
@@ -65,10 +68,10 @@ entry_points! {
     }
 
     fn zeContextMakeMemoryResident(context: Handle, device: Handle, start: Pointer, _size: usize) {
-        check_allocated(context, device, start)
+        set_resident(context, device, start, true)
     }
 
     fn zeContextEvictMemory(context: Handle, device: Handle, start: Pointer, _size: usize) {
-        check_allocated(context, device, start)
+        set_resident(context, device, start, false)
     }
 }
