@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use zediff_interposer::protocol::virtual_gpu::{self, Attempt, Built, ModuleId, Request};
+use zediff_interposer::protocol::virtual_gpu::{self, Attempt, Built, Change, ModuleId, Request};
 use zediff_interposer::protocol::{
     BuildEnd, BuildId, DeviceId, End, Geometry, Inputs, Launch, MAX_LAUNCH_BYTES, Message,
     Unchecked,
@@ -160,7 +160,8 @@ impl<'a> Connection<'a> {
         };
         let number = launch.origin.position.number;
         let is_selected = self.launches.remove(&number).is_some();
-        if !is_selected && launched.status == Code::SUCCESS.0 {
+        let has_failed = launched.status != Code::SUCCESS.0 || launched.failed_asserts.is_some();
+        if !is_selected && !has_failed {
             return answered;
         }
 
@@ -170,7 +171,9 @@ impl<'a> Connection<'a> {
         let outcome = if bytes > MAX_LAUNCH_BYTES {
             Err(describe(Unchecked::TooLarge(bytes), self.shared.timeout))
         } else {
-            Ok((ran.ending, launched.changes))
+            let pairs = regions.iter().zip(&launched.changes);
+            let results = pairs.map(|(region, changes)| after_changes(&region.bytes, changes));
+            Ok((ran.ending, results.collect()))
         };
         let inputs = Inputs {
             geometry: Geometry::of_level_zero(
@@ -182,7 +185,11 @@ impl<'a> Connection<'a> {
             arguments: launch.arguments,
             regions,
         };
-        self.submit_launch(&launch.origin, Some(inputs), outcome);
+        let origin = Launch {
+            has_fresh_variables: ran.had_fresh_variables,
+            ..launch.origin
+        };
+        self.submit_launch(&origin, Some(inputs), outcome);
         answered
     }
 
@@ -278,6 +285,18 @@ impl<'a> Connection<'a> {
             });
         }
     }
+}
+
+/// Returns the new contents of a region, if they have changed.
+fn after_changes(before: &[u8], changes: &[Change]) -> Option<Vec<u8>> {
+    if changes.is_empty() {
+        return None;
+    }
+    let mut after = before.to_vec();
+    for Change { offset, bytes } in changes {
+        after[*offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+    Some(after)
 }
 
 fn describe(reason: Unchecked, timeout: Duration) -> String {

@@ -39,6 +39,7 @@ pub(super) struct Ran {
     pub answer: Attempt,
     pub ending: Ending,
     pub sub_group_size: Option<u32>,
+    pub had_fresh_variables: bool,
 }
 
 impl Ran {
@@ -50,6 +51,7 @@ impl Ran {
             }),
             ending: Ending::Crashed(format!("in the program, the launch failed: {reason}")),
             sub_group_size: None,
+            had_fresh_variables: false,
         }
     }
 }
@@ -185,6 +187,7 @@ impl VirtualGpu {
             .unmapped_stores
             .first()
             .map(|(address, _)| *address);
+        let ending = ending_of(&outcome.launched, first_store);
         let answer = if !outcome.missed.is_empty() && !launch.is_last_attempt {
             Attempt::Missed(outcome.missed, first_store)
         } else if let Some(mishap) = outcome.notes.mishap {
@@ -192,14 +195,18 @@ impl VirtualGpu {
                 DeviceOutcome::Unsupported(reason) | DeviceOutcome::OutOfTime(reason) => reason,
                 _ => "the emulator was stopped".to_owned(),
             };
-            return Ran::failed(Code(outcome.launched.status), &reason);
+            return Ran {
+                had_fresh_variables: outcome.had_fresh_variables,
+                ..Ran::failed(Code(outcome.launched.status), &reason)
+            };
         } else {
             Attempt::Over(outcome.launched)
         };
         Ran {
             answer,
-            ending: ending_of(first_store),
+            ending,
             sub_group_size: Some(outcome.sub_group_size),
+            had_fresh_variables: outcome.had_fresh_variables,
         }
     }
 
@@ -233,7 +240,10 @@ impl VirtualGpu {
 
 /// The memory that the program gets back cannot show a store that went elsewhere. So that counts as
 /// a failure, which the case must then show again.
-fn ending_of(unmapped_store: Option<u64>) -> Ending {
+fn ending_of(launched: &Launched, unmapped_store: Option<u64>) -> Ending {
+    if launched.failed_asserts.is_some() {
+        return Ending::Crashed("in the program, an assert of the kernel failed".to_owned());
+    }
     match unmapped_store {
         Some(address) => Ending::Crashed(format!(
             "in the program, the kernel stored to {address:#x}, which is outside its memory; the \

@@ -4,13 +4,15 @@ use crate::isa::{Hardware, Program};
 use crate::memory::{Block, Mapping, layout};
 use crate::recording::{Data, Recording, RecordingError};
 use crate::zeinfo::{
-    AddressMode, ArgumentType, KernelInfo, ParameterInfo, SYMBOL_TABLE_KERNEL, Signature, ZeInfo,
+    AddressMode, ArgumentType, HostAccess, KernelInfo, ParameterInfo, SYMBOL_TABLE_KERNEL,
+    Signature, ZeInfo,
 };
 
 #[derive(Debug)]
 pub struct Executable {
     pub kernels: Vec<Kernel>,
     pub sections: Vec<DataSection>,
+    pub host_accesses: Vec<HostAccess>,
 }
 
 #[derive(Debug)]
@@ -80,7 +82,11 @@ impl Executable {
             sections.push(DataSection::load(data, first_free_address)?);
             first_free_address = data.address + data.size;
         }
-        Ok(Self { kernels, sections })
+        Ok(Self {
+            kernels,
+            sections,
+            host_accesses: ze_info.global_host_access_table,
+        })
     }
 
     pub fn section(&self, name: &str) -> Option<&DataSection> {

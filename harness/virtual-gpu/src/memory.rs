@@ -72,19 +72,12 @@ impl Block {
 
     /// Allocates a copy of `bytes`.
     pub fn holding(bytes: &[u8]) -> Option<Self> {
-        let block = Self::zeroed(bytes.len())?;
-        block.surface().write(bytes);
-        Some(block)
-    }
-
-    /// Returns a copy of the first `length` bytes.
-    pub fn to_bytes(&self, length: usize) -> Vec<u8> {
-        let mut bytes = vec![0; 4 * self.0.len()];
-        for (chunk, dword) in bytes.as_chunks_mut().0.iter_mut().zip(&self.0) {
-            *chunk = dword.load(Relaxed).to_le_bytes();
-        }
-        bytes.truncate(length);
-        bytes
+        let (dwords, rest) = bytes.as_chunks();
+        let mut last = [0; 4];
+        last[..rest.len()].copy_from_slice(rest);
+        Self::filled(bytes.len(), |index| {
+            u32::from_le_bytes(*dwords.get(index).unwrap_or(&last))
+        })
     }
 
     /// The host may read and write through this pointer while no kernel runs.
@@ -160,6 +153,17 @@ impl Surface<'_> {
             }
         }
         true
+    }
+
+    /// Copies the start of the surface to `bytes`, as far as it goes.
+    pub fn read(self, bytes: &mut [u8]) {
+        let (whole, rest) = bytes.as_chunks_mut();
+        for (chunk, dword) in whole.iter_mut().zip(self.dwords) {
+            *chunk = dword.load(Relaxed).to_le_bytes();
+        }
+        if let Some(dword) = self.dwords.get(whole.len()) {
+            rest.copy_from_slice(&dword.load(Relaxed).to_le_bytes()[..rest.len()]);
+        }
     }
 
     /// Copies `bytes` to the start of the surface, as far as they fit.

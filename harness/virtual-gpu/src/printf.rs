@@ -7,7 +7,7 @@
 use std::ffi::{CString, c_char, c_int, c_longlong};
 
 use crate::memory::{AddressSpace, Surface, layout};
-use crate::payload::PRINTF_HEADER_BYTES;
+use crate::payload::{ASSERT_HEADER_BYTES, PRINTF_HEADER_BYTES};
 
 /// This stands in place of a format's address after the last call that fitted.
 const END_OF_DATA: u64 = 0xFFFF_FFFF;
@@ -33,16 +33,33 @@ enum Value {
 
 /// Returns all that a launch has printed, in the order of the buffer.
 pub fn text(memory: &AddressSpace) -> Result<Vec<u8>, Unreadable> {
+    match memory.find(layout::PRINTF) {
+        Some((mapping, _)) => read_calls(memory, mapping.surface, PRINTF_HEADER_BYTES),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Returns the messages of the asserts, if any has failed.
+pub fn failed_asserts(memory: &AddressSpace) -> Option<Vec<u8>> {
+    const FLAGS_OFFSET: u64 = 4;
+    let buffer = memory.find(layout::ASSERT)?.0.surface;
+    let has_failed = buffer.load(FLAGS_OFFSET, 4) != 0;
+    has_failed.then(|| read_calls(memory, buffer, ASSERT_HEADER_BYTES).unwrap_or_default())
+}
+
+/// The last dword of the header says where the calls end.
+fn read_calls(
+    memory: &AddressSpace,
+    buffer: Surface,
+    header_bytes: u32,
+) -> Result<Vec<u8>, Unreadable> {
     let mut text = Vec::new();
-    let Some((mapping, _)) = memory.find(layout::PRINTF) else {
-        return Ok(text);
-    };
-    let buffer = mapping.surface;
+    let offset = u64::from(header_bytes);
     let mut reader = Reader {
         memory,
         buffer,
-        offset: PRINTF_HEADER_BYTES.into(),
-        end: buffer.size().min(buffer.load(0, 4).into()),
+        offset,
+        end: buffer.size().min(buffer.load(offset - 4, 4).into()),
     };
 
     while let Some(address) = reader.qword().filter(|&address| address != END_OF_DATA) {
@@ -53,6 +70,12 @@ pub fn text(memory: &AddressSpace) -> Result<Vec<u8>, Unreadable> {
         }
     }
     Ok(text)
+}
+
+fn string_in(surface: Surface, start: u64) -> Vec<u8> {
+    let bytes = (start..).map(|offset| surface.load(offset, 1) as u8);
+    let bounded = bytes.take(MAX_TEXT_BYTES);
+    bounded.take_while(|&byte| byte != 0).collect()
 }
 
 struct Reader<'a> {
@@ -78,9 +101,9 @@ impl Reader<'_> {
         if address & INLINE_FORMAT == 0 {
             return self.string_at(address);
         }
-        let format = self.string_at(layout::PRINTF + self.offset);
+        let format = string_in(self.buffer, self.offset);
         self.offset += u64::from(address as u32).next_multiple_of(4);
-        format
+        Ok(format)
     }
 
     fn string_at(&self, address: u64) -> Result<Vec<u8>, Unreadable> {
@@ -88,11 +111,7 @@ impl Reader<'_> {
             .memory
             .find(address)
             .ok_or(Unreadable("a string lies in no allocation"))?;
-        let bytes = (start..).map(|offset| mapping.surface.load(offset, 1) as u8);
-        Ok(bytes
-            .take(MAX_TEXT_BYTES)
-            .take_while(|&byte| byte != 0)
-            .collect())
+        Ok(string_in(mapping.surface, start))
     }
 
     fn print_call(&mut self, mut format: &[u8], text: &mut Vec<u8>) -> Result<(), Unreadable> {

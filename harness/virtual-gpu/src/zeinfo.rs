@@ -17,6 +17,15 @@ pub struct ZeInfo {
     pub kernels: Option<Vec<KernelInfo>>,
     #[serde(default)]
     pub kernels_misc_info: Vec<Signature>,
+    #[serde(default)]
+    pub global_host_access_table: Vec<HostAccess>,
+}
+
+/// A second name for a variable, by which SYCL's runtime asks for it.
+#[derive(Debug, Deserialize)]
+pub struct HostAccess {
+    pub device_name: String,
+    pub host_name: String,
 }
 
 /// One kernel's entry under `kernels`.

@@ -219,7 +219,19 @@ pub struct Launched {
     pub status: u32,
     /// What the kernel printed.
     pub printed: Vec<u8>,
-    /// The new contents of each region, if they changed.
-    pub changes: Vec<Option<Vec<u8>>>,
+    /// The messages of the kernel's asserts, if any has failed.
+    pub failed_asserts: Option<Vec<u8>>,
+    /// What has changed in each region.
+    pub changes: Vec<Vec<Change>>,
 }
-wire_struct!(Launched: status, printed, changes);
+wire_struct!(Launched: status, printed, failed_asserts, changes);
+
+/// A piece of a region in which some bytes have changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// Where it starts in the region.
+    pub offset: u64,
+    /// Its new contents.
+    pub bytes: Vec<u8>,
+}
+wire_struct!(Change: offset, bytes);

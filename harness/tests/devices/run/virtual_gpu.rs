@@ -167,6 +167,23 @@ fn a_discrete_gpu_has_its_own_identity_and_keeps_its_memory_from_the_host() {
 }
 
 #[test]
+fn a_failed_assert_ends_the_program_and_has_a_result_even_if_it_is_not_selected() {
+    let Some(folder) = building("level_zero_forms").filter(|_| !lacks(&[NewIgc])) else {
+        return;
+    };
+    folder.compile_as("asserts", "CL2.0");
+    folder.shell("mv asserts.spv asserts");
+    let device = format!("virtual:bmg@{}", new_igc().display());
+    let run = folder.zediff(&format!(
+        "run --device {device:?} --skip asserts -- ./level_zero_forms asserts"
+    ));
+    run.assert("undefined", 2);
+    const KILLED_BY_SIGABRT: i32 = 134;
+    assert_eq!(run.program["status"], KILLED_BY_SIGABRT);
+    assert_contains(&run.stderr, "[31,0,0] Assertion `data[i] < 31` failed");
+}
+
+#[test]
 fn a_crash_of_the_compiler_is_a_failed_build_with_a_log_and_a_reduced_report() {
     let Some(folder) = building("whole_driver") else {
         return;

@@ -23,13 +23,20 @@ use crate::printf;
 const MAX_CHUNKS: u64 = 64;
 const MIN_GROUPS_PER_CHUNK: u64 = 8;
 
-/// Runs a launch to its end, adds what it observed to `notes`, and returns the text that it printed.
+/// The text that a launch has left for the driver.
+pub struct Output {
+    pub printed: Vec<u8>,
+    /// The messages of the asserts, if any has failed.
+    pub failed_asserts: Option<Vec<u8>>,
+}
+
+/// Runs a launch to its end, and adds what it observed to `notes`.
 pub fn run(
     launch: &Launch,
     allocations: AddressSpace,
     limits: Limits,
     notes: &mut Notes,
-) -> Result<Vec<u8>, Mishap> {
+) -> Result<Output, Mishap> {
     let kernel = launch.kernel;
     if let Some(feature) = &kernel.unmodelled {
         return Err(ExecutionError::Unmodelled(feature.clone()).into());
@@ -72,7 +79,11 @@ pub fn run(
         earliest.extend(&chunk.result?);
     }
     add_notes(notes, earliest, &kernel.program);
-    printf::text(&dispatcher.memory).map_err(|error| Mishap::Unsupported(error.to_string()))
+    let printed = printf::text(&dispatcher.memory);
+    Ok(Output {
+        printed: printed.map_err(|error| Mishap::Unsupported(error.to_string()))?,
+        failed_asserts: printf::failed_asserts(&dispatcher.memory),
+    })
 }
 
 fn add_notes(notes: &mut Notes, observations: Observations, program: &Program) {

@@ -203,6 +203,7 @@ impl State {
             self.heap
                 .address_space(kernel.context, &pointers, kernel.indirect_access);
         dispatch::run(&launch, allocations, self.limits, &mut self.notes)
+            .map(|output| output.printed)
             .map_err(|mishap| self.record_failure(mishap))
     }
 }

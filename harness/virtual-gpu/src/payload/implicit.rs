@@ -10,7 +10,7 @@ pub const PRINTF_BUFFER_BYTES: usize = 4 << 20;
 pub const PRINTF_HEADER_BYTES: u32 = 4;
 const ASSERT_BUFFER_BYTES: usize = 64 << 10;
 /// The assert buffer's header is three dwords: its size, flags, and the first free byte's offset.
-const ASSERT_HEADER_BYTES: u32 = 12;
+pub const ASSERT_HEADER_BYTES: u32 = 12;
 const IMPLICIT_ARGUMENTS_BUFFER_BYTES: usize = 192;
 /// The table of local ids is laid out as for registers of this size, on every GPU.
 const LOCAL_ID_TABLE_UNIT: usize = 32;

@@ -10,7 +10,7 @@ mod surfaces;
 
 use std::ops::Range;
 
-pub use self::implicit::{PRINTF_BUFFER_BYTES, PRINTF_HEADER_BYTES};
+pub use self::implicit::{ASSERT_HEADER_BYTES, PRINTF_BUFFER_BYTES, PRINTF_HEADER_BYTES};
 use crate::eu::ExecutionError;
 use crate::executable::{Executable, Kernel};
 use crate::memory::{AddressSpace, layout};

@@ -1,6 +1,6 @@
 //! Runs a program's kernel on copies of its memory, so that the kernel can reach nothing else.
 
-use zediff_interposer::protocol::virtual_gpu::{Launch, Launched};
+use zediff_interposer::protocol::virtual_gpu::{Change, Launch, Launched};
 use zediff_interposer::protocol::{Argument, Region};
 use zediff_level_zero::Code;
 
@@ -24,6 +24,8 @@ pub struct Outcome {
     pub missed: Vec<u64>,
     /// Whether the kernel used memory that the program has not made resident.
     pub needed_non_resident: bool,
+    /// Whether the module's variables had their initial values when the launch began.
+    pub had_fresh_variables: bool,
     /// The kernel's name.
     pub kernel: String,
     /// The size of the kernel's sub-groups.
@@ -55,6 +57,7 @@ impl Gpu {
             outcome = self.try_launch(&ready, regions, &[]);
             outcome.needed_non_resident = true;
         }
+        outcome.had_fresh_variables = module.sections.iter().all(|it| regions.contains(it));
         let is_far = |&address: &u64| !regions.iter().any(|it| is_near(it, address, NEAR_BYTES));
         outcome.missed.retain(is_far);
         Some(outcome)
@@ -80,6 +83,7 @@ impl Gpu {
             notes,
             missed: misses.into_addresses(),
             needed_non_resident: false,
+            had_fresh_variables: false,
             kernel: info.name.clone(),
             sub_group_size: info.execution_env.simd_size,
         }
@@ -103,19 +107,38 @@ impl Gpu {
                 memory.map(Mapping::resident(region.start, block));
             }
         }
-        let printed = dispatch::run(launch, memory, self.limits, notes)?;
+        let output = dispatch::run(launch, memory, self.limits, notes)?;
 
         let mut changes = Vec::new();
         for (region, copy) in regions.iter().zip(copies) {
-            let contents = copy.block().to_bytes(region.bytes.len());
-            changes.push((contents != region.bytes).then_some(contents));
+            changes.push(find_changes(&region.bytes, copy.block()));
         }
         Ok(Launched {
             status: Code::SUCCESS.0,
-            printed,
+            printed: output.printed,
+            failed_asserts: output.failed_asserts,
             changes,
         })
     }
+}
+
+/// Returns the pieces of `after` that differ from `before`. Most launches change little.
+fn find_changes(before: &[u8], after: &Block) -> Vec<Change> {
+    const PIECE_BYTES: usize = 16 << 10;
+    let mut changes = Vec::new();
+    let mut bytes = Vec::new();
+    for (offset, old) in (0..).step_by(PIECE_BYTES).zip(before.chunks(PIECE_BYTES)) {
+        bytes.resize(old.len(), 0);
+        after
+            .surface()
+            .slice(offset, PIECE_BYTES as u64)
+            .read(&mut bytes);
+        if bytes != old {
+            let bytes = std::mem::take(&mut bytes);
+            changes.push(Change { offset, bytes });
+        }
+    }
+    changes
 }
 
 fn is_near(region: &Region, address: u64, distance: u64) -> bool {

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use zediff_interposer::protocol::virtual_gpu::{self, ModuleId};
+use zediff_interposer::protocol::virtual_gpu::{self, ModuleId, Variable};
 use zediff_interposer::protocol::{MemoryKind, Region};
 use zediff_level_zero::Code;
 
@@ -23,6 +23,8 @@ const SEVERAL_ZEBINS: &[u8] = b"zediff: linked zebins\n";
 /// Machine code that is ready to run.
 pub struct Module {
     pub(super) executable: Executable,
+    /// The memory that the program's process keeps for the module, as it is at first.
+    pub(super) sections: Vec<Region>,
     zebin: Vec<u8>,
     symbols: Symbols,
 }
@@ -106,8 +108,22 @@ impl Gpu {
                 variable.address = variable.address.wrapping_add(start);
             }
         }
+        let executable = Executable::load(&recording)?;
+        let mut sections = Vec::new();
+        if symbols.has_variables {
+            for mut data in recording.data.into_iter().filter(|it| it.size > 0) {
+                data.bytes.resize(data.size as usize, 0);
+                sections.push(Region {
+                    kind: MemoryKind::Device,
+                    parent: None,
+                    start: data.address,
+                    bytes: data.bytes,
+                });
+            }
+        }
         Ok(Module {
-            executable: Executable::load(&recording)?,
+            executable,
+            sections,
             zebin: code.zebin,
             symbols,
         })
@@ -121,24 +137,23 @@ fn invalid_binary(reason: impl ToString) -> BuildFailure {
 impl Module {
     /// Tells the program's process of the module, which will be known by `id`.
     pub fn describe(&self, id: ModuleId) -> virtual_gpu::Module {
-        let mut sections = Vec::new();
-        if self.symbols.has_variables {
-            for section in &self.executable.sections {
-                sections.push(Region {
-                    kind: MemoryKind::Device,
-                    parent: None,
-                    start: section.address,
-                    bytes: section.block.to_bytes(usize::MAX),
-                });
+        let symbols = &self.symbols.variables;
+        let mut variables = Vec::new();
+        for access in &self.executable.host_accesses {
+            if let Some(symbol) = symbols.iter().find(|it| it.name == access.device_name) {
+                let name = access.host_name.clone();
+                variables.push(Variable { name, ..*symbol });
             }
         }
+        variables.extend_from_slice(symbols);
+
         let kernels = self.executable.kernels.iter();
         virtual_gpu::Module {
             id,
             kernels: kernels.map(properties::of_kernel).collect(),
             missing_import: self.symbols.missing_import.clone(),
-            sections,
-            variables: self.symbols.variables.clone(),
+            sections: self.sections.clone(),
+            variables,
         }
     }
 }

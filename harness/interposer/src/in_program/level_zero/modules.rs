@@ -217,19 +217,15 @@ pub(super) fn link_with(
     status
 }
 
-pub(super) fn note_use_of_variables(handle: Handle) {
-    if let Some(module) = find(handle) {
-        module.is_used.store(true, Relaxed);
-    }
-}
-
 unsafe extern "C" fn get_variable(
     handle: Handle,
     name: Text,
     size: *mut usize,
     start: *mut Pointer,
 ) -> Status {
-    note_use_of_variables(handle);
+    if let Some(module) = find(handle) {
+        module.is_used.store(true, Relaxed);
+    }
     // SAFETY: the arguments are the program's.
     unsafe { zeModuleGetGlobalPointer(handle, name, size, start) }
 }

@@ -12,7 +12,7 @@ use super::{ZeResult, require, service};
 use crate::in_program::level_zero::api::*;
 use crate::in_program::lock;
 use crate::mapping::anonymous::Mapping;
-use crate::protocol::virtual_gpu::Violation;
+use crate::protocol::virtual_gpu::{Change, Violation};
 use crate::protocol::{MemoryKind, Region};
 
 /// Intel's driver gives out memory in pages of this size.
@@ -105,16 +105,14 @@ impl Allocation {
     }
 
     /// Stores only the bytes that differ, because the host may have written others meanwhile.
-    pub(super) fn write_changes(&self, before: &[u8], after: &[u8]) {
-        const CHUNK: usize = 1024;
+    pub(super) fn write_change(&self, before: &[u8], change: &Change) {
         let length = before.len().min(self.size as usize);
-        let chunks = before[..length].chunks(CHUNK).zip(after.chunks(CHUNK));
-        for (index, (before, after)) in chunks.enumerate().filter(|(_, (old, new))| old != new) {
-            for (offset, (&old, &new)) in (index * CHUNK..).zip(before.iter().zip(after)) {
-                if old != new {
-                    // SAFETY: the offset is below the allocation's size.
-                    unsafe { (self.host_start as *mut u8).add(offset).write(new) };
-                }
+        let start = length.min(change.offset as usize);
+        let pairs = before[start..length].iter().zip(&change.bytes);
+        for (offset, (&old, &new)) in (start..).zip(pairs) {
+            if old != new {
+                // SAFETY: the offset is below the allocation's size.
+                unsafe { (self.host_start as *mut u8).add(offset).write(new) };
             }
         }
     }

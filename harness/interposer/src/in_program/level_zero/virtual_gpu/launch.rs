@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::heap::Span;
 use super::kernel::{Kernel, Settings};
@@ -82,20 +81,21 @@ impl Launch {
     fn count(&self) -> ZeResult<Counted> {
         let counted = service::run()?.count(Api::LevelZero, self.kernel.name);
         if counted.is_selected() {
-            let announcement = Message::Launch(self.origin(&counted, false));
+            let announcement = Message::Launch(self.origin(&counted));
             counted.run.tell_engine(&announcement);
         }
         Ok(counted)
     }
 
-    fn origin(&self, counted: &Counted, has_fresh_variables: bool) -> protocol::Launch {
+    fn origin(&self, counted: &Counted) -> protocol::Launch {
         let module = &self.kernel.module;
         protocol::Launch {
             position: counted.position,
             device: module.device,
             kernel: self.kernel.name.id,
             build: Some(module.build),
-            has_fresh_variables,
+            // zediff tells this from the variables themselves.
+            has_fresh_variables: false,
         }
     }
 
@@ -104,11 +104,10 @@ impl Launch {
             return Ok(());
         };
         let counted = self.counted.map_or_else(|| self.count(), Ok)?;
-        let has_fresh_variables = !self.kernel.module.is_used.swap(true, Relaxed);
 
         let mut reach = Reach::of_arguments(&self.settings)?;
         let mut request = virtual_gpu::Launch {
-            origin: self.origin(&counted, has_fresh_variables),
+            origin: self.origin(&counted),
             module: self.kernel.part.code.id,
             kernel: self.kernel.index as u32,
             arguments: self.settings.arguments.clone(),
@@ -138,6 +137,11 @@ impl Launch {
         let _ = stdout
             .write_all(&launched.printed)
             .and_then(|()| stdout.flush());
+        if let Some(messages) = launched.failed_asserts {
+            // Intel's driver ends the program too.
+            let _ = io::stderr().write_all(&messages);
+            std::process::abort();
+        }
         check(launched.status)
     }
 }

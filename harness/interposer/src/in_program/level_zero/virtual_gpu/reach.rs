@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::ZeResult;
 use super::heap::{self, Allocation};
 use super::kernel::Settings;
+use crate::protocol::virtual_gpu::Change;
 use crate::protocol::{Argument, Region};
 
 #[derive(Default)]
@@ -82,12 +83,12 @@ impl Reach {
         absent.map(|it| it.start).collect()
     }
 
-    /// `changes` has the new contents of each region, if they changed.
-    pub(super) fn write_back(&self, changes: &[Option<Vec<u8>>]) {
+    /// `changes` has an entry for each region.
+    pub(super) fn write_back(&self, changes: &[Vec<Change>]) {
         let copies = self.allocations.iter().zip(&self.regions);
-        for ((allocation, before), after) in copies.zip(changes) {
-            if let Some(after) = after {
-                allocation.write_changes(&before.bytes, after);
+        for ((allocation, before), of_region) in copies.zip(changes) {
+            for change in of_region {
+                allocation.write_change(&before.bytes, change);
             }
         }
     }

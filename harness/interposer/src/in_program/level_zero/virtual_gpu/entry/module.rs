@@ -122,7 +122,6 @@ entry_points! {
             let mut variables = parts.iter().flat_map(|part| &part.code.variables);
             let variable = variables.find(|variable| variable.name == name);
             let variable = variable.ok_or(ZE_RESULT_ERROR_INVALID_GLOBAL_NAME)?;
-            tracked::note_use_of_variables(module);
             answer_if_asked(size, variable.size as usize);
             answer_if_asked(start, variable.address as Pointer);
         }
