@@ -19,6 +19,7 @@ pub struct Counters {
     opencl_launches: AtomicU64,
     level_zero_launches: AtomicU64,
     level_zero_starts: AtomicU64,
+    old_loaders: AtomicU64,
     last_of_kernel: [AtomicU64; MAX_KERNELS],
 }
 
@@ -86,6 +87,16 @@ impl Counters {
     /// Whether any process has listed the devices of Level Zero.
     pub fn has_opened_level_zero(&self) -> bool {
         self.level_zero_starts.load(SeqCst) > 0
+    }
+
+    /// Notes that a process has a Level Zero loader which is too old for SYCL.
+    pub fn note_old_loader(&self) {
+        self.old_loaders.fetch_add(1, SeqCst);
+    }
+
+    /// Whether any process has had a Level Zero loader which is too old for SYCL.
+    pub fn has_old_loader(&self) -> bool {
+        self.old_loaders.load(SeqCst) > 0
     }
 
     fn of_api(&self, api: Api) -> &AtomicU64 {

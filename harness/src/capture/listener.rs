@@ -51,6 +51,7 @@ pub struct Counts {
     pub opencl_launches: u64,
     pub level_zero_launches: u64,
     pub has_opened_level_zero: bool,
+    pub has_old_loader: bool,
 }
 
 /// A process of the program.
@@ -135,6 +136,7 @@ impl Capture {
             opencl_launches: self.counters.launches(Api::OpenCl),
             level_zero_launches: self.counters.launches(Api::LevelZero),
             has_opened_level_zero: self.counters.has_opened_level_zero(),
+            has_old_loader: self.counters.has_old_loader(),
         }
     }
 

@@ -109,6 +109,11 @@ impl Launches<'_> {
             && counts.level_zero_launches == 0
             && counts.opencl_launches > 0;
         self.publish_program(counts);
+        if is_virtual(&self.other_targets)
+            && let Some(remedy) = remedy_for_unused_gpu(counts)
+        {
+            Console::new(Stream::Error).print(&terminal::note("help", remedy));
+        }
     }
 
     /// Shrinks the first finding of each group, and gives the others its signature and its report.
@@ -303,6 +308,25 @@ fn find_group(groups: &mut [Group], target: usize, verdict: Verdict) -> Option<&
 /// Whether the virtual GPU takes the place of the program's own device.
 fn is_virtual(targets: &[Target]) -> bool {
     matches!(targets, [Target::Device(DeviceSpec::Virtual { .. }), ..])
+}
+
+/// Says why a program may have launched nothing on the virtual GPU.
+fn remedy_for_unused_gpu(counts: &Counts) -> Option<&'static str> {
+    if counts.level_zero_launches > 0 {
+        None
+    } else if counts.has_old_loader {
+        Some(
+            "the program's Level Zero loader is too old for SYCL; put a newer libze_loader.so.1 on \
+             LD_LIBRARY_PATH, such as that of conda-forge's `level-zero`",
+        )
+    } else if !counts.has_opened_level_zero && counts.opencl_launches == 0 {
+        Some(
+            "the program never listed the devices of Level Zero; check that it finds the loader, \
+             libze_loader.so.1, and that ONEAPI_DEVICE_SELECTOR allows `level_zero`",
+        )
+    } else {
+        None
+    }
 }
 
 /// Returns the place of a task's results in the summary.

@@ -1,6 +1,8 @@
 //! The driver that a program gets under `--device virtual`, below the loaders' validation layers.
 //! `whole_driver.c` checks what its calls return, and fails if that is wrong.
 
+use std::path::Path;
+
 use super::level_zero::{building, with_each_loader};
 use super::{ProgramFolder, Run};
 use crate::support::Need::*;
@@ -121,6 +123,27 @@ fn a_launch_that_did_not_run_is_never_green() {
         &run.stderr,
         "3 launches, 1 checked, 1 skipped, 1 not modelled",
     );
+}
+
+#[test]
+fn a_program_that_launches_nothing_fails_and_is_told_what_may_be_missing() {
+    let Some(folder) = building("level_zero_forms") else {
+        return;
+    };
+    let run = folder.zediff("run --device virtual -- true");
+    run.assert("", 3);
+    assert_contains(&run.stderr, "never listed the devices of Level Zero");
+
+    let with_loader = |loader: &Path| {
+        let run = folder.zediff(&format!(
+            "run --device virtual -- env LD_LIBRARY_PATH={loader:?} ./level_zero_forms"
+        ));
+        run.assert("", 3);
+        assert_contains(&run.stderr, "launched no kernel");
+        run.stderr.contains("too old for SYCL")
+    };
+    assert!(with_loader(Path::new("/usr/lib")));
+    assert!(!with_loader(&new_loader().unwrap()));
 }
 
 #[test]

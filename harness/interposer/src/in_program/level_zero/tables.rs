@@ -15,6 +15,8 @@ type GetTable = unsafe extern "C" fn(version: u32, entries: *mut Pointer) -> Sta
 
 /// A command of a later version would pass the wrapper by, and land in the wrong part of its list.
 const NEWEST_COMMANDS: u32 = 0x1_0011;
+/// This version brought `zeDeviceGetRootDevice`, without which SYCL lists no device.
+const OLDEST_FOR_SYCL: u32 = 0x1_0007;
 
 /// # Safety
 /// `start` is null, or is the table that `symbol` names, as `version` of the API lays it out.
@@ -29,6 +31,9 @@ unsafe fn fill(
     };
     if start.is_null() {
         return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
+    }
+    if table == Some(Table::Device) && version < OLDEST_FOR_SYCL {
+        run.counters.note_old_loader();
     }
     if table == Some(Table::CommandList) {
         version = version.min(NEWEST_COMMANDS);
