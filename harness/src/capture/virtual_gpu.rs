@@ -19,7 +19,7 @@ use super::code_folder::NoCode;
 use super::module::{Module, bits_of};
 use crate::case::Ending;
 use crate::device::{DeviceOutcome, Unavailable, igc, virtual_id};
-use crate::internal_error;
+use crate::{internal_error, interrupt};
 
 /// Takes a warning for the user.
 pub type Warn = Box<dyn Fn(&str) + Send + Sync>;
@@ -73,7 +73,7 @@ impl VirtualGpu {
             cores: cores as u64,
             ..Limits::default()
         };
-        let gpu = Gpu::open(target, prefix, limits)
+        let gpu = Gpu::open(target, prefix, limits, interrupt::is_asked)
             .map_err(|error| igc::unavailable(error, &virtual_id(target), prefix))?;
         Ok(Self {
             gpu,

@@ -49,12 +49,13 @@ impl GroupMemory {
             .thread_memory(MemoryPlace::Global)
             .next_multiple_of(GRANULE_BYTES);
 
+        let ids_of_group = launch.ids_of_group();
         let mut payloads = Vec::new();
         for index in 0..launch.threads_per_group() {
             // Code finds its private memory from its hardware thread's id. Here that id is always
             // 0, and each thread has its own base instead.
             let private_base = layout::PRIVATE + u64::from(index) * private_bytes_per_thread;
-            let payload = launch.thread_payload(index, private_base, flat)?;
+            let payload = launch.thread_payload(index, private_base, &ids_of_group, flat)?;
             let indirect_data = allocate_block(
                 "payload",
                 payload.indirect_data.len() as u64,

@@ -21,7 +21,9 @@ use crate::payload::Launch;
 use crate::printf;
 
 const MAX_CHUNKS: u64 = 64;
-const MIN_GROUPS_PER_CHUNK: u64 = 8;
+/// A chunk is worth a core if it has this many groups, or this many hardware threads.
+const ENOUGH_GROUPS: u64 = 8;
+const ENOUGH_THREADS: u64 = 64;
 
 /// The text that a launch has left for the driver.
 pub struct Output {
@@ -30,11 +32,13 @@ pub struct Output {
     pub failed_asserts: Option<Vec<u8>>,
 }
 
-/// Runs a launch to its end, and adds what it observed to `notes`.
+/// Runs a launch to its end, and adds what it observed to `notes`. Once `must_stop` holds, the
+/// launch is out of time.
 pub fn run(
     launch: &Launch,
     allocations: AddressSpace,
     limits: Limits,
+    must_stop: fn() -> bool,
     notes: &mut Notes,
 ) -> Result<Output, Mishap> {
     let kernel = launch.kernel;
@@ -53,15 +57,20 @@ pub fn run(
 
     let [x, y, z] = launch.group_count.map(u64::from);
     let total_groups = x.saturating_mul(y).saturating_mul(z);
+    let threads_per_group = launch.threads_per_group().max(1).into();
+    let least_groups = ENOUGH_THREADS
+        .div_ceil(threads_per_group)
+        .min(ENOUGH_GROUPS);
     let dispatcher = Dispatcher {
         launch,
         memory,
         total_groups,
-        groups_per_chunk: total_groups.div_ceil(MAX_CHUNKS).max(MIN_GROUPS_PER_CHUNK),
+        groups_per_chunk: total_groups.div_ceil(MAX_CHUNKS).max(least_groups),
         next_group: AtomicU64::new(0),
         has_failed: AtomicBool::new(false),
         watchdog: Watchdog {
             limits,
+            must_stop,
             started: Instant::now(),
             steps: AtomicU64::new(0),
         },
@@ -199,6 +208,7 @@ impl Dispatcher<'_> {
 /// Stops a launch that runs too many instructions or takes too long.
 struct Watchdog {
     limits: Limits,
+    must_stop: fn() -> bool,
     started: Instant,
     steps: AtomicU64,
 }
@@ -211,6 +221,8 @@ impl Watchdog {
             Err(Mishap::TooManyInstructions(self.limits.instructions))
         } else if self.started.elapsed() > self.limits.time {
             Err(Mishap::OutOfTime(self.limits.time))
+        } else if (self.must_stop)() {
+            Err(Mishap::OutOfTime(self.started.elapsed()))
         } else {
             Ok(())
         }

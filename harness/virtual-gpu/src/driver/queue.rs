@@ -202,7 +202,7 @@ impl State {
         let allocations =
             self.heap
                 .address_space(kernel.context, &pointers, kernel.indirect_access);
-        dispatch::run(&launch, allocations, self.limits, &mut self.notes)
+        dispatch::run(&launch, allocations, self.limits, || false, &mut self.notes)
             .map(|output| output.printed)
             .map_err(|mishap| self.record_failure(mishap))
     }

@@ -62,7 +62,7 @@ pub struct ThreadPayload {
 
 /// A work-group's shared local memory: the kernel's own variables, and then the arguments' blocks.
 pub struct SlmLayout {
-    /// The offset that the kernel is given for each argument. The entry is 0 for an argument of another kind.
+    /// The offset that the kernel is given for each local argument, and 0 for any other.
     argument_offsets: Vec<u64>,
     pub total_bytes: u64,
 }
@@ -139,6 +139,7 @@ impl<'a> Launch<'a> {
         &self,
         thread: u32,
         private_base: u64,
+        ids_of_group: &[u8],
         flat: &AddressSpace,
     ) -> Result<ThreadPayload, ExecutionError> {
         let hardware = self.kernel.program.hardware;
@@ -148,7 +149,7 @@ impl<'a> Launch<'a> {
             let inline_bytes = self.kernel.info.execution_env.inline_data_payload_size as usize;
             let (inline, rest) = cross_thread.split_at(inline_bytes.min(cross_thread.len()));
             payload.registers = inline.to_vec();
-            payload.indirect_data = self.indirect_data(rest);
+            payload.indirect_data = self.indirect_data(rest, ids_of_group);
         } else {
             // r1 is reserved even if the kernel asks for no local ids.
             payload.registers = self.per_thread_data(thread);
@@ -190,15 +191,19 @@ impl<'a> Launch<'a> {
 
     /// Builds what a kernel loads from the address in r0.0, where `cross_thread` is the part of the
     /// cross-thread data that is not inline. `PrologEpilog.cpp` in IGC's finalizer reads it.
-    fn indirect_data(&self, cross_thread: &[u8]) -> Vec<u8> {
+    fn indirect_data(&self, cross_thread: &[u8], ids_of_group: &[u8]) -> Vec<u8> {
         let mut data = self.implicit_arguments();
         data.resize(self.kernel.cross_thread_offset, 0);
         data.extend(cross_thread);
         data.resize(data.len().next_multiple_of(CROSS_THREAD_ALIGNMENT), 0);
-        for thread in 0..self.threads_per_group() {
-            data.extend(self.per_thread_data(thread));
-        }
+        data.extend(ids_of_group);
         data
+    }
+
+    /// The local ids of all the threads of a group, one thread after another.
+    pub fn ids_of_group(&self) -> Vec<u8> {
+        let threads = 0..self.threads_per_group();
+        threads.flat_map(|it| self.per_thread_data(it)).collect()
     }
 
     /// The local ids of one thread, in as many dimensions as the kernel asks for.

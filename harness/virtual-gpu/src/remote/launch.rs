@@ -107,7 +107,7 @@ impl Gpu {
                 memory.map(Mapping::resident(region.start, block));
             }
         }
-        let output = dispatch::run(launch, memory, self.limits, notes)?;
+        let output = dispatch::run(launch, memory, self.limits, self.must_stop, notes)?;
 
         let mut changes = Vec::new();
         for (region, copy) in regions.iter().zip(copies) {

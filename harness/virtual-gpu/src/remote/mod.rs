@@ -24,21 +24,24 @@ pub struct Gpu {
     target: GpuTarget,
     compiler: Compiler,
     limits: Limits,
+    must_stop: fn() -> bool,
     /// The first address at which no module has variables.
     next_variables: AtomicU64,
 }
 
 impl Gpu {
-    /// Uses the IGC below `prefix`, or the system's.
+    /// Uses the IGC below `prefix`, or the system's. A launch is given up once `must_stop` holds.
     pub fn open(
         target: GpuTarget,
         prefix: Option<&Path>,
         limits: Limits,
+        must_stop: fn() -> bool,
     ) -> Result<Self, Unusable> {
         Ok(Self {
             target,
             compiler: Compiler::open_for_emulator(prefix, target)?,
             limits,
+            must_stop,
             next_variables: AtomicU64::new(layout::VARIABLES),
         })
     }
