@@ -261,6 +261,11 @@ impl Builds {
         })
     }
 
+    pub fn defines_kernel(&self, build: BuildId, kernel: &str) -> bool {
+        let has_it = |built: &Built| built.units.iter().any(|it| self.has_kernel(it, kernel));
+        self.built(build).is_ok_and(has_it)
+    }
+
     fn has_kernel(&self, unit: &Unit, kernel: &str) -> bool {
         if unit.language == Language::OpenClC {
             let name = regex_lite::escape(kernel);

@@ -18,7 +18,7 @@ use zediff_level_zero::Code;
 use super::VirtualGpu;
 use super::backlog::Backlog;
 use super::builds::Builds;
-use super::registry::Registry;
+use super::registry::{KernelName, Registry};
 use super::submission::{Content, Subject, Submission};
 use crate::case::Ending;
 
@@ -94,7 +94,16 @@ impl<'a> Connection<'a> {
                 let index = self.builds.iter().position(|(other, _)| *other == id);
                 let ended = index.map(|index| self.builds.remove(index));
                 if let (Some((id, device)), BuildEnd::Failed) = (ended, end) {
-                    self.submit_build(id, device);
+                    self.submit_build(id, device, KernelName::default());
+                }
+            }
+            Message::KernelMissing(build, device, name) => {
+                if builds.lock().defines_kernel(build, &name) {
+                    let mut registry = registry.lock();
+                    let id = registry.add_kernel(name).id;
+                    let kernel = registry.kernel(id).cloned().unwrap_or_default();
+                    drop(registry);
+                    self.submit_build(build, device, kernel);
                 }
             }
             Message::Binary(build, bytes) => builds.lock().add_binary(build, &bytes),
@@ -235,7 +244,7 @@ impl<'a> Connection<'a> {
         }
         if has_ended {
             for &(id, device) in &self.builds {
-                self.submit_build(id, device);
+                self.submit_build(id, device, KernelName::default());
             }
         }
     }
@@ -272,14 +281,15 @@ impl<'a> Connection<'a> {
         });
     }
 
-    fn submit_build(&self, id: BuildId, device: DeviceId) {
-        let module = self.shared.builds.lock().module(Some(id), "");
+    /// `kernel` is the one that the build has dropped, or has an empty name if the build failed.
+    fn submit_build(&self, id: BuildId, device: DeviceId, kernel: KernelName) {
+        let module = self.shared.builds.lock().module(Some(id), &kernel.mangled);
         let device = self.shared.registry.lock().device(device).cloned();
         if let (Ok(module), Some(device)) = (module, device) {
             let number = self.shared.failed_builds.fetch_add(1, SeqCst) + 1;
             self.shared.backlog.push(Submission {
                 subject: Subject::FailedBuild { number },
-                kernel: Default::default(),
+                kernel,
                 device,
                 content: Ok(Content::of_build(module)),
             });

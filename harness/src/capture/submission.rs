@@ -26,7 +26,7 @@ const MAX_GUESSED_GROUP: u64 = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Submission {
     pub subject: Subject,
-    /// A build has an empty name.
+    /// A build has an empty name, unless it has dropped this kernel.
     pub kernel: KernelName,
     pub device: ProgramDevice,
     /// An error says why the launch cannot be checked.
@@ -92,7 +92,7 @@ impl Submission {
         copies.map(|bytes| bytes.len()).sum()
     }
 
-    /// Makes the raw case. That of a build has no entry point and no arguments.
+    /// Makes the raw case. That of a build has no arguments.
     pub fn to_case(&self, modules: &Modules) -> Result<Case, Rejection> {
         let content = self.content.as_ref();
         let content =
@@ -107,7 +107,7 @@ impl Submission {
 
         let module = &content.module;
         let mut case = builder.build(modules.code(&module.files)?, content.launch);
-        if let Subject::Launch { .. } = self.subject {
+        if !self.kernel.mangled.is_empty() {
             case.kernel.entry = Some(unplaced(self.kernel.mangled.clone()));
         }
         case.kernel.build_options = module.options.clone();

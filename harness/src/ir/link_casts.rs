@@ -1,7 +1,7 @@
 //! Makes calls agree with the definitions that they have been linked to.
 //!
-//! LLVM's pointers have no types. Its translator guesses them for an import, and may guess otherwise
-//! for the definition. Drivers link such modules, since they turn both back into LLVM's form first.
+//! LLVM's pointers have no types. Its translator guesses them for an import, and may guess
+//! otherwise for the definition. Intel's driver links such modules all the same.
 
 use std::collections::HashSet;
 

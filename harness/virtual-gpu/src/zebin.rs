@@ -24,8 +24,8 @@ const NT_INTELGT_PRODUCT_FAMILY: u32 = 1;
 const CROSS_THREAD_OFFSET_SYMBOL: &str = "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0";
 /// The room for the implicit arguments, which lie at that address.
 const CROSS_THREAD_OFFSET: u16 = 192;
-/// The driver gives the symbols that start with this their values.
-const DRIVER_SYMBOL_PREFIX: &str = "__INTEL_";
+/// The driver gives the symbols that start with these their values.
+const DRIVER_SYMBOLS: [&str; 2] = ["__INTEL_", "__SubDeviceID"];
 /// The least distance between data sections that lie close together.
 const SECTION_GAP: u64 = 1 << 20;
 
@@ -163,7 +163,8 @@ impl Symbols {
                     address: base.wrapping_add(symbol.address()),
                     size: symbol.size(),
                 });
-            } else if symbol.is_undefined() && !name.starts_with(DRIVER_SYMBOL_PREFIX) {
+            } else if symbol.is_undefined() && !DRIVER_SYMBOLS.iter().any(|it| name.starts_with(it))
+            {
                 missing_import.get_or_insert(name.to_owned());
             }
         }

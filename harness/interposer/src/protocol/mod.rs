@@ -46,11 +46,14 @@ pub enum Message {
     Parameters(BuildId, KernelId),
     /// The program has called the virtual GPU.
     VirtualGpu(virtual_gpu::Request),
+    /// The driver has said that a build has no kernel of this name.
+    KernelMissing(BuildId, DeviceId, String),
 }
 wire_enum!(Message:
     0 Device(device), 1 Code(code), 2 Build(build), 3 BuildEnd(build, end), 4 Binary(build, bytes),
     5 Kernel(name), 6 Launch(launch), 7 Inputs(number, inputs), 8 End(number, end),
-    9 ConstantSizes(code), 10 Parameters(build, kernel), 11 VirtualGpu(request)
+    9 ConstantSizes(code), 10 Parameters(build, kernel), 11 VirtualGpu(request),
+    12 KernelMissing(build, device, name)
 );
 
 macro_rules! ids {

@@ -18,6 +18,8 @@ mod typing;
 
 pub use self::observed::recorded_device;
 
+use zediff_reference::Kernel;
+
 use self::observed::Observed;
 use super::{Assessment, Judged, Oracle};
 use crate::case::{Case, Recorded};
@@ -71,7 +73,9 @@ impl Oracle {
         let constants = case.kernel.bind_spec_constants(&program.module)?;
         let entry_points = program.module.entry_points().into_iter();
         let kernels = Rejection::gather(entry_points.map(|name| program.kernel(name, &constants)))?;
-        let (Some(kernel), Some(recorded)) = (kernels.first(), &raw.recorded) else {
+        let entry = raw.kernel.entry.as_ref();
+        let is_wanted = |kernel: &&Kernel| entry.is_none_or(|it| it.value == kernel.name());
+        let (Some(kernel), Some(recorded)) = (kernels.iter().find(is_wanted), &raw.recorded) else {
             return Err(Diagnostic::new("the module has no entry point").into());
         };
 

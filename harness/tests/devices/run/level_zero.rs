@@ -157,6 +157,28 @@ fn a_program_that_passes_the_virtual_gpu_over_is_told_so() {
 }
 
 #[test]
+fn a_kernel_that_the_compiler_drops_is_reported_and_a_wrong_name_is_not() {
+    let Some(folder) = building("level_zero_forms") else {
+        return;
+    };
+    let folder = folder.env("ZE_ENABLE_ALT_DRIVERS", virtual_gpu_library());
+    let source = repository("cases/kernels/struct_parameter.spvasm");
+    folder.shell(&format!(
+        "spirv-as --target-env spv1.0 {source:?} -o add_pair && cp add_pair misspelt"
+    ));
+    for options in ["", "--device virtual"] {
+        let run =
+            |name: &str| folder.zediff(&format!("run {options} -- ./level_zero_forms {name}"));
+        run("add_pair").assert("kernel-missing", 1).assert_verdict(
+            "build#1",
+            "kernel-missing",
+            "add_pair",
+        );
+        run("misspelt").assert("", 2);
+    }
+}
+
+#[test]
 fn arguments_that_come_with_the_launch_get_their_sizes_from_the_module() {
     let Some(folder) = building("level_zero_forms") else {
         return;

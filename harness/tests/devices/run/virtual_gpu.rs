@@ -147,6 +147,33 @@ fn a_program_that_launches_nothing_fails_and_is_told_what_may_be_missing() {
 }
 
 #[test]
+fn an_endless_kernel_is_stopped_by_the_timeout_and_by_a_signal() {
+    let Some(folder) = building("level_zero_forms") else {
+        return;
+    };
+    let source = "kernel void spin(global volatile int *p) { while (p[0] == 0) ; }";
+    folder.write("spin.cl", source);
+    folder.compile_as("spin", "CL1.2");
+    folder.shell("mv spin.spv spin");
+    let run = folder.zediff("run --device virtual --timeout 6 -- ./level_zero_forms spin");
+    run.assert("unsupported", 2).assert_verdict(
+        "spin#1",
+        "unsupported",
+        "the emulator had not finished",
+    );
+
+    // If the launch went on, the second signal would kill zediff.
+    let output = folder.output(
+        "timeout --preserve-status --kill-after 100 3 \
+         \"$ZEDIFF\" run --device virtual --timeout 1000 -- ./level_zero_forms spin",
+    );
+    assert_contains(
+        &String::from_utf8_lossy(&output.stderr),
+        "the run did not finish",
+    );
+}
+
+#[test]
 fn no_function_of_the_api_crashes_and_an_absent_one_says_so() {
     for folder in with_each_loader("whole_driver") {
         for is_validated in [0, 1] {

@@ -64,9 +64,12 @@ unsafe extern "C" fn create(
     desc: *const ze_kernel_desc_t,
     handle: *mut Handle,
 ) -> Status {
-    // SAFETY: the arguments are the program's, and a driver that succeeds has checked them.
+    // SAFETY: the arguments are the program's, and a driver that looks at the name has checked them.
     unsafe {
         let status = zeKernelCreate(module, desc, handle);
+        if status == ZE_RESULT_ERROR_INVALID_KERNEL_NAME {
+            modules::note_missing_kernel(module, foreign::text((*desc).pKernelName));
+        }
         if status == ZE_RESULT_SUCCESS
             && let Some(run) = Run::current()
             && let Some(name) = run.kernel(foreign::text((*desc).pKernelName))

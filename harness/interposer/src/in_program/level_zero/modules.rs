@@ -163,6 +163,13 @@ fn end_build(module: &Module, status: Status) {
     }
 }
 
+/// The compiler may have dropped a kernel that the driver does not find.
+pub(super) fn note_missing_kernel(handle: Handle, name: String) {
+    if let Some((run, module)) = Run::current().zip(find(handle)) {
+        run.tell(&Message::KernelMissing(module.build, module.device, name));
+    }
+}
+
 pub(super) fn forget(handle: Handle) {
     lock(&MODULES).remove(&handle);
 }

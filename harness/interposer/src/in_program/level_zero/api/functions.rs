@@ -1,8 +1,8 @@
 //! The functions of a driver.
 //!
 //! Each has its C name, its slot in a table of `ze_ddi.h`, and the minor version of the API that
-//! brought it. It calls the driver underneath. A module of the same name puts a function of the same
-//! type into that slot.
+//! brought it. It calls the driver underneath. A module of the same name puts a function of the
+//! same type into that slot.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

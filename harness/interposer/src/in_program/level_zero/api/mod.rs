@@ -1,5 +1,5 @@
-//! The part of Level Zero's API that the library knows: its `types`, its `functions`, and the tables
-//! through which a loader finds those.
+//! The part of Level Zero's API that the library knows: its `types`, its `functions`, and the
+//! tables through which a loader finds those.
 
 mod functions;
 mod types;

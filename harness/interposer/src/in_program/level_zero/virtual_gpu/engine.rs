@@ -67,7 +67,7 @@ pub(super) fn submit(stream: Handle, commands: Vec<Command>, fence: Option<Flag>
     run_ready_work()
 }
 
-/// Returns the first error. The rest is done and signalled all the same, so that no wait is endless.
+/// Returns the first error. The rest is done and signalled all the same, so every wait ends.
 pub(super) fn run_ready_work() -> ZeResult {
     let _running = lock(&RUNNING);
     let mut result = Ok(());

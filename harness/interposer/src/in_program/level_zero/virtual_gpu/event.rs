@@ -29,7 +29,7 @@ pub(super) struct Event {
     pub(super) pool: Handle,
     pub(super) signal_scope: u32,
     pub(super) wait_scope: u32,
-    /// Such an event needs no reset. It stands for the last command that was submitted to signal it.
+    /// Such an event needs no reset. It stands for the last submitted command that signals it.
     is_counter_based: bool,
     flag: Mutex<Flag>,
     /// When the command that signalled it began and ended.

@@ -36,7 +36,10 @@ impl Kernel {
     pub(super) fn create(module: Handle, name: String) -> ZeResult<Kernel> {
         let mut parts = MODULES.get(module)?.parts().into_iter();
         let found = parts.find_map(|part| Some((part.position_of(&name)?, part)));
-        let (index, part) = found.ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_NAME)?;
+        let Some((index, part)) = found else {
+            tracked::note_missing_kernel(module, name);
+            return Err(ZE_RESULT_ERROR_INVALID_KERNEL_NAME);
+        };
         let is_linked = part.code.missing_import.is_none();
         require(is_linked, ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED)?;
 

@@ -330,13 +330,14 @@ entry_points! {
         count: u32,
         waits: *const Handle,
     ) {
+        const FUNCTION: &str = "zeCommandListImmediateAppendCommandListsExp";
         let immediate = LISTS.get(list)?;
         require(immediate.is_immediate(), ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
         // SAFETY: the program gives `length` lists, and `count` events.
         unsafe {
             let lists = given_array(lists, length as usize)?;
             let mut commands = vec![barrier(Handle::NULL, count, waits)?];
-            commands.extend(list::commands_of(lists, "zeCommandListImmediateAppendCommandListsExp")?);
+            commands.extend(list::commands_of(lists, FUNCTION)?);
             commands.push(barrier(signal, 0, waits)?);
             immediate.append(list, commands)
         }
