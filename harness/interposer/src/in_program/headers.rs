@@ -27,6 +27,11 @@ impl Headers {
         self.text.contains(name)
     }
 
+    pub(super) fn define(&self, name: &str) -> bool {
+        let source = format!("{}#ifndef {name}\n#error\n#endif\n", self.prelude);
+        run_compiler("-E", &source).is_some_and(|it| it.status.success())
+    }
+
     /// Makes a claim for the size of each parameter of a function.
     pub(super) fn claims_on_parameters(&self, function: &str, sizes: &[usize]) -> Vec<String> {
         let (_, rest) = self.text.split_once(&format!("\n{function}(")).unwrap();
