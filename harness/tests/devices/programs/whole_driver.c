@@ -278,16 +278,18 @@ static void tolerated(void) {
     CALL(zeCommandListAppendMemoryFill(new_immediate_list(), data, "abc", 3, BYTES + 1, NO_EVENTS));
 }
 
-// The kernel aims at an allocation that is not resident, and then at the program's stack.
+// The kernel aims at an allocation that is not resident, and then at the program's own variable.
+// That is static because the stack may lie so near that the store counts as an overrun.
 static void stray(void) {
-    int *data = shared(), *other = shared(), on_stack = 0;
-    long indices[] = {other - data, &on_stack - data};
+    static int of_host;
+    int *data = shared(), *other = shared();
+    long indices[] = {other - data, &of_host - data};
     for (int i = 0; i < 2; i++) {
         ze_kernel_handle_t kernel = kernel_on(forms, "store_at", data);
         SET(kernel, 1, indices[i]);
         run(kernel);
     }
-    EXPECT(other[0] == 0 && *(volatile int *)&on_stack == 0);
+    EXPECT(other[0] == 0 && *(volatile int *)&of_host == 0);
 }
 
 // The kernel may use all memory, and runs from its own allocation over another.
