@@ -126,7 +126,8 @@ impl VirtualGpu {
         let (modules, log) = match made {
             Ok(made) => made,
             Err(BuildFailure { code, log, .. }) => {
-                // The compiler's own failure gets a result, and programs offer binaries on trial.
+                // These need no warning. The compiler's own failure gets a result, and a program
+                // may try a native binary first and then fall back on SPIR-V.
                 let is_ordinary = [
                     Code::ERROR_MODULE_BUILD_FAILURE,
                     Code::ERROR_INVALID_NATIVE_BINARY,

@@ -1,7 +1,7 @@
 //! Makes calls agree with the definitions that they have been linked to.
 //!
 //! LLVM's pointers have no types. Its translator guesses them for an import, and may guess
-//! otherwise for the definition. Intel's driver links such modules all the same.
+//! otherwise for the definition. oneMKL has such modules.
 
 use std::collections::HashSet;
 

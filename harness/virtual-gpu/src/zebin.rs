@@ -24,7 +24,7 @@ const NT_INTELGT_PRODUCT_FAMILY: u32 = 1;
 const CROSS_THREAD_OFFSET_SYMBOL: &str = "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0";
 /// The room for the implicit arguments, which lie at that address.
 const CROSS_THREAD_OFFSET: u16 = 192;
-/// The driver gives the symbols that start with these their values.
+/// A symbol with one of these prefixes gets its value from the driver, and not from another module.
 const DRIVER_SYMBOLS: [&str; 2] = ["__INTEL_", "__SubDeviceID"];
 /// The least distance between data sections that lie close together.
 const SECTION_GAP: u64 = 1 << 20;

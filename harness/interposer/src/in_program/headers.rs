@@ -27,7 +27,8 @@ impl Headers {
         self.text.contains(name)
     }
 
-    pub(super) fn define(&self, name: &str) -> bool {
+    /// Tells whether the headers define the macro `name`.
+    pub(super) fn have_macro(&self, name: &str) -> bool {
         let source = format!("{}#ifndef {name}\n#error\n#endif\n", self.prelude);
         run_compiler("-E", &source).is_some_and(|it| it.status.success())
     }

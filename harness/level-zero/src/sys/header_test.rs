@@ -157,6 +157,7 @@ fn every_item_agrees_with_the_installed_headers() {
                 .contains("initdriver")
         });
     }
+    // Older headers lack these two, so they are checked only where they exist.
     for later in [
         "DEVICE_IP_VERSION_EXT",
         "KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES",

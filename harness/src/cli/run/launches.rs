@@ -104,14 +104,13 @@ impl Launches<'_> {
         let program = &mut self.state.program;
         program.status = status;
         program.warnings = warnings;
-        program.fell_back = is_virtual(&self.other_targets)
+        let is_virtual = virtual_gpu_of(&self.other_targets).is_some();
+        program.fell_back = is_virtual
             && counts.has_opened_level_zero
             && counts.level_zero_launches == 0
             && counts.opencl_launches > 0;
         self.publish_program(counts);
-        if is_virtual(&self.other_targets)
-            && let Some(remedy) = remedy_for_unused_gpu(counts)
-        {
+        if is_virtual && let Some(remedy) = remedy_for_unused_gpu(counts) {
             Console::new(Stream::Error).print(&terminal::note("help", remedy));
         }
     }
@@ -137,14 +136,14 @@ impl Launches<'_> {
 
     fn task_for(&self, submission: Submission) -> LaunchTask {
         let mut targets = self.other_targets.clone();
-        match &targets[..] {
-            [Target::Device(gpu @ DeviceSpec::Virtual { .. }), ..] => {
+        match virtual_gpu_of(&targets) {
+            Some(gpu) => {
                 // An OpenCL launch has run on the program's own runtime, and not on the GPU.
                 if submission.device.api == Api::LevelZero {
                     targets[0] = Target::InProgram(gpu.clone());
                 }
             }
-            _ => {
+            None => {
                 let own = DeviceSpec::OfProgram(Box::new(submission.device.clone()));
                 targets.insert(0, Target::InProgram(own));
             }
@@ -305,9 +304,12 @@ fn find_group(groups: &mut [Group], target: usize, verdict: Verdict) -> Option<&
     groups.iter_mut().find(is_wanted)
 }
 
-/// Whether the virtual GPU takes the place of the program's own device.
-fn is_virtual(targets: &[Target]) -> bool {
-    matches!(targets, [Target::Device(DeviceSpec::Virtual { .. }), ..])
+/// Returns the virtual GPU, if it takes the place of the program's own device.
+fn virtual_gpu_of(targets: &[Target]) -> Option<&DeviceSpec> {
+    match targets.first()? {
+        Target::Device(gpu @ DeviceSpec::Virtual { .. }) => Some(gpu),
+        _ => None,
+    }
 }
 
 /// Says why a program may have launched nothing on the virtual GPU.

@@ -47,7 +47,7 @@ impl Evaluator<'_> {
         let is_virtual = matches!(spec, DeviceSpec::Virtual { .. });
         let why = match again.assessment.verdict {
             Verdict::Pass => "the case passes when it runs alone",
-            // The program's launch has failed for the same lack of the emulator.
+            // The emulator cannot run this kernel, which is also why the program's launch failed.
             Verdict::Unsupported if is_virtual && recorded.ending != Ending::Finished => {
                 return again;
             }

@@ -17,7 +17,8 @@ use crate::recording::RecordingError;
 use crate::spirv::Binary;
 use crate::zebin::{Placement, Symbols};
 
-/// A native binary is a zebin. One of several linked modules starts with this instead.
+/// The native binary of one module is its zebin. That of several linked modules is this prefix, and
+/// then the list of their zebins.
 const SEVERAL_ZEBINS: &[u8] = b"zediff: linked zebins\n";
 
 /// Machine code that is ready to run.

@@ -15,7 +15,7 @@ fn every_item_agrees_with_the_installed_headers() {
     let mut claims = vec![format!("sizeof(cl_icd_dispatch) >= {SLOTS} * 8")];
     for (name, value) in CONSTANTS {
         // Debian 12's headers are older than this extension.
-        if *name == "CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT" && !headers.define(name) {
+        if *name == "CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT" && !headers.have_macro(name) {
             continue;
         }
         claims.push(format!("(long long)({name}) == {value}"));

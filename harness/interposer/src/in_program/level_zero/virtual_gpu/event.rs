@@ -48,7 +48,7 @@ impl Event {
             signal_scope: desc.signal,
             wait_scope: desc.wait,
             is_counter_based,
-            // A counter that nothing is to reach has been reached.
+            // A counter-based event starts as signalled, because no command is yet to signal it.
             flag: Mutex::new(Flag::new(is_counter_based)),
             times: Mutex::default(),
         }

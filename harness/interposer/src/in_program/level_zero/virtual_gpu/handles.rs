@@ -12,7 +12,7 @@ pub(super) const DRIVER: Handle = Handle(1);
 pub(super) const DEVICE: Handle = Handle(2);
 const FIRST_OBJECT: usize = 0x100;
 
-/// A context keeps nothing apart from the others, as in Intel's driver.
+/// A context has no state here: memory and objects that were made in one can be used in any other.
 pub(super) static CONTEXTS: Table<()> = Table::new();
 
 pub(super) fn check_driver(driver: Handle) -> ZeResult {

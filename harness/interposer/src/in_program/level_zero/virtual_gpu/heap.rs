@@ -17,8 +17,8 @@ use crate::protocol::{MemoryKind, Region};
 
 /// Intel's driver gives out memory in pages of this size.
 pub(super) const PAGE_BYTES: u64 = 64 << 10;
-/// No other allocation lies this near to one. So an address a little outside an allocation is known
-/// to belong to it, and a small overrun reaches no other.
+/// Each allocation has this many unused bytes on either side. So an address a little outside an
+/// allocation is known to belong to it, and a small overrun reaches no other.
 const MARGIN: u64 = 4 * PAGE_BYTES;
 /// Linux maps nothing here by itself, and neither does the emulator.
 const DEVICE_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x4000_0000_0000;

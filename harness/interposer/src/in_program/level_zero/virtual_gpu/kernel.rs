@@ -1,5 +1,6 @@
 //! Kernels, and what the program has set for their next launch.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex};
 
 use super::handles::Table;
@@ -127,16 +128,19 @@ fn fewest_threads(global: [u32; 3], max_items: u32, sub_group_size: u32) -> [u32
         let sides = (1..=most.min(global[axis])).rev();
         sides.filter(move |&side| global[axis].is_multiple_of(side))
     };
-    // The threads of a launch are in proportion to those of a group, over its work-items.
-    let threads = |items: u32| items.div_ceil(sub_group_size.max(1));
-    let (mut best, mut best_items) = ([1; 3], 1);
+    let launch_items: u128 = global.into_iter().map(u128::from).product();
+    let cost = |group: [u32; 3]| {
+        let group_items: u32 = group.iter().product();
+        let groups = launch_items / u128::from(group_items);
+        let group_threads = group_items.div_ceil(sub_group_size.max(1));
+        (groups * u128::from(group_threads), Reverse(group_items))
+    };
+    let mut best = [1; 3];
     for x in divisors(0, max_items) {
         for y in divisors(1, max_items / x) {
             for z in divisors(2, max_items / (x * y)) {
-                let items = x * y * z;
-                let cost = (threads(items) * best_items, best_items);
-                if cost < (threads(best_items) * items, items) {
-                    (best, best_items) = ([x, y, z], items);
+                if cost([x, y, z]) < cost(best) {
+                    best = [x, y, z];
                 }
             }
         }

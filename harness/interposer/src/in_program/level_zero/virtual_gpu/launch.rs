@@ -29,7 +29,8 @@ pub(super) enum Groups {
     Given([u32; 3]),
     /// They are read when the launch runs.
     At(Span),
-    /// So they are here, but the launch runs only if `count` then holds more than `index`.
+    /// They are read from `at` when the launch is due. It runs only if `count` then holds more than
+    /// `index`.
     OneOf {
         at: Span,
         index: u32,

@@ -40,6 +40,12 @@ impl Part {
         Ok(Arc::new(part))
     }
 
+    fn has_same_kernels(&self, other: &Part) -> bool {
+        let names = self.code.kernels.iter().map(|it| &it.name);
+        let other_names = other.code.kernels.iter().map(|it| &it.name);
+        names.eq(other_names)
+    }
+
     pub(super) fn position_of(&self, kernel: &str) -> Option<usize> {
         self.code.kernels.iter().position(|it| it.name == kernel)
     }
@@ -101,9 +107,7 @@ pub(super) fn link(handles: &[Handle], linked: &tracked::Module, log: &mut Strin
     }
     for module in modules {
         for own in lock(&module.parts).iter_mut() {
-            let names =
-                |part: &Part| Vec::from_iter(part.code.kernels.iter().map(|it| it.name.clone()));
-            if let Some(new) = parts.iter().find(|new| names(new) == names(own)) {
+            if let Some(new) = parts.iter().find(|new| new.has_same_kernels(own)) {
                 *own = Arc::clone(new);
             }
         }

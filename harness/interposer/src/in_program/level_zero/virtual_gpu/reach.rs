@@ -62,8 +62,9 @@ impl Reach {
         Ok(())
     }
 
-    /// Adds all resident memory, if the kernel has missed some. A kernel that has stored outside
-    /// every allocation has gone astray, and gets no more that it could damage.
+    /// Adds all resident memory, if the kernel has used an address in some that it was not given.
+    /// Nothing is added if its first such store lies outside resident memory: that is a bug in the
+    /// kernel, which could then damage the other allocations.
     pub(super) fn add_missed(&mut self, addresses: &[u64], first_store: Option<u64>) -> ZeResult {
         let is_resident = |it: &Arc<Allocation>| it.is_resident(self.indirect_access);
         let is_in_resident = |&address: &u64| heap::find(address).as_ref().is_some_and(is_resident);

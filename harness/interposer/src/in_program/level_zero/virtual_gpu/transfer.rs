@@ -28,16 +28,16 @@ pub(super) enum Transfer {
     },
 }
 
-/// A box of bytes, as the program describes it.
+/// One side of a copy in two or three dimensions, as the program describes it.
 #[derive(Clone, Copy)]
-pub(super) struct Region {
+pub(super) struct CopyRegion {
     pub(super) base: Pointer,
     pub(super) region: ze_copy_region_t,
     pub(super) row_pitch: u32,
     pub(super) slice_pitch: u32,
 }
 
-impl Region {
+impl CopyRegion {
     /// A depth of 0 stands for a region of two dimensions.
     fn extent(&self) -> [usize; 3] {
         let region = &self.region;
@@ -99,7 +99,7 @@ impl Transfer {
         Ok(copy)
     }
 
-    pub(super) fn copy_region(to: Region, from: Region) -> ZeResult<Transfer> {
+    pub(super) fn copy_region(to: CopyRegion, from: CopyRegion) -> ZeResult<Transfer> {
         let extent = from.extent();
         require(extent == to.extent(), ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
         Ok(Transfer::Copy {

@@ -11,7 +11,7 @@ use crate::in_program::level_zero::virtual_gpu::heap::Span;
 use crate::in_program::level_zero::virtual_gpu::kernel::KERNELS;
 use crate::in_program::level_zero::virtual_gpu::launch::{Groups, Launch};
 use crate::in_program::level_zero::virtual_gpu::list::{self, LISTS};
-use crate::in_program::level_zero::virtual_gpu::transfer::{Region, Transfer};
+use crate::in_program::level_zero::virtual_gpu::transfer::{CopyRegion, Transfer};
 use crate::in_program::level_zero::virtual_gpu::{ZeResult, require};
 
 /// The groups of a launch run one after another, so they cannot wait for each other.
@@ -171,7 +171,7 @@ entry_points! {
         unsafe {
             let side = |base, region: Pointer, row_pitch, slice_pitch| {
                 let region = *given(region.cast())?;
-                ZeResult::Ok(Region { base, region, row_pitch, slice_pitch })
+                ZeResult::Ok(CopyRegion { base, region, row_pitch, slice_pitch })
             };
             append(list, signal, count, waits, || {
                 let to = side(to, to_region, to_pitch, to_slice)?;

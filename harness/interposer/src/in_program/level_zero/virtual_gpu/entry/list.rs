@@ -66,8 +66,9 @@ entry_points! {
     }
 
     fn zeCommandListGetDeviceHandle(list: Handle, to: *mut Handle) {
+        LISTS.get(list)?;
         // SAFETY: the pointer is the program's.
-        unsafe { answer(to, LISTS.get(list).map(|_| DEVICE)?) }
+        unsafe { answer(to, DEVICE) }
     }
 
     fn zeCommandListGetContextHandle(list: Handle, to: *mut Handle) {
@@ -76,13 +77,15 @@ entry_points! {
     }
 
     fn zeCommandListGetOrdinal(list: Handle, to: *mut u32) {
+        LISTS.get(list)?;
         // SAFETY: the pointer is the program's.
-        unsafe { answer(to, LISTS.get(list).map(|_| 0)?) }
+        unsafe { answer(to, 0) }
     }
 
     fn zeCommandListImmediateGetIndex(list: Handle, to: *mut u32) {
+        check_immediate(list)?;
         // SAFETY: the pointer is the program's.
-        unsafe { answer(to, check_immediate(list).map(|()| 0)?) }
+        unsafe { answer(to, 0) }
     }
 
     fn zeCommandListIsImmediate(list: Handle, to: *mut u8) {
