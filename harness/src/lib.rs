@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! case file ──► Case ──► Module ──┬─► reference ─┐
-//!                                 └─► device ────┴─► Verdict ──► shrink ──► report
+//!                                 └─► device ────┴─► Verdict ──► shrink ──► culprit ──► report
 //! ```
 //!
 //! `docs/development.md` in the repository describes the modules.
@@ -15,6 +15,7 @@ mod atomic_file;
 mod capture;
 mod case;
 mod cli;
+mod culprit;
 mod device;
 mod diagnostic;
 mod element;

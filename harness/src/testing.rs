@@ -136,15 +136,18 @@ pub fn lacks_front_end() -> bool {
     let lacks = ["clang-15", "llvm-spirv-15"]
         .iter()
         .any(|tool| Command::new(tool).arg("--version").output().is_err());
-    assert!(
-        !lacks || std::env::var_os("CI").is_none(),
-        "clang-15 or llvm-spirv-15 is not installed, and CI may not skip"
-    );
     if lacks {
-        // Unlike `eprintln!`, this gets past the test runner's capture.
-        std::io::stderr()
-            .write_all(b"skipped a test: no clang-15 and llvm-spirv-15\n")
-            .unwrap();
+        skip("clang-15 or llvm-spirv-15");
     }
     lacks
+}
+
+/// Says that a test is skipped for lack of a tool. Under CI, it fails the test instead.
+pub fn skip(tool: &str) {
+    assert!(
+        std::env::var_os("CI").is_none(),
+        "CI may not skip, and lacks {tool}"
+    );
+    // Unlike `eprintln!`, this gets past the test runner's capture.
+    writeln!(std::io::stderr(), "skipped a test for lack of {tool}").unwrap();
 }

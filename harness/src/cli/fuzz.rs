@@ -12,10 +12,10 @@ use super::outputs::Outputs;
 use super::overwrite::{self, Inputs};
 use super::setup;
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::generate::generate;
+use crate::generate::{Avoid, generate};
 use crate::report::terminal;
 use crate::results::{ResultSpool, RunInfo, SummaryEntry};
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::suite::{
     self, Baseline, Campaign, CasePath, Executor, Observer, Origin, ResultRecord, Shard, Target,
     Task,
@@ -57,16 +57,16 @@ pub fn run(fuzz: &Fuzz, targets: Vec<Target>, options: &Options) -> Result<Statu
     };
     if let Some(baseline) = &baseline {
         run.baseline_unfinished = baseline.is_unfinished;
-        run.known_signatures = baseline.signatures.clone();
-        for signature in &baseline.signatures {
-            campaign.add_known(signature);
+        for bug in &baseline.bugs {
+            run.add_known_bug(bug.clone());
+            campaign.add_known(bug);
         }
     }
     let outputs = Outputs::reserve(options, run, ResultSpool::new())?;
     let stream = outputs.stream();
     let console = Console::with_progress(stream, numbers.count_in_shard());
     console.print(&format!("seed {seed}\n"));
-    learn_signatures(
+    learn_causes(
         &known_bugs,
         &executor,
         &campaign,
@@ -229,12 +229,9 @@ impl Observer for KernelObserver<'_> {
             let mut entry = record.entry.clone();
             entry.generated = Some(self.number);
             entry.is_skipped = is_skipped(record);
-            entry.known = entry
-                .signature
-                .as_ref()
-                .is_some_and(|signature| campaign.is_known(signature));
-            if let (Some(signature), Some(report)) = (&entry.signature, &entry.report) {
-                campaign.set_report(signature, report);
+            if let Some(bug) = entry.bug() {
+                entry.known = campaign.is_known(&bug);
+                campaign.describe_group(&bug, &entry);
             }
             entries.push(entry);
         }
@@ -249,8 +246,8 @@ impl Observer for KernelObserver<'_> {
         self.fuzzer.outputs.save();
     }
 
-    fn wants_report(&self, _target: usize, signature: &Signature) -> bool {
-        self.fuzzer.campaign.add_finding(signature)
+    fn wants_report(&self, _target: usize, bug: &Bug) -> bool {
+        self.fuzzer.campaign.add_finding(bug)
     }
 }
 
@@ -286,9 +283,9 @@ fn describe_progress(campaign: &Campaign, kernels: u64, time: Duration) -> Strin
     )
 }
 
-/// Runs the cases of `--known` to learn their signatures. They get a result in the outputs only if
+/// Runs the cases of `--known` to learn their causes. They get a result in the outputs only if
 /// zediff itself fails on them.
-fn learn_signatures(
+fn learn_causes(
     cases: &[CasePath],
     executor: &Executor,
     campaign: &Campaign,
@@ -298,7 +295,7 @@ fn learn_signatures(
 ) {
     struct Unreported;
     impl Observer for Unreported {
-        fn wants_report(&self, _target: usize, _signature: &Signature) -> bool {
+        fn wants_report(&self, _target: usize, _bug: &Bug) -> bool {
             false
         }
     }
@@ -316,20 +313,21 @@ fn learn_signatures(
             if entry.internal_error {
                 console.print(&text);
                 internal_errors.push(entry);
-            } else if let Some(signature) = &entry.signature {
-                campaign.add_known(signature);
+            } else if let Some(bug) = entry.bug() {
+                campaign.add_known(&bug);
             }
         }
     });
     outputs.add(u64::MAX, &internal_errors, Vec::new());
-    outputs.add_known_signatures(campaign.buckets().into_keys());
+    outputs.add_known_bugs(campaign.known_bugs());
 }
 
 /// Writes the campaign's cases into a folder, and runs none of them.
 fn emit(campaign: &Campaign, numbers: &KernelNumbers, folder: &Path) -> Result<Status, Rejection> {
     let mut written = 0_u64;
     while let Some(number) = numbers.take() {
-        let case = generate(campaign.seed, number, &[]).unwrap_or_else(|error| error.raise());
+        let case = generate(campaign.seed, number, &Avoid::default())
+            .unwrap_or_else(|error| error.raise());
         let toml = case.write()?.toml;
         let path = folder.join(format!("{}.toml", campaign.name(number)));
         fs::create_dir_all(folder)

@@ -18,7 +18,7 @@ use crate::diagnostic::Diagnostic;
 use crate::internal_error::Failpoint;
 use crate::report::terminal;
 use crate::results::{ProgramInfo, ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange};
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::verdict::Status;
 use crate::{atomic_file, interrupt};
 
@@ -111,9 +111,11 @@ impl<'a> Outputs<'a> {
         state.is_saved = false;
     }
 
-    pub fn add_known_signatures(&self, signatures: impl IntoIterator<Item = Signature>) {
+    pub fn add_known_bugs(&self, bugs: impl IntoIterator<Item = Bug>) {
         let mut state = self.state.lock();
-        state.run.known_signatures.extend(signatures);
+        for bug in bugs {
+            state.run.add_known_bug(bug);
+        }
         state.is_saved = false;
     }
 

@@ -29,6 +29,12 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// Returns the name and the version of the compiler.
+    pub fn compiler(&self) -> Option<String> {
+        let (name, version) = self.versions.first()?;
+        Some(format!("{name} {version}"))
+    }
+
     /// Whether a driver that is not zediff's own runs the kernels. Its results may vary from run to
     /// run, and a hang may reset the GPU.
     pub fn is_real(&self) -> bool {

@@ -25,6 +25,7 @@
 //! - `workers`: opens devices and lists them. `environment` has a worker's variables.
 //! - `supervisor`: the one [`Device`], which replaces dead workers and retries crashes.
 //! - `process`: talks to one worker process, and explains its death.
+//! - `changed_jobs`: gives a device another module or less time than the oracle asks for.
 //! - `probe`: asks a driver's front end for its macros.
 //! - `limits`: checks a job against a device's capabilities.
 //! - `recording`: checks that recorded machine code was made from a case's kernel.
@@ -52,6 +53,7 @@ mod backend;
 mod build_log;
 mod canary;
 mod capabilities;
+mod changed_jobs;
 mod compile;
 mod environment;
 mod guard;
@@ -75,6 +77,7 @@ mod workers;
 pub use capabilities::{
     Capabilities, EmbeddedProfile, FloatAtomic, FloatAtomicFlags, OpenClFeatures,
 };
+pub use changed_jobs::WithChangedJobs;
 pub use info::{Api, DeviceInfo, DeviceKind, Unavailable, Vendor};
 pub use job::{
     Attempt, BuildArtifacts, DeviceBuffer, DeviceCall, DeviceOutcome, Execution, Job, Stage,
@@ -86,7 +89,7 @@ pub use recording::{Provenance, RecordedSource, Recording, RecordingError};
 pub use spec::{Choice, DeviceSpec, virtual_id};
 pub use supervisor::INERT_DRIVER;
 pub use worker::worker_main;
-pub use workers::Workers;
+pub use workers::{Variables, Workers};
 
 /// Something that runs jobs, one at a time, and outlives the death of its driver.
 pub trait Device: Send {
@@ -98,5 +101,10 @@ pub trait Device: Send {
     /// Returns the artifacts of the last job's build, if that job only built.
     fn artifacts(&mut self) -> Option<BuildArtifacts> {
         None
+    }
+
+    /// Returns what the driver printed during the last job, if it was [reopened](Workers::reopen).
+    fn output(&self) -> String {
+        String::new()
     }
 }

@@ -30,6 +30,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const LOG_TAIL_BYTES: u64 = 2000;
 /// How much of the log is searched for a panic's message, which a backtrace may follow.
 const PANIC_LOG_BYTES: u64 = 64 << 10;
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 
 /// A running worker. It is killed when this is dropped.
 pub struct Process {
@@ -202,6 +203,11 @@ impl Process {
             WorkerError::Died { status, log_tail }
         };
         Some(error)
+    }
+
+    /// Returns what the worker has printed since the last request.
+    pub fn output(&self) -> String {
+        self.log_tail(MAX_OUTPUT_BYTES).unwrap_or_default()
     }
 
     fn panic_message(&self) -> Option<String> {

@@ -54,6 +54,18 @@ impl DeviceSpec {
         },
         Self::Replay(None),
     ];
+
+    /// Returns the spec with no install and no file, as a device's id has it.
+    pub fn without_path(&self) -> Self {
+        let mut spec = self.clone();
+        if let Self::Virtual { igc: path, .. }
+        | Self::Compile { igc: path, .. }
+        | Self::Replay(path) = &mut spec
+        {
+            *path = None;
+        }
+        spec
+    }
 }
 
 /// One of a loader's devices.

@@ -1,5 +1,6 @@
 //! Opening devices, each in a worker process of its own.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -10,10 +11,13 @@ use zediff_virtual_gpu::GpuTarget;
 use super::process::{Process, WorkerError};
 use super::protocol::{Reply, Request};
 use super::supervisor::Supervisor;
-use super::{Api, Choice, Device, DeviceSpec, Unavailable, environment};
+use super::{Api, Choice, Device, DeviceInfo, DeviceSpec, Unavailable, environment};
 
 /// A short timeout is meant for a user's kernels, and must not make a device look broken.
 const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
+
+/// Environment variables, by their names.
+pub type Variables = BTreeMap<String, String>;
 
 /// How to start workers.
 #[derive(Clone, Debug)]
@@ -25,6 +29,14 @@ pub struct Workers {
     pub caches: bool,
     /// The time allowed for a driver to start, and for each step of the canary.
     pub(super) startup_time: Duration,
+    pub(super) experiment: Option<Experiment>,
+}
+
+/// A device that is open already, and variables with which to try its driver once more.
+#[derive(Clone, Debug)]
+pub(super) struct Experiment {
+    pub device: DeviceInfo,
+    variables: Variables,
 }
 
 impl Workers {
@@ -36,6 +48,7 @@ impl Workers {
             scratch,
             caches: true,
             startup_time: timeout.max(MIN_STARTUP_TIME),
+            experiment: None,
         }
     }
 
@@ -49,6 +62,28 @@ impl Workers {
             *prefix = environment::absolute(prefix);
         }
         Ok(Box::new(Supervisor::open(self.clone(), spec)?))
+    }
+
+    /// Starts another worker for a device that has passed its canary, with further variables.
+    ///
+    /// The first module that the driver builds is then the caller's own. No build is cached, and no
+    /// crash or hang is tried again, so what the device does is never enough for an accusation.
+    pub fn reopen(
+        &self,
+        spec: &DeviceSpec,
+        device: &DeviceInfo,
+        variables: &Variables,
+    ) -> Result<Box<dyn Device>, Unavailable> {
+        let experiment = Experiment {
+            device: device.clone(),
+            variables: variables.clone(),
+        };
+        let workers = Self {
+            caches: false,
+            experiment: Some(experiment),
+            ..self.clone()
+        };
+        workers.open(spec)
     }
 
     /// Lists each device that could run kernels. The virtual GPUs get the compiler below `igc`, or
@@ -96,6 +131,9 @@ impl Workers {
         command.env("POCL_KERNEL_CACHE", "0");
         if !self.caches {
             command.env("ZEDIFF_CACHE", "");
+        }
+        if let Some(experiment) = &self.experiment {
+            command.envs(&experiment.variables);
         }
         Process::spawn(command, &self.scratch.clone()?)
     }

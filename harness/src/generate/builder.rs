@@ -157,7 +157,7 @@ impl Builder {
         }
     }
 
-    /// Runs a production, and takes its code back if that contains a banned operation.
+    /// Runs a production, and takes its code back if that contains what must be avoided.
     fn run_production(&mut self, production: Production) {
         let block_count = self.body.blocks.len();
         let code_len = self.code().len();
@@ -170,7 +170,8 @@ impl Builder {
             return;
         }
 
-        if self.has_banned_operation(&self.body.blocks[block_count - 1].body[code_len..]) {
+        let new_code = &self.body.blocks[block_count - 1].body[code_len..];
+        if self.has_banned_operation(new_code) || self.completes_trigger(new_code) {
             self.code().truncate(code_len);
             self.body.pool.truncate(pool_len);
             let code = self.body.blocks.iter().flat_map(|block| &block.body);

@@ -5,9 +5,9 @@ use rspirv::spirv::Op;
 use zediff_reference::Launch;
 
 use super::builder::{Production, pick};
-use super::{collective, control, floats, integers, memory, vectors};
+use super::{Avoid, collective, control, floats, integers, memory, vectors};
 use crate::ir::Scalar;
-use crate::signature::{Operation, Signature};
+use crate::signature::{Operation, Signature, Trigger};
 
 /// Most of these leave a hardware thread partly filled.
 const GROUP_SIZES: [u32; 12] = [3, 7, 8, 9, 15, 16, 17, 24, 31, 33, 40, MAX_GROUP_SIZE];
@@ -62,15 +62,18 @@ pub struct Mix {
     pub sub_group_size: Option<u32>,
     /// The operations that the kernel must not contain.
     pub banned: Vec<Operation>,
+    /// The combinations of operations that it must not contain.
+    pub triggers: Vec<Trigger>,
 }
 
 impl Mix {
-    pub fn new(random: &mut Rng, avoid: &[Signature]) -> Self {
+    pub fn new(random: &mut Rng, avoid: &Avoid) -> Self {
         let productions = draw_productions(random);
         let integers = draw_integers(random);
         let lanes = draw_lanes(random);
         // A stream of its own keeps what is avoided from changing any other setting.
-        let banned = draw_banned(&mut random.fork(), avoid);
+        let mut banned = draw_banned(&mut random.fork(), &avoid.signatures);
+        banned.extend(avoid.lone_operations().cloned());
 
         let mut mix = Self {
             launch: Launch::linear(random.u32(1..4), pick(random, &GROUP_SIZES)),
@@ -84,6 +87,7 @@ impl Mix {
             atomic: pick(random, &ATOMICS),
             sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)]),
             banned,
+            triggers: avoid.triggers.clone(),
         };
         if mix.banned.contains(&Operation::SUB_GROUP_SIZE) {
             mix.sub_group_size = None;

@@ -13,6 +13,7 @@
 //! the order in which types and constants are declared, so statements here cannot be reordered
 //! freely. Most methods of the builder do one or the other.
 
+mod avoid;
 mod builder;
 mod calls;
 mod collective;
@@ -29,18 +30,17 @@ mod vectors;
 
 use fastrand::Rng;
 
+pub use self::avoid::Avoid;
 use self::builder::Builder;
 use self::mix::Mix;
 use crate::case::Case;
 use crate::internal_error::InternalError;
-use crate::signature::Signature;
 
 /// An odd constant that spreads consecutive kernel numbers over all the bits of a seed.
 const NUMBER_MULTIPLIER: u64 = 0xD6E8_FEB8_6659_FD93;
 
-/// Generates kernel `number` of a seed. The kernel lacks one of the
-/// [operations](Signature::operations) of each signature in `avoid`.
-pub fn generate(seed: u64, number: u64, avoid: &[Signature]) -> Result<Case, InternalError> {
+/// Generates kernel `number` of a seed.
+pub fn generate(seed: u64, number: u64, avoid: &Avoid) -> Result<Case, InternalError> {
     let scrambled_seed = Rng::with_seed(seed).u64(..);
     let mut random = Rng::with_seed(scrambled_seed ^ number.wrapping_mul(NUMBER_MULTIPLIER));
     let mix = Mix::new(&mut random, avoid);

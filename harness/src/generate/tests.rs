@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::generate;
+use super::{Avoid, generate};
 use crate::ir::{InstructionExt, Ir};
 use crate::oracle::Oracle;
 use crate::signature::tests::is_pinned;
@@ -14,8 +14,15 @@ fn signature(text: &str) -> Signature {
     text.to_owned().into()
 }
 
+fn avoiding(signatures: &[Signature]) -> Avoid {
+    Avoid {
+        signatures: signatures.to_vec(),
+        triggers: Vec::new(),
+    }
+}
+
 fn generated_ir(oracle: &Oracle, seed: u64, number: u64, avoid: &[Signature]) -> Ir {
-    let case = generate(seed, number, avoid).unwrap();
+    let case = generate(seed, number, &avoiding(avoid)).unwrap();
     Ir::of(&oracle.program(&case).unwrap().module)
 }
 
@@ -28,7 +35,7 @@ fn every_kernel_is_valid_and_defined_whatever_it_avoids() {
         signature("diverged:convertftos"),
     ];
     for number in 0..400 {
-        let case = generate(3, number, &avoid[..number as usize % 4]).unwrap();
+        let case = generate(3, number, &avoiding(&avoid[..number as usize % 4])).unwrap();
         let assessment = oracle.check(&case);
         assert!(
             assessment.verdict == Verdict::Pass && assessment.evidence.warnings.is_empty(),
@@ -41,7 +48,13 @@ fn every_kernel_is_valid_and_defined_whatever_it_avoids() {
 #[test]
 fn a_seed_gives_the_same_kernels_everywhere() {
     let texts: String = (0..20)
-        .map(|number| generate(1, number, &[]).unwrap().write().unwrap().toml)
+        .map(|number| {
+            generate(1, number, &Avoid::default())
+                .unwrap()
+                .write()
+                .unwrap()
+                .toml
+        })
         .collect();
     insta::assert_snapshot!(hex::encode(&Sha256::digest(texts)[..8]), @"4457dfcc1d8bb432");
 }

@@ -12,6 +12,7 @@ mod globals;
 mod id;
 mod instruction;
 mod interface;
+mod line_numbers;
 mod link;
 mod link_casts;
 mod rewrite;
@@ -25,6 +26,7 @@ pub use self::debug_info::{llvm_without_debug_paths, without_debug_paths};
 pub use self::id::{Id, refs};
 pub use self::instruction::{InstructionExt, definition, statement};
 pub use self::interface::{Interface, specialize};
+pub use self::line_numbers::with_a_line_for_each_instruction;
 pub use self::types::{Scalar, Shape, Types};
 
 /// The name under which a module imports OpenCL's library of built-in functions.

@@ -182,7 +182,7 @@ fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, c
         &numbers,
         THREADS,
         |_, &number| {
-            let case = generate(9, number, &[]).unwrap();
+            let case = generate(9, number, &Default::default()).unwrap();
             (number, round_trip(&oracle, &case, optimisation, check))
         },
         |(number, result)| {

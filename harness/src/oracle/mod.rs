@@ -42,7 +42,7 @@ pub use compare::Mismatch;
 pub use judge::Judged;
 pub use pattern::{Cell, WorkItemMap};
 pub use prepared::read_recording;
-pub use reproducer::Reproducer;
+pub use reproducer::{Check, Reproducer, ReproducerCall};
 pub use settings::Settings;
 pub use verdicts::{unconfirmed, without_accusation};
 

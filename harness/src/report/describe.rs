@@ -19,6 +19,15 @@ pub fn value(ty: ElementType, bits: u64) -> String {
     format!("{shown} (0x{bits:0digits$x})")
 }
 
+/// Shows the value of one element in a single form.
+pub fn briefly(ty: ElementType, bits: u64) -> String {
+    if ty.is_float() || ty.integer(bits).abs() < MIN_HEX_MAGNITUDE {
+        ty.show(bits)
+    } else {
+        format!("{bits:#x}")
+    }
+}
+
 /// Shows a range of floats, with its ends rounded to the element's type.
 pub fn float_range(ty: ElementType, (low, high): (f64, f64)) -> String {
     let low = ty.show(ty.round(low));

@@ -120,7 +120,7 @@ fn write_device_suite(
     counts: Counts,
 ) -> io::Result<()> {
     let device = &totals.devices[column];
-    let class_name = device.id.as_deref().unwrap_or("reference");
+    let class_name = device.name.as_deref().unwrap_or("reference");
     let suite_name = device.description.as_deref().unwrap_or(class_name);
     write_group(xml, "testsuite", suite_name, counts, |xml| {
         for entry in spool.entries() {
@@ -193,7 +193,7 @@ fn write_test_case(xml: &mut Xml, class_name: &str, entry: &SummaryEntry) -> io:
 
 /// Says why a test did not pass, and where its report is.
 fn details(entry: &SummaryEntry) -> String {
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(entry.title.clone());
     if let Some(message) = &entry.message {
         lines.push(message.clone());
     }

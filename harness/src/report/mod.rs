@@ -17,13 +17,16 @@
 //! These support the others:
 //!
 //! - `files` holds the files of a report in memory, and saves them.
+//! - `title` makes the sentence that a report leads with, from an `expression` and the `culprit`.
 //! - `describe` has the phrases that the terminal and the reports share.
 //! - `machine` collects the facts about this machine that an issue tracker asks for.
 //! - `scrubber` takes the names of the user and of the host out of a report.
 //! - `template` renders the Jinja templates in `templates/`.
 
+mod culprit;
 mod describe;
 mod diff_svg;
+mod expression;
 mod files;
 pub mod folder;
 mod issue;
@@ -35,3 +38,6 @@ mod repro;
 mod scrubber;
 mod template;
 pub mod terminal;
+mod title;
+
+pub use title::title_once_triaged;

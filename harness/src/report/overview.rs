@@ -12,7 +12,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::{folder, template};
-use crate::results::{Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
+use crate::results::{CulpritEntry, Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
 use crate::verdict::Status;
 
 /// The result of one case on one device, in the HTML page's table.
@@ -22,11 +22,14 @@ struct TableCell {
     css_class: &'static str,
     topics: Vec<Topic>,
     message: Option<String>,
+    title: Option<String>,
+    group: Option<String>,
 }
 
-/// The findings with one signature.
+/// The findings with one cause.
 #[derive(Default, Serialize)]
 struct FindingGroup {
+    name: String,
     is_new: bool,
     findings: Vec<EmbeddedFinding>,
 }
@@ -36,6 +39,8 @@ struct FindingGroup {
 struct EmbeddedFinding {
     item: Item,
     message: Option<String>,
+    culprit: Option<CulpritEntry>,
+    workaround: Option<String>,
     diff_svg_base64: Option<String>,
     report_text: Option<String>,
     issue: Option<String>,
@@ -53,10 +58,15 @@ pub fn html(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> io::Resul
     };
     let rows = totals.table(spool, is_listed, TableCell::of);
 
+    let groups = group_by_cause(spool, totals);
+    let names = groups.iter().map(|group| group.name.as_str());
+    let group_numbers: BTreeMap<&str, usize> = names.zip(1..).collect();
+
     let context = context! {
         run => run_context(totals, run),
+        group_numbers => Value::from(Serde(group_numbers)),
         rows => Value::from(Serde(rows)),
-        groups => Value::from(Serde(group_by_signature(spool))),
+        groups => Value::from(Serde(&groups)),
     };
     template::render("overview.html", context).map_err(io::Error::other)
 }
@@ -79,26 +89,23 @@ fn run_context(totals: &RunTotals, run: &RunInfo) -> Value {
     }
 }
 
-/// Groups the findings by signature. New groups come first, and within a group so do the findings
+/// Groups the findings by cause. New groups come first, and within a group so do the findings
 /// that have a report.
-fn group_by_signature(spool: &ResultSpool) -> Vec<(String, FindingGroup)> {
+fn group_by_cause(spool: &ResultSpool, totals: &RunTotals) -> Vec<FindingGroup> {
     let mut groups = BTreeMap::<String, FindingGroup>::new();
     for entry in spool.entries() {
-        if entry.verdict.status() != Status::Finding {
+        let Some(name) = entry.group() else {
             continue;
-        }
-        let heading = match &entry.signature {
-            Some(signature) => signature.to_string(),
-            None => format!("{}, not reduced", entry.verdict),
         };
-        let group = groups.entry(heading).or_default();
+        let group = groups.entry(name.clone()).or_default();
+        group.name = name;
         group.is_new |= Topic::all_of(&entry).any(|topic| topic == Topic::New);
-        group.findings.push(EmbeddedFinding::of(entry));
+        group.findings.push(EmbeddedFinding::of(entry, totals));
     }
 
-    let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|(_, group)| !group.is_new);
-    for (_, group) in &mut groups {
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|group| !group.is_new);
+    for group in &mut groups {
         let findings = &mut group.findings;
         findings.sort_by_key(|finding| finding.report_text.is_none());
     }
@@ -118,22 +125,33 @@ impl TableCell {
             css_class,
             topics: Topic::all_of(entry).collect(),
             message: entry.message.clone(),
+            title: entry.title.clone(),
+            group: entry.group(),
         }
     }
 }
 
 impl EmbeddedFinding {
-    fn of(entry: SummaryEntry) -> Self {
+    fn of(entry: SummaryEntry, totals: &RunTotals) -> Self {
         let read = |name| {
             let report = Path::new(entry.report.as_ref()?);
             fs::read_to_string(report.join(name)).ok()
         };
+        let device = totals
+            .column_of(&entry)
+            .map(|column| &totals.devices[column]);
+        let workaround = entry.culprit.as_ref().and_then(CulpritEntry::workaround);
         Self {
-            item: Item::of(&entry),
+            item: Item {
+                device: device.and_then(|device| device.name.clone()),
+                ..Item::of(&entry)
+            },
+            workaround: workaround.map(ToString::to_string),
             diff_svg_base64: read(folder::DIFF_FILE).map(|svg| BASE64_STANDARD.encode(svg)),
             report_text: read(folder::TEXT_FILE),
             issue: read(folder::ISSUE_FILE),
             message: entry.message,
+            culprit: entry.culprit,
         }
     }
 }

@@ -9,7 +9,7 @@ use minijinja::{Value, context};
 use zediff_reference::{Address, Argument, StoredAddress};
 
 use super::files::Files;
-use super::{issue, recipe, template};
+use super::{recipe, template, title};
 use crate::case::{Buffer, Case};
 use crate::device::{Api, Stage, needs_address};
 use crate::element::{ElementType, NumberKind};
@@ -100,7 +100,7 @@ pub fn add_files(
         has_guards,
         has_floats,
         uses_addresses,
-        title => issue::title(result, finding),
+        title => title::title(result, finding),
         api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
         device => device.map_or("", |device| &device.name),
         options => options.trim(),

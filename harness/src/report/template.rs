@@ -43,6 +43,7 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
         }
     });
     environment.add_filter("code", |text: &str| code_span(text));
+    environment.add_filter("sentence", |text: &str| sentence(text));
     environment.add_filter("fenced", |text: &str, language: &str| {
         code_block(text, language)
     });
@@ -63,6 +64,24 @@ fn code_span(text: &str) -> String {
     let needs_padding = text.contains('`') || text.is_empty();
     let padding = if needs_padding { " " } else { "" };
     format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+/// Formats a sentence that has its code between backticks. All the rest of it stays plain text.
+fn sentence(text: &str) -> String {
+    let mut markdown = String::new();
+    for (index, part) in text.split('`').enumerate() {
+        if index % 2 == 1 {
+            markdown += &code_span(part);
+            continue;
+        }
+        for character in text::printable(part).replace('\n', " ").chars() {
+            if character.is_ascii_punctuation() && !",'-".contains(character) {
+                markdown.push('\\');
+            }
+            markdown.push(character);
+        }
+    }
+    markdown
 }
 
 /// Formats text as a fenced block of code in Markdown.

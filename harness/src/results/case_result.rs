@@ -19,6 +19,8 @@ pub struct CaseResult {
     pub device: Option<DeviceInfo>,
     /// The device that the user asked for. It tells results apart when devices cannot be opened.
     pub wanted_device: Option<String>,
+    /// Another device of the run has the same id, so only its compiler tells this one apart.
+    pub shares_device_id: bool,
     /// Why each default device that comes before this one did not run the case.
     pub skipped_devices: Vec<Diagnostic>,
     /// The case has a recording, but ran on a device other than `replay`.
@@ -51,6 +53,7 @@ impl CaseResult {
             description: None,
             device: None,
             wanted_device: None,
+            shares_device_id: false,
             skipped_devices: Vec::new(),
             has_unplayed_recording: false,
             is_compiled_by_driver: false,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Language};
+use crate::culprit::{Culprit, Workaround};
 use crate::device::BuildArtifacts;
 use crate::oracle::{Assessment, Reproducer, WorkItemMap};
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::source::SourceFile;
 use crate::verdict::{Status, Verdict};
 
@@ -29,11 +30,34 @@ pub struct Finding {
     pub reproduced: Option<Reproduced>,
     /// The verdict on `case` with the driver's optimiser off, if that could be tried.
     pub unoptimized: Option<Verdict>,
-    /// The name of its cause, which is not known until shrinking has ended.
-    pub signature: Option<Signature>,
+    /// Its signature and its cause, which are not known until shrinking has ended.
+    pub bug: Option<Bug>,
+    pub culprit: Option<Culprit>,
+    pub workaround: WorkaroundSearch,
+    /// What each install of the compiler does with `case`, if several were given for its target.
+    pub compilers: Vec<CompilerCheck>,
     /// What `repro.c` needs to run `case`, if a device had a part in it.
     pub reproducer: Option<Reproducer>,
     pub artifacts: BuildArtifacts,
+}
+
+/// How the search for a workaround went.
+pub enum WorkaroundSearch {
+    NotTried,
+    Unfinished,
+    NoneFound,
+    Found(Workaround),
+}
+
+/// The result of a shrunk case with one install of the compiler.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CompilerCheck {
+    /// The compiler's name and version.
+    pub compiler: String,
+    pub verdict: Verdict,
+    /// This is `None` if the case fails in another way, or cannot run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_fault: Option<bool>,
 }
 
 /// How shrinking went.
@@ -73,7 +97,10 @@ impl Finding {
             minimized: None,
             reproduced: None,
             unoptimized: None,
-            signature: None,
+            bug: None,
+            culprit: None,
+            workaround: WorkaroundSearch::NotTried,
+            compilers: Vec::new(),
             reproducer: None,
             artifacts: BuildArtifacts::default(),
         }

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod case_result;
+mod culprit_entry;
 mod finding;
 mod program;
 mod spool;
@@ -11,7 +12,10 @@ mod totals;
 
 pub use bucket::Bucket;
 pub use case_result::CaseResult;
-pub use finding::{Finding, InstructionCounts, Minimized, Reproduced};
+pub use culprit_entry::CulpritEntry;
+pub use finding::{
+    CompilerCheck, Finding, InstructionCounts, Minimized, Reproduced, WorkaroundSearch,
+};
 pub use program::{InProgram, LaunchApi, LaunchEntry, ProgramInfo};
 pub use spool::ResultSpool;
 pub use summary::{Change, RunInfo, ShardId, Summary, SummaryEntry, VersionChange, write_json};

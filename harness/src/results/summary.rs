@@ -12,10 +12,12 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, Map, Same};
 use zediff_reference::Outcome;
 
-use super::{CASE_FILE, CaseResult, Finding, InProgram, ProgramInfo, Reproduced};
+use super::{
+    CASE_FILE, CaseResult, CompilerCheck, CulpritEntry, Finding, InProgram, ProgramInfo, Reproduced,
+};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::oracle::{Agreement, DecidedBy, Evidence, Mismatch, WorkItemMap};
-use crate::signature::Signature;
+use crate::signature::{Bug, Cause, Signature, Trigger};
 use crate::text;
 use crate::verdict::{Status, Verdict};
 
@@ -54,6 +56,34 @@ pub struct RunInfo {
     /// The signatures that a campaign avoided from its start, so that the next one can too.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub known_signatures: BTreeSet<Signature>,
+    /// Those of them whose causes are known.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub known_causes: BTreeSet<Bug>,
+}
+
+impl RunInfo {
+    pub fn add_known_bug(&mut self, bug: Bug) {
+        self.known_signatures.insert(bug.signature.clone());
+        if bug.cause.is_some() {
+            self.known_causes.insert(bug);
+        }
+    }
+
+    /// Returns the bugs that a campaign knew from its start. A signature counts by itself only if
+    /// no cause is known for it, since two causes may share one.
+    pub fn known_bugs(&self) -> BTreeSet<Bug> {
+        let mut bugs = self.known_causes.clone();
+        for signature in &self.known_signatures {
+            if self
+                .known_causes
+                .iter()
+                .all(|bug| bug.signature != *signature)
+            {
+                bugs.insert(Bug::with_signature(signature.clone()));
+            }
+        }
+        bugs
+    }
 }
 
 /// One shard of a run that `--shard PART/OF` divided.
@@ -159,6 +189,17 @@ pub struct SummaryEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trigger: Option<Trigger>,
+    /// One sentence that says what goes wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub culprit: Option<CulpritEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    compilers: Vec<CompilerCheck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
     /// The report could not be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -237,6 +278,32 @@ impl SummaryEntry {
         is_as_before || self.known || self.is_skipped
     }
 
+    /// Returns the names that triage has given the finding.
+    pub fn bug(&self) -> Option<Bug> {
+        Some(Bug {
+            signature: self.signature.clone()?,
+            cause: self.cause.clone(),
+            trigger: self.trigger.clone(),
+        })
+    }
+
+    /// Returns the name of the group that a finding belongs to.
+    pub fn group(&self) -> Option<String> {
+        if self.verdict.status() != Status::Finding {
+            return None;
+        }
+        Some(match self.bug() {
+            Some(bug) => bug.group().to_string(),
+            None => format!("{}, not reduced", self.verdict),
+        })
+    }
+
+    pub fn set_bug(&mut self, bug: Option<Bug>) {
+        self.signature = bug.as_ref().map(|bug| bug.signature.clone());
+        self.cause = bug.as_ref().and_then(|bug| bug.cause.clone());
+        self.trigger = bug.and_then(|bug| bug.trigger);
+    }
+
     /// Says how far shrinking got, when the case that it made has this `further` result.
     pub fn refer_to(&mut self, further: &Self) {
         self.minimized.clone_from(&further.minimized);
@@ -256,6 +323,7 @@ impl SummaryEntry {
         let assessment = &result.assessment;
         let device = result.device.as_ref();
         let finding = result.finding.as_ref();
+        let bug = finding.and_then(|finding| finding.bug.as_ref());
         let map = finding.and_then(|finding| finding.map.as_ref());
         let recording = assessment.evidence.recording.as_ref();
         let reproduced = result.reproduced();
@@ -304,7 +372,12 @@ impl SummaryEntry {
             reproduced,
             flaky: reproduced.is_some_and(Reproduced::is_flaky),
             unoptimized: finding.and_then(|finding| finding.unoptimized),
-            signature: finding.and_then(|finding| finding.signature.clone()),
+            signature: bug.map(|bug| bug.signature.clone()),
+            cause: bug.and_then(|bug| bug.cause.clone()),
+            trigger: bug.and_then(|bug| bug.trigger.clone()),
+            title: None,
+            culprit: finding.and_then(CulpritEntry::of),
+            compilers: finding.map(|it| it.compilers.clone()).unwrap_or_default(),
             report: report.map(|report| report.display().to_string()),
             report_failed: report_error.is_some(),
             is_skipped: false,

@@ -39,7 +39,15 @@ pub enum Excuse {
 #[derive(Serialize)]
 pub struct Item {
     pub case: String,
-    pub device_id: Option<String>,
+    /// The device's id, and its compiler if another device of the run has that id too.
+    pub device: Option<String>,
+    /// The index of the device among those of the run.
+    #[serde(skip)]
+    pub column: usize,
+    /// The sentence that describes a finding.
+    pub title: Option<String>,
+    /// The name of a finding's group.
+    pub group: Option<String>,
     /// The verdict, and why it is listed. None of this text comes from the user.
     pub description: String,
     pub report: Option<String>,
@@ -131,7 +139,10 @@ impl Item {
         }
         Self {
             case: entry.case.clone(),
-            device_id: entry.device_id.clone(),
+            device: entry.device_id.clone(),
+            column: 0,
+            title: entry.title.clone(),
+            group: entry.group(),
             description: parts.join(", "),
             report: entry.report.clone(),
         }

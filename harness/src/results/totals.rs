@@ -29,6 +29,8 @@ pub struct RunTotals {
 pub struct DeviceTotals {
     /// This is `None` for the reference alone, and where no device would take the case.
     pub id: Option<String>,
+    /// The id, and the compiler if another device of the run has that id too.
+    pub name: Option<String>,
     pub description: Option<String>,
     /// The name and version of the device's compiler.
     pub version: Option<String>,
@@ -73,6 +75,8 @@ impl RunTotals {
             all_are_declared &= entry.known && entry.change.is_none();
         }
 
+        totals.name_devices();
+
         let may_run_nothing = if totals.results == 0 {
             // A run with more shards than cases leaves some of the shards empty.
             !run.shards.is_empty()
@@ -91,6 +95,25 @@ impl RunTotals {
             totals.status = totals.status.max(Status::Incomplete);
         }
         totals
+    }
+
+    /// Names each device by its id, and adds its compiler if the id alone does not tell it apart.
+    fn name_devices(&mut self) {
+        let ids = Vec::from_iter(self.devices.iter().map(|device| device.id.clone()));
+        for device in &mut self.devices {
+            let is_shared = ids.iter().filter(|id| **id == device.id).count() > 1;
+            device.name = match (&device.id, &device.version) {
+                (Some(id), Some(compiler)) if is_shared => Some(format!("{id} with {compiler}")),
+                (id, _) => id.clone(),
+            };
+        }
+        for item in self
+            .topics
+            .values_mut()
+            .flat_map(|listing| &mut listing.items)
+        {
+            item.device.clone_from(&self.devices[item.column].name);
+        }
     }
 
     fn add_program(&mut self, program: &ProgramInfo, run: &RunInfo) {
@@ -133,7 +156,10 @@ impl RunTotals {
             let listing = self.topics.entry(topic).or_default();
             listing.count += 1;
             if listing.count <= MAX_ITEMS {
-                listing.items.push(Item::of(entry));
+                listing.items.push(Item {
+                    column,
+                    ..Item::of(entry)
+                });
             }
         }
     }

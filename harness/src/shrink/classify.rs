@@ -1,4 +1,4 @@
-//! Builds the [`Signature`] of a finding from its assessment and its shrunk kernel.
+//! Builds the [`Signature`] and the [`Trigger`] of a finding from its assessment and its shrunk kernel.
 //!
 //! A signature leaves out what shrinking keeps by chance: types, constants, the launch, and the
 //! code that only moves data.
@@ -11,37 +11,14 @@ use zediff_reference::{Module, Outcome};
 use super::kernel::Trace;
 use crate::ir::{Instruction, InstructionExt, Ir, Scalar, Types};
 use crate::oracle::Assessment;
-use crate::signature::{Failure, Operation, Signature, operations};
+use crate::signature::{Failure, Operation, Signature, Trigger, operations};
 use crate::text;
 
 /// A kernel with more operations than this is named by a digest of them.
 const MAX_OPERATIONS: usize = 6;
 const DIGEST_BYTES: usize = 6;
 
-/// Beside a rarer operation, these only carry its wrong result to an output, so they are left out.
-const COMMON_OPERATIONS: [Operation; 19] = [
-    Operation::ADD,
-    Operation::SUBTRACT,
-    Operation::MULTIPLY,
-    Operation::AND,
-    Operation::OR,
-    Operation::XOR,
-    Operation::SHIFT_LEFT,
-    Operation::SHIFT_RIGHT_LOGICAL,
-    Operation::SHIFT_RIGHT_ARITHMETIC,
-    Operation::COMPARE,
-    Operation::SELECT,
-    Operation::BRANCH,
-    Operation::UNSIGNED_CONVERT,
-    Operation::SIGNED_CONVERT,
-    Operation::UNSIGNED_TO_FLOAT,
-    Operation::SIGNED_TO_FLOAT,
-    Operation::BITCAST,
-    Operation::UNSIGNED_UPSAMPLE,
-    Operation::SIGNED_UPSAMPLE,
-];
-
-/// Names the cause of a finding.
+/// Gives a finding its signature.
 ///
 /// `module` is `None` if the front end failed. `traced_run` is a traced run of the shrunk case on
 /// the reference.
@@ -66,6 +43,32 @@ pub fn signature(
     }
 }
 
+/// Returns what a generated kernel must not have if it is not to fail like this shrunk one.
+pub fn trigger(assessment: &Assessment, module: &Module) -> Option<Trigger> {
+    let ir = Ir::of(module);
+    let mut found = Vec::from_iter(operations(&ir));
+    if assessment.evidence.ignored_sub_group_size {
+        found = vec![Operation::SUB_GROUP_SIZE];
+    }
+    if found.len() > MAX_OPERATIONS {
+        return None;
+    }
+    found.sort_by_key(Operation::is_common);
+
+    let types = Types::of(&ir);
+    let rarest = found.first()?;
+    let is_rarest =
+        |it: &&Instruction| Operation::in_module(&ir, &types, it).as_ref() == Some(rarest);
+    let shape = ir
+        .code()
+        .find(is_rarest)
+        .and_then(|it| types.result_shape(it));
+    Some(Trigger {
+        bits: shape.map(|shape| shape.scalar.bits()),
+        operations: found,
+    })
+}
+
 /// Returns the operations of a module that most likely cause its failure.
 fn cause_in(module: &Module, traced_run: Option<&Outcome>) -> BTreeSet<Operation> {
     let ir = Ir::of(module);
@@ -81,12 +84,12 @@ fn cause_in(module: &Module, traced_run: Option<&Outcome>) -> BTreeSet<Operation
     without_common_operations(found)
 }
 
-/// Leaves out the [`COMMON_OPERATIONS`], if a rarer operation is present.
+/// Leaves out the common operations, if a rarer operation is present.
 fn without_common_operations(found: BTreeSet<Operation>) -> BTreeSet<Operation> {
     // Float comparisons and logic do not count as rare, because a `select` beside them makes the
     // difference between a minimum and a mere comparison.
     let is_rare = |operation: &Operation| {
-        !COMMON_OPERATIONS.contains(operation)
+        !operation.is_common()
             && *operation != Operation::FLOAT_COMPARE
             && *operation != Operation::LOGICAL
     };
@@ -95,7 +98,7 @@ fn without_common_operations(found: BTreeSet<Operation>) -> BTreeSet<Operation> 
     }
     found
         .into_iter()
-        .filter(|operation| !COMMON_OPERATIONS.contains(operation))
+        .filter(|operation| !operation.is_common())
         .collect()
 }
 

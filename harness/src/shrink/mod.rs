@@ -19,7 +19,7 @@ mod source;
 mod tests;
 mod trees;
 
-pub use self::classify::signature;
+pub use self::classify::{signature, trigger};
 use self::search::{Phase, Search};
 pub use self::search::{ShrinkContext, Shrunk};
 pub use self::source::shrink_source;

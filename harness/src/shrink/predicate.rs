@@ -1,13 +1,19 @@
 //! The interestingness test: whether a candidate still shows the original bug.
 
+use std::time::Duration;
 use std::{panic, thread};
 
 use crate::case::Case;
-use crate::device::{Device, Stage};
+use crate::device::{Device, Stage, WithChangedJobs};
 use crate::internal_error::Failpoint;
 use crate::interrupt::Limit;
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::threads;
+use crate::verdict::Verdict;
+
+/// A sound build takes well under these times, even on a busy machine.
+const MIN_TIME_TO_HANG: Duration = Duration::from_millis(700);
+const TIME_PER_INSTRUCTION: Duration = Duration::from_millis(3);
 
 /// What a candidate must do to count as showing the original bug.
 pub struct Predicate<'a> {
@@ -39,8 +45,29 @@ impl<'a> Predicate<'a> {
 
     /// Runs a candidate once, and returns its assessment whatever that is.
     pub fn evaluate(&self, candidate: &Case, device: &mut dyn Device) -> Assessment {
+        let mut device = WithChangedJobs {
+            device,
+            spirv: None,
+            build_timeout: self.time_to_hang(candidate),
+        };
         self.oracle
-            .evaluate_candidate(candidate, device, self.original)
+            .evaluate_candidate(candidate, &mut device, self.original)
+    }
+
+    /// If the original's build hangs, returns the time after which a candidate's is taken to.
+    fn time_to_hang(&self, candidate: &Case) -> Option<Duration> {
+        if self.original.verdict != Verdict::Hung
+            || self.original.decided_by != DecidedBy::Device(Stage::Build)
+        {
+            return None;
+        }
+        let instructions = self
+            .oracle
+            .program(candidate)
+            .ok()?
+            .module
+            .instruction_count();
+        Some(MIN_TIME_TO_HANG + TIME_PER_INSTRUCTION * instructions as u32)
     }
 
     /// Returns the assessment of the first run in which the candidate fails as the original does.

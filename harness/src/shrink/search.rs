@@ -12,6 +12,10 @@ use crate::device::Device;
 use crate::interrupt;
 use crate::oracle::{Assessment, Oracle};
 
+/// One candidate may take this share of the time that is left, or twice that of the original.
+const CANDIDATES_PER_BUDGET: u32 = 5;
+const MIN_TIME_FOR_CANDIDATE: Duration = Duration::from_secs(3);
+
 /// The resources that shrinking may use.
 pub struct ShrinkContext<'a> {
     pub oracle: &'a Oracle,
@@ -48,6 +52,8 @@ pub struct Search<'a> {
     context: ShrinkContext<'a>,
     predicate: Predicate<'a>,
     deadline: Instant,
+    /// How long the run of the original took.
+    time_of_original: Duration,
     /// The names of the running phase and of the running pass.
     phase: &'static str,
     pass: &'static str,
@@ -60,9 +66,9 @@ pub struct Search<'a> {
 }
 
 /// A candidate, and its position in the list that a pass offered.
-struct Offered {
-    index: usize,
-    case: Case,
+pub struct Offered {
+    pub index: usize,
+    pub case: Case,
 }
 
 impl<'a> Search<'a> {
@@ -73,7 +79,8 @@ impl<'a> Search<'a> {
         original: &'a Assessment,
         mut context: ShrinkContext<'a>,
     ) -> Option<Self> {
-        let deadline = Instant::now() + context.budget;
+        let started = Instant::now();
+        let deadline = started + context.budget;
         let mut best = case.clone();
         for buffer in &mut best.buffers {
             buffer.forget_expected_values();
@@ -85,6 +92,7 @@ impl<'a> Search<'a> {
             context,
             predicate,
             deadline,
+            time_of_original: started.elapsed(),
             phase: "case",
             pass: "start",
             tried: HashSet::from([fingerprint(&best)]),
@@ -139,7 +147,10 @@ impl<'a> Search<'a> {
         if self.is_over() || !self.tried.insert(fingerprint(case)) {
             return None;
         }
-        Some(self.predicate.evaluate(case, self.context.devices[0]))
+        let deadline = self.deadline_for_candidate();
+        Some(interrupt::until(deadline, || {
+            self.predicate.evaluate(case, self.context.devices[0])
+        }))
     }
 
     /// Whether a candidate is new, and as well defined as the best case. Only the reference runs,
@@ -213,9 +224,23 @@ impl<'a> Search<'a> {
     /// Runs at most one candidate on each device, and accepts the first that qualifies.
     fn try_batch(
         &mut self,
-        mut batch: Vec<Offered>,
+        batch: Vec<Offered>,
         is_better: impl Fn(&Assessment) -> bool,
     ) -> Option<usize> {
+        let mut failing = self.run_batch(batch).into_iter();
+        let (candidate, assessment) = failing.find(|(_, assessment)| is_better(assessment))?;
+        self.accept(candidate.case, assessment);
+        Some(candidate.index)
+    }
+
+    /// Runs at most one candidate on each device, and returns the first that fails as the original
+    /// does. It is not accepted.
+    pub fn first_failing(&mut self, batch: Vec<Offered>) -> Option<(Offered, Assessment)> {
+        self.run_batch(batch).into_iter().next()
+    }
+
+    /// Returns the candidates that fail as the original does.
+    fn run_batch(&mut self, mut batch: Vec<Offered>) -> Vec<(Offered, Assessment)> {
         for candidate in &mut batch {
             candidate.case.remove_stray_pointers();
         }
@@ -223,31 +248,41 @@ impl<'a> Search<'a> {
         (self.context.on_progress)(self.phase, &self.best);
 
         let cases: Vec<&Case> = batch.iter().map(|candidate| &candidate.case).collect();
-        let assessments = self
-            .predicate
-            .test_in_parallel(&cases, &mut self.context.devices);
+        let assessments = interrupt::until(self.deadline_for_candidate(), || {
+            self.predicate
+                .test_in_parallel(&cases, &mut self.context.devices)
+        });
 
+        // Once the undefined behaviour that a case allows is gone, it must not come back.
+        let may_be_undefined = self.best_assessment.evidence.needs_allowance();
+        let mut failing = Vec::new();
         for (candidate, assessment) in batch.into_iter().zip(assessments) {
-            // Once the undefined behaviour that a case allows is gone, it must not come back.
-            let may_be_undefined = self.best_assessment.evidence.needs_allowance();
-            let assessment = assessment.filter(|assessment| {
-                is_better(assessment)
-                    && (may_be_undefined || !assessment.evidence.needs_allowance())
-            });
-            let Some(assessment) = assessment else {
-                tracing::trace!(pass = self.pass, "rejected a candidate");
-                continue;
-            };
-            self.best = candidate.case;
-            self.best_assessment = assessment;
-            self.accepted += 1;
-            self.log_best("accepted a candidate");
-            if (self.context.is_enough)(&self.best) {
-                self.deadline = Instant::now();
+            match assessment.filter(|it| may_be_undefined || !it.evidence.needs_allowance()) {
+                Some(assessment) => failing.push((candidate, assessment)),
+                None => tracing::trace!(pass = self.pass, "rejected a candidate"),
             }
-            return Some(candidate.index);
         }
-        None
+        failing
+    }
+
+    /// An edit can make a build a hundred times as slow, so no candidate gets all the time left.
+    fn deadline_for_candidate(&self) -> Instant {
+        let now = Instant::now();
+        let share = self.deadline.saturating_duration_since(now) / CANDIDATES_PER_BUDGET;
+        now + share
+            .max(2 * self.time_of_original)
+            .max(MIN_TIME_FOR_CANDIDATE)
+    }
+
+    /// Makes a case that fails as the original does the best one.
+    pub fn accept(&mut self, case: Case, assessment: Assessment) {
+        self.best = case;
+        self.best_assessment = assessment;
+        self.accepted += 1;
+        self.log_best("accepted a candidate");
+        if (self.context.is_enough)(&self.best) {
+            self.deadline = Instant::now();
+        }
     }
 
     /// Logs an event with the running pass and the size of the best case.

@@ -1,9 +1,10 @@
-//! Signatures: short names for the causes of findings, such as `diverged:s_mul_hi+select`.
+//! The names of findings: signatures such as `diverged:s_mul_hi+select`, and in `cause` their causes.
 //!
 //! A signature is how the device failed, and the operations that the shrunk kernel still contains.
 //! Findings with one signature most likely show one bug. Summaries and baselines store signatures
 //! as text, so their spelling never changes, and any text reads back exactly as it was written.
 
+mod cause;
 mod operations;
 #[cfg(test)]
 pub mod tests;
@@ -13,13 +14,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::cause::{Bug, Cause, Trigger};
 pub use self::operations::{Operation, operation, operations, with_idioms};
 use crate::text;
 use crate::verdict::Verdict;
 
 const STRAY_WRITE: &str = "stray-write";
 
-/// The name of a finding's cause.
+/// How a device failed, and on which operations.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Signature {
@@ -49,6 +51,10 @@ impl Signature {
             failure,
             operations,
         }
+    }
+
+    pub fn failure(&self) -> &Failure {
+        &self.failure
     }
 
     /// The operations after the colon. If nothing follows it, that is one with an empty name.
@@ -112,7 +118,7 @@ impl Failure {
         }
     }
 
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Verdict(verdict) => verdict.name(),
             Self::StrayWrite => STRAY_WRITE,

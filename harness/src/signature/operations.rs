@@ -16,6 +16,30 @@ use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Types};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Operation(Cow<'static, str>);
 
+/// Beside a rarer operation, these only carry its wrong result to an output, so
+/// signatures leave them out.
+const COMMON_OPERATIONS: [Operation; 19] = [
+    Operation::ADD,
+    Operation::SUBTRACT,
+    Operation::MULTIPLY,
+    Operation::AND,
+    Operation::OR,
+    Operation::XOR,
+    Operation::SHIFT_LEFT,
+    Operation::SHIFT_RIGHT_LOGICAL,
+    Operation::SHIFT_RIGHT_ARITHMETIC,
+    Operation::COMPARE,
+    Operation::SELECT,
+    Operation::BRANCH,
+    Operation::UNSIGNED_CONVERT,
+    Operation::SIGNED_CONVERT,
+    Operation::UNSIGNED_TO_FLOAT,
+    Operation::SIGNED_TO_FLOAT,
+    Operation::BITCAST,
+    Operation::UNSIGNED_UPSAMPLE,
+    Operation::SIGNED_UPSAMPLE,
+];
+
 impl Operation {
     /// The bug needs the most negative integer, which is the only one whose negation wraps.
     pub const MINIMUM: Self = Self::fixed("minimum");
@@ -62,6 +86,10 @@ impl Operation {
 
     pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
         Self(name.into())
+    }
+
+    pub fn is_common(&self) -> bool {
+        COMMON_OPERATIONS.contains(self)
     }
 
     /// Names an instruction of the module whose definitions are `types`.

@@ -1,5 +1,5 @@
 //! An earlier summary, and how results compare with it. Results are matched by case and device.
-//! A program's launches come and go, so theirs are matched by kernel, device, verdict and signature.
+//! A program's launches come and go, so theirs are matched by kernel, device, verdict and cause.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -10,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 use crate::device::DeviceSpec;
 use crate::diagnostic::Rejection;
 use crate::results::{Change, Summary, SummaryEntry, VersionChange};
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::verdict::{Status, Verdict};
 
 /// The parts of a summary that a comparison needs. A summary can be large, so the rest is dropped
@@ -18,10 +18,10 @@ use crate::verdict::{Status, Verdict};
 #[derive(Default)]
 pub struct Baseline {
     cases: BTreeMap<PathBuf, Box<[EarlierResult]>>,
-    kernels: BTreeMap<KernelOnDevice, BTreeSet<(Verdict, Option<Signature>)>>,
+    kernels: BTreeMap<KernelOnDevice, BTreeSet<(Verdict, Option<Bug>)>>,
     devices: Vec<EarlierDevice>,
-    /// The signatures of all its findings, and those that its campaigns knew from the start.
-    pub signatures: BTreeSet<Signature>,
+    /// The bugs of all its findings, and those that its campaigns knew from the start.
+    pub bugs: BTreeSet<Bug>,
     /// The baseline's run did not come to its end.
     pub is_unfinished: bool,
 }
@@ -35,7 +35,7 @@ struct EarlierResult {
     verdict: Verdict,
     /// For a case that did not run, its verdict in the baseline's own baseline.
     carried_over: Option<Verdict>,
-    signature: Option<Box<Signature>>,
+    bug: Option<Box<Bug>>,
 }
 
 #[derive(PartialEq)]
@@ -94,7 +94,7 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Rejection> {
         let summary = Summary::<Self>::read(path)?;
         let mut baseline = summary.results;
-        baseline.signatures.extend(summary.run.known_signatures);
+        baseline.bugs.extend(summary.run.known_bugs());
         baseline.is_unfinished = summary.run.unfinished;
         if baseline.is_unfinished {
             for earlier in baseline.cases.values_mut().flatten() {
@@ -138,7 +138,7 @@ impl Baseline {
                 entry.device_id = device.id.clone();
             }
             if (entry.was.is_none() || is_unreached) && entry.signature.is_none() {
-                entry.signature = earlier.signature.as_deref().cloned();
+                entry.set_bug(earlier.bug.as_deref().cloned());
             }
             version_changes.extend(device.changes_in(entry));
         }
@@ -147,15 +147,15 @@ impl Baseline {
 
     /// Whether the baseline tells the causes of this kernel's failures apart, so that a finding must
     /// be shrunk before it is known to be an old one.
-    pub fn needs_signature(&self, entry: &SummaryEntry) -> bool {
+    pub fn needs_cause(&self, entry: &SummaryEntry) -> bool {
         self.outcomes_of_kernel(entry)
-            .any(|(verdict, signature)| *verdict == entry.verdict && signature.is_some())
+            .any(|(verdict, bug)| *verdict == entry.verdict && bug.is_some())
     }
 
     fn outcomes_of_kernel(
         &self,
         entry: &SummaryEntry,
-    ) -> impl Iterator<Item = &(Verdict, Option<Signature>)> + Clone + use<'_> {
+    ) -> impl Iterator<Item = &(Verdict, Option<Bug>)> + Clone + use<'_> {
         let kernel = entry.in_program.kernel().unwrap_or_default();
         let key = (kernel.to_owned(), entry.device_id.clone());
         self.kernels.get(&key).into_iter().flatten()
@@ -163,9 +163,9 @@ impl Baseline {
 
     fn compare_launch(&self, entry: &mut SummaryEntry) -> Vec<VersionChange> {
         let mut outcomes = self.outcomes_of_kernel(entry);
-        let is_same = outcomes.clone().any(|(verdict, signature)| {
-            let differs =
-                signature.is_some() && entry.signature.is_some() && *signature != entry.signature;
+        let is_same = outcomes.clone().any(|(verdict, earlier)| {
+            let both = earlier.as_ref().zip(entry.bug());
+            let differs = both.is_some_and(|(earlier, bug)| !earlier.is_shown_by(&bug));
             *verdict == entry.verdict && !differs
         });
         let failure = outcomes.find(|(verdict, _)| verdict.status() > Status::Incomplete);
@@ -248,12 +248,10 @@ impl Baseline {
         entries
     }
 
-    /// Generated kernels differ from run to run, so their findings are matched by signature.
+    /// Generated kernels differ from run to run, so their findings are matched by cause.
     fn knows_generated_finding(&self, entry: &SummaryEntry) -> bool {
-        match &entry.signature {
-            Some(signature) => entry.generated.is_some() && self.signatures.contains(signature),
-            None => false,
-        }
+        let bug = entry.bug().filter(|_| entry.generated.is_some());
+        bug.is_some_and(|bug| self.bugs.iter().any(|known| known.is_shown_by(&bug)))
     }
 
     /// Returns the entry for a result that this run lacks, unless it did not run before either.
@@ -306,9 +304,8 @@ impl Baseline {
     }
 
     fn add(&mut self, entry: SummaryEntry) {
-        if let Some(signature) = &entry.signature {
-            self.signatures.insert(signature.clone());
-        }
+        let bug = entry.bug();
+        self.bugs.extend(bug.clone());
         // No later run has these cases again.
         if entry.generated.is_some() || entry.found_in.is_some() {
             return;
@@ -320,9 +317,7 @@ impl Baseline {
         });
         if let Some(kernel) = entry.in_program.kernel() {
             let outcomes = self.kernels.entry((kernel.to_owned(), entry.device_id));
-            outcomes
-                .or_default()
-                .insert((entry.verdict, entry.signature));
+            outcomes.or_default().insert((entry.verdict, bug));
             return;
         }
         let did_not_run = entry.verdict == Verdict::NotRun;
@@ -330,7 +325,7 @@ impl Baseline {
             device,
             verdict: entry.verdict,
             carried_over: if did_not_run { entry.was } else { None },
-            signature: entry.signature.map(Box::new),
+            bug: bug.map(Box::new),
         };
 
         // A boxed slice holds no spare capacity, which adds up over a large suite.

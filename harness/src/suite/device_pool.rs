@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::device::{
-    Attempt, BuildArtifacts, Device, DeviceInfo, DeviceSpec, Job, Unavailable, Workers,
+    Attempt, BuildArtifacts, Device, DeviceInfo, DeviceSpec, Job, Unavailable, Variables, Workers,
 };
 
 /// Opens an emulator once for each thread that is at work. Real hardware is opened only once, and
@@ -62,6 +62,16 @@ impl DevicePool {
             opened.push((spec.clone(), result.clone()));
         }
         result
+    }
+
+    /// Opens a device once more, in a worker that has further variables and is not kept.
+    pub fn reopen(
+        &self,
+        spec: &DeviceSpec,
+        device: &DeviceInfo,
+        variables: &Variables,
+    ) -> Option<Box<dyn Device>> {
+        self.workers.reopen(spec, device, variables).ok()
     }
 }
 

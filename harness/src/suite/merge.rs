@@ -38,6 +38,7 @@ pub fn merge(
         run.unfinished |= summary.run.unfinished;
         run.shards.extend(summary.run.shards);
         run.known_signatures.extend(summary.run.known_signatures);
+        run.known_causes.extend(summary.run.known_causes);
         // A new baseline replaces the one that each shard was compared with.
         match baseline {
             Some(baseline) => run.baseline_unfinished = baseline.is_unfinished,

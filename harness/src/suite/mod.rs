@@ -1,8 +1,8 @@
 //! Running many cases: finding them, choosing their devices, and triaging their findings.
 //!
 //! The command hands each [`Task`] to an [`Executor`], whose process does the work with a `Runner`.
-//! The runner evaluates the case on each [`Target`], has `triage` shrink any finding, and writes
-//! its report. `launch` is the task for a running program's launch. The other modules divide a run
+//! The runner evaluates the case on each [`Target`], has `triage` shrink any finding and
+//! `inquiry` find its culprit, and writes its report. `launch` is the task for a running program's launch. The other modules divide a run
 //! into shards, merge them, and compare with a baseline.
 
 pub mod baseline;
@@ -11,6 +11,7 @@ mod device_pool;
 mod discover;
 mod executor;
 mod first_verdict;
+mod inquiry;
 mod known;
 mod launch;
 mod merge;

@@ -33,15 +33,13 @@ impl Target {
 
     /// Returns the id of the device that the target names. An id holds no path.
     pub fn device_id(&self) -> Option<String> {
-        let (Self::Device(mut spec) | Self::InProgram(mut spec)) = self.clone() else {
-            return None;
-        };
-        if let DeviceSpec::Virtual { igc: path, .. }
-        | DeviceSpec::Compile { igc: path, .. }
-        | DeviceSpec::Replay(path) = &mut spec
-        {
-            *path = None;
+        Some(self.spec()?.without_path().to_string())
+    }
+
+    pub fn spec(&self) -> Option<&DeviceSpec> {
+        match self {
+            Self::Device(spec) | Self::InProgram(spec) => Some(spec),
+            Self::Reference | Self::DefaultDevice => None,
         }
-        Some(spec.to_string())
     }
 }

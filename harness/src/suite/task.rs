@@ -9,11 +9,12 @@ use serde_with::{As, FromInto};
 
 use super::{LaunchTask, Plan, Target};
 use crate::diagnostic::Diagnostic;
+use crate::generate::Avoid;
 use crate::internal_error::InternalError;
 use crate::oracle::{Assessment, DecidedBy};
-use crate::report::terminal;
+use crate::report::{self, terminal};
 use crate::results::{CaseResult, SummaryEntry};
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::verdict::Verdict;
 
 /// Where a case is read from, and where its report goes.
@@ -38,14 +39,14 @@ pub struct Task {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Origin {
     File,
-    /// A file that a campaign runs to learn its signature. Its `[[known]]` is ignored, and it gets
+    /// A file that a campaign runs to learn its cause. Its `[[known]]` is ignored, and it gets
     /// no report.
     KnownBug,
     /// The arguments of [`generate`](crate::generate::generate).
     Generated {
         seed: u64,
         number: u64,
-        avoid: Vec<Signature>,
+        avoid: Avoid,
     },
     /// A launch of a running program, which brings its own targets.
     Launch(Box<LaunchTask>),
@@ -101,7 +102,7 @@ pub trait Observer {
     fn save(&self, _records: &[ResultRecord]) {}
 
     /// Whether the finding on the target with this index is to have a report.
-    fn wants_report(&self, _target: usize, _signature: &Signature) -> bool {
+    fn wants_report(&self, _target: usize, _bug: &Bug) -> bool {
         true
     }
 }
@@ -109,8 +110,13 @@ pub trait Observer {
 impl ResultRecord {
     /// `program` is the name by which the user calls zediff.
     pub fn of(result: &CaseResult, program: &str) -> Self {
+        let mut entry = SummaryEntry::of(result);
+        entry.title = result
+            .finding
+            .as_ref()
+            .and_then(|it| report::title_once_triaged(result, it));
         Self {
-            entry: SummaryEntry::of(result),
+            entry,
             text: terminal::result(result, program),
             is_declined: result.assessment.decided_by == DecidedBy::Declined,
             is_routine: result.is_routine(),

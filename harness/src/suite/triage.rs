@@ -1,18 +1,19 @@
 //! What happens to a finding between its verdict and its report: it is run again, shrunk, tried
-//! without the optimiser, and given its signature.
+//! without the optimiser, and given its signature and its cause.
 
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::device_pool::{ChosenDevice, DeviceHandle, DevicePool};
+use super::inquiry;
 use super::stand_alone::StandAlone;
 use crate::case::{Case, Text};
-use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
+use crate::device::{Device, DeviceInfo, DeviceSpec, Stage, Variables};
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
 use crate::shrink::{self, ShrinkContext, Shrunk};
-use crate::signature::Signature;
+use crate::signature::{Bug, Signature};
 use crate::source::SourceFile;
 use crate::verdict::{Status, Verdict};
 use crate::{interrupt, text};
@@ -98,7 +99,19 @@ impl Triage<'_> {
         }
         let signature = self.signature(&finding, assessment);
         tracing::debug!(%signature, "triaged");
-        finding.signature = Some(signature);
+        let failure = finding.assessment(assessment);
+        let is_shrunk = finding.minimized.is_some();
+        let cause =
+            is_shrunk.then(|| inquiry::cause(finding.culprit.as_ref(), &signature, failure));
+        let module = finding.reproducer.as_ref().map(|it| &it.program.module);
+        let trigger = module
+            .filter(|_| is_shrunk)
+            .and_then(|it| shrink::trigger(failure, it));
+        finding.bug = Some(Bug {
+            signature,
+            cause,
+            trigger,
+        });
         finding
     }
 
@@ -148,12 +161,18 @@ impl Triage<'_> {
         if let Some(shrinking) = self.shrinking
             && (shrinking.real_hangs || !resets_gpu(assessment.verdict, device.handle.info()))
         {
-            let deadline = Instant::now() + shrinking.budget + TIME_TO_CONFIRM;
-            interrupt::until(deadline, || {
-                self.minimize(finding, assessment, shrinking.budget, device);
-                finding.unoptimized =
-                    self.verdict_without_optimiser(&finding.case, &mut device.handle);
-            });
+            let is_build_hang = assessment.verdict == Verdict::Hung
+                && assessment.decided_by == DecidedBy::Device(Stage::Build);
+            if is_build_hang {
+                self.minimize_build_hang(finding, assessment, shrinking.budget, device);
+            } else {
+                let deadline = Instant::now() + shrinking.budget + TIME_TO_CONFIRM;
+                interrupt::until(deadline, || {
+                    self.minimize(finding, assessment, shrinking.budget, device);
+                    finding.unoptimized =
+                        self.verdict_without_optimiser(&finding.case, &mut device.handle);
+                });
+            }
         }
 
         let was_built = assessment.decided_by == DecidedBy::Device(Stage::Run)
@@ -174,6 +193,7 @@ impl Triage<'_> {
             self.oracle
                 .reproducer(&finding.case, assessment, device.handle.info())
         });
+        finding.culprit = self.find_culprit(finding, device);
     }
 
     fn signature(&self, finding: &Finding, original: &Assessment) -> Signature {
@@ -222,6 +242,55 @@ impl Triage<'_> {
         let reruns = self.rerun(&finding.case, assessment, budget, &mut device.handle);
         let of_original = with_first_failure(reruns);
 
+        let budget_left = budget.saturating_sub(started.elapsed());
+        let repeats = tries_per_candidate(of_original);
+        let Some(shrunk) = self.shrink(&finding.case, assessment, budget_left, repeats, device)
+        else {
+            finding.reproduced = Some(of_original);
+            return;
+        };
+        let of_shrunk = self.rerun(&shrunk.case, assessment, budget, &mut device.handle);
+        if of_shrunk.runs > 0 {
+            finding.reproduced = Some(of_shrunk);
+        }
+        self.adopt(finding, shrunk);
+    }
+
+    /// Each run of a build that hangs would take the whole timeout. So candidates count as hanging
+    /// much sooner, and the smallest is kept only if it then outlasts the timeout too.
+    fn minimize_build_hang(
+        &self,
+        finding: &mut Finding,
+        assessment: &Assessment,
+        budget: Duration,
+        device: &mut ChosenDevice,
+    ) {
+        let Some(mut shrunk) = self.shrink(&finding.case, assessment, budget, 1, device) else {
+            return;
+        };
+        (self.show_activity)("waiting for the smallest case to hang");
+        let no_variables = Variables::new();
+        let Some(mut once) = self
+            .devices
+            .reopen(&device.spec, device.handle.info(), &no_variables)
+        else {
+            return;
+        };
+        shrunk.assessment = self.oracle.evaluate(&shrunk.case, once.as_mut());
+        if shrunk.assessment.fails_like(assessment) {
+            finding.reproduced = Some(Reproduced { runs: 1, failed: 1 });
+            self.adopt(finding, shrunk);
+        }
+    }
+
+    fn shrink(
+        &self,
+        case: &Case,
+        assessment: &Assessment,
+        budget: Duration,
+        repeats: usize,
+        device: &mut ChosenDevice,
+    ) -> Option<Shrunk> {
         let mut more_handles = self.more_handles(device);
         let mut devices: Vec<&mut dyn Device> = vec![&mut device.handle];
         for handle in &mut more_handles {
@@ -237,21 +306,12 @@ impl Triage<'_> {
         let context = ShrinkContext {
             oracle: self.oracle,
             devices,
-            budget: budget.saturating_sub(started.elapsed()),
-            repeats: tries_per_candidate(of_original),
+            budget,
+            repeats,
             on_progress: &show_progress,
             is_enough: &|_| false,
         };
-
-        let Some(shrunk) = shrink::shrink(&finding.case, assessment, context) else {
-            finding.reproduced = Some(of_original);
-            return;
-        };
-        let of_shrunk = self.rerun(&shrunk.case, assessment, budget, &mut device.handle);
-        if of_shrunk.runs > 0 {
-            finding.reproduced = Some(of_shrunk);
-        }
-        self.adopt(finding, shrunk);
+        shrink::shrink(case, assessment, context)
     }
 
     /// Opens one more device of the same kind for each further thread, where that is faster.

@@ -111,6 +111,11 @@ pub fn kernel_names(zebin: &[u8]) -> Result<Vec<String>, RecordingError> {
         .map_err(|error| RecordingError::Zebin(format!("in .ze_info, {error}")))
 }
 
+/// Returns the contents of a section, if the bytes are a zebin that has it.
+pub(crate) fn section<'a>(zebin: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    section_data(&Elf::parse(zebin).ok()?, name).ok()?
+}
+
 /// The SPIR-V that a zebin was compiled from.
 #[non_exhaustive]
 pub struct EmbeddedSource {

@@ -115,7 +115,7 @@ impl Launches<'_> {
         }
     }
 
-    /// Shrinks the first finding of each group, and gives the others its signature and its report.
+    /// Shrinks the first finding of each group, and gives the others its cause and its report.
     pub fn triage(&mut self) {
         let Some(mut file) = self.state.postponed.take() else {
             return;
@@ -261,7 +261,7 @@ impl Launches<'_> {
         for &position in repeats {
             self.outputs.amend(position, |entries| {
                 let repeat = &mut entries[target];
-                repeat.signature.clone_from(&entry.signature);
+                repeat.set_bug(entry.bug());
                 repeat.report.clone_from(&entry.report);
                 repeat.change = entry.change;
             });
@@ -356,7 +356,7 @@ impl Observer for LaunchObserver<'_> {
         let mut entries = ResultRecord::entries(records);
         baseline.compare(&mut entries);
         let is_as_before = |entry: &SummaryEntry| {
-            entry.change == Some(Change::Same) && !baseline.needs_signature(entry)
+            entry.change == Some(Change::Same) && !baseline.needs_cause(entry)
         };
         entries.iter().map(is_as_before).collect()
     }

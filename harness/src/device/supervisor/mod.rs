@@ -38,6 +38,8 @@ pub struct Supervisor {
     info: DeviceInfo,
     health: Health,
     state: State,
+    /// What the driver printed during the last job of an experiment.
+    output: String,
 }
 
 enum State {
@@ -66,6 +68,7 @@ impl Supervisor {
             info,
             health: started.health,
             state: State::Ready(started.process),
+            output: String::new(),
         })
     }
 
@@ -73,6 +76,9 @@ impl Supervisor {
     /// happens again, or if the device does not survive it.
     fn run_and_confirm(&mut self, job: &Job) -> Attempt {
         let mut first = self.run_once(job);
+        if self.workers.experiment.is_some() {
+            return first.into();
+        }
         let (DeviceOutcome::Crashed { message, .. } | DeviceOutcome::Hung { message, .. }) =
             &mut first
         else {
@@ -154,6 +160,9 @@ impl Supervisor {
             State::NoWorker => unreachable!("a worker was just started"),
         };
         let result = submit(process, job, &self.info, self.workers.startup_time);
+        if self.workers.experiment.is_some() {
+            self.output = process.output();
+        }
         let is_reusable = matches!(&result, Ok(completion) if !completion.needs_restart);
         if !is_reusable {
             tracing::debug!(device = %self.info.id, pid = process.id(), "discarding a worker");
@@ -245,6 +254,10 @@ impl Device for Supervisor {
             return None;
         };
         artifacts
+    }
+
+    fn output(&self) -> String {
+        self.output.clone()
     }
 }
 

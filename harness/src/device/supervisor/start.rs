@@ -51,7 +51,15 @@ fn try_start(
         _ => raise_unexpected_reply(),
     };
 
-    let health = if info.compiles_and_runs() {
+    let health = if let Some(experiment) = &workers.experiment {
+        info.capabilities
+            .clone_from(&experiment.device.capabilities);
+        Ok(if info.capabilities.executes_nothing {
+            Health::Inert
+        } else {
+            Health::Working
+        })
+    } else if info.compiles_and_runs() {
         let canary = Canary::new();
         let completion = submit(&mut process, &canary.job(timeout), &info, timeout)?;
         if let DeviceOutcome::Ran(execution) = &completion.outcome {

@@ -8,7 +8,7 @@ use crate::opencl_c::Printable;
 use crate::oracle::{Assessment, DecidedBy, Reproducer};
 use crate::report::files::Files;
 use crate::report::scrubber::Scrubber;
-use crate::report::{describe, diff_svg, issue, repro, terminal};
+use crate::report::{culprit, describe, diff_svg, issue, repro, terminal};
 use crate::results::{CASE_FILE, CaseResult, Finding};
 use crate::text;
 use crate::verdict::Verdict;
@@ -67,6 +67,7 @@ pub fn all_files(result: &CaseResult, finding: &Finding) -> Result<Files, Box<dy
         }
     };
     add_machine_code(&mut files, result, finding);
+    culprit::add_files(&mut files, finding, &scrubber);
 
     if let Some(map) = &finding.map
         && let Some(device) = device

@@ -1,21 +1,20 @@
 //! Makes `issue.md`, which describes a finding in the fields that its issue tracker asks for.
 //!
 //! The wording is in the template. This module collects the facts, and scrubs private names from
-//! them. `tracker` chooses where to file the issue, `title` makes its title, and `grounds`
-//! adds what the expected values rest on.
+//! them. `tracker` chooses where to file the issue, and `grounds` adds
+//! what the expected values rest on.
 
 mod grounds;
-mod title;
 mod tracker;
 
 use minijinja::{Value, context};
 
-pub use self::title::title;
 use self::tracker::Tracker;
 use super::files::Files;
 use super::scrubber::Scrubber;
-use super::{describe, machine, template};
+use super::{culprit, describe, machine, template, title};
 use crate::case::Case;
+use crate::culprit::Culprit;
 use crate::device::{Api, DeviceInfo, DeviceKind, Stage};
 use crate::oracle::{Assessment, DecidedBy};
 use crate::results::{CaseResult, Finding, Reproduced};
@@ -24,6 +23,7 @@ use crate::verdict::Verdict;
 
 /// Longer code is only attached, because GitHub takes 65,536 characters for a whole issue.
 const MAX_LISTING_BYTES: usize = 16_000;
+const MAX_DUMP_BYTES: usize = 6_000;
 
 /// `opencl_c` is the kernel printed as OpenCL C, and `attachments` are the report's other files.
 pub fn render(
@@ -46,16 +46,18 @@ pub fn render(
         .map(|reproducer| reproducer.timeout);
     let recording = result.assessment.evidence.recording.as_ref();
     let agreement = result.agreement.as_ref().map(ToString::to_string);
-    let signature = finding.signature.as_ref().map(ToString::to_string);
+    let signature = finding.bug.as_ref().map(|bug| bug.signature.to_string());
+    let cause = finding.bug.as_ref().and_then(|bug| bug.cause.as_ref());
     let scrub = |text: &str| scrubber.scrub_prose(text);
 
     let context = context! {
         tracker => tracker.address,
         tracker_reason => tracker.reason,
-        title => title(result, finding),
+        title => title::title(result, finding),
         description => result.description.as_deref().map(scrub),
         verdict => assessment.verdict.name(),
         signature => signature.unwrap_or_default(),
+        cause => cause.map(ToString::to_string),
 
         // What happened.
         was_run => assessment.decided_by == DecidedBy::Device(Stage::Run),
@@ -68,6 +70,7 @@ pub fn render(
         optimiser => finding.describe_unoptimized(assessment.verdict),
         agreement => agreement.as_deref().map(scrub),
         rate => finding.reproduced.map(reproduction_rate),
+        culprit => culprit_context(finding, scrubber),
 
         // How to reproduce it.
         launch => text::launch(&case.launch),
@@ -87,6 +90,29 @@ pub fn render(
         distribution => machine::distribution(),
     };
     template::render("issue.md", context)
+}
+
+/// Describes the culprit and the workaround, and lists the code around the culprit.
+fn culprit_context(finding: &Finding, scrubber: &Scrubber) -> Value {
+    let mut fields = Vec::new();
+    for (label, text) in culprit::fields(finding) {
+        fields.push(format!("{label}: {}", text.replace('\n', "; ")));
+    }
+    let mut listings = Vec::new();
+    if let Some(placement) = finding.culprit.as_ref().and_then(Culprit::placement) {
+        let codes = [&placement.before, &placement.after];
+        for (name, code) in culprit::file_names(placement.stage).into_iter().zip(codes) {
+            let is_short = |code: &&String| code.len() <= MAX_DUMP_BYTES;
+            if let Some(code) = code.as_ref().filter(is_short) {
+                listings.push(context! { name, code => scrubber.scrub_paths(code) });
+            }
+        }
+    }
+    context! {
+        facts => scrubber.scrub_paths(&fields.join("\n")),
+        machine_code => culprit::machine_code(finding),
+        listings,
+    }
 }
 
 /// Makes a row of the table for each differing element whose values were kept.

@@ -4,7 +4,7 @@ use super::page::{BOLD, DIM, Page, VERDICT_WIDTH, painted, verdict_style};
 use super::{finding, messages, mismatch};
 use crate::diagnostic::Diagnostic;
 use crate::oracle::DecidedBy;
-use crate::report::describe;
+use crate::report::{describe, title_once_triaged};
 use crate::results::{CASE_FILE, CaseResult, Finding, Reproduced};
 use crate::text;
 use crate::verdict::{Status, Verdict};
@@ -55,7 +55,12 @@ fn headline(result: &CaseResult) -> String {
     match (&result.device, result.assessment.decided_by) {
         (_, DecidedBy::Case) if verdict == Verdict::Pass => tags.push("reference only".to_owned()),
         (Some(device), DecidedBy::Device(_) | DecidedBy::Declined) => {
-            tags.push(format!("{}, {}", device.id, describe::device_kind(device)));
+            let compiler = device.compiler().filter(|_| result.shares_device_id);
+            let name = match compiler {
+                Some(compiler) => format!("{} with {compiler}", device.id),
+                None => device.id.clone(),
+            };
+            tags.push(format!("{name}, {}", describe::device_kind(device)));
         }
         _ => {}
     }
@@ -86,6 +91,10 @@ fn write_details(page: &mut Page, result: &CaseResult, finding: Option<&Finding>
     let assessment = &result.assessment;
     let evidence = &assessment.evidence;
 
+    if let Some(title) = finding.and_then(|finding| title_once_triaged(result, finding)) {
+        page.line(&painted(BOLD, title));
+        page.gap();
+    }
     write_context(page, result);
     page.listing("trace", evidence.trace.iter().map(String::as_str));
     if let Some(outcome) = &evidence.reference {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::page::{BOLD, Page, VERDICT_WIDTH, max_width, padded, painted, verdict_style};
 use crate::results::{Bucket, Excuse, Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
-use crate::signature::Signature;
+use crate::signature::Cause;
 use crate::text;
 use crate::verdict::{Status, Verdict};
 
@@ -42,7 +42,7 @@ pub fn closing(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> String
 /// Formats the lines that `zediff fuzz` adds. `last_skip_reason` says what stopped the last of the
 /// kernels that could not run.
 pub fn campaign(
-    buckets: &BTreeMap<Signature, Bucket>,
+    buckets: &BTreeMap<Cause, Bucket>,
     kernels: u64,
     elapsed: Duration,
     last_skip_reason: Option<&str>,
@@ -56,11 +56,12 @@ pub fn campaign(
         page.field("not run", reason);
     }
 
-    for (signature, bucket) in buckets {
-        if bucket.findings == 0 {
-            continue;
+    for (cause, bucket) in buckets {
+        let mut line = String::new();
+        if let Some(title) = &bucket.title {
+            line += &format!("{title}\n");
         }
-        let mut line = format!("{signature}, {}", text::counted(bucket.findings, "time"));
+        line += &format!("{cause}, {}", text::counted(bucket.findings, "time"));
         if let Some(report) = &bucket.report {
             line += &format!(": {}", report.display());
         }
@@ -104,12 +105,15 @@ fn write_topics(page: &mut Page, totals: &RunTotals) {
 
 fn describe_item(item: &Item) -> String {
     let mut line = item.case.clone();
-    if let Some(device_id) = &item.device_id {
-        line += &format!(" on {device_id}");
+    if let Some(device) = &item.device {
+        line += &format!(" on {device}");
     }
     line += &format!(": {}", item.description);
     if let Some(report) = &item.report {
         line += &format!("; see {report}");
+    }
+    if let Some(title) = &item.title {
+        line += &format!("\n  {title}");
     }
     line
 }

@@ -1,11 +1,13 @@
 //! Formats what triage learnt about a finding: the wrong work-items, the shrunk case, and the
 //! commands that run it again.
 
-use super::page::{Page, RED, painted};
+use super::page::{DIM, Page, RED, painted};
 use super::{map, mismatch};
 use crate::case::{Case, Language};
 use crate::oracle::WorkItemMap;
+use crate::report::culprit;
 use crate::results::{Finding, InstructionCounts, Minimized, Reproduced};
+use crate::signature::Bug;
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -28,8 +30,8 @@ pub fn write_details(page: &mut Page, finding: &Finding, verdict: Verdict) {
     if let Some(effect) = finding.describe_unoptimized(verdict) {
         page.field("optimiser", effect);
     }
-    match &finding.signature {
-        Some(signature) => page.field("signature", signature),
+    match &finding.bug {
+        Some(bug) => write_bug(page, bug),
         None if matches!(verdict, Verdict::Inconclusive | Verdict::Undefined) => {}
         None => page.field(
             "shrunk",
@@ -37,8 +39,33 @@ pub fn write_details(page: &mut Page, finding: &Finding, verdict: Verdict) {
         ),
     }
 
+    write_culprit(page, finding);
+
     if let Some(minimized) = &finding.minimized {
         write_shrunk_case(page, &finding.case, minimized);
+    }
+}
+
+fn write_bug(page: &mut Page, bug: &Bug) {
+    page.field("signature", &bug.signature);
+    if let Some(cause) = &bug.cause {
+        page.field("cause", cause);
+    }
+}
+
+fn write_culprit(page: &mut Page, finding: &Finding) {
+    for (index, (label, text)) in culprit::fields(finding).into_iter().enumerate() {
+        if index == 0 {
+            page.gap();
+        }
+        page.field(label, text);
+    }
+    if let Some(machine_code) = culprit::machine_code(finding) {
+        page.gap();
+        for line in machine_code.lines() {
+            let style = if line.starts_with('>') { RED } else { DIM };
+            page.nested_line(&painted(style, line));
+        }
     }
 }
 

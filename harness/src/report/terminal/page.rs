@@ -17,7 +17,7 @@ const CYAN: Style = AnsiColor::Cyan.on_default().bold();
 /// The length of the longest verdict.
 pub const VERDICT_WIDTH: usize = "frontend-crashed".len();
 /// The length of the longest label of a field.
-const LABEL_WIDTH: usize = "recording".len();
+const LABEL_WIDTH: usize = "workaround".len();
 
 /// A block of text, which is usually a headline with indented lines below it.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Page {
         for (index, line) in value.lines().enumerate() {
             let label = if index == 0 { label } else { "" };
             let label = painted(CYAN, format!("{label:LABEL_WIDTH$}"));
-            self.line(&format!("{label}  {line}"));
+            self.line(&format!("{label} {line}"));
         }
     }
 

@@ -9,6 +9,7 @@ use zediff_reference::Module;
 
 use crate::case::{self, Arg, Buffer, Case, Contents, Expression, Quantity};
 use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Scalar, Shape, Types, refs};
+use crate::signature::Operation;
 
 /// The version of OpenCL C 2.0, as `OpSource` encodes it.
 const OPENCL_C_2_0: u32 = 200_000;
@@ -36,6 +37,8 @@ pub struct Size {
     complexity: usize,
     /// The global instructions and the case's buffers.
     declarations: usize,
+    /// The number of [`Draft::large_constants`].
+    large_constants: usize,
 }
 
 impl Draft {
@@ -71,12 +74,35 @@ impl Draft {
         let complexities = self
             .ir
             .code()
-            .map(|instruction| complexity(instruction, &types));
+            .map(|instruction| complexity(&self.ir, instruction, &types));
         Size {
             instructions: self.ir.code().count() + labels_and_ends,
             complexity: complexities.sum(),
             declarations: self.ir.globals.len() + self.case.buffers.len(),
+            large_constants: self.large_constants(&types).len(),
         }
+    }
+
+    /// Returns the integer constants in the code that a reader would wonder about. Scopes, memory
+    /// semantics and the counts of shifts are never this large.
+    pub fn large_constants(&self, types: &Types) -> BTreeSet<Id> {
+        const LEAST_LARGE: u64 = 1 << 12;
+
+        let is_large = |id: Id| {
+            let shape = types.of_value(id).and_then(|ty| types.shape(ty));
+            shape.is_some_and(|shape| shape.scalar.is_integer())
+                && types.constant(id) >= Some(LEAST_LARGE)
+        };
+        let has_large_lane = |id: Id| {
+            let composite = types
+                .definition(id)
+                .filter(|it| it.op() == Op::ConstantComposite);
+            composite.is_some_and(|composite| composite.ids().any(is_large))
+        };
+        let operands = self.ir.code().flat_map(Instruction::ids);
+        operands
+            .filter(|&id| is_large(id) || has_large_lane(id))
+            .collect()
     }
 
     /// Returns the index of the entry point among the module's functions.
@@ -289,12 +315,14 @@ impl Draft {
     }
 }
 
-/// Ranks instructions, so that an edit counts as progress if it narrows a vector, or turns a
-/// computed value into a load or a parameter.
-fn complexity(instruction: &Instruction, types: &Types) -> usize {
+/// Ranks instructions, so that an edit counts as progress if it narrows a vector, turns a rare
+/// operation into a common one, or turns a computed value into a load or a parameter.
+fn complexity(ir: &Ir, instruction: &Instruction, types: &Types) -> usize {
     let per_lane = match instruction.op() {
         Op::FunctionParameter => 1,
         Op::Load => 2,
+        Op::FAdd => 3,
+        _ if Operation::in_module(ir, types, instruction).is_some_and(|it| !it.is_common()) => 4,
         _ => 3,
     };
     let shape = types.result_shape(instruction);

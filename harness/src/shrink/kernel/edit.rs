@@ -11,6 +11,8 @@ use crate::ir::{Id, Instruction, InstructionExt, Location, Op, Shape, refs, stat
 pub enum Edit {
     /// Removes an instruction.
     Remove(Location),
+    /// Puts another instruction in the place of one.
+    Overwrite(Location, Instruction),
     /// Removes the value `from`, and makes its uses into uses of `to`.
     Forward {
         from: Id,
@@ -60,6 +62,7 @@ impl Draft {
             match *edit {
                 // An `OpNop` keeps the other locations valid until the clean-up.
                 Edit::Remove(location) => self.overwrite(location, statement(Op::Nop, Vec::new())),
+                Edit::Overwrite(location, ref new) => self.overwrite(location, new.clone()),
                 Edit::Jump { location, target } => {
                     self.overwrite(location, statement(Op::Branch, refs([target])));
                 }

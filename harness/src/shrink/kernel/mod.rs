@@ -3,8 +3,9 @@
 //! An edit need not keep the kernel's meaning. The reference works out afresh what each candidate
 //! must give, and refuses one that is invalid or undefined before it costs a compilation.
 //!
-//! First, `slice` cuts the kernel down to what leads to the earliest wrong value. Then the passes
-//! in [`PASSES`] take turns. In the first round a pass tries all its edits at once, in the next
+//! First, `halves` looks for a short stretch of straight code that has the bug. Failing that, `slice`
+//! cuts the kernel down to what leads to the earliest wrong value. Then the passes in [`PASSES`]
+//! take turns. In the first round a pass tries all its edits at once, in the next
 //! round in halves, then in quarters, and so on until every edit has been tried alone.
 //!
 //! A candidate is a copy of the [`draft::Draft`] with some [`edit::Edit`]s applied, followed by a
@@ -13,12 +14,14 @@
 mod cleanup;
 mod draft;
 mod edit;
+mod halves;
 mod inline;
 mod names;
 mod narrow;
 mod passes;
 mod reducer;
 mod slice;
+mod straighten;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -33,8 +36,9 @@ pub fn shrink(search: &mut Search) {
         return;
     };
     reducer.choose_cleanup();
-    reducer.run_pass(&INLINE_CALLS, 1);
     reducer.keep_one_output();
+    reducer.bisect();
+    reducer.run_pass(&INLINE_CALLS, 1);
     reducer.slice();
 
     let mut chunks = 1;
@@ -49,6 +53,7 @@ pub fn shrink(search: &mut Search) {
         }
         chunks *= 2;
     }
+    reducer.store_each_value();
 }
 
 /// Names the kernel's values after what they are, if the bug survives that.

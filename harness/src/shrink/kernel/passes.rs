@@ -8,7 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::draft::Draft;
 use super::edit::{Edit, Replacement, ValueSource};
 use super::trace::Trace;
-use crate::ir::{Id, Instruction, InstructionExt, Op, Scalar, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Scalar, Types, definition, refs};
+use crate::signature::Operation;
 
 /// One way of making a kernel smaller.
 pub struct Pass {
@@ -19,7 +20,7 @@ pub struct Pass {
 }
 
 /// The passes in the order in which they run. Those that cut the most come first.
-pub const PASSES: [Pass; 13] = [
+pub const PASSES: [Pass; 15] = [
     Pass {
         name: "remove-instructions",
         edits: |draft, _| remove_instructions(draft),
@@ -63,7 +64,15 @@ pub const PASSES: [Pass; 13] = [
     },
     Pass {
         name: "narrow-vectors",
-        edits: |draft, _| narrow_vectors(draft),
+        edits: narrow_vectors,
+    },
+    Pass {
+        name: "replace-with-sums",
+        edits: |draft, _| replace_with_sums(draft),
+    },
+    Pass {
+        name: "simplify-constants",
+        edits: |draft, _| simplify_constants(draft),
     },
     Pass {
         name: "remove-unused-parameters",
@@ -108,7 +117,10 @@ fn fold_branches(draft: &Draft, trace: &Trace, direction: Direction) -> Vec<Edit
         }
         // A branch that never ran counts as having taken its first target.
         let label = draft.ir.block_at(location).label;
-        let taken = trace.last_successors.get(&label).copied();
+        let taken = trace
+            .successors
+            .get(&label)
+            .and_then(|it| it.back().copied());
         let taken = taken.or(instruction.id_at(1));
 
         let mut targets = instruction.ids().skip(1);
@@ -251,8 +263,8 @@ fn inline_calls(draft: &Draft) -> Vec<Edit> {
         .collect()
 }
 
-/// Cuts all the vectors of one length down to their first or last lanes.
-fn narrow_vectors(draft: &Draft) -> Vec<Edit> {
+/// Cuts all the vectors of one length down to the lane that went wrong, or to their first or last.
+fn narrow_vectors(draft: &Draft, trace: &Trace) -> Vec<Edit> {
     let lens: BTreeSet<u32> = draft
         .ir
         .globals_with(Op::TypeVector)
@@ -266,10 +278,67 @@ fn narrow_vectors(draft: &Draft) -> Vec<Edit> {
         let first_two = 0..2;
         let last_two = len.saturating_sub(2)..len;
         let first_half = 0..len / 2;
-        for kept in [first, last, first_two, last_two, first_half] {
-            if (1..len as usize).contains(&kept.len()) {
+        let wrong_lane = trace.wrong_element.unwrap_or(0) % len.next_power_of_two();
+        let wrong = wrong_lane..wrong_lane + 1;
+        let up_to_wrong = wrong_lane.saturating_sub(1)..wrong.end;
+        for kept in [
+            wrong,
+            first,
+            last,
+            up_to_wrong,
+            first_two,
+            last_two,
+            first_half,
+        ] {
+            if (1..len as usize).contains(&kept.len()) && kept.end <= len {
                 edits.push(Edit::Narrow { len, kept });
             }
+        }
+    }
+    edits
+}
+
+/// Replaces each rare operation by the sum of two of its operands. If the bug survives that, it did
+/// not need the operation, which only carried a wrong value on.
+fn replace_with_sums(draft: &Draft) -> Vec<Edit> {
+    let types = Types::of(&draft.ir);
+    let mut edits = Vec::new();
+    for (location, instruction) in draft.ir.located_instructions() {
+        let operation = Operation::in_module(&draft.ir, &types, instruction);
+        let is_rare = operation.is_some_and(|it| !it.is_common() && it != Operation::CALL);
+        let op = match types.result_shape(instruction).map(|shape| shape.scalar) {
+            Some(Scalar::Int(_)) if is_rare => Op::IAdd,
+            Some(Scalar::Float(_)) if is_rare => Op::FAdd,
+            _ => continue,
+        };
+        let mut operands = instruction
+            .ids()
+            .filter(|&id| types.of_value(id) == instruction.ty());
+        if let (Some(first), Some(second)) = (operands.next(), operands.last()) {
+            let sum = definition(
+                op,
+                instruction.ty(),
+                instruction.expect_id(),
+                refs([first, second]),
+            );
+            edits.push(Edit::Overwrite(location, sum));
+        }
+    }
+    edits
+}
+
+/// Replaces the large constants that the kernel computes with by 1.
+fn simplify_constants(draft: &Draft) -> Vec<Edit> {
+    let types = Types::of(&draft.ir);
+    let mut edits = Vec::new();
+    for id in draft.large_constants(&types) {
+        if let Some(shape) = types.of_value(id).and_then(|ty| types.shape(ty)) {
+            edits.push(Edit::Replace(Replacement {
+                id,
+                shape,
+                lanes: vec![1; shape.lanes as usize],
+                source: ValueSource::Constant,
+            }));
         }
     }
     edits

@@ -6,7 +6,7 @@ use super::edit::Edit;
 use super::passes::Pass;
 use super::trace::Trace;
 use crate::case::Case;
-use crate::shrink::search::Search;
+use crate::shrink::search::{Offered, Search};
 
 /// A search, together with its best case in a form that can be edited.
 pub struct Reducer<'s, 'a> {
@@ -105,11 +105,34 @@ impl<'s, 'a> Reducer<'s, 'a> {
     /// Offers candidates in turn, and returns the index of the one that was accepted.
     pub fn offer(&mut self, candidates: Vec<Case>) -> Option<usize> {
         let accepted = self.search.offer_in_turn(candidates)?;
+        self.reload();
+        Some(accepted)
+    }
+
+    /// Returns the index of the first draft that has the bug. Unlike a candidate, it may be larger
+    /// than the best case, and takes its place only if it is smaller.
+    pub fn first_failing(&mut self, drafts: Vec<Option<Draft>>) -> Option<usize> {
+        let mut candidates = Vec::new();
+        for (index, draft) in drafts.iter().enumerate() {
+            let case = draft.as_ref().and_then(Draft::to_case);
+            if let Some(case) = case.filter(|case| self.search.is_worth_building(case)) {
+                candidates.push(Offered { index, case });
+            }
+        }
+
+        let (failing, assessment) = self.search.first_failing(candidates)?;
+        if drafts[failing.index].as_ref()?.size() < self.draft.size() {
+            self.search.accept(failing.case, assessment);
+            self.reload();
+        }
+        Some(failing.index)
+    }
+
+    fn reload(&mut self) {
         if let Some((draft, trace)) = load_best(self.search) {
             self.draft = draft;
             self.trace = trace;
         }
-        Some(accepted)
     }
 }
 
@@ -118,9 +141,11 @@ fn load_best(search: &Search) -> Option<(Draft, Trace)> {
     let case = search.best();
     let oracle = search.oracle();
     let module = &oracle.program(case).ok()?.module;
-    let trace = match oracle.run_traced(case, search.assessment()) {
+    let mut trace = match oracle.run_traced(case, search.assessment()) {
         Some(outcome) => Trace::new(module, &outcome),
         None => Trace::default(),
     };
+    let mismatch = search.assessment().mismatches.first();
+    trace.wrong_element = mismatch.map(|mismatch| mismatch.indices[0]);
     Some((Draft::new(case, module)?, trace))
 }

@@ -8,20 +8,24 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use rspirv::spirv::StorageClass;
+use rspirv::spirv::{Capability, StorageClass};
 
 use super::cleanup::Cleanup;
 use super::draft::Draft;
 use super::edit::Edit;
 use super::reducer::Reducer;
 use crate::case::{Arg, Case};
-use crate::ir::{Id, Instruction, InstructionExt, Location, Op, Shape, Types, refs, statement};
+use crate::ir::{
+    Id, Instruction, InstructionExt, Location, Op, Scalar, Shape, Types, refs, statement,
+};
 use crate::oracle::Mismatch;
 use crate::verdict::Verdict;
 
-/// The instrumented build stores every value, and then every seventh. Many stores can change the
-/// machine code enough to hide the bug.
-const STRIDES: [usize; 2] = [1, 7];
+/// The instrumented build stores at most this many values, and then at most the second number. Many
+/// stores make a build slow, and can change the machine code enough to hide the bug.
+const SAMPLE_SIZES: [usize; 2] = [128, 16];
+/// In a kernel of up to this many values, each is tried as the only output.
+const MAX_VALUES_TRIED: usize = 24;
 /// How many of the first wrong buffers, or wrong values, are tried as the kernel's only output.
 const MAX_OUTPUTS_TRIED: usize = 3;
 /// The passes reduce a kernel with fewer values than this just as quickly.
@@ -87,7 +91,8 @@ impl Reducer<'_, '_> {
 
     pub fn slice(&mut self) {
         let values = self.traced_values();
-        let stored_values = values.len() as u64 * self.draft.case.launch.items();
+        let stored_values =
+            values.len().min(SAMPLE_SIZES[0]) as u64 * self.draft.case.launch.items();
         if values.len() < MIN_VALUES
             || stored_values > MAX_STORED_VALUES
             || self.search.assessment().verdict != Verdict::Diverged
@@ -96,7 +101,8 @@ impl Reducer<'_, '_> {
         }
 
         self.search.start_pass("slice");
-        for stride in STRIDES {
+        for sample_size in SAMPLE_SIZES {
+            let stride = values.len().div_ceil(sample_size);
             let sample: Vec<Value> = values.iter().copied().step_by(stride).collect();
             let wrong = self.wrong_values(&sample).unwrap_or_default();
 
@@ -112,6 +118,30 @@ impl Reducer<'_, '_> {
                 return;
             }
         }
+    }
+
+    /// Tries each value of a small kernel as its only output, as it is and widened with its sign. An
+    /// operation that only makes a wrong value visible, such as a maximum, then gives way.
+    pub fn store_each_value(&mut self) {
+        let values = self.traced_values();
+        if values.len() > MAX_VALUES_TRIED {
+            return;
+        }
+        self.search.start_pass("store-each-value");
+        let mut candidates = Vec::new();
+        for value in values {
+            candidates.extend(self.slice_candidate(value, AfterStore::Continue));
+            let mut draft = self.draft.clone();
+            if let Some(widened) = draft.widen(value)
+                && draft
+                    .make_only_output(widened, AfterStore::Continue)
+                    .is_some()
+            {
+                candidates.extend(self.finish_candidate(draft));
+            }
+        }
+        candidates.retain(|candidate| self.search.is_worth_building(candidate));
+        self.offer(candidates);
     }
 
     /// Returns the entry point's values that a buffer can hold, in the order in which they were
@@ -231,21 +261,37 @@ impl Draft {
     fn make_only_output(&mut self, value: Value, after_store: AfterStore) -> Option<()> {
         self.remove_global_stores();
 
-        let buffer = self.add_buffer("result", value.shape, 1, &[0])?;
-        // A lone work-item needs no address arithmetic.
-        let slot = if self.case.launch.items() > 1 {
-            Some(0)
-        } else {
-            None
-        };
-        let store = self.store_when_computed(value, buffer, slot)?;
-
+        let store = self.add_output(value.id, value.shape)?;
         if after_store == AfterStore::Return {
             let body = &mut self.ir.block_at_mut(store).body;
             body.truncate(store.index + 1);
             body.push(statement(Op::Return, Vec::new()));
         }
         Some(())
+    }
+
+    /// Stores a value of the entry point in a new buffer, and returns the location of the store.
+    pub fn add_output(&mut self, id: Id, shape: Shape) -> Option<Location> {
+        let buffer = self.add_buffer("result", shape, 1, &[0])?;
+        // A lone work-item needs no address arithmetic.
+        let slot = (self.case.launch.items() > 1).then_some(0);
+        self.store_when_computed(Value { id, shape }, buffer, slot)
+    }
+
+    /// Extends an integer with its sign, as soon as it is computed.
+    fn widen(&mut self, value: Value) -> Option<Value> {
+        let bits = match value.shape.scalar {
+            Scalar::Int(8 | 16) => 32,
+            Scalar::Int(32) => 64,
+            _ => return None,
+        };
+        self.ir.require(Capability::Int64);
+        let shape = Scalar::Int(bits).with_lanes(value.shape.lanes);
+        let ty = self.ir.shape_type(shape);
+        let mut code = Vec::new();
+        let id = self.append(&mut code, Op::SConvert, ty, &[value.id]);
+        self.insert_after(value.id, code)?;
+        Some(Value { id, shape })
     }
 
     fn remove_global_stores(&mut self) {
@@ -281,8 +327,12 @@ impl Draft {
             None => buffer,
         };
         code.push(statement(Op::Store, refs([address, value.id])));
+        self.insert_after(value.id, code)
+    }
 
-        let definition = self.ir.locate_in(self.entry_index(), value.id)?;
+    /// Puts code behind a value of the entry point, and returns the location of its last instruction.
+    fn insert_after(&mut self, value: Id, code: Vec<Instruction>) -> Option<Location> {
+        let definition = self.ir.locate_in(self.entry_index(), value)?;
         let block = self.ir.block_at_mut(definition);
         let start = block.preamble_len().max(definition.index + 1);
         let index = start + code.len() - 1;

@@ -2,20 +2,27 @@
 //!
 //! The work-item is the one that wrote the first wrong element, where there is one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use zediff_reference::{Module, Outcome};
 
 use crate::ir::{Id, Instruction, InstructionExt, Op};
 
+/// The bits in each lane of a scalar or a vector.
+pub type Lanes = Vec<u64>;
+
 #[derive(Default)]
 pub struct Trace {
     /// The lanes of the first defined value that each id held.
-    pub values: HashMap<Id, Vec<u64>>,
+    pub values: HashMap<Id, Lanes>,
     /// The keys of `values`, in the order in which they were computed.
     pub order: Vec<Id>,
-    /// For each block that ends in a conditional branch or a switch, the block it last led to.
-    pub last_successors: HashMap<Id, Id>,
+    /// Every value that each id held, in order. An undefined one is `None`.
+    pub history: HashMap<Id, VecDeque<Option<Lanes>>>,
+    /// The block that each block led to, each time that it ran.
+    pub successors: HashMap<Id, VecDeque<Id>>,
+    /// The index of the first wrong element in its buffer, if a value is wrong.
+    pub wrong_element: Option<u32>,
 }
 
 impl Trace {
@@ -31,14 +38,26 @@ impl Trace {
             if let Some(predecessor) = branched_from.take()
                 && let Some(block) = block
             {
-                trace.last_successors.insert(predecessor, block);
+                trace
+                    .successors
+                    .entry(predecessor)
+                    .or_default()
+                    .push_back(block);
             }
-            if matches!(instruction.op(), Op::BranchConditional | Op::Switch) {
+            if matches!(
+                instruction.op(),
+                Op::Branch | Op::BranchConditional | Op::Switch
+            ) {
                 branched_from = block;
             }
 
-            if let Some(id) = instruction.id()
-                && let Some(lanes) = lanes
+            let Some(id) = instruction.id() else { continue };
+            trace
+                .history
+                .entry(id)
+                .or_default()
+                .push_back(lanes.clone());
+            if let Some(lanes) = lanes
                 && !trace.values.contains_key(&id)
             {
                 trace.values.insert(id, lanes.clone());

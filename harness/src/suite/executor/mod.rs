@@ -31,7 +31,7 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::internal_error::InternalError;
 use crate::interrupt;
 use crate::oracle::Assessment;
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::verdict::Verdict;
 
 /// How often a case is tried when its process is killed from outside, which says nothing of the
@@ -188,11 +188,11 @@ impl Observer for Progress<'_> {
         self.observer.save(records);
     }
 
-    fn wants_report(&self, target: usize, signature: &Signature) -> bool {
+    fn wants_report(&self, target: usize, bug: &Bug) -> bool {
         *self
             .report_answers
             .borrow_mut()
             .entry(target)
-            .or_insert_with(|| self.observer.wants_report(target, signature))
+            .or_insert_with(|| self.observer.wants_report(target, bug))
     }
 }

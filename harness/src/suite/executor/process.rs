@@ -153,8 +153,8 @@ impl Process {
                     ipc::send(connection, &observer.match_baseline(&records))?;
                     continue;
                 }
-                Event::WantsReport(target, signature) => {
-                    ipc::send(connection, &observer.wants_report(target, &signature))?;
+                Event::WantsReport(target, bug) => {
+                    ipc::send(connection, &observer.wants_report(target, &bug))?;
                     continue;
                 }
                 Event::Done(records) => return Ok(Ok(records)),

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use zediff_host::Shortage;
 
 use crate::internal_error::InternalError;
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::suite::{Plan, ResultRecord};
 
 /// The first message to an executor.
@@ -39,7 +39,7 @@ pub enum Event {
     MatchBaseline(Vec<ResultRecord>),
     Update(Vec<ResultRecord>),
     Save(Vec<ResultRecord>),
-    WantsReport(usize, Signature),
+    WantsReport(usize, Bug),
     Done(Vec<ResultRecord>),
     Failed(InternalError),
 }

@@ -14,7 +14,7 @@ use zediff_host::scratch;
 
 use super::protocol::{Control, Event, Setup};
 use crate::device::Workers;
-use crate::signature::Signature;
+use crate::signature::Bug;
 use crate::suite::runner::Runner;
 use crate::suite::{Observer, ResultRecord, Task};
 use crate::{internal_error, interrupt, ipc, logging, threads};
@@ -143,8 +143,8 @@ impl Observer for Client {
 
     /// If the command has been killed, its summary names this finding's report, which must then
     /// stay.
-    fn wants_report(&self, target: usize, signature: &Signature) -> bool {
-        self.ask(&Event::WantsReport(target, signature.clone()))
+    fn wants_report(&self, target: usize, bug: &Bug) -> bool {
+        self.ask(&Event::WantsReport(target, bug.clone()))
             .unwrap_or(true)
     }
 }

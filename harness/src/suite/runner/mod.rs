@@ -139,6 +139,8 @@ impl Runner {
                 observer.update(&records);
             }
             let mut first = self.first_verdict(task, file, target);
+            let has_same_id = |other: &&Target| other.device_id() == target.device_id();
+            first.result.shares_device_id = targets.iter().filter(has_same_id).count() > 1;
             if let Some(launch) = task.launch() {
                 launch.annotate(index, &mut first);
             }
@@ -303,13 +305,15 @@ impl Runner {
             observer.save(records);
         }
 
-        let finding = triage.investigate(case, substitute, &result.assessment, device.as_mut());
-        let is_wanted = finding
-            .signature
-            .as_ref()
-            .is_some_and(|signature| observer.wants_report(index, signature));
+        let mut finding = triage.investigate(case, substitute, &result.assessment, device.as_mut());
+        let bug = finding.bug.as_ref();
+        let is_wanted = bug.is_some_and(|bug| observer.wants_report(index, bug));
         result.report = None;
         if is_wanted {
+            if let Some(device) = &mut device {
+                let specs = task.targets(&self.plan).iter().filter_map(Target::spec);
+                triage.complete(&mut finding, device, &Vec::from_iter(specs.cloned()));
+            }
             result.report = Some(folder::write(
                 &wanted_folder,
                 result,
@@ -337,7 +341,8 @@ impl Runner {
         strict.kernel.allow.clear();
         let assessment = self.oracle.evaluate(&strict, &mut device.handle);
         if assessment.failure().is_none() || !assessment.evidence.unpromised.is_empty() {
-            finding.signature = None;
+            finding.bug = None;
+            finding.culprit = None;
             result.report = Some(folder::write(folder, result, &finding, &input_files(task)));
             result.finding = Some(finding);
             return None;
@@ -395,8 +400,8 @@ fn device_name(result: &CaseResult) -> String {
     let Some(device) = &result.device else {
         return result.wanted_device.clone().unwrap_or_default();
     };
-    match device.versions.first() {
-        Some((name, version)) => format!("{} ({name} {version})", device.id),
+    match device.compiler() {
+        Some(compiler) => format!("{} ({compiler})", device.id),
         None => device.id.clone(),
     }
 }

@@ -3,6 +3,7 @@
 mod install;
 mod launcher;
 mod release;
+mod sections;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use zediff_host::tool::{Error, Finished};
 
 pub(crate) use self::launcher::Launcher;
 pub use self::release::DriverRelease;
+pub use self::sections::Sections;
 use crate::disassembler::Disassembler;
 use crate::extension::Mishap;
 use crate::platform::GpuTarget;
