@@ -36,6 +36,8 @@ pub struct PassFile<'d> {
 
 /// The files that the code generator wrote for one kernel, at one SIMD width.
 pub struct Generated {
+    /// What the names of the files start with.
+    pub stem: String,
     /// The vISA of the kernel, and then of each function that it calls.
     pub visa: Vec<String>,
     /// The IR, with the number of its first vISA instruction on each line.
@@ -139,6 +141,20 @@ impl Dumps {
         })
     }
 
+    /// Lists the finalizer's dumps of one kernel, each with the pass before it. IGC 2 names them as
+    /// it does the kernel's other files, and IGC 1 after the kernel, as in `k.027.after.LVN.g4`.
+    pub(crate) fn finalizer_passes(&self, stem: &str, kernel: &str) -> Vec<(&str, &Path)> {
+        let mut passes = Vec::new();
+        for (name, path) in &self.files {
+            if let [start, _, "after", pass, .., "g4"] = Vec::from_iter(name.split('.'))[..]
+                && [stem, kernel].contains(&start)
+            {
+                passes.push((pass, path.as_path()));
+            }
+        }
+        passes
+    }
+
     /// IGC may compile a kernel again after it has spilled, and keep either result, so there may be
     /// several. The latest comes first.
     pub(crate) fn generated(&self, kernel: &str, simd_size: u32) -> io::Result<Vec<Generated>> {
@@ -164,6 +180,7 @@ impl Dumps {
             // A width that the finalizer gave up on has no machine code.
             if let Ok(assembly) = read(&path.with_extension("asm")) {
                 found.push(Generated {
+                    stem: stem.to_owned(),
                     visa,
                     numbered_ir: read(&path.with_extension("visa.ll")).unwrap_or_default(),
                     assembly,

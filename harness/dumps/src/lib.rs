@@ -34,8 +34,9 @@ mod ze_info;
 pub use build::Build;
 pub use dumps::Dumps;
 pub use place::{
-    Excerpt, Fault, Mechanism, NotPlaced, Observed, Placement, Site, Stage, Symptom, Verdict,
-    WrongElement, judge_every_dump, place_crash, place_missing_code, place_wrong_result,
+    Excerpt, Fault, MachineStep, Mechanism, Mistranslated, NotPlaced, Observed, Placement, Site,
+    Stage, Symptom, Verdict, WrongElement, judge_every_dump, place_crash, place_missing_code,
+    place_wrong_result,
 };
 pub use workload::{Argument, Launch, Workload, buffer_address};
 

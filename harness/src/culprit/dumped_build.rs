@@ -2,12 +2,13 @@
 
 use std::path::Path;
 use std::time::Duration;
-use std::{fs, io};
+use std::{env, fs, io};
 
-use zediff_dumps::{Build, Dumps, NotPlaced, Placement, Site};
+use zediff_dumps::{Build, Dumps, Mistranslated, NotPlaced, Placement, Site};
 use zediff_host::scratch;
 use zediff_virtual_gpu::compiler::Sections;
 
+use super::workaround::{FINALIZER_SWITCHES, FINALIZER_VARIABLE};
 use super::{Culprit, Origin, Subject, not_placed, workload};
 use crate::device::{Api, Device, Stage, Variables, WithChangedJobs};
 use crate::ir;
@@ -82,14 +83,57 @@ fn place_in_launch(
     device: &mut dyn Device,
 ) -> Result<Placement, NotPlaced> {
     let artifacts = subject.oracle.artifacts(subject.case, device);
-    let Some(sections) = artifacts.and_then(|(it, _)| Sections::of(&it.machine_code)) else {
+    let machine_code = artifacts.map(|(it, _)| it.machine_code).unwrap_or_default();
+    let Some(sections) = Sections::of(&machine_code) else {
         return not_placed("the driver's machine code is no zebin, so the dumps cannot be run");
     };
     let build = Build::new(&sections.ze_info, sections.constants)?;
     let workload = workload::workload(subject.reproducer, subject.assessment)?;
-    let placement =
-        zediff_dumps::place_wrong_result(dumps, &build, &workload, &workload::symptom(subject)?)?;
+    let run_machine_code = || workload::trace_recording(subject, &workload, &machine_code);
+    let symptom = workload::symptom(subject, &run_machine_code)?;
+    let mut placement = zediff_dumps::place_wrong_result(dumps, &build, &workload, &symptom)?;
+
+    if placement.stage == zediff_dumps::Stage::Finalizer
+        && subject.device.is_real()
+        && !depends_on_finalizer(subject)
+    {
+        return not_placed(
+            "IGC's vISA is right, so its finalizer, the rest of the driver or the hardware is at fault",
+        );
+    }
+    if let Some(mistranslated) = &placement.mistranslated {
+        placement.pass = pass_of_finalizer(subject, mistranslated);
+    }
     Ok(placement)
+}
+
+/// Whether the case passes without the finalizer's optional passes.
+fn depends_on_finalizer(subject: &Subject) -> bool {
+    let variables =
+        Variables::from([(FINALIZER_VARIABLE.to_owned(), FINALIZER_SWITCHES.join(" "))]);
+    (subject.reopen)(&variables).is_some_and(|mut device| {
+        subject
+            .oracle
+            .evaluate(subject.case, device.as_mut())
+            .verdict
+            == Verdict::Pass
+    })
+}
+
+fn pass_of_finalizer(subject: &Subject, mistranslated: &Mistranslated) -> Option<String> {
+    let folder = tempfile::tempdir().ok()?;
+    let mut variables = dump_variables(folder.path(), subject.assessment).ok()?;
+    let own_options = env::var(FINALIZER_VARIABLE).unwrap_or_default();
+    variables.insert(
+        FINALIZER_VARIABLE.to_owned(),
+        format!("{own_options} -dumpPassesAll"),
+    );
+    subject
+        .oracle
+        .artifacts(subject.case, (subject.reopen)(&variables)?.as_mut())?;
+    mistranslated
+        .pass_in(&Dumps::open(folder.path()).ok()?)
+        .ok()?
 }
 
 /// Debug information may change the code, so it goes into a build of its own, which is only asked

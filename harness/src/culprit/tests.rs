@@ -49,6 +49,7 @@ fn verdicts(compiler: &Compiler, case: &Case) -> Option<Vec<(String, Verdict)>> 
         fault: Fault::Values(integer_outputs(case, &assessment)),
         work_item: [0; 3],
         observed: Default::default(),
+        run_machine_code: &|| None,
     };
     let dumps = Dumps::open(folder.path()).unwrap();
     let build = Build::new(&sections.ze_info, sections.constants).unwrap();
@@ -96,27 +97,20 @@ fn assert_every_dump_is_right(prefix: Option<&Path>, target: &str) {
 
     let mut judged = 0;
     let mut complaints = Vec::new();
-    let count: u64 = std::env::var("AUDIT").map_or(6, |it| it.parse().unwrap());
     let cases = (0..).map(|number| (number, generate(20, number, &avoid).unwrap()));
     // Every work-item runs in every dump, so large launches would take minutes.
     let is_small = |(_, case): &(u64, Case)| case.launch.items() <= 18 && case.buffers.len() <= 24;
-    for (number, case) in cases.filter(is_small).take(count as usize) {
+    for (number, case) in cases.filter(is_small).take(6) {
         let Some(verdicts) = verdicts(&compiler, &case) else {
             continue;
         };
         judged += 1;
         if let Some((pass, verdict)) = verdicts.iter().find(|(_, it)| *it != Verdict::Right) {
             complaints.push(format!("kernel {number} after {pass}: {verdict:?}"));
-            eprintln!("{target} {}", complaints.last().unwrap());
-            std::fs::write(
-                format!("/tmp/b/audit{number}.toml"),
-                case.write().unwrap().toml,
-            )
-            .unwrap();
         }
     }
     assert!(judged >= 4, "only {judged} kernels were built");
-    assert!(complaints.is_empty());
+    assert!(complaints.is_empty(), "{complaints:#?}");
 }
 
 fn newer_igc() -> PathBuf {

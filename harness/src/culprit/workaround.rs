@@ -16,9 +16,9 @@ use crate::verdict::Verdict;
 use crate::{interrupt, text};
 
 const DISABLE_OPTIMISER: &str = "-cl-opt-disable";
-const FINALIZER_VARIABLE: &str = "IGC_VISAOptions";
+pub const FINALIZER_VARIABLE: &str = "IGC_VISAOptions";
 /// The switches for the finalizer's optional passes, from `VISAOptionsDefs.h`.
-const FINALIZER_SWITCHES: [&str; 17] = [
+pub const FINALIZER_SWITCHES: [&str; 17] = [
     "-noremat",
     "-noflagopt",
     "-nocopyprop",

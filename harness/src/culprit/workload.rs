@@ -1,7 +1,10 @@
 //! Describes a shrunk finding in the terms in which IGC's dumps are run and judged.
 
-use zediff_dumps::{Fault, NotPlaced, Observed, Symptom, Workload, WrongElement, buffer_address};
+use zediff_dumps::{
+    Fault, MachineStep, NotPlaced, Observed, Symptom, Workload, WrongElement, buffer_address,
+};
 use zediff_reference::{Address, Argument, Outcome, StoredAddress};
+use zediff_virtual_gpu::{Recording, trace};
 
 use super::{Subject, not_placed};
 use crate::case::Arg;
@@ -71,13 +74,11 @@ fn launch(call: &ReproducerCall) -> zediff_dumps::Launch {
     }
 }
 
-pub fn symptom<'a>(subject: &Subject<'a>) -> Result<Symptom<'a>, NotPlaced> {
-    let Subject {
-        oracle,
-        case,
-        assessment,
-        ..
-    } = *subject;
+pub fn symptom<'a>(
+    subject: &Subject<'a>,
+    run_machine_code: &'a dyn Fn() -> Option<Vec<MachineStep>>,
+) -> Result<Symptom<'a>, NotPlaced> {
+    let assessment = subject.assessment;
     let elements = wrong_elements(subject);
     let fault = match assessment.verdict {
         Verdict::Hung => Fault::Endless,
@@ -85,12 +86,64 @@ pub fn symptom<'a>(subject: &Subject<'a>) -> Result<Symptom<'a>, NotPlaced> {
         Verdict::Diverged if !elements.is_empty() => Fault::Values(elements),
         _ => return not_placed("the dumps are judged only by the numbers that they store"),
     };
-    let work_item = oracle.first_wrong_work_item(case, assessment);
     Ok(Symptom {
         fault,
-        work_item: work_item.unwrap_or(case.launch.offset).map(|id| id as u32),
+        work_item: wrong_work_item(subject),
+        run_machine_code,
         observed: observed(subject),
     })
+}
+
+fn wrong_work_item(subject: &Subject) -> [u32; 3] {
+    let work_item = subject
+        .oracle
+        .first_wrong_work_item(subject.case, subject.assessment);
+    work_item
+        .unwrap_or(subject.case.launch.offset)
+        .map(|id| id as u32)
+}
+
+/// Runs a recording on the emulator, with the buffers at the addresses that the dumps have for them.
+pub fn trace_recording(
+    subject: &Subject,
+    workload: &Workload,
+    recording: &[u8],
+) -> Option<Vec<MachineStep>> {
+    let recording = Recording::parse(str::from_utf8(recording).ok()?).ok()?;
+    let [launch] = &workload.launches[..] else {
+        return None;
+    };
+    let argument = |argument: &zediff_dumps::Argument| match argument {
+        zediff_dumps::Argument::Pointer(address) => {
+            trace::Argument::Bytes(address.to_le_bytes().to_vec())
+        }
+        zediff_dumps::Argument::Value(bytes) => trace::Argument::Bytes(bytes.clone()),
+        zediff_dumps::Argument::Local(size) => trace::Argument::Local(*size as u32),
+    };
+    let buffers = workload.buffers.iter().enumerate();
+    let request = trace::Request {
+        entry: &launch.entry,
+        groups: launch.groups,
+        group_size: launch.group_size,
+        offset: launch.offset,
+        arguments: launch.arguments.iter().map(argument).collect(),
+        buffers: buffers
+            .map(|(index, bytes)| (buffer_address(index), &bytes[..]))
+            .collect(),
+        work_item: wrong_work_item(subject),
+    };
+    let step = |step: trace::Step| MachineStep {
+        index: step.index,
+        text: step.text,
+        sources: step.sources,
+        results: step.results,
+    };
+    Some(
+        trace::trace(&recording, &request)?
+            .into_iter()
+            .map(step)
+            .collect(),
+    )
 }
 
 fn wrong_elements<'a>(subject: &Subject<'a>) -> Vec<WrongElement<'a>> {

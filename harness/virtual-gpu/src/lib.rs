@@ -39,6 +39,7 @@ mod recording;
 pub mod remote;
 pub mod spirv;
 mod tool;
+pub mod trace;
 mod zebin;
 mod zeinfo;
 

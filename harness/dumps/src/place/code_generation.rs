@@ -9,10 +9,10 @@ use std::ops::Range;
 use super::machine_code::Excerpt;
 use super::runs::{Emitted, JUNK, Runs};
 use super::symptom::Verdict;
-use super::{Mechanism, Placement, Stage};
+use super::{Mechanism, Placement, Site, Stage};
 use crate::integer::truncate;
 use crate::llvm::{Event, Module, Op, Source, Statement, Trace, Type, Value, names, statements};
-use crate::visa::{self, Program, Write};
+use crate::visa::{self, Access, Program};
 
 pub const EMIT_PASS: &str = "EmitPass";
 /// Two floats are close if they differ by less than this share of the greater.
@@ -25,13 +25,10 @@ pub fn place(runs: &Runs, emitted: &Emitted) -> Placement {
     placement.after = Some(emitted.files.visa.concat());
 
     let (_, trace) = runs.run_ir(runs.last(), false, JUNK[0]);
-    let rules = visa::Rules {
-        junk: JUNK[0],
-        wraps_modifiers: false,
-    };
+    let (_, accesses) = runs.run_visa(emitted, visa::Rules::with_junk(JUNK[0]));
     let comparison = Comparison {
         numbers: Numbers::read(&emitted.files.numbered_ir, module),
-        writes: runs.run_visa(emitted, rules).1,
+        writes: accesses.writes,
         trace: &trace,
         module,
     };
@@ -69,6 +66,19 @@ pub fn place(runs: &Runs, emitted: &Emitted) -> Placement {
     let start = first_wrong.and_then(|it| it.number).unwrap_or(range.start);
     placement.machine_code = Excerpt::of(&emitted.files.assembly, start..range.end);
     placement
+}
+
+/// Returns the instruction of the last IR that the vISA instruction with this number was made for.
+pub fn site_of_number(runs: &Runs, emitted: &Emitted, number: u32) -> Option<Site> {
+    let numbers = Numbers::read(&emitted.files.numbered_ir, &runs.modules[runs.last()]);
+    let (_, trace) = runs.run_ir(runs.last(), false, JUNK[0]);
+    let has_number = |event: &&Event| {
+        numbers
+            .range_of(event)
+            .is_some_and(|it| it.contains(&number))
+    };
+    let event = trace.events.iter().find(has_number)?;
+    Some(Site::of(event, &runs.snapshots[runs.last()]))
 }
 
 fn unwrapped_modifier(program: &Program, range: Range<u32>) -> Option<Mechanism> {
@@ -161,7 +171,7 @@ fn number_in(line: &str) -> Option<u32> {
 /// The run of the last IR beside the run of its vISA.
 struct Comparison<'a> {
     numbers: Numbers,
-    writes: Vec<Write>,
+    writes: Vec<Access>,
     trace: &'a Trace,
     module: &'a Module<'a>,
 }
@@ -232,7 +242,7 @@ impl<'a> Comparison<'a> {
         let width = ty.scalar().width();
         let junk = truncate(u128::from_le_bytes([JUNK[0]; 16]), width);
         let is_missing = |bits: u128| {
-            let is_near = |write: &Write| write.width == width && is_close(ty, bits, write.bits);
+            let is_near = |write: &Access| write.width == width && is_close(ty, bits, write.bits);
             bits != junk
                 && !is_written(bits, ty, &writes)
                 && (is_exact || !writes.iter().any(is_near))
@@ -242,7 +252,7 @@ impl<'a> Comparison<'a> {
 
     /// Returns the writes that may hold an event's result. A scalar that one register holds is in
     /// the variable that is written last, and the others are temporaries.
-    fn results_in(&self, range: &Range<u32>, event: &Event, ty: &Type) -> Vec<Write> {
+    fn results_in(&self, range: &Range<u32>, event: &Event, ty: &Type) -> Vec<Access> {
         let is_store = matches!(event.instruction.op, Op::Store);
         let mut writes = self.writes.clone();
         writes.retain(|it| range.contains(&it.instruction) && it.variable.is_none() == is_store);
@@ -340,14 +350,14 @@ fn needs_code(event: &Event) -> bool {
 }
 
 /// Whether a scalar was written whole, as a part of a wider value, or in narrower pieces.
-fn is_written(bits: u128, ty: &Type, writes: &[Write]) -> bool {
+fn is_written(bits: u128, ty: &Type, writes: &[Access]) -> bool {
     let width = ty.scalar().width();
     let pieces = |whole: u128, whole_width: u32, piece_width: u32| {
         let starts = (0..whole_width).step_by(piece_width as usize);
         starts.map(move |start| truncate(whole >> start, piece_width))
     };
     let is_packed = ty.parts().is_some();
-    let holds_it = |write: &Write| {
+    let holds_it = |write: &Access| {
         let searched_width = if is_packed { write.width } else { width };
         write.width >= width && pieces(write.bits, searched_width, width).any(|it| it == bits)
     };

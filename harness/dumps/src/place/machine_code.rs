@@ -20,6 +20,16 @@ pub struct Line {
     pub number: Option<u32>,
 }
 
+impl Line {
+    /// Whether a disassembler's text has the same first words, up to the destination.
+    pub fn is_written_as(&self, text: &str) -> bool {
+        const WORDS: usize = 3;
+        text.split_whitespace()
+            .take(WORDS)
+            .eq(self.text.split(' ').take(WORDS))
+    }
+}
+
 pub fn instructions(assembly: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     for line in assembly.lines() {

@@ -1,11 +1,13 @@
 //! From the dumps of a build that fails to the stage and the pass at fault.
 //!
 //! `symptom` says whether the run of a dump is right, and `runs` runs each dump. `wrong_result`
-//! chooses the stage, and then `passes` or `code_generation` finds the guilty operation.
+//! chooses the stage, and then `passes`, `code_generation` or `finalizer` finds the guilty
+//! operation.
 //! `failed_build` deals with the builds that give no kernel to run.
 
 mod code_generation;
 mod failed_build;
+mod finalizer;
 mod machine_code;
 mod passes;
 mod runs;
@@ -17,6 +19,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 pub use self::failed_build::{place_crash, place_missing_code};
+pub use self::finalizer::{MachineStep, Mistranslated};
 pub use self::machine_code::Excerpt;
 pub use self::symptom::{Fault, Observed, Symptom, Verdict, WrongElement};
 pub use self::wrong_result::{judge_every_dump, place_wrong_result};
@@ -57,6 +60,8 @@ pub struct Placement {
     pub instruction: Option<String>,
     /// Where that is in the IR, or the call that leads to it.
     pub site: Option<Site>,
+    /// What leads to the pass of the finalizer, which takes one more build.
+    pub mistranslated: Option<Mistranslated>,
     /// The wrong machine instructions, among their neighbours.
     pub machine_code: Option<Excerpt>,
     /// The code that the pass was given.
@@ -120,6 +125,7 @@ impl Placement {
             mechanism: None,
             instruction: None,
             site: None,
+            mistranslated: None,
             machine_code: None,
             before: None,
             after: None,
@@ -132,11 +138,17 @@ impl Placement {
         let instruction = &event.instruction;
         self.operation = Some(instruction.operation.clone());
         self.instruction = Some(instruction.text.clone());
-        self.site = Some(Site {
+        self.site = Some(Site::of(event, snapshot));
+    }
+}
+
+impl Site {
+    fn of(event: &Event, snapshot: &Snapshot) -> Self {
+        Self {
             pass: snapshot.pass.clone(),
             function: event.function.to_string(),
-            text: instruction.text.clone(),
-        });
+            text: event.instruction.text.clone(),
+        }
     }
 }
 

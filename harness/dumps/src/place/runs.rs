@@ -8,7 +8,7 @@ use crate::dumps::{Dumps, Generated, Snapshot};
 use crate::llvm::{self, Module, Trace, names};
 use crate::memory::Memory;
 use crate::stop::{Result, Stop};
-use crate::visa::{self, Program, Write};
+use crate::visa::{self, Accesses, Program};
 use crate::workload::Workload;
 
 /// Each dump runs once with each of these in every undefined byte. A result that depends on such a
@@ -65,6 +65,14 @@ impl<'a> Runs<'a> {
         runs
     }
 
+    /// Returns the name of the kernel that is launched last.
+    pub fn kernel(&self) -> &str {
+        self.workload
+            .launches
+            .last()
+            .map_or("", |launch| &launch.entry)
+    }
+
     pub fn last(&self) -> usize {
         self.snapshots.len() - 1
     }
@@ -84,7 +92,7 @@ impl<'a> Runs<'a> {
         )
     }
 
-    pub fn run_visa(&self, emitted: &Emitted, rules: visa::Rules) -> (Result<Memory>, Vec<Write>) {
+    pub fn run_visa(&self, emitted: &Emitted, rules: visa::Rules) -> (Result<Memory>, Accesses) {
         let module = &self.modules[self.last()];
         let work_item = self.symptom.work_item;
         visa::run(
@@ -105,8 +113,8 @@ impl<'a> Runs<'a> {
     pub fn visa_results(&self, emitted: &Emitted, wraps_modifiers: bool) -> [Result<Memory>; 2] {
         JUNK.map(|junk| {
             let rules = visa::Rules {
-                junk,
                 wraps_modifiers,
+                ..visa::Rules::with_junk(junk)
             };
             self.run_visa(emitted, rules).0
         })

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::MachineStep;
 use crate::memory::Memory;
 use crate::stop::{Result, Stop};
 
@@ -16,6 +17,8 @@ pub struct Symptom<'a> {
     pub work_item: [u32; 3],
     /// The values that the reference saw in that work-item.
     pub observed: Observed,
+    /// Runs the machine code and follows that work-item, if there is an emulator for it.
+    pub run_machine_code: &'a dyn Fn() -> Option<Vec<MachineStep>>,
 }
 
 /// What a device did wrong.

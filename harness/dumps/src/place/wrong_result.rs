@@ -5,7 +5,7 @@
 
 use super::runs::{Emitted, Runs};
 use super::symptom::{Symptom, Verdict};
-use super::{NotPlaced, Placement, Stage, code_generation, not_placed, passes};
+use super::{NotPlaced, Placement, code_generation, finalizer, not_placed, passes};
 use crate::build::Build;
 use crate::dumps::Dumps;
 use crate::workload::Workload;
@@ -29,7 +29,7 @@ pub fn place_wrong_result(
     let verdicts = ir_verdicts(&runs);
 
     let mut placement = match (&verdicts[runs.last()], &visa_verdict, kept) {
-        (_, Verdict::Right, Some(kept)) => finalizer(kept),
+        (_, Verdict::Right, Some(kept)) => finalizer::place(&runs, kept),
         (Verdict::Right, Verdict::Wrong, Some(kept)) => code_generation::place(&runs, kept),
         (Verdict::Right, Verdict::Unknown(what), _) => {
             return not_placed(format_args!(
@@ -118,11 +118,4 @@ fn kept_compilation<'e>(
         return not_placed(DIFFERENT_FAULT);
     }
     Ok((emitted.first(), overall))
-}
-
-fn finalizer(emitted: &Emitted) -> Placement {
-    let mut placement = Placement::new(Stage::Finalizer, None);
-    placement.before = Some(emitted.files.visa.concat());
-    placement.after = Some(emitted.files.assembly.clone());
-    placement
 }

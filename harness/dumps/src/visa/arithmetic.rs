@@ -98,7 +98,16 @@ impl Thread {
         let mut results = Vec::new();
         for channel in channels {
             let operation = self.operation(instruction, destinations[0], sources, channel, run)?;
-            results.push((channel, operation.results()?));
+            for (source, &bits) in sources.iter().zip(&operation.bits) {
+                self.note_read(instruction, channel, (bits, source.ty().width()));
+            }
+            let [mut low, high] = operation.results()?;
+            if let Some(substitute) = run.rules.substitute
+                && self.traced_number(instruction, channel) == Some(substitute.instruction)
+            {
+                low = substitute.bits;
+            }
+            results.push((channel, [low, high]));
         }
         for (channel, [low, high]) in results {
             self.store(instruction, destinations[0], channel, low, run)?;

@@ -14,7 +14,7 @@ mod run;
 mod thread;
 
 pub use self::program::Program;
-pub use self::run::{Write, run};
+pub use self::run::{Access, Accesses, run};
 
 /// How a run treats what vISA leaves open, or what its users get wrong.
 #[derive(Clone, Copy)]
@@ -24,4 +24,23 @@ pub struct Rules {
     /// Whether `(-)` and `(abs)` wrap in the type of their source, as LLVM's instructions would.
     /// In vISA they do not, so if this makes a wrong run right, a modifier was folded wrongly.
     pub wraps_modifiers: bool,
+    pub substitute: Option<Substitute>,
+}
+
+/// A value that an instruction gives the traced work-item in place of its own result.
+#[derive(Clone, Copy)]
+pub struct Substitute {
+    /// The instruction's number.
+    pub instruction: u32,
+    pub bits: u128,
+}
+
+impl Rules {
+    pub fn with_junk(junk: u8) -> Self {
+        Self {
+            junk,
+            wraps_modifiers: false,
+            substitute: None,
+        }
+    }
 }

@@ -12,12 +12,20 @@ use crate::stop::{Fuel, Result};
 use crate::workload::{Launch, Position, Workload};
 use crate::ze_info::Kernel;
 
-/// A value that an instruction wrote for the traced work-item, or for its whole thread.
+/// What the instructions of the traced work-item have done.
+#[derive(Default)]
+pub struct Accesses {
+    /// The sources of arithmetic.
+    pub reads: Vec<Access>,
+    pub writes: Vec<Access>,
+}
+
+/// A value that an instruction read or wrote for the traced work-item, or for its whole thread.
 #[derive(Clone, Copy)]
-pub struct Write {
+pub struct Access {
     /// The instruction's number.
     pub instruction: u32,
-    /// A number for the variable, or `None` for a store to memory.
+    /// A number for the variable, or `None` for a read and for a store to memory.
     pub variable: Option<usize>,
     pub bits: u128,
     pub width: u32,
@@ -43,7 +51,7 @@ pub fn run(
     workload: &Workload,
     rules: Rules,
     traced: [u32; 3],
-) -> (Result<Memory>, Vec<Write>) {
+) -> (Result<Memory>, Accesses) {
     let mut memory = Memory::new(&workload.buffers, &build.constants, rules.junk);
     let mut fuel = Fuel::new(workload.step_limit, workload.must_stop);
     let modules = [module];
@@ -52,7 +60,7 @@ pub fn run(
         junk: rules.junk,
     };
     let mut symbols = Variables::new(&modules, rules_of_ir);
-    let mut writes = Vec::new();
+    let mut accesses = Accesses::default();
 
     let mut run_all = || {
         for (launch, program) in workload.launches.iter().zip(programs) {
@@ -66,12 +74,12 @@ pub fn run(
                 fuel: &mut fuel,
             };
             for group in launch.group_ids() {
-                run.run_group(group, launch.position_of(traced), &mut writes)?;
+                run.run_group(group, launch.position_of(traced), &mut accesses)?;
             }
         }
         Ok(())
     };
-    (run_all().map(|()| memory), writes)
+    (run_all().map(|()| memory), accesses)
 }
 
 impl Run<'_, '_> {
@@ -79,7 +87,7 @@ impl Run<'_, '_> {
         &mut self,
         group: [u32; 3],
         traced: Position,
-        writes: &mut Vec<Write>,
+        accesses: &mut Accesses,
     ) -> Result<()> {
         let payload = Payload {
             launch: self.launch,
@@ -103,7 +111,7 @@ impl Run<'_, '_> {
                 .try_for_each(|thread| thread.run_to_barrier(self));
         }
         if let Some(thread) = threads.into_iter().find(|it| it.traced_channel.is_some()) {
-            *writes = thread.writes;
+            *accesses = thread.accesses;
         }
         self.memory.end_group();
         result

@@ -8,12 +8,12 @@ use std::mem;
 use super::operand::{Operand, Type};
 use super::program::{Instruction, Quantifier, predefined};
 use super::registers::Registers;
-use super::run::{Run, Write};
+use super::run::{Access, Accesses, Run};
 use crate::integer::all_ones;
 use crate::stop::{OrUnmodelled, Result, unmodelled};
 
-/// Later writes are not recorded, which bounds the memory that a long run takes.
-const MAX_WRITES: usize = 1 << 20;
+/// Later accesses are not recorded, which bounds the memory that a long run takes.
+const MAX_ACCESSES: usize = 1 << 20;
 
 pub struct Thread {
     /// The index within the work-group.
@@ -26,7 +26,7 @@ pub struct Thread {
     callers: Vec<Caller>,
     pub is_done: bool,
     pub traced_channel: Option<usize>,
-    pub writes: Vec<Write>,
+    pub accesses: Accesses,
 }
 
 /// The state to which a function returns.
@@ -75,7 +75,7 @@ impl Thread {
             callers: Vec::new(),
             is_done: false,
             traced_channel: None,
-            writes: Vec::new(),
+            accesses: Accesses::default(),
         })
     }
 
@@ -195,30 +195,54 @@ impl Thread {
         }
     }
 
-    /// Records a write by a channel of the instruction, if it concerns the traced work-item.
+    /// Returns the instruction's number, if this channel of it works for the traced work-item.
+    pub(super) fn traced_number(&self, instruction: &Instruction, channel: usize) -> Option<u32> {
+        let traced = self.traced_channel?;
+        let channels = instruction.channels;
+        let is_own = channels.first + channel == traced
+            || (channels.ignores_mask && channels.first <= traced);
+        let only_addresses = ["movs", "addr_add"].contains(&instruction.opcode.as_str());
+        instruction
+            .number
+            .filter(|_| is_own && !only_addresses && self.active >> traced & 1 == 1)
+    }
+
     pub(super) fn note_write(
         &mut self,
         instruction: &Instruction,
         channel: usize,
         variable: Option<usize>,
-        (bits, width): (u128, u32),
+        value: (u128, u32),
     ) {
-        let channels = instruction.channels;
-        let only_addresses = ["movs", "addr_add"].contains(&instruction.opcode.as_str());
-        if let Some(traced) = self.traced_channel
-            && !only_addresses
-            && let Some(number) = instruction.number
-            && self.active >> traced & 1 == 1
-            && (channels.first + channel == traced
-                || (channels.ignores_mask && channels.first <= traced))
-            && self.writes.len() < MAX_WRITES
-        {
-            self.writes.push(Write {
-                instruction: number,
-                variable,
-                bits,
-                width,
-            });
-        }
+        let number = self.traced_number(instruction, channel);
+        note(&mut self.accesses.writes, number, variable, value);
+    }
+
+    pub(super) fn note_read(
+        &mut self,
+        instruction: &Instruction,
+        channel: usize,
+        value: (u128, u32),
+    ) {
+        let number = self.traced_number(instruction, channel);
+        note(&mut self.accesses.reads, number, None, value);
+    }
+}
+
+fn note(
+    accesses: &mut Vec<Access>,
+    number: Option<u32>,
+    variable: Option<usize>,
+    (bits, width): (u128, u32),
+) {
+    if let Some(instruction) = number
+        && accesses.len() < MAX_ACCESSES
+    {
+        accesses.push(Access {
+            instruction,
+            variable,
+            bits,
+            width,
+        });
     }
 }

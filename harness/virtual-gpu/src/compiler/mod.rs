@@ -232,6 +232,7 @@ impl Compiler {
             command.args(["-options", options]);
         }
         let finished = tool::run(&mut command, folder.path(), timeout).map_err(tool_mishap)?;
+        keep_finalizer_dumps(folder.path());
         let result = read_result(&finished, folder.path(), timeout);
 
         // After a shortage, only a complete result is trusted.
@@ -403,6 +404,19 @@ fn read_result(finished: &Finished, folder: &Path, timeout: Duration) -> Result<
         Some(EXIT_COMPILATION_CRASH) | None => Err(died()),
         Some(code) if EXITS_OF_READER.contains(&code) => Err(died()),
         Some(_) => Err(Mishap::Unsupported(describe("ocloc could not work"))),
+    }
+}
+
+/// IGC 1 writes the dumps of its finalizer into the working folder, which is about to be removed. So
+/// they join IGC's other dumps, if it makes any. A dump that is lost only leaves a pass unnamed.
+fn keep_finalizer_dumps(folder: &Path) {
+    let Some(dumps) = env::var_os("IGC_DumpToCustomDir") else {
+        return;
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.path().extension().is_some_and(|it| it == "g4") {
+            let _ = fs::copy(entry.path(), Path::new(&dumps).join(entry.file_name()));
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Dispatcher, Watchdog};
+use super::{Dispatcher, Traced, Watchdog};
 use crate::eu::{MemorySpaces, Observations, Scratch, Status, Thread};
 use crate::extension::Mishap;
 use crate::memory::{AddressSpace, Block, Mapping, layout};
@@ -136,6 +136,7 @@ pub struct GroupRunner<'a> {
     shared_local: &'a Block,
     spaces: MemorySpaces<'a>,
     watchdog: &'a Watchdog,
+    traced: Option<&'a Traced>,
     /// The instructions that have run since the watchdog was last told.
     unreported_steps: u64,
 }
@@ -184,6 +185,7 @@ impl<'a> GroupRunner<'a> {
                 bindless: launch.bindless_surfaces(&dispatcher.memory)?,
             },
             watchdog: &dispatcher.watchdog,
+            traced: dispatcher.traced,
             unreported_steps: 0,
         })
     }
@@ -206,7 +208,7 @@ impl<'a> GroupRunner<'a> {
             slot.start(id);
         }
         while self.is_any_running() {
-            self.run_each_thread(observations)?;
+            self.run_each_thread(self.traced.filter(|it| it.group == id), observations)?;
             if !self.is_any_running() {
                 self.open_barrier();
             }
@@ -215,14 +217,31 @@ impl<'a> GroupRunner<'a> {
     }
 
     /// Gives each running thread one time slice.
-    fn run_each_thread(&mut self, observations: &mut Observations) -> Result<(), Mishap> {
-        for ThreadSlot { thread, .. } in &mut self.slots {
+    fn run_each_thread(
+        &mut self,
+        traced: Option<&Traced>,
+        observations: &mut Observations,
+    ) -> Result<(), Mishap> {
+        let program = &self.launch.kernel.program;
+        for (index, ThreadSlot { thread, .. }) in (0..).zip(&mut self.slots) {
             if thread.status != Status::Running {
                 continue;
             }
             let steps_before = thread.steps;
-            if let Err(error) = thread.run(TIME_SLICE_STEPS, &self.spaces, observations) {
-                let text = &self.launch.kernel.program.texts[thread.current];
+            let items = self.launch.work_items_of_thread(index);
+            let result = match traced.filter(|traced| items.contains(&traced.index)) {
+                None => thread.run(TIME_SLICE_STEPS, &self.spaces, observations),
+                Some(traced) => thread
+                    .run_observed(
+                        program,
+                        traced.index - items.start,
+                        &self.spaces,
+                        observations,
+                    )
+                    .map(|step| traced.record(step)),
+            };
+            if let Err(error) = result {
+                let text = &program.texts[thread.current];
                 return Err(Mishap::Unsupported(format!("{error}, at `{text}`")));
             }
 

@@ -8,6 +8,7 @@
 mod group;
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
@@ -19,6 +20,7 @@ use crate::isa::Program;
 use crate::memory::{AddressSpace, Mapping};
 use crate::payload::Launch;
 use crate::printf;
+use crate::trace::Step;
 
 const MAX_CHUNKS: u64 = 64;
 /// A chunk is worth a core if it has this many groups, or this many hardware threads.
@@ -40,6 +42,55 @@ pub fn run(
     limits: Limits,
     must_stop: fn() -> bool,
     notes: &mut Notes,
+) -> Result<Output, Mishap> {
+    dispatch(launch, allocations, limits, must_stop, notes, None)
+}
+
+/// A work-item whose arithmetic is recorded.
+pub struct Traced {
+    pub group: [u32; 3],
+    /// The index within the group, with x fastest.
+    pub index: u32,
+    pub steps: Mutex<Vec<Step>>,
+}
+
+impl Traced {
+    /// Later steps are not recorded, which bounds the memory that a long run takes.
+    const MAX_STEPS: usize = 100_000;
+
+    fn record(&self, step: Option<Step>) {
+        if let Ok(mut steps) = self.steps.lock()
+            && steps.len() < Self::MAX_STEPS
+        {
+            steps.extend(step);
+        }
+    }
+}
+
+/// Does as [`run`], and records the steps of one work-item.
+pub fn run_traced(
+    launch: &Launch,
+    allocations: AddressSpace,
+    limits: Limits,
+    traced: &Traced,
+) -> Result<Output, Mishap> {
+    dispatch(
+        launch,
+        allocations,
+        limits,
+        || false,
+        &mut Notes::default(),
+        Some(traced),
+    )
+}
+
+fn dispatch(
+    launch: &Launch,
+    allocations: AddressSpace,
+    limits: Limits,
+    must_stop: fn() -> bool,
+    notes: &mut Notes,
+    traced: Option<&Traced>,
 ) -> Result<Output, Mishap> {
     let kernel = launch.kernel;
     if let Some(feature) = &kernel.unmodelled {
@@ -64,6 +115,7 @@ pub fn run(
     let dispatcher = Dispatcher {
         launch,
         memory,
+        traced,
         total_groups,
         groups_per_chunk: total_groups.div_ceil(MAX_CHUNKS).max(least_groups),
         next_group: AtomicU64::new(0),
@@ -121,6 +173,7 @@ impl From<ExecutionError> for Mishap {
 struct Dispatcher<'a> {
     launch: &'a Launch<'a>,
     memory: AddressSpace<'a>,
+    traced: Option<&'a Traced>,
     total_groups: u64,
     groups_per_chunk: u64,
     /// The first group that no core has taken.

@@ -21,6 +21,7 @@ mod lane;
 mod mask;
 mod math_macro;
 mod narrow;
+mod observe;
 mod registers;
 mod spaces;
 mod systolic;

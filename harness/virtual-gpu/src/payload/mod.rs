@@ -23,6 +23,7 @@ const CROSS_THREAD_ALIGNMENT: usize = 32;
 
 /// An argument, as the driver was given it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Argument {
     /// A value, or a pointer's address.
     Bytes(Vec<u8>),
@@ -32,7 +33,7 @@ pub enum Argument {
 
 impl Argument {
     /// The argument as an address, if it has the size of one.
-    pub fn address(&self) -> Option<u64> {
+    pub(crate) fn address(&self) -> Option<u64> {
         let Self::Bytes(bytes) = self else {
             return None;
         };
