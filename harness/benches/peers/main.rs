@@ -17,13 +17,14 @@ mod workload;
 use std::env;
 use std::process::Command;
 
-const SECTIONS: [(&str, fn()); 8] = [
+const SECTIONS: [(&str, fn()); 9] = [
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
     ("emulator", emulator::beside_oclgrind),
     ("targets", emulator::battlemage_beside_tiger_lake),
     ("reduction", reduction::beside_spirv_reduce),
+    ("buried", reduction::buried_bugs),
     ("suites", suite::scaling),
     ("programs", programs::beside_oclgrind),
 ];

@@ -1,4 +1,4 @@
-//! zediff and `spirv-reduce` shrink the same finding, each with an empty cache of machine code.
+//! How far and how fast findings are shrunk, each with an empty cache of machine code.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -22,6 +22,49 @@ const INTERESTINGNESS_TEST: &str = r#"#!/bin/sh
 cp "$1" candidate.spv
 "$ZEDIFF" candidate.toml --device virtual --no-shrink --out tries | grep -q '^diverged'
 "#;
+
+/// Shipped bugs of Debian's IGC, from each of its stages.
+const BURIED_CASES: [&str; 10] = [
+    "crash_add_carry",
+    "add_sat_long",
+    "mul24_sign",
+    "round_negative_zero",
+    "carry_used_before_add",
+    "abs_of_minimum",
+    "funnel_shift_of_negation",
+    "rotate_negated",
+    "vector_funnel_shift",
+    "select_drops_nan",
+];
+/// The code around a buried bug lacks these, so that it shows no other.
+const FAULTY_OPERATIONS: &str = include_str!("../../tests/faulty_operations.txt");
+
+pub fn buried_bugs() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let without = Vec::from_iter(FAULTY_OPERATIONS.lines()).join(",");
+
+    println!("| case | small form | buried | shrunk | seconds |\n| --- | --- | --- | --- | --- |");
+    for (index, name) in BURIED_CASES.into_iter().enumerate() {
+        let case = format!("{}/../cases/igc/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+        let seed = ((index + 1) * 1000).to_string();
+        let args = ["bury", &case, "--seed", &seed, "--without", &without];
+        let buried = Command::new(ZEDIFF).args(args).output().unwrap();
+        fs::write(folder.join(format!("{name}.toml")), buried.stdout).unwrap();
+
+        let run = |case: &str, option: &str, out: &str| {
+            let args = [case, "--device=virtual", option, "--out", out];
+            let seconds = wall_seconds(folder, ZEDIFF, &args, out);
+            let kernel = folder.join(out).join(name).join("kernel.spv");
+            (instruction_count(&kernel), seconds)
+        };
+        let buried = format!("{name}.toml");
+        let (small, _) = run(&case, "--shrink-time=60", "small");
+        let (large, _) = run(&buried, "--no-shrink", "large");
+        let (shrunk, seconds) = run(&buried, "--shrink-time=60", "shrunk");
+        println!("| `{name}` | {small} | {large} | {shrunk} | {seconds:.1} |");
+    }
+}
 
 pub fn beside_spirv_reduce() {
     let folder = tempfile::tempdir().unwrap();

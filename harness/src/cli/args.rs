@@ -111,6 +111,16 @@ pub enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
+    /// Print a case whose kernel is hidden in generated code, to measure shrinking with
+    #[command(hide = true)]
+    Bury {
+        case: PathBuf,
+        #[arg(long, default_value_t = 1)]
+        seed: u32,
+        /// Operations that the generated code must not have
+        #[arg(long, value_delimiter = ',')]
+        without: Vec<String>,
+    },
     /// Test one candidate for llvm-reduce
     #[command(hide = true)]
     StillCrashes {

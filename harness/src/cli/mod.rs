@@ -2,6 +2,7 @@
 //! a module of its own. The rest is what those share: `setup`, `console` and the output files.
 
 mod args;
+mod bury;
 mod cases;
 mod console;
 mod devices;
@@ -106,6 +107,16 @@ fn dispatch(line: CommandLine, core_limit: Rlimit) -> Result<Status, Rejection> 
         Command::UnpackIgc { folder } => unpack_igc::run(&folder),
         Command::Schema => Ok(print(case::SCHEMA)),
         Command::Completions { shell } => Ok(print(&args::completions(shell))),
+        Command::Bury {
+            case,
+            seed,
+            without,
+        } => Ok(print(&bury::buried_case(
+            &case,
+            seed,
+            &without,
+            options.timeout,
+        )?)),
         Command::StillCrashes {
             symptom,
             tally,

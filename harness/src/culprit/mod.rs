@@ -141,6 +141,7 @@ impl Culprit {
             }) => "signed-modifier".to_owned(),
             Some(Mechanism::UnwrappedModifier { .. }) => "unsigned-modifier".to_owned(),
             Some(Mechanism::PartOfVector) => format!("vector-{operation}"),
+            Some(Mechanism::InvalidCast) => "invalid-cast".to_owned(),
             // One routine of EmitPass emits all the halves of 64-bit arithmetic.
             _ if operation.ends_with(".pair") => "pair".to_owned(),
             _ => operation

@@ -11,13 +11,10 @@ use super::workload::workload;
 use crate::case::Case;
 use crate::generate::{Avoid, generate};
 use crate::oracle::Assessment;
-use crate::signature::Signature;
 use crate::testing::{self, Scripted, oracle};
 
 /// Generated kernels leave out these operations, which some release of IGC gets wrong.
-const FAULTY_OPERATIONS: &str = "negate s_abs iaddcarry isubborrow u_mul_hi s_mul_hi s_mul24 \
-    s_mad24 s_mad_sat u_mad_sat s_add_sat s_sub_sat u_rhadd s_rhadd funnel-shift smod srem call \
-    round ceil floor fnegate sub-group-size groupbroadcast groupiadd";
+const FAULTY_OPERATIONS: &str = include_str!("../../tests/faulty_operations.txt");
 
 /// Returns the verdict on each dump, or `None` if the kernel cannot be built for this GPU.
 fn verdicts(compiler: &Compiler, case: &Case) -> Option<Vec<(String, Verdict)>> {
@@ -88,12 +85,7 @@ fn assert_every_dump_is_right(prefix: Option<&Path>, target: &str) {
     let Ok(compiler) = Compiler::open(prefix, target) else {
         return testing::skip("IGC, or the newer one that `just newer-igc` unpacks");
     };
-    let mut avoid = Avoid::default();
-    for operation in FAULTY_OPERATIONS.split_whitespace() {
-        avoid
-            .signatures
-            .push(Signature::from(format!("diverged:{operation}")));
-    }
+    let avoid = Avoid::operations(FAULTY_OPERATIONS.lines().chain(["call"]));
 
     let mut judged = 0;
     let mut complaints = Vec::new();

@@ -18,6 +18,15 @@ pub struct Avoid {
 }
 
 impl Avoid {
+    /// Bans the operations with these names, as signatures spell them.
+    pub fn operations<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let lone = |name: &str| Trigger::from(name.to_owned());
+        Self {
+            signatures: Vec::new(),
+            triggers: names.into_iter().map(lone).collect(),
+        }
+    }
+
     /// Returns the operations that are a trigger by themselves, in every type.
     pub(super) fn lone_operations(&self) -> impl Iterator<Item = &Operation> {
         let is_lone = |trigger: &&Trigger| trigger.operations.len() == 1 && trigger.bits.is_none();

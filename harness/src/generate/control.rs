@@ -54,7 +54,8 @@ impl Builder {
             if value.id == chosen.id {
                 continue;
             }
-            let is_stored = self.is_in_kernel() && self.add_output(value).is_some();
+            let may_store = self.is_in_kernel() && self.mix.stores_in_scopes;
+            let is_stored = may_store && self.add_output(value).is_some();
             if !is_stored {
                 result = self.xor_into(result, value);
             }
@@ -148,11 +149,17 @@ fn switch(builder: &mut Builder) -> Option<()> {
     Some(())
 }
 
-/// Adds a loop of at most eight iterations that carries one value, with an exit in the middle.
 fn counted_loop(builder: &mut Builder) -> Option<()> {
     if !builder.may_nest(&Operation::BRANCH) {
         return None;
     }
+    add_loop(builder, |_| {});
+    Some(())
+}
+
+/// Adds a loop of at most eight iterations that carries one value, with an exit in the middle. The
+/// code that `add_code` writes runs in every iteration, and so at least once.
+pub fn add_loop(builder: &mut Builder, add_code: impl FnOnce(&mut Builder)) {
     let shape = builder.integer_shape();
     let limit = builder.index_below(8);
     let [header, second_half, exit] = std::array::from_fn(|_| builder.ir.fresh_id());
@@ -171,6 +178,7 @@ fn counted_loop(builder: &mut Builder) -> Option<()> {
     builder.add_to_pool(carried);
 
     let addend = builder.nested_scope(shape);
+    add_code(builder);
     let early_result = builder.binary(IAdd, addend, carried);
     let exits_early = builder.condition(1);
     let early_exit = builder.label();
@@ -193,7 +201,6 @@ fn counted_loop(builder: &mut Builder) -> Option<()> {
     let results = refs([early_result.id, early_exit, next_carried.id, latch]);
     let value = builder.emit(Phi, shape, results);
     builder.add_to_pool(value);
-    Some(())
 }
 
 /// Reads one of the work-item's ids, or the size of the launch.

@@ -47,7 +47,11 @@ pub struct Kernel {
 impl Builder {
     /// Starts a module with an empty kernel.
     pub fn new(random: Rng, mix: Mix) -> Self {
-        let mut ir = Ir::new(SPIRV_1_1);
+        Self::in_module(Ir::new(SPIRV_1_1), random, mix)
+    }
+
+    /// Adds an empty kernel to a module that has no entry point, memory model or source language.
+    pub fn in_module(mut ir: Ir, random: Rng, mix: Mix) -> Self {
         for capability in [Capability::Addresses, Capability::Kernel, Capability::Int64] {
             ir.require(capability);
         }
@@ -91,6 +95,21 @@ impl Builder {
         self.kernel.parameters.push(parameter);
         self.kernel.case.add_argument(arg);
         id
+    }
+
+    /// Gives a kernel that has no buffers yet those of a case, and its arguments as parameters of
+    /// these types. Returns the parameters.
+    pub fn add_arguments_of(&mut self, case: &Case, types: &[Id]) -> Vec<Id> {
+        for buffer in &case.buffers {
+            let mut buffer = buffer.clone();
+            buffer.name = format!("given_{}", buffer.name);
+            self.kernel.case.add_buffer(buffer);
+        }
+        let mut parameters = Vec::new();
+        for (&ty, arg) in types.iter().zip(&case.args.value) {
+            parameters.push(self.add_parameter(ty, arg.value.clone()));
+        }
+        parameters
     }
 
     /// Adds a buffer and returns its parameter, unless there is no room or the shape is Boolean.

@@ -60,6 +60,8 @@ pub struct Mix {
     pub atomic: Op,
     /// The size that the kernel requires, if it uses sub-groups.
     pub sub_group_size: Option<u32>,
+    /// Whether a branch or a loop stores what it leaves unused, which takes an output each time.
+    pub stores_in_scopes: bool,
     /// The operations that the kernel must not contain.
     pub banned: Vec<Operation>,
     /// The combinations of operations that it must not contain.
@@ -86,6 +88,7 @@ impl Mix {
             uniform_percent: pick(random, &[0, 15, 15, 70]),
             atomic: pick(random, &ATOMICS),
             sub_group_size: pick(random, &[None, None, None, Some(8), Some(16), Some(32)]),
+            stores_in_scopes: true,
             banned,
             triggers: avoid.triggers.clone(),
         };

@@ -15,6 +15,7 @@
 
 mod avoid;
 mod builder;
+mod bury;
 mod calls;
 mod collective;
 mod control;
@@ -32,6 +33,7 @@ use fastrand::Rng;
 
 pub use self::avoid::Avoid;
 use self::builder::Builder;
+pub use self::bury::bury;
 use self::mix::Mix;
 use crate::case::Case;
 use crate::internal_error::InternalError;

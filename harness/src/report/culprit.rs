@@ -81,6 +81,9 @@ fn misdeed(placement: &Placement) -> String {
         Some(Mechanism::PartOfVector) => {
             format!("{actor} computes only a part of a vector {operation}")
         }
+        Some(Mechanism::InvalidCast) => {
+            format!("{actor} writes an invalid {operation} from a vector to a scalar")
+        }
         Some(Mechanism::Omitted) => format!("{actor} emits no code for {operation}"),
         _ if is_in_library => format!("IGC's built-in {operation} is wrong"),
         _ if placement.stage == Stage::Optimizer => format!("{actor} rewrites {operation} wrongly"),

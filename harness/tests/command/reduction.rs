@@ -75,6 +75,27 @@ fn every_kind_of_finding_reduces() {
     }
 }
 
+#[test]
+fn a_bug_that_is_buried_in_loops_and_calls_comes_back_in_its_small_form() {
+    if lacks_tools() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let without = Vec::from_iter(include_str!("../faulty_operations.txt").lines()).join(",");
+    for name in ["rotate_negated", "mul24_sign", "crash_add_carry"] {
+        let case = format!("cases/igc/{name}.toml");
+        let buried = scratch.run(&["bury", &case, "--without", &without]).stdout;
+        assert!(buried.matches(" = Op").count() > 500, "{buried}");
+        scratch.write("buried.toml", buried);
+
+        let shrink = |case| scratch.result(&[case, "--device=virtual", "--shrink-time=900"]);
+        let (small, large) = (shrink(&case), shrink("buried.toml"));
+        assert_eq!(large["cause"], small["cause"], "{name}");
+        let size = |result: &Value| result["minimized"]["instructions"].as_u64().unwrap();
+        assert!(size(&large) <= size(&small) + 3, "{large:#}");
+    }
+}
+
 fn count_cached_files(scratch: &Scratch) -> usize {
     let entries = WalkDir::new(scratch.path("cache")).into_iter().flatten();
     entries.filter(|entry| entry.path().is_file()).count()

@@ -1,5 +1,6 @@
 //! Tests of the command on real loaders, drivers and runtimes, and on the virtual GPU.
 
+mod culprits;
 mod faulty_drivers;
 mod intel_driver;
 mod later_gpus;

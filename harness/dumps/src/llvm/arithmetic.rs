@@ -27,6 +27,7 @@ pub fn evaluate(instruction: &Instruction, values: &[Value], rules: Rules) -> Re
             Some(compare(*comparison, ty, scalars[0], scalars[1]).into())
         }),
         Op::Cast(Cast::Bitcast, _) => values[0].reinterpret(operand_type(0), ty),
+        Op::Cast(..) if instruction.is_invalid_cast() => rules.undef(ty),
         Op::Cast(cast, promises) => Value::map(values, &|scalars| {
             let from = operand_type(0).scalar();
             let (bits, is_defined) = convert(*cast, scalars[0], from, ty.scalar(), TO_NEAREST);

@@ -36,6 +36,15 @@ pub struct Instruction {
     pub index: usize,
 }
 
+impl Instruction {
+    /// Whether it converts between a vector and a scalar, which only `bitcast` may do. A release
+    /// build of IGC does not verify its IR, so it goes on with such code.
+    pub fn is_invalid_cast(&self) -> bool {
+        matches!(self.op, Op::Cast(cast, _) if cast != Cast::Bitcast)
+            && self.operands[0].ty.parts().is_some() != self.ty.parts().is_some()
+    }
+}
+
 pub enum Op {
     Integer(IntegerOp, Promises),
     Float(FloatOp),

@@ -239,6 +239,9 @@ impl<'a> Comparison<'a> {
             _ => (&instruction.ty, &event.value),
         };
         let writes = self.results_in(range, event, ty);
+        if lacks_components(event, &writes) {
+            return true;
+        }
         let width = ty.scalar().width();
         let junk = truncate(u128::from_le_bytes([JUNK[0]; 16]), width);
         let is_missing = |bits: u128| {
@@ -281,15 +284,12 @@ impl<'a> Comparison<'a> {
             return Some(Mechanism::Omitted);
         }
         let instruction = &event.instruction;
+        let writes = self.results_in(&range, event, &instruction.ty);
         let moves = matches!(instruction.op, Op::Load | Op::Store | Op::InsertElement);
         if let (Value::Parts(parts), false) = (&event.value, moves)
             && let Type::Vector(_, element) = &instruction.ty
             && let Some(first) = parts[0].bits()
-            && is_written(
-                first,
-                element,
-                &self.results_in(&range, event, &instruction.ty),
-            )
+            && is_written(first, element, &writes)
         {
             return Some(Mechanism::PartOfVector);
         }
@@ -330,6 +330,26 @@ impl<'a> Comparison<'a> {
         }
         found.split_off(1)
     }
+}
+
+/// Whether arithmetic on a vector leaves components unwritten. Their values cannot show that where
+/// they equal the first.
+fn lacks_components(event: &Event, writes: &[Access]) -> bool {
+    let instruction = &event.instruction;
+    let Value::Parts(components) = &event.value else {
+        return false;
+    };
+    let computes = match instruction.op {
+        Op::Integer(..) | Op::Float(_) | Op::Compare(_) | Op::Cast(..) | Op::Select => true,
+        Op::Call(_) => instruction.operation == "llvm.abs",
+        _ => false,
+    };
+    let Some(result) = writes.last().filter(|_| computes) else {
+        return false;
+    };
+    let of_result = writes.iter().filter(|it| it.variable == result.variable);
+    let written: u32 = of_result.map(|it| it.width).sum();
+    written < components.len() as u32 * instruction.ty.scalar().width()
 }
 
 fn is_negation(event: &Event) -> bool {

@@ -106,6 +106,8 @@ pub enum Mechanism {
     },
     /// It is an operation on vectors, of which only some components are computed.
     PartOfVector,
+    /// The pass has written it, and it converts a vector to a scalar.
+    InvalidCast,
     /// It gets no code at all.
     Omitted,
     /// It is a function that nothing defines.

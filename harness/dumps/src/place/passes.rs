@@ -167,7 +167,12 @@ fn place_in_pass(runs: &Runs, index: usize) -> Placement {
     let mut placement = around(runs, Stage::Optimizer, index);
     let (_, before) = runs.run_ir(index - 1, false, JUNK[0]);
     let (_, after) = runs.run_ir(index, false, JUNK[0]);
-    if let Some(event) = lost_operation(runs, &before, &after) {
+    let slice = after.slice(runs.symptom.first_bytes());
+    let mut events = slice.iter().map(|&index| &after.events[index]);
+    if let Some(cast) = events.find(|event| event.instruction.is_invalid_cast()) {
+        placement.blame(cast, &runs.snapshots[index]);
+        placement.mechanism = Some(Mechanism::InvalidCast);
+    } else if let Some(event) = lost_operation(runs, &before, &after) {
         placement.blame(event, &runs.snapshots[index - 1]);
         if let Some(built_in) = called_built_in(event) {
             placement.operation = Some(built_in.to_owned());
