@@ -1,7 +1,7 @@
 //! Finds the pass of Intel's CPU runtime with which a kernel first fails.
 //!
 //! The runtime obeys LLVM's `-opt-bisect-limit`, and prints each pass that it runs. The pass that
-//! this finds may only expose a fault of a later one that cannot be left out.
+//! this finds may only expose the fault of another one.
 
 use zediff_dumps::NotPlaced;
 

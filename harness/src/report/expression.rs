@@ -2,9 +2,10 @@
 //!
 //! Inputs get letters and not their names, so an expression holds none of the user's text.
 
+use rspirv::spirv::Decoration;
 use zediff_reference::Module;
 
-use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Scalar, Shape, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Shape, Types};
 use crate::signature::Operation;
 use crate::text;
 
@@ -19,10 +20,16 @@ pub struct Expression {
     pub input: Option<Shape>,
 }
 
-/// Returns the value that a kernel stores, if it is straight code with a single store.
+/// Returns the value that a kernel stores, if it is straight code that does nothing else.
 pub fn stored(module: &Module) -> Option<Expression> {
     let ir = Ir::of(module);
     let stores = Vec::from_iter(ir.code().filter(|it| it.op() == Op::Store));
+    let synchronises = |it: &Instruction| {
+        it.is_atomic() || matches!(it.op(), Op::ControlBarrier | Op::MemoryBarrier)
+    };
+    if ir.code().any(synchronises) {
+        return None;
+    }
     match (&stores[..], ir.blocks().count()) {
         ([store], 1) => print(&ir, store.id_at(1)?, MAX_DEPTH),
         _ => None,
@@ -172,6 +179,21 @@ impl Printer<'_> {
         })
     }
 
+    /// A cast would say something else than a conversion that saturates or has a rounding mode.
+    fn conversion_suffix(&self, instruction: &Instruction) -> Option<String> {
+        let decorations = self.ir.globals_with(Op::Decorate);
+        let own = decorations.filter(|it| it.id_at(0) == instruction.id());
+        let (mut saturation, mut rounding) = ("", String::new());
+        for operand in own.flat_map(|it| &it.operands) {
+            match operand {
+                Operand::Decoration(Decoration::SaturatedConversion) => saturation = "_sat",
+                Operand::FPRoundingMode(mode) => rounding = format!("_{mode:?}").to_lowercase(),
+                _ => {}
+            }
+        }
+        Some(format!("{saturation}{rounding}")).filter(|suffix| !suffix.is_empty())
+    }
+
     fn operation(&self, instruction: &Instruction, operands: &[Printed]) -> Option<Printed> {
         let loose = |text| Printed {
             text,
@@ -191,6 +213,13 @@ impl Printer<'_> {
         let result_type =
             |is_signed| Some(type_name(self.types.result_shape(instruction)?, is_signed));
         let op = instruction.op();
+        if let Some(suffix) = self.conversion_suffix(instruction) {
+            let is_signed = !matches!(op, Op::UConvert | Op::ConvertFToU);
+            return Some(call(&format!(
+                "convert_{}{suffix}",
+                result_type(is_signed)?
+            )));
+        }
         Some(match (op, &parts[..]) {
             (Op::ISub, [zero, x]) if zero == "0" => loose_if_negative(format!("-{x}"), x),
             (Op::SNegate | Op::FNegate, [x]) => loose_if_negative(format!("-{x}"), x),
@@ -252,4 +281,53 @@ fn infix(op: Op) -> Option<&'static str> {
         UGreaterThanEqual | SGreaterThanEqual | FOrdGreaterThanEqual => ">=",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns what a kernel with the inputs `%x`, a float, and `%n`, an integer, stores.
+    fn stored_by(decorations: &str, code: &str) -> String {
+        let text = format!(
+            "OpCapability Addresses
+            OpCapability Kernel
+            OpMemoryModel Physical64 OpenCL
+            OpEntryPoint Kernel %kernel \"k\"
+            {decorations}
+            %void = OpTypeVoid
+            %int = OpTypeInt 32 0
+            %float = OpTypeFloat 32
+            %three = OpConstant %int 3
+            %pointer = OpTypePointer CrossWorkgroup %int
+            %type = OpTypeFunction %void %pointer %float %int
+            %kernel = OpFunction %void None %type
+            %out = OpFunctionParameter %pointer
+            %x = OpFunctionParameter %float
+            %n = OpFunctionParameter %int
+            %block = OpLabel
+            {code}
+            OpStore %out %result
+            OpReturn
+            OpFunctionEnd"
+        );
+        stored(&Module::from_assembly(&text).unwrap()).unwrap().text
+    }
+
+    #[test]
+    fn an_operand_that_is_an_operation_gets_brackets() {
+        let code = "%sum = OpIAdd %int %n %three\n%result = OpIMul %int %sum %n";
+        assert_eq!(stored_by("", code), "(a + 3) * a");
+        let code = "%negated = OpSNegate %int %n\n%result = OpSNegate %int %negated";
+        assert_eq!(stored_by("", code), "-(-a)");
+    }
+
+    #[test]
+    fn a_conversion_keeps_its_saturation_and_its_rounding() {
+        let code = "%result = OpConvertFToS %int %x";
+        assert_eq!(stored_by("", code), "(int)a");
+        let decorations =
+            "OpDecorate %result FPRoundingMode RTN\nOpDecorate %result SaturatedConversion";
+        assert_eq!(stored_by(decorations, code), "convert_int_sat_rtn(a)");
+    }
 }

@@ -97,12 +97,11 @@ impl Triage<'_> {
             }
             _ => self.investigate_front_end(&mut finding, assessment),
         }
-        let signature = self.signature(&finding, assessment);
+        let (signature, needed) = self.signatures(&finding, assessment);
         tracing::debug!(%signature, "triaged");
         let failure = finding.assessment(assessment);
         let is_shrunk = finding.minimized.is_some();
-        let cause =
-            is_shrunk.then(|| inquiry::cause(finding.culprit.as_ref(), &signature, failure));
+        let cause = is_shrunk.then(|| inquiry::cause(finding.culprit.as_ref(), &needed, failure));
         let module = finding.reproducer.as_ref().map(|it| &it.program.module);
         let trigger = module
             .filter(|_| is_shrunk)
@@ -196,11 +195,11 @@ impl Triage<'_> {
         finding.culprit = self.find_culprit(finding, device);
     }
 
-    fn signature(&self, finding: &Finding, original: &Assessment) -> Signature {
-        // A kernel's values say something about the cause only once they are as small as they get.
+    /// Returns a finding's signature, and the one that its cause is made from. The second takes the
+    /// kernel's values into account even if shrinking was cut short, as it often is on a slow driver.
+    fn signatures(&self, finding: &Finding, original: &Assessment) -> (Signature, Signature) {
         let mut traced_run = None;
         if let Some(minimized) = &finding.minimized
-            && !minimized.was_cut_short
             && original.verdict == Verdict::Diverged
         {
             traced_run = interrupt::with_grace(|| {
@@ -211,7 +210,18 @@ impl Triage<'_> {
             .reproducer
             .as_ref()
             .map(|reproducer| &reproducer.program.module);
-        shrink::signature(finding.assessment(original), module, traced_run.as_ref())
+        let signature = |run| shrink::signature(finding.assessment(original), module, run);
+
+        let with_values = signature(traced_run.as_ref());
+        if finding
+            .minimized
+            .as_ref()
+            .is_some_and(|it| it.was_cut_short)
+        {
+            (signature(None), with_values)
+        } else {
+            (with_values.clone(), with_values)
+        }
     }
 
     /// Returns the verdict with the driver's optimiser off, if the device can give one.

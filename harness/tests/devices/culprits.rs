@@ -189,12 +189,11 @@ fn intels_cpu_runtime_is_bisected() {
     if lacks(&[OpenCl(IntelCpu), FrontEnd]) {
         return;
     }
-    let mut zediff = shrinking("opencl", &["opencl/negate_across_barrier"])
-        .env("OCL_ICD_VENDORS", IntelCpu.icd_vendors());
-    let result = &zediff.run().all[0];
-    assert_eq!(result["culprit"]["stage"], "optimizer", "{result:#}");
-    assert_contains(
-        &read_report(&zediff, result, "passes.txt"),
-        result["culprit"]["pass"].as_str().unwrap(),
-    );
+    let cases = ["opencl/private_array_index", "opencl/mad_sat_long"];
+    let mut zediff = shrinking("opencl", &cases).env("OCL_ICD_VENDORS", IntelCpu.icd_vendors());
+    let results = zediff.run().all;
+    assert_eq!(results[0]["culprit"]["pass"], "vplan-vec");
+    // This one fails with no optional pass at all.
+    assert_eq!(results[1]["culprit"]["stage"], "not-placed");
+    assert_eq!(results[1]["cause"], "diverged:s_mad_sat");
 }

@@ -104,7 +104,8 @@ fn a_bug_beside_an_allowed_race_becomes_a_further_result() {
     results.assert_verdict("bug.toml", "inconclusive", "has undefined behaviour");
     results.assert_verdict("only_race.toml", "inconclusive", "the device differs");
 
-    let further = results.assert_verdict("reports/bug/case.toml", "diverged", "`out`");
+    let further =
+        results.assert_verdict("reports/bug/case.toml", "diverged", "the device is wrong");
     assert_eq!(further["found_in"], "bug.toml");
     let alone = Zediff::on("virtual")
         .arg(zediff.path("reports/bug/case.toml"))

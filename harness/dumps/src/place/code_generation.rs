@@ -183,17 +183,49 @@ impl<'a> Comparison<'a> {
         is_exact: bool,
     ) -> Option<(&'a Event, Range<u32>)> {
         let mut incomparable = HashSet::new();
+        let mut wrong = HashMap::new();
+        let mut right = HashSet::new();
         for &index in slice {
             let event = &self.trace.events[index];
             if self.holds_own_address(event, &incomparable) {
                 incomparable.insert(index);
-            } else if let Some(range) = self.numbers.range_of(event)
-                && self.is_wrong(event, &range, is_exact)
-            {
-                return Some((event, range));
+            } else if let Some(range) = self.numbers.range_of(event) {
+                if self.is_wrong(event, &range, is_exact) {
+                    wrong.insert(index, range);
+                } else if self.is_surely_right(event, &range) {
+                    right.insert(index);
+                }
             }
         }
-        None
+
+        // A value may differ harmlessly, as an approximate quotient does. The guilty one reaches
+        // the wrong element without passing through a value that is right.
+        let inputs = |index: usize| &self.trace.events[index].inputs;
+        let used: HashSet<&usize> = slice.iter().flat_map(|&index| inputs(index)).collect();
+        let mut pending = Vec::from_iter(slice.iter().filter(|index| !used.contains(index)));
+        let mut reached = BTreeSet::new();
+        while let Some(index) = pending.pop() {
+            if !right.contains(index) && reached.insert(*index) {
+                pending.extend(inputs(*index));
+            }
+        }
+        let first = reached.iter().find(|index| wrong.contains_key(index))?;
+        Some((&self.trace.events[*first], wrong.remove(first)?))
+    }
+
+    /// Whether an event computes a scalar, and its code never writes anything else as its result.
+    fn is_surely_right(&self, event: &Event, range: &Range<u32>) -> bool {
+        let instruction = &event.instruction;
+        let computes = matches!(
+            instruction.op,
+            Op::Integer(..) | Op::Float(_) | Op::Cast(..) | Op::Compare(_) | Op::ExtractElement
+        );
+        let Some(bits) = event.value.bits().filter(|_| computes) else {
+            return false;
+        };
+        let writes = self.results_in(range, event, &instruction.ty);
+        let holds_it = |write: &Access| is_written(bits, &instruction.ty, &[*write]);
+        !writes.is_empty() && writes.iter().all(holds_it)
     }
 
     /// The two runs put variables and stacks at different addresses.

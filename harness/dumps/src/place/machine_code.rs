@@ -48,6 +48,14 @@ pub fn instructions(assembly: &str) -> Vec<Line> {
     lines
 }
 
+/// Whether an instruction is a `mov` whose source has no modifier.
+fn is_plain_move(text: &str) -> bool {
+    let source = text.rsplit(' ').next().unwrap_or_default();
+    text.split(' ').any(|word| word == "mov")
+        && !source.starts_with("-r")
+        && !source.contains("(abs)")
+}
+
 impl Excerpt {
     /// Returns `None` if no machine instruction has one of these numbers.
     pub(super) fn of(assembly: &str, numbers: Range<u32>) -> Option<Self> {
@@ -58,6 +66,13 @@ impl Excerpt {
                 lines.push((text, number.is_some_and(|it| numbers.contains(&it))));
             }
         }
+        // The finalizer puts an operand into a register of the right type under the same number.
+        let computes = |(text, is_wrong): &(String, bool)| *is_wrong && !is_plain_move(text);
+        let start = lines.iter().position(computes).unwrap_or(0);
+        for (_, is_wrong) in &mut lines[..start] {
+            *is_wrong = false;
+        }
+
         let first = lines.iter().position(|(_, is_wrong)| *is_wrong)?;
         lines.drain(..first.saturating_sub(NEIGHBOURS));
         lines.truncate(MAX_LINES);
@@ -78,5 +93,41 @@ impl Excerpt {
     pub fn first_wrong(&self) -> &str {
         let mut wrong = self.lines.iter().filter(|(_, is_wrong)| *is_wrong);
         wrong.next().map_or("", |(text, _)| text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ASSEMBLY: &str = "\
+L0:
+(W) mov (1|M0)   r3.7<1>:w  0x1:w                                  // $2
+(W) sync.nop     null       {Compacted,$0.dst}                     // $2
+    rol (16|M0)  r5.0<1>:ud r3.7<0;1,0>:ud r3.2<0;1,0>:d {@1}      // $2
+(W) mov (1|M0)   r6.0<1>:d  -r5.0<0;1,0>:w                         // $3
+    add (16|M0)  r7.0<1>:d  r6.0<0;1,0>:d  1:w                     // $3
+";
+
+    #[test]
+    fn a_move_that_prepares_an_operand_is_not_the_wrong_instruction() {
+        let excerpt = Excerpt::of(ASSEMBLY, 2..3).unwrap();
+        assert_eq!(
+            excerpt.marked_lines()[..2],
+            [
+                "  (W) mov (1|M0) r3.7<1>:w 0x1:w",
+                "> rol (16|M0) r5.0<1>:ud r3.7<0;1,0>:ud r3.2<0;1,0>:d"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_move_with_a_modifier_may_be_the_wrong_instruction() {
+        let excerpt = Excerpt::of(ASSEMBLY, 3..4).unwrap();
+        assert_eq!(
+            excerpt.first_wrong(),
+            "(W) mov (1|M0) r6.0<1>:d -r5.0<0;1,0>:w"
+        );
+        assert_eq!(Excerpt::of(ASSEMBLY, 4..5), None);
     }
 }

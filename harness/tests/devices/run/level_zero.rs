@@ -93,7 +93,7 @@ fn a_miscompilation_is_found_in_a_program_and_reduced() {
 }
 
 #[test]
-fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_signature() {
+fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_cause() {
     let Some(folder) = building("cipher") else {
         return;
     };
@@ -106,8 +106,16 @@ fn a_finding_that_comes_again_shares_its_report_and_is_old_by_its_signature() {
         ["diverged:negate+rotate"; 2].join(" ")
     );
 
-    folder.shell("cp summary.json same.json && sed s/negate+rotate/add/ same.json > other.json");
-    for (baseline, changes, status) in [("same", "same same", 0), ("other", "new new", 1)] {
+    folder.shell("cp summary.json same.json && sed s/llvm.fshl/add/ same.json > other.json");
+    // A summary of an earlier release has no causes, so its signatures decide.
+    folder.shell(r#"sed 's/"cause":/"unknown":/' same.json > old.json"#);
+    folder.shell("sed s/negate+rotate/add/ old.json > old_other.json");
+    for (baseline, changes, status) in [
+        ("same", "same same", 0),
+        ("other", "new new", 1),
+        ("old", "same same", 0),
+        ("old_other", "new new", 1),
+    ] {
         let run = folder.zediff(&format!("--baseline {baseline}.json {command}"));
         run.assert("diverged diverged", status);
         assert_eq!(run.each("/change"), changes);
