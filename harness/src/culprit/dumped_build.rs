@@ -98,7 +98,8 @@ fn place_in_launch(
         && !depends_on_finalizer(subject)
     {
         return not_placed(
-            "IGC's vISA is right, so its finalizer, the rest of the driver or the hardware is at fault",
+            "IGC's vISA is right, so its finalizer, the rest of the driver or the hardware is at \
+             fault",
         );
     }
     if let Some(mistranslated) = &placement.mistranslated {

@@ -103,7 +103,8 @@ fn wrong_work_item(subject: &Subject) -> [u32; 3] {
         .map(|id| id as u32)
 }
 
-/// Runs a recording on the emulator, with the buffers at the addresses that the dumps have for them.
+/// Runs a recording on the emulator, with the buffers at the addresses that the dumps have for
+/// them.
 pub fn trace_recording(
     subject: &Subject,
     workload: &Workload,

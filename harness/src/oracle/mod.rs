@@ -4,12 +4,12 @@
 //! device needs a valid module, a run that is free of undefined behaviour, and an output that the
 //! specification does not allow. `pass` needs a launch that ran.
 //!
-//! `judge` settles how a source is translated, with the macros from `device_macros`. `prepared` binds
-//! a case to its kernel, and `evaluation` runs the reference and the device in turn. `compare` and
-//! `addresses` check their buffers, and `printing` and `interleaving` their text. `source_doubts`
-//! guards a driver that compiled the source itself, and `verdicts` words the result. `captured`
-//! gives a meaning to the bytes of a running program's launch. The other modules describe what was
-//! found.
+//! `judge` settles how a source is translated, with the macros from `device_macros`. `prepared`
+//! binds a case to its kernel, and `evaluation` runs the reference and the device in turn.
+//! `compare` and `addresses` check their buffers, and `printing` and `interleaving` their text.
+//! `source_doubts` guards a driver that compiled the source itself, and `verdicts` words the
+//! result. `captured` gives a meaning to the bytes of a running program's launch. The other modules
+//! describe what was found.
 
 mod addresses;
 mod agreement;

@@ -9,7 +9,8 @@ use crate::results::{CompilerCheck, Finding, WorkaroundSearch};
 use crate::text;
 use crate::verdict::Verdict;
 
-/// Says what the culprit does, as the second half of a sentence. Returns `None` if it is not placed.
+/// Says what the culprit does, as the second half of a sentence. Returns `None` if it is not
+/// placed.
 pub fn clause(culprit: &Culprit, verdict: Verdict) -> Option<String> {
     Some(match culprit {
         Culprit::NotPlaced { .. } => return None,
@@ -126,7 +127,7 @@ fn place(culprit: &Culprit) -> String {
     match (culprit, culprit.pass()) {
         (Culprit::NotPlaced { reason }, _) => format!("not placed: {reason}"),
         (Culprit::Bisected { pass }, _) => format!(
-            "{pass}, by bisection of the runtime's passes; it may only expose the fault of a later one"
+            "{pass}, by bisection of the runtime's passes; it may only expose the fault of another"
         ),
         (_, Some(pass)) => format!("{stage}, in {pass}"),
         (_, None) => stage.to_string(),

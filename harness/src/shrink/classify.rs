@@ -1,4 +1,5 @@
-//! Builds the [`Signature`] and the [`Trigger`] of a finding from its assessment and its shrunk kernel.
+//! Builds the [`Signature`] and the [`Trigger`] of a finding from its assessment and its shrunk
+//! kernel.
 //!
 //! A signature leaves out what shrinking keeps by chance: types, constants, the launch, and the
 //! code that only moves data.

@@ -104,8 +104,8 @@ impl Bug {
             .unwrap_or_else(|| Cause::new([&self.signature]))
     }
 
-    /// Whether a later finding shows this bug. Without a cause, the signatures decide, and the later
-    /// one may have fewer operations, because shrinking gets further than it used to.
+    /// Whether a later finding shows this bug. Without a cause, the signatures decide, and the
+    /// later one may have fewer operations, because shrinking gets further than it used to.
     pub fn is_shown_by(&self, later: &Self) -> bool {
         match (&self.cause, &later.cause) {
             (Some(cause), Some(later_cause)) => cause == later_cause,

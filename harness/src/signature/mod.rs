@@ -1,4 +1,5 @@
-//! The names of findings: signatures such as `diverged:s_mul_hi+select`, and in `cause` their causes.
+//! The names of findings: signatures such as `diverged:s_mul_hi+select`, and in `cause` their
+//! causes.
 //!
 //! A signature is how the device failed, and the operations that the shrunk kernel still contains.
 //! Findings with one signature most likely show one bug. Summaries and baselines store signatures

@@ -145,8 +145,8 @@ impl Baseline {
         version_changes
     }
 
-    /// Whether the baseline tells the causes of this kernel's failures apart, so that a finding must
-    /// be shrunk before it is known to be an old one.
+    /// Whether the baseline tells the causes of this kernel's failures apart, so that a finding
+    /// must be shrunk before it is known to be an old one.
     pub fn needs_cause(&self, entry: &SummaryEntry) -> bool {
         self.outcomes_of_kernel(entry)
             .any(|(verdict, bug)| *verdict == entry.verdict && bug.is_some())

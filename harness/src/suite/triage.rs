@@ -196,7 +196,8 @@ impl Triage<'_> {
     }
 
     /// Returns a finding's signature, and the one that its cause is made from. The second takes the
-    /// kernel's values into account even if shrinking was cut short, as it often is on a slow driver.
+    /// kernel's values into account even if shrinking was cut short, as it often is on a slow
+    /// driver.
     fn signatures(&self, finding: &Finding, original: &Assessment) -> (Signature, Signature) {
         let mut traced_run = None;
         if let Some(minimized) = &finding.minimized

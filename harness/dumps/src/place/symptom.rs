@@ -1,6 +1,7 @@
 //! What a device got wrong, and whether the run of a dump gets it wrong too.
 //!
-//! Only what the device got wrong is judged, so that another fault of the same kernel is not blamed.
+//! Only what the device got wrong is judged, so that another fault of the same kernel is not
+//! blamed.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

@@ -1,7 +1,8 @@
 //! Chooses the stage that is at fault for a wrong result.
 //!
 //! The search goes back from the end. Right vISA leaves only the finalizer, and wrong vISA from
-//! right IR is the work of EmitPass. Otherwise it is the first of the wrong dumps of IR that counts.
+//! right IR is the work of EmitPass. Otherwise it is the first of the wrong dumps of IR that
+//! counts.
 
 use super::runs::{Emitted, Runs};
 use super::symptom::{Symptom, Verdict};

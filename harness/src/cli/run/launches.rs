@@ -231,8 +231,8 @@ impl Launches<'_> {
         true
     }
 
-    /// Returns the rest of a group, if this is the result of its triage. A failure that has not come
-    /// again keeps its first result.
+    /// Returns the rest of a group, if this is the result of its triage. A failure that has not
+    /// come again keeps its first result.
     fn take_repeats(
         &mut self,
         task: &LaunchTask,

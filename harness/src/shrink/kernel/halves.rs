@@ -2,7 +2,8 @@
 //!
 //! The kernel is [straightened](super::straighten) first. A candidate is then a range of its
 //! operations, with their nearest sources. The values that those take from elsewhere become inputs
-//! that hold what the reference saw, and the values that the rest of the kernel uses become outputs.
+//! that hold what the reference saw, and the values that the rest of the kernel uses become
+//! outputs.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;

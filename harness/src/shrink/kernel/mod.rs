@@ -3,10 +3,10 @@
 //! An edit need not keep the kernel's meaning. The reference works out afresh what each candidate
 //! must give, and refuses one that is invalid or undefined before it costs a compilation.
 //!
-//! First, `halves` looks for a short stretch of straight code that has the bug. Failing that, `slice`
-//! cuts the kernel down to what leads to the earliest wrong value. Then the passes in [`PASSES`]
-//! take turns. In the first round a pass tries all its edits at once, in the next
-//! round in halves, then in quarters, and so on until every edit has been tried alone.
+//! First, `halves` looks for a short stretch of straight code that has the bug. Failing that,
+//! `slice` cuts the kernel down to what leads to the earliest wrong value. Then the passes in
+//! [`PASSES`] take turns. In the first round a pass tries all its edits at once, in the next round
+//! in halves, then in quarters, and so on until every edit has been tried alone.
 //!
 //! A candidate is a copy of the [`draft::Draft`] with some [`edit::Edit`]s applied, followed by a
 //! [`cleanup::Cleanup`].

@@ -120,8 +120,8 @@ impl Reducer<'_, '_> {
         }
     }
 
-    /// Tries each value of a small kernel as its only output, as it is and widened with its sign. An
-    /// operation that only makes a wrong value visible, such as a maximum, then gives way.
+    /// Tries each value of a small kernel as its only output, as it is and widened with its sign.
+    /// An operation that only makes a wrong value visible, such as a maximum, then gives way.
     pub fn store_each_value(&mut self) {
         let values = self.traced_values();
         if values.len() > MAX_VALUES_TRIED {
@@ -330,7 +330,8 @@ impl Draft {
         self.insert_after(value.id, code)
     }
 
-    /// Puts code behind a value of the entry point, and returns the location of its last instruction.
+    /// Puts code behind a value of the entry point, and returns the location of its last
+    /// instruction.
     fn insert_after(&mut self, value: Id, code: Vec<Instruction>) -> Option<Location> {
         let definition = self.ir.locate_in(self.entry_index(), value)?;
         let block = self.ir.block_at_mut(definition);

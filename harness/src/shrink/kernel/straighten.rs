@@ -1,7 +1,7 @@
 //! Turns a kernel into the one block of code that the traced work-item executed.
 //!
-//! That unrolls every loop, inlines every call and removes every branch, all at once. The result may
-//! be longer than the kernel, but any part of it can then be cut out.
+//! That unrolls every loop, inlines every call and removes every branch, all at once. The result
+//! may be longer than the kernel, but any part of it can then be cut out.
 
 use std::collections::{HashMap, VecDeque};
 

@@ -253,8 +253,8 @@ impl Runner {
         first
     }
 
-    /// Shrinks the finding on the target with this index, and writes its report. Returns any further
-    /// result that shrinking has led to.
+    /// Shrinks the finding on the target with this index, and writes its report. Returns any
+    /// further result that shrinking has led to.
     fn triage_and_report(
         &self,
         task: &Task,

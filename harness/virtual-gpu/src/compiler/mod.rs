@@ -407,8 +407,8 @@ fn read_result(finished: &Finished, folder: &Path, timeout: Duration) -> Result<
     }
 }
 
-/// IGC 1 writes the dumps of its finalizer into the working folder, which is about to be removed. So
-/// they join IGC's other dumps, if it makes any. A dump that is lost only leaves a pass unnamed.
+/// IGC 1 writes the dumps of its finalizer into the working folder, which is about to be removed.
+/// So they join IGC's other dumps, if it makes any. A dump that is lost only leaves a pass unnamed.
 fn keep_finalizer_dumps(folder: &Path) {
     let Some(dumps) = env::var_os("IGC_DumpToCustomDir") else {
         return;

@@ -4,7 +4,8 @@
 //! instruction reads all of its channels before it writes any.
 //!
 //! [`thread`] fetches instructions and works out which channels are enabled. It hands arithmetic to
-//! [`compute`], matrix products to [`systolic`], messages to [`dataport`], and branches to [`branch`].
+//! [`compute`], matrix products to [`systolic`], messages to [`dataport`], and branches to
+//! [`branch`].
 
 mod atomic;
 mod block_2d;

@@ -6,7 +6,8 @@ use crate::isa::{Action, Location, Program, Type, Value};
 use crate::trace::Step;
 
 impl Thread<'_> {
-    /// Returns `None` unless the instruction is arithmetic for this channel or for the whole thread.
+    /// Returns `None` unless the instruction is arithmetic for this channel or for the whole
+    /// thread.
     pub fn run_observed(
         &mut self,
         program: &Program,
