@@ -104,6 +104,7 @@ impl Canary {
             may_store_addresses: false,
             stage: Stage::Run,
             build_timeout: timeout,
+            expects_hang: false,
             timeout,
             reference_steps: None,
             cores: 1,

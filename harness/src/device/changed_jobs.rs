@@ -8,7 +8,7 @@ pub struct WithChangedJobs<'a> {
     pub device: &'a mut dyn Device,
     /// A module that means the same as each job's own, and takes its place.
     pub spirv: Option<&'a [u8]>,
-    /// The most time that a build may take.
+    /// The time after which a build that is expected to hang is taken to.
     pub build_timeout: Option<Duration>,
 }
 
@@ -22,6 +22,7 @@ impl Device for WithChangedJobs<'_> {
         self.device.run(&Job {
             spirv: self.spirv.unwrap_or(job.spirv),
             build_timeout: build_timeout.min(job.build_timeout),
+            expects_hang: build_timeout < job.build_timeout,
             ..job.clone()
         })
     }

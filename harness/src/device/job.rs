@@ -50,6 +50,8 @@ pub struct Job<'a> {
     pub stage: Stage,
     /// The time allowed for the build.
     pub build_timeout: Duration,
+    /// Whether that time was cut short to look for a hang, which is confirmed later with all of it.
+    pub expects_hang: bool,
     /// The time allowed for one launch.
     pub timeout: Duration,
     /// How many instructions the reference needed. Without this, the emulator cannot tell a hang

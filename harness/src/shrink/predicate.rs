@@ -7,6 +7,7 @@ use crate::case::Case;
 use crate::device::{Device, Stage, WithChangedJobs};
 use crate::internal_error::Failpoint;
 use crate::interrupt::Limit;
+use crate::ir::{Instruction, InstructionExt, Op};
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::threads;
 use crate::verdict::Verdict;
@@ -121,6 +122,21 @@ impl<'a> Predicate<'a> {
         })
     }
 
+    /// Whether a candidate for a failed launch shifts by too much, or converts a float that is out
+    /// of range, where the best case does not. The reference allows that if the undefined value is
+    /// masked away, but a compiler may take it for poison, and the bug would then be another one.
+    pub fn adds_undefined_value(
+        &self,
+        candidate: &Case,
+        best: &Case,
+        of_best: &Assessment,
+    ) -> bool {
+        let has_one = |case| computes_undefined_value(self.oracle, case, of_best) == Some(true);
+        self.original.decided_by == DecidedBy::Device(Stage::Run)
+            && has_one(candidate)
+            && !has_one(best)
+    }
+
     /// A build fails whatever a run would do, so only a failed launch has to stay clean.
     fn is_as_clean(&self, assessment: &Assessment) -> bool {
         self.original.decided_by != DecidedBy::Device(Stage::Run)
@@ -134,5 +150,73 @@ impl<'a> Predicate<'a> {
                 .mismatches
                 .iter()
                 .any(|mismatch| !self.correct_buffers.contains(&mismatch.name))
+    }
+}
+
+/// Returns `None` if the reference cannot run the case.
+fn computes_undefined_value(oracle: &Oracle, case: &Case, failure: &Assessment) -> Option<bool> {
+    let program = oracle.program(case).ok()?;
+    let instructions = program.module.instructions();
+    let has_limits = |instruction: &Instruction| {
+        matches!(
+            instruction.op(),
+            Op::ShiftLeftLogical
+                | Op::ShiftRightLogical
+                | Op::ShiftRightArithmetic
+                | Op::ConvertFToS
+                | Op::ConvertFToU
+        )
+    };
+    if !instructions.iter().any(has_limits) {
+        return Some(false);
+    }
+    let run = oracle.run_traced(case, failure)?;
+    let mut observations = run.observations().iter();
+    Some(observations.any(|(index, lanes)| lanes.is_none() && has_limits(&instructions[*index])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{case, oracle};
+
+    /// The kernel stores `-1 | (-1 >> count)`, which is -1 whatever the shift gives.
+    fn masked_shift(count: u32) -> Case {
+        case(format!(
+            "launch = {{ groups = 1, group_size = 1 }}
+            buffers.out = {{ type = 'i32', len = 1 }}
+            kernel.args = ['out']
+            kernel.spirv = '''
+            OpCapability Addresses
+            OpCapability Kernel
+            OpMemoryModel Physical64 OpenCL
+            OpEntryPoint Kernel %kernel \"k\"
+            %void = OpTypeVoid
+            %int = OpTypeInt 32 0
+            %ones = OpConstant %int 4294967295
+            %count = OpConstant %int {count}
+            %pointer = OpTypePointer CrossWorkgroup %int
+            %type = OpTypeFunction %void %pointer
+            %kernel = OpFunction %void None %type
+            %out = OpFunctionParameter %pointer
+            %block = OpLabel
+            %shifted = OpShiftRightLogical %int %ones %count
+            %masked = OpBitwiseOr %int %ones %shifted
+            OpStore %out %masked
+            OpReturn
+            OpFunctionEnd'''"
+        ))
+    }
+
+    #[test]
+    fn a_shift_by_too_much_counts_even_if_its_result_is_masked_away() {
+        let oracle = oracle();
+        for (count, is_undefined) in [(31, false), (32, true)] {
+            let case = masked_shift(count);
+            let assessment = oracle.check(&case);
+            assert_eq!(assessment.verdict, Verdict::Pass);
+            let found = computes_undefined_value(&oracle, &case, &assessment);
+            assert_eq!(found, Some(is_undefined));
+        }
     }
 }

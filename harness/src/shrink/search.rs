@@ -159,7 +159,10 @@ impl<'a> Search<'a> {
         let is_worth_building = !self.tried.contains(&fingerprint(candidate))
             && self
                 .oracle()
-                .is_as_well_defined(candidate, &self.best_assessment);
+                .is_as_well_defined(candidate, &self.best_assessment)
+            && !self
+                .predicate
+                .adds_undefined_value(candidate, &self.best, &self.best_assessment);
         if !is_worth_building {
             tracing::trace!(pass = self.pass, "rejected a candidate without a build");
         }

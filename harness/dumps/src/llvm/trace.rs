@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::instruction::Instruction;
+use super::instruction::Op;
 use super::value::Value;
 
 /// One execution of an instruction.
@@ -52,10 +53,20 @@ impl Trace {
     /// Returns the indices of the events that the final contents of these bytes come from. If the
     /// work-item never stored to them, any event may be the reason, so it returns them all.
     pub fn slice(&self, bytes: Range<u64>) -> BTreeSet<usize> {
-        let mut pending = self.stores_to(bytes);
-        if pending.is_empty() {
+        let stores = self.stores_to(bytes);
+        if stores.is_empty() {
             return (0..self.events.len()).collect();
         }
+        self.leading_to(stores)
+    }
+
+    /// Returns the events that decide which way the work-item goes, and so which stores it makes.
+    pub fn slice_of_branches(&self) -> BTreeSet<usize> {
+        let is_jump = |&index: &usize| matches!(self.events[index].instruction.op, Op::Jump(_));
+        self.leading_to((0..self.events.len()).filter(is_jump).collect())
+    }
+
+    fn leading_to(&self, mut pending: Vec<usize>) -> BTreeSet<usize> {
         let mut reached = BTreeSet::new();
         while let Some(index) = pending.pop() {
             if reached.insert(index) {

@@ -36,7 +36,9 @@ pub fn place(runs: &Runs, emitted: &Emitted) -> Placement {
     let slice = trace.slice(runs.symptom.first_bytes());
     let found = comparison
         .first_wrong(&slice, false)
-        .or_else(|| comparison.first_wrong(&slice, true));
+        .or_else(|| comparison.first_wrong(&slice, true))
+        .or_else(|| comparison.first_wrong(&trace.slice_of_branches(), false))
+        .map(|found| comparison.behind_moves(found));
     let (Some((mut event, range)), Some(program)) = (found, emitted.programs.last()) else {
         return placement;
     };
@@ -211,6 +213,34 @@ impl<'a> Comparison<'a> {
         }
         let first = reached.iter().find(|index| wrong.contains_key(index))?;
         Some((&self.trace.events[*first], wrong.remove(first)?))
+    }
+
+    /// A value with several parts may pass for right, since any write of its code may hold a part.
+    /// If only copying it shows that it is wrong, the instruction that computed it is guilty.
+    fn behind_moves(&self, found: (&'a Event, Range<u32>)) -> (&'a Event, Range<u32>) {
+        let moves = |event: &Event| {
+            matches!(event.instruction.op, Op::Store | Op::InsertElement)
+                || event.instruction.operation == "bitcast"
+        };
+        let mut pending = vec![found.0];
+        let mut sources = Vec::new();
+        while let Some(event) = pending.pop() {
+            let instruction = &event.instruction;
+            if moves(event) {
+                pending.extend(event.inputs.iter().map(|&index| &self.trace.events[index]));
+            } else if matches!(instruction.op, Op::ExtractValue(_))
+                || matches!(instruction.op, Op::Call(_)) && instruction.ty.parts().is_some()
+            {
+                sources.push(event);
+            }
+        }
+        match sources[..] {
+            [source] => self
+                .numbers
+                .range_of(source)
+                .map_or(found, |range| (source, range)),
+            _ => found,
+        }
     }
 
     /// Whether an event computes a scalar, and its code never writes anything else as its result.

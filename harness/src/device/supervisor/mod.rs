@@ -76,7 +76,7 @@ impl Supervisor {
     /// happens again, or if the device does not survive it.
     fn run_and_confirm(&mut self, job: &Job) -> Attempt {
         let mut first = self.run_once(job);
-        if self.workers.experiment.is_some() {
+        if self.workers.experiment.is_some() || job.expects_hang {
             return first.into();
         }
         let (DeviceOutcome::Crashed { message, .. } | DeviceOutcome::Hung { message, .. }) =

@@ -26,10 +26,12 @@ mod straighten;
 mod tests;
 mod trace;
 
-use self::passes::{INLINE_CALLS, PASSES};
+use self::passes::{INLINE_CALLS, PASSES, REMOVE_INSTRUCTIONS};
 use self::reducer::Reducer;
 pub use self::trace::Trace;
 use super::search::Search;
+use crate::device::Stage;
+use crate::oracle::DecidedBy;
 
 pub fn shrink(search: &mut Search) {
     let Some(mut reducer) = Reducer::new(search) else {
@@ -37,6 +39,9 @@ pub fn shrink(search: &mut Search) {
     };
     reducer.choose_cleanup();
     reducer.keep_one_output();
+    if reducer.search.assessment().decided_by == DecidedBy::Device(Stage::Build) {
+        remove_effects_in_halves(&mut reducer);
+    }
     reducer.bisect();
     reducer.run_pass(&INLINE_CALLS, 1);
     reducer.slice();
@@ -54,6 +59,18 @@ pub fn shrink(search: &mut Search) {
         chunks *= 2;
     }
     reducer.store_each_value();
+}
+
+/// Drops half of the stores and calls for as long as that works, and else a quarter.
+fn remove_effects_in_halves(reducer: &mut Reducer) {
+    let mut chunks = 2;
+    while chunks <= 4 && !reducer.search.is_over() {
+        let accepted_before = reducer.search.accepted();
+        reducer.run_pass(&REMOVE_INSTRUCTIONS, chunks);
+        if reducer.search.accepted() == accepted_before {
+            chunks *= 2;
+        }
+    }
 }
 
 /// Names the kernel's values after what they are, if the bug survives that.

@@ -21,10 +21,7 @@ pub struct Pass {
 
 /// The passes in the order in which they run. Those that cut the most come first.
 pub const PASSES: [Pass; 15] = [
-    Pass {
-        name: "remove-instructions",
-        edits: |draft, _| remove_instructions(draft),
-    },
+    REMOVE_INSTRUCTIONS,
     Pass {
         name: "fold-branches-as-taken",
         edits: |draft, trace| fold_branches(draft, trace, Direction::Taken),
@@ -80,6 +77,12 @@ pub const PASSES: [Pass; 15] = [
     },
 ];
 
+/// This pass also runs by itself first if a build fails, since no wrong value then leads the way.
+pub const REMOVE_INSTRUCTIONS: Pass = Pass {
+    name: "remove-instructions",
+    edits: |draft, _| remove_instructions(draft),
+};
+
 /// This pass also runs once before slicing, which sees only the entry point's own code.
 pub const INLINE_CALLS: Pass = Pass {
     name: "inline-calls",
@@ -104,7 +107,7 @@ fn remove_instructions(draft: &Draft) -> Vec<Edit> {
 enum Direction {
     /// The one that it last went to in the trace. This leaves a loop after one iteration at most.
     Taken,
-    /// The first of the others.
+    /// Each of the others.
     NotTaken,
 }
 
@@ -123,13 +126,14 @@ fn fold_branches(draft: &Draft, trace: &Trace, direction: Direction) -> Vec<Edit
             .and_then(|it| it.back().copied());
         let taken = taken.or(instruction.id_at(1));
 
-        let mut targets = instruction.ids().skip(1);
-        let target = match direction {
-            Direction::Taken => targets.find(|&target| Some(target) == taken),
-            Direction::NotTaken => targets.find(|&target| Some(target) != taken),
-        };
-        if let Some(target) = target {
-            edits.push(Edit::Jump { location, target });
+        for target in BTreeSet::from_iter(instruction.ids().skip(1)) {
+            let is_wanted = match direction {
+                Direction::Taken => Some(target) == taken,
+                Direction::NotTaken => Some(target) != taken,
+            };
+            if is_wanted {
+                edits.push(Edit::Jump { location, target });
+            }
         }
     }
     edits
