@@ -87,6 +87,10 @@ fn misdeed(placement: &Placement) -> String {
         }
         Some(Mechanism::Omitted) => format!("{actor} emits no code for {operation}"),
         _ if is_in_library => format!("IGC's built-in {operation} is wrong"),
+        // The instruction itself may be right, and only get a wrong operand.
+        _ if placement.stage == Stage::Finalizer && placement.pass.is_none() => {
+            format!("the finalizer's code for {operation} is the first to give a wrong value")
+        }
         _ if placement.stage == Stage::Optimizer => format!("{actor} rewrites {operation} wrongly"),
         _ => format!("{actor} translates {operation} wrongly"),
     }

@@ -347,12 +347,7 @@ impl<'a> Comparison<'a> {
         }
         let instruction = &event.instruction;
         let writes = self.results_in(&range, event, &instruction.ty);
-        let moves = matches!(instruction.op, Op::Load | Op::Store | Op::InsertElement);
-        if let (Value::Parts(parts), false) = (&event.value, moves)
-            && let Type::Vector(_, element) = &instruction.ty
-            && let Some(first) = parts[0].bits()
-            && is_written(first, element, &writes)
-        {
+        if lacks_components(event, &writes) {
             return Some(Mechanism::PartOfVector);
         }
 
@@ -403,7 +398,7 @@ fn lacks_components(event: &Event, writes: &[Access]) -> bool {
     };
     let computes = match instruction.op {
         Op::Integer(..) | Op::Float(_) | Op::Compare(_) | Op::Cast(..) | Op::Select => true,
-        Op::Call(_) => instruction.operation == "llvm.abs",
+        Op::Call(_) => is_intrinsic_of_llvm(&instruction.operation),
         _ => false,
     };
     let Some(result) = writes.last().filter(|_| computes) else {
@@ -426,9 +421,12 @@ fn needs_code(event: &Event) -> bool {
     let instruction = &event.instruction;
     let operation = instruction.operation.as_str();
     instruction.ty.format().is_some()
-        && operation.starts_with("llvm.")
-        && !operation.starts_with("llvm.genx.")
+        && is_intrinsic_of_llvm(operation)
         && operation != "llvm.canonicalize"
+}
+
+fn is_intrinsic_of_llvm(operation: &str) -> bool {
+    operation.starts_with("llvm.") && !operation.starts_with("llvm.genx.")
 }
 
 /// Whether a scalar was written whole, as a part of a wider value, or in narrower pieces.
