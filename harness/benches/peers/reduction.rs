@@ -39,6 +39,9 @@ const BURIED_CASES: [&str; 10] = [
 /// The code around a buried bug lacks these, so that it shows no other.
 const FAULTY_OPERATIONS: &str = include_str!("../../tests/faulty_operations.txt");
 
+/// A timed command must exit with 0, which it does for a known finding.
+const KNOWN_VERDICTS: &str = "\n[[known]]\nverdict = 'diverged'\n[[known]]\nverdict = 'crashed'\n";
+
 pub fn buried_bugs() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
@@ -49,11 +52,13 @@ pub fn buried_bugs() {
         let case = format!("{}/../cases/igc/{name}.toml", env!("CARGO_MANIFEST_DIR"));
         let seed = ((index + 1) * 1000).to_string();
         let args = ["bury", &case, "--seed", &seed, "--without", &without];
-        let buried = Command::new(ZEDIFF).args(args).output().unwrap();
-        fs::write(folder.join(format!("{name}.toml")), buried.stdout).unwrap();
+        let mut text = Command::new(ZEDIFF).args(args).output().unwrap().stdout;
+        text.extend(KNOWN_VERDICTS.as_bytes());
+        fs::write(folder.join(format!("{name}.toml")), text).unwrap();
 
         let run = |case: &str, option: &str, out: &str| {
-            let args = [case, "--device=virtual", option, "--out", out];
+            let summary = format!("--json={out}.json");
+            let args = [case, "--device=virtual", option, "--out", out, &summary];
             let seconds = wall_seconds(folder, ZEDIFF, &args, out);
             let kernel = folder.join(out).join(name).join("kernel.spv");
             (instruction_count(&kernel), seconds)
@@ -62,8 +67,17 @@ pub fn buried_bugs() {
         let (small, _) = run(&case, "--shrink-time=60", "small");
         let (large, _) = run(&buried, "--no-shrink", "large");
         let (shrunk, seconds) = run(&buried, "--shrink-time=60", "shrunk");
+        assert_eq!(
+            cause_in(&folder.join("shrunk.json")),
+            cause_in(&folder.join("small.json"))
+        );
         println!("| `{name}` | {small} | {large} | {shrunk} | {seconds:.1} |");
     }
+}
+
+fn cause_in(summary: &Path) -> String {
+    let summary: serde_json::Value = serde_json::from_slice(&fs::read(summary).unwrap()).unwrap();
+    summary["results"][0]["cause"].as_str().unwrap().to_owned()
 }
 
 pub fn beside_spirv_reduce() {

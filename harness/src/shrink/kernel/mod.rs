@@ -32,6 +32,7 @@ pub use self::trace::Trace;
 use super::search::Search;
 use crate::device::Stage;
 use crate::oracle::DecidedBy;
+use crate::verdict::Verdict;
 
 pub fn shrink(search: &mut Search) {
     let Some(mut reducer) = Reducer::new(search) else {
@@ -39,7 +40,8 @@ pub fn shrink(search: &mut Search) {
     };
     reducer.choose_cleanup();
     reducer.keep_one_output();
-    if reducer.search.assessment().decided_by == DecidedBy::Device(Stage::Build) {
+    let failure = reducer.search.assessment();
+    if failure.verdict == Verdict::Hung && failure.decided_by == DecidedBy::Device(Stage::Build) {
         remove_effects_in_halves(&mut reducer);
     }
     reducer.bisect();

@@ -77,7 +77,7 @@ pub const PASSES: [Pass; 15] = [
     },
 ];
 
-/// This pass also runs by itself first if a build fails, since no wrong value then leads the way.
+/// This pass also runs by itself first if a build hangs, since each step is slow then.
 pub const REMOVE_INSTRUCTIONS: Pass = Pass {
     name: "remove-instructions",
     edits: |draft, _| remove_instructions(draft),
