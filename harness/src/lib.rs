@@ -21,6 +21,7 @@ mod diagnostic;
 mod element;
 mod frontend;
 mod generate;
+mod image;
 mod internal_error;
 mod interrupt;
 mod ipc;

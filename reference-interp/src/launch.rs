@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::image::{Image, Sampler};
+
 /// The shape of one launch. Unused dimensions have one group of one work-item, and no offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Launch {
@@ -134,10 +136,14 @@ pub enum Argument {
         /// integers or inside structs.
         addresses: Vec<(usize, Address)>,
     },
+    /// An image. The same launch may not reach its buffer through a pointer.
+    Image(Image),
+    /// A sampler.
+    Sampler(Sampler),
 }
 
 impl Argument {
-    /// The buffer of each address that the argument holds.
+    /// The buffer of each address or image that the argument holds.
     pub(crate) fn buffers(&self) -> Vec<usize> {
         match self {
             Self::Pointer(address) => vec![address.buffer],
@@ -145,7 +151,8 @@ impl Argument {
                 .iter()
                 .map(|(_, address)| address.buffer)
                 .collect(),
-            Self::Null | Self::Local { .. } => Vec::new(),
+            Self::Image(image) => vec![image.buffer],
+            Self::Null | Self::Local { .. } | Self::Sampler(_) => Vec::new(),
         }
     }
 }

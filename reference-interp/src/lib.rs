@@ -26,12 +26,13 @@
 //
 //     bytes or text ─► spirv ─► lower ─► program ─► run ─► machine ─► outcome
 //
-// `machine` takes its arithmetic from `integer` and `float`, and finds data races with `race`.
-// To add an opcode, start at the top of `lower/mod.rs`.
+// `machine` takes its arithmetic from `integer`, `float` and `image`, and finds data races with
+// `race`. To add an opcode, start at the top of `lower/mod.rs`.
 
 mod address_map;
 mod error;
 mod float;
+mod image;
 mod integer;
 mod launch;
 mod lower;
@@ -49,6 +50,10 @@ mod spirv;
 mod uncertainty;
 
 pub use error::{Invalid, ReadError, ReadErrorKind, Violation};
+pub use image::{
+    Addressing, ChannelOrder, ChannelType, Filter, Image, ImageAccess, ImageFormat, ImageKind,
+    ImageType, Sampler,
+};
 pub use launch::{Address, Argument, Buffer, Launch, StoredAddress, WorkItem};
 pub use module::{Kernel, Module};
 pub use options::{Cancellation, FloatRules, Options};

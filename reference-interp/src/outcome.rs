@@ -211,7 +211,8 @@ pub struct Diagnosis {
 pub enum AllowableRule {
     /// No two accesses may race.
     Race,
-    /// What is written and reached through a `restrict` pointer may not be reached otherwise.
+    /// What is written and reached through a `restrict` pointer may not be reached otherwise, and
+    /// an image may not be passed with two access qualifiers.
     Restrict,
 }
 
@@ -356,7 +357,7 @@ pub enum Judgement {
     Open(Openness),
     /// No conforming device gives this value.
     Wrong {
-        /// The ends of the allowed range, for a float that may lie in one.
+        /// The ends of the allowed range, for a float or an image's integer that may lie in one.
         range: Option<(f64, f64)>,
     },
 }
@@ -434,6 +435,7 @@ impl Allowed {
         let is_expected = match uncertainty.cause {
             _ if uncertainty.is_none() => expected == actual,
             Cause::Float(format, interval) => interval.contains(format.decode(actual)),
+            Cause::Channel(range) => range.contains(actual),
             _ => false,
         };
         if is_expected {
@@ -449,6 +451,9 @@ impl Allowed {
             _ if uncertainty.is_none() => WRONG,
             Cause::Float(_, interval) => Judgement::Wrong {
                 range: interval.is_wide().then_some((interval.low, interval.high)),
+            },
+            Cause::Channel(range) => Judgement::Wrong {
+                range: Some((range.low as f64, range.high as f64)),
             },
             Cause::Padding(_) | Cause::Undefined(_) if certain_bits_agree => Judgement::Allowed,
             Cause::Padding(_) | Cause::Undefined(_) => WRONG,

@@ -15,6 +15,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::float::{FloatFlags, FloatOp, Format};
+use crate::image::TexelType;
 use crate::integer::IntOp;
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
@@ -61,6 +62,7 @@ pub(crate) struct Effects {
     /// Some function is marked Const or Pure.
     pub has_pure_functions: bool,
     pub has_compare_exchange: bool,
+    pub writes_images: bool,
     /// Some atomic or fence may order plain accesses.
     pub synchronises: bool,
     /// The order in which work-groups run can show, so they must run in turn.
@@ -332,6 +334,13 @@ pub(crate) enum Op {
         bits: u64,
     },
     MatrixProduct(Box<MatrixProduct>),
+    ReadImage(Box<PixelAccess>),
+    WriteImage(Box<PixelAccess>),
+    QueryImage {
+        to: Slot,
+        image: Slot,
+        property: ImageProperty,
+    },
     Call {
         function: FunctionId,
         arguments: Vec<Slot>,
@@ -404,6 +413,7 @@ pub(crate) enum UndefReason {
     InactiveLane,
     NoBitSet,
     BeyondBlock,
+    FilteredNotFinite,
 }
 
 /// The memory operand of a load, a store, an atomic or a copy.
@@ -500,6 +510,37 @@ impl MatrixElement {
     }
 }
 
+/// A read or a write of an image. An image's slot holds the number of its argument, counted from 1,
+/// and a sampler's slot holds its [handle](crate::image::Sampler::handle).
+#[derive(Debug)]
+pub(crate) struct PixelAccess {
+    pub image: Slot,
+    pub sampler: Option<Slot>,
+    /// One for each of the image's axes.
+    pub coordinates: Vec<Slot>,
+    /// The coordinates are 32-bit floats, and not signed integers.
+    pub has_float_coordinates: bool,
+    /// Red, green, blue and alpha, or a depth alone. A read defines them.
+    pub components: Vec<Slot>,
+    pub texel: TexelType,
+}
+
+impl PixelAccess {
+    /// The operands that decide which pixel is accessed.
+    pub fn place(&self) -> impl Iterator<Item = Slot> {
+        let handles = [Some(self.image), self.sampler].into_iter().flatten();
+        handles.chain(self.coordinates.iter().copied())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ImageProperty {
+    /// The size along this axis.
+    Size(usize),
+    ChannelOrder,
+    ChannelType,
+}
+
 /// The provenance of a pointer that was made from an integer. Its accesses are not checked.
 pub(crate) const UNKNOWN_PROVENANCE: u64 = 1 << 63;
 
@@ -584,6 +625,7 @@ impl Semantics {
     const SEQUENTIALLY_CONSISTENT: u64 = 0x10;
     pub const LOCAL: u64 = 0x100;
     pub const GLOBAL: u64 = 0x200;
+    pub const IMAGE: u64 = 0x800;
 
     pub fn acquires(self) -> bool {
         self.0 & (Self::ACQUIRE | Self::ACQUIRE_RELEASE | Self::SEQUENTIALLY_CONSISTENT) != 0

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::image::ImageType;
+
 /// One parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -63,6 +65,10 @@ pub enum Type {
         /// The width: 32 or 64.
         bits: u32,
     },
+    /// An image, which is passed as a handle of eight bytes.
+    Image(ImageType),
+    /// A sampler, which is passed as a handle of eight bytes.
+    Sampler,
 }
 
 impl Type {
@@ -71,6 +77,7 @@ impl Type {
         match self {
             Self::Bool => 1,
             Self::BFloat => 2,
+            Self::Image(_) | Self::Sampler => 8,
             Self::Int { bits } | Self::Float { bits } | Self::Pointer { bits, .. } => {
                 u64::from(bits / 8)
             }
@@ -86,6 +93,8 @@ impl fmt::Display for Type {
         match self {
             Self::Bool => write!(f, "bool"),
             Self::BFloat => write!(f, "bf16"),
+            Self::Image(ty) => write!(f, "{ty}"),
+            Self::Sampler => write!(f, "sampler_t"),
             Self::Int { bits } => write!(f, "i{bits}"),
             Self::Float { bits } => write!(f, "f{bits}"),
             Self::Vector { element, len } => write!(f, "{element}x{len}"),
@@ -194,4 +203,7 @@ pub struct Needs {
     /// The forms of matrix and block instructions in the kernel that no client API lists.
     #[serde(default)]
     pub unlisted_forms: Vec<String>,
+    /// The module declares an image or a sampler.
+    #[serde(default)]
+    pub images: bool,
 }

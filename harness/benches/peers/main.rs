@@ -2,10 +2,12 @@
 //! them. Arguments choose sections by name; with none, every section runs.
 //!
 //! In `cases/`, `NAME.toml` and `NAME.spv` describe the same launch for zediff as `NAME.sim` and
-//! `NAME.cl` do for Oclgrind, so they must be changed together.
+//! `NAME.cl` do for Oclgrind, so they must be changed together. The same holds for the
+//! blur, whose launch for Oclgrind is in `blur.c`.
 
 mod cases;
 mod emulator;
+mod images;
 mod measure;
 mod pocl;
 mod programs;
@@ -17,10 +19,11 @@ mod workload;
 use std::env;
 use std::process::Command;
 
-const SECTIONS: [(&str, fn()); 9] = [
+const SECTIONS: [(&str, fn()); 10] = [
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
+    ("images", images::beside_oclgrind),
     ("emulator", emulator::beside_oclgrind),
     ("targets", emulator::battlemage_beside_tiger_lake),
     ("reduction", reduction::beside_spirv_reduce),

@@ -110,7 +110,7 @@ impl<T: Wire> Wire for Option<T> {
     }
 }
 
-impl<T: Wire> Wire for [T; 3] {
+impl<T: Wire, const N: usize> Wire for [T; N] {
     fn write(&self, to: &mut impl Write) -> io::Result<()> {
         for item in self {
             item.write(to)?;
@@ -119,7 +119,10 @@ impl<T: Wire> Wire for [T; 3] {
     }
 
     fn read(from: &mut impl Read) -> io::Result<Self> {
-        Ok([T::read(from)?, T::read(from)?, T::read(from)?])
+        let items: io::Result<Vec<T>> = (0..N).map(|_| T::read(from)).collect();
+        items?
+            .try_into()
+            .map_err(|_| io::ErrorKind::InvalidData.into())
     }
 }
 

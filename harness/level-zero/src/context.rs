@@ -9,7 +9,7 @@ use crate::driver::query;
 use crate::sys::*;
 use crate::{Allocation, Code, Device, Error, Kernel, Result};
 
-const NO_EVENT: ze_event_handle_t = ze_event_handle_t(0);
+pub(crate) const NO_EVENT: ze_event_handle_t = ze_event_handle_t(0);
 const NO_FENCE: ze_fence_handle_t = ze_fence_handle_t(0);
 
 /// Owns memory and modules, and runs one submission at a time. Clones refer to the same context.
@@ -130,13 +130,18 @@ impl Context {
         })
     }
 
+    /// The device that the context is on.
+    pub fn device(&self) -> Device {
+        self.0.device
+    }
+
     /// Whether a submission was not seen to end. Such a context takes no more work.
     pub fn is_busy(&self) -> bool {
         self.0.busy.get()
     }
 
     /// Refills the command list through `append`, executes it, and waits for it.
-    fn submit(
+    pub(crate) fn submit(
         &self,
         timeout: Duration,
         append: impl FnOnce(&Api, ze_command_list_handle_t) -> Result<()>,

@@ -19,6 +19,7 @@ pub struct LoadError(#[source] libloading::Error);
 #[derive(Clone, Copy, Debug)]
 pub struct Loader {
     api: &'static Api,
+    image_api: Option<&'static ImageApi>,
 }
 
 impl Loader {
@@ -29,9 +30,10 @@ impl Loader {
         let library = unsafe { Library::new(LOADER_LIBRARY) }.map_err(LoadError)?;
         let library = Box::leak(Box::new(library));
         // SAFETY: the library is the loader, and it has been leaked, so it stays loaded.
-        let api = unsafe { Api::load(library) };
+        let (api, image_api) = unsafe { (Api::load(library), ImageApi::load(library)) };
         Ok(Self {
             api: Box::leak(Box::new(api)),
+            image_api: Some(Box::leak(Box::new(image_api))),
         })
     }
 
@@ -40,7 +42,10 @@ impl Loader {
     /// # Safety
     /// The functions must behave as the Level Zero specification says.
     pub unsafe fn from_api(api: &'static Api) -> Self {
-        Self { api }
+        Self {
+            api,
+            image_api: None,
+        }
     }
 
     /// Initialises the GPU drivers and lists them.
@@ -64,7 +69,11 @@ impl Loader {
         }
         Ok(handles
             .into_iter()
-            .map(|handle| Driver { api, handle })
+            .map(|handle| Driver {
+                api,
+                image_api: self.image_api,
+                handle,
+            })
             .collect())
     }
 }
@@ -73,6 +82,8 @@ impl Loader {
 #[derive(Clone, Copy, Debug)]
 pub struct Driver {
     pub(crate) api: &'static Api,
+    /// This is `None` for a driver that is linked in.
+    pub(crate) image_api: Option<&'static ImageApi>,
     pub(crate) handle: ze_driver_handle_t,
 }
 
@@ -82,6 +93,12 @@ impl Driver {
         // SAFETY: the handle is valid.
         let properties = query(|out| unsafe { self.api.zeDriverGetProperties(self.handle, out) })?;
         Ok(properties.driverVersion)
+    }
+
+    /// The version of the API that the driver implements, with the major number in the upper half.
+    pub fn api_version(&self) -> Result<u32> {
+        // SAFETY: the handle is valid.
+        query(|out| unsafe { self.api.zeDriverGetApiVersion(self.handle, out) })
     }
 
     /// The names of the driver's extensions.

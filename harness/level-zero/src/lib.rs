@@ -7,6 +7,7 @@
 //!
 //! ```text
 //! Loader ─► Driver ─► Device ─► Context ─┬─► Allocation
+//!                                        ├─► Image, Sampler
 //!                                        └─► Module ─► Kernel
 //! ```
 //!
@@ -24,6 +25,7 @@
 
 mod context;
 mod driver;
+mod image;
 mod memory;
 mod module;
 mod result;
@@ -31,6 +33,7 @@ pub mod sys;
 
 pub use context::Context;
 pub use driver::{Device, Driver, LoadError, Loader};
+pub use image::{Image, Pixels, Sampler};
 pub use memory::{Allocation, MemoryKind};
 pub use module::{Build, Format, Kernel, Module};
 pub use result::{Code, Error, Result};

@@ -17,6 +17,7 @@ mod builds;
 mod code_folder;
 mod connection;
 mod headers;
+mod images;
 mod listener;
 mod module;
 mod registry;

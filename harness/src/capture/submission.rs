@@ -5,16 +5,19 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Bytes};
 use zediff_interposer::protocol::{self, Geometry, Inputs};
-use zediff_reference::Launch;
+use zediff_reference::{Launch, Sampler};
 
+use super::images::{self, ImageLayout};
 use super::module::{Module, Modules};
 use super::registry::KernelName;
 use crate::case::{
-    Arg, Buffer, Case, CaseBuilder, Contents, Ending, Expression, Recorded, RecordedBuffer, Scalar,
+    Arg, Buffer, Case, CaseBuilder, Contents, Ending, Expression, ImageArg, Recorded,
+    RecordedBuffer, Scalar,
 };
 use crate::device::ProgramDevice;
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
+use crate::image::StoredChannel;
 use crate::memory_kind::MemoryKind;
 use crate::source::unplaced;
 use crate::text;
@@ -58,11 +61,15 @@ enum Argument {
     Bytes(Vec<u8>),
     Buffer(usize),
     Size(u64),
+    Image(usize, ImageLayout),
+    Sampler(Sampler),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Region {
     name: String,
+    /// Bytes, unless the region is an image.
+    ty: ElementType,
     memory: MemoryKind,
     address: Option<u64>,
     overlaps: bool,
@@ -157,6 +164,7 @@ impl Content {
         for ((region, name), overlaps) in inputs.regions.into_iter().zip(names).zip(overlaps) {
             regions.push(Region {
                 name,
+                ty: ElementType::U8,
                 memory: match region.kind {
                     protocol::MemoryKind::Host => MemoryKind::Host,
                     protocol::MemoryKind::Shared => MemoryKind::Shared,
@@ -169,26 +177,46 @@ impl Content {
             });
         }
 
-        let arguments = inputs
-            .arguments
-            .into_iter()
-            .map_while(|argument| match argument {
-                protocol::Argument::Unset => None,
-                protocol::Argument::Bytes(bytes) => Some(Argument::Bytes(bytes)),
-                protocol::Argument::Buffer(index) => Some(Argument::Buffer(index as usize)),
-                protocol::Argument::Size(size) => Some(Argument::Size(size)),
-            });
+        let arguments = read_arguments(inputs.arguments)?;
+        for argument in &arguments {
+            if let Argument::Image(index, layout) = argument
+                && let Some(region) = regions.get_mut(*index)
+            {
+                region.ty = StoredChannel::of(layout.format).element;
+            }
+        }
         Ok(Self {
             module,
             launch: launch_of(&geometry)?,
             has_open_group_size: geometry.group.is_none(),
             has_changed_variables: !launch.has_fresh_variables,
             sub_group_size: geometry.sub_group_size,
-            arguments: arguments.collect(),
+            arguments,
             regions,
             ending,
         })
     }
+}
+
+/// Reads the arguments before the first that is not set.
+fn read_arguments(given: Vec<protocol::Argument>) -> Result<Vec<Argument>, String> {
+    let mut arguments = Vec::new();
+    for (number, argument) in (1..).zip(given) {
+        let unknown = |what| format!("argument {number} is {what}, which zediff does not have");
+        arguments.push(match argument {
+            protocol::Argument::Unset => break,
+            protocol::Argument::Bytes(bytes) => Argument::Bytes(bytes),
+            protocol::Argument::Buffer(index) => Argument::Buffer(index as usize),
+            protocol::Argument::Size(size) => Argument::Size(size),
+            protocol::Argument::Image(index, image) => {
+                Argument::Image(index as usize, images::layout_of(image).map_err(unknown)?)
+            }
+            protocol::Argument::Sampler(sampler) => {
+                Argument::Sampler(images::sampler_of(sampler).map_err(unknown)?)
+            }
+        });
+    }
+    Ok(arguments)
 }
 
 impl Argument {
@@ -210,17 +238,24 @@ impl Argument {
                 ty,
                 len: Expression::Literal((*size).max(1).into()),
             },
+            Self::Image(index, layout) => Arg::Image(ImageArg::new(
+                *index,
+                layout.kind,
+                layout.size,
+                layout.format,
+            )),
+            Self::Sampler(sampler) => Arg::Sampler(*sampler),
         }
     }
 }
 
 impl Region {
     fn to_buffer(&self) -> Buffer {
-        let len = Expression::Literal(self.before.len() as i128);
+        let len = Expression::Literal((self.before.len() / self.ty.size()) as i128);
         let contents = Contents::Data(Arc::clone(&self.before));
         Buffer {
             memory: self.memory,
-            ..Buffer::new(self.name.clone(), ElementType::U8, len, contents)
+            ..Buffer::new(self.name.clone(), self.ty, len, contents)
         }
     }
 
@@ -243,10 +278,13 @@ fn name_region(index: usize, inputs: &Inputs) -> String {
         protocol::MemoryKind::Device => "device_memory",
         protocol::MemoryKind::Host => "host_memory",
         protocol::MemoryKind::Shared => "shared_memory",
+        protocol::MemoryKind::Image => "image",
     };
     let addresses = region.start..region.start.saturating_add(region.bytes.len() as u64);
     let leads_here = |argument: &protocol::Argument| match argument {
-        protocol::Argument::Buffer(other) => *other as usize == index,
+        protocol::Argument::Buffer(other) | protocol::Argument::Image(other, _) => {
+            *other as usize == index
+        }
         protocol::Argument::Bytes(bytes) if region.kind.has_address() => {
             let word = bytes[..].try_into().map(u64::from_le_bytes);
             word.is_ok_and(|address| addresses.contains(&address))
@@ -261,7 +299,7 @@ fn name_region(index: usize, inputs: &Inputs) -> String {
 
 /// Tells of each region whether it shares a byte with another.
 fn find_overlaps(regions: &[protocol::Region]) -> Vec<bool> {
-    let end = |index: usize| regions[index].start + regions[index].bytes.len() as u64;
+    let end = |index: usize| regions[index].start + regions[index].span;
     let mut order = Vec::from_iter(0..regions.len());
     order.sort_by_key(|&index| (regions[index].parent, regions[index].start));
 

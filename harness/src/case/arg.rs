@@ -1,8 +1,8 @@
 //! A kernel's arguments, as a case gives them.
 
-use zediff_reference::Launch;
+use zediff_reference::{Launch, Sampler};
 
-use super::{Expression, number};
+use super::{Expression, ImageArg, number};
 use crate::diagnostic::Diagnostic;
 use crate::element::ElementType;
 use crate::source::{Span, Spanned};
@@ -11,17 +11,44 @@ use crate::source::{Span, Spanned};
 #[derive(Clone, Debug, Hash)]
 pub enum Arg {
     /// The address of element `offset` of the case's buffer with this index.
-    Buffer { index: usize, offset: Expression },
+    Buffer {
+        index: usize,
+        offset: Expression,
+    },
     /// A null pointer.
     Null,
     /// A scalar, or the lanes of a vector or an array.
-    Numbers { ty: ElementType, lanes: Vec<Scalar> },
+    Numbers {
+        ty: ElementType,
+        lanes: Vec<Scalar>,
+    },
     /// Work-group memory for `len` elements.
-    Local { ty: ElementType, len: Expression },
+    Local {
+        ty: ElementType,
+        len: Expression,
+    },
     /// The members of a struct, or the elements of an array.
     Struct(Vec<Spanned<Arg>>),
     /// Numbers and addresses end to end, as the bytes of a value of any type.
     Packed(Vec<Spanned<Arg>>),
+    Image(ImageArg),
+    Sampler(Sampler),
+}
+
+impl Arg {
+    /// Returns the index of the buffer that this argument itself leads to, for changing it.
+    pub fn buffer_mut(&mut self) -> Option<&mut usize> {
+        match self {
+            Self::Buffer { index, .. } => Some(index),
+            Self::Image(image) => Some(&mut image.buffer),
+            Self::Null
+            | Self::Numbers { .. }
+            | Self::Local { .. }
+            | Self::Struct(_)
+            | Self::Packed(_)
+            | Self::Sampler(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Hash)]

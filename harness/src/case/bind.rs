@@ -5,7 +5,7 @@ use zediff_reference::{
     Address, AddressSpace, Argument, Kernel, Launch, Module, Parameter, StoredAddress, Type,
 };
 
-use super::{Arg, Case, Expression, KernelSpec, Scalar, SpecConstant};
+use super::{Arg, Case, Expression, KernelSpec, Scalar, SpecConstant, images};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::{Span, Spanned};
@@ -62,9 +62,11 @@ impl Case {
         check_group_size(kernel, launch)?;
 
         let pairs = args.iter().zip(kernel.parameters()).enumerate();
-        Rejection::gather(pairs.map(|(index, (arg, parameter))| {
+        let arguments = Rejection::gather(pairs.map(|(index, (arg, parameter))| {
             self.bind_argument(&describe_parameter(index, parameter), arg, &parameter.ty)
-        }))
+        }))?;
+        self.check_shared_images(args, &arguments)?;
+        Ok(arguments)
     }
 
     /// Binds one argument to a parameter of type `ty`, which messages call `subject`.
@@ -74,7 +76,13 @@ impl Case {
         arg: &Spanned<Arg>,
         ty: &Type,
     ) -> Result<Argument, Rejection> {
+        if let (Arg::Image(image), &Type::Image(ty)) = (&arg.value, ty)
+            && image.fits(ty)
+        {
+            return Ok(Argument::Image(self.bind_image(image, ty, &arg.span)?));
+        }
         match &arg.value {
+            Arg::Sampler(sampler) if *ty == Type::Sampler => Ok(Argument::Sampler(*sampler)),
             Arg::Local { ty: element, len } if is_local_pointer(ty) => {
                 let len = len.count(&self.launch, 1, &arg.span)?;
                 let bytes = len.saturating_mul(element.size() as u64);
@@ -84,7 +92,9 @@ impl Case {
                 Ok(Argument::Pointer(self.address(*index, offset, &arg.span)?))
             }
             Arg::Null if is_buffer_pointer(ty) => Ok(Argument::Null),
-            _ if matches!(ty, Type::Pointer { .. }) => Err(type_mismatch(subject, arg, ty).into()),
+            _ if matches!(ty, Type::Pointer { .. } | Type::Image(_) | Type::Sampler) => {
+                Err(type_mismatch(subject, arg, ty).into())
+            }
             _ if ty.size() > MAX_VALUE_BYTES => {
                 let limit = MAX_VALUE_BYTES >> 20;
                 let message = format!("{subject} passes the limit of {limit} MiB for a value");
@@ -265,7 +275,7 @@ fn packed_size(part: &Spanned<Arg>) -> Result<usize, Diagnostic> {
     match &part.value {
         Arg::Numbers { ty, lanes } => Ok(ty.size() * lanes.len()),
         Arg::Buffer { .. } | Arg::Null => Ok(StoredAddress::SIZE),
-        Arg::Local { .. } | Arg::Struct(_) | Arg::Packed(_) => {
+        Arg::Local { .. } | Arg::Struct(_) | Arg::Packed(_) | Arg::Image(_) | Arg::Sampler(_) => {
             let message = "`packed` holds only numbers and addresses";
             Err(Diagnostic::at(&part.span, message)
                 .remedy("list those in the order of their bytes"))
@@ -363,6 +373,8 @@ fn type_mismatch(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
         Arg::Local { .. } => "work-group memory".to_owned(),
         Arg::Struct(members) => format!("a struct of {}", text::counted(members.len(), "member")),
         Arg::Packed(_) => "packed bytes".to_owned(),
+        Arg::Image(image) => image.describe(),
+        Arg::Sampler(_) => "a sampler".to_owned(),
     };
     let message = format!("{subject} has the type {ty}, and the case gives {given}");
     Diagnostic::at(&arg.span, message).remedy(format!("write {}", example_argument(ty)))
@@ -372,6 +384,10 @@ fn type_mismatch(subject: &str, arg: &Spanned<Arg>, ty: &Type) -> Diagnostic {
 fn example_argument(ty: &Type) -> String {
     match ty {
         Type::Bool => "true".to_owned(),
+        Type::Image(image) => images::example(*image),
+        Type::Sampler => {
+            "{ sampler = { address = \"clamp-to-edge\", filter = \"nearest\" } }".to_owned()
+        }
         Type::Pointer { .. } if is_local_pointer(ty) => "{ local = \"TYPE\", len = N }".to_owned(),
         Type::Pointer { .. } if is_buffer_pointer(ty) => "\"BUFFER\"".to_owned(),
         Type::Pointer { .. } => "{ null = true }".to_owned(),

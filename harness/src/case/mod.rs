@@ -4,8 +4,8 @@
 //! and what a report holds. A case stays symbolic (lengths are expressions, contents are recipes),
 //! so it is cheap to copy and vary.
 //!
-//! - `kernel`, `code`, `macros`, `allow`, `arg`, `buffer`, `pointers`, `known` and `recorded` define
-//!   the parts of a case. `options` says which tool gets each of its options.
+//! - `kernel`, `code`, `macros`, `allow`, `arg`, `images`, `buffer`, `pointers`, `known` and
+//!   `recorded` define the parts of a case. `options` says which tool gets each of its options.
 //! - `read` parses a case from TOML, and `write` prints one. `named_files` lists what it reads.
 //!   `builder` makes a case without a file.
 //! - `bind` checks a case against its kernel's signature, and lays out the arguments.
@@ -19,6 +19,7 @@ mod builder;
 mod code;
 mod data_file;
 mod expression;
+mod images;
 mod kernel;
 mod known;
 pub mod macros;
@@ -43,6 +44,7 @@ pub use buffer::{Buffer, Contents, Expect, Tolerance};
 pub use builder::CaseBuilder;
 pub use code::{Code, FrontEnd, KernelFile, Language, Strictness, Text, Translator};
 pub use expression::{Expression, Quantity};
+pub use images::{ADDRESSING_NAMES, FILTER_NAMES, ImageArg, name_in};
 pub use kernel::{KernelSpec, SpecConstant};
 pub use known::{Known, KnownKernel};
 pub use macros::Macros;

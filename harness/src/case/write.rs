@@ -8,11 +8,12 @@ use zediff_reference::Launch;
 
 use super::macros::Definition;
 use super::{
-    Arg, Buffer, Case, Contents, Ending, Expect, Expression, Pointer, Random, Recorded, Scalar,
-    SpecConstant, Text, Tolerance, number,
+    ADDRESSING_NAMES, Arg, Buffer, Case, Contents, Ending, Expect, Expression, FILTER_NAMES,
+    ImageArg, Pointer, Random, Recorded, Scalar, SpecConstant, Text, Tolerance, name_in, number,
 };
 use crate::diagnostic::Rejection;
 use crate::element::ElementType;
+use crate::image::{ORDERS, StoredChannel};
 use crate::memory_kind::MemoryKind;
 use crate::source::{MAX_FILE_BYTES, Spanned, read_at_most};
 use crate::text;
@@ -303,7 +304,30 @@ impl Case {
             Arg::Local { ty, len } => format!("{{ local = \"{ty}\", len = {} }}", expression(len)),
             Arg::Struct(members) => self.aggregate_to_toml("struct", members),
             Arg::Packed(parts) => self.aggregate_to_toml("packed", parts),
+            Arg::Image(image) => self.image_to_toml(image),
+            Arg::Sampler(sampler) => format!(
+                "{{ sampler = {{ address = \"{}\", filter = \"{}\", normalized = {} }} }}",
+                name_in(&ADDRESSING_NAMES, sampler.addressing),
+                name_in(&FILTER_NAMES, sampler.filter),
+                sampler.is_normalized
+            ),
         }
+    }
+
+    fn image_to_toml(&self, image: &ImageArg) -> String {
+        let mut keys = format!(
+            "image = {}, size = [{}], channels = \"{}\"",
+            self.buffers[image.buffer].name.to_toml_value(),
+            text::joined(image.size.iter().map(expression), ", "),
+            name_in(&ORDERS, image.format.order)
+        );
+        if StoredChannel::of(image.format).is_normalized {
+            keys += ", normalized = true";
+        }
+        if image.is_array {
+            keys += ", array = true";
+        }
+        format!("{{ {keys} }}")
     }
 
     fn aggregate_to_toml(&self, key: &str, parts: &[Spanned<Arg>]) -> String {

@@ -11,7 +11,7 @@ use rspirv::spirv::{
     AddressingModel, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel,
     StorageClass,
 };
-use zediff_reference::{Address, Argument, Launch, Needs};
+use zediff_reference::{Address, Argument, Launch, Module, Needs};
 
 use super::{DeviceBuffer, DeviceCall, DeviceOutcome, Job, Stage};
 use crate::memory_kind::MemoryKind;
@@ -37,6 +37,7 @@ pub struct Canary {
 #[derive(Clone, Copy)]
 pub enum Feature {
     F64,
+    Images,
     SubGroups(u32),
 }
 
@@ -44,6 +45,7 @@ impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::F64 => f.write_str("f64"),
+            Self::Images => f.write_str("images"),
             Self::SubGroups(size) => write!(f, "sub-groups of {size}"),
         }
     }
@@ -55,7 +57,13 @@ impl Canary {
     }
 
     pub fn with_feature(feature: Feature) -> Self {
-        Self::build(Some(feature))
+        let Feature::Images = feature else {
+            return Self::build(Some(feature));
+        };
+        let module = Module::from_assembly(include_str!("canary_with_images.spvasm"));
+        Self {
+            spirv: module.expect("the canary assembles").binary().to_vec(),
+        }
     }
 
     fn build(feature: Option<Feature>) -> Self {
@@ -177,7 +185,7 @@ fn assemble(feature: Option<Feature>) -> Result<Vec<u32>, Error> {
             builder.capability(Capability::SubgroupDispatch);
             builder.execution_mode(kernel, ExecutionMode::SubgroupSize, [size]);
         }
-        None => {}
+        Some(Feature::Images) | None => {}
     }
     Ok(builder.module().assemble())
 }

@@ -55,6 +55,8 @@ pub struct Capabilities {
     /// Whether `extensions` holds OpenCL's names for those of Intel's extensions for matrices that
     /// the device has. Level Zero has no standard way to ask for them.
     pub lists_matrix_extensions: bool,
+    /// This is `None` if the device has no images.
+    pub images: Option<ImageSupport>,
     /// What only OpenCL makes optional. It is `None` for Level Zero.
     pub opencl: Option<OpenClFeatures>,
 }
@@ -62,6 +64,40 @@ pub struct Capabilities {
 impl Capabilities {
     pub fn has_extension(&self, name: &str) -> bool {
         self.extensions.iter().any(|extension| extension == name)
+    }
+}
+
+/// What a device offers of images, besides their formats. Sizes are in pixels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ImageSupport {
+    pub max_size_1d: u64,
+    pub max_size_2d: [u64; 2],
+    pub max_size_3d: [u64; 3],
+    /// The size of the largest 1-D image that is made from a buffer.
+    pub max_buffer_size: u64,
+    pub max_layers: u64,
+    /// The most arguments of one kernel that are samplers, `read_only` images and other images.
+    pub max_samplers: u32,
+    pub max_read_images: u32,
+    pub max_written_images: u32,
+    pub has_read_write: bool,
+    pub has_3d_writes: bool,
+    pub has_depth: bool,
+}
+
+impl ImageSupport {
+    /// What Intel's compiler takes for a GPU that has images. The sizes matter only to a launch.
+    pub fn of_intel_compiler() -> Self {
+        Self {
+            max_samplers: 16,
+            max_read_images: 128,
+            max_written_images: 128,
+            has_read_write: true,
+            has_3d_writes: true,
+            has_depth: true,
+            ..Self::default()
+        }
     }
 }
 

@@ -9,8 +9,8 @@ use zediff_virtual_gpu::extension::Mishap;
 use super::backend::{Announce, Backend, BuildInput};
 use super::canary::{Canary, Feature};
 use super::{
-    Api, BuildArtifacts, Capabilities, DeviceInfo, DeviceKind, DeviceOutcome, Job, Stage,
-    Unavailable, Vendor, build_log, igc,
+    Api, BuildArtifacts, Capabilities, DeviceInfo, DeviceKind, DeviceOutcome, ImageSupport, Job,
+    Stage, Unavailable, Vendor, build_log, igc,
 };
 use crate::ir::specialize;
 
@@ -99,6 +99,9 @@ impl CompileOnly {
     /// Finds a feature that the job needs, and that not even a trivial kernel can have on this GPU.
     fn missing_feature(&self, job: &Job) -> Option<Feature> {
         for call in &job.calls {
+            if call.needs.images && !self.supports(Feature::Images) {
+                return Some(Feature::Images);
+            }
             if let Some(size) = call.needs.sub_group_size
                 && !self.supports(Feature::SubGroups(size))
             {
@@ -128,6 +131,7 @@ fn assumed_capabilities(release: DriverRelease) -> Capabilities {
         max_local_bytes: 64 << 10,
         max_argument_bytes: 2048,
         sub_group_sizes: vec![8, 16, 32],
+        images: Some(ImageSupport::of_intel_compiler()),
         ..Capabilities::default()
     }
 }

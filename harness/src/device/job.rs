@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use zediff_reference::{Argument, Launch, Needs, StoredAddress};
+use zediff_reference::{Argument, Image, Launch, Needs, StoredAddress};
 
 use crate::memory_kind::MemoryKind;
 
@@ -83,6 +83,26 @@ pub struct DeviceCall<'a> {
     pub launch: Launch,
     /// The arguments, in the kernel's order.
     pub arguments: Cow<'a, [Argument]>,
+}
+
+impl DeviceCall<'_> {
+    /// Returns the arguments that are images. Those of one buffer differ at most in their access.
+    pub(super) fn images(&self) -> impl Iterator<Item = &Image> {
+        self.arguments.iter().filter_map(|argument| match argument {
+            Argument::Image(image) => Some(image),
+            _ => None,
+        })
+    }
+
+    pub(super) fn sampler_count(&self) -> usize {
+        let is_sampler = |argument: &&Argument| matches!(argument, Argument::Sampler(_));
+        self.arguments.iter().filter(is_sampler).count()
+    }
+
+    /// Whether the kernel takes an image or a sampler.
+    pub(super) fn uses_images(&self) -> bool {
+        self.images().next().is_some() || self.sampler_count() > 0
+    }
 }
 
 /// A buffer before the first launch.

@@ -1,8 +1,8 @@
 //! Checking a job against what a device offers, so that a job which cannot run is not tried.
 
-use zediff_reference::{Argument, Needs};
+use zediff_reference::{Argument, Image, ImageAccess, ImageKind, Needs};
 
-use super::{Capabilities, DeviceCall, Job, Stage, guard};
+use super::{Capabilities, DeviceCall, ImageSupport, Job, Stage, guard};
 use crate::case::macros::{BLOCKS_2D, MATRIX_PRODUCTS};
 
 const POINTER_BYTES: u64 = 8;
@@ -45,6 +45,10 @@ fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> 
         ));
     }
 
+    if call.uses_images() {
+        check_image_arguments(call, device.images.as_ref())?;
+    }
+
     let required_items = needs.group_size.map_or(0, |size| {
         size.into_iter().map(u64::from).fold(1, u64::saturating_mul)
     });
@@ -56,6 +60,56 @@ fn check_kernel(call: &DeviceCall, device: &Capabilities) -> Result<(), String> 
     });
     let limit = device.max_argument_bytes.into();
     check_limit("bytes of arguments", argument_sizes.sum(), limit)
+}
+
+fn check_image_arguments(call: &DeviceCall, support: Option<&ImageSupport>) -> Result<(), String> {
+    let lacks =
+        |feature: &str| format!("the kernel needs {feature}, which the device does not offer");
+    let support = support.ok_or_else(|| lacks("images"))?;
+    let mut read_images = 0;
+    let mut written_images = 0;
+    for Image { ty, .. } in call.images() {
+        let is_written = ty.access != ImageAccess::ReadOnly;
+        if (ty.access == ImageAccess::ReadWrite && !support.has_read_write)
+            || (ty.kind == ImageKind::ThreeD && is_written && !support.has_3d_writes)
+            || (ty.is_depth && !support.has_depth)
+        {
+            return Err(lacks(&format!("a {ty}")));
+        }
+        if is_written {
+            written_images += 1;
+        } else {
+            read_images += 1;
+        }
+    }
+
+    let samplers = call.sampler_count() as u64;
+    check_limit("samplers", samplers, support.max_samplers.into())?;
+    check_limit(
+        "images to read",
+        read_images,
+        support.max_read_images.into(),
+    )?;
+    check_limit(
+        "images to write",
+        written_images,
+        support.max_written_images.into(),
+    )
+}
+
+fn check_image_size(image: &Image, support: &ImageSupport) -> Result<(), String> {
+    let [width, height] = support.max_size_2d;
+    let limits = match image.ty.kind {
+        ImageKind::OneDBuffer => [support.max_buffer_size, 1, 1],
+        ImageKind::OneD | ImageKind::OneDArray => [support.max_size_1d, support.max_layers, 1],
+        ImageKind::TwoD | ImageKind::TwoDArray => [width, height, support.max_layers],
+        _ => support.max_size_3d,
+    };
+    for (axis, name) in "xyz".chars().enumerate().take(image.ty.kind.axes()) {
+        let unit = format!("pixels or layers along {name} in a {}", image.ty);
+        check_limit(&unit, image.size[axis].into(), limits[axis])?;
+    }
+    Ok(())
 }
 
 fn missing_feature(needs: &Needs, device: &Capabilities) -> Option<String> {
@@ -98,6 +152,12 @@ fn check_launch(call: &DeviceCall, device: &Capabilities) -> Result<(), String> 
     let launch = &call.launch;
     if launch.offset != [0; 3] && !device.global_offset {
         return Err("the launch has a global offset, which the device does not offer".to_owned());
+    }
+
+    if let Some(support) = &device.images {
+        for image in call.images() {
+            check_image_size(image, support)?;
+        }
     }
 
     let mut local_bytes = call.needs.local_bytes;

@@ -34,6 +34,7 @@
 //!
 //! - `worker`: the main loop, which opens one back end.
 //! - `backend`: the trait that the back ends `level_zero`, `opencl` and `compile` implement.
+//! - `image_codes`: the numbers by which each API names images and samplers.
 //! - `guard`: guard bytes around buffers.
 //! - `stdout`: catches what a kernel prints.
 //! - `build_log`: the wording of failed builds.
@@ -58,6 +59,7 @@ mod compile;
 mod environment;
 mod guard;
 pub mod igc;
+pub mod image_codes;
 mod info;
 mod job;
 mod level_zero;
@@ -75,7 +77,7 @@ mod worker;
 mod workers;
 
 pub use capabilities::{
-    Capabilities, EmbeddedProfile, FloatAtomic, FloatAtomicFlags, OpenClFeatures,
+    Capabilities, EmbeddedProfile, FloatAtomic, FloatAtomicFlags, ImageSupport, OpenClFeatures,
 };
 pub use changed_jobs::WithChangedJobs;
 pub use info::{Api, DeviceInfo, DeviceKind, Unavailable, Vendor};

@@ -10,6 +10,7 @@ mod extract;
 mod flow;
 mod globals;
 mod id;
+mod images;
 mod instruction;
 mod interface;
 mod line_numbers;
@@ -24,6 +25,7 @@ use rspirv::spirv::OpenclStd100Op;
 
 pub use self::debug_info::{llvm_without_debug_paths, without_debug_paths};
 pub use self::id::{Id, refs};
+pub use self::images::{Handles, ImageUse};
 pub use self::instruction::{InstructionExt, definition, statement};
 pub use self::interface::{Interface, specialize};
 pub use self::line_numbers::with_a_line_for_each_instruction;

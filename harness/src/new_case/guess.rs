@@ -2,11 +2,15 @@
 
 /// The TOML for the number of work-items in the launch.
 pub const WORK_ITEMS: &str = "\"items\"";
+/// The TOML for the number of work-items along x, which is also the width of an image.
+const WIDTH: &str = "\"items_x\"";
 
 #[derive(Clone, Copy)]
 pub struct Guess {
     pub size: Size,
     pub integers: Integers,
+    /// How many dimensions the launch has. It has as many work-items along each.
+    pub dimensions: usize,
 }
 
 /// How large the launch and the buffers are.
@@ -42,6 +46,13 @@ const INTEGERS: [Integers; 5] = [
     Integers::new("0", 0),
 ];
 
+const IMAGE_SIZES: [Size; 2] = [Size::new(2, 1), Size::new(2, 1024)];
+const IMAGE_INTEGERS: [Integers; 3] = [
+    Integers::new(WIDTH, 1),
+    Integers::new("1", 1),
+    Integers::new("0", 0),
+];
+
 /// The last size to be tried, for kernels with the shapes of their tensors compiled in. It gets
 /// fewer choices of integers.
 const TENSOR_SIZE: Size = Size::new(1, 1 << 15);
@@ -51,17 +62,28 @@ const TENSOR_INTEGERS: [Integers; 2] = [Integers::new("1", 0), Integers::new("0"
 const SINGLE_ITEM_POINTEES: [u64; 3] = [1, 64, 1 << 16];
 
 impl Guess {
-    /// Lists the guesses, with the likeliest first.
-    pub fn all() -> Vec<Self> {
+    /// Lists the guesses, with the likeliest first. A kernel with images of up to this many axes
+    /// most likely has a work-item for each pixel.
+    pub fn all(image_axes: Option<usize>) -> Vec<Self> {
         let mut guesses = Vec::new();
+        for dimensions in (2..=image_axes.unwrap_or(1)).rev() {
+            for size in IMAGE_SIZES {
+                for integers in IMAGE_INTEGERS {
+                    guesses.push(Self {
+                        size,
+                        integers,
+                        dimensions,
+                    });
+                }
+            }
+        }
         for size in SIZES {
             for integers in INTEGERS {
-                guesses.push(Self { size, integers });
+                guesses.push(Self::linear(size, integers));
             }
         }
         for integers in TENSOR_INTEGERS {
-            let size = TENSOR_SIZE;
-            guesses.push(Self { size, integers });
+            guesses.push(Self::linear(TENSOR_SIZE, integers));
         }
         for pointees_per_item in SINGLE_ITEM_POINTEES {
             let size = Size {
@@ -69,10 +91,18 @@ impl Guess {
                 ..Size::new(1, pointees_per_item)
             };
             for integers in INTEGERS {
-                guesses.push(Self { size, integers });
+                guesses.push(Self::linear(size, integers));
             }
         }
         guesses
+    }
+
+    fn linear(size: Size, integers: Integers) -> Self {
+        Self {
+            size,
+            integers,
+            dimensions: 1,
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml_writer::ToTomlValue;
-use zediff_reference::Kernel;
+use zediff_reference::{Kernel, Type};
 
 use self::guess::Guess;
 use self::hints::Hints;
@@ -92,14 +92,14 @@ pub fn draft(wanted: &Wanted, timeout: Duration) -> Result<String, Rejection> {
     let ir = Ir::of(&program.module);
     header += &constants::write(&program.module, &ir);
     let hints = Hints::of(&ir, chosen);
-    Ok(try_guesses(&oracle, &header, &kernel, hints))
+    Ok(try_guesses(&oracle, &header, &kernel, &hints))
 }
 
 /// Returns the first guessed case that passes on the reference. If none does, returns the first of
 /// all, below a comment that says how it fails. `header` is the text before the arguments.
-fn try_guesses(oracle: &Oracle, header: &str, kernel: &Kernel, hints: Hints) -> String {
+fn try_guesses(oracle: &Oracle, header: &str, kernel: &Kernel, hints: &Hints) -> String {
     let mut fallback = None;
-    for guess in Guess::all() {
+    for guess in Guess::all(image_axes(kernel)) {
         let case_text = format!("{header}{}", writer::write(kernel, guess, hints));
         let assessment = match parse(&case_text) {
             Ok(case) if fallback.is_some() && buffer_bytes(&case) > MAX_BUFFER_BYTES => continue,
@@ -114,6 +114,18 @@ fn try_guesses(oracle: &Oracle, header: &str, kernel: &Kernel, hints: Hints) -> 
         }
     }
     fallback.unwrap_or_default()
+}
+
+/// Returns the most axes that one of the kernel's images has, or `None` if it takes no image.
+fn image_axes(kernel: &Kernel) -> Option<usize> {
+    let axes = kernel
+        .parameters()
+        .iter()
+        .filter_map(|parameter| match parameter.ty {
+            Type::Image(image) => Some(image.kind.axes()),
+            _ => None,
+        });
+    axes.max()
 }
 
 fn failure_comment(assessment: &Assessment) -> String {

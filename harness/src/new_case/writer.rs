@@ -1,7 +1,7 @@
 //! Writes the arguments, the launch and the buffers of one guess as TOML. Comments in the TOML tell
 //! the user what was guessed.
 
-use zediff_reference::{AddressSpace, Kernel, Type};
+use zediff_reference::{AddressSpace, ImageAccess, ImageType, Kernel, Type};
 
 use super::guess::{Guess, WORK_ITEMS};
 use super::hints::Hints;
@@ -9,11 +9,17 @@ use crate::element::ElementType;
 
 /// The size of a work-group, unless the kernel suggests one or requires a larger sub-group.
 const DEFAULT_GROUP_SIZE: u32 = 16;
+/// The size of a work-group along each axis, if the launch has several.
+const DEFAULT_GROUP_SIDE: u32 = 4;
+/// An image has a pixel for each work-item along each of its axes.
+const IMAGE_SIDES: [&str; 3] = ["items_x", "items_y", "items_z"];
+const SAMPLER: &str =
+    "{ sampler = { address = \"clamp-to-edge\", filter = \"nearest\", normalized = false } }";
 /// The size of an argument in local memory, when each work-item gets more than one pointee.
 const LARGE_LOCAL_BYTES: usize = 32 << 10;
 
 /// Writes the rest of a case, beginning with the `args` key of its `[kernel]` table.
-pub fn write(kernel: &Kernel, guess: Guess, hints: Hints) -> String {
+pub fn write(kernel: &Kernel, guess: Guess, hints: &Hints) -> String {
     let mut writer = Writer {
         guess,
         hints,
@@ -27,9 +33,9 @@ pub fn write(kernel: &Kernel, guess: Guess, hints: Hints) -> String {
     toml
 }
 
-struct Writer {
+struct Writer<'a> {
     guess: Guess,
-    hints: Hints,
+    hints: &'a Hints,
     /// The buffers that the arguments so far point to.
     buffers: Vec<GuessedBuffer>,
 }
@@ -39,9 +45,11 @@ struct GuessedBuffer {
     name: String,
     element: ElementType,
     elements_per_item: u64,
+    /// Present if the buffer holds the pixels of an image.
+    image: Option<ImageType>,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn arguments(&mut self, kernel: &Kernel) -> String {
         let mut toml = "args = [\n".to_owned();
         for (position, parameter) in kernel.parameters().iter().enumerate() {
@@ -53,10 +61,15 @@ impl Writer {
                     ..
                 } => "; guessed: the length",
                 Type::Pointer { .. } => "",
+                Type::Image(_) => "; guessed: the size and the format",
                 _ if DeviceArray::recognize(ty).is_some() => "; taken for a oneDeviceArray",
                 _ => "; guessed: the value",
             };
-            let argument = self.argument(&name, ty);
+            let argument = match ty {
+                Type::Image(image) => self.image(&name, *image, position),
+                Type::Sampler => SAMPLER.to_owned(),
+                _ => self.argument(&name, ty),
+            };
             toml += &format!("  {argument},  # {name}: {ty}{note}\n");
         }
         toml + "]\n"
@@ -97,6 +110,33 @@ impl Writer {
         }
     }
 
+    /// Writes the image for the parameter at this position, and adds its buffer.
+    fn image(&mut self, name: &str, ty: ImageType, position: usize) -> String {
+        let (channels, count) = if ty.is_depth {
+            ("depth", 1)
+        } else {
+            ("rgba", 4)
+        };
+        let element = self.hints.channels.get(&position).copied();
+        let buffer = GuessedBuffer {
+            name: self.unused_name(name),
+            element: element.unwrap_or(ElementType::F32),
+            elements_per_item: count,
+            image: Some(ty),
+        };
+        let name = &buffer.name;
+        let size = &IMAGE_SIDES[..ty.kind.axes()];
+        let array = if ty.kind.is_array() {
+            ", array = true"
+        } else {
+            ""
+        };
+        let toml =
+            format!("{{ image = \"{name}\", size = {size:?}, channels = \"{channels}\"{array} }}");
+        self.buffers.push(buffer);
+        toml
+    }
+
     /// Writes an array whose elements all lie along its first dimension.
     fn device_array(&mut self, name: &str, array: &DeviceArray) -> String {
         let buffer = self.add_buffer(name, array.pointee);
@@ -122,19 +162,23 @@ impl Writer {
         }
     }
 
-    /// Adds a buffer for a pointer to point to. Its name gets a number if it is already taken.
-    fn add_buffer(&mut self, name: &str, pointee: Option<&Type>) -> GuessedBuffer {
-        let is_taken = self.buffers.iter().any(|buffer| buffer.name == name);
-        let name = if is_taken {
+    /// Gives the name of a buffer a number if it is already taken.
+    fn unused_name(&self, name: &str) -> String {
+        if self.buffers.iter().any(|buffer| buffer.name == name) {
             format!("{name}-{}", self.buffers.len())
         } else {
             name.to_owned()
-        };
+        }
+    }
+
+    /// Adds a buffer for a pointer to point to.
+    fn add_buffer(&mut self, name: &str, pointee: Option<&Type>) -> GuessedBuffer {
         let (element, count) = self.elements_of(pointee);
         let buffer = GuessedBuffer {
-            name,
+            name: self.unused_name(name),
             element,
             elements_per_item: count * self.guess.size.pointees_per_item,
+            image: None,
         };
         self.buffers.push(buffer.clone());
         buffer
@@ -155,11 +199,15 @@ impl Writer {
 
     fn launch_table(&self, kernel: &Kernel) -> String {
         let needs = kernel.needs();
+        let dimensions = self.guess.dimensions;
         let group_size = match needs.group_size {
             Some([x, 1, 1]) => format!("{x}  # the kernel requires it"),
             Some(extents) => format!("{extents:?}  # the kernel requires it"),
             None if self.guess.size.is_single => {
                 "1  # guessed; no guess with more work-items was free of undefined behaviour".into()
+            }
+            None if dimensions > 1 => {
+                format!("{:?}  # guessed", vec![DEFAULT_GROUP_SIDE; dimensions])
             }
             None => {
                 let default = needs.sub_group_size.unwrap_or(0).max(DEFAULT_GROUP_SIZE);
@@ -167,15 +215,29 @@ impl Writer {
                 format!("{size}  # guessed")
             }
         };
-        let groups = self.guess.size.groups;
+        let groups = match self.guess.size.groups {
+            groups if dimensions == 1 => groups.to_string(),
+            groups => format!("{:?}", vec![groups; dimensions]),
+        };
         format!("\n[launch]\ngroups = {groups}  # guessed\ngroup_size = {group_size}\n")
     }
 
     /// Writes the table of one buffer. `seed` makes its floats differ from those of the others.
     fn buffer_table(&self, buffer: &GuessedBuffer, seed: usize) -> String {
         let GuessedBuffer { name, element, .. } = buffer;
-        let len = work_items_times(buffer.elements_per_item);
-        let contents = if element.is_float() {
+        let len = match buffer.image {
+            Some(image) => {
+                let pixels = IMAGE_SIDES[..image.kind.axes()].join(" * ");
+                format!("\"{pixels} * {}\"", buffer.elements_per_item)
+            }
+            None => work_items_times(buffer.elements_per_item),
+        };
+        let is_output = buffer
+            .image
+            .is_some_and(|it| it.access == ImageAccess::WriteOnly);
+        let contents = if is_output {
+            "fill = 0".to_owned()
+        } else if element.is_float() {
             format!("random = {{ seed = {seed}, min = 0.5, max = 2 }}")
         } else {
             format!("fill = {}", self.guess.integers.fill)

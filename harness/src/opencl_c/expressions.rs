@@ -113,6 +113,14 @@ impl Printer<'_> {
                 Ok(format!("{a} - {b}"))
             }
 
+            ImageRead | ImageSampleExplicitLod => self.read_image(instruction),
+            ImageQuerySize | ImageQuerySizeLod => self.image_size(instruction),
+            // OpenCL C's constants are in the order of SPIR-V's, which count from 0.
+            ImageQueryOrder => self.image_format(instruction, "channel_order", "CLK_R"),
+            ImageQueryFormat => {
+                self.image_format(instruction, "channel_data_type", "CLK_SNORM_INT8")
+            }
+
             GroupAll => self.group_function(instruction, "all", Unsigned),
             GroupAny => self.group_function(instruction, "any", Unsigned),
             GroupBroadcast => self.group_function(instruction, "broadcast", Unsigned),

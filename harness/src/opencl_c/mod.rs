@@ -14,6 +14,7 @@ mod arithmetic;
 mod composites;
 mod expressions;
 mod functions;
+mod images;
 mod library;
 mod library_memory;
 mod memory;
@@ -37,11 +38,12 @@ pub use self::options::without_source_options;
 use self::printer::Printer;
 use crate::ir::{Function, Id, InstructionExt, Ir, Op, Types, specialize};
 
-/// Something that a program needs beyond OpenCL C 1.2.
+/// Something that a program needs, and that a device of OpenCL 1.2 may lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
     /// The generic address space, global variables, work-group functions or ordered atomics.
     Version2,
+    Images,
     Extension(&'static str),
 }
 
@@ -60,6 +62,9 @@ impl Rendering {
     pub fn standard(&self) -> &'static str {
         if self.features.contains(&Feature::Version2) {
             "-cl-std=CL2.0"
+        } else if self.features.contains(&Feature::Images) {
+            // PoCL 7.1 declares no function on images if it is asked for 1.2, which is the default.
+            ""
         } else {
             "-cl-std=CL1.2"
         }

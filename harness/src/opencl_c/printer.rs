@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rspirv::spirv::{Decoration, ExecutionMode, StorageClass};
 
 use super::{Feature, Inexpressible, Printed, spaces};
-use crate::ir::{Function, Id, Instruction, InstructionExt, Ir, Op, Operand, Types};
+use crate::ir::{Function, Handles, Id, Instruction, InstructionExt, Ir, Op, Operand, Types};
 use crate::text;
 
 /// The longest part of a name in C that is taken from the module's name for the id.
@@ -20,6 +20,7 @@ const MAX_DEPTH: usize = 200;
 pub struct Printer<'a> {
     pub ir: &'a Ir,
     pub types: &'a Types<'a>,
+    pub handles: Handles<'a>,
     /// The module's names for its ids.
     names: HashMap<Id, &'a str>,
     /// The decorations of each id, each as its kind followed by its arguments.
@@ -75,6 +76,7 @@ impl<'a> Printer<'a> {
         Self {
             ir,
             types,
+            handles: Handles::of(ir, types),
             names: collect_names(ir),
             decorations: collect_decorations(ir),
             address_spaces: spaces::infer(types, functions),

@@ -27,7 +27,9 @@ impl Printer<'_> {
         for instruction in function.instructions() {
             if instruction.op() == Op::Phi {
                 statements.push(self.typed_name(instruction.expect_id())? + ";");
-            } else if is_variable_without_initializer(instruction) {
+            } else if is_variable_without_initializer(instruction)
+                && !self.only_moves_handle(instruction)
+            {
                 // Wherever it stands, a loop must not set it to zero again.
                 statements.push(self.private_variable(instruction)?);
             }
@@ -74,6 +76,7 @@ impl Printer<'_> {
         Ok(match (instruction.op(), instruction.id()) {
             (Phi | Undef | Nop | Line | NoLine | LifetimeStart | LifetimeStop, _) => true,
             (LoopMerge | SelectionMerge | LoopControlINTEL | AssumeTrueKHR, _) => true,
+            _ if self.only_moves_handle(instruction) => true,
             (Variable, _) => is_variable_without_initializer(instruction),
             // This is debug information.
             (ExtInst, _) if !has_value && self.ir.library_call(instruction).is_none() => true,
@@ -104,6 +107,7 @@ impl Printer<'_> {
             Variable => self.private_variable(instruction),
             Store => self.store(instruction),
             CopyMemory | CopyMemorySized => self.copy_memory(instruction),
+            ImageWrite => self.write_image(instruction),
             CompositeInsert => self.insert(instruction),
             ControlBarrier => self.control_barrier(instruction),
             MemoryBarrier => self.memory_barrier(instruction),

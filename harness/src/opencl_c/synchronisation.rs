@@ -1,6 +1,6 @@
 //! Printing atomics, fences, barriers, and the functions of work-groups and sub-groups.
 
-use rspirv::spirv::{GroupOperation, MemorySemantics, Scope, StorageClass};
+use rspirv::spirv::{AccessQualifier, GroupOperation, MemorySemantics, Scope, StorageClass};
 
 use super::Printed;
 use super::printer::{Printer, operand, refuse, refuse_opcode, result};
@@ -9,6 +9,10 @@ use super::types::{c_type, with_sign};
 use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar};
 
 const BOTH_FENCE_FLAGS: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
+
+/// This is the only fence that OpenCL C has for images.
+const IMAGE_FENCE: &str =
+    " atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item);";
 
 /// The semantics under which an atomic orders other accesses.
 const ORDERED: MemorySemantics = MemorySemantics::ACQUIRE
@@ -83,18 +87,38 @@ impl Printer<'_> {
             .unwrap_or_else(|| format!("mem_fence({flags});"))
     }
 
+    /// Whether these semantics order accesses to images, which takes OpenCL C 2.0.
+    fn orders_images(&mut self, semantics: MemorySemantics) -> bool {
+        let is_written =
+            |image: &Instruction| !image.operands.contains(&AccessQualifier::ReadOnly.into());
+        let orders_images = semantics.contains(MemorySemantics::IMAGE_MEMORY)
+            && self.ir.globals_with(Op::TypeImage).any(is_written);
+        if orders_images {
+            self.require_version_2();
+        }
+        orders_images
+    }
+
     pub fn memory_barrier(&mut self, barrier: &Instruction) -> Printed {
         let scope = self.scope_at(barrier, 0)?;
-        let flags = fence_flags(self.semantics_at(barrier, 1)?);
-        Ok(self.fence(scope, flags))
+        let semantics = self.semantics_at(barrier, 1)?;
+        let mut fence = self.fence(scope, fence_flags(semantics));
+        if self.orders_images(semantics) {
+            fence += IMAGE_FENCE;
+        }
+        Ok(fence)
     }
 
     pub fn control_barrier(&mut self, barrier: &Instruction) -> Printed {
         let execution_scope = self.execution_scope(barrier)?;
         let memory_scope = self.scope_at(barrier, 1)?;
-        let flags = fence_flags(self.semantics_at(barrier, 2)?);
+        let semantics = self.semantics_at(barrier, 2)?;
+        let mut flags = fence_flags(semantics).to_owned();
 
-        let fence = self.device_fence(memory_scope, flags).unwrap_or_default();
+        let fence = self.device_fence(memory_scope, &flags).unwrap_or_default();
+        if self.orders_images(semantics) {
+            flags += " | CLK_IMAGE_MEM_FENCE";
+        }
         if execution_scope == Scope::Subgroup {
             self.require_sub_groups();
             // Unless it is given a scope, this barrier orders memory only within the sub-group.

@@ -230,6 +230,9 @@ impl Printer<'_> {
     /// Prints the type of a value, or of what a function returns.
     pub fn value_type(&mut self, value: Id) -> Printed {
         let ty = self.type_id(value)?;
+        if self.handles.is_handle_type(ty) {
+            return self.handle_type(value);
+        }
         let Some(pointer) = self.types.pointer(ty) else {
             return self.memory_type(ty);
         };

@@ -30,6 +30,10 @@ impl Printer<'_> {
     pub fn value(&mut self, id: Id) -> Printed {
         let definition = self.definition(id)?;
         match definition.op() {
+            _ if self.handles.is_handle(id) => self.handle(id),
+            _ if self.handles.points_to_handle(id) => {
+                refuse("the address of an image or a sampler")
+            }
             // The name of a work-group variable is that of a pointer to it.
             Op::Variable if self.storage_class(id) == Some(StorageClass::Workgroup) => {
                 Ok(self.name(id))

@@ -5,15 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::{fmt, iter};
 
-use zediff_reference::{Allowed, Judgement, Outcome, StoredAddress};
+use zediff_reference::{Allowed, Argument, Image, Judgement, Outcome, StoredAddress};
 
 use super::addresses::AddressSlots;
 use super::prepared::PreparedCase;
 use crate::case::Expect;
 use crate::device::Execution;
-use crate::diagnostic::Rejection;
+use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
-use crate::text;
+use crate::verdict::Verdict;
+use crate::{image, text};
 
 /// Buffers are compared a block at a time. Only a block that differs is split into its elements.
 const BLOCK_BYTES: usize = 4096;
@@ -32,6 +33,17 @@ pub struct Mismatch {
     pub indices: Vec<u32>,
     /// The first few differences, with their values.
     pub samples: Vec<Difference>,
+    /// The buffer as the last launch that takes it as an image does.
+    pub image: Option<Image>,
+    /// Present for an image that a device has got wrong.
+    pub pixels: Option<Pixels>,
+}
+
+/// The bytes of an image after the last launch.
+#[derive(Clone, Debug)]
+pub struct Pixels {
+    pub expected: Vec<u8>,
+    pub actual: Vec<u8>,
 }
 
 /// One element that differs, as bits.
@@ -40,7 +52,7 @@ pub struct Difference {
     pub index: usize,
     pub expected: u64,
     pub actual: u64,
-    /// The least and the greatest float that the specification allows.
+    /// The least and the greatest value that the specification allows.
     pub allowed: Option<(f64, f64)>,
 }
 
@@ -153,11 +165,19 @@ pub fn with_device(
                     });
                     open.mismatch.push(difference);
                 }
-                _ => {}
+                Judgement::Allowed => {}
+                other => {
+                    let message = format!("the reference's judgement {other:?} is not understood");
+                    return Err(Diagnostic::new(message).with_verdict(Verdict::Unsupported));
+                }
             }
         }
         comparison.wrong_addresses.extend(wrong_address);
         if !wrong.indices.is_empty() {
+            wrong.pixels = wrong.image.map(|_| Pixels {
+                expected: prepared.output(outcome, index).to_vec(),
+                actual: execution.buffers[index].to_vec(),
+            });
             comparison.wrong.push(wrong);
         }
         if let Some(open) = open {
@@ -247,6 +267,12 @@ impl Mismatch {
     fn empty(prepared: &PreparedCase, index: usize) -> Self {
         let buffer = &prepared.bound.case.buffers[index];
         let len = prepared.inputs[index].len() / buffer.ty.size();
+        let calls = prepared.bound.calls.iter().rev();
+        let mut arguments = calls.flat_map(|call| &call.arguments);
+        let image = arguments.find_map(|argument| match argument {
+            Argument::Image(image) if image.buffer == index => Some(*image),
+            _ => None,
+        });
         Self {
             buffer: index,
             name: buffer.name.clone(),
@@ -254,6 +280,17 @@ impl Mismatch {
             len,
             indices: Vec::new(),
             samples: Vec::new(),
+            image,
+            pixels: None,
+        }
+    }
+
+    /// Names an element by its index and, in an image, by its pixel too.
+    pub fn name_element(&self, index: usize) -> String {
+        let element = format!("{}[{index}]", self.name);
+        match &self.image {
+            Some(image) => format!("{element}, {}", image::name_element(image, index)),
+            None => element,
         }
     }
 
@@ -281,9 +318,17 @@ impl fmt::Display for Mismatch {
         )?;
         match &self.indices[..] {
             [first @ .., last] if first.len() >= MAX_SAMPLES => {
-                write!(f, "{}, ..., {last}", text::joined(&first[..5], ", "))
+                write!(f, "{}, ..., {last}", text::joined(&first[..5], ", "))?;
             }
-            all => f.write_str(&text::joined(all, ", ")),
+            all => f.write_str(&text::joined(all, ", "))?,
         }
+        if let (Some(image), Some(&first)) = (&self.image, self.indices.first()) {
+            write!(
+                f,
+                "; the first is {}",
+                image::name_element(image, first as usize)
+            )?;
+        }
+        Ok(())
     }
 }

@@ -54,6 +54,11 @@ pub fn derive(device: &DeviceInfo, standard: u32) -> Macros {
         ),
     };
 
+    if capabilities.opencl.is_none() && capabilities.images.is_none() {
+        macros.0.retain(|name, _| !name.contains("image"));
+        let undefined = Definition::Undefined;
+        macros.0.insert("__IMAGE_SUPPORT__".into(), undefined);
+    }
     if device.vendor == Vendor::IntelGpu {
         macros.define("FP_FAST_FMAF", "");
     }

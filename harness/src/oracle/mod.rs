@@ -38,7 +38,7 @@ use zediff_reference::{Cancellation, FloatRules, Judgement, Options, Outcome};
 pub use agreement::Agreement;
 pub use assessment::{Assessment, DecidedBy, Evidence};
 pub use captured::recorded_device;
-pub use compare::Mismatch;
+pub use compare::{Mismatch, Pixels};
 pub use judge::Judged;
 pub use pattern::{Cell, WorkItemMap};
 pub use prepared::read_recording;

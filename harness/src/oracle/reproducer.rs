@@ -229,17 +229,26 @@ struct Element<'a> {
 }
 
 impl Element<'_> {
-    /// An integer is checked only if the specification settles every one of its bits.
+    /// An integer is checked only if the specification settles every one of its bits, or gives it a
+    /// range.
     fn integer_check(&self) -> Option<Check> {
-        for bit in 0..self.buffer.ty.bits() {
-            if !self.is_wrong(self.expected ^ (1 << bit)) {
-                return None;
+        let ty = self.buffer.ty;
+        let neighbours = (0..ty.bits()).map(|bit| self.expected ^ (1 << bit));
+        let range = neighbours.clone().find_map(|bits| match self.judge(bits) {
+            Judgement::Wrong { range } => range,
+            _ => None,
+        });
+        let range = match range {
+            Some((low, high)) => (ty.wrap(low as i128), ty.wrap(high as i128)),
+            None if neighbours.clone().all(|bits| self.is_wrong(bits)) => {
+                (self.expected, self.expected)
             }
-        }
+            None => return None,
+        };
         Some(Check {
             buffer: self.buffer_index,
             index: self.index,
-            range: Some((self.expected, self.expected)),
+            range: Some(range),
             may_be_nan: false,
         })
     }

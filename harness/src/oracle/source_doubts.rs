@@ -8,7 +8,7 @@ use zediff_reference::{Address, Allowed, Outcome};
 use super::assessment::{Assessment, DecidedBy};
 use super::prepared::PreparedCase;
 use super::{Oracle, addresses, compare};
-use crate::case::{Case, FrontEnd, Strictness};
+use crate::case::{Case, FrontEnd, Strictness, Translator};
 use crate::device::{Execution, Stage};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::frontend::preprocessor::{self, Names};
@@ -78,6 +78,16 @@ impl SourceFailure<'_> {
     fn doubt_about_launch(&self) -> Option<String> {
         if self.prepared.bound.build_options.contains('\\') {
             return Some(QUOTING.to_owned());
+        }
+
+        let bound = &self.prepared.bound;
+        let translator = bound.program.translation.as_ref().map(|it| it.translator);
+        if bound.kernel().needs().images && translator == Some(Translator::Llc) {
+            return Some(
+                "llc drops the signs of a source's image functions, so the reference could not \
+                 check them; install llvm-spirv"
+                    .to_owned(),
+            );
         }
 
         let code = self.case().kernel.code_to_compile();

@@ -17,6 +17,16 @@ const COMMON_CAPABILITIES: [Capability; 7] = [
     Capability::Vector16,
 ];
 
+/// The capabilities that both APIs require of a device that has images.
+const IMAGE_CAPABILITIES: [Capability; 6] = [
+    Capability::ImageBasic,
+    Capability::LiteralSampler,
+    Capability::Sampled1D,
+    Capability::Image1D,
+    Capability::SampledBuffer,
+    Capability::ImageBuffer,
+];
+
 /// Intel's extensions for matrices. Its driver lists only the first version of their twins in
 /// OpenCL, which promises no SPIR-V, so a device must name these themselves.
 const MATRICES: [(&str, &[Capability]); 3] = [
@@ -58,6 +68,11 @@ pub struct Environment {
     pub local_blocks: bool,
     /// Whether built-in variables must have the storage class Input.
     pub has_only_input_built_ins: bool,
+    pub depth_images: bool,
+    /// Whether a 3-D image may be written.
+    pub written_3d_images: bool,
+    /// Whether OpImageWrite may have image operands.
+    pub image_write_operands: bool,
     pub float_atomics: FloatAtomicFlags,
     pub atomics: Ordering,
     pub fences: Ordering,
@@ -90,6 +105,13 @@ impl Environment {
         environment.promise_if(device.f16, Capability::Float16);
         environment.promise_if(device.f64, Capability::Float64);
         environment.promise_if(device.int64_atomics, Capability::Int64Atomics);
+
+        if let Some(images) = &device.images {
+            environment.capabilities.extend(IMAGE_CAPABILITIES);
+            environment.promise_if(images.has_read_write, Capability::ImageReadWrite);
+            environment.depth_images = images.has_depth;
+            environment.written_3d_images = images.has_3d_writes;
+        }
 
         let flags = device.float_atomic_flags;
         for (bits, atomic, capability, extension) in FLOAT_ATOMICS {

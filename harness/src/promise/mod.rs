@@ -140,6 +140,9 @@ impl<'a> Promise<'a> {
         if needs.matrix_columns.is_some() && !capabilities.has_extension(MATRIX_PRODUCTS) {
             found.push(Unpromised::Feature("products of matrices".to_owned()));
         }
+        if needs.images && capabilities.images.is_none() {
+            found.push(Unpromised::Feature("images".to_owned()));
+        }
         if needs.blocks_2d && !capabilities.has_extension(BLOCKS_2D) {
             found.push(Unpromised::Feature("2-D blocks".to_owned()));
         }

@@ -104,6 +104,7 @@ pub fn environment(device: &Capabilities, features: &OpenClFeatures) -> Environm
 
     let mut table = Environment::common(device);
     table.has_only_input_built_ins = true;
+    table.image_write_operands = true;
     table.promise_if(features.embedded_profile.is_none(), Int64);
     table.promise_if(features.generic_pointers, GenericPointer);
     table.promise_if(sub_groups || features.work_group_functions, Groups);

@@ -1,7 +1,9 @@
 //! The rules on operands that a capability alone does not settle: types, scopes, memory orders and
 //! storage classes.
 
-use rspirv::spirv::{Capability, MemorySemantics, Scope, StorageClass};
+use rspirv::spirv::{
+    AccessQualifier, Capability, Dim, ImageFormat, MemorySemantics, Scope, StorageClass,
+};
 
 use super::environment::{Environment, Order, Ordering};
 use super::requirements::float_atomic_kind;
@@ -34,6 +36,10 @@ pub fn find_unpromised_operand(
         Op::TypeVector if types.shape(instruction.expect_id()).is_none() => {
             Err("of anything but numbers and bools".to_owned())
         }
+        Op::TypeImage => rules.image_type(),
+        Op::ImageWrite if instruction.operands.len() > 3 && !environment.image_write_operands => {
+            Err("with image operands".to_owned())
+        }
         _ if instruction.is_atomic() => rules.atomic(),
         _ if name.starts_with("GroupNonUniform") => rules.non_uniform_group(),
         _ if rules.comes_with(Capability::Groups) => rules.group(),
@@ -55,6 +61,29 @@ struct Rules<'a> {
 impl Rules<'_> {
     fn comes_with(&self, capability: Capability) -> bool {
         self.instruction.class.capabilities == [capability]
+    }
+
+    fn image_type(&self) -> Checked {
+        let image = self.instruction;
+        let [depth, multisampled, sampled] = [2, 4, 5].map(|position| image.literal_at(position));
+        let has = |operand: Operand| image.operands.contains(&operand);
+        let is_written = !has(AccessQualifier::ReadOnly.into());
+        let component = image.id_at(0).and_then(|ty| self.types.definition(ty));
+
+        let problem = if multisampled != 0 || sampled != 0 {
+            "with Sampled or MS other than 0"
+        } else if component.is_none_or(|ty| ty.op() != Op::TypeVoid) {
+            "with a sampled type other than void"
+        } else if !has(ImageFormat::Unknown.into()) {
+            "with a format"
+        } else if depth != 0 && !self.environment.depth_images {
+            "of depths"
+        } else if has(Dim::Dim3D.into()) && is_written && !self.environment.written_3d_images {
+            "that has three dimensions and is written"
+        } else {
+            return Ok(());
+        };
+        Err(problem.to_owned())
     }
 
     fn barrier(&self) -> Checked {

@@ -3,7 +3,9 @@
 //! SPIR-V's grammar has most capabilities and extensions. It lacks those that depend on a type or
 //! on a literal, and rspirv does not carry its versions, so those are here.
 
-use rspirv::spirv::{Capability, Decoration, ExecutionMode, LinkageType, LoopControl};
+use rspirv::spirv::{
+    AccessQualifier, Capability, Decoration, ExecutionMode, ImageOperands, LinkageType, LoopControl,
+};
 
 use crate::device::FloatAtomic;
 use crate::ir::{Instruction, InstructionExt, Op, Operand, Scalar, Types};
@@ -27,6 +29,9 @@ pub const FLOAT_ATOMICS: [(u32, FloatAtomic, Capability, &str); 6] = {
         (64, MinMax, AtomicFloat64MinMaxEXT, MIN_MAX),
     ]
 };
+
+/// The image operands that say how integers are extended.
+pub const IMAGE_SIGNS: ImageOperands = ImageOperands::SIGN_EXTEND.union(ImageOperands::ZERO_EXTEND);
 
 /// One thing that a module must declare.
 #[derive(Clone, Debug)]
@@ -199,6 +204,8 @@ fn operand_version(operand: &Operand) -> Option<Version> {
         Operand::ExecutionMode(ExecutionMode::Initializer | ExecutionMode::Finalizer) => {
             Some((1, 1))
         }
+        Operand::ImageOperands(mask) if mask.contains(ImageOperands::NONTEMPORAL) => Some((1, 6)),
+        Operand::ImageOperands(mask) if mask.intersects(IMAGE_SIGNS) => Some((1, 4)),
         Operand::PackedVectorFormat(_) => Some((1, 6)),
         Operand::LoopControl(mask) => {
             let of_1_0 = LoopControl::UNROLL | LoopControl::DONT_UNROLL;
@@ -228,6 +235,13 @@ fn capabilities_for_types(instruction: &Instruction, types: &Types) -> Vec<Capab
         capabilities.extend(capability_for_atomic(instruction, types));
     }
     match instruction.op() {
+        Op::TypeImage
+            if instruction
+                .operands
+                .contains(&AccessQualifier::ReadWrite.into()) =>
+        {
+            capabilities.push(Capability::ImageReadWrite);
+        }
         Op::QuantizeToF16 => capabilities.push(Capability::Shader),
         Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
             capabilities.push(match types.operand_shape(instruction, 0) {

@@ -7,11 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use rspirv::spirv::{
-    Capability, Decoration, FPFastMathMode, FunctionControl, LinkageType, LoopControl, MemoryAccess,
+    Capability, Decoration, FPFastMathMode, FunctionControl, ImageOperands, LinkageType,
+    LoopControl, MemoryAccess,
 };
 
 use super::environment::Environment;
-use super::requirements::{memory_masks, requirements, selects_whole_composite};
+use super::requirements::{IMAGE_SIGNS, memory_masks, requirements, selects_whole_composite};
 use super::validity::find_misplaced;
 use crate::ir::{
     Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Types, definition, refs,
@@ -25,6 +26,9 @@ pub fn remove_hints(ir: &mut Ir, environment: &Environment) {
     }
     for instruction in ir.code_mut() {
         simplify_operands(instruction, environment);
+        if instruction.op() == Op::ImageWrite && !environment.image_write_operands {
+            instruction.operands.truncate(3);
+        }
     }
 
     let types = Types::of(ir);
@@ -114,6 +118,13 @@ fn simplify_operands(instruction: &mut Instruction, environment: &Environment) {
                 | FPFastMathMode::NSZ
                 | FPFastMathMode::ALLOW_RECIP
                 | FPFastMathMode::FAST;
+        }
+        // In a run that is defined, an integer has the sign of its image's format anyway.
+        Operand::ImageOperands(mask) => {
+            *mask -= IMAGE_SIGNS | ImageOperands::NONTEMPORAL;
+            if mask.is_empty() {
+                instruction.operands.truncate(index);
+            }
         }
         Operand::LoopControl(mask) => {
             *mask &= LoopControl::UNROLL | LoopControl::DONT_UNROLL;

@@ -28,10 +28,15 @@ pub fn briefly(ty: ElementType, bits: u64) -> String {
     }
 }
 
-/// Shows a range of floats, with its ends rounded to the element's type.
-pub fn float_range(ty: ElementType, (low, high): (f64, f64)) -> String {
-    let low = ty.show(ty.round(low));
-    let high = ty.show(ty.round(high));
+/// Shows a range of values, with its ends rounded to the element's type.
+pub fn range(ty: ElementType, (low, high): (f64, f64)) -> String {
+    let [low, high] = [low, high].map(|end| {
+        if ty.is_float() {
+            ty.show(ty.round(end))
+        } else {
+            ty.show(ty.wrap(end as i128))
+        }
+    });
     format!("{low} to {high}")
 }
 

@@ -24,10 +24,14 @@ pub struct Expression {
 pub fn stored(module: &Module) -> Option<Expression> {
     let ir = Ir::of(module);
     let stores = Vec::from_iter(ir.code().filter(|it| it.op() == Op::Store));
-    let synchronises = |it: &Instruction| {
-        it.is_atomic() || matches!(it.op(), Op::ControlBarrier | Op::MemoryBarrier)
+    let has_other_effect = |it: &Instruction| {
+        it.is_atomic()
+            || matches!(
+                it.op(),
+                Op::ControlBarrier | Op::MemoryBarrier | Op::ImageWrite
+            )
     };
-    if ir.code().any(synchronises) {
+    if ir.code().any(has_other_effect) {
         return None;
     }
     match (&stores[..], ir.blocks().count()) {

@@ -11,8 +11,9 @@
 //!
 //! - `issue` makes `issue.md`, the text to file with the compiler's maintainers.
 //! - `repro` makes `repro.c`, a host program that shows the bug. `recipe` lets that program compute
-//!   its large inputs.
+//!   its large inputs, and `repro_images` describes its images.
 //! - `diff_svg` makes `diff.svg`, a map of the wrong work-items.
+//! - `images_svg` makes `images.svg`, which shows each wrong image beside the expected one.
 //!
 //! These support the others:
 //!
@@ -29,12 +30,14 @@ mod diff_svg;
 mod expression;
 mod files;
 pub mod folder;
+mod images_svg;
 mod issue;
 pub mod junit;
 mod machine;
 pub mod overview;
 mod recipe;
 mod repro;
+mod repro_images;
 mod scrubber;
 mod template;
 pub mod terminal;

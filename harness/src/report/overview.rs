@@ -42,6 +42,7 @@ struct EmbeddedFinding {
     culprit: Option<CulpritEntry>,
     workaround: Option<String>,
     diff_svg_base64: Option<String>,
+    images_svg_base64: Option<String>,
     report_text: Option<String>,
     issue: Option<String>,
 }
@@ -148,6 +149,7 @@ impl EmbeddedFinding {
             },
             workaround: workaround.map(ToString::to_string),
             diff_svg_base64: read(folder::DIFF_FILE).map(|svg| BASE64_STANDARD.encode(svg)),
+            images_svg_base64: read(folder::IMAGES_FILE).map(|svg| BASE64_STANDARD.encode(svg)),
             report_text: read(folder::TEXT_FILE),
             issue: read(folder::ISSUE_FILE),
             message: entry.message,

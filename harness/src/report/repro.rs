@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use minijinja::{Value, context};
+use minijinja::{ErrorKind, Value, context};
 use zediff_reference::{Address, Argument, StoredAddress};
 
 use super::files::Files;
-use super::{recipe, template, title};
+use super::{recipe, repro_images, template, title};
 use crate::case::{Buffer, Case};
 use crate::device::{Api, Stage, needs_address};
 use crate::element::{ElementType, NumberKind};
@@ -81,6 +81,11 @@ pub fn add_files(
     }
 
     let has_guards = assessment.is_stray_write();
+    // A range of signed integers may reach from below zero to above it.
+    let has_signed_ranges = reproducer.checks.iter().any(|check| {
+        case.buffers[check.buffer].ty.kind() == NumberKind::Signed
+            && check.range.is_some_and(|(low, high)| low != high)
+    });
     let has_floats = reproducer
         .checks
         .iter()
@@ -99,13 +104,14 @@ pub fn add_files(
         has_launches,
         has_guards,
         has_floats,
+        has_signed_ranges,
         uses_addresses,
         title => title::title(result, finding),
         api_file => if api == Api::LevelZero { "level_zero.c" } else { "opencl.c" },
         device => device.map_or("", |device| &device.name),
         options => options.trim(),
         constants => spec_constants(reproducer),
-        calls => calls(reproducer, opencl_c),
+        calls => calls(reproducer, opencl_c, has_launches.then_some(api))?,
         stored_addresses => address_table(&reproducer.stored_addresses),
         address_checks => address_table(&reproducer.address_checks),
         is_misprint => reproducer.printed.is_some(),
@@ -201,6 +207,9 @@ fn needs(reproducer: &Reproducer, api: Api) -> Value {
         f16_denormals => assumptions.f16_denormals,
         f32_denormals => assumptions.f32_denormals,
         sub_group_size => assumptions.sub_group_size,
+        images => reproducer.calls.iter().flat_map(|call| &call.arguments).any(|argument| {
+            matches!(argument, Argument::Image(_) | Argument::Sampler(_))
+        }),
     }
 }
 
@@ -212,7 +221,16 @@ fn spec_constants(reproducer: &Reproducer) -> Vec<Value> {
         .collect()
 }
 
-fn calls(reproducer: &Reproducer, opencl_c: Option<&Rendering>) -> Vec<Value> {
+/// `launched_with` is `None` if the kernels are only built, so that their arguments do not matter.
+fn calls(
+    reproducer: &Reproducer,
+    opencl_c: Option<&Rendering>,
+    launched_with: Option<Api>,
+) -> Result<Vec<Value>, minijinja::Error> {
+    let cannot_pass = || {
+        let message = "repro.c cannot pass one of the kernel's arguments";
+        minijinja::Error::new(ErrorKind::InvalidOperation, message)
+    };
     let mut calls = Vec::new();
     for call in &reproducer.calls {
         // A kernel may have another name in OpenCL C.
@@ -230,25 +248,35 @@ fn calls(reproducer: &Reproducer, opencl_c: Option<&Rendering>) -> Vec<Value> {
             || !reproducer.stored_addresses.is_empty()
             || call.arguments.iter().any(holds_address);
 
+        let mut images = Vec::new();
+        let mut arguments = Vec::new();
+        if let Some(api) = launched_with {
+            images = repro_images::images(&call.arguments, api).ok_or_else(cannot_pass)?;
+            for argument in &call.arguments {
+                arguments.push(argument_context(argument, api).ok_or_else(cannot_pass)?);
+            }
+        }
+
         calls.push(context! {
+            images,
+            arguments,
             offset,
             is_indirect,
             entry => entry.as_str(),
             dimensions => launch.dimensions,
             groups => launch.groups.to_vec(),
             group_size => launch.group_size.to_vec(),
-            arguments => call.arguments.iter().map(argument_context).collect::<Vec<_>>(),
         });
     }
-    calls
+    Ok(calls)
 }
 
 fn holds_address(argument: &Argument) -> bool {
     matches!(argument, Argument::Value { addresses, .. } if !addresses.is_empty())
 }
 
-fn argument_context(argument: &Argument) -> Value {
-    match argument {
+fn argument_context(argument: &Argument, api: Api) -> Option<Value> {
+    Some(match argument {
         Argument::Pointer(address) => context! {
             form => "pointer",
             address => address_expression(address),
@@ -265,8 +293,11 @@ fn argument_context(argument: &Argument) -> Value {
                 .collect();
             context! { form => "value", bytes, addresses }
         }
-        _ => context! { form => "null" },
-    }
+        Argument::Null => context! { form => "null" },
+        Argument::Image(image) => context! { form => "image", buffer => image.buffer },
+        Argument::Sampler(sampler) => repro_images::sampler(sampler, api)?,
+        _ => return None,
+    })
 }
 
 /// Writes an address in C, with the template's `address` macro.

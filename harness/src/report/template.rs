@@ -7,11 +7,12 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use crate::text;
 
 /// The name and the source of each template.
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 9] = [
     ("overview.html", include_str!("templates/overview.html.j2")),
     ("overview.md", include_str!("templates/overview.md.j2")),
     ("opencl.c", include_str!("templates/opencl.c.j2")),
     ("diff.svg", include_str!("templates/diff.svg.j2")),
+    ("images.svg", include_str!("templates/images.svg.j2")),
     ("issue.md", include_str!("templates/issue.md.j2")),
     ("repro.c", include_str!("templates/repro.c.j2")),
     ("recipes.c", include_str!("templates/recipes.c.j2")),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::images;
 use super::search::Search;
 use super::trees::{NumberTree, RangeTree};
 use crate::case::{Arg, Case, Contents, Expression, Scalar};
@@ -21,6 +22,8 @@ pub fn shrink(search: &mut Search) {
         simplify_argument(search, index);
     }
 
+    images::shrink(search);
+
     search.start_pass("remove-pointers");
     for index in 0..search.best().buffers.len() {
         remove_pointers(search, index);
@@ -28,7 +31,9 @@ pub fn shrink(search: &mut Search) {
 
     search.start_pass("shorten-buffers");
     for index in 0..search.best().buffers.len() {
-        shorten_buffer(search, index);
+        if !search.best().is_image(index) {
+            shorten_buffer(search, index);
+        }
     }
 
     search.start_pass("simplify-buffers");

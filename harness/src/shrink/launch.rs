@@ -210,7 +210,8 @@ fn evaluate_expressions(case: &mut Case, launch: &Launch) {
                     }
                 }
             }
-            Arg::Null | Arg::Struct(_) | Arg::Packed(_) => {}
+            Arg::Image(image) => image.size.iter_mut().for_each(evaluate),
+            Arg::Null | Arg::Struct(_) | Arg::Packed(_) | Arg::Sampler(_) => {}
         }
     }
 }
@@ -235,7 +236,12 @@ fn express_literals_by_launch(case: &mut Case) {
     let launch = *case.launch;
 
     let mut buffer_lengths = Vec::new();
-    for buffer in &mut case.buffers {
+    let images: Vec<usize> = case.images().map(|image| image.buffer).collect();
+    for (index, buffer) in case.buffers.iter_mut().enumerate() {
+        // The length of an image's buffer follows only the image's size.
+        if images.contains(&index) {
+            continue;
+        }
         if let Ok(len) = buffer.len.evaluate(&launch) {
             buffer_lengths.extend([len, len * buffer.ty.size() as i128]);
         }

@@ -8,6 +8,7 @@
 //! candidate at debug level, and rejected candidates at trace level.
 
 mod classify;
+mod images;
 mod inputs;
 mod kernel;
 mod launch;

@@ -134,7 +134,9 @@ pub fn operation(
 
         Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch
         | Undef | Line | NoLine | CompositeExtract | CompositeInsert | CompositeConstruct
-        | CopyObject | LifetimeStart | LifetimeStop | ExtInstImport => return None,
+        | CopyObject | SampledImage | Image | LifetimeStart | LifetimeStop | ExtInstImport => {
+            return None;
+        }
         op if op.is_constant() || op.is_type() || instruction.is_access_chain() => return None,
 
         _ => Operation::new(opname.to_lowercase()),

@@ -82,6 +82,11 @@ impl GpuTarget {
         self.platform().architecture.has_2d_blocks
     }
 
+    /// Whether the GPU has images. The emulator has none for any GPU.
+    pub fn has_images(self) -> bool {
+        self != Self::Pvc
+    }
+
     pub(crate) fn from_product_family(family: u32) -> Option<Self> {
         let mut targets = Self::ALL.iter().copied();
         targets.find(|target| target.platform().product_family == family)

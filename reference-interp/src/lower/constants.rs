@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{Decoration, Op as Opcode};
 
+use super::images::read_constant_sampler;
 use super::parameters::{Pointees, describe_type};
 use super::types::{Kind, Leaf, Ty};
 use super::{Declarations, Inst, LowerError, LowerResult, Lowerer, Purpose, invalid, unsupported};
@@ -83,7 +84,14 @@ impl Declarations {
 
         match (op, &ty.kind) {
             (Opcode::Undef, _) => Ok(Constant::Undefined),
+            (Opcode::ConstantNull, Kind::Image(_) | Kind::Sampler | Kind::SampledImage(_)) => {
+                Err(invalid("an image or a sampler has no null value"))
+            }
             (Opcode::ConstantNull, _) => Ok(Constant::Null),
+            (Opcode::ConstantSampler, Kind::Sampler) => Ok(Constant::scalar(
+                read_constant_sampler(&instruction.operands)?.handle(),
+            )),
+            (Opcode::ConstantSampler, _) => Err(invalid("its type must be a sampler")),
             (Opcode::Variable, _) => Ok(Constant::scalar(self.allocate(instruction)?)),
             (
                 Opcode::ConstantTrue

@@ -207,6 +207,10 @@ impl Declarations {
             (Kind::Void, Kind::Void) | (Kind::Event { .. }, Kind::Event { .. }) => true,
             (Kind::Unsupported(_), _) | (_, Kind::Unsupported(_)) => true,
             (Kind::Scalar(a), Kind::Scalar(b)) => a == b,
+            (Kind::Sampler, Kind::Sampler) => true,
+            (Kind::Image(a), Kind::Image(b)) | (Kind::SampledImage(a), Kind::SampledImage(b)) => {
+                a == b
+            }
             (Kind::Pointer { .. }, Kind::Pointer { .. }) => {
                 let pointees = self.pointee(a).ok().zip(self.pointee(b).ok());
                 a.storage_class() == b.storage_class()

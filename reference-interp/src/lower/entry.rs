@@ -170,6 +170,10 @@ impl<'a> Lowerer<'a> {
             instruction.class.opcode == Opcode::TypeFloat
                 && instruction.operands.literal(0) == Some(64)
         });
+        self.needs.images = index.declarations.iter().any(|&site| {
+            let opcode = code.at(site).class.opcode;
+            matches!(opcode, Opcode::TypeImage | Opcode::TypeSampler)
+        });
         self.needs.spirv_version = code.version;
         self.needs.physical32 = self.declarations.pointer_bits == 32;
         self.needs.extensions = index.extensions.clone();

@@ -167,12 +167,18 @@ impl Lowerer<'_> {
         inst: &Inst,
         execution_scope: Option<Scope>,
     ) -> LowerResult<Vec<Slot>> {
-        // CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE are 1 and 2, so one multiplication moves
-        // both flags to their places in the memory semantics.
+        // OpenCL C's flags for local, global and image memory are 1, 2 and 4.
         let flags = self.int_operand(inst, 1)?.slot;
-        let semantics = self
-            .builder
-            .int_imm(IntOp::Mul, 32, flags, Semantics::LOCAL);
+        let mut semantics = self.builder.constant(0);
+        for (flag, bit) in [
+            (1, Semantics::LOCAL),
+            (2, Semantics::GLOBAL),
+            (4, Semantics::IMAGE),
+        ] {
+            let given = self.builder.int_imm(IntOp::And, 32, flags, flag);
+            let moved = self.builder.int_imm(IntOp::Mul, 32, given, bit / flag);
+            semantics = self.builder.int(IntOp::Or, 32, &[semantics, moved]);
+        }
         let scope = self.builder.constant(SpirvScope::Workgroup as u64);
         self.fence(execution_scope, scope, semantics);
         Ok(Vec::new())

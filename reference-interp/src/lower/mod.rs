@@ -25,6 +25,7 @@
 //! | [`calls`] | function calls; [`imports`] has the functions that a driver supplies |
 //! | [`atomics`] | atomics, fences and barriers |
 //! | [`groups`] | work-group and sub-group instructions, with [`matrices`] and [`blocks_2d`] |
+//! | [`images`] | reads, writes and queries of images |
 //!
 //! 1. Add an arm to the family's `match`. Fetch and check the operands with the methods in
 //!    [`operands`], emit steps with the [`Builder`], and return one slot for each scalar of the
@@ -65,6 +66,7 @@ mod floats;
 mod functions;
 mod group_memory;
 mod groups;
+mod images;
 mod imports;
 mod matrices;
 mod memory;
@@ -201,6 +203,7 @@ impl<'a> Lowerer<'a> {
             Self::lower_call,
             Self::lower_atomic,
             Self::lower_group,
+            Self::lower_image,
         ];
         for family in families {
             if let Some(slots) = family(self, inst)? {

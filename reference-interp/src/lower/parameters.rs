@@ -51,7 +51,11 @@ impl Lowerer<'_> {
                 )));
             }
         };
-        let description = describe_type(self.declarations, &ty, Pointees::Describe)?;
+        let description = match ty.kind {
+            Kind::Image(image) => HostType::Image(image),
+            Kind::Sampler => HostType::Sampler,
+            _ => describe_type(self.declarations, &ty, Pointees::Describe)?,
+        };
 
         let block = self.builder.constant(address);
         if by_value_class.is_some() {
@@ -224,7 +228,10 @@ fn describe(
             }
         }
         Kind::Unsupported(feature) => return Err(unsupported(feature.to_string())),
-        Kind::Void | Kind::Function { .. } | Kind::Event { .. } => {
+        Kind::Image(_) | Kind::Sampler => {
+            return Err(unsupported("an image or a sampler inside an argument"));
+        }
+        Kind::Void | Kind::Function { .. } | Kind::Event { .. } | Kind::SampledImage(_) => {
             return Err(forbidden("a kernel parameter cannot have this type"));
         }
     })

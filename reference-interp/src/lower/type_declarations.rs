@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{Capability, Decoration, FPEncoding, Op as Opcode};
 
+use super::images::read_image_type;
 use super::types::{Kind, Packing, Ty, address_space_of};
 use super::{Declarations, LowerResult, forbidden, invalid, invalid_with_remedy, unsupported};
 use crate::float::Format;
@@ -40,6 +41,16 @@ impl Declarations {
                     Packing::Aligned
                 };
                 Kind::new_struct(self.sized_types(module, operands)?, packing)
+            }
+            Opcode::TypeImage => Kind::Image(read_image_type(operands)?),
+            Opcode::TypeSampler => Kind::Sampler,
+            Opcode::TypeSampledImage => {
+                let image = self.ty(module, operands.id(0))?;
+                image.check_supported()?;
+                let Kind::Image(image) = image.kind else {
+                    return Err(invalid("its operand must be the type of an image"));
+                };
+                Kind::SampledImage(image)
             }
             Opcode::TypePointer => self.read_pointer(module, operands)?,
             Opcode::TypeFunction => Kind::Function {

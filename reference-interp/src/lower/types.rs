@@ -8,6 +8,7 @@ use rspirv::spirv::StorageClass;
 
 use super::{LowerResult, invalid, unsupported};
 use crate::float::Format;
+use crate::image::ImageType;
 use crate::program::Scalar;
 use crate::signature::AddressSpace;
 use crate::spirv::Id;
@@ -18,6 +19,9 @@ const MAX_DEPTH: u32 = 255;
 const MAX_VALUE_SCALARS: u64 = 1 << 16;
 /// What finding the padding beside one scalar counts as, against the limit on a kernel's scalars.
 const PADDING_COST_PER_SCALAR: usize = 4;
+
+/// How an image or a sampler is held, in a slot and in memory.
+const HANDLE: Scalar = Scalar::Int(64);
 
 /// A shared handle to a type.
 pub(super) type Ty = Arc<Type>;
@@ -52,6 +56,10 @@ pub(super) enum Kind {
     Event {
         bits: u32,
     },
+    Image(ImageType),
+    Sampler,
+    /// An image and a sampler, which are held in that order.
+    SampledImage(ImageType),
     Vector(Ty, u64),
     Array(Ty, u64),
     Struct {
@@ -189,6 +197,12 @@ impl Layout {
         match kind {
             Kind::Scalar(scalar) => Self::of_scalar(scalar.bytes()),
             Kind::Pointer { bits, .. } | Kind::Event { bits } => Self::of_scalar(bits / 8),
+            Kind::Image(_) | Kind::Sampler => Self::of_scalar(HANDLE.bytes()),
+            Kind::SampledImage(_) => Self {
+                size: 2 * u64::from(HANDLE.bytes()),
+                scalar_count: 2,
+                ..Self::of_scalar(HANDLE.bytes())
+            },
             Kind::Array(element, len) => Self::of_sequence(element, *len, *len),
             Kind::Vector(element, len) => {
                 let layout = Self::of_sequence(element, *len, len.next_power_of_two());
@@ -398,6 +412,16 @@ impl Type {
             Kind::Scalar(scalar) => scalar,
             Kind::Pointer { bits, .. } => Scalar::Pointer(bits),
             Kind::Event { bits } => Scalar::Int(bits),
+            Kind::Image(_) | Kind::Sampler => HANDLE,
+            Kind::SampledImage(_) => {
+                for offset in [offset, offset + u64::from(HANDLE.bytes())] {
+                    leaves.push(Leaf {
+                        offset,
+                        scalar: HANDLE,
+                    });
+                }
+                return;
+            }
             _ => {
                 for member in self.members() {
                     member.ty.collect_leaves(offset + member.offset, leaves);

@@ -83,7 +83,8 @@ impl Machine<'_, '_> {
         semantics: Slot,
         active: &Active,
     ) {
-        for region in Region::BOTH {
+        self.fence_own_pixels(semantics, active);
+        for &region in Region::in_use(&self.task.program.effects) {
             let fence = Fence {
                 scope,
                 semantics,
@@ -102,6 +103,7 @@ impl Machine<'_, '_> {
         let region_bit = match fence.region {
             Region::Local => Semantics::LOCAL,
             Region::Global => Semantics::GLOBAL,
+            Region::Image => Semantics::IMAGE,
         };
         if self.registers.get(fence.semantics, lane) & region_bit == 0 {
             return None;

@@ -1,5 +1,6 @@
 //! The reasons for which the machine stops early. [`messages`](super::messages) has their wording.
 
+use crate::image::{Image, TexelType};
 use crate::outcome::AllowableRule;
 use crate::program::{Scope, Trap, UndefReason};
 use crate::race::Race;
@@ -32,6 +33,9 @@ pub(crate) enum Halt {
 #[derive(Debug)]
 pub(crate) enum UndefinedBehaviour {
     InvalidAccess(InvalidAccess),
+    InvalidPixelAccess(InvalidPixelAccess),
+    /// An image or a sampler that is no argument and no constant.
+    InvalidHandle,
     DataRace(Race),
     /// A barrier or a group operation that only part of its group executes.
     Divergence {
@@ -72,6 +76,7 @@ impl UndefinedBehaviour {
     pub fn address(&self) -> Option<u64> {
         match *self {
             Self::InvalidAccess(InvalidAccess { address, .. })
+            | Self::InvalidPixelAccess(InvalidPixelAccess { address, .. })
             | Self::DataRace(Race { address, .. })
             | Self::UndefinedOutput { address, .. }
             | Self::AccessDuringCopy { address, .. }
@@ -142,6 +147,32 @@ pub(crate) enum AccessError {
     WrongSpace(AddressSpace),
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InvalidPixelAccess {
+    pub image: Image,
+    /// The address of the image's buffer.
+    pub address: u64,
+    /// The indices along each axis, before any addressing.
+    pub pixel: [i64; 3],
+    pub writes: bool,
+    pub error: PixelError,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum PixelError {
+    OutOfRange,
+    /// This coordinate is infinite or NaN, or stands for an infinite position.
+    NotFinite(f32),
+    WrongType(TexelType),
+    /// Integer coordinates go with a sampler that filters, or that has normalized coordinates.
+    IntegerCoordinates,
+    FilteredIntegers,
+    /// A sampler repeats, and has no normalized coordinates.
+    UnnormalizedRepeat,
+    /// The work-item has written the pixel here, and has passed no fence for images since.
+    Unfenced(Site),
+}
+
 /// A use for which a value must be defined.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Use {
@@ -149,4 +180,6 @@ pub(crate) enum Use {
     Address,
     Divisor,
     CopySize,
+    /// As an image, a sampler or a coordinate.
+    Pixel,
 }

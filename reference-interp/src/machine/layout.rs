@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Mode;
 use super::memory::{Allocation, AllocationKind, BUFFER_ALIGNMENT, Memory};
 use crate::address_map::AddressMap;
+use crate::image::{Image, ImageAccess};
 use crate::integer::write_le;
 use crate::launch::{Address, Argument, Buffer, StoredAddress};
 use crate::outcome::Diagnosis;
@@ -246,11 +247,20 @@ impl Layout {
             _ => None,
         };
 
+        let is_handle = matches!(ty, Type::Image(_) | Type::Sampler);
+
         let mut bytes = vec![0; ty.size() as usize];
         // Each address that the argument holds, after its offset in `bytes`.
         let mut addresses = Vec::new();
         match (binding.argument, pointer_space) {
             (Argument::Null, Some(_)) => {}
+            (Argument::Image(image), _) if *ty == Type::Image(image.ty) => {
+                self.check_image(memory, image, binding)?;
+                bytes.copy_from_slice(&(binding.number as u64).to_le_bytes());
+            }
+            (Argument::Sampler(sampler), _) if *ty == Type::Sampler => {
+                bytes.copy_from_slice(&sampler.handle().to_le_bytes());
+            }
             (&Argument::Pointer(address), Some(space)) if space != AddressSpace::Local => {
                 check_alignment(address, binding)?;
                 addresses.push((0, self.resolve(address)?));
@@ -266,7 +276,7 @@ impl Layout {
                     addresses: given_addresses,
                 },
                 None,
-            ) if given_bytes.len() == bytes.len() => {
+            ) if given_bytes.len() == bytes.len() && !is_handle => {
                 bytes.copy_from_slice(given_bytes);
                 for &(offset, address) in given_addresses {
                     addresses.push((offset, self.resolve(address)?));
@@ -307,6 +317,23 @@ impl Layout {
         Ok(())
     }
 
+    fn check_image(
+        &self,
+        memory: &Memory,
+        image: &Image,
+        binding: &Binding,
+    ) -> Result<(), Diagnosis> {
+        let address = self.buffer_addresses.get(image.buffer);
+        let index = address.and_then(|&address| memory.index_of(address));
+        if index.is_some_and(|index| image.fits(memory.allocations[index].size)) {
+            return Ok(());
+        }
+        Err(Diagnosis::invalid_call(format!(
+            "the size and the format of argument {} do not fit its buffer and its parameter",
+            binding.number
+        )))
+    }
+
     /// In the interval run, makes the bits of a stored address open, but for those that its
     /// alignment fixes.
     fn mark_address(&self, allocation: &mut Allocation, offset: usize, alignment: u64) {
@@ -329,7 +356,8 @@ impl Layout {
         }
     }
 
-    /// Makes read-only each buffer that is passed only to parameters that promise not to write it.
+    /// Makes read-only each buffer that is passed only to parameters that promise not to write it,
+    /// and marks those that are images.
     fn set_buffer_permissions(
         &self,
         memory: &mut Memory,
@@ -338,6 +366,7 @@ impl Layout {
     ) {
         // A buffer that is not passed at all has `None` here.
         let mut writable = vec![None; self.buffer_addresses.len()];
+        let mut images = vec![None; self.buffer_addresses.len()];
         for (argument, block) in arguments.iter().zip(&program.arguments) {
             match argument {
                 Argument::Pointer(address) => {
@@ -348,13 +377,19 @@ impl Layout {
                         writable[address.buffer] = Some(true);
                     }
                 }
-                Argument::Null | Argument::Local { .. } => {}
+                Argument::Image(image) => {
+                    let is_written = image.ty.access != ImageAccess::ReadOnly;
+                    *writable[image.buffer].get_or_insert(false) |= is_written;
+                    images[image.buffer] = Some(*image);
+                }
+                Argument::Null | Argument::Local { .. } | Argument::Sampler(_) => {}
             }
         }
 
         for allocation in &mut memory.allocations {
             if let AllocationKind::Buffer(index) = allocation.kind {
                 allocation.writable = writable[index].unwrap_or(true);
+                allocation.image = images[index];
             }
         }
     }

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::mask::Mask;
 use super::parallel::PrivatePages;
-use crate::race::RaceFilter;
+use crate::image::Image;
+use crate::race::{RaceFilter, Region};
 use crate::signature::AddressSpace;
 use crate::uncertainty::{ByteState, Openness, Shadow};
 
@@ -41,6 +42,8 @@ pub(crate) struct Allocation<'a> {
     /// The size of one instance.
     pub size: usize,
     pub writable: bool,
+    /// Present if the current launch gets this buffer as an image.
+    pub image: Option<Image>,
     /// This is a buffer that no launch of the run writes. Only the interval run knows of any.
     pub is_unchanging: bool,
     /// The bytes of all instances, one after another.
@@ -77,6 +80,7 @@ impl<'a> Allocation<'a> {
             address,
             size: bytes.len(),
             writable: space != AddressSpace::Constant,
+            image: None,
             is_unchanging: false,
             bytes,
             shadow: Shadow::default(),
@@ -93,6 +97,13 @@ impl<'a> Allocation<'a> {
         matches!(self.kind, AllocationKind::Buffer(_))
     }
 
+    pub fn region(&self) -> Region {
+        match self.image {
+            Some(_) => Region::Image,
+            None => Region::of(self.space),
+        }
+    }
+
     /// Whether lanes or groups have instances of their own.
     pub fn is_instanced(&self) -> bool {
         matches!(self.space, AddressSpace::Private | AddressSpace::Local)
@@ -102,6 +113,7 @@ impl<'a> Allocation<'a> {
     pub fn is_reachable_from(&self, pointer_space: Option<AddressSpace>) -> bool {
         use AddressSpace::{Constant, Global};
         match (pointer_space, self.space) {
+            _ if self.image.is_some() => false,
             (None, _) | (Some(Global), Constant) | (Some(Constant), Global) => true,
             (Some(pointer_space), own_space) => pointer_space == own_space,
         }
@@ -172,6 +184,7 @@ impl<'a> Allocation<'a> {
 
     pub fn place(&self, address: u64) -> Place {
         let noun = match (self.kind, self.space) {
+            _ if self.image.is_some() => "the image".into(),
             (AllocationKind::Buffer(_), _) => "the buffer".into(),
             (AllocationKind::Argument, AddressSpace::Local) => "the local argument".into(),
             (AllocationKind::Argument, _) => "the argument".into(),
@@ -181,6 +194,7 @@ impl<'a> Allocation<'a> {
             allocation: format!("{noun} `{}`", self.name),
             allocation_size: self.size,
             offset: address.wrapping_sub(self.address) as i64,
+            image: self.image,
         }
     }
 }
@@ -191,6 +205,7 @@ pub(crate) struct Place {
     allocation: String,
     pub allocation_size: usize,
     offset: i64,
+    image: Option<Image>,
 }
 
 impl Place {
@@ -202,6 +217,10 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (Some(image), Ok(offset)) = (self.image, usize::try_from(self.offset)) {
+            let pixel = image.name_pixel(image.pixel_at(offset));
+            return write!(f, "{pixel} of {}", self.allocation);
+        }
         write!(f, "byte offset {} of {}", self.offset, self.allocation)
     }
 }

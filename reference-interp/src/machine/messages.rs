@@ -33,7 +33,11 @@ impl Messages<'_> {
         if let Some(address) = behaviour.address()
             && let Some(arguments) = self.arguments_reaching(address)
         {
-            message += &format!("; the buffer is {arguments}");
+            let noun = match self.region_of(address) {
+                Some(Region::Image) => "image",
+                _ => "buffer",
+            };
+            message += &format!("; the {noun} is {arguments}");
         }
         message
     }
@@ -67,6 +71,11 @@ impl Messages<'_> {
                 let (heading, action) = self.invalid_access(access);
                 format!("{heading}: {who} {action}, at {at}")
             }
+            InvalidPixelAccess(access) => {
+                let (heading, action) = self.invalid_pixel_access(access);
+                format!("{heading}: {who} {action}, at {at}")
+            }
+            InvalidHandle => format!("an image or a sampler that does not exist: {who}, at {at}"),
             DataRace(race) => self.data_race(race),
             Divergence { scope, absent_item } => {
                 let absent = self.launch.item(*absent_item);
@@ -86,6 +95,7 @@ impl Messages<'_> {
                     Use::Address => "is used as an address",
                     Use::Divisor => "is used as a divisor",
                     Use::CopySize => "is used as the size of a copy",
+                    Use::Pixel => "selects a pixel",
                 };
                 let origin = self.origin(origin);
                 format!("an undefined value {usage}: {who}, at {at}; {origin}")
@@ -191,11 +201,15 @@ impl Messages<'_> {
 
     pub fn data_race(&self, race: &Race) -> String {
         let Race { earlier, later, .. } = race;
+        // An image has no atomics.
+        let or_atomics = match self.region_of(race.address) {
+            Some(Region::Image) => "",
+            _ => ", or use atomics",
+        };
         let remedy = if earlier.kind.is_atomic() && later.kind.is_atomic() {
             "widen the atomics' scope to cover both".to_owned()
         } else if self.launch.item(earlier.item).group != self.launch.item(later.item).group {
-            "no barrier orders different work-groups; give each its own place, or use atomics"
-                .into()
+            format!("no barrier orders different work-groups; give each its own place{or_atomics}")
         } else if let Some(barrier) = race.barrier {
             format!(
                 "there is a barrier between them, {}, but its flags do not name this memory; add {}",
@@ -203,7 +217,7 @@ impl Messages<'_> {
                 self.fence_flag(race.address)
             )
         } else {
-            "put a barrier between them whose flags name this memory, or use atomics".into()
+            format!("put a barrier between them whose flags name this memory{or_atomics}")
         };
         format!(
             "data race on {}: {}, and {}, with nothing to order them; {remedy}",
@@ -213,10 +227,15 @@ impl Messages<'_> {
         )
     }
 
+    fn region_of(&self, address: u64) -> Option<Region> {
+        let index = self.memory.nearest(address)?;
+        Some(self.memory.allocations[index].region())
+    }
+
     /// Names the flag with which a barrier orders the memory at an address.
     fn fence_flag(&self, address: u64) -> &'static str {
-        let allocation = self.memory.nearest(address);
-        match allocation.map(|index| Region::of(self.memory.allocations[index].space)) {
+        match self.region_of(address) {
+            Some(Region::Image) => "CLK_IMAGE_MEM_FENCE, which SPIR-V calls ImageMemory",
             Some(Region::Local) => "CLK_LOCAL_MEM_FENCE, which SPIR-V calls WorkgroupMemory",
             _ => "CLK_GLOBAL_MEM_FENCE, which SPIR-V calls CrossWorkgroupMemory",
         }
@@ -302,6 +321,7 @@ impl Messages<'_> {
             UndefReason::InactiveLane => ", which reads a lane that is inactive or absent",
             UndefReason::BeyondBlock => ", whose block has no element for this work-item",
             UndefReason::NoBitSet => ", whose ballot has no bit set",
+            UndefReason::FilteredNotFinite => ", a linear filter over an infinity or a NaN",
         };
         if let Some(address) = origin.address {
             text += &format!(" at {}", self.address(address));

@@ -37,6 +37,7 @@ mod simd;
 // What a run reports.
 mod halt;
 mod hazards;
+mod image_messages;
 mod messages;
 mod remedies;
 mod transcript;
@@ -44,7 +45,7 @@ mod transcript;
 use std::iter;
 use std::ops::Range;
 
-use access::{AsyncCopies, PureCall};
+use access::{AsyncCopies, Images, PureCall};
 use aliasing::AliasChecker;
 pub(crate) use contention::Contention;
 use forked_lanes::ForkedLanes;
@@ -63,11 +64,11 @@ use rustc_hash::FxHashMap;
 pub(crate) use simd::Simd;
 pub(crate) use transcript::Transcript;
 
-use crate::launch::Launch;
+use crate::launch::{Argument, Launch};
 use crate::options::Options;
 use crate::outcome::Oddities;
 use crate::program::{FunctionId, Program, UndefReason};
-use crate::race::{LaneTags, OptimisticRead, Race, RaceDetector};
+use crate::race::{LaneTags, OptimisticRead, Race, RaceDetector, Region};
 use crate::signature::AddressSpace;
 use crate::spirv::Site;
 use crate::uncertainty::Uncertainty;
@@ -86,6 +87,7 @@ pub(crate) enum Mode {
 pub(crate) struct Task<'a> {
     pub program: &'a Program,
     pub launch: Launch,
+    pub arguments: &'a [Argument],
     pub options: &'a Options,
     /// The launch's position among the run's calls.
     pub call_index: usize,
@@ -127,6 +129,7 @@ pub(crate) struct Machine<'m, 'a> {
     /// In the interval run, the innermost call of a function that is marked Const or Pure.
     pure_call: Option<PureCall>,
     async_copies: AsyncCopies,
+    images: Images,
     /// Present only if the program tracks the provenance of its pointers.
     alias_checker: Option<AliasChecker>,
     /// By allocation, how each byte has been accessed, if the options ask for that.
@@ -171,6 +174,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let watches_bytes = memory.allocations.iter().any(Allocation::is_watched);
         let needs_detector = watches_bytes && contention.is_none();
         let alias_checker = AliasChecker::new(task.program, memory);
+        let images = Images::new(task.arguments, memory);
         Self {
             task,
             memory,
@@ -191,6 +195,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             hazards: Vec::new(),
             pure_call: None,
             async_copies: AsyncCopies::default(),
+            images,
             alias_checker,
             type_uses: FxHashMap::default(),
             oddities: Oddities::default(),
@@ -228,8 +233,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.fuel = self.task.options.step_limit;
         self.forked = ForkedLanes::default();
         self.awaited_exchanges.clear();
+        self.images.start_batch();
+        let regions = Region::in_use(&self.task.program.effects);
         self.lane_tags
-            .start_batch(groups.clone(), self.geometry.group_size);
+            .start_batch(groups.clone(), self.geometry.group_size, regions);
         if let Some(detector) = &mut self.race_detector {
             detector.start_group(groups.start);
         }

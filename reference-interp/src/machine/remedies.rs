@@ -1,6 +1,6 @@
 //! What to do about each kind of undefined behaviour.
 
-use super::halt::{AccessError, UndefinedBehaviour};
+use super::halt::{AccessError, PixelError, UndefinedBehaviour};
 use crate::program::{Trap, UndefReason};
 
 impl UndefinedBehaviour {
@@ -8,6 +8,8 @@ impl UndefinedBehaviour {
     pub fn remedy(&self) -> Option<&'static str> {
         Some(match self {
             Self::InvalidAccess(access) => for_access(access.error),
+            Self::InvalidPixelAccess(access) => for_pixel(access.error, access.writes),
+            Self::InvalidHandle => "use only the kernel's own arguments, and constant samplers",
             Self::Divergence { .. } => {
                 "move it out of the branch or the loop, and let no work-item return before it"
             }
@@ -44,6 +46,30 @@ fn for_access(error: AccessError) -> &'static str {
         AccessError::WrongSpace(_) => {
             "give the pointer the address space of its memory: for a buffer that is `addrspace(1)` \
              in LLVM IR, `global` in OpenCL C, and CrossWorkgroup in SPIR-V"
+        }
+    }
+}
+
+fn for_pixel(error: PixelError, writes: bool) -> &'static str {
+    match error {
+        PixelError::OutOfRange if writes => {
+            "check the coordinates, or give a larger image or a smaller launch"
+        }
+        PixelError::OutOfRange => "check the coordinates, or read with a sampler that clamps",
+        PixelError::NotFinite(_) => "keep the coordinates finite",
+        PixelError::WrongType(_) => {
+            "use the function that ends in `f` for floats and normalized integers, in `i` for \
+             signed and in `ui` for unsigned integers, or change the image's format"
+        }
+        PixelError::IntegerCoordinates => {
+            "give floats as coordinates, or use the nearest filter and unnormalized coordinates"
+        }
+        PixelError::FilteredIntegers => "use the nearest filter, or a normalized format",
+        PixelError::UnnormalizedRepeat => {
+            "give the sampler normalized coordinates, or let it clamp"
+        }
+        PixelError::Unfenced(_) => {
+            "put `atomic_work_item_fence` or a barrier with CLK_IMAGE_MEM_FENCE between the two"
         }
     }
 }
@@ -86,6 +112,7 @@ fn for_undefined_value(reason: UndefReason) -> &'static str {
         }
         UndefReason::LeftAllocation => "keep the pointer within its buffer, even between accesses",
         UndefReason::Misaligned => "align the argument, or remove the promise",
+        UndefReason::FilteredNotFinite => "use the nearest filter, or keep the pixels finite",
         UndefReason::BeyondBlock => "use the value only in the work-items that the block reaches",
         UndefReason::InactiveLane | UndefReason::NoBitSet => {
             "name only work-items that execute the instruction too"

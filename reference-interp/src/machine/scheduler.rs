@@ -192,6 +192,13 @@ impl Machine<'_, '_> {
                 bits,
             } => self.shuffle(SlotCopy { to, from: value }, source, scope, bits, active),
             Op::MatrixProduct(ref product) => self.multiply_matrices(product, active),
+            Op::ReadImage(ref read) => self.read_image(read, active)?,
+            Op::WriteImage(ref write) => self.write_image(write, active)?,
+            Op::QueryImage {
+                to,
+                image,
+                property,
+            } => self.query_image(to, image, property, active)?,
             Op::Print {
                 format,
                 ref arguments,

@@ -74,8 +74,8 @@ type History = SmallVec<[HistoryEntry; 2]>;
 pub(crate) struct RaceDetector {
     pub happens_before: HappensBefore,
     /// The history of each watched byte, by region and address.
-    histories: [FxHashMap<u64, History>; 2],
-    unfenced_barriers: [UnfencedBarriers; 2],
+    histories: [FxHashMap<u64, History>; Region::COUNT],
+    unfenced_barriers: [UnfencedBarriers; Region::COUNT],
     /// The first race between two writes of one value, which is only worth a warning.
     pub same_value_race: Option<Race>,
 }

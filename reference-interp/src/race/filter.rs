@@ -80,15 +80,16 @@ impl AccessKinds {
 /// The tag of each lane of a batch, for each region.
 #[derive(Default)]
 pub(crate) struct LaneTags {
-    by_region: [Vec<u64>; 2],
+    by_region: [Vec<u64>; Region::COUNT],
     /// The position of the group in a tag, which depends on the size of a group.
     group_shift: u32,
 }
 
 impl LaneTags {
-    pub fn start_batch(&mut self, groups: Range<u64>, group_size: usize) {
+    pub fn start_batch(&mut self, groups: Range<u64>, group_size: usize, regions: &[Region]) {
         self.group_shift = ITEM_SHIFT + group_size.next_power_of_two().trailing_zeros();
-        for tags in &mut self.by_region {
+        for &region in regions {
+            let tags = &mut self.by_region[region as usize];
             tags.resize((groups.end - groups.start) as usize * group_size, 0);
             for (group, tags) in groups.clone().zip(tags.chunks_mut(group_size)) {
                 for (local, tag) in tags.iter_mut().enumerate() {

@@ -18,7 +18,7 @@ type NodeId = usize;
 /// The number of nodes that had been made at some moment.
 pub(super) type Time = usize;
 /// A node for each [`Region`].
-type RegionNodes = [NodeId; 2];
+type RegionNodes = [NodeId; Region::COUNT];
 
 /// The node before which nothing happens.
 const ROOT: NodeId = 0;
@@ -163,7 +163,7 @@ impl HappensBefore {
 
     /// Nodes that come after both `a` and `b`.
     fn join(&mut self, a: RegionNodes, b: RegionNodes) -> RegionNodes {
-        Region::BOTH.map(|region| {
+        Region::ALL.map(|region| {
             let parents = [a[region as usize], b[region as usize]];
             self.add_node(NO_ITEMS, &parents)
         })
@@ -220,13 +220,13 @@ impl HappensBefore {
     /// Release sequences are never taken to end, which can hide a race but not make one up.
     pub fn atomic_write(&mut self, lane: usize, address: u64, scope: Scope, releases: bool) {
         let released_now = if releases {
-            Some(Region::BOTH.map(|region| self.release(lane, region)))
+            Some(Region::ALL.map(|region| self.release(lane, region)))
         } else {
             None
         };
         for level in levels_within(scope) {
             let released = released_now.unwrap_or(self.lanes[lane].released[level]);
-            if released != [ROOT; 2] {
+            if released != [ROOT; Region::COUNT] {
                 let atomic = self.scoped_atomic(lane, address, level);
                 let joined = self.join(self.published_through(&atomic), released);
                 self.published.insert(atomic, joined);
@@ -235,7 +235,10 @@ impl HappensBefore {
     }
 
     fn published_through(&self, atomic: &ScopedAtomic) -> RegionNodes {
-        self.published.get(atomic).copied().unwrap_or([ROOT; 2])
+        self.published
+            .get(atomic)
+            .copied()
+            .unwrap_or([ROOT; Region::COUNT])
     }
 
     fn scoped_atomic(&self, lane: usize, address: u64, level: usize) -> ScopedAtomic {

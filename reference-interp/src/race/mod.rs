@@ -15,7 +15,7 @@ pub(crate) use detector::{Agent, ByteAccess, Race, RaceDetector};
 pub(crate) use filter::{AccessKinds, ByteSet, LaneTags, RaceFilter};
 pub(crate) use optimistic::OptimisticRead;
 
-use crate::program::Scope;
+use crate::program::{Effects, Scope};
 use crate::signature::AddressSpace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,15 +44,26 @@ impl AccessKind {
     }
 }
 
-/// The two kinds of shared memory, which barriers order separately.
+/// The kinds of shared memory, which barriers order separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Region {
     Local,
     Global,
+    Image,
 }
 
 impl Region {
-    pub const BOTH: [Self; 2] = [Self::Local, Self::Global];
+    pub const COUNT: usize = 3;
+    pub const ALL: [Self; Self::COUNT] = [Self::Local, Self::Global, Self::Image];
+
+    /// The regions in which a program with these effects can have a race.
+    pub fn in_use(effects: &Effects) -> &'static [Self] {
+        if effects.writes_images {
+            &Self::ALL
+        } else {
+            &[Self::Local, Self::Global]
+        }
+    }
 
     pub fn of(space: AddressSpace) -> Self {
         if space == AddressSpace::Local {
@@ -66,7 +77,7 @@ impl Region {
     pub fn sharing_scope(self) -> Scope {
         match self {
             Self::Local => Scope::Group,
-            Self::Global => Scope::Device,
+            Self::Global | Self::Image => Scope::Device,
         }
     }
 }

@@ -1,13 +1,45 @@
-//! Checks the promises of `restrict` parameters and of constant memory.
+//! Checks the promises of `restrict` parameters, of constant memory and of images.
 //!
-//! The check is slow, so it is a run of its own, and is made only where a promise can be broken.
+//! The check of pointers is slow, so it is a run of its own, and is made only where a promise can be broken.
+
+use rustc_hash::FxHashMap;
 
 use super::{Plan, Run};
 use crate::launch::Argument;
 use crate::options::Options;
-use crate::outcome::Diagnosis;
+use crate::outcome::{AllowableRule, Diagnosis};
 
 impl Run<'_> {
+    /// OpenCL leaves it undefined what a launch does that gets one image with two access qualifiers.
+    pub(super) fn check_images(&self) -> Result<(), Diagnosis> {
+        for call in self.calls {
+            let mut first_uses = FxHashMap::default();
+            for (number, argument) in (1..).zip(call.arguments) {
+                let Argument::Image(image) = argument else {
+                    continue;
+                };
+                let access = image.ty.access;
+                let (first_number, first_access) =
+                    *first_uses.entry(image.buffer).or_insert((number, access));
+                if first_access == access {
+                    continue;
+                }
+                let message = format!(
+                    "one image with two access qualifiers: `{}` gets the image `{}` as \
+                     {first_access} in argument {first_number}, and as {access} in argument {number}",
+                    call.kernel.name(),
+                    self.buffers[image.buffer].name
+                );
+                return Err(Diagnosis {
+                    remedy: Some("pass two images, or one as read_write"),
+                    rule: Some(AllowableRule::Restrict),
+                    ..Diagnosis::undefined(message)
+                });
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn check_aliasing(&self, plans: &mut [Plan]) -> Result<(), Diagnosis> {
         let mut tracking_programs = Vec::new();
         for (index, call) in self.calls.iter().enumerate() {

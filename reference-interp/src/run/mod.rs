@@ -5,7 +5,7 @@
 //!
 //! - [`exact`]: the exact run, which is repeated until its result is certain;
 //! - [`outputs`]: the check that no undefined value has reached a buffer;
-//! - [`aliasing`]: the check of `restrict` and of constant memory;
+//! - [`aliasing`]: the check of `restrict`, of constant memory and of images that are passed twice;
 //! - [`intervals`]: the interval run;
 //! - [`diagnose`]: the diagnosis for a run that stopped early.
 
@@ -56,7 +56,10 @@ pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outc
 
     let mut plans = vec![Plan::default(); calls.len()];
     let mut outcome = run.run_exact(&mut plans)?;
-    match run.check_aliasing(&mut plans) {
+    match run
+        .check_images()
+        .and_then(|()| run.check_aliasing(&mut plans))
+    {
         Err(broken)
             if options.allows_broken_restrict && broken.rule == Some(AllowableRule::Restrict) =>
         {
@@ -185,6 +188,7 @@ impl<'a> Run<'a> {
         Ok(Task {
             program,
             launch: call.launch,
+            arguments: call.arguments,
             options: self.options,
             call_index,
             sub_group_size: sub_group_size(&call, self.options) as usize,

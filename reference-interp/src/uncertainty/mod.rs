@@ -9,7 +9,7 @@ mod shadow;
 
 use std::fmt;
 
-pub(crate) use range::{AddressRange, Bounds, IntRange};
+pub(crate) use range::{AddressRange, Bounds, ChannelRange, IntRange};
 pub(crate) use shadow::{ByteState, Shadow, Writer};
 
 use crate::float::{Format, Interval};
@@ -38,6 +38,8 @@ pub(crate) enum Cause {
     Open(Openness),
     /// An open integer with known bounds.
     Ranged(Openness, IntRange),
+    /// An integer from an image, or for one, that may be any in the range.
+    Channel(ChannelRange),
     /// An integer that is an address: its bits are the device's choice, but it names a known place.
     Address,
     /// A pointer into a known allocation, at an open offset. The range may leave the allocation.
@@ -71,6 +73,8 @@ pub enum Openness {
     ImplementationDefined,
     /// Memory that changes, and that a function marked Const or Pure accesses.
     PureFunction,
+    /// The pixel that a sampler selects, or the rounding of a channel.
+    ImageAccuracy,
 }
 
 impl fmt::Display for Openness {
@@ -82,6 +86,7 @@ impl fmt::Display for Openness {
             Self::UndecidedFloat => "a float that the specification lets a device round otherwise",
             Self::ImplementationDefined => "a result that is implementation-defined",
             Self::PureFunction => "memory that a function marked Const or Pure accesses",
+            Self::ImageAccuracy => "the accuracy with which a device samples or writes an image",
         })
     }
 }
@@ -169,6 +174,7 @@ impl Uncertainty {
                 openness
             }
             Cause::Address => Openness::Address,
+            Cause::Channel(_) => Openness::ImageAccuracy,
             Cause::Float(_, interval) if !interval.has_numbers() => Openness::NanBits,
             Cause::Float(..) | Cause::Undefined(_) | Cause::Padding(_) => Openness::UndecidedFloat,
         }

@@ -14,6 +14,22 @@ pub(crate) struct IntRange {
     pub width: u32,
 }
 
+/// The integers of `width` bits from `low` to `high`. Unlike an [`IntRange`], it has the sign of its
+/// image, and a device that leaves it is wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct ChannelRange {
+    pub low: i64,
+    pub high: i64,
+    pub width: u32,
+}
+
+impl ChannelRange {
+    pub fn contains(self, bits: u64) -> bool {
+        let above_low = bits.wrapping_sub(self.low as u64) & all_ones(self.width);
+        above_low <= self.high.abs_diff(self.low)
+    }
+}
+
 /// The addresses from `low` to `high`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct AddressRange {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{AddressRange, Cause, IntRange, Openness, Origin, Tracked, Uncertainty};
+use super::{AddressRange, Cause, ChannelRange, IntRange, Openness, Origin, Tracked, Uncertainty};
 use crate::float::{Format, Interval, Sum};
 use crate::integer::{all_ones, read_le, signed, write_le};
 use crate::program::UndefReason;
@@ -41,6 +41,11 @@ pub(crate) enum ByteState {
     OpenOffset(Openness),
     /// A byte of an integer with a range, and its [`position_in_integer`].
     Ranged(Openness, u8),
+    /// A byte of a channel with a range, and its [`position_in_integer`].
+    Channel {
+        starts_negative: bool,
+        position: u8,
+    },
     /// The first byte of a float.
     Float {
         format: Format,
@@ -185,6 +190,16 @@ impl Shadow {
                 };
                 Some(Cause::Ranged(openness, range))
             }
+            ByteState::Channel {
+                starts_negative, ..
+            } if bits == all_bits && self.is_one_integer(offset, size) => {
+                let width = 8 * size as u32;
+                let [low, high] = [&self.low, &self.high].map(|ends| match starts_negative {
+                    true => signed(read_le(ends, offset, size), width),
+                    false => read_le(ends, offset, size) as i64,
+                });
+                Some(Cause::Channel(ChannelRange { low, high, width }))
+            }
             // Alignment makes some bits of an address's lowest byte certain.
             ByteState::Address
                 if size >= MIN_POINTER_SIZE && bits >> 8 == all_bits >> 8 && rest_is(first) =>
@@ -198,9 +213,12 @@ impl Shadow {
     /// Whether these bytes are those of one integer with a range, and all of them.
     fn is_one_integer(&self, offset: usize, size: usize) -> bool {
         for byte in 0..size {
-            let expected = position_in_integer(byte, size);
-            if !matches!(self.states[offset + byte], ByteState::Ranged(_, found) if found == expected)
-            {
+            let (ByteState::Ranged(_, position) | ByteState::Channel { position, .. }) =
+                self.states[offset + byte]
+            else {
+                return false;
+            };
+            if position != position_in_integer(byte, size) {
                 return false;
             }
         }
@@ -245,6 +263,7 @@ impl Shadow {
             | ByteState::OpenOffset(openness)
             | ByteState::Ranged(openness, _) => Cause::Open(openness),
             ByteState::Address => Cause::Open(Openness::Address),
+            ByteState::Channel { .. } => Cause::Open(Openness::ImageAccuracy),
             ByteState::Float { .. } | ByteState::FloatTail => Cause::Open(Openness::UndecidedFloat),
         }
     }
@@ -289,7 +308,10 @@ impl Shadow {
                 self.fill(bytes, ByteState::OpenOffset(openness));
             }
             Cause::Ranged(openness, _) => self.write_ranged(offset, size, value, openness),
-            Cause::Open(_) | Cause::Float(..) => {
+            Cause::Channel(range) if range.width as usize == 8 * size => {
+                self.write_channel(offset, size, range);
+            }
+            Cause::Open(_) | Cause::Float(..) | Cause::Channel(_) => {
                 self.states[bytes].fill(ByteState::Open(uncertainty.openness()));
             }
         }
@@ -311,6 +333,17 @@ impl Shadow {
             self.bits[offset + byte] = u8::MAX;
             self.states[offset + byte] =
                 ByteState::Ranged(openness, position_in_integer(byte, size));
+        }
+    }
+
+    #[inline(never)]
+    fn write_channel(&mut self, offset: usize, size: usize, range: ChannelRange) {
+        self.write_ends(offset, size, range.low as u64, range.high as u64);
+        for byte in 0..size {
+            self.states[offset + byte] = ByteState::Channel {
+                starts_negative: range.low < 0,
+                position: position_in_integer(byte, size),
+            };
         }
     }
 

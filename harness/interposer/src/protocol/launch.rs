@@ -1,6 +1,6 @@
 //! The messages about one launch.
 
-use super::{BuildId, DeviceId, KernelId};
+use super::{BuildId, DeviceId, Image, KernelId, Sampler};
 use crate::counters::Position;
 use crate::wire::{wire_enum, wire_struct};
 
@@ -78,23 +78,32 @@ pub enum Argument {
     Buffer(u32),
     /// A size without a value: local memory, a null pointer or, on Level Zero, a zero.
     Size(u64),
+    /// An image, with the index of its pixels in [`Inputs::regions`].
+    Image(u32, Image),
+    /// A sampler.
+    Sampler(Sampler),
 }
-wire_enum!(Argument: 0 Unset, 1 Bytes(bytes), 2 Buffer(region), 3 Size(size));
+wire_enum!(Argument:
+    0 Unset, 1 Bytes(bytes), 2 Buffer(region), 3 Size(size), 4 Image(region, image),
+    5 Sampler(sampler)
+);
 
-/// A whole buffer or allocation.
+/// A whole buffer, allocation or image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
     /// How the program made it.
     pub kind: MemoryKind,
-    /// The OpenCL buffer that it is part of, or nothing if it lies in the process's address space.
+    /// The buffer or image that it is part of, or nothing if it lies in the process's address space.
     /// Two regions can overlap only if they agree in this.
     pub parent: Option<u64>,
     /// Its offset in the parent, or its address.
     pub start: u64,
+    /// How many bytes it covers from there. An image may have gaps between its rows.
+    pub span: u64,
     /// Its contents.
     pub bytes: Vec<u8>,
 }
-wire_struct!(Region: kind, parent, start, bytes);
+wire_struct!(Region: kind, parent, start, span, bytes);
 
 /// How a program made a [`Region`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,13 +120,18 @@ pub enum MemoryKind {
     Host,
     /// Unified shared memory that moves between the two.
     Shared,
+    /// An image, whose pixels are copied row after row.
+    Image,
 }
-wire_enum!(MemoryKind: 0 Buffer, 1 SubBuffer, 2 Svm, 3 Device, 4 Host, 5 Shared);
+wire_enum!(MemoryKind: 0 Buffer, 1 SubBuffer, 2 Svm, 3 Device, 4 Host, 5 Shared, 6 Image);
 
 impl MemoryKind {
     /// Whether the host and the kernel know the memory by the same address.
     pub fn has_address(self) -> bool {
-        !matches!(self, MemoryKind::Buffer | MemoryKind::SubBuffer)
+        !matches!(
+            self,
+            MemoryKind::Buffer | MemoryKind::SubBuffer | MemoryKind::Image
+        )
     }
 }
 

@@ -5,12 +5,14 @@
 //! process that forks can go on using them.
 
 mod build;
+mod image;
 mod launch;
 pub mod virtual_gpu;
 
 use std::ffi::OsString;
 
 pub use build::{Build, BuildEnd, Code, Constant, ConstantSize, Header, Input, Parameter, Step};
+pub use image::{Image, ImageFormat, Sampler};
 pub use launch::{Argument, End, Geometry, Inputs, Launch, MemoryKind, Region, Unchecked};
 
 use crate::counters::Position;

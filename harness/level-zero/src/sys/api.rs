@@ -3,8 +3,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use libloading::Library;
-
+use super::declare::declare_functions;
 use super::types::*;
 use crate::{Code, Error, Result};
 
@@ -32,29 +31,15 @@ pub struct Slot {
     pub function: *const c_void,
 }
 
-/// Declares [`Api`] from lines of the form `Table[slot] function(parameters);`. Each function gets
-/// a field that holds its pointer, and a method that calls it.
+/// Declares [`Api`], which can also list its functions for a loader.
 macro_rules! api {
-    ($($table:ident[$index:literal] $name:ident($($parameter:ident: $ty:ty),* $(,)?);)*) => {
-        /// The functions of a loader or of a driver. `None` stands for one that it lacks.
-        #[derive(Clone, Copy, Debug)]
-        pub struct Api {
-            $(pub $name: Option<unsafe extern "C" fn($($ty),*) -> Code>,)*
+    ($($table:ident[$index:literal] $name:ident $parameters:tt;)*) => {
+        declare_functions! {
+            /// The functions of a loader or of a driver. `None` stands for one that it lacks.
+            Api: $($table[$index] $name $parameters;)*
         }
 
         impl Api {
-            /// # Safety
-            /// `library` must be a Level Zero loader, and must stay loaded for as long as the
-            /// result is used.
-            pub(crate) unsafe fn load(library: &Library) -> Self {
-                // SAFETY: in a loader, each of these names is a function of this type.
-                unsafe {
-                    Self {
-                        $($name: library.get(stringify!($name)).ok().map(|symbol| *symbol),)*
-                    }
-                }
-            }
-
             /// The functions that are present.
             pub fn slots(&self) -> impl Iterator<Item = Slot> {
                 let slots = [$(
@@ -66,29 +51,7 @@ macro_rules! api {
                 ),*];
                 slots.into_iter().flatten()
             }
-
-            $(
-                /// # Safety
-                /// The arguments must meet what the specification asks of this function's callers.
-                #[allow(clippy::too_many_arguments)]
-                pub unsafe fn $name(&self, $($parameter: $ty),*) -> Result<()> {
-                    let code = match self.$name {
-                        // SAFETY: the caller promises that the arguments meet the specification.
-                        Some(function) => unsafe { function($($parameter),*) },
-                        None => Code::ERROR_UNSUPPORTED_FEATURE,
-                    };
-                    match code {
-                        Code::SUCCESS => Ok(()),
-                        code => Err(Error { function: stringify!($name), code }),
-                    }
-                }
-            )*
         }
-
-        /// Each function's name, table and slot, and the types of its parameters.
-        #[cfg(test)]
-        pub(super) const FUNCTIONS: &[(&str, Table, usize, &[&str])] =
-            &[$((stringify!($name), Table::$table, $index, &[$(stringify!($ty)),*])),*];
     };
 }
 

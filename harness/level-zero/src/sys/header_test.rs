@@ -4,11 +4,11 @@
 use std::io::Write as _;
 use std::process::{Command, Output};
 
-use super::api::FUNCTIONS;
 use super::types::{
     CONSTANTS, FieldLayout, StructLayout, ZE_FLOAT_ATOMICS_EXT_NAME, ZE_GLOBAL_OFFSET_EXP_NAME,
-    layouts,
+    ZE_SRGB_EXT_NAME, layouts,
 };
+use super::{api, image_api};
 use crate::Code;
 
 const PRELUDE: &str = "#include <stddef.h>\n#include <level_zero/ze_ddi.h>\n";
@@ -76,6 +76,9 @@ fn constant_assertions() -> Vec<String> {
         "!__builtin_strcmp(ZE_GLOBAL_OFFSET_EXP_NAME, {ZE_GLOBAL_OFFSET_EXP_NAME:?})"
     ));
     assertions.push(format!(
+        "!__builtin_strcmp(ZE_SRGB_EXT_NAME, {ZE_SRGB_EXT_NAME:?})"
+    ));
+    assertions.push(format!(
         "!__builtin_strcmp(ZE_FLOAT_ATOMICS_EXT_NAME, {ZE_FLOAT_ATOMICS_EXT_NAME:?})"
     ));
     assertions
@@ -102,7 +105,7 @@ fn layout_assertions() -> Vec<String> {
 
 fn function_assertions() -> Vec<String> {
     let mut assertions = Vec::new();
-    for (name, table, index, parameters) in FUNCTIONS {
+    for (name, table, index, parameters) in api::FUNCTIONS.iter().chain(image_api::FUNCTIONS) {
         let parameters = parameters
             .iter()
             .map(|ty| c_type(ty))
@@ -112,13 +115,12 @@ fn function_assertions() -> Vec<String> {
             "__builtin_types_compatible_p(__typeof__({name}), ze_result_t({parameters}))"
         ));
 
-        let table = format!("{table:?}");
         let member = name
             .trim_start_matches("ze")
             .trim_start_matches(table.trim_end_matches("Exp"));
         assertions.push(format!(
             "offsetof(ze{}_dditable_t, pfn{member}) == {index} * sizeof(void *)",
-            snake_case(&table)
+            snake_case(table)
         ));
     }
     assertions

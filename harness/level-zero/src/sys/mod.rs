@@ -7,9 +7,12 @@
 #![allow(non_camel_case_types, non_snake_case, missing_docs)]
 
 mod api;
+mod declare;
 #[cfg(test)]
 mod header_test;
+mod image_api;
 mod types;
 
 pub use api::{Api, Slot, Table};
+pub(crate) use image_api::ImageApi;
 pub use types::*;

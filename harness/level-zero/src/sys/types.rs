@@ -23,6 +23,8 @@ handles! {
     ze_module_handle_t
     ze_module_build_log_handle_t
     ze_kernel_handle_t
+    ze_image_handle_t
+    ze_sampler_handle_t
 }
 
 /// Declares constants, and lists them for the test against the header.
@@ -75,6 +77,39 @@ constants! {
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST = 1;
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 2;
     ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED = 4;
+    ZE_IMAGE_FLAG_KERNEL_WRITE = 1;
+    ZE_IMAGE_TYPE_1D = 0;
+    ZE_IMAGE_TYPE_1DARRAY = 1;
+    ZE_IMAGE_TYPE_2D = 2;
+    ZE_IMAGE_TYPE_2DARRAY = 3;
+    ZE_IMAGE_TYPE_3D = 4;
+    ZE_IMAGE_FORMAT_LAYOUT_8 = 0;
+    ZE_IMAGE_FORMAT_LAYOUT_16 = 1;
+    ZE_IMAGE_FORMAT_LAYOUT_32 = 2;
+    ZE_IMAGE_FORMAT_LAYOUT_8_8 = 3;
+    ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 = 4;
+    ZE_IMAGE_FORMAT_LAYOUT_16_16 = 5;
+    ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 = 6;
+    ZE_IMAGE_FORMAT_LAYOUT_32_32 = 7;
+    ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 = 8;
+    ZE_IMAGE_FORMAT_TYPE_UINT = 0;
+    ZE_IMAGE_FORMAT_TYPE_SINT = 1;
+    ZE_IMAGE_FORMAT_TYPE_UNORM = 2;
+    ZE_IMAGE_FORMAT_TYPE_SNORM = 3;
+    ZE_IMAGE_FORMAT_TYPE_FLOAT = 4;
+    ZE_IMAGE_FORMAT_SWIZZLE_R = 0;
+    ZE_IMAGE_FORMAT_SWIZZLE_G = 1;
+    ZE_IMAGE_FORMAT_SWIZZLE_B = 2;
+    ZE_IMAGE_FORMAT_SWIZZLE_A = 3;
+    ZE_IMAGE_FORMAT_SWIZZLE_0 = 4;
+    ZE_IMAGE_FORMAT_SWIZZLE_1 = 5;
+    ZE_SAMPLER_ADDRESS_MODE_NONE = 0;
+    ZE_SAMPLER_ADDRESS_MODE_REPEAT = 1;
+    ZE_SAMPLER_ADDRESS_MODE_CLAMP = 2;
+    ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER = 3;
+    ZE_SAMPLER_ADDRESS_MODE_MIRROR = 4;
+    ZE_SAMPLER_FILTER_MODE_NEAREST = 0;
+    ZE_SAMPLER_FILTER_MODE_LINEAR = 1;
     ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES = 0x1;
     ZE_STRUCTURE_TYPE_DRIVER_IPC_PROPERTIES = 0x2;
     ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES = 0x3;
@@ -90,14 +125,17 @@ constants! {
     ZE_STRUCTURE_TYPE_CONTEXT_DESC = 0xd;
     ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC = 0xe;
     ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC = 0xf;
+    ZE_STRUCTURE_TYPE_IMAGE_DESC = 0x13;
     ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC = 0x15;
     ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC = 0x16;
     ZE_STRUCTURE_TYPE_MODULE_DESC = 0x1b;
     ZE_STRUCTURE_TYPE_KERNEL_DESC = 0x1d;
     ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES = 0x1e;
+    ZE_STRUCTURE_TYPE_SAMPLER_DESC = 0x1f;
     ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES = 0x21;
     ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES = 0x1_0003;
     ZE_STRUCTURE_TYPE_EU_COUNT_EXT = 0x1_0005;
+    ZE_STRUCTURE_TYPE_SRGB_EXT_DESC = 0x1_0006;
     ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES = 0x1_0008;
     ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES = 0x1_0009;
     ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT = 0x1_000f;
@@ -108,6 +146,7 @@ constants! {
 
 pub const ZE_GLOBAL_OFFSET_EXP_NAME: &str = "ZE_experimental_global_offset";
 pub const ZE_FLOAT_ATOMICS_EXT_NAME: &str = "ZE_extension_float_atomics";
+pub const ZE_SRGB_EXT_NAME: &str = "ZE_extension_srgb";
 
 /// A structure that starts with `stype` and `pNext`. Its `Default` has the right `stype`, and zeros
 /// elsewhere.
@@ -156,7 +195,7 @@ macro_rules! structures {
 
         impl Default for $name {
             fn default() -> Self {
-                // SAFETY: every field is an integer, an array of integers or a raw pointer.
+                // SAFETY: every field is made of integers and raw pointers.
                 unsafe { std::mem::zeroed() }
             }
         }
@@ -168,7 +207,7 @@ macro_rules! structures {
 
         impl Default for $name {
             fn default() -> Self {
-                // SAFETY: every field is an integer, an array of integers or a raw pointer.
+                // SAFETY: every field is made of integers and raw pointers.
                 Self { stype: $tag, ..unsafe { std::mem::zeroed() } }
             }
         }
@@ -322,6 +361,31 @@ structures! {
         privateMemSize: u32,
         spillMemSize: u32,
         uuid: [u8; 32],
+    }
+    ze_image_format_t { layout: u32, r#type: u32, x: u32, y: u32, z: u32, w: u32 }
+    ze_image_desc_t: ZE_STRUCTURE_TYPE_IMAGE_DESC {
+        flags: u32,
+        r#type: u32,
+        format: ze_image_format_t,
+        width: u64,
+        height: u32,
+        depth: u32,
+        arraylevels: u32,
+        miplevels: u32,
+    }
+    ze_srgb_ext_desc_t: ZE_STRUCTURE_TYPE_SRGB_EXT_DESC { sRGB: u8 }
+    ze_image_region_t {
+        originX: u32,
+        originY: u32,
+        originZ: u32,
+        width: u32,
+        height: u32,
+        depth: u32,
+    }
+    ze_sampler_desc_t: ZE_STRUCTURE_TYPE_SAMPLER_DESC {
+        addressMode: u32,
+        filterMode: u32,
+        isNormalized: u8,
     }
     ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
 }

@@ -1,14 +1,16 @@
 //! The arguments of a launch, in each of their forms.
 
 use super::node::{Node, Table};
-use super::shape;
+use super::{images, shape};
 use crate::case::{Arg, Buffer, Expression, Scalar, number};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
 use crate::source::Spanned;
 
 /// The keys that decide the form of an argument. A table with none of them holds numbers.
-const FORM_KEYS: [&str; 5] = ["buffer", "null", "local", "struct", "packed"];
+const FORM_KEYS: [&str; 7] = [
+    "buffer", "null", "local", "struct", "packed", "image", "sampler",
+];
 const EXAMPLE: &str = "`{ i32 = 1 }`, or a buffer's name in quotes";
 
 /// Reads the key `args` of `[kernel]` or `[[before]]`, which may be left out.
@@ -60,6 +62,14 @@ fn read_arg(node: Node, buffers: &[Buffer]) -> Result<Arg, Rejection> {
         Some(("packed", parts)) => {
             table.check_keys(&["packed"])?;
             Ok(Arg::Packed(read_list(parts, buffers)?))
+        }
+        Some(("image", name)) => {
+            let buffer = buffer_index(name, buffers)?;
+            Ok(Arg::Image(images::read_image(table, buffer, buffers)?))
+        }
+        Some(("sampler", settings)) => {
+            table.check_keys(&["sampler"])?;
+            Ok(Arg::Sampler(images::read_sampler(settings)?))
         }
         Some((_, null)) => {
             table.check_keys(&["null"])?;

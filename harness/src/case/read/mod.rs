@@ -1,11 +1,12 @@
 //! From a TOML file to a [`Case`].
 //!
 //! `node` wraps the TOML parser's tree, and `shape` lists the keys of each table. `kernel`,
-//! `launch`, `buffers`, `args` and `recorded` each read one part of a case, and this file reads the
-//! top level.
+//! `launch`, `buffers`, `args`, `images` and `recorded` each read one part of a case, and this file
+//! reads the top level.
 
 mod args;
 mod buffers;
+mod images;
 mod kernel;
 mod launch;
 mod node;

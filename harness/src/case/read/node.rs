@@ -74,6 +74,12 @@ impl<'a> Node<'a> {
             .ok_or_else(|| self.expected("a string, in quotes"))
     }
 
+    pub fn boolean(self) -> Result<bool, Diagnostic> {
+        self.value()
+            .as_bool()
+            .ok_or_else(|| self.expected("true or false, without quotes"))
+    }
+
     pub fn owned_string(self) -> Result<String, Diagnostic> {
         self.string().map(String::from)
     }
@@ -276,6 +282,11 @@ impl<'a> Table<'a> {
 
     pub fn optional_string(self, key: &str) -> Result<Option<String>, Diagnostic> {
         self.optional(key, Node::owned_string)
+    }
+
+    /// Reads a key that is false if it is left out.
+    pub fn flag(self, key: &str) -> Result<bool, Diagnostic> {
+        Ok(self.optional(key, Node::boolean)?.unwrap_or(false))
     }
 
     pub fn optional_bits(self, key: &str, ty: ElementType) -> Result<Option<u64>, Diagnostic> {

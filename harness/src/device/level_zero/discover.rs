@@ -8,11 +8,12 @@ use zediff_level_zero::{Context, Device, Error, Loader};
 use zediff_virtual_gpu::GpuTarget;
 use zediff_virtual_gpu::extension::Extension;
 
-use super::LevelZero;
+use super::{LevelZero, images};
 use crate::case::macros::{BLOCKS_2D, MATRIX_PRODUCTS, TF32_MATRIX_PRODUCTS};
 use crate::device::spec::{name_matches, virtual_id};
 use crate::device::{
-    Api, Capabilities, Choice, DeviceInfo, DeviceKind, FloatAtomicFlags, Unavailable, Vendor, igc,
+    Api, Capabilities, Choice, DeviceInfo, DeviceKind, FloatAtomicFlags, ImageSupport, Unavailable,
+    Vendor, igc,
 };
 use crate::text;
 
@@ -274,6 +275,7 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
         sub_group_sizes: sub_group_sizes.collect(),
         extensions,
         lists_matrix_extensions: false,
+        images: images::support(device),
         opencl: None,
     })
 }
@@ -282,6 +284,8 @@ fn capabilities(device: Device) -> Result<Capabilities, Error> {
 fn emulated_capabilities(device: Device, target: GpuTarget) -> Result<Capabilities, Error> {
     let mut capabilities = capabilities(device)?;
     capabilities.lists_matrix_extensions = true;
+    // The emulator has no images, but the compiler does.
+    capabilities.images = target.has_images().then(ImageSupport::of_intel_compiler);
 
     // IGC read the SPIR-V for matrices before Intel's driver took SPIR-V 1.5.
     let takes_spirv = capabilities.spirv_version >= (1, 5) && target.has_matrices_in_spirv();

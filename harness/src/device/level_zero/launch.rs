@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
-use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind as AllocationKind};
+use zediff_level_zero::{Allocation, Context, Error, Kernel, MemoryKind as AllocationKind, Pixels};
 use zediff_reference::{Address, Argument};
 
+use super::images::LaunchImages;
 use super::{JobError, watchdog};
 use crate::device::backend::Announce;
 use crate::device::guard::{self, ALIGNMENT, GUARD_BYTES};
@@ -48,6 +49,14 @@ impl GuardedBuffer {
         self.on_device.as_ref().unwrap_or(&self.on_host)
     }
 
+    /// Returns where an image that is made of this buffer has its first pixel.
+    fn pixels(&self) -> Pixels<'_> {
+        Pixels {
+            allocation: self.for_kernels(),
+            offset: GUARD_BYTES,
+        }
+    }
+
     /// Returns the address at which kernels find the buffer's first byte.
     fn address(&self) -> u64 {
         self.for_kernels().address() + GUARD_BYTES as u64
@@ -86,10 +95,17 @@ pub fn run(
     }
 
     for (call, kernel) in job.calls.iter().zip(kernels) {
+        let images = LaunchImages::new(context, call)?;
+        for (&index, image) in &images.images {
+            let pixels = buffers[index].pixels();
+            // SAFETY: the buffer has the image's size, and nothing else uses it meanwhile.
+            unsafe { image.copy_from(pixels, job.transfer_timeout()) }?;
+        }
+
         announce(Stage::Run, job.timeout);
         set_shape(kernel, call)?;
         for (index, argument) in call.arguments.iter().enumerate() {
-            set_argument(kernel, index as u32, argument, &buffers)?;
+            set_argument(kernel, index as u32, argument, &buffers, &images)?;
         }
         let started = Instant::now();
         // SAFETY: the kernel is this context's, and the buffers are alive and not borrowed until
@@ -102,9 +118,15 @@ pub fn run(
             }
             result => result?,
         }
+
+        announce(Stage::Run, job.transfer_timeout());
+        for (&index, image) in &images.images {
+            let pixels = buffers[index].pixels();
+            // SAFETY: the buffer has the image's size, and nothing else uses it meanwhile.
+            unsafe { image.copy_to(pixels, job.transfer_timeout()) }?;
+        }
     }
 
-    announce(Stage::Run, job.transfer_timeout());
     let downloads = buffers
         .iter_mut()
         .filter_map(|buffer| Some((&mut buffer.on_host, buffer.on_device.as_ref()?)));
@@ -168,6 +190,7 @@ fn set_argument(
     index: u32,
     argument: &Argument,
     buffers: &[GuardedBuffer],
+    images: &LaunchImages,
 ) -> Result<(), JobError> {
     let cannot_pass = || {
         JobError::unsupported(format!(
@@ -179,6 +202,8 @@ fn set_argument(
             let pointer = device_address(address, buffers).ok_or_else(cannot_pass)?;
             kernel.set_argument(index, &pointer.to_le_bytes())?;
         }
+        Argument::Image(image) => kernel.set_image(index, &images.images[&image.buffer])?,
+        Argument::Sampler(_) => kernel.set_sampler(index, &images.samplers[&(index as usize)])?,
         Argument::Null => kernel.set_empty_argument(index, size_of::<u64>())?,
         Argument::Local { bytes } => kernel.set_empty_argument(index, *bytes as usize)?,
         Argument::Value { bytes, addresses } => {

@@ -1,9 +1,11 @@
 //! The Level Zero back end. Real hardware, the virtual GPU and replay all go through this code.
 //!
-//! `discover` opens a device, `build` turns a job's module into kernels, and `launch` runs them.
+//! `discover` opens a device, `build` turns a job's module into kernels, and `launch` runs them,
+//! with the `images` that they take.
 
 mod build;
 mod discover;
+mod images;
 mod launch;
 mod watchdog;
 

@@ -165,6 +165,20 @@ impl OpenCl {
         }
     }
 
+    /// Replaces a buffer's contents. `bytes` are those of the whole buffer, with its guards.
+    pub(super) fn overwrite(&self, buffer: &mut GuardedBuffer, bytes: &[u8]) -> JobResult<()> {
+        let Storage::Object { whole, .. } = &mut buffer.storage else {
+            return self.copy_to_svm(buffer, bytes);
+        };
+        // SAFETY: the driver checks the size, and the copy is over when the call returns.
+        let written = unsafe {
+            self.queue
+                .enqueue_write_buffer(whole, CL_BLOCKING, 0, bytes, &[])
+        };
+        written.map_err(unsupported_call("clEnqueueWriteBuffer"))?;
+        Ok(())
+    }
+
     /// Copies a buffer back from the device, with its guards.
     pub(super) fn download(&self, buffer: &GuardedBuffer) -> JobResult<Vec<u8>> {
         let mut bytes = vec![0_u8; buffer.size];

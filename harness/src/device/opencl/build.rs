@@ -171,6 +171,7 @@ impl OpenCl {
         for feature in &rendering.features {
             let (name, is_offered) = match *feature {
                 Feature::Version2 => ("OpenCL C 2.0", self.version_2_option.is_some()),
+                Feature::Images => ("images", self.info.capabilities.images.is_some()),
                 Feature::Extension(name) => (name, self.info.capabilities.has_extension(name)),
             };
             if !is_offered {

@@ -7,7 +7,9 @@ use opencl3::device::{
 };
 use opencl3::error_codes::ClError;
 
-use crate::device::{Capabilities, EmbeddedProfile, FloatAtomicFlags, OpenClFeatures, Unavailable};
+use crate::device::{
+    Capabilities, EmbeddedProfile, FloatAtomicFlags, ImageSupport, OpenClFeatures, Unavailable,
+};
 
 const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4231;
@@ -60,9 +62,39 @@ pub fn capabilities(
         lists_matrix_extensions: true,
         executes_nothing: false,
         sub_group_sizes: sub_group_sizes(device),
+        images: image_support(device, &has)?,
         opencl: Some(features(device)?),
         extensions,
     })
+}
+
+fn image_support(
+    device: Device,
+    has_extension: &dyn Fn(&str) -> bool,
+) -> Result<Option<ImageSupport>, ClError> {
+    if !device.image_support()? {
+        return Ok(None);
+    }
+    let width = device.image2d_max_width()? as u64;
+    let size_3d = [
+        device.image3d_max_width()?,
+        device.image3d_max_height()?,
+        device.image3d_max_depth()?,
+    ];
+    // Devices of OpenCL 1 refuse the queries that came later.
+    Ok(Some(ImageSupport {
+        max_size_1d: width,
+        max_size_2d: [width, device.image2d_max_height()? as u64],
+        max_size_3d: size_3d.map(|side| side as u64),
+        max_buffer_size: device.image_max_buffer_size().unwrap_or(0) as u64,
+        max_layers: device.image_max_array_size().unwrap_or(0) as u64,
+        max_samplers: device.max_device_samples()?,
+        max_read_images: device.max_read_image_args()?,
+        max_written_images: device.max_write_image_args()?,
+        has_read_write: device.max_read_write_image_args().unwrap_or(0) > 0,
+        has_3d_writes: has_extension("cl_khr_3d_image_writes"),
+        has_depth: has_extension("cl_khr_depth_images"),
+    }))
 }
 
 fn features(device: Device) -> Result<OpenClFeatures, ClError> {

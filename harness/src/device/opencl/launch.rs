@@ -12,6 +12,7 @@ use opencl3::memory::ClMem;
 use zediff_reference::{Address, Argument};
 
 use super::buffer::{GuardedBuffer, Storage, addresses_of};
+use super::images::LaunchImages;
 use super::{JobResult, OpenCl, describe_error, unsupported_call};
 use crate::device::backend::Announce;
 use crate::device::guard::{self, GUARD_BYTES};
@@ -28,15 +29,18 @@ impl OpenCl {
         let request_restart = |_: &DeviceOutcome| self.needs_restart.set(true);
 
         announce(Stage::Run, job.transfer_timeout());
-        let buffers = self.upload(job)?;
+        let mut buffers = self.upload(job)?;
 
         for (call, kernel) in job.calls.iter().zip(kernels) {
+            let images = self.create_images(call, &buffers)?;
             announce(Stage::Run, job.timeout);
-            let event = self.enqueue(call, kernel, &buffers)?;
+            let event = self.enqueue(call, kernel, &buffers, &images)?;
             self.wait_for(event).inspect_err(request_restart)?;
+            announce(Stage::Run, job.transfer_timeout());
+            self.store_images(&images, &mut buffers)
+                .inspect_err(request_restart)?;
         }
 
-        announce(Stage::Run, job.transfer_timeout());
         let mut execution = Execution {
             addresses: addresses_of(&buffers),
             ..Execution::default()
@@ -48,15 +52,16 @@ impl OpenCl {
         Ok(execution)
     }
 
-    /// Starts a launch, which the caller must wait for while it still holds the buffers.
+    /// Starts a launch, which the caller must wait for while it still holds the buffers and images.
     fn enqueue(
         &self,
         call: &DeviceCall,
         kernel: &Kernel,
         buffers: &[GuardedBuffer],
+        images: &LaunchImages,
     ) -> JobResult<Event> {
         for (index, argument) in call.arguments.iter().enumerate() {
-            set_argument(kernel, index as u32, argument, buffers)?;
+            set_argument(kernel, index as u32, argument, buffers, images)?;
         }
         allow_indirect_access(kernel, buffers)?;
 
@@ -118,6 +123,7 @@ fn set_argument(
     index: u32,
     argument: &Argument,
     buffers: &[GuardedBuffer],
+    images: &LaunchImages,
 ) -> JobResult<()> {
     // SAFETY: the arguments have been checked against the kernel's signature, and each value has
     // the size that is given with it.
@@ -127,6 +133,8 @@ fn set_argument(
                 Storage::Object { inner, .. } => kernel.set_arg(index, &inner.get()),
                 Storage::Svm(_) => kernel.set_arg_svm_pointer(index, svm_address(address, buffers)),
             },
+            Argument::Image(image) => kernel.set_arg(index, &images.image(image)),
+            Argument::Sampler(_) => kernel.set_arg(index, &images.sampler(index as usize)),
             Argument::Null => kernel.set_arg(index, &ptr::null::<c_void>()),
             Argument::Local { bytes } => kernel.set_arg_local_buffer(index, *bytes as usize),
             Argument::Value { bytes, addresses } => {

@@ -1,12 +1,13 @@
 //! The OpenCL back end. A runtime that takes no SPIR-V is given the module as OpenCL C.
 //!
 //! `discover` opens a device, `build` turns a job's module into kernels, `buffer` allocates and
-//! copies memory, and `launch` runs the kernels.
+//! copies memory, `images` makes images and samplers, and `launch` runs the kernels.
 
 mod buffer;
 mod build;
 mod capabilities;
 mod discover;
+mod images;
 mod launch;
 
 use std::cell::Cell;

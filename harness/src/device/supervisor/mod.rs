@@ -23,7 +23,7 @@ use super::canary::{Canary, Health};
 use super::process::{Process, WorkerError, raise_worker_bug};
 use super::protocol::{Reply, Request};
 use super::{
-    Attempt, BuildArtifacts, Device, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage,
+    Attempt, BuildArtifacts, Device, DeviceCall, DeviceInfo, DeviceOutcome, DeviceSpec, Job, Stage,
     Unavailable, Workers, limits,
 };
 use crate::interrupt;
@@ -31,6 +31,8 @@ use crate::interrupt;
 /// How often work is tried while its worker keeps being killed, which says nothing about the case.
 const MAX_TRIES: usize = 12;
 pub const INERT_DRIVER: &str = "the driver accepts launches and executes nothing";
+const NO_EMULATED_IMAGES: &str = "the emulator has no images, because a GPU samples and converts \
+    them in hardware; use a real device, or `zediff check`";
 
 pub struct Supervisor {
     workers: Workers,
@@ -202,6 +204,20 @@ impl Supervisor {
             _ => None,
         }
     }
+
+    /// Says why a job that is to be launched can only be built.
+    fn obstacle_to_launch(&self, job: &Job) -> Option<&'static str> {
+        let is_emulator = self.info.makes_recordings() || self.info.replays();
+        if job.stage != Stage::Run {
+            None
+        } else if self.health == Health::Inert {
+            Some(INERT_DRIVER)
+        } else if is_emulator && job.calls.iter().any(DeviceCall::uses_images) {
+            Some(NO_EMULATED_IMAGES)
+        } else {
+            None
+        }
+    }
 }
 
 impl Device for Supervisor {
@@ -210,9 +226,9 @@ impl Device for Supervisor {
     }
 
     fn run(&mut self, job: &Job) -> Attempt {
-        let is_launch_on_inert = self.health == Health::Inert && job.stage == Stage::Run;
+        let obstacle = self.obstacle_to_launch(job);
         let build_only;
-        let job = if is_launch_on_inert || self.info.only_compiles() {
+        let job = if obstacle.is_some() || self.info.only_compiles() {
             build_only = Job {
                 stage: Stage::Build,
                 buffers: Vec::new(),
@@ -231,8 +247,8 @@ impl Device for Supervisor {
         let mut attempt = self.run_and_confirm(job);
         if let Some(excused) = self.excuse_build_failure(job, &attempt.outcome) {
             attempt.outcome = excused;
-        } else if is_launch_on_inert && matches!(attempt.outcome, DeviceOutcome::Built { .. }) {
-            let message = format!("the kernel was built and did not run: {INERT_DRIVER}");
+        } else if let (Some(obstacle), DeviceOutcome::Built { .. }) = (obstacle, &attempt.outcome) {
+            let message = format!("the kernel was built and did not run: {obstacle}");
             attempt.outcome = DeviceOutcome::Unsupported(message);
         }
 

@@ -84,7 +84,11 @@ impl Oracle {
             case.launch.value.group_size = required;
             case.launch.value.dimensions = 3;
         }
-        case.args.value = vec![unplaced(typing::ZERO); kernel.parameters().len()];
+        case.args.value.clear();
+        for parameter in kernel.parameters() {
+            let argument = typing::least_argument(&parameter.ty, &mut case.buffers);
+            case.args.value.push(unplaced(argument));
+        }
         Ok(typing::readings(&case, recorded, kernel.parameters())?.remove(0))
     }
 

@@ -1,15 +1,19 @@
 //! Turns a raw case into ordinary ones, by the types of its kernel's parameters.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use zediff_reference::{Address, AddressSpace, Module, Parameter, StoredAddress, Type};
+use zediff_reference::{
+    Address, AddressSpace, Addressing, ChannelOrder, ChannelType, Filter, ImageFormat, Module,
+    Parameter, Sampler, StoredAddress, Type,
+};
 
 use super::limits::UNTRACKED_MEMORY;
 use super::pointers::{self, AddressMap, Boundary};
 use super::types::{element_type, innermost_type, lane_type};
 use crate::case::{
-    Arg, Case, Contents, Expression, KernelSpec, MAX_VALUE_BYTES, Member, Pointer, Recorded,
-    Scalar, is_local_pointer, members,
+    Arg, Buffer, Case, Contents, Expression, ImageArg, KernelSpec, MAX_VALUE_BYTES, Member,
+    Pointer, Recorded, Scalar, is_local_pointer, members,
 };
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::element::ElementType;
@@ -26,6 +30,9 @@ enum LookAlikes {
     Nowhere,
 }
 
+const UNTRACKED_IMAGE: &str = "an image that zediff cannot copy: it has mipmaps, several samples \
+    in a pixel or a packed layout, or an extension made it";
+
 /// The readings in the order in which they are tried.
 const RULES: [(LookAlikes, Boundary); 4] = [
     (LookAlikes::Everywhere, Boundary::Start),
@@ -34,11 +41,39 @@ const RULES: [(LookAlikes, Boundary); 4] = [
     (LookAlikes::Everywhere, Boundary::End),
 ];
 
-/// A raw argument that fits every parameter, as zeros or as the least local memory.
-pub const ZERO: Arg = Arg::Local {
-    ty: ElementType::U8,
-    len: Expression::Literal(1),
-};
+/// Makes a raw argument that fits a parameter: zeros, the least local memory, or an image of one
+/// pixel, whose buffer is added to `buffers`.
+pub fn least_argument(ty: &Type, buffers: &mut Vec<Buffer>) -> Arg {
+    match *ty {
+        Type::Image(ty) => {
+            let order = if ty.is_depth {
+                ChannelOrder::Depth
+            } else {
+                ChannelOrder::R
+            };
+            let format =
+                ImageFormat::new(order, ChannelType::F32).expect("both orders take floats");
+            let name = format!("image{}", buffers.len() + 1);
+            let pixel = Contents::Data(Arc::new(vec![0; format.pixel_size()]));
+            buffers.push(Buffer::new(
+                name,
+                ElementType::F32,
+                Expression::Literal(1),
+                pixel,
+            ));
+            Arg::Image(ImageArg::new(buffers.len() - 1, ty.kind, [1; 3], format))
+        }
+        Type::Sampler => Arg::Sampler(Sampler::new(
+            Addressing::ClampToEdge,
+            Filter::Nearest,
+            false,
+        )),
+        _ => Arg::Local {
+            ty: ElementType::U8,
+            len: Expression::Literal(1),
+        },
+    }
+}
 
 /// Gives each specialization constant the module's type for it. A driver ignores a constant that
 /// the module lacks.
@@ -96,7 +131,7 @@ pub fn readings(
     Ok(cases)
 }
 
-/// Makes one reading. Until the end, every buffer is of bytes, and so every offset is in bytes.
+/// Makes one reading. Until the end, every offset is in bytes, as is every buffer but an image.
 struct Reader<'a> {
     map: &'a AddressMap,
     look_alikes: LookAlikes,
@@ -131,6 +166,17 @@ impl Reader<'_> {
     }
 
     fn argument(&mut self, index: usize, raw: &Arg, ty: &Type) -> Result<Arg, Rejection> {
+        let unseen = match (ty, raw) {
+            (_, Arg::Image(_) | Arg::Sampler(_)) => return Ok(raw.clone()),
+            (Type::Image(_), _) => Some(UNTRACKED_IMAGE),
+            (Type::Sampler, _) => Some("a sampler that zediff did not see made"),
+            _ => None,
+        };
+        if let Some(what) = unseen {
+            let message = format!("argument {} is {what}", index + 1);
+            return Err(Diagnostic::new(message).with_verdict(Verdict::Unsupported));
+        }
+
         let is_local = is_local_pointer(ty);
         if ty.size() > MAX_VALUE_BYTES {
             // Binding refuses this, with the reason.
@@ -282,10 +328,14 @@ impl Reader<'_> {
     }
 
     fn add_stored_pointers(&mut self, case: &mut Case) {
-        for buffer in &mut case.buffers {
+        let images: Vec<usize> = case.images().map(|image| image.buffer).collect();
+        for (index, buffer) in case.buffers.iter_mut().enumerate() {
             let Contents::Data(bytes) = &buffer.contents else {
                 continue;
             };
+            if images.contains(&index) {
+                continue;
+            }
             for (at, place) in self.map.find_in(bytes, StoredAddress::SIZE, self.boundary) {
                 self.has_look_alikes = true;
                 self.addresses.push(place);

@@ -8,7 +8,7 @@ use crate::opencl_c::Printable;
 use crate::oracle::{Assessment, DecidedBy, Reproducer};
 use crate::report::files::Files;
 use crate::report::scrubber::Scrubber;
-use crate::report::{culprit, describe, diff_svg, issue, repro, terminal};
+use crate::report::{culprit, describe, diff_svg, images_svg, issue, repro, terminal};
 use crate::results::{CASE_FILE, CaseResult, Finding};
 use crate::text;
 use crate::verdict::Verdict;
@@ -16,6 +16,7 @@ use crate::verdict::Verdict;
 /// What the terminal showed, without the colours.
 pub const TEXT_FILE: &str = "report.txt";
 pub const DIFF_FILE: &str = "diff.svg";
+pub const IMAGES_FILE: &str = "images.svg";
 pub const ISSUE_FILE: &str = "issue.md";
 
 /// Makes just enough files to run the case again.
@@ -69,11 +70,15 @@ pub fn all_files(result: &CaseResult, finding: &Finding) -> Result<Files, Box<dy
     add_machine_code(&mut files, result, finding);
     culprit::add_files(&mut files, finding, &scrubber);
 
-    if let Some(map) = &finding.map
-        && let Some(device) = device
-    {
+    if let Some(device) = device {
         let caption = format!("on {}: {}", device.id, describe::device_kind(device));
-        files.add(DIFF_FILE, diff_svg::draw(map, &caption)?);
+        if let Some(map) = &finding.map {
+            files.add(DIFF_FILE, diff_svg::draw(map, &caption)?);
+        }
+        let shrunk = finding.minimized.as_ref().map(|it| &it.assessment);
+        if let Some(picture) = images_svg::draw(&result.assessment, shrunk, &caption)? {
+            files.add(IMAGES_FILE, picture);
+        }
     }
 
     // The issue comes last, because it lists the other files.

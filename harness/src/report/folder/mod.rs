@@ -12,7 +12,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use contents::{DIFF_FILE, ISSUE_FILE, TEXT_FILE};
+pub use contents::{DIFF_FILE, IMAGES_FILE, ISSUE_FILE, TEXT_FILE};
 pub use names::{Names, name_for_launch};
 
 use self::claim::{Claim, OWNER_FILE};

@@ -121,10 +121,10 @@ fn differences(assessment: &Assessment, scrubber: &Scrubber) -> Vec<Value> {
     for mismatch in &assessment.mismatches {
         let ty = mismatch.ty;
         for sample in &mismatch.samples {
-            let element = scrubber.scrub_paths(&format!("{}[{}]", mismatch.name, sample.index));
+            let element = scrubber.scrub_paths(&mismatch.name_element(sample.index));
             let mut expected = describe::value(ty, sample.expected);
             if let Some(range) = sample.allowed {
-                expected += &format!(" ({} is allowed)", describe::float_range(ty, range));
+                expected += &format!(" ({} is allowed)", describe::range(ty, range));
             }
             let actual = describe::value(ty, sample.actual);
             rows.push(context! { element, expected, actual });

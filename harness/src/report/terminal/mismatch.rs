@@ -9,7 +9,7 @@ struct Row {
     element: String,
     expected: String,
     actual: String,
-    /// The range of floats that the specification allows, or nothing.
+    /// The range of values that the specification allows, or nothing.
     allowed: String,
 }
 
@@ -46,9 +46,9 @@ fn rows(mismatch: &Mismatch, actual_heading: &str) -> Vec<Row> {
         allowed: if has_ranges { "allowed" } else { "" }.to_owned(),
     }];
     for sample in samples {
-        let allowed = sample.allowed.map(|range| describe::float_range(ty, range));
+        let allowed = sample.allowed.map(|range| describe::range(ty, range));
         rows.push(Row {
-            element: format!("{}[{}]", text::printable(&mismatch.name), sample.index),
+            element: text::printable(&mismatch.name_element(sample.index)),
             expected: describe::value(ty, sample.expected),
             actual: describe::value(ty, sample.actual),
             allowed: allowed.unwrap_or_default(),

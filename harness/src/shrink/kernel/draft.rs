@@ -284,7 +284,7 @@ impl Draft {
     pub fn remove_unused_buffers(&mut self) {
         let mut pending = Vec::new();
         for arg in self.case.leaf_args_mut() {
-            if let Arg::Buffer { index, .. } = arg {
+            if let Some(index) = arg.buffer_mut() {
                 pending.push(*index);
             }
         }
@@ -303,7 +303,7 @@ impl Draft {
             .map(|&index| self.case.buffers[index].clone())
             .collect();
         for arg in self.case.leaf_args_mut() {
-            if let Arg::Buffer { index, .. } = arg {
+            if let Some(index) = arg.buffer_mut() {
                 renumber(index);
             }
         }

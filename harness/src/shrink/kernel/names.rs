@@ -1,7 +1,7 @@
 //! Renaming the values of a reduced kernel, whose original names no longer fit.
 
 use super::draft::Draft;
-use crate::case::Arg;
+use crate::case::{Arg, ImageArg};
 use crate::ir::{Id, Instruction, InstructionExt, Op, Types};
 
 impl Draft {
@@ -36,7 +36,10 @@ impl Draft {
         for (parameter, arg) in parameters.iter().zip(self.case.args.iter()) {
             let name = match arg.value {
                 // A NUL would end the string in the binary.
-                Arg::Buffer { index, .. } => self.case.buffers[index].name.replace('\0', ""),
+                Arg::Buffer { index, .. } | Arg::Image(ImageArg { buffer: index, .. }) => {
+                    self.case.buffers[index].name.replace('\0', "")
+                }
+                Arg::Sampler(_) => "sampler".to_owned(),
                 _ => "arg".to_owned(),
             };
             names.push((parameter.expect_id(), name));

@@ -118,6 +118,7 @@ impl Gpu {
                     kind: MemoryKind::Device,
                     parent: None,
                     start: data.address,
+                    span: data.size,
                     bytes: data.bytes,
                 });
             }

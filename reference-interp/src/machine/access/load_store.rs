@@ -188,8 +188,12 @@ impl Machine<'_, '_> {
     }
 
     /// Reads one scalar, with its uncertainty.
-    #[inline(never)]
     pub(super) fn read(&self, location: Location, access: &Access) -> Tracked {
+        self.read_contents(location, access.contents)
+    }
+
+    #[inline(never)]
+    pub(super) fn read_contents(&self, location: Location, contents: Contents) -> Tracked {
         let Location {
             offset,
             size,
@@ -202,7 +206,7 @@ impl Machine<'_, '_> {
             None => allocation.shadow.read(offset, size, self.site, address),
         };
         // An address's bits are open only to a kernel that takes them as an integer.
-        if access.contents == Contents::Pointer && matches!(uncertainty.cause, Cause::Address) {
+        if contents == Contents::Pointer && matches!(uncertainty.cause, Cause::Address) {
             uncertainty = Uncertainty::NONE;
         }
         Tracked::new(read_le(&allocation.bytes, offset, size), uncertainty)
@@ -322,10 +326,20 @@ impl Machine<'_, '_> {
         location: Location,
         access: &Access,
         lane: usize,
+        value: Tracked,
+    ) {
+        self.write_contents(location, access.contents, lane, value);
+    }
+
+    pub(super) fn write_contents(
+        &mut self,
+        location: Location,
+        contents: Contents,
+        lane: usize,
         mut value: Tracked,
     ) {
         let Location { offset, size, .. } = location;
-        if let Contents::Float(format) = access.contents
+        if let Contents::Float(format) = contents
             && self.is_interval_run()
             && self.task.options.float_rules.changes_variables(format)
         {
@@ -336,7 +350,7 @@ impl Machine<'_, '_> {
             value.uncertainty = Uncertainty::open(u64::MAX, openness);
         } else if self.forked.contains(lane) {
             value.uncertainty.bits &= all_ones(8 * size as u32);
-            let update = self.weak_update(lane, self.read(location, access), value);
+            let update = self.weak_update(lane, self.read_contents(location, contents), value);
             if update.has_grown {
                 self.forked.record_memory_change();
             }
@@ -344,7 +358,7 @@ impl Machine<'_, '_> {
         }
 
         // The bytes of a pointer are the device's choice, but for those that alignment fixes.
-        let is_pointer = access.contents == Contents::Pointer;
+        let is_pointer = contents == Contents::Pointer;
         if is_pointer && self.is_interval_run() && value.is_certain() && value.bits != 0 {
             value.uncertainty = Uncertainty {
                 bits: !(self.memory.guaranteed_alignment(value.bits) - 1),

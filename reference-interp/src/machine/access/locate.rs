@@ -106,7 +106,7 @@ impl Machine<'_, '_> {
 
     /// Gives this thread its own copy of the pages from the least offset to the greatest.
     #[inline(never)]
-    fn copy_pages_for_batch(
+    pub(super) fn copy_pages_for_batch(
         &mut self,
         allocation: usize,
         size: usize,

@@ -8,6 +8,7 @@ mod async_copies;
 mod atomics;
 mod bounds;
 mod copy;
+mod images;
 mod lifetimes;
 mod load_store;
 mod locate;
@@ -19,6 +20,7 @@ mod race_checks;
 use std::ops::Range;
 
 pub(super) use async_copies::AsyncCopies;
+pub(super) use images::Images;
 pub(super) use punning::TypeUses;
 pub(super) use pure_calls::PureCall;
 

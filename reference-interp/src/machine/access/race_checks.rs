@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{BatchLocation, Location};
 use crate::machine::{Active, Halt, InterpResult, Machine, UndefinedBehaviour};
 use crate::program::{Access, Scope};
-use crate::race::{AccessKind, Agent, ByteAccess, OptimisticRead, Region};
+use crate::race::{AccessKind, Agent, ByteAccess, OptimisticRead};
 use crate::signature::AddressSpace;
 
 impl Machine<'_, '_> {
@@ -60,7 +60,7 @@ impl Machine<'_, '_> {
         active: &Active,
     ) {
         let allocation = &mut self.memory.allocations[location.allocation];
-        let region = Region::of(allocation.space);
+        let region = allocation.region();
         let filter = &mut allocation.race_filter;
         filter.fit_granule(location.offset_bits, allocation.bytes.len());
 
@@ -160,7 +160,7 @@ impl Machine<'_, '_> {
         }
 
         let allocation = &mut self.memory.allocations[location.allocation];
-        let region = Region::of(allocation.space);
+        let region = allocation.region();
         let filter = &mut allocation.race_filter;
         filter.fit_granule(location.offset | location.size, allocation.bytes.len());
         let mut recorder = filter.recorder(&self.lane_tags, region, location.size, kind);
@@ -187,7 +187,7 @@ impl Machine<'_, '_> {
 
     fn filter_lane(&mut self, location: Location, kind: AccessKind, scope: Scope, lane: usize) {
         let allocation = &mut self.memory.allocations[location.allocation];
-        let region = Region::of(allocation.space);
+        let region = allocation.region();
         // The filter knows nothing of scopes, so it takes an atomic of a narrow one as plain.
         let kind = if scope >= region.sharing_scope() {
             kind
@@ -215,7 +215,7 @@ impl Machine<'_, '_> {
             return Ok(());
         };
         let allocation = &self.memory.allocations[location.allocation];
-        let region = Region::of(allocation.space);
+        let region = allocation.region();
 
         for (address, offset) in (location.address..).zip(location.bytes()) {
             if !allocation.watches(offset) {

@@ -32,6 +32,7 @@ impl Allocation<'_> {
             Cow::Borrowed(&self.bytes),
         );
         view.writable = self.writable;
+        view.image = self.image;
         view.race_filter = self.race_filter.clone();
         view.shadow = self.shadow.clone();
         if self.writable {

@@ -175,6 +175,12 @@ impl<'a> Taint<'a> {
                 let mut slots = operands.into_iter().flatten();
                 escapes_if(is_controlled || slots.any(|&slot| self.has(slot)))?;
             }
+            Op::ReadImage(read) => escapes_if(read.place().any(|slot| self.has(slot)))?,
+            Op::WriteImage(write) => {
+                let mut operands = write.place().chain(write.components.iter().copied());
+                escapes_if(is_controlled || operands.any(|slot| self.has(slot)))?;
+            }
+            Op::QueryImage { image, .. } => escapes_if(self.has(*image))?,
             Op::AsyncCopy(copy) => {
                 let addresses = [copy.source.address, copy.target.address];
                 let shape = [copy.count, copy.source_stride, copy.target_stride];

@@ -9,17 +9,20 @@ use std::collections::HashSet;
 
 use super::allocations::Allocation;
 use crate::in_program::Handle;
-use crate::protocol::{Argument, MAX_LAUNCH_BYTES, MemoryKind, Region, Unchecked};
+use crate::protocol::{Argument, Image, MAX_LAUNCH_BYTES, MemoryKind, Region, Sampler, Unchecked};
 
-/// A buffer or an allocation to be copied.
+/// A buffer, an allocation or an image to be copied.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
     pub(crate) kind: MemoryKind,
     pub(crate) parent: Option<u64>,
     pub(crate) start: u64,
+    pub(crate) span: u64,
+    /// The number of bytes in a copy.
     pub(crate) size: u64,
-    /// The OpenCL buffer, or null for memory that has an address.
-    pub(crate) buffer: Handle,
+    /// The OpenCL buffer or the image, or null for memory that has an address.
+    pub(crate) object: Handle,
+    pub(crate) image: Option<Image>,
 }
 
 impl From<Allocation> for Place {
@@ -28,8 +31,10 @@ impl From<Allocation> for Place {
             kind: allocation.kind,
             parent: None,
             start: allocation.start,
+            span: allocation.size,
             size: allocation.size,
-            buffer: Handle::NULL,
+            object: Handle::NULL,
+            image: None,
         }
     }
 }
@@ -50,6 +55,37 @@ pub(crate) trait Memory {
 }
 
 impl Reach {
+    /// Replaces each argument that is the handle of a buffer, an image or a sampler by what zediff
+    /// needs to know of it, and adds its memory.
+    pub(crate) fn find_objects(
+        &mut self,
+        arguments: &mut [Argument],
+        place_of: impl Fn(Handle) -> Option<Place>,
+        sampler_of: impl Fn(Handle) -> Option<Sampler>,
+    ) {
+        for argument in arguments {
+            let Some(handle) = handle_in(argument) else {
+                continue;
+            };
+            if let Some(sampler) = sampler_of(handle) {
+                *argument = Argument::Sampler(sampler);
+                continue;
+            }
+            let Some(place) = place_of(handle) else {
+                continue;
+            };
+            let known = self.places.iter().position(|other| other.object == handle);
+            let index = known.unwrap_or(self.places.len()) as u32;
+            if known.is_none() {
+                self.places.push(place);
+            }
+            *argument = match place.image {
+                Some(image) => Argument::Image(index, image),
+                None => Argument::Buffer(index),
+            };
+        }
+    }
+
     /// Adds the allocations that the arguments point at.
     pub(crate) fn follow_arguments(&mut self, arguments: &[Argument], memory: &impl Memory) {
         for argument in arguments {
@@ -66,7 +102,9 @@ impl Reach {
         while contents.len() < self.places.len() {
             self.check_size()?;
             for bytes in memory.read(&self.places[contents.len()..])? {
-                self.add(memory.pointed_at(&bytes, 8));
+                if self.places[contents.len()].image.is_none() {
+                    self.add(memory.pointed_at(&bytes, 8));
+                }
                 contents.push(bytes);
             }
         }
@@ -88,6 +126,7 @@ impl Reach {
             kind: place.kind,
             parent: place.parent,
             start: place.start,
+            span: place.span,
             bytes,
         };
         self.places.iter().zip(contents).map(region).collect()
@@ -100,6 +139,15 @@ impl Reach {
             }
         }
     }
+}
+
+fn handle_in(argument: &Argument) -> Option<Handle> {
+    let Argument::Bytes(bytes) = argument else {
+        return None;
+    };
+    Some(Handle(usize::from_ne_bytes(
+        bytes.as_slice().try_into().ok()?,
+    )))
 }
 
 /// Room for a copy of `place`.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::api::*;
 use super::kernels::Kernel;
 use super::waiter::{Site, Stream};
-use super::{driver, events};
+use super::{driver, events, images};
 use crate::in_program::capture::run::{Counted, Origin, Run};
 use crate::in_program::capture::snapshot::{self, Memory, Reach};
 use crate::in_program::capture::wait;
@@ -139,7 +139,9 @@ impl<'a> NumberedLaunch<'a> {
         self.wait_for_earlier_work(stream)?;
         let kernel = &self.launch.kernel;
         let groups = self.groups()?;
-        reach.follow_arguments(&kernel.arguments, &self.site);
+        let mut arguments = kernel.arguments.clone();
+        reach.find_objects(&mut arguments, images::find_image, images::find_sampler);
+        reach.follow_arguments(&arguments, &self.site);
         let contents = reach.read_all(&self.site)?;
         Ok(self.counted.start(Inputs {
             geometry: Geometry::of_level_zero(
@@ -148,7 +150,7 @@ impl<'a> NumberedLaunch<'a> {
                 kernel.offset,
                 kernel.sub_group_size,
             ),
-            arguments: kernel.arguments.clone(),
+            arguments,
             regions: reach.regions(contents),
         }))
     }

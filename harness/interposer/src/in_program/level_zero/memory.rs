@@ -134,16 +134,19 @@ impl Memory for Site {
         let mut contents = Vec::new();
         for place in places {
             let mut bytes = snapshot::room_for(place)?;
-            // SAFETY: the allocation is live, since nothing is freed while a launch is copied, and
-            // the host can reach all but device memory.
-            unsafe {
-                if place.kind == MemoryKind::Device {
-                    let copied = self.copy(&mut bytes, place.start);
-                    copied.map_err(|status| Unchecked::CopyFailed(status.into()))?;
+            // SAFETY: the place is live, since nothing is freed while a launch is copied, and the
+            // host can reach all but images and device memory.
+            let copied = unsafe {
+                if let Some(image) = place.image {
+                    self.copy_image(&mut bytes, place.object, image.size)
+                } else if place.kind == MemoryKind::Device {
+                    self.copy(&mut bytes, place.start)
                 } else {
                     bytes.copy_from_slice(foreign::array(place.start as _, place.size as usize));
+                    Ok(())
                 }
-            }
+            };
+            copied.map_err(|status| Unchecked::CopyFailed(status.into()))?;
             contents.push(bytes);
         }
         Ok(contents)

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use super::api::{self, *};
 use super::{
-    commands, driver, events, kernels, launches, lists, memory, modules, submit, virtual_gpu,
+    commands, driver, events, images, kernels, launches, lists, memory, modules, submit,
+    virtual_gpu,
 };
 use crate::in_program::Handle;
 use crate::in_program::capture::run::Run;
@@ -70,6 +71,7 @@ unsafe fn fill(
         commands::intercept(entries);
         driver::intercept(entries);
         events::intercept(entries);
+        images::intercept(entries);
         kernels::intercept(entries);
         launches::intercept(entries);
         lists::intercept(entries);
@@ -138,12 +140,12 @@ macro_rules! export {
 
 export!(wrapped:
     Global Driver Device Context CommandQueue CommandList CommandListExp EventPool Event EventExp
-    Fence Mem Module ModuleBuildLog Kernel KernelExp
+    Fence Image Sampler Mem Module ModuleBuildLog Kernel KernelExp
 );
 export!(passed ze:
-    DeviceExp DriverExp ExecutableGraph FabricEdgeExp FabricVertexExp Graph Image ImageExp
+    DeviceExp DriverExp ExecutableGraph FabricEdgeExp FabricVertexExp Graph ImageExp
     MemExp PhysicalMem RTASBuilder RTASBuilderExp RTASParallelOperation RTASParallelOperationExp
-    Sampler VirtualMem
+    VirtualMem
 );
 export!(passed zet:
     CommandList CommandListExp Context Debug Device DeviceExp Kernel Metric MetricDecoderExp

@@ -95,6 +95,38 @@ impl Site {
         })
     }
 
+    /// # Safety
+    /// `from` is an image of this size, and `to` has room for its pixels.
+    pub(super) unsafe fn copy_image(
+        self,
+        to: &mut [u8],
+        from: Handle,
+        size: [u64; 3],
+    ) -> Result<(), Status> {
+        let copier = self.copier()?;
+        let [width, height, depth] = size.map(|side| side as u32);
+        let mut region = ze_image_region_t {
+            originX: 0,
+            originY: 0,
+            originZ: 0,
+            width,
+            height,
+            depth,
+        };
+        // SAFETY: the region is all of the image, and the copy has ended when the call returns.
+        check(unsafe {
+            zeCommandListAppendImageCopyToMemory(
+                copier,
+                to.as_mut_ptr().cast(),
+                from,
+                (&raw mut region).cast(),
+                Handle::NULL,
+                0,
+                null(),
+            )
+        })
+    }
+
     fn change<T>(self, change: impl FnOnce(&mut Objects) -> T) -> T {
         change(lock(&OBJECTS).entry(self).or_default())
     }

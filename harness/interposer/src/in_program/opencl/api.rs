@@ -69,9 +69,26 @@ functions! {
     14 clCreateBuffer(
         context: Handle, flags: u64, size: usize, host: Pointer, status: *mut Status
     ) -> Handle;
+    15 clCreateImage2D(
+        context: Handle, flags: u64, format: Pointer, width: usize, height: usize,
+        row_pitch: usize, host: Pointer, status: *mut Status
+    ) -> Handle;
+    16 clCreateImage3D(
+        context: Handle, flags: u64, format: Pointer, width: usize, height: usize, depth: usize,
+        row_pitch: usize, slice_pitch: usize, host: Pointer, status: *mut Status
+    ) -> Handle;
     17 clRetainMemObject(buffer: Handle) -> Status;
     18 clReleaseMemObject(buffer: Handle) -> Status;
     20 clGetMemObjectInfo(
+        of: Handle, name: u32, room: usize, to: Pointer, size: *mut usize
+    ) -> Status;
+    21 clGetImageInfo(of: Handle, name: u32, room: usize, to: Pointer, size: *mut usize) -> Status;
+    22 clCreateSampler(
+        context: Handle, is_normalized: u32, addressing: u32, filter: u32, status: *mut Status
+    ) -> Handle;
+    23 clRetainSampler(sampler: Handle) -> Status;
+    24 clReleaseSampler(sampler: Handle) -> Status;
+    25 clGetSamplerInfo(
         of: Handle, name: u32, room: usize, to: Pointer, size: *mut usize
     ) -> Status;
     26 clCreateProgramWithSource(
@@ -112,6 +129,15 @@ functions! {
         queue: Handle, from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize,
         count: u32, waits: *const Handle, event: *mut Handle
     ) -> Status;
+    51 clEnqueueReadImage(
+        queue: Handle, image: Handle, is_blocking: u32, origin: *const usize, region: *const usize,
+        row_pitch: usize, slice_pitch: usize, to: Pointer, count: u32, waits: *const Handle,
+        event: *mut Handle
+    ) -> Status;
+    54 clEnqueueCopyImageToBuffer(
+        queue: Handle, from: Handle, to: Handle, origin: *const usize, region: *const usize,
+        offset: usize, count: u32, waits: *const Handle, event: *mut Handle
+    ) -> Status;
     59 clEnqueueNDRangeKernel(
         queue: Handle, kernel: Handle, dimensions: u32, offset: *const usize, global: *const usize,
         group: *const usize, count: u32, waits: *const Handle, event: *mut Handle
@@ -128,6 +154,10 @@ functions! {
     ) -> Handle;
     84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
     85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
+    96 clCreateImage(
+        context: Handle, flags: u64, format: Pointer, desc: Pointer, host: Pointer,
+        status: *mut Status
+    ) -> Handle;
     97 clCreateProgramWithBuiltInKernels(
         context: Handle, count: u32, devices: *const Handle, names: Text, status: *mut Status
     ) -> Handle;
@@ -156,6 +186,9 @@ functions! {
         queue: Handle, is_blocking: u32, to: Pointer, from: Pointer, size: usize, count: u32,
         waits: *const Handle, event: *mut Handle
     ) -> Status;
+    133 clCreateSamplerWithProperties(
+        context: Handle, properties: Pointer, status: *mut Status
+    ) -> Handle;
     134 clSetKernelArgSVMPointer(kernel: Handle, index: u32, address: Pointer) -> Status;
     137 clCloneKernel(kernel: Handle, status: *mut Status) -> Handle;
     138 clCreateProgramWithIL(
@@ -171,6 +204,10 @@ functions! {
     146 clCreateBufferWithProperties(
         context: Handle, properties: Pointer, flags: u64, size: usize, host: Pointer,
         status: *mut Status
+    ) -> Handle;
+    147 clCreateImageWithProperties(
+        context: Handle, properties: Pointer, flags: u64, format: Pointer, desc: Pointer,
+        host: Pointer, status: *mut Status
     ) -> Handle;
 }
 
@@ -217,11 +254,28 @@ constants! {
     CL_MEM_USE_HOST_PTR: u64 = 1 << 3;
     CL_MEM_HOST_WRITE_ONLY: u64 = 1 << 7;
     CL_MEM_HOST_NO_ACCESS: u64 = 1 << 9;
+    CL_MEM_OBJECT_BUFFER: u32 = 0x10f0;
+    CL_MEM_OBJECT_IMAGE2D: u32 = 0x10f1;
+    CL_MEM_OBJECT_IMAGE3D: u32 = 0x10f2;
+    CL_MEM_OBJECT_IMAGE2D_ARRAY: u32 = 0x10f3;
+    CL_MEM_OBJECT_IMAGE1D_ARRAY: u32 = 0x10f5;
+    CL_MEM_TYPE: u32 = 0x1100;
     CL_MEM_FLAGS: u32 = 0x1101;
     CL_MEM_SIZE: u32 = 0x1102;
     CL_MEM_HOST_PTR: u32 = 0x1103;
     CL_MEM_ASSOCIATED_MEMOBJECT: u32 = 0x1107;
     CL_MEM_OFFSET: u32 = 0x1108;
+    CL_IMAGE_FORMAT: u32 = 0x1110;
+    CL_IMAGE_ELEMENT_SIZE: u32 = 0x1111;
+    CL_IMAGE_WIDTH: u32 = 0x1114;
+    CL_IMAGE_HEIGHT: u32 = 0x1115;
+    CL_IMAGE_DEPTH: u32 = 0x1116;
+    CL_IMAGE_ARRAY_SIZE: u32 = 0x1117;
+    CL_IMAGE_NUM_MIP_LEVELS: u32 = 0x1119;
+    CL_IMAGE_NUM_SAMPLES: u32 = 0x111a;
+    CL_SAMPLER_NORMALIZED_COORDS: u32 = 0x1152;
+    CL_SAMPLER_ADDRESSING_MODE: u32 = 0x1153;
+    CL_SAMPLER_FILTER_MODE: u32 = 0x1154;
     CL_PROGRAM_DEVICES: u32 = 0x1163;
     CL_PROGRAM_BINARY_SIZES: u32 = 0x1165;
     CL_PROGRAM_BINARIES: u32 = 0x1166;

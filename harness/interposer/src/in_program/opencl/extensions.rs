@@ -129,7 +129,7 @@ wrappers! {
         context: Handle, properties: Pointer, flags: u64, size: usize, host: Pointer,
         status: *mut Status
     ) -> Handle = call {
-        memory::note_buffer(call())
+        memory::OBJECTS.note(call())
     }
     c"clCreateCommandQueueWithPropertiesKHR"(
         context: Handle, device: Handle, properties: Pointer, status: *mut Status

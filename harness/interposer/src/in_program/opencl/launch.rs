@@ -10,7 +10,7 @@ use super::deferred;
 use super::events::{self, Event, Progress};
 use super::geometry::{Range, Site};
 use super::reader::Reader;
-use super::{devices, kernels, memory, query, queues};
+use super::{devices, kernels, memory, query, queues, samplers};
 use crate::in_program::Handle;
 use crate::in_program::capture::run::{Counted, Origin, Run};
 use crate::in_program::capture::snapshot::{self, Memory, Reach};
@@ -158,7 +158,8 @@ impl Call<'_> {
             has_fresh_variables: executable.is_some_and(|it| !it.has_run.swap(true, Relaxed)),
         });
         let mut arguments = kernels::arguments(self.kernel);
-        let reach = memory::find_buffers(&mut arguments);
+        let mut reach = Reach::default();
+        reach.find_objects(&mut arguments, memory::find, samplers::find);
         let inputs = Inputs {
             geometry: site.geometry(self.range),
             arguments,

@@ -1,27 +1,29 @@
-//! Follows the program's OpenCL buffers, and the memory that it knows by address.
+//! Follows the program's OpenCL buffers and images, and the memory that it knows by address.
 
-use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
 use super::api::{self, *};
-use super::{events, query};
+use super::references::References;
+use super::{events, images, query};
 use crate::in_program::capture::allocations::{Allocation, Allocations};
 use crate::in_program::capture::run::Run;
-use crate::in_program::capture::snapshot::{Place, Reach};
+use crate::in_program::capture::snapshot::Place;
 use crate::in_program::capture::{foreign, wait};
 use crate::in_program::{Handle, lock};
-use crate::protocol::{Argument, MemoryKind};
+use crate::protocol::MemoryKind;
 
-/// How many references the program holds to each buffer.
-///
-/// A destructor callback would be simpler, but with one PoCL 7.1 aborts now and then.
-static BUFFERS: Mutex<BTreeMap<Handle, u32>> = Mutex::new(BTreeMap::new());
+/// The program's buffers and images.
+pub(super) static OBJECTS: References = References::new();
 pub(super) static ALLOCATIONS: LazyLock<Mutex<Allocations>> = LazyLock::new(Mutex::default);
 
 pub(super) fn intercept(table: &mut [Pointer]) {
     api::clCreateBuffer::replace(table, create_buffer);
     api::clCreateBufferWithProperties::replace(table, create_buffer_with_properties);
     api::clCreateSubBuffer::replace(table, create_sub_buffer);
+    api::clCreateImage::replace(table, create_image);
+    api::clCreateImageWithProperties::replace(table, create_image_with_properties);
+    api::clCreateImage2D::replace(table, create_image_2d);
+    api::clCreateImage3D::replace(table, create_image_3d);
     api::clRetainMemObject::replace(table, retain);
     api::clReleaseMemObject::replace(table, release);
     api::clSVMAlloc::replace(table, allocate_svm);
@@ -29,48 +31,31 @@ pub(super) fn intercept(table: &mut [Pointer]) {
     api::clEnqueueSVMFree::replace(table, enqueue_free_svm);
 }
 
-/// Replaces each argument that is the handle of a buffer by the buffer's index in the result.
-pub(super) fn find_buffers(arguments: &mut [Argument]) -> Reach {
-    let mut reach = Reach::default();
-    for argument in arguments {
-        let Some(buffer) = buffer_in(argument) else {
-            continue;
-        };
-        let known = reach.places.iter().position(|place| place.buffer == buffer);
-        let index = known.unwrap_or(reach.places.len());
-        if known.is_none() {
-            let Some(place) = place_of(buffer) else {
-                continue;
-            };
-            reach.places.push(place);
-        }
-        *argument = Argument::Buffer(index as u32);
-    }
-    reach
-}
-
-fn buffer_in(argument: &Argument) -> Option<Handle> {
-    let Argument::Bytes(bytes) = argument else {
+/// Returns where a buffer or an image lies, if this is the handle of one that can be copied.
+pub(super) fn find(object: Handle) -> Option<Place> {
+    if !OBJECTS.is_live(object) {
         return None;
-    };
-    let handle = Handle(usize::from_ne_bytes(bytes.as_slice().try_into().ok()?));
-    lock(&BUFFERS).contains_key(&handle).then_some(handle)
+    }
+    place_of(object)
 }
 
-fn place_of(buffer: Handle) -> Option<Place> {
-    let number = |name| query::value::<u64>(clGetMemObjectInfo, buffer, name);
-    let parent = query::value::<Handle>(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT)?;
+fn place_of(object: Handle) -> Option<Place> {
+    let number = |name| query::value::<u64>(clGetMemObjectInfo, object, name);
+    let parent = query::value::<Handle>(clGetMemObjectInfo, object, CL_MEM_ASSOCIATED_MEMOBJECT)?;
     let (kind, whole) = if parent.is_null() {
-        (MemoryKind::Buffer, buffer)
+        (MemoryKind::Buffer, object)
     } else {
         (MemoryKind::SubBuffer, parent)
     };
+    let size = number(CL_MEM_SIZE)?;
     let mut place = Place {
         kind,
         parent: Some(whole.0 as u64),
         start: number(CL_MEM_OFFSET)?,
-        size: number(CL_MEM_SIZE)?,
-        buffer,
+        span: size,
+        size,
+        object,
+        image: None,
     };
     // Such a buffer can overlap any other that is made on the same host memory. The parent is not
     // asked: for a buffer on SVM, Intel's CPU runtime names one that answers no query.
@@ -78,14 +63,23 @@ fn place_of(buffer: Handle) -> Option<Place> {
         place.parent = None;
         place.start = number(CL_MEM_HOST_PTR)?;
     }
-    Some(place)
-}
 
-pub(super) fn note_buffer(buffer: Handle) -> Handle {
-    if !buffer.is_null() {
-        lock(&BUFFERS).insert(buffer, 1);
+    let kind = query::value::<u32>(clGetMemObjectInfo, object, CL_MEM_TYPE)?;
+    if kind == CL_MEM_OBJECT_BUFFER {
+        return Some(place);
     }
-    buffer
+    if !parent.is_null() {
+        // An image that is made from another object shares all of that one's memory.
+        place = place_of(parent)?;
+    }
+    let (image, size) = images::describe(object, kind)?;
+    Some(Place {
+        kind: MemoryKind::Image,
+        size,
+        object,
+        image: Some(image),
+        ..place
+    })
 }
 
 pub(super) fn note_allocation(context: Handle, kind: MemoryKind, address: Pointer, size: usize) {
@@ -115,7 +109,7 @@ unsafe extern "C" fn create_buffer(
     status: *mut Status,
 ) -> Handle {
     // SAFETY: the arguments are the program's.
-    note_buffer(unsafe { clCreateBuffer(context, flags, size, host, status) })
+    OBJECTS.note(unsafe { clCreateBuffer(context, flags, size, host, status) })
 }
 
 unsafe extern "C" fn create_buffer_with_properties(
@@ -127,7 +121,7 @@ unsafe extern "C" fn create_buffer_with_properties(
     status: *mut Status,
 ) -> Handle {
     // SAFETY: the arguments are the program's.
-    note_buffer(unsafe {
+    OBJECTS.note(unsafe {
         clCreateBufferWithProperties(context, properties, flags, size, host, status)
     })
 }
@@ -140,26 +134,91 @@ unsafe extern "C" fn create_sub_buffer(
     status: *mut Status,
 ) -> Handle {
     // SAFETY: the arguments are the program's.
-    note_buffer(unsafe { clCreateSubBuffer(parent, flags, kind, region, status) })
+    OBJECTS.note(unsafe { clCreateSubBuffer(parent, flags, kind, region, status) })
+}
+
+unsafe extern "C" fn create_image(
+    context: Handle,
+    flags: u64,
+    format: Pointer,
+    desc: Pointer,
+    host: Pointer,
+    status: *mut Status,
+) -> Handle {
+    // SAFETY: the arguments are the program's.
+    OBJECTS.note(unsafe { clCreateImage(context, flags, format, desc, host, status) })
+}
+
+unsafe extern "C" fn create_image_with_properties(
+    context: Handle,
+    properties: Pointer,
+    flags: u64,
+    format: Pointer,
+    desc: Pointer,
+    host: Pointer,
+    status: *mut Status,
+) -> Handle {
+    // SAFETY: the arguments are the program's.
+    OBJECTS.note(unsafe {
+        clCreateImageWithProperties(context, properties, flags, format, desc, host, status)
+    })
+}
+
+unsafe extern "C" fn create_image_2d(
+    context: Handle,
+    flags: u64,
+    format: Pointer,
+    width: usize,
+    height: usize,
+    row_pitch: usize,
+    host: Pointer,
+    status: *mut Status,
+) -> Handle {
+    // SAFETY: the arguments are the program's.
+    OBJECTS.note(unsafe {
+        clCreateImage2D(
+            context, flags, format, width, height, row_pitch, host, status,
+        )
+    })
+}
+
+unsafe extern "C" fn create_image_3d(
+    context: Handle,
+    flags: u64,
+    format: Pointer,
+    width: usize,
+    height: usize,
+    depth: usize,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host: Pointer,
+    status: *mut Status,
+) -> Handle {
+    // SAFETY: the arguments are the program's.
+    OBJECTS.note(unsafe {
+        clCreateImage3D(
+            context,
+            flags,
+            format,
+            width,
+            height,
+            depth,
+            row_pitch,
+            slice_pitch,
+            host,
+            status,
+        )
+    })
 }
 
 unsafe extern "C" fn retain(buffer: Handle) -> Status {
-    if let Some(references) = lock(&BUFFERS).get_mut(&buffer) {
-        *references += 1;
-    }
+    OBJECTS.retain(buffer);
     // SAFETY: the argument is the program's.
     unsafe { clRetainMemObject(buffer) }
 }
 
 unsafe extern "C" fn release(buffer: Handle) -> Status {
-    let mut buffers = lock(&BUFFERS);
-    if let Some(references) = buffers.get_mut(&buffer) {
-        *references -= 1;
-        if *references == 0 {
-            buffers.remove(&buffer);
-        }
-    }
-    drop(buffers);
+    OBJECTS.release(buffer);
     // SAFETY: the argument is the program's.
     unsafe { clReleaseMemObject(buffer) }
 }

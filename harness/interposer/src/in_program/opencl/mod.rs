@@ -2,8 +2,8 @@
 //!
 //! A loader finds it through `OPENCL_LAYERS`, hands it the table of functions below it, and calls
 //! the table that it returns. The files here follow the objects of the program: [`devices`],
-//! [`programs`], [`kernels`], [`memory`], [`queues`] and [`events`]. [`launch`] uses what they know.
-//! [`limits`] makes the device look no larger than the virtual GPU.
+//! [`programs`], [`kernels`], [`memory`], [`samplers`], [`queues`] and [`events`]. [`launch`] uses
+//! what they know. [`limits`] makes the device look no larger than the virtual GPU.
 //!
 //! Every function that stands in for one of OpenCL's has that function's contract: its arguments
 //! are the program's own. No lock on the layer's state is held while a driver may call back.
@@ -16,6 +16,7 @@ mod extensions;
 mod geometry;
 #[cfg(test)]
 mod header_test;
+mod images;
 mod kernels;
 mod launch;
 mod limits;
@@ -24,6 +25,8 @@ mod programs;
 mod query;
 mod queues;
 mod reader;
+mod references;
+mod samplers;
 
 use api::{
     CL_INVALID_VALUE, CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100, CL_LAYER_NAME, CL_SUCCESS,
@@ -78,6 +81,7 @@ unsafe extern "C" fn clInitLayer(
         memory::intercept(table);
         programs::intercept(table);
         queues::intercept(table);
+        samplers::intercept(table);
     }
     // SAFETY: the loader gives places for both, and the table is never freed.
     unsafe {

@@ -14,6 +14,7 @@ pub(super) trait Plain: Copy + Default {}
 impl Plain for u8 {}
 impl Plain for i32 {}
 impl Plain for u32 {}
+impl Plain for [u32; 2] {}
 impl Plain for u64 {}
 impl Plain for usize {}
 impl Plain for Handle {}

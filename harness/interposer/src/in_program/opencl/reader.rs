@@ -1,4 +1,4 @@
-//! Copies buffers and allocations to the host, through the queue of a launch.
+//! Copies buffers, images and allocations to the host, through the queue of a launch.
 
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -9,7 +9,9 @@ use super::{memory, query};
 use crate::in_program::capture::allocations::Allocation;
 use crate::in_program::capture::snapshot::{self, Memory, Place};
 use crate::in_program::{Handle, lock};
-use crate::protocol::{MemoryKind, Unchecked};
+use crate::protocol::{Image, MemoryKind, Unchecked};
+
+const ORIGIN: [usize; 3] = [0; 3];
 
 pub(super) struct Reader {
     pub(super) queue: Handle,
@@ -64,7 +66,7 @@ impl Reader {
                 if place.kind.has_address() {
                     self.copy_allocation(place, to, waits)
                 } else {
-                    self.copy_buffer(place, to, waits)
+                    self.copy_object(place, to, waits)
                 }
             };
             copies
@@ -108,28 +110,26 @@ impl Reader {
 
     /// # Safety
     /// `to` has room for the place until the event completes.
-    unsafe fn copy_buffer(
+    unsafe fn copy_object(
         &self,
         place: &Place,
         to: Pointer,
         waits: &[Handle],
     ) -> Result<Event, Status> {
         let size = place.size as usize;
-        let read = |buffer, waits: &[Handle]| {
-            let (count, waits) = events::wait_list(waits);
-            // SAFETY: the buffer is live and has `size` bytes, and the caller answers for `to`.
-            Event::of(|event| unsafe {
-                clEnqueueReadBuffer(self.queue, buffer, 0, 0, size, to, count, waits, event)
-            })
-        };
-        let flags = query::value::<u64>(clGetMemObjectInfo, place.buffer, CL_MEM_FLAGS);
+        let flags = query::value::<u64>(clGetMemObjectInfo, place.object, CL_MEM_FLAGS);
         if flags.unwrap_or(0) & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS) == 0 {
-            return read(place.buffer, waits);
+            // SAFETY: the object is the place's, and the caller answers for `to`.
+            return unsafe {
+                match place.image {
+                    Some(image) => self.read_image(place.object, image, to, waits),
+                    None => self.read_buffer(place.object, size, to, waits),
+                }
+            };
         }
-        // The host may not read this buffer, but the device may copy it to one that it can.
-        let (count, waits) = events::wait_list(waits);
+        // The host may not read this object, but the device may copy it to a buffer that it can.
         let mut status = CL_SUCCESS;
-        // SAFETY: both buffers have `size` bytes, and the driver keeps the new one while in use.
+        // SAFETY: the new buffer has the size of the place, and the driver keeps it while in use.
         unsafe {
             let readable = clCreateBuffer(
                 self.context,
@@ -141,23 +141,73 @@ impl Reader {
             if readable.is_null() {
                 return Err(status);
             }
-            let copied = Event::of(|event| {
-                clEnqueueCopyBuffer(
-                    self.queue,
-                    place.buffer,
-                    readable,
-                    0,
-                    0,
-                    size,
-                    count,
-                    waits,
-                    event,
-                )
-            });
-            let event = copied.and_then(|copied| read(readable, &[copied.handle()]));
+            let copied = self.copy_on_device(place, readable, waits);
+            let event =
+                copied.and_then(|copied| self.read_buffer(readable, size, to, &[copied.handle()]));
             clReleaseMemObject(readable);
             event
         }
+    }
+
+    /// # Safety
+    /// The buffer has `size` bytes, and so has `to` until the event completes.
+    unsafe fn read_buffer(
+        &self,
+        buffer: Handle,
+        size: usize,
+        to: Pointer,
+        waits: &[Handle],
+    ) -> Result<Event, Status> {
+        let (count, waits) = events::wait_list(waits);
+        // SAFETY: the caller promises this.
+        Event::of(|event| unsafe {
+            clEnqueueReadBuffer(self.queue, buffer, 0, 0, size, to, count, waits, event)
+        })
+    }
+
+    /// # Safety
+    /// `image` describes the object, and `to` has room for its pixels until the event completes.
+    unsafe fn read_image(
+        &self,
+        object: Handle,
+        image: Image,
+        to: Pointer,
+        waits: &[Handle],
+    ) -> Result<Event, Status> {
+        let (count, waits) = events::wait_list(waits);
+        let size = image.size.map(|side| side as usize);
+        let (origin, region) = (ORIGIN.as_ptr(), size.as_ptr());
+        // SAFETY: the caller promises this, and pitches of 0 leave no gaps between the rows.
+        Event::of(|event| unsafe {
+            clEnqueueReadImage(
+                self.queue, object, 0, origin, region, 0, 0, to, count, waits, event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// The buffer `to` has the size of the place.
+    unsafe fn copy_on_device(
+        &self,
+        place: &Place,
+        to: Handle,
+        waits: &[Handle],
+    ) -> Result<Event, Status> {
+        let (count, waits) = events::wait_list(waits);
+        let (queue, from) = (self.queue, place.object);
+        let Some(image) = place.image else {
+            let size = place.size as usize;
+            // SAFETY: both buffers have `size` bytes.
+            return Event::of(|event| unsafe {
+                clEnqueueCopyBuffer(queue, from, to, 0, 0, size, count, waits, event)
+            });
+        };
+        let size = image.size.map(|side| side as usize);
+        let (origin, region) = (ORIGIN.as_ptr(), size.as_ptr());
+        // SAFETY: the region is all of the image, for which the buffer has room.
+        Event::of(|event| unsafe {
+            clEnqueueCopyImageToBuffer(queue, from, to, origin, region, 0, count, waits, event)
+        })
     }
 }
 

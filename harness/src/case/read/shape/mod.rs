@@ -10,7 +10,7 @@ mod schema;
 
 #[cfg(test)]
 use {
-    self::schema::{Argument, Either, Memory, OneOrMore, Raw, Value},
+    self::schema::{Addressing, Argument, Channels, Either, Filter, Memory, OneOrMore, Raw, Value},
     crate::case::{Allowance, FrontEnd, Translator},
     crate::{element::ElementType, verdict::Verdict},
     std::collections::BTreeMap,
@@ -191,4 +191,26 @@ table!(Local {
     /// The type of work-group memory's elements.
     local: Either<ElementType, String>,
     len: Value,
+});
+
+table!(Image {
+    /// The buffer that holds the pixels, row after row.
+    image: String,
+    /// One to three sizes, in pixels.
+    size: OneOrMore<Value>,
+    /// Each has the buffer's type.
+    channels: Channels,
+    /// Integers stand for fractions of their range, as UNORM or SNORM.
+    normalized: Option<bool>,
+    /// The last size counts layers.
+    array: Option<bool>,
+});
+
+table!(Sampler {
+    /// "clamp-to-edge" if left out.
+    address: Option<Addressing>,
+    /// "nearest" if left out.
+    filter: Option<Filter>,
+    /// Coordinates reach from 0 to 1.
+    normalized: Option<bool>,
 });

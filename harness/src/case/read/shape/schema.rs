@@ -7,9 +7,10 @@ use std::{env, fs};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use super::{Address, Case, Local};
+use super::{Address, Case, Image, Local, Sampler};
 use crate::case::{self, Allowance, FrontEnd, Translator};
 use crate::element::ElementType;
+use crate::image::ORDERS;
 use crate::verdict::Verdict;
 
 #[test]
@@ -35,6 +36,10 @@ pub enum Argument {
     Buffer(String),
     Address(Address),
     Local(Local),
+    Image(Image),
+    Sampler {
+        sampler: Sampler,
+    },
     Null {
         null: bool,
     },
@@ -61,6 +66,9 @@ pub type Value = Either<f64, String>;
 
 // These types exist only to have the schemas below.
 pub struct Memory;
+pub struct Channels;
+pub struct Addressing;
+pub struct Filter;
 pub struct Raw;
 pub struct Numbers;
 
@@ -98,6 +106,11 @@ schema!(FrontEnd, |_| one_of(FrontEnd::NAMES.map(|(name, _)| name)));
 schema!(Allowance, |_| one_of(
     Allowance::NAMES.map(|(name, _)| name)
 ));
+schema!(Channels, |_| one_of(ORDERS.map(|(name, _)| name)));
+schema!(Addressing, |_| one_of(
+    case::ADDRESSING_NAMES.map(|(name, _)| name)
+));
+schema!(Filter, |_| one_of(case::FILTER_NAMES.map(|(name, _)| name)));
 schema!(Raw, |_| one_of(["raw"]));
 schema!(Numbers, |generator| {
     let lanes = generator.subschema_for::<OneOrMore<Value>>();

@@ -327,6 +327,14 @@ functions! {
     );
     Module[5] since 0 zeModuleGetKernelNames(module: Handle, count: *mut u32, names: *mut Text);
     Module[6] since 0 zeModuleGetProperties(module: Handle, to: *mut ze_module_properties_t);
+    Image[1] since 0 zeImageCreate(
+        context: Handle, device: Handle, desc: *const ze_image_desc_t, image: *mut Handle
+    );
+    Image[2] since 0 zeImageDestroy(image: Handle);
+    Sampler[0] since 0 zeSamplerCreate(
+        context: Handle, device: Handle, desc: *const ze_sampler_desc_t, sampler: *mut Handle
+    );
+    Sampler[1] since 0 zeSamplerDestroy(sampler: Handle);
     ModuleBuildLog[0] since 0 zeModuleBuildLogDestroy(log: Handle);
     ModuleBuildLog[1] since 0 zeModuleBuildLogGetString(
         log: Handle, size: *mut usize, text: *mut u8

@@ -20,6 +20,8 @@ pub(crate) enum Table {
     Event,
     EventExp,
     Fence,
+    Image,
+    Sampler,
     Mem,
     Module,
     ModuleBuildLog,

@@ -67,6 +67,7 @@ constants! {
     ZE_STRUCTURE_TYPE_MODULE_DESC = 0x1b;
     ZE_STRUCTURE_TYPE_KERNEL_DESC = 0x1d;
     ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES = 0x1e;
+    ZE_STRUCTURE_TYPE_SRGB_EXT_DESC = 0x1_0006;
     ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES = 0x1_0008;
     ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC = 0x1_000a;
     ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXT_DESC = 0x1_0016;
@@ -83,6 +84,20 @@ constants! {
     ZE_EVENT_POOL_FLAG_HOST_VISIBLE = 1;
     ZE_EVENT_SCOPE_FLAG_HOST = 1 << 2;
     ZE_FENCE_FLAG_SIGNALED = 1;
+    ZE_IMAGE_TYPE_1D = 0;
+    ZE_IMAGE_TYPE_1DARRAY = 1;
+    ZE_IMAGE_TYPE_2D = 2;
+    ZE_IMAGE_TYPE_2DARRAY = 3;
+    ZE_IMAGE_TYPE_3D = 4;
+    ZE_IMAGE_FORMAT_LAYOUT_8 = 0;
+    ZE_IMAGE_FORMAT_LAYOUT_16 = 1;
+    ZE_IMAGE_FORMAT_LAYOUT_32 = 2;
+    ZE_IMAGE_FORMAT_LAYOUT_8_8 = 3;
+    ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 = 4;
+    ZE_IMAGE_FORMAT_LAYOUT_16_16 = 5;
+    ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 = 6;
+    ZE_IMAGE_FORMAT_LAYOUT_32_32 = 7;
+    ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 = 8;
     ZE_MEMORY_TYPE_UNKNOWN = 0;
     ZE_MEMORY_TYPE_HOST = 1;
     ZE_MEMORY_TYPE_DEVICE = 2;
@@ -154,6 +169,15 @@ structures! {
     ze_event_pool_desc_t { _header: Header, flags: u32, count: u32 }
     ze_event_desc_t { _header: Header, index: u32, signal: u32, wait: u32 }
     ze_fence_desc_t { _header: Header, flags: u32 }
+    ze_image_desc_t {
+        _header: Header, flags: u32, r#type: u32, format: [u32; 6], width: u64, height: u32,
+        depth: u32, arraylevels: u32, miplevels: u32
+    }
+    ze_srgb_ext_desc_t { _header: Header, sRGB: u8 }
+    ze_image_region_t {
+        originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32
+    }
+    ze_sampler_desc_t { _header: Header, addressMode: u32, filterMode: u32, isNormalized: u8 }
     ze_module_constants_t {
         numConstants: u32, pConstantIds: *const u32, pConstantValues: *const *const u8
     }

@@ -100,6 +100,7 @@ impl Allocation {
             kind: self.kind,
             parent: None,
             start: self.start,
+            span: self.size,
             bytes,
         })
     }
