@@ -5,13 +5,14 @@
 // replaced here. It hides that library's private extension, so zediff takes it for real hardware.
 
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <level_zero/ze_ddi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "programs/replace_table.h"
 
 // The virtual GPU's own functions, which the replacements call.
 static ze_module_dditable_t modules;
@@ -100,18 +101,6 @@ static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout
     if (launch_is("overruns")) memset(argument + 4, 0, 2);
     return ZE_RESULT_SUCCESS;
 }
-
-// Defines the function that fills one table for the loader. It takes the virtual GPU's table, and
-// then runs `changes` on it.
-#define REPLACE(name, type, changes)                                                \
-    ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t version, type *table) { \
-        void *library = dlopen(VIRTUAL_GPU, RTLD_NOW);                              \
-        ze_result_t (*fill)(ze_api_version_t, type *) =                             \
-            dlsym(library, "zeGet" #name "ProcAddrTable");                          \
-        ze_result_t result = fill(version, table);                                  \
-        changes;                                                                    \
-        return result;                                                              \
-    }
 
 REPLACE(Driver, ze_driver_dditable_t, table->pfnGetExtensionFunctionAddress = NULL)
 REPLACE(Module, ze_module_dditable_t, modules = *table; table->pfnCreate = create_module)
