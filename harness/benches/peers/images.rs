@@ -12,7 +12,9 @@ pub fn beside_oclgrind() {
     let folder = tempfile::tempdir().unwrap();
     let host = folder.path().join("blur");
     let mut build = Command::new("cc");
-    build.args([HOST_SOURCE, "-O2", "-lOpenCL", "-o"]).arg(&host);
+    build
+        .args([HOST_SOURCE, "-O2", "-lOpenCL", "-o"])
+        .arg(&host);
     assert!(build.status().unwrap().success());
     let source = fs::read_to_string(case_file("blur", "cl")).unwrap();
 

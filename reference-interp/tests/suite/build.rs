@@ -6,7 +6,8 @@
 //!
 //! The kernel takes `%out` and `%in`. It can use `%gid`, `%lid` and `%mine`, which is the address
 //! of `out[gid]`. A line that starts with `head` goes before the declarations, one with `decl`
-//! among them, and one with `tail` after the kernel.
+//! among them, and one with `tail` after the kernel. If the lines declare `%in_image`, that is the
+//! type of `%in`.
 
 use std::collections::HashSet;
 
@@ -15,7 +16,7 @@ use zediff_reference::Buffer;
 const CAPABILITIES: &str = "Addresses Kernel Linkage Int8 Int16 Int64 Float16 Float64 Vector16 \
     GenericPointer Groups Int64Atomics GroupNonUniformVote GroupNonUniformBallot \
     GroupNonUniformArithmetic GroupNonUniformShuffle GroupNonUniformShuffleRelative \
-    GroupNonUniformClustered";
+    GroupNonUniformClustered ImageBasic ImageReadWrite LiteralSampler";
 
 /// The index of `out` among the [`buffers`].
 pub const OUT: usize = 0;
@@ -128,13 +129,18 @@ fn split_vector(name: &str) -> Option<(&str, &str)> {
 /// its two parameters point to.
 pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String {
     let size = format!("i{address_bits}");
+    let in_type = if lines.contains("decl %in_image") {
+        "%in_image".to_owned()
+    } else {
+        format!("%global_{input}")
+    };
     let mut head = String::new();
     let mut declarations = Declarations::default();
     let mut tail = String::new();
     let mut body = format!(
         "%kernel = OpFunction %void None %signature
          %out = OpFunctionParameter %global_{out}
-         %in = OpFunctionParameter %global_{input}
+         %in = OpFunctionParameter {in_type}
          %entry = OpLabel
          %gids = OpLoad %{size}x3 %GlobalId
          %gid = OpCompositeExtract %{size} %gids 0
@@ -143,7 +149,7 @@ pub fn module(lines: &str, out: &str, input: &str, address_bits: u32) -> String 
          %mine = OpInBoundsPtrAccessChain %global_{out} %out %gid\n"
     );
     let fixed = format!(
-        "decl %signature = OpTypeFunction %void %global_{out} %global_{input}
+        "decl %signature = OpTypeFunction %void %global_{out} {in_type}
          decl %GlobalId = OpVariable %input_{size}x3 Input
          decl %LocalId = OpVariable %input_{size}x3 Input"
     );

@@ -18,13 +18,15 @@
 //! | `spec ID BITS` | the value of a specialization constant |
 //! | `physical32` | addresses have 32 bits |
 //! | `alias` | both parameters point to `out` |
+//! | `out-image SIZE ORDER`, `in-image SIZE ORDER` | the buffer is an image: see [`images`] |
 
 use zediff_reference::{
-    Allowed, Call, DiagnosisKind, Judgement, Kernel, Launch, Misbehaviour, Module, Options, Outcome,
+    Allowed, Argument, Call, DiagnosisKind, Judgement, Kernel, Launch, Misbehaviour, Module,
+    Options, Outcome, Type,
 };
 
 use crate::build::{IN, OUT};
-use crate::{DataFile, assert_all, build, data_files, pointer_to, tools, values};
+use crate::{DataFile, assert_all, build, data_files, images, pointer_to, tools, values};
 
 pub struct Test {
     pub name: String,
@@ -165,13 +167,12 @@ impl Test {
         let input = self.input_bytes();
         let buffers = build::buffers(&zeros, &input);
 
-        let second_buffer = if self.has("alias") { OUT } else { IN };
-        let arguments = [pointer_to(OUT), pointer_to(second_buffer)];
+        let arguments = self.arguments(kernel);
         let [groups, group_size] = parse_pair(self.get("launch").unwrap_or("1 1"));
         let calls = [Call {
             kernel,
             launch: Launch::linear(groups as u32, group_size as u32),
-            arguments: &arguments[..kernel.parameters().len()],
+            arguments: &arguments,
         }];
         let options = self.options();
 
@@ -193,6 +194,22 @@ impl Test {
             .map_err(|diagnosis| diagnosis.to_string())?;
         self.check_excuses(&allowed)?;
         self.check_judgements(out.ty, &actual, &allowed)
+    }
+
+    pub fn arguments(&self, kernel: &Kernel) -> Vec<Argument> {
+        let second_buffer = if self.has("alias") { OUT } else { IN };
+        let buffers = [(OUT, "out"), (second_buffer, "in")];
+        let mut arguments = Vec::new();
+        for (parameter, (buffer, name)) in kernel.parameters().iter().zip(buffers) {
+            arguments.push(match parameter.ty {
+                Type::Image(ty) => {
+                    let setting = self.get(&format!("{name}-image")).unwrap();
+                    images::argument(buffer, ty, self.buffer(name).ty, setting)
+                }
+                _ => pointer_to(buffer),
+            });
+        }
+        arguments
     }
 
     fn check_excuses(&self, allowed: &Allowed) -> Result<(), String> {

@@ -6,6 +6,7 @@ mod build;
 mod cancellation;
 mod floats;
 mod grammar;
+mod images;
 mod intervals;
 mod kernels;
 mod maths;

@@ -2,21 +2,15 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use zediff_reference::{Call, Kernel, Launch, Options};
+use zediff_reference::{Argument, Call, Kernel, Launch, Options};
 
 use crate::build::{IN, OUT};
-use crate::{build, kernels, pointer_to, seeded, tools};
+use crate::{build, kernels, seeded, tools};
 
 const BUFFER_BYTES: usize = 4096;
 
 /// Runs a kernel, and returns as text all that a user can see of the run.
-fn visible_result(kernel: &Kernel, launch: Launch, input: &[u8], options: &Options) -> String {
-    let arguments = [OUT, IN].map(pointer_to);
-    let call = Call {
-        kernel,
-        launch,
-        arguments: &arguments[..kernel.parameters().len()],
-    };
+fn visible_result(call: Call, input: &[u8], options: &Options) -> String {
     let buffers = build::buffers(&[0; BUFFER_BYTES], input);
     match zediff_reference::run(&[call], &buffers, options) {
         Ok(outcome) => {
@@ -27,8 +21,8 @@ fn visible_result(kernel: &Kernel, launch: Launch, input: &[u8], options: &Optio
     }
 }
 
-/// Returns every valid kernel of the kernel tests, with the name of its test.
-fn valid_kernels() -> Vec<(String, Kernel)> {
+/// Returns every valid kernel of the kernel tests, with the name of its test and its arguments.
+fn valid_kernels() -> Vec<(String, Kernel, Vec<Argument>)> {
     let has_front_end = tools::are_installed(&tools::FRONT_END);
     let mut valid = Vec::new();
     for test in kernels::tests() {
@@ -39,11 +33,25 @@ fn valid_kernels() -> Vec<(String, Kernel)> {
             if let Ok(module) = variant.module
                 && let Ok(kernel) = module.kernel("k", &[])
             {
-                valid.push((test.name.clone(), kernel));
+                let arguments = test.arguments(&kernel).into_iter().map(enlarged).collect();
+                valid.push((test.name.clone(), kernel, arguments));
             }
         }
     }
     valid
+}
+
+/// Gives an image the size of the buffers here.
+fn enlarged(mut argument: Argument) -> Argument {
+    if let Argument::Image(image) = &mut argument {
+        let pixels = (BUFFER_BYTES / image.format.pixel_size()) as u32;
+        image.size = match image.ty.kind.axes() {
+            1 => [pixels, 1, 1],
+            2 => [pixels / 4, 4, 1],
+            _ => [pixels / 4, 2, 2],
+        };
+    }
+    argument
 }
 
 /// Returns an input buffer that repeats `words`.
@@ -68,7 +76,7 @@ fn batch_width_thread_count_and_instruction_set_change_no_result_or_diagnosis() 
         words in prop::array::uniform8(0..9_u32),
         tuning in tunings
     )| {
-        let (name, kernel) = choice.get(&kernels);
+        let (name, kernel, arguments) = choice.get(&kernels);
         let (lanes, threads, vectors) = tuning;
         let mut tuned = plain.clone();
         tuned.tuning.lanes = lanes;
@@ -76,7 +84,7 @@ fn batch_width_thread_count_and_instruction_set_change_no_result_or_diagnosis() 
         tuned.threads = threads;
 
         let input = repeat_words(&words);
-        let run = |options| visible_result(kernel, launch, &input, options);
+        let run = |options| visible_result(Call { kernel, launch, arguments }, &input, options);
         prop_assert_eq!(run(&tuned), run(&plain), "{}", name);
     });
 }

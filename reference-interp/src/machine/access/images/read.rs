@@ -34,6 +34,17 @@ impl View {
 }
 
 impl LaneAccess {
+    /// The indices of the pixel in which the coordinates lie. One on a boundary lies in both.
+    fn nearest(&self) -> [i64; 3] {
+        let mut nearest = self.indices;
+        for (index, weight) in nearest.iter_mut().zip(self.weights) {
+            if weight.is_some_and(|weight| weight > 0.5 || (weight == 0.5 && *index < 0)) {
+                *index += 1;
+            }
+        }
+        nearest
+    }
+
     /// Lists one pixel for the nearest filter, and two along each axis for the linear one.
     fn corners(&self) -> SmallVec<[Corner; 8]> {
         let mut corners = SmallVec::<[Corner; 8]>::new();
@@ -89,14 +100,20 @@ impl Machine<'_, '_> {
         let access = self.lane_access(read, false, lane);
         let access = access.map_err(|behaviour| self.undefined(lane, behaviour))?;
         let bound = access.view.bound;
+        let invalid = |indices, error| bound.invalid_access(indices, false, error);
+        let nearest = access.nearest();
+        if let Err(error) = access.view.select(nearest) {
+            return Err(self.undefined(lane, invalid(nearest, error)));
+        }
+
         for Corner { indices, .. } in access.corners() {
-            let invalid = |error| self.undefined(lane, bound.invalid_access(indices, false, error));
-            let Some(pixel) = access.view.select(indices).map_err(invalid)? else {
+            // With no addressing, a filter near an edge reaches past it from a valid coordinate.
+            let Ok(Some(pixel)) = access.view.select(indices) else {
                 continue;
             };
             let location = bound.pixel(pixel);
             if let Some(&write) = self.images.unfenced_writes.get(&(lane, location.address)) {
-                return Err(invalid(PixelError::Unfenced(write)));
+                return Err(self.undefined(lane, invalid(indices, PixelError::Unfenced(write))));
             }
             let allocation = &mut self.memory.allocations[bound.allocation];
             allocation.copy_pages(location.bytes(), AccessKind::Read);
