@@ -2,7 +2,7 @@
 
 use zediff_reference::{ChannelOrder, ChannelType, Image, ImageFormat};
 
-use crate::element::ElementType;
+use crate::element::{ElementType, NumberKind};
 
 /// The values of an image's key `channels`.
 pub const ORDERS: [(&str, ChannelOrder); 6] = [
@@ -83,6 +83,13 @@ pub fn formats() -> impl Iterator<Item = ImageFormat> {
         let channels = CHANNELS.into_iter();
         channels.filter_map(move |(channel, _)| ImageFormat::new(order, channel))
     })
+}
+
+/// Returns whether a kernel gets signed or unsigned integers from such pixels, unless it gets floats.
+pub fn integer_sign(format: ImageFormat) -> Option<NumberKind> {
+    let stored = StoredChannel::of(format);
+    let kind = stored.element.kind();
+    (kind != NumberKind::Float && !stored.is_normalized).then_some(kind)
 }
 
 pub fn channel_count(format: ImageFormat) -> usize {

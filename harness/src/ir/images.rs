@@ -1,6 +1,6 @@
 //! Traces images and samplers back to the parameters and constants that they come from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::ImageOperands;
 
@@ -17,6 +17,7 @@ pub struct Handles<'a> {
 }
 
 /// A read or a write of an image.
+#[derive(Clone, Copy)]
 pub struct ImageUse {
     /// The image, or for a read with a sampler the sampled image.
     pub handle: Id,
@@ -50,6 +51,54 @@ impl ImageUse {
             scalar: texel.scalar,
             is_signed,
         })
+    }
+
+    /// Lists the ways in which a kernel and its callees read and write images, each with the
+    /// position of the kernel's parameter that is the image.
+    pub fn by_parameter(ir: &Ir, entry: &str) -> Vec<(usize, Self)> {
+        let types = Types::of(ir);
+        let handles = Handles::of(ir, &types);
+        let mut pending = Vec::new();
+        // For each parameter that is an image, the parameters of callers that are passed for it.
+        let mut callers = HashMap::<Id, Vec<Id>>::new();
+        for instruction in ir.code() {
+            if let Some(usage) = Self::of(instruction, &types)
+                && let Some((image, _)) = handles.parts(usage.handle)
+            {
+                pending.push((image, usage));
+            }
+            if instruction.op() != Op::FunctionCall
+                || !instruction.ids().any(|id| handles.is_handle(id))
+            {
+                continue;
+            }
+            let Some(callee) = instruction.id_at(0).and_then(|id| ir.function(id)) else {
+                continue;
+            };
+            for (parameter, argument) in callee.parameters.iter().zip(instruction.ids().skip(1)) {
+                let image = handles.parts(argument).map(|(image, _)| image);
+                callers
+                    .entry(parameter.expect_id())
+                    .or_default()
+                    .extend(image);
+            }
+        }
+
+        let kernel = ir.entry_point(entry).and_then(|id| ir.function(id));
+        let mut seen = HashSet::new();
+        let mut found = Vec::new();
+        while let Some((image, usage)) = pending.pop() {
+            if !seen.insert((image, usage.scalar, usage.is_signed)) {
+                continue;
+            }
+            if let Some(position) = kernel.and_then(|kernel| kernel.parameter_position(image)) {
+                found.push((position, usage));
+            }
+            for &passed in callers.get(&image).into_iter().flatten() {
+                pending.push((passed, usage));
+            }
+        }
+        found
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rspirv::spirv::{ExecutionMode, StorageClass};
 
 use crate::element::ElementType;
-use crate::ir::{Handles, Id, ImageUse, InstructionExt, Ir, Op, Scalar, Types};
+use crate::ir::{ImageUse, InstructionExt, Ir, Op, Scalar, Types};
 
 pub struct Hints {
     /// The type of the elements behind a pointer that does not say what it points to.
@@ -17,58 +17,24 @@ pub struct Hints {
 }
 
 impl Hints {
-    pub fn of(ir: &Ir, entry: &str) -> Self {
+    /// `with_signs` is the same code, in a module that says which integers of images are signed.
+    pub fn of(ir: &Ir, with_signs: &Ir, entry: &str) -> Self {
         Self {
             default_element: commonest_element(ir).unwrap_or(ElementType::F32),
             group_size: suggested_group_size(ir, entry),
-            channels: channel_types(ir, entry),
+            channels: channel_types(with_signs, entry),
         }
     }
 }
 
-/// Finds the type as which the kernel reads or writes each image, itself or in a callee.
+/// Finds the type as which the kernel reads or writes each image.
 fn channel_types(ir: &Ir, entry: &str) -> HashMap<usize, ElementType> {
-    let types = Types::of(ir);
-    let handles = Handles::of(ir, &types);
-    let mut pending = Vec::new();
-    // For each parameter that is an image, the parameters of callers that are passed for it.
-    let mut callers = HashMap::<Id, Vec<Id>>::new();
-    for instruction in ir.code() {
-        if let Some(usage) = ImageUse::of(instruction, &types)
-            && let Some((image, _)) = handles.parts(usage.handle)
-        {
-            pending.push((image, channel_type(&usage)));
-        }
-        if instruction.op() != Op::FunctionCall
-            || !instruction.ids().any(|id| handles.is_handle(id))
-        {
-            continue;
-        }
-        let Some(callee) = instruction.id_at(0).and_then(|id| ir.function(id)) else {
-            continue;
-        };
-        for (parameter, argument) in callee.parameters.iter().zip(instruction.ids().skip(1)) {
-            let image = handles.parts(argument).map(|(image, _)| image);
-            callers
-                .entry(parameter.expect_id())
-                .or_default()
-                .extend(image);
-        }
-    }
-
-    let kernel = ir.entry_point(entry).and_then(|id| ir.function(id));
-    let mut found = HashMap::new();
-    while let Some((image, ty)) = pending.pop() {
-        if let Some(position) = kernel.and_then(|kernel| kernel.parameter_position(image)) {
-            found.insert(position, ty);
-        }
-        let passed = callers.remove(&image).unwrap_or_default();
-        pending.extend(passed.into_iter().map(|image| (image, ty)));
-    }
-    found
+    let uses = ImageUse::by_parameter(ir, entry).into_iter();
+    uses.map(|(position, usage)| (position, channel_type(usage)))
+        .collect()
 }
 
-fn channel_type(usage: &ImageUse) -> ElementType {
+fn channel_type(usage: ImageUse) -> ElementType {
     match (usage.scalar, usage.is_signed) {
         (Scalar::Float(16), _) => ElementType::F16,
         (Scalar::Float(_), _) => ElementType::F32,

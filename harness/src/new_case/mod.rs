@@ -18,7 +18,7 @@ use zediff_reference::{Kernel, Type};
 
 use self::guess::Guess;
 use self::hints::Hints;
-use crate::case::{self, Case, CaseFile, Translator};
+use crate::case::{self, Case, CaseFile, Strictness, Translator};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::ir::Ir;
 use crate::oracle::{Assessment, Oracle, Settings};
@@ -91,7 +91,13 @@ pub fn draft(wanted: &Wanted, timeout: Duration) -> Result<String, Rejection> {
 
     let ir = Ir::of(&program.module);
     header += &constants::write(&program.module, &ir);
-    let hints = Hints::of(&ir, chosen);
+    let mut with_signs = None;
+    if kernel.needs().images {
+        let literal =
+            oracle.program(&placeholder.with_code(|code| code.strictness = Strictness::Literal));
+        with_signs = literal.ok().map(|program| Ir::of(&program.module));
+    }
+    let hints = Hints::of(&ir, with_signs.as_ref().unwrap_or(&ir), chosen);
     Ok(try_guesses(&oracle, &header, &kernel, &hints))
 }
 

@@ -123,6 +123,13 @@ impl Oracle {
                 return self.after_refusal(Judged { case, assessment });
             }
         };
+        if translation.is_some()
+            && !case.is_compiled_by_driver()
+            && let Some(assessment) = self.check_image_signs(&case)
+        {
+            return Judged { case, assessment };
+        }
+
         let assessment = assess(&case);
         let mut judged = Judged { case, assessment };
         let Some(translation) = translation.filter(|_| may_be_mistranslated(&judged.assessment))

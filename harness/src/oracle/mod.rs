@@ -7,9 +7,9 @@
 //! `judge` settles how a source is translated, with the macros from `device_macros`. `prepared`
 //! binds a case to its kernel, and `evaluation` runs the reference and the device in turn.
 //! `compare` and `addresses` check their buffers, and `printing` and `interleaving` their text.
-//! `source_doubts` guards a driver that compiled the source itself, and `verdicts` words the
-//! result. `captured` gives a meaning to the bytes of a running program's launch. The other modules
-//! describe what was found.
+//! `source_doubts` guards a driver that compiled the source itself, `image_signs` checks what a
+//! translation has lost, and `verdicts` words the result. `captured` gives a meaning to the bytes of
+//! a running program's launch. The other modules describe what was found.
 
 mod addresses;
 mod agreement;
@@ -18,6 +18,7 @@ mod captured;
 mod compare;
 mod device_macros;
 mod evaluation;
+mod image_signs;
 mod interleaving;
 mod judge;
 mod pattern;

@@ -130,6 +130,8 @@ pub fn operation(
         LogicalEqual | LogicalNotEqual | LogicalAnd | LogicalOr | LogicalNot => Operation::LOGICAL,
         BranchConditional | Phi => Operation::BRANCH,
         FunctionCall => Operation::CALL,
+        ImageRead | ImageSampleExplicitLod => Operation::new("read_image"),
+        ImageWrite => Operation::new("write_image"),
         Variable if instruction.operands[0] != StorageClass::Input.into() => Operation::VARIABLE,
 
         Function | FunctionParameter | Variable | Load | Store | Return | ReturnValue | Branch

@@ -8,6 +8,7 @@ mod data_files;
 mod early_exit;
 mod front_ends;
 mod fuzz;
+mod images;
 mod internal_errors;
 mod killed_processes;
 mod logging;

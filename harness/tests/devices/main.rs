@@ -2,6 +2,7 @@
 
 mod culprits;
 mod faulty_drivers;
+mod images;
 mod intel_driver;
 mod later_gpus;
 mod loaders;

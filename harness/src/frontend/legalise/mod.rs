@@ -5,13 +5,14 @@
 //! can mend is refused by name.
 //!
 //! `line` takes a line apart. `bools` and `odd_widths` have the rules for integers, `built_ins` and
-//! `intrinsics` have those for calls, and this file has the others.
+//! `intrinsics` have those for calls, `samplers` orders functions, and this file has the others.
 
 mod bools;
 mod built_ins;
 mod intrinsics;
 mod line;
 mod odd_widths;
+mod samplers;
 
 use std::collections::BTreeSet;
 
@@ -44,7 +45,9 @@ pub struct Illegal {
 
 pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
     let renamed = match target.translator {
-        Translator::LlvmSpirv => &built_ins::with_known_names(assembly),
+        Translator::LlvmSpirv => {
+            &samplers::with_kernels_first(&built_ins::with_known_names(assembly))
+        }
         Translator::Llc => assembly,
     };
     let mut writer = Writer::default();

@@ -1,5 +1,6 @@
 //! `zediff run` on the C programs in `programs/`, through real loaders and runtimes.
 
+mod images;
 mod level_zero;
 mod opencl;
 mod options;

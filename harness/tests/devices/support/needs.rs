@@ -29,6 +29,8 @@ pub enum Need {
     NewLlvm,
     /// What it takes to build a program that calls OpenCL.
     OpenClHeaders,
+    /// What runs the scripts that write cases.
+    Python,
     OpenCl(Runtime),
 }
 
@@ -67,6 +69,7 @@ impl Need {
             // The tests expect what this very release of the driver does with each module.
             Self::IntelDriver => has_library("libze_intel_gpu.so.1.3.24595"),
             Self::NewLlvm => has_program("llc-22"),
+            Self::Python => has_program("python3"),
             Self::OpenClHeaders => has_header("CL/cl.h") && has_library("libOpenCL.so"),
             Self::OpenCl(runtime) => {
                 has_library("libOpenCL.so.1") && runtime.icd_vendors().exists()
