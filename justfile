@@ -26,6 +26,11 @@ stacks *steps:
     cargo build --release
     scripts/run-stacks "$@"
 
+# Run cases that sweep the formats of images and the modes of samplers on a device
+image-sweep device seed="1":
+    scripts/image_sweep.py "target/image-sweep/$2" --seed "$2"
+    cargo run --release -- "target/image-sweep/$2" --device "$1" --no-shrink --out target/image-sweep/reports
+
 # Run cases; with no arguments, the recorded miscompilation
 run *args:
     if [ $# -eq 0 ]; then set -- cases/early_exit.toml; fi; cargo run -- "$@"
