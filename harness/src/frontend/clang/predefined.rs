@@ -9,6 +9,21 @@ use crate::case::macros::{
 use crate::case::{Code, Macros};
 
 const MATRIX_FUNCTIONS: &str = include_str!("matrix_functions.h");
+const OPENCL_C_2: u32 = 200;
+/// What that version always has. Newer releases of clang hide each unless it is enabled by name.
+const FEATURES_OF_OPENCL_C_2: [&str; 11] = [
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_device_enqueue",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_images",
+    "__opencl_c_pipes",
+    "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
+    "__opencl_c_work_group_collective_functions",
+];
 
 /// Returns the options that offer the extensions and features.
 pub fn options(macros: &Macros, code: &Code) -> Vec<String> {
@@ -20,7 +35,11 @@ pub fn options(macros: &Macros, code: &Code) -> Vec<String> {
         }
     }
 
-    let enabled: String = offered.iter().map(|name| format!(",+{name}")).collect();
+    let mut enabled = offered.clone();
+    if code.standard() == OPENCL_C_2 {
+        enabled.extend(FEATURES_OF_OPENCL_C_2);
+    }
+    let enabled: String = enabled.iter().map(|name| format!(",+{name}")).collect();
     let mut options = vec!["-Xclang".to_owned(), format!("-cl-ext=-all{enabled}")];
     // The header looks at these macros too, and clang does not know them all.
     for name in offered {

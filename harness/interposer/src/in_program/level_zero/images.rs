@@ -35,14 +35,15 @@ pub(super) fn find_sampler(handle: Handle) -> Option<Sampler> {
 /// # Safety
 /// The chain of `desc` is as the specification says.
 unsafe fn place_of(handle: Handle, desc: &ze_image_desc_t) -> Option<Place> {
-    // SAFETY: the caller promises this, and the type of a structure tells what it is.
-    let is_srgb = match unsafe { desc._header.next.as_ref() } {
-        None => false,
-        Some(next) if next.stype == ZE_STRUCTURE_TYPE_SRGB_EXT_DESC && next.next.is_null() => unsafe {
-            (*desc._header.next.cast::<ze_srgb_ext_desc_t>()).sRGB != 0
-        },
-        Some(_) => return None,
-    };
+    let mut is_srgb = false;
+    // SAFETY: the caller promises this.
+    if let Some(next) = unsafe { desc._header.next.as_ref() } {
+        if next.stype != ZE_STRUCTURE_TYPE_SRGB_EXT_DESC || !next.next.is_null() {
+            return None;
+        }
+        // SAFETY: the type of the structure says that it is this one.
+        is_srgb = unsafe { (*desc._header.next.cast::<ze_srgb_ext_desc_t>()).sRGB != 0 };
+    }
     if desc.miplevels > 1 {
         return None;
     }
