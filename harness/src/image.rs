@@ -85,7 +85,8 @@ pub fn formats() -> impl Iterator<Item = ImageFormat> {
     })
 }
 
-/// Returns whether a kernel gets signed or unsigned integers from such pixels, unless it gets floats.
+/// Returns whether a kernel gets signed or unsigned integers from such pixels, unless it gets
+/// floats.
 pub fn integer_sign(format: ImageFormat) -> Option<NumberKind> {
     let stored = StoredChannel::of(format);
     let kind = stored.element.kind();

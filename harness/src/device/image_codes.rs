@@ -1,5 +1,6 @@
-//! The numbers by which OpenCL and Level Zero name the kinds and formats of images, and the modes of
-//! samplers. The back ends and `repro.c` look up a number, and the capture of a program a meaning.
+//! The numbers by which OpenCL and Level Zero name the kinds and formats of images, and the modes
+//! of samplers. The back ends and `repro.c` look up a number, and the capture of a program a
+//! meaning.
 
 use opencl3::memory as cl;
 use zediff_level_zero::sys as ze;

@@ -12,7 +12,8 @@ const MAX_COPIES: usize = 1000;
 /// The images, samplers and sampled images of a module, which are its *handles*.
 pub struct Handles<'a> {
     types: &'a Types<'a>,
-    /// What is stored in each variable that holds a handle, or `None` if that is not always the same.
+    /// What is stored in each variable that holds a handle, or `None` if that is not always the
+    /// same.
     stored: HashMap<Id, Option<Id>>,
 }
 

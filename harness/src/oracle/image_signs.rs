@@ -1,7 +1,7 @@
 //! Finds a source that reads or writes an image's integers with the wrong sign.
 //!
-//! Only SPIR-V 1.4 tells `read_imagei` from `read_imageui`, and many devices take no such module. So
-//! the module that is judged has lost the signs, and they are looked up in another translation.
+//! Only SPIR-V 1.4 tells `read_imagei` from `read_imageui`, and many devices take no such module.
+//! So the module that is judged has lost the signs, and they are looked up in another translation.
 
 use zediff_reference::Argument;
 

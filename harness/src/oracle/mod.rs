@@ -8,8 +8,8 @@
 //! binds a case to its kernel, and `evaluation` runs the reference and the device in turn.
 //! `compare` and `addresses` check their buffers, and `printing` and `interleaving` their text.
 //! `source_doubts` guards a driver that compiled the source itself, `image_signs` checks what a
-//! translation has lost, and `verdicts` words the result. `captured` gives a meaning to the bytes of
-//! a running program's launch. The other modules describe what was found.
+//! translation has lost, and `verdicts` words the result. `captured` gives a meaning to the bytes
+//! of a running program's launch. The other modules describe what was found.
 
 mod addresses;
 mod agreement;

@@ -1,5 +1,5 @@
-//! Draws `images.svg`, which shows each wrong image as expected, as the device left it, and as their
-//! difference. The layers or slices of an image stand one below the other.
+//! Draws `images.svg`, which shows each wrong image as expected, as the device left it, and as
+//! their difference. The layers or slices of an image stand one below the other.
 
 use std::error::Error;
 

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 
 use super::{Addressing, Filter, Image, Sampler};
 
-/// The specification leaves open how precisely an inexact sampler finds its position. This part of a
-/// pixel is four steps of the eight fractional bits that samplers in hardware have.
+/// The specification leaves open how precisely an inexact sampler finds its position. This part of
+/// a pixel is four steps of the eight fractional bits that samplers in hardware have.
 const POSITION_ERROR: f64 = 1.0 / 64.0;
 /// A position is also a rounded float, so its error grows with it.
 const RELATIVE_POSITION_ERROR: f64 = 8.0 * f32::EPSILON as f64;

@@ -1,8 +1,8 @@
 //! Images and samplers, by the chapter "Image Addressing and Filtering" of the OpenCL SPIR-V
 //! Environment Specification, which Level Zero adopts.
 //!
-//! `description`, `format` and `sampler` have the public types. `addressing` finds the pixels that a
-//! coordinate selects, and `conversion` turns their channels into a kernel's values and back.
+//! `description`, `format` and `sampler` have the public types. `addressing` finds the pixels that
+//! a coordinate selects, and `conversion` turns their channels into a kernel's values and back.
 //! Nothing here touches memory: `machine/access/images` does that.
 
 mod addressing;

@@ -1,6 +1,7 @@
 //! Checks the promises of `restrict` parameters, of constant memory and of images.
 //!
-//! The check of pointers is slow, so it is a run of its own, and is made only where a promise can be broken.
+//! The check of pointers is slow, so it is a run of its own, and is made only where a promise can
+//! be broken.
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,8 @@ use crate::options::Options;
 use crate::outcome::{AllowableRule, Diagnosis};
 
 impl Run<'_> {
-    /// OpenCL leaves it undefined what a launch does that gets one image with two access qualifiers.
+    /// OpenCL leaves it undefined what a launch does that gets one image with two access
+    /// qualifiers.
     pub(super) fn check_images(&self) -> Result<(), Diagnosis> {
         for call in self.calls {
             let mut first_uses = FxHashMap::default();

@@ -14,8 +14,8 @@ pub(crate) struct IntRange {
     pub width: u32,
 }
 
-/// The integers of `width` bits from `low` to `high`. Unlike an [`IntRange`], it has the sign of its
-/// image, and a device that leaves it is wrong.
+/// The integers of `width` bits from `low` to `high`. Unlike an [`IntRange`], it has the sign of
+/// its image, and a device that leaves it is wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ChannelRange {
     pub low: i64,

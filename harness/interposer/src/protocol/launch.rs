@@ -93,8 +93,8 @@ wire_enum!(Argument:
 pub struct Region {
     /// How the program made it.
     pub kind: MemoryKind,
-    /// The buffer or image that it is part of, or nothing if it lies in the process's address space.
-    /// Two regions can overlap only if they agree in this.
+    /// The buffer or image that it is part of, or nothing if it lies in the process's address
+    /// space. Two regions can overlap only if they agree in this.
     pub parent: Option<u64>,
     /// Its offset in the parent, or its address.
     pub start: u64,

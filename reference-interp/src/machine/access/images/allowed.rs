@@ -1,8 +1,8 @@
 //! What a device may read from an image, in the interval run.
 //!
-//! The specification does not say how accurate a linear filter or a normalized coordinate is. Such a
-//! read may give any value between the least and the greatest of the neighbouring pixels, as may one
-//! whose coordinates are uncertain.
+//! The specification does not say how accurate a linear filter or a normalized coordinate is. Such
+//! a read may give any value between the least and the greatest of the neighbouring pixels, as may
+//! one whose coordinates are uncertain.
 
 use std::ops::RangeInclusive;
 
