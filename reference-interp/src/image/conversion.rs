@@ -3,6 +3,8 @@
 //! Each conversion comes twice: as the one result that the specification prefers, and as all the
 //! results that it allows. The second takes and gives an [`Interval`], for integers too.
 
+use std::sync::LazyLock;
+
 use super::{ALPHA, ChannelOrder, ChannelType, ImageFormat};
 use crate::float::{Format, Interval, Rounding};
 use crate::integer::{all_ones, signed};
@@ -105,7 +107,7 @@ enum Meaning {
 }
 
 /// The conversions of one component.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Conversion {
     pub stored: Numbers,
     pub in_kernel: Numbers,
@@ -160,6 +162,21 @@ impl Conversion {
         }
         let value = self.value_of(self.stored.decode(bits));
         self.in_kernel.encode(value)
+    }
+
+    /// What [`read`](Self::read) gives for each byte, if this is the commonest conversion.
+    pub fn table_of_reads(self) -> Option<&'static [u64; 256]> {
+        const UNORM_8: Conversion = Conversion {
+            stored: Numbers::Int {
+                width: 8,
+                is_signed: false,
+            },
+            in_kernel: Numbers::Float(Format::F32),
+            meaning: Meaning::Normalized,
+        };
+        static TABLE: LazyLock<[u64; 256]> =
+            LazyLock::new(|| std::array::from_fn(|byte| UNORM_8.read(byte as u64)));
+        (self == UNORM_8).then(|| &*TABLE)
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! The fast path of the exact run, for lanes that share an image and select one pixel each.
+//! The fast path of the exact run, for lanes that share an image and a sampler.
 
 use super::operands::View;
 use crate::image::{Filter, ImageAccess, Sampler, Tap};
@@ -9,7 +9,7 @@ use crate::program::PixelAccess;
 use crate::race::AccessKind;
 
 /// This bit of a lane's offset stands for the border colour.
-const BORDER: usize = 1 << (usize::BITS - 1);
+pub(super) const BORDER: usize = 1 << (usize::BITS - 1);
 
 impl Machine<'_, '_> {
     /// Reads for all active lanes, and returns whether that could be done.
@@ -19,39 +19,69 @@ impl Machine<'_, '_> {
         };
         // An image that nothing can write has no races.
         let allocation = &self.memory.allocations[view.bound.allocation];
-        if allocation.writable || !self.locate_pixels(read, &view, active) {
+        if allocation.writable {
+            return false;
+        }
+        if view.sampler.filter == Filter::Linear {
+            return self.try_filter_batch(read, &view, active);
+        }
+        if !self.locate_pixels(read, &view, active) {
             return false;
         }
 
-        let format = view.bound.image.format;
-        let size = format.channel.size();
-        let bytes = &self.memory.allocations[view.bound.allocation].bytes[..];
-        let offsets = &self.offsets[..];
         for (component, &slot) in read.components.iter().enumerate() {
-            let default = view.default_bits(component);
-            let Some(channel) = format.order.channel_of(component) else {
-                self.registers.set_uniform(slot, default);
+            if view
+                .bound
+                .image
+                .format
+                .order
+                .channel_of(component)
+                .is_none()
+            {
+                self.registers
+                    .set_uniform(slot, view.default_bits(component));
                 continue;
-            };
-
-            let conversion = view.conversions[component];
-            let channel_bytes = &bytes[channel * size..];
-            let mut values = self.registers.take_values(slot);
-            with_constant_size!(size, {
-                active.for_each(|lane| {
-                    values[lane] = match offsets[lane] {
-                        BORDER.. => default,
-                        offset => read_le(channel_bytes, offset, size),
-                    };
-                });
-            });
-            // The border colour of a stored channel is zero, before the conversion and after it.
-            if !conversion.keeps_bits() {
-                active.for_each(|lane| values[lane] = conversion.read(values[lane]));
             }
+            let mut values = self.registers.take_values(slot);
+            self.fetch_batch(&view, component, active, &mut values);
             self.registers.put_values(slot, values);
         }
         true
+    }
+
+    /// Reads and converts one component of the pixel that `offsets` has for each active lane.
+    pub(super) fn fetch_batch(
+        &self,
+        view: &View,
+        component: usize,
+        active: &Active,
+        values: &mut [u64],
+    ) {
+        let format = view.bound.image.format;
+        let default = view.default_bits(component);
+        let Some(channel) = format.order.channel_of(component) else {
+            return values[active.span.clone()].fill(default);
+        };
+
+        let size = format.channel.size();
+        let bytes = &self.memory.allocations[view.bound.allocation].bytes[channel * size..];
+        let offsets = &self.offsets[..];
+        with_constant_size!(size, {
+            active.for_each(|lane| {
+                values[lane] = match offsets[lane] {
+                    BORDER.. => default,
+                    offset => read_le(bytes, offset, size),
+                };
+            });
+        });
+
+        // The border colour of a stored channel is zero, before the conversion and after it.
+        let conversion = view.conversions[component];
+        if let Some(table) = conversion.table_of_reads() {
+            active.for_each(|lane| values[lane] = table[usize::from(values[lane] as u8)]);
+        } else if !conversion.keeps_bits() {
+            active.for_each(|lane| values[lane] = conversion.read(values[lane]));
+        }
     }
 
     /// Writes for all active lanes, and returns whether that could be done.
@@ -117,7 +147,7 @@ impl Machine<'_, '_> {
 
         let allocation = &self.memory.allocations[bound.allocation];
         let is_plain = allocation.shadow.is_unused() && !allocation.is_watched();
-        (is_plain && view.sampler.filter == Filter::Nearest).then_some(view)
+        is_plain.then_some(view)
     }
 
     /// Leaves the offset of each active lane's pixel in `offsets`. Returns whether all are valid.

@@ -1,11 +1,13 @@
 //! The steps that access images.
 //!
 //! `operands` checks one lane's image, sampler and coordinates. `read` and `write` then take that
-//! lane, in either run, and `allowed` works out what else a device may read. `batch` is the fast
-//! path of the exact run, which takes all lanes at once, and leaves every error to the others.
+//! lane, in either run, and `allowed` works out what else a device may read. `batch` and
+//! `batch_filter` are the fast paths of the exact run, which take all lanes at once, and leave
+//! every error to the others.
 
 mod allowed;
 mod batch;
+mod batch_filter;
 mod operands;
 mod read;
 mod write;
