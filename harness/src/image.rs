@@ -1,6 +1,7 @@
-//! The formats of images, in terms of the element types of their buffers.
+//! What several folders need to know of images, such as their formats in terms of the element types
+//! of their buffers.
 
-use zediff_reference::{ChannelOrder, ChannelType, Image, ImageFormat};
+use zediff_reference::{Argument, ChannelOrder, ChannelType, Image, ImageAccess, ImageFormat};
 
 use crate::element::{ElementType, NumberKind};
 
@@ -95,6 +96,16 @@ pub fn integer_sign(format: ImageFormat) -> Option<NumberKind> {
 
 pub fn channel_count(format: ImageFormat) -> usize {
     format.order.components().len()
+}
+
+/// Whether one of a launch's arguments passes this buffer as an image that the kernel may write.
+pub fn is_written(arguments: &[Argument], buffer: usize) -> bool {
+    arguments.iter().any(|argument| match argument {
+        Argument::Image(image) => {
+            image.buffer == buffer && image.ty.access != ImageAccess::ReadOnly
+        }
+        _ => false,
+    })
 }
 
 /// Names the channel and the pixel of an element of an image's buffer, as in "green of pixel 3".

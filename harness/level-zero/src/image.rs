@@ -60,7 +60,7 @@ impl Device {
 }
 
 impl Context {
-    /// Creates an image, whatever `pNext` holds. For sRGB, the driver must have
+    /// Creates an image. The `pNext` of `desc` is ignored. For sRGB, the driver must have
     /// [`ZE_SRGB_EXT_NAME`].
     pub fn create_image(&self, mut desc: ze_image_desc_t, is_srgb: bool) -> Result<Image> {
         let api = self.device().image_api("zeImageCreate")?;
@@ -85,7 +85,7 @@ impl Context {
         })
     }
 
-    /// Creates a sampler, whatever `pNext` holds.
+    /// Creates a sampler. The `pNext` of `desc` is ignored.
     pub fn create_sampler(&self, mut desc: ze_sampler_desc_t) -> Result<Sampler> {
         let api = self.device().image_api("zeSamplerCreate")?;
         desc.pNext = null_mut();

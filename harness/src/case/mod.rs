@@ -60,6 +60,9 @@ use crate::diagnostic::{Diagnostic, Rejection};
 use crate::source::{SourceFile, Spanned};
 use crate::verdict::Verdict;
 
+/// The build option that turns off a driver's optimiser.
+pub const DISABLE_OPTIMISER: &str = "-cl-opt-disable";
+
 /// The JSON Schema of a case file. A test in `read::shape` keeps it up to date.
 pub const SCHEMA: &str = include_str!("case.schema.json");
 
@@ -148,6 +151,14 @@ impl Case {
     pub fn with_code(&self, change: impl FnOnce(&mut Code)) -> Self {
         let mut case = self.clone();
         change(&mut case.kernel.code.value);
+        case
+    }
+
+    /// Returns the same case with [`DISABLE_OPTIMISER`] among its build options.
+    pub fn without_driver_optimiser(&self) -> Self {
+        let options = format!("{} {DISABLE_OPTIMISER}", self.kernel.build_options);
+        let mut case = self.clone();
+        case.kernel.build_options = options.trim().to_owned();
         case
     }
 

@@ -8,14 +8,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Reopen, Stage};
-use crate::case::Case;
+use crate::case::{Case, DISABLE_OPTIMISER};
 use crate::device::{Device, Variables, Vendor};
 use crate::ir::{InstructionExt, Op};
 use crate::oracle::Oracle;
 use crate::verdict::Verdict;
 use crate::{interrupt, text};
 
-const DISABLE_OPTIMISER: &str = "-cl-opt-disable";
 pub const FINALIZER_VARIABLE: &str = "IGC_VISAOptions";
 /// The switches for the finalizer's optional passes, from `VISAOptionsDefs.h`.
 pub const FINALIZER_SWITCHES: [&str; 17] = [
@@ -77,8 +76,7 @@ pub fn find_workaround(
     }
 
     let options = &case.kernel.build_options;
-    let mut unoptimized = case.clone();
-    unoptimized.kernel.build_options = format!("{options} {DISABLE_OPTIMISER}").trim().to_owned();
+    let unoptimized = case.without_driver_optimiser();
     let is_cured = !options.contains(DISABLE_OPTIMISER) && passes(&unoptimized, device);
     is_cured.then(|| Workaround::BuildOptions(DISABLE_OPTIMISER.to_owned()))
 }

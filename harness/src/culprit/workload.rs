@@ -62,7 +62,7 @@ fn launch(call: &ReproducerCall) -> zediff_dumps::Launch {
             }
             zediff_dumps::Argument::Value(bytes)
         }
-        // No kernel with an image is launched on the emulator, so this is a null pointer.
+        // The interpreters of dumps have no images, so an image or a sampler becomes null too.
         _ => zediff_dumps::Argument::Pointer(0),
     };
     zediff_dumps::Launch {

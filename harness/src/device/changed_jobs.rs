@@ -8,7 +8,7 @@ pub struct WithChangedJobs<'a> {
     pub device: &'a mut dyn Device,
     /// A module that means the same as each job's own, and takes its place.
     pub spirv: Option<&'a [u8]>,
-    /// The time after which a build that is expected to hang is taken to.
+    /// For a build that is expected to hang, the time after which it counts as hung.
     pub build_timeout: Option<Duration>,
 }
 

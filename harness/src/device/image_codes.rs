@@ -103,7 +103,7 @@ pub const LEVEL_ZERO_KINDS: Codes<ImageKind> = codes! {
     ImageKind::ThreeD => ze::ZE_IMAGE_TYPE_3D,
 };
 
-/// What Level Zero calls clamping is not what OpenCL does.
+/// Level Zero's `CLAMP` is OpenCL's `CLAMP_TO_EDGE`, and its `CLAMP_TO_BORDER` is OpenCL's `CLAMP`.
 pub const LEVEL_ZERO_ADDRESSING: Codes<Addressing> = codes! {
     Addressing::None => ze::ZE_SAMPLER_ADDRESS_MODE_NONE,
     Addressing::ClampToEdge => ze::ZE_SAMPLER_ADDRESS_MODE_CLAMP,

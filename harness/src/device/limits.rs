@@ -97,6 +97,14 @@ fn check_image_arguments(call: &DeviceCall, support: Option<&ImageSupport>) -> R
     )
 }
 
+/// Says that a device lacks an image's format. Only a back end can find that out.
+pub fn missing_format(image: &Image) -> String {
+    format!(
+        "the device does not offer the format {} for a {}",
+        image.format, image.ty
+    )
+}
+
 fn check_image_size(image: &Image, support: &ImageSupport) -> Result<(), String> {
     let [width, height] = support.max_size_2d;
     let limits = match image.ty.kind {

@@ -62,11 +62,11 @@ const TENSOR_INTEGERS: [Integers; 2] = [Integers::new("1", 0), Integers::new("0"
 const SINGLE_ITEM_POINTEES: [u64; 3] = [1, 64, 1 << 16];
 
 impl Guess {
-    /// Lists the guesses, with the likeliest first. A kernel with images of up to this many axes
-    /// most likely has a work-item for each pixel.
-    pub fn all(image_axes: Option<usize>) -> Vec<Self> {
+    /// Lists the guesses, with the likeliest first. `image_axes` is the most axes that one of the
+    /// kernel's images has. Such a kernel most likely has a work-item for each pixel.
+    pub fn all(image_axes: usize) -> Vec<Self> {
         let mut guesses = Vec::new();
-        for dimensions in (2..=image_axes.unwrap_or(1)).rev() {
+        for dimensions in (2..=image_axes).rev() {
             for size in IMAGE_SIZES {
                 for integers in IMAGE_INTEGERS {
                     guesses.push(Self {

@@ -122,16 +122,15 @@ fn try_guesses(oracle: &Oracle, header: &str, kernel: &Kernel, hints: &Hints) ->
     fallback.unwrap_or_default()
 }
 
-/// Returns the most axes that one of the kernel's images has, or `None` if it takes no image.
-fn image_axes(kernel: &Kernel) -> Option<usize> {
-    let axes = kernel
-        .parameters()
-        .iter()
-        .filter_map(|parameter| match parameter.ty {
-            Type::Image(image) => Some(image.kind.axes()),
-            _ => None,
-        });
-    axes.max()
+/// Returns the most axes that one of the kernel's images has, or 0 if it takes no image.
+fn image_axes(kernel: &Kernel) -> usize {
+    let mut most = 0;
+    for parameter in kernel.parameters() {
+        if let Type::Image(image) = parameter.ty {
+            most = most.max(image.kind.axes());
+        }
+    }
+    most
 }
 
 fn failure_comment(assessment: &Assessment) -> String {

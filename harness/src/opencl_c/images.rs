@@ -245,7 +245,8 @@ impl Printer<'_> {
     }
 }
 
-/// Prints the test of whether an image of integers has signed ones, whose constants come first.
+/// Prints the test of whether an image of integers has signed ones. OpenCL's constants for the
+/// signed types are less than those for the unsigned ones.
 fn is_signed(image: &str) -> String {
     format!("get_image_channel_data_type({image}) <= CLK_SIGNED_INT32")
 }

@@ -63,7 +63,8 @@ impl Rendering {
         if self.features.contains(&Feature::Version2) {
             "-cl-std=CL2.0"
         } else if self.features.contains(&Feature::Images) {
-            // PoCL 7.1 declares no function on images if it is asked for 1.2, which is the default.
+            // With `-cl-std=CL1.2`, PoCL 7.1 lacks the functions on images.
+            // A program without the option is OpenCL C 1.2 as well.
             ""
         } else {
             "-cl-std=CL1.2"

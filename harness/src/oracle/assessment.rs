@@ -180,6 +180,11 @@ impl Assessment {
         }
     }
 
+    /// Whether the device's compiler did not finish in time.
+    pub fn is_hung_build(&self) -> bool {
+        self.verdict == Verdict::Hung && self.decided_by == DecidedBy::Device(Stage::Build)
+    }
+
     /// Whether the device's only fault is a store outside its buffers.
     pub fn is_stray_write(&self) -> bool {
         self.verdict == Verdict::Diverged && self.mismatches.is_empty() && !self.is_misprint

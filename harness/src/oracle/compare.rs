@@ -33,7 +33,7 @@ pub struct Mismatch {
     pub indices: Vec<u32>,
     /// The first few differences, with their values.
     pub samples: Vec<Difference>,
-    /// The buffer as the last launch that takes it as an image does.
+    /// If the buffer is an image, its size and format in the last launch that takes it as one.
     pub image: Option<Image>,
     /// Present for an image that a device has got wrong.
     pub pixels: Option<Pixels>,

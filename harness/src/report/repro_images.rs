@@ -1,30 +1,31 @@
 //! Describes the images and samplers of a launch to the templates of `repro.c`, by the names of the
 //! API's constants.
 
+use std::collections::BTreeMap;
+
 use minijinja::{Value, context};
-use zediff_reference::{Argument, Image, ImageAccess, ImageKind, Sampler};
+use zediff_reference::{Argument, Image, ImageKind, Sampler};
 
 use crate::device::Api;
 use crate::device::image_codes::{
     LEVEL_ZERO_ADDRESSING, LEVEL_ZERO_FILTERS, LEVEL_ZERO_KINDS, LevelZeroFormat,
     OPENCL_ADDRESSING, OPENCL_CHANNELS, OPENCL_FILTERS, OPENCL_KINDS, OPENCL_ORDERS, Sizes,
 };
+use crate::image::is_written;
 
 /// Describes one image for each buffer that the arguments pass as one. Returns `None` if the API
 /// cannot make some image.
 pub fn images(arguments: &[Argument], api: Api) -> Option<Vec<Value>> {
-    let mut all = Vec::new();
+    let mut by_buffer = BTreeMap::new();
     for argument in arguments {
         if let Argument::Image(image) = argument {
-            all.push(image);
+            by_buffer.entry(image.buffer).or_insert(image);
         }
     }
-    all.sort_by_key(|image| image.buffer);
 
     let mut described = Vec::new();
-    for uses in all.chunk_by(|a, b| a.buffer == b.buffer) {
-        let is_written = uses.iter().any(|it| it.ty.access != ImageAccess::ReadOnly);
-        described.push(image(uses[0], is_written, api)?);
+    for (buffer, first_use) in by_buffer {
+        described.push(image(first_use, is_written(arguments, buffer), api)?);
     }
     Some(described)
 }

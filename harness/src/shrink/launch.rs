@@ -236,12 +236,12 @@ fn express_literals_by_launch(case: &mut Case) {
     let launch = *case.launch;
 
     let mut buffer_lengths = Vec::new();
-    let images: Vec<usize> = case.images().map(|image| image.buffer).collect();
-    for (index, buffer) in case.buffers.iter_mut().enumerate() {
+    for index in 0..case.buffers.len() {
         // The length of an image's buffer follows only the image's size.
-        if images.contains(&index) {
+        if case.is_image(index) {
             continue;
         }
+        let buffer = &mut case.buffers[index];
         if let Ok(len) = buffer.len.evaluate(&launch) {
             buffer_lengths.extend([len, len * buffer.ty.size() as i128]);
         }

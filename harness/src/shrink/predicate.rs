@@ -10,7 +10,6 @@ use crate::interrupt::Limit;
 use crate::ir::{Instruction, InstructionExt, Op};
 use crate::oracle::{Assessment, DecidedBy, Oracle};
 use crate::threads;
-use crate::verdict::Verdict;
 
 /// A sound build takes well under these times, even on a busy machine.
 const MIN_TIME_TO_HANG: Duration = Duration::from_millis(700);
@@ -55,11 +54,10 @@ impl<'a> Predicate<'a> {
             .evaluate_candidate(candidate, &mut device, self.original)
     }
 
-    /// If the original's build hangs, returns the time after which a candidate's is taken to.
+    /// If the original's build hangs, returns the time after which a candidate's build counts as
+    /// hung too.
     fn time_to_hang(&self, candidate: &Case) -> Option<Duration> {
-        if self.original.verdict != Verdict::Hung
-            || self.original.decided_by != DecidedBy::Device(Stage::Build)
-        {
+        if !self.original.is_hung_build() {
             return None;
         }
         let instructions = self
@@ -179,6 +177,7 @@ fn computes_undefined_value(oracle: &Oracle, case: &Case, failure: &Assessment) 
 mod tests {
     use super::*;
     use crate::testing::{case, oracle};
+    use crate::verdict::Verdict;
 
     /// The kernel stores `-1 | (-1 >> count)`, which is -1 whatever the shift gives.
     fn masked_shift(count: u32) -> Case {

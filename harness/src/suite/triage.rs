@@ -28,7 +28,6 @@ const MISS_RATE: f64 = 0.02;
 const UNSHRUNK_BUDGET: Duration = Duration::from_secs(20);
 /// The time beyond the budget for shrinking that the last runs of the smallest case may take.
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(10);
-const DISABLE_OPTIMISER: &str = "-cl-opt-disable";
 
 /// The user's options for shrinking.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -160,9 +159,7 @@ impl Triage<'_> {
         if let Some(shrinking) = self.shrinking
             && (shrinking.real_hangs || !resets_gpu(assessment.verdict, device.handle.info()))
         {
-            let is_build_hang = assessment.verdict == Verdict::Hung
-                && assessment.decided_by == DecidedBy::Device(Stage::Build);
-            if is_build_hang {
+            if assessment.is_hung_build() {
                 self.minimize_build_hang(finding, assessment, shrinking.budget, device);
             } else {
                 let deadline = Instant::now() + shrinking.budget + TIME_TO_CONFIRM;
@@ -231,9 +228,7 @@ impl Triage<'_> {
         if device.info().replays() || options.contains("opt-disable") {
             return None;
         }
-        let mut unoptimized = case.clone();
-        unoptimized.kernel.build_options =
-            format!("{options} {DISABLE_OPTIMISER}").trim().to_owned();
+        let unoptimized = case.without_driver_optimiser();
         let assessment = self.oracle.evaluate(&unoptimized, device);
         match assessment.verdict.status() {
             _ if !assessment.evidence.unpromised.is_empty() => None,

@@ -5,9 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use crate::support::Need::*;
-use crate::support::{
-    Zediff, assert_contains, lacks, repository, store_seven, virtual_gpu_library,
-};
+use crate::support::{Zediff, assert_contains, build_driver, lacks, store_seven};
 
 const DRIVER: &str = "libfaulty.so";
 
@@ -24,17 +22,7 @@ fn on_faulty_driver(kernels: &[&str]) -> Zediff {
 fn shrinking_on_faulty_driver(kernels: &[&str]) -> Zediff {
     let zediff = Zediff::new().args(["--device=level-zero", "--jobs=1", "--json=-"]);
     let driver = zediff.path(DRIVER);
-    let virtual_gpu = virtual_gpu_library();
-    let build = Command::new("cc")
-        .args(["-shared", "-fPIC", "-Wall", "-Werror"])
-        .arg(format!("-DVIRTUAL_GPU={virtual_gpu:?}"))
-        .arg(repository("harness/tests/devices/faulty_driver.c"))
-        .arg("-Wl,--no-as-needed")
-        .arg(&virtual_gpu)
-        .arg("-o")
-        .arg(&driver)
-        .status();
-    assert!(build.unwrap().success());
+    build_driver("harness/tests/devices/faulty_driver.c", &[], &driver);
 
     zediff.with_driver(&driver).kernels(kernels)
 }

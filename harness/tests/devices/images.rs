@@ -10,7 +10,7 @@ use crate::opencl::{build_repro, on, run_repro};
 use crate::support::Need::{self, *};
 use crate::support::Runtime::*;
 use crate::support::{
-    Results, Zediff, assert_contains, lacks, new_loader, repository, virtual_gpu_library,
+    Results, Zediff, assert_contains, build_driver, lacks, new_loader, repository,
 };
 
 pub const FOR_LEVEL_ZERO: [Need; 6] = [
@@ -22,8 +22,7 @@ pub const FOR_LEVEL_ZERO: [Need; 6] = [
     OpenCl(IntelCpu),
 ];
 
-/// The last column of `out` is wrong on a device that gives the border colour for `clamp-to-edge`,
-/// and its alpha is on one that has the wrong border colour for `clamp`.
+/// The last column of `out` comes from outside `in`, so it shows what the sampler does there.
 const SHIFT: &str = r#"
     launch = { groups = [2, 2], group_size = [8, 4] }
     buffers.out = { type = "u8", len = "4 * items" }
@@ -46,17 +45,11 @@ const SHIFT: &str = r#"
 /// Builds `programs/image_driver.c` in this folder, and returns the environment that selects it.
 pub fn image_driver_in(folder: &Path) -> [(&'static str, PathBuf); 3] {
     let driver = folder.join("image_driver.so");
-    let virtual_gpu = virtual_gpu_library();
-    let build = Command::new("cc")
-        .args(["-shared", "-fPIC", "-Wall", "-Werror"])
-        .arg(format!("-DVIRTUAL_GPU={virtual_gpu:?}"))
-        .arg(repository("harness/tests/devices/programs/image_driver.c"))
-        .args(["-Wl,--no-as-needed", "-lOpenCL"])
-        .arg(&virtual_gpu)
-        .arg("-o")
-        .arg(&driver)
-        .status();
-    assert!(build.unwrap().success());
+    build_driver(
+        "harness/tests/devices/programs/image_driver.c",
+        &["-lOpenCL"],
+        &driver,
+    );
     [
         ("ZE_ENABLE_ALT_DRIVERS", driver),
         ("OCL_ICD_VENDORS", IntelCpu.icd_vendors()),

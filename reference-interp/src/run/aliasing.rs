@@ -11,9 +11,8 @@ use crate::options::Options;
 use crate::outcome::{AllowableRule, Diagnosis};
 
 impl Run<'_> {
-    /// OpenCL leaves it undefined what a launch does that gets one image with two access
-    /// qualifiers.
-    pub(super) fn check_images(&self) -> Result<(), Diagnosis> {
+    /// In OpenCL, a launch that gets one image with two access qualifiers is undefined.
+    fn check_images(&self) -> Result<(), Diagnosis> {
         for call in self.calls {
             let mut first_uses = FxHashMap::default();
             for (number, argument) in (1..).zip(call.arguments) {
@@ -43,6 +42,8 @@ impl Run<'_> {
     }
 
     pub(super) fn check_aliasing(&self, plans: &mut [Plan]) -> Result<(), Diagnosis> {
+        self.check_images()?;
+
         let mut tracking_programs = Vec::new();
         for (index, call) in self.calls.iter().enumerate() {
             if self.may_break_promise(index) {

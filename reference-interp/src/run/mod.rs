@@ -56,10 +56,7 @@ pub fn run(calls: &[Call], buffers: &[Buffer], options: &Options) -> Result<Outc
 
     let mut plans = vec![Plan::default(); calls.len()];
     let mut outcome = run.run_exact(&mut plans)?;
-    match run
-        .check_images()
-        .and_then(|()| run.check_aliasing(&mut plans))
-    {
+    match run.check_aliasing(&mut plans) {
         Err(broken)
             if options.allows_broken_restrict && broken.rule == Some(AllowableRule::Restrict) =>
         {

@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::instruction::Instruction;
-use super::instruction::Op;
+use super::instruction::{Instruction, Op};
 use super::value::Value;
 
 /// One execution of an instruction.

@@ -74,12 +74,6 @@ impl<'a> Node<'a> {
             .ok_or_else(|| self.expected("a string, in quotes"))
     }
 
-    pub fn boolean(self) -> Result<bool, Diagnostic> {
-        self.value()
-            .as_bool()
-            .ok_or_else(|| self.expected("true or false, without quotes"))
-    }
-
     pub fn owned_string(self) -> Result<String, Diagnostic> {
         self.string().map(String::from)
     }
@@ -286,7 +280,12 @@ impl<'a> Table<'a> {
 
     /// Reads a key that is false if it is left out.
     pub fn flag(self, key: &str) -> Result<bool, Diagnostic> {
-        Ok(self.optional(key, Node::boolean)?.unwrap_or(false))
+        let Some(node) = self.get(key) else {
+            return Ok(false);
+        };
+        node.value()
+            .as_bool()
+            .ok_or_else(|| node.expected("true or false"))
     }
 
     pub fn optional_bits(self, key: &str, ty: ElementType) -> Result<Option<u64>, Diagnostic> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use zediff_reference::Launch;
 
-use super::node::{Node, Table};
+use super::node::Node;
 use super::shape;
 use crate::case::{Buffer, Ending, Recorded, RecordedBuffer, buffer};
-use crate::diagnostic::{Diagnostic, Rejection};
+use crate::diagnostic::Rejection;
 use crate::source::read_at_most;
 
 const MAX_SUB_GROUP_SIZE: u64 = 128;
@@ -28,8 +28,8 @@ pub fn read(
         sub_group_size: table
             .optional("sub_group_size", read_size)?
             .map(|size| size as u32),
-        has_open_group_size: read_flag(table, "open_group_size")?,
-        has_changed_variables: read_flag(table, "changed_variables")?,
+        has_open_group_size: table.flag("open_group_size")?,
+        has_changed_variables: table.flag("changed_variables")?,
         ending: match table.one_of(&["crashed", "hung"])? {
             None => Ending::Finished,
             Some(("crashed", message)) => Ending::Crashed(message.owned_string()?),
@@ -67,7 +67,7 @@ fn read_buffer(node: Node, size: usize, folder: &Path) -> Result<RecordedBuffer,
     Ok(RecordedBuffer {
         address: table.optional("address", |node| node.integer_in(0..=u64::MAX))?,
         result: table.optional("result", read_result)?,
-        overlaps: read_flag(table, "overlaps")?,
+        overlaps: table.flag("overlaps")?,
     })
 }
 
@@ -76,13 +76,4 @@ fn read_file(node: Node, folder: &Path) -> Result<Arc<Vec<u8>>, Rejection> {
     let bytes = read_at_most(&path, buffer::MAX_BYTES)
         .map_err(|error| Rejection::unreadable(&path, &error, Some(&node.span())))?;
     Ok(Arc::new(bytes))
-}
-
-fn read_flag(table: Table, key: &str) -> Result<bool, Diagnostic> {
-    let Some(node) = table.get(key) else {
-        return Ok(false);
-    };
-    node.value()
-        .as_bool()
-        .ok_or_else(|| node.expected("true or false"))
 }

@@ -10,13 +10,14 @@ use zediff_level_zero::sys::{
     ze_sampler_desc_t,
 };
 use zediff_level_zero::{self as ze, Code, Context, Device};
-use zediff_reference::{Argument, Image, ImageAccess, Sampler};
+use zediff_reference::{Argument, Image, Sampler};
 
 use super::JobError;
 use crate::device::image_codes::{
     LEVEL_ZERO_ADDRESSING, LEVEL_ZERO_FILTERS, LEVEL_ZERO_KINDS, LevelZeroFormat, Sizes,
 };
-use crate::device::{DeviceCall, ImageSupport, Stage};
+use crate::device::{DeviceCall, ImageSupport, Stage, limits};
+use crate::image::is_written;
 
 /// Before version 1.3 of the API, Intel's driver took each of the two clamping modes for the other.
 const FIRST_VERSION_WITH_RIGHT_CLAMPING: u32 = 0x1_0003;
@@ -59,9 +60,7 @@ impl LaunchImages {
             if created.images.contains_key(&image.buffer) {
                 continue;
             }
-            let is_written = call.images().any(|other| {
-                other.buffer == image.buffer && other.ty.access != ImageAccess::ReadOnly
-            });
+            let is_written = is_written(&call.arguments, image.buffer);
             let on_device = create_image(context, image, is_written)?;
             created.images.insert(image.buffer, on_device);
         }
@@ -77,12 +76,7 @@ impl LaunchImages {
 }
 
 fn create_image(context: &Context, image: &Image, is_written: bool) -> Result<ze::Image, JobError> {
-    let lacks_format = || {
-        JobError::unsupported(format!(
-            "the device does not offer the format {} for a {}",
-            image.format, image.ty
-        ))
-    };
+    let lacks_format = || JobError::unsupported(limits::missing_format(image));
     let kind = LEVEL_ZERO_KINDS
         .code(image.ty.kind)
         .ok_or_else(lacks_format)?;

@@ -19,7 +19,8 @@ use crate::device::guard::GUARD_BYTES;
 use crate::device::image_codes::{
     OPENCL_ADDRESSING, OPENCL_CHANNELS, OPENCL_FILTERS, OPENCL_KINDS, OPENCL_ORDERS, Sizes,
 };
-use crate::device::{DeviceCall, DeviceOutcome};
+use crate::device::{DeviceCall, DeviceOutcome, limits};
+use crate::image::is_written;
 
 const ORIGIN: [usize; 3] = [0; 3];
 
@@ -62,10 +63,7 @@ impl OpenCl {
             if created.images.contains_key(&image.buffer) {
                 continue;
             }
-            let is_written = |other: &Image| {
-                other.buffer == image.buffer && other.ty.access != ImageAccess::ReadOnly
-            };
-            let flags = if call.images().any(is_written) {
+            let flags = if is_written(&call.arguments, image.buffer) {
                 CL_MEM_READ_WRITE
             } else {
                 CL_MEM_READ_ONLY
@@ -116,12 +114,7 @@ impl OpenCl {
     /// Returns OpenCL's numbers for an image's kind and format, if the device lists that format for
     /// such a parameter. A driver need not refuse one that it does not list.
     fn supported_codes(&self, image: &Image) -> JobResult<(u32, cl_image_format)> {
-        let lacks_format = || {
-            DeviceOutcome::Unsupported(format!(
-                "the device does not offer the format {} for a {}",
-                image.format, image.ty
-            ))
-        };
+        let lacks_format = || DeviceOutcome::Unsupported(limits::missing_format(image));
         let kind = OPENCL_KINDS.code(image.ty.kind).ok_or_else(lacks_format)?;
         let order = OPENCL_ORDERS.code(image.format.order);
         let channel = OPENCL_CHANNELS.code(image.format.channel);

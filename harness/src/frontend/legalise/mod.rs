@@ -44,7 +44,7 @@ pub struct Illegal {
 }
 
 pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
-    let renamed = match target.translator {
+    let prepared = match target.translator {
         Translator::LlvmSpirv => {
             &samplers::with_kernels_first(&built_ins::with_known_names(assembly))
         }
@@ -52,7 +52,7 @@ pub fn legalise(assembly: &str, target: Target) -> Result<Legalised, Illegal> {
     };
     let mut writer = Writer::default();
     let mut rewritten = BTreeSet::new();
-    let mut lines = renamed.lines().peekable();
+    let mut lines = prepared.lines().peekable();
     while let Some(text) = lines.next() {
         let is_code = text.starts_with("  ") || text.starts_with("define ");
         if !is_code {

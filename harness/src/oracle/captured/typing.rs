@@ -131,7 +131,8 @@ pub fn readings(
     Ok(cases)
 }
 
-/// Makes one reading. Until the end, every offset is in bytes, as is every buffer but an image.
+/// Makes one reading. Until the end, every buffer but an image is of bytes, and so every offset
+/// is in bytes.
 struct Reader<'a> {
     map: &'a AddressMap,
     look_alikes: LookAlikes,
@@ -328,14 +329,14 @@ impl Reader<'_> {
     }
 
     fn add_stored_pointers(&mut self, case: &mut Case) {
-        let images: Vec<usize> = case.images().map(|image| image.buffer).collect();
-        for (index, buffer) in case.buffers.iter_mut().enumerate() {
+        for index in 0..case.buffers.len() {
+            if case.is_image(index) {
+                continue;
+            }
+            let buffer = &mut case.buffers[index];
             let Contents::Data(bytes) = &buffer.contents else {
                 continue;
             };
-            if images.contains(&index) {
-                continue;
-            }
             for (at, place) in self.map.find_in(bytes, StoredAddress::SIZE, self.boundary) {
                 self.has_look_alikes = true;
                 self.addresses.push(place);

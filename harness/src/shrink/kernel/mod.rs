@@ -30,9 +30,6 @@ use self::passes::{INLINE_CALLS, PASSES, REMOVE_INSTRUCTIONS};
 use self::reducer::Reducer;
 pub use self::trace::Trace;
 use super::search::Search;
-use crate::device::Stage;
-use crate::oracle::DecidedBy;
-use crate::verdict::Verdict;
 
 pub fn shrink(search: &mut Search) {
     let Some(mut reducer) = Reducer::new(search) else {
@@ -40,8 +37,7 @@ pub fn shrink(search: &mut Search) {
     };
     reducer.choose_cleanup();
     reducer.keep_one_output();
-    let failure = reducer.search.assessment();
-    if failure.verdict == Verdict::Hung && failure.decided_by == DecidedBy::Device(Stage::Build) {
+    if reducer.search.assessment().is_hung_build() {
         remove_effects_in_halves(&mut reducer);
     }
     reducer.bisect();

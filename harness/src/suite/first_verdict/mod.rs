@@ -9,7 +9,7 @@ use super::retry::Retry;
 use super::triage::Shrinking;
 use super::{CasePath, Target, known};
 use crate::case::{Case, CaseFile, Text};
-use crate::device::{Device, DeviceInfo, DeviceSpec, Stage};
+use crate::device::{Device, DeviceInfo, DeviceSpec};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::interrupt;
 use crate::oracle::{Assessment, DecidedBy, Judged, Oracle, read_recording, without_accusation};
@@ -218,9 +218,9 @@ impl Evaluator<'_> {
     /// module, so before a long build counts as a hang, the case's own kernels are tried alone.
     fn evaluate(&self, case: &Case, device: &mut DeviceHandle) -> (Case, Assessment) {
         let Judged { case, assessment } = self.oracle.judge(case, device);
-        let is_long_build = assessment.verdict == Verdict::Hung
-            && assessment.decided_by == DecidedBy::Device(Stage::Build);
-        if is_long_build && let Some(isolated) = self.oracle.isolate(&case) {
+        if assessment.is_hung_build()
+            && let Some(isolated) = self.oracle.isolate(&case)
+        {
             tracing::debug!("the build timed out, so the case's entry points are tried alone");
             let mut assessment = self.oracle.evaluate(&isolated, device);
             assessment.evidence.was_isolated = true;

@@ -7,6 +7,7 @@ mod zediff;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub use demand::Demand;
 pub use needs::{Need, Runtime, lacks, new_igc, new_loader};
@@ -44,6 +45,22 @@ pub fn conformance_cases() -> PathBuf {
 pub fn virtual_gpu_library() -> PathBuf {
     let tests = env::current_exe().unwrap();
     tests.with_file_name("libzediff_virtual_gpu.so")
+}
+
+/// Builds a C file of the repository as a Level Zero driver that is based on the virtual GPU.
+pub fn build_driver(source: &str, libraries: &[&str], output: &Path) {
+    let virtual_gpu = virtual_gpu_library();
+    let build = Command::new("cc")
+        .args(["-shared", "-fPIC", "-Wall", "-Werror"])
+        .arg(format!("-DVIRTUAL_GPU={virtual_gpu:?}"))
+        .arg(repository(source))
+        .arg("-Wl,--no-as-needed")
+        .args(libraries)
+        .arg(&virtual_gpu)
+        .arg("-o")
+        .arg(output)
+        .status();
+    assert!(build.unwrap().success());
 }
 
 #[track_caller]

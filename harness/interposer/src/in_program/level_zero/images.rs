@@ -29,8 +29,8 @@ pub(super) fn find_sampler(handle: Handle) -> Option<Sampler> {
     lock(&SAMPLERS).get(&handle).copied()
 }
 
-/// Returns `None` for an image that one copy cannot hold, or that an extension may let share its
-/// memory.
+/// Returns `None` for an image with mipmaps or with an unknown type or layout. It also does for one
+/// with any extension but sRGB, since such an image may share its memory.
 ///
 /// # Safety
 /// The chain of `desc` is as the specification says.

@@ -5,7 +5,8 @@ use super::query;
 use crate::in_program::Handle;
 use crate::protocol::{Image, ImageFormat};
 
-/// Returns an image of this kind with the number of its bytes, unless one copy cannot hold it.
+/// Describes an image of this kind, and counts the bytes of its pixels. Returns `None` if it has
+/// mipmaps or several samples in a pixel, or if the driver does not answer.
 pub(super) fn describe(image: Handle, kind: u32) -> Option<(Image, u64)> {
     // A driver for OpenCL 1.1 knows neither question, and has no such images.
     let count = |name| query::value::<u32>(clGetImageInfo, image, name).unwrap_or(0);

@@ -64,15 +64,15 @@ fn place_of(object: Handle) -> Option<Place> {
         place.start = number(CL_MEM_HOST_PTR)?;
     }
 
-    let kind = query::value::<u32>(clGetMemObjectInfo, object, CL_MEM_TYPE)?;
-    if kind == CL_MEM_OBJECT_BUFFER {
+    let object_type = query::value::<u32>(clGetMemObjectInfo, object, CL_MEM_TYPE)?;
+    if object_type == CL_MEM_OBJECT_BUFFER {
         return Some(place);
     }
     if !parent.is_null() {
         // An image that is made from another object shares all of that one's memory.
         place = place_of(parent)?;
     }
-    let (image, size) = images::describe(object, kind)?;
+    let (image, size) = images::describe(object, object_type)?;
     Some(Place {
         kind: MemoryKind::Image,
         size,

@@ -14,7 +14,7 @@ impl References {
         References(Mutex::new(BTreeMap::new()))
     }
 
-    /// Takes and returns what a call that makes an object has given, which may be null.
+    /// Starts to count for a new object, unless its handle is null. Returns the handle.
     pub(super) fn note(&self, object: Handle) -> Handle {
         if !object.is_null() {
             lock(&self.0).insert(object, 1);

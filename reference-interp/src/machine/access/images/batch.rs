@@ -29,15 +29,9 @@ impl Machine<'_, '_> {
             return false;
         }
 
+        let order = view.bound.image.format.order;
         for (component, &slot) in read.components.iter().enumerate() {
-            if view
-                .bound
-                .image
-                .format
-                .order
-                .channel_of(component)
-                .is_none()
-            {
+            if order.channel_of(component).is_none() {
                 self.registers
                     .set_uniform(slot, view.default_bits(component));
                 continue;
@@ -60,7 +54,8 @@ impl Machine<'_, '_> {
         let format = view.bound.image.format;
         let default = view.default_bits(component);
         let Some(channel) = format.order.channel_of(component) else {
-            return values[active.span.clone()].fill(default);
+            values[active.span.clone()].fill(default);
+            return;
         };
 
         let size = format.channel.size();
