@@ -28,6 +28,7 @@ mod ipc;
 mod ir;
 mod logging;
 mod memory_kind;
+mod mutate;
 mod new_case;
 mod opencl_c;
 mod oracle;

@@ -36,6 +36,14 @@ pub enum Arg {
 }
 
 impl Arg {
+    /// Makes the address of the first element of the buffer with this index.
+    pub fn start_of(index: usize) -> Self {
+        Self::Buffer {
+            index,
+            offset: Expression::Literal(0),
+        }
+    }
+
     /// Returns the index of the buffer that this argument itself leads to, for changing it.
     pub fn buffer_mut(&mut self) -> Option<&mut usize> {
         match self {

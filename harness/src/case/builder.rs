@@ -29,10 +29,7 @@ impl CaseBuilder {
     /// Adds a buffer, and returns an argument that points to its start.
     pub fn add_buffer(&mut self, buffer: Buffer) -> Arg {
         self.buffers.push(buffer);
-        Arg::Buffer {
-            index: self.buffers.len() - 1,
-            offset: Expression::Literal(0),
-        }
+        Arg::start_of(self.buffers.len() - 1)
     }
 
     pub fn add_argument(&mut self, arg: Arg) {

@@ -11,6 +11,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
 use crate::case::{Allowance, Translator};
 use crate::device::DeviceSpec;
+use crate::generate::{KnobSetting, Version};
 use crate::new_case::Wanted;
 use crate::suite::Shard;
 
@@ -79,8 +80,11 @@ pub enum Command {
     /// Print a case that fits a kernel's parameters
     #[command(after_help = "Example:\n  zediff new dump.spv --entry vadd > vadd.toml")]
     New(Wanted),
-    /// Generate kernels, run them, and shrink what they find
-    #[command(after_help = "Example:\n  zediff fuzz --time 600 --device virtual --known cases/igc")]
+    /// Generate or mutate kernels, run them, and shrink what they find
+    #[command(
+        after_help = "Examples:\n  zediff fuzz --time 600 --device virtual --known cases/igc\n  \
+                      zediff fuzz --time 600 --from launches"
+    )]
     Fuzz(Fuzz),
     /// Join the summaries of shards, and notice any that are missing
     #[command(
@@ -182,6 +186,19 @@ pub struct Fuzz {
     /// Do not look again for the bugs that these cases show; may be repeated
     #[arg(long, value_name = "CASE_OR_FOLDER")]
     pub known: Vec<PathBuf>,
+    /// The version of the generator
+    #[arg(long, value_name = "N", default_value = "2", conflicts_with = "from")]
+    pub generator: Version,
+    /// Set one of the generator's chances, such as calls=80; may be repeated
+    #[arg(long = "knob", value_name = "NAME=PERCENT", conflicts_with = "from")]
+    pub knobs: Vec<KnobSetting>,
+    /// Mutate these cases, and generate no kernels; may be repeated
+    #[arg(long, value_name = "CASE_OR_FOLDER", num_args = 1..)]
+    pub from: Vec<PathBuf>,
+    /// How many launches, each with other inputs, share one build [default: 3, or 1 with
+    /// --generator 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
+    pub inputs: Option<u32>,
 }
 
 #[derive(Args)]
@@ -221,7 +238,7 @@ pub struct Options {
     #[arg(long, global = true, help_heading = "Findings")]
     pub shrink_hangs: bool,
 
-    /// Run only the K-th of N parts
+    /// Run only the K-th of N parts; `auto` or `auto/N` takes K from a job array or a CI service
     #[arg(long, global = true, value_name = "K/N", help_heading = "Suites")]
     pub shard: Option<Shard>,
     /// List every result on a terminal too, where passes are otherwise only counted

@@ -17,7 +17,9 @@ use super::format::{OutputFile, output_files};
 use crate::diagnostic::Diagnostic;
 use crate::internal_error::Failpoint;
 use crate::report::terminal;
-use crate::results::{ProgramInfo, ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange};
+use crate::results::{
+    CampaignCounts, ProgramInfo, ResultSpool, RunInfo, RunTotals, SummaryEntry, VersionChange,
+};
 use crate::signature::Bug;
 use crate::verdict::Status;
 use crate::{atomic_file, interrupt};
@@ -93,6 +95,16 @@ impl<'a> Outputs<'a> {
         let mut state = self.state.lock();
         state.run.program = Some(program);
         state.is_saved = false;
+    }
+
+    pub fn amend_campaign(&self, change: impl FnOnce(&mut CampaignCounts)) {
+        let mut state = self.state.lock();
+        change(state.run.campaign.get_or_insert_default());
+        state.is_saved = false;
+    }
+
+    pub fn campaign(&self) -> CampaignCounts {
+        self.state.lock().run.campaign.clone().unwrap_or_default()
     }
 
     /// Changes the results at this position in the run.

@@ -74,6 +74,7 @@ pub fn plan(options: &Options, targets: Vec<Target>, default_shrink_time: Durati
             .display()
             .to_string(),
         caches: true,
+        builds_in_parallel: false,
     }
 }
 

@@ -9,7 +9,7 @@ use zediff_virtual_gpu::compiler::{Compiler, Sections};
 
 use super::workload::workload;
 use crate::case::Case;
-use crate::generate::{Avoid, generate};
+use crate::generate::{Avoid, Generator, Version};
 use crate::oracle::Assessment;
 use crate::testing::{self, Scripted, oracle};
 
@@ -89,7 +89,8 @@ fn assert_every_dump_is_right(prefix: Option<&Path>, target: &str) {
 
     let mut judged = 0;
     let mut complaints = Vec::new();
-    let cases = (0..).map(|number| (number, generate(20, number, &avoid).unwrap()));
+    let generator = Generator::new(Version::One, &[]);
+    let cases = (0..).map(|number| (number, generator.generate(20, number, &avoid).unwrap().case));
     // Every work-item runs in every dump, so large launches would take minutes.
     let is_small = |(_, case): &(u64, Case)| case.launch.items() <= 18 && case.buffers.len() <= 24;
     for (number, case) in cases.filter(is_small).take(6) {

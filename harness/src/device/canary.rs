@@ -112,7 +112,7 @@ impl Canary {
             may_store_addresses: false,
             stage: Stage::Run,
             build_timeout: timeout,
-            expects_hang: false,
+            is_trial: false,
             timeout,
             reference_steps: None,
             cores: 1,

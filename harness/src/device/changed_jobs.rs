@@ -22,7 +22,7 @@ impl Device for WithChangedJobs<'_> {
         self.device.run(&Job {
             spirv: self.spirv.unwrap_or(job.spirv),
             build_timeout: build_timeout.min(job.build_timeout),
-            expects_hang: build_timeout < job.build_timeout,
+            is_trial: build_timeout < job.build_timeout,
             ..job.clone()
         })
     }

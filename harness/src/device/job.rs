@@ -50,8 +50,8 @@ pub struct Job<'a> {
     pub stage: Stage,
     /// The time allowed for the build.
     pub build_timeout: Duration,
-    /// Whether that time was cut short to look for a hang, which is confirmed later with all of it.
-    pub expects_hang: bool,
+    /// Whether a failure only leads to another job, and so need not be confirmed.
+    pub is_trial: bool,
     /// The time allowed for one launch.
     pub timeout: Duration,
     /// How many instructions the reference needed. Without this, the emulator cannot tell a hang
@@ -62,6 +62,16 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Returns the job that ends after this one's build.
+    pub(super) fn without_launches(&self) -> Self {
+        Self {
+            stage: Stage::Build,
+            buffers: Vec::new(),
+            stored_addresses: Cow::default(),
+            ..self.clone()
+        }
+    }
+
     /// Returns the time allowed for copying all the buffers, in one direction.
     pub(super) fn transfer_timeout(&self) -> Duration {
         self.timeout.max(MIN_TRANSFER_TIME)

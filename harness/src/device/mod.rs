@@ -26,6 +26,7 @@
 //! - `supervisor`: the one [`Device`], which replaces dead workers and retries crashes.
 //! - `process`: talks to one worker process, and explains its death.
 //! - `changed_jobs`: gives a device another module or less time than the oracle asks for.
+//! - `shared_module`: runs a kernel from a module that several have been copied into.
 //! - `probe`: asks a driver's front end for its macros.
 //! - `limits`: checks a job against a device's capabilities.
 //! - `recording`: checks that recorded machine code was made from a case's kernel.
@@ -70,6 +71,7 @@ mod probe;
 mod process;
 mod protocol;
 mod recording;
+mod shared_module;
 mod spec;
 mod stdout;
 mod supervisor;
@@ -88,6 +90,7 @@ pub use job::{
 pub use of_program::{Identity, ProgramDevice};
 pub use probe::MacroProbe;
 pub use recording::{Provenance, RecordedSource, Recording, RecordingError};
+pub use shared_module::{InSharedModule, can_share_module};
 pub use spec::{Choice, DeviceSpec, virtual_id};
 pub use supervisor::INERT_DRIVER;
 pub use worker::worker_main;

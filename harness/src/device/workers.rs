@@ -27,6 +27,8 @@ pub struct Workers {
     scratch: Result<PathBuf, Shortage>,
     /// Whether the virtual GPU may keep machine code on disk.
     pub caches: bool,
+    /// Whether a real device may have several workers, which build at the same time.
+    pub build_in_parallel: bool,
     /// The time allowed for a driver to start, and for each step of the canary.
     pub(super) startup_time: Duration,
     pub(super) experiment: Option<Experiment>,
@@ -47,6 +49,7 @@ impl Workers {
             program,
             scratch,
             caches: true,
+            build_in_parallel: false,
             startup_time: timeout.max(MIN_STARTUP_TIME),
             experiment: None,
         }

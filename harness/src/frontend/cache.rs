@@ -11,8 +11,8 @@ use crate::source::Spanned;
 use crate::verdict::Verdict;
 
 /// Cases run in the order of their paths, so those of one module are close together, and a few
-/// entries are enough.
-const FOR_CASES: usize = 32;
+/// entries are enough. So they are for a campaign, unless it has many threads.
+const FOR_CASES: usize = 128;
 /// A running program may go round all its modules.
 const FOR_LAUNCHES: usize = 512;
 

@@ -5,11 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::builder::Builder;
-use crate::ir::{Id, Instruction, InstructionExt, Types};
+use crate::ir::{Id, Instruction, InstructionExt, Op, Types};
 use crate::signature::{self, Operation, Signature, Trigger};
 
+/// How many loads, extractions and the like may stand between the operations of a trigger.
+const STEPS_THAT_MOVE_DATA: usize = 1;
+
 /// The bugs that a kernel must not show.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Avoid {
     /// A kernel lacks one of the operations of each of these, wherever it would stand.
     pub signatures: Vec<Signature>,
@@ -43,39 +46,71 @@ struct Code<'a> {
 }
 
 impl Builder {
-    /// Whether some of this new code completes a trigger.
-    pub(super) fn completes_trigger(&self, new_code: &[Instruction]) -> bool {
+    /// Whether some of this new code would show a known bug.
+    pub(super) fn must_avoid(&self, new_code: &[&Instruction]) -> bool {
+        self.has_banned_operation(new_code) || self.completes_trigger(new_code)
+    }
+
+    fn has_banned_operation(&self, code: &[&Instruction]) -> bool {
+        if self.mix.banned.is_empty() {
+            return false;
+        }
+        let is_zero = |id| {
+            self.ir
+                .globals_with(Op::Constant)
+                .any(|constant| constant.id() == Some(id) && constant.literal_at(0) == 0)
+        };
+        let operations = code
+            .iter()
+            .filter_map(|instruction| signature::operation(&self.ir, instruction, is_zero))
+            .collect();
+        signature::with_idioms(operations)
+            .iter()
+            .any(|operation| self.is_banned(operation))
+    }
+
+    fn completes_trigger(&self, new_code: &[&Instruction]) -> bool {
         if self.mix.triggers.is_empty() {
             return false;
         }
-        let instructions = self.body.blocks.iter().flat_map(|block| &block.body);
+        let in_blocks = self.body.blocks.iter().flat_map(|block| &block.body);
+        let mut instructions = Vec::from_iter(in_blocks);
+        if !self.is_first_version() {
+            instructions.extend(&self.body.variables);
+            instructions.extend(new_code);
+        }
+        let definitions = instructions
+            .into_iter()
+            .filter_map(|it| Some((it.id()?, it)));
         let code = Code {
             builder: self,
             types: Types::of(&self.ir),
-            definitions: instructions.filter_map(|it| Some((it.id()?, it))).collect(),
+            definitions: definitions.collect(),
         };
-        let completes = |last| {
-            self.mix
-                .triggers
-                .iter()
-                .any(|it| code.has_trigger(it, last))
-        };
-        new_code.iter().any(completes)
+        new_code.iter().any(|last| code.ends_some_trigger(last))
     }
 }
 
 impl<'a> Code<'a> {
     /// Whether `last` is one of a trigger's operations, and the others lead to it.
-    fn has_trigger(&self, trigger: &Trigger, last: &'a Instruction) -> bool {
-        if self
-            .operation(last)
-            .is_none_or(|it| !trigger.operations.contains(&it))
-        {
+    fn ends_some_trigger(&self, last: &'a Instruction) -> bool {
+        let Some(operation) = self.operation(last) else {
             return false;
+        };
+        let triggers = self.builder.mix.triggers.iter();
+        triggers
+            .filter(|trigger| trigger.operations.contains(&operation))
+            .any(|trigger| self.has_trigger(trigger, last))
+    }
+
+    fn has_trigger(&self, trigger: &Trigger, last: &'a Instruction) -> bool {
+        let mut depth = trigger.operations.len();
+        if depth > 1 && !self.builder.is_first_version() {
+            depth += STEPS_THAT_MOVE_DATA;
         }
         let mut operations = BTreeSet::new();
         let mut has_width = trigger.bits.is_none();
-        for instruction in self.with_sources(last, trigger.operations.len()) {
+        for instruction in self.with_sources(last, depth) {
             let Some(operation) = self.operation(instruction) else {
                 continue;
             };

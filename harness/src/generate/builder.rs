@@ -4,24 +4,25 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 use rspirv::spirv::{
-    BuiltIn, FunctionControl, MemorySemantics, OpenclStd100Op, Scope, StorageClass,
+    BuiltIn, Capability, FunctionControl, MemorySemantics, OpenclStd100Op, Scope, StorageClass,
 };
 
+use super::calls::Callee;
+use super::data_type::DataType;
 use super::kernel::Kernel;
+use super::knobs::{Knob, Version};
 use super::mix::Mix;
+use super::places::Place;
 use crate::ir::{
     Block, Function, Id, Instruction, InstructionExt, Ir, Op, Operand, Scalar, Shape, definition,
     refs, statement,
 };
-use crate::signature::{self, Operation};
+use crate::signature::Operation;
 
 /// The type of sizes and work-item ids.
 pub const SIZE: Shape = Scalar::Int(64).with_lanes(1);
 /// A 32-bit integer.
 pub const WORD: Shape = Scalar::Int(32).with_lanes(1);
-
-/// Adds some code to the kernel. It returns `None` if it does not fit at this point.
-pub type Production = fn(&mut Builder) -> Option<()>;
 
 /// A scalar or a vector that the kernel computes, or a constant.
 #[derive(Clone, Copy)]
@@ -30,34 +31,60 @@ pub struct Value {
     pub shape: Shape,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum FunctionKind {
-    Kernel,
-    /// A function that the kernel calls. It has no access to the kernel's inputs and outputs.
-    Callee,
+/// Which work-items are sure to reach a point in the code together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Convergence {
+    None,
+    SubGroup,
+    WorkGroup,
 }
 
 /// The function that is being written.
 pub struct Body {
-    pub kind: FunctionKind,
+    /// How many calls lead here from the kernel. Only the kernel has its inputs and outputs.
+    pub call_depth: u32,
+    /// What `OpReturnValue` or `OpReturn` needs, if the function may return early.
+    pub returns: Option<Returns>,
     /// Instructions are added to the last block.
     pub blocks: Vec<Block>,
     /// The function's variables, which end up at the start of its first block.
     pub variables: Vec<Instruction>,
     /// The values in scope that can be operands, oldest first.
     pub pool: Vec<Value>,
+    /// The pointers in scope, oldest first.
+    pub places: Vec<Place>,
     /// How many branches and loops surround the current point.
     pub depth: u32,
+    pub convergence: Convergence,
+}
+
+/// What a function returns.
+#[derive(Clone)]
+pub enum Returns {
+    Nothing,
+    Value(DataType),
 }
 
 impl Body {
-    pub fn new(kind: FunctionKind, label: Id) -> Self {
+    pub fn of_kernel(label: Id) -> Self {
         Self {
-            kind,
+            call_depth: 0,
+            returns: Some(Returns::Nothing),
             blocks: vec![Block::new(label)],
             variables: Vec::new(),
             pool: Vec::new(),
+            places: Vec::new(),
             depth: 0,
+            convergence: Convergence::WorkGroup,
+        }
+    }
+
+    pub fn of_callee(caller: &Self, label: Id, returns: Option<Returns>) -> Self {
+        Self {
+            call_depth: caller.call_depth + 1,
+            returns,
+            convergence: Convergence::None,
+            ..Self::of_kernel(label)
         }
     }
 
@@ -96,6 +123,14 @@ pub struct Builder {
     pub library: Id,
     /// The ids that some instruction has as an operand.
     pub used: HashSet<Id>,
+    /// The functions that may be called again.
+    pub callees: Vec<Callee>,
+    /// The name of each production in the kernel.
+    pub productions: Vec<&'static str>,
+    /// How many productions were taken back because of a known bug.
+    pub taken_back: u64,
+    /// The size of the variables in work-group memory.
+    pub local_bytes: u64,
 }
 
 /// Chooses one element, each with the same chance.
@@ -116,7 +151,7 @@ pub fn load_built_in_x(ir: &mut Ir, built_in: BuiltIn) -> [Instruction; 2] {
     [load, extract]
 }
 
-/// Random choices, and running productions.
+/// Random choices, and the values in scope.
 impl Builder {
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         pick(&mut self.random, choices)
@@ -126,8 +161,17 @@ impl Builder {
         self.random.u32(..100) < percent
     }
 
+    /// Takes the chance that a knob is set to.
+    pub fn chance_of(&mut self, knob: Knob) -> bool {
+        self.chance(self.mix.generator.percent(knob))
+    }
+
+    pub fn is_first_version(&self) -> bool {
+        self.mix.generator.version == Version::One
+    }
+
     pub fn is_in_kernel(&self) -> bool {
-        self.body.kind == FunctionKind::Kernel
+        self.body.call_depth == 0
     }
 
     pub fn is_banned(&self, operation: &Operation) -> bool {
@@ -147,51 +191,10 @@ impl Builder {
         values
     }
 
-    /// Draws `count` productions, and runs those for which there is room.
-    pub fn add_statements(&mut self, count: u32) {
-        for _ in 0..count {
-            let production = pick(&mut self.random, &self.mix.productions);
-            if self.has_room_for_outputs() {
-                self.run_production(production);
-            }
-        }
-    }
-
-    /// Runs a production, and takes its code back if that contains what must be avoided.
-    fn run_production(&mut self, production: Production) {
-        let block_count = self.body.blocks.len();
-        let code_len = self.code().len();
-        let pool_len = self.body.pool.len();
-        if production(self).is_none() {
-            return;
-        }
-        // Control flow cannot be taken back, so those productions check the ban themselves.
-        if self.body.blocks.len() != block_count {
-            return;
-        }
-
-        let new_code = &self.body.blocks[block_count - 1].body[code_len..];
-        if self.has_banned_operation(new_code) || self.completes_trigger(new_code) {
-            self.code().truncate(code_len);
-            self.body.pool.truncate(pool_len);
-            let code = self.body.blocks.iter().flat_map(|block| &block.body);
-            self.used = code.flat_map(Instruction::ids).collect();
-        }
-    }
-
-    fn has_banned_operation(&self, code: &[Instruction]) -> bool {
-        let is_zero = |id| {
-            self.ir
-                .globals_with(Op::Constant)
-                .any(|constant| constant.id() == Some(id) && constant.literal_at(0) == 0)
-        };
-        let operations = code
-            .iter()
-            .filter_map(|instruction| signature::operation(&self.ir, instruction, is_zero))
-            .collect();
-        signature::with_idioms(operations)
-            .iter()
-            .any(|operation| self.is_banned(operation))
+    /// Counts the instructions of the finished functions, and of the one that is being written.
+    pub fn instruction_count(&self) -> usize {
+        let blocks = self.body.blocks.iter();
+        self.ir.code().count() + blocks.map(|block| block.body.len()).sum::<usize>()
     }
 }
 
@@ -281,6 +284,18 @@ impl Builder {
         Value { id, shape: SIZE }
     }
 
+    /// Loads one component of a built-in vector.
+    pub fn built_in_along(&mut self, built_in: BuiltIn, axis: u32) -> Value {
+        let vector = self.built_in(built_in, SIZE.scalar.with_lanes(3));
+        self.extract(SIZE, vector.id, axis)
+    }
+
+    pub fn built_in(&mut self, built_in: BuiltIn, shape: Shape) -> Value {
+        let ty = self.ir.shape_type(shape);
+        let variable = self.ir.built_in(built_in, ty);
+        self.load(variable, shape)
+    }
+
     /// Emits an access chain that ends at a value of this shape. `chain` is a base and its indices.
     pub fn address(&mut self, class: StorageClass, shape: Shape, chain: &[Id]) -> Id {
         let pointee = self.ir.shape_type(shape);
@@ -331,6 +346,15 @@ impl Builder {
         let lanes = vec![bits; shape.lanes as usize];
         let id = self.ir.constant(shape.scalar, &lanes);
         Value { id, shape }
+    }
+
+    /// Declares an extension and one of its capabilities.
+    pub fn require_extension(&mut self, name: &str, capability: Capability) {
+        self.ir.require(capability);
+        let declaration = statement(Op::Extension, vec![name.into()]);
+        if !self.ir.globals.contains(&declaration) {
+            self.ir.add_global(declaration);
+        }
     }
 
     pub fn scope_operand(&mut self, scope: Scope) -> Operand {

@@ -8,7 +8,8 @@ use zediff_reference::Module;
 
 use super::builder::Builder;
 use super::mix::Mix;
-use super::{Avoid, calls, control};
+use super::struct_call::STRUCT_CALL;
+use super::{Avoid, Generator, Version, control};
 use crate::case::Case;
 use crate::ir::{Id, Instruction, InstructionExt, Ir, Op, Types, refs};
 
@@ -43,13 +44,11 @@ pub fn bury(case: &Case, module: &Module, seed: u64, avoid: &Avoid) -> Option<Ca
     });
 
     let mut random = Rng::with_seed(seed);
-    let mut mix = Mix::new(&mut random, avoid);
+    let mut mix = Mix::new(&mut random, &Generator::new(Version::One, &[]), avoid);
     mix.launch = launch;
     mix.stores_in_scopes = false;
-    for &(_, production) in control::FAMILY.productions {
-        mix.productions.push(production);
-    }
-    mix.productions.push(calls::call);
+    mix.productions.extend(control::FAMILY.productions);
+    mix.productions.push(STRUCT_CALL);
 
     let mut builder = Builder::in_module(ir, random, mix);
     for entry_point in builder.ir.globals_with_mut(Op::EntryPoint) {
@@ -66,17 +65,12 @@ pub fn bury(case: &Case, module: &Module, seed: u64, avoid: &Avoid) -> Option<Ca
     builder.add_instructions()?;
 
     let description = format!("A kernel that is buried in generated code, with seed {seed}");
-    let mut buried = builder.finish(description).ok()?;
+    let mut buried = builder.finish(description).ok()?.case;
     buried.kernel.build_options = case.kernel.build_options.clone();
     Some(buried)
 }
 
 impl Builder {
-    fn instruction_count(&self) -> usize {
-        let in_kernel = self.body.blocks.iter().flat_map(|block| &block.body);
-        self.ir.code().chain(in_kernel).count()
-    }
-
     /// Adds the code for one side of the loops.
     fn add_instructions(&mut self) -> Option<()> {
         let goal = self.instruction_count() + INSTRUCTIONS_ON_EACH_SIDE;

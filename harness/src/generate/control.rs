@@ -4,85 +4,22 @@ use rspirv::spirv::BuiltIn;
 use rspirv::spirv::Op::*;
 
 use super::builder::{Builder, Value, WORD};
-use super::mix::Family;
-use crate::ir::{Block, Id, Shape, refs};
+use super::knobs::Knob;
+use super::production::{Family, Production};
+use crate::ir::{Id, Shape, refs};
 use crate::signature::Operation;
 
 pub const FAMILY: Family = Family {
-    percent: 60,
+    knob: Some(Knob::Branches),
     productions: &[
-        (2, if_else),
-        (1, counted_loop),
-        (1, switch),
-        (1, work_item_id),
+        Production::new("if-else", 2, if_else),
+        Production::new("counted-loop", 1, counted_loop),
+        Production::new("switch", 1, switch),
+        Production::new("work-item-id", 1, work_item_id),
     ],
 };
 
-/// No branch, loop or call starts inside this many nested scopes.
-const MAX_DEPTH: u32 = 2;
-
 impl Builder {
-    fn start_block(&mut self, label: Id) {
-        self.body.blocks.push(Block::new(label));
-    }
-
-    fn jump(&mut self, target: Id) {
-        self.emit_statement(Branch, refs([target]));
-    }
-
-    fn branch(&mut self, condition: Value, if_true: Id, if_false: Id) {
-        self.emit_statement(BranchConditional, refs([condition.id, if_true, if_false]));
-    }
-
-    /// Whether a construct that signatures call `operation` may start here.
-    pub fn may_nest(&self, operation: &Operation) -> bool {
-        self.body.depth < MAX_DEPTH && !self.is_banned(operation)
-    }
-
-    /// Adds a few statements whose values go out of scope after them, and returns one value of this
-    /// shape. Values that are left unused are stored, or else mixed into that result.
-    pub fn nested_scope(&mut self, shape: Shape) -> Value {
-        let start = self.body.pool.len();
-        let count = self.random.u32(1..6);
-        self.body.depth += 1;
-        self.add_statements(count);
-        self.body.depth -= 1;
-
-        let chosen = self.operand_or_constant(shape);
-        let mut result = chosen;
-        for value in self.close_scope(start) {
-            if value.id == chosen.id {
-                continue;
-            }
-            let may_store = self.is_in_kernel() && self.mix.stores_in_scopes;
-            let is_stored = may_store && self.add_output(value).is_some();
-            if !is_stored {
-                result = self.xor_into(result, value);
-            }
-        }
-        result
-    }
-
-    /// Mixes every lane of `value` into every lane of `result`, if `value` is an integer.
-    pub fn xor_into(&mut self, mut result: Value, value: Value) -> Value {
-        if !value.shape.scalar.is_integer() {
-            return result;
-        }
-        for lane in 0..value.shape.lanes {
-            let mut part = value;
-            if value.shape.is_vector() {
-                part = self.extract(value.shape.scalar.with_lanes(1), value.id, lane);
-            }
-            part = self.resize(part, result.shape.scalar);
-            if result.shape.is_vector() {
-                let lanes = vec![part; result.shape.lanes as usize];
-                part = self.op(CompositeConstruct, result.shape, &lanes);
-            }
-            result = self.binary(BitwiseXor, result, part);
-        }
-        result
-    }
-
     /// Writes the blocks `arms`, each of which yields a value, and joins them with a phi in `join`.
     /// If the current block branches straight to `join`, `direct` is the value that it yields.
     fn join_arms(&mut self, arms: &[Id], join: Id, direct: Option<Value>, shape: Shape) {
@@ -110,7 +47,7 @@ fn if_else(builder: &mut Builder) -> Option<()> {
     }
     let shape = builder.integer_shape();
     let condition = builder.condition(1);
-    let [then_arm, else_arm, join] = std::array::from_fn(|_| builder.ir.fresh_id());
+    let [then_arm, else_arm, join] = builder.fresh_labels();
 
     if builder.random.bool() {
         let direct = builder.operand_or_constant(shape);
@@ -131,7 +68,7 @@ fn switch(builder: &mut Builder) -> Option<()> {
     }
     let shape = builder.integer_shape();
     let index = builder.index_below(8);
-    let [default, first, second, join] = std::array::from_fn(|_| builder.ir.fresh_id());
+    let [default, first, second, join] = builder.fresh_labels();
     let selector = builder.resize(index, WORD.scalar);
 
     let mut operands = refs([selector.id, default]);
@@ -162,7 +99,7 @@ fn counted_loop(builder: &mut Builder) -> Option<()> {
 pub fn add_loop(builder: &mut Builder, add_code: impl FnOnce(&mut Builder)) {
     let shape = builder.integer_shape();
     let limit = builder.index_below(8);
-    let [header, second_half, exit] = std::array::from_fn(|_| builder.ir.fresh_id());
+    let [header, second_half, exit] = builder.fresh_labels();
     let initial = builder.operand_or_constant(shape);
     let zero = builder.splat(limit.shape, 0);
     let preheader = builder.label();
@@ -211,7 +148,13 @@ fn work_item_id(builder: &mut Builder) -> Option<()> {
         BuiltIn::WorkgroupId,
         BuiltIn::GlobalSize,
     ]);
-    let id = builder.built_in_x(built_in);
+    let id = match builder.mix.launch.dimensions {
+        1 => builder.built_in_x(built_in),
+        dimensions => {
+            let axis = builder.random.u32(..dimensions);
+            builder.built_in_along(built_in, axis)
+        }
+    };
     let scalar = builder.integer_shape().scalar;
     let value = builder.resize(id, scalar);
     builder.add_to_pool(value);

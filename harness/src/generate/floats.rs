@@ -7,17 +7,18 @@ use rspirv::spirv::OpenclStd100Op::{self, *};
 use rspirv::spirv::{Decoration, FPRoundingMode};
 
 use super::builder::{Builder, Value};
-use super::mix::Family;
+use super::knobs::Knob;
+use super::production::{Family, Production};
 use crate::ir::{Scalar, Shape};
 
 pub const FAMILY: Family = Family {
-    percent: 25,
+    knob: Some(Knob::Floats),
     productions: &[
-        (8, exact_operation),
-        (3, inexact_operation),
-        (3, from_integer),
-        (3, to_integer),
-        (4, compare_and_select),
+        Production::new("exact-float-operation", 8, exact_operation),
+        Production::new("inexact-float-operation", 3, inexact_operation),
+        Production::new("integer-to-float", 3, from_integer),
+        Production::new("float-to-integer", 3, to_integer),
+        Production::new("float-comparison", 4, compare_and_select),
     ],
 };
 
@@ -51,13 +52,17 @@ const COMPARISONS: [Op; 10] = [
     Unordered,
 ];
 
-/// Chooses a float type. A callee gets none, since it has nowhere to store an unused float.
+/// Chooses a float type. In the first version a callee gets none, since it has no way to use a
+/// float that is left over.
 fn float_shape(builder: &mut Builder) -> Option<Shape> {
+    if !builder.is_first_version() {
+        return Some(builder.float_shape());
+    }
     if !builder.is_in_kernel() {
         return None;
     }
     let lanes = builder.integer_shape().lanes;
-    Some(builder.mix.float.with_lanes(lanes))
+    Some(builder.mix.floats[0].with_lanes(lanes))
 }
 
 fn exact_operation(builder: &mut Builder) -> Option<()> {
@@ -98,7 +103,7 @@ fn inexact_operation(builder: &mut Builder) -> Option<()> {
     builder.add_output(value)
 }
 
-fn maybe_set_rounding_mode(builder: &mut Builder, conversion: Value) {
+pub fn maybe_set_rounding_mode(builder: &mut Builder, conversion: Value) {
     if builder.chance(40) {
         let mode = builder.pick(&[
             FPRoundingMode::RTE,

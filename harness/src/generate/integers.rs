@@ -5,32 +5,33 @@ use rspirv::spirv::Op::{self, *};
 use rspirv::spirv::OpenclStd100Op::{self, *};
 
 use super::builder::{Builder, Value, pick};
-use super::mix::Family;
+use super::knobs::Knob;
+use super::production::{Family, Production};
 use crate::ir::{Scalar, Shape, refs};
 
 pub const BASIC: Family = Family {
-    percent: 100,
+    knob: None,
     productions: &[
-        (6, arithmetic),
-        (3, negate_or_invert),
-        (2, shift),
-        (4, convert),
-        (2, compare_and_select),
+        Production::new("arithmetic", 6, arithmetic),
+        Production::new("negate-or-invert", 3, negate_or_invert),
+        Production::new("shift", 2, shift),
+        Production::new("convert", 4, convert),
+        Production::new("compare-and-select", 2, compare_and_select),
     ],
 };
 
 pub const SPECIAL: Family = Family {
-    percent: 90,
+    knob: Some(Knob::IntegerLibrary),
     productions: &[
-        (9, library_function),
-        (1, division),
-        (1, multiply_24_bits),
-        (1, upsample),
-        (1, extended_arithmetic),
-        (2, funnel_shift),
-        (2, multiply_add),
-        (2, carry_chain),
-        (2, saturating_arithmetic),
+        Production::new("library-function", 9, library_function),
+        Production::new("division", 1, division),
+        Production::new("multiply-24-bits", 1, multiply_24_bits),
+        Production::new("upsample", 1, upsample),
+        Production::new("extended-arithmetic", 1, extended_arithmetic),
+        Production::new("funnel-shift", 2, funnel_shift),
+        Production::new("multiply-add", 2, multiply_add),
+        Production::new("carry-chain", 2, carry_chain),
+        Production::new("saturating-arithmetic", 2, saturating_arithmetic),
     ],
 };
 

@@ -3,14 +3,19 @@
 use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
 
 use super::builder::{Builder, SIZE, WORD};
-use super::calls;
-use super::mix::Family;
+use super::knobs::Knob;
+use super::production::{Family, Production};
+use super::struct_call::STRUCT_CALL;
 use crate::case::{Contents, Expression};
 use crate::signature::Operation;
 
 pub const FAMILY: Family = Family {
-    percent: 40,
-    productions: &[(1, private_array), (1, calls::call), (1, atomic)],
+    knob: Some(Knob::Memory),
+    productions: &[
+        Production::new("private-array", 1, private_array),
+        STRUCT_CALL,
+        Production::new("atomic", 1, atomic),
+    ],
 };
 
 /// Fills a small array, overwrites it at computed indices, and loads from a computed index.

@@ -2,26 +2,8 @@
 
 use super::builder::{Builder, Value, pick};
 use super::kernel::MAX_INPUTS;
-use crate::element::ElementType;
+use super::knobs::Knob;
 use crate::ir::{Op, Scalar, Shape};
-use crate::signature::Operation;
-
-/// Magnitudes at which rounding, conversion to an integer, or overflow changes its behaviour.
-const FLOAT_EDGES: [f64; 13] = [
-    0.0,
-    0.25,
-    0.5,
-    1.0,
-    1.5,
-    2.5,
-    127.5,
-    255.5,
-    65504.0,
-    8_388_607.5,
-    2_147_483_648.0,
-    f64::INFINITY,
-    f64::NAN,
-];
 
 impl Builder {
     /// Chooses an integer type. It is often that of the latest integer, so operations form chains.
@@ -29,7 +11,7 @@ impl Builder {
         let pool = &self.body.pool;
         let latest = pool.iter().rfind(|value| value.shape.scalar.is_integer());
         if let Some(&latest) = latest
-            && self.chance(70)
+            && self.chance_of(Knob::KeepType)
         {
             return latest.shape;
         }
@@ -43,21 +25,43 @@ impl Builder {
         self.integer_shape().scalar.with_lanes(lanes)
     }
 
+    /// Chooses a float type, in the same way.
+    pub fn float_shape(&mut self) -> Shape {
+        let pool = &self.body.pool;
+        let latest = pool.iter().rfind(|value| !value.shape.scalar.is_integer());
+        if let Some(&latest) = latest
+            && self.chance_of(Knob::KeepType)
+        {
+            return latest.shape;
+        }
+        let scalar = pick(&mut self.random, &self.mix.floats);
+        scalar.with_lanes(self.integer_shape().lanes)
+    }
+
+    /// Chooses an integer type, or at times a float type if the kernel computes with floats.
+    pub fn any_shape(&mut self) -> Shape {
+        if self.mix.has_floats() && self.chance(35) {
+            self.float_shape()
+        } else {
+            self.integer_shape()
+        }
+    }
+
     /// Chooses a value that the compiler cannot know, if one is to be had.
     ///
-    /// In order of preference that is a recent value, a new input, an old input, or an integer of
-    /// another width. The last resort is a constant.
+    /// In order of preference that is a recent value, a new input, an old input, or one that is
+    /// made from an integer of another type. The last resort is a constant.
     pub fn operand(&mut self, shape: Shape) -> Value {
         let mut recent = newest_first(&self.body.pool, shape);
         recent.truncate(self.mix.operand_window);
-        if !recent.is_empty() && (self.chance(65) || !self.is_in_kernel()) {
+        if !recent.is_empty() && (self.chance_of(Knob::ReuseOperand) || !self.is_in_kernel()) {
             return self.pick(&recent);
         }
 
         if self.is_in_kernel() {
             let inputs = newest_first(&self.kernel.inputs, shape);
             let has_room = self.kernel.inputs.len() < MAX_INPUTS;
-            if has_room && (inputs.len() < 2 || self.chance(10)) {
+            if has_room && (inputs.len() < 2 || self.chance_of(Knob::NewInput)) {
                 return match self.add_input(shape) {
                     Some(input) => input,
                     None => self.constant(shape),
@@ -75,22 +79,69 @@ impl Builder {
         {
             return self.resize(other, shape.scalar);
         }
-        self.constant(shape)
+        if self.is_first_version() {
+            return self.constant(shape);
+        }
+        self.made_from_integers(shape)
+    }
+
+    /// Converts a lane of some integer in scope for each lane of the result.
+    fn made_from_integers(&mut self, shape: Shape) -> Value {
+        let mut integers = self.body.pool.clone();
+        integers.retain(|value| value.shape.scalar.is_integer());
+        if integers.is_empty() {
+            return self.constant(shape);
+        }
+
+        let mut parts = Vec::new();
+        for _ in 0..shape.lanes.min(3) {
+            let source = self.pick(&integers);
+            let lane = self.random.u32(..source.shape.lanes);
+            let part = self.lane_of(source, lane);
+            parts.push(if shape.scalar.is_integer() {
+                self.resize(part, shape.scalar)
+            } else {
+                self.op(Op::ConvertSToF, shape.scalar.with_lanes(1), &[part])
+            });
+        }
+        if !shape.is_vector() {
+            return parts[0];
+        }
+        let lanes: Vec<Value> = (0..shape.lanes).map(|_| self.pick(&parts)).collect();
+        self.op(Op::CompositeConstruct, shape, &lanes)
+    }
+
+    /// Returns one lane of a vector, or a scalar as it is.
+    pub fn lane_of(&mut self, value: Value, lane: u32) -> Value {
+        if value.shape.is_vector() {
+            self.extract(value.shape.scalar.with_lanes(1), value.id, lane)
+        } else {
+            value
+        }
     }
 
     pub fn operand_or_constant(&mut self, shape: Shape) -> Value {
-        if self.chance(30) {
+        if self.chance_of(Knob::ConstantOperand) {
             self.constant(shape)
         } else {
             self.operand(shape)
         }
     }
 
-    /// Computes a scalar index below `bound`, which must be a power of two.
+    /// Computes a scalar index below `bound`, which is at most 128.
     pub fn index_below(&mut self, bound: u64) -> Value {
         let shape = self.integer_shape_with(1);
         let any = self.operand(shape);
-        self.binary_with_constant(Op::BitwiseAnd, any, bound - 1)
+        self.reduce_below(any, bound)
+    }
+
+    /// Brings an integer below `bound`, by a mask or a remainder.
+    pub fn reduce_below(&mut self, value: Value, bound: u64) -> Value {
+        if bound.is_power_of_two() {
+            self.binary_with_constant(Op::BitwiseAnd, value, bound - 1)
+        } else {
+            self.binary_with_constant(Op::UMod, value, bound)
+        }
     }
 
     /// Makes a random constant. A vector usually has the same bits in every lane.
@@ -106,51 +157,10 @@ impl Builder {
         Value { id, shape }
     }
 
-    /// Draws the bits of a scalar, mostly at or beside a boundary.
+    /// Draws the bits of an integer or a float.
     pub fn random_bits(&mut self, scalar: Scalar) -> u64 {
-        let width = scalar.bits();
-        let bits = match scalar.element() {
-            Some(ty) if ty.is_float() => self.random_float(ty),
-            _ => self.random_integer(width),
-        };
-        let bits = bits & (u64::MAX >> (64 - width));
-
-        let is_minimum = scalar.is_integer() && bits == 1 << (width - 1);
-        if is_minimum && self.is_banned(&Operation::MINIMUM) {
-            bits + 1
-        } else {
-            bits
-        }
-    }
-
-    fn random_float(&mut self, ty: ElementType) -> u64 {
-        let any = self.random.u64(..);
-        let magnitude = match self.random.u32(..8) {
-            0 => return any,
-            1..6 => self.pick(&FLOAT_EDGES),
-            _ => f64::from(any as u16) / 64.0,
-        };
-        let is_negative = self.random.bool();
-        ty.round(if is_negative { -magnitude } else { magnitude })
-    }
-
-    /// Draws any bits, a small number, or one near a power of two. The caller truncates it.
-    fn random_integer(&mut self, width: u32) -> u64 {
-        const MINUS_ONE: u64 = u64::MAX;
-        let any = self.random.u64(..);
-        let exponent = match self.random.u32(..8) {
-            0 | 1 => return any,
-            2 | 3 => return (any % 40).wrapping_sub(8),
-            4 | 5 => self.pick(&[width - 1, width - 1, width / 2, width / 2 - 1, 0]),
-            _ => self.random.u32(..width),
-        };
-        let offset = self.pick(&[0, 0, MINUS_ONE, MINUS_ONE, 1]);
-        let near_power = (1_u64 << exponent).wrapping_add(offset);
-        if self.chance(25) {
-            near_power.wrapping_neg()
-        } else {
-            near_power
-        }
+        let ty = scalar.element().expect("no production asks for a Boolean");
+        self.mix.values().draw(&mut self.random, ty)
     }
 }
 

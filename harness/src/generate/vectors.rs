@@ -4,17 +4,18 @@ use rspirv::spirv::Op::*;
 use rspirv::spirv::OpenclStd100Op::{shuffle, shuffle2};
 
 use super::builder::{Builder, WORD};
-use super::mix::Family;
+use super::knobs::Knob;
+use super::production::{Family, Production};
 use crate::ir::{Scalar, Shape, refs};
 
 pub const FAMILY: Family = Family {
-    percent: 35,
+    knob: Some(Knob::Vectors),
     productions: &[
-        (2, insert_lanes),
-        (3, access_lane),
-        (2, constant_shuffle),
-        (1, dynamic_shuffle),
-        (2, bitcast),
+        Production::new("insert-lanes", 2, insert_lanes),
+        Production::new("access-lane", 3, access_lane),
+        Production::new("constant-shuffle", 2, constant_shuffle),
+        Production::new("dynamic-shuffle", 1, dynamic_shuffle),
+        Production::new("bitcast", 2, bitcast),
     ],
 };
 

@@ -1,6 +1,6 @@
 //! Adding global instructions to a module, each in the section that the specification requires.
 
-use rspirv::spirv::{BuiltIn, Capability, Decoration, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, StorageClass};
 
 use super::{Id, Instruction, InstructionExt, Ir, Op, Operand, definition, statement};
 
@@ -96,6 +96,12 @@ impl Ir {
         let mut operands = vec![target.into(), decoration.into()];
         operands.extend(arguments);
         self.add_global(statement(Op::Decorate, operands));
+    }
+
+    pub fn add_execution_mode(&mut self, kernel: Id, mode: ExecutionMode, literals: &[u32]) {
+        let mut operands = vec![kernel.into(), mode.into()];
+        operands.extend(literals.iter().map(|&literal| Operand::from(literal)));
+        self.add_global(statement(Op::ExecutionMode, operands));
     }
 
     pub fn add_name(&mut self, target: Id, name: &str) {

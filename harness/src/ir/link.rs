@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{Decoration, LinkageType, StorageClass};
+use rspirv::spirv::{BuiltIn, Decoration, LinkageType, StorageClass};
 
 use super::{Function, Id, Instruction, InstructionExt, Ir, Op, Operand};
 
@@ -48,6 +48,57 @@ impl Ir {
         // What one library supplies may import from an earlier one, so each success starts over.
         while libraries.iter_mut().any(|library| library.link_into(self)) {}
         Ok(())
+    }
+
+    /// Copies an entry point of another module into this one under a new name, with all that it
+    /// uses. The two modules then share their built-ins and their imports.
+    pub fn add_entry_point_of(&mut self, other: &Ir, entry_point: Id, name: &str) {
+        let mut library = Library::new(other);
+        let imports = self.symbols(Linkage::Import);
+        for (symbol, id) in other.symbols(Linkage::Import) {
+            library
+                .linked_ids
+                .extend(imports.get(&symbol).map(|&own| (id, own)));
+        }
+        let built_ins = self.built_in_variables();
+        for (built_in, id) in other.built_in_variables() {
+            library
+                .linked_ids
+                .extend(built_ins.get(&built_in).map(|&own| (id, own)));
+        }
+
+        let needed = library.missing_dependencies(vec![entry_point]);
+        let mut copied = library.copy_globals(&needed, self);
+        copied.extend(library.copy_functions(&needed, self));
+        library.copy_annotations(&copied, self);
+        for global in &other.globals {
+            let mut copy = match global.op() {
+                Op::EntryPoint if global.id_at(1) == Some(entry_point) => {
+                    let mut copy = global.clone();
+                    copy.operands.truncate(ENTRY_POINT_INTERFACE - 1);
+                    copy.operands.push(name.into());
+                    copy
+                }
+                Op::ExecutionMode if global.id_at(0) == Some(entry_point) => global.clone(),
+                _ => continue,
+            };
+            copy.map_all_ids(|id| library.linked_ids[&id]);
+            self.add_global(copy);
+        }
+        self.adopt_requirements(other);
+        self.update_entry_point_interfaces();
+        self.functions.sort_by_key(Function::has_body);
+    }
+
+    fn built_in_variables(&self) -> HashMap<BuiltIn, Id> {
+        let mut variables = HashMap::new();
+        for decoration in self.globals_with(Op::Decorate) {
+            if let [Operand::IdRef(target), _, Operand::BuiltIn(built_in)] = decoration.operands[..]
+            {
+                variables.insert(built_in, Id::new(target));
+            }
+        }
+        variables
     }
 
     fn check_symbols(&self, library: Option<usize>) -> Result<(), LinkError> {

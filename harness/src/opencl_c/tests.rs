@@ -8,7 +8,7 @@ use zediff_reference::Outcome;
 
 use super::{Printable, Printed, Rendering};
 use crate::case::{Case, CaseFile, Language};
-use crate::generate::generate;
+use crate::generate::{Avoid, Generator, Version};
 use crate::oracle::{Assessment, Oracle};
 use crate::suite::{find_cases, in_parallel};
 use crate::testing::{lacks_front_end, oracle};
@@ -174,7 +174,12 @@ fn the_round_trip_keeps_the_meaning() {
 }
 
 /// Asserts that this many generated kernels survive the round trip.
-fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, check: Check) {
+fn assert_generated_kernels_keep_their_meaning(
+    generator: &Generator,
+    count: u64,
+    optimisation: &str,
+    check: Check,
+) {
     let oracle = oracle();
     let numbers: Vec<u64> = (0..count).collect();
     let mut failures = Vec::new();
@@ -182,7 +187,10 @@ fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, c
         &numbers,
         THREADS,
         |_, &number| {
-            let case = generate(9, number, &Default::default()).unwrap();
+            let case = generator
+                .generate(9, number, &Avoid::default())
+                .unwrap()
+                .case;
             (number, round_trip(&oracle, &case, optimisation, check))
         },
         |(number, result)| {
@@ -196,16 +204,29 @@ fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, c
 
 #[test]
 fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
-    if !lacks_front_end() {
-        assert_generated_kernels_keep_their_meaning(100, "-O0", Oracle::check);
-        assert_generated_kernels_keep_their_meaning(100, "-O2", check_as_source);
+    if lacks_front_end() {
+        return;
     }
+    for generator in generators_of_printable_kernels() {
+        assert_generated_kernels_keep_their_meaning(&generator, 50, "-O0", Oracle::check);
+        assert_generated_kernels_keep_their_meaning(&generator, 50, "-O2", check_as_source);
+    }
+}
+
+fn generators_of_printable_kernels() -> [Generator; 2] {
+    let settings = ["blocks=0", "matrices=0", "non-uniform=0"].map(|it| it.parse().unwrap());
+    [
+        Generator::new(Version::One, &[]),
+        Generator::new(Version::Two, &settings),
+    ]
 }
 
 #[test]
 #[ignore = "takes several minutes"]
 fn two_thousand_generated_kernels_run_as_source() {
-    assert_generated_kernels_keep_their_meaning(2000, "-O2", check_as_source);
+    for generator in generators_of_printable_kernels() {
+        assert_generated_kernels_keep_their_meaning(&generator, 1000, "-O2", check_as_source);
+    }
 }
 
 #[test]

@@ -51,7 +51,7 @@ use self::device_macros::Probes;
 use self::evaluation::{Evaluation, Original, Step};
 use self::prepared::{BoundCase, PreparedCase};
 use crate::case::{Allowance, Case, Language, Strictness};
-use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Recording, Stage};
+use crate::device::{BuildArtifacts, Device, DeviceInfo, DeviceOutcome, Job, Recording, Stage};
 use crate::diagnostic::Rejection;
 use crate::frontend::{Program, Programs};
 use crate::internal_error::Failpoint;
@@ -168,6 +168,29 @@ impl Oracle {
         is_acceptable && is_clean
     }
 
+    /// Does as [`Self::check`] for a variation of the case that was assessed as `original`. It gives
+    /// up early on one that runs far longer.
+    pub fn check_variation(&self, variation: &Case, original: &Assessment) -> Assessment {
+        self.assess(variation, Some(original), &mut |evaluation| {
+            evaluation.assume_sub_group_size(original.evidence.sub_group_size);
+            evaluation.on_reference()
+        })
+    }
+
+    /// Calls `work` with the job that builds each case, unless one of them is not valid.
+    pub fn with_build_jobs<T>(
+        &self,
+        cases: &[&Case],
+        work: impl FnOnce(Vec<Job>) -> T,
+    ) -> Option<T> {
+        let prepared = cases.iter().map(|case| self.prepare(case).ok());
+        let prepared: Vec<PreparedCase> = prepared.collect::<Option<_>>()?;
+        let jobs = prepared
+            .iter()
+            .map(|case| case.job(&self.settings, None, None));
+        Some(work(jobs.collect()))
+    }
+
     /// Returns the case with only the entry points that it launches, if its module has others.
     pub fn isolate(&self, case: &Case) -> Option<Case> {
         if case.is_compiled_by_driver() || !self.bind(case).ok()?.has_other_entry_points() {
@@ -207,11 +230,14 @@ impl Oracle {
 
     fn keep_launched_kernels(&self, case: &Case) -> Option<Case> {
         let bound = self.bind(case).ok()?;
-        let mut ir = ir_without_debug_paths(&bound.program);
-        ir.keep_entry_points(&bound.entry_points());
-        let isolated = with_module(case, &ir)?;
+        let isolated = with_module(case, &launched_kernels(&bound))?;
         self.bind(&isolated).ok()?;
         Some(isolated)
+    }
+
+    /// Returns the kernels that a case launches, with all that they use, for editing.
+    pub fn launched_kernels(&self, case: &Case) -> Option<Ir> {
+        Some(launched_kernels(&self.bind(case).ok()?))
     }
 
     /// Returns the global id of the work-item that wrote the first wrong element.
@@ -380,8 +406,14 @@ impl Oracle {
     }
 }
 
+fn launched_kernels(bound: &BoundCase) -> Ir {
+    let mut ir = ir_without_debug_paths(&bound.program);
+    ir.keep_entry_points(&bound.entry_points());
+    ir
+}
+
 /// Returns the case with another module, which no recording fits.
-fn with_module(case: &Case, ir: &Ir) -> Option<Case> {
+pub fn with_module(case: &Case, ir: &Ir) -> Option<Case> {
     let mut case = case.clone().with_assembly(ir.to_assembly().ok()?);
     case.kernel.recording = None;
     Some(case)

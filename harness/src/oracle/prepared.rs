@@ -277,7 +277,7 @@ impl PreparedCase<'_> {
             buffers,
             stage,
             build_timeout: self.build_timeout(settings),
-            expects_hang: false,
+            is_trial: false,
             timeout: settings.timeout,
             reference_steps: reference.map(Outcome::steps),
             cores: settings.threads,

@@ -1,6 +1,7 @@
 //! What a run found out. `suite` produces these results, and `report` presents them.
 
 mod bucket;
+mod campaign;
 mod case_result;
 mod culprit_entry;
 mod finding;
@@ -11,6 +12,7 @@ mod topic;
 mod totals;
 
 pub use bucket::Bucket;
+pub use campaign::CampaignCounts;
 pub use case_result::CaseResult;
 pub use culprit_entry::CulpritEntry;
 pub use finding::{

@@ -13,7 +13,8 @@ use serde_with::{As, Map, Same};
 use zediff_reference::Outcome;
 
 use super::{
-    CASE_FILE, CaseResult, CompilerCheck, CulpritEntry, Finding, InProgram, ProgramInfo, Reproduced,
+    CASE_FILE, CampaignCounts, CaseResult, CompilerCheck, CulpritEntry, Finding, InProgram,
+    ProgramInfo, Reproduced,
 };
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::oracle::{Agreement, DecidedBy, Evidence, Mismatch, WorkItemMap};
@@ -42,6 +43,9 @@ pub struct RunInfo {
     /// The program, if the run was of one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<ProgramInfo>,
+    /// The counts of the campaign, if the run was one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub campaign: Option<CampaignCounts>,
     /// The run was interrupted, or is still going.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
@@ -296,6 +300,11 @@ impl SummaryEntry {
             Some(bug) => bug.group().to_string(),
             None => format!("{}, not reduced", self.verdict),
         })
+    }
+
+    /// Returns the size of the shrunk kernel, if there is one.
+    pub fn shrunk_instructions(&self) -> Option<usize> {
+        Some(self.minimized.as_ref()?.instructions)
     }
 
     pub fn set_bug(&mut self, bug: Option<Bug>) {

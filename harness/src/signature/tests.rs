@@ -1,7 +1,8 @@
 //! Pins the spellings in signatures, which baselines store.
 //!
 //! Most come from rspirv's names for opcodes and library functions, so an upgrade could change
-//! them. The tables hold every instruction that the generator can put in a function.
+//! them. The tables hold every instruction that the first generator can put in a function, and a
+//! snapshot in `generate/` has the further names of the second.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,12 +1,13 @@
-//! A fuzzing campaign: a run on generated kernels that steers away from the bugs it has found.
+//! A fuzzing campaign: a run on generated or mutated kernels that steers away from the bugs it has found.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{CasePath, Origin, Task};
-use crate::generate::Avoid;
+use super::{KernelSource, Recipe};
+use crate::generate::{self, Avoid, Generator};
 use crate::interrupt;
 use crate::results::{Bucket, SummaryEntry};
 use crate::signature::{Bug, Cause, Signature, Trigger};
@@ -14,9 +15,23 @@ use crate::signature::{Bug, Cause, Signature, Trigger};
 /// The most operations that one signature can ban from a generated kernel.
 const MAX_WEIGHT: usize = 6;
 
+/// A case is no longer mutated once this many of its mutants have been shrunk to a known bug. It
+/// most likely shows that bug itself.
+const MAX_REPEATS: usize = 3;
+
+/// Where a campaign's kernels come from.
+pub enum Supply {
+    Generator(Generator),
+    /// The cases to mutate.
+    Parents(Vec<PathBuf>),
+}
+
 /// The state that the threads of a campaign share.
 pub struct Campaign {
     pub seed: u64,
+    pub supply: Supply,
+    /// How many launches each kernel gets.
+    launches: u32,
     pub deadline: Option<Instant>,
     state: Mutex<State>,
 }
@@ -29,6 +44,8 @@ struct State {
     triggers: BTreeSet<Trigger>,
     /// The bugs that have no trigger, each with the number of its findings.
     signatures: BTreeMap<Signature, usize>,
+    /// For each case that is mutated, how many of its mutants were shrunk to a known bug.
+    repeats: BTreeMap<PathBuf, usize>,
 }
 
 impl State {
@@ -36,19 +53,42 @@ impl State {
         self.known.iter().any(|known| known.is_shown_by(bug))
     }
 
-    /// A finding whose trigger was avoided already shows that the bug needs less than that.
-    fn add_trigger(&mut self, trigger: &Trigger) {
+    fn is_retired(&self, parent: &Path) -> bool {
+        self.repeats
+            .get(parent)
+            .is_some_and(|&count| count >= MAX_REPEATS)
+    }
+
+    /// A finding whose kernel was made to avoid its trigger shows that the bug needs less than that.
+    fn add_trigger(&mut self, trigger: &Trigger, avoided: &[Trigger]) {
         let mut next = Some(trigger.clone());
-        while let Some(trigger) = next.take_if(|trigger| !self.triggers.insert(trigger.clone())) {
+        while let Some(trigger) = next.take_if(|trigger| avoided.contains(trigger)) {
             next = trigger.widened();
         }
+        self.triggers.extend(next);
+    }
+
+    fn avoid(&self) -> Avoid {
+        let mut avoid = Avoid {
+            signatures: Vec::new(),
+            triggers: self.triggers.iter().cloned().collect(),
+        };
+        for (signature, findings) in &self.signatures {
+            // Each mention bans one of the signature's operations. A bug that keeps coming in spite
+            // of that gets more mentions.
+            let mentions = vec![signature.clone(); (*findings).clamp(1, MAX_WEIGHT)];
+            avoid.signatures.extend(mentions);
+        }
+        avoid
     }
 }
 
 impl Campaign {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, supply: Supply, launches: u32) -> Self {
         Self {
             seed,
+            supply,
+            launches,
             deadline: None,
             state: Mutex::default(),
         }
@@ -84,43 +124,54 @@ impl Campaign {
                 .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Makes the task for kernel `number`, which avoids the bugs that are known so far.
-    pub fn task(&self, number: u64) -> Task {
+    /// Returns the recipe for kernel `number`, which steers away from the bugs that are known so
+    /// far. Returns `None` if no case is left to mutate.
+    pub fn recipe(&self, number: u64) -> Option<Recipe> {
         let state = self.state.lock();
-        let mut avoid = Avoid {
-            signatures: Vec::new(),
-            triggers: state.triggers.iter().cloned().collect(),
+        let source = match &self.supply {
+            Supply::Generator(generator) => {
+                KernelSource::Generator(generator.clone(), state.avoid())
+            }
+            Supply::Parents(parents) => {
+                let mut random = generate::random_for(!self.seed, number);
+                let start = random.u64(..parents.len().max(1) as u64) as usize;
+                let mut in_turn = parents[start..].iter().chain(&parents[..start]);
+                KernelSource::Parent(in_turn.find(|path| !state.is_retired(path))?.clone())
+            }
         };
-        for (signature, findings) in &state.signatures {
-            // Each mention bans one of the signature's operations. A bug that keeps coming in spite
-            // of that gets more mentions.
-            let mentions = vec![signature.clone(); (*findings).clamp(1, MAX_WEIGHT)];
-            avoid.signatures.extend(mentions);
-        }
-        let name = self.name(number);
-        Task {
-            case: CasePath {
-                path: name.clone().into(),
-                is_named: false,
-                report_name: name,
-            },
-            origin: Origin::Generated {
-                seed: self.seed,
-                number,
-                avoid,
-            },
-        }
+        Some(Recipe {
+            seed: self.seed,
+            source,
+            launches: self.launches,
+        })
     }
 
-    pub fn name(&self, number: u64) -> String {
-        format!("fuzz-{}-{number}", self.seed)
+    /// Stops mutating a case.
+    pub fn retire(&self, parent: &Path) {
+        self.state
+            .lock()
+            .repeats
+            .insert(parent.to_owned(), MAX_REPEATS);
     }
 
-    /// Counts a finding, and returns whether it is the first with an unknown cause.
-    pub fn add_finding(&self, bug: &Bug) -> bool {
+    /// Returns the cases that are no longer mutated.
+    pub fn retired(&self) -> Vec<PathBuf> {
+        let state = self.state.lock();
+        state
+            .repeats
+            .keys()
+            .filter(|path| state.is_retired(path))
+            .cloned()
+            .collect()
+    }
+
+    /// Counts a finding on a kernel of this recipe, and returns whether it is the first with an
+    /// unknown cause.
+    pub fn add_finding(&self, bug: &Bug, recipe: &Recipe) -> bool {
         let mut state = self.state.lock();
+        let avoided = recipe.avoided().map_or(&[][..], |avoid| &avoid.triggers);
         match &bug.trigger {
-            Some(trigger) => state.add_trigger(trigger),
+            Some(trigger) => state.add_trigger(trigger, avoided),
             None => *state.signatures.entry(bug.signature.clone()).or_default() += 1,
         }
 
@@ -129,7 +180,15 @@ impl Campaign {
         let bucket = state.buckets.entry(bug.group()).or_default();
         bucket.is_known |= is_known && bucket.findings == 0;
         bucket.findings += 1;
-        bucket.findings == 1 && !bucket.is_known
+        let is_new = bucket.findings == 1 && !bucket.is_known;
+
+        if let KernelSource::Parent(parent) = &recipe.source
+            && bug.cause.is_some()
+            && !is_new
+        {
+            *state.repeats.entry(parent.clone()).or_default() += 1;
+        }
+        is_new
     }
 
     pub fn is_known(&self, bug: &Bug) -> bool {
@@ -144,7 +203,7 @@ impl Campaign {
             && bucket.report.is_none()
         {
             bucket.title.clone_from(&entry.title);
-            bucket.report = entry.report.as_ref().map(Into::into);
+            bucket.report = entry.report.clone();
         }
     }
 }

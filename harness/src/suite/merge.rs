@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Baseline;
 use super::baseline::case_key;
 use crate::diagnostic::{Diagnostic, Rejection};
-use crate::results::{RunInfo, Summary, SummaryEntry};
+use crate::results::{Bucket, RunInfo, Summary, SummaryEntry};
 
 struct SummaryFile<'a> {
     path: &'a Path,
@@ -35,6 +35,9 @@ pub fn merge(
     let mut entries = Vec::new();
     for SummaryFile { summary, .. } in files {
         add_program(&mut run, &summary.run);
+        if let Some(counts) = &summary.run.campaign {
+            run.campaign.get_or_insert_default().add(counts);
+        }
         run.unfinished |= summary.run.unfinished;
         run.shards.extend(summary.run.shards);
         run.known_signatures.extend(summary.run.known_signatures);
@@ -57,6 +60,9 @@ pub fn merge(
     }
     if let Some(baseline) = baseline {
         entries = compare_with(baseline, entries, &mut run);
+    }
+    if let Some(counts) = &mut run.campaign {
+        counts.causes = Bucket::group(entries.iter().filter(|it| it.generated.is_some()));
     }
     Ok((run, entries))
 }

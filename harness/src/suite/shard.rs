@@ -1,10 +1,11 @@
 //! Dividing a run into shards, and telling which of them are missing.
 
 use std::collections::{BTreeSet, HashSet};
-use std::mem;
 use std::ops::Range;
 use std::str::FromStr;
+use std::{env, mem};
 
+use super::scheduler;
 use crate::results::ShardId;
 use crate::text;
 
@@ -21,16 +22,29 @@ pub struct Shard {
 }
 
 impl FromStr for Shard {
-    type Err = &'static str;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if let Some((part, of)) = text.split_once('/')
-            && let (Ok(part), Ok(of)) = (part.trim().parse(), of.trim().parse())
-            && (1..=of).contains(&part)
-        {
-            return Ok(Self { part, of });
+    fn from_str(text: &str) -> Result<Self, String> {
+        let scheduled = |jobs| {
+            let lookup = |name: &str| env::var(name).ok()?.trim().parse().ok();
+            scheduler::shard(jobs, &lookup).map_err(|error| error.to_string())
+        };
+        if text.trim() == "auto" {
+            return scheduled(None);
         }
-        Err("give K/N with K from 1 to N, such as 2/3")
+        if let Some((part, of)) = text.split_once('/')
+            && let Ok(of @ 1..) = of.trim().parse()
+        {
+            if part.trim() == "auto" {
+                return scheduled(Some(of));
+            }
+            if let Ok(part) = part.trim().parse()
+                && (1..=of).contains(&part)
+            {
+                return Ok(Self { part, of });
+            }
+        }
+        Err("give K/N with K from 1 to N, such as 2/3, or `auto` in a job array".to_owned())
     }
 }
 

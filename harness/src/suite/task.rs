@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::json::JsonString;
 use serde_with::{As, FromInto};
 
-use super::{LaunchTask, Plan, Target};
+use super::{LaunchTask, Plan, Recipe, Target};
 use crate::diagnostic::Diagnostic;
-use crate::generate::Avoid;
+use crate::generate::Ingredients;
 use crate::internal_error::InternalError;
 use crate::oracle::{Assessment, DecidedBy};
 use crate::report::{self, terminal};
@@ -42,14 +42,27 @@ pub enum Origin {
     /// A file that a campaign runs to learn its cause. Its `[[known]]` is ignored, and it gets
     /// no report.
     KnownBug,
-    /// The arguments of [`generate`](crate::generate::generate).
-    Generated {
-        seed: u64,
-        number: u64,
-        avoid: Avoid,
-    },
+    Fuzz(Box<FuzzTask>),
     /// A launch of a running program, which brings its own targets.
     Launch(Box<LaunchTask>),
+}
+
+/// One kernel of a campaign.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FuzzTask {
+    pub recipe: Recipe,
+    pub number: u64,
+    /// The numbers of all the kernels in its module, if it does not have one to itself.
+    pub among: Vec<u64>,
+}
+
+impl FuzzTask {
+    pub fn to_task(&self) -> Task {
+        Task {
+            case: self.recipe.path(self.number),
+            origin: Origin::Fuzz(Box::new(self.clone())),
+        }
+    }
 }
 
 impl Task {
@@ -83,6 +96,15 @@ pub struct ResultRecord {
     /// of `text`.
     #[serde(with = "As::<Option<JsonString>>")]
     pub further: Option<SummaryEntry>,
+    /// What a campaign counts of the kernel. Only a kernel's first result has this.
+    pub kernel: Option<CountedKernel>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CountedKernel {
+    pub ingredients: Ingredients,
+    /// How many of its cases were tried.
+    pub launches: u64,
 }
 
 /// Whoever waits for the results of a task.
@@ -107,6 +129,11 @@ pub trait Observer {
     }
 }
 
+/// The observer of work whose progress nobody follows.
+pub struct Unobserved;
+
+impl Observer for Unobserved {}
+
 impl ResultRecord {
     /// `program` is the name by which the user calls zediff.
     pub fn of(result: &CaseResult, program: &str) -> Self {
@@ -122,7 +149,15 @@ impl ResultRecord {
             is_routine: result.is_routine(),
             is_preliminary: false,
             further: None,
+            kernel: None,
         }
+    }
+
+    pub fn count_kernel(&mut self, ingredients: Ingredients, launches: u64) {
+        self.kernel = Some(CountedKernel {
+            ingredients,
+            launches,
+        });
     }
 
     /// Adds the result of the smaller case that shrinking made from this one.

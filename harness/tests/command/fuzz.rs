@@ -34,17 +34,24 @@ fn the_validator_takes_generated_kernels() {
         return;
     }
     let scratch = Scratch::without_tools();
-    scratch.run_line("fuzz --seed 8 --count 60 --emit made");
-    for number in 0..60 {
-        let case = scratch.read(format!("made/fuzz-8-{number}.toml"));
-        let case: toml::Value = toml::from_str(&case).unwrap();
-        let assembly = format!("{number}.spvasm");
-        let binary = format!("{number}.spv");
-        scratch.write(&assembly, case["kernel"]["spirv"].as_str().unwrap());
+    scratch.run_line("fuzz --generator 1 --seed 7 --count 30 --emit made");
+    scratch.run_line("fuzz --seed 8 --count 100 --emit made");
+    assert_validator_takes(&scratch, "made");
+}
 
-        let args = ["--target-env", "spv1.2", &assembly, "-o", &binary];
+/// Validates the module of each case in a folder, in the version of SPIR-V that it states.
+fn assert_validator_takes(scratch: &Scratch, folder: &str) {
+    for file in fs::read_dir(scratch.path(folder)).unwrap().flatten() {
+        let case: toml::Value = toml::from_str(&scratch.read(file.path())).unwrap();
+        let assembly = case["kernel"]["spirv"].as_str().unwrap();
+        let (_, version) = assembly.split_once("Version: ").unwrap();
+        let environment = format!("spv{}", &version[..3]);
+        let name = format!("{}.spvasm", file.file_name().display());
+        scratch.write(&name, assembly);
+
+        let args = ["--target-env", &environment, &name, "-o", "module.spv"];
         scratch.run_tool("spirv-as", &args);
-        scratch.run_tool("spirv-val", &[&binary]);
+        scratch.run_tool("spirv-val", &["module.spv"]);
     }
 }
 
@@ -71,7 +78,8 @@ fn a_campaign_reports_each_bug_once_and_the_next_ones_know_it() {
         return;
     }
     let scratch = Scratch::new();
-    let campaign = "fuzz --seed 101 --count 4 --device virtual --jobs 1 --shrink-time 900";
+    let campaign =
+        "fuzz --generator 1 --seed 101 --count 4 --device virtual --jobs 1 --shrink-time 900";
 
     let run = scratch.run_line(&format!("{campaign} --json last.json"));
     run.assert_exit(1, &[]);

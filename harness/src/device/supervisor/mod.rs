@@ -12,13 +12,12 @@
 mod start;
 mod submit;
 
-use std::borrow::Cow;
 use std::time::Instant;
 
 use zediff_host::memory;
 
 use self::start::{StartError, start_worker};
-use self::submit::submit;
+use self::submit::{Turn, submit};
 use super::canary::{Canary, Health};
 use super::process::{Process, WorkerError, raise_worker_bug};
 use super::protocol::{Reply, Request};
@@ -77,9 +76,21 @@ impl Supervisor {
     /// Runs a job, and runs it again after a crash or a hang. Such a failure counts only if it
     /// happens again, or if the device does not survive it.
     fn run_and_confirm(&mut self, job: &Job) -> Attempt {
-        let mut first = self.run_once(job);
-        if self.workers.experiment.is_some() || job.expects_hang {
+        let turn = if self.workers.build_in_parallel && self.info.is_real() {
+            Turn::ForLaunches
+        } else {
+            Turn::ForWholeJob
+        };
+        let mut first = self.run_once(job, turn);
+        if self.workers.experiment.is_some() || job.is_trial {
             return first.into();
+        }
+        // The hardware may have been reset during that build, because of another worker's launch.
+        if turn == Turn::ForLaunches
+            && first.crash_or_hang().is_none()
+            && first.build_failure().is_some()
+        {
+            first = self.run_once(job, Turn::ForWholeJob);
         }
         let (DeviceOutcome::Crashed { message, .. } | DeviceOutcome::Hung { message, .. }) =
             &mut first
@@ -88,7 +99,7 @@ impl Supervisor {
         };
 
         tracing::debug!(device = %self.info.id, failure = ?message, "retrying a crash or a hang");
-        let second = self.run_once(job);
+        let second = self.run_once(job, Turn::ForWholeJob);
         match second {
             DeviceOutcome::NotRun(reason) => {
                 *message = format!("{message}\nafter that, {reason}");
@@ -105,9 +116,9 @@ impl Supervisor {
     }
 
     /// Runs a job once, not counting the tries in which the worker was killed from outside.
-    fn run_once(&mut self, job: &Job) -> DeviceOutcome {
+    fn run_once(&mut self, job: &Job, turn: Turn) -> DeviceOutcome {
         let started = Instant::now();
-        let outcome = match retry_if_killed(|| self.run_in_worker(job)) {
+        let outcome = match retry_if_killed(|| self.run_in_worker(job, turn)) {
             Ok(outcome) => outcome,
             Err(WorkerError::Interrupted) => DeviceOutcome::Interrupted,
             // The death of a real driver is an outcome, and any other worker holds no code but
@@ -128,7 +139,7 @@ impl Supervisor {
     }
 
     /// Runs a job in the current worker, or in a fresh one if that has gone.
-    fn run_in_worker(&mut self, job: &Job) -> Result<DeviceOutcome, WorkerError> {
+    fn run_in_worker(&mut self, job: &Job, turn: Turn) -> Result<DeviceOutcome, WorkerError> {
         if interrupt::must_stop() {
             return Err(WorkerError::Interrupted);
         }
@@ -161,7 +172,7 @@ impl Supervisor {
             }
             State::NoWorker => unreachable!("a worker was just started"),
         };
-        let result = submit(process, job, &self.info, self.workers.startup_time);
+        let result = submit(process, job, turn, &self.info, self.workers.startup_time);
         if self.workers.experiment.is_some() {
             self.output = process.output();
         }
@@ -187,7 +198,7 @@ impl Supervisor {
         };
         let options = job.build_options;
         // The options for a source have been tried already, on the probe for its macros.
-        if options.is_empty() || job.source.is_some() {
+        if options.is_empty() || job.source.is_some() || job.is_trial {
             return None;
         }
         let canary = Canary::new();
@@ -196,7 +207,7 @@ impl Supervisor {
             stage: Stage::Build,
             ..canary.job(self.workers.startup_time)
         };
-        match self.run_once(&canary_job) {
+        match self.run_once(&canary_job, Turn::ForWholeJob) {
             BuildFailed(_) => Some(Unsupported(format!(
                 "the driver builds nothing with the options `{options}`: {message}"
             ))),
@@ -229,12 +240,7 @@ impl Device for Supervisor {
         let obstacle = self.obstacle_to_launch(job);
         let build_only;
         let job = if obstacle.is_some() || self.info.only_compiles() {
-            build_only = Job {
-                stage: Stage::Build,
-                buffers: Vec::new(),
-                stored_addresses: Cow::default(),
-                ..job.clone()
-            };
+            build_only = job.without_launches();
             &build_only
         } else {
             job

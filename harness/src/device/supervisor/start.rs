@@ -1,6 +1,6 @@
 //! Starting a worker: opening its device, and testing that with the canary.
 
-use super::submit::submit;
+use super::submit::{Turn, submit};
 use super::{raise_unexpected_reply, retry_if_killed};
 use crate::device::canary::{Canary, Health};
 use crate::device::process::{Process, WorkerError};
@@ -61,7 +61,13 @@ fn try_start(
         })
     } else if info.compiles_and_runs() {
         let canary = Canary::new();
-        let completion = submit(&mut process, &canary.job(timeout), &info, timeout)?;
+        let completion = submit(
+            &mut process,
+            &canary.job(timeout),
+            Turn::ForWholeJob,
+            &info,
+            timeout,
+        )?;
         if let DeviceOutcome::Ran(execution) = &completion.outcome {
             let printed = execution.printed.as_ref();
             info.capabilities.prints_by_itself = printed.is_some_and(|text| !text.is_empty());

@@ -18,14 +18,40 @@ struct Step {
     allowed: Duration,
 }
 
+/// How much of a job has real hardware to itself.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    ForWholeJob,
+    /// Other workers may build and launch while this one builds.
+    ForLaunches,
+}
+
 /// Runs a job in a worker. An error says nothing against the driver.
 pub fn submit(
+    process: &mut Process,
+    job: &Job,
+    turn: Turn,
+    device: &DeviceInfo,
+    startup_time: Duration,
+) -> Result<Completion, WorkerError> {
+    if turn == Turn::ForLaunches {
+        // The worker keeps what it has built, so the second request only launches.
+        let build = exchange(process, &job.without_launches(), device, startup_time)?;
+        let is_built = matches!(build.outcome, DeviceOutcome::Built { .. });
+        if job.stage == Stage::Build || !is_built || build.needs_restart {
+            return Ok(build);
+        }
+    }
+    let _hardware = device.is_real().then(lock_hardware);
+    exchange(process, job, device, startup_time)
+}
+
+fn exchange(
     process: &mut Process,
     job: &Job,
     device: &DeviceInfo,
     startup_time: Duration,
 ) -> Result<Completion, WorkerError> {
-    let _hardware = device.is_real().then(lock_hardware);
     if interrupt::must_stop() {
         return Err(WorkerError::Interrupted);
     }

@@ -1,11 +1,7 @@
 //! Formats the last lines of a run, which sum it up.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use super::page::{BOLD, Page, VERDICT_WIDTH, max_width, padded, painted, verdict_style};
-use crate::results::{Bucket, Excuse, Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
-use crate::signature::Cause;
+use crate::results::{Excuse, Item, ResultSpool, RunInfo, RunTotals, SummaryEntry, Topic};
 use crate::text;
 use crate::verdict::{Status, Verdict};
 
@@ -35,38 +31,6 @@ pub fn closing(spool: &ResultSpool, totals: &RunTotals, run: &RunInfo) -> String
     write_topics(&mut page, totals);
     for gap in &totals.gaps {
         page.field("missing", gap);
-    }
-    page.into_text()
-}
-
-/// Formats the lines that `zediff fuzz` adds. `last_skip_reason` says what stopped the last of the
-/// kernels that could not run.
-pub fn campaign(
-    buckets: &BTreeMap<Cause, Bucket>,
-    kernels: u64,
-    elapsed: Duration,
-    last_skip_reason: Option<&str>,
-) -> String {
-    let mut page = Page::default();
-    let seconds = elapsed.as_secs_f64();
-    let rate = kernels as f64 / seconds;
-    let speed = format!("{rate:.1} kernels a second, for {seconds:.0} s");
-    page.field("rate", speed);
-    if let Some(reason) = last_skip_reason {
-        page.field("not run", reason);
-    }
-
-    for (cause, bucket) in buckets {
-        let mut line = String::new();
-        if let Some(title) = &bucket.title {
-            line += &format!("{title}\n");
-        }
-        line += &format!("{cause}, {}", text::counted(bucket.findings, "time"));
-        if let Some(report) = &bucket.report {
-            line += &format!(": {}", report.display());
-        }
-        let label = if bucket.is_known { "known" } else { "found" };
-        page.field(label, line);
     }
     page.into_text()
 }

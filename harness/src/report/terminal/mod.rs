@@ -7,6 +7,7 @@
 //! - `messages` formats errors, notes and the list of devices.
 //! - `page` lays out lines, labels and colours for all of them.
 
+mod campaign;
 mod case_result;
 mod closing;
 mod finding;
@@ -15,6 +16,7 @@ mod messages;
 mod mismatch;
 mod page;
 
+pub use campaign::{campaign_counts, campaign_progress, causes};
 pub use case_result::{report_text, result};
-pub use closing::{campaign, closing};
+pub use closing::closing;
 pub use messages::{device, error, note};

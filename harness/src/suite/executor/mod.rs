@@ -14,6 +14,7 @@ mod process;
 mod protocol;
 mod server;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -25,8 +26,9 @@ use zediff_host::scratch::Scratch;
 pub use self::server::executor_main;
 
 use self::process::{Failure, Process};
-use self::protocol::Setup;
-use super::{Observer, Plan, ResultRecord, Task};
+use self::protocol::{Answer, Request, Setup};
+use super::task::Unobserved;
+use super::{Batch, Observer, Plan, ResultRecord, Task, Trial};
 use crate::diagnostic::{Diagnostic, Rejection};
 use crate::internal_error::InternalError;
 use crate::interrupt;
@@ -92,11 +94,32 @@ impl Executor {
         result.unwrap_or_else(|failure| self.salvage(task, progress.records.into_inner(), &failure))
     }
 
+    /// Returns a trial for each kernel. If anything goes wrong, all of them are unsettled, and the
+    /// task of the kernel that is to blame meets the same trouble.
+    pub fn run_batch(&self, batch: &Batch) -> Vec<(u64, Trial)> {
+        let _guard = self.exclusion.read();
+        match self.ask(&Request::Batch(Cow::Borrowed(batch)), &Unobserved) {
+            Ok(Answer::Batch(trials)) => trials,
+            _ => batch
+                .numbers
+                .iter()
+                .map(|&number| (number, Trial::Unsettled))
+                .collect(),
+        }
+    }
+
     fn try_once(&self, task: &Task, observer: &dyn Observer) -> Result<Vec<ResultRecord>, Failure> {
+        match self.ask(&Request::Task(Cow::Borrowed(task)), observer)? {
+            Answer::Task(records) => Ok(records),
+            Answer::Batch(_) => unreachable!("an answer is of its request's kind"),
+        }
+    }
+
+    fn ask(&self, request: &Request, observer: &dyn Observer) -> Result<Answer, Failure> {
         if interrupt::is_asked() {
             return Err(Failure::Interrupted);
         }
-        self.running_process()?.run_task(task, observer)
+        self.running_process()?.ask(request, observer)
     }
 
     /// Returns the current process, or starts another if that one has ended.

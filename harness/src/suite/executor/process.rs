@@ -13,9 +13,9 @@ use wait_timeout::ChildExt;
 use zediff_host::tool::was_stopped_from_outside;
 use zediff_host::{Shortage, memory};
 
-use super::protocol::{Control, Event, Setup};
+use super::protocol::{Answer, Control, Event, Request, Setup};
 use crate::internal_error::InternalError;
-use crate::suite::{Observer, ResultRecord, Task};
+use crate::suite::Observer;
 use crate::{interrupt, ipc, logging};
 
 /// How often a waiting thread looks for a signal.
@@ -107,14 +107,10 @@ impl Process {
         self.ending.get().is_some()
     }
 
-    pub fn run_task(
-        &self,
-        task: &Task,
-        observer: &dyn Observer,
-    ) -> Result<Vec<ResultRecord>, Failure> {
+    pub fn ask(&self, request: &Request, observer: &dyn Observer) -> Result<Answer, Failure> {
         let connection = self.connect().map_err(|error| self.explain(error))?;
         let result = self
-            .exchange(&connection, task, observer)
+            .exchange(&connection, request, observer)
             .map_err(|error| self.explain(error))?;
         self.idle.lock().push(connection);
         result.map_err(Failure::Internal)
@@ -130,14 +126,14 @@ impl Process {
         Ok(connection)
     }
 
-    /// Sends the task, and answers the events that come back until it has ended.
+    /// Sends the request, and answers the events that come back until it has ended.
     fn exchange(
         &self,
         connection: &UnixStream,
-        task: &Task,
+        request: &Request,
         observer: &dyn Observer,
-    ) -> io::Result<Result<Vec<ResultRecord>, InternalError>> {
-        ipc::send(connection, task)?;
+    ) -> io::Result<Result<Answer, InternalError>> {
+        ipc::send(connection, request)?;
         loop {
             self.pass_on_signal();
             let frame = ipc::receive_while(connection, || {
@@ -157,7 +153,7 @@ impl Process {
                     ipc::send(connection, &observer.wants_report(target, &bug))?;
                     continue;
                 }
-                Event::Done(records) => return Ok(Ok(records)),
+                Event::Done(answer) => return Ok(Ok(answer)),
                 Event::Failed(error) => return Ok(Err(error)),
             }
             ipc::send(connection, &())?;

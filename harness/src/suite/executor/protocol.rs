@@ -1,9 +1,9 @@
 //! What the command and its executor say to each other.
 //!
 //! The control socket carries a [`Setup`], and then single bytes. Each thread has a connection of
-//! its own, on which it sends a [`Task`](crate::suite::Task) and gets [`Event`]s until the task has
-//! ended.
+//! its own, on which it sends a [`Request`] and gets [`Event`]s until that work has ended.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -19,7 +19,7 @@ use zediff_host::Shortage;
 
 use crate::internal_error::InternalError;
 use crate::signature::Bug;
-use crate::suite::{Plan, ResultRecord};
+use crate::suite::{Batch, Plan, ResultRecord, Task, Trial};
 
 /// The first message to an executor.
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,21 @@ pub struct Setup {
     pub scratch: Result<OsString, Shortage>,
 }
 
-/// What the executor says about a task. `Done` and `Failed` end the task. The others each stand for
+/// What a thread of the command asks for.
+#[derive(Serialize, Deserialize)]
+pub enum Request<'a> {
+    Task(Cow<'a, Task>),
+    Batch(Cow<'a, Batch>),
+}
+
+/// The results of a [`Request`] of the same name.
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Task(Vec<ResultRecord>),
+    Batch(Vec<(u64, Trial)>),
+}
+
+/// What the executor says about a request. `Done` and `Failed` end it. The others each stand for
 /// a method of [`Observer`](crate::suite::Observer), and get its result as an answer.
 #[derive(Serialize, Deserialize)]
 pub enum Event {
@@ -40,7 +54,7 @@ pub enum Event {
     Update(Vec<ResultRecord>),
     Save(Vec<ResultRecord>),
     WantsReport(usize, Bug),
-    Done(Vec<ResultRecord>),
+    Done(Answer),
     Failed(InternalError),
 }
 

@@ -12,11 +12,11 @@ use rustix::process::{Signal, getpid, kill_process_group, setsid};
 use serde::de::DeserializeOwned;
 use zediff_host::scratch;
 
-use super::protocol::{Control, Event, Setup};
+use super::protocol::{Answer, Control, Event, Request, Setup};
 use crate::device::Workers;
 use crate::signature::Bug;
 use crate::suite::runner::Runner;
-use crate::suite::{Observer, ResultRecord, Task};
+use crate::suite::{Observer, ResultRecord};
 use crate::{internal_error, interrupt, ipc, logging, threads};
 
 /// How long the threads get to stop their work, once nobody waits for it.
@@ -105,9 +105,13 @@ struct Client(UnixStream);
 
 impl Client {
     fn serve(&self, runner: &Runner) {
-        while let Ok(task) = ipc::receive_value::<Task>(&self.0) {
-            let ending = match internal_error::catch(|| runner.run_task(&task, self)) {
-                Ok(records) => Event::Done(records),
+        while let Ok(request) = ipc::receive_value(&self.0) {
+            let answer = || match request {
+                Request::Task(task) => Answer::Task(runner.run_task(&task, self)),
+                Request::Batch(batch) => Answer::Batch(runner.run_batch(&batch)),
+            };
+            let ending = match internal_error::catch(answer) {
+                Ok(answer) => Event::Done(answer),
                 Err(error) => Event::Failed(error),
             };
             if ipc::send(&self.0, &ending).is_err() {

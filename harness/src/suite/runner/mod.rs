@@ -1,6 +1,8 @@
 //! From one task to its results: the verdict on each target, then triage and a report for each
 //! finding.
 
+mod batch;
+mod fuzz;
 mod launch;
 
 use std::ffi::OsString;
@@ -11,14 +13,13 @@ use serde_with::{As, FromInto};
 
 use super::device_pool::{ChosenDevice, DevicePool};
 use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
-use super::task::{Observer, Origin, ResultRecord, Task};
+use super::task::{Observer, Origin, ResultRecord, Task, Unobserved};
 use super::triage::{Shrinking, Triage};
 use super::{LaunchStep, Target, known};
 use crate::capture::Modules;
 use crate::case::{self, Allowance, CaseFile};
 use crate::device::{DeviceSpec, Workers};
 use crate::diagnostic::Diagnostic;
-use crate::generate::generate;
 use crate::internal_error;
 use crate::oracle::{Agreement, Assessment, Oracle, Settings};
 use crate::report::folder;
@@ -41,6 +42,8 @@ pub struct Plan {
     pub program: String,
     /// Whether the virtual GPU may keep machine code on disk.
     pub caches: bool,
+    /// Whether each thread builds in a worker of its own on a real device too.
+    pub builds_in_parallel: bool,
 }
 
 /// Carries out a plan, on any number of threads at once.
@@ -54,6 +57,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(plan: Plan, mut workers: Workers) -> Self {
         workers.caches = plan.caches;
+        workers.build_in_parallel = plan.builds_in_parallel;
         Self {
             oracle: Oracle::new(plan.settings.clone()),
             devices: DevicePool::new(workers),
@@ -65,10 +69,18 @@ impl Runner {
     /// Returns one result for each target. A launch that is only saved has none, and neither has a
     /// failed build that is not the driver's fault.
     pub fn run_task(&self, task: &Task, observer: &dyn Observer) -> Vec<ResultRecord> {
-        let mut file = self.load(task);
-        if let Ok(case) = &mut file.case {
-            case.kernel.allow.extend(&self.plan.allow);
-        }
+        let file = self.with_allowances(match &task.origin {
+            Origin::File => CaseFile::read(&task.case.path),
+            Origin::KnownBug => CaseFile {
+                known: Vec::new(),
+                ..CaseFile::read(&task.case.path)
+            },
+            Origin::Fuzz(fuzz) => return self.run_fuzz_kernel(task, fuzz, observer),
+            Origin::Launch(launch) => CaseFile {
+                case: launch.submission.to_case(&self.modules),
+                known: launch.known.clone(),
+            },
+        });
         if let Some(launch) = task.launch() {
             return self.run_launch(task, launch, file, observer);
         }
@@ -80,38 +92,16 @@ impl Runner {
         records
     }
 
-    /// Reads or generates a task's case.
-    fn load(&self, task: &Task) -> CaseFile {
-        match &task.origin {
-            Origin::File => CaseFile::read(&task.case.path),
-            Origin::KnownBug => CaseFile {
-                known: Vec::new(),
-                ..CaseFile::read(&task.case.path)
-            },
-            Origin::Generated {
-                seed,
-                number,
-                avoid,
-            } => match generate(*seed, *number, avoid) {
-                Ok(case) => CaseFile {
-                    case: Ok(case),
-                    known: Vec::new(),
-                },
-                Err(error) => error.raise(),
-            },
-            Origin::Launch(launch) => CaseFile {
-                case: launch.submission.to_case(&self.modules),
-                known: launch.known.clone(),
-            },
+    fn with_allowances(&self, mut file: CaseFile) -> CaseFile {
+        if let Ok(case) = &mut file.case {
+            case.kernel.allow.extend(&self.plan.allow);
         }
+        file
     }
 
     /// Shows the bug in a case's recording below the result of a device that no longer has it.
     /// Only the text changes, because a summary has one result for a case on the default devices.
     fn add_replay(&self, task: &Task, file: &CaseFile, passed: &mut ResultRecord) {
-        struct Unobserved;
-        impl Observer for Unobserved {}
-
         let replay = [Target::Device(DeviceSpec::Replay(None))];
         let replayed = self.run_on(&replay, task, file, &Unobserved).remove(0);
         if replayed.entry.internal_error {
@@ -162,7 +152,7 @@ impl Runner {
             }
         }
 
-        let agreement = agreement_of(&verdicts);
+        let agreement = agreement_of(verdicts.iter().map(|first| &first.result));
         let postpones_triage = task
             .launch()
             .is_some_and(|it| it.step != LaunchStep::Triage);
@@ -375,7 +365,7 @@ impl Runner {
 
 /// Lists the files that a task's case is read from, which its report must not replace.
 fn input_files(task: &Task) -> Vec<PathBuf> {
-    if let Origin::Generated { .. } | Origin::Launch(_) = task.origin {
+    if let Origin::Fuzz(_) | Origin::Launch(_) = task.origin {
         return Vec::new();
     }
     let mut files = vec![task.case.path.clone()];
@@ -387,10 +377,9 @@ fn is_finding(result: &CaseResult) -> bool {
     result.assessment.verdict.status() == Status::Finding
 }
 
-fn agreement_of(verdicts: &[FirstVerdict]) -> Option<Agreement> {
-    let devices: Vec<_> = verdicts
-        .iter()
-        .map(|first| (device_name(&first.result), &first.result.assessment))
+fn agreement_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> Option<Agreement> {
+    let devices: Vec<_> = results
+        .map(|result| (device_name(result), &result.assessment))
         .collect();
     Agreement::of(&devices)
 }
