@@ -175,6 +175,17 @@ impl IntOp {
                     a.wrapping_add((signed(b, index_bits) as u64).wrapping_mul(scale)) & ones
                 });
             }
+            Self::SMulOverflows if bits <= 32 => map_lanes(out, rows, |a, b, _| {
+                let product = i64::from(extend(a) as i32) * i64::from(extend(b) as i32);
+                u64::from(extend(product as u64) != product)
+            }),
+            Self::UDiv | Self::SDiv if are_small(bits, rows) => {
+                map_lanes(out, rows, |a, b, _| from_float(small_quotient(a, b)));
+            }
+            Self::URem | Self::SRem if are_small(bits, rows) => map_lanes(out, rows, |a, b, _| {
+                let rest = to_float(a) - small_quotient(a, b) * to_float(b);
+                if b == 0 { 0 } else { from_float(rest) }
+            }),
             Self::UDiv
             | Self::URem
             | Self::SDiv
@@ -241,6 +252,36 @@ impl IntOp {
             _ => unreachable!("{self:?} has a loop of its own"),
         }
     }
+}
+
+/// An `f64` from this on has the integers below it in its low bits.
+const INTEGER_BASE: f64 = (1_u64 << 52) as f64;
+
+/// Whether the first two operands have no sign, and can be divided exactly as floats. Unlike a
+/// division of integers, that has vector instructions.
+#[inline(always)]
+fn are_small(bits: u32, [a, b, _]: [&[u64]; 3]) -> bool {
+    let mut any_bits = 0;
+    for (a, b) in a.iter().zip(b) {
+        any_bits |= a | b;
+    }
+    any_bits >> (bits - 1).min(52) == 0
+}
+
+#[inline(always)]
+fn to_float(small: u64) -> f64 {
+    f64::from_bits(small | INTEGER_BASE.to_bits()) - INTEGER_BASE
+}
+
+#[inline(always)]
+fn from_float(small: f64) -> u64 {
+    (small + INTEGER_BASE).to_bits() ^ INTEGER_BASE.to_bits()
+}
+
+#[inline(always)]
+fn small_quotient(a: u64, b: u64) -> f64 {
+    let quotient = (to_float(a) / to_float(b)).floor();
+    if b == 0 { 0.0 } else { quotient }
 }
 
 /// The least and the greatest signed integer of this width.

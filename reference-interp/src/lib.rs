@@ -30,6 +30,7 @@
 // `race`. To add an opcode, start at the top of `lower/mod.rs`.
 
 mod address_map;
+mod aligned;
 mod error;
 mod float;
 mod image;
@@ -46,6 +47,8 @@ mod program;
 mod race;
 mod run;
 mod signature;
+#[allow(unsafe_code, reason = "calling a function compiled for AVX is unsafe")]
+mod simd;
 mod spirv;
 mod uncertainty;
 

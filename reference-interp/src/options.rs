@@ -88,7 +88,7 @@ impl Default for Options {
             allows_broken_restrict: false,
             finds_type_punning: false,
             tuning: Tuning {
-                lanes: 256,
+                lanes: 512,
                 vectors: true,
             },
         }

@@ -121,8 +121,11 @@ fn number(value: &Value) -> f64 {
     }
 }
 
-/// Returns the bytes of a number, as an `f32` or as an integer type such as `u32`.
+/// Returns the bytes of a number, as a float or as an integer type such as `u32`.
 fn encode(ty: &str, value: f64) -> Vec<u8> {
+    if ty == "f64" {
+        return value.to_le_bytes().into();
+    }
     if ty == "f32" {
         return (value as f32).to_le_bytes().into();
     }

@@ -8,47 +8,9 @@ use rustc_apfloat::ieee::Half;
 use smallvec::SmallVec;
 
 use super::{Class, FloatOp, Format, Integer, Maths, Relations};
-use crate::integer::{all_ones, map_lanes, signed};
+use crate::integer::{all_ones, signed};
 
 impl FloatOp {
-    /// Applies one of the commonest operations to whole rows. Returns false, having done nothing,
-    /// for any other.
-    #[inline(always)]
-    pub fn apply(self, format: Format, out: &mut [u64], rows: [&[u64]; 3]) -> bool {
-        macro_rules! apply_natively {
-            ($float:ty, $bits:ty) => {{
-                let float = |bits: u64| <$float>::from_bits(bits as $bits);
-                let nan = format.encode(f64::NAN);
-                let bits = |value: $float| {
-                    if value.is_nan() {
-                        nan
-                    } else {
-                        u64::from(value.to_bits())
-                    }
-                };
-                match self {
-                    Self::Add => map_lanes(out, rows, |a, b, _| bits(float(a) + float(b))),
-                    Self::Sub => map_lanes(out, rows, |a, b, _| bits(float(a) - float(b))),
-                    Self::Mul => map_lanes(out, rows, |a, b, _| bits(float(a) * float(b))),
-                    Self::Div => map_lanes(out, rows, |a, b, _| bits(float(a) / float(b))),
-                    Self::Fma | Self::Mad => map_lanes(out, rows, |a, b, c| {
-                        bits(float(a).mul_add(float(b), float(c)))
-                    }),
-                    Self::Compare(relations) => map_lanes(out, rows, |a, b, _| {
-                        relations.hold(float(a), float(b)).into()
-                    }),
-                    _ => return false,
-                }
-            }};
-        }
-        match format {
-            Format::F32 => apply_natively!(f32, u32),
-            Format::F64 => apply_natively!(f64, u64),
-            Format::F16 | Format::BF16 => return false,
-        }
-        true
-    }
-
     /// Evaluates any operation for one lane.
     #[inline(never)]
     pub fn scalar(self, format: Format, operands: &[u64]) -> u64 {
@@ -90,7 +52,7 @@ impl FloatOp {
 
 /// Decodes the operands of a library function, evaluates it and encodes the result.
 fn evaluate_encoded(function: Maths, format: Format, operands: &[u64]) -> u64 {
-    let mut values = SmallVec::<[f64; 4]>::new();
+    let mut values = SmallVec::<[f64; 8]>::new();
     for (position, &bits) in operands.iter().enumerate() {
         if function.takes_integer(position) {
             values.push(f64::from(bits as i32));
@@ -122,7 +84,7 @@ pub(super) fn fused_multiply_add(format: Format, a: f64, b: f64, c: f64) -> f64 
 impl Relations {
     /// Whether the relation of `a` to `b` is one of these.
     #[inline(always)]
-    fn hold<F: PartialOrd>(self, a: F, b: F) -> bool {
+    pub(super) fn hold<F: PartialOrd>(self, a: F, b: F) -> bool {
         let (less, equal, greater) = (a < b, a == b, a > b);
         self.intersects(Self {
             less,

@@ -22,7 +22,28 @@ pub(crate) enum Rounding {
     Down,
 }
 
+/// Runs `$body` with `$format` as a constant, so that `f32` and `f64` each get a loop of their own.
+macro_rules! with_constant_format {
+    ($format:ident, $body:expr) => {
+        match $format {
+            Format::F32 => with_constant_format!(@ $format = Format::F32, $body),
+            _ => with_constant_format!(@ $format = Format::F64, $body),
+        }
+    };
+    (@ $format:ident = $value:expr, $body:expr) => {{
+        #[allow(non_upper_case_globals)]
+        const $format: Format = $value;
+        $body
+    }};
+}
+pub(crate) use with_constant_format;
+
 impl Format {
+    /// Whether the processor computes with this format.
+    pub fn is_native(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
     /// The IEEE 754 format of this width.
     pub fn of_width(bits: u32) -> Self {
         match bits {
@@ -79,20 +100,28 @@ impl Format {
         self.decode(self.encode_rounded(value, rounding))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
         match self {
-            Self::F16 => half::f16::from_bits(bits as u16).to_f64(),
-            Self::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
+            Self::F16 | Self::BF16 => self.decode_narrow(bits as u16),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F64 => f64::from_bits(bits),
         }
     }
 
+    #[inline(never)]
+    fn decode_narrow(self, bits: u16) -> f64 {
+        match self {
+            Self::BF16 => half::bf16::from_bits(bits).to_f64(),
+            _ => half::f16::from_bits(bits).to_f64(),
+        }
+    }
+
     /// Rounds to nearest. Every NaN becomes the same one, so that no result depends on the host.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, value: f64) -> u64 {
         // The `half` crate rounds through f32, which is once too often.
+        #[inline(never)]
         fn narrow<F: Float>(value: f64) -> u64
         where
             Double: FloatConvert<F>,

@@ -101,37 +101,57 @@ impl Maths {
         )
     }
 
+    /// The function itself, if it is one call of the library with one operand.
+    pub(super) fn of_library(self) -> Option<fn(f64) -> f64> {
+        Some(match self {
+            Self::Acos => pxfm::f_acos,
+            Self::Acosh => pxfm::f_acosh,
+            Self::AcosPi => pxfm::f_acospi,
+            Self::Asin => pxfm::f_asin,
+            Self::Asinh => pxfm::f_asinh,
+            Self::AsinPi => pxfm::f_asinpi,
+            Self::Atan => pxfm::f_atan,
+            Self::Atanh => pxfm::f_atanh,
+            Self::AtanPi => pxfm::f_atanpi,
+            Self::Cbrt => pxfm::f_cbrt,
+            Self::Cos => pxfm::f_cos,
+            Self::Cosh => pxfm::f_cosh,
+            Self::Erf => pxfm::f_erf,
+            Self::Erfc => pxfm::f_erfc,
+            Self::Exp => pxfm::f_exp,
+            Self::Exp10 => pxfm::f_exp10,
+            Self::Exp2 => pxfm::f_exp2,
+            Self::Expm1 => pxfm::f_expm1,
+            Self::Log => pxfm::f_log,
+            Self::Log10 => pxfm::f_log10,
+            Self::Log1p => pxfm::f_log1p,
+            Self::Log2 => pxfm::f_log2,
+            Self::Rsqrt => pxfm::f_rsqrt,
+            Self::Sin => pxfm::f_sin,
+            Self::Sinh => pxfm::f_sinh,
+            Self::Tan => pxfm::f_tan,
+            Self::Tanh => pxfm::f_tanh,
+            Self::Tgamma => pxfm::f_tgamma,
+            _ => return None,
+        })
+    }
+
     /// Gives the result before it is rounded to `format`.
     pub(super) fn evaluate(self, format: Format, operands: &[f64]) -> f64 {
         let operand = |position: usize| operands.get(position).copied().unwrap_or(0.0);
         let (x, y, z) = (operand(0), operand(1), operand(2));
+        if let Some(function) = self.of_library() {
+            return function(x);
+        }
         let (left, right) = operands.split_at(operands.len() / 2);
         match self {
-            Self::Acos => pxfm::f_acos(x),
-            Self::Acosh => pxfm::f_acosh(x),
-            Self::AcosPi => pxfm::f_acospi(x),
-            Self::Asin => pxfm::f_asin(x),
-            Self::Asinh => pxfm::f_asinh(x),
-            Self::AsinPi => pxfm::f_asinpi(x),
-            Self::Atan => pxfm::f_atan(x),
             Self::Atan2 => pxfm::f_atan2(x, y),
             Self::Atan2Pi => pxfm::f_atan2pi(x, y),
-            Self::Atanh => pxfm::f_atanh(x),
-            Self::AtanPi => pxfm::f_atanpi(x),
-            Self::Cbrt => pxfm::f_cbrt(x),
             Self::Ceil => x.ceil(),
-            Self::Cos => pxfm::f_cos(x),
-            Self::Cosh => pxfm::f_cosh(x),
             Self::CosPi if (x % 1.0).abs() == 0.5 => 0.0,
             Self::CosPi => pxfm::f_cospi(x),
             Self::Degrees => x.to_degrees(),
             Self::Divide => x / y,
-            Self::Erf => pxfm::f_erf(x),
-            Self::Erfc => pxfm::f_erfc(x),
-            Self::Exp => pxfm::f_exp(x),
-            Self::Exp10 => pxfm::f_exp10(x),
-            Self::Exp2 => pxfm::f_exp2(x),
-            Self::Expm1 => pxfm::f_expm1(x),
             Self::Fdim if x <= y => 0.0,
             Self::Fdim => x - y,
             Self::Floor => x.floor(),
@@ -160,10 +180,6 @@ impl Maths {
             Self::Lgamma => libm::lgamma(x),
             Self::LgammaSign if x <= 0.0 && x == x.floor() => 0.0,
             Self::LgammaSign => libm::lgamma_r(x).1.into(),
-            Self::Log => pxfm::f_log(x),
-            Self::Log10 => pxfm::f_log10(x),
-            Self::Log1p => pxfm::f_log1p(x),
-            Self::Log2 => pxfm::f_log2(x),
             Self::Logb if x == 0.0 => f64::NEG_INFINITY,
             Self::Logb if !x.is_finite() => x.abs(),
             Self::Logb => libm::ilogb(x).into(),
@@ -191,12 +207,9 @@ impl Maths {
             Self::Rint => x.round_ties_even(),
             Self::Rootn => rootn(x, y),
             Self::Round => x.round(),
-            Self::Rsqrt => pxfm::f_rsqrt(x),
             Self::Sign if x.is_nan() => 0.0,
             Self::Sign if x == 0.0 => x,
             Self::Sign => x.signum(),
-            Self::Sin => pxfm::f_sin(x),
-            Self::Sinh => pxfm::f_sinh(x),
             Self::SinPi if x % 1.0 == 0.0 => 0f64.copysign(x),
             Self::SinPi => pxfm::f_sinpi(x),
             Self::SmoothStep => {
@@ -204,27 +217,27 @@ impl Maths {
                 t * t * (3.0 - 2.0 * t)
             }
             Self::Sqrt => x.sqrt(),
-            Self::Tan => pxfm::f_tan(x),
-            Self::Tanh => pxfm::f_tanh(x),
             Self::TanPi if x % 1.0 == 0.0 => 0f64.copysign(if x % 2.0 == 0.0 { x } else { -x }),
             Self::TanPi if (x % 1.0).abs() == 0.5 => {
                 f64::INFINITY.copysign(0.5 - (x.floor() % 2.0).abs())
             }
             Self::TanPi => pxfm::f_tanpi(x),
-            Self::Tgamma => pxfm::f_tgamma(x),
             Self::Trunc => x.trunc(),
             Self::Dot => left
                 .iter()
                 .zip(right)
                 .fold(-0.0, |sum, (a, b)| a.mul_add(*b, sum)),
-            Self::Distance => length(left.iter().zip(right).map(|(a, b)| a - b)),
+            Self::Distance => length(format, left.iter().zip(right).map(|(a, b)| a - b)),
             Self::Cross(component) => {
                 let next = (usize::from(component) + 1) % 3;
                 let last = (usize::from(component) + 2) % 3;
                 left[next] * right[last] - left[last] * right[next]
             }
-            Self::Length => length(operands.iter().copied()),
-            Self::Normalize(component) => normalized(operands, operands[usize::from(component)]),
+            Self::Length => length(format, operands.iter().copied()),
+            Self::Normalize(component) => {
+                normalized(format, operands, operands[usize::from(component)])
+            }
+            _ => unreachable!("the library has {self:?}"),
         }
     }
 }
@@ -260,16 +273,19 @@ fn rootn(x: f64, n: f64) -> f64 {
 }
 
 /// The Euclidean length of a vector, with no overflow or underflow on the way.
-fn length(components: impl Iterator<Item = f64> + Clone) -> f64 {
+fn length(format: Format, components: impl Iterator<Item = f64> + Clone) -> f64 {
     if components.clone().any(f64::is_nan) {
         f64::NAN
-    } else {
+    } else if format == Format::F64 {
         components.fold(0.0, pxfm::f_hypot)
+    } else {
+        // An `f64` has room for the square of any narrower float.
+        components.fold(0.0, |sum, x| sum + x * x).sqrt()
     }
 }
 
 /// Divides one component by the vector's length. Infinite components count as 1 beside the rest.
-fn normalized(vector: &[f64], component: f64) -> f64 {
+fn normalized(format: Format, vector: &[f64], component: f64) -> f64 {
     let largest = vector
         .iter()
         .fold(0.0, |largest: f64, x| largest.max(x.abs()));
@@ -288,5 +304,5 @@ fn normalized(vector: &[f64], component: f64) -> f64 {
             libm::scalbn(x, -libm::ilogb(largest))
         }
     };
-    scaled(component) / length(vector.iter().map(|&x| scaled(x)))
+    scaled(component) / length(format, vector.iter().map(|&x| scaled(x)))
 }

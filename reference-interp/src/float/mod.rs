@@ -1,15 +1,19 @@
 //! Floating-point operations: what they give exactly ([`exact`]), and what else a device may give
-//! ([`bounds`]).
+//! ([`bounds`]). [`rows`] and [`interval_row`] serve the same for many lanes at once.
 
+mod approximations;
 mod bounds;
 mod exact;
 mod format;
 mod interval;
+mod interval_row;
 mod maths;
+mod rows;
 
 pub(crate) use bounds::{AnyOrder, DotProduct, FastPath, FloatBounds};
-pub(crate) use format::{Format, Rounding};
+pub(crate) use format::{Format, Rounding, with_constant_format};
 pub(crate) use interval::{Interval, Sum};
+pub(crate) use interval_row::{Ends, IntervalLanes, IntervalRow};
 pub(crate) use maths::Maths;
 
 /// Operands and result have the operation's format unless a variant says otherwise.

@@ -146,6 +146,18 @@ impl Machine<'_, '_> {
         {
             detector.pass_barrier_without_fence(fence.region, self.site);
         }
+        // The common case is that all groups of the batch pass the same barrier.
+        if execution_scope == Scope::Group
+            && self.race_detector.is_none()
+            && active.count == self.geometry.lane_count()
+            && self.registers.uniform(fence.scope).is_some()
+            && self.registers.uniform(fence.semantics).is_some()
+        {
+            if let Some(memory_scope) = self.fence_scope(fence, 0) {
+                self.order_lanes(span, fence.region, execution_scope.min(memory_scope));
+            }
+            return;
+        }
         for lanes in self.geometry.partition(span, execution_scope) {
             if let Some(memory_scope) = self.fence_scope(fence, lanes.start)
                 && active.mask.contains(lanes.start)
@@ -158,7 +170,10 @@ impl Machine<'_, '_> {
     /// Orders earlier accesses before later ones, among those of `lanes` that share `scope`.
     fn order_lanes(&mut self, lanes: Range<usize>, region: Region, scope: Scope) {
         if scope == Scope::Group {
-            self.lane_tags.pass_barrier(region, lanes.clone());
+            self.task.simd.run(
+                #[inline(always)]
+                || self.lane_tags.pass_barrier(region, lanes.clone()),
+            );
         }
         if let Some(detector) = &mut self.race_detector
             && scope > Scope::Item

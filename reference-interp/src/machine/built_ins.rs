@@ -9,6 +9,7 @@ use crate::program::{BuiltIn, Scope};
 
 impl Machine<'_, '_> {
     /// Sets the built-ins' slots for the current batch.
+    #[inline(always)]
     pub(super) fn set_built_ins(&mut self) {
         let geometry = &self.geometry;
         let built_ins = &self.task.program.built_ins;
@@ -52,6 +53,7 @@ impl Geometry {
         (z * self.global_size(1) + y) * self.global_size(0) + x
     }
 
+    #[inline(never)]
     fn group_part(&self, built_in: BuiltIn, group: u64) -> u64 {
         let launch = &self.launch;
         let group_id = |axis: usize| u64::from(coordinates(group, launch.groups)[axis]);

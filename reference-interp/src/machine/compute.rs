@@ -6,6 +6,7 @@ use super::halt::Use;
 use super::hazards::HazardKind;
 use super::mask::Active;
 use super::{InterpResult, Machine, Registers, UndefinedBehaviour};
+use crate::float::{FloatOp, Format};
 use crate::integer::IntOp;
 use crate::program::{Pure, Slot, SlotCopy, Trap, UndefReason};
 use crate::uncertainty::{Openness, Uncertainty};
@@ -34,6 +35,7 @@ impl Machine<'_, '_> {
     /// Computes every lane from the first active one to the last.
     #[inline(always)]
     fn compute_rows(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
+        let simd = self.task.simd;
         let registers = &mut self.registers;
         for &slot in from {
             registers.broadcast(slot);
@@ -47,11 +49,10 @@ impl Machine<'_, '_> {
         let rows = [row(0), row(1), row(2)];
         match op {
             Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
-            Pure::Float(op, format, _) if op.apply(format, &mut out[span], rows) => {}
-            _ => {
-                for lane in active.lanes() {
-                    out[lane] = compute_lane(registers, op, from, lane);
-                }
+            Pure::Float(op, format, _) if op.apply(format, &mut out[span.clone()], rows) => {}
+            Pure::Float(op, format, _) if op.apply_rarer(format, simd, &mut out[span], rows) => {}
+            Pure::Float(op, format, _) => {
+                compute_lanes(registers, op, format, from, active, &mut out)
             }
         }
         registers.put_values(to, out);
@@ -174,8 +175,42 @@ impl Machine<'_, '_> {
     }
 }
 
+/// Computes the active lanes one by one. The operands must have been broadcast.
+#[inline(never)]
+fn compute_lanes(
+    registers: &Registers,
+    op: FloatOp,
+    format: Format,
+    from: &[Slot],
+    active: &Active,
+    out: &mut [u64],
+) {
+    let rows = SmallVec::<[&[u64]; 8]>::from_iter(from.iter().map(|&slot| registers.values(slot)));
+    if let Some(function) = op.library_call(format) {
+        let operands = rows[0];
+        for lane in active.lanes() {
+            out[lane] = function(operands[lane]);
+        }
+        return;
+    }
+
+    let mut operands = SmallVec::<[u64; 8]>::from_elem(0, rows.len());
+    for lane in active.lanes() {
+        for (operand, row) in operands.iter_mut().zip(&rows) {
+            *operand = row[lane];
+        }
+        out[lane] = op.scalar(format, &operands);
+    }
+}
+
 #[inline(never)]
 fn compute_lane(registers: &Registers, op: Pure, from: &[Slot], lane: usize) -> u64 {
+    if let [a, ref rest @ ..] = *from
+        && let Pure::Int(op, bits) = op
+    {
+        let operand = |position: usize| registers.get(*rest.get(position).unwrap_or(&a), lane);
+        return op.scalar(bits, [registers.get(a, lane), operand(0), operand(1)]);
+    }
     let mut operands = SmallVec::<[u64; 4]>::new();
     for &slot in from {
         operands.push(registers.get(slot, lane));

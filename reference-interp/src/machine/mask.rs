@@ -7,8 +7,26 @@ use smallvec::SmallVec;
 const WORD_BITS: usize = 64;
 
 /// A set of lanes, with one bit for each lane of a batch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Mask(SmallVec<[u64; 4]>);
+#[derive(Debug, Eq)]
+pub(crate) struct Mask(SmallVec<[u64; 8]>);
+
+// The derived code would clone word by word, and call `memcmp`.
+impl Clone for Mask {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        match self.0[..].try_into() {
+            Ok(words) => Self(SmallVec::from_buf(words)),
+            Err(_) => Self(SmallVec::from_slice(&self.0)),
+        }
+    }
+}
+
+impl PartialEq for Mask {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(a, b)| a == b)
+    }
+}
 
 /// The bits of the word at `index` that stand for lanes below `end`.
 fn bits_below(end: usize, index: usize) -> u64 {
@@ -16,6 +34,16 @@ fn bits_below(end: usize, index: usize) -> u64 {
         count @ 0..WORD_BITS => (1 << count) - 1,
         _ => u64::MAX,
     }
+}
+
+/// The word that has the bits for which `test` is true.
+#[inline(always)]
+fn word_of(test: impl Fn(usize) -> bool) -> u64 {
+    let mut word = 0;
+    for bit in 0..WORD_BITS {
+        word |= u64::from(test(bit)) << bit;
+    }
+    word
 }
 
 impl Mask {
@@ -49,6 +77,7 @@ impl Mask {
         self.0.iter().all(|&word| word == 0)
     }
 
+    #[inline(always)]
     pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -99,13 +128,51 @@ impl Mask {
             if *word == 0 {
                 continue;
             }
-            let mut nonzero = 0;
-            for (bit, &value) in values.iter().enumerate() {
-                nonzero |= u64::from(value != 0) << bit;
-            }
-            *word &= nonzero;
+            *word &= match values.first_chunk::<WORD_BITS>() {
+                Some(whole) => word_of(|bit| whole[bit] != 0),
+                None => {
+                    let bits = values.iter().enumerate();
+                    bits.fold(0, |word, (bit, &value)| word | u64::from(value != 0) << bit)
+                }
+            };
         }
         result
+    }
+
+    /// The lanes whose predecessor is in the set too, and has `stride` less in `row`. The first lane
+    /// of each word is left out. The row must have the [padded width](Self::padded_width).
+    #[inline(always)]
+    pub fn where_stride_is(&self, row: &[usize], stride: usize) -> Self {
+        let mut result = self.clone();
+        for (index, word) in result.0.iter_mut().enumerate() {
+            if *word != 0 {
+                let values = &row[WORD_BITS * index..][..=WORD_BITS];
+                let has_stride = word_of(|bit| values[bit + 1].wrapping_sub(values[bit]) == stride);
+                *word &= (*word & has_stride) << 1;
+            }
+        }
+        result
+    }
+
+    /// The length of a row that fills whole words, and has one lane more.
+    pub fn padded_width(width: usize) -> usize {
+        width.next_multiple_of(WORD_BITS) + 1
+    }
+
+    /// Visits ranges that together hold the set. A range goes on over the lanes of `continuing`,
+    /// which comes from [`where_stride_is`](Self::where_stride_is).
+    #[inline(always)]
+    pub fn for_each_run(&self, continuing: &Self, mut visit: impl FnMut(Range<usize>)) {
+        for (index, (&word, &continuing)) in self.0.iter().zip(&continuing.0).enumerate() {
+            let mut starts = word & !continuing;
+            while starts != 0 {
+                let bit = starts.trailing_zeros();
+                let start = WORD_BITS * index + bit as usize;
+                let further = (continuing >> bit >> 1).trailing_ones() as usize;
+                visit(start..start + 1 + further);
+                starts &= starts - 1;
+            }
+        }
     }
 
     /// The lanes in ascending order.

@@ -24,6 +24,7 @@ mod barriers;
 mod branches;
 mod built_ins;
 mod compute;
+mod float_rows;
 mod forked_lanes;
 mod groups;
 mod integer_rules;
@@ -31,8 +32,6 @@ mod parallel;
 mod propagation;
 mod range_rules;
 mod scheduler;
-#[allow(unsafe_code, reason = "calling a function compiled for AVX2 is unsafe")]
-mod simd;
 
 // What a run reports.
 mod halt;
@@ -42,8 +41,8 @@ mod messages;
 mod remedies;
 mod transcript;
 
-use std::iter;
 use std::ops::Range;
+use std::{array, iter};
 
 use access::{AsyncCopies, Images, PureCall};
 use aliasing::AliasChecker;
@@ -61,17 +60,19 @@ pub(crate) use messages::Messages;
 pub(crate) use parallel::{ParallelResult, run_parallel};
 use registers::Registers;
 use rustc_hash::FxHashMap;
-pub(crate) use simd::Simd;
 pub(crate) use transcript::Transcript;
 
+use crate::aligned::Aligned;
+use crate::float::IntervalRow;
 use crate::launch::{Argument, Launch};
 use crate::options::Options;
 use crate::outcome::Oddities;
 use crate::program::{FunctionId, Program, UndefReason};
 use crate::race::{LaneTags, OptimisticRead, Race, RaceDetector, Region};
 use crate::signature::AddressSpace;
+use crate::simd::Simd;
 use crate::spirv::Site;
-use crate::uncertainty::Uncertainty;
+use crate::uncertainty::{FloatWords, Uncertainty};
 
 /// This many of the slowest instructions take a few milliseconds.
 const STEPS_BETWEEN_POLLS: u64 = 1 << 16;
@@ -112,9 +113,14 @@ pub(crate) struct Machine<'m, 'a> {
     local_parts: Vec<Vec<u64>>,
     /// For each lane, the position of its group in the batch.
     group_of_lane: Vec<usize>,
-    /// For each lane, where the current access lies among its allocation's bytes.
-    offsets: Vec<usize>,
+    /// For each lane, where the current access lies among its allocation's bytes. It is as long as
+    /// [`Mask::where_stride_is`] needs.
+    offsets: Aligned<usize>,
     lane_tags: LaneTags,
+    /// Room for the intervals of operands that are not held as such. Only the interval run has any.
+    scratch_intervals: [IntervalRow; 3],
+    /// Room for intervals on their way from or to memory. Only the interval run has any.
+    scratch_words: FloatWords,
     /// Present only in an exact run that watches some bytes.
     race_detector: Option<RaceDetector>,
     /// The loads that the race detector lets race with atomics.
@@ -175,6 +181,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let needs_detector = watches_bytes && contention.is_none();
         let alias_checker = AliasChecker::new(task.program, memory);
         let images = Images::new(task.arguments, memory);
+        let scratch_width = if contention.is_some() { width } else { 0 };
         Self {
             task,
             memory,
@@ -184,8 +191,10 @@ impl<'m, 'a> Machine<'m, 'a> {
             width,
             local_parts,
             group_of_lane,
-            offsets: vec![0; width],
+            offsets: Aligned::zeroed(Mask::padded_width(width)),
             lane_tags: LaneTags::default(),
+            scratch_intervals: array::from_fn(|_| IntervalRow::new(scratch_width)),
+            scratch_words: FloatWords::new(scratch_width),
             race_detector: needs_detector
                 .then(|| RaceDetector::new(group_size, task.sub_group_size)),
             optimistic_reads: Vec::new(),
@@ -235,8 +244,11 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.awaited_exchanges.clear();
         self.images.start_batch();
         let regions = Region::in_use(&self.task.program.effects);
-        self.lane_tags
-            .start_batch(groups.clone(), self.geometry.group_size, regions);
+        let (tags, group_size) = (&mut self.lane_tags, self.geometry.group_size);
+        self.task.simd.run(
+            #[inline(always)]
+            || tags.start_batch(groups.clone(), group_size, regions),
+        );
         if let Some(detector) = &mut self.race_detector {
             detector.start_group(groups.start);
         }
@@ -250,7 +262,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
 
         self.geometry.groups = groups;
-        self.set_built_ins();
+        self.task.simd.run(
+            #[inline(always)]
+            || self.set_built_ins(),
+        );
     }
 
     #[cold]

@@ -5,9 +5,8 @@
 use smallvec::SmallVec;
 
 use super::mask::Active;
-use super::registers::RowView;
 use super::{Machine, integer_rules};
-use crate::float::{FastPath, FloatBounds, FloatFlags, FloatOp, Format, Integer, Interval};
+use crate::float::{FloatBounds, FloatFlags, FloatOp, Format, Integer, Interval};
 use crate::integer::{IntOp, all_ones, signed};
 use crate::program::{Pure, Slot};
 use crate::uncertainty::{Bounds, Cause, Openness, Tracked, Uncertainty};
@@ -23,12 +22,14 @@ impl Machine<'_, '_> {
         active: &Active,
     ) {
         let is_uniform = |&slot: &Slot| self.registers.is_wholly_uniform(slot);
-        if from.iter().all(is_uniform) {
+        // In the exact run, the uncertainty of a float does not depend on the operands' values.
+        let ignores_values = matches!(op, Pure::Float(..)) && !self.is_interval_run();
+        let is_alike =
+            |&slot: &Slot| ignores_values && self.registers.has_uniform_uncertainty(slot);
+        if from.iter().all(is_uniform) || from.iter().all(is_alike) {
             let uncertainty = self.lane_uncertainty(op, from, 0);
             self.registers.set_uniform_uncertainty(to, uncertainty);
-        } else if let Some(fast_path) = self.fast_path(op) {
-            self.propagate_by_fast_path(fast_path, op, to, from, active);
-        } else {
+        } else if !self.try_propagate_intervals(op, to, from, active) {
             for lane in active.lanes() {
                 let uncertainty = self.lane_uncertainty(op, from, lane);
                 self.registers.set_uncertainty(to, lane, uncertainty);
@@ -36,57 +37,8 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn fast_path(&self, op: Pure) -> Option<FastPath> {
-        match op {
-            Pure::Float(op, format, flags) if self.is_interval_run() => {
-                FastPath::new(op, format, flags, &self.task.options.float_rules)
-            }
-            _ => None,
-        }
-    }
-
-    /// Tries the fast path in each lane, and falls back on the general method where it fails.
-    fn propagate_by_fast_path(
-        &mut self,
-        fast_path: FastPath,
-        op: Pure,
-        to: Slot,
-        from: &[Slot],
-        active: &Active,
-    ) {
-        for &slot in from {
-            self.registers.broadcast(slot);
-        }
-        let mut uncertainties = self.registers.take_uncertainties(to);
-        let mut uncertain_bits = 0;
-        let row = |position: usize| self.registers.view(from[position.min(from.len() - 1)]);
-        let rows = [row(0), row(1), row(2)];
-
-        self.task.simd.run(
-            #[inline(always)]
-            || {
-                for lane in active.lanes() {
-                    uncertainties[lane] = match fast_bounds(fast_path, &rows, lane) {
-                        Some(FloatBounds::Exact) => Uncertainty::NONE,
-                        Some(FloatBounds::Within(interval)) => Uncertainty {
-                            bits: u32::MAX.into(),
-                            cause: Cause::Float(Format::F32, interval),
-                        },
-                        _ => self.lane_uncertainty(op, from, lane),
-                    };
-                    uncertain_bits |= uncertainties[lane].bits;
-                }
-            },
-        );
-
-        self.registers.put_uncertainties(to, uncertainties);
-        if uncertain_bits == 0 {
-            self.registers.make_certain(to);
-        }
-    }
-
     #[inline(never)]
-    fn lane_uncertainty(&self, op: Pure, from: &[Slot], lane: usize) -> Uncertainty {
+    pub(super) fn lane_uncertainty(&self, op: Pure, from: &[Slot], lane: usize) -> Uncertainty {
         let mut operands = SmallVec::<[Tracked; 3]>::new();
         for &slot in from {
             operands.push(self.registers.tracked(slot, lane));
@@ -246,30 +198,5 @@ pub(super) fn float_interval(format: Format, operand: Tracked) -> Option<Interva
         _ if operand.is_certain() => Some(Interval::point(format.decode(operand.bits))),
         Cause::Float(other, interval) if other == format => Some(interval),
         _ => None,
-    }
-}
-
-#[inline(always)]
-fn fast_bounds(fast_path: FastPath, [a, b, c]: &[RowView; 3], lane: usize) -> Option<FloatBounds> {
-    fast_path.bounds(
-        f32_interval(a, lane)?,
-        f32_interval(b, lane)?,
-        f32_interval(c, lane)?,
-    )
-}
-
-/// Does the work of [`operand_interval`] for one lane of a row of `f32`.
-#[inline(always)]
-fn f32_interval(row: &RowView, lane: usize) -> Option<Interval> {
-    match row.uncertainties.get(lane).or(row.uncertainties.first()) {
-        Some(&Uncertainty {
-            bits: 1..,
-            cause: Cause::Float(Format::F32, interval),
-        }) => Some(interval),
-        Some(Uncertainty { bits: 1.., .. }) => None,
-        _ => {
-            let value = f32::from_bits(row.values[lane] as u32).into();
-            Some(Interval::between(value, value))
-        }
     }
 }

@@ -1,13 +1,16 @@
 //! The register file: the value and the uncertainty of each slot, for every lane of a batch.
 //!
 //! Many values are the same in all lanes, and nearly all are certain. A row stores neither lane by
-//! lane until it has to.
+//! lane until it has to. In the interval run, the intervals of floats have a form of their own.
 
 use std::mem;
+use std::ops::Range;
 
-use super::Simd;
 use super::mask::Active;
+use crate::aligned::Aligned;
+use crate::float::{Ends, Format, IntervalRow};
 use crate::program::Slot;
+use crate::simd::Simd;
 use crate::uncertainty::{Tracked, Uncertainty};
 
 pub(super) struct Registers {
@@ -21,9 +24,11 @@ pub(super) struct Registers {
 #[derive(Default)]
 struct Row {
     /// The value of each lane. This is allocated when it is first needed.
-    values: Vec<u64>,
+    values: Aligned<u64>,
     value_form: ValueForm,
     uncertainties: Vec<Uncertainty>,
+    /// This is allocated when it is first needed.
+    intervals: Option<Box<IntervalRow>>,
     uncertainty_form: UncertaintyForm,
 }
 
@@ -50,13 +55,8 @@ enum UncertaintyForm {
     /// The first of `uncertainties` holds for every lane.
     Uniform,
     Varying,
-}
-
-/// The lanes of one slot.
-pub(super) struct RowView<'a> {
-    pub values: &'a [u64],
-    /// One for each lane, one for all lanes, or none if all are certain.
-    pub uncertainties: &'a [Uncertainty],
+    /// Each lane is a float of this format, whose ends are in `intervals`.
+    Intervals(Format),
 }
 
 impl Registers {
@@ -103,7 +103,12 @@ impl Registers {
 
     /// Whether every lane has the same value and the same uncertainty.
     pub fn is_wholly_uniform(&self, slot: Slot) -> bool {
-        self.uniform(slot).is_some() && self.row(slot).uncertainty_form != UncertaintyForm::Varying
+        self.uniform(slot).is_some() && self.has_uniform_uncertainty(slot)
+    }
+
+    pub fn has_uniform_uncertainty(&self, slot: Slot) -> bool {
+        let form = self.row(slot).uncertainty_form;
+        matches!(form, UncertaintyForm::Certain | UncertaintyForm::Uniform)
     }
 
     #[inline(always)]
@@ -113,6 +118,72 @@ impl Registers {
             UncertaintyForm::Certain => Uncertainty::NONE,
             UncertaintyForm::Uniform => row.uncertainties[0],
             UncertaintyForm::Varying => row.uncertainties[lane],
+            UncertaintyForm::Intervals(_) => self.uncertainty_of_float(slot, lane),
+        }
+    }
+
+    #[inline(never)]
+    fn uncertainty_of_float(&self, slot: Slot, lane: usize) -> Uncertainty {
+        match self.intervals(slot) {
+            Some((format, row)) => Uncertainty::of_float(format, row.get(lane)),
+            None => Uncertainty::NONE,
+        }
+    }
+
+    /// The intervals of a slot that holds its uncertainties in that form.
+    #[inline(always)]
+    pub fn intervals(&self, slot: Slot) -> Option<(Format, &IntervalRow)> {
+        let row = self.row(slot);
+        match row.uncertainty_form {
+            UncertaintyForm::Intervals(format) => Some((format, row.intervals.as_deref()?)),
+            _ => None,
+        }
+    }
+
+    /// Takes room for an interval in each lane, to be overwritten and
+    /// [put back](Self::put_intervals).
+    pub fn take_intervals(&mut self, slot: Slot) -> Box<IntervalRow> {
+        let width = self.width;
+        let intervals = self.row_mut(slot).intervals.take();
+        intervals.unwrap_or_else(|| Box::new(IntervalRow::new(width)))
+    }
+
+    /// The ends of each lane that is certain must be its value.
+    pub fn put_intervals(&mut self, slot: Slot, format: Format, intervals: Box<IntervalRow>) {
+        let row = self.row_mut(slot);
+        row.intervals = Some(intervals);
+        row.uncertainty_form = UncertaintyForm::Intervals(format);
+    }
+
+    /// Puts the intervals of a slot in any form into `out`. What is no interval is left unknown.
+    #[inline(never)]
+    pub fn write_intervals(
+        &self,
+        slot: Slot,
+        format: Format,
+        span: Range<usize>,
+        out: &mut IntervalRow,
+    ) {
+        let ends = |lane| {
+            self.tracked(slot, lane)
+                .ends(format)
+                .unwrap_or(Ends::UNKNOWN)
+        };
+        if self.is_wholly_uniform(slot) {
+            let common = ends(0);
+            self.simd.run(
+                #[inline(always)]
+                || out.fill(span, |_| common),
+            );
+        } else if self.is_uncertain(slot) {
+            for lane in span {
+                out.set(lane, ends(lane));
+            }
+        } else {
+            self.simd.run(
+                #[inline(always)]
+                || out.fill_with_points(span, format, self.values(slot)),
+            );
         }
     }
 
@@ -149,8 +220,8 @@ impl Registers {
     #[inline(always)]
     fn allocate_values(&mut self, slot: Slot) {
         #[cold]
-        fn allocate(values: &mut Vec<u64>, width: usize) {
-            *values = vec![0; width];
+        fn allocate(values: &mut Aligned<u64>, width: usize) {
+            *values = Aligned::zeroed(width);
         }
         let width = self.width;
         let values = &mut self.row_mut(slot).values;
@@ -163,20 +234,6 @@ impl Registers {
     #[inline(always)]
     pub fn values(&self, slot: Slot) -> &[u64] {
         &self.row(slot).values
-    }
-
-    /// Like [`values`](Self::values), but with the uncertainties too.
-    pub fn view(&self, slot: Slot) -> RowView<'_> {
-        let row = self.row(slot);
-        let uncertainty_count = match row.uncertainty_form {
-            UncertaintyForm::Certain => 0,
-            UncertaintyForm::Uniform => 1,
-            UncertaintyForm::Varying => self.width,
-        };
-        RowView {
-            values: &row.values,
-            uncertainties: &row.uncertainties[..uncertainty_count],
-        }
     }
 
     /// Sets every lane to a certain value.
@@ -192,7 +249,7 @@ impl Registers {
     /// Takes a slot's storage, to be overwritten and [put back](Self::put_values). The slot's
     /// values and uncertainties are forgotten.
     #[inline(always)]
-    pub fn take_values(&mut self, slot: Slot) -> Vec<u64> {
+    pub fn take_values(&mut self, slot: Slot) -> Aligned<u64> {
         self.allocate_values(slot);
         let row = self.row_mut(slot);
         row.value_form = ValueForm::Varying;
@@ -201,7 +258,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn put_values(&mut self, slot: Slot, values: Vec<u64>) {
+    pub fn put_values(&mut self, slot: Slot, values: Aligned<u64>) {
         self.row_mut(slot).values = values;
     }
 
@@ -229,23 +286,32 @@ impl Registers {
 
     #[inline(always)]
     pub fn set_uncertainty(&mut self, slot: Slot, lane: usize, uncertainty: Uncertainty) {
-        if self.row(slot).uncertainty_form != UncertaintyForm::Varying {
-            let common = self.uncertainty(slot, 0);
-            if common.is_none() && uncertainty.is_none() {
-                return;
-            }
-            self.broadcast_uncertainty(slot, common);
+        match self.row(slot).uncertainty_form {
+            UncertaintyForm::Varying => self.row_mut(slot).uncertainties[lane] = uncertainty,
+            UncertaintyForm::Certain if uncertainty.is_none() => {}
+            _ => self.set_uncertainty_in_other_form(slot, lane, uncertainty),
         }
-        self.row_mut(slot).uncertainties[lane] = uncertainty;
     }
 
     #[inline(never)]
-    fn broadcast_uncertainty(&mut self, slot: Slot, uncertainty: Uncertainty) {
-        let width = self.width;
-        let row = self.row_mut(slot);
-        row.uncertainties.clear();
-        row.uncertainties.resize(width, uncertainty);
-        row.uncertainty_form = UncertaintyForm::Varying;
+    fn set_uncertainty_in_other_form(&mut self, slot: Slot, lane: usize, uncertainty: Uncertainty) {
+        if let UncertaintyForm::Intervals(format) = self.row(slot).uncertainty_form
+            && let Some(ends) = Tracked::new(self.get(slot, lane), uncertainty).ends(format)
+            && let Some(intervals) = &mut self.row_mut(slot).intervals
+        {
+            intervals.set(lane, ends);
+            return;
+        }
+
+        let common = self
+            .has_uniform_uncertainty(slot)
+            .then(|| self.uncertainty(slot, 0));
+        let mut uncertainties = self.take_uncertainties(slot);
+        for (other, old) in uncertainties.iter_mut().enumerate() {
+            *old = common.unwrap_or_else(|| self.uncertainty_of_float(slot, other));
+        }
+        uncertainties[lane] = uncertainty;
+        self.put_uncertainties(slot, uncertainties);
     }
 
     pub fn set_uniform_uncertainty(&mut self, slot: Slot, uncertainty: Uncertainty) {
@@ -266,13 +332,13 @@ impl Registers {
     /// Takes room for an uncertainty in each lane, to be overwritten and
     /// [put back](Self::put_uncertainties).
     #[inline(never)]
-    pub fn take_uncertainties(&mut self, slot: Slot) -> Vec<Uncertainty> {
+    fn take_uncertainties(&mut self, slot: Slot) -> Vec<Uncertainty> {
         let mut uncertainties = mem::take(&mut self.row_mut(slot).uncertainties);
         uncertainties.resize(self.width, Uncertainty::NONE);
         uncertainties
     }
 
-    pub fn put_uncertainties(&mut self, slot: Slot, uncertainties: Vec<Uncertainty>) {
+    fn put_uncertainties(&mut self, slot: Slot, uncertainties: Vec<Uncertainty>) {
         let row = self.row_mut(slot);
         row.uncertainties = uncertainties;
         row.uncertainty_form = UncertaintyForm::Varying;
@@ -297,6 +363,13 @@ impl Registers {
                 let mut uncertainties = self.take_uncertainties(to);
                 uncertainties[span.clone()].copy_from_slice(&self.row(from).uncertainties[span]);
                 self.put_uncertainties(to, uncertainties);
+            }
+            UncertaintyForm::Intervals(format) => {
+                let mut intervals = self.take_intervals(to);
+                if let Some((_, source)) = self.intervals(from) {
+                    intervals.copy_from(source, span);
+                }
+                self.put_intervals(to, format, intervals);
             }
         }
     }
@@ -325,10 +398,40 @@ impl Registers {
         }
 
         if self.is_uncertain(from) || self.is_uncertain(to) {
-            for lane in active.lanes() {
-                self.set_uncertainty(to, lane, self.uncertainty(from, lane));
-            }
+            self.merge_uncertainties(to, from, active);
         }
+    }
+
+    /// The values must have been merged already.
+    #[inline(never)]
+    fn merge_uncertainties(&mut self, to: Slot, from: Slot, active: &Active) {
+        use UncertaintyForm::{Certain, Intervals};
+        let old_form = self.row(to).uncertainty_form;
+        let format = match (old_form, self.row(from).uncertainty_form) {
+            (Intervals(format), Certain) | (Certain, Intervals(format)) => format,
+            (Intervals(format), Intervals(other)) if format == other => format,
+            _ => {
+                for lane in active.lanes() {
+                    self.set_uncertainty(to, lane, self.uncertainty(from, lane));
+                }
+                return;
+            }
+        };
+
+        let mut intervals = self.take_intervals(to);
+        if old_form == Certain {
+            self.write_intervals(to, format, 0..self.width, &mut intervals);
+        }
+        match self.intervals(from) {
+            Some((_, source)) if active.is_contiguous() => {
+                intervals.copy_from(source, active.span.clone());
+            }
+            Some((_, source)) => active.for_each(|lane| intervals.set(lane, source.get(lane))),
+            None => active.for_each(|lane| {
+                intervals.set(lane, Ends::point(format.decode(self.get(from, lane))));
+            }),
+        }
+        self.put_intervals(to, format, intervals);
     }
 
     /// Exchanges two slots, which is the cheapest copy where the source is not needed again.

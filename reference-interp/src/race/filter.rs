@@ -86,6 +86,7 @@ pub(crate) struct LaneTags {
 }
 
 impl LaneTags {
+    #[inline(always)]
     pub fn start_batch(&mut self, groups: Range<u64>, group_size: usize, regions: &[Region]) {
         self.group_shift = ITEM_SHIFT + group_size.next_power_of_two().trailing_zeros();
         for &region in regions {
@@ -100,6 +101,7 @@ impl LaneTags {
     }
 
     /// Moves these lanes on to their next epoch.
+    #[inline(always)]
     pub fn pass_barrier(&mut self, region: Region, lanes: Range<usize>) {
         for tag in &mut self.by_region[region as usize][lanes] {
             let next_epoch = tag.wrapping_add(1 << EPOCH_SHIFT) & EPOCH;
@@ -259,6 +261,46 @@ impl Recorder<'_> {
         is_suspect
     }
 
+    /// Does as [`Self::record`] for lanes that access consecutive scalars from `offset` on, and adds
+    /// the offset of each suspect access to a list.
+    #[inline(always)]
+    pub fn record_run(&mut self, offset: usize, lanes: Range<usize>, suspects: &mut Vec<usize>) {
+        let size = self.cells_per_access << self.granule_shift;
+        let offset_of = |position| offset + position * size;
+        if self.cells_per_access > 1 {
+            for (position, lane) in lanes.enumerate() {
+                if self.record(offset_of(position), lane) {
+                    suspects.push(offset_of(position));
+                }
+            }
+            return;
+        }
+
+        let cells = &mut self.cells[offset >> self.granule_shift..][..lanes.len()];
+        let mut all_sets = 0;
+        for (cell, &tag) in cells.iter_mut().zip(&self.tags[lanes]) {
+            let sets = sets_seen_from(*cell, tag, self.group_shift);
+            *cell = tag | sets | self.kind.0;
+            all_sets |= sets;
+        }
+        if all_sets & self.conflicts != 0 {
+            for (position, cell) in cells.iter().enumerate() {
+                if cell & self.conflicts != 0 {
+                    suspects.push(offset_of(position));
+                }
+            }
+        }
+    }
+
+    /// Does as [`Self::record_run`] for lanes that all access one scalar. Whatever races with a lane
+    /// in the middle also races with the first or the last.
+    #[inline(always)]
+    pub fn record_same(&mut self, offset: usize, lanes: Range<usize>, suspects: &mut Vec<usize>) {
+        if self.record(offset, lanes.start) | self.record(offset, lanes.end - 1) {
+            suspects.push(offset);
+        }
+    }
+
     /// Does as [`Self::record`] for an access by the lane's whole group. It may race with the lane's
     /// own accesses too, and is over before the group's later ones.
     pub fn record_for_group(&mut self, offset: usize, lane: usize) -> bool {
@@ -268,7 +310,7 @@ impl Recorder<'_> {
 
         let mut is_suspect = false;
         for cell in first..first + self.cells_per_access {
-            let sets = self.sets_seen_from(cell, tag);
+            let sets = sets_seen_from(self.cells[cell], tag, self.group_shift);
             self.cells[cell] = tag | sets | (self.kind.0 << EARLIER_EPOCHS_SHIFT);
             is_suspect |= sets & conflicts != 0;
         }
@@ -277,31 +319,30 @@ impl Recorder<'_> {
 
     #[inline(always)]
     fn update_cell(&mut self, cell: usize, tag: u64) -> bool {
-        let sets = self.sets_seen_from(cell, tag);
+        let sets = sets_seen_from(self.cells[cell], tag, self.group_shift);
         self.cells[cell] = tag | sets | self.kind.0;
         sets & self.conflicts != 0
     }
+}
 
-    /// A cell's sets, moved along for an access with this tag.
-    #[inline(always)]
-    fn sets_seen_from(&self, cell: usize, tag: u64) -> u64 {
-        let old = self.cells[cell];
-        let sets = old & ALL_SETS;
-        let tag_change = (old ^ tag) & !ALL_SETS;
-        let last_epoch = (sets | (sets >> PEERS_SHIFT)) & OWN;
+/// A cell's sets, moved along for an access with this tag.
+#[inline(always)]
+fn sets_seen_from(old: u64, tag: u64, group_shift: u32) -> u64 {
+    let sets = old & ALL_SETS;
+    let tag_change = (old ^ tag) & !ALL_SETS;
+    let last_epoch = (sets | (sets >> PEERS_SHIFT)) & OWN;
 
-        if tag_change >> self.group_shift != 0 {
-            // The last access came from another group.
-            let all = last_epoch | (sets >> EARLIER_EPOCHS_SHIFT) | (sets >> OTHER_GROUPS_SHIFT);
-            (all & OWN) << OTHER_GROUPS_SHIFT
-        } else if tag_change & EPOCH != 0 {
-            // The group has passed a barrier since the last access.
-            (sets & (EARLIER_EPOCHS | OTHER_GROUPS)) | (last_epoch << EARLIER_EPOCHS_SHIFT)
-        } else if tag_change != 0 {
-            // The last access came from another work-item of this group, in this epoch.
-            (sets & (EARLIER_EPOCHS | OTHER_GROUPS)) | (last_epoch << PEERS_SHIFT)
-        } else {
-            sets
-        }
+    if tag_change >> group_shift != 0 {
+        // The last access came from another group.
+        let all = last_epoch | (sets >> EARLIER_EPOCHS_SHIFT) | (sets >> OTHER_GROUPS_SHIFT);
+        (all & OWN) << OTHER_GROUPS_SHIFT
+    } else if tag_change & EPOCH != 0 {
+        // The group has passed a barrier since the last access.
+        (sets & (EARLIER_EPOCHS | OTHER_GROUPS)) | (last_epoch << EARLIER_EPOCHS_SHIFT)
+    } else if tag_change != 0 {
+        // The last access came from another work-item of this group, in this epoch.
+        (sets & (EARLIER_EPOCHS | OTHER_GROUPS)) | (last_epoch << PEERS_SHIFT)
+    } else {
+        sets
     }
 }

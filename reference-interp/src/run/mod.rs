@@ -18,12 +18,13 @@ mod outputs;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::launch::{Argument, Buffer, Launch};
-use crate::machine::{BatchShape, Layout, Memory, Simd, Task};
+use crate::machine::{BatchShape, Layout, Memory, Task};
 use crate::module::Kernel;
 use crate::options::Options;
 use crate::outcome::{AllowableRule, Allowed, Diagnosis, Outcome};
 use crate::program::Program;
 use crate::race::{ByteSet, OptimisticRead};
+use crate::simd::Simd;
 
 /// The private and local memory of a batch, in bytes, beyond which more lanes no longer pay.
 const BATCH_BYTES: u64 = 1 << 20;

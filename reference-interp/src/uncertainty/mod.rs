@@ -4,15 +4,20 @@
 //! may legally do otherwise. A float may then lie anywhere in an interval, and any other value may
 //! be *open*, which means that the specification does not settle it.
 
+mod byte_state;
+mod float_words;
 mod range;
 mod shadow;
 
 use std::fmt;
 
+pub(crate) use byte_state::ByteState;
+pub(crate) use float_words::FloatWords;
 pub(crate) use range::{AddressRange, Bounds, ChannelRange, IntRange};
-pub(crate) use shadow::{ByteState, Shadow, Writer};
+pub(crate) use shadow::{Shadow, Writer};
 
-use crate::float::{Format, Interval};
+use crate::float::{Ends, Format, Interval};
+use crate::integer::all_ones;
 use crate::program::UndefReason;
 use crate::spirv::Site;
 
@@ -103,6 +108,15 @@ impl Tracked {
     pub fn is_certain(&self) -> bool {
         self.uncertainty.is_none()
     }
+
+    /// The ends of the value as a float of this format, if they say all there is to say.
+    pub fn ends(&self, format: Format) -> Option<Ends> {
+        match self.uncertainty.cause {
+            _ if self.is_certain() => Some(Ends::point(format.decode(self.bits))),
+            Cause::Float(own, interval) if own == format => Ends::of_uncertain(interval),
+            _ => None,
+        }
+    }
 }
 
 impl Uncertainty {
@@ -127,6 +141,16 @@ impl Uncertainty {
         Self {
             bits,
             cause: Cause::Open(openness),
+        }
+    }
+
+    pub fn of_float(format: Format, ends: Ends) -> Self {
+        if ends.is_certain() {
+            return Self::NONE;
+        }
+        Self {
+            bits: all_ones(format.bits()),
+            cause: Cause::Float(format, ends.to_interval()),
         }
     }
 

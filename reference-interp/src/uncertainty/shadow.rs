@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{AddressRange, Cause, ChannelRange, IntRange, Openness, Origin, Tracked, Uncertainty};
-use crate::float::{Format, Interval, Sum};
+use super::{
+    AddressRange, ByteState, Cause, ChannelRange, IntRange, Openness, Origin, Tracked, Uncertainty,
+};
+use crate::float::{Interval, Sum};
 use crate::integer::{all_ones, read_le, signed, write_le};
 use crate::program::UndefReason;
 use crate::spirv::Site;
@@ -19,8 +21,8 @@ const MIN_POINTER_SIZE: usize = 4;
 pub(crate) struct Shadow {
     /// The uncertain bits of each byte. This is empty until some byte is uncertain.
     pub bits: Vec<u8>,
-    /// The state of each byte, which means nothing unless the byte is uncertain.
-    states: Vec<ByteState>,
+    /// The packed state of each byte, which means nothing unless the byte is uncertain.
+    states: Vec<u8>,
     /// The ends of intervals and ranges, laid out as their values are.
     low: Vec<u8>,
     high: Vec<u8>,
@@ -28,32 +30,6 @@ pub(crate) struct Shadow {
     sums: Vec<Sum>,
     /// How undefined bytes got here, by offset.
     undefined_stores: FxHashMap<usize, UndefinedStore>,
-}
-
-/// Why a byte is uncertain. Most variants stand for the [`Cause`] of the same name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ByteState {
-    NeverWritten,
-    Undefined,
-    Padding,
-    Open(Openness),
-    Address,
-    OpenOffset(Openness),
-    /// A byte of an integer with a range, and its [`position_in_integer`].
-    Ranged(Openness, u8),
-    /// A byte of a channel with a range, and its [`position_in_integer`].
-    Channel {
-        starts_negative: bool,
-        position: u8,
-    },
-    /// The first byte of a float.
-    Float {
-        format: Format,
-        nan: bool,
-        fusable: bool,
-    },
-    /// A later byte of a float.
-    FloatTail,
 }
 
 /// The store of an undefined value.
@@ -81,7 +57,7 @@ impl Shadow {
     pub fn allocate(&mut self, len: usize) {
         if self.is_unused() {
             self.bits = vec![0; len];
-            self.states = vec![ByteState::NeverWritten; len];
+            self.states = vec![0; len];
         }
     }
 
@@ -92,11 +68,37 @@ impl Shadow {
         }
     }
 
+    fn stored_state(&self, offset: usize) -> ByteState {
+        ByteState::unpack(self.states[offset])
+    }
+
+    fn set_states(&mut self, bytes: Range<usize>, state: ByteState) {
+        self.states[bytes].fill(state.pack());
+    }
+
+    /// The arrays that hold all there is to a float's interval, in the order of
+    /// [`FloatWords`](super::FloatWords). Gives `None` if sums are kept too, or no interval is.
+    pub fn float_planes(&self) -> Option<[&[u8]; 4]> {
+        let has_plain_intervals = self.sums.is_empty() && !self.low.is_empty();
+        has_plain_intervals.then_some([&self.bits, &self.states, &self.low, &self.high])
+    }
+
+    /// Does as [`Self::float_planes`], for writing. [`allocate`](Self::allocate) must come first.
+    pub fn float_planes_mut(&mut self) -> Option<[&mut [u8]; 4]> {
+        self.allocate_intervals();
+        self.sums.is_empty().then_some([
+            &mut self.bits,
+            &mut self.states,
+            &mut self.low,
+            &mut self.high,
+        ])
+    }
+
     /// Makes every bit of these bytes uncertain.
     #[inline(never)]
     pub fn fill(&mut self, bytes: Range<usize>, state: ByteState) {
         self.bits[bytes.clone()].fill(u8::MAX);
-        self.states[bytes].fill(state);
+        self.set_states(bytes, state);
     }
 
     /// Makes these bytes open. Returns whether any was not open before.
@@ -111,7 +113,7 @@ impl Shadow {
     pub fn state(&self, offset: usize) -> Option<ByteState> {
         match self.bits.get(offset) {
             None | Some(0) => None,
-            Some(_) => Some(self.states[offset]),
+            Some(_) => Some(self.stored_state(offset)),
         }
     }
 
@@ -150,9 +152,9 @@ impl Shadow {
     /// The cause for a float, a pointer or an address that is loaded just as it was stored.
     fn cause_of_whole_scalar(&self, offset: usize, size: usize, bits: u64) -> Option<Cause> {
         let all_bits = all_ones(8 * size as u32);
-        let first = self.states[offset];
+        let first = self.stored_state(offset);
         let rest = &self.states[offset + 1..offset + size];
-        let rest_is = |state| rest.iter().all(|&other| other == state);
+        let rest_is = |state: ByteState| rest.iter().all(|&other| other == state.pack());
         match first {
             ByteState::Float {
                 format,
@@ -214,7 +216,7 @@ impl Shadow {
     fn is_one_integer(&self, offset: usize, size: usize) -> bool {
         for byte in 0..size {
             let (ByteState::Ranged(_, position) | ByteState::Channel { position, .. }) =
-                self.states[offset + byte]
+                self.stored_state(offset + byte)
             else {
                 return false;
             };
@@ -252,7 +254,7 @@ impl Shadow {
             reason: UndefReason::NeverWritten,
             address: Some(address),
         };
-        match self.states[offset] {
+        match self.stored_state(offset) {
             ByteState::NeverWritten => Cause::Undefined(never_written),
             ByteState::Undefined => {
                 let store = self.undefined_store(offset);
@@ -269,7 +271,6 @@ impl Shadow {
     }
 
     /// Records the uncertainty of a stored scalar. [`allocate`](Self::allocate) must come first.
-    #[inline(always)]
     pub fn write(&mut self, offset: usize, size: usize, value: Tracked, writer: Writer) {
         let uncertainty = value.uncertainty;
         write_le(&mut self.bits, offset, size, uncertainty.bits);
@@ -291,17 +292,18 @@ impl Shadow {
                     format,
                     nan: interval.nan,
                     fusable: interval.fusable,
-                };
-                self.states[offset + 1..offset + size].fill(ByteState::FloatTail);
+                }
+                .pack();
+                self.set_states(offset + 1..offset + size, ByteState::FloatTail);
             }
             Cause::Undefined(origin) => {
                 for byte in bytes.clone() {
                     self.remember_store(byte, UndefinedStore { origin, writer });
                 }
-                self.states[bytes].fill(ByteState::Undefined);
+                self.set_states(bytes, ByteState::Undefined);
             }
-            Cause::Padding(_) => self.states[bytes].fill(ByteState::Padding),
-            Cause::Address => self.states[bytes].fill(ByteState::Address),
+            Cause::Padding(_) => self.set_states(bytes, ByteState::Padding),
+            Cause::Address => self.set_states(bytes, ByteState::Address),
             Cause::OpenOffset(openness, range) => {
                 let range = AddressRange::new(range.bounds(), 8 * size as u32);
                 self.write_ends(offset, size, range.low, range.high);
@@ -312,7 +314,7 @@ impl Shadow {
                 self.write_channel(offset, size, range);
             }
             Cause::Open(_) | Cause::Float(..) | Cause::Channel(_) => {
-                self.states[bytes].fill(ByteState::Open(uncertainty.openness()));
+                self.set_states(bytes, ByteState::Open(uncertainty.openness()));
             }
         }
     }
@@ -332,7 +334,7 @@ impl Shadow {
         for byte in 0..size {
             self.bits[offset + byte] = u8::MAX;
             self.states[offset + byte] =
-                ByteState::Ranged(openness, position_in_integer(byte, size));
+                ByteState::Ranged(openness, position_in_integer(byte, size)).pack();
         }
     }
 
@@ -343,7 +345,8 @@ impl Shadow {
             self.states[offset + byte] = ByteState::Channel {
                 starts_negative: range.low < 0,
                 position: position_in_integer(byte, size),
-            };
+            }
+            .pack();
         }
     }
 
@@ -369,7 +372,7 @@ impl Shadow {
             }
             let cause = self.cause_of_byte(offset, writer.site, address + position as u64);
             if let Cause::Undefined(origin) = cause {
-                copy.states[position] = ByteState::Undefined;
+                copy.states[position] = ByteState::Undefined.pack();
                 copy.remember_store(position, UndefinedStore { origin, writer });
             }
         }

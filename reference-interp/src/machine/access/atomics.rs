@@ -67,7 +67,7 @@ impl Machine<'_, '_> {
             return Ok(false);
         };
         let size = atomic.access.size as usize;
-        self.record_batch_access(location, size, AccessKind::AtomicWrite, active)?;
+        self.record_batch_access(&location, AccessKind::AtomicWrite, active)?;
 
         self.registers.broadcast(atomic.value);
         let mut results = self.registers.take_values(atomic.to);
@@ -75,7 +75,7 @@ impl Machine<'_, '_> {
         let values = self.registers.values(atomic.value);
         let offsets = &self.offsets[..];
         with_constant_size!(size, {
-            active.for_each(|lane| {
+            for lane in active.lanes() {
                 let old = read_le(bytes, offsets[lane], size);
                 let new = match op {
                     IntOp::Add => old.wrapping_add(values[lane]),
@@ -83,7 +83,7 @@ impl Machine<'_, '_> {
                 };
                 write_le(bytes, offsets[lane], size, new);
                 results[lane] = old;
-            });
+            }
         });
         self.registers.put_values(atomic.to, results);
         Ok(true)
@@ -110,8 +110,7 @@ impl Machine<'_, '_> {
             return None;
         }
 
-        let size = atomic.access.size as usize;
-        if self.has_uncertain_bytes(location, size, active) {
+        if self.has_uncertain_bytes(&location, active) {
             return None;
         }
         Some(location)

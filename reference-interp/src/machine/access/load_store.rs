@@ -1,6 +1,6 @@
 //! Loads and stores of scalars.
 
-use super::{BatchLocation, Extent, Location, with_constant_size};
+use super::{BatchLocation, Extent, Location, Scalars};
 use crate::integer::{all_ones, read_le, write_le};
 use crate::machine::{Active, InterpResult, Machine};
 use crate::program::{Access, Contents, Scope, Slot, UndefReason};
@@ -53,43 +53,40 @@ impl Machine<'_, '_> {
         let Some(location) = self.locate_batch(access, AccessKind::Read, active) else {
             return self.load_by_lane(to, access, active);
         };
-        let size = access.size as usize;
-        self.record_batch_access(location, size, AccessKind::Read, active)?;
+        self.record_batch_access(&location, AccessKind::Read, active)?;
 
-        let allocation = &self.memory.allocations[location.allocation];
-        let bytes = &allocation.bytes[..];
-        let offsets = &self.offsets[..];
+        let bytes = &self.memory.allocations[location.allocation].bytes;
         let mut out = self.registers.take_values(to);
-        with_constant_size!(size, {
-            active.for_each(|lane| out[lane] = read_le(bytes, offsets[lane], size));
-        });
+        self.scalars(&location, active).gather(bytes, &mut out);
         self.registers.put_values(to, out);
 
-        if self.has_uncertain_bytes(location, size, active) {
-            self.load_uncertainties(to, access, location, active);
+        if self.has_uncertain_bytes(&location, active)
+            && !self.try_load_intervals(to, access, &location, active)
+        {
+            self.load_uncertainties(to, access, &location, active);
         }
         Ok(())
     }
 
-    /// Whether any byte that the active lanes access is uncertain.
-    #[inline(never)]
-    pub(super) fn has_uncertain_bytes(
-        &self,
-        location: BatchLocation,
-        size: usize,
-        active: &Active,
-    ) -> bool {
-        let shadow_bits = &self.memory.allocations[location.allocation].shadow.bits[..];
-        if shadow_bits.is_empty() {
-            return false;
+    #[inline(always)]
+    pub(super) fn scalars<'s>(
+        &'s self,
+        location: &'s BatchLocation,
+        active: &'s Active,
+    ) -> Scalars<'s> {
+        Scalars {
+            location,
+            offsets: &self.offsets,
+            active,
+            simd: self.task.simd,
         }
+    }
 
-        let offsets = &self.offsets[..];
-        let mut uncertain_bits = 0;
-        with_constant_size!(size, {
-            active.for_each(|lane| uncertain_bits |= read_le(shadow_bits, offsets[lane], size));
-        });
-        uncertain_bits != 0
+    /// Whether any byte that the active lanes access is uncertain.
+    #[inline(always)]
+    pub(super) fn has_uncertain_bytes(&self, location: &BatchLocation, active: &Active) -> bool {
+        let shadow = &self.memory.allocations[location.allocation].shadow;
+        !shadow.is_unused() && self.scalars(location, active).any_nonzero(&shadow.bits)
     }
 
     #[inline(never)]
@@ -97,7 +94,7 @@ impl Machine<'_, '_> {
         &mut self,
         to: Slot,
         access: &Access,
-        batch: BatchLocation,
+        batch: &BatchLocation,
         active: &Active,
     ) {
         for lane in active.lanes() {
@@ -231,50 +228,46 @@ impl Machine<'_, '_> {
             Some(location) if !needs_each_lane => location,
             _ => return self.store_by_lane(value, access, is_fourth_component, active),
         };
-        let size = access.size as usize;
-        self.record_batch_access(location, size, AccessKind::Write, active)?;
+        self.record_batch_access(&location, AccessKind::Write, active)?;
 
         self.registers.broadcast(value);
+        let scalars = Scalars {
+            location: &location,
+            offsets: &self.offsets,
+            active,
+            simd: self.task.simd,
+        };
         let allocation = &mut self.memory.allocations[location.allocation];
-        let bytes = &mut allocation.bytes.to_mut()[..];
-        let shadow_bits = &mut allocation.shadow.bits[..];
-        let values = self.registers.values(value);
-        let offsets = &self.offsets[..];
-        with_constant_size!(size, {
-            active.for_each(|lane| write_le(bytes, offsets[lane], size, values[lane]));
-            if !shadow_bits.is_empty() {
-                active.for_each(|lane| write_le(shadow_bits, offsets[lane], size, 0));
+        scalars.scatter(allocation.bytes.to_mut(), self.registers.values(value));
+        if !is_uncertain {
+            if !allocation.shadow.is_unused() {
+                scalars.clear(&mut allocation.shadow.bits);
             }
-        });
-
-        if is_uncertain {
-            self.store_uncertainties(value, location, size, active);
+        } else if !self.try_store_intervals(value, &location, active) {
+            self.store_uncertainties(value, &location, active);
         }
         Ok(())
     }
 
     /// Whether, in the interval run, memory may end up more open than the value that is stored.
     #[inline(never)]
-    fn may_store_another_value(&self, value: Slot, access: &Access, active: &Active) -> bool {
+    fn may_store_another_value(&mut self, value: Slot, access: &Access, active: &Active) -> bool {
         let is_address = |lane| {
             let uncertainty = self.registers.uncertainty(value, lane);
             !uncertainty.is_none() && uncertainty.cause == Cause::Address
         };
         match access.contents {
             Contents::Pointer => true,
-            Contents::Float(format) => self.task.options.float_rules.changes_variables(format),
+            Contents::Float(format) => {
+                self.task.options.float_rules.changes_variables(format)
+                    && self.may_change_as_variable(value, format, active)
+            }
             Contents::Bits => self.registers.is_uncertain(value) && active.lanes().any(is_address),
         }
     }
 
     #[inline(never)]
-    fn store_uncertainties(
-        &mut self,
-        value: Slot,
-        location: BatchLocation,
-        size: usize,
-        active: &Active,
-    ) {
+    fn store_uncertainties(&mut self, value: Slot, location: &BatchLocation, active: &Active) {
         let first_writer = self.writer(0);
         let shadow = self.memory.allocations[location.allocation].shadow_mut();
         for lane in active.lanes() {
@@ -283,12 +276,7 @@ impl Machine<'_, '_> {
                 ..first_writer
             };
             let value = self.registers.tracked(value, lane);
-            let offset = self.offsets[lane];
-            // An `f32` with an interval is the common case, and gets code for its constant size.
-            match size {
-                4 => shadow.write(offset, 4, value, writer),
-                _ => shadow.write(offset, size, value, writer),
-            }
+            shadow.write(self.offsets[lane], location.size, value, writer);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds the bytes that a pointer names, and checks that they may be accessed.
 
-use super::{BatchLocation, Extent, Location};
+use super::{BatchLocation, Extent, Location, Runs};
 use crate::integer::all_ones;
 use crate::machine::halt::{AccessError, InvalidAccess, Use};
 use crate::machine::{Active, Allocation, InterpResult, Machine, UndefinedBehaviour};
@@ -65,9 +65,10 @@ impl Machine<'_, '_> {
                         *offset = offset_of(address);
                     }
                 } else {
-                    for lane in active.lanes() {
-                        offsets[lane - span.start] = offset_of(addresses[lane - span.start]);
-                    }
+                    active.for_each(
+                        #[inline(always)]
+                        |lane| offsets[lane - span.start] = offset_of(addresses[lane - span.start]),
+                    );
                 }
                 (offset_bits, headroom_bits)
             },
@@ -81,17 +82,20 @@ impl Machine<'_, '_> {
 
         let mut location = BatchLocation {
             allocation: index,
+            size: access.size as usize,
             offset_bits: offset_bits as usize | displacement | access.size as usize,
+            runs: None,
         };
         if allocation.private_pages.is_some() {
             self.copy_pages_for_batch(index, access.size as usize, kind, active);
         }
-        if self.memory.allocations[index].is_instanced() {
-            self.task.simd.run(
-                #[inline(always)]
-                || self.add_instance_offsets(&mut location, active),
-            );
-        }
+        self.task.simd.run(
+            #[inline(always)]
+            || {
+                self.add_instance_offsets(&mut location, active);
+                location.runs = Runs::find(&self.offsets, location.size, active);
+            },
+        );
         Some(location)
     }
 
@@ -155,7 +159,7 @@ impl Machine<'_, '_> {
     /// One lane's part of an access that [`locate_batch`](Self::locate_batch) has accepted.
     pub(super) fn location_in_batch(
         &self,
-        batch: BatchLocation,
+        batch: &BatchLocation,
         access: &Access,
         lane: usize,
     ) -> Location {

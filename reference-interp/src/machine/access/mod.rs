@@ -2,13 +2,15 @@
 //!
 //! An access is first checked and located ([`locate`]), and is also shown to the race detection
 //! ([`race_checks`]). Both have a fast path that takes all active lanes at once, and a general one
-//! that takes a single lane.
+//! that takes a single lane. [`scalars`] moves the data of all lanes at once, and [`intervals`] the
+//! intervals of floats.
 
 mod async_copies;
 mod atomics;
 mod bounds;
 mod copy;
 mod images;
+mod intervals;
 mod lifetimes;
 mod load_store;
 mod locate;
@@ -16,6 +18,7 @@ mod open_stores;
 mod punning;
 mod pure_calls;
 mod race_checks;
+mod scalars;
 
 use std::ops::Range;
 
@@ -23,17 +26,9 @@ pub(super) use async_copies::AsyncCopies;
 pub(super) use images::Images;
 pub(super) use punning::TypeUses;
 pub(super) use pure_calls::PureCall;
+use scalars::{BatchLocation, Pattern, Runs, Scalars};
 
 use crate::program::Access;
-
-/// Where the active lanes' accesses lie, when all are valid and in one allocation. Their offsets
-/// are in `Machine::offsets`.
-#[derive(Clone, Copy)]
-struct BatchLocation {
-    allocation: usize,
-    /// All offsets and the size, or'ed together, which shows the alignment that they share.
-    offset_bits: usize,
-}
 
 /// Where one lane's valid access lies.
 #[derive(Clone, Copy)]

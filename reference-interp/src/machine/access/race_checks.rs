@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BatchLocation, Location};
+use super::{BatchLocation, Location, Pattern};
 use crate::machine::{Active, Halt, InterpResult, Machine, UndefinedBehaviour};
 use crate::program::{Access, Scope};
 use crate::race::{AccessKind, Agent, ByteAccess, OptimisticRead};
@@ -34,31 +34,25 @@ impl Machine<'_, '_> {
     #[inline(never)]
     pub(super) fn record_batch_access(
         &mut self,
-        location: BatchLocation,
-        size: usize,
+        location: &BatchLocation,
         kind: AccessKind,
         active: &Active,
     ) -> InterpResult {
         if self.enter_race_filter(location.allocation, kind)? {
-            self.filter_batch(location, size, kind, active);
+            self.filter_batch(location, kind, active);
         }
         if kind.writes() && self.task.options.record_writers {
             for lane in active.lanes() {
                 let offset = self.offsets[lane];
-                self.record_writer(location.allocation, offset..offset + size, lane);
+                self.record_writer(location.allocation, offset..offset + location.size, lane);
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn filter_batch(
-        &mut self,
-        location: BatchLocation,
-        size: usize,
-        kind: AccessKind,
-        active: &Active,
-    ) {
+    fn filter_batch(&mut self, location: &BatchLocation, kind: AccessKind, active: &Active) {
+        let size = location.size;
         let allocation = &mut self.memory.allocations[location.allocation];
         let region = allocation.region();
         let filter = &mut allocation.race_filter;
@@ -70,11 +64,26 @@ impl Machine<'_, '_> {
             #[inline(always)]
             || {
                 let mut recorder = filter.recorder(&self.lane_tags, region, size, kind);
-                active.for_each(
+                let Some(runs) = &location.runs else {
+                    return active.for_each(
+                        #[inline(always)]
+                        |lane| {
+                            if recorder.record(offsets[lane], lane) {
+                                suspects.push(offsets[lane]);
+                            }
+                        },
+                    );
+                };
+                runs.for_each(
+                    active,
                     #[inline(always)]
-                    |lane| {
-                        if recorder.record(offsets[lane], lane) {
-                            suspects.push(offsets[lane]);
+                    |lanes| {
+                        let offset = offsets[lanes.start];
+                        match runs.pattern {
+                            Pattern::Consecutive => {
+                                recorder.record_run(offset, lanes, &mut suspects)
+                            }
+                            Pattern::Same => recorder.record_same(offset, lanes, &mut suspects),
                         }
                     },
                 );

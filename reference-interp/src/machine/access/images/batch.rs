@@ -105,9 +105,11 @@ impl Machine<'_, '_> {
         }
         let location = BatchLocation {
             allocation: index,
+            size: pixel_size,
             offset_bits: pixel_size,
+            runs: None,
         };
-        self.record_batch_access(location, pixel_size, AccessKind::Write, active)?;
+        self.record_batch_access(&location, AccessKind::Write, active)?;
 
         let size = format.channel.size();
         let bytes = &mut self.memory.allocations[index].bytes.to_mut()[..];
