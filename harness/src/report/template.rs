@@ -1,6 +1,8 @@
 //! Renders the templates of a report's files. The filters here escape a user's text, so that it
 //! cannot become Markdown or C.
 
+use std::sync::OnceLock;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
@@ -27,6 +29,19 @@ const MIN_BLOCK_BACKTICKS: usize = 3;
 const BROKEN_BAR: &str = "\u{a6}";
 
 pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
+    // Parsing the templates takes longer than rendering one.
+    static ENVIRONMENT: OnceLock<Environment> = OnceLock::new();
+    let environment = match ENVIRONMENT.get() {
+        Some(environment) => environment,
+        None => {
+            let parsed = environment()?;
+            ENVIRONMENT.get_or_init(|| parsed)
+        }
+    };
+    environment.get_template(name)?.render(context)
+}
+
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let syntax = SyntaxConfig::builder()
         .trim_blocks(true)
         .lstrip_blocks(true)
@@ -52,8 +67,7 @@ pub fn render(name: &str, context: Value) -> Result<String, minijinja::Error> {
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }
-
-    environment.get_template(name)?.render(context)
+    Ok(environment)
 }
 
 /// Formats text as inline code in Markdown. The result is safe in a cell of a table too.

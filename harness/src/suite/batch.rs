@@ -15,8 +15,6 @@ use super::{Recipe, ResultRecord};
 pub struct Batch {
     pub recipe: Recipe,
     pub numbers: Vec<u64>,
-    /// The most kernels in one module.
-    pub module_size: usize,
     /// No module is started after this time.
     pub time_left: Option<Duration>,
 }

@@ -13,8 +13,17 @@ const MAX_ATTEMPTS: usize = 8;
 
 /// Creates a temporary folder that holds a program's input file.
 pub fn folder_with(name: &str, contents: &[u8]) -> Result<TempDir, Error> {
+    folder_with_all([(name, contents)])
+}
+
+/// Does as [`folder_with`] for any number of files.
+pub fn folder_with_all<'a>(
+    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+) -> Result<TempDir, Error> {
     let folder = tempfile::tempdir().map_err(disk::shortage_from_io_error)?;
-    std::fs::write(folder.path().join(name), contents).map_err(disk::shortage_from_io_error)?;
+    for (name, contents) in files {
+        std::fs::write(folder.path().join(name), contents).map_err(disk::shortage_from_io_error)?;
+    }
     Ok(folder)
 }
 

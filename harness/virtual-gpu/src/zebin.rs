@@ -69,6 +69,7 @@ impl Recording {
 
         let data_layout = DataLayout::of(&elf, placement);
         let mut unresolved_in_data = None;
+        let mut codes = Vec::new();
         for section in elf.sections() {
             let name = section.name()?;
             if let Some(address) = data_layout.address_of(section.index()) {
@@ -88,9 +89,17 @@ impl Recording {
                     name: kernel_name.to_owned(),
                     unmodelled: relocated.unresolved,
                     cross_thread_offset: relocated.cross_thread_offset,
-                    listing: disassembler.run(&relocated.bytes, target)?,
+                    listing: String::new(),
                 });
+                codes.push(relocated.bytes);
             }
+        }
+        for (kernel, listing) in recording
+            .kernels
+            .iter_mut()
+            .zip(disassembler.run(&codes, target)?)
+        {
+            kernel.listing = listing;
         }
 
         // Any kernel may read the data, so a relocation that is missing there affects them all.

@@ -21,10 +21,10 @@ use crate::verdict::{Status, Verdict};
 
 /// A campaign gives up after this many kernels in a row that could not run.
 const MAX_UNRUN_IN_A_ROW: usize = 50;
-/// With more kernels in a module, hardly any more time is saved.
-const MAX_MODULE_SIZE: usize = 16;
-/// A batch has room for this many modules, because kernels with different options cannot share one.
-const MODULES_IN_BATCH: usize = 3;
+/// The first batches are small, so that what they find steers the next ones.
+const MIN_BATCH_SIZE: usize = 12;
+/// A batch is larger than a module, because kernels with different options cannot share one.
+const MAX_BATCH_SIZE: usize = 48;
 
 /// Runs a campaign's kernels, on any number of threads at once.
 pub struct Fuzzer<'a> {
@@ -38,8 +38,6 @@ pub struct Fuzzer<'a> {
     unsettled: Mutex<VecDeque<Unsettled>>,
     unrun_in_a_row: AtomicUsize,
     finished_kernels: AtomicUsize,
-    /// The kernels that the compiler died on or refused.
-    failed_builds: AtomicUsize,
 }
 
 struct Unsettled {
@@ -76,7 +74,6 @@ impl<'a> Fuzzer<'a> {
             unsettled: Mutex::default(),
             unrun_in_a_row: AtomicUsize::new(0),
             finished_kernels: AtomicUsize::new(0),
-            failed_builds: AtomicUsize::new(0),
         }
     }
 
@@ -104,20 +101,15 @@ impl<'a> Fuzzer<'a> {
         self.unrun_in_a_row.load(Relaxed) >= MAX_UNRUN_IN_A_ROW
     }
 
-    /// One kernel that fails to build costs several builds of its module's parts, so the modules are
-    /// smaller the more often that happens.
-    fn module_size(&self) -> usize {
-        let kernels = self.finished_kernels.load(Relaxed) + 32;
-        let failures = self.failed_builds.load(Relaxed) + 1;
-        (2 * kernels / failures).isqrt().clamp(2, MAX_MODULE_SIZE)
-    }
-
     fn batch_size(&self) -> usize {
         // Mutants are whole modules of any kind, which cannot be joined.
         if let Supply::Parents(_) = self.campaign.supply {
             return 1;
         }
-        let size = MODULES_IN_BATCH * self.module_size();
+        let size = self
+            .finished_kernels
+            .load(Relaxed)
+            .clamp(MIN_BATCH_SIZE, MAX_BATCH_SIZE);
         match self.numbers.left() {
             Some(left) => size.min(left.div_ceil(self.threads as u64) as usize).max(1),
             None => size,
@@ -129,7 +121,6 @@ impl<'a> Fuzzer<'a> {
         let batch = Batch {
             recipe: self.campaign.recipe(numbers[0])?,
             numbers,
-            module_size: self.module_size(),
             time_left: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
         };
         let mut progress = Progress::default();
@@ -203,15 +194,6 @@ impl<'a> Fuzzer<'a> {
         });
 
         self.finished_kernels.fetch_add(1, Relaxed);
-        let is_failed_build = |record: &ResultRecord| {
-            matches!(
-                record.entry.verdict,
-                Verdict::BuildFailed | Verdict::Crashed | Verdict::Hung
-            )
-        };
-        if records.iter().any(is_failed_build) {
-            self.failed_builds.fetch_add(1, Relaxed);
-        }
         if records.iter().all(is_unrun) {
             self.unrun_in_a_row.fetch_add(1, Relaxed);
         } else {

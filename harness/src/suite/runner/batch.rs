@@ -1,6 +1,6 @@
 //! Trying the kernels of a [`Batch`] in shared modules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rspirv::spirv::ExecutionMode;
@@ -14,6 +14,7 @@ use crate::interrupt;
 use crate::ir::{InstructionExt, Ir, Op};
 use crate::oracle::Assessment;
 use crate::results::CaseResult;
+use crate::signature::{Operation, operations};
 use crate::suite::device_pool::DeviceHandle;
 use crate::suite::recipe::FuzzKernel;
 use crate::suite::{Batch, CasePath, Target, Trial};
@@ -21,9 +22,12 @@ use crate::verdict::{Status, Verdict};
 
 /// A larger kernel takes so long to compile that sharing a module gains nothing.
 const MAX_SHARED_INSTRUCTIONS: usize = 1000;
-/// A build of a shared module that takes longer is given up, and its kernels are tried in smaller
-/// ones.
-const MAX_BUILD_TIME: Duration = Duration::from_secs(10);
+/// With more kernels in a module, hardly any more time is saved.
+const MAX_MODULE_SIZE: usize = 24;
+/// A build of a shared module gets this long, and [`TIME_PER_KERNEL`] more for each kernel. Then it
+/// is given up, and its kernels are tried in smaller modules.
+const TIME_TO_START: Duration = Duration::from_secs(2);
+const TIME_PER_KERNEL: Duration = Duration::from_millis(300);
 
 /// A kernel of the batch.
 struct Member {
@@ -31,6 +35,7 @@ struct Member {
     path: CasePath,
     kernel: FuzzKernel,
     ir: Ir,
+    operations: BTreeSet<Operation>,
     /// The result on each target so far. A member that lacks one is tried on no further target.
     results: Vec<CaseResult>,
     failed_among: Option<Vec<u64>>,
@@ -101,7 +106,7 @@ impl Runner {
                 }
             }
             for alike in kinds.values_mut() {
-                let modules = alike.len().div_ceil(batch.module_size);
+                let modules = alike.len().div_ceil(MAX_MODULE_SIZE);
                 let size = alike.len().div_ceil(modules);
                 for module in alike.chunks_mut(size) {
                     if deadline.is_none_or(|deadline| Instant::now() < deadline) {
@@ -120,10 +125,12 @@ impl Runner {
 
     fn member(&self, batch: &Batch, number: u64) -> Result<Member, Rejection> {
         let kernel = batch.recipe.make(number, &self.oracle)?;
+        let ir = self.ir_of(&kernel.cases[0])?;
         Ok(Member {
             number,
             path: batch.recipe.path(number),
-            ir: self.ir_of(&kernel.cases[0])?,
+            operations: operations(&ir),
+            ir,
             kernel,
             results: Vec::new(),
             failed_among: None,
@@ -150,6 +157,7 @@ impl Runner {
         let case = &member.kernel.cases[0];
         let suits_device = |jobs: Vec<Job>| can_share_module(&jobs[0], device.info());
         member.kernel.ingredients.instructions <= MAX_SHARED_INSTRUCTIONS
+            && !self.track_record.is_likely_to_fail(&member.operations)
             && self.oracle.with_build_jobs(&[case], suits_device) == Some(true)
     }
 
@@ -163,11 +171,12 @@ impl Runner {
         let names = Vec::from_iter(numbers.iter().copied().map(entry_name));
         let spirv =
             shared_module(members.iter().map(|member| (member.number, &member.ir))).to_binary();
+        let build_time = TIME_TO_START + TIME_PER_KERNEL * members.len() as u32;
         let mut shared = InSharedModule {
             device,
             spirv: &spirv,
             entry: &names[0],
-            build_timeout: self.plan.settings.timeout.min(MAX_BUILD_TIME),
+            build_timeout: self.plan.settings.timeout.min(build_time),
         };
 
         let cases = Vec::from_iter(members.iter().map(|member| &member.kernel.cases[0]));
@@ -203,7 +212,11 @@ impl Runner {
         for case in &member.kernel.cases {
             let assessment = self.oracle.evaluate(case, device);
             let verdict = assessment.verdict;
-            if verdict.status() != Status::Clean && verdict != Verdict::Inconclusive {
+            // What the emulator cannot run in this module, it cannot run in any.
+            let is_settled = verdict.status() == Status::Clean
+                || verdict == Verdict::Inconclusive
+                || (verdict == Verdict::Unsupported && device.info().makes_recordings());
+            if !is_settled {
                 return Err(verdict.status());
             }
             first.get_or_insert(assessment);
@@ -222,6 +235,7 @@ impl Runner {
             return Trial::Unsettled;
         }
 
+        self.track_record.add(&member.operations, false);
         let agreement = agreement_of(member.results.iter());
         let mut records = Vec::new();
         for (result, target) in member.results.iter_mut().zip(&self.plan.targets) {

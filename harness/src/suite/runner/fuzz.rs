@@ -5,6 +5,7 @@ use super::batch::{entry_name, shared_module};
 use crate::case::{Case, CaseFile};
 use crate::diagnostic::Rejection;
 use crate::oracle::with_module;
+use crate::signature::operations;
 use crate::suite::recipe::FuzzKernel;
 use crate::suite::{FuzzTask, Observer, ResultRecord, Task};
 use crate::verdict::{Status, Verdict};
@@ -29,6 +30,7 @@ impl Runner {
             Err(rejection) => return run(Err(rejection)),
         };
 
+        let ir = self.ir_of(&cases[0]).ok().filter(|_| fuzz.among.is_empty());
         let mut cases = cases.into_iter().map(Ok);
         let mut records = cases.next().map(run).unwrap_or_default();
         let mut launches = 1;
@@ -43,6 +45,12 @@ impl Runner {
                     break;
                 }
             }
+        }
+        let has_failed = records.iter().any(has_failed);
+        if let Some(ir) = ir
+            && (has_failed || records.iter().any(has_run))
+        {
+            self.track_record.add(&operations(&ir), has_failed);
         }
         records[0].count_kernel(ingredients, launches);
         records

@@ -4,6 +4,7 @@
 mod batch;
 mod fuzz;
 mod launch;
+mod track_record;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
 
+use self::track_record::TrackRecord;
 use super::device_pool::{ChosenDevice, DevicePool};
 use super::first_verdict::{Evaluator, FirstVerdict, TestedCase};
 use super::task::{Observer, Origin, ResultRecord, Task, Unobserved};
@@ -52,6 +54,7 @@ pub struct Runner {
     oracle: Oracle,
     devices: DevicePool,
     modules: Modules,
+    track_record: TrackRecord,
 }
 
 impl Runner {
@@ -62,6 +65,7 @@ impl Runner {
             oracle: Oracle::new(plan.settings.clone()),
             devices: DevicePool::new(workers),
             modules: Modules::default(),
+            track_record: TrackRecord::default(),
             plan,
         }
     }

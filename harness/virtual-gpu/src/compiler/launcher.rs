@@ -7,6 +7,12 @@ use std::process::Command;
 
 use super::{Unusable, install};
 
+const TUNABLES_VARIABLE: &str = "GLIBC_TUNABLES";
+/// With these, glibc grows the heap in large steps of huge pages. That saves a sixth of the time
+/// of a small build, most of which goes to page faults otherwise.
+const TUNABLES: &str =
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:glibc.malloc.mmap_threshold=33554432";
+
 /// The default starts programs with the system's libraries.
 #[derive(Clone, Debug, Default)]
 pub struct Launcher {
@@ -40,6 +46,9 @@ impl Launcher {
         }
         if let Some(library_path) = &self.library_path {
             command.env("LD_LIBRARY_PATH", library_path);
+        }
+        if env::var_os(TUNABLES_VARIABLE).is_none() {
+            command.env(TUNABLES_VARIABLE, TUNABLES);
         }
         command
     }

@@ -175,7 +175,7 @@ impl Compiler {
                 "{versions} does not compile for {product}"
             )));
         }
-        match compiler.disassembler.run(&[], target) {
+        match compiler.disassembler.run(&[Vec::new()], target) {
             Ok(_) => Ok(compiler),
             Err(error @ RecordingError::Shortage(_)) => Err(Unusable::Shortage(error.to_string())),
             Err(error) => Err(Unusable::TooOld(format!(

@@ -51,13 +51,7 @@ type Disassemble = unsafe extern "C" fn(
     text: *mut *const c_char,
 ) -> c_int;
 
-/// Uses the first of `libraries` that can be loaded.
-pub fn disassemble(
-    libraries: &[OsString],
-    target: GpuTarget,
-    code: &[u8],
-) -> Result<Vec<u8>, Failure> {
-    let library = load_first(libraries)?;
+pub fn disassemble(library: &Library, target: GpuTarget, code: &[u8]) -> Result<Vec<u8>, Failure> {
     let no_symbol = |error: libloading::Error| Failure::NoLibrary(error.to_string());
     // SAFETY: this is the function's type in `iga.h`.
     let create =
@@ -103,7 +97,8 @@ pub fn disassemble(
     Ok(unsafe { CStr::from_ptr(text) }.to_bytes().to_vec())
 }
 
-fn load_first(libraries: &[OsString]) -> Result<Library, Failure> {
+/// Loads the first of `libraries` that can be loaded.
+pub fn load_first(libraries: &[OsString]) -> Result<Library, Failure> {
     let mut reason = String::new();
     for name in libraries {
         // SAFETY: the library's initialisers only build its own tables.

@@ -29,8 +29,6 @@ const LIBRARY_VARIABLE: &str = "ZEDIFF_DISASSEMBLER";
 const SYSTEM_LIBRARIES: [&str; 2] = ["libiga64.so.2", "libiga64.so.1"];
 
 const TIMEOUT: Duration = Duration::from_secs(120);
-const CODE_FILE: &str = "kernel.krn";
-const LISTING_FILE: &str = "kernel.asm";
 /// The exit status that says that the library is missing, or does not know the GPU.
 const EXIT_UNAVAILABLE: u8 = 3;
 
@@ -57,11 +55,7 @@ pub fn serve_or_offer() -> Option<ExitCode> {
     reason = "this process's standard error is its reply"
 )]
 fn serve(target: GpuTarget, libraries: &[std::ffi::OsString]) -> ExitCode {
-    let result = fs::read(CODE_FILE)
-        .map_err(Failure::from)
-        .and_then(|code| library::disassemble(libraries, target, &code))
-        .and_then(|listing| Ok(fs::write(LISTING_FILE, listing)?));
-    let Err(failure) = result else {
+    let Err(failure) = disassemble_folder(target, libraries) else {
         return ExitCode::SUCCESS;
     };
     eprintln!("{failure}");
@@ -69,6 +63,17 @@ fn serve(target: GpuTarget, libraries: &[std::ffi::OsString]) -> ExitCode {
         Failure::NoLibrary(_) | Failure::UnknownGpu(_) => EXIT_UNAVAILABLE.into(),
         Failure::Refused(_) | Failure::File(_) => ExitCode::FAILURE,
     }
+}
+
+/// Writes a listing for each kernel in the working folder.
+fn disassemble_folder(target: GpuTarget, libraries: &[std::ffi::OsString]) -> Result<(), Failure> {
+    let library = library::load_first(libraries)?;
+    for number in (0..).take_while(|&number| Path::new(&code_file(number)).exists()) {
+        let code = fs::read(code_file(number))?;
+        let listing = library::disassemble(&library, target, &code)?;
+        fs::write(listing_file(number), listing)?;
+    }
+    Ok(())
 }
 
 /// The disassembler of one install of IGC.
@@ -101,48 +106,75 @@ impl Disassembler {
         }
     }
 
-    /// Returns the assembly text of a kernel. Floats are in hexadecimal, since they would otherwise
-    /// be rounded.
-    pub fn run(&self, code: &[u8], target: GpuTarget) -> Result<String, RecordingError> {
-        let folder = tool::folder_with(CODE_FILE, code).map_err(tool_error)?;
-        let finished =
-            tool::run(&mut self.command(target), folder.path(), TIMEOUT).map_err(tool_error)?;
-        if !finished.succeeded() {
-            let log = &finished.log;
-            return Err(match (finished.shortage(), finished.status) {
-                (Some(shortage), _) => RecordingError::Shortage(shortage),
-                (None, Some(status)) if status.code() == Some(EXIT_UNAVAILABLE.into()) => {
-                    RecordingError::NoDisassembler(log.clone())
-                }
-                (None, Some(status)) => RecordingError::Zebin(format!(
-                    "the disassembler failed on it ({status}): {log}"
-                )),
-                (None, None) => RecordingError::Zebin("the disassembler did not finish".to_owned()),
-            });
+    /// Returns the assembly text of each kernel. Floats are in hexadecimal, since they would
+    /// otherwise be rounded.
+    pub fn run(&self, codes: &[Vec<u8>], target: GpuTarget) -> Result<Vec<String>, RecordingError> {
+        let names = Vec::from_iter((0..codes.len()).map(code_file));
+        let files = names
+            .iter()
+            .zip(codes)
+            .map(|(name, code)| (&name[..], &code[..]));
+        let folder = tool::folder_with_all(files).map_err(tool_error)?;
+        for mut command in self.commands(codes.len(), target) {
+            run_command(&mut command, folder.path())?;
         }
-
-        let listing = fs::read_to_string(folder.path().join(LISTING_FILE))
-            .map_err(|error| tool_error(error.into()))?;
-        let mut lines: Vec<_> = listing.lines().map(str::trim_end).collect();
-        // The padding after the code prints as illegal instructions.
-        while let Some("illegal" | "") = lines.last().map(|line| line.trim_start()) {
-            lines.pop();
-        }
-        Ok(lines.join("\n") + "\n")
+        (0..codes.len())
+            .map(|number| read_listing(&folder.path().join(listing_file(number))))
+            .collect()
     }
 
-    fn command(&self, target: GpuTarget) -> Command {
-        if let Some(executable) = OWN_EXECUTABLE.get() {
+    /// The commands that together disassemble this many kernels.
+    fn commands(&self, count: usize, target: GpuTarget) -> Vec<Command> {
+        if let (Some(executable), 1..) = (OWN_EXECUTABLE.get(), count) {
             let mut command = self.launcher.command(executable);
             command.args([ROLE, target.name()]).args(&self.libraries);
-            return command;
+            return vec![command];
         }
         let platform = format!("-p={}", target.platform().architecture.iga_name);
-        let mut command = Command::new(PROGRAM);
-        command.args(["-d", &platform, "-Xprint-hex-floats"]);
-        command.args([CODE_FILE, "-o", LISTING_FILE]);
-        command
+        let command_for = |number| {
+            let mut command = Command::new(PROGRAM);
+            command.args(["-d", &platform, "-Xprint-hex-floats"]);
+            command.args([&code_file(number), "-o", &listing_file(number)]);
+            command
+        };
+        (0..count).map(command_for).collect()
     }
+}
+
+fn code_file(number: usize) -> String {
+    format!("kernel{number}.krn")
+}
+
+fn listing_file(number: usize) -> String {
+    format!("kernel{number}.asm")
+}
+
+fn run_command(command: &mut Command, folder: &Path) -> Result<(), RecordingError> {
+    let finished = tool::run(command, folder, TIMEOUT).map_err(tool_error)?;
+    if finished.succeeded() {
+        return Ok(());
+    }
+    let log = &finished.log;
+    Err(match (finished.shortage(), finished.status) {
+        (Some(shortage), _) => RecordingError::Shortage(shortage),
+        (None, Some(status)) if status.code() == Some(EXIT_UNAVAILABLE.into()) => {
+            RecordingError::NoDisassembler(log.clone())
+        }
+        (None, Some(status)) => {
+            RecordingError::Zebin(format!("the disassembler failed on it ({status}): {log}"))
+        }
+        (None, None) => RecordingError::Zebin("the disassembler did not finish".to_owned()),
+    })
+}
+
+fn read_listing(path: &Path) -> Result<String, RecordingError> {
+    let listing = fs::read_to_string(path).map_err(|error| tool_error(error.into()))?;
+    let mut lines: Vec<_> = listing.lines().map(str::trim_end).collect();
+    // The padding after the code prints as illegal instructions.
+    while let Some("illegal" | "") = lines.last().map(|line| line.trim_start()) {
+        lines.pop();
+    }
+    Ok(lines.join("\n") + "\n")
 }
 
 fn tool_error(error: ToolError) -> RecordingError {
