@@ -58,6 +58,6 @@ fuzz-reader target *seeds:
     target=$1; shift; cargo fuzz run --fuzz-dir .fuzz --sanitizer none $target \
         .fuzz/corpus/$target cases/kernels "$@" -- -max_total_time=600 -timeout=5 -malloc_limit_mb=512
 
-# Time zediff beside its peers; the sections are peers, scaling, intervals, images, emulator, targets, reduction, buried, suites and programs
+# Time zediff beside its peers; the sections are peers, scaling, intervals, images, emulator, targets, reduction, buried, suites, programs and campaigns
 bench *sections:
     cargo bench -p zediff --bench peers -- "$@"

@@ -1,4 +1,5 @@
-//! An allocator that asks Linux for huge pages for large blocks, and leaves the rest to the system's.
+//! An allocator that asks Linux for huge pages for large blocks, and leaves the rest to the
+//! system's.
 //!
 //! With ordinary pages, a kernel that goes once over large buffers spends most of its time in page
 //! faults. The system's allocator does not align its blocks as huge pages need.

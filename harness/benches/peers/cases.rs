@@ -6,15 +6,23 @@ use std::process::Command;
 
 use crate::measure::{Output, least_cost};
 
-const NAMES: [&str; 7] = [
+/// Kernels that each have one simple kind of work.
+const SIMPLE: &[&str] = &[
     "collatz",
     "hash64",
     "histogram",
     "matmul",
     "reduce",
     "saxpy",
-    "smooth",
 ];
+
+/// Kernels that are full of floats, roots, local memory and barriers, as real programs are.
+const NUMERIC: &[&str] = &["cholesky", "fft", "heat", "nbody", "options", "softmax"];
+
+pub const ALL: &[&[&str]] = &[SIMPLE, NUMERIC, &["smooth"]];
+
+/// The kernels that need no doubles, which Tiger Lake lacks.
+pub const WITHOUT_DOUBLES: &[&[&str]] = &[SIMPLE, &["smooth"]];
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/cases")
@@ -51,24 +59,34 @@ pub fn command(program: &str, arguments: &str) -> Command {
     command
 }
 
-/// Prints a row of times for each kernel, and one of their geometric means. `measure` gives the
-/// seconds under each heading for one kernel.
-pub fn print_table<const N: usize>(headings: [&str; N], measure: impl Fn(&str) -> [f64; N]) {
+/// Prints a row of times for each kernel, and one of the geometric means of each set. `measure`
+/// gives the seconds under each heading for one kernel.
+pub fn print_table<const N: usize>(
+    sets: &[&[&str]],
+    headings: [&str; N],
+    measure: impl Fn(&str) -> [f64; N],
+) {
     println!("| case | {} |", headings.join(" | "));
     println!("|{}", " --- |".repeat(N + 1));
 
-    let mut rows = Vec::new();
-    for name in NAMES {
-        let seconds = measure(name);
-        print_row(name, &seconds);
-        rows.push(seconds);
+    for &names in sets {
+        let mut rows = Vec::new();
+        for name in names {
+            let seconds = measure(name);
+            print_row(name, &seconds);
+            rows.push(seconds);
+        }
+        if rows.len() > 1 {
+            print_row("geometric mean", &geometric_means(&rows));
+        }
     }
+}
 
-    let means: [f64; N] = array::from_fn(|column| {
+fn geometric_means<const N: usize>(rows: &[[f64; N]]) -> [f64; N] {
+    array::from_fn(|column| {
         let product: f64 = rows.iter().map(|row| row[column]).product();
         product.powf(1.0 / rows.len() as f64)
-    });
-    print_row("geometric mean", &means);
+    })
 }
 
 /// Prints times, each but the first also as a multiple of the first.

@@ -5,6 +5,7 @@
 //! `NAME.cl` do for Oclgrind, so they must be changed together. The same holds for the
 //! blur, whose launch for Oclgrind is in `blur.c`.
 
+mod campaigns;
 mod cases;
 mod emulator;
 mod images;
@@ -19,7 +20,7 @@ mod workload;
 use std::env;
 use std::process::Command;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("peers", reference::beside_peers),
     ("scaling", reference::scaling),
     ("intervals", reference::intervals),
@@ -30,6 +31,7 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("buried", reduction::buried_bugs),
     ("suites", suite::scaling),
     ("programs", programs::beside_oclgrind),
+    ("campaigns", campaigns::beside_last_release),
 ];
 
 fn main() {

@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use zediff_reference::{Launch, allowed, run};
 
-use crate::cases::{case_file, oclgrind_seconds, print_table, remove_expectations, zediff};
+use crate::cases::{ALL, case_file, oclgrind_seconds, print_table, remove_expectations, zediff};
 use crate::measure::{Cost, Output, RUNS, least_cost, least_seconds};
 use crate::pocl;
 use crate::workload::Workload;
@@ -20,7 +20,7 @@ pub fn beside_peers() {
         "Oclgrind, not checking",
         "PoCL, one launch",
     ];
-    print_table(headings, |name| {
+    print_table(ALL, headings, |name| {
         let mut check = zediff(&format!("check --jobs 1 {name}.toml"));
         [
             least_cost(&mut check, RUNS, Output::Allowed).cpu_seconds,
@@ -33,7 +33,7 @@ pub fn beside_peers() {
 
 /// Compares the run that finds one result with the run that finds every allowed result.
 pub fn intervals() {
-    print_table(["exact run", "interval run"], |name| {
+    print_table(ALL, ["exact run", "interval run"], |name| {
         let workload = Workload::read(name);
         [
             least_seconds(|| drop(workload.run_with(run))),

@@ -2,8 +2,8 @@
 //!
 //! Kernels are valid and free of undefined behaviour by construction, whatever their inputs are.
 //! Divisors, shift counts, indices and trip counts are brought into range, work-items write only
-//! their own memory, and barriers stand only where all work-items arrive. Whatever nothing else uses
-//! is stored or mixed into a stored value, so every value reaches an output.
+//! their own memory, and barriers stand only where all work-items arrive. Whatever nothing else
+//! uses is stored or mixed into a stored value, so every value reaches an output.
 //!
 //! A kernel is a sequence of *productions*: functions that each add a few instructions to a
 //! [`Builder`]. Each kernel draws them from its own [`Mix`] of features, as in swarm testing,

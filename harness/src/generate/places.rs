@@ -247,7 +247,8 @@ impl Builder {
         self.load(pointer, shape)
     }
 
-    /// Overwrites a random scalar or vector within an object, often with a function of what it held.
+    /// Overwrites a random scalar or vector within an object, often with a function of what it
+    /// held.
     pub fn store_numbers(&mut self, place: &Place) {
         let (pointer, shape) = self.numbers_in(place);
         let mut value = self.operand(shape);

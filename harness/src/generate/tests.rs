@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use sha2::{Digest, Sha256};
 
 use super::mix::FAMILIES;
+use super::production::Family;
 use super::{Avoid, Generated, Generator, Version};
 use crate::case::Case;
 use crate::ir::{InstructionExt, Ir};
@@ -95,7 +96,7 @@ fn digest_of_kernels(version: Version, count: u64) -> String {
 #[test]
 fn a_seed_gives_the_same_kernels_everywhere() {
     insta::assert_snapshot!(digest_of_kernels(Version::One, 20), @"4457dfcc1d8bb432");
-    insta::assert_snapshot!(digest_of_kernels(Version::Two, 100), @"");
+    insta::assert_snapshot!(digest_of_kernels(Version::Two, 100), @"e6bf8d4867c657c8");
 }
 
 #[test]
@@ -113,7 +114,10 @@ fn a_knob_turns_its_family_on_and_off() {
             found
         };
         assert_eq!(produced(100, 60), names, "{knob}");
-        assert_eq!(produced(0, 10), BTreeSet::new(), "{knob}");
+        for name in produced(0, 10) {
+            let has_it = |family: &&Family| family.productions.iter().any(|it| it.name == name);
+            assert!(FAMILIES.iter().filter(has_it).count() > 1, "{knob}: {name}");
+        }
     }
 }
 

@@ -60,6 +60,13 @@ fn printed_case(oracle: &Oracle, case: &Case, optimisation: &str) -> Option<Case
 fn first_difference(case: &Case, expected: &Outcome, actual: &Outcome) -> Option<String> {
     let inputs = case.inputs().unwrap();
     for (index, (buffer, input)) in case.buffers.iter().zip(inputs).enumerate() {
+        // Where a buffer lies depends on the module's other objects.
+        if !buffer.pointers.is_empty() {
+            if expected.addresses_in(index) != actual.addresses_in(index) {
+                return Some(format!("the pointers in {} differ", buffer.name));
+            }
+            continue;
+        }
         let ty = buffer.ty;
         let a = expected.buffer(index).unwrap_or(&input);
         let b = actual.buffer(index).unwrap_or(&input);
@@ -173,7 +180,7 @@ fn the_round_trip_keeps_the_meaning() {
     );
 }
 
-/// Asserts that this many generated kernels survive the round trip.
+/// Asserts that generated kernels survive the round trip. C has no words for a few of them.
 fn assert_generated_kernels_keep_their_meaning(
     generator: &Generator,
     count: u64,
@@ -183,6 +190,7 @@ fn assert_generated_kernels_keep_their_meaning(
     let oracle = oracle();
     let numbers: Vec<u64> = (0..count).collect();
     let mut failures = Vec::new();
+    let mut refused = 0;
     in_parallel(
         &numbers,
         THREADS,
@@ -193,13 +201,14 @@ fn assert_generated_kernels_keep_their_meaning(
                 .case;
             (number, round_trip(&oracle, &case, optimisation, check))
         },
-        |(number, result)| {
-            if result != RoundTrip::Same {
-                failures.push(format!("{number}: {result:?}"));
-            }
+        |(number, result)| match result {
+            RoundTrip::Same => {}
+            RoundTrip::Refused => refused += 1,
+            RoundTrip::Failed(why) => failures.push(format!("{number}: {why}")),
         },
     );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(refused <= count / 25, "{refused} kernels were refused");
 }
 
 #[test]
@@ -214,7 +223,8 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
 }
 
 fn generators_of_printable_kernels() -> [Generator; 2] {
-    let settings = ["blocks=0", "matrices=0", "non-uniform=0"].map(|it| it.parse().unwrap());
+    let settings =
+        ["blocks=0", "matrices=0", "non-uniform=0", "sub-groups=0"].map(|it| it.parse().unwrap());
     [
         Generator::new(Version::One, &[]),
         Generator::new(Version::Two, &settings),

@@ -168,8 +168,8 @@ impl Oracle {
         is_acceptable && is_clean
     }
 
-    /// Does as [`Self::check`] for a variation of the case that was assessed as `original`. It gives
-    /// up early on one that runs far longer.
+    /// Does as [`Self::check`] for a variation of the case that was assessed as `original`. It
+    /// gives up early on one that runs far longer.
     pub fn check_variation(&self, variation: &Case, original: &Assessment) -> Assessment {
         self.assess(variation, Some(original), &mut |evaluation| {
             evaluation.assume_sub_group_size(original.evidence.sub_group_size);

@@ -1,8 +1,8 @@
 //! Several generated kernels that are first tried in shared modules.
 //!
-//! Starting a compiler takes several times as long as compiling a small kernel. A kernel that passes
-//! in a shared module has its result. Any other is run again alone, so that no failure is ever put
-//! down to the wrong kernel.
+//! Starting a compiler takes several times as long as compiling a small kernel. A kernel that
+//! passes in a shared module has its result. Any other is run again alone, so that no failure is
+//! ever put down to the wrong kernel.
 
 use std::time::Duration;
 

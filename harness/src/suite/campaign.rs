@@ -1,4 +1,5 @@
-//! A fuzzing campaign: a run on generated or mutated kernels that steers away from the bugs it has found.
+//! A fuzzing campaign: a run on generated or mutated kernels that steers away from the bugs it has
+//! found.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -59,7 +60,8 @@ impl State {
             .is_some_and(|&count| count >= MAX_REPEATS)
     }
 
-    /// A finding whose kernel was made to avoid its trigger shows that the bug needs less than that.
+    /// A finding whose kernel was made to avoid its trigger shows that the bug needs less than
+    /// that.
     fn add_trigger(&mut self, trigger: &Trigger, avoided: &[Trigger]) {
         let mut next = Some(trigger.clone());
         while let Some(trigger) = next.take_if(|trigger| avoided.contains(trigger)) {

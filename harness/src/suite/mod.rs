@@ -3,8 +3,8 @@
 //! The command hands each [`Task`] to an [`Executor`], whose process does the work with a `Runner`.
 //! The runner evaluates the case on each [`Target`], has `triage` shrink any finding and
 //! `inquiry` find its culprit, and writes its report. `launch` is the task for a running program's
-//! launch. A `campaign` makes each of its kernels from a `recipe`, and first tries them in a `batch`.
-//! The other modules divide a run into shards, merge them, and compare with a baseline.
+//! launch. A `campaign` makes each of its kernels from a `recipe`, and first tries them in a
+//! `batch`. The other modules divide a run into shards, merge them, and compare with a baseline.
 
 pub mod baseline;
 mod batch;

@@ -1,11 +1,11 @@
 //! `zediff fuzz`: the generated kernels, and campaigns on a device.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{IGC, Scratch, assert_contains, lacks};
+use crate::support::{IGC, Run, Scratch, assert_contains, lacks};
 
 /// Returns the contents of the files in a folder, whatever their names.
 fn file_contents(scratch: &Scratch, folder: &str) -> BTreeSet<Vec<u8>> {
@@ -96,4 +96,114 @@ fn a_campaign_reports_each_bug_once_and_the_next_ones_know_it() {
             assert!(known.contains(signature), "{known:?}");
         }
     }
+}
+
+/// Returns the verdict on each kernel in a summary, by the last part of its name.
+fn verdicts(scratch: &Scratch, summary: &str) -> BTreeMap<String, Value> {
+    let mut verdicts = BTreeMap::new();
+    for result in scratch.read_results(summary) {
+        let name = result["case"].as_str().unwrap().trim_end_matches(".toml");
+        let (_, number) = name.rsplit_once('-').unwrap();
+        verdicts.insert(number.to_owned(), result["verdict"].clone());
+    }
+    verdicts
+}
+
+#[test]
+fn kernels_that_share_a_module_get_their_own_verdicts_from_fewer_builds() {
+    if lacks(&IGC) {
+        return;
+    }
+    let mut scratch = Scratch::new();
+    let kernels = "fuzz --generator 1 --seed 7 --count 12";
+    let on_device = "--device virtual --no-shrink --jobs 1";
+    scratch.run_line(&format!("{kernels} --emit made"));
+    scratch.run_line(&format!("made {on_device} --json alone.json"));
+
+    scratch.intercept_tool("ocloc", r#"echo "$*" >> "$HERE/builds""#);
+    scratch.run_line(&format!("{kernels} {on_device} --json together.json"));
+
+    let alone = verdicts(&scratch, "alone.json");
+    assert!(alone.values().any(|verdict| verdict == "diverged"));
+    assert_eq!(verdicts(&scratch, "together.json"), alone);
+    let builds = scratch.read("builds").matches("-spirv_input").count();
+    assert!((1..12).contains(&builds), "{builds} builds");
+}
+
+#[test]
+fn mutants_differ_from_each_other_and_have_defined_results() {
+    let scratch = Scratch::without_tools();
+    let fuzz = "fuzz --seed 3 --count 40 --from cases/early_exit.toml cases/stacks/triton.toml";
+    scratch.run_line(&format!("{fuzz} --emit first"));
+    scratch.run_line(&format!("{fuzz} --emit second"));
+
+    let mutants = file_contents(&scratch, "first");
+    assert!(mutants == file_contents(&scratch, "second"));
+    let mut without_descriptions = BTreeSet::new();
+    for mutant in &mutants {
+        let mut case: toml::Table = toml::from_str(str::from_utf8(mutant).unwrap()).unwrap();
+        case.remove("description");
+        without_descriptions.insert(case.to_string());
+    }
+    assert!(without_descriptions.len() > 30);
+    let run = scratch.run_line("check first");
+    run.assert_exit(0, &[]);
+    assert_contains(&run.stdout, "40 pass");
+}
+
+#[test]
+fn the_validator_takes_mutants() {
+    if lacks(&["spirv-as", "spirv-val"]) {
+        return;
+    }
+    let scratch = Scratch::without_tools();
+    scratch.run_line("fuzz --seed 8 --count 20 --knob images=0 --emit parents");
+    scratch.run_line("fuzz --seed 9 --count 60 --from parents --emit mutants");
+    assert_validator_takes(&scratch, "mutants");
+}
+
+#[test]
+fn a_campaign_with_no_case_that_it_can_mutate_is_not_green() {
+    let scratch = Scratch::without_tools();
+    let run = scratch.run_line("fuzz --count 5 --from cases/address_of_one_byte.toml");
+    assert_ne!(run.status, 0, "{}", run.stdout);
+    assert_contains(&run.stdout, "given up");
+}
+
+#[test]
+fn a_job_array_shares_out_the_kernels() {
+    let scratch = Scratch::without_tools();
+    let fuzz = ["fuzz", "--seed=7", "--count=9"];
+    scratch.run(&[&fuzz[..], &["--emit=whole"]].concat());
+    for task in ["0", "1", "2"] {
+        let mut job = scratch.command(&[&fuzz[..], &["--shard=auto", "--emit=parts"]].concat());
+        job.env("SLURM_ARRAY_TASK_ID", task)
+            .env("SLURM_ARRAY_TASK_MIN", "0")
+            .env("SLURM_ARRAY_TASK_MAX", "2")
+            .env("SLURM_ARRAY_TASK_COUNT", "3");
+        assert_contains(&Run::of(&mut job).stdout, "wrote 3 cases");
+    }
+    assert!(file_contents(&scratch, "whole") == file_contents(&scratch, "parts"));
+}
+
+#[test]
+fn merged_shards_have_one_entry_for_each_cause() {
+    if lacks(&IGC) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let campaign = "fuzz --seed 5 --count 2 --from cases/igc/minimum_minus_operand.toml \
+                    --inputs 1 --device virtual --jobs 1 --shrink-time 900";
+    for shard in 1..=2 {
+        let run = scratch.run_line(&format!("{campaign} --shard {shard}/2 --json {shard}.json"));
+        run.assert_exit(1, &[]);
+    }
+
+    let run = scratch.run_line("merge 1.json 2.json --json all.json");
+    assert_contains(&run.stdout, "2 times");
+    let counts = &scratch.read_json("all.json")["campaign"];
+    assert_eq!(counts["kernels"], 2);
+    let causes = Vec::from_iter(counts["causes"].as_object().unwrap().values());
+    assert_eq!(causes.len(), 1, "{counts}");
+    assert_eq!(causes[0]["findings"], 2);
 }

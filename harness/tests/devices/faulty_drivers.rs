@@ -255,3 +255,21 @@ fn a_device_that_is_lost_during_a_long_launch_may_have_met_the_watchdog() {
     results.assert_verdict("long.toml", "inconclusive", "i915.enable_hangcheck=0");
     results.assert_verdict("loses_device.toml", "crashed", "the launch had run for");
 }
+
+#[test]
+fn a_campaign_builds_on_several_cores_and_launches_on_one() {
+    if lacks_tools() {
+        return;
+    }
+    let zediff = Zediff::new()
+        .args(["fuzz", "--seed=1", "--count=4", "--inputs=1"])
+        .args(["--device=level-zero", "--jobs=2", "--json=-", "--from"]);
+    let driver = zediff.path(DRIVER);
+    build_driver("harness/tests/devices/faulty_driver.c", &[], &driver);
+    let mut zediff = zediff.with_driver(&driver).kernels(&["watches"]);
+
+    let results = zediff.run();
+    assert_eq!(results.status, 0, "{results:?}");
+    assert!(zediff.path("built_together").exists());
+    assert!(!zediff.path("launched_together").exists());
+}

@@ -139,8 +139,8 @@ impl Mask {
         result
     }
 
-    /// The lanes whose predecessor is in the set too, and has `stride` less in `row`. The first lane
-    /// of each word is left out. The row must have the [padded width](Self::padded_width).
+    /// The lanes whose predecessor is in the set too, and has `stride` less in `row`. The first
+    /// lane of each word is left out. The row must have the [padded width](Self::padded_width).
     #[inline(always)]
     pub fn where_stride_is(&self, row: &[usize], stride: usize) -> Self {
         let mut result = self.clone();

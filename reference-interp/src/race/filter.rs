@@ -261,8 +261,8 @@ impl Recorder<'_> {
         is_suspect
     }
 
-    /// Does as [`Self::record`] for lanes that access consecutive scalars from `offset` on, and adds
-    /// the offset of each suspect access to a list.
+    /// Does as [`Self::record`] for lanes that access consecutive scalars from `offset` on, and
+    /// adds the offset of each suspect access to a list.
     #[inline(always)]
     pub fn record_run(&mut self, offset: usize, lanes: Range<usize>, suspects: &mut Vec<usize>) {
         let size = self.cells_per_access << self.granule_shift;
@@ -292,8 +292,8 @@ impl Recorder<'_> {
         }
     }
 
-    /// Does as [`Self::record_run`] for lanes that all access one scalar. Whatever races with a lane
-    /// in the middle also races with the first or the last.
+    /// Does as [`Self::record_run`] for lanes that all access one scalar. Whatever races with a
+    /// lane in the middle also races with the first or the last.
     #[inline(always)]
     pub fn record_same(&mut self, offset: usize, lanes: Range<usize>, suspects: &mut Vec<usize>) {
         if self.record(offset, lanes.start) | self.record(offset, lanes.end - 1) {
@@ -301,8 +301,8 @@ impl Recorder<'_> {
         }
     }
 
-    /// Does as [`Self::record`] for an access by the lane's whole group. It may race with the lane's
-    /// own accesses too, and is over before the group's later ones.
+    /// Does as [`Self::record`] for an access by the lane's whole group. It may race with the
+    /// lane's own accesses too, and is over before the group's later ones.
     pub fn record_for_group(&mut self, offset: usize, lane: usize) -> bool {
         let first = offset >> self.granule_shift;
         let tag = self.tags[lane];

@@ -1,4 +1,4 @@
-//! Running a campaign's kernels: first in batches, and then alone those that a batch did not settle.
+//! Running a campaign's kernels: first in batches, and then alone if a batch left them unsettled.
 
 use std::collections::VecDeque;
 use std::iter;

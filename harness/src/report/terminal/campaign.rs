@@ -12,8 +12,8 @@ use crate::text;
 /// How many counts of productions stand on one line.
 const COUNTS_IN_LINE: usize = 4;
 
-/// Formats what only the campaign itself knows. `last_skip_reason` says what stopped the last of the
-/// kernels that could not run, and `retired` has the cases that were no longer mutated.
+/// Formats what only the campaign itself knows. `last_skip_reason` says what stopped the last of
+/// the kernels that could not run, and `retired` has the cases that were no longer mutated.
 pub fn campaign_progress(
     kernels: u64,
     elapsed: Duration,

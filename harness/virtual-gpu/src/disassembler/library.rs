@@ -78,7 +78,8 @@ pub fn disassemble(library: &Library, target: GpuTarget, code: &[u8]) -> Result<
     let code_size = u32::try_from(code.len()).map_err(io::Error::other)?;
     let mut text = ptr::null();
     let (no_function, no_data) = (ptr::null(), ptr::null_mut());
-    // SAFETY: the context is live, the code has that size, and labels need no function to name them.
+    // SAFETY: the context is live, the code has that size, and labels need no function to name
+    // them.
     let status = unsafe {
         run(
             context,

@@ -153,8 +153,8 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Does as [`Self::record_lane_access`] for an access that any work-item of the lane's group may
-    /// make, and that is over before any of them goes on to the same bytes.
+    /// Does as [`Self::record_lane_access`] for an access that any work-item of the lane's group
+    /// may make, and that is over before any of them goes on to the same bytes.
     pub(super) fn record_group_access(
         &mut self,
         location: Location,

@@ -251,7 +251,16 @@ impl Tolerance {
         let low = lesser(a - error_a, b - error_b);
         let high = greater(a + error_a, b + error_b);
         let widened = Ends::between(-round_down(format, -low), round_down(format, high));
-        widened.only_if(is_moderate(format, Ends::between(a, b)))
+        let is_in_doubt = !has_wide_operand & self.may_reach_power_of_two(a);
+        widened.only_if(is_moderate(format, Ends::between(a, b)) & !is_in_doubt)
+    }
+
+    /// Whether an approximation leaves open which of two sizes of ULP applies.
+    #[inline(always)]
+    fn may_reach_power_of_two(self, value: f64) -> bool {
+        let unit = ulp(Format::F64, value);
+        let furthest = value.abs() + self.reference_ulps * unit;
+        self.is_approximate & (ulp(Format::F64, furthest) != unit)
     }
 
     #[inline(always)]

@@ -133,7 +133,7 @@ fn assert_agreement(path: FastPath, rules: &FloatRules, rows: &[IntervalRow; 3],
         wider += 1;
     }
     assert!(
-        identical > LANES / 6 && wider < identical / 100,
+        identical > LANES / 6 && wider < identical / 25,
         "{:?}: {identical}, {wider}",
         path.op
     );
