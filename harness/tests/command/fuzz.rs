@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{IGC, Run, Scratch, assert_contains, lacks};
+use crate::support::{IGC, Run, Scratch, assert_contains, lacks, repository};
 
 /// Returns the contents of the files in a folder, whatever their names.
 fn file_contents(scratch: &Scratch, folder: &str) -> BTreeSet<Vec<u8>> {
@@ -110,24 +110,37 @@ fn verdicts(scratch: &Scratch, summary: &str) -> BTreeMap<String, Value> {
 }
 
 #[test]
-fn kernels_that_share_a_module_get_their_own_verdicts_from_fewer_builds() {
+fn kernels_that_share_a_module_get_the_verdicts_that_they_get_alone() {
     if lacks(&IGC) {
         return;
     }
-    let mut scratch = Scratch::new();
+    let scratch = Scratch::new();
     let kernels = "fuzz --generator 1 --seed 7 --count 12";
     let on_device = "--device virtual --no-shrink --jobs 1";
     scratch.run_line(&format!("{kernels} --emit made"));
     scratch.run_line(&format!("made {on_device} --json alone.json"));
-
-    scratch.intercept_tool("ocloc", r#"echo "$*" >> "$HERE/builds""#);
     scratch.run_line(&format!("{kernels} {on_device} --json together.json"));
 
     let alone = verdicts(&scratch, "alone.json");
     assert!(alone.values().any(|verdict| verdict == "diverged"));
     assert_eq!(verdicts(&scratch, "together.json"), alone);
+}
+
+#[test]
+fn kernels_that_pass_need_few_builds() {
+    if lacks(&IGC) {
+        return;
+    }
+    let mut scratch = Scratch::new();
+    let known_faults = fs::read(repository().join(".ci/known-faults.json")).unwrap();
+    scratch.write("known.json", known_faults);
+    scratch.intercept_tool("ocloc", r#"echo "$*" >> "$HERE/builds""#);
+
+    let campaign = "fuzz --generator 1 --seed 1 --count 12 --device virtual --jobs 1";
+    let run = scratch.run_line(&format!("{campaign} --baseline known.json"));
+    run.assert_exit(0, &["12 kernels"]);
     let builds = scratch.read("builds").matches("-spirv_input").count();
-    assert!((1..12).contains(&builds), "{builds} builds");
+    assert!((1..6).contains(&builds), "{builds} builds");
 }
 
 #[test]
@@ -192,7 +205,7 @@ fn merged_shards_have_one_entry_for_each_cause() {
         return;
     }
     let scratch = Scratch::new();
-    let campaign = "fuzz --seed 5 --count 2 --from cases/igc/minimum_minus_operand.toml \
+    let campaign = "fuzz --seed 5 --count 2 --from cases/igc/crash_sub_borrow.toml \
                     --inputs 1 --device virtual --jobs 1 --shrink-time 900";
     for shard in 1..=2 {
         let run = scratch.run_line(&format!("{campaign} --shard {shard}/2 --json {shard}.json"));

@@ -37,9 +37,10 @@ static int module_is(const ze_module_desc_t *desc, const char *name) {
 
 static int launch_is(const char *name) { return launched && strcmp(kernel_name, name) == 0; }
 
-// Notices whether two workers are in the same activity at once. The first to arrive stays for up to
-// `milliseconds`, or until that has happened.
-static void watch_for_company(const char *activity, const char *event, int milliseconds) {
+// If two workers are in one activity at once, creates the file that the variable of that name
+// gives. The first to arrive stays until then, or for at most `milliseconds`.
+static void watch_for_overlap(const char *activity, int milliseconds) {
+    const char *event = getenv(activity);
     if (mkdir(activity, 0700) != 0) {
         remember(event);
         return;
@@ -51,7 +52,7 @@ static void watch_for_company(const char *activity, const char *event, int milli
 static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device,
                                  const ze_module_desc_t *desc, ze_module_handle_t *module,
                                  ze_module_build_log_handle_t *log) {
-    if (module_is(desc, "watches")) watch_for_company("building", "built_together", 20000);
+    if (module_is(desc, "watches")) watch_for_overlap("BUILDING", 20000);
     if (module_is(desc, "dies_building")) raise(SIGABRT);
     if (module_is(desc, "is_killed")) raise(SIGKILL);
     if (module_is(desc, "hangs_building")) pause();
@@ -95,7 +96,7 @@ static ze_result_t execute(ze_command_queue_handle_t queue, uint32_t count,
 }
 
 static ze_result_t synchronize(ze_command_queue_handle_t queue, uint64_t timeout) {
-    if (launch_is("watches")) watch_for_company("launching", "launched_together", 200);
+    if (launch_is("watches")) watch_for_overlap("LAUNCHING", 200);
     if (launch_is("wedges_device")) remember("wedged");
     if (launch_is("loses_device") || happened("wedged")) return ZE_RESULT_ERROR_DEVICE_LOST;
     if (launch_is("meets_watchdog")) {

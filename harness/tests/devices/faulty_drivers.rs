@@ -266,10 +266,16 @@ fn a_campaign_builds_on_several_cores_and_launches_on_one() {
         .args(["--device=level-zero", "--jobs=2", "--json=-", "--from"]);
     let driver = zediff.path(DRIVER);
     build_driver("harness/tests/devices/faulty_driver.c", &[], &driver);
-    let mut zediff = zediff.with_driver(&driver).kernels(&["watches"]);
+    let built_together = zediff.path("built_together");
+    let launched_together = zediff.path("launched_together");
+    let mut zediff = zediff
+        .with_driver(&driver)
+        .env("BUILDING", &built_together)
+        .env("LAUNCHING", &launched_together)
+        .kernels(&["watches"]);
 
     let results = zediff.run();
     assert_eq!(results.status, 0, "{results:?}");
-    assert!(zediff.path("built_together").exists());
-    assert!(!zediff.path("launched_together").exists());
+    assert!(built_together.exists());
+    assert!(!launched_together.exists());
 }

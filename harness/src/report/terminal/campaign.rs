@@ -40,10 +40,10 @@ pub fn campaign_progress(
 pub fn campaign_counts(counts: &CampaignCounts, has_details: bool) -> String {
     let mut page = Page::default();
     let mut produced = format!(
-        "{} of {} instructions on average, and {} sets of inputs",
+        "{} of {} instructions on average, and {} of inputs",
         text::counted(counts.kernels, "kernel"),
         counts.instructions / counts.kernels.max(1),
-        counts.launches
+        text::counted(counts.launches, "set")
     );
     if has_details {
         let entries = counts.produced.iter();
