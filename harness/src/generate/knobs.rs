@@ -53,6 +53,7 @@ pub enum Knob {
     Dimensions,
     GlobalOffset,
     RequiredGroupSize,
+    RequiredSubGroupSize,
     BuildOptions,
 
     // The chance of one choice within a kernel.
@@ -95,6 +96,7 @@ impl Knob {
             (Self::Dimensions, _) => 25,
             (Self::GlobalOffset, _) => 8,
             (Self::RequiredGroupSize, _) => 12,
+            (Self::RequiredSubGroupSize, _) => 15,
             (Self::BuildOptions, _) => 25,
             (Self::KeepType, _) => 70,
             (Self::ReuseOperand, _) => 65,

@@ -236,7 +236,7 @@ impl Mix {
                 Some(32),
                 Some(32),
             ]
-        } else if random.u32(..100) < 15 {
+        } else if self.chance_of(random, Knob::RequiredSubGroupSize) {
             &[Some(8), Some(16), Some(16), Some(32), Some(32)]
         } else {
             &[None]
