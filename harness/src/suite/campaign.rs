@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 
 use super::{KernelSource, Recipe};
 use crate::generate::{self, Avoid, Generator};
-use crate::interrupt;
 use crate::results::{Bucket, SummaryEntry};
 use crate::signature::{Bug, Cause, Signature, Trigger};
 
@@ -119,11 +118,15 @@ impl Campaign {
         self.state.lock().buckets.clone()
     }
 
-    pub fn is_over(&self) -> bool {
-        interrupt::is_asked()
-            || self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
+    /// Counts the causes that were not known before the campaign.
+    pub fn new_bugs(&self) -> usize {
+        let state = self.state.lock();
+        state.buckets.values().filter(|it| !it.is_known).count()
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Returns the recipe for kernel `number`, which steers away from the bugs that are known so

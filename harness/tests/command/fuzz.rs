@@ -220,3 +220,16 @@ fn merged_shards_have_one_entry_for_each_cause() {
     assert_eq!(causes.len(), 1, "{counts}");
     assert_eq!(causes[0]["findings"], 2);
 }
+
+#[test]
+fn a_kernel_that_fails_in_the_last_module_is_a_finding() {
+    if lacks(&IGC) {
+        return;
+    }
+    let mut scratch = Scratch::new();
+    // The time runs out while the first module is built.
+    let delay = r#"case "$*" in *-spirv_input*) sleep 1;; esac"#;
+    scratch.intercept_tool("ocloc", delay);
+    let campaign = "fuzz --generator 1 --seed 7 --time 1 --device virtual --jobs 1 --no-shrink";
+    scratch.run_line(campaign).assert_exit(1, &[]);
+}

@@ -79,12 +79,19 @@ impl<'a> Fuzzer<'a> {
 
     /// Does the next piece of work. Returns `None` when the campaign is over.
     pub fn work(&self) -> Option<Progress> {
-        if self.campaign.is_over() || self.has_given_up() {
+        // A waiting kernel may have failed in its batch, so no campaign ends green before it has
+        // run.
+        let is_late = self.campaign.is_out_of_time();
+        let may_drop_waiting = is_late && self.campaign.new_bugs() > 0;
+        if interrupt::is_asked() || self.has_given_up() || may_drop_waiting {
             return None;
         }
         let waiting = self.unsettled.lock().pop_front();
         if let Some(kernel) = waiting {
             return self.run_alone(kernel);
+        }
+        if is_late {
+            return None;
         }
 
         let taken = iter::from_fn(|| self.numbers.take()).take(self.batch_size());

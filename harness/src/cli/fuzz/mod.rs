@@ -154,16 +154,11 @@ fn seed_from_clock() -> u64 {
 }
 
 fn describe_progress(campaign: &Campaign, kernels: u64, time: Duration) -> String {
-    let new_bugs = campaign
-        .buckets()
-        .into_values()
-        .filter(|bucket| !bucket.is_known)
-        .count();
     let rate = kernels as f64 / time.as_secs_f64();
     format!(
         "{}, {rate:.1} a second, {}",
         text::counted(kernels, "kernel"),
-        text::counted(new_bugs, "new bug")
+        text::counted(campaign.new_bugs(), "new bug")
     )
 }
 
