@@ -78,6 +78,11 @@ impl Format {
         self.sign_bit() - (1 << self.fraction_bits())
     }
 
+    pub fn is_signalling_nan(self, bits: u64) -> bool {
+        let quiet_bit = 1 << (self.fraction_bits() - 1);
+        self.decode(bits).is_nan() && bits & quiet_bit == 0
+    }
+
     pub fn least_normal(self) -> f64 {
         self.decode(1 << self.fraction_bits())
     }

@@ -138,7 +138,12 @@ impl Maths {
 
     /// Gives the result before it is rounded to `format`.
     pub(super) fn evaluate(self, format: Format, operands: &[f64]) -> f64 {
-        let operand = |position: usize| operands.get(position).copied().unwrap_or(0.0);
+        // C's rules for edge cases are those of a quiet NaN.
+        let operand = |position: usize| match operands.get(position) {
+            Some(value) if value.is_nan() => f64::NAN,
+            Some(&value) => value,
+            None => 0.0,
+        };
         let (x, y, z) = (operand(0), operand(1), operand(2));
         if let Some(function) = self.of_library() {
             return function(x);

@@ -101,7 +101,8 @@ impl Machine<'_, '_> {
             }
         }
 
-        match op.bounds(format, flags, &self.task.options.float_rules, &intervals) {
+        let bounds = op.bounds(format, flags, &self.task.options.float_rules, &intervals);
+        match allowing_for_signalling_nans(bounds, op, format, operands) {
             FloatBounds::Exact => Uncertainty::NONE,
             FloatBounds::Within(interval) => Uncertainty {
                 bits: all_bits,
@@ -190,6 +191,35 @@ fn operand_interval(
         return operand.is_certain().then(|| Interval::point(value));
     }
     float_interval(format, operand)
+}
+
+/// C lets a function such as `fmax` or `pow` ignore a NaN. IEEE 754 has it give a NaN if that one
+/// is signalling, and a device may follow either.
+fn allowing_for_signalling_nans(
+    bounds: FloatBounds,
+    op: FloatOp,
+    format: Format,
+    operands: &[Tracked],
+) -> FloatBounds {
+    let is_signalling = |(position, operand): (usize, &Tracked)| {
+        op.takes_float(position) && operand.is_certain() && format.is_signalling_nan(operand.bits)
+    };
+    let is_function = matches!(op, FloatOp::Maths(..)) && op.result_format(format).is_some();
+    if !is_function || !operands.iter().enumerate().any(is_signalling) {
+        return bounds;
+    }
+    let numbers = match bounds {
+        FloatBounds::Open => return bounds,
+        FloatBounds::Within(interval) => interval,
+        FloatBounds::Exact => {
+            let bits = Vec::from_iter(operands.iter().map(|operand| operand.bits));
+            Interval::point(format.decode(op.scalar(format, &bits)))
+        }
+    };
+    FloatBounds::Within(Interval {
+        nan: true,
+        ..numbers
+    })
 }
 
 /// The values that a float may have, or `None` if no interval describes them.

@@ -99,6 +99,26 @@ fn is_wrong(allowed: &Allowed, value: f32) -> bool {
     matches!(judgement, Judgement::Wrong { .. })
 }
 
+#[test]
+fn only_a_signalling_nan_may_pass_through_a_function_that_ignores_nans() {
+    let signalling = f32::from_bits(0x7f80_0001);
+    for (function, other, result) in [
+        ("fmax", 2.0, 2.0),
+        ("minmag", 2.0, 2.0),
+        ("pow", 0.0, 1.0),
+        ("hypot", f32::INFINITY, f32::INFINITY),
+    ] {
+        let lines = format!("%result = OpExtInst %f32 %std {function} %x0 %x1");
+        let allowed = interval_run(&lines, &[signalling, other], &Options::default());
+        assert!(is_allowed(&allowed, result), "{function}");
+        assert!(is_allowed(&allowed, f32::NAN), "{function}");
+        assert!(is_wrong(&allowed, 3.0), "{function}");
+
+        let allowed = interval_run(&lines, &[f32::NAN, other], &Options::default());
+        assert!(is_wrong(&allowed, f32::NAN), "{function}");
+    }
+}
+
 /// The error that `half_divide` may have, which makes it a source of inexact operands.
 const HALF_DIVIDE_ULPS: i32 = 8192;
 

@@ -10,7 +10,9 @@ use super::operand::{Operand, Scope, Type, Variable};
 
 /// The room for a predefined variable, and the padding after every other.
 const PREDEFINED_BYTES: usize = 4096;
-const PREDEFINED: [&str; 7] = ["%r0", "%cr0", "%hw_id", "%sp", "%fp", "%arg", "%retval"];
+const PREDEFINED: [&str; 9] = [
+    "%r0", "%cr0", "%hw_id", "%sr0", "%msg0", "%sp", "%fp", "%arg", "%retval",
+];
 
 pub struct Program {
     pub(super) code: Vec<Instruction>,

@@ -61,6 +61,10 @@ impl Thread {
         registers.write_bytes(predefined("%r0"), &payload[..run.program.register_bytes])?;
         registers.write(predefined("%cr0"), Type::DWORD.size(), 0)?;
         registers.write(predefined("%hw_id"), Type::DWORD.size(), index.into())?;
+        // Newer code computes that id itself: from its slot in the EU, the EU, and the subslice.
+        let slot_and_eu = (index % 8) | ((index / 8) << 4);
+        registers.write(predefined("%sr0"), Type::DWORD.size(), slot_and_eu.into())?;
+        registers.write(predefined("%msg0"), Type::DWORD.size(), 0)?;
         for input in &run.program.inputs {
             let mut bytes = payload.get(input.payload_offset..).unwrap_or(&[]).to_vec();
             bytes.resize(input.size, 0);
