@@ -35,7 +35,6 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// A quick test, which may fail because of the inactive lanes between the active ones.
     fn all_reach_one_allocation(&self, pointer: Slot, active: &Active) -> bool {
         let first = self.registers.get(pointer, active.span.start);
         let Some(index) = self.memory.nearest(first) else {
@@ -48,14 +47,21 @@ impl Machine<'_, '_> {
 
         let start = allocation.address;
         let end = start + allocation.size as u64;
-        let addresses = &self.registers.values(pointer)[active.span.clone()];
+        let addresses = self.registers.values(pointer);
         self.task.simd.run(
             #[inline(always)]
             || {
                 // An address before the start or past the end sets the top bit.
+                let distance =
+                    |address: u64| address.wrapping_sub(start) | end.wrapping_sub(address);
                 let mut distances = 0;
-                for address in addresses {
-                    distances |= address.wrapping_sub(start) | end.wrapping_sub(*address);
+                for &address in &addresses[active.span.clone()] {
+                    distances |= distance(address);
+                }
+                // The address outside may be that of an inactive lane between the active ones.
+                if distances >> 63 != 0 {
+                    distances = 0;
+                    active.for_each(|lane| distances |= distance(addresses[lane]));
                 }
                 distances >> 63 == 0
             },
