@@ -83,7 +83,7 @@ pub(super) fn log(x: f64) -> f64 {
     let ratio = (m - 1.0) / (m + 1.0);
     let small = 2.0 * ratio * polynomial(ODD_RECIPROCALS, ratio * ratio);
     only_if(
-        (x >= f64::MIN_POSITIVE) & (x <= f64::MAX),
+        (f64::MIN_POSITIVE..=f64::MAX).contains(&x),
         k.mul_add(LN_2, small),
     )
 }
