@@ -64,6 +64,17 @@ fn every_stage_of_debians_igc_is_told_apart() {
 }
 
 #[test]
+fn a_kernel_without_local_ids_is_looked_into_on_ponte_vecchio() {
+    if lacks(&[NewIgc]) {
+        return;
+    }
+    assert_causes(
+        &newer("pvc"),
+        &[("vector_byte_swap", "code-generation:EmitPass:llvm.bswap")],
+    );
+}
+
+#[test]
 fn the_newer_igc_is_looked_into_on_battlemage() {
     if lacks(&[NewIgc, FrontEnd]) {
         return;

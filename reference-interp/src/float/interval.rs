@@ -2,6 +2,10 @@
 
 use super::Format;
 
+/// How far a product may have been from its rounded value. With exactly half an ULP, an addend too
+/// small to show in an `f64` could not break the tie, as it does in a fused operation.
+pub(super) const UNROUNDED_ULPS: f64 = 0.5 + 1.0 / (1 << 20) as f64;
+
 /// Here -0 lies below +0. Where `low` is above `high`, the set holds no number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Interval {
@@ -146,8 +150,8 @@ impl Interval {
                 ..self
             },
             _ => Self {
-                low: low - format.ulp(low) / 2.0,
-                high: high + format.ulp(high) / 2.0,
+                low: low - format.ulp(low) * UNROUNDED_ULPS,
+                high: high + format.ulp(high) * UNROUNDED_ULPS,
                 ..self
             },
         }

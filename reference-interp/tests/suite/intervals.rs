@@ -119,6 +119,21 @@ fn only_a_signalling_nan_may_pass_through_a_function_that_ignores_nans() {
     }
 }
 
+#[test]
+fn a_tiny_addend_may_break_the_tie_of_a_fused_product() {
+    let mut options = Options::default();
+    options.float_rules = options.float_rules.with_build_options("-cl-mad-enable");
+    let lines = "%product = OpFMul %f32 %x0 %x1\n%result = OpFAdd %f32 %product %x2";
+    for last_bits in [1, 3] {
+        let a = f32::from_bits(2f32.powi(70).to_bits() + last_bits);
+        for c in [1.0, -1.0] {
+            let allowed = interval_run(lines, &[a, 1.5, c], &options);
+            assert!(is_allowed(&allowed, a.mul_add(1.5, c)), "{a} {c}");
+            assert!(is_allowed(&allowed, a * 1.5 + c), "{a} {c}");
+        }
+    }
+}
+
 /// The error that `half_divide` may have, which makes it a source of inexact operands.
 const HALF_DIVIDE_ULPS: i32 = 8192;
 

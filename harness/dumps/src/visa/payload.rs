@@ -52,8 +52,10 @@ impl Payload<'_> {
 
         let entries = &self.kernel.per_thread_payload_arguments;
         let wanted: usize = entries.iter().map(|entry| entry.size).sum();
-        // A GPU without inline data reserves r1 even if the kernel asks for no ids.
-        let least = usize::from(environment.inline_data_payload_size == 0);
+        // Tiger Lake reserves r1 even if the kernel asks for no ids. The only other GPU without
+        // inline data is Ponte Vecchio, which has wider registers and reserves nothing.
+        let reserves_r1 = environment.inline_data_payload_size == 0 && self.register_bytes == 32;
+        let least = usize::from(reserves_r1);
         bytes.resize(wanted.max(least).next_multiple_of(self.register_bytes), 0);
         bytes
     }

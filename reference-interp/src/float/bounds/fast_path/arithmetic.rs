@@ -4,6 +4,7 @@ use super::{
     SIGN, Tolerance, greater, is_moderate, is_regular, is_zero, lesser, moderate_magnitudes, round,
     ulp,
 };
+use crate::float::interval::UNROUNDED_ULPS;
 use crate::float::{Ends, Format, Relations};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +26,7 @@ pub fn negated(a: Ends) -> Ends {
 #[inline(always)]
 fn unrounded(format: Format, a: Ends) -> Ends {
     let step_down = |end: f64| match format {
-        Format::F32 => end - greater(ulp(format, end), format.decode(1)) / 2.0,
+        Format::F32 => end - greater(ulp(format, end), format.decode(1)) * UNROUNDED_ULPS,
         _ if end > 0.0 => f64::from_bits(end.to_bits() - 1),
         _ => f64::from_bits((end.to_bits() | SIGN).wrapping_add(1)),
     };
