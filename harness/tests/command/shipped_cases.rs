@@ -1,6 +1,10 @@
 //! What zediff says about each public bug report in `cases/`.
 
-use crate::support::{FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_result, lacks};
+use std::fs;
+
+use crate::support::{
+    FRONT_ENDS, IGC, NEW_LLVM, Scratch, assert_contains, assert_result, lacks, repository,
+};
 
 /// Asserts what `zediff check` says about the shipped case with this name.
 #[track_caller]
@@ -86,4 +90,45 @@ fn a_known_refusal_holds_when_no_device_is_named() {
     assert_eq!(run.status, 0, "{}", run.stdout);
     let headline = "unsupported      cases/igc/crash_vector_rotate.toml (known)";
     assert!(run.stdout.starts_with(headline), "{}", run.stdout);
+}
+
+#[test]
+fn the_list_of_bugs_has_every_case_and_counts_its_causes() {
+    let page = fs::read_to_string(repository().join("docs/faults.md")).unwrap();
+    let mut unlisted = Vec::new();
+    let mut distinct = 0;
+    let mut in_library = 0;
+    let mut in_newer_igc = 0;
+    for folder in ["igc", "opencl"] {
+        for file in fs::read_dir(repository().join("cases").join(folder)).unwrap() {
+            let path = file.unwrap().path();
+            let name = path.file_stem().unwrap().display().to_string();
+            let start = format!("| `{name}` | ");
+            // The caveats come before the lists.
+            let Some(row) = page.lines().rfind(|line| line.starts_with(&start)) else {
+                unlisted.push(name);
+                continue;
+            };
+            let (_, columns) = row.split_at(start.len());
+            let [_, seen_on, cause] = Vec::from_iter(columns.split(" | "))[..] else {
+                panic!("{row}");
+            };
+            if cause == "compiler |" || cause == "library |" {
+                distinct += 1;
+                in_library += usize::from(cause == "library |");
+                in_newer_igc += usize::from(folder == "igc" && seen_on.contains("IGC 2"));
+            }
+        }
+    }
+
+    unlisted.sort();
+    assert_eq!(
+        unlisted,
+        ["control_store_after_barrier", "rotate_negated_buried"]
+    );
+    let sentence = format!(
+        "hold {distinct} distinct causes. Of these, {in_newer_igc} are in `cases/igc` and seen on \
+         IGC 2, and {in_library} are in a library."
+    );
+    assert_contains(&page.replace('\n', " "), &sentence);
 }
