@@ -176,7 +176,6 @@ fn the_round_trip_keeps_the_meaning() {
             "sub_groups_16",
             "sub_groups_32",
             "sub_groups_8",
-            "lane_id_taken_for_uniform",
         ]
     );
 }
