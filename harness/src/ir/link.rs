@@ -120,6 +120,19 @@ impl Ir {
         }
     }
 
+    /// Makes an ordinary function of each that is exported under the name of a kernel.
+    ///
+    /// `llvm-spirv` writes a kernel as a wrapper around such a function. Drivers know this, and do
+    /// not read the wrapper, so they would miss any change to it.
+    pub fn stop_exporting_kernel_bodies(&mut self) {
+        let mut bodies = self.symbols(Linkage::Export);
+        bodies.retain(|name, &mut id| self.entry_point(name).is_some_and(|kernel| kernel != id));
+        self.globals.retain(|global| {
+            let names_body = bodies.values().any(|&id| global.id_at(0) == Some(id));
+            !names_body || !(is_export(global) || global.op() == Op::Name)
+        });
+    }
+
     /// Returns the ids that the module imports or exports, by their linkage names.
     fn symbols(&self, linkage: Linkage) -> HashMap<String, Id> {
         let mut symbols = HashMap::new();

@@ -157,6 +157,7 @@ impl<'a> Mutator<'a> {
 
     fn change_code(&mut self, case: &mut Case) -> Option<Vec<&'static str>> {
         let mut ir = self.oracle.launched_kernels(case)?;
+        ir.stop_exporting_kernel_bodies();
         let count = pick(&mut self.random, &[1, 1, 2, 3, 5]);
         let names = apply_some(&code::MUTATIONS, count, &mut ir, &mut self.random);
         for capability in ir.type_capabilities().needed {

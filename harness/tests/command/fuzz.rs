@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{IGC, Run, Scratch, assert_contains, lacks, repository};
+use crate::support::{FRONT_ENDS, IGC, Run, Scratch, assert_contains, lacks, repository};
 
 /// Returns the contents of the files in a folder, whatever their names.
 fn file_contents(scratch: &Scratch, folder: &str) -> BTreeSet<Vec<u8>> {
@@ -232,4 +232,21 @@ fn a_kernel_that_fails_in_the_last_module_is_a_finding() {
     scratch.intercept_tool("ocloc", delay);
     let campaign = "fuzz --generator 1 --seed 7 --time 1 --device virtual --jobs 1 --no-shrink";
     scratch.run_line(campaign).assert_exit(1, &[]);
+}
+
+#[test]
+fn a_change_to_the_wrapper_of_a_kernel_is_no_finding() {
+    if lacks(&FRONT_ENDS) || lacks(&IGC) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write(
+        "copy.toml",
+        "launch = { groups = 1, group_size = 1 }
+        buffers.out = { type = 'u32', len = 1 }
+        kernel.args = ['out', { u32 = 5 }]
+        kernel.opencl = 'kernel void copy(global uint *out, uint value) { *out = value; }'",
+    );
+    let run = scratch.run_line("fuzz --seed 1 --count 12 --from copy.toml --device virtual");
+    run.assert_exit(0, &["12 pass"]);
 }

@@ -1,7 +1,9 @@
-//! Checks that edits leave a kernel that the other devices in a report can still build.
+//! Checks that edits leave a kernel that the other devices in a report can still build and run.
 
+use super::Trace;
 use super::draft::Draft;
-use crate::ir::Scalar;
+use crate::case::CaseFile;
+use crate::ir::{InstructionExt, Op, Scalar};
 use crate::testing::{case, oracle};
 
 const CALLER: &str = r#"
@@ -52,4 +54,19 @@ fn a_kernel_that_gains_the_linear_id_claims_the_language_that_has_it() {
         assembly.contains("GlobalLinearId") && assembly.contains("OpenCL_C 200000"),
         "{assembly}"
     );
+}
+
+#[test]
+fn the_trace_offers_no_address_as_a_constant() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../cases/address_as_i64.toml");
+    let case = CaseFile::read(path.as_ref()).case.unwrap();
+    let oracle = oracle();
+    let module = &oracle.program(&case).unwrap().module;
+    let outcome = oracle.run_traced(&case, &oracle.check(&case)).unwrap();
+
+    let trace = Trace::new(module, &outcome);
+    let instructions = module.instructions();
+    let conversion = instructions.iter().find(|it| it.op() == Op::ConvertUToPtr);
+    let address = conversion.unwrap().id_at(0).unwrap();
+    assert_eq!(trace.history[&address], [None]);
 }

@@ -2,7 +2,7 @@
 //!
 //! The work-item is the one that wrote the first wrong element, where there is one.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use zediff_reference::{Module, Outcome};
 
@@ -17,7 +17,7 @@ pub struct Trace {
     pub values: HashMap<Id, Lanes>,
     /// The keys of `values`, in the order in which they were computed.
     pub order: Vec<Id>,
-    /// Every value that each id held, in order. An undefined one is `None`.
+    /// Every value that each id held, in order. An undefined one or an address is `None`.
     pub history: HashMap<Id, VecDeque<Option<Lanes>>>,
     /// The block that each block led to, each time that it ran.
     pub successors: HashMap<Id, VecDeque<Id>>,
@@ -29,6 +29,9 @@ impl Trace {
     pub fn new(module: &Module, outcome: &Outcome) -> Self {
         let instructions = module.instructions();
         let blocks = enclosing_blocks(instructions);
+        let integer_types = instructions.iter().filter(|it| it.op() == Op::TypeInt);
+        let integer_types: HashSet<Id> = integer_types.filter_map(Instruction::id).collect();
+        let behind_pointers = operands_of_pointers(instructions);
 
         let mut trace = Self::default();
         let mut branched_from = None;
@@ -52,6 +55,14 @@ impl Trace {
             }
 
             let Some(id) = instruction.id() else { continue };
+            // As a constant, an address would name its object only on the reference.
+            let is_integer = instruction
+                .ty()
+                .is_some_and(|ty| integer_types.contains(&ty));
+            let is_address = |&bits: &u64| {
+                is_integer && (behind_pointers.contains(&id) || outcome.place_of(bits).is_some())
+            };
+            let lanes = &lanes.clone().filter(|lanes| !lanes.iter().any(is_address));
             trace
                 .history
                 .entry(id)
@@ -66,6 +77,18 @@ impl Trace {
         }
         trace
     }
+}
+
+/// Returns the ids from which some pointer is computed by way of an integer.
+fn operands_of_pointers(instructions: &[Instruction]) -> HashSet<Id> {
+    let mut ids = HashSet::new();
+    for instruction in instructions.iter().rev() {
+        let is_wanted = instruction.id().is_some_and(|id| ids.contains(&id));
+        if is_wanted || instruction.op() == Op::ConvertUToPtr {
+            ids.extend(instruction.ids());
+        }
+    }
+    ids
 }
 
 /// Returns, for each instruction, the latest label at or before it.
