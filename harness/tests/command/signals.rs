@@ -167,7 +167,9 @@ fn a_verdict_is_on_disk_before_its_shrinking_starts() {
         }
         assert_eq!(wait_for_exit(&mut run), None);
 
-        let finding = scratch.read_results("summary.json").pop().unwrap();
+        // Later kernels of a campaign may have passed in the same module.
+        let mut results = scratch.read_results("summary.json").into_iter();
+        let finding = results.find(|it| it["report"].is_string()).unwrap();
         let report = report_folder(&finding);
         assert_contains(&scratch.read("results.xml"), report);
 
