@@ -134,6 +134,17 @@ fn a_tiny_addend_may_break_the_tie_of_a_fused_product() {
     }
 }
 
+#[test]
+fn a_multiply_add_of_zero_may_be_fused_with_the_next_sum() {
+    let (a, b) = (2.5_f32, -75_377_910_000.0_f32);
+    let lines = "%product = OpExtInst %f32 %std fma %x0 %x1 %x2\n\
+                 %result = OpFAdd %f32 %product %x1";
+    let allowed = interval_run(lines, &[a, b, -0.0], &Options::default());
+    assert_ne!(a.mul_add(b, b), a * b + b);
+    assert!(is_allowed(&allowed, a.mul_add(b, b)));
+    assert!(is_allowed(&allowed, a * b + b));
+}
+
 /// The error that `half_divide` may have, which makes it a source of inexact operands.
 const HALF_DIVIDE_ULPS: i32 = 8192;
 

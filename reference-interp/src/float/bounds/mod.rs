@@ -155,8 +155,13 @@ impl Operation<'_> {
         if result.contains_zero() && self.zero_may_have_either_sign(&operands) {
             result.include_zeros();
         }
+        // A compiler may make a plain product of a multiply-add that adds zero.
+        let is_product = match self.op {
+            FloatOp::Fma | FloatOp::Mad => operands[2].low == 0.0 && operands[2].high == 0.0,
+            op => matches!(op, FloatOp::Mul),
+        };
         match self.op {
-            FloatOp::Mul => {
+            _ if is_product => {
                 result.fusable = self.flags.fuses
                     && (result.is_wide() || !is_exact_product(&operands, result.low));
             }

@@ -92,9 +92,17 @@ pub fn product(format: Format, a: Ends, b: Ends, fuses: bool) -> Ends {
 }
 
 #[inline(always)]
-pub fn multiply_add(format: Format, a: Ends, b: Ends, c: Ends, fusion: Fusion) -> Ends {
+pub fn multiply_add(
+    format: Format,
+    a: Ends,
+    b: Ends,
+    c: Ends,
+    fusion: Fusion,
+    fuses: bool,
+) -> Ends {
     let (product, is_known) = unrounded_product(format, a, b);
-    let is_known = is_known & is_addable(format, c);
+    // With an addend of zero, the result may be a fusable product.
+    let is_known = is_known & is_addable(format, c) & !(fuses & is_zero(c));
     let c = match fusion {
         Fusion::Always => c,
         Fusion::Optional => unrounded(format, c),

@@ -145,8 +145,12 @@ impl FastPath {
             FloatOp::Add => map_lanes!(|a, b, _| sum(format, a, b)),
             FloatOp::Sub => map_lanes!(|a, b, _| sum(format, a, negated(b))),
             FloatOp::Mul => map_lanes!(|a, b, _| product(format, a, b, self.fuses)),
-            FloatOp::Fma => map_lanes!(|a, b, c| multiply_add(format, a, b, c, Fusion::Always)),
-            FloatOp::Mad => map_lanes!(|a, b, c| multiply_add(format, a, b, c, Fusion::Optional)),
+            FloatOp::Fma => {
+                map_lanes!(|a, b, c| multiply_add(format, a, b, c, Fusion::Always, self.fuses))
+            }
+            FloatOp::Mad => {
+                map_lanes!(|a, b, c| multiply_add(format, a, b, c, Fusion::Optional, self.fuses))
+            }
             FloatOp::Div => match self.ulps {
                 Some(ulps) => map_lanes!(|a, b, _| quotient(format, a, b, Some(ulps))),
                 None => map_lanes!(|a, b, _| quotient(format, a, b, None)),
