@@ -21,8 +21,8 @@ const NUMERIC: &[&str] = &["cholesky", "fft", "heat", "nbody", "options", "softm
 
 pub const ALL: &[&[&str]] = &[SIMPLE, NUMERIC, &["smooth"]];
 
-/// The kernels that need no doubles, which Tiger Lake lacks.
-pub const WITHOUT_DOUBLES: &[&[&str]] = &[SIMPLE, &["smooth"]];
+/// The emulator is not timed on the numeric kernels, since Tiger Lake lacks the doubles of three.
+pub const FOR_EMULATOR: &[&[&str]] = &[SIMPLE, &["smooth"]];
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/cases")

@@ -120,7 +120,7 @@ impl Ir {
         }
     }
 
-    /// Makes an ordinary function of each that is exported under the name of a kernel.
+    /// Takes the export and the name from each function that is exported under a kernel's name.
     ///
     /// `llvm-spirv` writes a kernel as a wrapper around such a function. Drivers know this, and do
     /// not read the wrapper, so they would miss any change to it.
@@ -128,8 +128,9 @@ impl Ir {
         let mut bodies = self.symbols(Linkage::Export);
         bodies.retain(|name, &mut id| self.entry_point(name).is_some_and(|kernel| kernel != id));
         self.globals.retain(|global| {
-            let names_body = bodies.values().any(|&id| global.id_at(0) == Some(id));
-            !names_body || !(is_export(global) || global.op() == Op::Name)
+            let is_about_body = bodies.values().any(|&id| global.id_at(0) == Some(id));
+            let gives_name = is_export(global) || global.op() == Op::Name;
+            !(is_about_body && gives_name)
         });
     }
 

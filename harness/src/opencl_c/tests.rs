@@ -180,13 +180,13 @@ fn the_round_trip_keeps_the_meaning() {
     );
 }
 
-/// Asserts that generated kernels survive the round trip. C has no words for a few of them.
-fn assert_generated_kernels_keep_their_meaning(
+/// Asserts that generated kernels survive the round trip, and returns how many the printer refused.
+fn refused_among_generated(
     generator: &Generator,
     count: u64,
     optimisation: &str,
     check: Check,
-) {
+) -> u64 {
     let oracle = oracle();
     let numbers: Vec<u64> = (0..count).collect();
     let mut failures = Vec::new();
@@ -208,7 +208,7 @@ fn assert_generated_kernels_keep_their_meaning(
         },
     );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(refused <= count / 25, "{refused} kernels were refused");
+    refused
 }
 
 #[test]
@@ -216,27 +216,29 @@ fn the_round_trip_keeps_the_meaning_of_generated_kernels() {
     if lacks_front_end() {
         return;
     }
-    for generator in generators_of_printable_kernels() {
-        assert_generated_kernels_keep_their_meaning(&generator, 50, "-O0", Oracle::check);
-        assert_generated_kernels_keep_their_meaning(&generator, 50, "-O2", check_as_source);
-    }
+    assert_generated_kernels_keep_their_meaning(50, "-O0", Oracle::check);
+    assert_generated_kernels_keep_their_meaning(50, "-O2", check_as_source);
 }
 
-fn generators_of_printable_kernels() -> [Generator; 2] {
+/// The printer takes every kernel of the first generator, and nearly every one of the second.
+fn assert_generated_kernels_keep_their_meaning(count: u64, optimisation: &str, check: Check) {
+    let first = Generator::new(Version::One, &[]);
+    assert_eq!(
+        refused_among_generated(&first, count, optimisation, check),
+        0
+    );
+
     let settings =
         ["blocks=0", "matrices=0", "non-uniform=0", "sub-groups=0"].map(|it| it.parse().unwrap());
-    [
-        Generator::new(Version::One, &[]),
-        Generator::new(Version::Two, &settings),
-    ]
+    let second = Generator::new(Version::Two, &settings);
+    let refused = refused_among_generated(&second, count, optimisation, check);
+    assert!(refused <= count / 25, "{refused} kernels were refused");
 }
 
 #[test]
 #[ignore = "takes several minutes"]
 fn two_thousand_generated_kernels_run_as_source() {
-    for generator in generators_of_printable_kernels() {
-        assert_generated_kernels_keep_their_meaning(&generator, 1000, "-O2", check_as_source);
-    }
+    assert_generated_kernels_keep_their_meaning(1000, "-O2", check_as_source);
 }
 
 #[test]

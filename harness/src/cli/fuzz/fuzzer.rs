@@ -79,8 +79,8 @@ impl<'a> Fuzzer<'a> {
 
     /// Does the next piece of work. Returns `None` when the campaign is over.
     pub fn work(&self) -> Option<Progress> {
-        // A waiting kernel may have failed in its batch, so no campaign ends green before it has
-        // run.
+        // A waiting kernel may have failed in its batch, so it is dropped only if the campaign
+        // already has a new finding.
         let is_late = self.campaign.is_out_of_time();
         let may_drop_waiting = is_late && self.campaign.new_bugs() > 0;
         if interrupt::is_asked() || self.has_given_up() || may_drop_waiting {

@@ -31,7 +31,7 @@ impl Trace {
         let blocks = enclosing_blocks(instructions);
         let integer_types = instructions.iter().filter(|it| it.op() == Op::TypeInt);
         let integer_types: HashSet<Id> = integer_types.filter_map(Instruction::id).collect();
-        let behind_pointers = operands_of_pointers(instructions);
+        let address_operands = operands_of_pointers(instructions);
 
         let mut trace = Self::default();
         let mut branched_from = None;
@@ -60,14 +60,14 @@ impl Trace {
                 .ty()
                 .is_some_and(|ty| integer_types.contains(&ty));
             let is_address = |&bits: &u64| {
-                is_integer && (behind_pointers.contains(&id) || outcome.place_of(bits).is_some())
+                is_integer && (address_operands.contains(&id) || outcome.place_of(bits).is_some())
             };
-            let lanes = &lanes.clone().filter(|lanes| !lanes.iter().any(is_address));
+            let lanes = lanes.as_ref().filter(|lanes| !lanes.iter().any(is_address));
             trace
                 .history
                 .entry(id)
                 .or_default()
-                .push_back(lanes.clone());
+                .push_back(lanes.cloned());
             if let Some(lanes) = lanes
                 && !trace.values.contains_key(&id)
             {
