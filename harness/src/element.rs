@@ -195,10 +195,12 @@ impl ElementType {
     /// Returns the bits of element `index` of a buffer.
     #[inline]
     pub fn get(self, bytes: &[u8], index: usize) -> u64 {
-        let element = &bytes[index * self.size()..][..self.size()];
-        element
-            .iter()
-            .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        match self.size() {
+            1 => bytes[index].into(),
+            2 => u16::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            4 => u32::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            _ => u64::from_le_bytes(bytes.as_chunks().0[index]),
+        }
     }
 
     /// Makes a buffer of `len` elements, each with the bits `element(index)`.

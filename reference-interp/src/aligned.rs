@@ -1,42 +1,47 @@
-//! A row of numbers that starts at a cache line, so that no vector access straddles two.
+//! A row of numbers that fills whole cache lines, so that no vector access straddles two.
 
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-const CACHE_LINE: usize = 64;
+use bytemuck::{Pod, Zeroable};
+
+/// How many numbers of 64 bits a cache line holds.
+pub(crate) const LINE_LEN: usize = 8;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u64; LINE_LEN]);
 
 /// The default is empty, and has no allocation.
 #[derive(Default)]
 pub(crate) struct Aligned<T> {
-    /// The row is the part of this from `start` on.
-    storage: Vec<T>,
-    start: usize,
+    lines: Box<[Line]>,
+    number: PhantomData<T>,
 }
 
-impl<T: Copy + Default> Aligned<T> {
+impl<T> Aligned<T> {
+    /// The length is rounded up to a multiple of [`LINE_LEN`].
+    #[cold]
     pub fn zeroed(len: usize) -> Self {
-        if len == 0 {
-            return Self::default();
+        Self {
+            lines: vec![Line::zeroed(); len.div_ceil(LINE_LEN)].into(),
+            number: PhantomData,
         }
-        let spare = CACHE_LINE / size_of::<T>();
-        let mut storage = vec![T::default(); len + spare];
-        let start = storage.as_ptr().align_offset(CACHE_LINE).min(spare);
-        storage.truncate(start + len);
-        Self { storage, start }
     }
 }
 
-impl<T> Deref for Aligned<T> {
+impl<T: Pod> Deref for Aligned<T> {
     type Target = [T];
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        &self.storage[self.start..]
+        bytemuck::cast_slice(&self.lines)
     }
 }
 
-impl<T> DerefMut for Aligned<T> {
+impl<T: Pod> DerefMut for Aligned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.storage[self.start..]
+        bytemuck::cast_slice_mut(&mut self.lines)
     }
 }

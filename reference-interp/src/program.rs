@@ -224,6 +224,18 @@ pub(crate) struct SlotCopy {
 pub(crate) struct Step {
     pub op: Op,
     pub site: Site,
+    /// Slots that nothing reads after this step, until they are assigned again.
+    pub last_uses: SmallVec<[Slot; 4]>,
+}
+
+impl Step {
+    pub fn new(op: Op, site: Site) -> Self {
+        Self {
+            op,
+            site,
+            last_uses: SmallVec::new(),
+        }
+    }
 }
 
 #[derive(Debug)]

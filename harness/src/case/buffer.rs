@@ -205,16 +205,19 @@ fn generate_iota(ty: ElementType, len: usize, start: u64, step: u64) -> Vec<u8> 
     }
     let start = f64::from_bits(start);
     let step = f64::from_bits(step);
-    // Adding `step * 0` would change a start of -0, or give NaN for an infinite step.
-    let value_at = |index: usize| match index {
-        0 => start,
-        _ => start + step * index as f64,
+    let mut bytes = if ty == ElementType::F32 {
+        // With the type a constant and an index of 32 bits, the loop vectorises.
+        const { assert!(MAX_BYTES <= i32::MAX as u64) };
+        let value_at = |index: usize| start + step * f64::from(index as i32);
+        ElementType::F32.generate(len, |index| ElementType::F32.round(value_at(index)))
+    } else {
+        ty.generate(len, |index| ty.round(start + step * index as f64))
     };
-    if ty == ElementType::F32 {
-        // With the type a constant, the rounding is one instruction and not a call.
-        return ElementType::F32.generate(len, |index| ElementType::F32.round(value_at(index)));
+    // Adding `step * 0` changes a start of -0, and gives NaN for an infinite step.
+    if let Some(first) = bytes.get_mut(..ty.size()) {
+        first.copy_from_slice(&ty.round(start).to_le_bytes()[..ty.size()]);
     }
-    ty.generate(len, |index| ty.round(value_at(index)))
+    bytes
 }
 
 impl Tolerance {

@@ -28,6 +28,8 @@ pub struct ResultSpool {
     tables: BTreeMap<u64, Option<u64>>,
     /// The JSON that could not be written, by position. A full disk must not cost a result.
     unwritten: BTreeMap<u64, String>,
+    /// No later position has results.
+    last_position: u64,
 }
 
 impl ResultSpool {
@@ -37,12 +39,14 @@ impl ResultSpool {
             file_len: 0,
             tables: BTreeMap::new(),
             unwritten: BTreeMap::new(),
+            last_position: 0,
         }
     }
 
     /// Stores the results of the case at this position in the run, in place of any earlier ones.
     pub fn add(&mut self, position: u64, entries: &[SummaryEntry]) {
         let json = serde_json::to_string(entries).unwrap_or_default();
+        self.last_position = self.last_position.max(position);
         if self.write(position, &json).is_some() {
             self.unwritten.remove(&position);
         } else {
@@ -62,6 +66,7 @@ impl ResultSpool {
     pub fn entries(&self) -> impl Iterator<Item = SummaryEntry> {
         let blocks = self.tables.keys();
         let positions = blocks.flat_map(|block| (0..BLOCK_LEN).map(move |i| block * BLOCK_LEN + i));
+        let positions = positions.take_while(|&position| position <= self.last_position);
         positions.flat_map(|position| match self.read(position) {
             Ok(entries) => entries.unwrap_or_default(),
             Err(error) => {

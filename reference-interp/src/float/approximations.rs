@@ -12,12 +12,13 @@ pub(super) const RELATIVE_ERROR: f64 = 1.0 / (1_u64 << 42) as f64;
 /// Adding this rounds a small number to an integer, which then stands in the low bits.
 const ROUNDER: f64 = (3_u64 << 51) as f64;
 const FRACTION_BITS: u32 = 52;
+const BIAS: u64 = 1023;
 /// What the nearest `f64` lacks of ln 2, and of half of pi.
-const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+pub(super) const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 const FRAC_PI_2_REST: f64 = 6.123_233_995_736_766e-17;
 
 /// The Taylor coefficients `sign^i / (first + step * i)!`.
-const fn taylor<const N: usize>(first: u64, step: u64, sign: f64) -> [f64; N] {
+pub(super) const fn taylor<const N: usize>(first: u64, step: u64, sign: f64) -> [f64; N] {
     let mut coefficients = [0.0; N];
     let mut numerator = 1.0;
     let mut factorial = 1;
@@ -36,52 +37,79 @@ const fn taylor<const N: usize>(first: u64, step: u64, sign: f64) -> [f64; N] {
 }
 
 #[inline(always)]
-fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for index in (0..N - 1).rev() {
-        sum = sum.mul_add(x, coefficients[index]);
+pub(super) fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
+    // The processor works on the even and the odd powers at the same time.
+    let square = x * x;
+    let mut sums = [coefficients[N - 2], coefficients[N - 1]];
+    for index in (0..N - 2).rev() {
+        let sum = &mut sums[(N + index) % 2];
+        *sum = sum.mul_add(square, coefficients[index]);
     }
-    sum
+    sums[(N + 1) % 2].mul_add(x, sums[N % 2])
 }
 
 #[inline(always)]
-fn only_if(is_covered: bool, value: f64) -> f64 {
+pub(super) fn only_if(is_covered: bool, value: f64) -> f64 {
     if is_covered { value } else { f64::NAN }
 }
 
-/// Writes `x` as `k * ln 2 + rest`, which makes the result `2^k * exp(rest)`.
-#[inline(always)]
-pub(super) fn exp(x: f64) -> f64 {
-    let shifted = x.mul_add(LOG2_E, ROUNDER);
-    let k = shifted - ROUNDER;
-    let rest = k.mul_add(-LN_2_REST, k.mul_add(-LN_2, x));
-    let small = polynomial(const { taylor::<12>(0, 1, 1.0) }, rest);
-    let scaled = small
-        .to_bits()
-        .wrapping_add(shifted.to_bits() << FRACTION_BITS);
-    only_if(x.abs() < 200.0, f64::from_bits(scaled))
+/// An operand as `k * ln 2 + rest`, which makes its exponential `2^k * exp(rest)`.
+pub(super) struct ReducedExp {
+    pub k: f64,
+    /// This is exact, but for the nearest `f64` to ln 2.
+    pub rest: f64,
 }
 
-/// Writes `x` as `2^k * m` with `m` near 1, whose logarithm is `2 * atanh((m - 1) / (m + 1))`.
-#[inline(always)]
-pub(super) fn log(x: f64) -> f64 {
-    const BIAS: u64 = 1023;
-    const ODD_RECIPROCALS: [f64; 9] = {
-        let mut coefficients = [0.0; 9];
-        let mut index = 0;
-        while index < coefficients.len() {
-            coefficients[index] = 1.0 / (2 * index + 1) as f64;
-            index += 1;
-        }
-        coefficients
-    };
+impl ReducedExp {
+    #[inline(always)]
+    pub fn of(x: f64) -> Self {
+        let k = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
+        let rest = k.mul_add(-LN_2, x);
+        Self { k, rest }
+    }
 
+    /// Gives `2^k`, if that is a normal number.
+    #[inline(always)]
+    pub fn power_of_two(&self) -> f64 {
+        f64::from_bits((self.k + (ROUNDER + BIAS as f64)).to_bits() << FRACTION_BITS)
+    }
+}
+
+#[inline(always)]
+pub(super) fn exp(x: f64) -> f64 {
+    let reduced = ReducedExp::of(x);
+    let rest = reduced.k.mul_add(-LN_2_REST, reduced.rest);
+    let small = polynomial(const { taylor::<12>(0, 1, 1.0) }, rest);
+    only_if(x.abs() < 200.0, small * reduced.power_of_two())
+}
+
+/// The coefficients `1 / (first + 2 * i)`.
+pub(super) const fn odd_reciprocals<const N: usize>(first: usize) -> [f64; N] {
+    let mut coefficients = [0.0; N];
+    let mut index = 0;
+    while index < N {
+        coefficients[index] = 1.0 / (first + 2 * index) as f64;
+        index += 1;
+    }
+    coefficients
+}
+
+/// Writes a positive normal number as `m * 2^k` with `m` near 1, and gives `m` and `k`.
+#[inline(always)]
+pub(super) fn split_mantissa(x: f64) -> (f64, f64) {
     let bits = x.to_bits();
     let biased_k = bits.wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits()) >> FRACTION_BITS;
     let m = f64::from_bits(bits.wrapping_sub(biased_k.wrapping_sub(BIAS) << FRACTION_BITS));
     let k = f64::from_bits(ROUNDER.to_bits() | biased_k) - (ROUNDER + BIAS as f64);
+    (m, k)
+}
+
+/// The logarithm of a mantissa `m` is `2 * atanh((m - 1) / (m + 1))`.
+#[inline(always)]
+pub(super) fn log(x: f64) -> f64 {
+    let (m, k) = split_mantissa(x);
     let ratio = (m - 1.0) / (m + 1.0);
-    let small = 2.0 * ratio * polynomial(ODD_RECIPROCALS, ratio * ratio);
+    let small = 2.0 * ratio * polynomial(const { odd_reciprocals::<9>(1) }, ratio * ratio);
     only_if(
         (f64::MIN_POSITIVE..=f64::MAX).contains(&x),
         k.mul_add(LN_2, small),

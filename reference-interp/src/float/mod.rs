@@ -3,6 +3,7 @@
 
 mod approximations;
 mod bounds;
+mod double_double;
 mod exact;
 mod format;
 mod interval;

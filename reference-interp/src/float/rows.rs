@@ -2,6 +2,7 @@
 //! bits that [`FloatOp::scalar`] gives.
 
 use super::approximations::{RELATIVE_ERROR, with_approximation};
+use super::double_double::with_double_double;
 use super::{FloatOp, Format, Integer, Maths, Rounding, with_constant_format};
 use crate::integer::{map_lanes, signed};
 use crate::simd::Simd;
@@ -144,25 +145,54 @@ impl FloatOp {
 
     #[inline(always)]
     fn apply_approximation(self, format: Format, out: &mut [u64], rows: [&[u64]; 3]) -> bool {
-        let (Self::Maths(function, _), Format::F32) = (self, format) else {
-            return false;
+        let has_approximation = match (self, format) {
+            (Self::Maths(function, _), Format::F32) => {
+                with_approximation!(function, |approximation| {
+                    map_lanes(
+                        out,
+                        rows,
+                        #[inline(always)]
+                        |a, _, _| settled_bits(approximation(Format::F32.decode(a))),
+                    )
+                })
+            }
+            (Self::Maths(function, _), Format::F64) => with_double_double!(function, |rounded| {
+                map_lanes(
+                    out,
+                    rows,
+                    #[inline(always)]
+                    |a, _, _| match rounded(f64::from_bits(a)) {
+                        value if value.is_nan() => UNSETTLED,
+                        value => value.to_bits(),
+                    },
+                )
+            }),
+            _ => false,
         };
-        let has_approximation = with_approximation!(function, |approximation| {
-            map_lanes(
-                out,
-                rows,
-                #[inline(always)]
-                |a, _, _| settled_bits(approximation(Format::F32.decode(a))),
-            )
-        });
-        if has_approximation && out.iter().fold(0, |all, bits| all | bits) == UNSETTLED {
-            for (bits, &operand) in out.iter_mut().zip(rows[0]) {
+        if has_approximation {
+            self.settle(format, out, rows[0]);
+        }
+        has_approximation
+    }
+
+    /// Computes the lanes that are [`UNSETTLED`], of which there are few.
+    #[inline(always)]
+    fn settle(self, format: Format, out: &mut [u64], operands: &[u64]) {
+        const CHUNK_LEN: usize = 32;
+        for (results, operands) in out.chunks_mut(CHUNK_LEN).zip(operands.chunks(CHUNK_LEN)) {
+            let mut greatest = 0;
+            for &bits in results.iter() {
+                greatest = greatest.max(bits);
+            }
+            if greatest != UNSETTLED {
+                continue;
+            }
+            for (bits, &operand) in results.iter_mut().zip(operands) {
                 if *bits == UNSETTLED {
                     *bits = self.scalar(format, &[operand]);
                 }
             }
         }
-        has_approximation
     }
 
     /// Returns the operation for one lane, if it is one call of the library.

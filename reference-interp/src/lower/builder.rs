@@ -53,10 +53,7 @@ impl Builder {
 
     /// Appends a step to the current block.
     pub fn push(&mut self, op: Op) {
-        self.steps.push(Step {
-            op,
-            site: self.site,
-        });
+        self.steps.push(Step::new(op, self.site));
     }
 
     /// Allocates a slot, appends the step that `make_op` builds to fill it, and returns the slot.

@@ -7,6 +7,7 @@ use rspirv::spirv::{Capability, ExecutionMode, Op as Opcode};
 use rustc_hash::FxHashSet;
 
 use super::built_ins::built_in_named;
+use super::last_uses::mark_last_uses;
 use super::provenance::has_restrict_calls;
 use super::types::Kind;
 use super::{
@@ -109,6 +110,7 @@ impl<'a> Lowerer<'a> {
         program.effects.has_restrict_calls = has_restrict_calls(program);
         program.pointer_bits = self.declarations.pointer_bits;
         program.free_addresses = address_map.next();
+        mark_last_uses(program);
 
         self.record_module_needs();
         self.check_interface(entry);

@@ -236,7 +236,7 @@ impl<'a> Lowerer<'a> {
         let steps = &mut self.frame.function.blocks[definition.0].steps;
         for (&to, &from) in slots.iter().zip(value.slots.iter()) {
             let op = Op::SaveLiveOut(SlotCopy { to, from });
-            steps.push(Step { op, site });
+            steps.push(Step::new(op, site));
         }
 
         let copy = Value {

@@ -39,6 +39,7 @@
 //!    - [`FloatOp`](crate::float::FloatOp) or [`Maths`](crate::float::Maths), computed in
 //!      `float/exact.rs` and `float/maths.rs`. `float/bounds/` says what else a device may give.
 //!    - [`Op`](crate::program::Op), for a step with effects, run from `machine/scheduler.rs`.
+//!      [`last_uses`] must list every slot that it reads.
 //! 4. Add a line to `tests/data/instructions` or a kernel to `tests/data/kernels`, and remove the
 //!    opcode from the table "Not supported" in `docs/reference.md`. A test checks both.
 //!
@@ -68,6 +69,7 @@ mod group_memory;
 mod groups;
 mod images;
 mod imports;
+mod last_uses;
 mod matrices;
 mod memory;
 mod operands;

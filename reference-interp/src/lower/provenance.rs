@@ -108,9 +108,9 @@ impl Rewriter {
         function.results.extend(self.twins(&function.results));
 
         for block in &mut function.blocks {
-            for Step { op, site } in mem::take(&mut block.steps) {
+            for Step { op, site, .. } in mem::take(&mut block.steps) {
                 for op in self.rewrite_op(id, op) {
-                    block.steps.push(Step { op, site });
+                    block.steps.push(Step::new(op, site));
                 }
             }
             self.rewrite_exit(&mut block.exit);

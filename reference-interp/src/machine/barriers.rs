@@ -169,6 +169,13 @@ impl Machine<'_, '_> {
 
     /// Orders earlier accesses before later ones, among those of `lanes` that share `scope`.
     fn order_lanes(&mut self, lanes: Range<usize>, region: Region, scope: Scope) {
+        if scope == Scope::Group && region == Region::Local {
+            if lanes.len() == self.geometry.lane_count() {
+                self.deferred_accesses.clear();
+            } else {
+                self.filter_deferred(&|_| true);
+            }
+        }
         if scope == Scope::Group {
             self.task.simd.run(
                 #[inline(always)]

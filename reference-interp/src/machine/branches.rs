@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::halt::Use;
 use super::hazards::HazardKind;
 use super::mask::{Active, Mask};
-use super::scheduler::{Frame, Ready, Waiting};
+use super::scheduler::{Frame, Next, Waiting};
 use super::{InterpResult, Machine, UndefinedBehaviour};
-use crate::program::{Edge, Exit, Function, Slot, SlotCopy};
+use crate::program::{BlockId, Edge, Exit, Function, Slot, SlotCopy};
 
 /// The index of a switch's default edge.
 const DEFAULT_EDGE: usize = 0;
@@ -19,16 +19,16 @@ struct SwitchArm {
 }
 
 impl Machine<'_, '_> {
-    /// Returns what runs next, or `None` if that is the earliest waiting block.
+    /// Leaves in `active` the lanes that go straight on.
     #[inline(always)]
     pub(super) fn take_exit(
         &mut self,
         function: &Function,
-        exit: &Exit,
-        Ready { block, active }: Ready,
+        block: BlockId,
+        active: &mut Active,
         frame: &mut Frame,
-    ) -> InterpResult<Option<Ready>> {
-        match exit {
+    ) -> InterpResult<Next> {
+        match &function.blocks[block.0].exit {
             Exit::Jump(edge) => Ok(self.jump(edge, active, frame)),
             Exit::Branch {
                 condition,
@@ -40,8 +40,8 @@ impl Machine<'_, '_> {
                 cases,
                 edges,
             } => {
-                self.switch(*selector, cases, edges, &active, frame)?;
-                Ok(None)
+                self.switch(*selector, cases, edges, active, frame)?;
+                Ok(Next::Earliest)
             }
             Exit::BackEdge(edge) if self.forked.any() => {
                 Ok(self.take_back_edge_forked(block, edge, active))
@@ -50,14 +50,13 @@ impl Machine<'_, '_> {
                 for copy in &edge.copies {
                     self.registers.swap(copy.to, copy.from);
                 }
-                let block = edge.target;
-                Ok(Some(Ready { block, active }))
+                Ok(Next::Block(edge.target))
             }
             Exit::Return(values) => {
                 let results = function.results.iter().zip(values);
                 let copies = results.map(|(&to, &from)| SlotCopy { to, from });
-                self.join_lanes(copies, &active, &mut frame.returned);
-                Ok(None)
+                self.join_lanes(copies, active, &mut frame.returned);
+                Ok(Next::Earliest)
             }
             // The exact run did not get here, so only a forked lane can have.
             Exit::Unreachable if self.is_interval_run() => {
@@ -65,7 +64,7 @@ impl Machine<'_, '_> {
                     self.note_hazard_of_path(HazardKind::Unreachable, lane);
                     self.forked.end_path(lane);
                 }
-                Ok(None)
+                Ok(Next::Earliest)
             }
             Exit::Unreachable => {
                 Err(self.undefined(active.span.start, UndefinedBehaviour::Unreachable))
@@ -79,12 +78,12 @@ impl Machine<'_, '_> {
         condition: Slot,
         then: &Edge,
         otherwise: &Edge,
-        active: Active,
+        active: &Active,
         frame: &mut Frame,
-    ) -> InterpResult<Option<Ready>> {
+    ) -> InterpResult<Next> {
         if self.registers.is_uncertain(condition) {
             self.branch_on_uncertain(condition, then, otherwise, active, frame)?;
-            return Ok(None);
+            return Ok(Next::Earliest);
         }
         if let Some(value) = self.registers.uniform(condition) {
             let edge = if value != 0 { then } else { otherwise };
@@ -97,11 +96,11 @@ impl Machine<'_, '_> {
             return Ok(self.jump(edge, active, frame));
         }
 
-        let mut not_taken = active.mask;
+        let mut not_taken = active.mask.clone();
         not_taken.subtract(&taken);
         self.enqueue(then, taken, frame);
         self.enqueue(otherwise, not_taken, frame);
-        Ok(None)
+        Ok(Next::Earliest)
     }
 
     #[inline(never)]
@@ -110,13 +109,13 @@ impl Machine<'_, '_> {
         condition: Slot,
         then: &Edge,
         otherwise: &Edge,
-        active: Active,
+        active: &Active,
         frame: &mut Frame,
     ) -> InterpResult {
-        let forked = self.fork_uncertain_lanes(condition, &active, 2)?;
+        let forked = self.fork_uncertain_lanes(condition, active, 2)?;
         let is_true = |lane| self.registers.get(condition, lane) != 0;
         let mut taken = active.mask.filter(&is_true);
-        let mut not_taken = active.mask;
+        let mut not_taken = active.mask.clone();
         not_taken.subtract(&taken);
 
         taken.add(&forked);
@@ -195,19 +194,19 @@ impl Machine<'_, '_> {
     /// Sends all active lanes along one edge. They run on at once, unless other lanes wait at the
     /// target or before it.
     #[inline(always)]
-    fn jump(&mut self, edge: &Edge, active: Active, frame: &mut Frame) -> Option<Ready> {
+    fn jump(&mut self, edge: &Edge, active: &Active, frame: &mut Frame) -> Next {
         let block = edge.target;
         if let Some(earliest) = frame.waiting.last()
             && earliest.block <= block
         {
-            self.enqueue(edge, active.mask, frame);
-            return None;
+            self.enqueue(edge, active.mask.clone(), frame);
+            return Next::Earliest;
         }
 
         for copy in &edge.copies {
-            self.registers.overwrite(copy.to, copy.from, &active);
+            self.registers.overwrite(copy.to, copy.from, active);
         }
-        Some(Ready { block, active })
+        Next::Block(block)
     }
 
     /// Sends lanes along an edge, to wait at its target.

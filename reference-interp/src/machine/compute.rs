@@ -32,7 +32,7 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Computes every lane from the first active one to the last.
+    /// Computes the active lanes, and the others in their spans.
     #[inline(always)]
     fn compute_rows(&mut self, op: Pure, to: Slot, from: &[Slot], active: &Active) {
         let simd = self.task.simd;
@@ -42,17 +42,20 @@ impl Machine<'_, '_> {
         }
 
         let mut out = registers.take_values(to);
-        let span = active.span.clone();
         // An operation with fewer than three operands is given its last one again.
-        let row =
-            |position: usize| &registers.values(from[position.min(from.len() - 1)])[span.clone()];
-        let rows = [row(0), row(1), row(2)];
-        match op {
-            Pure::Int(op, bits) => op.apply(bits, &mut out[span], rows),
-            Pure::Float(op, format, _) if op.apply(format, &mut out[span.clone()], rows) => {}
-            Pure::Float(op, format, _) if op.apply_rarer(format, simd, &mut out[span], rows) => {}
-            Pure::Float(op, format, _) => {
-                compute_lanes(registers, op, format, from, active, &mut out)
+        let row = |position: usize| registers.values(from[position.min(from.len() - 1)]);
+        let (a, b, c) = (row(0), row(1), row(2));
+        for span in active.spans() {
+            let rows = [&a[span.clone()], &b[span.clone()], &c[span.clone()]];
+            let results = &mut out[span];
+            match op {
+                Pure::Int(op, bits) => op.apply(bits, results, rows),
+                Pure::Float(op, format, _) if op.apply(format, results, rows) => {}
+                Pure::Float(op, format, _) if op.apply_rarer(format, simd, results, rows) => {}
+                Pure::Float(op, format, _) => {
+                    compute_lanes(registers, op, format, from, active, &mut out);
+                    break;
+                }
             }
         }
         registers.put_values(to, out);
@@ -70,13 +73,14 @@ impl Machine<'_, '_> {
 
         // This loop is quick, but it also sees the inactive lanes between the active ones.
         let values = self.registers.values(condition);
-        let span = &values[active.span.clone()];
         let any_bits = self.task.simd.run(
             #[inline(always)]
             || {
                 let mut any_bits = 0;
-                for value in span {
-                    any_bits |= value;
+                for span in active.spans() {
+                    for value in &values[span] {
+                        any_bits |= value;
+                    }
                 }
                 any_bits
             },

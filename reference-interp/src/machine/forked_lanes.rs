@@ -11,7 +11,7 @@ use super::Machine;
 use super::hazards::HazardKind;
 use super::integer_rules::either;
 use super::mask::{Active, Mask};
-use super::scheduler::Ready;
+use super::scheduler::Next;
 use crate::program::{BlockId, Edge, Slot, SlotCopy};
 use crate::spirv::Site;
 use crate::uncertainty::{Cause, Openness, Tracked, Uncertainty};
@@ -192,8 +192,8 @@ impl Machine<'_, '_> {
         &mut self,
         latch: BlockId,
         edge: &Edge,
-        active: Active,
-    ) -> Option<Ready> {
+        active: &mut Active,
+    ) -> Next {
         let progress = self.forked.end_iteration(self.site, latch);
         let mut continuing = active.mask.clone();
         for lane in active.lanes() {
@@ -219,10 +219,11 @@ impl Machine<'_, '_> {
                 self.forked.end_path(lane);
             }
         }
-        Some(Ready {
-            block: edge.target,
-            active: Active::new(continuing)?,
-        })
+        let Some(continuing) = Active::new(continuing) else {
+            return Next::Earliest;
+        };
+        *active = continuing;
+        Next::Block(edge.target)
     }
 }
 

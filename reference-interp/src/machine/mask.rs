@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::aligned::LINE_LEN;
+
 const WORD_BITS: usize = 64;
 
 /// A set of lanes, with one bit for each lane of a batch.
@@ -264,4 +266,56 @@ impl Active {
     pub fn lanes(&self) -> Lanes<'_> {
         self.mask.lanes()
     }
+
+    /// Ranges that hold every active lane, and leave out each word of the mask that has none. They
+    /// are whole cache lines of a row, so that a loop over one needs only vector instructions.
+    #[inline(always)]
+    pub fn spans(&self) -> Spans<'_> {
+        Spans {
+            active: self,
+            next_lane: self.span.start,
+        }
+    }
+}
+
+/// The iterator of [`Active::spans`].
+pub(crate) struct Spans<'a> {
+    active: &'a Active,
+    /// The lanes before this one have been given.
+    next_lane: usize,
+}
+
+impl Iterator for Spans<'_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        let whole = &self.active.span;
+        if self.next_lane >= whole.end {
+            return None;
+        }
+        if self.active.is_contiguous() {
+            self.next_lane = whole.end;
+            return Some(whole_lines(whole.clone()));
+        }
+
+        let words = &self.active.mask.0[..];
+        let mut first = self.next_lane / WORD_BITS;
+        while words[first] == 0 {
+            first += 1;
+        }
+        let mut last = first;
+        while words.get(last + 1).is_some_and(|&word| word != 0) {
+            last += 1;
+        }
+        self.next_lane = WORD_BITS * (last + 1);
+        let start = WORD_BITS * first + words[first].trailing_zeros() as usize;
+        let end = self.next_lane - words[last].leading_zeros() as usize;
+        Some(whole_lines(start..end))
+    }
+}
+
+#[inline(always)]
+fn whole_lines(lanes: Range<usize>) -> Range<usize> {
+    lanes.start / LINE_LEN * LINE_LEN..lanes.end.next_multiple_of(LINE_LEN)
 }

@@ -41,10 +41,10 @@ mod messages;
 mod remedies;
 mod transcript;
 
+use std::array;
 use std::ops::Range;
-use std::{array, iter};
 
-use access::{AsyncCopies, Images, PureCall};
+use access::{AsyncCopies, DeferredAccesses, Images, PureCall};
 use aliasing::AliasChecker;
 pub(crate) use contention::Contention;
 use forked_lanes::ForkedLanes;
@@ -112,11 +112,12 @@ pub(crate) struct Machine<'m, 'a> {
     /// For each of the program's built-ins, the part that is the same in every work-group.
     local_parts: Vec<Vec<u64>>,
     /// For each lane, the position of its group in the batch.
-    group_of_lane: Vec<usize>,
+    group_of_lane: Aligned<usize>,
     /// For each lane, where the current access lies among its allocation's bytes. It is as long as
     /// [`Mask::where_stride_is`] needs.
     offsets: Aligned<usize>,
     lane_tags: LaneTags,
+    deferred_accesses: DeferredAccesses,
     /// Room for the intervals of operands that are not held as such. Only the interval run has any.
     scratch_intervals: [IntervalRow; 3],
     /// Room for intervals on their way from or to memory. Only the interval run has any.
@@ -172,9 +173,9 @@ impl<'m, 'a> Machine<'m, 'a> {
         for &(_, built_in) in &task.program.built_ins {
             local_parts.push(geometry.local_parts(built_in));
         }
-        let mut group_of_lane = Vec::with_capacity(width);
-        for group in 0..task.groups_per_batch {
-            group_of_lane.extend(iter::repeat_n(group, group_size));
+        let mut group_of_lane = Aligned::zeroed(width);
+        for (group, lanes) in group_of_lane[..width].chunks_mut(group_size).enumerate() {
+            lanes.fill(group);
         }
 
         let watches_bytes = memory.allocations.iter().any(Allocation::is_watched);
@@ -193,6 +194,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             group_of_lane,
             offsets: Aligned::zeroed(Mask::padded_width(width)),
             lane_tags: LaneTags::default(),
+            deferred_accesses: DeferredAccesses::default(),
             scratch_intervals: array::from_fn(|_| IntervalRow::new(scratch_width)),
             scratch_words: FloatWords::new(scratch_width),
             race_detector: needs_detector
@@ -243,6 +245,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.forked = ForkedLanes::default();
         self.awaited_exchanges.clear();
         self.images.start_batch();
+        self.deferred_accesses.clear();
         let regions = Region::in_use(&self.task.program.effects);
         let (tags, group_size) = (&mut self.lane_tags, self.geometry.group_size);
         self.task.simd.run(

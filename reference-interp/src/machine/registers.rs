@@ -16,6 +16,10 @@ use crate::uncertainty::{Tracked, Uncertainty};
 pub(super) struct Registers {
     /// One row for each slot.
     rows: Vec<Row>,
+    /// Storage that slots have released. The latest is reused first, as it is still in the cache.
+    spare_values: Vec<Aligned<u64>>,
+    #[allow(clippy::vec_box, reason = "a row holds its intervals in a box")]
+    spare_intervals: Vec<Box<IntervalRow>>,
     /// The number of lanes in a row.
     width: usize,
     simd: Simd,
@@ -63,6 +67,8 @@ impl Registers {
     pub fn new(slots: u32, width: usize, simd: Simd) -> Self {
         Self {
             rows: (0..slots).map(|_| Row::default()).collect(),
+            spare_values: Vec::new(),
+            spare_intervals: Vec::new(),
             width,
             simd,
         }
@@ -145,6 +151,7 @@ impl Registers {
     pub fn take_intervals(&mut self, slot: Slot) -> Box<IntervalRow> {
         let width = self.width;
         let intervals = self.row_mut(slot).intervals.take();
+        let intervals = intervals.or_else(|| self.spare_intervals.pop());
         intervals.unwrap_or_else(|| Box::new(IntervalRow::new(width)))
     }
 
@@ -219,14 +226,28 @@ impl Registers {
 
     #[inline(always)]
     fn allocate_values(&mut self, slot: Slot) {
-        #[cold]
-        fn allocate(values: &mut Aligned<u64>, width: usize) {
-            *values = Aligned::zeroed(width);
-        }
-        let width = self.width;
-        let values = &mut self.row_mut(slot).values;
+        let values = &mut self.rows[slot.0 as usize].values;
         if values.is_empty() {
-            allocate(values, width);
+            *values = match self.spare_values.pop() {
+                Some(spare) => spare,
+                None => Aligned::zeroed(self.width),
+            };
+        }
+    }
+
+    /// Lets other slots reuse the storage of one that is not read before it is assigned again.
+    #[inline(always)]
+    pub fn release(&mut self, slot: Slot) {
+        let row = &mut self.rows[slot.0 as usize];
+        if let ValueForm::Broadcast(value) = row.value_form {
+            row.value_form = ValueForm::Uniform(value);
+        }
+        row.uncertainty_form = UncertaintyForm::Certain;
+        if !row.values.is_empty() {
+            self.spare_values.push(mem::take(&mut row.values));
+        }
+        if let Some(intervals) = row.intervals.take() {
+            self.spare_intervals.push(intervals);
         }
     }
 
@@ -352,7 +373,9 @@ impl Registers {
             self.set_uniform(to, value);
         } else {
             let mut values = self.take_values(to);
-            values[span.clone()].copy_from_slice(&self.values(from)[span.clone()]);
+            for span in active.spans() {
+                values[span.clone()].copy_from_slice(&self.values(from)[span]);
+            }
             self.put_values(to, values);
         }
 
@@ -437,6 +460,17 @@ impl Registers {
     /// Exchanges two slots, which is the cheapest copy where the source is not needed again.
     #[inline(always)]
     pub fn swap(&mut self, a: Slot, b: Slot) {
-        self.rows.swap(a.0 as usize, b.0 as usize);
+        let Ok([a, b]) = self.rows.get_disjoint_mut([a.0 as usize, b.0 as usize]) else {
+            return;
+        };
+        // To copy whole rows, the processor would have to wait for the last writes to their fields.
+        mem::swap(&mut a.values, &mut b.values);
+        mem::swap(&mut a.value_form, &mut b.value_form);
+        let certain = UncertaintyForm::Certain;
+        if a.uncertainty_form != certain || b.uncertainty_form != certain {
+            mem::swap(&mut a.uncertainties, &mut b.uncertainties);
+            mem::swap(&mut a.intervals, &mut b.intervals);
+            mem::swap(&mut a.uncertainty_form, &mut b.uncertainty_form);
+        }
     }
 }

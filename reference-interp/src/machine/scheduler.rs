@@ -31,9 +31,17 @@ pub(super) struct Waiting {
 }
 
 /// Lanes that run a block next.
-pub(super) struct Ready {
-    pub block: BlockId,
-    pub active: Active,
+struct Ready {
+    block: BlockId,
+    active: Active,
+}
+
+/// What runs after a block.
+pub(super) enum Next {
+    /// The lanes that ran it, or some of them, go straight on to this block.
+    Block(BlockId),
+    /// The earliest block at which lanes wait.
+    Earliest,
 }
 
 impl Frame {
@@ -68,20 +76,23 @@ impl Machine<'_, '_> {
             caller_count: callers.count,
             depth,
         };
-        let mut next = Some(Ready {
+        let mut current = Ready {
             block: BlockId(0),
             active: callers,
-        });
+        };
         self.task.simd.run(
             #[inline(always)]
             || -> InterpResult {
-                while let Some(ready) = next.take() {
-                    next = self.run_block(function, ready, &mut frame)?;
-                    if next.is_none() {
-                        next = frame.pop_earliest();
+                loop {
+                    let Ready { block, active } = &mut current;
+                    match self.run_block(function, *block, active, &mut frame)? {
+                        Next::Block(next) => *block = next,
+                        Next::Earliest => match frame.pop_earliest() {
+                            Some(earliest) => current = earliest,
+                            None => return Ok(()),
+                        },
                     }
                 }
-                Ok(())
             },
         )?;
 
@@ -91,40 +102,43 @@ impl Machine<'_, '_> {
         Ok(frame.returned)
     }
 
-    /// Runs one block. Returns what runs next, or `None` if that is the earliest waiting block.
+    /// Runs one block, and leaves in `active` the lanes that go straight on.
     #[inline(always)]
     fn run_block(
         &mut self,
         function: &Function,
-        mut current: Ready,
+        id: BlockId,
+        active: &mut Active,
         frame: &mut Frame,
-    ) -> InterpResult<Option<Ready>> {
-        let block = &function.blocks[current.block.0];
-        self.steps += block.cost * current.active.count as u64;
+    ) -> InterpResult<Next> {
+        let block = &function.blocks[id.0];
+        self.steps += block.cost * active.count as u64;
         if self.steps >= self.next_poll {
             self.poll_cancellation()?;
         }
-        self.consume_fuel(block.cost, block.site, &current.active)?;
+        self.consume_fuel(block.cost, block.site, active)?;
 
         for step in &block.steps {
             self.site = step.site;
-            let active = &current.active;
             match &step.op {
                 Op::Call {
                     function,
                     arguments,
                     results,
                 } => match self.call(*function, arguments, results, active, frame.depth)? {
-                    Some(returned) => current.active = returned,
-                    None => return Ok(None),
+                    Some(returned) => *active = returned,
+                    None => return Ok(Next::Earliest),
                 },
                 Op::SaveLiveOut(copy) => self.save_live_out(*copy, active, frame.caller_count),
                 op => self.execute(op, active)?,
             }
+            for &slot in &step.last_uses {
+                self.registers.release(slot);
+            }
         }
 
         self.site = block.site;
-        self.take_exit(function, &block.exit, current, frame)
+        self.take_exit(function, id, active, frame)
     }
 
     /// Executes a step that does not need the frame.

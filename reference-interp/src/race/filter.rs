@@ -17,6 +17,7 @@
 
 use std::ops::Range;
 
+use super::cells::{Cells, CellsMut, PAGE_LEN};
 use super::{AccessKind, Region};
 
 const PEERS_SHIFT: u32 = 4;
@@ -33,11 +34,14 @@ const ALL_SETS: u64 = OWN | PEERS | EARLIER_EPOCHS | OTHER_GROUPS;
 /// The count of barriers wraps, which can only add a suspect.
 const EPOCH: u64 = (1 << ITEM_SHIFT) - (1 << EPOCH_SHIFT);
 
+/// The difference between the tags of neighbouring work-items.
+const NEXT_ITEM: u64 = 1 << ITEM_SHIFT;
+
 /// The size in bytes of the largest granule, which is that of the widest scalar.
 const MAX_GRANULE: usize = 8;
 
 /// A set of [`AccessKind`]s, with one bit for each.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct AccessKinds(u64);
 
 impl AccessKinds {
@@ -62,6 +66,12 @@ impl AccessKinds {
             AccessKind::AtomicRead => Self::WRITE,
             AccessKind::AtomicWrite => Self::READ.union(Self::WRITE),
         }
+    }
+
+    /// Adds an access, and returns whether it may race with any in the set, or with its like.
+    pub fn add_and_check(&mut self, kind: AccessKind) -> bool {
+        *self = self.union(Self::only(kind));
+        self.0 & Self::conflicting_with(kind).0 != 0
     }
 
     pub const fn union(self, other: Self) -> Self {
@@ -145,7 +155,7 @@ pub(crate) struct RaceFilter {
     pub watched: ByteSet,
     /// The watched bytes and any more that this pass suspects. It is empty while there are no more.
     pub suspects: ByteSet,
-    cells: Vec<u64>,
+    cells: Cells<NEXT_ITEM>,
     /// The logarithm of a granule's size, which is that of the finest access so far.
     granule_shift: u32,
 }
@@ -153,7 +163,7 @@ pub(crate) struct RaceFilter {
 impl RaceFilter {
     /// Forgets all accesses.
     pub fn clear(&mut self) {
-        self.cells.fill(0);
+        self.cells.clear();
     }
 
     /// Makes the granule fine enough for accesses whose offsets and sizes, or'ed together, are
@@ -161,8 +171,8 @@ impl RaceFilter {
     #[inline(always)]
     pub fn fit_granule(&mut self, offset_bits: usize, allocation_len: usize) {
         let shift = (offset_bits | MAX_GRANULE).trailing_zeros();
-        if self.cells.is_empty() {
-            self.cells = vec![0; allocation_len.div_ceil(1 << shift)];
+        if self.cells.len() == 0 {
+            self.cells = Cells::new(allocation_len.div_ceil(1 << shift));
             self.granule_shift = shift;
         } else if shift < self.granule_shift {
             self.split_cells(shift);
@@ -172,11 +182,13 @@ impl RaceFilter {
     #[cold]
     fn split_cells(&mut self, shift: u32) {
         let parts_per_cell = 1 << (self.granule_shift - shift);
-        let mut cells = vec![0; self.cells.len() * parts_per_cell];
-        for (parts, &cell) in cells.chunks_mut(parts_per_cell).zip(&self.cells) {
-            // Zeroed memory takes no room until it is written.
-            if cell != 0 {
-                parts.fill(cell);
+        let mut cells = Cells::new(self.cells.len() * parts_per_cell);
+        for index in 0..self.cells.len() {
+            if let Some(cell) = self.cells.get(index)
+                && cell & ALL_SETS != 0
+            {
+                let parts = index * parts_per_cell..(index + 1) * parts_per_cell;
+                cells.view().range(parts).fill(cell);
             }
         }
         self.cells = cells;
@@ -195,7 +207,7 @@ impl RaceFilter {
     ) -> Recorder<'s> {
         let conflicting = AccessKinds::conflicting_with(kind).0;
         Recorder {
-            cells: &mut self.cells,
+            cells: self.cells.view(),
             tags: &tags.by_region[region as usize],
             group_shift: tags.group_shift,
             granule_shift: self.granule_shift,
@@ -213,7 +225,7 @@ impl RaceFilter {
     /// Every kind of access that a byte has had.
     #[inline]
     pub fn accesses(&self, offset: usize) -> AccessKinds {
-        let Some(&cell) = self.cells.get(offset >> self.granule_shift) else {
+        let Some(cell) = self.cells.get(offset >> self.granule_shift) else {
             return AccessKinds::NONE;
         };
         let this_group = cell | (cell >> PEERS_SHIFT) | (cell >> EARLIER_EPOCHS_SHIFT);
@@ -238,7 +250,7 @@ impl RaceFilter {
 
 /// Records accesses of one size and kind, with all that they share worked out beforehand.
 pub(crate) struct Recorder<'s> {
-    cells: &'s mut [u64],
+    cells: CellsMut<'s, NEXT_ITEM>,
     tags: &'s [u64],
     group_shift: u32,
     granule_shift: u32,
@@ -276,9 +288,15 @@ impl Recorder<'_> {
             return;
         }
 
-        let cells = &mut self.cells[offset >> self.granule_shift..][..lanes.len()];
+        let first = offset >> self.granule_shift;
+        let done = self.record_whole_pages(first, lanes.clone());
+        if done == lanes.len() {
+            return;
+        }
+
+        let cells = self.cells.range(first + done..first + lanes.len());
         let mut all_sets = 0;
-        for (cell, &tag) in cells.iter_mut().zip(&self.tags[lanes]) {
+        for (cell, &tag) in cells.iter_mut().zip(&self.tags[lanes.start + done..]) {
             let sets = sets_seen_from(*cell, tag, self.group_shift);
             *cell = tag | sets | self.kind.0;
             all_sets |= sets;
@@ -286,10 +304,31 @@ impl Recorder<'_> {
         if all_sets & self.conflicts != 0 {
             for (position, cell) in cells.iter().enumerate() {
                 if cell & self.conflicts != 0 {
-                    suspects.push(offset_of(position));
+                    suspects.push(offset_of(done + position));
                 }
             }
         }
+    }
+
+    /// Records the start of a run, from the cell `first` on, for as long as one cell stands for a
+    /// page and nothing is suspect. Returns the number of lanes that it has recorded.
+    #[inline(always)]
+    fn record_whole_pages(&mut self, first: usize, lanes: Range<usize>) -> usize {
+        let mut done = 0;
+        for tags in self.tags[lanes].as_chunks::<PAGE_LEN>().0 {
+            // Within a group, the tags differ just as the cells do.
+            let is_one_group = (tags[0] ^ tags[PAGE_LEN - 1]) >> self.group_shift == 0;
+            let Some(cell) = self.cells.whole_page(first + done) else {
+                break;
+            };
+            let sets = sets_seen_from(*cell, tags[0], self.group_shift);
+            if !is_one_group || sets & self.conflicts != 0 {
+                break;
+            }
+            *cell = tags[0] | sets | self.kind.0;
+            done += PAGE_LEN;
+        }
+        done
     }
 
     /// Does as [`Self::record_run`] for lanes that all access one scalar. Whatever races with a
@@ -309,18 +348,19 @@ impl Recorder<'_> {
         let conflicts = self.conflicts | ((self.conflicts & PEERS) >> PEERS_SHIFT);
 
         let mut is_suspect = false;
-        for cell in first..first + self.cells_per_access {
-            let sets = sets_seen_from(self.cells[cell], tag, self.group_shift);
-            self.cells[cell] = tag | sets | (self.kind.0 << EARLIER_EPOCHS_SHIFT);
+        for cell in self.cells.range(first..first + self.cells_per_access) {
+            let sets = sets_seen_from(*cell, tag, self.group_shift);
+            *cell = tag | sets | (self.kind.0 << EARLIER_EPOCHS_SHIFT);
             is_suspect |= sets & conflicts != 0;
         }
         is_suspect
     }
 
     #[inline(always)]
-    fn update_cell(&mut self, cell: usize, tag: u64) -> bool {
-        let sets = sets_seen_from(self.cells[cell], tag, self.group_shift);
-        self.cells[cell] = tag | sets | self.kind.0;
+    fn update_cell(&mut self, index: usize, tag: u64) -> bool {
+        let cell = self.cells.single(index);
+        let sets = sets_seen_from(*cell, tag, self.group_shift);
+        *cell = tag | sets | self.kind.0;
         sets & self.conflicts != 0
     }
 }

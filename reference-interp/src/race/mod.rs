@@ -6,6 +6,7 @@
 //! [`RaceDetector`] watches just those bytes by the rules of OpenCL's memory model. The detector
 //! reports only true races, and names both accesses. One kind of race is harmless: see [`optimistic`].
 
+mod cells;
 mod detector;
 mod filter;
 mod happens_before;

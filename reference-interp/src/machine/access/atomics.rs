@@ -74,16 +74,21 @@ impl Machine<'_, '_> {
         let bytes = &mut self.memory.allocations[location.allocation].bytes.to_mut()[..];
         let values = self.registers.values(atomic.value);
         let offsets = &self.offsets[..];
+        let old_values = &mut results[..];
         with_constant_size!(size, {
-            for lane in active.lanes() {
-                let old = read_le(bytes, offsets[lane], size);
-                let new = match op {
-                    IntOp::Add => old.wrapping_add(values[lane]),
-                    _ => op.scalar(bits, [old, values[lane], 0]),
-                };
-                write_le(bytes, offsets[lane], size, new);
-                results[lane] = old;
-            }
+            active.for_each(
+                #[inline(always)]
+                |lane| {
+                    let variable = &mut bytes[offsets[lane]..][..size];
+                    let old = read_le(variable, 0, size);
+                    let new = match op {
+                        IntOp::Add => old.wrapping_add(values[lane]),
+                        _ => op.scalar(bits, [old, values[lane], 0]),
+                    };
+                    write_le(variable, 0, size, new);
+                    old_values[lane] = old;
+                },
+            );
         });
         self.registers.put_values(atomic.to, results);
         Ok(true)

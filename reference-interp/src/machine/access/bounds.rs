@@ -55,8 +55,10 @@ impl Machine<'_, '_> {
                 let distance =
                     |address: u64| address.wrapping_sub(start) | end.wrapping_sub(address);
                 let mut distances = 0;
-                for &address in &addresses[active.span.clone()] {
-                    distances |= distance(address);
+                for span in active.spans() {
+                    for &address in &addresses[span] {
+                        distances |= distance(address);
+                    }
                 }
                 // The address outside may be that of an inactive lane between the active ones.
                 if distances >> 63 != 0 {

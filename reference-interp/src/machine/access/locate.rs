@@ -9,6 +9,46 @@ use crate::race::AccessKind;
 use crate::signature::AddressSpace;
 use crate::uncertainty::{Tracked, Uncertainty};
 
+/// Checks the addresses of many lanes against one allocation, without a branch for each.
+#[derive(Clone, Copy)]
+struct OffsetCheck {
+    base: u64,
+    max_offset: u64,
+    /// What the access adds to each address.
+    displacement: usize,
+    /// All offsets so far, or'ed together. One before the allocation sets the top bit.
+    offset_bits: u64,
+    /// The same for the room that each offset leaves. One past the allocation sets the top bit.
+    headroom_bits: u64,
+}
+
+impl OffsetCheck {
+    fn new(base: u64, max_offset: u64, displacement: usize) -> Self {
+        Self {
+            base,
+            max_offset,
+            displacement,
+            offset_bits: 0,
+            headroom_bits: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn offset_of(&mut self, address: u64) -> usize {
+        let offset = address.wrapping_sub(self.base);
+        self.offset_bits |= offset;
+        self.headroom_bits |= self.max_offset.wrapping_sub(offset);
+        (offset as usize).wrapping_add(self.displacement)
+    }
+
+    /// Whether all addresses so far are in bounds, and have this alignment.
+    #[inline(always)]
+    fn has_passed(&self, alignment: u64) -> bool {
+        let is_in_bounds = (self.offset_bits | self.headroom_bits) >> 63 == 0;
+        is_in_bounds && (self.offset_bits | self.base) & (alignment - 1) == 0
+    }
+}
+
 impl Machine<'_, '_> {
     /// Which instance of an allocation a lane sees.
     pub(super) fn instance(&self, allocation: usize, lane: usize) -> usize {
@@ -41,49 +81,39 @@ impl Machine<'_, '_> {
         }
 
         self.registers.broadcast(access.address);
-        let span = active.span.clone();
-        let addresses = &self.registers.values(access.address)[span.clone()];
-        let offsets = &mut self.offsets[span.clone()];
-        let base = allocation.address;
-        let displacement = access.offset as usize;
-
-        let (offset_bits, headroom_bits) = self.task.simd.run(
+        let addresses = self.registers.values(access.address);
+        let offsets = &mut self.offsets[..];
+        let new_check = OffsetCheck::new(allocation.address, max_offset, access.offset as usize);
+        let check = self.task.simd.run(
             #[inline(always)]
             || {
-                // The loops do not branch. An offset out of bounds sets the top bit of one of
-                // these.
-                let mut offset_bits = 0;
-                let mut headroom_bits = 0;
-                let mut offset_of = |address: u64| {
-                    let offset = address.wrapping_sub(base);
-                    offset_bits |= offset;
-                    headroom_bits |= max_offset.wrapping_sub(offset);
-                    (offset as usize).wrapping_add(displacement)
-                };
-                if active.is_contiguous() {
-                    for (offset, &address) in offsets.iter_mut().zip(addresses) {
-                        *offset = offset_of(address);
+                // The inactive lanes beside the active ones mostly have addresses that are as good.
+                let mut with_inactive = new_check;
+                for span in active.spans() {
+                    let pairs = offsets[span.clone()].iter_mut().zip(&addresses[span]);
+                    for (offset, &address) in pairs {
+                        *offset = with_inactive.offset_of(address);
                     }
-                } else {
-                    active.for_each(
-                        #[inline(always)]
-                        |lane| offsets[lane - span.start] = offset_of(addresses[lane - span.start]),
-                    );
                 }
-                (offset_bits, headroom_bits)
+                if with_inactive.has_passed(access.alignment.max(access.size.into())) {
+                    return with_inactive;
+                }
+                let mut check = new_check;
+                active.for_each(
+                    #[inline(always)]
+                    |lane| offsets[lane] = check.offset_of(addresses[lane]),
+                );
+                check
             },
         );
-
-        let is_out_of_bounds = (offset_bits | headroom_bits) >> 63 != 0;
-        let is_misaligned = (offset_bits | base) & (access.alignment - 1) != 0;
-        if is_out_of_bounds || is_misaligned {
+        if !check.has_passed(access.alignment) {
             return None;
         }
 
         let mut location = BatchLocation {
             allocation: index,
             size: access.size as usize,
-            offset_bits: offset_bits as usize | displacement | access.size as usize,
+            offset_bits: check.offset_bits as usize | (access.offset | access.size) as usize,
             runs: None,
         };
         if allocation.private_pages.is_some() {
@@ -138,17 +168,20 @@ impl Machine<'_, '_> {
     fn add_instance_offsets(&mut self, location: &mut BatchLocation, active: &Active) {
         let allocation = &self.memory.allocations[location.allocation];
         let instance_size = allocation.size;
-        let span = active.span.clone();
-        let offsets = &mut self.offsets[span.clone()];
         match allocation.space {
             AddressSpace::Private => {
-                for (offset, lane) in offsets.iter_mut().zip(span) {
-                    *offset = offset.wrapping_add(lane * instance_size);
+                for span in active.spans() {
+                    for (offset, lane) in self.offsets[span.clone()].iter_mut().zip(span) {
+                        *offset = offset.wrapping_add(lane * instance_size);
+                    }
                 }
             }
             AddressSpace::Local if self.task.groups_per_batch > 1 => {
-                for (offset, group) in offsets.iter_mut().zip(&self.group_of_lane[span]) {
-                    *offset = offset.wrapping_add(group * instance_size);
+                for span in active.spans() {
+                    let groups = &self.group_of_lane[span.clone()];
+                    for (offset, group) in self.offsets[span].iter_mut().zip(groups) {
+                        *offset = offset.wrapping_add(group * instance_size);
+                    }
                 }
                 location.offset_bits |= instance_size;
             }

@@ -9,6 +9,7 @@ mod async_copies;
 mod atomics;
 mod bounds;
 mod copy;
+mod deferred;
 mod images;
 mod intervals;
 mod lifetimes;
@@ -23,6 +24,7 @@ mod scalars;
 use std::ops::Range;
 
 pub(super) use async_copies::AsyncCopies;
+pub(super) use deferred::DeferredAccesses;
 pub(super) use images::Images;
 pub(super) use punning::TypeUses;
 pub(super) use pure_calls::PureCall;

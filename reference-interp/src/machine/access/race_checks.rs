@@ -38,8 +38,10 @@ impl Machine<'_, '_> {
         kind: AccessKind,
         active: &Active,
     ) -> InterpResult {
-        if self.enter_race_filter(location.allocation, kind)? {
-            self.filter_batch(location, kind, active);
+        if self.enter_race_filter(location.allocation, kind)?
+            && !self.try_defer(location, kind, active)
+        {
+            self.filter_batch(location, kind, active, None);
         }
         if kind.writes() && self.task.options.record_writers {
             for lane in active.lanes() {
@@ -50,15 +52,57 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    /// Returns whether the filter can do without the current access for now. If the access may
+    /// race, the filter has then seen all earlier ones.
     #[inline(always)]
-    fn filter_batch(&mut self, location: &BatchLocation, kind: AccessKind, active: &Active) {
+    fn try_defer(&mut self, location: &BatchLocation, kind: AccessKind, active: &Active) -> bool {
+        let allocation = location.allocation;
+        if self.memory.allocations[allocation].space != AddressSpace::Local {
+            return false;
+        }
+        let deferred = &mut self.deferred_accesses;
+        if !deferred.may_race(allocation, kind) {
+            return deferred.try_add(location, kind, active, &self.offsets);
+        }
+        self.filter_deferred(&|other| other == allocation);
+        false
+    }
+
+    /// Shows the filter the deferred accesses to the allocations that `is_due` chooses.
+    #[inline(never)]
+    pub(in crate::machine) fn filter_deferred(&mut self, is_due: &dyn Fn(usize) -> bool) {
+        while let Some(access) = self.deferred_accesses.take(is_due) {
+            let offsets = Some(&access.offsets[..]);
+            self.filter_batch(&access.location, access.kind, &access.active, offsets);
+            self.deferred_accesses.recycle(access);
+        }
+    }
+
+    /// Makes the filter ready for an access that is shown to it by lane, and is never deferred.
+    fn catch_up_before(&mut self, allocation: usize, kind: AccessKind) {
+        if self.memory.allocations[allocation].space == AddressSpace::Local
+            && self.deferred_accesses.may_race(allocation, kind)
+        {
+            self.filter_deferred(&|other| other == allocation);
+        }
+    }
+
+    /// The offsets are those of the current access, unless others are given.
+    #[inline(never)]
+    fn filter_batch(
+        &mut self,
+        location: &BatchLocation,
+        kind: AccessKind,
+        active: &Active,
+        offsets: Option<&[usize]>,
+    ) {
         let size = location.size;
         let allocation = &mut self.memory.allocations[location.allocation];
         let region = allocation.region();
         let filter = &mut allocation.race_filter;
         filter.fit_granule(location.offset_bits, allocation.bytes.len());
 
-        let offsets = &self.offsets[..];
+        let offsets = offsets.unwrap_or(&self.offsets);
         let mut suspects = Vec::new();
         self.task.simd.run(
             #[inline(always)]
@@ -167,6 +211,7 @@ impl Machine<'_, '_> {
         if !self.begin_recording(location, kind, lane)? {
             return Ok(());
         }
+        self.catch_up_before(location.allocation, kind);
 
         let allocation = &mut self.memory.allocations[location.allocation];
         let region = allocation.region();
@@ -195,15 +240,16 @@ impl Machine<'_, '_> {
     }
 
     fn filter_lane(&mut self, location: Location, kind: AccessKind, scope: Scope, lane: usize) {
-        let allocation = &mut self.memory.allocations[location.allocation];
-        let region = allocation.region();
+        let region = self.memory.allocations[location.allocation].region();
         // The filter knows nothing of scopes, so it takes an atomic of a narrow one as plain.
         let kind = if scope >= region.sharing_scope() {
             kind
         } else {
             kind.non_atomic()
         };
+        self.catch_up_before(location.allocation, kind);
 
+        let allocation = &mut self.memory.allocations[location.allocation];
         let filter = &mut allocation.race_filter;
         filter.fit_granule(location.offset | location.size, allocation.bytes.len());
         let mut recorder = filter.recorder(&self.lane_tags, region, location.size, kind);

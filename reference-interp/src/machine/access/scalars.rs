@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::with_constant_size;
+use crate::aligned::LINE_LEN;
 use crate::integer::{read_le, write_le};
 use crate::machine::{Active, Mask};
 use crate::simd::Simd;
@@ -13,8 +14,12 @@ use crate::simd::Simd;
 /// If runs are shorter than this on average, the lanes are faster one by one.
 const MIN_RUN_LENGTH: usize = 4;
 
+/// Vector instructions look at this many bytes in less time than it takes to find one lane's.
+const BYTES_SCANNED_PER_LANE: usize = 32;
+
 /// Where the active lanes' accesses lie, when all are valid and in one allocation. Their offsets
 /// are in `Machine::offsets`.
+#[derive(Clone)]
 pub(super) struct BatchLocation {
     pub allocation: usize,
     /// The size of each access.
@@ -25,6 +30,7 @@ pub(super) struct BatchLocation {
 }
 
 /// The division of the active lanes into runs.
+#[derive(Clone)]
 pub(super) struct Runs {
     /// The lanes that continue the run of the lane before them.
     continuing: Mask,
@@ -86,19 +92,20 @@ impl Scalars<'_> {
                 active.for_each(|lane| row[lane] = read_le(bytes, offsets[lane], size));
             });
         };
+        let (active, pattern) = (self.active, runs.pattern);
         self.simd.run(
             #[inline(always)]
-            || {
-                runs.for_each(
-                    self.active,
-                    #[inline(always)]
-                    |lanes| {
-                        let bytes = &bytes[offsets[lanes.start]..];
-                        with_constant_size!(size, {
-                            read_run::<size>(bytes, runs.pattern, &mut row[lanes]);
-                        });
-                    },
-                );
+            move || {
+                with_constant_size!(size, {
+                    runs.for_each(
+                        active,
+                        #[inline(always)]
+                        |lanes| {
+                            let bytes = &bytes[offsets[lanes.start]..];
+                            read_run::<size>(bytes, pattern, &mut row[lanes]);
+                        },
+                    );
+                });
             },
         );
     }
@@ -131,6 +138,9 @@ impl Scalars<'_> {
     /// Sets each lane's scalar to zero.
     #[inline(never)]
     pub fn clear(self, bytes: &mut [u8]) {
+        if self.is_small_and_zero(bytes) {
+            return;
+        }
         let (size, offsets) = (self.location.size, self.offsets);
         match self.consecutive_runs() {
             Some(runs) => runs.for_each(self.active, |lanes| {
@@ -146,6 +156,9 @@ impl Scalars<'_> {
     /// Whether any lane's scalar is not zero.
     #[inline(never)]
     pub fn any_nonzero(self, bytes: &[u8]) -> bool {
+        if self.is_small_and_zero(bytes) {
+            return false;
+        }
         let (size, offsets) = (self.location.size, self.offsets);
         let mut any_bits = 0;
         let Some(runs) = &self.location.runs else {
@@ -173,6 +186,21 @@ impl Scalars<'_> {
         )
     }
 
+    /// Whether a quick look at all the bytes shows that none is set. That is the usual state of
+    /// the shadow of local memory.
+    #[inline(always)]
+    fn is_small_and_zero(self, bytes: &[u8]) -> bool {
+        bytes.len() <= BYTES_SCANNED_PER_LANE * self.active.count
+            && self.simd.run(
+                #[inline(always)]
+                || {
+                    // If any byte is set, then mostly one of the first is.
+                    let (first, rest) = bytes.split_at(bytes.len().min(256));
+                    any_bits_in(first) == 0 && any_bits_in(rest) == 0
+                },
+            )
+    }
+
     fn consecutive_runs(&self) -> Option<&Runs> {
         let runs = self.location.runs.as_ref();
         runs.filter(|runs| runs.pattern == Pattern::Consecutive)
@@ -195,15 +223,29 @@ fn any_bits_in(bytes: &[u8]) -> u64 {
 
 #[inline(always)]
 fn read_run<const SIZE: usize>(bytes: &[u8], pattern: Pattern, values: &mut [u64]) {
+    // Runs are too short for the loops that the compiler would choose by itself.
+    let len = values.len();
+    let (lines, rest) = values.as_chunks_mut::<LINE_LEN>();
     if pattern == Pattern::Same {
         let same = read_le(bytes, 0, SIZE);
-        for value in values {
+        for line in lines {
+            *line = [same; LINE_LEN];
+        }
+        for value in rest {
             *value = same;
         }
-    } else {
-        for (value, scalar) in values.iter_mut().zip(bytes.as_chunks::<SIZE>().0) {
+        return;
+    }
+
+    let scalars = &bytes.as_chunks::<SIZE>().0[..len];
+    let (scalars_of_lines, other_scalars) = scalars.as_chunks::<LINE_LEN>();
+    for (line, &scalars) in lines.iter_mut().zip(scalars_of_lines) {
+        for (value, scalar) in line.iter_mut().zip(&scalars) {
             *value = read_le(scalar, 0, SIZE);
         }
+    }
+    for (value, scalar) in rest.iter_mut().zip(other_scalars) {
+        *value = read_le(scalar, 0, SIZE);
     }
 }
 

@@ -98,11 +98,11 @@ pub fn multiply_add(
     b: Ends,
     c: Ends,
     fusion: Fusion,
-    fuses: bool,
+    allows_contraction: bool,
 ) -> Ends {
     let (product, is_known) = unrounded_product(format, a, b);
     // With an addend of zero, the result may be a fusable product.
-    let is_known = is_known & is_addable(format, c) & !(fuses & is_zero(c));
+    let is_known = is_known & is_addable(format, c) & !(allows_contraction & is_zero(c));
     let c = match fusion {
         Fusion::Always => c,
         Fusion::Optional => unrounded(format, c),

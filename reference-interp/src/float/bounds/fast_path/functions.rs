@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Tolerance, is_moderate, is_regular, is_zero, round};
 use crate::float::approximations::{RELATIVE_ERROR, turned_sin, with_approximation};
+use crate::float::double_double::with_double_double;
 use crate::float::{Ends, Format, IntervalRow, Maths, with_constant_format};
 use crate::simd::Simd;
 
@@ -99,7 +100,13 @@ impl Function {
             return true;
         }
         match (self.function.of_library(), self.function) {
-            (Some(function), _) => call_at_ends(function, out, span, operand),
+            (Some(function), _) => {
+                let has_most_ends = with_double_double!(self.function, |at| evaluate!(at));
+                if !has_most_ends {
+                    out.fill(span.clone(), |_| Ends::UNKNOWN);
+                }
+                call_at_missing_ends(function, out, span, operand);
+            }
             (None, Maths::Floor) => evaluate!(f64::floor),
             (None, _) => evaluate!(f64::sqrt),
         }
@@ -180,14 +187,19 @@ impl Function {
     }
 }
 
+/// Calls the function for the lanes of `out` that have a NaN at either end.
 #[inline(never)]
-fn call_at_ends(
+fn call_at_missing_ends(
     function: fn(f64) -> f64,
     out: &mut IntervalRow,
     span: Range<usize>,
     operand: &IntervalRow,
 ) {
     for lane in span {
+        let known = out.get(lane);
+        if !known.low.is_nan() && !known.high.is_nan() {
+            continue;
+        }
         let x = operand.get(lane);
         let at_low = function(x.low);
         let at_high = if x.is_wide() {
