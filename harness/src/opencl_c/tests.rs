@@ -176,6 +176,7 @@ fn the_round_trip_keeps_the_meaning() {
             "sub_groups_16",
             "sub_groups_32",
             "sub_groups_8",
+            "shuffle_of_long_in_32_lanes",
         ]
     );
 }
