@@ -10,6 +10,7 @@ mod images;
 mod intervals;
 mod kernels;
 mod maths;
+mod races;
 mod table;
 mod tools;
 mod truth;

@@ -160,16 +160,12 @@ impl Operation<'_> {
             FloatOp::Fma | FloatOp::Mad => operands[2].low == 0.0 && operands[2].high == 0.0,
             op => matches!(op, FloatOp::Mul),
         };
-        match self.op {
-            _ if is_product => {
-                result.fusable = self.flags.fuses
-                    && (result.is_wide() || !is_exact_product(&operands, result.low));
-            }
-            FloatOp::Negate => {
-                result.fusable = operands[0].fusable;
-                result.sum = operands[0].sum;
-            }
-            _ => {}
+        if is_product {
+            result.fusable =
+                self.flags.fuses && (result.is_wide() || !is_exact_product(&operands, result.low));
+        } else if self.op == FloatOp::Negate {
+            result.fusable = operands[0].fusable;
+            result.sum = operands[0].sum;
         }
 
         if self.rules.is_finite_only(result_format) && !result.is_finite() {
