@@ -15,8 +15,11 @@ use crate::generate::{BUILD_OPTIONS, Ingredients, pick};
 use crate::oracle::{Assessment, Judged, Oracle, with_module};
 use crate::verdict::{Status, Verdict};
 
-/// How many mutants are tried before one that the reference passes is given up on.
-const MAX_TRIES: u64 = 12;
+/// How many mutants are tried before the case is given up on. A long campaign must not meet this
+/// many bad ones in a row by chance.
+const MAX_TRIES: u64 = 100;
+/// How many further sets of inputs are tried for one launch, before it is left out.
+const MAX_TRIES_OF_INPUTS: u64 = 12;
 
 /// A named change to a case or to its module. It returns `None` if it finds nothing to change.
 struct Mutation<T> {
@@ -88,7 +91,7 @@ impl<'a> Mutator<'a> {
 
     /// Makes a mutant with up to `launches` sets of inputs. `origin` starts its description.
     pub fn mutate(mut self, origin: &str, launches: u32) -> Result<Mutant, Rejection> {
-        let Some(first) = self.first_defined(Self::change_anything) else {
+        let Some(first) = self.first_defined(MAX_TRIES, Self::change_anything) else {
             let message = format!("the reference passed none of {MAX_TRIES} mutants of this case");
             return Err(Diagnostic::new(message).with_verdict(Verdict::Unsupported));
         };
@@ -98,7 +101,7 @@ impl<'a> Mutator<'a> {
         self.parent = first.clone();
         let mut cases = vec![first];
         for _ in 1..launches {
-            cases.extend(self.first_defined(Self::change_data));
+            cases.extend(self.first_defined(MAX_TRIES_OF_INPUTS, Self::change_data));
         }
         for case in &mut cases {
             case.description = Some(origin.to_owned());
@@ -112,9 +115,10 @@ impl<'a> Mutator<'a> {
     /// Tries `change` on copies of the parent until the reference passes the result.
     fn first_defined(
         &mut self,
+        tries: u64,
         change: fn(&mut Self, &mut Case) -> Vec<&'static str>,
     ) -> Option<Case> {
-        for _ in 0..MAX_TRIES {
+        for _ in 0..tries {
             let mut mutant = self.parent.clone();
             let names = change(self, &mut mutant);
             if names.is_empty() {

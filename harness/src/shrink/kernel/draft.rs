@@ -44,7 +44,8 @@ pub struct Size {
 impl Draft {
     /// Returns `None` if the module lacks an entry point that the case launches.
     pub fn new(case: &Case, module: &Module) -> Option<Self> {
-        let ir = Ir::of(module);
+        let mut ir = Ir::of(module);
+        ir.stop_exporting_kernel_bodies();
         let find_entry = |entry: &Option<_>| {
             let name = case.kernel.entry_named(entry.as_ref(), module).ok()?;
             ir.entry_point(name)

@@ -3,7 +3,7 @@
 use super::Trace;
 use super::draft::Draft;
 use crate::case::CaseFile;
-use crate::ir::{InstructionExt, Op, Scalar};
+use crate::ir::{InstructionExt, Ir, Op, Scalar};
 use crate::testing::{case, oracle};
 
 const CALLER: &str = r#"
@@ -69,4 +69,22 @@ fn the_trace_offers_no_address_as_a_constant() {
     let conversion = instructions.iter().find(|it| it.op() == Op::ConvertUToPtr);
     let address = conversion.unwrap().id_at(0).unwrap();
     assert_eq!(trace.history[&address], [None]);
+}
+
+#[test]
+fn a_draft_does_not_let_a_driver_skip_the_wrapper_of_its_kernel() {
+    let exporting = CALLER
+        .replace(
+            "OpCapability Kernel",
+            "OpCapability Kernel\nOpCapability Linkage",
+        )
+        .replace(
+            "%2 = OpTypeVoid",
+            "OpDecorate %4 LinkageAttributes \"caller\" Export\n%2 = OpTypeVoid",
+        );
+    let case = case(exporting);
+    let module = &oracle().program(&case).unwrap().module;
+    assert!(Ir::of(module).to_assembly().unwrap().contains("Export"));
+    let draft = Draft::new(&case, module).unwrap();
+    assert!(!draft.ir.to_assembly().unwrap().contains("Export"));
 }
