@@ -88,7 +88,8 @@ fn first_wrong<'s>(
     writes: &[Access],
 ) -> Option<(u32, &'s MachineStep)> {
     let lines = machine_code::instructions(&emitted.files.assembly);
-    let mut tried = BTreeSet::new();
+    let mut other_values = Vec::new();
+    let mut has_right_value = BTreeSet::new();
     for step in steps {
         let line = lines
             .get(step.index)
@@ -98,26 +99,37 @@ fn first_wrong<'s>(
         };
         let expected = Vec::from_iter(writes.iter().filter(|write| write.instruction == number));
         for &result in &step.results {
-            let is_new = expected.iter().any(|write| write.width == result.1)
-                && !expected.iter().any(|write| is_same(write, result));
-            if !is_new || tried.len() >= MAX_TRIES || !tried.insert((number, result)) {
-                continue;
+            if expected.iter().any(|write| is_same(write, result)) {
+                has_right_value.insert(number);
+            } else if expected.iter().any(|write| write.width == result.1) {
+                other_values.push((number, step, result));
             }
-            let substitute = Substitute {
-                instruction: number,
-                bits: result.0.into(),
-            };
-            let results = JUNK.map(|junk| {
-                let mut rules = visa::Rules::with_junk(junk);
-                rules.substitute = Some(substitute);
-                runs.run_visa(emitted, rules).0
-            });
-            if results[0].is_ok()
-                && runs.judge(&results) == Verdict::Wrong
-                && runs.symptom.is_explained_by(&results)
-            {
-                return Some((number, step));
-            }
+        }
+    }
+
+    let mut tried = BTreeSet::new();
+    for (number, step, result) in other_values {
+        if tried.len() >= MAX_TRIES || !tried.insert((number, result)) {
+            continue;
+        }
+        let substitute = Substitute {
+            instruction: number,
+            bits: result.0.into(),
+        };
+        let results = JUNK.map(|junk| {
+            let mut rules = visa::Rules::with_junk(junk);
+            rules.substitute = Some(substitute);
+            runs.run_visa(emitted, rules).0
+        });
+        // A value on the way to the right one has the same number. Put in its place, it often
+        // leads to junk, so only the device's very result counts against it.
+        let explains = if has_right_value.contains(&number) {
+            runs.symptom.is_repeated_by(&results)
+        } else {
+            runs.symptom.is_explained_by(&results)
+        };
+        if results[0].is_ok() && runs.judge(&results) == Verdict::Wrong && explains {
+            return Some((number, step));
         }
     }
     None

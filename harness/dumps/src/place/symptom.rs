@@ -93,6 +93,17 @@ impl Symptom<'_> {
         })
     }
 
+    /// Does as [`Self::is_explained_by`], but does not take a dependence on junk for an explanation.
+    pub(super) fn is_repeated_by(&self, runs: &[Result<Memory>; 2]) -> bool {
+        let (Fault::Values(elements), [Ok(first), Ok(second)]) = (&self.fault, runs) else {
+            return true;
+        };
+        elements.iter().any(|element| {
+            let value = element.value_in(first);
+            value == element.value_in(second) && value.is_some_and(&element.is_actual)
+        })
+    }
+
     /// Returns the bytes of the first wrong element, which are none if no value is wrong.
     pub(super) fn first_bytes(&self) -> Range<u64> {
         match &self.fault {
