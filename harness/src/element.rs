@@ -163,6 +163,7 @@ impl ElementType {
     }
 
     /// Whether two values have the same bits, except that any NaN equals any NaN.
+    #[inline]
     pub fn same(self, a: u64, b: u64) -> bool {
         a == b || (self.is_float() && self.float(a).is_nan() && self.float(b).is_nan())
     }

@@ -182,6 +182,7 @@ impl Buffer {
     }
 
     /// Whether `actual` is as good as `expected`: the same, or within the buffer's tolerance.
+    #[inline]
     pub fn accepts(&self, expected: u64, actual: u64) -> bool {
         self.ty.same(expected, actual)
             || self
@@ -221,6 +222,7 @@ fn generate_iota(ty: ElementType, len: usize, start: u64, step: u64) -> Vec<u8> 
 }
 
 impl Tolerance {
+    #[inline]
     fn covers(self, ty: ElementType, expected_bits: u64, actual_bits: u64) -> bool {
         let expected = ty.float(expected_bits);
         let actual = ty.float(actual_bits);

@@ -141,6 +141,9 @@ impl<'a> Outputs<'a> {
 
     /// Keeps the files current while `work` adds results.
     pub fn keep_current_during(&self, work: impl FnOnce()) {
+        if self.files.is_empty() {
+            return work();
+        }
         let (working, ended) = mpsc::channel::<()>();
         let keep_current = move || {
             let mut due = Instant::now();

@@ -2,7 +2,8 @@
 //! suite.
 //!
 //! The file holds the results of each case as JSON. A program can launch millions of kernels, so
-//! the index is in the file too, as one table for each block of positions.
+//! the index is in the file too, as one table for each block of positions. The first block that
+//! has results stays in memory, so that a short run needs no file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -26,7 +27,7 @@ pub struct ResultSpool {
     file_len: u64,
     /// For each block that has results, the offset of its table, if that could be written.
     tables: BTreeMap<u64, Option<u64>>,
-    /// The JSON that could not be written, by position. A full disk must not cost a result.
+    /// The JSON that is not in the file, by position. A full disk must not cost a result.
     unwritten: BTreeMap<u64, String>,
     /// No later position has results.
     last_position: u64,
@@ -35,7 +36,7 @@ pub struct ResultSpool {
 impl ResultSpool {
     pub fn new() -> Self {
         Self {
-            file: tempfile::tempfile().ok(),
+            file: None,
             file_len: 0,
             tables: BTreeMap::new(),
             unwritten: BTreeMap::new(),
@@ -79,6 +80,9 @@ impl ResultSpool {
     fn write(&mut self, position: u64, json: &str) -> Option<()> {
         let block = position / BLOCK_LEN;
         if !self.tables.contains_key(&block) {
+            if self.file.is_none() && !self.tables.is_empty() {
+                self.file = tempfile::tempfile().ok();
+            }
             let table = self.append(&[0; (BLOCK_LEN * ROW_BYTES) as usize]);
             self.tables.insert(block, table);
         }
@@ -154,7 +158,7 @@ mod tests {
         spool.file = File::open(format!("/proc/self/fd/{descriptor}")).ok();
         add(&mut spool, BLOCK_LEN, "third");
         add(&mut spool, 5 * BLOCK_LEN, "fourth");
-        assert_eq!(spool.unwritten.len(), 2);
+        assert_eq!(spool.unwritten.len(), 3);
 
         spool.file = Some(writable);
         add(&mut spool, BLOCK_LEN - 1, "second");
