@@ -15,8 +15,8 @@ use crate::generate::{BUILD_OPTIONS, Ingredients, pick};
 use crate::oracle::{Assessment, Judged, Oracle, with_module};
 use crate::verdict::{Status, Verdict};
 
-/// How many mutants are tried before the case is given up on. A long campaign must not meet this
-/// many bad ones in a row by chance.
+/// How many mutants are tried before the case is given up on. The number is high, so that a
+/// long campaign does not lose a good case to a streak of bad luck.
 const MAX_TRIES: u64 = 100;
 /// How many further sets of inputs are tried for one launch, before it is left out.
 const MAX_TRIES_OF_INPUTS: u64 = 12;

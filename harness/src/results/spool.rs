@@ -25,12 +25,10 @@ const ROW_BYTES: u64 = size_of::<Row>() as u64;
 pub struct ResultSpool {
     file: Option<File>,
     file_len: u64,
-    /// For each block that has results, the offset of its table, if that could be written.
+    /// For each block that has results, the offset of its table, if that is in the file.
     tables: BTreeMap<u64, Option<u64>>,
     /// The JSON that is not in the file, by position. A full disk must not cost a result.
     unwritten: BTreeMap<u64, String>,
-    /// No later position has results.
-    last_position: u64,
 }
 
 impl ResultSpool {
@@ -40,14 +38,12 @@ impl ResultSpool {
             file_len: 0,
             tables: BTreeMap::new(),
             unwritten: BTreeMap::new(),
-            last_position: 0,
         }
     }
 
     /// Stores the results of the case at this position in the run, in place of any earlier ones.
     pub fn add(&mut self, position: u64, entries: &[SummaryEntry]) {
         let json = serde_json::to_string(entries).unwrap_or_default();
-        self.last_position = self.last_position.max(position);
         if self.write(position, &json).is_some() {
             self.unwritten.remove(&position);
         } else {
@@ -67,7 +63,6 @@ impl ResultSpool {
     pub fn entries(&self) -> impl Iterator<Item = SummaryEntry> {
         let blocks = self.tables.keys();
         let positions = blocks.flat_map(|block| (0..BLOCK_LEN).map(move |i| block * BLOCK_LEN + i));
-        let positions = positions.take_while(|&position| position <= self.last_position);
         positions.flat_map(|position| match self.read(position) {
             Ok(entries) => entries.unwrap_or_default(),
             Err(error) => {
@@ -80,7 +75,8 @@ impl ResultSpool {
     fn write(&mut self, position: u64, json: &str) -> Option<()> {
         let block = position / BLOCK_LEN;
         if !self.tables.contains_key(&block) {
-            if self.file.is_none() && !self.tables.is_empty() {
+            let is_first_block = self.tables.is_empty();
+            if self.file.is_none() && !is_first_block {
                 self.file = tempfile::tempfile().ok();
             }
             let table = self.append(&[0; (BLOCK_LEN * ROW_BYTES) as usize]);

@@ -40,12 +40,17 @@ pub(super) const fn taylor<const N: usize>(first: u64, step: u64, sign: f64) -> 
 pub(super) fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
     // The processor works on the even and the odd powers at the same time.
     let square = x * x;
-    let mut sums = [coefficients[N - 2], coefficients[N - 1]];
-    for index in (0..N - 2).rev() {
-        let sum = &mut sums[(N + index) % 2];
-        *sum = sum.mul_add(square, coefficients[index]);
+    let mut sums = [0.0; 2];
+    for power in (0..N).rev() {
+        let is_highest_in_sum = power + 2 >= N;
+        sums[power % 2] = if is_highest_in_sum {
+            coefficients[power]
+        } else {
+            f64::mul_add(sums[power % 2], square, coefficients[power])
+        };
     }
-    sums[(N + 1) % 2].mul_add(x, sums[N % 2])
+    let [even, odd] = sums;
+    odd.mul_add(x, even)
 }
 
 #[inline(always)]
@@ -56,7 +61,7 @@ pub(super) fn only_if(is_covered: bool, value: f64) -> f64 {
 /// An operand as `k * ln 2 + rest`, which makes its exponential `2^k * exp(rest)`.
 pub(super) struct ReducedExp {
     pub k: f64,
-    /// This is exact, but for the nearest `f64` to ln 2.
+    /// This is exactly `x - k * LN_2`. The caller must still take off `k * LN_2_REST`.
     pub rest: f64,
 }
 

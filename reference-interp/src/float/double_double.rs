@@ -98,7 +98,7 @@ pub(super) fn exp(x: f64) -> f64 {
 pub(super) fn log(x: f64) -> f64 {
     let (m, k) = split_mantissa(x);
     let numerator = m - 1.0;
-    let denominator = ONE.scaled(2.0).plus(DoubleDouble::exactly(numerator));
+    let denominator = DoubleDouble::exactly(2.0).plus(DoubleDouble::exactly(numerator));
     let reciprocal = 1.0 / denominator.high;
     let high = numerator * reciprocal;
     let remainder = high.mul_add(-denominator.low, high.mul_add(-denominator.high, numerator));

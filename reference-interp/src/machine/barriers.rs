@@ -170,6 +170,7 @@ impl Machine<'_, '_> {
     /// Orders earlier accesses before later ones, among those of `lanes` that share `scope`.
     fn order_lanes(&mut self, lanes: Range<usize>, region: Region, scope: Scope) {
         if scope == Scope::Group && region == Region::Local {
+            // Deferred accesses still matter to any group that does not pass this barrier.
             if lanes.len() == self.geometry.lane_count() {
                 self.deferred_accesses.clear();
             } else {

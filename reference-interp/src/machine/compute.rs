@@ -53,6 +53,7 @@ impl Machine<'_, '_> {
                 Pure::Float(op, format, _) if op.apply(format, results, rows) => {}
                 Pure::Float(op, format, _) if op.apply_rarer(format, simd, results, rows) => {}
                 Pure::Float(op, format, _) => {
+                    // This does the lanes of all the spans.
                     compute_lanes(registers, op, format, from, active, &mut out);
                     break;
                 }

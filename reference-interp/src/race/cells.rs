@@ -6,24 +6,25 @@
 
 use std::ops::Range;
 
+use super::filter::NEXT_ITEM;
+
 /// The number of cells in a page.
 pub(super) const PAGE_LEN: usize = 16;
 
-/// Takes the place of the first cell of a page that has its own cells. It is no valid first cell,
-/// because no work-item could follow the one that it names.
+/// Marks a page that has cells of its own. No first cell has this value, which names the highest
+/// possible work-item, because the rest of the page belongs to higher ones.
 const EXPANDED: u64 = u64::MAX;
 
-/// `STEP` is the difference between neighbours in a page that has only its first cell.
 #[derive(Clone, Default)]
-pub(super) struct Cells<const STEP: u64> {
+pub(super) struct Cells {
     /// The first cell of each page, or [`EXPANDED`].
     first_cells: Vec<u64>,
     /// Only the expanded pages are valid here. The others take no room, as they were never written.
     pages: Vec<[u64; PAGE_LEN]>,
 }
 
-impl<const STEP: u64> Cells<STEP> {
-    /// Makes at least `len` cells. Each is some multiple of `STEP`.
+impl Cells {
+    /// Makes at least `len` cells, none of which has seen an access.
     pub fn new(len: usize) -> Self {
         let page_count = len.div_ceil(PAGE_LEN);
         Self {
@@ -45,12 +46,12 @@ impl<const STEP: u64> Cells<STEP> {
         let (page, position) = (index / PAGE_LEN, index % PAGE_LEN);
         Some(match *self.first_cells.get(page)? {
             EXPANDED => self.pages[page][position],
-            first => first + position as u64 * STEP,
+            first => cell_in_page(first, position),
         })
     }
 
     #[inline(always)]
-    pub fn view(&mut self) -> CellsMut<'_, STEP> {
+    pub fn view(&mut self) -> CellsMut<'_> {
         let page_count = self.first_cells.len();
         CellsMut {
             first_cells: &mut self.first_cells,
@@ -60,12 +61,12 @@ impl<const STEP: u64> Cells<STEP> {
 }
 
 /// [`Cells`] that are being changed. Unlike vectors, slices can stay in registers during a loop.
-pub(super) struct CellsMut<'a, const STEP: u64> {
+pub(super) struct CellsMut<'a> {
     first_cells: &'a mut [u64],
     pages: &'a mut [[u64; PAGE_LEN]],
 }
 
-impl<const STEP: u64> CellsMut<'_, STEP> {
+impl CellsMut<'_> {
     /// The cell that stands for the page that starts at `index`, if there is one.
     #[inline(always)]
     pub fn whole_page(&mut self, index: usize) -> Option<&mut u64> {
@@ -93,8 +94,14 @@ impl<const STEP: u64> CellsMut<'_, STEP> {
         if first != EXPANDED {
             self.first_cells[page] = EXPANDED;
             for (position, cell) in self.pages[page].iter_mut().enumerate() {
-                *cell = first + position as u64 * STEP;
+                *cell = cell_in_page(first, position);
             }
         }
     }
+}
+
+/// A cell of a page that is not expanded.
+#[inline(always)]
+fn cell_in_page(first: u64, position: usize) -> u64 {
+    first + position as u64 * NEXT_ITEM
 }

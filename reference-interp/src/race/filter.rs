@@ -35,13 +35,13 @@ const ALL_SETS: u64 = OWN | PEERS | EARLIER_EPOCHS | OTHER_GROUPS;
 const EPOCH: u64 = (1 << ITEM_SHIFT) - (1 << EPOCH_SHIFT);
 
 /// The difference between the tags of neighbouring work-items.
-const NEXT_ITEM: u64 = 1 << ITEM_SHIFT;
+pub(super) const NEXT_ITEM: u64 = 1 << ITEM_SHIFT;
 
 /// The size in bytes of the largest granule, which is that of the widest scalar.
 const MAX_GRANULE: usize = 8;
 
 /// A set of [`AccessKind`]s, with one bit for each.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct AccessKinds(u64);
 
 impl AccessKinds {
@@ -68,7 +68,7 @@ impl AccessKinds {
         }
     }
 
-    /// Adds an access, and returns whether it may race with any in the set, or with its like.
+    /// Adds a kind, and returns whether it then conflicts with any in the set. A write always does.
     pub fn add_and_check(&mut self, kind: AccessKind) -> bool {
         *self = self.union(Self::only(kind));
         self.0 & Self::conflicting_with(kind).0 != 0
@@ -155,7 +155,7 @@ pub(crate) struct RaceFilter {
     pub watched: ByteSet,
     /// The watched bytes and any more that this pass suspects. It is empty while there are no more.
     pub suspects: ByteSet,
-    cells: Cells<NEXT_ITEM>,
+    cells: Cells,
     /// The logarithm of a granule's size, which is that of the finest access so far.
     granule_shift: u32,
 }
@@ -250,7 +250,7 @@ impl RaceFilter {
 
 /// Records accesses of one size and kind, with all that they share worked out beforehand.
 pub(crate) struct Recorder<'s> {
-    cells: CellsMut<'s, NEXT_ITEM>,
+    cells: CellsMut<'s>,
     tags: &'s [u64],
     group_shift: u32,
     granule_shift: u32,

@@ -64,12 +64,14 @@ fn assembly(steps: &[Step]) -> String {
     lines += "%id = OpUConvert %i32 %gid\n";
     for (n, step) in steps.iter().enumerate() {
         let Step::Access(access) = step else {
+            // This is a barrier of the work-group, for local and global memory.
             lines += "OpControlBarrier %i32_2 %i32_2 %i32_784\n";
             continue;
         };
-        let (id, element) = match access.is_local {
-            true => ("%lid", "%local_i32 %array %i64_0"),
-            false => ("%gid", "%global_i32 %out"),
+        let (id, element) = if access.is_local {
+            ("%lid", "%local_i32 %array %i64_0")
+        } else {
+            ("%gid", "%global_i32 %out")
         };
         // No two writes store the same value, which would make their race harmless.
         let instruction = match access.kind {

@@ -121,8 +121,8 @@ fn first_wrong<'s>(
             rules.substitute = Some(substitute);
             runs.run_visa(emitted, rules).0
         });
-        // A value on the way to the right one has the same number. Put in its place, it often
-        // leads to junk, so only the device's very result counts against it.
+        // Where the machine code also computes the right value, this one may be an intermediate
+        // result. As a substitute that often leads to junk, so only an exact match is evidence.
         let explains = if has_right_value.contains(&number) {
             runs.symptom.is_repeated_by(&results)
         } else {

@@ -158,7 +158,8 @@ impl Operation<'_> {
         // A compiler may make a plain product of a multiply-add that adds zero.
         let is_product = match self.op {
             FloatOp::Fma | FloatOp::Mad => operands[2].low == 0.0 && operands[2].high == 0.0,
-            op => matches!(op, FloatOp::Mul),
+            FloatOp::Mul => true,
+            _ => false,
         };
         if is_product {
             result.fusable =

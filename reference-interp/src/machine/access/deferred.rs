@@ -29,7 +29,7 @@ pub(in crate::machine) struct DeferredAccesses {
 
 impl DeferredAccesses {
     /// Notes an access to local memory. Returns whether it may race with any since the barrier.
-    pub(super) fn may_race(&mut self, allocation: usize, kind: AccessKind) -> bool {
+    pub(super) fn note_kind(&mut self, allocation: usize, kind: AccessKind) -> bool {
         if self.kinds.len() <= allocation {
             self.kinds.resize(allocation + 1, AccessKinds::NONE);
         }

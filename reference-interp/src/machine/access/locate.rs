@@ -87,7 +87,8 @@ impl Machine<'_, '_> {
         let check = self.task.simd.run(
             #[inline(always)]
             || {
-                // The inactive lanes beside the active ones mostly have addresses that are as good.
+                // Inactive lanes mostly hold valid addresses too, and checking them with the rest
+                // is faster than leaving them out.
                 let mut with_inactive = new_check;
                 for span in active.spans() {
                     let pairs = offsets[span.clone()].iter_mut().zip(&addresses[span]);

@@ -52,20 +52,26 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    /// Returns whether the filter can do without the current access for now. If the access may
-    /// race, the filter has then seen all earlier ones.
+    /// Returns whether the current access has been deferred, and so need not be filtered now.
     #[inline(always)]
     fn try_defer(&mut self, location: &BatchLocation, kind: AccessKind, active: &Active) -> bool {
-        let allocation = location.allocation;
+        let can_be_deferred = self.note_local_access(location.allocation, kind);
+        let deferred = &mut self.deferred_accesses;
+        can_be_deferred && deferred.try_add(location, kind, active, &self.offsets)
+    }
+
+    /// This must come before the filter sees an access. If the access is to local memory and may
+    /// race, the filter is shown the deferred ones first. Returns whether it could be deferred too.
+    #[inline(always)]
+    fn note_local_access(&mut self, allocation: usize, kind: AccessKind) -> bool {
         if self.memory.allocations[allocation].space != AddressSpace::Local {
             return false;
         }
-        let deferred = &mut self.deferred_accesses;
-        if !deferred.may_race(allocation, kind) {
-            return deferred.try_add(location, kind, active, &self.offsets);
+        let may_race = self.deferred_accesses.note_kind(allocation, kind);
+        if may_race {
+            self.filter_deferred(&|other| other == allocation);
         }
-        self.filter_deferred(&|other| other == allocation);
-        false
+        !may_race
     }
 
     /// Shows the filter the deferred accesses to the allocations that `is_due` chooses.
@@ -75,15 +81,6 @@ impl Machine<'_, '_> {
             let offsets = Some(&access.offsets[..]);
             self.filter_batch(&access.location, access.kind, &access.active, offsets);
             self.deferred_accesses.recycle(access);
-        }
-    }
-
-    /// Makes the filter ready for an access that is shown to it by lane, and is never deferred.
-    fn catch_up_before(&mut self, allocation: usize, kind: AccessKind) {
-        if self.memory.allocations[allocation].space == AddressSpace::Local
-            && self.deferred_accesses.may_race(allocation, kind)
-        {
-            self.filter_deferred(&|other| other == allocation);
         }
     }
 
@@ -211,7 +208,7 @@ impl Machine<'_, '_> {
         if !self.begin_recording(location, kind, lane)? {
             return Ok(());
         }
-        self.catch_up_before(location.allocation, kind);
+        self.note_local_access(location.allocation, kind);
 
         let allocation = &mut self.memory.allocations[location.allocation];
         let region = allocation.region();
@@ -247,7 +244,7 @@ impl Machine<'_, '_> {
         } else {
             kind.non_atomic()
         };
-        self.catch_up_before(location.allocation, kind);
+        self.note_local_access(location.allocation, kind);
 
         let allocation = &mut self.memory.allocations[location.allocation];
         let filter = &mut allocation.race_filter;

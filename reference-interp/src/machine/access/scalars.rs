@@ -194,7 +194,7 @@ impl Scalars<'_> {
             && self.simd.run(
                 #[inline(always)]
                 || {
-                    // If any byte is set, then mostly one of the first is.
+                    // Where some byte is set, the first few mostly show it, which saves the scan.
                     let (first, rest) = bytes.split_at(bytes.len().min(256));
                     any_bits_in(first) == 0 && any_bits_in(rest) == 0
                 },
@@ -223,7 +223,7 @@ fn any_bits_in(bytes: &[u8]) -> u64 {
 
 #[inline(always)]
 fn read_run<const SIZE: usize>(bytes: &[u8], pattern: Pattern, values: &mut [u64]) {
-    // Runs are too short for the loops that the compiler would choose by itself.
+    // The compiler would vectorise by 32 lanes, which few runs have, so this goes by cache lines.
     let len = values.len();
     let (lines, rest) = values.as_chunks_mut::<LINE_LEN>();
     if pattern == Pattern::Same {
